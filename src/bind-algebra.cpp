@@ -1,0 +1,107 @@
+// Dense algebra, and the settings of the core.
+#include <string>
+
+#include "bind.h"
+#include "core/cholesky.h"
+#include "core/product.h"
+#include "core/qr.h"
+#include "core/runtime.h"
+#include "core/simd.h"
+
+using basisreg::view;
+using Rcpp::_;
+
+// [[Rcpp::init]]
+void connect_core(DllInfo* dll) {
+  static_cast<void>(dll);
+  const auto threads = [] {
+    const Rcpp::Function count = Rcpp::Environment::namespace_env("basisreg")["thread_count"];
+    return Rcpp::as<int>(count());
+  };
+  basisreg::set_host({threads, Rcpp::checkUserInterrupt});
+}
+
+// Switches the vector kernels on or off, and names the kernels then in use.
+// [[Rcpp::export(rng = false)]]
+std::string cpp_use_vector_kernels(bool allowed) {
+  basisreg::allow_vector_kernels(allowed);
+  return basisreg::kernels().name;
+}
+
+// [[Rcpp::export(rng = false)]]
+Rcpp::NumericMatrix cpp_multiply(const Rcpp::NumericVector& a, const Rcpp::NumericVector& b,
+                                 bool transpose_a = false, bool transpose_b = false) {
+  const basisreg::View left = transpose_a ? view(bind::matrix(a)).t() : view(bind::matrix(a));
+  const basisreg::View right = transpose_b ? view(bind::matrix(b)).t() : view(bind::matrix(b));
+  bind::require(left.cols == right.rows);
+  bind::Result out(left.rows, right.cols);
+  out.values.setZero();
+  basisreg::add_product(1, left, right, out.values);
+  return out.object;
+}
+
+// a a'
+// [[Rcpp::export(rng = false)]]
+Rcpp::NumericMatrix cpp_outer_gram(const Rcpp::NumericVector& a) {
+  const basisreg::View rows = view(bind::matrix(a));
+  bind::Result out(rows.rows, rows.rows);
+  basisreg::outer_gram(rows, out.values);
+  return out.object;
+}
+
+// The lower factor of a + I, or NULL if that is not positive definite.
+// [[Rcpp::export(rng = false)]]
+SEXP cpp_cholesky_plus_identity(const Rcpp::NumericVector& a) {
+  const auto values = bind::matrix(a);
+  bind::Result out(values.rows(), values.rows());
+  out.values = values;
+  out.values.diagonal().array() += 1;
+  return basisreg::cholesky(out.values) ? static_cast<SEXP>(out.object) : R_NilValue;
+}
+
+// (l l')^-1
+// [[Rcpp::export(rng = false)]]
+Rcpp::NumericMatrix cpp_cholesky_inverse(const Rcpp::NumericVector& lower) {
+  const bind::Matrix root = basisreg::invert_upper(view(bind::matrix(lower)).t());
+  bind::Result out(root.rows(), root.rows());
+  basisreg::outer_gram(view(root), out.values, basisreg::kUpperLeft);
+  return out.object;
+}
+
+// b l'^-1, which solves l x = b for each row of b.
+// [[Rcpp::export(rng = false)]]
+Rcpp::NumericMatrix cpp_solve_rows(const Rcpp::NumericVector& b, const Rcpp::NumericVector& lower) {
+  const auto rows = bind::matrix(b);
+  bind::require(rows.cols() == bind::matrix(lower).rows());
+  bind::Result out(rows.rows(), rows.cols());
+  out.values = rows;
+  basisreg::solve_right(view(bind::matrix(lower)).t(), out.values);
+  return out.object;
+}
+
+// A factor f with f f' = a, but for a remainder with no diagonal entry above `tolerance`.
+// [[Rcpp::export(rng = false)]]
+Eigen::MatrixXd cpp_gram_factor(const Rcpp::NumericVector& a, double tolerance) {
+  const auto values = bind::matrix(a);
+  const auto column = [&](bind::Index j, double* out) {
+    Eigen::Map<bind::Vector>(out, values.rows()) = values.col(j);
+  };
+  return basisreg::pivoted_cholesky(values.diagonal(), column, tolerance, values.rows()).factor;
+}
+
+// [[Rcpp::export(rng = false)]]
+Rcpp::List cpp_qr(const Rcpp::NumericVector& a) {
+  const basisreg::Qr qr = basisreg::factor_qr(bind::matrix(a));
+  return Rcpp::List::create(_["q"] = qr.thin_q(), _["r"] = qr.r());
+}
+
+// The independent columns of a, and all its columns in the orthonormal basis that those give.
+// [[Rcpp::export(rng = false)]]
+Rcpp::List cpp_independent(const Rcpp::NumericVector& a) {
+  bind::Indices kept;
+  bind::Matrix rotated = bind::matrix(a);
+  const basisreg::Qr qr = basisreg::factor_independent(rotated, kept);
+  qr.apply_qt(rotated);
+  return Rcpp::List::create(_["kept"] = bind::from_one(kept),
+                            _["r"] = bind::Matrix(rotated.topRows(qr.tau.size())));
+}

@@ -1,0 +1,69 @@
+// Basis functions, kernels and local smoothing.
+#include "bind.h"
+#include "core/basis.h"
+#include "core/cholesky.h"
+#include "core/local.h"
+
+using basisreg::Shape;
+using Rcpp::_;
+
+// [[Rcpp::export(rng = false)]]
+Rcpp::NumericMatrix cpp_basis(const Rcpp::NumericVector& x, const Rcpp::NumericVector& centers,
+                              int shape) {
+  const auto points = bind::matrix(x);
+  const auto middles = bind::matrix(centers);
+  bind::require(points.cols() == middles.cols());
+  bind::Result out(points.rows(), middles.rows());
+  basisreg::evaluate_basis(points, middles, static_cast<Shape>(shape), out.values);
+  return out.object;
+}
+
+// [[Rcpp::export(rng = false)]]
+Eigen::VectorXd cpp_kernel_gradient(const Rcpp::NumericVector& x,
+                                    const Rcpp::NumericVector& centers, int shape,
+                                    const Rcpp::NumericVector& weights) {
+  bind::require(weights.size() == bind::matrix(x).rows() * bind::matrix(centers).rows());
+  return basisreg::kernel_gradient(bind::matrix(x), bind::matrix(centers),
+                                   static_cast<Shape>(shape), bind::matrix(weights));
+}
+
+// The pivoted Cholesky factor of the kernel matrix of x, which is never formed.
+// [[Rcpp::export(rng = false)]]
+Rcpp::List cpp_kernel_factor(const Rcpp::NumericVector& x, int shape, double tolerance,
+                             int max_rank) {
+  const auto points = bind::matrix(x);
+  const auto column = [&](bind::Index j, double* out) {
+    Eigen::Map<bind::Matrix> values(out, points.rows(), 1);
+    basisreg::evaluate_basis(points, points.middleRows(j, 1), static_cast<Shape>(shape), values);
+  };
+  const basisreg::LowRank low =
+      basisreg::pivoted_cholesky(bind::Vector::Ones(points.rows()), column, tolerance, max_rank);
+  return Rcpp::List::create(_["factor"] = low.factor, _["pivots"] = bind::from_one(low.pivots));
+}
+
+// [[Rcpp::export(rng = false)]]
+Rcpp::IntegerVector cpp_spread_points(const Rcpp::NumericVector& x, int count) {
+  return bind::from_one(basisreg::spread_points(bind::matrix(x), count));
+}
+
+// [[Rcpp::export(rng = false)]]
+Eigen::MatrixXd cpp_hidden_units(const Rcpp::NumericVector& x, const Rcpp::NumericVector& weights) {
+  bind::require(bind::matrix(x).cols() == bind::matrix(weights).rows());
+  return basisreg::hidden_units(bind::matrix(x), bind::matrix(weights));
+}
+
+// [[Rcpp::export(rng = false)]]
+Eigen::MatrixXd cpp_hidden_gradient(const Rcpp::NumericVector& x, const Rcpp::NumericVector& units,
+                                    const Rcpp::NumericVector& output,
+                                    const Rcpp::NumericVector& residual) {
+  return basisreg::hidden_gradient(bind::matrix(x), bind::matrix(units), bind::matrix(output),
+                                   bind::matrix(residual));
+}
+
+// [[Rcpp::export(rng = false)]]
+Eigen::MatrixXd cpp_local_linear(const Rcpp::NumericVector& x, const Rcpp::NumericVector& at,
+                                 const Rcpp::IntegerMatrix& neighbours,
+                                 const Rcpp::NumericVector& closeness) {
+  return basisreg::local_linear_weights(bind::matrix(x), bind::matrix(at),
+                                        bind::integers(neighbours), bind::matrix(closeness));
+}

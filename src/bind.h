@@ -1,0 +1,49 @@
+// Conversions between R's objects and the core's types.
+#ifndef BASISREG_BIND_H
+#define BASISREG_BIND_H
+
+#include <RcppEigen.h>
+
+#include "core/types.h"
+
+namespace bind {
+
+using basisreg::Index;
+using basisreg::Indices;
+using basisreg::Matrix;
+using basisreg::Vector;
+
+// A numeric vector counts as one column. Nothing is copied.
+inline Eigen::Map<const Matrix> matrix(const Rcpp::NumericVector& x) {
+  if (Rf_isMatrix(x) != 0) return {x.begin(), Rf_nrows(x), Rf_ncols(x)};
+  return {x.begin(), x.size(), 1};
+}
+
+inline Eigen::Map<const Vector> vector(const Rcpp::NumericVector& x) {
+  return {x.begin(), x.size()};
+}
+
+inline Eigen::Map<const Eigen::MatrixXi> integers(const Rcpp::IntegerMatrix& x) {
+  return {x.begin(), x.nrow(), x.ncol()};
+}
+
+// An R matrix for the core to fill, which spares large results a copy.
+struct Result {
+  Result(Index rows, Index cols)
+      : object(Rcpp::no_init(static_cast<int>(rows), static_cast<int>(cols))),
+        values(object.begin(), rows, cols) {}
+  Rcpp::NumericMatrix object;
+  Eigen::Map<Matrix> values;
+};
+
+inline Rcpp::IntegerVector from_one(const Indices& indices) {
+  return Rcpp::IntegerVector(indices.begin(), indices.end()) + 1;
+}
+
+inline void require(bool condition) {
+  if (!condition) Rcpp::stop("Internal error: the sizes of two arguments do not match.");
+}
+
+}  // namespace bind
+
+#endif

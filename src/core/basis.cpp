@@ -1,0 +1,136 @@
+#include "basis.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "product.h"
+#include "runtime.h"
+#include "simd.h"
+
+namespace basisreg {
+namespace {
+
+using Array = Eigen::ArrayXd;
+using ArrayOut = Eigen::Map<Array>;
+
+constexpr Index kColumnsPerTask = 8;
+constexpr double kFlopsPerValue = 60;
+
+void squared_distances(const MatrixIn& x, const MatrixIn& centers, Index j, ArrayOut out) {
+  out.setZero();
+  for (Index k = 0; k < x.cols(); ++k) {
+    kernels().add_squares(x.rows(), centers(j, k), x.col(k).data(), out.data());
+  }
+}
+
+// Turns squared distances into k(r) and, if asked, gives -k'(r) / r. `work` is scratch space.
+void apply_kernel(Shape shape, ArrayOut values, Array& work, Array* slope) {
+  const auto exp = kernels().exp;
+  if (shape == Shape::kGaussian) {
+    exp(values.size(), -0.5, values.data());
+    if (slope != nullptr) *slope = values;
+    return;
+  }
+  const double rate = shape == Shape::kMatern52 ? 5 : shape == Shape::kMatern32 ? 3 : 1;
+  work = (rate * values.min(1e6)).sqrt();
+  values = work;
+  exp(values.size(), -1, values.data());
+  if (shape == Shape::kMatern52) {
+    if (slope != nullptr) *slope = 5.0 / 3 * (1 + work) * values;
+    values *= 1 + work * (1 + work * (1.0 / 3));
+  } else if (shape == Shape::kMatern32) {
+    if (slope != nullptr) *slope = 3 * values;
+    values *= 1 + work;
+  } else if (slope != nullptr) {
+    *slope = (work > 0).select(values / work, 0);
+  }
+}
+
+void sigmoid_column(const MatrixIn& x, const MatrixIn& centers, Index j, ArrayOut out,
+                    Array& work) {
+  out.setOnes();
+  for (Index k = 0; k < x.cols(); ++k) {
+    work = x.col(k).array() - centers(j, k);
+    kernels().exp(work.size(), 1, work.data());
+    out *= work / (1 + work);
+  }
+}
+
+void for_column_groups(Index rows, Index columns, const std::function<void(Index, Index)>& task) {
+  parallel_for(count_blocks(columns, kColumnsPerTask),
+               kFlopsPerValue * static_cast<double>(kColumnsPerTask * rows), [&](Index group) {
+                 task(group * kColumnsPerTask, std::min(columns, (group + 1) * kColumnsPerTask));
+               });
+}
+
+}  // namespace
+
+void evaluate_basis(const MatrixIn& x, const MatrixIn& centers, Shape shape, MatrixOut out) {
+  if (out.size() == 0) return;
+  for_column_groups(x.rows(), centers.rows(), [&](Index first, Index last) {
+    Array work;
+    for (Index j = first; j < last; ++j) {
+      const ArrayOut column(&out(0, j), x.rows());
+      if (shape == Shape::kSigmoid) {
+        sigmoid_column(x, centers, j, column, work);
+      } else {
+        squared_distances(x, centers, j, column);
+        apply_kernel(shape, column, work, nullptr);
+      }
+    }
+  });
+}
+
+Vector kernel_gradient(const MatrixIn& x, const MatrixIn& centers, Shape shape,
+                       const MatrixIn& weights) {
+  const Index n = x.rows();
+  Matrix parts(x.cols() + 1, centers.rows());
+  for_column_groups(n, centers.rows(), [&](Index first, Index last) {
+    Array values(n);
+    Array work;
+    Array slope;
+    for (Index j = first; j < last; ++j) {
+      squared_distances(x, centers, j, ArrayOut(values.data(), n));
+      apply_kernel(shape, ArrayOut(values.data(), n), work, &slope);
+      slope *= weights.col(j).array();
+      for (Index k = 0; k < x.cols(); ++k) {
+        parts(k, j) = kernels().weighted_squares(n, centers(j, k), x.col(k).data(), slope.data());
+      }
+      parts(x.cols(), j) = kernels().dot(n, values.data(), weights.col(j).data());
+    }
+  });
+  return parts.rowwise().sum();
+}
+
+Indices spread_points(const MatrixIn& x, Index count) {
+  const Index n = x.rows();
+  Array nearest = Array::Constant(n, std::numeric_limits<double>::infinity());
+  Array distance(n);
+  Indices picked;
+  for (Index next = 0; static_cast<Index>(picked.size()) < count;) {
+    picked.push_back(next);
+    squared_distances(x, x, next, ArrayOut(distance.data(), n));
+    nearest = nearest.min(distance);
+    const double farthest = nearest.maxCoeff();
+    if (farthest == 0) break;
+    // Among near ties the first wins, so that rounding does not decide.
+    for (next = 0; nearest[next] < farthest * (1 - 1e-9);) ++next;
+  }
+  return picked;
+}
+
+Matrix hidden_units(const MatrixIn& x, const MatrixIn& weights) {
+  Matrix units = product(view(x), view(weights));
+  kernels().exp(units.size(), 2, units.data());
+  return 1 - 2 / (units.array() + 1);
+}
+
+Matrix hidden_gradient(const MatrixIn& x, const MatrixIn& units, const MatrixIn& output,
+                       const MatrixIn& residual) {
+  Matrix back = product(view(residual), view(output).t());
+  back.array() *= 2 * (units.array().square() - 1);
+  return product(view(x).t(), view(back));
+}
+
+}  // namespace basisreg

@@ -1,0 +1,32 @@
+// Basis functions and kernels. Inputs and centres arrive in units of the width.
+#ifndef BASISREG_CORE_BASIS_H
+#define BASISREG_CORE_BASIS_H
+
+#include "types.h"
+
+namespace basisreg {
+
+// In the order of `basis_shapes` on the R side. All but the sigmoid depend on distance alone.
+enum class Shape : int { kGaussian = 1, kMatern52, kMatern32, kExponential, kSigmoid };
+
+// out(i, j) is the function centred on row j of `centers`, at row i of x.
+void evaluate_basis(const MatrixIn& x, const MatrixIn& centers, Shape shape, MatrixOut out);
+
+// For K = evaluate_basis(x, centers): the derivative of sum(weights * K) in the log of each width,
+// then that sum itself.
+Vector kernel_gradient(const MatrixIn& x, const MatrixIn& centers, Shape shape,
+                       const MatrixIn& weights);
+
+// Up to `count` rows of x, each as far as possible from those before it.
+Indices spread_points(const MatrixIn& x, Index count);
+
+// tanh(x * weights)
+Matrix hidden_units(const MatrixIn& x, const MatrixIn& weights);
+
+// The gradient of |residual|^2 in the weights, where residual = y - units * output.
+Matrix hidden_gradient(const MatrixIn& x, const MatrixIn& units, const MatrixIn& output,
+                       const MatrixIn& residual);
+
+}  // namespace basisreg
+
+#endif

@@ -1,0 +1,150 @@
+#include "columns.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <utility>
+
+#include "qr.h"
+#include "runtime.h"
+
+namespace basisreg {
+namespace {
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+constexpr Index kStripeRows = 1 << 17;
+
+Matrix stripe_triangle(const Columns& data, Index first, Index last) {
+  const Index block = std::max<Index>(1024, 8 * data.count());
+  Matrix r(0, data.count());
+  for (; first < last; first += block) {
+    const Index rows = std::min(block, last - first);
+    Matrix stacked(r.rows() + rows, data.count());
+    stacked.topRows(r.rows()) = r;
+    data.gather(first, stacked.bottomRows(rows));
+    if (data.weights != nullptr) {
+      const Vector root = Eigen::Map<const Vector>(data.weights + first, rows).cwiseSqrt();
+      stacked.bottomRows(rows).array().colwise() *= root.array();
+    }
+    r = factor_qr(std::move(stacked)).r();
+  }
+  return r;
+}
+
+// The minimum and maximum of the values in each bin, one bin per column.
+Matrix bin_extents(const VectorIn& x, Index bins) {
+  const Matrix range = column_ranges(x);
+  const double lower = range(0, 0);
+  const double span = range(1, 0) - lower;
+  const double scale = span > 1e-300 && span < kInfinity ? static_cast<double>(bins - 1) / span : 0;
+  const Index stripes = std::min<Index>(8, count_blocks(x.size(), kStripeRows));
+  const Index length = count_blocks(x.size(), stripes);
+  Matrix extents(2, bins * stripes);
+  extents.row(0).setConstant(kInfinity);
+  extents.row(1).setConstant(-kInfinity);
+  parallel_for(stripes, 20.0 * static_cast<double>(length), [&](Index stripe) {
+    double* own = &extents(0, stripe * bins);
+    const Index last = std::min(x.size(), (stripe + 1) * length);
+    for (Index i = stripe * length; i < last; ++i) {
+      const double value = x[i];
+      double* bin = own + (scale > 0 ? 2 * static_cast<Index>((value - lower) * scale) : 0);
+      bin[0] = std::min(bin[0], value);
+      bin[1] = std::max(bin[1], value);
+    }
+  });
+  for (Index j = bins; j < extents.cols(); ++j) {
+    extents(0, j % bins) = std::min(extents(0, j % bins), extents(0, j));
+    extents(1, j % bins) = std::max(extents(1, j % bins), extents(1, j));
+  }
+  return extents.leftCols(bins);
+}
+
+}  // namespace
+
+void Columns::gather(Index first, MatrixOut out) const {
+  for (Index j = 0; j < count(); ++j) {
+    const Column& column = columns[j];
+    if (column.data == nullptr) {
+      out.col(j).setOnes();
+    } else {
+      const Eigen::Map<const Eigen::ArrayXd> values(column.data + first, out.rows());
+      out.col(j) = (values - column.shift) * column.factor;
+    }
+  }
+}
+
+Matrix triangle(const Columns& data) {
+  // Wide blocks get their threads inside the QR.
+  const Index length = data.count() > 100 ? std::max<Index>(data.rows, 1) : kStripeRows;
+  const Index stripes = count_blocks(data.rows, length);
+  const Index height = std::min(data.count(), data.rows);
+  Matrix stacked = Matrix::Zero(stripes * height, data.count());
+  parallel_for(
+      stripes, 10.0 * static_cast<double>(length * data.count() * data.count()), [&](Index stripe) {
+        const Matrix r =
+            stripe_triangle(data, stripe * length, std::min(data.rows, (stripe + 1) * length));
+        stacked.middleRows(stripe * height, r.rows()) = r;
+      });
+  return stripes == 1 ? stacked : factor_qr(std::move(stacked)).r();
+}
+
+Matrix column_ranges(const MatrixIn& x) {
+  constexpr Index kRows = 2048;
+  const Index stripes = std::max<Index>(1, count_blocks(x.rows(), kStripeRows));
+  const Index group = std::max<Index>(1, kStripeRows / std::max<Index>(1, x.rows()));
+  Matrix lowest = Matrix::Constant(stripes, x.cols(), kInfinity);
+  Matrix highest = -lowest;
+  Matrix poison = Matrix::Zero(stripes, x.cols());  // 0 * x sums to 0 only if x is finite.
+  parallel_for(stripes * count_blocks(x.cols(), group), 8.0 * kStripeRows, [&](Index task) {
+    const Index stripe = task % stripes;
+    const Index last = std::min(x.rows(), (stripe + 1) * kStripeRows);
+    for (Index j = task / stripes * group; j < std::min(x.cols(), (task / stripes + 1) * group);
+         ++j) {
+      for (Index first = stripe * kStripeRows; first < last; first += kRows) {
+        const auto values = x.col(j).segment(first, std::min(kRows, last - first));
+        lowest(stripe, j) = std::min(lowest(stripe, j), values.minCoeff());
+        highest(stripe, j) = std::max(highest(stripe, j), values.maxCoeff());
+        poison(stripe, j) += (values * 0).sum();
+      }
+    }
+  });
+  Matrix out(3, x.cols());
+  out.row(0) = lowest.colwise().minCoeff();
+  out.row(1) = highest.colwise().maxCoeff();
+  out.row(2) = (poison.colwise().sum().array() == 0).cast<double>();
+  return out;
+}
+
+Matrix column_moments(const MatrixIn& x, const VectorIn& weights) {
+  const Vector share = weights / weights.sum();
+  const Vector root = share.cwiseSqrt();
+  Matrix out(2, x.cols());
+  Vector spread(x.rows());
+  for (Index j = 0; j < x.cols(); ++j) {
+    // Measured from the first value, a constant column has a deviation of exactly 0.
+    spread = x.col(j).array() - x(0, j);
+    const double mean = spread.dot(share);
+    spread = (spread.array() - mean) * root.array();
+    out(0, j) = x(0, j) + mean;
+    out(1, j) = safe_norm(spread.size(), spread.data());
+  }
+  return out;
+}
+
+Matrix occupied_intervals(const VectorIn& x, Index bins) {
+  if (x.size() <= bins) {
+    Vector values = x;
+    std::sort(values.data(), values.data() + values.size());
+    const Index distinct =
+        std::unique(values.data(), values.data() + values.size()) - values.data();
+    return values.head(distinct).replicate(1, 2);
+  }
+  const Matrix extents = bin_extents(x, bins);
+  Indices occupied;
+  for (Index j = 0; j < bins; ++j) {
+    if (extents(0, j) <= extents(1, j)) occupied.push_back(j);
+  }
+  return select_columns(extents, occupied).transpose();
+}
+
+}  // namespace basisreg

@@ -1,0 +1,44 @@
+// Passes over columns of data where they lie in memory, without copying them whole.
+#ifndef BASISREG_CORE_COLUMNS_H
+#define BASISREG_CORE_COLUMNS_H
+
+#include <vector>
+
+#include "types.h"
+
+namespace basisreg {
+
+// The values (data - shift) * factor. Null data stand for a column of ones.
+struct Column {
+  const double* data;
+  double shift;
+  double factor;
+};
+
+struct Columns {
+  std::vector<Column> columns;
+  const double* weights;  // Null for equal weights.
+  Index rows;
+
+  Index count() const { return static_cast<Index>(columns.size()); }
+  // Fills `out` from row `first` on. The weights are not applied.
+  void gather(Index first, MatrixOut out) const;
+};
+
+// The R of a QR of the columns, with each row scaled by the root of its weight.
+Matrix triangle(const Columns& data);
+
+// Three rows: each column's minimum and maximum, and 1 if all its values are finite.
+Matrix column_ranges(const MatrixIn& x);
+
+// Two rows: each column's weighted mean, and its standard deviation with the weights' sum as
+// divisor.
+Matrix column_moments(const MatrixIn& x, const VectorIn& weights);
+
+// Sorted intervals, one per row, that hold every value of x: the values themselves if x has no more
+// than `bins`, else the extent of the values in each of that many equal bins.
+Matrix occupied_intervals(const VectorIn& x, Index bins);
+
+}  // namespace basisreg
+
+#endif

@@ -1,0 +1,26 @@
+// Least squares to the accuracy that the data allow, by refinement in double-double arithmetic.
+#ifndef BASISREG_CORE_REFINE_H
+#define BASISREG_CORE_REFINE_H
+
+#include "types.h"
+
+namespace basisreg {
+
+struct LeastSquares {
+  Vector coefficients;
+  Matrix root;  // (x'Wx)^-1 = root root'
+  double rss;
+};
+
+// Improves a solution from QR. The design is x + x_low, where x_low holds what rounding took from
+// x. Columns whose row of `root` is zero stay out.
+LeastSquares refine_least_squares(const MatrixIn& x, const MatrixIn& x_low, const VectorIn& y,
+                                  const VectorIn& weights, LeastSquares start);
+
+// The exact value of prod_k x_k^powers(j, k), less rounded(., j).
+Matrix monomial_errors(const MatrixIn& x, const Eigen::Ref<const Eigen::MatrixXi>& powers,
+                       const MatrixIn& rounded);
+
+}  // namespace basisreg
+
+#endif

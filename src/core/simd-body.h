@@ -1,0 +1,221 @@
+// The bodies of the kernels in simd.h. The including file opens an anonymous namespace and defines
+// BASISREG_TARGET (function attributes) and kLanes (doubles per register).
+
+using Pack = double __attribute__((vector_size(8 * kLanes)));
+using Bits = std::uint64_t __attribute__((vector_size(8 * kLanes)));
+
+#define BASISREG_INLINE BASISREG_TARGET inline __attribute__((always_inline))
+#define BASISREG_UNROLL _Pragma("GCC unroll 24")
+
+constexpr Size kOrderPacks = kOrder / kLanes;
+constexpr Size kMomentPacks = kMoments / kLanes;
+
+BASISREG_INLINE Pack load(const double* from) {
+  Pack value;
+  __builtin_memcpy(&value, from, sizeof value);
+  return value;
+}
+
+BASISREG_INLINE void store(double* to, Pack value) { __builtin_memcpy(to, &value, sizeof value); }
+
+BASISREG_INLINE double total(Pack value) {
+  double sum = 0;
+  BASISREG_UNROLL
+  for (Size k = 0; k < kLanes; ++k) sum += value[k];
+  return sum;
+}
+
+BASISREG_TARGET void tile(Size depth, double alpha, const double* a, const double* b, double* c,
+                          Size stride) {
+  Pack top[kTileColumns] = {};
+  Pack bottom[kTileColumns] = {};
+  for (Size k = 0; k < depth; ++k, a += 2 * kLanes, b += kTileColumns) {
+    const Pack upper = load(a);
+    const Pack lower = load(a + kLanes);
+    BASISREG_UNROLL
+    for (Size j = 0; j < kTileColumns; ++j) {
+      top[j] += upper * b[j];
+      bottom[j] += lower * b[j];
+    }
+  }
+  BASISREG_UNROLL
+  for (Size j = 0; j < kTileColumns; ++j, c += stride) {
+    store(c, load(c) + alpha * top[j]);
+    store(c + kLanes, load(c + kLanes) + alpha * bottom[j]);
+  }
+}
+
+BASISREG_TARGET double dot(Size n, const double* x, const double* y) {
+  Pack sums[4] = {};
+  Size i = 0;
+  for (; i + 4 * kLanes <= n; i += 4 * kLanes) {
+    BASISREG_UNROLL
+    for (Size k = 0; k < 4; ++k) sums[k] += load(x + i + k * kLanes) * load(y + i + k * kLanes);
+  }
+  for (; i + kLanes <= n; i += kLanes) sums[0] += load(x + i) * load(y + i);
+  double sum = total((sums[0] + sums[1]) + (sums[2] + sums[3]));
+  for (; i < n; ++i) sum += x[i] * y[i];
+  return sum;
+}
+
+BASISREG_TARGET void axpy(Size n, double alpha, const double* x, double* y) {
+  Size i = 0;
+  for (; i + kLanes <= n; i += kLanes) store(y + i, load(y + i) + alpha * load(x + i));
+  for (; i < n; ++i) y[i] += alpha * x[i];
+}
+
+BASISREG_TARGET void add_squares(Size n, double center, const double* x, double* y) {
+  Size i = 0;
+  for (; i + kLanes <= n; i += kLanes) {
+    const Pack gap = load(x + i) - center;
+    store(y + i, load(y + i) + gap * gap);
+  }
+  for (; i < n; ++i) y[i] += (x[i] - center) * (x[i] - center);
+}
+
+BASISREG_TARGET double weighted_squares(Size n, double center, const double* x, const double* w) {
+  Pack sums = {};
+  Size i = 0;
+  for (; i + kLanes <= n; i += kLanes) {
+    const Pack gap = load(x + i) - center;
+    sums += load(w + i) * gap * gap;
+  }
+  double sum = total(sums);
+  for (; i < n; ++i) sum += w[i] * (x[i] - center) * (x[i] - center);
+  return sum;
+}
+
+// exp(x) = 2^k exp(r) with |r| <= log(2) / 2, and exp(r) by its Taylor series to degree 13.
+BASISREG_INLINE Pack exp_pack(Pack x) {
+  constexpr double kRounder = 0x1.8p52;  // Adding it leaves the nearest integer in the low bits.
+  constexpr double kInverseFactorials[] = {
+      1.0 / 6227020800, 1.0 / 479001600, 1.0 / 39916800, 1.0 / 3628800, 1.0 / 362880, 1.0 / 40320,
+      1.0 / 5040,       1.0 / 720,       1.0 / 120,      1.0 / 24,      1.0 / 6,      1.0 / 2};
+  const Bits huge = reinterpret_cast<Bits>(x > 700.0);
+  const Bits tiny = reinterpret_cast<Bits>(x < -100.0);
+  x = reinterpret_cast<Pack>((reinterpret_cast<Bits>(x) & ~(huge | tiny)) |
+                             (reinterpret_cast<Bits>(Pack{} + 700.0) & huge));
+  const Pack rounded = x * 0x1.71547652b82fep0 + kRounder;
+  const Pack k = rounded - kRounder;
+  const Pack r = (x - k * 0x1.62e42feep-1) - k * 0x1.a39ef35793c76p-33;
+  Pack series = {};
+  BASISREG_UNROLL
+  for (const double coefficient : kInverseFactorials) series = series * r + coefficient;
+  const Pack value = 1.0 + (r + r * r * series);
+  const Bits power = (reinterpret_cast<Bits>(rounded) + 1023) << 52;
+  return value * reinterpret_cast<Pack>(power & ~tiny);
+}
+
+BASISREG_TARGET void exp_all(Size n, double factor, double* x) {
+  Size i = 0;
+  for (; i + kLanes <= n; i += kLanes) store(x + i, exp_pack(factor * load(x + i)));
+  if (i == n) return;
+  double rest[kLanes] = {};
+  for (Size k = 0; k < n - i; ++k) rest[k] = x[i + k];
+  store(rest, exp_pack(factor * load(rest)));
+  for (Size k = 0; k < n - i; ++k) x[i + k] = rest[k];
+}
+
+// T_0(t), T_1(t), ... a register at a time, by T_{k+L} = 2 T_L T_k - T_{|k-L|} for L lanes.
+template <Size kPacks>
+BASISREG_INLINE void chebyshev(double t, Pack* out) {
+  // Row p holds the coefficients of t^p in T_0, ..., T_3, and in T_L, T_{L-1}, ...
+  constexpr double kRising[4][4] = {{1, 0, -1, 0}, {0, 1, 0, -3}, {0, 0, 2, 0}, {0, 0, 0, 4}};
+  constexpr double kFalling2[3][4] = {{-1, 0}, {0, 1}, {2, 0}};
+  constexpr double kFalling4[5][4] = {
+      {1, 0, -1, 0}, {0, -3, 0, 1}, {-8, 0, 2, 0}, {0, 4, 0, 0}, {8, 0, 0, 0}};
+  const double(*falling)[4] = kLanes == 2 ? kFalling2 : kFalling4;
+  Pack current = load(kRising[kLanes - 1]);
+  Pack previous = load(falling[kLanes]) * t + load(falling[kLanes - 1]);
+  BASISREG_UNROLL
+  for (Size p = kLanes - 2; p >= 0; --p) {
+    current = current * t + load(kRising[p]);
+    previous = previous * t + load(falling[p]);
+  }
+  const double step = 2 * previous[0];
+  BASISREG_UNROLL
+  for (Size k = 0; k < kPacks; ++k) {
+    out[k] = current;
+    current = step * current - previous;
+    previous = out[k];
+  }
+}
+
+template <Size kPacks>
+BASISREG_INLINE void add_scaled(double factor, const Pack* values, double* sums) {
+  BASISREG_UNROLL
+  for (Size k = 0; k < kPacks; ++k) {
+    store(sums + k * kLanes, load(sums + k * kLanes) + factor * values[k]);
+  }
+}
+
+template <Size kPacks>
+BASISREG_INLINE void add_outer(double factor, const Pack* x, const Pack* y, double* sums) {
+  double scaled[kPacks * kLanes];
+  BASISREG_UNROLL
+  for (Size k = 0; k < kPacks; ++k) store(scaled + k * kLanes, factor * y[k]);
+  for (Size k = 0; k < kPacks * kLanes; ++k) {
+    add_scaled<kPacks>(scaled[k], x, sums + k * kPacks * kLanes);
+  }
+}
+
+BASISREG_TARGET void line_moments(Size n, Located x, Weighted data, double* table) {
+  const Size record = kMoments + kOrder * data.count;
+  for (Size i = 0; i < n; ++i) {
+    Pack values[kMomentPacks];
+    chebyshev<kMomentPacks>(x.position[i], values);
+    double* sums = table + record * x.cell[i];
+    add_scaled<kMomentPacks>(data.weights[i], values, sums);
+    sums += kMoments;
+    for (Size j = 0; j < data.count; ++j, sums += kOrder) {
+      add_scaled<kOrderPacks>(data.columns[i + j * data.stride], values, sums);
+    }
+  }
+}
+
+BASISREG_TARGET void surface_moments(Size n, Located x, Located y, Size x_cells, Weighted data,
+                                     double* table) {
+  const Size record = kMoments * kMoments + kOrder * kOrder * data.count;
+  for (Size i = 0; i < n; ++i) {
+    Pack across[kMomentPacks];
+    Pack along[kMomentPacks];
+    chebyshev<kMomentPacks>(x.position[i], across);
+    chebyshev<kMomentPacks>(y.position[i], along);
+    double* sums = table + record * (x.cell[i] + x_cells * y.cell[i]);
+    add_outer<kMomentPacks>(data.weights[i], across, along, sums);
+    sums += kMoments * kMoments;
+    for (Size j = 0; j < data.count; ++j, sums += kOrder * kOrder) {
+      add_outer<kOrderPacks>(data.columns[i + j * data.stride], across, along, sums);
+    }
+  }
+}
+
+BASISREG_TARGET void pair_moments(Size n, Located x, Located y, Size x_cells, const double* w,
+                                  double* table) {
+  for (Size i = 0; i < n; ++i) {
+    Pack across[kOrderPacks];
+    Pack along[kOrderPacks];
+    chebyshev<kOrderPacks>(x.position[i], across);
+    chebyshev<kOrderPacks>(y.position[i], along);
+    add_outer<kOrderPacks>(w[i], across, along,
+                           table + kOrder * kOrder * (x.cell[i] + x_cells * y.cell[i]));
+  }
+}
+
+BASISREG_TARGET void piecewise(Size n, Located x, const double* coefficients, double* out) {
+  for (Size i = 0; i < n; ++i) {
+    Pack values[kOrderPacks];
+    chebyshev<kOrderPacks>(x.position[i], values);
+    const double* local = coefficients + kOrder * x.cell[i];
+    Pack sums = {};
+    BASISREG_UNROLL
+    for (Size k = 0; k < kOrderPacks; ++k) sums += values[k] * load(local + k * kLanes);
+    out[i] += total(sums);
+  }
+}
+
+constexpr Kernels make_kernels(const char* name) {
+  return {name,         2 * kLanes,       tile,    dot,          axpy,
+          add_squares,  weighted_squares, exp_all, line_moments, surface_moments,
+          pair_moments, piecewise};
+}

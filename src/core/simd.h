@@ -1,0 +1,62 @@
+// The inner loops, compiled once per instruction set and chosen at run time. They work on raw
+// pointers because Eigen's ABI depends on the instruction set.
+#ifndef BASISREG_CORE_SIMD_H
+#define BASISREG_CORE_SIMD_H
+
+#include <cstddef>
+
+namespace basisreg {
+
+using Size = std::ptrdiff_t;
+
+constexpr Size kOrder = 12;            // Chebyshev coefficients of a function within a cell.
+constexpr Size kMoments = 2 * kOrder;  // And of a product of two such functions.
+constexpr Size kTileColumns = 6;       // Columns of the product's register tile.
+constexpr Size kLargestTileRows = 8;
+
+// Where rows lie along one input: the cell, and the position in [-1, 1] within it.
+struct Located {
+  const int* cell;
+  const double* position;
+};
+
+// Weights w, and the columns of w * D, `stride` apart.
+struct Weighted {
+  const double* weights;
+  const double* columns;
+  Size count;
+  Size stride;
+};
+
+struct Kernels {
+  const char* name;
+  Size tile_rows;
+  // c += alpha * a * b for packed panels: a is tile_rows by depth, b is depth by kTileColumns.
+  void (*tile)(Size depth, double alpha, const double* a, const double* b, double* c, Size stride);
+  double (*dot)(Size n, const double* x, const double* y);
+  // y += alpha * x
+  void (*axpy)(Size n, double alpha, const double* x, double* y);
+  // y += (x - center)^2
+  void (*add_squares)(Size n, double center, const double* x, double* y);
+  // The sum of w * (x - center)^2.
+  double (*weighted_squares)(Size n, double center, const double* x, const double* w);
+  // x = exp(factor * x). Arguments below -100 give 0, which keeps subnormals out of products.
+  void (*exp)(Size n, double factor, double* x);
+  // Per cell: kMoments sums of w T_k, then kOrder sums of w D T_k for each column of D.
+  void (*line_moments)(Size n, Located x, Weighted data, double* table);
+  // As line_moments, for the products T_j(x) T_k(y). Cells are numbered along x first.
+  void (*surface_moments)(Size n, Located x, Located y, Size x_cells, Weighted data, double* table);
+  // Per pair of cells: kOrder^2 sums of w T_j(x) T_k(y).
+  void (*pair_moments)(Size n, Located x, Located y, Size x_cells, const double* w, double* table);
+  // out += the piecewise polynomial that has kOrder Chebyshev coefficients per cell.
+  void (*piecewise)(Size n, Located x, const double* coefficients, double* out);
+};
+
+const Kernels& portable_kernels();
+const Kernels* avx2_kernels();  // Null where the compiler or the processor lacks AVX2 and FMA.
+const Kernels& kernels();
+void allow_vector_kernels(bool allowed);
+
+}  // namespace basisreg
+
+#endif

@@ -1,0 +1,28 @@
+// The matrix types that the core shares. Nothing under core/ knows about R.
+#ifndef BASISREG_CORE_TYPES_H
+#define BASISREG_CORE_TYPES_H
+
+#include <Eigen/Core>
+#include <vector>
+
+namespace basisreg {
+
+using Index = Eigen::Index;
+using Matrix = Eigen::MatrixXd;
+using Vector = Eigen::VectorXd;
+using MatrixIn = Eigen::Ref<const Matrix>;
+using VectorIn = Eigen::Ref<const Vector>;
+using MatrixOut = Eigen::Ref<Matrix>;
+using Indices = std::vector<Index>;
+
+inline Index count_blocks(Index size, Index block) { return (size + block - 1) / block; }
+
+inline Matrix select_columns(const MatrixIn& a, const Indices& columns) {
+  Matrix out(a.rows(), static_cast<Index>(columns.size()));
+  for (Index j = 0; j < out.cols(); ++j) out.col(j) = a.col(columns[j]);
+  return out;
+}
+
+}  // namespace basisreg
+
+#endif
