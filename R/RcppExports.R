@@ -17,8 +17,8 @@ cpp_cholesky_plus_identity <- function(a) {
     .Call(`_basisreg_cpp_cholesky_plus_identity`, a)
 }
 
-cpp_cholesky_inverse <- function(lower) {
-    .Call(`_basisreg_cpp_cholesky_inverse`, lower)
+cpp_dual_projection <- function(lower, q) {
+    .Call(`_basisreg_cpp_dual_projection`, lower, q)
 }
 
 cpp_solve_rows <- function(b, lower) {
@@ -133,7 +133,7 @@ cpp_refine <- function(x, x_low, y, weights, coefficients, root) {
     .Call(`_basisreg_cpp_refine`, x, x_low, y, weights, coefficients, root)
 }
 
-cpp_monomial_errors <- function(x, powers, rounded) {
-    .Call(`_basisreg_cpp_monomial_errors`, x, powers, rounded)
+cpp_power_error <- function(x, power, rounded) {
+    .Call(`_basisreg_cpp_power_error`, x, power, rounded)
 }
 

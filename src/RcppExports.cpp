@@ -54,13 +54,14 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
-// cpp_cholesky_inverse
-Rcpp::NumericMatrix cpp_cholesky_inverse(const Rcpp::NumericVector& lower);
-RcppExport SEXP _basisreg_cpp_cholesky_inverse(SEXP lowerSEXP) {
+// cpp_dual_projection
+Rcpp::NumericMatrix cpp_dual_projection(const Rcpp::NumericVector& lower, const Rcpp::NumericVector& q);
+RcppExport SEXP _basisreg_cpp_dual_projection(SEXP lowerSEXP, SEXP qSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type lower(lowerSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_cholesky_inverse(lower));
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type q(qSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_dual_projection(lower, q));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -396,15 +397,15 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
-// cpp_monomial_errors
-Eigen::MatrixXd cpp_monomial_errors(const Rcpp::NumericVector& x, const Rcpp::IntegerMatrix& powers, const Rcpp::NumericVector& rounded);
-RcppExport SEXP _basisreg_cpp_monomial_errors(SEXP xSEXP, SEXP powersSEXP, SEXP roundedSEXP) {
+// cpp_power_error
+Eigen::VectorXd cpp_power_error(const Rcpp::NumericVector& x, int power, const Rcpp::NumericVector& rounded);
+RcppExport SEXP _basisreg_cpp_power_error(SEXP xSEXP, SEXP powerSEXP, SEXP roundedSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type x(xSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::IntegerMatrix& >::type powers(powersSEXP);
+    Rcpp::traits::input_parameter< int >::type power(powerSEXP);
     Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type rounded(roundedSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_monomial_errors(x, powers, rounded));
+    rcpp_result_gen = Rcpp::wrap(cpp_power_error(x, power, rounded));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -414,7 +415,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_basisreg_cpp_multiply", (DL_FUNC) &_basisreg_cpp_multiply, 4},
     {"_basisreg_cpp_outer_gram", (DL_FUNC) &_basisreg_cpp_outer_gram, 1},
     {"_basisreg_cpp_cholesky_plus_identity", (DL_FUNC) &_basisreg_cpp_cholesky_plus_identity, 1},
-    {"_basisreg_cpp_cholesky_inverse", (DL_FUNC) &_basisreg_cpp_cholesky_inverse, 1},
+    {"_basisreg_cpp_dual_projection", (DL_FUNC) &_basisreg_cpp_dual_projection, 2},
     {"_basisreg_cpp_solve_rows", (DL_FUNC) &_basisreg_cpp_solve_rows, 2},
     {"_basisreg_cpp_gram_factor", (DL_FUNC) &_basisreg_cpp_gram_factor, 2},
     {"_basisreg_cpp_qr", (DL_FUNC) &_basisreg_cpp_qr, 1},
@@ -443,7 +444,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_basisreg_cpp_best_lambda", (DL_FUNC) &_basisreg_cpp_best_lambda, 2},
     {"_basisreg_cpp_best_reml", (DL_FUNC) &_basisreg_cpp_best_reml, 6},
     {"_basisreg_cpp_refine", (DL_FUNC) &_basisreg_cpp_refine, 6},
-    {"_basisreg_cpp_monomial_errors", (DL_FUNC) &_basisreg_cpp_monomial_errors, 3},
+    {"_basisreg_cpp_power_error", (DL_FUNC) &_basisreg_cpp_power_error, 3},
     {NULL, NULL, 0}
 };
 

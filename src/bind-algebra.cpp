@@ -59,12 +59,15 @@ SEXP cpp_cholesky_plus_identity(const Rcpp::NumericVector& a) {
   return basisreg::cholesky(out.values) ? static_cast<SEXP>(out.object) : R_NilValue;
 }
 
-// (l l')^-1
+// l'^-1 (I - q q') l^-1: the inverse of the covariance l l', with the whitened columns q removed.
 // [[Rcpp::export(rng = false)]]
-Rcpp::NumericMatrix cpp_cholesky_inverse(const Rcpp::NumericVector& lower) {
+Rcpp::NumericMatrix cpp_dual_projection(const Rcpp::NumericVector& lower, const Rcpp::NumericVector& q) {
+  bind::require(bind::matrix(lower).rows() == bind::matrix(q).rows());
   const bind::Matrix root = basisreg::invert_upper(view(bind::matrix(lower)).t());
+  const bind::Matrix removed = basisreg::product(view(root), view(bind::matrix(q)));
   bind::Result out(root.rows(), root.rows());
   basisreg::outer_gram(view(root), out.values, basisreg::kUpperLeft);
+  basisreg::add_product(-1, view(removed), view(removed).t(), out.values);
   return out.object;
 }
 

@@ -119,7 +119,7 @@ Rcpp::List cpp_refine(const Rcpp::NumericVector& x, const Rcpp::NumericVector& x
 }
 
 // [[Rcpp::export(rng = false)]]
-Eigen::MatrixXd cpp_monomial_errors(const Rcpp::NumericVector& x, const Rcpp::IntegerMatrix& powers,
-                                    const Rcpp::NumericVector& rounded) {
-  return basisreg::monomial_errors(bind::matrix(x), bind::integers(powers), bind::matrix(rounded));
+Eigen::VectorXd cpp_power_error(const Rcpp::NumericVector& x, int power, const Rcpp::NumericVector& rounded) {
+  bind::require(x.size() == rounded.size());
+  return basisreg::power_error(bind::vector(x), power, bind::vector(rounded));
 }

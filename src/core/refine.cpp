@@ -96,17 +96,12 @@ LeastSquares refine_least_squares(const MatrixIn& x, const MatrixIn& x_low, cons
   return start;
 }
 
-Matrix monomial_errors(const MatrixIn& x, const Eigen::Ref<const Eigen::MatrixXi>& powers,
-                       const MatrixIn& rounded) {
-  Matrix out(x.rows(), powers.rows());
-  for (Index j = 0; j < powers.rows(); ++j) {
-    for (Index i = 0; i < x.rows(); ++i) {
-      Wide value{1, 0};
-      for (Index k = 0; k < x.cols(); ++k) {
-        for (int p = 0; p < powers(j, k); ++p) value = value * Wide{x(i, k), 0};
-      }
-      out(i, j) = (value.high - rounded(i, j)) + value.low;
-    }
+Vector power_error(const VectorIn& x, int power, const VectorIn& rounded) {
+  Vector out(x.size());
+  for (Index i = 0; i < x.size(); ++i) {
+    Wide value{1, 0};
+    for (int p = 0; p < power; ++p) value = value * Wide{x[i], 0};
+    out[i] = (value.high - rounded[i]) + value.low;
   }
   return out;
 }

@@ -17,9 +17,8 @@ struct LeastSquares {
 LeastSquares refine_least_squares(const MatrixIn& x, const MatrixIn& x_low, const VectorIn& y,
                                   const VectorIn& weights, LeastSquares start);
 
-// The exact value of prod_k x_k^powers(j, k), less rounded(., j).
-Matrix monomial_errors(const MatrixIn& x, const Eigen::Ref<const Eigen::MatrixXi>& powers,
-                       const MatrixIn& rounded);
+// The exact value of x^power, less `rounded`.
+Vector power_error(const VectorIn& x, int power, const VectorIn& rounded);
 
 }  // namespace basisreg
 

@@ -1,0 +1,27 @@
+#' @keywords internal
+#' @useDynLib basisreg, .registration = TRUE
+#' @importFrom Rcpp evalCpp
+#' @importFrom rlang %||% .data
+#' @importFrom stats coef confint deviance df.residual fitted formula hatvalues logLik model.matrix
+#' @importFrom stats nobs predict residuals sigma simulate update vcov weights
+"_PACKAGE"
+
+#' The lecture's data
+#'
+#' The 50 points of the example in Radford Neal's lecture: `x` is uniform on (0, 1), and `y` is
+#' `sin(1 + x^2)` plus Gaussian noise with standard deviation 0.03.
+#'
+#' @format A data frame with 50 rows and columns `x` and `y`.
+#' @source The lecture gives no seed. The recipe in the example gives its eight printed coefficients
+#'   to the printed digit. Radford M. Neal (2011), *CSC 2541: Bayesian Methods for Machine
+#'   Learning*, Lecture 5, University of Toronto.
+#' @examples
+#' set.seed(2)
+#' x <- runif(1050)[1:50]
+#' all.equal(lecture_data, data.frame(x, y = sin(1 + x^2) + rnorm(50, 0, 0.03)))
+"lecture_data"
+
+.onLoad <- function(libname, pkgname) {
+  process$pid <- Sys.getpid()
+  process$terms_made <- 0
+}

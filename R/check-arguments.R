@@ -1,0 +1,112 @@
+#' Refuse unknown arguments, and suggest the name that was meant
+#' @param given (character) The names found in `...`; `""` for an unnamed one.
+#' @param known (character) The names that the function has.
+#' @noRd
+refuse_arguments <- function(given, known) {
+  name <- given[[1]]
+  known <- setdiff(known, "...")
+  if (!nzchar(name)) {
+    fail("argument", "There is an unnamed argument too many.", i = "Name it: {.arg {known}}.")
+  }
+  distance <- utils::adist(name, known, ignore.case = TRUE)
+  hint <- if (min(distance) <= max(2, nchar(name) / 3)) {
+    "Did you mean {.arg {known[which.min(distance)]}}?"
+  } else {
+    "The arguments are {.arg {known}}."
+  }
+  fail("argument", "Unknown argument {.arg {name}}.", i = hint)
+}
+
+#' Check that the caller's `...` is empty
+#' @param ... (any) Not evaluated.
+#' @param .allow (character) Names that other packages pass, and that are ignored.
+#' @noRd
+check_dots <- function(..., .allow = NULL) {
+  if (...length() == 0) {
+    return(invisible())
+  }
+  given <- setdiff(...names() %||% "", .allow)
+  given[is.na(given)] <- ""
+  if (length(given) > 0) refuse_arguments(given, names(formals(sys.function(sys.parent()))))
+}
+
+#' Pick one of a set of strings, allowing abbreviation as `match.arg()` does
+#' @param value (character) The user's choice, or all of `choices` for the default.
+#' @param choices (character) The options.
+#' @param name (string) The argument's name.
+#' @noRd
+check_choice <- function(value, choices, name = deparse(substitute(value))) {
+  if (identical(value, choices)) {
+    return(choices[[1]])
+  }
+  found <- if (rlang::is_string(value)) pmatch(value, choices) else NA
+  if (is.na(found)) {
+    fail("argument", "{.arg {name}} must be one of {.val {choices}}, not {describe(value)}.")
+  }
+  choices[[found]]
+}
+
+#' Check numbers against a rule
+#' @param value (any) The user's value.
+#' @param name (string) The argument's name.
+#' @param wanted (string) The rule in words.
+#' @param valid (function) Gives `TRUE` for finite numbers that meet the rule.
+#' @noRd
+check_numbers <- function(value, name, wanted, valid) {
+  numbers <- if (inherits(value, "difftime")) as.double(value) else value
+  if (!is.numeric(numbers) || length(numbers) == 0 || !all(is.finite(numbers), valid(numbers))) {
+    fail("argument", "{.arg {name}} must be {wanted}, not {describe(value)}.")
+  }
+  value
+}
+
+#' Check positive numbers, or `NULL`
+#' @param value (any) The user's value.
+#' @param name (string) The argument's name.
+#' @noRd
+check_positive <- function(value, name) {
+  if (!is.null(value)) check_numbers(value, name, "positive and finite", function(x) x > 0)
+}
+
+#' Check one whole number, or `NULL`
+#' @param value (any) The user's value.
+#' @param name (string) The argument's name.
+#' @param least (number) The smallest value allowed.
+#' @noRd
+check_count <- function(value, name, least = 1) {
+  if (!is.null(value)) {
+    check_numbers(value, name, paste("one whole number of at least", least), function(x) {
+      length(x) == 1 && x >= least && x == round(x)
+    })
+  }
+}
+
+#' Check `TRUE` or `FALSE`
+#' @param value (any) The user's value.
+#' @param name (string) The argument's name.
+#' @noRd
+check_flag <- function(value, name = deparse(substitute(value))) {
+  if (!rlang::is_bool(value)) {
+    fail("argument", "{.arg {name}} must be TRUE or FALSE, not {describe(value)}.")
+  }
+  value
+}
+
+#' Check a coverage level
+#' @param level (any) The user's value.
+#' @noRd
+check_level <- function(level) {
+  check_numbers(level, "level", "one number between 0 and 1", function(x) {
+    length(x) == 1 && x > 0 && x < 1
+  })
+}
+
+#' Describe a value for a message
+#' @param value (any) A bad argument.
+#' @noRd
+describe <- function(value) {
+  if (is.null(value) || (is.atomic(value) && !is.object(value) && length(value) <= 5)) {
+    return(deparse1(as.vector(value)))
+  }
+  paste0("a ", class(value)[[1]], " of length ", length(value))
+}

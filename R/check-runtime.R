@@ -1,0 +1,48 @@
+# The state of this R process. No fit refers to it.
+process <- new.env(parent = emptyenv())
+
+#' The number of threads that the core may use
+#'
+#' One in a forked child, where OpenMP's threads no longer exist and waiting for them would hang.
+#' @noRd
+thread_count <- function() {
+  threads <- check_count(getOption("basisreg.threads") %||% 2, "options(basisreg.threads)")
+  if (Sys.getpid() == process$pid) as.integer(min(threads, 256)) else 1L
+}
+
+#' Run code with a progress bar, shown at the console once it has taken two seconds
+#' @param code (any) Evaluated lazily. It calls `tick()`.
+#' @noRd
+with_progress <- function(code) {
+  if (!is.null(process$started) || !rlang::is_interactive()) {
+    return(code)
+  }
+  process$started <- proc.time()[["elapsed"]]
+  on.exit({
+    if (!is.null(process$bar)) cli::cli_progress_done(id = process$bar)
+    process$started <- process$bar <- NULL
+  })
+  code
+}
+
+#' Report progress
+#' @param status (string) What is being done. Evaluated only if it is shown.
+#' @noRd
+tick <- function(status) {
+  if (is.null(process$started)) {
+    return(invisible())
+  }
+  now <- proc.time()[["elapsed"]]
+  if (now - process$started < getOption("cli.progress_show_after", 2)) {
+    return(invisible())
+  }
+  if (is.null(process$bar)) {
+    format <- "{cli::pb_spin} Fitting: {cli::pb_status}"
+    process$bar <- cli::cli_progress_bar(format = format, .auto_close = FALSE, .envir = process)
+  } else if (now - process$shown < 0.1) {
+    return(invisible())
+  }
+  process$shown <- now
+  status <- paste0(status, " (", round(now - process$started), " s)")
+  cli::cli_progress_update(id = process$bar, status = status, force = TRUE, .envir = process)
+}

@@ -1,0 +1,209 @@
+# A frame holds the rows of a model: `n`, `columns` (by key, with the raw variables), `row_names`,
+# and where they apply `weights`, `folds` and `na_action`.
+
+#' Some rows of a variable
+#' @param value (vector, matrix, data frame or `NULL`) The variable.
+#' @param rows (integer or logical) Which.
+#' @noRd
+take_rows <- function(value, rows) {
+  if (length(dim(value)) == 2) value[rows, , drop = FALSE] else value[rows]
+}
+
+#' Some rows of a frame
+#' @param frame (list) A frame.
+#' @param rows (integer) Which.
+#' @noRd
+frame_rows <- function(frame, rows) {
+  frame$columns <- lapply(frame$columns, take_rows, rows)
+  for (name in c("row_names", "weights", "folds")) frame[[name]] <- frame[[name]][rows]
+  frame$n <- length(frame$row_names)
+  frame
+}
+
+#' Check the type of a data argument
+#' @param data (any) The user's value.
+#' @param name (string) The argument's name.
+#' @noRd
+check_data <- function(data, name) {
+  if (is.environment(data)) data <- as.list(data)
+  if (!is.null(data) && (!is.list(data) || (length(data) > 0 && is.null(names(data))))) {
+    fail("data", "{.arg {name}} must be a data frame or a named list, not {describe(data)}.")
+  }
+  data
+}
+
+#' The names of the rows of data
+#' @param data (data frame, list or `NULL`) The data.
+#' @param n (number) The number of rows in the variables.
+#' @noRd
+data_row_names <- function(data, n) {
+  names <- attr(data, "row.names")
+  if (length(names) == n && n > 0) names else seq_len(n)
+}
+
+#' The training rows: those of `subset` that `na_action` keeps
+#' @param columns (named list) From `read_formula()`.
+#' @param keys (character) The columns in which a missing value counts.
+#' @param data (data frame, list or `NULL`) The data, for their row names.
+#' @param extras (list) `weights`, `folds` and `subset`, each one per row or `NULL`.
+#' @param na_action (function, string or `NULL`) As for `lm()`.
+#' @noRd
+training_frame <- function(columns, keys, data, extras, na_action) {
+  n <- NROW(columns[[1]])
+  if (!is.null(extras$weights)) {
+    extras$weights <- as.vector(as_numbers(standard_storage(extras$weights), "weights"))
+  }
+  by_row <- Filter(Negate(is.null), extras[intersect(names(extras), c("weights", "folds"))])
+  check_lengths(by_row, n)
+  frame <- c(list(n = n, columns = columns, row_names = data_row_names(data, n)), by_row)
+  if (!is.null(extras$subset)) frame <- frame_rows(frame, subset_rows(extras$subset, frame))
+  if (anyNA(frame$columns[keys], recursive = TRUE) || anyNA(frame$weights)) {
+    frame <- apply_na_action(frame, keys, na_action)
+  }
+  if (!is.null(frame$weights) && any(check_finite(frame$weights, "weights") < 0)) {
+    fail("value", "{.arg weights} holds {min(frame$weights)}.", i = "Weights cannot be negative.")
+  }
+  frame
+}
+
+#' The row numbers that `subset` picks
+#' @param subset (logical, numeric or character) As for `lm()`.
+#' @param frame (list) All rows.
+#' @noRd
+subset_rows <- function(subset, frame) {
+  rows <- if (is.character(subset)) {
+    match(subset, frame$row_names)
+  } else if (is.numeric(subset) || (is.logical(subset) && length(subset) %in% c(1, frame$n))) {
+    explain_errors(seq_len(frame$n)[subset], "argument", "{.arg subset} cannot pick rows.")
+  } else {
+    fail("argument", "{.arg subset} must be row numbers, row names or one logical value per row.")
+  }
+  rows[!is.na(rows)]
+}
+
+#' Deal with missing values
+#' @param frame (list) A frame that has some.
+#' @param keys (character) The columns in which they count.
+#' @param na_action (function, string or `NULL`) As for `lm()`.
+#' @noRd
+apply_na_action <- function(frame, keys, na_action) {
+  table <- frame$columns[keys]
+  table[["(weights)"]] <- frame$weights
+  holes <- names(table)[vapply(table, anyNA, NA)]
+  kept <- explain_errors(kind = "missing", "{.arg na.action} refused the missing values in {.var {holes}}.", code = {
+    match.fun(na_action %||% stats::na.pass)(as_table(table, frame$n))
+  })
+  dropped <- attr(kept, "na.action")
+  if (!is.null(dropped)) names(dropped) <- frame$row_names[dropped]
+  frame <- frame_rows(frame, as.integer(attr(kept, "row.names")))
+  frame$columns[intersect(holes, keys)] <- as.list(kept)[intersect(holes, keys)]
+  frame$na_action <- dropped
+  frame$incomplete <- holes
+  frame
+}
+
+#' A data frame of the given columns, with no conversion
+#' @param columns (named list) Vectors and matrices.
+#' @param n (number) Their number of rows.
+#' @noRd
+as_table <- function(columns, n) {
+  structure(columns, class = "data.frame", row.names = .set_row_names(n))
+}
+
+#' Refuse a frame with nothing to fit
+#' @param rows (number) The number of rows with positive weight.
+#' @param incomplete (character) The variables that had missing values.
+#' @noRd
+check_some_rows <- function(rows, incomplete = NULL) {
+  if (rows == 0) {
+    fail(
+      "data", "There are no complete rows with positive weight to fit.",
+      i = if (length(incomplete) > 0) "Values are missing in {.var {incomplete}}."
+    )
+  }
+}
+
+#' The frame of new data, computed as in training
+#' @param blueprint (list) A blueprint.
+#' @param newdata (data frame or list) The rows.
+#' @param response (flag) Is the response needed too?
+#' @param name (string) What to call the data in messages.
+#' @noRd
+new_frame <- function(blueprint, newdata, response = FALSE, name = "newdata") {
+  newdata <- check_data(newdata, name)
+  keys <- if (response) blueprint$keys else predictor_keys(blueprint)
+  unstable <- intersect(keys, blueprint$unstable)
+  if (length(unstable) > 0) {
+    fail(
+      "formula", "{.code {unstable[[1]]}} depends on other rows, so it has no value on new ones.",
+      i = "Compute it as a column of the data, or use {.fn scale}, whose centre and scale are kept."
+    )
+  }
+  needed <- raw_names(blueprint, keys)
+  lacking <- setdiff(needed, names(newdata))
+  if (length(lacking) > 0) {
+    fail("variable", "{.arg {name}} lacks {.var {lacking}}.", i = "Give every variable that the model uses.")
+  }
+  columns <- Map(conform, as.list(newdata)[needed], blueprint$prototypes[needed], needed)
+  n <- check_lengths(columns) %||% if (is.data.frame(newdata)) nrow(newdata) else 1L
+  computed <- intersect(keys, names(blueprint$variables))
+  if (length(computed) > 0 && n > 0) {
+    # poly(x, z) and the like misread a single row.
+    rows <- if (n == 1) lapply(columns, take_rows, c(1, 1)) else columns
+    values <- lapply(blueprint$variables[computed], compute_variable, frozen_scope(rows, blueprint$constants))
+    columns[computed] <- if (n == 1) lapply(values, take_rows, 1) else values
+    check_lengths(columns, n)
+  }
+  list(n = n, columns = columns, row_names = data_row_names(newdata, n))
+}
+
+#' The keys that prediction needs
+#' @param blueprint (list) A blueprint.
+#' @noRd
+predictor_keys <- function(blueprint) {
+  in_terms <- unlist(lapply(blueprint$terms, function(term) c(term$inputs, term$by)))
+  unique(c(in_terms, blueprint$plain_keys, blueprint$offsets))
+}
+
+#' The raw variables behind some keys
+#' @param blueprint (list) A blueprint.
+#' @param keys (character) The keys.
+#' @noRd
+raw_names <- function(blueprint, keys = predictor_keys(blueprint)) {
+  computed <- keys %in% names(blueprint$variables)
+  unique(c(keys[!computed], unlist(blueprint$needs[keys[computed]], use.names = FALSE)))
+}
+
+#' The rows of a frame that have no missing value, or `NULL` if that is all of them
+#' @param frame (list) A frame.
+#' @param keys (character) The columns in which a missing value counts.
+#' @noRd
+complete_rows <- function(frame, keys) {
+  columns <- frame$columns[intersect(keys, names(frame$columns))]
+  if (frame$n == 0) {
+    integer()
+  } else if (anyNA(columns, recursive = TRUE)) {
+    which(stats::complete.cases(as_table(columns, frame$n)))
+  }
+}
+
+#' Fold labels
+#'
+#' For a count, rows are sorted and dealt in turn. So folds span the data, need no random numbers,
+#' and do not depend on the order of the rows.
+#' @param folds (number or vector) A count, or one label per row.
+#' @param values (double matrix) What to sort the rows by.
+#' @noRd
+assign_folds <- function(folds, values) {
+  n <- nrow(values)
+  if (length(folds) == 1) {
+    labels <- integer(n)
+    labels[spread_rows(values, n)] <- rep_len(seq_len(folds), n)
+  } else {
+    labels <- match(folds, unique(folds))
+  }
+  if (anyNA(folds) || max(labels) < 2) {
+    fail("argument", "{.arg folds} must give at least two folds, and no missing label.")
+  }
+  labels
+}

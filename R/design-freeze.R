@@ -1,0 +1,152 @@
+# Prediction must not depend on the workspace, and a saved fit must not drag it along. So all that a
+# formula takes from outside the data is copied into the blueprint.
+
+#' Record how to compute a model's variables again from new data
+#' @param found (list) By key: `expr` and `value`, and `wrapper` and `slot` for an input that only
+#'   a user's wrapper can compute.
+#' @param scope (environment) From `formula_scope()`.
+#' @return The `variables`, `prototypes`, `constants` and `unstable` keys of a blueprint, and
+#'   `columns`.
+#' @noRd
+freeze_variables <- function(found, scope) {
+  columns <- lapply(found, `[[`, "value")
+  n <- check_lengths(columns)
+  bare <- vapply(found, function(variable) is.symbol(variable$expr) && is.null(variable$wrapper), NA)
+  variables <- lapply(found[!bare], function(variable) {
+    variable$expr <- predictive_call(variable$expr, variable$value)
+    variable$value <- NULL
+    variable
+  })
+  frozen <- list(variables = variables, needs = list(), constants = list())
+  for (key in names(variables)) {
+    variable <- variables[[key]]
+    used <- free_objects(variable$wrapper %||% variable$expr, scope)
+    if (!is.null(variable$wrapper)) {
+      used <- c(used, mget(intersect(all.vars(variable$expr), names(scope)), scope))
+    }
+    by_row <- vapply(used, function(value) !is.function(value) && NROW(value) == n, NA) &
+      (n > 1 | names(used) %in% names(scope))
+    frozen$needs[[key]] <- names(used)[by_row]
+    columns[names(used)[by_row]] <- used[by_row]
+    frozen$constants[names(used)[!by_row]] <- lapply(used[!by_row], freeze_value)
+  }
+  frozen$keys <- names(found)
+  frozen$prototypes <- lapply(columns[unique(c(names(found)[bare], unlist(frozen$needs)))], prototype)
+  frozen$unstable <- Filter(function(key) !is_stable(key, frozen, columns, n), names(variables))
+  frozen$columns <- lapply(columns, standard_storage)
+  frozen
+}
+
+#' Check that variables have the same number of rows, and return it
+#' @param columns (named list) The variables.
+#' @param n (number) The number that they should have.
+#' @noRd
+check_lengths <- function(columns, n = if (length(columns) > 0) NROW(columns[[1]])) {
+  counts <- vapply(columns, NROW, 0)
+  odd <- which(counts != n)
+  if (length(odd) > 0) {
+    fail(
+      "data", "{.var {names(columns)[[odd[[1]]]]}} has {counts[[odd[[1]]]]} row{?s}, not {n}.",
+      i = "Every variable needs one value per row. Settings of a term must be given by name."
+    )
+  }
+  n
+}
+
+#' Write into a call what it learned from the data, as `scale()`, `poly()` and `ns()` allow
+#' @param expr (language) The call.
+#' @param value (any) Its value on the training data.
+#' @noRd
+predictive_call <- function(expr, value) {
+  if (is.call(expr)) stats::makepredictcall(value, expr) else expr
+}
+
+#' The objects that code finds outside itself, apart from those of base R
+#' @param code (language or function) The code.
+#' @param env (environment) Where it looks.
+#' @noRd
+free_objects <- function(code, env) {
+  if (!is.function(code)) code <- as.function(list(code))
+  names <- suppressWarnings(codetools::findGlobals(code, merge = FALSE))
+  found <- c(
+    mget(names$variables, env, ifnotfound = list(NULL), inherits = TRUE),
+    mget(names$functions, env, "function", list(NULL), inherits = TRUE)
+  )
+  own <- vapply(seq_along(found), function(i) {
+    !is.null(found[[i]]) && !identical(found[[i]], baseenv()[[names(found)[[i]]]])
+  }, NA)
+  found[own & !duplicated(names(found))]
+}
+
+#' A copy of an object that, if it is a user's function, holds only what it uses
+#' @param value (any) The object.
+#' @param pending (environment) The functions being copied, so that recursion ends.
+#' @noRd
+freeze_value <- function(value, pending = list2env(list(from = list(), to = list()))) {
+  if (is.list(value) && !is.object(value)) {
+    return(lapply(value, freeze_value, pending))
+  }
+  if (typeof(value) != "closure" || isNamespace(environment(value))) {
+    return(value)
+  }
+  seen <- Position(function(other) identical(other, value), pending$from)
+  if (!is.na(seen)) {
+    return(pending$to[[seen]])
+  }
+  copy <- utils::removeSource(value)
+  # A function made by a package keeps that package's namespace, which is saved by name.
+  home <- topenv(environment(value))
+  environment(copy) <- new.env(parent = if (isNamespace(home)) home else baseenv())
+  attributes(copy) <- attributes(value)[names(attributes(value)) != "srcref"]
+  pending$from <- c(pending$from, value)
+  pending$to <- c(pending$to, copy)
+  used <- free_objects(value, environment(value))
+  list2env(lapply(used, freeze_value, pending), environment(copy))
+  copy
+}
+
+#' Compute a key from raw variables
+#' @param variable (list) An element of a blueprint's `variables`.
+#' @param scope (environment) From `frozen_scope()`.
+#' @noRd
+compute_variable <- function(variable, scope) {
+  if (!is.null(variable$wrapper)) {
+    made <- evaluate_variable(variable$wrapper, scope)
+    captured <- c(as.list(made$inputs), made$by)
+    env <- rlang::quo_get_env(captured[[min(variable$slot, length(captured))]])
+    scope <- wrapper_scope(variable$expr, env, scope)
+  }
+  standard_storage(evaluate_variable(variable$expr, scope))
+}
+
+#' An environment of raw variables and frozen constants, closed to the workspace
+#' @param raw (named list) Variables.
+#' @param constants (named list) From a blueprint.
+#' @noRd
+frozen_scope <- function(raw, constants) {
+  list2env(raw, parent = list2env(constants, parent = baseenv()))
+}
+
+#' Does a row's value of a key depend on that row alone? `x - mean(x)` does not.
+#' @param key (string) The key.
+#' @param frozen (list) The blueprint so far.
+#' @param columns (named list) The training values.
+#' @param n (number) The number of rows.
+#' @noRd
+is_stable <- function(key, frozen, columns, n) {
+  flat <- function(value) if (is.factor(value)) as.character(value) else as.vector(unclass(value))
+  for (row in if (n > 2) unique(c(1, n %/% 2, n))) {
+    rows <- c(row, row)
+    scope <- frozen_scope(lapply(columns[frozen$needs[[key]]], take_rows, rows), frozen$constants)
+    # An expression that fails on so few rows is not silently wrong.
+    alone <- tryCatch(
+      suppressWarnings(compute_variable(frozen$variables[[key]], scope)),
+      basisreg_error = function(error) NULL
+    )
+    together <- take_rows(standard_storage(columns[[key]]), rows)
+    if (!is.null(alone) && !isTRUE(all.equal(flat(alone), flat(together)))) {
+      return(FALSE)
+    }
+  }
+  TRUE
+}

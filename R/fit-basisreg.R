@@ -1,0 +1,210 @@
+# Raise this when what a fit holds changes, and migrate older fits in open_fit().
+format_version <- 1L
+
+#' Linear basis function regression
+#'
+#' Builds the basis that a formula describes, chooses its widths and penalties together, and solves
+#' \deqn{\min_\beta \sum_i w_i (y_i - \mathrm{offset}_i - \phi(x_i)'\beta)^2 + \sum_t \lambda_t |\beta_t|^2,}
+#' where \eqn{t} runs over the `phi_*()` terms. Lambda is not divided by n or scaled by y.
+#' Everything else in the formula is as in [lm()], and is not penalised. A setting left `NULL` is
+#' chosen from the data; a setting given is kept.
+#'
+#' # Criteria
+#' * `"reml"`: the marginal likelihood, with a flat prior on the unpenalised coefficients. It does
+#'   not compare bases at `lambda = 0`, so there a width or degree is chosen by `"loo"`.
+#' * `"loo"`, `"gcv"`, `"kfold"`: exact leave-one-out, generalised and k-fold cross-validation,
+#'   with the basis held fixed.
+#' * `"bayes"`: an average over width and lambda, weighted by the marginal likelihood, with a prior
+#'   flat in their logs. It needs one term of one width. Fitted values, predictions, draws and plots
+#'   use the average; `coef()`, `vcov()`, `sigma()`, `hatvalues()` and `criteria()` are those of the
+#'   best single model.
+#'
+#' # Intervals
+#' Intervals come from the posterior covariance, with t quantiles on n less the number of
+#' unpenalised coefficients. Except under `"bayes"` they take the chosen settings as known.
+#' CALIBRATION
+#'
+#' # Noise
+#' With `sigma`, log sigma is a second basis model whose settings are chosen by marginal likelihood.
+#' With `noise = "student"`, the degrees of freedom are estimated, between 1 and 1,000, and sigma
+#' is the scale of the t distribution. Both reweight the rows until the weights settle, and warn if
+#' they do not. Residuals are corrected for their leverage, so sigma cannot collapse. `deviance()`,
+#' `criteria()`, `hatvalues()` and lambda refer to the last weighted fit, whose weights are
+#' `weights(fit, "working")`. Intervals take the noise model as known.
+#'
+#' # Threads
+#' `options(basisreg.threads)` sets their number, 2 by default. Results do not depend on it.
+#'
+#' @param formula (formula) A response, `phi_*()` terms, and any terms of [lm()].
+#'   `cbind(y1, y2) ~ ...` fits several responses, which share the widths and get a lambda each.
+#' @param data (data frame or list) The variables. Others are taken from the formula's environment.
+#' @param weights (numeric) Evaluated in `data`. A row's noise variance is `sigma^2 / weight`.
+#' @param subset (logical, numeric or character) Evaluated in `data`. The rows to use.
+#' @param na.action (function or string) As for [lm()].
+#' @param lambda (numeric or `NULL`) One number for all terms, or one per term, with `NA` for those
+#'   to choose. 0 is least squares.
+#' @param select (string) The criterion.
+#' @param folds (whole number or vector) For `"kfold"`: a count, or one label per row of `data`.
+#'   A count deals the rows out in the order of their inputs, with no random numbers.
+#' @param noise (string) The distribution of the noise.
+#' @param sigma (one-sided formula) The model for log sigma.
+#' @param ... Must be empty.
+#' @return An object of class `basisreg`. It is plain R data with a format version, and holds its
+#'   training rows but no other part of the workspace, so `saveRDS()` keeps it whole.
+#' @seealso [predict.basisreg()], [autoplot.basisreg()], [basisreg-methods], [criteria()],
+#'   [basisreg-limits], and the terms, starting from [phi_gauss()].
+#' @references Radford M. Neal (2011). *CSC 2541: Bayesian Methods for Machine Learning*, Lecture 5.
+#'   University of Toronto.
+#' @examples
+#' fit <- basisreg(dist ~ phi_gauss(speed), cars)
+#' summary(fit)
+#' predict(fit, data.frame(speed = 21), interval = "prediction")
+#' autoplot(fit)
+#'
+#' basisreg(Ozone ~ phi_gauss(Temp) + phi_gauss(Wind) + Solar.R, airquality)
+#' basisreg(dist ~ phi_gauss(speed), cars, sigma = ~speed, noise = "student")
+#' @export
+basisreg <- function(formula, data = NULL, weights = NULL, subset = NULL,
+                     na.action = getOption("na.action"), # nolint: object_name_linter.
+                     lambda = NULL, select = c("reml", "loo", "gcv", "kfold", "bayes"), folds = 10,
+                     noise = c("gaussian", "student"), sigma = ~1, ...) {
+  check_dots(...)
+  select <- check_choice(select, c("reml", "loo", "gcv", "kfold", "bayes"))
+  noise <- check_choice(noise, c("gaussian", "student"))
+  extras <- list(weights = rlang::enquo(weights), subset = rlang::enquo(subset), folds = rlang::enquo(folds))
+  read <- read_model(formula, if (!missing(sigma)) sigma, data, extras, na.action)
+  control <- c(fit_control(read$blueprints$mean$terms, lambda, select, read$folds), list(noise = noise))
+  fit <- with_progress(fit_frame(read$blueprints, read$frame, control))
+  fit$call <- bare_call(match.call(), "basisreg")
+  fit
+}
+
+#' Read the formulas and arguments of a call into blueprints and a frame
+#' @param formula (any) The model for the mean.
+#' @param sigma (any) The model for log sigma, or `NULL`.
+#' @param data (any) The data.
+#' @param extras (list) Quosures for some of `weights`, `subset` and `folds`.
+#' @param na_action (function, string or `NULL`) As for `lm()`.
+#' @return `blueprints` (`mean`, and `sigma` unless it is constant), `frame`, and `folds`, the count.
+#' @noRd
+read_model <- function(formula, sigma, data, extras, na_action) {
+  if (missing(formula) || !inherits(formula, "formula") || length(formula) != 3) {
+    fail("formula", "{.arg formula} must be a formula with a response, such as {.code y ~ phi_gauss(x)}.")
+  }
+  if (!is.null(sigma) && (!inherits(sigma, "formula") || length(sigma) != 2)) {
+    fail("formula", "{.arg sigma} must be a one-sided formula, such as {.code ~ phi_gauss(x)}.")
+  }
+  data <- check_data(data, "data")
+  reserved <- unlist(lapply(extras[names(extras) != "subset"], all.vars))
+  extras <- Map(evaluate_argument, extras, names(extras), list(data))
+  read <- list(mean = read_formula(formula, data, reserved))
+  if (!is.null(sigma) && !identical(sigma[[2]], 1)) {
+    read$sigma <- read_formula(sigma, data[setdiff(names(data), all.vars(formula[[2]]))], reserved)
+    if (attr(read$sigma$blueprint$plain, "intercept") == 0) {
+      fail("formula", "{.arg sigma} needs an intercept.", i = "Remove {.code - 1} or {.code 0 +}.")
+    }
+  }
+  columns <- c(read$mean$columns, read$sigma$columns)
+  check_lengths(columns <- columns[!duplicated(names(columns))])
+  count <- if (length(extras$folds) == 1) check_count(extras$folds, "folds", 2)
+  if (!is.null(count)) extras$folds <- NULL
+  keys <- unique(c(read$mean$blueprint$keys, read$sigma$blueprint$keys))
+  list(blueprints = lapply(read, `[[`, "blueprint"), folds = count, frame = training_frame(columns, keys, data, extras, na_action))
+}
+
+#' Evaluate an argument in the data, then where the caller wrote it
+#' @param argument (quosure) The argument.
+#' @param name (string) Its name.
+#' @param data (data frame, list or `NULL`) The data.
+#' @noRd
+evaluate_argument <- function(argument, name, data) {
+  expr <- rlang::quo_get_expr(argument)
+  if (!is.language(expr)) {
+    return(expr)
+  }
+  used <- lapply(as.list(data)[intersect(all.vars(expr), names(data))], standard_storage)
+  explain_errors(rlang::eval_tidy(argument, used), "argument", "{.arg {name}} cannot be evaluated.")
+}
+
+#' A call with no environment in it, however `do.call()` may have built it
+#' @param call (language) From `match.call()`.
+#' @param name (string) The function's name.
+#' @noRd
+bare_call <- function(call, name) {
+  if (!is.language(call[[1]]) || !name %in% all.names(call[[1]])) call[[1]] <- call("::", quote(basisreg), as.name(name))
+  for (i in seq_along(call)) {
+    if (inherits(call[[i]], "formula")) attributes(call[[i]]) <- NULL
+    if (is.function(call[[i]])) call[[i]] <- freeze_value(call[[i]])
+  }
+  call
+}
+
+#' Learn from a frame all that comes before the search
+#' @param blueprint (list) From `read_formula()`.
+#' @param frame (list) The training frame.
+#' @param control (list) From `fit_control()`.
+#' @return `blueprint`, the molded `rows` with positive weights, learned `terms`, and `control`.
+#' @noRd
+prepare_fit <- function(blueprint, frame, control) {
+  check_some_rows(if (is.null(frame$weights)) frame$n else sum(frame$weights > 0), frame$incomplete)
+  blueprint <- learn_columns(blueprint, frame)
+  rows <- weighted_rows(mold(blueprint, frame, response = length(blueprint$response) > 0))
+  rows["folds"] <- list(if (control$select == "kfold") {
+    assign_folds(rows$folds %||% control$folds, do.call(cbind, c(rows$inputs, list(rows$x, rows$y))))
+  })
+  terms <- learn_terms(blueprint, rows, control$lambda)
+  list(blueprint = blueprint, rows = rows, terms = terms, control = settle_control(control, terms))
+}
+
+#' Fit a training frame
+#' @param blueprints (list) From `read_model()`, or from an earlier fit.
+#' @param frame (list) The training frame.
+#' @param control (list) From `fit_control()`, with `noise`.
+#' @noRd
+fit_frame <- function(blueprints, frame, control) {
+  mean <- prepare_fit(blueprints$mean, frame, control)
+  blueprints$mean <- mean$blueprint
+  scale <- NULL
+  if (!is.null(blueprints$sigma)) {
+    # Squared residuals are noisy, so they get a coarser search.
+    scale <- prepare_fit(blueprints$sigma, frame, replace(fit_control(blueprints$sigma$terms), "detail", 0.1))
+    blueprints$sigma <- scale$blueprint
+  }
+  fitted <- if (is.null(scale) && control$noise == "gaussian") {
+    list(model = fit_rows(mean$rows, mean$terms, mean$control))
+  } else {
+    fit_noise(mean$rows, mean$terms, scale, mean$control)
+  }
+  new_fit(fitted, blueprints, frame, mean$control)
+}
+
+#' Assemble a fit
+#' @param fitted (list) `model`, and what else `fit_noise()` or `basisreg_chunks()` adds.
+#' @param blueprints (list) `mean`, and `sigma` unless it is constant.
+#' @param frame (list) The training frame, or a sample of it.
+#' @param control (list) From `fit_control()`.
+#' @noRd
+new_fit <- function(fitted, blueprints, frame, control) {
+  warn_model(fitted$model, blueprints$mean)
+  if (!is.null(blueprints$sigma)) warn_model(fitted$noise$model, blueprints$sigma)
+  fit <- c(list(version = format_version, blueprints = blueprints, frame = frame, control = control), fitted)
+  class(fit) <- "basisreg"
+  fit
+}
+
+#' Check that an object is a fit that this version can read
+#' @param fit (any) The object.
+#' @param class (character) The classes allowed.
+#' @noRd
+open_fit <- function(fit, class = "basisreg") {
+  if (!inherits(fit, class)) {
+    fail("argument", "This needs a fit from {.fn {class}}, not {describe(fit)}.")
+  }
+  if (!isTRUE(fit$version <= format_version)) {
+    fail(
+      "version", "This fit has format version {fit$version %||% NA}, and this basisreg reads up to {format_version}.",
+      i = "Update basisreg to the version that made the fit."
+    )
+  }
+  fit
+}

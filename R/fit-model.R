@@ -1,0 +1,136 @@
+#' Check the settings of a fit that are not in its formula
+#' @param terms (list) The phi terms.
+#' @param lambda (any) As the user gave it.
+#' @param select (string) The criterion.
+#' @param folds (number) The number of folds, where they have no labels.
+#' @return `lambda`, one per term, `NA` where it is open; `select`, the criterion of the search;
+#'   `average`; `folds`; `detail`, the most widths per row that the first scan resolves; and `path`,
+#'   which tests set to compare the paths.
+#' @noRd
+fit_control <- function(terms, lambda = NULL, select = "reml", folds = 10) {
+  if (!is.null(lambda)) {
+    open <- if (is.numeric(lambda) || is.logical(lambda)) is.na(lambda) & !is.nan(lambda) else FALSE
+    if (!all(open) || length(lambda) == 0) {
+      check_numbers(lambda[!open], "lambda", "finite and not negative, or NA", function(x) x >= 0)
+    }
+    if (!length(lambda) %in% c(1, length(terms))) {
+      fail(
+        "argument", "{.arg lambda} has {length(lambda)} values for {length(terms)} {.code phi_*()} term{?s}.",
+        i = "Give one for all terms, or one per term. {.fn score_grid} compares several."
+      )
+    }
+    labels <- vapply(terms, `[[`, "", "label")
+    if (length(labels) > 0 && setequal(names(lambda), labels)) lambda <- lambda[labels]
+  }
+  list(
+    lambda = rep_len(as.double(lambda %||% NA), length(terms)), select = if (select == "bayes") "reml" else select,
+    average = select == "bayes", folds = folds, detail = 0.5, path = getOption("basisreg.path")
+  )
+}
+
+#' Settle the criterion, now that the terms have learned
+#' @param control (list) From `fit_control()`.
+#' @param terms (list) Learned terms.
+#' @noRd
+settle_control <- function(control, terms) {
+  if (control$average) check_averaging(terms)
+  # With no penalty there is no prior, and marginal likelihoods of different bases do not compare.
+  unpenalised <- vapply(terms, function(term) term$unpenalised && is_open(term), NA)
+  if (control$select == "reml" && any(unpenalised)) control$select <- "loo"
+  control
+}
+
+#' Tune and solve
+#' @param source (list) A source.
+#' @param state (list) From `start_search()`, or an earlier model.
+#' @param control (list) From `fit_control()`.
+#' @param effort (string) As in `tune_model()`, or `"none"`.
+#' @param plain (number) The number of plain columns.
+#' @return The state of the search with `best`, `mixture`, `path`, `n` and `total`, the spread of
+#'   each response about the null model.
+#' @noRd
+fit_model <- function(source, state, control, plain, effort = "global") {
+  check_model_size(source, state$terms, plain)
+  model <- if (effort == "none") state else tune_model(source, state, control, effort)
+  model$terms <- lapply(model$terms, function(term) {
+    if (inherits(term, "phi_grid")) with_width(term, term$width) else term
+  })
+  check_model_size(source, model$terms, plain)
+  model$best <- solve_model(source, model$terms, model$lambda)
+  model$total <- null_spread(source, model$terms)
+  model$mixture <- if (control$average) average_models(source, model, control)
+  for (r in seq_along(model$best)) {
+    # Sums of squares lose a residual that is tiny beside the response, so the rows give it.
+    tiny <- source$path != "dense" && sqrt(model$best[[r]]$rss) < 1e-3 * model$total[[r]]
+    if (tiny && !is.null(source$rows)) {
+      fitted <- evaluate_model(list(c(model$best[[r]], list(weight = 1))), source$rows)$mean
+      residual <- weigh(response_column(source$rows, r) - fitted, source$rows) / source$scale[[r]]
+      model$best[[r]] <- with_rss(model$best[[r]], sum(residual^2), source, r)
+    }
+  }
+  model[c("path", "n", "log_weight")] <- source[c("path", "n", "log_weight")]
+  model
+}
+
+#' The root of each response's sum of squares about its mean, or about zero with no intercept
+#' @param source (list) A source.
+#' @param terms (list) Terms with all their settings.
+#' @noRd
+null_spread <- function(source, terms) {
+  problem <- source$reduce(if (source$path != "dense") terms)
+  y <- problem$y
+  if (source$intercept) {
+    ones <- problem$x[, 1]
+    y <- y - ones * rep(colSums(ones * y) / sum(ones^2), each = nrow(y))
+  }
+  sqrt(colSums(y^2)) * source$scale
+}
+
+#' Fit molded rows in memory
+#' @param rows (list) From `mold()`, with positive weights.
+#' @param terms (list) Learned terms.
+#' @param control (list) From `fit_control()`.
+#' @param start (list or `NULL`) An earlier model of the same terms.
+#' @param effort (string) As in `fit_model()`.
+#' @noRd
+fit_rows <- function(rows, terms, control, start = NULL, effort = "global") {
+  terms <- start$terms %||% truncate_kernels(start_shapes(terms), rows, control)
+  plain <- ncol(rows$x) %||% as.integer(rows$intercept)
+  source <- memory_source(rows, terms, control)
+  if (is.null(start)) check_model_size(source, terms, plain)
+  fit_model(source, start %||% start_search(source, terms, control), control, plain, effort)
+}
+
+#' Warn of what went wrong in a final model
+#' @param model (list) From `fit_model()`.
+#' @param blueprint (list) Its blueprint.
+#' @noRd
+warn_model <- function(model, blueprint) {
+  best <- model$best[[1]]
+  if (any(best$aliased)) {
+    names <- coefficient_names(blueprint, best$terms)[best$aliased]
+    caution(
+      "collinear", "{.var {names}} {?is/are} collinear with earlier columns, so {?its coefficient is/their coefficients are} NA.",
+      i = "Predictions are right where new data have the same relation between the columns."
+    )
+  }
+  exact <- sqrt(best$rss) < 1e-4 * model$total[[1]]
+  for (term in model$terms[model$held_back & !exact]) {
+    caution(
+      "limit", "The search for the width of {.code {term$label}} stopped at a limit of size while still improving.",
+      i = "Give a smaller {.arg width}, transform the input, or use {.fn phi_gp}."
+    )
+  }
+}
+
+#' The names of all coefficients
+#' @param blueprint (list) A blueprint.
+#' @param terms (list) Terms with all their settings.
+#' @noRd
+coefficient_names <- function(blueprint, terms) {
+  names <- lapply(terms, function(term) {
+    names <- phi_names(term)
+    if (is.null(term$by)) names else sprintf("%s:%s", names, rep(paste0(term$by, term$levels), each = length(names)))
+  })
+  make.unique(as.character(c(blueprint$plain_names, unlist(names))))
+}

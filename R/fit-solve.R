@@ -1,0 +1,196 @@
+# A posterior is the solution for one response at one set of settings:
+#   terms, lambda    the settings
+#   coefficients     of the plain columns, then of each term; `owner` gives the term of each, or 0
+#   aliased          which of them could not be estimated (they are 0)
+#   primal, root     which of them are not in a dual term; their covariance is sigma^2 root root'
+#   dual             `NULL`, or what the dual terms need: see dual_posterior()
+#   sigma, rss, edf (the plain columns', then each term's), reml, unpenalised
+
+#' Refuse a model that is too large, or that least squares cannot determine
+#' @param source (list) A source.
+#' @param terms (list) Terms with all their settings.
+#' @param plain (number) The number of plain columns.
+#' @noRd
+check_model_size <- function(source, terms, plain) {
+  sizes <- vapply(terms, term_size, 0)
+  free <- vapply(terms, `[[`, NA, "unpenalised")
+  for (term in terms[free]) {
+    if (inherits(term, "phi_gp") || plain + sum(sizes[free]) > source$n) {
+      size <- if (inherits(term, "phi_gp")) "infinitely many" else big(plain + sum(sizes[free]))
+      fail(
+        "underdetermined",
+        "With {.code lambda = 0}, {.code {term$label}} gives M = {size} basis functions for n = {big(source$n)} rows.",
+        i = "Use a penalty: give a positive {.arg lambda}, or leave it to be chosen."
+      )
+    }
+  }
+  dual <- vapply(terms, is_dual, NA, source)
+  remedy <- "Use a larger {.arg width}, fewer inputs or levels, or a smaller {.arg rank}."
+  check_limit(plain + sum(sizes[!dual]), "columns", "The model has %s columns", remedy)
+  if (any(dual)) check_limit(source$n, "kernel", "The model needs a kernel matrix of %s rows", remedy)
+  if (source$path == "dense") check_matrix_size(source$n, sum(sizes), remedy)
+}
+
+#' Solve for each response
+#' @param source (list) A source.
+#' @param terms (list) Terms with all their settings.
+#' @param lambda (double matrix) One row per term, one column per response.
+#' @param responses (integer) Which responses.
+#' @return A list of posteriors.
+#' @noRd
+solve_model <- function(source, terms, lambda, responses = seq_len(ncol(lambda))) {
+  dual <- vapply(terms, is_dual, NA, source)
+  if (any(dual)) {
+    return(lapply(responses, function(r) dual_posterior(source, terms, lambda[, r], dual, r)))
+  }
+  problem <- source$reduce(terms)
+  joined <- join_columns(problem$x, problem$z, lambda[, 1])
+  y <- problem$y
+  if (length(responses) > 1) {
+    shared <- cpp_triangle(column_set(list(joined$x, y), list(n = nrow(y), weights = NULL)))
+    y <- shared[, ncol(joined$x) + seq_len(ncol(y)), drop = FALSE]
+    joined$x <- shared[, seq_len(ncol(joined$x)), drop = FALSE]
+  }
+  lapply(responses, function(r) {
+    joined$penalty <- c(0, lambda[, r])[joined$owner + 1]
+    solved <- solve_primal(joined, y[, r])
+    posterior <- new_posterior(solved, joined, source, terms, lambda[, r], r)
+    if (source$path == "dense" && all(lambda == 0)) refine_posterior(posterior, source, r) else posterior
+  })
+}
+
+#' A posterior in the units of the response
+#' @param solved (list) From `solve_primal()` or `solve_dual()`.
+#' @param joined (list) From `join_columns()`.
+#' @param source (list) A source.
+#' @param terms (list) Terms with all their settings.
+#' @param lambda (double) One per term.
+#' @param r (number) The response.
+#' @param dual_edf (double) The degrees of freedom of each term that is dual.
+#' @noRd
+new_posterior <- function(solved, joined, source, terms, lambda, r, dual_edf = 0) {
+  scale <- source$scale[[r]]
+  coefficients <- c(solved$coefficients) * scale
+  if (source$intercept) coefficients[[1]] <- coefficients[[1]] + source$shift[[r]]
+  kept <- seq_along(coefficients) %in% solved$kept
+  units <- (source$n - solved$unpenalised) * log(scale) - source$log_weight / 2
+  posterior <- list(
+    terms = terms, lambda = lambda, coefficients = coefficients, owner = joined$owner,
+    aliased = !kept, primal = seq_along(coefficients), root = solved$root,
+    edf = c(sum(kept[joined$owner == 0]), pmax.int(column_edf(solved, joined, length(terms)) + dual_edf, 0)),
+    reml = marginal_score(solved, source, r) + units, unpenalised = solved$unpenalised
+  )
+  with_rss(posterior, sum(solved$residual^2), source, r)
+}
+
+#' Set a posterior's residual sum of squares, and the estimate of sigma that follows
+#' @param posterior (list) A posterior.
+#' @param rss (number) In the units of the problem.
+#' @param source (list) A source.
+#' @param r (number) The response.
+#' @noRd
+with_rss <- function(posterior, rss, source, r) {
+  left <- source$n - sum(posterior$edf)
+  posterior$rss <- rss * source$scale[[r]] * source$scale[[r]]
+  posterior$sigma <- if (left > 0) sqrt(rss / left) * source$scale[[r]] else NaN
+  posterior
+}
+
+#' Solve with some terms in dual form
+#'
+#' `dual` holds which `terms` those are, the training `rows`, the covariance's factor `lower`, the
+#' `whitened` primal columns, and at each row the weighted `residual` and `slack`, one less the
+#' leverage. These two come from the solver, since near interpolation subtraction would lose them.
+#' @param source (list) A dense source.
+#' @param terms (list) Terms with all their settings.
+#' @param lambda (double) One per term.
+#' @param dual (logical) Which terms are dual.
+#' @param r (number) The response.
+#' @noRd
+dual_posterior <- function(source, terms, lambda, dual, r) {
+  expanded <- lapply(terms, source$expand)
+  columns <- lapply(expanded, `[[`, "columns")
+  problem <- source$reduce(list())
+  joined <- join_columns(problem$x, replace(columns, dual, list(matrix(0, source$n, 0))), lambda)
+  solved <- solve_dual(joined, problem$y[, r], total_kernel(terms[dual], lambda[dual], source))
+  if (is.null(solved)) {
+    fail(
+      "underdetermined", "{.arg lambda} = {min(lambda[dual])} is lost in rounding beside {.code {terms[dual][[1]]$label}}.",
+      i = "Give a larger {.arg lambda}, or leave it to be chosen."
+    )
+  }
+  edf <- double(length(terms))
+  for (t in which(dual)) edf[[t]] <- sum(solved$projection * expanded[[t]]$kernel) / lambda[[t]]
+  # The trace is exact, and the shares may have lost digits.
+  left <- source$n - sum(diag(solved$projection)) - sum(joined$owner[solved$kept] == 0) - sum(column_edf(solved, joined, length(terms)))
+  if (sum(edf) > 1) edf <- edf * left / sum(edf)
+  posterior <- new_posterior(solved, joined, source, terms, lambda, r, edf)
+
+  residual <- c(solved$residual) * source$scale[[r]]
+  owner <- rep.int(0:length(terms), c(ncol(problem$x), vapply(columns, ncol, 0L)))
+  primal <- which(!c(FALSE, dual)[owner + 1])
+  coefficients <- replace(double(length(owner)), primal, posterior$coefficients)
+  for (t in which(dual)) coefficients[owner == t] <- cpp_multiply(columns[[t]], residual, TRUE) / lambda[[t]]
+  posterior[c("coefficients", "owner", "primal", "aliased")] <-
+    list(coefficients, owner, primal, replace(logical(length(owner)), primal, posterior$aliased))
+  rows <- source$rows[c("n", "inputs", "by", "weights")]
+  rows$inputs[!dual] <- list(NULL)
+  posterior$dual <- list(
+    terms = dual, rows = rows, lower = solved$lower, whitened = solved$whitened,
+    residual = residual, slack = diag(solved$projection)
+  )
+  posterior
+}
+
+#' Refine a least squares solution in double-double arithmetic
+#' @param posterior (list) A posterior with no penalty.
+#' @param source (list) A dense source.
+#' @param r (number) The response.
+#' @noRd
+refine_posterior <- function(posterior, source, r) {
+  rows <- source$rows
+  x <- design_matrix(posterior$terms, rows)
+  scale <- source$scale[[r]]
+  refined <- cpp_refine(
+    x, power_errors(x), as.matrix(rows$y)[, r] / scale, rows$weights %||% rep(1, rows$n),
+    posterior$coefficients / scale, posterior$root
+  )
+  if (!all(is.finite(unlist(refined)))) {
+    return(posterior)
+  }
+  posterior$coefficients <- refined$coefficients * scale
+  posterior$root <- refined$root
+  with_rss(posterior, refined$rss, source, r)
+}
+
+#' All columns of a model at some rows
+#' @param terms (list) Terms with all their settings.
+#' @param rows (list) From `mold()`.
+#' @noRd
+design_matrix <- function(terms, rows) {
+  do.call(cbind, c(list(plain_columns(rows)), lapply(terms, term_columns, rows)))
+}
+
+#' What rounding took from each column that is a power of an earlier one
+#'
+#' Going by the values serves `phi_poly()`, `poly(raw = TRUE)` and `I(x^2)` alike.
+#' @param x (double matrix) A design matrix.
+#' @noRd
+power_errors <- function(x) {
+  errors <- array(0, dim(x))
+  open <- rep(TRUE, ncol(x))
+  for (base in seq_len(min(ncol(x), 100))) {
+    logs <- log(abs(x[, base]))
+    telling <- which.max(abs(logs) * is.finite(logs))
+    if (!open[[base]] || length(telling) == 0) next
+    powers <- log(abs(x[telling, ])) / logs[[telling]]
+    for (j in which(open & abs(powers - round(powers)) < 1e-9 & round(powers) %in% 2:limits$degree)) {
+      error <- cpp_power_error(x[, base], round(powers[[j]]), x[, j])
+      if (isTRUE(all(abs(error) <= 1e-15 * abs(x[, j])))) {
+        errors[, j] <- error
+        open[[j]] <- FALSE
+      }
+    }
+  }
+  errors
+}

@@ -1,0 +1,117 @@
+#' @rdname basisreg-methods
+#' @export
+coef.basisreg <- function(object, complete = TRUE, ...) {
+  check_dots(...)
+  check_flag(complete)
+  bind_responses(open_fit(object), function(r) {
+    best <- object$model$best[[r]]
+    values <- c(in_reported_units(best, as.matrix(best$coefficients)))
+    names(values) <- coefficient_names(object$blueprints$mean, best$terms)
+    if (complete) replace(values, best$aliased, NA) else values[!best$aliased]
+  })
+}
+
+#' The centre and scale of each column. Only those of `phi_linear()` are not 0 and 1.
+#' @param posterior (list) A posterior.
+#' @noRd
+column_units <- function(posterior) {
+  center <- double(length(posterior$owner))
+  scale <- center + 1
+  for (term in Filter(function(term) inherits(term, "phi_linear"), posterior$terms)) {
+    center[posterior$owner == term$id] <- term$center
+    scale[posterior$owner == term$id] <- term$scale
+  }
+  list(center = center, scale = scale)
+}
+
+#' Map coefficients of standardised columns to the inputs' units
+#' @param posterior (list) A posterior.
+#' @param values (double matrix) One row per coefficient.
+#' @noRd
+in_reported_units <- function(posterior, values) {
+  units <- column_units(posterior)
+  values <- values / units$scale
+  if (any(units$center != 0)) values[1, ] <- values[1, ] - c(cpp_multiply(values, units$center, TRUE))
+  values
+}
+
+#' The posterior covariance of the reported coefficients
+#' @param posterior (list) A posterior.
+#' @param joint (flag) The whole matrix, or its diagonal?
+#' @noRd
+coefficient_variance <- function(posterior, joint) {
+  size <- length(posterior$owner)
+  if (joint) check_matrix_size(size, size, "{.fn confint} and {.fn summary} give the standard errors.")
+  design <- matrix(0, size, length(posterior$primal))
+  design[cbind(posterior$primal, seq_along(posterior$primal))] <- 1
+  prior <- double(size)
+  cross <- NULL
+  for (t in which(posterior$dual$terms %||% FALSE)) {
+    rows <- posterior$dual$rows
+    own <- posterior$owner == t
+    cross <- cross %||% matrix(0, size, rows$n)
+    cross[own, ] <- t(weigh(term_columns(posterior$terms[[t]], rows), rows)) / posterior$lambda[[t]]
+    prior[own] <- 1 / posterior$lambda[[t]]
+  }
+  report <- function(values) in_reported_units(posterior, values * posterior$sigma)
+  factors <- if (is.null(cross)) list(plus = posterior$root, minus = design[, 0]) else posterior_factors(posterior, design, cross)
+  factors <- lapply(factors, report)
+  if (joint) {
+    extra <- if (is.null(cross)) 0 else report(t(report(diag(prior, size))))
+    variance <- cpp_outer_gram(factors$plus) + (extra - cpp_outer_gram(factors$minus))
+    variance[posterior$aliased, ] <- variance[, posterior$aliased] <- NA
+    return(variance)
+  }
+  units <- column_units(posterior)
+  extra <- prior * (posterior$sigma / units$scale)^2
+  if (size > 0) extra[[1]] <- extra[[1]] + sum(extra * units$center^2)
+  replace(rowSums(factors$plus^2) + pmax(extra - rowSums(factors$minus^2), 0), posterior$aliased, NA)
+}
+
+#' @rdname basisreg-methods
+#' @export
+vcov.basisreg <- function(object, complete = TRUE, ...) {
+  check_dots(...)
+  check_flag(complete)
+  list_responses(open_fit(object), function(r) {
+    best <- object$model$best[[r]]
+    variance <- coefficient_variance(best, TRUE)
+    dimnames(variance) <- rep(list(coefficient_names(object$blueprints$mean, best$terms)), 2)
+    if (complete) variance else variance[!best$aliased, !best$aliased, drop = FALSE]
+  })
+}
+
+#' Estimates, standard errors, t values and p values of all coefficients
+#' @param fit (`basisreg`) A fit.
+#' @param r (number) The response.
+#' @noRd
+coefficient_table <- function(fit, r) {
+  estimate <- as.matrix(stats::coef(fit))[, r]
+  error <- sqrt(coefficient_variance(fit$model$best[[r]], FALSE))
+  t <- ifelse(estimate == 0, 0, estimate / error)
+  table <- cbind(estimate, error, t, 2 * stats::pt(-abs(t), if (interval_df(fit) > 0) interval_df(fit) else NaN))
+  dimnames(table) <- list(coefficient_names(fit$blueprints$mean, fit$model$terms), c("Estimate", "Std. Error", "t value", "Pr(>|t|)"))
+  table
+}
+
+#' The t quantile for a two-sided interval
+#' @param level (number) The coverage.
+#' @param df (number) The degrees of freedom.
+#' @noRd
+t_quantile <- function(level, df) if (df > 0) stats::qt((1 + level) / 2, df) else NaN
+
+#' @rdname basisreg-methods
+#' @export
+confint.basisreg <- function(object, parm, level = 0.95, ...) {
+  check_dots(...)
+  check_level(level)
+  rows <- if (missing(parm)) TRUE else parm
+  list_responses(open_fit(object), function(r) {
+    table <- coefficient_table(object, r)
+    table <- explain_errors(table[rows, , drop = FALSE], "argument", "{.arg parm} is not among the coefficients.")
+    limits <- table[, 1] + table[, 2] %o% (c(-1, 1) * t_quantile(level, interval_df(object)))
+    percent <- format(50 + c(-50, 50) * level, trim = TRUE, scientific = FALSE, digits = 3)
+    dimnames(limits) <- list(rownames(table), paste(percent, "%"))
+    limits
+  })
+}

@@ -1,0 +1,91 @@
+#' The scores and the settings of a fit
+#'
+#' `criteria()` gives, with lower being better:
+#' * `edf`, the effective degrees of freedom: the trace of the hat matrix.
+#' * `loo`, the weighted mean squared leave-one-out residual, with the basis and lambda held fixed.
+#'   Rows of leverage 1 have no such residual, and are left out. `NA` for a fit from chunks.
+#' * `gcv`, which is `n * RSS / (n - edf)^2`.
+#' * `reml`, the negative log marginal likelihood at the best sigma, with a flat prior on the
+#'   unpenalised coefficients. It compares only fits with the same unpenalised terms.
+#'
+#' @param fit (`basisreg`) A fit.
+#' @param ... Must be empty.
+#' @return `criteria()`: named numbers, or a matrix with a column for each of several responses.
+#'
+#'   `hyperparameters()`: a data frame with a row for each setting: `term`, `parameter`, `input`,
+#'   `value`, and whether it was `chosen` from the data. For the lambdas of several responses,
+#'   `input` names the response. A kernel's name is in `input` too, since `value` is numeric.
+#' @examples
+#' fit <- basisreg(y ~ phi_gauss(x), lecture_data)
+#' criteria(fit)
+#' hyperparameters(fit)
+#' @export
+criteria <- function(fit, ...) {
+  check_dots(...)
+  rows <- if (is.null(open_fit(fit)$chunks)) training_rows(fit, "criteria()")
+  bind_responses(fit, function(r) {
+    loo <- if (is.null(rows)) NA else mean_square(leave_one_out(fit, rows, r))
+    posterior_criteria(fit$model$best[[r]], fit$model$n, loo)
+  })
+}
+
+#' The weighted mean of the squared leave-one-out residuals that exist
+#' @param errors (list) `loo` and `weights`.
+#' @noRd
+mean_square <- function(errors) {
+  known <- !is.na(errors$loo) & errors$weights > 0
+  if (any(known)) stats::weighted.mean(errors$loo[known]^2, errors$weights[known]) else NA_real_
+}
+
+#' The criteria of a posterior
+#' @param posterior (list) A posterior.
+#' @param n (number) The number of rows.
+#' @param loo (number) Its leave-one-out score.
+#' @noRd
+posterior_criteria <- function(posterior, n, loo) {
+  edf <- sum(posterior$edf)
+  c(edf = edf, loo = loo, gcv = if (n > edf) posterior$rss / (n - edf)^2 * n else NA, reml = posterior$reml)
+}
+
+#' @rdname criteria
+#' @export
+hyperparameters <- function(fit, ...) {
+  check_dots(...)
+  table <- model_settings(open_fit(fit)$model, fit$control$lambda, names(responses(fit)))
+  if (!is.null(fit$noise$model)) {
+    scale <- model_settings(fit$noise$model, rep(NA, length(fit$noise$model$terms)), NULL)
+    scale$term <- sprintf("sigma: %s", scale$term)
+    table <- rbind(table, scale)
+  }
+  if (is.finite(noise_df(fit))) table <- rbind(table, setting_rows("noise", "df", fit$noise$df, TRUE))
+  table
+}
+
+#' Rows of the table of settings
+#' @param term,parameter (string) Which setting.
+#' @param value (numeric) Its values.
+#' @param chosen (flag) Was it chosen from the data?
+#' @param input (character) What each value belongs to.
+#' @noRd
+setting_rows <- function(term, parameter, value, chosen, input = NA_character_) {
+  data.frame(term = term, parameter = parameter, input = input, value = as.double(value), chosen = chosen)
+}
+
+#' The settings of all terms of a model
+#' @param model (list) From `fit_model()`.
+#' @param lambda (double) As given: `NA` where it was chosen.
+#' @param responses (character or `NULL`) The names of several responses.
+#' @noRd
+model_settings <- function(model, lambda, responses) {
+  tables <- lapply(Filter(function(term) !inherits(term, "phi_empty"), model$terms), function(term) {
+    names <- unique(c(term$tunes, if (inherits(term, "phi_gp")) "kernel", if (inherits(term, "phi_fourier")) "period"))
+    shape <- lapply(names, function(name) {
+      value <- term[[name]]
+      input <- if (name == "width") term$input_names[term$varying] else if (is.numeric(value)) NA_character_ else as.character(value)
+      setting_rows(term$label, name, if (is.numeric(value)) value else NA, name %in% term$chosen, input)
+    })
+    own <- setting_rows(term$label, "lambda", model$lambda[term$id, ], is.na(lambda[[term$id]]), responses %||% NA_character_)
+    do.call(rbind, c(shape, list(own)))
+  })
+  do.call(rbind, c(list(setting_rows("", "", 0, NA)[0, ]), tables))
+}

@@ -1,0 +1,212 @@
+#' Results of a fit
+#'
+#' These work as for [lm()], and equal its results at `lambda = 0`. With several responses, results
+#' have a column or an element for each. A fit from [basisreg_chunks()] has no results per row.
+#'
+#' * `sigma()` is `sqrt(RSS / (n - edf))`, where edf is the trace of the hat matrix; `type = "ml"`
+#'   gives `sqrt(RSS / n)`. Under a noise model it is the geometric mean of the noise scale.
+#' * `vcov()` is the posterior covariance \eqn{\sigma^2 (\Phi' W \Phi + \Lambda)^{-1}}.
+#' * `residuals(type = "loo")` leaves out each row in turn, with the basis and lambda held fixed.
+#'   It is `NA` for a row of leverage 1. `"pearson"` residuals are scaled by the root of the weight
+#'   and, under a `sigma` formula, to the noise scale `sigma()`.
+#' * `df.residual()` is n - edf. `logLik()` counts edf and the parameters of the noise as its degrees
+#'   of freedom, and [AIC()] and [BIC()] follow it.
+#' * An exact [phi_gp()] term has no coefficients, and no columns in `model.matrix()`.
+#'
+#' @param object,model,x (`basisreg`) A fit.
+#' @param type (string) Which kind; see above.
+#' @param parm (character or integer) Which coefficients. All by default.
+#' @param level (number) The coverage.
+#' @param complete (flag) Keep the `NA` entries of collinear columns?
+#' @param REML (flag) Give the marginal likelihood instead?
+#' @param formula. (formula) Changes to the formula, as in [update()].
+#' @param evaluate (flag) Fit, or only return the call?
+#' @param ... Empty, except in `update()`, where they are the arguments to change.
+#' @return As the methods for `lm`.
+#' @examples
+#' fit <- basisreg(dist ~ phi_gauss(speed), cars)
+#' sigma(fit)
+#' head(residuals(fit, type = "loo"))
+#' AIC(fit, update(fit, . ~ speed))
+#' @name basisreg-methods
+NULL
+
+#' @rdname basisreg-methods
+#' @export
+fitted.basisreg <- function(object, ...) {
+  check_dots(...)
+  rows <- training_rows(open_fit(object), "fitted()")
+  per_training_row(object, function(r) {
+    evaluate_model(components(object$model, r), rows)$mean + (rows$offset %||% 0)
+  })
+}
+
+#' @rdname basisreg-methods
+#' @export
+residuals.basisreg <- function(object, type = c("response", "loo", "pearson", "working", "deviance"), ...) {
+  check_dots(...)
+  type <- check_choice(type, c("response", "loo", "pearson", "working", "deviance"))
+  rows <- training_rows(open_fit(object), "residuals()")
+  per_training_row(object, function(r) {
+    if (type == "loo") {
+      return(leave_one_out(object, rows, r)$loo)
+    }
+    residual <- raw_residuals(object, rows, r)
+    if (type %in% c("response", "working")) {
+      return(residual)
+    }
+    varying <- if (is.null(object$blueprints$sigma)) 1 else object$noise$sigma / noise_scale(object, object$frame, r)
+    weigh(residual, rows) * varying
+  })
+}
+
+#' @rdname basisreg-methods
+#' @export
+hatvalues.basisreg <- function(model, ...) {
+  check_dots(...)
+  rows <- training_rows(open_fit(model), "hatvalues()")
+  hat <- per_training_row(model, function(r) leave_one_out(model, rows, r)$hat)
+  replace(hat, is.na(hat), 0)
+}
+
+#' @rdname basisreg-methods
+#' @export
+model.matrix.basisreg <- function(object, ...) {
+  check_dots(...)
+  rows <- training_rows(open_fit(object), "model.matrix()")
+  best <- object$model$best[[1]]
+  check_matrix_size(rows$n, length(best$owner), "Use {.fn predict} on blocks of rows.")
+  # Ridge coefficients are reported in the inputs' units, so their columns are too.
+  terms <- lapply(best$terms, function(term) {
+    if (inherits(term, "phi_linear")) term[c("center", "scale")] <- list(0 * term$center, 1 + 0 * term$center)
+    term
+  })
+  blueprint <- object$blueprints$mean
+  x <- design_matrix(terms, rows)
+  dimnames(x) <- list(as.character(object$frame$row_names), coefficient_names(blueprint, terms))
+  attr(x, "assign") <- column_terms(blueprint, best)
+  attr(x, "contrasts") <- if (length(blueprint$contrasts) > 0) blueprint$contrasts
+  x
+}
+
+#' The number of each column's term, counting the plain terms first; 0 for the intercept
+#' @param blueprint (list) A blueprint.
+#' @param posterior (list) A posterior.
+#' @noRd
+column_terms <- function(blueprint, posterior) {
+  c(blueprint$assign, length(labels(blueprint$plain)) + posterior$owner[posterior$owner > 0])
+}
+
+#' @rdname basisreg-methods
+#' @export
+nobs.basisreg <- function(object, ...) {
+  check_dots(..., .allow = "use.fallback")
+  n <- open_fit(object)$model$n
+  if (n <= .Machine$integer.max) as.integer(n) else n
+}
+
+#' @rdname basisreg-methods
+#' @export
+df.residual.basisreg <- function(object, ...) {
+  check_dots(...)
+  per_posterior(object, function(best) object$model$n - sum(best$edf))
+}
+
+#' @rdname basisreg-methods
+#' @export
+deviance.basisreg <- function(object, ...) {
+  check_dots(...)
+  if (is.null(open_fit(object)$model$mixture) || !is.null(object$chunks)) {
+    return(per_posterior(object, function(best) best$rss))
+  }
+  rows <- training_rows(object, "deviance()")
+  vapply(responses(object), function(r) sum((working_weights(object) %||% 1) * raw_residuals(object, rows, r)^2), 0)
+}
+
+#' @rdname basisreg-methods
+#' @export
+sigma.basisreg <- function(object, type = c("unbiased", "ml"), ...) {
+  check_dots(..., .allow = "use.fallback")
+  type <- check_choice(type, c("unbiased", "ml"))
+  per_posterior(object, function(best) {
+    sigma <- object$noise$sigma %||% best$sigma
+    if (type == "unbiased") sigma else if (is.nan(sigma)) 0 else sigma * sqrt(1 - sum(best$edf) / object$model$n)
+  })
+}
+
+#' A number from the best posterior of each response
+#' @param fit (`basisreg`) A fit.
+#' @param fun (function) Takes a posterior.
+#' @noRd
+per_posterior <- function(fit, fun) {
+  vapply(responses(open_fit(fit)), function(r) fun(fit$model$best[[r]]), 0)
+}
+
+#' @rdname basisreg-methods
+#' @export
+weights.basisreg <- function(object, type = c("prior", "working"), ...) {
+  check_dots(...)
+  type <- check_choice(type, c("prior", "working"))
+  training_rows(open_fit(object), "weights()")
+  weights <- if (type == "prior") object$frame$weights else working_weights(object)
+  if (!is.null(weights)) stats::naresid(object$frame$na_action, weights)
+}
+
+#' @rdname basisreg-methods
+#' @export
+logLik.basisreg <- function(object, REML = FALSE, ...) { # nolint: object_name_linter.
+  check_dots(...)
+  check_one_response(open_fit(object), "logLik()")
+  best <- object$model$best[[1]]
+  n <- object$model$n
+  value <- if (check_flag(REML)) {
+    -best$reml
+  } else if (is.null(object$noise)) {
+    (object$model$log_weight - n * (1 + log(2 * pi))) / 2 - n * log(stats::sigma(object, "ml"))
+  } else {
+    rows <- training_rows(object, "logLik()")
+    scale <- noise_scale(object, object$frame, 1) / sqrt(rows$weights %||% 1)
+    density <- stats::dt(raw_residuals(object, rows, 1) / scale, noise_df(object), log = TRUE) - log(scale)
+    sum(density[is.finite(scale)])
+  }
+  noise <- sum(object$noise$model$best[[1]]$edf %||% 1) + is.finite(noise_df(object))
+  structure(value, nall = n, nobs = if (REML) interval_df(object) else n, df = sum(best$edf) + noise, class = "logLik")
+}
+
+#' Refuse a fit with several responses
+#' @param fit (`basisreg`) A fit.
+#' @param what (string) What cannot deal with them.
+#' @noRd
+check_one_response <- function(fit, what) {
+  if (length(fit$model$best) > 1) {
+    fail("responses", "{what} needs a single response.", i = "Fit each response by itself.")
+  }
+}
+
+#' @rdname basisreg-methods
+#' @export
+formula.basisreg <- function(x, ...) {
+  check_dots(..., .allow = "env")
+  structure(open_fit(x, c("basisreg", "localreg"))$blueprints$mean$formula, class = "formula", .Environment = globalenv())
+}
+
+#' @rdname basisreg-methods
+#' @export
+update.basisreg <- function(object, formula., ..., evaluate = TRUE) { # nolint: object_name_linter.
+  call <- open_fit(object)$call
+  call$formula <- object$blueprints$mean$formula
+  if (!missing(formula.)) {
+    # A dot inside a term stands for columns, and must not be taken for the old formula.
+    old <- do.call(substitute, list(call$formula, list(. = quote(.columns))))
+    new <- stats::update.formula(eval(old), formula.)
+    attributes(new) <- NULL
+    call$formula <- do.call(substitute, list(new, list(.columns = quote(.))))
+  }
+  changes <- match.call(expand.dots = FALSE)$...
+  if (length(changes) > 0 && !rlang::is_named(changes)) refuse_arguments("", names(formals(basisreg)))
+  for (name in names(changes)) {
+    call <- call[names(call) != name]
+    if (!is.null(changes[[name]])) call[[name]] <- changes[[name]]
+  }
+  if (evaluate) eval(call, parent.frame()) else call
+}

@@ -1,0 +1,165 @@
+#' Predictions, standard errors and intervals
+#'
+#' Results have the shapes of [predict.lm()]. A row with a missing value gives `NA`. Every variable
+#' must be in `newdata`, with the type that it had in training; durations are converted.
+#'
+#' A prediction interval for Student noise adds the squares of the half-widths for the noise and for
+#' the curve.
+#'
+#' @param object (`basisreg`) A fit.
+#' @param newdata (data frame, list or `NULL`) The rows. `NULL` gives the training rows.
+#' @param se.fit (flag) Return standard errors too?
+#' @param interval (string) For the curve, or for a new observation.
+#' @param level (number) The coverage.
+#' @param type (string) `"response"`; `"terms"`, each term's contribution, centred on the training
+#'   rows; or `"sigma"`, the noise scale at each row.
+#' @param terms (character or `NULL`) For `type = "terms"`, which terms.
+#' @param weights (numeric or `NULL`) The weights of the new observations, for prediction intervals.
+#'   By default the fit's own on the training rows, and 1 on new rows.
+#' @param ... Must be empty.
+#' @return A vector; with `interval`, a matrix with columns `fit`, `lwr` and `upr`; with `se.fit`, a
+#'   list of `fit`, `se.fit`, `df` and `residual.scale`. Several responses give a matrix with a
+#'   column for each, or a list of the other shapes.
+#' @examples
+#' fit <- basisreg(dist ~ phi_gauss(speed), cars)
+#' predict(fit, data.frame(speed = c(10, 20)), interval = "confidence")
+#' @export
+predict.basisreg <- function(object, newdata = NULL, se.fit = FALSE, # nolint: object_name_linter.
+                             interval = c("none", "confidence", "prediction"), level = 0.95,
+                             type = c("response", "terms", "sigma"), terms = NULL, weights = NULL, ...) {
+  check_dots(...)
+  fit <- open_fit(object)
+  interval <- check_choice(interval, c("none", "confidence", "prediction"))
+  type <- check_choice(type, c("response", "terms", "sigma"))
+  check_level(level)
+  se <- check_flag(se.fit) || interval != "none"
+  if (se && type == "sigma") fail("argument", "{.code type = \"sigma\"} has no standard errors or intervals.")
+  parts <- c(if (type != "sigma") "mean", if (type == "sigma" || interval == "prediction") "sigma")
+  at <- prediction_rows(fit, newdata, parts)
+  if (type == "sigma") {
+    return(bind_responses(fit, function(r) at$pad(noise_scale(fit, at$frame, r))))
+  }
+  if (interval == "prediction") weights <- prediction_weights(fit, at, weights, is.null(newdata))
+  one_response <- function(r) {
+    curve <- if (type == "terms") predict_terms(fit, at$rows, r, se, terms) else predict_curve(fit, at$rows, r, se)
+    noise <- if (interval == "prediction") noise_scale(fit, at$frame, r) / sqrt(weights) else 0
+    half <- if (interval != "none") half_width(fit, curve$se, noise, level)
+    shape_prediction(curve, half, se.fit, at$pad, list(df = interval_df(fit), residual.scale = stats::sigma(fit)[[r]]))
+  }
+  if (se || type == "terms") list_responses(fit, one_response) else bind_responses(fit, one_response)
+}
+
+#' The complete rows at which to predict
+#' @param fit (`basisreg` or `localreg`) A fit.
+#' @param newdata (data frame, list or `NULL`) The rows; `NULL` for the training rows.
+#' @param parts (character) The blueprints that are needed.
+#' @return `frame`; the molded `rows` of the mean; `complete`, their places among all `n` rows; and
+#'   `pad()`, which names a result and puts `NA` in the other places.
+#' @noRd
+prediction_rows <- function(fit, newdata, parts = "mean") {
+  blueprints <- fit$blueprints[intersect(parts, names(fit$blueprints))]
+  complete <- NULL
+  if (is.null(newdata)) {
+    if (!is.null(fit$chunks)) training_rows(fit, "Prediction without newdata")
+    frame <- fit$frame
+  } else {
+    frames <- lapply(if (length(blueprints) > 0) blueprints else fit$blueprints["mean"], new_frame, newdata)
+    frame <- frames[[which.max(vapply(frames, `[[`, 0, "n"))]]
+    frame$columns <- unlist(lapply(unname(frames), `[[`, "columns"), recursive = FALSE)
+    complete <- complete_rows(frame, unlist(lapply(blueprints, predictor_keys)))
+  }
+  all <- frame[c("n", "row_names")]
+  if (!is.null(complete)) frame <- frame_rows(frame, complete)
+  pad <- function(values) {
+    if (!is.null(complete)) values <- take_rows(values, match(seq_len(all$n), complete))
+    if (is.matrix(values)) rownames(values) <- as.character(all$row_names) else names(values) <- as.character(all$row_names)
+    stats::napredict(frame$na_action, values)
+  }
+  rows <- if (frame$n > 0) lapply(blueprints, mold, frame)
+  if (!is.null(newdata)) {
+    warn_beyond(fit$model$terms, rows$mean)
+    warn_beyond(fit$noise$model$terms, rows$sigma)
+  }
+  list(frame = frame, rows = rows$mean, n = all$n, complete = complete, pad = pad)
+}
+
+#' Warn of rows beyond the outermost centres of a finite basis
+#' @param terms (list) Terms with all their settings.
+#' @param rows (list or `NULL`) From `mold()`.
+#' @noRd
+warn_beyond <- function(terms, rows) {
+  for (term in if (!is.null(rows)) Filter(function(term) inherits(term, "phi_grid"), terms)) {
+    reach <- grid_reach(term)
+    found <- cpp_ranges(term_input(term, rows))
+    slack <- 1e-9 * term$width
+    for (j in which(found[1, ] < reach[1, ] - slack | found[2, ] > reach[2, ] + slack)) {
+      caution(
+        "extrapolation",
+        "{.var {term$input_names[term$varying][[j]]}} goes beyond the outermost centres of {.code {term$label}}, {signif(reach[, j], 7)}.",
+        i = "The basis says nothing there, and its intervals are too narrow. Those of {.fn phi_gp} widen."
+      )
+    }
+  }
+}
+
+#' The weights of the observations that prediction intervals are for
+#' @param fit (`basisreg`) A fit.
+#' @param at (list) From `prediction_rows()`.
+#' @param weights (any) As the user gave them.
+#' @param training (flag) Are the rows the training rows?
+#' @noRd
+prediction_weights <- function(fit, at, weights, training) {
+  if (!is.null(weights)) {
+    check_numbers(weights, "weights", "one number, or one per row, and not negative", function(x) {
+      length(x) %in% c(1, at$n) && all(x >= 0)
+    })
+    return(rep_len(weights, at$n)[at$complete %||% TRUE])
+  }
+  if (!training && any(fit$frame$weights != 1)) {
+    caution("weights", "The fit is weighted, and these prediction intervals are for a weight of 1.", i = "Give {.arg weights} to choose.")
+  }
+  (if (training) fit$frame$weights) %||% 1
+}
+
+#' The mean, with its offset, and its standard error
+#' @param fit (`basisreg`) A fit.
+#' @param rows (list or `NULL`) From `mold()`; `NULL` if there are none.
+#' @param r (number) The response.
+#' @param se (flag) Are standard errors needed?
+#' @noRd
+predict_curve <- function(fit, rows, r, se) {
+  if (is.null(rows)) {
+    return(list(mean = double(), se = double()))
+  }
+  curve <- evaluate_model(components(fit$model, r), rows, se)
+  if (!is.null(rows$offset)) curve$mean <- curve$mean + rows$offset
+  curve
+}
+
+#' The half-width of an interval
+#' @param fit (`basisreg`) A fit.
+#' @param se (double) The standard error of the curve.
+#' @param noise (double) The scale of the noise; 0 for a confidence interval.
+#' @param level (number) The coverage.
+#' @noRd
+half_width <- function(fit, se, noise, level) {
+  df <- interval_df(fit)
+  sqrt((t_quantile(level, df) * se)^2 + (t_quantile(level, min(df, noise_df(fit))) * noise)^2)
+}
+
+#' Put a prediction in the shape that `predict.lm()` gives
+#' @param curve (list) `mean`, `se`, and for terms their `constant`.
+#' @param half (double or `NULL`) The half-width of the interval.
+#' @param se (flag) Return the standard errors?
+#' @param pad (function) From `prediction_rows()`.
+#' @param scale (list) `df` and `residual.scale`.
+#' @noRd
+shape_prediction <- function(curve, half, se, pad, scale) {
+  if (is.matrix(curve$mean)) {
+    fit <- structure(pad(curve$mean), constant = curve$constant)
+    band <- if (!is.null(half)) list(lwr = fit - pad(half), upr = fit + pad(half))
+    return(if (se || !is.null(half)) c(list(fit = fit, se.fit = pad(curve$se)), band, scale) else fit)
+  }
+  fit <- pad(if (is.null(half)) curve$mean else cbind(fit = curve$mean, lwr = curve$mean - half, upr = curve$mean + half))
+  if (se) c(list(fit = fit, se.fit = pad(curve$se)), scale) else fit
+}

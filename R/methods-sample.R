@@ -1,0 +1,90 @@
+#' Draw curves, or new responses
+#'
+#' `sample_curves()` draws the noise-free function jointly at all rows, with sigma held at its
+#' estimate. `simulate()` adds noise to the fitted values, as for `lm`, following any noise model.
+#' Both use R's random numbers.
+#'
+#' @param fit,object (`basisreg`) A fit.
+#' @param newdata (data frame, list or `NULL`) The rows. `NULL` gives the training rows.
+#' @param n,nsim (whole number) The number of draws.
+#' @param prior (flag) Draw the `phi_*()` terms from their prior, in which each coefficient has
+#'   variance `sigma^2 / lambda`? The unpenalised terms have a flat prior, so they are held at their
+#'   estimates.
+#' @param seed (whole number or `NULL`) As for [simulate()].
+#' @param ... Must be empty.
+#' @return `sample_curves()`: a matrix with `n` columns. `simulate()`: a data frame with `nsim`
+#'   columns. Several responses give a list of these.
+#' @examples
+#' fit <- basisreg(y ~ phi_gp(x), lecture_data)
+#' grid <- data.frame(x = seq(-0.5, 1.5, by = 0.02))
+#' matplot(grid$x, sample_curves(fit, grid, n = 10), type = "l")
+#' @export
+sample_curves <- function(fit, newdata = NULL, n = 20, prior = FALSE, ...) {
+  check_dots(...)
+  check_count(n %||% NA, "n")
+  if (check_flag(prior) && any(open_fit(fit)$model$lambda == 0)) {
+    fail("argument", "With {.code lambda = 0} the prior is flat, and cannot be drawn from.", i = "Fit with a positive {.arg lambda}.")
+  }
+  at <- prediction_rows(open_fit(fit), newdata)
+  check_matrix_size(at$n, n, "Use fewer rows or draws.")
+  list_responses(fit, function(r) {
+    mixture <- components(fit$model, r)
+    picked <- if (length(mixture) == 1) rep(1, n) else sample.int(length(mixture), n, TRUE, vapply(mixture, `[[`, 0, "weight"))
+    draws <- matrix(at$rows$offset %||% 0, at$frame$n, n)
+    for (k in if (at$frame$n > 0) unique(picked)) {
+      draws[, picked == k] <- draws[, picked == k] + draw_curves(mixture[[k]], at$rows, sum(picked == k), prior)
+    }
+    at$pad(draws)
+  })
+}
+
+#' Draws from one posterior, or from its prior
+#' @param posterior (list) A posterior.
+#' @param rows (list) From `mold()`.
+#' @param n (number) How many.
+#' @param prior (flag) From the prior?
+#' @noRd
+draw_curves <- function(posterior, rows, n, prior) {
+  finite <- is.null(posterior$dual) && !any(vapply(posterior$terms, function(term) is_truncated(term) || has_gaps(term), NA))
+  if (!finite) check_limit(rows$n, "kernel", "Joint draws need a covariance matrix of %s rows", "Use fewer rows of {.arg newdata}.")
+  features <- posterior_features(posterior, rows, !finite, TRUE)
+  design <- features$design[, posterior$primal, drop = FALSE]
+  if (prior) {
+    plain <- posterior$owner == 0
+    mean <- c(cpp_multiply(features$design, posterior$coefficients * plain))
+    spread <- c(0, 1 / sqrt(posterior$lambda))[posterior$owner[posterior$primal] + 1]
+    factors <- list(plus = design * rep(spread, each = rows$n), minus = design[, 0, drop = FALSE])
+  } else {
+    mean <- posterior_mean(posterior, features)
+    factors <- posterior_factors(posterior, design, features$cross)
+  }
+  root <- factors$plus
+  if (!finite) {
+    rest <- features$prior - cpp_outer_gram(factors$minus)
+    root <- cbind(root, cpp_gram_factor(rest, 1e-13 * max(features$prior, 1 / posterior$lambda)))
+  }
+  mean + posterior$sigma * cpp_multiply(root, matrix(stats::rnorm(ncol(root) * n), ncol(root), n))
+}
+
+#' @rdname sample_curves
+#' @export
+simulate.basisreg <- function(object, nsim = 1, seed = NULL, ...) {
+  check_dots(...)
+  check_count(nsim %||% NA, "nsim")
+  rows <- training_rows(open_fit(object), "simulate()")
+  check_matrix_size(rows$n, nsim, "Use a smaller {.arg nsim}.")
+  if (!exists(".Random.seed", globalenv())) stats::runif(1)
+  state <- get(".Random.seed", globalenv())
+  if (!is.null(seed)) {
+    before <- state
+    on.exit(assign(".Random.seed", before, globalenv()))
+    set.seed(seed)
+    state <- structure(seed, kind = as.list(RNGkind()))
+  }
+  list_responses(object, function(r) {
+    scale <- noise_scale(object, object$frame, r) / sqrt(rows$weights %||% 1)
+    draws <- predict_curve(object, rows, r, FALSE)$mean + scale * stats::rt(rows$n * nsim, noise_df(object))
+    draws <- matrix(draws, rows$n, dimnames = list(object$frame$row_names, paste0("sim_", seq_len(nsim))))
+    structure(as.data.frame(stats::naresid(object$frame$na_action, draws)), seed = state)
+  })
+}

@@ -1,0 +1,112 @@
+# What the methods share: a fit's training rows, and the shape of results.
+
+#' The molded training rows of a fit, those of weight zero among them
+#' @param fit (`basisreg`) A fit.
+#' @param what (string) What needs them, for the message if the fit was made from chunks.
+#' @noRd
+training_rows <- function(fit, what) {
+  if (!is.null(fit$chunks)) {
+    fail(
+      "chunks", "{what} needs the training rows, which a fit from chunks does not keep.",
+      i = "Call {.fn predict} on each chunk."
+    )
+  }
+  mold(fit$blueprints$mean, fit$frame, response = TRUE)
+}
+
+#' The numbers of the responses, with their names if there are several
+#' @param fit (`basisreg`) A fit.
+#' @noRd
+responses <- function(fit) {
+  count <- length(fit$model$best)
+  if (count == 1) {
+    return(1L)
+  }
+  names <- colnames(fit$frame$columns[[fit$blueprints$mean$response]]) %||% character(count)
+  stats::setNames(seq_len(count), ifelse(nzchar(names), names, paste0("Y", seq_len(count))))
+}
+
+#' A result for each response: by itself if there is one, else in a named list
+#' @param fit (`basisreg`) A fit.
+#' @param fun (function) Takes the number of a response.
+#' @noRd
+list_responses <- function(fit, fun) {
+  results <- lapply(responses(fit), fun)
+  if (length(results) == 1) results[[1]] else results
+}
+
+#' A vector for each response: by itself if there is one, else as the columns of a matrix
+#' @inheritParams list_responses
+#' @noRd
+bind_responses <- function(fit, fun) {
+  results <- list_responses(fit, fun)
+  if (is.list(results)) do.call(cbind, results) else results
+}
+
+#' A value per training row for each response, named, and padded as `na.action` asks
+#' @inheritParams list_responses
+#' @noRd
+per_training_row <- function(fit, fun) {
+  names <- as.character(fit$frame$row_names)
+  stats::naresid(fit$frame$na_action, bind_responses(fit, function(r) stats::setNames(fun(r), names)))
+}
+
+#' The residuals of the training rows
+#' @param fit (`basisreg`) A fit.
+#' @param rows (list) From `training_rows()`.
+#' @param r (number) The response.
+#' @noRd
+raw_residuals <- function(fit, rows, r) {
+  response_column(rows, r) - evaluate_model(components(fit$model, r), rows)$mean
+}
+
+#' The leverage and the leave-one-out residual of each training row
+#' @inheritParams raw_residuals
+#' @return `hat`; `loo`, which is `NA` where the leverage is 1; and the `weights` of the solve.
+#' @noRd
+leave_one_out <- function(fit, rows, r) {
+  weights <- working_weights(fit) %||% rep(1, rows$n)
+  used <- which(weights > 0)
+  rows$weights <- working_weights(fit)
+  errors <- training_errors(fit$model$best[[r]], slice_rows(rows, used), r)
+  loo <- if (length(used) < rows$n) raw_residuals(fit, rows, r) else double(rows$n)
+  loo[used] <- ifelse(errors$slack < 1e-10, NA, errors$residual / errors$slack)
+  list(hat = replace(double(rows$n), used, 1 - errors$slack), loo = loo, weights = weights)
+}
+
+#' The weights of the last solve, one per training row
+#' @param fit (`basisreg`) A fit.
+#' @noRd
+working_weights <- function(fit) {
+  prior <- fit$frame$weights
+  if (is.null(fit$noise)) {
+    prior
+  } else if (is.null(prior)) {
+    rep_len(fit$working, fit$frame$n)
+  } else {
+    replace(prior, prior > 0, fit$working)
+  }
+}
+
+#' The degrees of freedom of t quantiles
+#' @param fit (`basisreg`) A fit.
+#' @noRd
+interval_df <- function(fit) fit$model$n - fit$model$best[[1]]$unpenalised
+
+#' The scale of the noise at the rows of a frame, for a weight of 1
+#' @param fit (`basisreg`) A fit.
+#' @param frame (list) With the variables of `sigma`, none missing.
+#' @param r (number) The response.
+#' @noRd
+noise_scale <- function(fit, frame, r) {
+  if (is.null(fit$blueprints$sigma)) {
+    return(rep(fit$noise$sigma %||% fit$model$best[[r]]$sigma, frame$n))
+  }
+  rows <- mold(fit$blueprints$sigma, frame)
+  fit$noise$unit * exp(evaluate_model(components(fit$noise$model, 1), rows)$mean + (rows$offset %||% 0))
+}
+
+#' The degrees of freedom of the noise: infinite if it is Gaussian
+#' @param fit (`basisreg`) A fit.
+#' @noRd
+noise_df <- function(fit) fit$noise$df %||% Inf

@@ -1,0 +1,56 @@
+#' Sines and cosines of a known period
+#'
+#' The columns are `sin(2 * pi * k * x / period)` and `cos(2 * pi * k * x / period)` for
+#' `k` from 1 to `harmonics`.
+#'
+#' @inheritParams phi_gauss
+#' @param x (numeric, date or time vector) The input.
+#' @param period (number or `difftime`) In the input's own units: 365.25 for a year of dates.
+#' @param harmonics (whole number or `NULL`) `NULL` chooses it, up to 64.
+#' @param ... Must be empty.
+#' @inherit phi_gauss return
+#' @family terms
+#' @examples
+#' air <- data.frame(year = c(time(nottem)), fahrenheit = c(nottem))
+#' basisreg(fahrenheit ~ phi_fourier(year, period = 1), air)
+#' @export
+phi_fourier <- function(x, period = NULL, harmonics = NULL, by = NULL, ...) {
+  check_dots(...)
+  new_phi("phi_fourier", {{ x }}, by = {{ by }}, settings = list(
+    period = check_numbers(period, "period", "one positive number", function(x) {
+      length(x) == 1 && x > 0
+    }),
+    harmonics = check_limit(
+      check_count(harmonics, "harmonics"), "harmonics", "{.arg harmonics} is %s", "Use fewer."
+    )
+  ))
+}
+
+#' @export
+phi_learn.phi_fourier <- function(term, x) {
+  if (length(term$input_names) > 1) {
+    fail("term", "{.code {term$label}} takes one input.", i = "Write one term per input.")
+  }
+  # Harmonics past half the number of distinct phases repeat lower ones on the data.
+  phases <- term$spacing[[1]]$points
+  if (is.finite(phases)) {
+    phases <- length(unique(round(1e6 * term$support[[1]][, 1] / term$period) %% 1e6))
+  }
+  term$highest <- max(1, min(phases, term$rows - 2) %/% 2)
+  term
+}
+
+#' @export
+phi_candidates.phi_fourier <- function(term) {
+  counts <- c(1:12, 14, 16, 20, 24, 32, 48, 64)
+  list(harmonics = counts[counts <= term$highest])
+}
+
+#' @export
+phi_evaluate.phi_fourier <- function(term, x) {
+  k <- seq_len(term$harmonics)
+  half_turns <- outer(2 * (as.vector(x) %% term$period) / term$period, k)
+  columns <- cbind(sinpi(half_turns), cospi(half_turns))
+  colnames(columns) <- c(paste0("sin", k), paste0("cos", k))
+  columns[, order(c(k, k)), drop = FALSE]
+}

@@ -1,0 +1,125 @@
+#' A Gaussian process: infinitely many basis functions
+#'
+#' The term has prior covariance `sigma^2 * k(r) / lambda`, where `r` is the distance between two
+#' rows, with each input measured in its own width, and `k(0) = 1`. [phi_gauss()] with width `s`
+#' approaches `phi_gp()` with width `sqrt(2) * s`. Intervals widen away from the data.
+#'
+#' | `kernel` | `k(r)` |
+#' |---|---|
+#' | `"gaussian"` | `exp(-r^2 / 2)` |
+#' | `"matern52"` | `(1 + sqrt(5) r + 5 r^2 / 3) exp(-sqrt(5) r)` |
+#' | `"matern32"` | `(1 + sqrt(3) r) exp(-sqrt(3) r)` |
+#' | `"exponential"` | `exp(-r)` |
+#'
+#' Widths are found by gradient search on the marginal likelihood. Another criterion in `select`
+#' then chooses lambda and the kernel and, with at most 500 rows, a common multiple of the widths.
+#'
+#' Up to 4,000 rows the fit is exact, and the term has no coefficients. Past that, or with `rank`,
+#' pivoted Cholesky turns the kernel into a finite basis, and standard errors include the prior
+#' variance that this dropped. The widths are then chosen on 2,000 rows spread through the data,
+#' and lambda on all rows.
+#'
+#' @inheritParams phi_gauss
+#' @param kernel (character) One or more names from the table. The criterion picks among several.
+#' @param rank (whole number or `NULL`) The most basis functions to keep; 1,000 by default for more
+#'   than 4,000 rows. `Inf`, or any rank of at least the number of rows, asks for the exact fit.
+#' @inherit phi_gauss return
+#' @family terms
+#' @examples
+#' basisreg(y ~ phi_gp(x), lecture_data)
+#' basisreg(Volume ~ phi_gp(., kernel = c("gaussian", "matern32")), trees)
+#' @export
+phi_gp <- function(..., kernel = "gaussian", width = NULL, rank = NULL, by = NULL) {
+  new_phi("phi_gp", ..., by = {{ by }}, settings = list(
+    kernels = unique(vapply(
+      if (length(kernel) > 0) kernel else list(kernel), check_choice, "", names(basis_shapes)[1:4], "kernel",
+      USE.NAMES = FALSE
+    )),
+    width = check_positive(width, "width"),
+    rank = if (identical(rank, Inf)) rank else check_count(rank, "rank")
+  ))
+}
+
+#' @export
+phi_learn.phi_gp <- function(term, x) {
+  rank <- term$rank %||% if (term$rows > 4000) 1000 else Inf
+  if (rank >= term$rows) {
+    check_limit(
+      term$rows, "kernel", "An exact {.code {term$label}} needs a kernel matrix of %s rows",
+      "Give a smaller {.arg rank}, such as {.code rank = 1000}."
+    )
+  } else {
+    term$max_rank <- check_limit(rank, "rank", "{.arg rank} is %s", "Give a smaller {.arg rank}.")
+  }
+  term$kernel <- term$kernels[[1]]
+  term$origin <- term$extent[1, ]
+  term$span <- term$extent[2, ] - term$extent[1, ]
+  term$tunes <- c("width", if (length(term$kernels) > 1) "kernel")
+  if (is.null(term$width)) term else with_width(term, per_input(term, "width"))
+}
+
+#' @export
+with_width.phi_gp <- function(term, width, compact = FALSE) {
+  term$width <- width
+  term
+}
+
+#' Is a term a Gaussian process that has no finite basis?
+#' @param term (`phi`) Any term.
+#' @noRd
+is_exact_gp <- function(term) inherits(term, "phi_gp") && is.null(term$pivots)
+
+#' Inputs in units of the widths
+#' @param term (`phi_gp`) With its widths.
+#' @param x (double matrix or vector) Inputs.
+#' @noRd
+gp_points <- function(term, x) cpp_standardise(x, term$origin, term$width)
+
+#' The kernel between two sets of inputs
+#' @param term (`phi_gp`) With its widths.
+#' @param a,b (double matrix or vector) Inputs.
+#' @noRd
+gp_kernel <- function(term, a, b) {
+  cpp_basis(gp_points(term, a), gp_points(term, b), basis_shapes[[term$kernel]])
+}
+
+#' The pivoted Cholesky factor of the kernel matrix
+#' @param term (`phi_gp`) With its widths.
+#' @param x (double matrix or vector) Inputs.
+#' @param rank (number) The most columns.
+#' @param tolerance (number) The prior variance that may be dropped at any row.
+#' @noRd
+gp_factor <- function(term, x, rank = NROW(x), tolerance = 1e-13) {
+  cpp_kernel_factor(gp_points(term, x), basis_shapes[[term$kernel]], tolerance, rank)
+}
+
+#' Turn a Gaussian process into a finite basis
+#' @param term (`phi_gp`) With its widths.
+#' @param x (double matrix or vector) The training inputs.
+#' @param rank (number) The most basis functions.
+#' @noRd
+gp_truncate <- function(term, x, rank) {
+  x <- as.matrix(x)
+  extremes <- c(apply(x, 2, which.min), apply(x, 2, which.max))
+  x <- x[unique(c(spread_rows(x, max(5000, 2 * rank)), extremes)), , drop = FALSE]
+  low <- gp_factor(term, x, rank)
+  term$pivots <- unname(x[low$pivots, , drop = FALSE])
+  term$lower <- low$factor[low$pivots, , drop = FALSE]
+  term
+}
+
+#' @export
+phi_evaluate.phi_gp <- function(term, x) {
+  if (is_exact_gp(term)) {
+    return(matrix(0, NROW(x), 0))
+  }
+  cpp_solve_rows(gp_kernel(term, x, term$pivots), term$lower)
+}
+
+#' @export
+phi_size.phi_gp <- function(term) NROW(term$pivots)
+
+#' @export
+phi_remainder.phi_gp <- function(term, x, columns, joint) {
+  if (joint) gp_kernel(term, x, x) - cpp_outer_gram(columns) else pmax(1 - rowSums(columns^2), 0)
+}

@@ -1,0 +1,56 @@
+#' Basis functions adapted to the data: one hidden layer
+#'
+#' Each basis function is `tanh(a + b' x)` of the standardised inputs. The weights `a` and `b`
+#' minimise the residual sum of squares plus weight decay, with the output weights taken from the
+#' linear solver at every step. Five starts are tried, without using R's random numbers. The start,
+#' the decay and the number of units are chosen by the criterion, applied to the network linearised
+#' in all its weights. Lambda, the penalty on the output weights, is then chosen as for any term.
+#' With more than 10,000 rows the hidden layer is trained on that many.
+#'
+#' # What the intervals leave out
+#' Standard errors, `edf`, `criteria()` and leave-one-out residuals treat the hidden units as fixed.
+#' They leave out the uncertainty in `a` and `b`, and that these were fitted to the same data. So
+#' confidence intervals are too narrow, and the scores flatter the model, most of all with few rows
+#' or many inputs. [compare_fits()] retrains inside each fold, and gives honest errors and coverage.
+#'
+#' @inheritParams phi_gauss
+#' @param units (whole number or `NULL`) The number of hidden units. `NULL` chooses from 2, 4, 8
+#'   and 16.
+#' @param decay (number or `NULL`) The weight decay, for a response scaled to unit variance. `NULL`
+#'   chooses it.
+#' @inherit phi_gauss return
+#' @family terms
+#' @examples
+#' basisreg(Volume ~ phi_net(Girth, Height, units = 2), trees)
+#' @export
+phi_net <- function(..., units = NULL, decay = NULL, by = NULL) {
+  new_phi("phi_net", ..., by = {{ by }}, settings = list(
+    units = check_limit(check_count(units, "units"), "units", "{.arg units} is %s", "Use fewer."),
+    decay = if (!is.null(decay)) {
+      check_numbers(decay, "decay", "one positive number", function(x) length(x) == 1 && x > 0)
+    }
+  ))
+}
+
+#' @export
+phi_learn.phi_net <- function(term, x) {
+  check_limit(
+    (NCOL(x) + 2) * (term$units %||% 2) * max(1, length(term$levels)), "columns",
+    "{.code {term$label}} has %s weights", "Use fewer inputs or {.arg units}."
+  )
+  moments <- cpp_moments(x, rep(1, NROW(x)))
+  term$origin <- moments[1, ]
+  # A far outlier would squeeze the bulk into a point. The bulk of a uniform input is 3.5 sd wide.
+  term$scale <- pmin(moments[2, ], vapply(term$spacing, bulk_extent, 0))
+  term$tunes <- c("units", "decay")
+  term
+}
+
+#' A column of ones, and the standardised inputs
+#' @param term (`phi_net`) A learned term.
+#' @param x (double matrix or vector) Inputs.
+#' @noRd
+net_inputs <- function(term, x) cbind(rep(1, NROW(x)), cpp_standardise(x, term$origin, term$scale))
+
+#' @export
+phi_evaluate.phi_net <- function(term, x) cpp_hidden_units(net_inputs(term, x), term$hidden)

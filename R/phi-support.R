@@ -1,0 +1,56 @@
+# The support of an input is a two-column matrix of sorted, disjoint intervals that hold all its
+# values. It shows where a long tail leaves gaps, and supports of chunks merge.
+support_bins <- 4096L
+
+#' The union of two supports
+#' @param a,b (double matrix) Supports.
+#' @noRd
+merge_supports <- function(a, b) {
+  both <- rbind(a, b)
+  both <- both[order(both[, 1]), , drop = FALSE]
+  reach <- cummax(both[, 2])
+  gaps <- both[-1, 1] - reach[-length(reach)]
+  smallest <- if (length(gaps) > support_bins) sort(gaps, decreasing = TRUE)[[support_bins]] else 0
+  open <- gaps > smallest
+  cbind(both[c(TRUE, open), 1], reach[c(open, TRUE)])
+}
+
+#' What the search for a width needs to know about an input
+#' @param support (double matrix) Its support.
+#' @return `span`; `gaps`, the largest first; and `points`, the number of distinct values or `Inf`.
+#' @noRd
+support_spacing <- function(support) {
+  count <- nrow(support)
+  list(
+    span = support[count, 2] - support[1, 1],
+    gaps = -sort.int(support[-count, 2] - support[-1, 1], method = "quick"),
+    points = if (all(support[, 1] == support[, 2])) count else Inf
+  )
+}
+
+#' The width at which the data cover a given number of widths, with no gap counted as more than one
+#' @param spacing (list) From `support_spacing()`.
+#' @param count (number) The number of widths.
+#' @noRd
+covering_width <- function(spacing, count) {
+  count <- max(1, min(count, spacing$points - 1))
+  skipped <- seq_len(min(ceiling(count) - 1, length(spacing$gaps)))
+  left <- pmax.int(spacing$span - cumsum(c(0, spacing$gaps[skipped])), 1e-12 * spacing$span)
+  min(left / (count - c(0, skipped)))
+}
+
+#' The extent of the bulk of an input: its span, less what a long tail adds
+#' @param spacing (list) From `support_spacing()`.
+#' @noRd
+bulk_extent <- function(spacing) {
+  if (spacing$points < 16) spacing$span else 8 * covering_width(spacing, 8)
+}
+
+#' The whole numbers in any of some intervals
+#' @param first,last (double) The ends, both sorted, both whole.
+#' @noRd
+lattice_cover <- function(first, last) {
+  first <- pmax.int(first, c(-Inf, last[-length(last)] + 1))
+  counts <- pmax.int(last - first + 1, 0)
+  rep.int(first, counts) + (sequence(counts) - 1)
+}

@@ -1,0 +1,170 @@
+#' Define a new basis
+#'
+#' A basis is a constructor and two methods. It then gets tuning, `by`, prediction, intervals and
+#' plots as the built-in terms do, since they use the same generics. `vignette("extending")` adds a
+#' penalised B-spline this way.
+#'
+#' * `new_phi()` is called by the constructor, which forwards its `...`.
+#' * `phi_learn()` stores in the term all that it needs from the training inputs. The default
+#'   stores nothing.
+#' * `phi_evaluate()` gives the basis functions at any inputs. Each row of the result must depend on
+#'   the term and that row of `x` alone. The penalty is the sum of the squared coefficients, so any
+#'   other penalty is expressed by transforming the columns.
+#' * `phi_candidates()` is optional. It offers values for one setting; if the user left that setting
+#'   `NULL`, the criterion picks one, and `phi_evaluate()` finds it in the term.
+#'
+#' @param class (character) The term's class, such as `"phi_bspline"`.
+#' @param ... (expressions) The inputs, unevaluated, as the user wrote them.
+#' @param by (expression or `NULL`) A factor: one curve per level.
+#' @param settings (named list) Settings, which become elements of the term. They are evaluated
+#'   once, when the model is fitted.
+#' @param term (`phi`) A list that holds the settings and what `phi_learn()` added.
+#' @param x (double matrix or vector) The inputs, one column each. A single input may be a vector.
+#' @return `new_phi()` and `phi_learn()`: a term. `phi_evaluate()`: a numeric matrix with one row
+#'   per row of `x`. `phi_candidates()`: `NULL`, or a list with one element, named after the
+#'   setting, that holds its values from the simplest basis to the richest.
+#' @examples
+#' phi_hinge <- function(..., knots = NULL) new_phi("phi_hinge", ..., settings = list(knots = knots))
+#' .S3method("phi_learn", "phi_hinge", function(term, x) {
+#'   term$ends <- range(x)
+#'   term
+#' })
+#' .S3method("phi_candidates", "phi_hinge", function(term) list(knots = c(5, 10, 20)))
+#' .S3method("phi_evaluate", "phi_hinge", function(term, x) {
+#'   knots <- seq(term$ends[1], term$ends[2], length.out = term$knots)
+#'   pmax(outer(as.vector(x), knots, "-"), 0)
+#' })
+#' basisreg(dist ~ phi_hinge(speed), cars)
+#' @export
+new_phi <- function(class, ..., by = NULL, settings = list()) {
+  inputs <- rlang::enquos(...)
+  named <- setdiff(names(inputs), c("", "x"))
+  if (length(named) > 0) refuse_arguments(named, names(formals(sys.function(sys.parent()))))
+  if (length(inputs) == 0) {
+    fail("formula", "{.fn {class[[1]]}} needs an input.", i = "Write {.code {class[[1]]}(x)}.")
+  }
+  by <- rlang::enquo(by)
+  process$terms_made <- process$terms_made + 1
+  term <- list(
+    class = class, inputs = inputs, by = if (!rlang::quo_is_null(by)) by,
+    settings = function() settings
+  )
+  class(term) <- "phi_call"
+  term
+}
+
+#' @export
+print.phi_call <- function(x, ...) {
+  inputs <- vapply(x$inputs, rlang::as_label, "")
+  cat("<basisreg term> ", x$class[[1]], "(", toString(inputs), ")\n", sep = "")
+  invisible(x)
+}
+
+#' @rdname new_phi
+#' @export
+phi_learn <- function(term, x) UseMethod("phi_learn")
+
+#' @export
+phi_learn.phi <- function(term, x) term
+
+#' @rdname new_phi
+#' @export
+phi_evaluate <- function(term, x) UseMethod("phi_evaluate")
+
+#' @export
+phi_evaluate.phi <- function(term, x) {
+  fail(
+    "term", "{.code {term$label}} has no {.fn phi_evaluate} method.",
+    i = "Load the code that defines the basis {.cls {class(term)[[1]]}}."
+  )
+}
+
+#' @rdname new_phi
+#' @export
+phi_candidates <- function(term) UseMethod("phi_candidates")
+
+#' @export
+phi_candidates.phi <- function(term) NULL
+
+#' The number of basis functions in one curve
+#' @param term (`phi`) A term with all its settings.
+#' @noRd
+phi_size <- function(term) UseMethod("phi_size")
+
+#' @export
+phi_size.phi <- function(term) NCOL(phi_evaluate(term, term$example))
+
+#' The names of the coefficients of one curve
+#' @param term (`phi`) A term with all its settings.
+#' @noRd
+phi_names <- function(term) UseMethod("phi_names")
+
+#' @export
+phi_names.phi <- function(term) {
+  names <- colnames(phi_evaluate(term, term$example))
+  if (is.null(names) || !all(nzchar(names))) names <- seq_len(phi_size(term))
+  sprintf("%s%s", term$label, names)
+}
+
+#' The prior covariance, times lambda, of basis functions that the term has left out
+#' @param term (`phi`) A term with all its settings.
+#' @param x (double matrix or vector) Inputs.
+#' @param columns (double matrix) `phi_evaluate(term, x)`.
+#' @param joint (flag) The whole matrix, or its diagonal?
+#' @return `NULL` if nothing was left out.
+#' @noRd
+phi_remainder <- function(term, x, columns, joint) UseMethod("phi_remainder")
+
+#' @export
+phi_remainder.phi <- function(term, x, columns, joint) NULL
+
+# A term whose inputs are all constant has no columns.
+
+#' @export
+phi_evaluate.phi_empty <- function(term, x) matrix(0, NROW(x), 0)
+
+#' A setting with one value per input that varies
+#' @param term (`phi`) A term.
+#' @param name (string) The setting: one value for all inputs, or one each.
+#' @noRd
+per_input <- function(term, name) {
+  value <- term[[name]]
+  inputs <- term$input_names
+  if (!length(value) %in% c(1, length(inputs))) {
+    fail(
+      "argument", "{.arg {name}} has {length(value)} values in {.code {term$label}}.",
+      i = "Give one for all inputs, or one for each of the {length(inputs)}."
+    )
+  }
+  if (setequal(names(value), inputs)) value <- value[inputs]
+  unname(rep_len(value, length(inputs))[term$varying])
+}
+
+#' Rows spread evenly through a set of inputs, whatever their order
+#' @param x (double matrix or vector) Inputs.
+#' @param count (number) How many rows at most.
+#' @return Row numbers, in the order of the inputs.
+#' @noRd
+spread_rows <- function(x, count) {
+  x <- as.matrix(x)
+  thin(do.call(order, lapply(seq_len(min(ncol(x), 20)), function(j) x[, j])), count)
+}
+
+#' Evenly spaced elements of a vector, the ends among them
+#' @param x (vector) Any.
+#' @param count (number) How many at most.
+#' @noRd
+thin <- function(x, count) {
+  if (length(x) <= count) x else x[round(seq(1, length(x), length.out = count))]
+}
+
+#' Products of all pairs of columns, with those of `a` changing fastest
+#' @param a,b (double matrix) With the same rows.
+#' @noRd
+row_products <- function(a, b) {
+  a[, rep.int(seq_len(ncol(a)), ncol(b)), drop = FALSE] *
+    b[, rep(seq_len(ncol(b)), each = ncol(a)), drop = FALSE]
+}
+
+# In the order of `Shape` in src/core/basis.h.
+basis_shapes <- c(gaussian = 1L, matern52 = 2L, matern32 = 3L, exponential = 4L, sigmoid = 5L)

@@ -1,0 +1,165 @@
+# Scores of one term as a function of its lambda, with the rest of the model held fixed. The rest is
+# factored once, and the term once per shape.
+
+#' Factor all of a problem but one term
+#' @param problem (list) From a source.
+#' @param lambda (double matrix) One row per term, one column per response.
+#' @param t (number) The term to leave out.
+#' @param select (string) The criterion.
+#' @return Groups of responses that share a factorisation. Each has `splits`: one, or one per fold.
+#' @noRd
+factor_rest <- function(problem, lambda, t, select) {
+  responses <- seq_len(ncol(lambda))
+  lapply(if (nrow(lambda) == 1) list(responses) else responses, function(responses) {
+    rest <- join_columns(problem$x, problem$z[-t], lambda[-t, responses[[1]]])
+    y <- problem$y[, responses, drop = FALSE]
+    tests <- if (select == "kfold") split(seq_len(nrow(y)), problem$folds) else list(NULL)
+    splits <- lapply(tests, function(test) {
+      part <- list(test = test, ridge = cpp_ridge(but(rest$x, test), rest$penalty, but(y, test)))
+      if (select == "reml") {
+        return(part)
+      }
+      part$solution <- cpp_ridge_solution(part$ridge, ncol(rest$x))
+      part$judged <- judge_rest(part$solution, only(rest$x, test), only(y, test))
+      part
+    })
+    list(responses = responses, columns = if (select == "reml") -1L else ncol(rest$x), splits = splits)
+  })
+}
+
+#' The rows of a matrix outside a fold
+#' @param x (matrix) Any.
+#' @param test (integer or `NULL`) The fold's rows; `NULL` where all rows both train and test.
+#' @noRd
+but <- function(x, test) if (is.null(test)) x else x[-test, , drop = FALSE]
+
+#' The rows of a matrix inside a fold
+#' @param x (matrix) Any.
+#' @param test (integer or `NULL`) The fold's rows; `NULL` where all rows both train and test.
+#' @noRd
+only <- function(x, test) if (is.null(test)) x else x[test, , drop = FALSE]
+
+#' The residuals and leverages of some rows under the rest of the model
+#' @param solution (list) From `cpp_ridge_solution()`.
+#' @param x,y (double matrix) The rows.
+#' @noRd
+judge_rest <- function(solution, x, y) {
+  list(
+    x = x, residual = y - cpp_multiply(x, solution$coefficients),
+    leverage = rowSums(cpp_multiply(x, solution$root)^2)
+  )
+}
+
+#' A criterion as a function of one term's lambda
+#' @param group (list) One group from `factor_rest()`.
+#' @param z (double matrix) The term's columns in the problem.
+#' @param terms (list) All terms.
+#' @param t (number) The term.
+#' @param source (list) A source.
+#' @param select (string) The criterion.
+#' @return `range`, the lambdas worth trying, and functions of the `k`th response in the group:
+#'   `score(lambda, k)`, in units of log likelihood, and `best(k)`, a lambda and its score. Criteria
+#'   other than `"reml"` also have `error(lambda, k)`, the mean squared error, with attribute `edf`.
+#' @noRd
+lambda_curve <- function(group, z, terms, t, source, select) {
+  floor <- lambda_floor[[1 + is_dual(terms[[t]], source)]]
+  noise <- source$noise[group$responses]
+  if (select == "reml") {
+    ridge <- group$splits[[1]]$ridge
+    profile <- cpp_profile(ridge, z, -1L)
+    range <- cpp_lambda_range(profile, floor)
+    return(list(
+      range = range,
+      score = function(lambda, k) cpp_profile_reml(ridge, profile, k, lambda, source$n, noise[[k]]),
+      best = function(k) cpp_best_reml(ridge, profile, k, range, source$n, noise[[k]])
+    ))
+  }
+  profiles <- lapply(group$splits, function(part) cpp_profile(part$ridge, but(z, part$test), group$columns))
+  ranges <- vapply(profiles, cpp_lambda_range, double(2), floor)
+  range <- c(min(ranges[1, ]), max(ranges[2, ]))
+  sums <- if (select == "loo" && source$path != "dense") {
+    streamed_sums(group, profiles[[1]], terms, t, source)
+  } else {
+    parts <- Map(function(part, profile) row_sums(profile, part$judged, only(z, part$test)), group$splits, profiles)
+    function(lambda, k) Reduce(`+`, lapply(parts, function(part) part(lambda, k)))
+  }
+  error <- function(lambda, k) {
+    sums <- sums(lambda, k)
+    left <- source$n - sums[, 2]
+    structure(edf = sums[, 2], switch(select,
+      loo = sums[, 3] / source$weight,
+      gcv = ifelse(left > 1e-6, source$n * sums[, 1] / left^2, Inf),
+      kfold = sums[, 1] / source$weight
+    ))
+  }
+  score <- function(lambda, k) source$n / 2 * log(c(error(lambda, k)) + noise[[k]] / source$n)
+  list(
+    range = range, error = error, score = score,
+    best = function(k) cpp_best_lambda(function(lambda) score(lambda, k), range)
+  )
+}
+
+#' Sums over some rows, as a function of lambda and the response
+#'
+#' The columns are the sums of squared residuals, leverages and squared leave-one-out residuals.
+#' @param profile (external pointer) From `cpp_profile()`.
+#' @param judged (list) From `judge_rest()`.
+#' @param z (double matrix) The term's columns at those rows.
+#' @noRd
+row_sums <- function(profile, judged, z) {
+  rotated <- cpp_multiply(cbind(judged$x, z), cpp_profile_rotation(profile))
+  function(lambda, k) cpp_profile_sums(profile, k, lambda, rotated, judged$residual[, k], judged$leverage)
+}
+
+#' As `row_sums()`, for the data's own rows where the problem has only stand-ins
+#' @param group (list) One group from `factor_rest()`.
+#' @param profile (external pointer) From `cpp_profile()`.
+#' @param terms (list) All terms.
+#' @param t (number) The term.
+#' @param source (list) A source with rows.
+#' @noRd
+streamed_sums <- function(group, profile, terms, t, source) {
+  function(lambda, k) {
+    Reduce(`+`, map_blocks(source$rows, 4 * sum(vapply(terms, term_size, 0)), function(rows) {
+      block <- dense_problem(rows, source, terms)
+      x <- do.call(cbind, c(list(block$x), block$z[-t]))
+      judged <- judge_rest(group$splits[[1]]$solution, x, block$y[, group$responses, drop = FALSE])
+      row_sums(profile, judged, block$z[[t]])(lambda, k)
+    }))
+  }
+}
+
+#' A function that scores shapes of one term, each at its best lambda
+#' @param state (list) The search so far: `terms` and `lambda`.
+#' @param t (number) The term.
+#' @param source (list) A source.
+#' @param control (list) From `fit_control()`.
+#' @return A function of a term. It gives `term`, `lambda`, `score`, and the first `curve`.
+#' @noRd
+shape_scorer <- function(state, t, source, control) {
+  terms <- state$terms
+  select <- control$select
+  fixed <- control$lambda[[t]]
+  groups <- NULL
+  function(term) {
+    tick(term$label)
+    terms[[t]] <- term
+    problem <- source$reduce(terms)
+    if (is.null(groups) || source$path != "dense") {
+      groups <<- factor_rest(problem, state$lambda, t, select)
+    }
+    result <- list(term = term, lambda = state$lambda[t, ], score = 0)
+    for (group in rev(groups)) {
+      curve <- lambda_curve(group, problem$z[[t]], terms, t, source, select)
+      for (k in seq_along(group$responses)) {
+        best <- if (is.na(fixed)) curve$best(k) else c(fixed, curve$score(if (fixed > 0) fixed else 1e-4 * curve$range[[1]], k))
+        result$lambda[[group$responses[[k]]]] <- best[[1]]
+        result$score <- result$score + best[[2]]
+      }
+    }
+    crowded <- term$unpenalised && ncol(problem$x) + term_size(term) >= source$n
+    if (crowded || is.na(result$score)) result$score <- Inf
+    result$curve <- curve
+    result
+  }
+}
