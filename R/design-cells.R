@@ -75,6 +75,8 @@ within_cells <- function(map, values) {
 #'
 #' The Gram matrix of the basis itself would square its condition number. So the basis is first made
 #' orthonormal over the cells, each weighted by the data in it: basis = functions %*% r.
+#' A wide basis nearly spans a constant and a line, which the model may hold too. The functions
+#' span them exactly, since a Gram matrix keeps an exact dependence but blurs a near one.
 #' @param term (`phi_grid`) With its widths.
 #' @param j (number) The input.
 #' @param cells (list) From `make_cells()`.
@@ -89,11 +91,17 @@ cell_basis <- function(term, j, cells, mass) {
   } else {
     grid_margin(term, j, offset)
   }
+  extra <- cbind(rep(1, length(offset)), if (length(term$width) == 1) offset - offset[[1]])
+  own <- rep(c(FALSE, TRUE), c(ncol(extra), ncol(values)))
+  values <- cbind(extra, values)
   if (!is.null(term$by)) values <- kronecker(diag(cells$levels), values)
   root <- rep(sqrt(mass / 12), each = 12)
   qr <- cpp_qr(values * root)
-  coefficients <- within_cells(chebyshev$fit, qr$q * ifelse(root > 0, 1 / root, 0))
-  list(r = qr$r, coefficients = coefficients, values = within_cells(chebyshev$refine, coefficients))
+  coefficients <- within_cells(chebyshev$fit, qr$q * ((root > 0) / (root + (root == 0))))
+  list(
+    r = qr$r[, own, drop = FALSE], coefficients = coefficients,
+    values = within_cells(chebyshev$refine, coefficients)
+  )
 }
 
 #' The inner products of a term of one input

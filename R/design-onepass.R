@@ -98,6 +98,11 @@ column_set <- function(blocks, rows, shift = double(), scale = double()) {
   list(n = rows$n, weights = rows$weights, blocks = blocks, shift = shift, scale = scale)
 }
 
+#' The R of a QR decomposition
+#' @param x (double matrix) Any.
+#' @noRd
+triangle <- function(x) cpp_triangle(column_set(list(x), list(n = nrow(x))))
+
 #' The summary of some rows
 #' @param rows (list) From `mold()`, with positive weights.
 #' @param plan (list) From `make_plan()`.
@@ -115,7 +120,7 @@ summarise_rows <- function(rows, plan) {
         place_rows(plan$cells[[term$id]][[j]], if (NCOL(x) == 1) x else x[, j], rows$by[[term$id]])
       }))
     }
-    list(r = cpp_triangle(columns), sums = cpp_cell_sums(axes, columns, plan$surface))
+    list(n = as.double(rows$n), r = cpp_triangle(columns), sums = cpp_cell_sums(axes, columns, plan$surface))
   }
   size <- sum(vapply(whole, term_size, 0))
   if (size == 0) {
@@ -136,9 +141,8 @@ add_summaries <- function(a, b) {
   if (is.null(a) || is.null(b)) {
     return(a %||% b)
   }
-  stacked <- rbind(a$r, b$r)
   list(
-    r = cpp_triangle(column_set(list(stacked), list(n = nrow(stacked), weights = NULL))),
+    n = a$n + b$n, r = triangle(rbind(a$r, b$r)),
     sums = Map(function(x, y) Map(`+`, x, y), a$sums, b$sums)
   )
 }
@@ -158,6 +162,7 @@ finish_summary <- function(summary, plan) {
   columns <- ncol(summary$r)
   independent <- cpp_independent(summary$r)
   summary$r <- independent$r
+  summary$responses <- which(independent$kept > columns - length(plan$scale))
   lower <- t(independent$r[, independent$kept, drop = FALSE])
   summary$sums$data <- lapply(summary$sums$data, function(sums) {
     flat <- matrix(sums, ncol = columns)[, independent$kept, drop = FALSE]
@@ -182,7 +187,7 @@ summary_problem <- function(summary, terms) {
   if (any(in_cells)) {
     blocks <- Map(cell_products, terms[in_cells], seq_len(sum(in_cells)), list(summary))
     owner <- rep(0:length(blocks), c(nrow(rest), vapply(blocks, function(block) nrow(block$r), 0)))
-    root <- cpp_gram_factor(joint_gram(blocks, owner, summary), 1e-13)
+    root <- gram_root(joint_gram(blocks, owner, summary), summary$responses)
     rotate <- function(b, r) cpp_multiply(root[owner == b, , drop = FALSE], r, TRUE)
     z[in_cells] <- lapply(seq_along(blocks), function(b) rotate(b, blocks[[b]]$r))
     rest <- rotate(0, rest)
@@ -192,6 +197,23 @@ summary_problem <- function(summary, terms) {
   parts <- lapply(0:length(sizes), function(k) rest[, owner == k, drop = FALSE])
   z[!in_cells] <- parts[-c(1, length(parts))]
   list(x = parts[[1]], z = z, y = parts[[length(parts)]])
+}
+
+#' A square root of a Gram matrix of nearly orthonormal functions
+#'
+#' The responses come last, so that no direction dropped as rounding error can seem to explain them.
+#' @param gram (double matrix) The Gram matrix.
+#' @param responses (integer) The rows that belong to the responses.
+#' @noRd
+gram_root <- function(gram, responses) {
+  others <- setdiff(seq_len(nrow(gram)), responses)
+  low <- cpp_gram_factor(gram[others, others, drop = FALSE], 1e-13)
+  explained <- cpp_solve_rows(gram[responses, others[low$pivots], drop = FALSE], low$factor[low$pivots, , drop = FALSE])
+  left <- cpp_gram_factor(diag(length(responses)) - cpp_outer_gram(explained), 0)$factor
+  root <- matrix(0, nrow(gram), ncol(explained) + ncol(left))
+  root[others, seq_len(ncol(explained))] <- low$factor
+  root[responses, ] <- cbind(explained, left)
+  root
 }
 
 #' The inner products of one term in cells, kept until its widths change

@@ -187,7 +187,7 @@ low_rank_gp <- function(term, rows, tolerance) {
 kernel_root <- function(kernel) {
   jitter <- 1e-13 * max(diag(kernel))
   root <- cpp_cholesky_plus_identity(kernel / jitter)
-  if (is.null(root)) cpp_gram_factor(kernel, jitter) else root * sqrt(jitter)
+  if (is.null(root)) cpp_gram_factor(kernel, jitter)$factor else root * sqrt(jitter)
 }
 
 #' Stack the problems of the folds

@@ -113,7 +113,7 @@ survey_inputs <- function(term, rows) {
 #' @noRd
 merge_surveys <- function(a, b) {
   a$rows <- as.double(a$rows) + b$rows
-  a$extent <- rbind(pmin(a$extent[1, ], b$extent[1, ]), pmax(a$extent[2, ], b$extent[2, ]))
+  a$extent <- merge_extents(a$extent, b$extent)
   if (is.null(a$moments)) {
     a$support <- Map(merge_supports, a$support, b$support)
     return(a)
@@ -125,6 +125,11 @@ merge_surveys <- function(a, b) {
   a$weight <- a$weight + b$weight
   a
 }
+
+#' The extent of two sets of rows together
+#' @param a,b (double matrix) The minimum and the maximum of each column.
+#' @noRd
+merge_extents <- function(a, b) cpp_ranges(rbind(a, b))[1:2, , drop = FALSE]
 
 #' Let every term of a blueprint learn from the training rows
 #' @param blueprint (list) With its levels.

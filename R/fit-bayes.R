@@ -49,7 +49,7 @@ average_models <- function(source, model, control) {
 #' @noRd
 likely_shapes <- function(source, model, control) {
   best <- model$terms[[1]]
-  score_shape <- function(term) {
+  weigh_shape <- function(term) {
     # A finite basis lets the posteriors of one width merge.
     if (is_exact_gp(term)) term <- gp_truncate(term, term_input(term, source$rows), source$n)
     problem <- source$reduce(list(term))
@@ -66,18 +66,18 @@ likely_shapes <- function(source, model, control) {
     list(term = term, grid = grid, least = vapply(grid, function(part) min(part$score), 0))
   }
   if (!is_open(best) || identical(best$chosen, "kernel")) {
-    return(list(score_shape(best)))
+    return(list(weigh_shape(best)))
   }
   if (!"width" %in% best$chosen) {
-    return(lapply(candidate_values(best), function(value) score_shape(replace(best, best$chosen, list(value)))))
+    return(lapply(candidate_values(best), function(value) weigh_shape(replace(best, best$chosen, list(value)))))
   }
   narrowest <- covering_width(best$spacing[[1]], search_resolution(model$terms, best, source$n, control))
   bounds <- c(min(narrowest, best$width / 2), max(4 * best$span, best$width))
-  shapes <- list(score_shape(with_width(best, best$width, compact = TRUE)))
+  shapes <- list(weigh_shape(with_width(best, best$width, compact = TRUE)))
   for (ratio in exp(c(-0.2, 0.2))) {
     width <- best$width * ratio
     while (width >= bounds[[1]] && width <= bounds[[2]]) {
-      shape <- score_shape(with_width(best, width, compact = TRUE))
+      shape <- weigh_shape(with_width(best, width, compact = TRUE))
       shapes <- c(shapes, list(shape))
       if (all(shape$least > shapes[[1]]$least + 15)) break
       width <- width * ratio
@@ -98,6 +98,6 @@ collapse_mixture <- function(parts, scale) {
     sqrt(share) / scale * rbind(t(part$root) * part$sigma, part$coefficients - mean)
   }, parts, shares))
   prior <- sum(shares * vapply(parts, function(part) (part$sigma / scale)^2 / part$lambda, 0))
-  root <- t(cpp_triangle(column_set(list(spread), list(n = nrow(spread), weights = NULL))))
+  root <- t(triangle(spread))
   replace(parts[[which.max(weights)]], c("coefficients", "root", "sigma", "lambda", "weight"), list(mean, root, scale, 1 / prior, sum(weights)))
 }

@@ -47,7 +47,7 @@ solve_model <- function(source, terms, lambda, responses = seq_len(ncol(lambda))
   joined <- join_columns(problem$x, problem$z, lambda[, 1])
   y <- problem$y
   if (length(responses) > 1) {
-    shared <- cpp_triangle(column_set(list(joined$x, y), list(n = nrow(y), weights = NULL)))
+    shared <- triangle(cbind(joined$x, y))
     y <- shared[, ncol(joined$x) + seq_len(ncol(y)), drop = FALSE]
     joined$x <- shared[, seq_len(ncol(joined$x)), drop = FALSE]
   }
@@ -73,12 +73,11 @@ new_posterior <- function(solved, joined, source, terms, lambda, r, dual_edf = 0
   coefficients <- c(solved$coefficients) * scale
   if (source$intercept) coefficients[[1]] <- coefficients[[1]] + source$shift[[r]]
   kept <- seq_along(coefficients) %in% solved$kept
-  units <- (source$n - solved$unpenalised) * log(scale) - source$log_weight / 2
   posterior <- list(
     terms = terms, lambda = lambda, coefficients = coefficients, owner = joined$owner,
     aliased = !kept, primal = seq_along(coefficients), root = solved$root,
     edf = c(sum(kept[joined$owner == 0]), pmax.int(column_edf(solved, joined, length(terms)) + dual_edf, 0)),
-    reml = marginal_score(solved, source, r) + units, unpenalised = solved$unpenalised
+    reml = marginal_score(solved, source, r) + likelihood_units(solved, source, r), unpenalised = solved$unpenalised
   )
   with_rss(posterior, sum(solved$residual^2), source, r)
 }

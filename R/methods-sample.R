@@ -61,7 +61,7 @@ draw_curves <- function(posterior, rows, n, prior) {
   root <- factors$plus
   if (!finite) {
     rest <- features$prior - cpp_outer_gram(factors$minus)
-    root <- cbind(root, cpp_gram_factor(rest, 1e-13 * max(features$prior, 1 / posterior$lambda)))
+    root <- cbind(root, cpp_gram_factor(rest, 1e-13 * max(features$prior, 1 / posterior$lambda))$factor)
   }
   mean + posterior$sigma * cpp_multiply(root, matrix(stats::rnorm(ncol(root) * n), ncol(root), n))
 }

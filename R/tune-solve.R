@@ -52,6 +52,13 @@ marginal_score <- function(solved, source, r) {
   (fit + solved$log_det) / 2
 }
 
+#' What turns `marginal_score()` into the score of the data in their own units
+#' @inheritParams marginal_score
+#' @noRd
+likelihood_units <- function(solved, source, r) {
+  (source$n - solved$unpenalised) * log(source$scale[[r]]) - source$log_weight / 2
+}
+
 #' The effective degrees of freedom of each term's columns
 #' @param solved (list) From `solve_primal()` or `solve_dual()`.
 #' @param joined (list) From `join_columns()`.

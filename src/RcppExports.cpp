@@ -77,7 +77,7 @@ BEGIN_RCPP
 END_RCPP
 }
 // cpp_gram_factor
-Eigen::MatrixXd cpp_gram_factor(const Rcpp::NumericVector& a, double tolerance);
+Rcpp::List cpp_gram_factor(const Rcpp::NumericVector& a, double tolerance);
 RcppExport SEXP _basisreg_cpp_gram_factor(SEXP aSEXP, SEXP toleranceSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;

@@ -61,7 +61,8 @@ SEXP cpp_cholesky_plus_identity(const Rcpp::NumericVector& a) {
 
 // l'^-1 (I - q q') l^-1: the inverse of the covariance l l', with the whitened columns q removed.
 // [[Rcpp::export(rng = false)]]
-Rcpp::NumericMatrix cpp_dual_projection(const Rcpp::NumericVector& lower, const Rcpp::NumericVector& q) {
+Rcpp::NumericMatrix cpp_dual_projection(const Rcpp::NumericVector& lower,
+                                        const Rcpp::NumericVector& q) {
   bind::require(bind::matrix(lower).rows() == bind::matrix(q).rows());
   const bind::Matrix root = basisreg::invert_upper(view(bind::matrix(lower)).t());
   const bind::Matrix removed = basisreg::product(view(root), view(bind::matrix(q)));
@@ -84,12 +85,13 @@ Rcpp::NumericMatrix cpp_solve_rows(const Rcpp::NumericVector& b, const Rcpp::Num
 
 // A factor f with f f' = a, but for a remainder with no diagonal entry above `tolerance`.
 // [[Rcpp::export(rng = false)]]
-Eigen::MatrixXd cpp_gram_factor(const Rcpp::NumericVector& a, double tolerance) {
+Rcpp::List cpp_gram_factor(const Rcpp::NumericVector& a, double tolerance) {
   const auto values = bind::matrix(a);
   const auto column = [&](bind::Index j, double* out) {
     Eigen::Map<bind::Vector>(out, values.rows()) = values.col(j);
   };
-  return basisreg::pivoted_cholesky(values.diagonal(), column, tolerance, values.rows()).factor;
+  return bind::low_rank(
+      basisreg::pivoted_cholesky(values.diagonal(), column, tolerance, values.rows()));
 }
 
 // [[Rcpp::export(rng = false)]]

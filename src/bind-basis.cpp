@@ -5,7 +5,6 @@
 #include "core/local.h"
 
 using basisreg::Shape;
-using Rcpp::_;
 
 // [[Rcpp::export(rng = false)]]
 Rcpp::NumericMatrix cpp_basis(const Rcpp::NumericVector& x, const Rcpp::NumericVector& centers,
@@ -36,9 +35,8 @@ Rcpp::List cpp_kernel_factor(const Rcpp::NumericVector& x, int shape, double tol
     Eigen::Map<bind::Matrix> values(out, points.rows(), 1);
     basisreg::evaluate_basis(points, points.middleRows(j, 1), static_cast<Shape>(shape), values);
   };
-  const basisreg::LowRank low =
-      basisreg::pivoted_cholesky(bind::Vector::Ones(points.rows()), column, tolerance, max_rank);
-  return Rcpp::List::create(_["factor"] = low.factor, _["pivots"] = bind::from_one(low.pivots));
+  return bind::low_rank(
+      basisreg::pivoted_cholesky(bind::Vector::Ones(points.rows()), column, tolerance, max_rank));
 }
 
 // [[Rcpp::export(rng = false)]]

@@ -119,7 +119,8 @@ Rcpp::List cpp_refine(const Rcpp::NumericVector& x, const Rcpp::NumericVector& x
 }
 
 // [[Rcpp::export(rng = false)]]
-Eigen::VectorXd cpp_power_error(const Rcpp::NumericVector& x, int power, const Rcpp::NumericVector& rounded) {
+Eigen::VectorXd cpp_power_error(const Rcpp::NumericVector& x, int power,
+                                const Rcpp::NumericVector& rounded) {
   bind::require(x.size() == rounded.size());
   return basisreg::power_error(bind::vector(x), power, bind::vector(rounded));
 }

@@ -4,6 +4,7 @@
 
 #include <RcppEigen.h>
 
+#include "core/cholesky.h"
 #include "core/types.h"
 
 namespace bind {
@@ -38,6 +39,11 @@ struct Result {
 
 inline Rcpp::IntegerVector from_one(const Indices& indices) {
   return Rcpp::IntegerVector(indices.begin(), indices.end()) + 1;
+}
+
+inline Rcpp::List low_rank(const basisreg::LowRank& low) {
+  return Rcpp::List::create(Rcpp::Named("factor") = low.factor,
+                            Rcpp::Named("pivots") = from_one(low.pivots));
 }
 
 inline void require(bool condition) {

@@ -1,0 +1,102 @@
+#' Fit data that do not fit in memory
+#'
+#' Each chunk is reduced to a small summary, and the summaries add up to give the fit that
+#' [basisreg()] would give on all rows. Chunks are reduced under the \pkg{future} plan in force, so
+#' the same call runs in one process, on local workers or on a cluster.
+#'
+#' Every chunk is read at least twice: for ranges and levels, then for the sums. A factor inside
+#' [phi_linear()] adds a reading, and so does each step of the search past the first scan or through
+#' degrees and harmonics. `read` must give the same rows each time. Chunks may be sorted, empty or
+#' lack levels. One that fails stops the fit, with an error that names it.
+#'
+#' What needs all rows at once is refused: the criteria `"loo"` and `"kfold"`, noise models,
+#' [phi_gp()], [phi_net()], orthogonal polynomials, centres picked from the data, and transformations
+#' that learn from the data, such as `scale(x)`.
+#'
+#' @inheritParams basisreg
+#' @param chunks (list or vector) One element per chunk: data frames, file names, queries, numbers.
+#' @param read (function) `read(chunks[[i]])` returns a data frame, or `NULL` for an empty chunk.
+#' @param weights,subset (expression) Evaluated in each chunk.
+#' @param select (string) `"reml"`, `"gcv"` or `"bayes"`.
+#' @return A `basisreg` fit. It keeps up to 2,000 rows, for plots and for centring
+#'   `predict(type = "terms")`, and has no results per training row.
+#' @examples
+#' chunks <- split(faithful, rep(1:4, length.out = nrow(faithful)))
+#' basisreg_chunks(waiting ~ phi_gauss(eruptions), chunks)
+#' @export
+basisreg_chunks <- function(formula, chunks, read = identity, ..., weights = NULL, subset = NULL,
+                            na.action = getOption("na.action"), # nolint: object_name_linter.
+                            lambda = NULL, select = c("reml", "gcv", "bayes")) {
+  in_memory <- intersect(...names(), c("noise", "sigma", "folds"))
+  if (length(in_memory) > 0) refuse_chunks(paste0("`", in_memory[[1]], "`"))
+  check_dots(...)
+  if (isTRUE(select %in% c("loo", "kfold"))) refuse_chunks(paste0("`select = \"", select, "\"`"), "Use \"reml\" or \"gcv\".")
+  select <- check_choice(select, c("reml", "gcv", "bayes"))
+  if (is.data.frame(chunks) || length(chunks) == 0 || !is.function(read)) {
+    fail("argument", "{.arg chunks} must have one element per chunk, and {.arg read} must be a function.", i = "Put a single data frame in {.code list()}.")
+  }
+  extras <- rlang::enquos(weights = weights, subset = subset)
+  fit <- with_progress({
+    job <- chunk_job(formula, chunks, read, extras, na.action)
+    fit_chunks(job, chunks, c(fit_control(job$blueprint$terms, lambda, select), noise = "gaussian"))
+  })
+  fit$call <- bare_call(match.call(), "basisreg_chunks")
+  fit
+}
+
+#' Refuse what needs all rows at once
+#' @param what (string) The request.
+#' @param remedy (string) What to do instead.
+#' @noRd
+refuse_chunks <- function(what, remedy = "Fit in memory with basisreg().") {
+  fail("chunks", "{what} needs all rows at once, so it cannot be used with chunks.", i = "{remedy}")
+}
+
+#' Fit a model to chunks
+#' @param job (list) From `chunk_job()`.
+#' @param chunks (list or vector) The chunks.
+#' @param control (list) From `fit_control()`.
+#' @noRd
+fit_chunks <- function(job, chunks, control) {
+  job$keep <- ceiling(2000 / length(chunks))
+  seen <- reduce_chunks(chunks, job, survey_chunk, merge_chunk_surveys, "surveying")
+  check_some_rows(seen$response$totals[1] %||% 0)
+  job$levels <- lapply(seen$levels, function(key) key$order[key$order %in% key$present])
+  blueprint <- learn_columns(job$blueprint, seen$sample, job$levels)
+  if (any(lengths(lapply(blueprint$terms, `[[`, "factors")) > 0)) {
+    # Indicators can be surveyed only once all levels are known.
+    seen <- reduce_chunks(chunks, job, survey_chunk, merge_chunk_surveys, "surveying")
+  }
+  job$blueprint <- blueprint
+  rows <- mold(blueprint, seen$sample, response = TRUE)
+  terms <- learn_terms(blueprint, rows, control$lambda, seen$terms)
+  for (term in terms) check_chunk_term(term)
+  control <- settle_control(control, terms)
+  if (control$select == "loo") control$select <- "gcv"
+
+  source <- c(response_units(seen$response, rows$intercept), path = "one-pass")
+  source$reduce <- one_pass_reducer(source = source, control = control, function(plan) {
+    summary <- reduce_chunks(chunks, c(job, list(plan = plan)), summarise_chunk, add_summaries, "reading")
+    if (!isTRUE(summary$n == source$n)) {
+      fail("chunks", "The chunks had {big(source$n)} rows, and now have {big(summary$n %||% 0)}.", i = "{.arg read} must give the same rows each time.")
+    }
+    summary
+  })
+  terms <- start_shapes(terms)
+  plain <- length(blueprint$plain_names)
+  check_model_size(source, terms, plain)
+  model <- fit_model(source, start_search(source, terms, control), control, plain)
+  fitted <- list(model = model, chunks = list(count = length(chunks), dropped = seen$dropped))
+  new_fit(fitted, list(mean = blueprint), seen$sample, control)
+}
+
+#' Refuse a term that learns from more than a survey holds
+#' @param term (`phi`) A term learned from the sample.
+#' @noRd
+check_chunk_term <- function(term) {
+  if (inherits(term, "phi_poly") && !term$raw) refuse_chunks(term$label, "Use raw = TRUE.")
+  picked <- !is.null(term$picked) && (is.null(term$axes) || is_open(term))
+  if (picked) refuse_chunks(paste("Picking the centres of", term$label), "Give `centers`.")
+  known <- c("phi_grid", "phi_poly", "phi_fourier", "phi_linear", "phi_custom", "phi_empty")
+  if (!inherits(term, known)) refuse_chunks(term$label, "Use phi_gauss(), or fit in memory.")
+}

@@ -1,0 +1,133 @@
+#' Score a grid of widths and lambdas
+#'
+#' Fits each pair, with one factorisation per width, and gives the scores of [criteria()].
+#'
+#' @inheritParams basisreg
+#' @param formula (formula) With one response and one `phi_*()` term.
+#' @param width (numeric or `NULL`) The widths, each used for all inputs; or, for a term that has
+#'   no width, values of the setting that it tunes, such as the degree. `NULL` gives the term's own
+#'   value if it has one, else a range that suits the data.
+#' @param lambda (numeric or `NULL`) The penalties. `NULL` gives a range that suits the data.
+#' @param folds (whole number, vector or `NULL`) As for [basisreg()]. Adds the column `kfold`.
+#' @return A data frame of class `basisreg_grid`, with columns `width`, `lambda`, `edf`, `loo`,
+#'   `gcv`, `reml` and perhaps `kfold`. Scores are `NA` where `lambda` is 0 and there are more basis
+#'   functions than rows.
+#' @examples
+#' grid <- score_grid(y ~ phi_gauss(x), lecture_data, width = c(0.1, 0.5), lambda = c(0.01, 1))
+#' grid
+#' autoplot(grid, type = "fits", truth = function(x) sin(1 + x^2))
+#' @export
+score_grid <- function(formula, data = NULL, width = NULL, lambda = NULL, ..., folds = NULL,
+                       weights = NULL, subset = NULL,
+                       na.action = getOption("na.action")) { # nolint: object_name_linter.
+  check_dots(...)
+  extras <- rlang::enquos(weights = weights, subset = subset, folds = folds)
+  read <- read_model(formula, NULL, data, extras, na.action)
+  blueprint <- read$blueprints$mean
+  if (length(blueprint$terms) != 1 || NCOL(read$frame$columns[[blueprint$response]]) > 1) {
+    fail("formula", "{.fn score_grid} needs one response and one {.code phi_*()} term.")
+  }
+  if (!is.null(lambda)) check_numbers(lambda, "lambda", "finite and not negative", function(x) x >= 0)
+  proto <- prototype(read$frame$columns[[blueprint$terms[[1]]$inputs[[1]]]])
+  width <- in_input_units(check_positive(width, "width"), proto, "width")
+  folded <- !is.null(read$folds) || !is.null(read$frame$folds)
+  control <- fit_control(blueprint$terms, NULL, if (folded) "kfold" else "loo", read$folds)
+  prepared <- prepare_fit(blueprint, read$frame, c(control, noise = "gaussian"))
+  setting <- grid_setting(prepared$terms[[1]], width)
+  width <- width %||% default_widths(prepared$terms[[1]], setting)
+  lambda <- lambda %||% (sum(prepared$rows$weights %||% prepared$rows$n) * 10^seq(-8, 1, by = 0.25))
+  origin <- list(blueprints = read$blueprints, frame = read$frame, setting = setting)
+  tables <- with_progress(lapply(width, function(value) {
+    tick(paste(setting, signif(value, 3)))
+    data.frame(width = value, lambda = lambda, score_shape(origin, prepared, value, lambda))
+  }))
+  structure(do.call(rbind, tables), class = c("basisreg_grid", "data.frame"), origin = origin)
+}
+
+#' The name of the setting that a grid varies, or `NULL` if the term has none
+#' @param term (`phi`) A learned term.
+#' @param width (double or `NULL`) The user's values.
+#' @noRd
+grid_setting <- function(term, width) {
+  if (inherits(term, c("phi_net", "phi_empty")) || (length(term$tunes) == 0 && !is.null(width))) {
+    fail("argument", "{.code {term$label}} has no {.arg width} to vary.")
+  }
+  setting <- term$tunes[1]
+  if (isTRUE(setting %in% names(limits))) {
+    for (value in width) check_limit(check_count(value, "width"), setting, "The {setting} is %s", "Use a lower one.")
+  }
+  setting
+}
+
+#' The widths of a grid where the user gave none
+#' @param term (`phi`) A learned term.
+#' @param setting (string or `NULL`) From `grid_setting()`.
+#' @noRd
+default_widths <- function(term, setting) {
+  if (is.null(setting)) {
+    NA_real_
+  } else if (!setting %in% term$chosen) {
+    term[[setting]][[1]]
+  } else if (setting == "width") {
+    bulk_extent(term$spacing[[1]]) * 2^seq(if (length(term$varying) > 1) -3 else -6, 2, by = 0.25)
+  } else {
+    candidate_values(term)
+  }
+}
+
+#' The blueprints of a grid with the varied setting fixed
+#' @param origin (list) The `origin` attribute of a grid.
+#' @param width (number) The value of the setting.
+#' @noRd
+grid_blueprints <- function(origin, width) {
+  blueprints <- origin$blueprints
+  if (!is.null(origin$setting)) blueprints$mean$terms[[1]][[origin$setting]] <- width
+  blueprints
+}
+
+#' The fit at one pair of a grid
+#' @inheritParams grid_blueprints
+#' @param lambda (number) The penalty.
+#' @noRd
+grid_fit <- function(origin, width, lambda) {
+  control <- c(fit_control(origin$blueprints$mean$terms, lambda), noise = "gaussian")
+  fit_frame(grid_blueprints(origin, width), origin$frame, control)
+}
+
+#' The scores of one width at all lambdas
+#' @inheritParams grid_blueprints
+#' @param prepared (list) From `prepare_fit()`.
+#' @param lambda (double) The penalties.
+#' @noRd
+score_shape <- function(origin, prepared, width, lambda) {
+  rows <- prepared$rows
+  blueprint <- prepared$blueprint
+  blueprint$terms[[1]][origin$setting] <- width
+  terms <- suppressWarnings(learn_terms(blueprint, rows, NA), "basisreg_warning_constant")
+  terms <- truncate_kernels(terms, rows, prepared$control)
+  source <- memory_source(rows, terms, prepared$control)
+  check_model_size(source, terms, length(blueprint$plain_names))
+  problem <- source$reduce(terms)
+  curve <- function(select) {
+    lambda_curve(factor_rest(problem, matrix(1), 1, select)[[1]], problem$z[[1]], terms, 1, source, select)
+  }
+  likelihood <- curve("reml")
+  positive <- ifelse(lambda > 0, lambda, 1e-10 * likelihood$range[[1]])
+  error <- function(select) curve(select)$error(positive, 1) * source$scale^2
+  gcv <- error("gcv")
+  rest <- solve_primal(join_columns(problem$x, list(), double()), problem$y)
+  scores <- data.frame(
+    edf = attr(gcv, "edf"), loo = c(error("loo")), gcv = c(gcv),
+    reml = likelihood$score(positive, 1) + likelihood_units(rest, source, 1)
+  )
+  if (!is.null(rows$folds)) scores$kfold <- c(error("kfold"))
+  if (any(lambda == 0)) {
+    # Least squares has no prior, and may drop columns, so it takes a fit of its own.
+    plain <- tryCatch(
+      criteria(suppressWarnings(grid_fit(origin, width, 0), "basisreg_warning")),
+      basisreg_error_underdetermined = function(error) NULL
+    )
+    if (is.null(plain)) scores[lambda == 0, ] <- NA else scores[lambda == 0, names(plain)] <- as.list(plain)
+  }
+  scores
+}

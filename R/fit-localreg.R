@@ -1,0 +1,172 @@
+#' Nearest neighbours and local linear smoothing
+#'
+#' The model-free alternatives to a basis. `"knn"` averages the responses of the `k` nearest rows.
+#' `"linear"` fits a plane to them, with tricube weights that reach zero at 1.1 times the distance of
+#' the farthest. Inputs are scaled to unit standard deviation, and neighbours come from the k-d tree
+#' of \pkg{RANN}. Rows tied with the `k`th are all taken, up to 1,000 more, so the order of the rows
+#' does not matter; `"knn"` shares the places left equally among them.
+#'
+#' Intervals allow for the noise and for the variance of the local estimate, but not for its bias.
+#'
+#' @inheritParams basisreg
+#' @param formula (formula) A response and numeric inputs, such as `y ~ x + log(z)` or `y ~ .`.
+#' @param method (string) Local linear smoothing, or nearest neighbours.
+#' @param k (whole number or `NULL`) The number of neighbours. `NULL` chooses it by leave-one-out, up
+#'   to 2,000, judged on at most 2,000 rows.
+#' @return An object of class `localreg`, with `k`, `sigma`, `edf`, and `tuning`, a data frame of the
+#'   `k` tried and their `loo`. It has methods for `print()`, `predict()`, `fitted()`, `residuals()`
+#'   and `autoplot()`.
+#' @examples
+#' fit <- localreg(waiting ~ eruptions, faithful)
+#' fit
+#' predict(fit, data.frame(eruptions = 3), interval = "prediction")
+#' @export
+localreg <- function(formula, data = NULL, method = c("linear", "knn"), k = NULL, ..., subset = NULL,
+                     na.action = getOption("na.action")) { # nolint: object_name_linter.
+  check_dots(...)
+  control <- list(method = check_choice(method, c("linear", "knn")), k = check_count(k, "k"))
+  read <- read_model(formula, NULL, data, rlang::enquos(subset = subset), na.action)
+  blueprint <- read$blueprints$mean
+  if (length(blueprint$terms) > 0 || length(blueprint$offsets) > 0 || length(blueprint$plain_keys) == 0) {
+    fail("formula", "{.fn localreg} takes plain inputs, as in {.code y ~ x + z}, with no {.code phi_*()} term or offset.")
+  }
+  fit <- with_progress(fit_local(read$blueprints, read$frame, control))
+  fit$call <- bare_call(match.call(), "localreg")
+  fit
+}
+
+#' Fit a local smoother to a training frame
+#' @param blueprints (list) From `read_model()`, or from an earlier fit.
+#' @param frame (list) The training frame.
+#' @param control (list) `method`, and `k` or `NULL`.
+#' @noRd
+fit_local <- function(blueprints, frame, control) {
+  check_some_rows(frame$n, frame$incomplete)
+  for (key in blueprints$mean$plain_keys) as_numbers(frame$columns[[key]], key)
+  blueprints$mean <- learn_columns(blueprints$mean, frame)
+  rows <- mold(blueprints$mean, frame, response = TRUE)
+  if (NCOL(rows$y) > 1) fail("responses", "{.fn localreg} needs a single response.")
+  if (rows$n < max(2, control[["k"]])) {
+    fail("data", "{.fn localreg} needs at least {max(2, control[['k']])} rows, and has {rows$n}.", i = "Use a smaller {.arg k}.")
+  }
+  moments <- cpp_moments(rows$x, rep(1, rows$n))
+  constant <- moments[2, ] == 0
+  idle <- colnames(rows$x)[constant & blueprints$mean$assign > 0]
+  if (length(idle) > 0) caution("constant", "{.var {idle}} {?is/are} constant, and add{?s/} nothing.")
+  if (all(constant)) fail("data", "No input varies, so no row is nearer than another.")
+  fit <- list(version = format_version, blueprints = blueprints, frame = frame, control = control, varying = !constant, moments = moments[, !constant, drop = FALSE], y = as.vector(rows$y))
+  fit$x <- local_points(fit, rows)
+  judged <- spread_rows(cbind(fit$x, fit$y), 2000)
+  fit$tuning <- tune_neighbours(fit, judged)
+  fit$k <- control[["k"]] %||% fit$tuning$k[[max(which(fit$tuning$loo <= min(fit$tuning$loo) * (1 + 1e-9) + 1e-28 * stats::var(fit$y)))]]
+  at <- smooth_points(fit, fit$x[judged, , drop = FALSE], fit$k, judged, leave_out = FALSE)[[1]]
+  # For a linear smoother S, the residuals' expected sum of squares is sigma^2 tr (I - S)'(I - S).
+  left <- mean(1 - 2 * at[, "own"] + at[, "variance"])
+  fit$edf <- rows$n * mean(at[, "own"])
+  fit$df <- max(rows$n * left, 1)
+  fit$sigma <- if (left > 1e-3) sqrt(mean((fit$y[judged] - at[, "mean"])^2) / left) else sqrt(fit$tuning$loo[fit$tuning$k == min(fit$k, rows$n - 1)] / 2)
+  structure(fit, class = "localreg")
+}
+
+#' The standardised inputs of molded rows
+#' @param fit (list) With `varying` and `moments`.
+#' @param rows (list) From `mold()`.
+#' @noRd
+local_points <- function(fit, rows) {
+  cpp_standardise(rows$x[, fit$varying, drop = FALSE], fit$moments[1, ], fit$moments[2, ])
+}
+
+#' The leave-one-out error of each candidate number of neighbours
+#' @param fit (list) With `x`, `y` and `control`.
+#' @param judged (integer) The rows to leave out in turn.
+#' @noRd
+tune_neighbours <- function(fit, judged) {
+  most <- min(length(fit$y) - 1, 2000)
+  least <- min(most, if (fit$control$method == "linear") ncol(fit$x) + 2 else 1)
+  score <- function(k) {
+    at <- smooth_points(fit, fit$x[judged, , drop = FALSE], k, judged, leave_out = TRUE)
+    data.frame(k = k, loo = vapply(at, function(part) mean((fit$y[judged] - part[, "mean"])^2), 0))
+  }
+  if (!is.null(fit$control[["k"]])) {
+    return(score(min(fit$control[["k"]], length(fit$y) - 1)))
+  }
+  if (most <= 200) {
+    return(score(least:most))
+  }
+  coarse <- score(unique(round(least * (most / least)^(0:24 / 24))))
+  around <- coarse$k[pmin(pmax(which.min(coarse$loo) + c(-1, 1), 1), nrow(coarse))]
+  finer <- setdiff(thin(around[[1]]:around[[2]], 20), coarse$k)
+  tuning <- rbind(coarse, if (length(finer) > 0) score(finer))
+  tuning[order(tuning$k), ]
+}
+
+#' Local estimates at some points
+#' @param fit (list) With `x`, `y` and `control`.
+#' @param points (double matrix) Standardised inputs.
+#' @param k (integer) Numbers of neighbours.
+#' @param own (integer or `NULL`) The training row that each point is.
+#' @param leave_out (flag) Leave that row out?
+#' @return For each `k`, a matrix with columns `mean`, `variance` (in units of sigma^2) and `own`,
+#'   the weight of the point's own row.
+#' @noRd
+smooth_points <- function(fit, points, k, own = NULL, leave_out = FALSE) {
+  size <- max(1, 2^21 %/% (max(k) + 1000))
+  blocks <- lapply(split(seq_len(nrow(points)), (seq_len(nrow(points)) - 1) %/% size), function(block) {
+    tick(paste("row", big(block[[1]]), "of", big(nrow(points))))
+    at <- points[block, , drop = FALSE]
+    near <- find_neighbours(fit$x, at, max(k), if (leave_out) own[block])
+    lapply(k, function(count) {
+      weights <- neighbour_weights(fit, at, near, count)
+      index <- near$index[, seq_len(ncol(weights)), drop = FALSE]
+      cbind(mean = rowSums(weights * fit$y[index]), variance = rowSums(weights^2), own = rowSums(weights * (index == (own[block] %||% 0))))
+    })
+  })
+  lapply(seq_along(k), function(i) do.call(rbind, lapply(blocks, `[[`, i)))
+}
+
+# Distances this close are tied: rounding must not decide between rows on a regular grid.
+tie_tolerance <- 1e-9
+
+#' The nearest rows to each point, with those tied with the last
+#' @param x (double matrix) The training inputs.
+#' @param at (double matrix) The points.
+#' @param k (number) How many neighbours.
+#' @param without (integer or `NULL`) A row to leave out for each point.
+#' @return Matrices `index` and `distance`, with the nearest first.
+#' @noRd
+find_neighbours <- function(x, at, k, without) {
+  k <- k + !is.null(without)
+  for (extra in c(2, 32, 1000)) {
+    found <- RANN::nn2(x, at, min(nrow(x), k + extra))
+    last <- ncol(found$nn.idx)
+    if (last == nrow(x) || all(found$nn.dists[, last] > found$nn.dists[, k] + tie_tolerance)) break
+  }
+  near <- list(index = found$nn.idx, distance = found$nn.dists)
+  if (is.null(without)) {
+    return(near)
+  }
+  drop <- near$index == without
+  drop[rowSums(drop) == 0, last] <- TRUE
+  lapply(near, function(values) matrix(t(values)[!t(drop)], nrow(at), byrow = TRUE))
+}
+
+#' The weight of each neighbour's response in the estimate at each point
+#' @param fit (list) With `x` and `control`.
+#' @param at (double matrix) The points.
+#' @param near (list) From `find_neighbours()`.
+#' @param k (number) How many neighbours.
+#' @noRd
+neighbour_weights <- function(fit, at, near, k) {
+  radius <- near$distance[, k]
+  last <- k
+  while (last < ncol(near$distance) && any(near$distance[, last + 1] <= radius + tie_tolerance)) last <- last + 1
+  distance <- near$distance[, seq_len(last), drop = FALSE]
+  taken <- distance <= radius + tie_tolerance
+  if (fit$control$method == "knn") {
+    inside <- distance < radius - tie_tolerance
+    return((inside + (taken & !inside) * (k - rowSums(inside)) / rowSums(taken & !inside)) / k)
+  }
+  ratio <- distance / (1.1 * radius + tie_tolerance)
+  closeness <- taken * (1 - ratio * ratio * ratio)
+  cpp_local_linear(fit$x, at, near$index[, seq_len(last), drop = FALSE], closeness * closeness * closeness)
+}

@@ -1,0 +1,108 @@
+#' Compare models by cross-validation
+#'
+#' Refits each model on the same folds, choosing again inside each fold whatever the original call
+#' left open. Fits hold their own rows, so the data need not be in reach.
+#'
+#' @param ... (`basisreg` or `localreg`) Fits of one response to the same rows, named if you like.
+#' @param folds (whole number or vector) A count, or one label per row. A count deals the rows out
+#'   in the order of the response, with no random numbers.
+#' @param level (number) The coverage of the prediction intervals.
+#' @return A data frame of class `basisreg_comparison` with a row per model: `rmse`; `nlpd`, the mean
+#'   negative log predictive density; `coverage` of the prediction intervals; and the standard error
+#'   of each, from its spread over rows. Weights apply to `rmse`, and to the predictive spread.
+#' @examples
+#' compare_fits(
+#'   line = basisreg(dist ~ speed, cars),
+#'   curve = basisreg(dist ~ phi_gauss(speed), cars),
+#'   local = localreg(dist ~ speed, cars),
+#'   folds = 5
+#' )
+#' @export
+compare_fits <- function(..., folds = 10, level = 0.95) {
+  fits <- rlang::dots_list(..., .named = TRUE)
+  check_level(level)
+  y <- check_comparable(fits)
+  frame <- fits[[1]]$frame
+  if (length(folds) == 1) {
+    check_count(folds, "folds", 2)
+  } else {
+    if (length(folds) == frame$n + length(frame$na_action)) folds <- but(as.matrix(folds), frame$na_action)
+    check_lengths(list(folds = folds), frame$n)
+  }
+  labels <- assign_folds(c(folds), as.matrix(y))
+  tables <- with_progress(Map(function(fit, name) {
+    scored <- do.call(rbind, lapply(unique(labels), function(fold) {
+      tick(paste(name, "fold", fold))
+      withCallingHandlers(
+        score_fold(fit, labels == fold, y, level),
+        error = function(error) fail("fold", "Model {.val {name}} failed in fold {fold}.", parent = error),
+        basisreg_warning = function(warning) rlang::cnd_muffle(warning)
+      )
+    }))
+    data.frame(model = name, summarise_scores(scored[scored$weight > 0, ]))
+  }, fits, names(fits)))
+  structure(do.call(rbind, unname(tables)), class = c("basisreg_comparison", "data.frame"))
+}
+
+#' Check that fits share their rows, and return their response
+#' @param fits (named list) The user's arguments.
+#' @noRd
+check_comparable <- function(fits) {
+  if (length(fits) == 0) fail("argument", "{.fn compare_fits} needs at least one fit.")
+  responses <- Map(function(fit, name) {
+    if (!is.list(fit)) refuse_arguments(name, c("folds", "level"))
+    training_rows(open_fit(fit, c("basisreg", "localreg")), "compare_fits()")
+    check_one_response(fit, "compare_fits()")
+    as.vector(as_numbers(fit$frame$columns[[fit$blueprints$mean$response]], "response"))
+  }, fits, names(fits))
+  other <- names(fits)[!vapply(responses, identical, NA, responses[[1]])]
+  if (length(other) > 0) {
+    fail(
+      "data", "{.val {other[[1]]}} has another response, or other rows, than {.val {names(fits)[[1]]}}.",
+      i = "Fit all models to the same rows. Missing values may have dropped some."
+    )
+  }
+  responses[[1]]
+}
+
+#' Refit without one fold, and score the predictions of its rows
+#' @param fit (`basisreg` or `localreg`) A fit.
+#' @param held (logical) The fold's rows.
+#' @param y (double) The response.
+#' @param level (number) The coverage.
+#' @noRd
+score_fold <- function(fit, held, y, level) {
+  train <- frame_rows(fit$frame, which(!held))
+  test <- frame_rows(fit$frame, which(held))
+  weight <- test$weights %||% 1
+  if (inherits(fit, "localreg")) {
+    fit <- fit_local(fit$blueprints, train, fit$control)
+    curve <- local_curve(fit, mold(fit$blueprints$mean, test))
+    df <- fit$df
+    scale <- sqrt(curve$se^2 + fit$sigma^2)
+    half <- t_quantile(level, df) * scale
+  } else {
+    fit <- fit_frame(fit$blueprints, train, fit$control)
+    curve <- predict_curve(fit, mold(fit$blueprints$mean, test), 1, TRUE)
+    noise <- noise_scale(fit, test, 1) / sqrt(weight)
+    df <- min(interval_df(fit), noise_df(fit))
+    scale <- sqrt(curve$se^2 + noise^2)
+    half <- half_width(fit, curve$se, noise, level)
+  }
+  error <- y[held] - curve$mean
+  data.frame(error = error, weight = weight, nlpd = log(scale) - stats::dt(error / scale, df, log = TRUE), covered = abs(error) <= half)
+}
+
+#' The means of the scores of all rows, and their standard errors
+#' @param scored (data frame) From `score_fold()`.
+#' @noRd
+summarise_scores <- function(scored) {
+  error <- function(values) stats::sd(values) / sqrt(length(values))
+  squares <- scored$error^2 * scored$weight / mean(scored$weight)
+  rmse <- sqrt(mean(squares))
+  list(
+    rmse = rmse, nlpd = mean(scored$nlpd), coverage = mean(scored$covered),
+    rmse_se = if (rmse > 0) error(squares) / (2 * rmse) else 0, nlpd_se = error(scored$nlpd),
+    coverage_se = error(scored$covered)
+  )
+}
