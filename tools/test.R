@@ -1,0 +1,25 @@
+# Installs what is missing and runs the tests. The exit status is 0 only if they all pass.
+# From the top of the checkout: Rscript tools/test.R [--installed] [pattern]
+#   --installed  test the basisreg that R_LIBS already holds, and install nothing
+#   pattern      run only the test files whose names match
+
+arguments <- commandArgs(trailingOnly = TRUE)
+pattern <- setdiff(arguments, "--installed")
+
+if (!"--installed" %in% arguments) {
+  source("tools/install.R")
+  install_dependencies(c("MASS", "testthat", "withr"), suggested = TRUE)
+  install_package()
+}
+
+Sys.setenv(NOT_CRAN = "true")
+results <- as.data.frame(testthat::test_dir(
+  "tests/testthat",
+  filter = if (length(pattern) > 0) paste(pattern, collapse = "|"),
+  reporter = testthat::SummaryReporter$new(show_praise = FALSE),
+  package = "basisreg", load_package = "installed", stop_on_failure = FALSE
+))
+passed <- sum(results$passed)
+failed <- sum(results$failed, results$error)
+cat(sprintf("%d passed, %d failed, %d skipped\n", passed, failed, sum(results$skipped)))
+quit(status = as.integer(failed > 0 || passed == 0))
