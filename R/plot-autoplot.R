@@ -1,0 +1,94 @@
+#' @importFrom ggplot2 autoplot
+#' @export
+ggplot2::autoplot
+
+#' Plot a fit
+#'
+#' `autoplot()` returns a ggplot, to which layers, labels and themes can be added. `plot()` also
+#' draws it. Rows of weight zero are left out. Of more than 5,000 rows, a sample of at most that
+#' many is shown, and terms are centred on it; it is picked with no random numbers.
+#'
+#' # The fit
+#' What `type = "fit"` shows depends on the formula. Inputs are on their raw scale, so
+#' `phi_gauss(log(x))` is drawn against `x`. Any offset is taken from the response.
+#'
+#' | Model | Plot |
+#' |---|---|
+#' | One numeric input | The data, the curve and its bands; a colour for each level of any factors |
+#' | One term of two inputs | A filled contour map, blank far from the data |
+#' | One term of more inputs | The response against its leave-one-out prediction |
+#' | Several terms | A panel for each, with its confidence band and partial residuals |
+#'
+#' In its own panel, a term of more than two inputs has its contribution along the axis, and a
+#' [phi_fourier()] term of a plain number is folded onto one period. A prediction band follows the
+#' `sigma` formula, and is for the median weight. With Student noise, crosses mark the rows that
+#' count for less than half. Each response has its own panels. At most 16 panels are drawn.
+#'
+#' # Other types
+#' * `"basis"`: the basis functions. With several inputs, slices along each of the first six,
+#'   through the medians of the others. For an exact [phi_gp()], its kernel about some of the rows.
+#' * `"coefficients"`: estimates and intervals. For a penalised [phi_linear()] term fitted in
+#'   memory, their paths against lambda instead, with all other settings held fixed.
+#' * `"residuals"`: Pearson residuals against the fitted values, and against the quantiles of the
+#'   noise distribution.
+#' * `"tuning"`: the criterion along each setting that was searched, in units of log likelihood
+#'   above the best in that panel. A dashed line marks the final value, which later steps of the
+#'   search may have moved from the panel's minimum.
+#'
+#' @param object,x (`basisreg` or `localreg`) A fit.
+#' @param type (string) Which plot.
+#' @param ... Must be empty in `autoplot()`. `plot()` passes them to it.
+#' @param interval (string) Which bands to draw about a curve.
+#' @param level (number) The coverage of bands and intervals.
+#' @param terms (character or `NULL`) The terms to show, named as in `predict(type = "terms")`.
+#'   Giving them always makes `type = "fit"` draw a panel for each.
+#' @return A ggplot; from `plot()`, invisibly.
+#' @seealso [geom_basisreg()], [autoplot.basisreg_grid()], [autoplot.basisreg_comparison()]
+#' @examples
+#' fit <- basisreg(dist ~ phi_gauss(speed), cars)
+#' autoplot(fit)
+#' autoplot(fit, "tuning")
+#' autoplot(basisreg(Ozone ~ phi_gauss(Temp) + phi_gauss(Wind), airquality))
+#' @export
+autoplot.basisreg <- function(object,
+                              type = c("fit", "basis", "coefficients", "residuals", "tuning"), ...,
+                              interval = c("both", "confidence", "prediction", "none"),
+                              level = 0.95, terms = NULL) {
+  check_dots(...)
+  type <- check_choice(type, c("fit", "basis", "coefficients", "residuals", "tuning"))
+  scene <- new_scene(open_fit(object), interval, level, terms)
+  switch(type,
+    fit = plot_fit(scene),
+    basis = plot_basis(scene),
+    coefficients = plot_coefficients(scene),
+    residuals = plot_residuals(scene),
+    tuning = plot_tuning(scene)
+  )
+}
+
+#' @rdname autoplot.basisreg
+#' @export
+autoplot.localreg <- function(object, type = c("fit", "residuals", "tuning"), ...,
+                              interval = c("both", "confidence", "prediction", "none"),
+                              level = 0.95) {
+  check_dots(...)
+  type <- check_choice(type, c("fit", "residuals", "tuning"))
+  scene <- new_scene(open_fit(object, "localreg"), interval, level)
+  switch(type,
+    fit = plot_fit(scene),
+    residuals = plot_residuals(scene),
+    tuning = plot_neighbours(object)
+  )
+}
+
+#' @rdname autoplot.basisreg
+#' @export
+plot.basisreg <- function(x, ...) {
+  plot <- autoplot(x, ...)
+  print(plot)
+  invisible(plot)
+}
+
+#' @rdname autoplot.basisreg
+#' @export
+plot.localreg <- plot.basisreg

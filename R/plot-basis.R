@@ -1,0 +1,70 @@
+#' Plot the basis functions of each term
+#' @param scene (list) A scene.
+#' @noRd
+plot_basis <- function(scene) {
+  terms <- wanted_terms(scene)
+  if (length(terms) == 0) {
+    fail("plot", "There is no {.code phi_*()} term, so there is no basis to plot.")
+  }
+  panels <- collect_panels(terms, function(term) basis_panels(scene, term))
+  if (length(panels) == 0) {
+    cause <- if (inherits(terms[[1]], "phi_linear")) {
+      "its basis functions are the inputs themselves"
+    } else {
+      "it has no input that is a vector of more than two values, or it has over 100 inputs"
+    }
+    fail(
+      "plot", "The basis of {.code {terms[[1]]$label}} cannot be drawn: {cause}.",
+      i = "Try {.code type = \"coefficients\"}, or {.fn model.matrix} for its values."
+    )
+  }
+  mapping <- map_columns(x = "x", y = "y", group = "piece", colour = "shade")
+  panel_plot(panels) +
+    ggplot2::geom_line(mapping, stack_panels(panels, "curve"), linewidth = 0.5) +
+    ggplot2::scale_colour_identity()
+}
+
+#' The panels of a term's basis: a slice along each of its first inputs
+#' @param scene (list) A scene.
+#' @param term (`phi`) The term.
+#' @noRd
+basis_panels <- function(scene, term) {
+  view <- if (!inherits(term, c("phi_linear", "phi_empty"))) new_view(scene, term$inputs, 100)
+  names <- stats::setNames(nm = view$along)
+  medians <- lapply(names, function(name) stats::median(scene_values(scene, name)))
+  lapply(unname(utils::head(names, 6)), function(name) {
+    x <- curve_places(scene, name, scene_values(scene, name))
+    values <- replace(lapply(medians, rep, length(x)), name, list(x))
+    frame <- moved_frame(scene, view, rep(scene$used[[1]], length(x)), values)
+    columns <- basis_values(scene, term, frame)
+    # A slice misses most of the functions of several inputs, so it shows those that it cuts best.
+    size <- apply(columns, 2, function(column) diff(range(column)))
+    kept <- sort(utils::head(order(-size), if (length(names) > 1) 20 else 200))
+    piece <- rep(seq_along(kept), each = frame$n)
+    list(
+      title = term$label, x = scene_axis(scene, name), y = new_axis("Basis function"),
+      curve = data.frame(
+        x = x[frame$row_names], y = c(columns[, kept]), piece = piece,
+        shade = plot_colours[(piece - 1) %% 6 + 1]
+      ),
+      notes = c(
+        shown_note(length(kept), ncol(columns), paste("functions of", term$label)),
+        if (length(names) > 1) "The other inputs of a term are at their medians.",
+        if (is_exact_gp(term)) "A Gaussian process is shown by its kernel about some of the rows."
+      )
+    )
+  })
+}
+
+#' The basis of one curve at the rows of a frame
+#' @inheritParams basis_panels
+#' @param frame (list) A frame.
+#' @noRd
+basis_values <- function(scene, term, frame) {
+  x <- term_input(term, mold(scene$fit$blueprints$mean, frame))
+  if (!is_exact_gp(term)) {
+    return(as.matrix(phi_evaluate(term, x)))
+  }
+  training <- term_input(term, scene$rows)
+  gp_kernel(term, x, take_rows(training, spread_rows(training, 12)))
+}

@@ -1,0 +1,145 @@
+#' Plot the coefficients: paths for ridge terms, else estimates with intervals
+#' @param scene (list) A scene.
+#' @noRd
+plot_coefficients <- function(scene) {
+  ridges <- Filter(function(term) {
+    inherits(term, "phi_linear") && !term$unpenalised
+  }, wanted_terms(scene))
+  if (length(ridges) > 0 && is.null(scene$fit$chunks)) {
+    plot_paths(scene, ridges)
+  } else {
+    plot_estimates(scene)
+  }
+}
+
+#' Plot estimates with intervals: a panel for the plain terms, and one for each phi term
+#' @param scene (list) A scene.
+#' @noRd
+plot_estimates <- function(scene) {
+  fit <- scene$fit
+  best <- fit$model$best[[1]]
+  labels <- c("(Intercept)", term_labels(fit))[column_terms(fit$blueprints$mean, best) + 1]
+  wanted <- !best$aliased & labels %in% (scene$terms %||% labels)
+  exact <- vapply(Filter(is_exact_gp, wanted_terms(scene)), `[[`, "", "label")
+  if (length(exact) > 0 && all(labels[wanted] == "(Intercept)")) {
+    fail(
+      "plot", "{.code {exact[[1]]}} is an exact Gaussian process, which has no coefficients.",
+      i = "Plot {.code type = \"fit\"}, or give the term a {.arg rank}."
+    )
+  }
+  if (!any(wanted)) fail("plot", "There are no coefficients to plot.")
+  notes <- sprintf("%s is an exact Gaussian process, and has no coefficients.", exact)
+  quantile <- t_quantile(scene$level, interval_df(fit))
+  axis <- new_axis(paste0("Estimate and ", format(100 * scene$level), "% interval"))
+  panels <- collect_panels(scene$responses, function(r) {
+    table <- coefficient_table(fit, r)
+    lapply(unname(split(which(wanted), best$owner[wanted])), function(own) {
+      title <- if (best$owner[[own[[1]]]] > 0) labels[[own[[1]]]]
+      panel <- estimate_panel(table[own, , drop = FALSE], quantile, title)
+      panel$notes <- c(notes, panel$notes)
+      title_panel(c(panel, list(x = axis)), names(scene$responses)[r])
+    })
+  })
+  estimates <- stack_panels(panels, "estimates")
+  panel_plot(panels, "Coefficient", free_x = TRUE) +
+    ggplot2::geom_vline(xintercept = 0, colour = "grey60") +
+    interval_layers(estimates, if (max(estimates$y) > 40) 0.6 else 1.6)
+}
+
+#' The panel of some coefficients, the first at the top
+#' @param table (double matrix) Rows of `coefficient_table()`.
+#' @param quantile (number) The half-width of an interval, in standard errors.
+#' @param label (string or `NULL`) Their phi term.
+#' @noRd
+estimate_panel <- function(table, quantile, label) {
+  kept <- rev(sort(utils::head(order(-abs(table[, 1])), 1000)))
+  names <- rownames(table)[kept]
+  if (!is.null(label)) {
+    names <- ifelse(startsWith(names, label), substring(names, nchar(label) + 1), names)
+  }
+  estimate <- table[kept, 1]
+  list(
+    title = label %||% "Unpenalised",
+    y = level_axis("Coefficient", names, if (is.null(label)) 40 else 16),
+    estimates = data.frame(x = estimate, y = seq_along(kept), half = quantile * table[kept, 2]),
+    notes = shown_note(length(kept), nrow(table), "coefficients: the largest")
+  )
+}
+
+#' The layers of estimates with horizontal intervals
+#' @param estimates (data frame) `x`, `y` and the half-width `half`.
+#' @param size (number) Of the points.
+#' @noRd
+interval_layers <- function(estimates, size) {
+  ends <- ggplot2::aes(y = .data$y, xmin = .data$x - .data$half, xmax = .data$x + .data$half)
+  blue <- plot_colours[[1]]
+  list(
+    ggplot2::geom_linerange(ends, estimates, colour = blue, na.rm = TRUE, orientation = "y"),
+    ggplot2::geom_point(map_columns(x = "x", y = "y"), estimates, size = size, na.rm = TRUE)
+  )
+}
+
+#' Plot the coefficients of ridge terms against their lambdas
+#' @param scene (list) A scene.
+#' @param ridges (list) The penalised `phi_linear` terms.
+#' @noRd
+plot_paths <- function(scene, ridges) {
+  fit <- scene$fit
+  rows <- training_rows(fit, "autoplot()")
+  rows["weights"] <- list(working_weights(fit))
+  control <- replace(fit$control, "path", fit$model$path)
+  rows["folds"] <- list(NULL)
+  source <- memory_source(weighted_rows(rows), fit$model$terms, control)
+  panels <- collect_panels(scene$responses, function(r) {
+    lapply(ridges, function(term) {
+      title_panel(path_panel(fit, source, term, r), names(scene$responses)[r])
+    })
+  })
+  paths <- stack_panels(panels, "paths")
+  sizes <- tapply(paths$size, paths$name, max)
+  named <- utils::head(names(sort(sizes, decreasing = TRUE)), length(plot_colours))
+  leading <- paths$name %in% named
+  mapping <- map_columns(x = "x", y = "y", group = "name")
+  panel_plot(panels, "Coefficient") +
+    ggplot2::geom_line(mapping, paths[!leading, ], colour = "grey75", linewidth = 0.3) +
+    ggplot2::geom_line(map_columns(x = "x", y = "y", colour = "name"), paths[leading, ]) +
+    chosen_line(stack_panels(panels, "chosen")) +
+    level_scale(named, if (all(leading)) "Input" else "Largest")
+}
+
+#' The paths of one term's largest coefficients, in the units that are penalised
+#' @param fit (`basisreg`) A fit.
+#' @param source (list) A source of its rows.
+#' @param term (`phi_linear`) The term.
+#' @param r (number) The response.
+#' @noRd
+path_panel <- function(fit, source, term, r) {
+  terms <- fit$model$terms
+  best <- fit$model$best[[r]]
+  chosen <- best$lambda[[term$id]]
+  own <- which(best$owner == term$id)
+  kept <- own[utils::head(order(-abs(best$coefficients[own])), 500)]
+  # The sum of the squared columns bounds their largest eigenvalue, and gives the mean one.
+  total <- sum(source$reduce(terms)$z[[term$id]]^2)
+  ends <- log10(range(chosen, 1e-3 * total / min(source$n, length(own)), 10 * total))
+  lambda <- sort(c(chosen, 10^seq(ends[[1]], ends[[2]], length.out = 50)))
+  values <- vapply(lambda, function(value) {
+    all <- fit$model$lambda
+    all[term$id, r] <- value
+    solve_model(source, terms, all, r)[[1]]$coefficients[kept]
+  }, double(length(kept)))
+  list(
+    title = term$label, x = log_axis("lambda", lambda),
+    y = new_axis(if (term$standardize) "Coefficient of the standardised input" else "Coefficient"),
+    paths = data.frame(
+      x = rep(log10(lambda), each = length(kept)), y = c(values),
+      name = coefficient_names(fit$blueprints$mean, terms)[kept],
+      size = abs(best$coefficients[kept])
+    ),
+    chosen = data.frame(x = log10(chosen)),
+    notes = c(
+      "The dashed line marks the lambda of the fit.",
+      shown_note(length(kept), length(own), "paths: the largest at that lambda")
+    )
+  )
+}

@@ -1,0 +1,178 @@
+# The panels of type = "fit". A subject is what a panel shows: the whole model or one term. It has
+# a `label` for its axis, the `observed` value at each row shown, and `evaluate(frame, bands)`,
+# which gives `y` and the half-width of each band.
+
+#' Plot the fit
+#' @param scene (list) A scene.
+#' @noRd
+plot_fit <- function(scene) {
+  fit <- scene$fit
+  view <- if (is.null(scene$terms)) whole_view(scene)
+  whole <- inherits(fit, "localreg") || (is.null(scene$terms) && length(term_labels(fit)) <= 1)
+  panels <- collect_panels(scene$responses, function(r) {
+    panels <- if (!is.null(view)) {
+      view_panels(scene, view, model_subject(scene, r, view))
+    } else if (whole) {
+      list(prediction_panel(scene, r))
+    } else {
+      residuals <- scene_residuals(scene, r)
+      collect_panels(scene$terms %||% term_labels(fit), function(label) {
+        term_panels(scene, label, r, residuals)
+      })
+    }
+    lapply(panels, title_panel, names(scene$responses)[r])
+  })
+  draw_panels(scene, panels, if (whole || !is.null(view)) "Response" else "Partial effect")
+}
+
+#' Add a line to the title of a panel
+#' @param panel (list) A panel.
+#' @param title (string or `NULL`) The line.
+#' @noRd
+title_panel <- function(panel, title) replace(panel, "title", list(c(title, panel$title)))
+
+#' The view of the whole model, or `NULL` if it has no readable one
+#' @param scene (list) A scene.
+#' @noRd
+whole_view <- function(scene) {
+  blueprints <- scene$fit$blueprints
+  mean <- blueprints$mean
+  keys <- predictor_keys(replace(mean, "offsets", list(NULL)))
+  if (length(keys) == 0 || length(mean$terms) > 1) {
+    return(NULL)
+  }
+  # Two inputs make a map only if some term joins them.
+  joined <- inherits(scene$fit, "localreg") || length(mean$terms[1][[1]]$inputs) > 1 ||
+    any(attr(mean$plain, "order") > 1) || length(term_labels(scene$fit)) == 1
+  view <- new_view(scene, keys, 1 + joined)
+  if (is.null(view) || length(view$groups) > most_levels) {
+    return(NULL)
+  }
+  if (is.null(blueprints$sigma)) view else noise_view(scene, view)
+}
+
+#' A view that also covers the keys of `sigma`, if it can with no further axis
+#' @param scene (list) A scene.
+#' @param view (list) The view of the mean.
+#' @noRd
+noise_view <- function(scene, view) {
+  wider <- new_view(scene, union(view$keys, predictor_keys(scene$fit$blueprints$sigma)))
+  fits <- identical(wider$along, view$along) && length(wider$groups) <= most_levels
+  if (fits) wider else c(view, list(unknown_noise = TRUE))
+}
+
+#' The name of a response, less any offset
+#' @param scene (list) A scene.
+#' @param r (number) The response.
+#' @noRd
+response_label <- function(scene, r) {
+  blueprint <- scene$fit$blueprints$mean
+  name <- names(scene$responses)[r] %||% blueprint$response
+  paste(c(name, blueprint$offsets), collapse = " - ")
+}
+
+#' The whole model as a subject
+#' @inheritParams response_label
+#' @param view (list) Its view.
+#' @noRd
+model_subject <- function(scene, r, view) {
+  fit <- scene$fit
+  bands <- setdiff(scene$bands, if (!is.null(view$unknown_noise)) "prediction")
+  weight <- typical_weight(fit$frame$weights)
+  half <- function(band, se, frame) {
+    if (inherits(fit, "localreg")) {
+      return(t_quantile(scene$level, fit$df) * sqrt(se^2 + (band == "prediction") * fit$sigma^2))
+    }
+    noise <- if (band == "prediction") noise_scale(fit, frame, r) / sqrt(weight) else 0
+    half_width(fit, se, noise, scene$level)
+  }
+  list(
+    label = response_label(scene, r), observed = response_column(scene$rows, r), bands = bands,
+    notes = c(
+      if (!identical(bands, scene$bands)) "No prediction band: sigma depends on other variables.",
+      if ("prediction" %in% bands && any(fit$frame$weights != 1)) {
+        paste0("The prediction band is for the median weight, ", short_numbers(weight), ".")
+      }
+    ),
+    evaluate = function(frame, bands) {
+      curve <- model_curve(fit, mold(fit$blueprints$mean, frame), r, length(bands) > 0)
+      c(list(y = curve$mean), lapply(stats::setNames(nm = bands), half, curve$se, frame))
+    }
+  )
+}
+
+#' The panels of one term
+#' @inheritParams response_label
+#' @param label (string) The term's label.
+#' @param residuals (double) Of the rows shown.
+#' @noRd
+term_panels <- function(scene, label, r, residuals) {
+  fit <- scene$fit
+  if (length(scene$used) > most_points) fit$frame <- scene$frame
+  effect <- predict_terms(fit, scene$rows, r, FALSE, label)$mean[, 1]
+  subject <- list(
+    label = paste("Partial effect on", response_label(scene, r)), observed = effect + residuals,
+    bands = intersect(scene$bands, "confidence"),
+    evaluate = function(frame, bands) {
+      curve <- predict_terms(fit, mold(fit$blueprints$mean, frame), r, length(bands) > 0, label)
+      half <- if (length(bands) > 0) half_width(fit, curve$se[, 1], 0, scene$level)
+      list(y = curve$mean[, 1], confidence = half)
+    }
+  )
+  view <- new_view(scene, term_keys(fit, label))
+  term <- phi_term(fit, label)
+  if (inherits(term, "phi_fourier") && identical(view$along, term$inputs)) {
+    folds <- !is.object(fit$frame$columns[[term$inputs]]) && diff(c(term$extent)) > 2 * term$period
+    view$period <- if (folds) term$period
+  }
+  panels <- if (is.null(view)) {
+    list(diagonal_panel(scene, effect, subject$observed, "Contribution of", subject$label))
+  } else {
+    view_panels(scene, view, subject)
+  }
+  lapply(panels, title_panel, label)
+}
+
+#' The response against its prediction, for a model with too many inputs to draw
+#' @inheritParams response_label
+#' @noRd
+prediction_panel <- function(scene, r) {
+  fit <- scene$fit
+  label <- response_label(scene, r)
+  observed <- response_column(scene$rows, r)
+  # Fitted values flatter a flexible model, unless it has so many rows that no one of them matters.
+  flexible <- inherits(fit, "localreg") || length(fit$model$terms) > 0
+  if (!flexible || !is.null(fit$chunks) || !is.null(scene$note)) {
+    fitted <- observed - scene_residuals(scene, r)
+    return(diagonal_panel(scene, fitted, observed, "Fitted value", label))
+  }
+  predicted <- if (inherits(fit, "localreg")) {
+    smooth_points(fit, fit$x, min(fit$k, nrow(fit$x) - 1), scene$shown, TRUE)[[1]][, "mean"]
+  } else {
+    observed - leave_one_out(fit, training_rows(fit, "autoplot()"), r)$loo[scene$shown]
+  }
+  panel <- diagonal_panel(scene, predicted, observed, "Leave-one-out prediction", label)
+  if (inherits(fit$model$terms[[1]], "phi_net")) {
+    panel$notes <- "The hidden units were fitted to all rows, so new rows will lie further off."
+  }
+  panel
+}
+
+#' A panel of points about the line of equality
+#' @param scene (list) A scene.
+#' @param x,y (double) The places of the rows shown.
+#' @param x_label,y_label (string) The titles of the axes.
+#' @noRd
+diagonal_panel <- function(scene, x, y, x_label, y_label) {
+  known <- !is.na(x)
+  ends <- range(if (any(known)) x[known] else y)
+  list(
+    x = new_axis(x_label), y = new_axis(y_label), points = scene_points(scene, x, y)[known, ],
+    curve = straight_line(ends, ends), notes = shown_note(sum(known), length(x), "predictions")
+  )
+}
+
+#' A straight line, as the curve of a panel
+#' @param x,y (double) Its ends.
+#' @noRd
+straight_line <- function(x, y) data.frame(x = x, y = y, level = factor(NA), piece = 1L)

@@ -1,0 +1,132 @@
+#' A fitted curve and its band, as a ggplot2 layer
+#'
+#' Fits [basisreg()] to each group in each panel, and draws the curve as [ggplot2::geom_smooth()]
+#' does. It understands the same aesthetics, `weight` among them. A group that cannot be fitted is
+#' skipped, with a warning that names it.
+#'
+#' The fit sees `x` and `y` as the scales have transformed them: logs on a log scale, days for
+#' dates and seconds for times. A prediction band is for the median weight of the group.
+#'
+#' `geom_smooth(method = basisreg, formula = y ~ phi_gauss(x))` works too, with a confidence band.
+#'
+#' @param mapping,data,position,na.rm,show.legend,inherit.aes As for [ggplot2::geom_smooth()].
+#' @param ... Fixed aesthetics, such as `colour = "black"`.
+#' @param formula (formula) The model, in terms of `x` and `y`.
+#' @param interval (string) The band.
+#' @param level (number) Its coverage.
+#' @param n (whole number) The number of points on each curve.
+#' @param method.args (named list) More arguments for [basisreg()], such as `lambda`, `noise` or
+#'   `sigma`.
+#' @return A layer. It computes `y`, and with a band `ymin`, `ymax` and `se`.
+#' @examples
+#' library(ggplot2)
+#' ggplot(faithful, aes(eruptions, waiting)) +
+#'   geom_point() +
+#'   geom_basisreg(interval = "prediction")
+#' @export
+# nolint start: object_name_linter.
+geom_basisreg <- function(mapping = NULL, data = NULL, ..., formula = y ~ phi_gauss(x),
+                          interval = c("confidence", "prediction", "none"), level = 0.95, n = 200,
+                          method.args = list(), position = "identity", na.rm = FALSE,
+                          show.legend = NA, inherit.aes = TRUE) {
+  # nolint end
+  styles <- c(ggplot2::GeomSmooth$aesthetics(), "color", "lineend", "linejoin", "linemitre")
+  check_dots(..., .allow = styles)
+  interval <- check_choice(interval, c("confidence", "prediction", "none"))
+  if (!inherits(formula, "formula") || length(formula) != 3 || !"x" %in% all.vars(formula[[3]])) {
+    fail("formula", "{.arg formula} must be in terms of x and y, as {.code y ~ phi_gauss(x)} is.")
+  }
+  known <- c("lambda", "select", "folds", "noise", "sigma")
+  unknown <- setdiff(rlang::names2(method.args), known)
+  if (length(unknown) > 0) refuse_arguments(unknown, known)
+  model <- list(
+    formula = formula, arguments = as.list(method.args), interval = interval,
+    level = check_level(level), n = check_count(n %||% NA, "n", 2)
+  )
+  naming_groups(ggplot2::layer(
+    geom = ggplot2::GeomSmooth, stat = smoothing_stat(), data = data, mapping = mapping,
+    position = position, show.legend = show.legend, inherit.aes = inherit.aes,
+    params = list(model = model, se = interval != "none", na.rm = na.rm, ...)
+  ))
+}
+
+#' A layer that keeps the values mapped to `group`, which ggplot2 replaces by numbers
+#' @param layer (`Layer`) A layer.
+#' @noRd
+naming_groups <- function(layer) {
+  ggplot2::ggproto(NULL, layer, compute_aesthetics = function(self, data, plot) {
+    mapped <- ggplot2::ggproto_parent(layer, self)$compute_aesthetics(data, plot)
+    group <- self$computed_mapping$group
+    if (!is.null(group) && nrow(mapped) > 0) {
+      # A group that is computed after the statistic has no value yet.
+      values <- tryCatch(rlang::eval_tidy(group, data), error = function(error) NULL)
+      if (is.atomic(values) && length(values) == nrow(mapped)) mapped$group_name <- values
+    }
+    mapped
+  })
+}
+
+#' The statistic of the layer. It is made on demand, so that it extends the ggplot2 now installed.
+#' @noRd
+smoothing_stat <- function() {
+  ggplot2::ggproto("StatBasisreg", ggplot2::Stat,
+    required_aes = c("x", "y"), optional_aes = "weight", dropped_aes = "weight",
+    compute_layer = function(self, data, params, layout) {
+      facets <- layout$layout[intersect(layout$facet$vars(), names(layout$layout))]
+      if (length(facets) > 0 && nrow(data) > 0) {
+        data$panel_name <- name_values(facets)[match(data$PANEL, layout$layout$PANEL)]
+      }
+      ggplot2::ggproto_parent(ggplot2::Stat, self)$compute_layer(data, params, layout)
+    },
+    compute_group = function(data, scales, model) {
+      tryCatch(smooth_group(data, model), basisreg_error = function(error) {
+        caution("group", "Skipped {name_group(data)}.", x = "{conditionMessage(error)}")
+        data.frame()
+      })
+    }
+  )
+}
+
+#' Each row of a table in words, such as "colour = a, shape = b"
+#' @param table (data frame) With at least one column.
+#' @noRd
+name_values <- function(table) {
+  do.call(paste, c(unname(Map(paste, names(table), "=", table)), sep = ", "))
+}
+
+#' A group in words
+#' @param data (data frame) Its rows.
+#' @noRd
+name_group <- function(data) {
+  own <- data[1, setdiff(names(data), c("x", "y", "PANEL", "group", "panel_name")), drop = FALSE]
+  own <- own[!vapply(own, is.numeric, NA) | names(own) == "group_name"]
+  names(own)[names(own) == "group_name"] <- "group"
+  paste(c(
+    if (length(own) > 0) paste("the rows with", name_values(own)) else "the rows",
+    if (!is.null(data$panel_name)) paste("in the panel", data$panel_name[[1]])
+  ), collapse = " ")
+}
+
+#' The curve and the band of one group
+#' @param data (data frame) Its rows.
+#' @param model (list) The checked arguments of `geom_basisreg()`.
+#' @noRd
+smooth_group <- function(data, model) {
+  data$x <- as.double(data$x)
+  data$y <- as.double(data$y)
+  weights <- data[["weight"]]
+  if (length(unique(data$x)) < 2) fail("data", "A curve needs at least two values of {.var x}.")
+  fit <- do.call(basisreg, c(list(model$formula, data, weights = weights), model$arguments))
+  x <- data$x[if (is.null(weights)) TRUE else which(weights > 0)]
+  grid <- data.frame(x = seq(min(x), max(x), length.out = model$n), flipped_aes = FALSE)
+  if (model$interval == "none") {
+    return(data.frame(grid, y = unname(stats::predict(fit, grid))))
+  }
+  band <- stats::predict(
+    fit, grid,
+    se.fit = TRUE, interval = model$interval, level = model$level,
+    weights = typical_weight(fit$frame$weights)
+  )
+  colnames(band$fit) <- c("y", "ymin", "ymax")
+  data.frame(grid, band$fit, se = band$se.fit, row.names = NULL)
+}

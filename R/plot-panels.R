@@ -1,0 +1,157 @@
+# A plot is made of panels. Each is a list of a `title`, axes `x` and `y`, `notes` for the caption,
+# and data frames of bare numbers. Panels may have unlike axes: dates beside levels beside logs.
+
+most_panels <- 16
+
+#' An axis
+#' @param label (string) Its title.
+#' @param breaks (double or `NULL`) Where its ticks are. `NULL` leaves them to ggplot2.
+#' @param labels (character or `NULL`) Their text.
+#' @param type (list or `NULL`) From `prototype()`, for dates and times.
+#' @noRd
+new_axis <- function(label, breaks = NULL, labels = NULL, type = NULL) {
+  list(label = label, breaks = breaks, labels = labels, type = type)
+}
+
+#' The axis of a numeric variable, a date, a time or a duration
+#' @param name (string) Its name.
+#' @param value (vector) Its values.
+#' @noRd
+variable_axis <- function(name, value) {
+  if (inherits(value, "difftime")) name <- paste0(name, " (", units(value), ")")
+  if (!inherits(value, c("Date", "POSIXct"))) {
+    return(new_axis(name))
+  }
+  ticks <- pretty(range(value), 3)
+  new_axis(name, as.double(ticks), attr(ticks, "labels"), prototype(value))
+}
+
+#' An axis with named places at 1, 2, and so on
+#' @param label (string) Its title.
+#' @param levels (character) The names.
+#' @param most (number) How many of them to write at most.
+#' @noRd
+level_axis <- function(label, levels, most = 40) {
+  breaks <- seq(1, length(levels), by = ceiling(length(levels) / most))
+  new_axis(label, breaks, levels[breaks])
+}
+
+#' An axis for data that are given as their `log10()`
+#' @param label (string) Its title.
+#' @param values (double) The positive values.
+#' @noRd
+log_axis <- function(label, values) {
+  ends <- log10(range(values))
+  decades <- seq(floor(ends[[1]]), ceiling(ends[[2]]))
+  ticks <- if (diff(ends) < 1) {
+    pretty(values, 4)
+  } else if (diff(ends) < 3) {
+    c(outer(if (diff(ends) < 1.7) c(1, 2, 5) else c(1, 3), 10^decades))
+  } else {
+    10^decades[decades %% ceiling(diff(ends) / 5) == 0]
+  }
+  ticks <- ticks[ticks > 0]
+  new_axis(label, log10(ticks), short_numbers(ticks))
+}
+
+#' Build panels until there are too many to read
+#' @param items (vector or list) What to build them from.
+#' @param build (function) Takes an item, and returns a list of panels.
+#' @noRd
+collect_panels <- function(items, build) {
+  panels <- list()
+  for (item in items) {
+    panels <- c(panels, build(item))
+    if (length(panels) > most_panels) {
+      panels[[1]]$notes <- c(panels[[1]]$notes, paste("Showing the first", most_panels, "panels."))
+      return(panels[seq_len(most_panels)])
+    }
+  }
+  panels
+}
+
+#' The axis that all panels have, or `NULL` if they differ
+#' @param panels (list) Panels.
+#' @param side (string) `"x"` or `"y"`.
+#' @noRd
+common_axis <- function(panels, side) {
+  axes <- unique(lapply(panels, `[[`, side))
+  if (length(axes) == 1) axes[[1]]
+}
+
+#' One data frame of all panels, with a column `panel`, and dates restored on a common axis
+#' @param panels (list) Panels.
+#' @param part (string) The data frame's name.
+#' @return `NULL` if no panel has it.
+#' @noRd
+stack_panels <- function(panels, part) {
+  data <- do.call(rbind, lapply(seq_along(panels), function(i) {
+    data <- panels[[i]][[part]]
+    if (NROW(data) > 0) data.frame(data, panel = factor(i, seq_along(panels)), row.names = NULL)
+  }))
+  for (side in intersect(c("x", "y"), names(data))) {
+    type <- common_axis(panels, side)$type
+    if (!is.null(type)) data[[side]] <- restore_type(data[[side]], type)
+  }
+  data
+}
+
+#' An empty plot with the facets, axes and caption of some panels
+#'
+#' Where the panels' horizontal axes differ, the strips go below them and serve as their titles.
+#' @param panels (list) Panels.
+#' @param y_label (string or `NULL`) The title of vertical axes that differ.
+#' @param free_x (flag) Give each panel its own range along a common horizontal axis?
+#' @noRd
+panel_plot <- function(panels, y_label = NULL, free_x = FALSE) {
+  x <- common_axis(panels, "x")
+  y <- common_axis(panels, "y")
+  titles <- vapply(panels, function(panel) {
+    across <- if (is.null(x)) panel$x$label
+    if (is.null(y) && !is.null(panel$surface)) {
+      across <- paste0(panel$x$label, " (across), ", panel$y$label, " (up)")
+    }
+    paste(unique(c(across, panel$title)), collapse = "\n")
+  }, "")
+  new_plot(unlist(lapply(panels, `[[`, "notes"))) +
+    ggplot2::labs(x = x$label, y = y$label %||% y_label) +
+    axis_scale(x, ggplot2::scale_x_continuous) +
+    axis_scale(y, ggplot2::scale_y_continuous) +
+    ggplot2::guides(x = ggplot2::guide_axis(check.overlap = TRUE)) +
+    if (any(nzchar(titles))) panel_facet(panels, titles, is.null(x), free_x)
+}
+
+#' The scale of a common axis, or `NULL` where ggplot2's own will do
+#' @param axis (list or `NULL`) From `new_axis()`.
+#' @param scale (function) Makes the scale.
+#' @noRd
+axis_scale <- function(axis, scale) {
+  if (!is.null(axis$breaks) && is.null(axis$type)) scale(breaks = axis$breaks, labels = axis$labels)
+}
+
+#' Wrapped facets, each with its own ticks
+#' @param panels (list) Panels.
+#' @param titles (character) Their strips.
+#' @param own_x (flag) Do their horizontal axes differ?
+#' @param free_x (flag) Do their ranges, if not?
+#' @noRd
+panel_facet <- function(panels, titles, own_x, free_x) {
+  wrap <- ggplot2::facet_wrap(
+    "panel",
+    scales = if (own_x || free_x) "free" else "free_y",
+    strip.position = if (own_x) "bottom" else "top",
+    labeller = ggplot2::as_labeller(stats::setNames(titles, seq_along(titles)))
+  )
+  ggplot2::ggproto(NULL, wrap, init_scales = function(layout, ...) {
+    scales <- wrap$init_scales(layout, ...)
+    for (side in Filter(function(side) is.null(common_axis(panels, side)), names(scales))) {
+      for (i in seq_len(nrow(layout))) {
+        axis <- panels[[as.integer(as.character(layout$panel[[i]]))]][[side]]
+        scale <- scales[[side]][[layout[[paste0("SCALE_", toupper(side))]][[i]]]]
+        scale$breaks <- axis$breaks %||% scale$breaks
+        scale$labels <- axis$labels %||% scale$labels
+      }
+    }
+    scales
+  })
+}

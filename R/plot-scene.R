@@ -1,0 +1,82 @@
+# A scene is what every plot of a fit starts from: the `fit`; the places in its frame of the rows
+# `used` in fitting and of those `shown`; the `frame` and molded `rows` of the latter, and which of
+# them are `doubted`; and the user's choices.
+
+most_points <- 5000
+
+#' The scene of a fit
+#' @param fit (`basisreg` or `localreg`) A fit.
+#' @param interval,level,terms (any) As the user gave them.
+#' @noRd
+new_scene <- function(fit, interval = "none", level = 0.95, terms = NULL) {
+  interval <- check_choice(interval, c("both", "confidence", "prediction", "none"))
+  labels <- term_labels(fit)
+  if (!is.null(terms) && (length(terms) == 0 || !all(terms %in% labels))) {
+    fail("argument", "{.arg terms} must be among {.val {labels}}.")
+  }
+  used <- which(rep_len(fit$frame$weights %||% 1, fit$frame$n) > 0)
+  picked <- scatter_rows(length(used))
+  frame <- frame_rows(fit$frame, used[picked])
+  list(
+    fit = fit, used = used, shown = used[picked], frame = frame,
+    rows = mold(fit$blueprints$mean, frame, response = TRUE),
+    doubted = rep_len(fit$noise$trust %||% 1, length(used))[picked] < 0.5,
+    bands = if (interval == "both") c("prediction", "confidence") else setdiff(interval, "none"),
+    level = check_level(level), terms = unique(terms),
+    responses = if (inherits(fit, "localreg")) 1L else responses(fit),
+    note = shown_note(frame$n, fit$model$n %||% length(used), "rows")
+  )
+}
+
+#' The rows to show. Steps of the golden ratio fall in with no pattern in the order of the rows.
+#' @param n (number) How many there are.
+#' @noRd
+scatter_rows <- function(n) {
+  if (n <= most_points) {
+    return(seq_len(n))
+  }
+  sort(unique(floor((seq_len(most_points) * (sqrt(5) - 1) / 2) %% 1 * n) + 1))
+}
+
+#' The phi terms that the user asked for
+#' @param scene (list) A scene.
+#' @param terms (list) The terms of a model.
+#' @noRd
+wanted_terms <- function(scene, terms = scene$fit$model$terms) {
+  Filter(function(term) is.null(scene$terms) || term$label %in% scene$terms, terms)
+}
+
+#' The mean of a fit, less any offset, and its standard error
+#' @param fit (`basisreg` or `localreg`) A fit.
+#' @param rows (list) From `mold()`.
+#' @param r (number) The response.
+#' @param se (flag) Are standard errors needed?
+#' @noRd
+model_curve <- function(fit, rows, r, se = FALSE) {
+  if (inherits(fit, "localreg")) {
+    return(local_curve(fit, rows))
+  }
+  evaluate_model(components(fit$model, r), rows, se)
+}
+
+#' The residuals of the rows shown
+#' @param scene (list) A scene.
+#' @param r (number) The response.
+#' @noRd
+scene_residuals <- function(scene, r) {
+  response_column(scene$rows, r) - model_curve(scene$fit, scene$rows, r)$mean
+}
+
+#' The rows shown, as the points of a panel
+#' @param scene (list) A scene.
+#' @param x,y (double) Their places.
+#' @param level (factor or `NA`) What colours them.
+#' @noRd
+scene_points <- function(scene, x, y, level = NA) {
+  data.frame(x = as.double(x), y = as.double(y), level = factor(level), doubted = scene$doubted)
+}
+
+#' The weight of a typical row, which prediction bands are drawn for
+#' @param weights (double or `NULL`) The weights of a fit.
+#' @noRd
+typical_weight <- function(weights) if (is.null(weights)) 1 else stats::median(weights[weights > 0])

@@ -1,0 +1,81 @@
+#' Plot the criterion along each setting that was searched
+#' @param scene (list) A scene.
+#' @noRd
+plot_tuning <- function(scene) {
+  fit <- scene$fit
+  model_panels <- function(model, prefix) {
+    collect_panels(wanted_terms(scene, model$terms), function(term) {
+      traces <- c(model$traces[[term$id]]$shape, model$traces[[term$id]]$lambda)
+      traces <- Filter(function(trace) any(is.finite(trace$score)), traces)
+      lapply(traces, trace_panel, term, model$lambda[term$id, 1], paste0(prefix, term$label))
+    })
+  }
+  panels <- c(model_panels(fit$model, NULL), model_panels(fit$noise$model, "sigma: "))
+  if (length(panels) == 0) {
+    fail(
+      "plot", "No setting was searched for, so there is no tuning to plot.",
+      i = "Leave {.arg width} or {.arg lambda} to be chosen, or use {.fn score_grid}."
+    )
+  }
+  panels[[1]]$notes <- c(
+    panels[[1]]$notes,
+    paste0("Chosen by ", criterion_names[[fit$control$select]], "; dashed lines mark the choices."),
+    if (length(scene$responses) > 1) paste0("Lambda is that of ", names(scene$responses)[[1]], ".")
+  )
+  draw_traces(panels)
+}
+
+#' The panel of one trace of the search
+#' @param trace (list) `parameter`, `value`, `score`, and perhaps `input`.
+#' @param term (`phi`) Its term.
+#' @param lambda (number) The term's lambda.
+#' @param title (string) The panel's title.
+#' @noRd
+trace_panel <- function(trace, term, lambda, title) {
+  known <- is.finite(trace$score)
+  value <- trace$value[known]
+  score <- trace$score[known]
+  name <- trace$parameter
+  chosen <- if (name == "lambda") lambda else term[[name]][trace$input %||% 1]
+  if (!is.numeric(chosen)) chosen <- value[[which.min(score)]]
+  logged <- name %in% c("width", "lambda", "units") || startsWith(name, "multiple")
+  if (name == "width" && length(term$varying) > 1) {
+    name <- paste("width of", term$input_names[term$varying][[trace$input]])
+  }
+  place <- if (logged) log10 else identity
+  # Scores far from the best are huge, and on a linear scale would flatten the minimum.
+  ticks <- c(0, 1, 3, 10, 30, 10^(2:9))
+  list(
+    title = title, x = if (logged) log_axis(name, c(value, chosen)) else new_axis(name),
+    y = new_axis("Criterion above its best (log likelihood)", log1p(ticks), short_numbers(ticks)),
+    trace = data.frame(x = place(value), y = log1p(score - min(score))),
+    chosen = data.frame(x = place(chosen))
+  )
+}
+
+#' Plot the leave-one-out error of a local smoother against the number of neighbours
+#' @param fit (`localreg`) A fit.
+#' @noRd
+plot_neighbours <- function(fit) {
+  if (!is.null(fit$control[["k"]])) {
+    fail("plot", "{.arg k} was given, so there is no tuning to plot.", i = "Leave it to be chosen.")
+  }
+  draw_traces(list(list(
+    x = log_axis("Neighbours, k", fit$tuning$k), y = new_axis(score_labels[["loo"]]),
+    trace = data.frame(x = log10(fit$tuning$k), y = fit$tuning$loo),
+    chosen = data.frame(x = log10(fit$k)), notes = "The dashed line marks the choice."
+  )))
+}
+
+#' Draw panels that hold a `trace` and the value `chosen`
+#' @param panels (list) Panels.
+#' @noRd
+draw_traces <- function(panels) {
+  traces <- stack_panels(panels, "trace")
+  joined <- traces[traces$panel %in% traces$panel[duplicated(traces$panel)], ]
+  mapping <- map_columns(x = "x", y = "y")
+  panel_plot(panels) +
+    ggplot2::geom_point(mapping, traces, colour = plot_colours[[1]], size = 1) +
+    ggplot2::geom_line(mapping, joined, colour = plot_colours[[1]]) +
+    chosen_line(stack_panels(panels, "chosen"))
+}
