@@ -24,4 +24,15 @@
 .onLoad <- function(libname, pkgname) {
   process$pid <- Sys.getpid()
   process$terms_made <- 0
+  when_loaded("marginaleffects", register_marginaleffects)
+  when_loaded("parsnip", register_parsnip)
+}
+
+#' Run a function now if a package is loaded, and whenever it loads later
+#' @param package (string) The package.
+#' @param fun (function) Takes no arguments.
+#' @noRd
+when_loaded <- function(package, fun) {
+  if (isNamespaceLoaded(package)) fun()
+  setHook(packageEvent(package, "onLoad"), function(...) fun())
 }

@@ -1,5 +1,5 @@
 # The state of this R process. No fit refers to it.
-process <- new.env(parent = emptyenv())
+process <- new.env(parent = baseenv())
 
 #' The number of threads that the core may use
 #'
@@ -19,8 +19,9 @@ with_progress <- function(code) {
   }
   process$started <- proc.time()[["elapsed"]]
   on.exit({
-    if (!is.null(process$bar)) cli::cli_progress_done(id = process$bar)
+    bar <- process$bar
     process$started <- process$bar <- NULL
+    if (!is.null(bar)) cli::cli_progress_done(id = bar)
   })
   code
 }

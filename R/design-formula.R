@@ -100,18 +100,22 @@ variable_key <- function(expr) {
 #' @noRd
 evaluate_formula_variable <- function(expr, scope) {
   made <- process$terms_made
-  refuse <- function() {
-    fail(
-      "formula", "{.code {variable_key(expr)}} uses a {.code phi_*()} term inside another call.",
-      i = "Add the term to the formula by itself, and transform its input: {.code phi_gauss(log(x))}."
-    )
-  }
   value <- withCallingHandlers(evaluate_variable(expr, scope), error = function(error) {
-    if (process$terms_made > made) refuse()
+    if (process$terms_made > made) refuse_nesting(expr)
   })
   is_term <- identical(class(value), "phi_call")
-  if (!is_term && (process$terms_made > made || inherits(value, "phi_call"))) refuse()
+  if (!is_term && (process$terms_made > made || inherits(value, "phi_call"))) refuse_nesting(expr)
   value
+}
+
+#' Refuse a term inside another call
+#' @param expr (language) The outer call.
+#' @noRd
+refuse_nesting <- function(expr) {
+  fail(
+    "formula", "{.code {variable_key(expr)}} uses a {.code phi_*()} term inside another call.",
+    i = "Add the term to the formula by itself, and transform its input: {.code phi_gauss(log(x))}."
+  )
 }
 
 #' Evaluate an expression on data, with a classed error if it fails

@@ -5,6 +5,7 @@
 #   reduce(terms)   the problem for these terms
 #   rows            the molded rows, unless they are in chunks
 #   path            "dense" if the problem's rows are the data's own, else "one-pass"
+#   primal_columns  on the dense path, a term with more columns than this is dual
 #   n, weight, log_weight   the number of rows, and the sums of the weights and of their logs
 #   shift, scale    the problem's y is (y - shift) / scale, so that nothing cancels or overflows
 #   noise           for each response, a sum of squares below which all is rounding error
@@ -17,6 +18,8 @@
 memory_source <- function(rows, terms, control) {
   source <- c(response_units(response_survey(rows), rows$intercept), list(rows = rows))
   source$path <- control$path %||% choose_path(rows, terms, control)
+  source$primal_columns <- max(source$n, 256)
+  if (source$path == "dual") source[c("path", "primal_columns")] <- list("dense", 0)
   if (source$path == "dense") {
     return(c(source, dense_reducer(source)))
   }
@@ -120,7 +123,7 @@ is_open <- function(term) length(term$chosen) > 0 && is.null(term$pivots)
 #' @noRd
 is_dual <- function(term, source) {
   source$path == "dense" && !term$unpenalised &&
-    (is_exact_gp(term) || term_size(term) > max(source$n, 256))
+    (is_exact_gp(term) || term_size(term) > source$primal_columns)
 }
 
 #' The functions of a dense source

@@ -54,6 +54,7 @@ read_input <- function(input, slot, call, scope, others) {
       variable[c("expr", "wrapper", "slot")] <- list(expr, call, slot)
     }
   }
+  if (inherits(variable$value, "phi_call")) refuse_nesting(call)
   shown <- variable_key(variable$expr)
   key <- if (is.null(variable$wrapper)) shown else paste(shown, "in", variable_key(call))
   structure(stats::setNames(list(variable), key), shown = shown)

@@ -4,8 +4,8 @@
 #' @param select (string) The criterion.
 #' @param folds (number) The number of folds, where they have no labels.
 #' @return `lambda`, one per term, `NA` where it is open; `select`, the criterion of the search;
-#'   `average`; `folds`; `detail`, the most widths per row that the first scan resolves; and `path`,
-#'   which tests set to compare the paths.
+#'   `average`; `folds`; `detail`, the most widths per row that the first scan resolves; the most
+#'   `rounds` of a noise model; and `path`, which tests set to compare the paths.
 #' @noRd
 fit_control <- function(terms, lambda = NULL, select = "reml", folds = 10) {
   if (!is.null(lambda)) {
@@ -24,7 +24,8 @@ fit_control <- function(terms, lambda = NULL, select = "reml", folds = 10) {
   }
   list(
     lambda = rep_len(as.double(lambda %||% NA), length(terms)), select = if (select == "bayes") "reml" else select,
-    average = select == "bayes", folds = folds, detail = 0.5, path = getOption("basisreg.path")
+    average = select == "bayes", folds = folds, detail = 0.5, rounds = 200,
+    path = getOption("basisreg.path")
   )
 }
 

@@ -5,8 +5,6 @@
 # Student's degrees of freedom by maximum likelihood, and refits the mean with weights
 # u / sigma^2, where u = (df + 1) / (df + (residual / sigma)^2) is the EM weight.
 
-noise_rounds <- 200
-
 #' Fit a mean and its noise model
 #' @param rows (list) From `mold()`, with positive weights.
 #' @param terms (list) Learned terms.
@@ -25,7 +23,7 @@ fit_noise <- function(rows, terms, scale, control) {
   unit <- max(model$best[[1]]$sigma, 1e-14 * model$total, 1e-290, na.rm = TRUE)
   noise <- list(df = Inf, log_sigma = 0, trust = 1, converged = FALSE)
   change <- Inf
-  for (round in seq_len(noise_rounds)) {
+  for (round in seq_len(control$rounds)) {
     tick(paste("noise model, round", round))
     effort <- round_effort(round, change)
     errors <- training_errors(model$best[[1]], rows, 1)
@@ -43,7 +41,7 @@ fit_noise <- function(rows, terms, scale, control) {
     if (noise$converged) break
   }
   if (!noise$converged) {
-    caution("convergence", "The noise model did not converge in {noise_rounds} rounds.", i = "Try a simpler formula for the mean or for {.arg sigma}.")
+    caution("convergence", "The noise model did not converge in {round} rounds.", i = "Try a simpler formula for the mean or for {.arg sigma}.")
   }
   noise$sigma <- unit * exp(mean(noise$log_sigma))
   noise[c("log_sigma", "step", "damping")] <- NULL

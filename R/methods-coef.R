@@ -54,8 +54,7 @@ coefficient_variance <- function(posterior, joint) {
     prior[own] <- 1 / posterior$lambda[[t]]
   }
   report <- function(values) in_reported_units(posterior, values * posterior$sigma)
-  factors <- if (is.null(cross)) list(plus = posterior$root, minus = design[, 0]) else posterior_factors(posterior, design, cross)
-  factors <- lapply(factors, report)
+  factors <- lapply(posterior_factors(posterior, design, cross), report)
   if (joint) {
     extra <- if (is.null(cross)) 0 else report(t(report(diag(prior, size))))
     variance <- cpp_outer_gram(factors$plus) + (extra - cpp_outer_gram(factors$minus))

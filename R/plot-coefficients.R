@@ -43,7 +43,8 @@ plot_estimates <- function(scene) {
   estimates <- stack_panels(panels, "estimates")
   panel_plot(panels, "Coefficient", free_x = TRUE) +
     ggplot2::geom_vline(xintercept = 0, colour = "grey60") +
-    interval_layers(estimates, if (max(estimates$y) > 40) 0.6 else 1.6)
+    interval_layers(estimates, if (max(estimates$y) > 40) 0.6 else 1.6) +
+    ggplot2::geom_blank(ggplot2::aes(ymin = .data$y - 0.5, ymax = .data$y + 0.5), estimates)
 }
 
 #' The panel of some coefficients, the first at the top
@@ -121,7 +122,8 @@ path_panel <- function(fit, source, term, r) {
   kept <- own[utils::head(order(-abs(best$coefficients[own])), 500)]
   # The sum of the squared columns bounds their largest eigenvalue, and gives the mean one.
   total <- sum(source$reduce(terms)$z[[term$id]]^2)
-  ends <- log10(range(chosen, 1e-3 * total / min(source$n, length(own)), 10 * total))
+  around <- chosen * c(if (is_dual(term, source)) 1 else 0.1, 10)
+  ends <- log10(range(around, 1e-3 * total / min(source$n, length(own)), 10 * total))
   lambda <- sort(c(chosen, 10^seq(ends[[1]], ends[[2]], length.out = 50)))
   values <- vapply(lambda, function(value) {
     all <- fit$model$lambda

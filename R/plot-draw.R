@@ -18,18 +18,30 @@ draw_panels <- function(scene, panels, y_label) {
   fill <- if (is.null(maps)) colour
   legend <- if (length(legends) == 1) legends
   panel_plot(panels, y_label) + maps +
-    point_layer(stack_panels(panels, "points"), colour) +
     band_layers(stack_panels(panels, "bands"), fill, scene$level) +
+    point_layer(stack_panels(panels, "points"), colour) +
     curve_layer(curve, colour) +
     (if (!is.null(colour)) level_scale(levels, legend, c("colour", if (!is.null(fill)) "fill"))) +
-    if (any(scene$doubted)) doubt_scale()
+    (if (any(scene$doubted)) doubt_scale()) +
+    if (is.null(maps)) legend_below(!is.null(colour))
+}
+
+#' The theme that puts legends under the plot, where they leave the panels their width
+#' @param stacked (flag) One above the other?
+#' @noRd
+legend_below <- function(stacked) {
+  ggplot2::theme(
+    legend.position = "bottom", legend.box = if (stacked) "vertical" else "horizontal",
+    legend.margin = ggplot2::margin(), legend.spacing.y = ggplot2::unit(2, "pt")
+  )
 }
 
 #' Put the name of its factor before each level of a panel
 #' @param panel (list) A panel.
 #' @noRd
 qualify_levels <- function(panel) {
-  for (part in if (!is.null(panel$legend)) c("points", "curve", if (!is.null(panel$bands)) "bands")) {
+  parts <- c("points", "curve", if (!is.null(panel$bands)) "bands")
+  for (part in if (!is.null(panel$legend)) parts) {
     levels(panel[[part]]$level) <- paste0(panel$legend, ": ", levels(panel[[part]]$level))
   }
   panel
@@ -58,7 +70,7 @@ point_layer <- function(points, colour = NULL, ink = "grey20") {
 doubt_scale <- function() {
   ggplot2::scale_shape_manual(
     NULL,
-    values = c("FALSE" = 16, "TRUE" = 4), breaks = "TRUE", labels = "Down-weighted\nbelow half",
+    values = c("FALSE" = 16, "TRUE" = 4), breaks = "TRUE", labels = "down-weighted",
     guide = ggplot2::guide_legend(order = 3, override.aes = list(size = 2, alpha = 1))
   )
 }

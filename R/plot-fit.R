@@ -45,7 +45,8 @@ whole_view <- function(scene) {
   joined <- inherits(scene$fit, "localreg") || length(mean$terms[1][[1]]$inputs) > 1 ||
     any(attr(mean$plain, "order") > 1) || length(term_labels(scene$fit)) == 1
   view <- new_view(scene, keys, 1 + joined)
-  if (is.null(view) || length(view$groups) > most_levels) {
+  crowded <- length(view$groups) > most_levels && length(term_labels(scene$fit)) > 1
+  if (is.null(view) || crowded) {
     return(NULL)
   }
   if (is.null(blueprints$sigma)) view else noise_view(scene, view)

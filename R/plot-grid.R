@@ -5,9 +5,9 @@ score_labels <- c(
 
 #' Plot a grid of scores
 #'
-#' `type = "surface"` maps a score over width and lambda, and marks the best pair. On a grid of more
-#' than 25 pairs the worse half share one colour, so that the valley shows. A grid of one width
-#' gives a curve against lambda.
+#' `type = "surface"` maps a score over width and lambda, and marks the best pair. Scores far above
+#' the best share one colour, so that the valley shows. A grid of one width gives a curve against
+#' lambda.
 #'
 #' `type = "fits"` draws the fit at each pair, for a model of one numeric input: widths across, and
 #' lambdas down. Of more than six widths or lambdas, four are shown. The vertical axis follows the
@@ -54,11 +54,10 @@ plot_scores <- function(grid, score) {
   if (all(is.na(value))) fail("plot", "No pair of the grid has a {.var {score}} score.")
   setting <- attr(grid, "origin")$setting %||% "width"
   best <- if (score != "edf") which.min(value)
-  pair <- stats::na.omit(stats::setNames(c(grid$width[best], grid$lambda[best]), {
-    if (!is.null(best)) c(setting, "lambda")
-  }))
   note <- if (!is.null(best)) {
-    paste0("The best is marked: ", toString(paste(names(pair), "=", short_numbers(pair))), ".")
+    pair <- c(grid$width[[best]], grid$lambda[[best]])
+    words <- paste(c(setting, "lambda"), "=", short_numbers(pair))
+    paste0("The best is marked: ", toString(words[!is.na(pair)]), ".")
   }
   y <- grid_cells("lambda", grid$lambda)
   if (length(unique(grid$width)) == 1) {
@@ -68,9 +67,13 @@ plot_scores <- function(grid, score) {
     ))))
   }
   x <- grid_cells(setting, grid$width)
-  capped <- !is.null(best) && length(value) > 25
-  cap <- stats::quantile(value, if (capped) 0.5 else 1, na.rm = TRUE, names = FALSE)
-  note <- c(note, if (capped) paste("Scores above", short_numbers(cap), "share one colour."))
+  ends <- range(value, na.rm = TRUE)
+  rise <- (stats::median(value, na.rm = TRUE) - ends[[1]]) * if (length(value) > 25) 1 else 4
+  if (!is.null(best) && rise > 0 && rise < diff(ends)) {
+    ends[[2]] <- ends[[1]] + rise
+    note <- c(note, paste("Scores above", short_numbers(ends[[2]]), "share one colour."))
+  }
+  if (anyNA(value)) note <- c(note, "Grey pairs have no score.")
   cells <- data.frame(x = x[-1], y = y[-1], score = value)
   edges <- map_columns(
     xmin = "x.from", xmax = "x.to", ymin = "y.from", ymax = "y.to", fill = "score"
@@ -83,7 +86,7 @@ plot_scores <- function(grid, score) {
     ) +
     ggplot2::scale_fill_viridis_c(
       paste(strwrap(score_labels[[score]], 16), collapse = "\n"),
-      direction = -1, limits = c(min(value, na.rm = TRUE), cap), na.value = "grey85",
+      direction = -1, limits = ends, na.value = "grey85",
       oob = function(x, range, ...) pmin(x, range[[2]])
     ) +
     ggplot2::coord_cartesian(expand = FALSE)
@@ -135,13 +138,13 @@ plot_grid_fits <- function(grid, truth) {
     first$notes, shown_note(nrow(pairs), nrow(grid), "pairs"),
     if (!all(fitted)) "A panel with no curve has more basis functions than rows, and no penalty."
   )
-  strip <- function(name, values) {
-    factor(values, unique(values), make.unique(paste(name, "=", short_numbers(unique(values)))))
+  strip <- function(start, values) {
+    factor(values, unique(values), make.unique(paste0(start, short_numbers(unique(values))), " "))
   }
   stack <- function(part) {
     data <- stack_panels(panels, part)
-    data$width <- strip(origin$setting, pairs$width)[data$panel]
-    data$lambda <- strip("lambda", pairs$lambda)[data$panel]
+    data$width <- strip(paste(origin$setting, "= "), pairs$width)[data$panel]
+    data$lambda <- strip("lambda\n", pairs$lambda)[data$panel]
     data
   }
   levels <- levels(first$curve$level)
@@ -152,6 +155,8 @@ plot_grid_fits <- function(grid, truth) {
     point_layer(stack("points"), colour) + curve_layer(stack("curve"), colour) +
     (if (!is.null(colour)) level_scale(levels, first$legend)) +
     ggplot2::facet_grid(if (is.null(origin$setting)) lambda ~ . else lambda ~ width) +
+    (if (is.null(first$x$type)) ggplot2::scale_x_continuous(breaks = function(x) pretty(x, 3))) +
+    ggplot2::theme(strip.text.y = ggplot2::element_text(angle = 0)) +
     ggplot2::coord_cartesian(ylim = ends + c(-0.1, 0.1) * diff(ends))
 }
 

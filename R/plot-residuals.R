@@ -23,7 +23,8 @@ residual_panels <- function(scene, r) {
   y <- new_axis(if (varying || any(fit$frame$weights != 1)) "Pearson residual" else "Residual")
 
   df <- noise_df(fit)
-  quantiles <- stats::qt(stats::ppoints(length(residual)), df)[rank(residual, ties.method = "first")]
+  ranks <- rank(residual, ties.method = "first")
+  quantiles <- stats::qt(stats::ppoints(length(ranks)), df)[ranks]
   law <- if (is.finite(df)) paste0("Quantile of t on ", short_numbers(df), " df")
   list(
     list(

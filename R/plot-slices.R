@@ -23,7 +23,8 @@ trace_subject <- function(subject, frame, places) {
   curve <- data.frame(places[frame$row_names, ], y = values$y)
   bands <- do.call(rbind, lapply(subject$bands, function(band) {
     half <- values[[band]]
-    data.frame(curve, band = band, lower = curve$y - half, upper = curve$y + half)[is.finite(half), ]
+    limits <- data.frame(curve, band = band, lower = curve$y - half, upper = curve$y + half)
+    limits[is.finite(half), ]
   }))
   list(y = new_axis(subject$label), curve = curve, bands = bands, notes = subject$notes)
 }
@@ -54,6 +55,10 @@ curve_panel <- function(scene, view, subject) {
     values <- if (is.null(view$period)) scene_values(scene, name, rows) else c(0, view$period)
     curve_places(scene, name, values)
   })
+  if (length(grids) > most_levels) {
+    note <- paste0("There is a curve for each ", toString(view$by), ", and no room for bands.")
+    subject[c("bands", "notes")] <- list(NULL, note)
+  }
   if (!is.null(view$period)) {
     x <- x %% view$period
     axis$label <- paste(name, "modulo", format(view$period))
@@ -69,7 +74,7 @@ curve_panel <- function(scene, view, subject) {
   ))
 }
 
-#' A panel with the map of one level, blank where no row is within 15% of the axes' lengths
+#' A panel with the map of one level, blank where no row is within a fifth of the axes' lengths
 #' @inheritParams view_panels
 #' @param i (number) The level.
 #' @noRd
@@ -78,12 +83,12 @@ map_panel <- function(scene, view, subject, i) {
   rows <- view$groups[[i]]
   ends <- vapply(names, function(name) range(scene_values(scene, name)), double(2))
   grid <- expand.grid(lapply(names, function(name) {
-    seq(ends[1, name], ends[2, name], length.out = 81)
+    seq(ends[1, name], ends[2, name], length.out = 101)
   }))
   inputs <- function(rows) do.call(cbind, lapply(names, scene_values, scene = scene, rows = rows))
   unit <- function(x) cpp_standardise(x, ends[1, ], pmax(ends[2, ] - ends[1, ], 1e-300))
   near <- RANN::nn2(unit(inputs(rows[scatter_rows(length(rows))])), unit(as.matrix(grid)), 1)
-  near <- which(near$nn.dists < 0.15)
+  near <- which(near$nn.dists < 0.2)
   frame <- moved_frame(scene, view, rep(rows[[1]], length(near)), grid[near, ])
   z <- replace(rep(NA, nrow(grid)), near[frame$row_names], subject$evaluate(frame, NULL)$y)
   shown <- inputs(scene$shown)

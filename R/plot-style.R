@@ -12,7 +12,8 @@ new_plot <- function(notes = NULL) {
     ggplot2::theme(
       panel.grid.minor = ggplot2::element_blank(),
       panel.grid.major = ggplot2::element_line(colour = "grey95"),
-      strip.background = ggplot2::element_blank(), strip.placement = "outside",
+      strip.background = ggplot2::element_blank(), strip.placement = "outside", strip.clip = "off",
+      panel.spacing.x = ggplot2::unit(0.9, "lines"),
       strip.text = ggplot2::element_text(size = ggplot2::rel(0.9)),
       plot.caption = ggplot2::element_text(hjust = 0, colour = "grey30")
     )

@@ -1,3 +1,5 @@
+excess_label <- "Criterion above its best"
+
 #' Plot the criterion along each setting that was searched
 #' @param scene (list) A scene.
 #' @noRd
@@ -6,7 +8,7 @@ plot_tuning <- function(scene) {
   model_panels <- function(model, prefix) {
     collect_panels(wanted_terms(scene, model$terms), function(term) {
       traces <- c(model$traces[[term$id]]$shape, model$traces[[term$id]]$lambda)
-      traces <- Filter(function(trace) any(is.finite(trace$score)), traces)
+      traces <- Filter(function(trace) sum(is.finite(trace$score)) > 1, traces)
       lapply(traces, trace_panel, term, model$lambda[term$id, 1], paste0(prefix, term$label))
     })
   }
@@ -42,13 +44,17 @@ trace_panel <- function(trace, term, lambda, title) {
   if (name == "width" && length(term$varying) > 1) {
     name <- paste("width of", term$input_names[term$varying][[trace$input]])
   }
+  if (name == "step") name <- "gradient step"
   place <- if (logged) log10 else identity
   # Scores far from the best are huge, and on a linear scale would flatten the minimum.
-  ticks <- c(0, 1, 3, 10, 30, 10^(2:9))
+  excess <- score - min(score)
+  ticks <- if (max(excess) < 3) pretty(excess, 3) else c(0, 1, 3, 10, 30, 10^(2:9))
+  counts <- if (all(value == round(value))) unique(round(pretty(value)))
+  x <- new_axis(name, counts, if (!is.null(counts)) short_numbers(counts))
   list(
-    title = title, x = if (logged) log_axis(name, c(value, chosen)) else new_axis(name),
-    y = new_axis("Criterion above its best (log likelihood)", log1p(ticks), short_numbers(ticks)),
-    trace = data.frame(x = place(value), y = log1p(score - min(score))),
+    title = title, x = if (logged) log_axis(name, c(value, chosen)) else x,
+    y = new_axis(excess_label, log1p(ticks), short_numbers(ticks)),
+    trace = data.frame(x = place(value), y = log1p(excess)),
     chosen = data.frame(x = place(chosen))
   )
 }
@@ -74,7 +80,7 @@ draw_traces <- function(panels) {
   traces <- stack_panels(panels, "trace")
   joined <- traces[traces$panel %in% traces$panel[duplicated(traces$panel)], ]
   mapping <- map_columns(x = "x", y = "y")
-  panel_plot(panels) +
+  panel_plot(panels, excess_label) +
     ggplot2::geom_point(mapping, traces, colour = plot_colours[[1]], size = 1) +
     ggplot2::geom_line(mapping, joined, colour = plot_colours[[1]]) +
     chosen_line(stack_panels(panels, "chosen"))

@@ -1,0 +1,200 @@
+#' @importFrom generics tidy
+#' @export
+generics::tidy
+
+#' @importFrom generics glance
+#' @export
+generics::glance
+
+#' @importFrom generics augment
+#' @export
+generics::augment
+
+#' A fit as tidy tables
+#'
+#' The columns are those that broom gives for [lm()], with effective degrees of freedom in place of
+#' counts. Standard errors come from the posterior. Tests that involve penalised terms are
+#' approximate: see [anova.basisreg()].
+#'
+#' @param x (`basisreg`) A fit.
+#' @param conf.int (flag) Add the limits of [confint()]?
+#' @param conf.level (number) The coverage of intervals.
+#' @param exponentiate (flag) Report the exponentials of estimates and limits?
+#' @param data (data frame or `NULL`) The training data, with or without the rows that were dropped
+#'   for missing values. Those get `NA`. By default, [model.frame()] of the fit.
+#' @param newdata (data frame or `NULL`) Rows to predict, instead of `data`.
+#' @param se_fit (flag) Add `.se.fit`?
+#' @param interval (string) Add `.lower` and `.upper`, for the curve or for a new observation.
+#' @param ... Must be empty.
+#' @return A tibble, or a data frame if the tibble package is not installed. Several responses are
+#'   stacked, and named in a column `response`, or `.response` for `augment()`.
+#'
+#' * `tidy()`: a row per coefficient. An exact [phi_gp()] term has none.
+#' * `glance()`: a row for the fit.
+#' * `augment()`: the data with `.fitted`, and `.resid` if they hold the response. Training rows
+#'   also get `.hat`, `.sigma`, `.cooksd` and `.std.resid`, by the formulas for `lm`. `.sigma` is
+#'   `NA` under a noise model.
+#' @examples
+#' fit <- basisreg(dist ~ phi_gauss(speed), cars)
+#' tidy(fit, conf.int = TRUE)
+#' glance(fit)
+#' augment(fit, newdata = data.frame(speed = c(10, 20)), interval = "prediction")
+#' @name basisreg-tidiers
+NULL
+
+# nolint start: object_name_linter.
+
+#' @rdname basisreg-tidiers
+#' @method tidy basisreg
+#' @export
+tidy.basisreg <- function(x, conf.int = FALSE, conf.level = 0.95, exponentiate = FALSE, ...) {
+  check_dots(...)
+  scale <- if (check_flag(exponentiate)) exp else identity
+  limits <- if (check_flag(conf.int)) stats::confint(x, level = conf.level)
+  stack_responses(open_fit(x), "response", function(r) {
+    values <- coefficient_table(x, r)
+    table <- data.frame(as.character(rownames(values)), unname(values))
+    names(table) <- c("term", "estimate", "std.error", "statistic", "p.value")
+    table$estimate <- scale(table$estimate)
+    if (conf.int) table[c("conf.low", "conf.high")] <- scale(own_result(x, limits, r))
+    table
+  })
+}
+
+#' @rdname basisreg-tidiers
+#' @method augment basisreg
+#' @export
+augment.basisreg <- function(x, data = NULL, newdata = NULL, se_fit = FALSE,
+                             interval = c("none", "confidence", "prediction"), conf.level = 0.95,
+                             ...) {
+  check_dots(...)
+  interval <- check_choice(interval, c("none", "confidence", "prediction"))
+  table <- augment_base(newdata %||% data %||% stats::model.frame(x))
+  fit <- open_fit(x)
+  fit$frame$na_action <- if (is.null(newdata)) padding(fit, nrow(table))
+  se <- check_flag(se_fit) || interval != "none"
+  predicted <- stats::predict(fit, newdata, se.fit = se, interval = interval, level = conf.level)
+  observed <- observed_response(fit, newdata)
+  diagnostics <- if (is.null(newdata)) row_diagnostics(fit)
+  stack_responses(fit, ".response", function(r) {
+    own <- if (se) own_result(fit, predicted, r) else list(fit = as.matrix(predicted)[, r])
+    band <- unname(as.matrix(own$fit))
+    table[c(".fitted", ".lower", ".upper")[seq_len(ncol(band))]] <- as.data.frame(band)
+    if (se_fit) table$.se.fit <- unname(own$se.fit)
+    if (!is.null(observed)) table$.resid <- observed[, r] - table$.fitted
+    table[names(diagnostics)] <- lapply(diagnostics, function(values) unname(values[, r]))
+    table
+  })
+}
+
+# nolint end
+
+#' @rdname basisreg-tidiers
+#' @method glance basisreg
+#' @export
+glance.basisreg <- function(x, ...) {
+  check_dots(...)
+  stack_responses(open_fit(x), "response", function(r) {
+    one <- x
+    one$model$best <- x$model$best[r]
+    explained <- explained_variance(x, r)
+    df <- explained$fstatistic[["numdf"]] %||% NA_real_
+    left <- stats::df.residual(one)
+    test <- f_tests(explained$r.squared, df, 1 - explained$r.squared, left)
+    likelihood <- stats::logLik(one)
+    data.frame(
+      r.squared = explained$r.squared, adj.r.squared = explained$adj.r.squared,
+      sigma = stats::sigma(one), statistic = test$ratio, p.value = test$p, df = df,
+      logLik = c(likelihood), AIC = stats::AIC(likelihood), BIC = stats::BIC(likelihood),
+      deviance = stats::deviance(x)[[r]], df.residual = left, nobs = stats::nobs(x)
+    )
+  })
+}
+
+#' Stack a table for each response
+#' @param fit (`basisreg`) A fit.
+#' @param column (string) The column that names the responses, if there are several.
+#' @param fun (function) Takes the number of a response, and returns a data frame.
+#' @noRd
+stack_responses <- function(fit, column, fun) {
+  table <- list_responses(fit, fun)
+  if (!is.data.frame(table)) {
+    labels <- rep(names(table), vapply(table, nrow, 0L))
+    table <- do.call(rbind, unname(table))
+    table[[column]] <- labels
+    table <- table[union(column, names(table))]
+  }
+  row.names(table) <- NULL
+  if (requireNamespace("tibble", quietly = TRUE)) tibble::as_tibble(table) else table
+}
+
+#' One response's part of a result of `list_responses()`
+#' @param fit (`basisreg`) A fit.
+#' @param results (any) The result.
+#' @param r (number) The response.
+#' @noRd
+own_result <- function(fit, results, r) if (length(responses(fit)) == 1) results else results[[r]]
+
+#' The table that `augment()` adds to, with any row names as a column
+#' @param data (any) The user's data.
+#' @noRd
+augment_base <- function(data) {
+  if (!is.data.frame(data)) {
+    fail("data", "{.fn augment} adds columns to a data frame, not to {describe(data)}.")
+  }
+  names <- row.names(data)
+  labels <- if (!identical(names, as.character(seq_along(names)))) list(.rownames = names)
+  as_table(c(labels, as.list(data)), nrow(data))
+}
+
+#' The `na_action` that gives results for the training rows a certain length
+#' @param fit (`basisreg`) A fit.
+#' @param n (number) The length.
+#' @noRd
+padding <- function(fit, n) {
+  dropped <- fit$frame$na_action
+  if (!n %in% (fit$frame$n + c(0, length(dropped)))) {
+    fail(
+      "data", "{.arg data} has {big(n)} rows, and the fit used {big(fit$frame$n)}.",
+      i = "Give the rows that were fitted, or give other rows as {.arg newdata}."
+    )
+  }
+  if (n > fit$frame$n) structure(dropped, class = "exclude")
+}
+
+#' The response as a matrix, or `NULL` if it cannot be computed from the new data
+#' @param fit (`basisreg`) A fit.
+#' @param newdata (data frame or `NULL`) The rows; `NULL` for the training rows.
+#' @noRd
+observed_response <- function(fit, newdata) {
+  blueprint <- fit$blueprints$mean
+  key <- blueprint$response
+  frame <- fit$frame
+  if (!is.null(newdata)) {
+    lacking <- setdiff(raw_names(blueprint, key), names(newdata))
+    if (length(lacking) > 0 || key %in% blueprint$unstable || nrow(newdata) == 0) {
+      return(NULL)
+    }
+    frame <- new_frame(blueprint, newdata, response = TRUE)
+  }
+  unname(stats::naresid(frame$na_action, as.matrix(as_numbers(frame$columns[[key]], key))))
+}
+
+#' The influence of each training row
+#' @param fit (`basisreg`) A fit.
+#' @return A named list of matrices, with a column per response.
+#' @noRd
+row_diagnostics <- function(fit) {
+  hat <- as.matrix(stats::hatvalues(fit))
+  residual <- as.matrix(stats::residuals(fit, "pearson"))
+  hat[is.na(residual)] <- NA
+  by_column <- function(values) rep(unname(values), each = nrow(hat))
+  sigma <- by_column(stats::sigma(fit))
+  left <- by_column(stats::df.residual(fit))
+  standard <- residual / (sigma * sqrt(ifelse(hat < 1 - 1e-10, 1 - hat, NaN)))
+  without <- sigma * sqrt(pmax(left - standard^2, 0) / ifelse(left > 1, left - 1, NaN))
+  list(
+    .hat = hat, .sigma = if (is.null(fit$noise)) without else without * NA,
+    .cooksd = standard^2 * hat / ((1 - hat) * (fit$model$n - left)), .std.resid = standard
+  )
+}

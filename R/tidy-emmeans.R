@@ -1,0 +1,187 @@
+#' Marginal means, contrasts and slopes
+#'
+#' The emmeans and marginaleffects packages work on a fit of one response as they do on [lm()],
+#' whichever package is loaded first. Both use the training rows that the fit holds, and variables
+#' are named as they are in the data. Standard errors take the chosen settings as known, except
+#' under `select = "bayes"`.
+#'
+#' # emmeans
+#' Every model is supported, with the estimates, standard errors and degrees of freedom of
+#' [predict.basisreg()]. That includes Gaussian processes and `select = "bayes"`, whose joint
+#' posterior on the reference grid is used in place of the coefficients; `vcov.` is then refused.
+#' `emtrends()` takes a finite difference, so it is meaningless for the exponential kernel, whose
+#' curves have no slope. A fit from [basisreg_chunks()] needs `data`.
+#'
+#' # marginaleffects
+#' Estimates are those of [predict.basisreg()] for every model. Standard errors come from perturbing
+#' the coefficients, so they are refused where the coefficients do not hold all the uncertainty: for
+#' [phi_gp()], for `select = "bayes"`, and inside a wide gap in the data, where a grid has dropped
+#' its centres. Use emmeans there, or `vcov = FALSE`.
+#'
+#' marginaleffects takes very small steps in the coefficients. If the response is far from zero
+#' beside its spread, rounding spoils the standard errors of slopes: centre the response, or set a
+#' larger step with `numderiv = list("fdcenter", eps = )`. Intervals use normal quantiles unless you
+#' give `df`.
+#'
+#' @examplesIf requireNamespace("emmeans", quietly = TRUE)
+#' fit <- basisreg(mpg ~ phi_gauss(wt) + factor(am), mtcars)
+#' emmeans::emmeans(fit, pairwise ~ am)
+#' emmeans::emtrends(fit, ~wt, var = "wt", at = list(wt = 2:4))
+#' @name basisreg-effects
+NULL
+
+# nolint start: object_name_linter.
+
+#' @exportS3Method emmeans::recover_data
+recover_data.basisreg <- function(object, data = NULL, ...) {
+  check_one_response(open_fit(object), "emmeans")
+  blueprint <- object$blueprints$mean
+  names <- raw_names(blueprint)
+  if (is.null(data)) {
+    data <- training_table(object, names, "emmeans without `data`")
+    data[["(weights)"]] <- object$frame$weights
+  } else {
+    frame <- new_frame(blueprint, data, name = "data")
+    data <- stats::na.omit(as_table(frame$columns[names], frame$n))
+  }
+  if (length(names) == 0) {
+    # This is how emmeans represents a model with no variables.
+    names <- "1"
+    data[[names]] <- 1
+  }
+  structure(
+    data,
+    call = call("basisreg", blueprint$formula), predictors = names, responses = character(),
+    terms = stats::delete.response(variable_terms(blueprint))
+  )
+}
+
+#' @exportS3Method emmeans::emm_basis
+emm_basis.basisreg <- function(object, trms, xlev, grid, vcov. = NULL, ...) {
+  # emmeans averages dates and durations as bare numbers.
+  prototypes <- object$blueprints$mean$prototypes
+  for (name in intersect(names(grid), names(prototypes))) {
+    if (!is.object(grid[[name]])) grid[[name]] <- restore_type(grid[[name]], prototypes[[name]])
+  }
+  at <- prediction_rows(object, grid)
+  if (!is.null(at$complete)) {
+    fail("missing", "The reference grid has missing values.", i = "Check {.arg at}.")
+  }
+  best <- object$model$best[[1]]
+  basis <- if (beyond_coefficients(object) || any(vapply(best$terms, has_gaps, NA))) {
+    if (!is.null(vcov.)) {
+      fail("argument", "{.arg vcov.} needs a model whose coefficients hold all its uncertainty.")
+    }
+    if (any(best$aliased[best$owner > 0])) {
+      fail(
+        "underdetermined", "emmeans cannot tell what is estimable in this model.",
+        i = "Give every term a positive {.arg lambda}."
+      )
+    }
+    value_basis(components(object$model, 1), at$rows)
+  } else {
+    covariance <- emmeans::.my.vcov(object, vcov. %||% stats::vcov(object, complete = FALSE))
+    list(X = reported_design(best, at$rows), bhat = unname(stats::coef(object)), V = covariance)
+  }
+  c(basis, list(
+    nbasis = null_basis(object, length(basis$bhat)), misc = list(),
+    dffun = function(k, dfargs) dfargs$df, dfargs = list(df = interval_df(object))
+  ))
+}
+
+# nolint end
+
+#' Is a fit more than its coefficients, as a Gaussian process or an average of models is?
+#' @param fit (`basisreg`) A fit.
+#' @noRd
+beyond_coefficients <- function(fit) {
+  !is.null(fit$model$mixture) || any(vapply(fit$model$terms, inherits, NA, "phi_gp"))
+}
+
+#' The columns that go with the reported coefficients
+#' @param posterior (list) A posterior.
+#' @param rows (list) From `mold()`.
+#' @noRd
+reported_design <- function(posterior, rows) {
+  units <- column_units(posterior)
+  scale <- replace(units$scale, is.infinite(units$scale), 0)
+  t(t(design_matrix(posterior$terms, rows)) * scale + units$center)
+}
+
+#' A basis for emmeans whose parameters are the plain coefficients and the values of each term
+#'
+#' Each term has columns of its own, because emmeans averages over `nuisance` factors by column.
+#' @param mixture (list) From `components()`.
+#' @param rows (list) From `mold()`: the reference grid.
+#' @return `X`, `bhat` and `V`. Collinear plain columns have `NA` in `bhat`, and no place in `V`.
+#' @noRd
+value_basis <- function(mixture, rows) {
+  twins <- lapply(mixture[[1]]$terms, function(term) {
+    values <- cbind(rows$inputs[[term$id]], rows$by[[term$id]])
+    keys <- apply(values, 1, function(row) paste(sprintf("%a", as.double(row)), collapse = " "))
+    match(keys, keys)
+  })
+  places <- lapply(twins, unique)
+  size <- sum(lengths(places))
+  check_matrix_size(max(size, rows$n), size, "Use a smaller reference grid.")
+  parts <- lapply(mixture, value_posterior, lapply(places, slice_rows, rows = rows))
+  weights <- vapply(mixture, `[[`, 0, "weight")
+  mean <- mix(parts, weights)$mean
+  covariance <- Reduce(`+`, Map(function(part, weight) {
+    weight * (part$covariance + tcrossprod(part$mean - mean))
+  }, parts, weights))
+  aliased <- c(mixture[[1]]$aliased[mixture[[1]]$owner == 0], logical(size))
+  indicators <- Map(function(twin, place) outer(twin, place, "=="), twins, places)
+  list(
+    X = do.call(cbind, c(list(plain_columns(rows)), indicators)), bhat = replace(mean, aliased, NA),
+    V = covariance[!aliased, !aliased, drop = FALSE]
+  )
+}
+
+#' The joint posterior of the plain coefficients, and of each term at rows of its own
+#' @param posterior (list) A posterior.
+#' @param rows (list) For each term, rows from `mold()`.
+#' @return `mean` and `covariance`.
+#' @noRd
+value_posterior <- function(posterior, rows) {
+  plain <- posterior$owner == 0
+  blocks <- lapply(seq_along(rows), function(t) {
+    block <- posterior_features(posterior, rows[[t]], TRUE, TRUE, only = t)
+    block$design[, plain] <- 0
+    block
+  })
+  blocks <- c(list(list(design = diag(1, sum(plain), length(plain)), prior = 0)), blocks)
+  owner <- rep(seq_along(blocks), vapply(blocks, function(block) nrow(block$design), 0L))
+  features <- list(
+    design = do.call(rbind, lapply(blocks, `[[`, "design")),
+    cross = if (!is.null(posterior$dual)) matrix(0, length(owner), posterior$dual$rows$n),
+    prior = diag(0, length(owner))
+  )
+  for (b in seq_along(blocks)) {
+    features$prior[owner == b, owner == b] <- blocks[[b]]$prior
+    if (!is.null(blocks[[b]]$cross)) features$cross[owner == b, ] <- blocks[[b]]$cross
+  }
+  list(
+    mean = unlist(lapply(blocks, posterior_mean, posterior = posterior)),
+    covariance = posterior$sigma^2 * posterior_variance(posterior, features, TRUE)
+  )
+}
+
+#' The directions of the parameters that the data do not determine, in emmeans' form
+#' @param fit (`basisreg`) A fit.
+#' @param size (number) The number of parameters in the basis.
+#' @return A matrix with orthonormal columns, or a single `NA` if there are none.
+#' @noRd
+null_basis <- function(fit, size) {
+  best <- fit$model$best[[1]]
+  if (!any(best$aliased)) {
+    return(matrix(NA))
+  }
+  x <- reported_design(best, weighted_rows(training_rows(fit, "emmeans, for collinear columns,")))
+  free <- which(c(0, best$lambda)[best$owner + 1] == 0 & !best$aliased)
+  aliased <- which(best$aliased)
+  directions <- matrix(0, size, length(aliased))
+  directions[cbind(aliased, seq_along(aliased))] <- -1
+  directions[free, ] <- qr.coef(qr(x[, free, drop = FALSE], LAPACK = TRUE), x[, aliased])
+  qr.Q(qr(directions))
+}

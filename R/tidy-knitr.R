@@ -1,0 +1,40 @@
+# knitr passes the chunk's options through `...`.
+
+#' @exportS3Method knitr::knit_print
+knit_print.summary.basisreg <- function(x, ..., # nolint: object_name_linter.
+                                        digits = max(3, getOption("digits") - 3)) {
+  values <- x$coefficients[x$unpenalised, , drop = FALSE]
+  coefficients <- data.frame(
+    coefficient = as.character(rownames(values)),
+    estimate = format(values[, 1], digits = digits), error = format(values[, 2], digits = digits),
+    t = format(values[, 3], digits = digits), p = format.pval(values[, 4], digits = digits)
+  )
+  names(coefficients)[-1] <- colnames(values)
+  terms <- format(x$terms[c("term", "basis", "edf")], digits = digits)
+  lines <- c(
+    "", "**Basis function regression**", "", paste("-", escape_markdown(x$header)), "",
+    markdown_table("Unpenalised coefficients", coefficients, "lrrrr"),
+    markdown_table("Terms", terms, "llr"),
+    markdown_table("Settings", format_settings(x$settings, digits), "llrl"),
+    paste("-", escape_markdown(summary_footer(x, digits))), ""
+  )
+  knitr::asis_output(paste0(lines, "\n", collapse = ""))
+}
+
+#' The lines of a Markdown table under a title, if it has rows
+#' @param title (string) The title.
+#' @param table (data frame) Columns of text.
+#' @param align (string) A letter for each column.
+#' @noRd
+markdown_table <- function(title, table, align) {
+  if (nrow(table) > 0) {
+    cells <- vapply(table, function(text) escape_markdown(trimws(text)), character(nrow(table)))
+    cells <- matrix(cells, nrow(table), dimnames = list(NULL, escape_markdown(names(table))))
+    c(paste0("**", title, "**"), "", knitr::kable(cells, "pipe", align = align), "")
+  }
+}
+
+#' Protect text from being read as Markdown. `knitr::kable()` protects the bar itself.
+#' @param text (character) Any text.
+#' @noRd
+escape_markdown <- function(text) gsub("([][\\\\`*_~^$<>@&\"'])", "\\\\\\1", text)

@@ -1,0 +1,71 @@
+#' An engine for tidymodels
+#'
+#' `parsnip::linear_reg()` has the engine `"basisreg"`, whichever package is loaded first.
+#'
+#' * `penalty` is `lambda`, with no rescaling. Left out, it is chosen from the data. There is no
+#'   `mixture`. Other arguments of [basisreg()] go in `set_engine()`.
+#' * Only `phi_*()` terms are penalised, so ridge regression is `y ~ phi_linear(.)`. A positive
+#'   `penalty` for a formula with no such term, which is what `fit_xy()` makes, has no effect.
+#' * In a workflow, name the variables in the preprocessor, and give the formula with its terms to
+#'   `add_model(formula = )`.
+#' * Case weights are `weights`. The prediction types are `"numeric"`, `"conf_int"`, `"pred_int"`
+#'   and `"raw"`; `std_error = TRUE` adds the standard error of the curve to either interval.
+#'
+#' @examplesIf requireNamespace("parsnip", quietly = TRUE)
+#' model <- parsnip::set_engine(parsnip::linear_reg(), "basisreg", select = "loo")
+#' fit <- parsnip::fit(model, dist ~ phi_gauss(speed), cars)
+#' predict(fit, data.frame(speed = c(10, 20)), type = "pred_int")
+#' @name basisreg-parsnip
+NULL
+
+#' Register the engine, unless an earlier load of this package did
+#' @noRd
+register_parsnip <- function() {
+  if ("basisreg" %in% parsnip::get_from_env("linear_reg")$engine) {
+    return(invisible())
+  }
+  register <- function(setter, ...) setter("linear_reg", mode = "regression", eng = "basisreg", ...)
+  register(parsnip::set_model_engine)
+  register(parsnip::set_dependency, pkg = "basisreg")
+  parsnip::set_model_arg(
+    "linear_reg", "basisreg",
+    parsnip = "penalty", original = "lambda", func = list(pkg = "dials", fun = "penalty"),
+    has_submodel = FALSE
+  )
+  register(parsnip::set_fit, value = list(
+    interface = "formula", protect = c("formula", "data", "weights"),
+    func = c(pkg = "basisreg", fun = "basisreg"), defaults = list()
+  ))
+  register(parsnip::set_encoding, options = list(
+    predictor_indicators = "none", compute_intercept = FALSE, remove_intercept = FALSE,
+    allow_sparse_x = FALSE
+  ))
+  predictions <- list(
+    numeric = parsnip_prediction(), raw = parsnip_prediction(),
+    conf_int = parsnip_prediction("confidence"), pred_int = parsnip_prediction("prediction")
+  )
+  for (type in names(predictions)) {
+    register(parsnip::set_pred, type = type, value = predictions[[type]])
+  }
+}
+
+#' How parsnip is to call `predict()` and shape its result
+#' @param interval (string or `NULL`) The kind of interval.
+#' @noRd
+parsnip_prediction <- function(interval = NULL) {
+  args <- list(object = quote(object$fit), newdata = quote(new_data))
+  if (is.null(interval)) {
+    return(list(pre = NULL, post = NULL, func = c(fun = "predict"), args = args))
+  }
+  type <- c(confidence = "conf_int", prediction = "pred_int")[[interval]]
+  post <- function(results, object) {
+    check_one_response(object$fit, "An interval from parsnip")
+    columns <- list(.pred_lower = results$fit[, "lwr"], .pred_upper = results$fit[, "upr"])
+    if (isTRUE(object$spec$method$pred[[type]]$extras$std_error)) {
+      columns$.std_error <- results$se.fit
+    }
+    tibble::as_tibble(lapply(columns, unname))
+  }
+  args <- c(args, list(se.fit = TRUE, interval = interval, level = quote(level)))
+  list(pre = NULL, post = post, func = c(fun = "predict"), args = args)
+}

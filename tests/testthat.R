@@ -1,0 +1,4 @@
+library(testthat)
+library(basisreg)
+
+test_check("basisreg")

@@ -1,0 +1,34 @@
+# A small data set with no random numbers in it.
+wiggle <- function() {
+  d <- data.frame(x = (1:40) / 40, z = cos(1:40), g = gl(2, 1, 40, c("a", "b")))
+  d$y <- sin(6 * d$x) + 0.3 * d$z + 0.1 * sin(37 * (1:40))
+  d
+}
+
+noisy_curve <- function(n, seed = 1, sd = 0.2) {
+  withr::local_seed(seed)
+  d <- data.frame(
+    x = runif(n), z = runif(n), v = rnorm(n), w = rexp(n) + 0.05,
+    g = factor(sample(c("a", "b", "c"), n, TRUE))
+  )
+  d$truth <- sin(6 * d$x) + d$z^2 + 0.3 * d$v + (d$g == "b")
+  d$y <- d$truth + rnorm(n, 0, sd)
+  d
+}
+
+# One formula for each kind of term, in the input `x`.
+every_term <- list(
+  gauss = y ~ phi_gauss(x), sigmoid = y ~ phi_sigmoid(x), poly = y ~ phi_poly(x),
+  fourier = y ~ phi_fourier(x, period = 2), linear = y ~ phi_linear(x), gp = y ~ phi_gp(x),
+  custom = y ~ phi_custom(x, fun = function(x) cbind(x, x^2)), net = y ~ phi_net(x, units = 2)
+)
+
+# Those whose fit does not depend on the origin or the unit of `x`.
+scale_free_terms <- every_term[c("gauss", "sigmoid", "poly", "linear", "gp", "net")]
+
+# Published reference data are not part of the package.
+read_shared <- function(...) {
+  root <- Sys.getenv("BASISREG_SHARED")
+  testthat::skip_if(!nzchar(root), "BASISREG_SHARED does not name the folder of reference data")
+  utils::read.csv(file.path(root, ...))
+}

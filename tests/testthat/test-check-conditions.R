@@ -1,0 +1,50 @@
+# Prints the class and the text of the first condition.
+show_condition <- function(code) {
+  condition <- tryCatch(code, error = identity, warning = identity)
+  cat(class(condition)[1:2], "\n")
+  writeLines(c(condition$message, condition$body))
+}
+
+test_that("messages name the cause and the remedy", {
+  d <- wiggle()
+  fit <- basisreg(y ~ phi_gauss(x, width = 0.1) + z + g, d)
+  expect_snapshot({
+    show_condition(basisreg(y ~ phi_gauss(x), d, lamda = 1))
+    show_condition(basisreg(y ~ phi_gauss(x, widht = 1), d))
+    show_condition(predict(fit, new_data = d))
+    show_condition(basisreg(y ~ phi_gauss(x), d, select = "aic"))
+    show_condition(basisreg(y ~ phi_gauss(dose), d))
+    show_condition(basisreg(y ~ I(2 * phi_gauss(x)), d))
+    show_condition(basisreg(y ~ phi_gauss(x), transform(d, x = "0,25")))
+    show_condition(basisreg(y ~ phi_gauss(x), transform(d, y = Inf)))
+    show_condition(basisreg(y ~ phi_gauss(x), transform(d, y = NA)))
+    show_condition(basisreg(y ~ phi_gauss(x), d, weights = -x))
+    show_condition(basisreg(y ~ phi_gauss(x, width = -1), d))
+    show_condition(basisreg(y ~ phi_gauss(x, width = 0.01), d, lambda = 0))
+    show_condition(basisreg(y ~ phi_gauss(x, width = 1e-9), d))
+    show_condition(basisreg(y ~ phi_poly(x, 1e6), d))
+    show_condition(basisreg(y ~ phi_gauss(x) + phi_gauss(z), d, select = "bayes"))
+    show_condition(basisreg(y ~ phi_gauss(x), transform(d, x = 1)))
+    show_condition(basisreg(y ~ z + I(2 * z), d))
+    show_condition(predict(fit, d[-1]))
+    show_condition(predict(fit, transform(d, g = "c")))
+    show_condition(predict(fit, transform(d, x = .Date(1))))
+    show_condition(predict(fit, transform(d, x = 5)))
+    show_condition(basisreg_chunks(y ~ phi_gauss(x), list(d), select = "loo"))
+    show_condition(predict(replace(fit, "version", 99L)))
+  })
+})
+
+test_that("every method and entry point refuses an unknown argument", {
+  d <- wiggle()
+  fit <- basisreg(y ~ phi_gauss(x), d)
+  methods <- c(
+    coef, fitted, residuals, hatvalues, model.matrix, nobs, df.residual, deviance, logLik, confint,
+    formula, update, simulate, print, summary, sigma, vcov, predict, criteria, hyperparameters,
+    sample_curves
+  )
+  for (method in methods) expect_refused(method(fit, bogus = 1), "bogus")
+  for (entry in c(basisreg, score_grid, localreg)) expect_refused(entry(y ~ x, d, bogus = 1), "bogus")
+  expect_refused(basisreg_chunks(y ~ x, list(d), bogus = 1), "bogus")
+  expect_refused(compare_fits(a = fit, fold = 5), "folds")
+})

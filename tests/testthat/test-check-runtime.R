@@ -1,0 +1,66 @@
+threaded_fits <- function() {
+  tall <- noisy_curve(150000)
+  list(
+    coef(basisreg(y ~ phi_gauss(x) + phi_gauss(z) + v, tall)),
+    coef(basisreg(y ~ phi_sigmoid(x, z, width = 0.2), tall, lambda = 1)),
+    predict(basisreg(y ~ phi_gp(x, z, kernel = "matern32"), tall[1:400, ]), se.fit = TRUE)$se.fit,
+    predict(basisreg(y ~ phi_gauss(x), tall), tall, se.fit = TRUE)$se.fit
+  )
+}
+
+test_that("results are identical for 1 and 2 threads", {
+  expect_identical(
+    withr::with_options(list(basisreg.threads = 1), threaded_fits()),
+    withr::with_options(list(basisreg.threads = 2), threaded_fits())
+  )
+})
+
+test_that("vector and portable kernels agree", {
+  skip_if(cpp_use_vector_kernels(TRUE) == "portable", "This processor has no vector kernels")
+  withr::defer(cpp_use_vector_kernels(TRUE))
+  d <- noisy_curve(20000)
+  results <- lapply(c(TRUE, FALSE), function(allowed) {
+    cpp_use_vector_kernels(allowed)
+    band <- function(model, data) predict(basisreg(model, data, lambda = 0.1), d, TRUE)[1:2]
+    unlist(list(
+      band(y ~ phi_gauss(x, width = 0.1), d),
+      band(y ~ phi_gauss(x, width = 0.1) + phi_sigmoid(z, width = 0.2) + v, d),
+      band(y ~ phi_gauss(x, z, width = 0.3), d),
+      band(y ~ phi_gp(x, z, width = 0.3, kernel = "matern52"), d[1:150, ])
+    ))
+  })
+  expect_close(results[[1]], results[[2]], 1e-10)
+})
+
+test_that("fits leave the random stream and the options alone, and repeat exactly", {
+  d <- wiggle()
+  all_fits <- function() {
+    c(lapply(every_term, function(model) fitted(basisreg(model, d, select = "kfold"))), list(
+      fitted(basisreg(y ~ phi_gauss(x), d, noise = "student", sigma = ~x)),
+      fitted(localreg(y ~ x, d)), compare_fits(a = basisreg(y ~ x, d), folds = 4)
+    ))
+  }
+  first <- all_fits()
+  withr::local_seed(5)
+  before <- list(.Random.seed, options())
+  expect_identical(all_fits(), first)
+  expect_identical(list(.Random.seed, options()), before)
+})
+
+test_that("forked children can fit after a threaded fit", {
+  skip_on_os("windows")
+  skip_if_not_installed("callr")
+  same <- callr::r(args = list(noisy_curve(150000)), timeout = 300, function(d) {
+    fit <- function(...) stats::coef(basisreg::basisreg(y ~ basisreg::phi_gauss(x), d))
+    first <- fit()
+    vapply(parallel::mclapply(1:2, fit, mc.cores = 2), identical, NA, first)
+  })
+  expect_equal(same, c(TRUE, TRUE))
+})
+
+test_that("progress shows at the console only", {
+  withr::local_options(cli.progress_show_after = 0, cli.dynamic = FALSE)
+  expect_silent(basisreg(y ~ phi_gauss(x), wiggle()))
+  rlang::local_interactive()
+  expect_match(capture_messages(basisreg(y ~ phi_gauss(x), wiggle())), "Fitting", all = FALSE)
+})

@@ -1,0 +1,68 @@
+# Sorted, so that each chunk has part of the range and of the levels; with empty ones and a hole.
+awkward_chunks <- function(d) {
+  d <- d[order(d$g, d$x), ]
+  d$g <- as.character(d$g)
+  c(list(d[0, ]), split(d, cut(seq_len(nrow(d)), 5)), list(NULL))
+}
+
+test_that("a chunked fit equals the one in memory", {
+  d <- noisy_curve(6000)
+  d$z[[5]] <- NA
+  models <- list(
+    y ~ phi_gauss(x) + g + v, y ~ phi_gauss(x) + phi_sigmoid(z) + offset(v),
+    y ~ phi_gauss(x, z) + g, y ~ phi_gauss(x, by = g) + g, y ~ g * v,
+    y ~ phi_linear(x, z, g) + phi_fourier(x, 1), y ~ phi_poly(x, 4, raw = TRUE)
+  )
+  for (model in models) {
+    chunked <- basisreg_chunks(model, awkward_chunks(d), weights = w, subset = v < 2)
+    whole <- basisreg(model, d, weights = w, subset = v < 2)
+    expect_same_predictions(chunked, whole, d[6:99, ], 1e-6)
+    expect_equal(nobs(chunked), nobs(whole))
+  }
+})
+
+test_that("two worker processes give the same fit", {
+  skip_if_not_installed("future")
+  d <- noisy_curve(6000)
+  chunks <- awkward_chunks(d)
+  parent <- Sys.getpid()
+  read <- function(i) if (Sys.getpid() == parent) stop("Not on a worker") else chunks[[i]]
+  old <- future::plan(future::multisession, workers = 2)
+  withr::defer(future::plan(old))
+  model <- y ~ phi_gauss(x) + g + v
+  expect_same_predictions(basisreg_chunks(model, 1:7, read), basisreg(model, d), d, 1e-6)
+  expect_refused(basisreg_chunks(model, c(2, 3, 99), read), "Chunk 3")
+})
+
+test_that("chunks come from files and from a database", {
+  skip_if_not_installed("RSQLite")
+  d <- noisy_curve(3000)
+  model <- y ~ phi_gauss(x) + g
+  files <- file.path(withr::local_tempdir(), paste0(1:3, ".csv"))
+  for (i in 1:3) utils::write.csv(d[as.integer(d$g) == i, ], files[[i]], row.names = FALSE)
+  expect_same_predictions(basisreg_chunks(model, files, utils::read.csv), basisreg(model, d), d, 1e-6)
+  db <- withr::local_db_connection(DBI::dbConnect(RSQLite::SQLite()))
+  DBI::dbWriteTable(db, "d", d)
+  read <- function(g) DBI::dbGetQuery(db, "SELECT * FROM d WHERE g = ?", list(g))
+  expect_same_predictions(basisreg_chunks(model, letters[1:4], read), basisreg(model, d), d, 1e-6)
+})
+
+test_that("a chunk that fails is named, and none is skipped", {
+  d <- wiggle()
+  model <- y ~ phi_gauss(x)
+  expect_refused(basisreg_chunks(model, list(a = d, b = d["y"])), "Chunk 2 \\(b\\)")
+  expect_refused(basisreg_chunks(model, list(d, transform(d, x = "0,5"))), "Chunk 2")
+  expect_refused(basisreg_chunks(model, c("a", "b"), function(name) stop("Gone")), "Chunk 1 \\(a\\)")
+  readings <- 0
+  expect_refused(basisreg_chunks(model, 1, function(i) d[-(1:(readings <<- readings + 1)), ]), "same")
+})
+
+test_that("what needs all rows at once is refused", {
+  chunks <- list(wiggle())
+  for (model in c(y ~ phi_gp(x), y ~ phi_net(x), y ~ phi_poly(x), y ~ phi_gauss(scale(x)))) {
+    expect_refused(basisreg_chunks(model, chunks), "all rows at once")
+  }
+  expect_refused(basisreg_chunks(y ~ x, chunks, select = "kfold"), "all rows at once")
+  expect_refused(basisreg_chunks(y ~ x, chunks, noise = "student"), "all rows at once")
+  expect_refused(residuals(basisreg_chunks(y ~ x, chunks)), "does not keep")
+})

@@ -1,0 +1,17 @@
+test_that("random models do not depend on row order, units or the path", {
+  for (seed in 1:150) {
+    errors <- property_errors(random_case(seed))
+    expect_lt(max(errors), 1e-8, label = paste("Case", seed, names(which.max(errors))))
+  }
+})
+
+test_that("chosen settings do not depend on row order or units", {
+  for (seed in 1:12) {
+    d <- noisy_curve(30 * seed, seed)
+    select <- rep_len(c("reml", "loo", "gcv", "kfold"), 12)[[seed]]
+    model <- if (seed %% 3 == 0) y ~ phi_gauss(x) + phi_sigmoid(z) + v else y ~ phi_gauss(x) + v
+    other <- transform(d, x = 1000 * x + 7, y = y / 50 - 1)[rev(seq_len(nrow(d))), ]
+    moved <- rev(fitted(basisreg(model, other, w, select = select)))
+    expect_close((moved + 1) * 50, fitted(basisreg(model, d, w, select = select)), 1e-5)
+  }
+})

@@ -1,0 +1,100 @@
+skip_if_not_installed("marginaleffects")
+# Its current version installs on older R, but calls an operator that base R gained in 4.4.
+skip_if_not(exists("%||%", asNamespace("marginaleffects")), "marginaleffects needs a newer R")
+
+motors <- transform(mtcars, manual = factor(am))
+
+# The columns of the fit at other rows, found by predicting with one coefficient at a time.
+columns_at <- function(fit, rows) {
+  apply(diag(length(coef(fit))), 2, function(unit) {
+    predict(marginaleffects::set_coef(fit, unit), rows)
+  })
+}
+
+expect_linear_effect <- function(table, fit, weights) {
+  testthat::expect_equal(table$estimate, c(weights %*% coef(fit)), tolerance = 1e-5)
+  errors <- unname(sqrt(rowSums(weights %*% vcov(fit) * weights)))
+  testthat::expect_equal(table$std.error, errors, tolerance = 5e-3)
+}
+
+test_that("effects in a plain fit are lm's", {
+  formula <- mpg ~ wt * factor(cyl) + log(hp) + manual
+  ours <- basisreg(formula, motors, weights = carb)
+  theirs <- lm(formula, motors, weights = carb)
+  same <- function(fun, ...) {
+    columns <- function(fit) {
+      table <- as.data.frame(fun(fit, ...))
+      c(table[order(table$estimate), c("estimate", "std.error")])
+    }
+    expect_equal(columns(ours), columns(theirs), tolerance = 1e-3)
+  }
+  same(marginaleffects::avg_slopes)
+  same(marginaleffects::avg_comparisons, variables = "cyl", wts = "carb")
+  same(marginaleffects::avg_predictions, by = "manual", vcov = 4 * vcov(theirs))
+  same(marginaleffects::hypotheses, hypothesis = "b2 = b3")
+})
+
+test_that("predictions agree with predict(), for fits made in a function", {
+  make <- function(formula, ...) {
+    own <- motors
+    basisreg(formula, own, ...)
+  }
+  fits <- list(
+    make(mpg ~ phi_gauss(wt, by = manual) + offset(hp / 50)),
+    make(mpg ~ phi_linear(wt, hp, manual), subset = -1),
+    make(mpg ~ phi_linear(.), subset = 1:8, lambda = 2),
+    make(mpg ~ phi_sigmoid(log(wt)), sigma = ~hp),
+    suppressWarnings(make(mpg ~ wt + I(2 * wt) + phi_poly(hp, 2)))
+  )
+  for (fit in fits) {
+    table <- marginaleffects::predictions(fit)
+    expected <- predict(fit, se.fit = TRUE)
+    expect_equal(table$estimate, unname(expected$fit))
+    expect_equal(table$std.error, unname(expected$se.fit), tolerance = 1e-4)
+  }
+  grid <- marginaleffects::datagrid(model = fits[[1]], wt = 2:3)
+  table <- marginaleffects::predictions(fits[[1]], newdata = grid)
+  expect_equal(table$estimate, unname(predict(fits[[1]], grid)))
+})
+
+test_that("slopes and comparisons have the errors of their linear combinations", {
+  fit <- basisreg(mpg ~ phi_gauss(wt, by = manual) + phi_linear(hp, qsec), motors)
+  moved <- function(...) columns_at(fit, transform(motors, ...))
+  slopes <- (moved(wt = wt + 1e-4) - moved(wt = wt - 1e-4)) / 2e-4
+  expect_linear_effect(marginaleffects::slopes(fit, variables = "wt"), fit, slopes)
+  expect_linear_effect(marginaleffects::avg_slopes(fit, variables = "wt"), fit, t(colMeans(slopes)))
+  change <- t(colMeans(moved(manual = "1") - moved(manual = "0")))
+  expect_linear_effect(marginaleffects::avg_comparisons(fit, variables = "manual"), fit, change)
+  expect_setequal(marginaleffects::avg_slopes(fit)$term, c("wt", "manual", "hp", "qsec"))
+})
+
+test_that("a number that `by` makes a factor is compared by level", {
+  fit <- basisreg(mpg ~ phi_gauss(wt, by = factor(cyl)), motors)
+  average <- function(level) mean(predict(fit, transform(motors, cyl = level)))
+  table <- marginaleffects::avg_comparisons(fit, variables = "cyl")
+  expect_equal(table$estimate, c(average(6), average(8)) - average(4))
+})
+
+test_that("standard errors are refused where coefficients lack part of the uncertainty", {
+  fits <- list(
+    basisreg(mpg ~ phi_gp(wt), motors), basisreg(mpg ~ phi_gp(wt, rank = 3), motors),
+    basisreg(mpg ~ phi_gauss(wt), motors, select = "bayes")
+  )
+  for (fit in fits) {
+    expect_error(marginaleffects::avg_slopes(fit), "emmeans")
+    expect_error(marginaleffects::get_vcov(fit), class = "basisreg_error_coefficients")
+    expect_equal(marginaleffects::predictions(fit, vcov = FALSE)$estimate, unname(predict(fit)))
+  }
+  apart <- data.frame(x = c(1:20, 481:500), y = sin(1:40))
+  gapped <- basisreg(y ~ phi_gauss(x, width = 1), apart, lambda = 1)
+  expected <- unname(predict(gapped, se.fit = TRUE)$se.fit)
+  expect_equal(marginaleffects::predictions(gapped)$std.error, expected, tolerance = 1e-4)
+  expect_error(marginaleffects::predictions(gapped, newdata = data.frame(x = 250)), "gap")
+})
+
+test_that("what is not supported is refused", {
+  fit <- basisreg(mpg ~ wt, motors)
+  expect_error(marginaleffects::predictions(fit, vcov = "HC3"), "sigma")
+  expect_error(marginaleffects::predictions(fit, type = "terms"), "response")
+  expect_error(marginaleffects::predictions(update(fit, cbind(mpg, hp) ~ .)), "single response")
+})
