@@ -135,8 +135,8 @@ frozen_scope <- function(raw, constants) {
 #' @noRd
 is_stable <- function(key, frozen, columns, n) {
   flat <- function(value) if (is.factor(value)) as.character(value) else as.vector(unclass(value))
-  for (row in if (n > 2) unique(c(1, n %/% 2, n))) {
-    rows <- c(row, row)
+  probes <- c(lapply(c(1, n %/% 2, n), rep, 2), list(seq_len(min(n %/% 2 + 1, 100))))
+  for (rows in if (n > 2) probes) {
     scope <- frozen_scope(lapply(columns[frozen$needs[[key]]], take_rows, rows), frozen$constants)
     # An expression that fails on so few rows is not silently wrong.
     alone <- tryCatch(

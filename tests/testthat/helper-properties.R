@@ -4,7 +4,7 @@ random_case <- function(seed) {
   withr::local_seed(seed)
   pick <- function(...) sample(list(...), 1)[[1]]
   n <- pick(12, 25, 60, 150, 400)
-  input <- function() pick(runif(n), rnorm(n), rexp(n)^2, sample(0:7, n, TRUE) / 7 + 0:1 / 9)[1:n]
+  input <- function() pick(runif(n), rnorm(n), rexp(n)^2, sample(rep_len(0:7, n)) / 7)
   d <- data.frame(x = input(), z = input(), v = rnorm(n), g = sample(rep_len(c("a", "b"), n)))
   d$y <- sin(3 * rank(d$x) / n) + 0.2 * d$v + rnorm(n, 0, pick(0.02, 0.3, 3))
   d$w <- pick(1, rexp(n) + 0.01, c(0, rep(1:2, n)[2:n]))
