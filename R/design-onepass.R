@@ -160,7 +160,7 @@ finish_summary <- function(summary, plan) {
     return(summary)
   }
   columns <- ncol(summary$r)
-  independent <- cpp_independent(summary$r)
+  independent <- cpp_independent(rbind(summary$r, damping_rows(summary$r, plan)))
   summary$r <- independent$r
   summary$responses <- which(independent$kept > columns - length(plan$scale))
   lower <- t(independent$r[, independent$kept, drop = FALSE])
@@ -176,6 +176,20 @@ finish_summary <- function(summary, plan) {
   summary
 }
 
+#' Rows that keep the penalised columns outside the cells from being nearly dependent
+#'
+#' Rounding in the sums would otherwise be magnified without bound in their orthonormal basis. The
+#' rows add to lambda about what rounding adds to a sum of squares.
+#' @param r (double matrix) The triangular factor of the columns outside the cells.
+#' @param plan (list) From `make_plan()`.
+#' @noRd
+damping_rows <- function(r, plan) {
+  whole <- plan$terms[lengths(plan$cells) == 0]
+  penalised <- rep(!vapply(whole, `[[`, NA, "unpenalised"), vapply(whole, term_size, 0))
+  damped <- ncol(r) - length(plan$scale) - length(penalised) + which(penalised)
+  diag(sqrt(1e-15 * colSums(r^2)), ncol(r))[damped, , drop = FALSE]
+}
+
 #' The problem that a summary gives for some terms
 #' @param summary (list) From `finish_summary()`.
 #' @param terms (list) Terms that its plan serves.
@@ -187,7 +201,7 @@ summary_problem <- function(summary, terms) {
   if (any(in_cells)) {
     blocks <- Map(cell_products, terms[in_cells], seq_len(sum(in_cells)), list(summary))
     owner <- rep(0:length(blocks), c(nrow(rest), vapply(blocks, function(block) nrow(block$r), 0)))
-    root <- gram_root(joint_gram(blocks, owner, summary), summary$responses)
+    root <- gram_root(joint_gram(blocks, owner, summary), summary$responses, summary$n)
     rotate <- function(b, r) cpp_multiply(root[owner == b, , drop = FALSE], r, TRUE)
     z[in_cells] <- lapply(seq_along(blocks), function(b) rotate(b, blocks[[b]]$r))
     rest <- rotate(0, rest)
@@ -202,16 +216,30 @@ summary_problem <- function(summary, terms) {
 #' A square root of a Gram matrix of nearly orthonormal functions
 #'
 #' The responses come last, so that no direction dropped as rounding error can seem to explain them.
+#' A dropped direction may still have an inner product with them that is well above rounding. It
+#' keeps that, with the length at which it would explain as much as any random direction does.
 #' @param gram (double matrix) The Gram matrix.
 #' @param responses (integer) The rows that belong to the responses.
+#' @param n (number) The number of rows of data.
 #' @noRd
-gram_root <- function(gram, responses) {
+gram_root <- function(gram, responses, n) {
   others <- setdiff(seq_len(nrow(gram)), responses)
   low <- cpp_gram_factor(gram[others, others, drop = FALSE], 1e-13)
-  explained <- cpp_solve_rows(gram[responses, others[low$pivots], drop = FALSE], low$factor[low$pivots, , drop = FALSE])
+  cross <- gram[responses, others, drop = FALSE]
+  lower <- low$factor[low$pivots, , drop = FALSE]
+  explained <- cpp_solve_rows(cross[, low$pivots, drop = FALSE], lower)
+
+  missed <- cross - cpp_multiply(explained, low$factor, transpose_b = TRUE)
+  size <- sqrt(colSums(missed^2))
+  lost <- setdiff(which(size > 1e-14), low$pivots)
+  unexplained <- max(min(1, 1 - rowSums(explained^2)), 1e-16)
+  reach <- pmin.int(size[lost] * sqrt(max(n, 4 * length(lost)) / unexplained), 1e-6)
+  explained <- cbind(explained, missed[, lost, drop = FALSE] / rep(reach, each = nrow(missed)))
+
   left <- cpp_gram_factor(diag(length(responses)) - cpp_outer_gram(explained), 0)$factor
   root <- matrix(0, nrow(gram), ncol(explained) + ncol(left))
-  root[others, seq_len(ncol(explained))] <- low$factor
+  root[others, seq_along(low$pivots)] <- low$factor
+  root[cbind(others[lost], length(low$pivots) + seq_along(lost))] <- reach
   root[responses, ] <- cbind(explained, left)
   root
 }

@@ -27,18 +27,24 @@ tune_model <- function(source, state, control, effort = "global") {
     return(sweep(state, effort))
   }
   kernels <- control$select == "reml" && any(vapply(terms, is_exact_gp, NA))
-  if (any(open) && effort != "lambda") {
-    if (effort == "global") {
-      if (!kernels) state <- sweep(state, "lambda")
-      state <- sweep(state, "global")
-      if (source$n <= 2000 && sum(open) > 1) state <- sweep(state, "global")
-    }
-    state <- until_settled(state, sweep, "local", 0.1, if (effort == "global") 4 else 1)
-  }
+  if (any(open)) state <- sweep_shapes(state, sweep, effort, kernels, source$n)
   if (kernels) {
     return(descend_kernels(state, source, control))
   }
   until_settled(state, sweep, "lambda", 1e-7 * max(1, source$n / 100), 40)
+}
+
+#' The sweeps that move the shapes of several terms
+#' @inheritParams until_settled
+#' @param kernels (flag) Does a gradient search set the lambdas?
+#' @param n (number) The number of rows.
+#' @noRd
+sweep_shapes <- function(state, sweep, effort, kernels, n) {
+  if (effort == "global") {
+    again <- n <= 2000 && sum(vapply(state$terms, is_open, NA)) > 1
+    for (step in c(if (!kernels) "lambda", rep("global", 1 + again))) state <- sweep(state, step)
+  }
+  until_settled(state, sweep, "local", 0.1, c(global = 4, local = 1, lambda = 0)[[effort]])
 }
 
 #' Repeat sweeps until they gain little
@@ -136,16 +142,7 @@ tune_term <- function(state, t, source, control, effort) {
 #' @inheritParams tune_term
 #' @noRd
 scan_term <- function(state, t, source, control, effort) {
-  term <- state$terms[[t]]
-  score <- shape_scorer(state, t, source, control)
-  best <- if (effort == "lambda" || !is_open(term) || identical(term$chosen, "kernel")) {
-    score(term)
-  } else if (inherits(term, c("phi_grid", "phi_gp"))) {
-    resolution <- search_resolution(state$terms, term, source$n, control)
-    search_widths(term, score, effort == "global", resolution)
-  } else {
-    search_candidates(term, score, patience = if (source$n > 2000) 5 else Inf)
-  }
+  best <- best_shape(state, t, source, control, effort)
   state$terms[[t]] <- best$term
   state$lambda[t, ] <- best$lambda
   state$score <- best$score
@@ -158,6 +155,24 @@ scan_term <- function(state, t, source, control, effort) {
     state$traces[[t]]$lambda <- list(trace)
   }
   state
+}
+
+#' The best shape of one term, as `shape_scorer()` gives it
+#' @inheritParams tune_term
+#' @noRd
+best_shape <- function(state, t, source, control, effort) {
+  term <- state$terms[[t]]
+  score <- shape_scorer(state, t, source, control)
+  if (effort == "lambda" || !is_open(term) || identical(term$chosen, "kernel")) {
+    score(term)
+  } else if (inherits(term, c("phi_grid", "phi_gp"))) {
+    resolution <- search_resolution(state$terms, term, source$n, control)
+    # Cross-validation on few rows is rough, and cheap.
+    rough <- all(control$select != "reml", source$n <= 500, length(state$terms) == 1)
+    search_widths(term, score, effort == "global", resolution, rough)
+  } else {
+    search_candidates(term, score, patience = if (source$n > 2000) 5 else Inf)
+  }
 }
 
 #' Choose among the values that a term offers

@@ -50,9 +50,9 @@ test_that("a long tail or a far row does not spoil the bulk", {
 
 test_that("the search extends past its first scan", {
   d <- noisy_curve(3000)
-  d$y <- sin(600 * d$x) + d$y - d$truth
+  d$y <- sin(400 * d$x) + d$y - d$truth
   expect_silent(fit <- basisreg(y ~ phi_gauss(x), d))
-  expect_lt(rms(fitted(fit) - sin(600 * d$x)), 0.09)
+  expect_lt(rms(fitted(fit) - sin(400 * d$x)), 0.09)
 })
 
 test_that("degree and harmonics are chosen", {

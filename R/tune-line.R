@@ -1,0 +1,141 @@
+# The search along one positive setting. Criteria have several minima and jumps, so we scan, extend
+# the scan while the score falls, and then split the intervals that could still hide a better score.
+
+#' Minimise a score over one positive number
+#' @param evaluate (function) Gives a list with a `score`, or `NULL` past a limit of size.
+#' @param ladder (double) The first values to try, decreasing.
+#' @param bounds (double) The least and the greatest value.
+#' @param span (number or `NULL`) The score jumps just above each `span / k`.
+#' @param splits (number) The most intervals to split.
+#' @param patience (number) End the scan after this many clear rises in a row.
+#' @noRd
+search_line <- function(evaluate, ladder, bounds, span, splits, patience = Inf) {
+  line <- scan_line(evaluate, unique(pmax.int(ladder, bounds[[1]])), patience)
+  held_back <- extend_down(line, bounds[[1]], span)
+  extend_up(line, bounds[[2]])
+  for (i in seq_len(splits)) {
+    value <- next_split(line$values, line$scores, span)
+    if (is.null(value) || !visit(line, value)) break
+  }
+  trace <- list(parameter = "width", value = line$values, score = line$scores)
+  c(line$best, list(traces = list(trace), held_back = held_back))
+}
+
+#' Start a search by scoring each value of a ladder
+#' @inheritParams search_line
+#' @noRd
+scan_line <- function(evaluate, ladder, patience) {
+  line <- new.env(parent = emptyenv())
+  line$evaluate <- evaluate
+  rises <- 0
+  for (value in ladder) {
+    if (rises >= patience || !visit(line, value)) break
+    rises <- if (line$scores[[1]] > line$best$score + 5) rises + 1 else 0
+  }
+  if (is.null(line$best)) {
+    fail(
+      "limit", "Even the widest basis has over {big(limits$searched_columns)} columns per term.",
+      i = "Use fewer levels in {.arg by}."
+    )
+  }
+  line
+}
+
+#' Score one value, and record it in order
+#' @param line (environment) The search: `evaluate`, `values`, `scores` and `best`.
+#' @param value (number) The value.
+#' @return Whether it could be scored.
+#' @noRd
+visit <- function(line, value) {
+  result <- line$evaluate(value)
+  if (is.null(result)) {
+    return(FALSE)
+  }
+  below <- line$values < value
+  line$values <- c(line$values[below], value, line$values[!below])
+  line$scores <- c(line$scores[below], result$score, line$scores[!below])
+  if (is.null(line$best) || result$score < line$best$score - 1e-6) line$best <- result
+  TRUE
+}
+
+#' Go narrower while the score falls
+#' @param line (environment) The search.
+#' @param lowest (number) The least value.
+#' @param span (number or `NULL`) The score jumps just above each `span / k`.
+#' @return Whether a limit of size stopped a score that was clearly still falling.
+#' @noRd
+extend_down <- function(line, lowest, span) {
+  while (length(line$values) > 1 && line$values[[1]] > lowest) {
+    fall <- line$scores[[2]] - line$scores[[1]]
+    leading <- line$scores[[1]] <= line$best$score
+    # A steep fall matters even behind the best: finer structure is coming into reach.
+    if (!isTRUE(fall > c(5, 0.02)[[1 + leading]])) break
+    if (!visit(line, max(step_down(line$values[[1]], span), lowest))) {
+      return(leading && fall > 2)
+    }
+  }
+  FALSE
+}
+
+#' The next value below another
+#' @param value (number) The value.
+#' @param span (number or `NULL`) The score jumps just above each `span / k`.
+#' @noRd
+step_down <- function(value, span) {
+  value <- value / sqrt(2)
+  if (!is.null(span) && value < span) span / ceiling(span / value) else value
+}
+
+#' Go wider while the score falls
+#' @param line (environment) The search.
+#' @param highest (number) The greatest value.
+#' @noRd
+extend_up <- function(line, highest) {
+  repeat {
+    last <- length(line$values)
+    scores <- line$scores
+    if (last < 2 || !scores[[last]] < min(scores[[last - 1]] - 0.005, line$best$score + 0.5)) break
+    if (line$values[[last]] >= highest || !visit(line, 2 * line$values[[last]])) break
+  }
+}
+
+#' The next value to try, or `NULL` if no interval could hide a clearly better score
+#' @param values,scores (double) Those tried, in order.
+#' @param span (number or `NULL`) The score jumps just above each `span / k`.
+#' @noRd
+next_split <- function(values, scores, span) {
+  least <- min(scores)
+  scores <- pmin.int(scores - least, 1e6)
+  logs <- log(values)
+  open <- which(logs[-1] - logs[-length(logs)] > 0.005)
+  if (length(open) < 2 || !is.finite(least)) {
+    return(NULL)
+  }
+  gap <- logs[open + 1] - logs[open]
+  slope <- (scores[open + 1] - scores[open]) / gap
+  bend <- abs(slope[-1] - slope[-length(gap)]) / (gap[-1] + gap[-length(gap)])
+  # How far a parabola with twice the curvature seen nearby would dip below the lower end.
+  curvature <- 4 * pmax.int(c(bend, 0), c(0, bend), 1e-12)
+  dip <- pmax.int(curvature * gap / 2 - abs(slope), 0)^2 / (2 * curvature)
+  piece <- if (is.null(span)) 0 * values else floor(span / values + 1e-10)
+  jumps <- piece[open] > piece[open + 1]
+  # An interval between two jumps has no neighbour to show how it bends.
+  apart <- diff(open) > 1 | jumps[-1] | jumps[-length(jumps)]
+  alone <- !jumps & c(TRUE, apart) & c(apart, TRUE)
+  dip <- pmax.int(dip, 0.1 * alone * abs(slope) * gap)
+  hope <- pmin.int(scores[open], scores[open + 1]) - dip - 0.3 * jumps
+  best <- which.min(hope)
+  if (hope[[best]] > -0.01) {
+    return(NULL)
+  }
+  i <- open[[best]]
+  middle <- sqrt(values[[i]] * values[[i + 1]])
+  if (!jumps[[best]]) {
+    return(middle)
+  }
+  inside <- c(piece[[i + 1]] + 1, ceiling(span / values[[i]] - 1e-10) - 1)
+  if (inside[[1]] > inside[[2]]) {
+    return(values[[i]] * (1 + 1e-7))
+  }
+  span / min(max(round(span / middle), inside[[1]]), inside[[2]])
+}
