@@ -29,10 +29,6 @@ cpp_gram_factor <- function(a, tolerance) {
     .Call(`_basisreg_cpp_gram_factor`, a, tolerance)
 }
 
-cpp_qr <- function(a) {
-    .Call(`_basisreg_cpp_qr`, a)
-}
-
 cpp_independent <- function(a) {
     .Call(`_basisreg_cpp_independent`, a)
 }
@@ -77,6 +73,18 @@ cpp_piecewise <- function(axis, coefficients) {
     .Call(`_basisreg_cpp_piecewise`, axis, coefficients)
 }
 
+cpp_within_cells <- function(map, values) {
+    .Call(`_basisreg_cpp_within_cells`, map, values)
+}
+
+cpp_cell_functions <- function(first, second, mass, fit) {
+    .Call(`_basisreg_cpp_cell_functions`, first, second, mass, fit)
+}
+
+cpp_cell_gram <- function(coefficients, sums) {
+    .Call(`_basisreg_cpp_cell_gram`, coefficients, sums)
+}
+
 cpp_ranges <- function(x) {
     .Call(`_basisreg_cpp_ranges`, x)
 }
@@ -91,6 +99,14 @@ cpp_intervals <- function(x, bins) {
 
 cpp_standardise <- function(x, center, scale) {
     .Call(`_basisreg_cpp_standardise`, x, center, scale)
+}
+
+cpp_standardised_gram <- function(x, center, scale) {
+    .Call(`_basisreg_cpp_standardised_gram`, x, center, scale)
+}
+
+cpp_standardised_cross <- function(x, center, scale, v) {
+    .Call(`_basisreg_cpp_standardised_cross`, x, center, scale, v)
 }
 
 cpp_ridge <- function(x, penalty, y) {

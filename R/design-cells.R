@@ -59,18 +59,6 @@ place_rows <- function(cells, x, level = NULL) c(cells, list(x = x, level = leve
 #' @noRd
 cell_nodes <- function(cells) (rep(cells$cells, each = 12) + chebyshev$nodes) / cells$scale
 
-#' Apply one matrix within each cell
-#' @param map (double matrix) Acts on the rows of one cell.
-#' @param values (double matrix) Rows by (node or degree, cell).
-#' @noRd
-within_cells <- function(map, values) {
-  columns <- ncol(values)
-  dim(values) <- c(ncol(map), length(values) / ncol(map))
-  values <- cpp_multiply(map, values)
-  dim(values) <- c(length(values) / columns, columns)
-  values
-}
-
 #' A term's basis along one input, in coordinates that make its Gram matrix well conditioned
 #'
 #' The Gram matrix of the basis itself would square its condition number. So the basis is first made
@@ -81,9 +69,10 @@ within_cells <- function(map, values) {
 #' @param j (number) The input.
 #' @param cells (list) From `make_cells()`.
 #' @param mass (double) The total weight in each cell.
-#' @return `r`, and the functions as Chebyshev `coefficients` and as `values` at 24 nodes per cell.
+#' @return `r`, and the functions as Chebyshev `coefficients`.
 #' @noRd
 cell_basis <- function(term, j, cells, mass) {
+  term <- unclass(term)
   offset <- cell_nodes(cells) + (cells$origin - term$origin[[j]])
   values <- if (is.null(term$axes)) {
     centers <- (term$centers - term$origin) / term$width
@@ -92,31 +81,48 @@ cell_basis <- function(term, j, cells, mass) {
     grid_margin(term, j, offset)
   }
   extra <- cbind(rep(1, length(offset)), if (length(term$width) == 1) offset - offset[[1]])
-  own <- rep(c(FALSE, TRUE), c(ncol(extra), ncol(values)))
-  values <- cbind(extra, values)
-  if (!is.null(term$by)) values <- kronecker(diag(cells$levels), values)
-  root <- rep(sqrt(mass / 12), each = 12)
-  qr <- cpp_qr(values * root)
-  coefficients <- within_cells(chebyshev$fit, qr$q * ((root > 0) / (root + (root == 0))))
-  list(
-    r = qr$r[, own, drop = FALSE], coefficients = coefficients,
-    values = within_cells(chebyshev$refine, coefficients)
-  )
+  by_level <- function(x) if (is.null(term$by)) x else kronecker(diag(cells$levels), x)
+  cpp_cell_functions(by_level(extra), by_level(values), mass, chebyshev$fit)
 }
 
 #' The inner products of a term of one input
 #' @param term (`phi_grid`) With its width.
-#' @param cells (list) From `make_cells()`.
-#' @param sums (double matrix) The sums of w T_k.
-#' @param data (double matrix) The sums of w T_k times other columns.
+#' @param line (list) `cells`, from `make_cells()`; `sums`, of w T_k; and `data`, the sums of w T_k
+#'   times other columns.
 #' @return As `cell_basis()`, with `gram` and, against the other columns, `cross`.
 #' @noRd
-line_products <- function(term, cells, sums, data) {
-  basis <- cell_basis(term, 1, cells, sums[seq(1, length(sums), by = 24)])
-  weights <- c(within_cells(chebyshev$quadrature, sums))
-  basis$gram <- cpp_multiply(basis$values, basis$values * weights, TRUE)
-  basis$cross <- cpp_multiply(basis$coefficients, data, TRUE)
+line_products <- function(term, line) {
+  basis <- cell_basis(term, 1, line$cells, line$sums[seq.int(1, length(line$sums), by = 24)])
+  basis$gram <- cpp_cell_gram(basis$coefficients, line$sums)
+  basis$cross <- cpp_multiply(basis$coefficients, line$data, TRUE)
   basis
+}
+
+#' The sums of one input over cells that each join several
+#'
+#' Sums up to some degree are those of as many weighted nodes, which can be summed in the new cells.
+#' @param line (list) As in `line_products()`.
+#' @param count (number) How many cells to join.
+#' @noRd
+join_cells <- function(line, count) {
+  cells <- line$cells
+  joined <- cells$cells %/% count
+  kept <- unique(joined)
+  place <- match(joined, kept) + rep(length(kept) * (seq_len(cells$levels) - 1), each = length(joined))
+  move <- function(sums, degrees, quadrature) {
+    nodes <- (cos((seq_len(degrees) - 0.5) * pi / degrees) + 1) / 2
+    moved <- sums
+    for (slot in unique(cells$cells %% count)) {
+      map <- cos(outer(seq_len(degrees) - 1, acos(2 * (slot + nodes) / count - 1))) %*% quadrature
+      own <- rep(cells$cells %% count == slot, each = degrees)
+      moved[own, ] <- cpp_within_cells(map, sums[own, , drop = FALSE])
+    }
+    unname(rowsum(moved, rep(place * degrees, each = degrees) + seq_len(degrees)))
+  }
+  list(
+    cells = replace(cells, c("cells", "scale"), list(kept, cells$scale / count)),
+    sums = move(line$sums, 24, chebyshev$quadrature), data = move(line$data, 12, t(chebyshev$fit))
+  )
 }
 
 #' The inner products of a term of two inputs, from those along each
@@ -130,8 +136,11 @@ surface_products <- function(term, cells, weights, mass, data) {
   a <- cell_basis(term, 1, cells[[1]], rowSums(mass))
   b <- cell_basis(term, 2, cells[[2]], colSums(mass) / sum(mass))
   sizes <- c(nrow(a$r), nrow(b$r))
-  half <- cpp_multiply(row_products(a$values, a$values), weights, TRUE)
-  gram <- cpp_multiply(half, row_products(b$values, b$values))
+  pairs <- function(basis) {
+    values <- cpp_within_cells(chebyshev$refine, basis$coefficients)
+    row_products(values, values)
+  }
+  gram <- cpp_multiply(cpp_multiply(pairs(a), weights, TRUE), pairs(b))
   gram <- matrix(aperm(array(gram, sizes[c(1, 1, 2, 2)]), c(1, 3, 2, 4)), prod(sizes))
   half <- cpp_multiply(a$coefficients, data, TRUE)
   nodes <- nrow(b$coefficients)

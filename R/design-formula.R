@@ -26,7 +26,8 @@ read_formula <- function(formula, data, reserved = NULL) {
   present <- check_term_places(model, expressions, is_term)
 
   plain <- plain_terms(model, expressions[is_term])
-  keys <- vapply(expressions, variable_key, "")
+  keys <- character(length(values))
+  keys[!is_term] <- vapply(expressions[!is_term], variable_key, "")
   wanted <- !is_term & (is_response | present | seq_along(keys) %in% attr(model, "offset"))
   found <- Map(function(expr, value) list(expr = expr, value = value), expressions, values)
   found <- stats::setNames(found[wanted], keys[wanted])

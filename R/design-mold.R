@@ -67,7 +67,12 @@ name_inputs <- function(term, frame, levels) {
   factors <- inherits(term, "phi_linear") & term$inputs %in% names(levels) & vapply(columns, is_categorical, NA)
   for (i in which(factors)) names[[i]] <- paste0(names[[i]], levels[[names[[i]]]])
   for (i in which(vapply(columns, function(value) NCOL(value) > 1, NA))) {
-    names[[i]] <- paste0(names[[i]], colnames(columns[[i]]) %||% seq_len(ncol(columns[[i]])))
+    own <- colnames(columns[[i]])
+    names[[i]] <- if (is.null(own)) {
+      sprintf("%s%d", names[[i]], seq_len(ncol(columns[[i]])))
+    } else {
+      paste0(names[[i]], own)
+    }
   }
   term$input_names <- unlist(names)
   term$input_groups <- rep(seq_along(names), lengths(names))
@@ -254,6 +259,32 @@ term_kernel <- function(term, a, b) {
     return(cpp_multiply(term_columns(term, a), term_columns(term, b), transpose_b = TRUE))
   }
   same_level(gp_kernel(term, term_input(term, a), term_input(term, b)), term, a, b)
+}
+
+#' As `term_kernel()`, among one set of rows
+#' @inheritParams term_columns
+#' @noRd
+term_gram <- function(term, rows) {
+  if (is_exact_gp(term)) {
+    term_kernel(term, rows, rows)
+  } else if (inherits(term, "phi_linear")) {
+    gram <- cpp_standardised_gram(term_input(term, rows), term$center, term$scale)
+    same_level(gram, term, rows, rows)
+  } else {
+    cpp_outer_gram(term_columns(term, rows))
+  }
+}
+
+#' The inner products of a term's columns with a vector
+#' @inheritParams term_columns
+#' @param values (double) One per row.
+#' @noRd
+term_cross <- function(term, rows, values) {
+  if (inherits(term, "phi_linear") && is.null(term$by)) {
+    cpp_standardised_cross(term_input(term, rows), term$center, term$scale, values)
+  } else {
+    cpp_multiply(term_columns(term, rows), values, TRUE)
+  }
 }
 
 #' Zero the covariances between rows in different levels of a term's `by`

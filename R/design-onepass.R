@@ -171,7 +171,7 @@ finish_summary <- function(summary, plan) {
   if (plan$surface) {
     sums <- summary$sums$own[[1]]
     summary$mass <- sums[seq(1, nrow(sums), by = 24), seq(1, ncol(sums), by = 24), drop = FALSE]
-    summary$weights <- t(within_cells(chebyshev$quadrature, t(within_cells(chebyshev$quadrature, sums))))
+    summary$weights <- t(cpp_within_cells(chebyshev$quadrature, t(cpp_within_cells(chebyshev$quadrature, sums))))
   }
   summary
 }
@@ -257,13 +257,30 @@ cell_products <- function(term, b, summary) {
     block <- if (summary$plan$surface) {
       surface_products(term, cells, summary$weights, summary$mass, summary$sums$data[[1]])
     } else {
-      line_products(term, cells[[1]], summary$sums$own[[b]], summary$sums$data[[b]])
+      line_products(term, line_sums(term, b, summary))
     }
     block$term <- term
     block$paired <- new.env(parent = emptyenv())
     summary$known[[name]] <- block
   }
   block
+}
+
+#' The sums of a term of one input, in cells no finer than its width needs
+#'
+#' The sums between two terms are tied to the original cells, so only a lone term gets coarser ones.
+#' @inheritParams cell_products
+#' @noRd
+line_sums <- function(term, b, summary) {
+  cells <- summary$plan$cells[[term$id]][[1]]
+  line <- list(cells = cells, sums = summary$sums$own[[b]], data = summary$sums$data[[b]])
+  count <- 2^floor(log2(min(term$width * cells$scale, 8, (max(cells$cells) + 1) / 8)))
+  if (count < 2 || length(summary$sums$own) > 1) {
+    return(line)
+  }
+  name <- paste("joined", count)
+  if (is.null(summary$known[[name]])) summary$known[[name]] <- join_cells(line, count)
+  summary$known[[name]]
 }
 
 #' The Gram matrix of the other columns and all terms in cells

@@ -129,7 +129,7 @@ is_dual <- function(term, source) {
 #' The functions of a dense source
 #'
 #' `reduce()` gives a dual term as a square root of its kernel matrix, which has the same scores.
-#' `expand()` gives a term's `columns` and, if it is dual, its `kernel`.
+#' `expand()` gives a term's `columns` or, if it is dual, none and its `kernel`.
 #' @param source (list) A source that lacks them.
 #' @noRd
 dense_reducer <- function(source) {
@@ -137,24 +137,22 @@ dense_reducer <- function(source) {
   base <- dense_problem(rows, source)
   known <- list()
   recall <- function(term) {
-    entry <- if (term$id <= length(known)) known[[term$id]]
+    id <- term$id
+    entry <- if (id <= length(known)) known[[id]]
     if (!identical(entry$term, term)) {
-      entry <- new.env(parent = emptyenv())
+      entry <- new.env(FALSE, emptyenv())
       entry$term <- term
-      entry$columns <- weigh(term_columns(term, rows), rows)
       entry$dual <- is_dual(term, source)
-      known[[term$id]] <<- entry
+      entry$columns <- matrix(0, rows$n, 0)
+      if (!entry$dual) entry$columns <- weigh(term_columns(term, rows), rows)
+      known[[id]] <<- entry
     }
     entry
   }
   expand <- function(term) {
     entry <- recall(term)
     if (entry$dual && is.null(entry$kernel)) {
-      entry$kernel <- if (is_exact_gp(term)) {
-        weigh_kernel(term_kernel(term, rows, rows), rows)
-      } else {
-        cpp_outer_gram(entry$columns)
-      }
+      entry$kernel <- weigh_kernel(term_gram(term, rows), rows)
     }
     entry
   }

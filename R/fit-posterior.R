@@ -150,7 +150,7 @@ evaluate_model <- function(mixture, rows, se = FALSE) {
   nodes <- cell_nodes(cells)
   at <- evaluate_blocks(moved, list(n = length(nodes), intercept = rows$intercept, inputs = list(nodes), by = list(NULL)), se)
   interpolate <- function(values) {
-    values <- cpp_piecewise(place_rows(cells, x), within_cells(chebyshev$fit, as.matrix(values)))
+    values <- cpp_piecewise(place_rows(cells, x), cpp_within_cells(chebyshev$fit, as.matrix(values)))
     dim(values) <- NULL
     values
   }

@@ -108,9 +108,8 @@ with_rss <- function(posterior, rss, source, r) {
 #' @noRd
 dual_posterior <- function(source, terms, lambda, dual, r) {
   expanded <- lapply(terms, source$expand)
-  columns <- lapply(expanded, `[[`, "columns")
   problem <- source$reduce(list())
-  joined <- join_columns(problem$x, replace(columns, dual, list(matrix(0, source$n, 0))), lambda)
+  joined <- join_columns(problem$x, lapply(expanded, `[[`, "columns"), lambda)
   solved <- solve_dual(joined, problem$y[, r], total_kernel(terms[dual], lambda[dual], source))
   if (is.null(solved)) {
     fail(
@@ -126,10 +125,13 @@ dual_posterior <- function(source, terms, lambda, dual, r) {
   posterior <- new_posterior(solved, joined, source, terms, lambda, r, edf)
 
   residual <- c(solved$residual) * source$scale[[r]]
-  owner <- rep.int(0:length(terms), c(ncol(problem$x), vapply(columns, ncol, 0L)))
+  owner <- rep.int(0:length(terms), c(ncol(problem$x), vapply(terms, term_size, 0)))
   primal <- which(!c(FALSE, dual)[owner + 1])
   coefficients <- replace(double(length(owner)), primal, posterior$coefficients)
-  for (t in which(dual)) coefficients[owner == t] <- cpp_multiply(columns[[t]], residual, TRUE) / lambda[[t]]
+  weighted <- weigh(residual, source$rows)
+  for (t in which(dual)) {
+    coefficients[owner == t] <- term_cross(terms[[t]], source$rows, weighted) / lambda[[t]]
+  }
   posterior[c("coefficients", "owner", "primal", "aliased")] <-
     list(coefficients, owner, primal, replace(logical(length(owner)), primal, posterior$aliased))
   rows <- source$rows[c("n", "inputs", "by", "weights")]

@@ -117,27 +117,34 @@ with_width <- function(term, width, compact = FALSE) UseMethod("with_width")
 
 #' @export
 with_width.phi_grid <- function(term, width, compact = FALSE) {
-  term$width <- width
-  if (!is.null(term$centers)) {
-    return(term)
-  }
-  counts <- grid_counts(term, width)
+  # The search calls this and the next methods for each width, and `$` is slow on a classed list.
+  grid <- unclass(term)
+  grid$width <- width
+  if (is.null(grid$centers)) grid$axes <- grid_axes(grid, compact)
+  class(grid) <- class(term)
+  grid
+}
+
+#' The axes of a term's grid, or `NULL` if it is so large that picked centres replace it
+#' @param term (list) A `phi_grid` with its widths.
+#' @inheritParams with_width
+#' @noRd
+grid_axes <- function(term, compact) {
+  counts <- grid_counts(term)
   check_limit(
-    max(counts), "centers", "{.arg width} = {signif(width, 3)} gives {.code {term$label}} %s centres",
+    max(counts), "centers",
+    "{.arg width} = {signif(term$width, 3)} gives {.code {term$label}} %s centres",
     "Use a larger {.arg width}, or leave it to be chosen."
   )
-  largest <- c(512, limits$searched_columns, 400)[[min(length(width), 3)]]
-  prune <- compact || prod(counts) > largest
-  term$axes <- lapply(seq_along(width), grid_axis, term = term, counts = counts, prune = prune)
-  if (!is.null(term$picked) && phi_size(term) > largest) term$axes <- NULL
-  term
+  largest <- c(512, limits$searched_columns, 400)[[min(length(counts), 3)]]
+  term$axes <- lapply(seq_along(counts), grid_axis, term, counts, compact || prod(counts) > largest)
+  if (is.null(term$picked) || phi_size.phi_grid(term) <= largest) term$axes
 }
 
 #' The number of grid points along each input, as `seq()` counts them
-#' @param term (`phi_grid`) A learned term.
-#' @param width (double) One per input.
+#' @param term (`phi_grid`) With its widths.
 #' @noRd
-grid_counts <- function(term, width) floor(term$span / width + 1e-10) + 5
+grid_counts <- function(term) floor(term$span / term$width + 1e-10) + 5
 
 #' The centres along one input, in widths from the origin
 #' @param j (number) The input.
@@ -166,6 +173,7 @@ grid_axis <- function(j, term, counts, prune) {
 
 #' @export
 phi_size.phi_grid <- function(term) {
+  term <- unclass(term)
   if (is.null(term$axes)) {
     return(nrow(term$centers %||% term$picked))
   }
@@ -178,6 +186,7 @@ phi_size.phi_grid <- function(term) {
 
 #' @export
 phi_evaluate.phi_grid <- function(term, x) {
+  term <- unclass(term)
   if (is.null(term$axes)) {
     scale <- function(points) cpp_standardise(points, term$origin, term$width)
     return(cpp_basis(scale(x), scale(term$centers %||% term$picked), basis_shapes[[term$shape]]))
@@ -264,5 +273,5 @@ grid_reach <- function(term) {
   if (!is.null(term$centers)) {
     return(cpp_ranges(rbind(term$centers, term$extent))[1:2, , drop = FALSE])
   }
-  rbind(term$origin - 2 * term$width, term$origin + (grid_counts(term, term$width) - 3) * term$width)
+  rbind(term$origin - 2 * term$width, term$origin + (grid_counts(term) - 3) * term$width)
 }

@@ -125,7 +125,7 @@ next_split <- function(values, scores, span) {
   dip <- pmax.int(dip, 0.1 * alone * abs(slope) * gap)
   hope <- pmin.int(scores[open], scores[open + 1]) - dip - 0.3 * jumps
   best <- which.min(hope)
-  if (hope[[best]] > -0.01) {
+  if (hope[[best]] > -0.03) {
     return(NULL)
   }
   i <- open[[best]]

@@ -146,20 +146,64 @@ shape_scorer <- function(state, t, source, control) {
     terms[[t]] <- term
     problem <- source$reduce(terms)
     if (is.null(groups) || source$path != "dense") {
-      groups <<- factor_rest(problem, state$lambda, t, select)
+      groups <<- rev(factor_rest(problem, state$lambda, t, select))
     }
     result <- list(term = term, lambda = state$lambda[t, ], score = 0)
-    for (group in rev(groups)) {
+    for (group in groups) {
       curve <- lambda_curve(group, problem$z[[t]], terms, t, source, select)
       for (k in seq_along(group$responses)) {
-        best <- if (is.na(fixed)) curve$best(k) else c(fixed, curve$score(if (fixed > 0) fixed else 1e-4 * curve$range[[1]], k))
+        best <- if (is.na(fixed)) curve$best(k) else c(fixed, fixed_score(curve, fixed, k))
         result$lambda[[group$responses[[k]]]] <- best[[1]]
         result$score <- result$score + best[[2]]
       }
     }
-    crowded <- term$unpenalised && ncol(problem$x) + term_size(term) >= source$n
+    crowded <- identical(fixed, 0) && ncol(problem$x) + term_size(term) >= source$n
     if (crowded || is.na(result$score)) result$score <- Inf
     result$curve <- curve
     result
+  }
+}
+
+#' The score at a given lambda, with zero taken as a limit
+#' @param curve (list) From `lambda_curve()`.
+#' @param lambda (number) The lambda.
+#' @param k (number) The response.
+#' @noRd
+fixed_score <- function(curve, lambda, k) {
+  curve$score(if (lambda > 0) lambda else 1e-4 * curve$range[[1]], k)
+}
+
+#' A function that scores widths of a grid of one input, or `NULL` if `shape_scorer()` must
+#'
+#' On few rows nearly all of that function's time goes on generality. This one gives the same score
+#' for the commonest search: one response, by marginal likelihood, with lambda open.
+#' @inheritParams shape_scorer
+#' @return A function of a width. It gives `width` and `score`, or `NULL` for a large grid.
+#' @noRd
+width_scorer <- function(state, t, source, control) {
+  term <- state$terms[[t]]
+  grid <- unclass(term)
+  usual <- all(
+    source$path == "dense", control$select == "reml", is.na(control$lambda[[t]]),
+    ncol(state$lambda) == 1, inherits(term, "phi_grid"), length(grid$axes) == 1, is.null(grid$by)
+  )
+  if (!usual) {
+    return(NULL)
+  }
+  rows <- source$rows
+  offset <- term_input(grid, rows) - grid$origin
+  ridge <- factor_rest(source$reduce(state$terms), state$lambda, t, "reml")[[1]]$splits[[1]]$ridge
+  most <- min(source$primal_columns, limits$searched_columns)
+  function(width) {
+    tick(grid$label)
+    grid$width <- width
+    count <- grid_counts(grid)
+    if (count <= most) {
+      grid$axes <- list(grid_axis(1, grid, count, TRUE))
+      profile <- cpp_profile(ridge, weigh(grid_margin(grid, 1, offset), rows), -1L)
+      range <- cpp_lambda_range(profile, lambda_floor[["columns"]])
+      best <- cpp_best_reml(ridge, profile, 1, range, source$n, source$noise)
+      list(width = width, score = best[[2]])
+    }
   }
 }

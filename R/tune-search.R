@@ -107,7 +107,7 @@ start_search <- function(source, terms, control) {
     size <- if (length(terms) == 1 || is_exact_gp(terms[[t]])) {
       source$weight
     } else if (source$path == "dense") {
-      sum(source$expand(terms[[t]])$columns^2)
+      sum(source$reduce(terms[t])$z[[1]]^2)
     } else {
       sum(source$reduce(terms)$z[[t]]^2)
     }
@@ -167,9 +167,11 @@ best_shape <- function(state, t, source, control, effort) {
     score(term)
   } else if (inherits(term, c("phi_grid", "phi_gp"))) {
     resolution <- search_resolution(state$terms, term, source$n, control)
+    space <- width_space(term, score, width_scorer(state, t, source, control), resolution)
     # Cross-validation on few rows is rough, and cheap.
     rough <- all(control$select != "reml", source$n <= 500, length(state$terms) == 1)
-    search_widths(term, score, effort == "global", resolution, rough)
+    best <- search_widths(term, space, effort == "global", rough)
+    if (is.null(best$term)) c(score(with_width(term, best$width, compact = TRUE)), best) else best
   } else {
     search_candidates(term, score, patience = if (source$n > 2000) 5 else Inf)
   }

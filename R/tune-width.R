@@ -3,14 +3,12 @@
 
 #' Choose the widths of a term
 #' @param term (`phi`) With starting widths.
-#' @param score (function) From `shape_scorer()`.
+#' @param space (list) From `width_space()`.
 #' @param global (flag) Scan all widths, or only those near the present ones?
-#' @param resolution (number) From `search_resolution()`.
 #' @param rough (flag) Is the criterion likely to have narrow minima?
-#' @return The best result of `score`, with `traces` of the search and the flag `held_back`.
+#' @return The best result of `space$try()`, with `traces` of the search and the flag `held_back`.
 #' @noRd
-search_widths <- function(term, score, global, resolution, rough) {
-  space <- width_space(term, score, resolution)
+search_widths <- function(term, space, global, rough) {
   if (!global) {
     return(refine_widths(term, space, 1))
   }
@@ -19,30 +17,34 @@ search_widths <- function(term, score, global, resolution, rough) {
     return(if (inherits(term, "phi_gp")) best else refine_widths(best$term, space, 2))
   }
   ladder <- width_ladder(term$span, space$usual, !is.null(space$steps))
+  rough <- rough && inherits(term, "phi_grid")
   if (rough) ladder <- fill_ladder(ladder, space$usual)
   best <- search_input(term, space, 1, ladder, if (rough) 40 else 24)
-  bulk <- covering_width(term$spacing[[1]], min(resolution, 8))
-  best$held_back <- best$held_back || bulk < space$lowest
+  best$held_back <- best$held_back || covering_width(term$spacing[[1]], 8) < space$lowest
   best
 }
 
 #' The widths that a term may take
-#' @inheritParams search_widths
+#' @param term (`phi`) With starting widths.
+#' @param score (function) From `shape_scorer()`.
+#' @param quick (function or `NULL`) From `width_scorer()`.
+#' @param resolution (number) From `search_resolution()`.
 #' @return For each input: the `usual` end of the first scan, the `lowest` width, and for a grid the
 #'   span that sets its `steps`. `try()` scores widths, or gives `NULL` past the limit of size.
 #' @noRd
-width_space <- function(term, score, resolution) {
+width_space <- function(term, score, quick, resolution) {
   lowest <- vapply(term$spacing, covering_width, 0, term$rows) / 2
   if (inherits(term, "phi_grid")) lowest <- pmax.int(lowest, 2 * term$span / limits$centers)
   stepped <- inherits(term, "phi_grid") && is.null(term$centers)
   most <- limits$searched_columns / min(max(1, length(term$levels)), 4)
+  in_full <- function(width) {
+    candidate <- with_width(term, width, compact = TRUE)
+    if (!stepped || phi_size(candidate) <= most) score(candidate)
+  }
   list(
     lowest = lowest, usual = pmax.int(vapply(term$spacing, covering_width, 0, resolution), lowest),
     steps = if (stepped) term$span,
-    try = function(width) {
-      candidate <- with_width(term, width, compact = TRUE)
-      if (!stepped || phi_size(candidate) <= most) score(candidate)
-    }
+    try = if (is.null(quick)) in_full else function(width) quick(width) %||% in_full(width)
   )
 }
 
@@ -53,8 +55,9 @@ width_space <- function(term, score, resolution) {
 #' @inheritParams search_line
 #' @noRd
 search_input <- function(term, space, j, ladder, splits) {
+  widths <- term$width
   best <- search_line(
-    function(width) space$try(replace(term$width, j, width)), ladder,
+    function(width) space$try(replace(widths, j, width)), ladder,
     c(space$lowest[[j]], 1000 * term$span[[j]]), space$steps[j], splits
   )
   best$traces[[1]]$input <- j

@@ -87,16 +87,6 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
-// cpp_qr
-Rcpp::List cpp_qr(const Rcpp::NumericVector& a);
-RcppExport SEXP _basisreg_cpp_qr(SEXP aSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type a(aSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_qr(a));
-    return rcpp_result_gen;
-END_RCPP
-}
 // cpp_independent
 Rcpp::List cpp_independent(const Rcpp::NumericVector& a);
 RcppExport SEXP _basisreg_cpp_independent(SEXP aSEXP) {
@@ -226,6 +216,41 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// cpp_within_cells
+Rcpp::NumericMatrix cpp_within_cells(const Rcpp::NumericVector& map, const Rcpp::NumericVector& values);
+RcppExport SEXP _basisreg_cpp_within_cells(SEXP mapSEXP, SEXP valuesSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type map(mapSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type values(valuesSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_within_cells(map, values));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_cell_functions
+Rcpp::List cpp_cell_functions(const Rcpp::NumericVector& first, const Rcpp::NumericVector& second, const Rcpp::NumericVector& mass, const Rcpp::NumericVector& fit);
+RcppExport SEXP _basisreg_cpp_cell_functions(SEXP firstSEXP, SEXP secondSEXP, SEXP massSEXP, SEXP fitSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type first(firstSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type second(secondSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type mass(massSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type fit(fitSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_cell_functions(first, second, mass, fit));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_cell_gram
+Eigen::MatrixXd cpp_cell_gram(const Rcpp::NumericVector& coefficients, const Rcpp::NumericVector& sums);
+RcppExport SEXP _basisreg_cpp_cell_gram(SEXP coefficientsSEXP, SEXP sumsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type coefficients(coefficientsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type sums(sumsSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_cell_gram(coefficients, sums));
+    return rcpp_result_gen;
+END_RCPP
+}
 // cpp_ranges
 Eigen::MatrixXd cpp_ranges(const Rcpp::NumericVector& x);
 RcppExport SEXP _basisreg_cpp_ranges(SEXP xSEXP) {
@@ -267,6 +292,31 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type center(centerSEXP);
     Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type scale(scaleSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_standardise(x, center, scale));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_standardised_gram
+Eigen::MatrixXd cpp_standardised_gram(const Rcpp::NumericVector& x, const Rcpp::NumericVector& center, const Rcpp::NumericVector& scale);
+RcppExport SEXP _basisreg_cpp_standardised_gram(SEXP xSEXP, SEXP centerSEXP, SEXP scaleSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type x(xSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type center(centerSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type scale(scaleSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_standardised_gram(x, center, scale));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_standardised_cross
+Eigen::VectorXd cpp_standardised_cross(const Rcpp::NumericVector& x, const Rcpp::NumericVector& center, const Rcpp::NumericVector& scale, const Rcpp::NumericVector& v);
+RcppExport SEXP _basisreg_cpp_standardised_cross(SEXP xSEXP, SEXP centerSEXP, SEXP scaleSEXP, SEXP vSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type x(xSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type center(centerSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type scale(scaleSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type v(vSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_standardised_cross(x, center, scale, v));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -418,7 +468,6 @@ static const R_CallMethodDef CallEntries[] = {
     {"_basisreg_cpp_dual_projection", (DL_FUNC) &_basisreg_cpp_dual_projection, 2},
     {"_basisreg_cpp_solve_rows", (DL_FUNC) &_basisreg_cpp_solve_rows, 2},
     {"_basisreg_cpp_gram_factor", (DL_FUNC) &_basisreg_cpp_gram_factor, 2},
-    {"_basisreg_cpp_qr", (DL_FUNC) &_basisreg_cpp_qr, 1},
     {"_basisreg_cpp_independent", (DL_FUNC) &_basisreg_cpp_independent, 1},
     {"_basisreg_cpp_basis", (DL_FUNC) &_basisreg_cpp_basis, 3},
     {"_basisreg_cpp_kernel_gradient", (DL_FUNC) &_basisreg_cpp_kernel_gradient, 4},
@@ -430,10 +479,15 @@ static const R_CallMethodDef CallEntries[] = {
     {"_basisreg_cpp_triangle", (DL_FUNC) &_basisreg_cpp_triangle, 1},
     {"_basisreg_cpp_cell_sums", (DL_FUNC) &_basisreg_cpp_cell_sums, 3},
     {"_basisreg_cpp_piecewise", (DL_FUNC) &_basisreg_cpp_piecewise, 2},
+    {"_basisreg_cpp_within_cells", (DL_FUNC) &_basisreg_cpp_within_cells, 2},
+    {"_basisreg_cpp_cell_functions", (DL_FUNC) &_basisreg_cpp_cell_functions, 4},
+    {"_basisreg_cpp_cell_gram", (DL_FUNC) &_basisreg_cpp_cell_gram, 2},
     {"_basisreg_cpp_ranges", (DL_FUNC) &_basisreg_cpp_ranges, 1},
     {"_basisreg_cpp_moments", (DL_FUNC) &_basisreg_cpp_moments, 2},
     {"_basisreg_cpp_intervals", (DL_FUNC) &_basisreg_cpp_intervals, 2},
     {"_basisreg_cpp_standardise", (DL_FUNC) &_basisreg_cpp_standardise, 3},
+    {"_basisreg_cpp_standardised_gram", (DL_FUNC) &_basisreg_cpp_standardised_gram, 3},
+    {"_basisreg_cpp_standardised_cross", (DL_FUNC) &_basisreg_cpp_standardised_cross, 4},
     {"_basisreg_cpp_ridge", (DL_FUNC) &_basisreg_cpp_ridge, 3},
     {"_basisreg_cpp_ridge_solution", (DL_FUNC) &_basisreg_cpp_ridge_solution, 2},
     {"_basisreg_cpp_profile", (DL_FUNC) &_basisreg_cpp_profile, 3},

@@ -94,12 +94,6 @@ Rcpp::List cpp_gram_factor(const Rcpp::NumericVector& a, double tolerance) {
       basisreg::pivoted_cholesky(values.diagonal(), column, tolerance, values.rows()));
 }
 
-// [[Rcpp::export(rng = false)]]
-Rcpp::List cpp_qr(const Rcpp::NumericVector& a) {
-  const basisreg::Qr qr = basisreg::factor_qr(bind::matrix(a));
-  return Rcpp::List::create(_["q"] = qr.thin_q(), _["r"] = qr.r());
-}
-
 // The independent columns of a, and all its columns in the orthonormal basis that those give.
 // [[Rcpp::export(rng = false)]]
 Rcpp::List cpp_independent(const Rcpp::NumericVector& a) {

@@ -1,9 +1,13 @@
-// Passes over the rows of the data.
+// Passes over the rows of the data, and the functions on cells that their sums serve.
+#include <algorithm>
+#include <utility>
 #include <vector>
 
 #include "bind.h"
 #include "core/cells.h"
 #include "core/columns.h"
+#include "core/piecewise.h"
+#include "core/simd.h"
 
 using bind::Index;
 using Rcpp::_;
@@ -75,6 +79,39 @@ Rcpp::NumericMatrix cpp_piecewise(const Rcpp::List& axis, const Rcpp::NumericVec
 }
 
 // [[Rcpp::export(rng = false)]]
+Rcpp::NumericMatrix cpp_within_cells(const Rcpp::NumericVector& map,
+                                     const Rcpp::NumericVector& values) {
+  const auto left = bind::matrix(map);
+  const auto right = bind::matrix(values);
+  bind::require(right.rows() % left.cols() == 0);
+  bind::Result out(right.rows() / left.cols() * left.rows(), right.cols());
+  basisreg::within_cells(left, right, out.values);
+  return out.object;
+}
+
+// Orthonormal functions that span the columns of `first` and `second`.
+// [[Rcpp::export(rng = false)]]
+Rcpp::List cpp_cell_functions(const Rcpp::NumericVector& first, const Rcpp::NumericVector& second,
+                              const Rcpp::NumericVector& mass, const Rcpp::NumericVector& fit) {
+  const Index rows = basisreg::kOrder * mass.size();
+  bind::require(bind::matrix(first).rows() == rows && bind::matrix(second).rows() == rows);
+  bind::Matrix values(rows, bind::matrix(first).cols() + bind::matrix(second).cols());
+  values << bind::matrix(first), bind::matrix(second);
+  bind::Result out(rows, std::min(rows, values.cols()));
+  const bind::Matrix r = basisreg::orthonormal_functions(std::move(values), bind::vector(mass),
+                                                         bind::matrix(fit), out.values);
+  return List::create(_["coefficients"] = out.object,
+                      _["r"] = bind::Matrix(r.rightCols(bind::matrix(second).cols())));
+}
+
+// [[Rcpp::export(rng = false)]]
+Eigen::MatrixXd cpp_cell_gram(const Rcpp::NumericVector& coefficients,
+                              const Rcpp::NumericVector& sums) {
+  bind::require(sums.size() == 2 * bind::matrix(coefficients).rows());
+  return basisreg::piecewise_gram(bind::matrix(coefficients), bind::vector(sums));
+}
+
+// [[Rcpp::export(rng = false)]]
 Eigen::MatrixXd cpp_ranges(const Rcpp::NumericVector& x) {
   return basisreg::column_ranges(bind::matrix(x));
 }
@@ -97,7 +134,24 @@ Rcpp::NumericMatrix cpp_standardise(const Rcpp::NumericVector& x, const Rcpp::Nu
   const auto values = bind::matrix(x);
   bind::require(center.size() == values.cols() && scale.size() == values.cols());
   bind::Result out(values.rows(), values.cols());
-  out.values = (values.array().rowwise() - bind::vector(center).array().transpose()).rowwise() /
-               bind::vector(scale).array().transpose();
+  basisreg::standardise(values, bind::vector(center), bind::vector(scale), out.values);
   return out.object;
+}
+
+// [[Rcpp::export(rng = false)]]
+Eigen::MatrixXd cpp_standardised_gram(const Rcpp::NumericVector& x,
+                                      const Rcpp::NumericVector& center,
+                                      const Rcpp::NumericVector& scale) {
+  bind::require(center.size() == bind::matrix(x).cols() && scale.size() == center.size());
+  return basisreg::standardised_gram(bind::matrix(x), bind::vector(center), bind::vector(scale));
+}
+
+// [[Rcpp::export(rng = false)]]
+Eigen::VectorXd cpp_standardised_cross(const Rcpp::NumericVector& x,
+                                       const Rcpp::NumericVector& center,
+                                       const Rcpp::NumericVector& scale,
+                                       const Rcpp::NumericVector& v) {
+  bind::require(x.size() == v.size() * center.size() && scale.size() == center.size());
+  return basisreg::standardised_cross(bind::matrix(x), bind::vector(center), bind::vector(scale),
+                                      bind::vector(v));
 }

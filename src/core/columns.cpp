@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <limits>
 #include <utility>
 
+#include "product.h"
 #include "qr.h"
 #include "runtime.h"
 
@@ -13,6 +15,13 @@ namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr Index kStripeRows = 1 << 17;
+
+void for_each_column(const MatrixIn& x, const std::function<void(Index)>& task) {
+  const Index group = std::max<Index>(1, kStripeRows / std::max<Index>(1, x.rows()));
+  parallel_for(count_blocks(x.cols(), group), 8.0 * kStripeRows, [&](Index block) {
+    for (Index j = block * group; j < std::min(x.cols(), (block + 1) * group); ++j) task(j);
+  });
+}
 
 Matrix stripe_triangle(const Columns& data, Index first, Index last) {
   const Index block = std::max<Index>(1024, 8 * data.count());
@@ -119,15 +128,50 @@ Matrix column_moments(const MatrixIn& x, const VectorIn& weights) {
   const Vector share = weights / weights.sum();
   const Vector root = share.cwiseSqrt();
   Matrix out(2, x.cols());
-  Vector spread(x.rows());
-  for (Index j = 0; j < x.cols(); ++j) {
+  for_each_column(x, [&](Index j) {
     // Measured from the first value, a constant column has a deviation of exactly 0.
-    spread = x.col(j).array() - x(0, j);
+    Vector spread = x.col(j).array() - x(0, j);
     const double mean = spread.dot(share);
     spread = (spread.array() - mean) * root.array();
     out(0, j) = x(0, j) + mean;
     out(1, j) = safe_norm(spread.size(), spread.data());
+  });
+  return out;
+}
+
+void standardise(const MatrixIn& x, const VectorIn& center, const VectorIn& scale, MatrixOut out) {
+  for_each_column(x, [&](Index j) { out.col(j) = (x.col(j).array() - center[j]) / scale[j]; });
+}
+
+Matrix standardised_gram(const MatrixIn& x, const VectorIn& center, const VectorIn& scale) {
+  constexpr Index kColumns = 256;
+  const Index n = x.rows();
+  // With many rows, the product has enough work of its own for the threads.
+  const Index stripes = n > 600 ? 1 : std::min<Index>(8, count_blocks(x.cols(), 4 * kColumns));
+  const Index length = count_blocks(x.cols(), stripes);
+  Matrix sums = Matrix::Zero(n, n * stripes);
+  parallel_for(stripes, static_cast<double>(n * n * length), [&](Index stripe) {
+    Matrix block(n, kColumns);
+    const Index last = std::min(x.cols(), (stripe + 1) * length);
+    for (Index first = stripe * length; first < last; first += kColumns) {
+      const Index count = std::min(kColumns, last - first);
+      auto z = block.leftCols(count);
+      standardise(x.middleCols(first, count), center.segment(first, count),
+                  scale.segment(first, count), z);
+      add_product(1, view(z), view(z).t(), sums.middleCols(stripe * n, n), kLowerResult);
+    }
+  });
+  for (Index stripe = 1; stripe < stripes; ++stripe) {
+    sums.leftCols(n) += sums.middleCols(stripe * n, n);
   }
+  return sums.leftCols(n).selfadjointView<Eigen::Lower>();
+}
+
+Vector standardised_cross(const MatrixIn& x, const VectorIn& center, const VectorIn& scale,
+                          const VectorIn& v) {
+  Vector out(x.cols());
+  for_each_column(
+      x, [&](Index j) { out[j] = ((x.col(j).array() - center[j]) * v.array()).sum() / scale[j]; });
   return out;
 }
 

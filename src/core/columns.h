@@ -35,6 +35,14 @@ Matrix column_ranges(const MatrixIn& x);
 // divisor.
 Matrix column_moments(const MatrixIn& x, const VectorIn& weights);
 
+// out = (x - center) / scale, column by column.
+void standardise(const MatrixIn& x, const VectorIn& center, const VectorIn& scale, MatrixOut out);
+
+// z z' and z' v for z = standardise(x), which for a wide x is never formed whole.
+Matrix standardised_gram(const MatrixIn& x, const VectorIn& center, const VectorIn& scale);
+Vector standardised_cross(const MatrixIn& x, const VectorIn& center, const VectorIn& scale,
+                          const VectorIn& v);
+
 // Sorted intervals, one per row, that hold every value of x: the values themselves if x has no more
 // than `bins`, else the extent of the values in each of that many equal bins.
 Matrix occupied_intervals(const VectorIn& x, Index bins);

@@ -8,7 +8,7 @@
 namespace basisreg {
 namespace {
 
-constexpr Index kBlock = 192;  // Rows and columns of c per task.
+constexpr Index kBlock = 240;  // Rows and columns of c per task.
 constexpr Index kDepth = 256;
 constexpr Index kBlockUnit = 24;  // A multiple of both sides of every register tile.
 
