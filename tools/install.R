@@ -61,7 +61,8 @@ repository_index <- function() {
 }
 
 #' Install what is missing or too old
-#' @param required (character) Packages that the caller needs, beyond those the package imports.
+#' @param required (character) Packages that the caller needs, beyond those the package imports,
+#'   written as in a DESCRIPTION.
 #' @param suggested (flag) Try the suggested packages too? One that cannot be had is passed over.
 install_dependencies <- function(required = character(), suggested = FALSE) {
   if (!nzchar(Sys.getenv("MAKEFLAGS"))) Sys.setenv(MAKEFLAGS = "-j2")
@@ -83,7 +84,7 @@ install_dependencies <- function(required = character(), suggested = FALSE) {
     if (length(attr(needed, "lacking")) > 0) attr(needed, "lacking") else c(needed)
   }
   optional <- requirements(fields[["Suggests"]])
-  failed <- provide(c(requirements(fields[c("Imports", "LinkingTo")]), optional[required]))
+  failed <- provide(requirements(c(fields[c("Imports", "LinkingTo")], required)))
   if (length(failed) > 0) {
     stop("Could not install ", toString(failed), " for ", R.version.string, ".", call. = FALSE)
   }

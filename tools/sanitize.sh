@@ -15,7 +15,7 @@ MAKEVARS
 
 # R cannot load the sanitized library until the runtime is preloaded, so installing does not try.
 Rscript -e 'source("tools/install.R"); work <- commandArgs(TRUE)' \
-  -e 'install_dependencies(c("MASS", "testthat", "withr"), suggested = TRUE)' \
+  -e 'install_dependencies(c("MASS", "testthat (>= 3.1.6)", "withr"), suggested = TRUE)' \
   -e 'Sys.setenv(R_MAKEVARS_USER = file.path(work, "Makevars"))' \
   -e 'install_package(file.path(work, "library"), "--no-test-load")' \
   -e 'writeLines(Sys.getenv("R_LIBS"), file.path(work, "paths"))' "$work"

@@ -8,7 +8,7 @@ pattern <- setdiff(arguments, "--installed")
 
 if (!"--installed" %in% arguments) {
   source("tools/install.R")
-  install_dependencies(c("MASS", "testthat", "withr"), suggested = TRUE)
+  install_dependencies(c("MASS", "testthat (>= 3.1.6)", "withr"), suggested = TRUE)
   install_package()
 }
 

@@ -1,0 +1,46 @@
+# What the studies share.
+
+library(basisreg)
+`%||%` <- rlang::`%||%`
+options(width = 120)
+
+#' Root mean square
+#' @param x (numeric) Errors.
+rms <- function(x) sqrt(mean(x^2))
+
+#' Run the parts of a study that the command line names, or all, and print the table of each
+#' @param parts (named list) Functions of no argument that return a data frame.
+run_parts <- function(parts) {
+  cat("\n", R.version.string, ", BLAS ", extSoftVersion()[["BLAS"]], "\n", sep = "")
+  wanted <- commandArgs(trailingOnly = TRUE)
+  for (name in if (length(wanted) > 0) match.arg(wanted, names(parts), TRUE) else names(parts)) {
+    cat("\n== ", name, "\n", sep = "")
+    print(parts[[name]](), digits = 3, row.names = FALSE)
+  }
+}
+
+#' One table from a row for each item
+#' @param items (named list or vector) The items.
+#' @param fun (function) Takes an item, and returns a named list, a named vector or a data frame.
+tabulate_by <- function(items, fun) {
+  rows <- Map(function(item, name) data.frame(case = name, as.list(fun(item))), items, names(items))
+  do.call(rbind, unname(rows))
+}
+
+#' Rows with inputs x1, x2, ... uniform on (0, 1), and a noisy response y
+#' @param n,inputs (number) The numbers of rows and of inputs.
+#' @param truth (function) Takes the inputs as a data frame.
+#' @param sd (number) The standard deviation of the noise.
+draw_rows <- function(n, inputs, truth, sd) {
+  rows <- list2DF(lapply(stats::setNames(nm = paste0("x", seq_len(inputs))), function(x) runif(n)))
+  rows$y <- truth(rows) + rnorm(n, 0, sd)
+  rows
+}
+
+# The true functions. Each takes a data frame of inputs.
+truths <- list(
+  lecture = function(d) sin(1 + d$x1^2),
+  chirp = function(d) sin(1 + d$x1^2) + 0.3 * exp(-2 * d$x1) * sin(40 * d$x1),
+  additive = function(d) 2 * sinpi(d$x1) + exp(2 * d$x2) + (1 + d$x3) * sin(12 * d$x3),
+  ripple = function(d) d$x1 + sin(6 * d$x1) * cos(4 * d$x2)
+)

@@ -1,0 +1,152 @@
+# Speed against peers, with width and lambda chosen inside the timed call. The calls take turns, and
+# each time is a median. A speed-up counts only if our error is at most 1.1 times the peer's.
+
+source("bench/common.R")
+
+#' Time our call and its peers, and compare their errors
+#' @param error (function) Takes what a call returned, and gives its distance from the truth.
+#' @param ours (function) Our call.
+#' @param ... (functions) The peers' calls, named.
+race <- function(error, ours, ...) {
+  calls <- list(ours, ...)
+  # The first turn warms up, and is timed only for a call so slow that warming up cannot matter.
+  first <- lapply(calls, function(call) {
+    seconds <- system.time(result <- call())[["elapsed"]]
+    c(seconds = seconds, error = error(result))
+  })
+  first <- do.call(rbind, first)
+  slow <- first[, "seconds"] > 15
+  turns <- replicate(5, vapply(seq_along(calls), function(k) {
+    if (slow[[k]]) first[k, "seconds"] else system.time(calls[[k]]())[["elapsed"]]
+  }, 0))
+  seconds <- apply(turns, 1, stats::median)
+  data.frame(
+    peer = ...names(), our_seconds = seconds[[1]], peer_seconds = seconds[-1],
+    speed_up = seconds[-1] / seconds[[1]], error_ratio = first[1, "error"] / first[-1, "error"]
+  )
+}
+
+#' A function that gives a fit's distance from the truth, at new rows inside the range
+#' @param inputs (number) The number of inputs.
+#' @param truth (function) The true function.
+#' @param input (function) Takes a fit and new rows, and gives what its `predict()` wants.
+truth_error <- function(inputs, truth, input = function(fit, new) new) {
+  new <- 0.01 + 0.98 * draw_rows(2000, inputs, truth, 0)[seq_len(inputs)]
+  function(fit) rms(c(predict(fit, input(fit, new))) - truth(new))
+}
+
+#' Race against bam on discretised inputs
+#' @param n,inputs,truth,sd As for `draw_rows()`.
+#' @param ours,theirs (formula) The models.
+race_bam <- function(n, inputs, truth, sd, ours, theirs) {
+  d <- draw_rows(n, inputs, truth, sd)
+  table <- race(
+    truth_error(inputs, truth), function() basisreg(ours, d),
+    bam = function() mgcv::bam(theirs, data = d, discrete = TRUE, nthreads = 2)
+  )
+  if (inputs == 1) {
+    once <- system.time(for (i in 1:50) crossprod(d$x1, d$y))[["elapsed"]] / 50
+    table$times_crossprod <- table$our_seconds / once
+  }
+  table
+}
+
+#' Race a noise model against the mgcv family that does the same
+#' @param noise (function) Takes the inputs, and draws the noise.
+#' @param arguments (list) Those of `basisreg()` that describe the noise.
+#' @param ... (function) The peer, named. It takes the data.
+race_noise <- function(noise, arguments, ...) {
+  d <- draw_rows(1e5, 1, truths$chirp, 0)
+  d$y <- d$y + noise(d$x1)
+  new <- data.frame(x1 = seq(0.01, 0.99, length.out = 2000))
+  error <- function(fit) rms(as.matrix(predict(fit, new))[, 1] - truths$chirp(new))
+  ours <- function() do.call(basisreg, c(list(y ~ phi_gauss(x1), d), arguments))
+  do.call(race, c(list(error, ours), lapply(list(...), function(peer) function() peer(d))))
+}
+
+tall_spline <- y ~ s(x1, bs = "cr", k = 60)
+
+workloads <- list(
+  small = function() {
+    sets <- replicate(100, draw_rows(50, 1, truths$lecture, 0.03), simplify = FALSE)
+    error <- truth_error(1, truths$lecture)
+    race(
+      function(fits) mean(vapply(fits, error, 0)),
+      function() lapply(sets, function(d) basisreg(y ~ phi_gauss(x1), d)),
+      gam = function() lapply(sets, function(d) mgcv::gam(y ~ s(x1), data = d, method = "REML"))
+    )
+  },
+  tall_1e6 = function() race_bam(1e6, 1, truths$chirp, 0.3, y ~ phi_gauss(x1), tall_spline),
+  tall_1e7 = function() race_bam(1e7, 1, truths$chirp, 0.3, y ~ phi_gauss(x1), tall_spline),
+  additive = function() {
+    each <- function(term) stats::reformulate(sprintf(term, 1:4), "y")
+    race_bam(1e6, 4, truths$additive, 1, each("phi_gauss(x%d)"), each("s(x%d, bs = 'cr', k = 20)"))
+  },
+  surface = function() {
+    race_bam(1e6, 2, truths$ripple, 0.3, y ~ phi_gauss(x1, x2), y ~ te(x1, x2, k = 12))
+  },
+  gp = function() {
+    # fields looks for its covariance functions on the search path.
+    suppressPackageStartupMessages(library(fields))
+    d <- draw_rows(1500, 2, truths$ripple, 0.1)
+    input <- function(fit, new) if (inherits(fit, "basisreg")) new else as.matrix(new)
+    race(
+      truth_error(2, truths$ripple, input), function() basisreg(y ~ phi_gp(x1, x2), d),
+      fields = function() fields::spatialProcess(as.matrix(d[1:2]), d$y, smoothness = 2.5)
+    )
+  },
+  wide = function() {
+    loadings <- matrix(rnorm(2e5, 0, 0.3), 10)
+    beta <- rnorm(2e4, 0, 0.01)
+    draw <- function() matrix(rnorm(2000), 200) %*% loadings + rnorm(4e6)
+    x <- draw()
+    new <- draw()
+    y <- c(x %*% beta) + rnorm(200)
+    slopes <- function(fit) {
+      if (inherits(fit, "ridgelm")) {
+        return(coef(fit)[which.min(fit$GCV), ])
+      }
+      as.vector(if (inherits(fit, "basisreg")) coef(fit) else coef(fit, s = "lambda.min"))
+    }
+    race(
+      function(fit) rms(cbind(1, new) %*% (slopes(fit) - c(0, beta))),
+      function() basisreg(y ~ phi_linear(x), list(x = x, y = y), select = "loo"),
+      cv.glmnet = function() glmnet::cv.glmnet(x, y, alpha = 0),
+      lm.ridge = function() MASS::lm.ridge(y ~ x, lambda = 10^seq(1, 7, length.out = 100))
+    )
+  },
+  predict_se = function() {
+    d <- draw_rows(1e5, 1, truths$chirp, 0.3)
+    new <- data.frame(x1 = runif(1e6, 0.01, 0.99))
+    ours <- basisreg(y ~ phi_gauss(x1), d)
+    theirs <- mgcv::bam(tall_spline, data = d, discrete = TRUE)
+    race(
+      function(found) rms(found$fit - truths$chirp(new)),
+      function() predict(ours, new, se.fit = TRUE),
+      predict.bam = function() predict(theirs, new, se.fit = TRUE, n.threads = 2)
+    )
+  },
+  varying_noise = function() {
+    race_noise(
+      function(x) rnorm(length(x), 0, 0.1 * 10^x), list(sigma = ~ phi_gauss(x1)),
+      gaulss = function(d) {
+        mgcv::gam(list(y ~ s(x1, bs = "cr", k = 30), ~ s(x1, bs = "cr")), mgcv::gaulss(), d)
+      }
+    )
+  },
+  student_noise = function() {
+    model <- y ~ s(x1, bs = "cr", k = 30)
+    race_noise(
+      function(x) 0.3 * rt(length(x), 4), list(noise = "student"),
+      gam_scat = function(d) mgcv::gam(model, mgcv::scat(), d, method = "REML"),
+      bam_scat = function(d) mgcv::bam(model, mgcv::scat(), d, discrete = TRUE, nthreads = 2)
+    )
+  }
+)
+
+run_parts(lapply(workloads, function(workload) {
+  function() {
+    set.seed(1)
+    workload()
+  }
+}))
