@@ -41,7 +41,8 @@ check_choice <- function(value, choices, name = deparse(substitute(value))) {
   }
   found <- if (rlang::is_string(value)) pmatch(value, choices) else NA
   if (is.na(found)) {
-    fail("argument", "{.arg {name}} must be one of {.val {choices}}, not {describe(value)}.")
+    listed <- toString(dQuote(choices, FALSE))
+    fail("argument", "{.arg {name}} must be one of {listed}, not {describe(value)}.")
   }
   choices[[found]]
 }

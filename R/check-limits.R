@@ -5,18 +5,27 @@
 #'
 #' | What | Limit | Remedy |
 #' |---|---|---|
-#' | Centres along one input, before those far from all data are dropped | 10,000,000 | A larger `width` |
-#' | Columns of the model, other than those of terms that have more columns than rows | 5,000 | A larger `width` or a smaller `degree` |
+#' | Centres along one input, counting those far from all data | 10,000,000 | A larger `width` |
+#' | Columns of the model | 5,000 | A larger `width` or a smaller `degree` |
 #' | `degree` of [phi_poly()] | 50 | [phi_gauss()] |
 #' | `harmonics` of [phi_fourier()] | 1,000 | |
 #' | `units` of [phi_net()] | 200 | |
 #' | `rank` of [phi_gp()] | 5,000 | |
-#' | Rows of a kernel matrix: an exact [phi_gp()], or a term with more columns than rows | 8,000 | `rank` |
+#' | Rows of a kernel matrix | 8,000 | `rank` |
 #' | Numbers in one matrix, such as the result of `model.matrix()` or `vcov()` | 200,000,000 | |
+#'
+#' An exact [phi_gp()], and a term with more columns than rows, are solved through a kernel matrix.
+#' Their columns do not count towards the model's.
+#'
+#' The first scan of a lone term reaches a width of 1/128 of the input's range. With several terms
+#' it reaches 1/64, or 1/24 past 2,000 rows, and with several inputs 1/12. It goes on while the
+#' criterion improves, so it misses only finer structure that leaves no trace at those widths: give
+#' `width` for that.
 #'
 #' The search for a width stops at about 1,000 basis functions per term, and warns if the criterion
 #' is then still improving. It tries no lambda below `1e-16` times the sum of the squared basis
-#' values, or `1e-10` times the trace of a kernel matrix, because rounding would then decide the fit.
+#' values, or `1e-10` times the trace of a kernel matrix, because rounding would then decide the
+#' fit.
 #' @name basisreg-limits
 NULL
 

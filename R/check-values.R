@@ -112,7 +112,7 @@ prototype <- function(value) {
 #' @noRd
 conform <- function(value, proto, name) {
   value <- standard_storage(value)
-  if (is.logical(value) && all(is.na(value)) && proto$columns == 1) {
+  if (is.logical(value) && all(is.na(value), proto$columns == 1)) {
     return(if (proto$logical) value else restore_type(as.double(value), proto))
   }
   found <- prototype(value)
@@ -143,7 +143,9 @@ check_same_form <- function(found, proto, name) {
     fail("type", "{.var {name}} has other units than in training.", i = remedy)
   }
   if (found$columns != proto$columns && proto$kind != "a list") {
-    fail("type", "{.var {name}} has {found$columns} column{?s}, but had {proto$columns}.", i = remedy)
+    fail(
+      "type", "{.var {name}} has {found$columns} column{?s}, but had {proto$columns}.", i = remedy
+    )
   }
 }
 

@@ -108,7 +108,7 @@ join_cells <- function(line, count) {
   cells <- line$cells
   joined <- cells$cells %/% count
   kept <- unique(joined)
-  place <- match(joined, kept) + rep(length(kept) * (seq_len(cells$levels) - 1), each = length(joined))
+  place <- outer(match(joined, kept), length(kept) * (seq_len(cells$levels) - 1), "+")
   move <- function(sums, degrees, quadrature) {
     nodes <- (cos((seq_len(degrees) - 0.5) * pi / degrees) + 1) / 2
     moved <- sums

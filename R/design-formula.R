@@ -61,7 +61,9 @@ formula_scope <- function(formula, data) {
   used <- all.vars(formula)
   twice <- names[duplicated(names) & ("." %in% used | names %in% used)]
   if (length(twice) > 0) {
-    fail("data", "{.arg data} has more than one column named {.var {twice[[1]]}}.", i = "Rename one.")
+    fail(
+      "data", "{.arg data} has more than one column named {.var {twice[[1]]}}.", i = "Rename one."
+    )
   }
   scope <- list2env(as.list(data)[!is.na(names) & nzchar(names)], parent = env)
   for (name in if ("." %in% used) union(used, names[vapply(data, is.object, NA)]) else used) {
@@ -81,7 +83,9 @@ formula_terms <- function(formula, data) {
   explain_errors(kind = "formula", "The formula cannot be read.", code = {
     model <- stats::terms.formula(formula, allowDotAsName = TRUE)
     if (any(vapply(attr(model, "variables"), identical, NA, quote(.)))) {
-      check_limit(length(data), "columns", "{.code .} stands for %s columns", "Use {.code phi_linear(.)}.")
+      check_limit(
+        length(data), "columns", "{.code .} stands for %s columns", "Use {.code phi_linear(.)}."
+      )
       model <- stats::terms.formula(formula, data = lapply(data, function(column) 0))
     }
     model

@@ -90,9 +90,10 @@ apply_na_action <- function(frame, keys, na_action) {
   table <- frame$columns[keys]
   table[["(weights)"]] <- frame$weights
   holes <- names(table)[vapply(table, anyNA, NA)]
-  kept <- explain_errors(kind = "missing", "{.arg na.action} refused the missing values in {.var {holes}}.", code = {
-    match.fun(na_action %||% stats::na.pass)(as_table(table, frame$n))
-  })
+  kept <- explain_errors(
+    match.fun(na_action %||% stats::na.pass)(as_table(table, frame$n)),
+    "missing", "{.arg na.action} refused the missing values in {.var {holes}}."
+  )
   dropped <- attr(kept, "na.action")
   if (!is.null(dropped)) names(dropped) <- frame$row_names[dropped]
   frame <- frame_rows(frame, as.integer(attr(kept, "row.names")))
@@ -142,7 +143,10 @@ new_frame <- function(blueprint, newdata, response = FALSE, name = "newdata") {
   needed <- raw_names(blueprint, keys)
   lacking <- setdiff(needed, names(newdata))
   if (length(lacking) > 0) {
-    fail("variable", "{.arg {name}} lacks {.var {lacking}}.", i = "Give every variable that the model uses.")
+    fail(
+      "variable", "{.arg {name}} lacks {.var {lacking}}.",
+      i = "Give every variable that the model uses."
+    )
   }
   columns <- Map(conform, as.list(newdata)[needed], blueprint$prototypes[needed], needed)
   n <- check_lengths(columns) %||% if (is.data.frame(newdata)) nrow(newdata) else 1L
@@ -150,7 +154,9 @@ new_frame <- function(blueprint, newdata, response = FALSE, name = "newdata") {
   if (length(computed) > 0 && n > 0) {
     # poly(x, z) and the like misread a single row.
     rows <- if (n == 1) lapply(columns, take_rows, c(1, 1)) else columns
-    values <- lapply(blueprint$variables[computed], compute_variable, frozen_scope(rows, blueprint$constants))
+    values <- lapply(
+      blueprint$variables[computed], compute_variable, frozen_scope(rows, blueprint$constants)
+    )
     columns[computed] <- if (n == 1) lapply(values, take_rows, 1) else values
     check_lengths(columns, n)
   }

@@ -11,7 +11,9 @@
 freeze_variables <- function(found, scope) {
   columns <- lapply(found, `[[`, "value")
   n <- check_lengths(columns)
-  bare <- vapply(found, function(variable) is.symbol(variable$expr) && is.null(variable$wrapper), NA)
+  bare <- vapply(
+    found, function(variable) is.symbol(variable$expr) && is.null(variable$wrapper), NA
+  )
   variables <- lapply(found[!bare], function(variable) {
     variable$expr <- predictive_call(variable$expr, variable$value)
     variable$value <- NULL
@@ -31,7 +33,9 @@ freeze_variables <- function(found, scope) {
     frozen$constants[names(used)[!by_row]] <- lapply(used[!by_row], freeze_value)
   }
   frozen$keys <- names(found)
-  frozen$prototypes <- lapply(columns[unique(c(names(found)[bare], unlist(frozen$needs)))], prototype)
+  frozen$prototypes <- lapply(
+    columns[unique(c(names(found)[bare], unlist(frozen$needs)))], prototype
+  )
   frozen$unstable <- Filter(function(key) !is_stable(key, frozen, columns, n), names(variables))
   frozen$columns <- lapply(columns, standard_storage)
   frozen

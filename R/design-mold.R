@@ -1,86 +1,6 @@
 # Molded rows are a frame as numbers: `n`, `x` (the plain columns; `NULL` for an intercept alone),
 # `intercept`, `inputs` and `by` (one per term), `offset`, `weights`, `folds` and `y`.
 
-#' Store in a blueprint the levels, contrasts and column names that the training rows give
-#' @param blueprint (list) From `read_formula()`.
-#' @param frame (list) The training frame.
-#' @param levels (named list) From `frame_levels()`.
-#' @noRd
-learn_columns <- function(blueprint, frame, levels = frame_levels(blueprint, frame)) {
-  blueprint$levels <- levels
-  blueprint$terms <- lapply(blueprint$terms, name_inputs, frame, levels)
-  blueprint$plain_names <- if (attr(blueprint$plain, "intercept") == 1) "(Intercept)"
-  blueprint$assign <- integer(length(blueprint$plain_names))
-  if (length(blueprint$plain_keys) > 0) {
-    lonely <- intersect(blueprint$plain_keys, names(levels)[lengths(levels) < 2])
-    if (length(lonely) > 0) {
-      fail("data", "{.var {lonely[[1]]}} has only one level.", i = "Remove it from the formula.")
-    }
-    categories <- intersect(blueprint$plain_keys, names(levels))
-    blueprint$contrasts <- Map(own_contrasts, frame$columns[categories], levels[categories])
-    blueprint$logical <- names(Filter(is.logical, frame$columns[blueprint$plain_keys]))
-    check_limit(
-      max(0, lengths(levels[categories])), "columns", "A factor in the formula has %s levels",
-      "Merge levels, or check that the variable should be a factor."
-    )
-    x <- plain_matrix(blueprint, frame_rows(frame, 1))
-    blueprint[c("plain_names", "assign", "contrasts")] <-
-      list(colnames(x), attr(x, "assign"), attr(x, "contrasts"))
-  }
-  blueprint
-}
-
-#' The contrasts of a factor: its own if it has kept its levels, else the session's default
-#' @param value (factor or character) The training values.
-#' @param levels (character) The levels in use.
-#' @noRd
-own_contrasts <- function(value, levels) {
-  own <- if (identical(levels(value), levels)) attr(value, "contrasts")
-  own %||% getOption("contrasts")[[1 + is.ordered(value)]]
-}
-
-#' The levels that occur in each categorical key
-#' @param blueprint (list) A blueprint.
-#' @param frame (list) The training frame.
-#' @noRd
-frame_levels <- function(blueprint, frame) {
-  by <- unlist(lapply(blueprint$terms, `[[`, "by"))
-  for (key in by) {
-    if (!is_categorical(frame$columns[[key]]) && !is.logical(frame$columns[[key]])) {
-      fail("type", "{.arg by} must be a factor, and {.var {key}} is not.", i = "Write {.code by = factor({key})}.")
-    }
-  }
-  columns <- frame$columns[predictor_keys(blueprint)]
-  columns <- columns[vapply(columns, is_categorical, NA) | names(columns) %in% by]
-  for (key in names(columns)) check_categories(columns[[key]], key)
-  lapply(columns, function(value) levels(factor(value, exclude = if (!anyNA(levels(value))) NA)))
-}
-
-#' Name the columns of a term's inputs
-#' @param term (`phi`) A term that has not learned.
-#' @param frame (list) The training frame.
-#' @param levels (named list) From `frame_levels()`.
-#' @noRd
-name_inputs <- function(term, frame, levels) {
-  columns <- frame$columns[term$inputs]
-  names <- as.list(term$inputs)
-  factors <- inherits(term, "phi_linear") & term$inputs %in% names(levels) & vapply(columns, is_categorical, NA)
-  for (i in which(factors)) names[[i]] <- paste0(names[[i]], levels[[names[[i]]]])
-  for (i in which(vapply(columns, function(value) NCOL(value) > 1, NA))) {
-    own <- colnames(columns[[i]])
-    names[[i]] <- if (is.null(own)) {
-      sprintf("%s%d", names[[i]], seq_len(ncol(columns[[i]])))
-    } else {
-      paste0(names[[i]], own)
-    }
-  }
-  term$input_names <- unlist(names)
-  term$input_groups <- rep(seq_along(names), lengths(names))
-  term$indicators <- factors[term$input_groups]
-  term$factors <- term$inputs[factors]
-  term
-}
-
 #' A categorical variable as a factor with the training levels
 #' @param key (string) Its key.
 #' @param frame (list) A frame.
@@ -91,8 +11,9 @@ known_factor <- function(key, frame, blueprint) {
   levels <- blueprint$levels[[key]]
   codes <- if (is.factor(value)) match(levels(value), levels)[value] else match(value, levels)
   if (anyNA(codes)) {
+    unseen <- as.character(value[is.na(codes)][[1]])
     fail(
-      "level", "{.var {key}} has the level {.val {as.character(value[is.na(codes)][[1]])}}, which was not in the training data.",
+      "level", "{.var {key}} has the level {.val {unseen}}, which was not in the training data.",
       i = "Its levels are {.val {levels}}."
     )
   }
@@ -120,10 +41,13 @@ plain_matrix <- function(blueprint, frame) {
   })
   table <- as_table(table, frame$n)
   attr(table, "terms") <- blueprint$plain
-  check_matrix_size(frame$n, length(blueprint$plain_names), "Fit in chunks with {.fn basisreg_chunks}.")
+  check_matrix_size(
+    frame$n, length(blueprint$plain_names), "Fit in chunks with {.fn basisreg_chunks}."
+  )
   contrasts <- if (length(blueprint$contrasts) > 0) blueprint$contrasts
   x <- explain_errors(
-    stats::model.matrix(blueprint$plain, table, contrasts), "formula", "The plain terms cannot be built."
+    stats::model.matrix(blueprint$plain, table, contrasts),
+    "formula", "The plain terms cannot be built."
   )
   rownames(x) <- NULL
   x
@@ -212,86 +136,4 @@ map_blocks <- function(rows, columns, fun) {
     tick(paste("row", big(first), "of", big(rows$n)))
     fun(slice_rows(rows, first:min(rows$n, first + size - 1)))
   })
-}
-
-#' The plain columns of molded rows
-#' @param rows (list) From `mold()`.
-#' @noRd
-plain_columns <- function(rows) rows$x %||% matrix(1, rows$n, as.integer(rows$intercept))
-
-#' The inputs of a term that vary in training
-#' @param term (`phi`) A learned term.
-#' @param rows (list) From `mold()`.
-#' @noRd
-term_input <- function(term, rows) {
-  x <- rows$inputs[[term$id]]
-  if (length(term$varying) == NCOL(x)) x else x[, term$varying, drop = FALSE]
-}
-
-#' The columns of a term
-#' @param term (`phi`) With all its settings.
-#' @param rows (list) From `mold()`.
-#' @noRd
-term_columns <- function(term, rows) {
-  split_by_level(phi_evaluate(term, term_input(term, rows)), term, rows$by[[term$id]])
-}
-
-#' Give each level of a term's `by` its own copy of some columns
-#' @param columns (double matrix) The basis of one curve.
-#' @param term (`phi`) The term.
-#' @param level (integer or `NULL`) The level of each row.
-#' @noRd
-split_by_level <- function(columns, term, level) {
-  if (is.null(level)) columns else row_products(columns, outer(level, seq_along(term$levels), "=="))
-}
-
-#' The number of columns of a term
-#' @param term (`phi`) With all its settings.
-#' @noRd
-term_size <- function(term) phi_size(term) * max(1, length(term$levels))
-
-#' The prior covariance, times lambda, of a term between two sets of rows
-#' @param term (`phi`) With all its settings.
-#' @param a,b (list) From `mold()`.
-#' @noRd
-term_kernel <- function(term, a, b) {
-  if (!is_exact_gp(term)) {
-    return(cpp_multiply(term_columns(term, a), term_columns(term, b), transpose_b = TRUE))
-  }
-  same_level(gp_kernel(term, term_input(term, a), term_input(term, b)), term, a, b)
-}
-
-#' As `term_kernel()`, among one set of rows
-#' @inheritParams term_columns
-#' @noRd
-term_gram <- function(term, rows) {
-  if (is_exact_gp(term)) {
-    term_kernel(term, rows, rows)
-  } else if (inherits(term, "phi_linear")) {
-    gram <- cpp_standardised_gram(term_input(term, rows), term$center, term$scale)
-    same_level(gram, term, rows, rows)
-  } else {
-    cpp_outer_gram(term_columns(term, rows))
-  }
-}
-
-#' The inner products of a term's columns with a vector
-#' @inheritParams term_columns
-#' @param values (double) One per row.
-#' @noRd
-term_cross <- function(term, rows, values) {
-  if (inherits(term, "phi_linear") && is.null(term$by)) {
-    cpp_standardised_cross(term_input(term, rows), term$center, term$scale, values)
-  } else {
-    cpp_multiply(term_columns(term, rows), values, TRUE)
-  }
-}
-
-#' Zero the covariances between rows in different levels of a term's `by`
-#' @param covariance (double matrix) Between the rows of `a` and `b`.
-#' @param term (`phi`) The term.
-#' @param a,b (list) From `mold()`.
-#' @noRd
-same_level <- function(covariance, term, a, b) {
-  if (is.null(term$by)) covariance else covariance * outer(a$by[[term$id]], b$by[[term$id]], "==")
 }

@@ -23,7 +23,10 @@ memory_source <- function(rows, terms, control) {
   if (source$path == "dense") {
     return(c(source, dense_reducer(source)))
   }
-  parts <- if (is.null(rows$folds)) list(rows) else lapply(split(seq_len(rows$n), rows$folds), slice_rows, rows = rows)
+  parts <- list(rows)
+  if (!is.null(rows$folds)) {
+    parts <- lapply(split(seq_len(rows$n), rows$folds), slice_rows, rows = rows)
+  }
   reducers <- lapply(parts, function(part) {
     one_pass_reducer(function(plan) summarise_rows(part, plan), source, control)
   })
@@ -78,8 +81,9 @@ choose_path <- function(rows, terms, control) {
   }
   smooth <- vapply(terms, has_cells, NA)
   surfaces <- sum(smooth & lengths(lapply(terms, `[[`, "varying")) == 2)
-  # A search outside the cells needs a pass per candidate, which costs more than keeping the columns.
-  passes <- any(open & !smooth) || (surfaces > 0 && sum(smooth) > 1) || control$select == "loo"
+  # A search outside the cells needs a pass per candidate, which costs more than keeping the
+  # columns.
+  passes <- any(open & !smooth, surfaces > 0 & sum(smooth) > 1, control$select == "loo")
   exact <- all(control$lambda %in% 0)
   largest <- if (passes || exact) min(20000, 2e7 / max(size, 1)) else 2000
   if (n <= largest) "dense" else "one-pass"
@@ -102,7 +106,9 @@ dense_problem <- function(rows, source, terms = list()) {
 #' @param columns (double matrix or vector) One row per molded row.
 #' @param rows (list) From `mold()`.
 #' @noRd
-weigh <- function(columns, rows) if (is.null(rows$weights)) columns else columns * sqrt(rows$weights)
+weigh <- function(columns, rows) {
+  if (is.null(rows$weights)) columns else columns * sqrt(rows$weights)
+}
 
 #' Scale both sides of a kernel matrix by the roots of the weights
 #' @param kernel (double matrix) One row and column per molded row.

@@ -15,7 +15,9 @@ read_term <- function(made, call, scope, others) {
   if (!is.null(by)) shown[[length(shown)]] <- paste("by =", shown[[length(shown)]])
   label <- paste0(made$class[[1]], "(", paste(shown, collapse = ", "), ")")
 
-  term <- explain_errors(made$settings(), "argument", "A setting of {.code {label}} cannot be evaluated.")
+  term <- explain_errors(
+    made$settings(), "argument", "A setting of {.code {label}} cannot be evaluated."
+  )
   for (name in names(term)[vapply(term, function(x) is.object(x) || is.function(x), NA)]) {
     term[[name]] <- freeze_value(in_input_units(term[[name]], prototype(inputs[[1]]$value), name))
   }
@@ -37,8 +39,10 @@ read_term <- function(made, call, scope, others) {
 read_input <- function(input, slot, call, scope, others) {
   expr <- rlang::quo_squash(input)
   env <- rlang::quo_get_env(input)
-  direct <- identical(env, scope) || identical(env, parent.env(scope)) || !is.language(expr) ||
-    identical(env, globalenv())
+  direct <- any(
+    identical(env, scope), identical(env, parent.env(scope)), identical(env, globalenv()),
+    !is.language(expr)
+  )
   # Inside a user's wrapper, arguments are replaced by what the formula gave for them.
   written <- if (direct) expr else do.call(substitute, list(expr, env))
   if (identical(written, quote(.))) {
@@ -138,7 +142,8 @@ merge_extents <- function(a, b) cpp_ranges(rbind(a, b))[1:2, , drop = FALSE]
 #' @param lambda (double) One per term; `NA` where it is to be chosen.
 #' @param surveys (list) From `survey_inputs()`, one per term.
 #' @noRd
-learn_terms <- function(blueprint, rows, lambda, surveys = lapply(blueprint$terms, survey_inputs, rows)) {
+learn_terms <- function(blueprint, rows, lambda,
+                        surveys = lapply(blueprint$terms, survey_inputs, rows)) {
   lapply(blueprint$terms, function(term) {
     given <- term
     term$intercept <- rows$intercept
@@ -163,7 +168,8 @@ adopt_survey <- function(term, survey) {
   if (any(constant)) {
     names <- term$input_names[constant]
     caution(
-      "constant", "{.var {names}} {?is/are} constant, and add{?s/} nothing to {.code {term$label}}.",
+      "constant",
+      "{.var {names}} {?is/are} constant, and add{?s/} nothing to {.code {term$label}}.",
       i = "Remove {cli::qty(names)}{?it/them} from the term."
     )
   }

@@ -4,7 +4,8 @@ format_version <- 1L
 #' Linear basis function regression
 #'
 #' Builds the basis that a formula describes, chooses its widths and penalties together, and solves
-#' \deqn{\min_\beta \sum_i w_i (y_i - \mathrm{offset}_i - \phi(x_i)'\beta)^2 + \sum_t \lambda_t |\beta_t|^2,}
+#' \deqn{\min_\beta \sum_i w_i (y_i - \mathrm{offset}_i - \phi(x_i)'\beta)^2 +
+#'   \sum_t \lambda_t |\beta_t|^2,}
 #' where \eqn{t} runs over the `phi_*()` terms. Lambda is not divided by n or scaled by y.
 #' Everything else in the formula is as in [lm()], and is not penalised. A setting left `NULL` is
 #' chosen from the data; a setting given is kept.
@@ -71,72 +72,16 @@ basisreg <- function(formula, data = NULL, weights = NULL, subset = NULL,
   check_dots(...)
   select <- check_choice(select, c("reml", "loo", "gcv", "kfold", "bayes"))
   noise <- check_choice(noise, c("gaussian", "student"))
-  extras <- list(weights = rlang::enquo(weights), subset = rlang::enquo(subset), folds = rlang::enquo(folds))
+  extras <- list(
+    weights = rlang::enquo(weights), subset = rlang::enquo(subset), folds = rlang::enquo(folds)
+  )
   read <- read_model(formula, if (!missing(sigma)) sigma, data, extras, na.action)
-  control <- c(fit_control(read$blueprints$mean$terms, lambda, select, read$folds), list(noise = noise))
+  control <- c(
+    fit_control(read$blueprints$mean$terms, lambda, select, read$folds), list(noise = noise)
+  )
   fit <- with_progress(fit_frame(read$blueprints, read$frame, control))
   fit$call <- bare_call(match.call(), "basisreg")
   fit
-}
-
-#' Read the formulas and arguments of a call into blueprints and a frame
-#' @param formula (any) The model for the mean.
-#' @param sigma (any) The model for log sigma, or `NULL`.
-#' @param data (any) The data.
-#' @param extras (list) Quosures for some of `weights`, `subset` and `folds`.
-#' @param na_action (function, string or `NULL`) As for `lm()`.
-#' @return `blueprints` (`mean`, and `sigma` unless it is constant), `frame`, and `folds`, the count.
-#' @noRd
-read_model <- function(formula, sigma, data, extras, na_action) {
-  if (missing(formula) || !inherits(formula, "formula") || length(formula) != 3) {
-    fail("formula", "{.arg formula} must be a formula with a response, such as {.code y ~ phi_gauss(x)}.")
-  }
-  if (!is.null(sigma) && (!inherits(sigma, "formula") || length(sigma) != 2)) {
-    fail("formula", "{.arg sigma} must be a one-sided formula, such as {.code ~ phi_gauss(x)}.")
-  }
-  data <- check_data(data, "data")
-  reserved <- unlist(lapply(extras[names(extras) != "subset"], all.vars))
-  extras <- Map(evaluate_argument, extras, names(extras), list(data))
-  read <- list(mean = read_formula(formula, data, reserved))
-  if (!is.null(sigma) && !identical(sigma[[2]], 1)) {
-    read$sigma <- read_formula(sigma, data[setdiff(names(data), all.vars(formula[[2]]))], reserved)
-    if (attr(read$sigma$blueprint$plain, "intercept") == 0) {
-      fail("formula", "{.arg sigma} needs an intercept.", i = "Remove {.code - 1} or {.code 0 +}.")
-    }
-  }
-  columns <- c(read$mean$columns, read$sigma$columns)
-  check_lengths(columns <- columns[!duplicated(names(columns))])
-  count <- if (length(extras$folds) == 1) check_count(extras$folds, "folds", 2)
-  if (!is.null(count)) extras$folds <- NULL
-  keys <- unique(c(read$mean$blueprint$keys, read$sigma$blueprint$keys))
-  list(blueprints = lapply(read, `[[`, "blueprint"), folds = count, frame = training_frame(columns, keys, data, extras, na_action))
-}
-
-#' Evaluate an argument in the data, then where the caller wrote it
-#' @param argument (quosure) The argument.
-#' @param name (string) Its name.
-#' @param data (data frame, list or `NULL`) The data.
-#' @noRd
-evaluate_argument <- function(argument, name, data) {
-  expr <- rlang::quo_get_expr(argument)
-  if (!is.language(expr)) {
-    return(expr)
-  }
-  used <- lapply(as.list(data)[intersect(all.vars(expr), names(data))], standard_storage)
-  explain_errors(rlang::eval_tidy(argument, used), "argument", "{.arg {name}} cannot be evaluated.")
-}
-
-#' A call with no environment in it, however `do.call()` may have built it
-#' @param call (language) From `match.call()`.
-#' @param name (string) The function's name.
-#' @noRd
-bare_call <- function(call, name) {
-  if (!is.language(call[[1]]) || !name %in% all.names(call[[1]])) call[[1]] <- call("::", quote(basisreg), as.name(name))
-  for (i in seq_along(call)) {
-    if (inherits(call[[i]], "formula")) attributes(call[[i]]) <- NULL
-    if (is.function(call[[i]])) call[[i]] <- freeze_value(call[[i]])
-  }
-  call
 }
 
 #' Learn from a frame all that comes before the search
@@ -150,7 +95,9 @@ prepare_fit <- function(blueprint, frame, control) {
   blueprint <- learn_columns(blueprint, frame)
   rows <- weighted_rows(mold(blueprint, frame, response = length(blueprint$response) > 0))
   rows["folds"] <- list(if (control$select == "kfold") {
-    assign_folds(rows$folds %||% control$folds, do.call(cbind, c(rows$inputs, list(rows$x, rows$y))))
+    assign_folds(
+      rows$folds %||% control$folds, do.call(cbind, c(rows$inputs, list(rows$x, rows$y)))
+    )
   })
   terms <- learn_terms(blueprint, rows, control$lambda)
   list(blueprint = blueprint, rows = rows, terms = terms, control = settle_control(control, terms))
@@ -167,7 +114,9 @@ fit_frame <- function(blueprints, frame, control) {
   scale <- NULL
   if (!is.null(blueprints$sigma)) {
     # Squared residuals are noisy, so they get a coarser search.
-    scale <- prepare_fit(blueprints$sigma, frame, replace(fit_control(blueprints$sigma$terms), "detail", 0.1))
+    scale <- prepare_fit(
+      blueprints$sigma, frame, replace(fit_control(blueprints$sigma$terms), "detail", 0.1)
+    )
     blueprints$sigma <- scale$blueprint
   }
   fitted <- if (is.null(scale) && control$noise == "gaussian") {
@@ -187,7 +136,10 @@ fit_frame <- function(blueprints, frame, control) {
 new_fit <- function(fitted, blueprints, frame, control) {
   warn_model(fitted$model, blueprints$mean)
   if (!is.null(blueprints$sigma)) warn_model(fitted$noise$model, blueprints$sigma)
-  fit <- c(list(version = format_version, blueprints = blueprints, frame = frame, control = control), fitted)
+  fit <- c(
+    list(version = format_version, blueprints = blueprints, frame = frame, control = control),
+    fitted
+  )
   class(fit) <- "basisreg"
   fit
 }
@@ -201,8 +153,10 @@ open_fit <- function(fit, class = "basisreg") {
     fail("argument", "This needs a fit from {.fn {class}}, not {describe(fit)}.")
   }
   if (!isTRUE(fit$version <= format_version)) {
+    found <- fit$version %||% NA
     fail(
-      "version", "This fit has format version {fit$version %||% NA}, and this basisreg reads up to {format_version}.",
+      "version",
+      "This fit has format version {found}, and this basisreg reads up to {format_version}.",
       i = "Update basisreg to the version that made the fit."
     )
   }

@@ -1,6 +1,6 @@
 # select = "bayes": models on a grid in log width and log lambda, weighted by their marginal
-# likelihood. The prior is flat in those logs, from the narrowest width that the search scans to four
-# times the input's range, and over the lambdas between interpolation and no effect.
+# likelihood. The prior is flat in those logs, from the narrowest width that the search scans to
+# four times the input's range, and over the lambdas between interpolation and no effect.
 
 #' Refuse a formula that cannot be averaged over
 #' @param terms (list) Learned terms.
@@ -8,11 +8,18 @@
 check_averaging <- function(terms) {
   remedy <- "Use {.code select = \"reml\"}."
   if (length(terms) != 1) {
-    fail("select", "{.code select = \"bayes\"} needs one {.code phi_*()} term, not {length(terms)}.", i = remedy)
+    fail(
+      "select", "{.code select = \"bayes\"} needs one {.code phi_*()} term, not {length(terms)}.",
+      i = remedy
+    )
   }
   term <- terms[[1]]
   if (inherits(term, "phi_net") || ("width" %in% term$chosen && length(term$varying) > 1)) {
-    fail("select", "{.code select = \"bayes\"} needs a term of one width, which {.code {term$label}} is not.", i = remedy)
+    fail(
+      "select",
+      "{.code select = \"bayes\"} needs a term of one width, which {.code {term$label}} is not.",
+      i = remedy
+    )
   }
   if (term$unpenalised) fail("select", "{.code select = \"bayes\"} needs a positive {.arg lambda}.")
 }
@@ -37,7 +44,8 @@ average_models <- function(source, model, control) {
         lambda <- matrix(shape$grid[[r]]$lambda[[i]], 1, r)
         c(solve_model(source, list(shape$term), lambda, r)[[1]], list(weight = weight[[i]]))
       })
-      if (length(parts) > 1 && is.null(parts[[1]]$dual)) list(collapse_mixture(parts, source$scale[[r]])) else parts
+      merges <- length(parts) > 1 && is.null(parts[[1]]$dual)
+      if (merges) list(collapse_mixture(parts, source$scale[[r]])) else parts
     }))
     total <- sum(vapply(mixture, `[[`, 0, "weight"))
     lapply(mixture, function(part) replace(part, "weight", part$weight / total))
@@ -49,41 +57,48 @@ average_models <- function(source, model, control) {
 #' @noRd
 likely_shapes <- function(source, model, control) {
   best <- model$terms[[1]]
-  weigh_shape <- function(term) {
-    # A finite basis lets the posteriors of one width merge.
-    if (is_exact_gp(term)) term <- gp_truncate(term, term_input(term, source$rows), source$n)
-    problem <- source$reduce(list(term))
-    group <- factor_rest(problem, model$lambda, 1, "reml")[[1]]
-    curve <- lambda_curve(group, problem$z[[1]], list(term), 1, source, "reml")
-    grid <- lapply(seq_along(model$best), function(r) {
-      lambda <- control$lambda
-      if (is.na(lambda)) {
-        lambda <- model$lambda[[r]] * exp(0.6 * -100:100)
-        lambda <- lambda[lambda >= min(curve$range[[1]], model$lambda[[r]]) & lambda <= max(1e-7 * curve$range[[2]], model$lambda[[r]])]
-      }
-      list(lambda = lambda, score = curve$score(lambda, r))
-    })
-    list(term = term, grid = grid, least = vapply(grid, function(part) min(part$score), 0))
-  }
+  scored <- function(term) weigh_shape(term, source, model$lambda, control$lambda)
   if (!is_open(best) || identical(best$chosen, "kernel")) {
-    return(list(weigh_shape(best)))
+    return(list(scored(best)))
   }
   if (!"width" %in% best$chosen) {
-    return(lapply(candidate_values(best), function(value) weigh_shape(replace(best, best$chosen, list(value)))))
+    return(lapply(candidate_values(best), function(value) {
+      scored(replace(best, best$chosen, list(value)))
+    }))
   }
-  narrowest <- covering_width(best$spacing[[1]], search_resolution(model$terms, best, source$n, control))
-  bounds <- c(min(narrowest, best$width / 2), max(4 * best$span, best$width))
-  shapes <- list(weigh_shape(with_width(best, best$width, compact = TRUE)))
-  for (ratio in exp(c(-0.2, 0.2))) {
-    width <- best$width * ratio
-    while (width >= bounds[[1]] && width <= bounds[[2]]) {
-      shape <- weigh_shape(with_width(best, width, compact = TRUE))
+  resolution <- search_resolution(model$terms, best, source$n, control)
+  narrowest <- min(covering_width(best$spacing[[1]], resolution), best$width / 2)
+  widest <- max(4 * best$span, best$width)
+  shapes <- list(scored(with_width(best, best$width, compact = TRUE)))
+  for (end in log(c(narrowest, widest) / best$width)) {
+    for (width in best$width * exp(sign(end) * 0.2 * seq_len(abs(end) %/% 0.2))) {
+      shape <- scored(with_width(best, width, compact = TRUE))
       shapes <- c(shapes, list(shape))
       if (all(shape$least > shapes[[1]]$least + 15)) break
-      width <- width * ratio
     }
   }
   shapes
+}
+
+#' The scores of one shape on a grid of lambdas, for each response
+#' @param term (`phi`) With all its settings.
+#' @param source (list) A source.
+#' @param best (double matrix) The lambdas of the best model.
+#' @param given (number) The user's lambda, or `NA`.
+#' @noRd
+weigh_shape <- function(term, source, best, given) {
+  # A finite basis lets the posteriors of one width merge.
+  if (is_exact_gp(term)) term <- gp_truncate(term, term_input(term, source$rows), source$n)
+  problem <- source$reduce(list(term))
+  group <- factor_rest(problem, best, 1, "reml")[[1]]
+  curve <- lambda_curve(group, problem$z[[1]], list(term), 1, source, "reml")
+  grid <- lapply(seq_along(best), function(r) {
+    lambda <- best[[r]] * exp(0.6 * -100:100)
+    ends <- range(curve$range[[1]], 1e-7 * curve$range[[2]], best[[r]])
+    lambda <- if (is.na(given)) lambda[lambda >= ends[[1]] & lambda <= ends[[2]]] else given
+    list(lambda = lambda, score = curve$score(lambda, r))
+  })
+  list(term = term, grid = grid, least = vapply(grid, function(part) min(part$score), 0))
 }
 
 #' One posterior with the mean and covariance of several that share a basis
@@ -99,5 +114,8 @@ collapse_mixture <- function(parts, scale) {
   }, parts, shares))
   prior <- sum(shares * vapply(parts, function(part) (part$sigma / scale)^2 / part$lambda, 0))
   root <- t(triangle(spread))
-  replace(parts[[which.max(weights)]], c("coefficients", "root", "sigma", "lambda", "weight"), list(mean, root, scale, 1 / prior, sum(weights)))
+  replace(
+    parts[[which.max(weights)]], c("coefficients", "root", "sigma", "lambda", "weight"),
+    list(mean, root, scale, 1 / prior, sum(weights))
+  )
 }

@@ -10,8 +10,8 @@
 #' lack levels. One that fails stops the fit, with an error that names it.
 #'
 #' What needs all rows at once is refused: the criteria `"loo"` and `"kfold"`, noise models,
-#' [phi_gp()], [phi_net()], orthogonal polynomials, centres picked from the data, and transformations
-#' that learn from the data, such as `scale(x)`.
+#' [phi_gp()], [phi_net()], orthogonal polynomials, centres picked from the data, and
+#' transformations that learn from the data, such as `scale(x)`.
 #'
 #' @inheritParams basisreg
 #' @param chunks (list or vector) One element per chunk: data frames, file names, queries, numbers.
@@ -30,10 +30,16 @@ basisreg_chunks <- function(formula, chunks, read = identity, ..., weights = NUL
   in_memory <- intersect(...names(), c("noise", "sigma", "folds"))
   if (length(in_memory) > 0) refuse_chunks(paste0("`", in_memory[[1]], "`"))
   check_dots(...)
-  if (isTRUE(select %in% c("loo", "kfold"))) refuse_chunks(paste0("`select = \"", select, "\"`"), "Use \"reml\" or \"gcv\".")
+  if (isTRUE(select %in% c("loo", "kfold"))) {
+    refuse_chunks(paste0("`select = \"", select, "\"`"), "Use \"reml\" or \"gcv\".")
+  }
   select <- check_choice(select, c("reml", "gcv", "bayes"))
   if (is.data.frame(chunks) || length(chunks) == 0 || !is.function(read)) {
-    fail("argument", "{.arg chunks} must have one element per chunk, and {.arg read} must be a function.", i = "Put a single data frame in {.code list()}.")
+    fail(
+      "argument",
+      "{.arg chunks} must have one element per chunk, and {.arg read} must be a function.",
+      i = "Put a single data frame in {.code list()}."
+    )
   }
   extras <- rlang::enquos(weights = weights, subset = subset)
   fit <- with_progress({
@@ -42,14 +48,6 @@ basisreg_chunks <- function(formula, chunks, read = identity, ..., weights = NUL
   })
   fit$call <- bare_call(match.call(), "basisreg_chunks")
   fit
-}
-
-#' Refuse what needs all rows at once
-#' @param what (string) The request.
-#' @param remedy (string) What to do instead.
-#' @noRd
-refuse_chunks <- function(what, remedy = "Fit in memory with basisreg().") {
-  fail("chunks", "{what} needs all rows at once, so it cannot be used with chunks.", i = "{remedy}")
 }
 
 #' Fit a model to chunks
@@ -76,9 +74,14 @@ fit_chunks <- function(job, chunks, control) {
 
   source <- c(response_units(seen$response, rows$intercept), path = "one-pass")
   source$reduce <- one_pass_reducer(source = source, control = control, function(plan) {
-    summary <- reduce_chunks(chunks, c(job, list(plan = plan)), summarise_chunk, add_summaries, "reading")
+    summary <- reduce_chunks(
+      chunks, c(job, list(plan = plan)), summarise_chunk, add_summaries, "reading"
+    )
     if (!isTRUE(summary$n == source$n)) {
-      fail("chunks", "The chunks had {big(source$n)} rows, and now have {big(summary$n %||% 0)}.", i = "{.arg read} must give the same rows each time.")
+      fail(
+        "chunks", "The chunks had {big(source$n)} rows, and now have {big(summary$n %||% 0)}.",
+        i = "{.arg read} must give the same rows each time."
+      )
     }
     summary
   })

@@ -1,34 +1,38 @@
 #' Nearest neighbours and local linear smoothing
 #'
 #' The model-free alternatives to a basis. `"knn"` averages the responses of the `k` nearest rows.
-#' `"linear"` fits a plane to them, with tricube weights that reach zero at 1.1 times the distance of
-#' the farthest. Inputs are scaled to unit standard deviation, and neighbours come from the k-d tree
-#' of \pkg{RANN}. Rows tied with the `k`th are all taken, up to 1,000 more, so the order of the rows
-#' does not matter; `"knn"` shares the places left equally among them.
+#' `"linear"` fits a plane to them, with tricube weights that reach zero at 1.1 times the distance
+#' of the farthest. Inputs are scaled to unit standard deviation, and neighbours come from the k-d
+#' tree of \pkg{RANN}. Rows tied with the `k`th are all taken, up to 1,000 more, so the order of the
+#' rows does not matter; `"knn"` shares the places left equally among them.
 #'
 #' Intervals allow for the noise and for the variance of the local estimate, but not for its bias.
 #'
 #' @inheritParams basisreg
 #' @param formula (formula) A response and numeric inputs, such as `y ~ x + log(z)` or `y ~ .`.
 #' @param method (string) Local linear smoothing, or nearest neighbours.
-#' @param k (whole number or `NULL`) The number of neighbours. `NULL` chooses it by leave-one-out, up
-#'   to 2,000, judged on at most 2,000 rows.
-#' @return An object of class `localreg`, with `k`, `sigma`, `edf`, and `tuning`, a data frame of the
-#'   `k` tried and their `loo`. It has methods for `print()`, `predict()`, `fitted()`, `residuals()`
-#'   and `autoplot()`.
+#' @param k (whole number or `NULL`) The number of neighbours. `NULL` chooses it by leave-one-out,
+#'   up to 2,000, judged on at most 2,000 rows.
+#' @return An object of class `localreg`, with `k`, `sigma`, `edf`, and `tuning`, a data frame of
+#'   the `k` tried and their `loo`. It has methods for `print()`, `predict()`, `fitted()`,
+#'   `residuals()` and `autoplot()`.
 #' @examples
 #' fit <- localreg(waiting ~ eruptions, faithful)
 #' fit
 #' predict(fit, data.frame(eruptions = 3), interval = "prediction")
 #' @export
-localreg <- function(formula, data = NULL, method = c("linear", "knn"), k = NULL, ..., subset = NULL,
+localreg <- function(formula, data = NULL, method = c("linear", "knn"), k = NULL, ...,
+                     subset = NULL,
                      na.action = getOption("na.action")) { # nolint: object_name_linter.
   check_dots(...)
   control <- list(method = check_choice(method, c("linear", "knn")), k = check_count(k, "k"))
   read <- read_model(formula, NULL, data, rlang::enquos(subset = subset), na.action)
   blueprint <- read$blueprints$mean
-  if (length(blueprint$terms) > 0 || length(blueprint$offsets) > 0 || length(blueprint$plain_keys) == 0) {
-    fail("formula", "{.fn localreg} takes plain inputs, as in {.code y ~ x + z}, with no {.code phi_*()} term or offset.")
+  if (length(c(blueprint$terms, blueprint$offsets)) > 0 || length(blueprint$plain_keys) == 0) {
+    fail(
+      "formula", "{.fn localreg} takes plain inputs, with no {.code phi_*()} term or offset.",
+      i = "Write {.code y ~ x + z}."
+    )
   }
   fit <- with_progress(fit_local(read$blueprints, read$frame, control))
   fit$call <- bare_call(match.call(), "localreg")
@@ -47,24 +51,37 @@ fit_local <- function(blueprints, frame, control) {
   rows <- mold(blueprints$mean, frame, response = TRUE)
   if (NCOL(rows$y) > 1) fail("responses", "{.fn localreg} needs a single response.")
   if (rows$n < max(2, control[["k"]])) {
-    fail("data", "{.fn localreg} needs at least {max(2, control[['k']])} rows, and has {rows$n}.", i = "Use a smaller {.arg k}.")
+    fail(
+      "data", "{.fn localreg} needs at least {max(2, control[['k']])} rows, and has {rows$n}.",
+      i = "Use a smaller {.arg k}."
+    )
   }
   moments <- cpp_moments(rows$x, rep(1, rows$n))
   constant <- moments[2, ] == 0
   idle <- colnames(rows$x)[constant & blueprints$mean$assign > 0]
-  if (length(idle) > 0) caution("constant", "{.var {idle}} {?is/are} constant, and add{?s/} nothing.")
+  if (length(idle) > 0) {
+    caution("constant", "{.var {idle}} {?is/are} constant, and add{?s/} nothing.")
+  }
   if (all(constant)) fail("data", "No input varies, so no row is nearer than another.")
-  fit <- list(version = format_version, blueprints = blueprints, frame = frame, control = control, varying = !constant, moments = moments[, !constant, drop = FALSE], y = as.vector(rows$y))
+  fit <- list(
+    version = format_version, blueprints = blueprints, frame = frame, control = control,
+    varying = !constant, moments = moments[, !constant, drop = FALSE], y = as.vector(rows$y)
+  )
   fit$x <- local_points(fit, rows)
   judged <- spread_rows(cbind(fit$x, fit$y), 2000)
   fit$tuning <- tune_neighbours(fit, judged)
-  fit$k <- control[["k"]] %||% fit$tuning$k[[max(which(fit$tuning$loo <= min(fit$tuning$loo) * (1 + 1e-9) + 1e-28 * stats::var(fit$y)))]]
+  tied <- fit$tuning$loo <= min(fit$tuning$loo) * (1 + 1e-9) + 1e-28 * stats::var(fit$y)
+  fit$k <- control[["k"]] %||% max(fit$tuning$k[tied])
   at <- smooth_points(fit, fit$x[judged, , drop = FALSE], fit$k, judged, leave_out = FALSE)[[1]]
   # For a linear smoother S, the residuals' expected sum of squares is sigma^2 tr (I - S)'(I - S).
   left <- mean(1 - 2 * at[, "own"] + at[, "variance"])
   fit$edf <- rows$n * mean(at[, "own"])
   fit$df <- max(rows$n * left, 1)
-  fit$sigma <- if (left > 1e-3) sqrt(mean((fit$y[judged] - at[, "mean"])^2) / left) else sqrt(fit$tuning$loo[fit$tuning$k == min(fit$k, rows$n - 1)] / 2)
+  fit$sigma <- if (left > 1e-3) {
+    sqrt(mean((fit$y[judged] - at[, "mean"])^2) / left)
+  } else {
+    sqrt(fit$tuning$loo[fit$tuning$k == min(fit$k, rows$n - 1)] / 2)
+  }
   structure(fit, class = "localreg")
 }
 
@@ -111,14 +128,18 @@ tune_neighbours <- function(fit, judged) {
 #' @noRd
 smooth_points <- function(fit, points, k, own = NULL, leave_out = FALSE) {
   size <- max(1, 2^21 %/% (max(k) + 1000))
-  blocks <- lapply(split(seq_len(nrow(points)), (seq_len(nrow(points)) - 1) %/% size), function(block) {
+  all <- seq_len(nrow(points))
+  blocks <- lapply(split(all, (all - 1) %/% size), function(block) {
     tick(paste("row", big(block[[1]]), "of", big(nrow(points))))
     at <- points[block, , drop = FALSE]
     near <- find_neighbours(fit$x, at, max(k), if (leave_out) own[block])
     lapply(k, function(count) {
       weights <- neighbour_weights(fit, at, near, count)
       index <- near$index[, seq_len(ncol(weights)), drop = FALSE]
-      cbind(mean = rowSums(weights * fit$y[index]), variance = rowSums(weights^2), own = rowSums(weights * (index == (own[block] %||% 0))))
+      cbind(
+        mean = rowSums(weights * fit$y[index]), variance = rowSums(weights^2),
+        own = rowSums(weights * (index == (own[block] %||% 0)))
+      )
     })
   })
   lapply(seq_along(k), function(i) do.call(rbind, lapply(blocks, `[[`, i)))
@@ -159,7 +180,9 @@ find_neighbours <- function(x, at, k, without) {
 neighbour_weights <- function(fit, at, near, k) {
   radius <- near$distance[, k]
   last <- k
-  while (last < ncol(near$distance) && any(near$distance[, last + 1] <= radius + tie_tolerance)) last <- last + 1
+  while (last < ncol(near$distance) && any(near$distance[, last + 1] <= radius + tie_tolerance)) {
+    last <- last + 1
+  }
   distance <- near$distance[, seq_len(last), drop = FALSE]
   taken <- distance <= radius + tie_tolerance
   if (fit$control$method == "knn") {
@@ -168,5 +191,7 @@ neighbour_weights <- function(fit, at, near, k) {
   }
   ratio <- distance / (1.1 * radius + tie_tolerance)
   closeness <- taken * (1 - ratio * ratio * ratio)
-  cpp_local_linear(fit$x, at, near$index[, seq_len(last), drop = FALSE], closeness * closeness * closeness)
+  cpp_local_linear(
+    fit$x, at, near$index[, seq_len(last), drop = FALSE], closeness * closeness * closeness
+  )
 }

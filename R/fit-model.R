@@ -15,7 +15,8 @@ fit_control <- function(terms, lambda = NULL, select = "reml", folds = 10) {
     }
     if (!length(lambda) %in% c(1, length(terms))) {
       fail(
-        "argument", "{.arg lambda} has {length(lambda)} values for {length(terms)} {.code phi_*()} term{?s}.",
+        "argument",
+        "{.arg lambda} has {length(lambda)} values for {length(terms)} {.code phi_*()} term{?s}.",
         i = "Give one for all terms, or one per term. {.fn score_grid} compares several."
       )
     }
@@ -23,7 +24,8 @@ fit_control <- function(terms, lambda = NULL, select = "reml", folds = 10) {
     if (length(labels) > 0 && setequal(names(lambda), labels)) lambda <- lambda[labels]
   }
   list(
-    lambda = rep_len(as.double(lambda %||% NA), length(terms)), select = if (select == "bayes") "reml" else select,
+    lambda = rep_len(as.double(lambda %||% NA), length(terms)),
+    select = if (select == "bayes") "reml" else select,
     average = select == "bayes", folds = folds, detail = 0.5, rounds = 200,
     path = getOption("basisreg.path")
   )
@@ -111,14 +113,16 @@ warn_model <- function(model, blueprint) {
   if (any(best$aliased)) {
     names <- coefficient_names(blueprint, best$terms)[best$aliased]
     caution(
-      "collinear", "{.var {names}} {?is/are} collinear with earlier columns, so {?its coefficient is/their coefficients are} NA.",
+      "collinear",
+      "{.var {names}} {?is/are} collinear with earlier columns, and {?has/have} no estimate.",
       i = "Predictions are right where new data have the same relation between the columns."
     )
   }
   exact <- sqrt(best$rss) < 1e-4 * model$total[[1]]
   for (term in model$terms[model$held_back & !exact]) {
     caution(
-      "limit", "The search for the width of {.code {term$label}} stopped at a limit of size while still improving.",
+      "limit",
+      "The search for the width of {.code {term$label}} was still improving at a limit of size.",
       i = "Give a smaller {.arg width}, transform the input, or use {.fn phi_gp}."
     )
   }
@@ -131,7 +135,8 @@ warn_model <- function(model, blueprint) {
 coefficient_names <- function(blueprint, terms) {
   names <- lapply(terms, function(term) {
     names <- phi_names(term)
-    if (is.null(term$by)) names else sprintf("%s:%s", names, rep(paste0(term$by, term$levels), each = length(names)))
+    levels <- rep(paste0(term$by, term$levels), each = length(names))
+    if (is.null(term$by)) names else sprintf("%s:%s", names, levels)
   })
   make.unique(as.character(c(blueprint$plain_names, unlist(names))))
 }

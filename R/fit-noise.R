@@ -10,12 +10,15 @@
 #' @param terms (list) Learned terms.
 #' @param scale (list or `NULL`) The `rows` and learned `terms` of the model for log sigma.
 #' @param control (list) From `fit_control()`, with `noise`.
-#' @return `model`, `working` (the weights of its last fit), and `noise`: `df`, `sigma` (its geometric
-#'   mean), `model` (of log sigma), `trust` (u), `rounds` and `converged`.
+#' @return `model`, `working` (the weights of its last fit), and `noise`: `df`, `sigma` (its
+#'   geometric mean), `model` (of log sigma), `trust` (u), `rounds` and `converged`.
 #' @noRd
 fit_noise <- function(rows, terms, scale, control) {
   if (NCOL(rows$y) > 1) {
-    fail("argument", "{.arg noise} and {.arg sigma} need a single response.", i = "Fit each response by itself.")
+    fail(
+      "argument", "{.arg noise} and {.arg sigma} need a single response.",
+      i = "Fit each response by itself."
+    )
   }
   single <- replace(control, "average", FALSE)
   prior <- rows$weights %||% 1
@@ -32,16 +35,22 @@ fit_noise <- function(rows, terms, scale, control) {
     before <- noise
     if (control$noise == "student") noise <- update_student(noise, squares, slack, is.null(scale))
     if (!is.null(scale)) noise <- update_scale(noise, squares, slack, scale, effort)
-    if (control$noise == "student") noise$trust <- student_trust(squares * exp(-2 * noise$log_sigma), noise$df)
+    if (control$noise == "student") {
+      noise$trust <- student_trust(squares * exp(-2 * noise$log_sigma), noise$df)
+    }
     relative <- noise$trust * exp(-2 * (noise$log_sigma - mean(noise$log_sigma)))
-    change <- sqrt(mean((log(noise$trust / before$trust) - 2 * (noise$log_sigma - before$log_sigma))^2))
+    moved <- log(noise$trust / before$trust) - 2 * (noise$log_sigma - before$log_sigma)
+    change <- sqrt(mean(moved^2))
     rows$weights <- rep_len(prior * relative, rows$n)
     noise$converged <- change < 1e-3 && round > 2
     model <- fit_rows(rows, terms, if (noise$converged) control else single, model, effort)
     if (noise$converged) break
   }
   if (!noise$converged) {
-    caution("convergence", "The noise model did not converge in {round} rounds.", i = "Try a simpler formula for the mean or for {.arg sigma}.")
+    caution(
+      "convergence", "The noise model did not converge in {round} rounds.",
+      i = "Try a simpler formula for the mean or for {.arg sigma}."
+    )
   }
   noise$sigma <- unit * exp(mean(noise$log_sigma))
   noise[c("log_sigma", "step", "damping")] <- NULL
@@ -94,7 +103,8 @@ update_student <- function(noise, squares, slack, rescale) {
   loss <- function(par) {
     -sum(share * stats::dt(sqrt(squares) / exp(par[[2]]), 1 / par[[1]], log = TRUE)) + par[[2]]
   }
-  found <- stats::nlminb(c(max(1 / noise$df, 0.05), 0), loss, lower = c(1e-3, -20), upper = c(1, 20))$par
+  start <- c(max(1 / noise$df, 0.05), 0)
+  found <- stats::nlminb(start, loss, lower = c(1e-3, -20), upper = c(1, 20))$par
   noise$df <- 1 / found[[1]]
   if (rescale) noise$log_sigma <- noise$log_sigma + found[[2]]
   noise
@@ -115,7 +125,8 @@ update_scale <- function(noise, squares, slack, scale, effort) {
   noise$model <- fit_rows(rows, scale$terms, scale$control, noise$model, effort)
   step <- evaluate_model(components(noise$model, 1), rows)$mean + offset - noise$log_sigma
   # Scoring overshoots where sigma is far too small. Steps that turn back are halved.
-  noise$damping <- if (sum(step * noise$step) < -0.5 * sum(noise$step^2)) max(noise$damping / 2, 0.1) else noise$damping %||% 1
+  turned <- sum(step * noise$step) < -0.5 * sum(noise$step^2)
+  noise$damping <- if (turned) max(noise$damping / 2, 0.1) else noise$damping %||% 1
   noise$step <- step
   noise$log_sigma <- noise$log_sigma + noise$damping * pmin(pmax(step, -1.5), 1)
   noise

@@ -14,13 +14,18 @@ components <- function(model, r) model$mixture[[r]] %||% list(c(model$best[[r]],
 #' @param joint (flag) And covariances?
 #' @param only (integer) The terms to include. The others count as zero.
 #' @return `design`, the columns; `kernels`, the weighted covariances of exact Gaussian processes
-#'   with the training rows; `cross`, the same for all dual terms; and `prior`, the prior variance or
-#'   covariance that is in no primal column. The last three are in units of sigma^2.
+#'   with the training rows; `cross`, the same for all dual terms; and `prior`, the prior variance
+#'   or covariance that is in no primal column. The last three are in units of sigma^2.
 #' @noRd
-posterior_features <- function(posterior, rows, spread, joint = FALSE, only = seq_along(posterior$terms)) {
+posterior_features <- function(posterior, rows, spread, joint = FALSE,
+                               only = seq_along(posterior$terms)) {
   out <- list(prior = 0)
   z <- lapply(seq_along(posterior$terms), function(t) {
-    if (t %in% only) term_columns(posterior$terms[[t]], rows) else matrix(0, rows$n, sum(posterior$owner == t))
+    if (t %in% only) {
+      term_columns(posterior$terms[[t]], rows)
+    } else {
+      matrix(0, rows$n, sum(posterior$owner == t))
+    }
   })
   for (term in posterior$terms[only]) {
     lambda <- posterior$lambda[[term$id]]
@@ -58,7 +63,10 @@ extra_prior <- function(term, rows, columns, dual, joint) {
 #' @noRd
 posterior_mean <- function(posterior, features) {
   mean <- c(cpp_multiply(features$design, posterior$coefficients))
-  if (is.null(features$kernels)) mean else mean + c(cpp_multiply(features$kernels, posterior$dual$residual))
+  if (is.null(features$kernels)) {
+    return(mean)
+  }
+  mean + c(cpp_multiply(features$kernels, posterior$dual$residual))
 }
 
 #' Factors of the posterior covariance, which is sigma^2 (plus plus' - minus minus' + prior)
@@ -97,12 +105,18 @@ posterior_variance <- function(posterior, features, joint = FALSE) {
 #' @param features (function) Gives the features of a posterior at a block of rows.
 #' @return `mean`, and `se` if asked for.
 #' @noRd
-evaluate_blocks <- function(mixture, rows, se, features = function(posterior, rows) posterior_features(posterior, rows, se)) {
-  size <- max(vapply(mixture, function(part) length(part$coefficients) + 2 * (part$dual$rows$n %||% 0), 0))
+evaluate_blocks <- function(mixture, rows, se,
+                            features = function(...) posterior_features(..., spread = se)) {
+  size <- max(
+    vapply(mixture, function(part) length(part$coefficients) + 2 * (part$dual$rows$n %||% 0), 0)
+  )
   blocks <- map_blocks(rows, 4 * size, function(rows) {
     parts <- lapply(mixture, function(posterior) {
       at <- features(posterior, rows)
-      list(mean = posterior_mean(posterior, at), se = if (se) posterior$sigma * sqrt(posterior_variance(posterior, at)))
+      list(
+        mean = posterior_mean(posterior, at),
+        se = if (se) posterior$sigma * sqrt(posterior_variance(posterior, at))
+      )
     })
     mix(parts, vapply(mixture, `[[`, 0, "weight"))
   })
@@ -117,65 +131,12 @@ mix <- function(parts, weights) {
   if (length(parts) == 1) {
     return(parts[[1]])
   }
-  average <- function(value) Reduce(`+`, Map(function(part, weight) weight * value(part), parts, weights))
+  average <- function(value) Reduce(`+`, Map(`*`, lapply(parts, value), weights))
   mean <- average(function(part) part$mean)
-  list(mean = mean, se = if (!is.null(parts[[1]]$se)) sqrt(average(function(part) part$se^2 + (part$mean - mean)^2)))
-}
-
-#' As `evaluate_blocks()`, through piecewise polynomials where that is much quicker
-#'
-#' For a smooth model of one input, the mean and the variance are computed at the nodes of small
-#' cells, and interpolated to rounding error.
-#' @inheritParams evaluate_blocks
-#' @noRd
-evaluate_model <- function(mixture, rows, se = FALSE) {
-  terms <- lapply(mixture, function(part) part$terms[1][[1]])
-  smooth <- function(term) inherits(term, "phi_grid") && is.null(term$by) && !(term$shape == "sigmoid" && has_gaps(term))
-  if (rows$n < 5000 || !is.null(rows$x) || length(rows$inputs) != 1 || NCOL(rows$inputs[[1]]) > 1 || !all(vapply(terms, smooth, NA))) {
-    return(evaluate_blocks(mixture, rows, se))
-  }
-  x <- rows$inputs[[1]]
-  support <- cpp_intervals(x, support_bins)
-  span <- support[nrow(support), 2] - support[1, 1]
-  cells <- if (span > 0) make_cells(support, min(span / 64, vapply(terms, `[[`, 0, "width") / 3))
-  if (is.null(cells) || 24 * length(cells$cells) > rows$n) {
-    return(evaluate_blocks(mixture, rows, se))
-  }
-  # Nodes are measured from the cells' origin, so that a large offset in x does not round them.
-  moved <- lapply(mixture, function(part) {
-    part$terms[[1]] <- shift_origin(part$terms[[1]], cells$origin)
-    if (!is.null(part$dual)) part$dual$rows$inputs[[1]] <- part$dual$rows$inputs[[1]] - cells$origin
-    part
-  })
-  nodes <- cell_nodes(cells)
-  at <- evaluate_blocks(moved, list(n = length(nodes), intercept = rows$intercept, inputs = list(nodes), by = list(NULL)), se)
-  interpolate <- function(values) {
-    values <- cpp_piecewise(place_rows(cells, x), cpp_within_cells(chebyshev$fit, as.matrix(values)))
-    dim(values) <- NULL
-    values
-  }
-  list(mean = interpolate(at$mean), se = if (se) sqrt(abs(interpolate(at$se^2))))
-}
-
-#' A grid term of one input, for that input less a constant
-#' @param term (`phi_grid`) With its width.
-#' @param by (number) The constant.
-#' @noRd
-shift_origin <- function(term, by) {
-  term$origin <- term$origin - by
-  if (!is.null(term$centers)) term$centers <- term$centers - by
-  term
-}
-
-#' The joint posterior of the noise-free function
-#' @param posterior (list) A posterior.
-#' @param rows (list) From `mold()`.
-#' @return `mean` and `covariance`.
-#' @noRd
-joint_posterior <- function(posterior, rows) {
-  check_matrix_size(rows$n, rows$n, "Use fewer rows of {.arg newdata}.")
-  features <- posterior_features(posterior, rows, TRUE, TRUE)
-  list(mean = posterior_mean(posterior, features), covariance = posterior$sigma^2 * posterior_variance(posterior, features, TRUE))
+  list(
+    mean = mean,
+    se = if (!is.null(parts[[1]]$se)) sqrt(average(function(part) part$se^2 + (part$mean - mean)^2))
+  )
 }
 
 #' The residuals and leverages of the training rows
@@ -193,7 +154,9 @@ training_errors <- function(posterior, rows, r) {
   unit <- list(replace(posterior, c("sigma", "weight"), 1))
   at <- if (any(vapply(posterior$terms, is_truncated, NA))) {
     evaluate_blocks(unit, rows, TRUE, function(posterior, rows) {
-      features <- posterior_features(posterior, rows, TRUE, only = which(posterior$dual$terms %||% FALSE))
+      features <- posterior_features(
+        posterior, rows, TRUE, only = which(posterior$dual$terms %||% FALSE)
+      )
       features$design <- design_matrix(posterior$terms, rows)
       features
     })

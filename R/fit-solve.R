@@ -19,7 +19,8 @@ check_model_size <- function(source, terms, plain) {
       size <- if (inherits(term, "phi_gp")) "infinitely many" else big(plain + sum(sizes[free]))
       fail(
         "underdetermined",
-        "With {.code lambda = 0}, {.code {term$label}} gives M = {size} basis functions for n = {big(source$n)} rows.",
+        "With {.code lambda = 0}, {.code {term$label}} cannot be determined.",
+        x = "There are M = {size} basis functions for n = {big(source$n)} rows.",
         i = "Use a penalty: give a positive {.arg lambda}, or leave it to be chosen."
       )
     }
@@ -27,7 +28,9 @@ check_model_size <- function(source, terms, plain) {
   dual <- vapply(terms, is_dual, NA, source)
   remedy <- "Use a larger {.arg width}, fewer inputs or levels, or a smaller {.arg rank}."
   check_limit(plain + sum(sizes[!dual]), "columns", "The model has %s columns", remedy)
-  if (any(dual)) check_limit(source$n, "kernel", "The model needs a kernel matrix of %s rows", remedy)
+  if (any(dual)) {
+    check_limit(source$n, "kernel", "The model needs a kernel matrix of %s rows", remedy)
+  }
   if (source$path == "dense") check_matrix_size(source$n, sum(sizes), remedy)
 }
 
@@ -55,7 +58,8 @@ solve_model <- function(source, terms, lambda, responses = seq_len(ncol(lambda))
     joined$penalty <- c(0, lambda[, r])[joined$owner + 1]
     solved <- solve_primal(joined, y[, r])
     posterior <- new_posterior(solved, joined, source, terms, lambda[, r], r)
-    if (source$path == "dense" && all(lambda == 0)) refine_posterior(posterior, source, r) else posterior
+    refinable <- source$path == "dense" && all(lambda == 0)
+    if (refinable) refine_posterior(posterior, source, r) else posterior
   })
 }
 
@@ -76,8 +80,12 @@ new_posterior <- function(solved, joined, source, terms, lambda, r, dual_edf = 0
   posterior <- list(
     terms = terms, lambda = lambda, coefficients = coefficients, owner = joined$owner,
     aliased = !kept, primal = seq_along(coefficients), root = solved$root,
-    edf = c(sum(kept[joined$owner == 0]), pmax.int(column_edf(solved, joined, length(terms)) + dual_edf, 0)),
-    reml = marginal_score(solved, source, r) + likelihood_units(solved, source, r), unpenalised = solved$unpenalised
+    edf = c(
+      sum(kept[joined$owner == 0]),
+      pmax.int(column_edf(solved, joined, length(terms)) + dual_edf, 0)
+    ),
+    reml = marginal_score(solved, source, r) + likelihood_units(solved, source, r),
+    unpenalised = solved$unpenalised
   )
   with_rss(posterior, sum(solved$residual^2), source, r)
 }
@@ -112,15 +120,18 @@ dual_posterior <- function(source, terms, lambda, dual, r) {
   joined <- join_columns(problem$x, lapply(expanded, `[[`, "columns"), lambda)
   solved <- solve_dual(joined, problem$y[, r], total_kernel(terms[dual], lambda[dual], source))
   if (is.null(solved)) {
+    label <- terms[dual][[1]]$label
     fail(
-      "underdetermined", "{.arg lambda} = {min(lambda[dual])} is lost in rounding beside {.code {terms[dual][[1]]$label}}.",
+      "underdetermined",
+      "{.arg lambda} = {min(lambda[dual])} is lost in rounding beside {.code {label}}.",
       i = "Give a larger {.arg lambda}, or leave it to be chosen."
     )
   }
   edf <- double(length(terms))
   for (t in which(dual)) edf[[t]] <- sum(solved$projection * expanded[[t]]$kernel) / lambda[[t]]
   # The trace is exact, and the shares may have lost digits.
-  left <- source$n - sum(diag(solved$projection)) - sum(joined$owner[solved$kept] == 0) - sum(column_edf(solved, joined, length(terms)))
+  left <- source$n - sum(diag(solved$projection)) - sum(joined$owner[solved$kept] == 0) -
+    sum(column_edf(solved, joined, length(terms)))
   if (sum(edf) > 1) edf <- edf * left / sum(edf)
   posterior <- new_posterior(solved, joined, source, terms, lambda, r, edf)
 
@@ -141,57 +152,4 @@ dual_posterior <- function(source, terms, lambda, dual, r) {
     residual = residual, slack = diag(solved$projection)
   )
   posterior
-}
-
-#' Refine a least squares solution in double-double arithmetic
-#' @param posterior (list) A posterior with no penalty.
-#' @param source (list) A dense source.
-#' @param r (number) The response.
-#' @noRd
-refine_posterior <- function(posterior, source, r) {
-  rows <- source$rows
-  x <- design_matrix(posterior$terms, rows)
-  scale <- source$scale[[r]]
-  refined <- cpp_refine(
-    x, power_errors(x), as.matrix(rows$y)[, r] / scale, rows$weights %||% rep(1, rows$n),
-    posterior$coefficients / scale, posterior$root
-  )
-  if (!all(is.finite(unlist(refined)))) {
-    return(posterior)
-  }
-  posterior$coefficients <- refined$coefficients * scale
-  posterior$root <- refined$root
-  with_rss(posterior, refined$rss, source, r)
-}
-
-#' All columns of a model at some rows
-#' @param terms (list) Terms with all their settings.
-#' @param rows (list) From `mold()`.
-#' @noRd
-design_matrix <- function(terms, rows) {
-  do.call(cbind, c(list(plain_columns(rows)), lapply(terms, term_columns, rows)))
-}
-
-#' What rounding took from each column that is a power of an earlier one
-#'
-#' Going by the values serves `phi_poly()`, `poly(raw = TRUE)` and `I(x^2)` alike.
-#' @param x (double matrix) A design matrix.
-#' @noRd
-power_errors <- function(x) {
-  errors <- array(0, dim(x))
-  open <- rep(TRUE, ncol(x))
-  for (base in seq_len(min(ncol(x), 100))) {
-    logs <- log(abs(x[, base]))
-    telling <- which.max(abs(logs) * is.finite(logs))
-    if (!open[[base]] || length(telling) == 0) next
-    powers <- log(abs(x[telling, ])) / logs[[telling]]
-    for (j in which(open & abs(powers - round(powers)) < 1e-9 & round(powers) %in% 2:limits$degree)) {
-      error <- cpp_power_error(x[, base], round(powers[[j]]), x[, j])
-      if (isTRUE(all(abs(error) <= 1e-15 * abs(x[, j])))) {
-        errors[, j] <- error
-        open[[j]] <- FALSE
-      }
-    }
-  }
-  errors
 }

@@ -31,7 +31,9 @@ column_units <- function(posterior) {
 in_reported_units <- function(posterior, values) {
   units <- column_units(posterior)
   values <- values / units$scale
-  if (any(units$center != 0)) values[1, ] <- values[1, ] - c(cpp_multiply(values, units$center, TRUE))
+  if (any(units$center != 0)) {
+    values[1, ] <- values[1, ] - c(cpp_multiply(values, units$center, TRUE))
+  }
   values
 }
 
@@ -41,7 +43,9 @@ in_reported_units <- function(posterior, values) {
 #' @noRd
 coefficient_variance <- function(posterior, joint) {
   size <- length(posterior$owner)
-  if (joint) check_matrix_size(size, size, "{.fn confint} and {.fn summary} give the standard errors.")
+  if (joint) {
+    check_matrix_size(size, size, "{.fn confint} and {.fn summary} give the standard errors.")
+  }
   design <- matrix(0, size, length(posterior$primal))
   design[cbind(posterior$primal, seq_along(posterior$primal))] <- 1
   prior <- double(size)
@@ -64,7 +68,9 @@ coefficient_variance <- function(posterior, joint) {
   units <- column_units(posterior)
   extra <- prior * (posterior$sigma / units$scale)^2
   if (size > 0) extra[[1]] <- extra[[1]] + sum(extra * units$center^2)
-  replace(rowSums(factors$plus^2) + pmax(extra - rowSums(factors$minus^2), 0), posterior$aliased, NA)
+  replace(
+    rowSums(factors$plus^2) + pmax(extra - rowSums(factors$minus^2), 0), posterior$aliased, NA
+  )
 }
 
 #' @rdname basisreg-methods
@@ -88,8 +94,13 @@ coefficient_table <- function(fit, r) {
   estimate <- as.matrix(stats::coef(fit))[, r]
   error <- sqrt(coefficient_variance(fit$model$best[[r]], FALSE))
   t <- ifelse(estimate == 0, 0, estimate / error)
-  table <- cbind(estimate, error, t, 2 * stats::pt(-abs(t), if (interval_df(fit) > 0) interval_df(fit) else NaN))
-  dimnames(table) <- list(coefficient_names(fit$blueprints$mean, fit$model$terms), c("Estimate", "Std. Error", "t value", "Pr(>|t|)"))
+  table <- cbind(
+    estimate, error, t, 2 * stats::pt(-abs(t), if (interval_df(fit) > 0) interval_df(fit) else NaN)
+  )
+  dimnames(table) <- list(
+    coefficient_names(fit$blueprints$mean, fit$model$terms),
+    c("Estimate", "Std. Error", "t value", "Pr(>|t|)")
+  )
   table
 }
 
@@ -107,7 +118,9 @@ confint.basisreg <- function(object, parm, level = 0.95, ...) {
   rows <- if (missing(parm)) TRUE else parm
   list_responses(open_fit(object), function(r) {
     table <- coefficient_table(object, r)
-    table <- explain_errors(table[rows, , drop = FALSE], "argument", "{.arg parm} is not among the coefficients.")
+    table <- explain_errors(
+      table[rows, , drop = FALSE], "argument", "{.arg parm} is not among the coefficients."
+    )
     limits <- table[, 1] + table[, 2] %o% (c(-1, 1) * t_quantile(level, interval_df(object)))
     percent <- format(50 + c(-50, 50) * level, trim = TRUE, scientific = FALSE, digits = 3)
     dimnames(limits) <- list(rownames(table), paste(percent, "%"))

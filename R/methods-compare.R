@@ -7,9 +7,10 @@
 #' @param folds (whole number or vector) A count, or one label per row. A count deals the rows out
 #'   in the order of the response, with no random numbers.
 #' @param level (number) The coverage of the prediction intervals.
-#' @return A data frame of class `basisreg_comparison` with a row per model: `rmse`; `nlpd`, the mean
-#'   negative log predictive density; `coverage` of the prediction intervals; and the standard error
-#'   of each, from its spread over rows. Weights apply to `rmse`, and to the predictive spread.
+#' @return A data frame of class `basisreg_comparison` with a row per model: `rmse`; `nlpd`, the
+#'   mean negative log predictive density; `coverage` of the prediction intervals; and the standard
+#'   error of each, from its spread over rows. Weights apply to `rmse`, and to the predictive
+#'   spread.
 #' @examples
 #' compare_fits(
 #'   line = basisreg(dist ~ speed, cars),
@@ -26,7 +27,9 @@ compare_fits <- function(..., folds = 10, level = 0.95) {
   if (length(folds) == 1) {
     check_count(folds, "folds", 2)
   } else {
-    if (length(folds) == frame$n + length(frame$na_action)) folds <- but(as.matrix(folds), frame$na_action)
+    if (length(folds) == frame$n + length(frame$na_action)) {
+      folds <- but(as.matrix(folds), frame$na_action)
+    }
     check_lengths(list(folds = folds), frame$n)
   }
   labels <- assign_folds(c(folds), as.matrix(y))
@@ -35,7 +38,9 @@ compare_fits <- function(..., folds = 10, level = 0.95) {
       tick(paste(name, "fold", fold))
       withCallingHandlers(
         score_fold(fit, labels == fold, y, level),
-        error = function(error) fail("fold", "Model {.val {name}} failed in fold {fold}.", parent = error),
+        error = function(error) {
+          fail("fold", "Model {.val {name}} failed in fold {fold}.", parent = error)
+        },
         basisreg_warning = function(warning) rlang::cnd_muffle(warning)
       )
     }))
@@ -58,7 +63,8 @@ check_comparable <- function(fits) {
   other <- names(fits)[!vapply(responses, identical, NA, responses[[1]])]
   if (length(other) > 0) {
     fail(
-      "data", "{.val {other[[1]]}} has another response, or other rows, than {.val {names(fits)[[1]]}}.",
+      "data",
+      "{.val {other[[1]]}} has another response, or other rows, than {.val {names(fits)[[1]]}}.",
       i = "Fit all models to the same rows. Missing values may have dropped some."
     )
   }
@@ -90,7 +96,10 @@ score_fold <- function(fit, held, y, level) {
     half <- half_width(fit, curve$se, noise, level)
   }
   error <- y[held] - curve$mean
-  data.frame(error = error, weight = weight, nlpd = log(scale) - stats::dt(error / scale, df, log = TRUE), covered = abs(error) <= half)
+  data.frame(
+    error = error, weight = weight, nlpd = log(scale) - stats::dt(error / scale, df, log = TRUE),
+    covered = abs(error) <= half
+  )
 }
 
 #' The means of the scores of all rows, and their standard errors

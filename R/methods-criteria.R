@@ -44,7 +44,10 @@ mean_square <- function(errors) {
 #' @noRd
 posterior_criteria <- function(posterior, n, loo) {
   edf <- sum(posterior$edf)
-  c(edf = edf, loo = loo, gcv = if (n > edf) posterior$rss / (n - edf)^2 * n else NA, reml = posterior$reml)
+  c(
+    edf = edf, loo = loo, gcv = if (n > edf) posterior$rss / (n - edf)^2 * n else NA,
+    reml = posterior$reml
+  )
 }
 
 #' @rdname criteria
@@ -57,7 +60,9 @@ hyperparameters <- function(fit, ...) {
     scale$term <- sprintf("sigma: %s", scale$term)
     table <- rbind(table, scale)
   }
-  if (is.finite(noise_df(fit))) table <- rbind(table, setting_rows("noise", "df", fit$noise$df, TRUE))
+  if (is.finite(noise_df(fit))) {
+    table <- rbind(table, setting_rows("noise", "df", fit$noise$df, TRUE))
+  }
   table
 }
 
@@ -68,7 +73,9 @@ hyperparameters <- function(fit, ...) {
 #' @param input (character) What each value belongs to.
 #' @noRd
 setting_rows <- function(term, parameter, value, chosen, input = NA_character_) {
-  data.frame(term = term, parameter = parameter, input = input, value = as.double(value), chosen = chosen)
+  data.frame(
+    term = term, parameter = parameter, input = input, value = as.double(value), chosen = chosen
+  )
 }
 
 #' The settings of all terms of a model
@@ -77,14 +84,21 @@ setting_rows <- function(term, parameter, value, chosen, input = NA_character_) 
 #' @param responses (character or `NULL`) The names of several responses.
 #' @noRd
 model_settings <- function(model, lambda, responses) {
-  tables <- lapply(Filter(function(term) !inherits(term, "phi_empty"), model$terms), function(term) {
-    names <- unique(c(term$tunes, if (inherits(term, "phi_gp")) "kernel", if (inherits(term, "phi_fourier")) "period"))
+  terms <- Filter(function(term) !inherits(term, "phi_empty"), model$terms)
+  tables <- lapply(terms, function(term) {
+    names <- union(term$tunes, switch(class(term)[[1]], phi_gp = "kernel", phi_fourier = "period"))
     shape <- lapply(names, function(name) {
       value <- term[[name]]
-      input <- if (name == "width") term$input_names[term$varying] else if (is.numeric(value)) NA_character_ else as.character(value)
-      setting_rows(term$label, name, if (is.numeric(value)) value else NA, name %in% term$chosen, input)
+      input <- if (is.numeric(value)) NA_character_ else as.character(value)
+      if (name == "width") input <- term$input_names[term$varying]
+      setting_rows(
+        term$label, name, if (is.numeric(value)) value else NA, name %in% term$chosen, input
+      )
     })
-    own <- setting_rows(term$label, "lambda", model$lambda[term$id, ], is.na(lambda[[term$id]]), responses %||% NA_character_)
+    own <- setting_rows(
+      term$label, "lambda", model$lambda[term$id, ], is.na(lambda[[term$id]]),
+      responses %||% NA_character_
+    )
     do.call(rbind, c(shape, list(own)))
   })
   do.call(rbind, c(list(setting_rows("", "", 0, NA)[0, ]), tables))

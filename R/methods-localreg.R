@@ -17,7 +17,9 @@ predict.localreg <- function(object, newdata = NULL, se.fit = FALSE, # nolint: o
   half <- if (interval != "none") {
     t_quantile(level, fit$df) * sqrt(curve$se^2 + (interval == "prediction") * fit$sigma^2)
   }
-  shape_prediction(curve, half, check_flag(se.fit), at$pad, list(df = fit$df, residual.scale = fit$sigma))
+  shape_prediction(
+    curve, half, check_flag(se.fit), at$pad, list(df = fit$df, residual.scale = fit$sigma)
+  )
 }
 
 #' The estimate and its standard error at molded rows
@@ -66,7 +68,10 @@ print.localreg <- function(x, ...) {
     if (fit$control$method == "linear") "Local linear smoothing" else "Nearest neighbours",
     paste("Formula:", deparse1(fit$blueprints$mean$formula)),
     rows_line(fit$frame$n, length(fit$frame$na_action)),
-    paste0("Neighbours: ", fit$k, if (is.null(fit$control[["k"]])) ", chosen by leave-one-out" else ", fixed"),
+    paste0(
+      "Neighbours: ", fit$k,
+      if (is.null(fit$control[["k"]])) ", chosen by leave-one-out" else ", fixed"
+    ),
     paste0("Noise: sigma ", format(fit$sigma, digits = 4), "; edf ", format(fit$edf, digits = 4))
   ))
   invisible(x)

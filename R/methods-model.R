@@ -9,8 +9,8 @@
 #' * `residuals(type = "loo")` leaves out each row in turn, with the basis and lambda held fixed.
 #'   It is `NA` for a row of leverage 1. `"pearson"` residuals are scaled by the root of the weight
 #'   and, under a `sigma` formula, to the noise scale `sigma()`.
-#' * `df.residual()` is n - edf. `logLik()` counts edf and the parameters of the noise as its degrees
-#'   of freedom, and [AIC()] and [BIC()] follow it.
+#' * `df.residual()` is n - edf. `logLik()` counts edf and the parameters of the noise as its
+#'   degrees of freedom, and [AIC()] and [BIC()] follow it.
 #' * An exact [phi_gp()] term has no coefficients, and no columns in `model.matrix()`.
 #'
 #' @param object,model,x (`basisreg`) A fit.
@@ -43,7 +43,8 @@ fitted.basisreg <- function(object, ...) {
 
 #' @rdname basisreg-methods
 #' @export
-residuals.basisreg <- function(object, type = c("response", "loo", "pearson", "working", "deviance"), ...) {
+residuals.basisreg <- function(object,
+                               type = c("response", "loo", "pearson", "working", "deviance"), ...) {
   check_dots(...)
   type <- check_choice(type, c("response", "loo", "pearson", "working", "deviance"))
   rows <- training_rows(open_fit(object), "residuals()")
@@ -55,8 +56,10 @@ residuals.basisreg <- function(object, type = c("response", "loo", "pearson", "w
     if (type %in% c("response", "working")) {
       return(residual)
     }
-    varying <- if (is.null(object$blueprints$sigma)) 1 else object$noise$sigma / noise_scale(object, object$frame, r)
-    weigh(residual, rows) * varying
+    if (!is.null(object$blueprints$sigma)) {
+      residual <- residual * object$noise$sigma / noise_scale(object, object$frame, r)
+    }
+    weigh(residual, rows)
   })
 }
 
@@ -78,7 +81,9 @@ model.matrix.basisreg <- function(object, ...) {
   check_matrix_size(rows$n, length(best$owner), "Use {.fn predict} on blocks of rows.")
   # Ridge coefficients are reported in the inputs' units, so their columns are too.
   terms <- lapply(best$terms, function(term) {
-    if (inherits(term, "phi_linear")) term[c("center", "scale")] <- list(0 * term$center, 1 + 0 * term$center)
+    if (inherits(term, "phi_linear")) {
+      term[c("center", "scale")] <- list(0 * term$center, 1 + 0 * term$center)
+    }
     term
   })
   blueprint <- object$blueprints$mean
@@ -120,7 +125,10 @@ deviance.basisreg <- function(object, ...) {
     return(per_posterior(object, function(best) best$rss))
   }
   rows <- training_rows(object, "deviance()")
-  vapply(responses(object), function(r) sum((working_weights(object) %||% 1) * raw_residuals(object, rows, r)^2), 0)
+  vapply(
+    responses(object),
+    function(r) sum((working_weights(object) %||% 1) * raw_residuals(object, rows, r)^2), 0
+  )
 }
 
 #' @rdname basisreg-methods
@@ -130,7 +138,10 @@ sigma.basisreg <- function(object, type = c("unbiased", "ml"), ...) {
   type <- check_choice(type, c("unbiased", "ml"))
   per_posterior(object, function(best) {
     sigma <- object$noise$sigma %||% best$sigma
-    if (type == "unbiased") sigma else if (is.nan(sigma)) 0 else sigma * sqrt(1 - sum(best$edf) / object$model$n)
+    if (type == "unbiased") {
+      return(sigma)
+    }
+    if (is.nan(sigma)) 0 else sigma * sqrt(1 - sum(best$edf) / object$model$n)
   })
 }
 
@@ -166,11 +177,15 @@ logLik.basisreg <- function(object, REML = FALSE, ...) { # nolint: object_name_l
   } else {
     rows <- training_rows(object, "logLik()")
     scale <- noise_scale(object, object$frame, 1) / sqrt(rows$weights %||% 1)
-    density <- stats::dt(raw_residuals(object, rows, 1) / scale, noise_df(object), log = TRUE) - log(scale)
+    standard <- raw_residuals(object, rows, 1) / scale
+    density <- stats::dt(standard, noise_df(object), log = TRUE) - log(scale)
     sum(density[is.finite(scale)])
   }
   noise <- sum(object$noise$model$best[[1]]$edf %||% 1) + is.finite(noise_df(object))
-  structure(value, nall = n, nobs = if (REML) interval_df(object) else n, df = sum(best$edf) + noise, class = "logLik")
+  structure(
+    value, nall = n, nobs = if (REML) interval_df(object) else n, df = sum(best$edf) + noise,
+    class = "logLik"
+  )
 }
 
 #' Refuse a fit with several responses
@@ -187,7 +202,10 @@ check_one_response <- function(fit, what) {
 #' @export
 formula.basisreg <- function(x, ...) {
   check_dots(..., .allow = "env")
-  structure(open_fit(x, c("basisreg", "localreg"))$blueprints$mean$formula, class = "formula", .Environment = globalenv())
+  structure(
+    open_fit(x, c("basisreg", "localreg"))$blueprints$mean$formula, class = "formula",
+    .Environment = globalenv()
+  )
 }
 
 #' @rdname basisreg-methods
@@ -203,7 +221,9 @@ update.basisreg <- function(object, formula., ..., evaluate = TRUE) { # nolint: 
     call$formula <- do.call(substitute, list(new, list(.columns = quote(.))))
   }
   changes <- match.call(expand.dots = FALSE)$...
-  if (length(changes) > 0 && !rlang::is_named(changes)) refuse_arguments("", names(formals(basisreg)))
+  if (length(changes) > 0 && !rlang::is_named(changes)) {
+    refuse_arguments("", names(formals(basisreg)))
+  }
   for (name in names(changes)) {
     call <- call[names(call) != name]
     if (!is.null(changes[[name]])) call[[name]] <- changes[[name]]

@@ -26,27 +26,43 @@
 #' @export
 predict.basisreg <- function(object, newdata = NULL, se.fit = FALSE, # nolint: object_name_linter.
                              interval = c("none", "confidence", "prediction"), level = 0.95,
-                             type = c("response", "terms", "sigma"), terms = NULL, weights = NULL, ...) {
+                             type = c("response", "terms", "sigma"), terms = NULL, weights = NULL,
+                             ...) {
   check_dots(...)
   fit <- open_fit(object)
   interval <- check_choice(interval, c("none", "confidence", "prediction"))
   type <- check_choice(type, c("response", "terms", "sigma"))
   check_level(level)
   se <- check_flag(se.fit) || interval != "none"
-  if (se && type == "sigma") fail("argument", "{.code type = \"sigma\"} has no standard errors or intervals.")
-  parts <- c(if (type != "sigma") "mean", if (type == "sigma" || interval == "prediction") "sigma")
-  at <- prediction_rows(fit, newdata, parts)
   if (type == "sigma") {
-    return(bind_responses(fit, function(r) at$pad(noise_scale(fit, at$frame, r))))
+    return(predict_sigma(fit, newdata, se))
   }
+  at <- prediction_rows(fit, newdata, c("mean", if (interval == "prediction") "sigma"))
   if (interval == "prediction") weights <- prediction_weights(fit, at, weights, is.null(newdata))
   one_response <- function(r) {
-    curve <- if (type == "terms") predict_terms(fit, at$rows, r, se, terms) else predict_curve(fit, at$rows, r, se)
+    curve <- switch(type,
+      terms = predict_terms(fit, at$rows, r, se, terms),
+      response = predict_curve(fit, at$rows, r, se)
+    )
     noise <- if (interval == "prediction") noise_scale(fit, at$frame, r) / sqrt(weights) else 0
     half <- if (interval != "none") half_width(fit, curve$se, noise, level)
-    shape_prediction(curve, half, se.fit, at$pad, list(df = interval_df(fit), residual.scale = stats::sigma(fit)[[r]]))
+    shape_prediction(
+      curve, half, se.fit, at$pad,
+      list(df = interval_df(fit), residual.scale = stats::sigma(fit)[[r]])
+    )
   }
-  if (se || type == "terms") list_responses(fit, one_response) else bind_responses(fit, one_response)
+  gather <- if (se || type == "terms") list_responses else bind_responses
+  gather(fit, one_response)
+}
+
+#' The noise scale at each row
+#' @inheritParams prediction_rows
+#' @param se (flag) Were standard errors or intervals asked for?
+#' @noRd
+predict_sigma <- function(fit, newdata, se) {
+  if (se) fail("argument", "{.code type = \"sigma\"} has no standard errors or intervals.")
+  at <- prediction_rows(fit, newdata, "sigma")
+  bind_responses(fit, function(r) at$pad(noise_scale(fit, at$frame, r)))
 }
 
 #' The complete rows at which to predict
@@ -63,7 +79,8 @@ prediction_rows <- function(fit, newdata, parts = "mean") {
     if (!is.null(fit$chunks)) training_rows(fit, "Prediction without newdata")
     frame <- fit$frame
   } else {
-    frames <- lapply(if (length(blueprints) > 0) blueprints else fit$blueprints["mean"], new_frame, newdata)
+    counted <- if (length(blueprints) > 0) blueprints else fit$blueprints["mean"]
+    frames <- lapply(counted, new_frame, newdata)
     frame <- frames[[which.max(vapply(frames, `[[`, 0, "n"))]]
     frame$columns <- unlist(lapply(unname(frames), `[[`, "columns"), recursive = FALSE)
     complete <- complete_rows(frame, unlist(lapply(blueprints, predictor_keys)))
@@ -72,7 +89,8 @@ prediction_rows <- function(fit, newdata, parts = "mean") {
   if (!is.null(complete)) frame <- frame_rows(frame, complete)
   pad <- function(values) {
     if (!is.null(complete)) values <- take_rows(values, match(seq_len(all$n), complete))
-    if (is.matrix(values)) rownames(values) <- as.character(all$row_names) else names(values) <- as.character(all$row_names)
+    labels <- as.character(all$row_names)
+    if (is.matrix(values)) rownames(values) <- labels else names(values) <- labels
     stats::napredict(frame$na_action, values)
   }
   rows <- if (frame$n > 0) lapply(blueprints, mold, frame)
@@ -93,10 +111,13 @@ warn_beyond <- function(terms, rows) {
     found <- cpp_ranges(term_input(term, rows))
     slack <- 1e-9 * term$width
     for (j in which(found[1, ] < reach[1, ] - slack | found[2, ] > reach[2, ] + slack)) {
+      name <- term$input_names[term$varying][[j]]
+      ends <- signif(reach[, j], 7)
       caution(
         "extrapolation",
-        "{.var {term$input_names[term$varying][[j]]}} goes beyond the outermost centres of {.code {term$label}}, {signif(reach[, j], 7)}.",
-        i = "The basis says nothing there, and its intervals are too narrow. Those of {.fn phi_gp} widen."
+        "{.var {name}} goes beyond the outermost centres of {.code {term$label}}, {ends}.",
+        x = "The basis says nothing there, and its intervals are too narrow.",
+        i = "Those of {.fn phi_gp} widen."
       )
     }
   }
@@ -116,7 +137,10 @@ prediction_weights <- function(fit, at, weights, training) {
     return(rep_len(weights, at$n)[at$complete %||% TRUE])
   }
   if (!training && any(fit$frame$weights != 1)) {
-    caution("weights", "The fit is weighted, and these prediction intervals are for a weight of 1.", i = "Give {.arg weights} to choose.")
+    caution(
+      "weights", "The fit is weighted, and these prediction intervals are for a weight of 1.",
+      i = "Give {.arg weights} to choose."
+    )
   }
   (if (training) fit$frame$weights) %||% 1
 }
@@ -158,8 +182,11 @@ shape_prediction <- function(curve, half, se, pad, scale) {
   if (is.matrix(curve$mean)) {
     fit <- structure(pad(curve$mean), constant = curve$constant)
     band <- if (!is.null(half)) list(lwr = fit - pad(half), upr = fit + pad(half))
-    return(if (se || !is.null(half)) c(list(fit = fit, se.fit = pad(curve$se)), band, scale) else fit)
+    return(
+      if (se || !is.null(half)) c(list(fit = fit, se.fit = pad(curve$se)), band, scale) else fit
+    )
   }
-  fit <- pad(if (is.null(half)) curve$mean else cbind(fit = curve$mean, lwr = curve$mean - half, upr = curve$mean + half))
+  fit <- curve$mean
+  fit <- pad(if (is.null(half)) fit else cbind(fit = fit, lwr = fit - half, upr = fit + half))
   if (se) c(list(fit = fit, se.fit = pad(curve$se)), scale) else fit
 }

@@ -1,5 +1,6 @@
 criterion_names <- c(
-  reml = "marginal likelihood", loo = "leave-one-out", gcv = "GCV", kfold = "k-fold cross-validation"
+  reml = "marginal likelihood", loo = "leave-one-out", gcv = "GCV",
+  kfold = "k-fold cross-validation"
 )
 
 #' Print and summarise a fit
@@ -10,9 +11,9 @@ criterion_names <- c(
 #' @param object,x (`basisreg`, or its summary) What to show.
 #' @param digits (whole number) Significant digits.
 #' @param ... Must be empty.
-#' @return `summary()`: a list with `coefficients` (all that could be estimated), `terms`, `settings`,
-#'   `sigma`, `df`, `r.squared`, `adj.r.squared`, `fstatistic`, `residuals` and `criteria`. Several
-#'   responses give a list of these.
+#' @return `summary()`: a list with `coefficients` (all that could be estimated), `terms`,
+#'   `settings`, `sigma`, `df`, `r.squared`, `adj.r.squared`, `fstatistic`, `residuals` and
+#'   `criteria`. Several responses give a list of these.
 #' @examples
 #' summary(basisreg(mpg ~ phi_gauss(wt) + factor(am), mtcars))
 #' @export
@@ -96,7 +97,8 @@ fit_header <- function(fit) {
   c(
     paste("Formula:", deparse1(fit$blueprints$mean$formula)),
     if (!is.null(fit$blueprints$sigma)) paste("Log sigma:", deparse1(fit$blueprints$sigma$formula)),
-    rows, if (any(model_settings(fit$model, control$lambda, NULL)$chosen)) paste("Open settings:", how)
+    rows,
+    if (any(model_settings(fit$model, control$lambda, NULL)$chosen)) paste("Open settings:", how)
   )
 }
 
@@ -104,7 +106,9 @@ fit_header <- function(fit) {
 #' @param n,dropped (number) The counts.
 #' @noRd
 rows_line <- function(n, dropped) {
-  paste0("Rows: ", big(n), if (dropped > 0) paste0(" (", big(dropped), " dropped for missing values)"))
+  paste0(
+    "Rows: ", big(n), if (dropped > 0) paste0(" (", big(dropped), " dropped for missing values)")
+  )
 }
 
 #' The noise of one response, in words
@@ -118,9 +122,10 @@ noise_line <- function(fit, r, digits = 4) {
   } else {
     paste(vapply(range(noise_scale(fit, fit$frame, r)), show, ""), collapse = " to ")
   }
+  df <- noise_df(fit)
   paste0(
     "Noise", sprintf(" in %s", names(responses(fit))[r]), ": ",
-    if (is.finite(noise_df(fit))) paste0("Student t on ", show(fit$noise$df), " df, scale ") else "Gaussian, sigma ",
+    if (is.finite(df)) paste0("Student t on ", show(df), " df, scale ") else "Gaussian, sigma ",
     scale, "; edf ", show(sum(fit$model$best[[r]]$edf)),
     if (isFALSE(fit$noise$converged)) " (the noise model did not converge)"
   )
@@ -160,7 +165,9 @@ print.basisreg <- function(x, digits = max(3, getOption("digits") - 3), ...) {
   processes <- Filter(function(term) inherits(term, "phi_gp"), fit$model$terms)
   writeLines(c(
     "Basis function regression", fit_header(fit),
-    vapply(processes, function(term) paste0("Gaussian process ", term$label, ": ", basis_kind(term)), ""),
+    vapply(
+      processes, function(term) paste0("Gaussian process ", term$label, ": ", basis_kind(term)), ""
+    ),
     vapply(responses(fit), noise_line, "", fit = fit, digits = digits)
   ))
   print_table("Settings", format_settings(hyperparameters(fit), digits))
@@ -181,7 +188,9 @@ print_arguments <- c("quote", "right", "na.print", "print.gap", "max", "width", 
 #' @param digits (number) Significant digits.
 #' @noRd
 summary_footer <- function(x, digits) {
-  show <- function(values) paste(names(values), vapply(values, format, "", digits = digits), collapse = ", ")
+  show <- function(values) {
+    toString(paste(names(values), vapply(values, format, "", digits = digits)))
+  }
   c(
     x$noise,
     show(c("R-squared" = x$r.squared, adjusted = x$adj.r.squared)),
@@ -197,7 +206,9 @@ print.summary.basisreg <- function(x, digits = max(3, getOption("digits") - 3), 
   writeLines(c("Basis function regression", x$header))
   if (any(x$unpenalised)) {
     cat("\nUnpenalised coefficients:\n")
-    stats::printCoefmat(x$coefficients[x$unpenalised, , drop = FALSE], digits = digits, signif.stars = FALSE)
+    stats::printCoefmat(
+      x$coefficients[x$unpenalised, , drop = FALSE], digits = digits, signif.stars = FALSE
+    )
   }
   print_table("Terms", format(x$terms[c("term", "basis", "edf")], digits = digits))
   print_table("Settings", format_settings(x$settings, digits))

@@ -23,16 +23,21 @@ sample_curves <- function(fit, newdata = NULL, n = 20, prior = FALSE, ...) {
   check_dots(...)
   check_count(n %||% NA, "n")
   if (check_flag(prior) && any(open_fit(fit)$model$lambda == 0)) {
-    fail("argument", "With {.code lambda = 0} the prior is flat, and cannot be drawn from.", i = "Fit with a positive {.arg lambda}.")
+    fail(
+      "argument", "With {.code lambda = 0} the prior is flat, and cannot be drawn from.",
+      i = "Fit with a positive {.arg lambda}."
+    )
   }
   at <- prediction_rows(open_fit(fit), newdata)
   check_matrix_size(at$n, n, "Use fewer rows or draws.")
   list_responses(fit, function(r) {
     mixture <- components(fit$model, r)
-    picked <- if (length(mixture) == 1) rep(1, n) else sample.int(length(mixture), n, TRUE, vapply(mixture, `[[`, 0, "weight"))
+    weights <- vapply(mixture, `[[`, 0, "weight")
+    picked <- if (length(mixture) == 1) rep(1, n) else sample.int(length(mixture), n, TRUE, weights)
     draws <- matrix(at$rows$offset %||% 0, at$frame$n, n)
     for (k in if (at$frame$n > 0) unique(picked)) {
-      draws[, picked == k] <- draws[, picked == k] + draw_curves(mixture[[k]], at$rows, sum(picked == k), prior)
+      own <- picked == k
+      draws[, own] <- draws[, own] + draw_curves(mixture[[k]], at$rows, sum(own), prior)
     }
     at$pad(draws)
   })
@@ -45,8 +50,14 @@ sample_curves <- function(fit, newdata = NULL, n = 20, prior = FALSE, ...) {
 #' @param prior (flag) From the prior?
 #' @noRd
 draw_curves <- function(posterior, rows, n, prior) {
-  finite <- is.null(posterior$dual) && !any(vapply(posterior$terms, function(term) is_truncated(term) || has_gaps(term), NA))
-  if (!finite) check_limit(rows$n, "kernel", "Joint draws need a covariance matrix of %s rows", "Use fewer rows of {.arg newdata}.")
+  partial <- vapply(posterior$terms, function(term) is_truncated(term) || has_gaps(term), NA)
+  finite <- is.null(posterior$dual) && !any(partial)
+  if (!finite) {
+    check_limit(
+      rows$n, "kernel", "Joint draws need a covariance matrix of %s rows",
+      "Use fewer rows of {.arg newdata}."
+    )
+  }
   features <- posterior_features(posterior, rows, !finite, TRUE)
   design <- features$design[, posterior$primal, drop = FALSE]
   if (prior) {
@@ -61,7 +72,9 @@ draw_curves <- function(posterior, rows, n, prior) {
   root <- factors$plus
   if (!finite) {
     rest <- features$prior - cpp_outer_gram(factors$minus)
-    root <- cbind(root, cpp_gram_factor(rest, 1e-13 * max(features$prior, 1 / posterior$lambda))$factor)
+    root <- cbind(
+      root, cpp_gram_factor(rest, 1e-13 * max(features$prior, 1 / posterior$lambda))$factor
+    )
   }
   mean + posterior$sigma * cpp_multiply(root, matrix(stats::rnorm(ncol(root) * n), ncol(root), n))
 }
@@ -83,8 +96,11 @@ simulate.basisreg <- function(object, nsim = 1, seed = NULL, ...) {
   }
   list_responses(object, function(r) {
     scale <- noise_scale(object, object$frame, r) / sqrt(rows$weights %||% 1)
-    draws <- predict_curve(object, rows, r, FALSE)$mean + scale * stats::rt(rows$n * nsim, noise_df(object))
-    draws <- matrix(draws, rows$n, dimnames = list(object$frame$row_names, paste0("sim_", seq_len(nsim))))
+    noise <- scale * stats::rt(rows$n * nsim, noise_df(object))
+    draws <- predict_curve(object, rows, r, FALSE)$mean + noise
+    draws <- matrix(
+      draws, rows$n, dimnames = list(object$frame$row_names, paste0("sim_", seq_len(nsim)))
+    )
     structure(as.data.frame(stats::naresid(object$frame$na_action, draws)), seed = state)
   })
 }

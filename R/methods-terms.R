@@ -21,15 +21,22 @@ predict_terms <- function(fit, rows, r, se, wanted = NULL) {
   mixture <- components(fit$model, r)
   curves <- lapply(if (!is.null(rows)) picked, function(k) {
     centred <- lapply(mixture, function(posterior) {
-      posterior$average <- if (training$intercept) average_features(posterior, fit$blueprints$mean, k, training, se)
+      if (training$intercept) {
+        posterior$average <- average_features(posterior, fit$blueprints$mean, k, training, se)
+      }
       posterior
     })
     evaluate_blocks(centred, rows, se, function(posterior, rows) {
-      centre_features(term_features(posterior, fit$blueprints$mean, k, rows, se), posterior, rows, training)
+      centre_features(
+        term_features(posterior, fit$blueprints$mean, k, rows, se), posterior, rows, training
+      )
     })
   })
   gather <- function(name) {
-    matrix(as.double(unlist(lapply(curves, `[[`, name))), rows$n %||% 0, length(picked), dimnames = list(NULL, labels[picked]))
+    matrix(
+      as.double(unlist(lapply(curves, `[[`, name))), rows$n %||% 0, length(picked),
+      dimnames = list(NULL, labels[picked])
+    )
   }
   constant <- if (training$intercept) mean(evaluate_model(mixture, training)$mean) else 0
   list(mean = gather("mean"), se = if (se) gather("se"), constant = constant)
@@ -57,8 +64,11 @@ average_features <- function(posterior, blueprint, k, rows, se) {
   size <- length(posterior$owner) + (posterior$dual$rows$n %||% 0)
   sums <- map_blocks(rows, size, function(block) {
     features <- term_features(posterior, blueprint, k, block, se)
-    average <- lapply(features[intersect(c("design", "kernels", "cross"), names(features))], colSums)
-    average$prior <- if (!is.null(features$dual)) sum(prior_with_average(features$dual, posterior, block, rows)) else 0
+    average <- lapply(
+      features[intersect(c("design", "kernels", "cross"), names(features))], colSums
+    )
+    prior <- if (!is.null(features$dual)) prior_with_average(features$dual, posterior, block, rows)
+    average$prior <- sum(prior)
     average
   })
   lapply(Reduce(function(a, b) Map(`+`, a, b), sums), `/`, rows$n)
@@ -84,7 +94,8 @@ centre_features <- function(features, posterior, rows, training) {
     features[[name]] <- features[[name]] - rep(average[[name]], each = rows$n)
   }
   if (!is.null(average) && !is.null(features$dual)) {
-    features$prior <- features$prior + average$prior - 2 * prior_with_average(features$dual, posterior, rows, training)
+    shared <- prior_with_average(features$dual, posterior, rows, training)
+    features$prior <- features$prior + average$prior - 2 * shared
   }
   features
 }

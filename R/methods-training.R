@@ -48,7 +48,9 @@ bind_responses <- function(fit, fun) {
 #' @noRd
 per_training_row <- function(fit, fun) {
   names <- as.character(fit$frame$row_names)
-  stats::naresid(fit$frame$na_action, bind_responses(fit, function(r) stats::setNames(fun(r), names)))
+  stats::naresid(
+    fit$frame$na_action, bind_responses(fit, function(r) stats::setNames(fun(r), names))
+  )
 }
 
 #' The residuals of the training rows
@@ -103,7 +105,8 @@ noise_scale <- function(fit, frame, r) {
     return(rep(fit$noise$sigma %||% fit$model$best[[r]]$sigma, frame$n))
   }
   rows <- mold(fit$blueprints$sigma, frame)
-  fit$noise$unit * exp(evaluate_model(components(fit$noise$model, 1), rows)$mean + (rows$offset %||% 0))
+  log_sigma <- evaluate_model(components(fit$noise$model, 1), rows)$mean + (rows$offset %||% 0)
+  fit$noise$unit * exp(log_sigma)
 }
 
 #' The degrees of freedom of the noise: infinite if it is Gaussian

@@ -29,7 +29,8 @@ phi_learn.phi_custom <- function(term, x) {
     part <- tryCatch(phi_evaluate(term, x[rows, , drop = FALSE]), basisreg_error = function(e) NULL)
     if (!isTRUE(all.equal(unname(part), unname(whole[rows, , drop = FALSE])))) {
       fail(
-        "term", "In {.code {term$label}}, the result of {.arg fun} for a row depends on other rows.",
+        "term",
+        "In {.code {term$label}}, the result of {.arg fun} for a row depends on other rows.",
         i = "Fix its knots, centres or scales, so that new data get the same basis."
       )
     }
@@ -45,7 +46,8 @@ phi_evaluate.phi_custom <- function(term, x) {
   }
   inputs <- lapply(split(seq_len(ncol(x)), term$input_groups), function(columns) x[, columns])
   columns <- explain_errors(
-    suppressWarnings(do.call(term$fun, unname(inputs))), "term", "{.arg fun} failed in {.code {term$label}}."
+    suppressWarnings(do.call(term$fun, unname(inputs))),
+    "term", "{.arg fun} failed in {.code {term$label}}."
   )
   columns <- as.matrix(as_numbers(columns, paste("The result of fun in", term$label)))
   if (nrow(columns) != nrow(x)) {

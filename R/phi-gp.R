@@ -32,8 +32,8 @@
 phi_gp <- function(..., kernel = "gaussian", width = NULL, rank = NULL, by = NULL) {
   new_phi("phi_gp", ..., by = {{ by }}, settings = list(
     kernels = unique(vapply(
-      if (length(kernel) > 0) kernel else list(kernel), check_choice, "", names(basis_shapes)[1:4], "kernel",
-      USE.NAMES = FALSE
+      if (length(kernel) > 0) kernel else list(kernel), check_choice, "",
+      choices = names(basis_shapes)[1:4], name = "kernel", USE.NAMES = FALSE
     )),
     width = check_positive(width, "width"),
     rank = if (identical(rank, Inf)) rank else check_count(rank, "rank")

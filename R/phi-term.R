@@ -24,7 +24,9 @@
 #'   per row of `x`. `phi_candidates()`: `NULL`, or a list with one element, named after the
 #'   setting, that holds its values from the simplest basis to the richest.
 #' @examples
-#' phi_hinge <- function(..., knots = NULL) new_phi("phi_hinge", ..., settings = list(knots = knots))
+#' phi_hinge <- function(..., knots = NULL) {
+#'   new_phi("phi_hinge", ..., settings = list(knots = knots))
+#' }
 #' .S3method("phi_learn", "phi_hinge", function(term, x) {
 #'   term$ends <- range(x)
 #'   term

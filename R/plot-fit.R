@@ -42,8 +42,10 @@ whole_view <- function(scene) {
     return(NULL)
   }
   # Two inputs make a map only if some term joins them.
-  joined <- inherits(scene$fit, "localreg") || length(mean$terms[1][[1]]$inputs) > 1 ||
-    any(attr(mean$plain, "order") > 1) || length(term_labels(scene$fit)) == 1
+  joined <- any(
+    inherits(scene$fit, "localreg"), length(mean$terms[1][[1]]$inputs) > 1,
+    attr(mean$plain, "order") > 1, length(term_labels(scene$fit)) == 1
+  )
   view <- new_view(scene, keys, 1 + joined)
   crowded <- length(view$groups) > most_levels && length(term_labels(scene$fit)) > 1
   if (is.null(view) || crowded) {

@@ -39,7 +39,9 @@ tune_net <- function(state, t, source, control, effort) {
     if (length(tried) - best >= 2) break
   }
   state$terms[[t]] <- tried[[best]]$term
-  state$traces[[t]]$shape <- list(list(parameter = "units", value = sizes[seq_along(scores)], score = scores))
+  state$traces[[t]]$shape <- list(
+    list(parameter = "units", value = sizes[seq_along(scores)], score = scores)
+  )
   state
 }
 
@@ -54,7 +56,8 @@ tune_net <- function(state, t, source, control, effort) {
 net_trainer <- function(state, t, source, control) {
   problem <- source$reduce(state$terms)
   net <- list(
-    rows = source$rows, y = problem$y, inputs = net_inputs(state$terms[[t]], term_input(state$terms[[t]], source$rows)),
+    rows = source$rows, y = problem$y,
+    inputs = net_inputs(state$terms[[t]], term_input(state$terms[[t]], source$rows)),
     rest = join_columns(problem$x, problem$z[-t], state$lambda[-t, 1])
   )
   # Weights in the hidden layer are penalised as if the response had unit variance.
@@ -68,9 +71,12 @@ net_trainer <- function(state, t, source, control) {
         term$decay <- min(max(proposed, term$decay / 20, 1e-8), term$decay * 5, 1e4)
       }
       term$hidden[] <- descend_net(net, term, term$decay * unit, iterations)
-      curves <- linearised_curves(net, term, net_loss(net, term, term$decay * unit), problem, state, source, control$select)
+      curves <- linearised_curves(
+        net, term, net_loss(net, term, term$decay * unit), problem, state, source, control$select
+      )
     }
-    list(term = term, score = sum(vapply(curves, function(curve) min(curve$score(term$decay * unit, 1), Inf, na.rm = TRUE), 0)))
+    scores <- vapply(curves, function(curve) curve$score(term$decay * unit, 1), 0)
+    list(term = term, score = if (anyNA(scores)) Inf else sum(scores))
   }
 }
 
@@ -92,7 +98,8 @@ net_loss <- function(net, term, penalty) {
   decay <- penalty * net$variance
   list(
     value = sum(solved$minimum) + decay * sum(term$hidden^2), units = units, z = z, output = output,
-    gradient = cpp_hidden_gradient(net$inputs, units, matrix(by_level, ncol(units)), residual) + 2 * decay * term$hidden
+    gradient = 2 * decay * term$hidden +
+      cpp_hidden_gradient(net$inputs, units, matrix(by_level, ncol(units)), residual)
   )
 }
 
@@ -111,7 +118,8 @@ descend_net <- function(net, term, penalty, iterations) {
   }
   start <- c(term$hidden)
   stats::optim(start, function(weights) at(weights)$value, function(weights) at(weights)$gradient,
-    method = "L-BFGS-B", control = list(maxit = iterations, lmm = 20, factr = 1e8, fnscale = at(start)$value)
+    method = "L-BFGS-B",
+    control = list(maxit = iterations, lmm = 20, factr = 1e8, fnscale = at(start)$value)
   )$par
 }
 
@@ -131,6 +139,8 @@ linearised_curves <- function(net, term, loss, problem, state, source, select) {
     slopes <- weigh(row_products(net$inputs, output * (1 - loss$units^2)), net$rows)
     problem$y <- net$y[, r] + cpp_multiply(slopes, c(term$hidden))
     group <- factor_rest(problem, state$lambda[, r, drop = FALSE], term$id, select)[[1]]
-    lambda_curve(group, cbind(loss$z, slopes / sqrt(net$variance)), state$terms, term$id, source, select)
+    lambda_curve(
+      group, cbind(loss$z, slopes / sqrt(net$variance)), state$terms, term$id, source, select
+    )
   })
 }

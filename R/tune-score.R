@@ -23,7 +23,9 @@ factor_rest <- function(problem, lambda, t, select) {
       part$judged <- judge_rest(part$solution, only(rest$x, test), only(y, test))
       part
     })
-    list(responses = responses, columns = if (select == "reml") -1L else ncol(rest$x), splits = splits)
+    list(
+      responses = responses, columns = if (select == "reml") -1L else ncol(rest$x), splits = splits
+    )
   })
 }
 
@@ -74,13 +76,18 @@ lambda_curve <- function(group, z, terms, t, source, select) {
       best = function(k) cpp_best_reml(ridge, profile, k, range, source$n, noise[[k]])
     ))
   }
-  profiles <- lapply(group$splits, function(part) cpp_profile(part$ridge, but(z, part$test), group$columns))
+  profiles <- lapply(
+    group$splits, function(part) cpp_profile(part$ridge, but(z, part$test), group$columns)
+  )
   ranges <- vapply(profiles, cpp_lambda_range, double(2), floor)
   range <- c(min(ranges[1, ]), max(ranges[2, ]))
   sums <- if (select == "loo" && source$path != "dense") {
     streamed_sums(group, profiles[[1]], terms, t, source)
   } else {
-    parts <- Map(function(part, profile) row_sums(profile, part$judged, only(z, part$test)), group$splits, profiles)
+    parts <- Map(
+      function(part, profile) row_sums(profile, part$judged, only(z, part$test)), group$splits,
+      profiles
+    )
     function(lambda, k) Reduce(`+`, lapply(parts, function(part) part(lambda, k)))
   }
   error <- function(lambda, k) {
@@ -108,7 +115,9 @@ lambda_curve <- function(group, z, terms, t, source, select) {
 #' @noRd
 row_sums <- function(profile, judged, z) {
   rotated <- cpp_multiply(cbind(judged$x, z), cpp_profile_rotation(profile))
-  function(lambda, k) cpp_profile_sums(profile, k, lambda, rotated, judged$residual[, k], judged$leverage)
+  function(lambda, k) {
+    cpp_profile_sums(profile, k, lambda, rotated, judged$residual[, k], judged$leverage)
+  }
 }
 
 #' As `row_sums()`, for the data's own rows where the problem has only stand-ins

@@ -1,8 +1,8 @@
 # The search over all terms. Each step finds the best shape and lambda of one term, with the others
 # fixed; sweeps repeat until the criterion stops falling.
 #
-# Its state holds `terms`, `lambda` (a row per term, a column per response), `score`, and by term the
-# `traces` that the tuning plot shows and whether a limit `held_back` the width.
+# Its state holds `terms`, `lambda` (a row per term, a column per response), `score`, and by term
+# the `traces` that the tuning plot shows and whether a limit `held_back` the width.
 
 #' Choose all settings that were left open
 #' @param source (list) A source.
@@ -194,6 +194,8 @@ search_candidates <- function(term, score, patience) {
     if (i - which.min(scores) >= patience) break
   }
   shown <- if (is.numeric(values)) values else seq_along(values)
-  best$traces <- list(list(parameter = term$chosen, value = shown[seq_along(scores)], score = scores))
+  best$traces <- list(
+    list(parameter = term$chosen, value = shown[seq_along(scores)], score = scores)
+  )
   best
 }

@@ -61,7 +61,8 @@ parts <- list(
     table <- tabulate_by(fun = against_gam, list(
       mcycle = MASS::mcycle[c("accel", "times")], cars = cars[c("dist", "speed")],
       faithful = faithful[c("waiting", "eruptions")], GAGurine = MASS::GAGurine[c("GAG", "Age")],
-      Boston_lstat = MASS::Boston[c("medv", "lstat")], Boston_crim = MASS::Boston[c("medv", "crim")],
+      Boston_lstat = MASS::Boston[c("medv", "lstat")],
+      Boston_crim = MASS::Boston[c("medv", "crim")],
       Boston_dis = MASS::Boston[c("nox", "dis")], airquality = airquality[c("Ozone", "Wind")],
       wtloss = MASS::wtloss[c("Weight", "Days")], mtcars = mtcars[c("mpg", "hp")]
     ))

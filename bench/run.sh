@@ -3,7 +3,8 @@
 # Usage: bash bench/run.sh [speed] [scale] [accuracy] [calibration]
 #
 # Run it with nothing else running. `speed` runs once under each BLAS that Debian's alternatives
-# know of, or else under R's own. Parts of `accuracy` need the public data that BASISREG_SHARED names.
+# know of, or else under R's own. Parts of `accuracy` need the public data that BASISREG_SHARED
+# names.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 

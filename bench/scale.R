@@ -1,5 +1,5 @@
-# Time and peak memory on large data. Each fit runs in a process of its own, whose peak resident size
-# is read from /proc, so this study needs Linux.
+# Time and peak memory on large data. Each fit runs in a process of its own, whose peak resident
+# size is read from /proc, so this study needs Linux.
 
 source("bench/common.R")
 

@@ -10,18 +10,27 @@ of class \code{basisreg_error_limit} that gives the size and the limit.
 \details{
 \tabular{lll}{
    What \tab Limit \tab Remedy \cr
-   Centres along one input, before those far from all data are dropped \tab 10,000,000 \tab A larger \code{width} \cr
-   Columns of the model, other than those of terms that have more columns than rows \tab 5,000 \tab A larger \code{width} or a smaller \code{degree} \cr
+   Centres along one input, counting those far from all data \tab 10,000,000 \tab A larger \code{width} \cr
+   Columns of the model \tab 5,000 \tab A larger \code{width} or a smaller \code{degree} \cr
    \code{degree} of \code{\link[=phi_poly]{phi_poly()}} \tab 50 \tab \code{\link[=phi_gauss]{phi_gauss()}} \cr
    \code{harmonics} of \code{\link[=phi_fourier]{phi_fourier()}} \tab 1,000 \tab  \cr
    \code{units} of \code{\link[=phi_net]{phi_net()}} \tab 200 \tab  \cr
    \code{rank} of \code{\link[=phi_gp]{phi_gp()}} \tab 5,000 \tab  \cr
-   Rows of a kernel matrix: an exact \code{\link[=phi_gp]{phi_gp()}}, or a term with more columns than rows \tab 8,000 \tab \code{rank} \cr
+   Rows of a kernel matrix \tab 8,000 \tab \code{rank} \cr
    Numbers in one matrix, such as the result of \code{model.matrix()} or \code{vcov()} \tab 200,000,000 \tab  \cr
 }
 
 
+An exact \code{\link[=phi_gp]{phi_gp()}}, and a term with more columns than rows, are solved through a kernel matrix.
+Their columns do not count towards the model's.
+
+The first scan of a lone term reaches a width of 1/128 of the input's range. With several terms
+it reaches 1/64, or 1/24 past 2,000 rows, and with several inputs 1/12. It goes on while the
+criterion improves, so it misses only finer structure that leaves no trace at those widths: give
+\code{width} for that.
+
 The search for a width stops at about 1,000 basis functions per term, and warns if the criterion
 is then still improving. It tries no lambda below \code{1e-16} times the sum of the squared basis
-values, or \code{1e-10} times the trace of a kernel matrix, because rounding would then decide the fit.
+values, or \code{1e-10} times the trace of a kernel matrix, because rounding would then decide the
+fit.
 }

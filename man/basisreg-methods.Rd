@@ -87,8 +87,8 @@ gives \code{sqrt(RSS / n)}. Under a noise model it is the geometric mean of the 
 \item \code{residuals(type = "loo")} leaves out each row in turn, with the basis and lambda held fixed.
 It is \code{NA} for a row of leverage 1. \code{"pearson"} residuals are scaled by the root of the weight
 and, under a \code{sigma} formula, to the noise scale \code{sigma()}.
-\item \code{df.residual()} is n - edf. \code{logLik()} counts edf and the parameters of the noise as its degrees
-of freedom, and \code{\link[=AIC]{AIC()}} and \code{\link[=BIC]{BIC()}} follow it.
+\item \code{df.residual()} is n - edf. \code{logLik()} counts edf and the parameters of the noise as its
+degrees of freedom, and \code{\link[=AIC]{AIC()}} and \code{\link[=BIC]{BIC()}} follow it.
 \item An exact \code{\link[=phi_gp]{phi_gp()}} term has no coefficients, and no columns in \code{model.matrix()}.
 }
 }

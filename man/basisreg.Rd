@@ -50,7 +50,8 @@ training rows but no other part of the workspace, so \code{saveRDS()} keeps it w
 }
 \description{
 Builds the basis that a formula describes, chooses its widths and penalties together, and solves
-\deqn{\min_\beta \sum_i w_i (y_i - \mathrm{offset}_i - \phi(x_i)'\beta)^2 + \sum_t \lambda_t |\beta_t|^2,}
+\deqn{\min_\beta \sum_i w_i (y_i - \mathrm{offset}_i - \phi(x_i)'\beta)^2 +
+  \sum_t \lambda_t |\beta_t|^2,}
 where \eqn{t} runs over the \verb{phi_*()} terms. Lambda is not divided by n or scaled by y.
 Everything else in the formula is as in \code{\link[=lm]{lm()}}, and is not penalised. A setting left \code{NULL} is
 chosen from the data; a setting given is kept.

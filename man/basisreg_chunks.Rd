@@ -51,8 +51,8 @@ degrees and harmonics. \code{read} must give the same rows each time. Chunks may
 lack levels. One that fails stops the fit, with an error that names it.
 
 What needs all rows at once is refused: the criteria \code{"loo"} and \code{"kfold"}, noise models,
-\code{\link[=phi_gp]{phi_gp()}}, \code{\link[=phi_net]{phi_net()}}, orthogonal polynomials, centres picked from the data, and transformations
-that learn from the data, such as \code{scale(x)}.
+\code{\link[=phi_gp]{phi_gp()}}, \code{\link[=phi_net]{phi_net()}}, orthogonal polynomials, centres picked from the data, and
+transformations that learn from the data, such as \code{scale(x)}.
 }
 \examples{
 chunks <- split(faithful, rep(1:4, length.out = nrow(faithful)))

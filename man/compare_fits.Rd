@@ -15,9 +15,10 @@ in the order of the response, with no random numbers.}
 \item{level}{(number) The coverage of the prediction intervals.}
 }
 \value{
-A data frame of class \code{basisreg_comparison} with a row per model: \code{rmse}; \code{nlpd}, the mean
-negative log predictive density; \code{coverage} of the prediction intervals; and the standard error
-of each, from its spread over rows. Weights apply to \code{rmse}, and to the predictive spread.
+A data frame of class \code{basisreg_comparison} with a row per model: \code{rmse}; \code{nlpd}, the
+mean negative log predictive density; \code{coverage} of the prediction intervals; and the standard
+error of each, from its spread over rows. Weights apply to \code{rmse}, and to the predictive
+spread.
 }
 \description{
 Refits each model on the same folds, choosing again inside each fold whatever the original call

@@ -21,8 +21,8 @@ localreg(
 
 \item{method}{(string) Local linear smoothing, or nearest neighbours.}
 
-\item{k}{(whole number or \code{NULL}) The number of neighbours. \code{NULL} chooses it by leave-one-out, up
-to 2,000, judged on at most 2,000 rows.}
+\item{k}{(whole number or \code{NULL}) The number of neighbours. \code{NULL} chooses it by leave-one-out,
+up to 2,000, judged on at most 2,000 rows.}
 
 \item{...}{Must be empty.}
 
@@ -31,16 +31,16 @@ to 2,000, judged on at most 2,000 rows.}
 \item{na.action}{(function or string) As for \code{\link[=lm]{lm()}}.}
 }
 \value{
-An object of class \code{localreg}, with \code{k}, \code{sigma}, \code{edf}, and \code{tuning}, a data frame of the
-\code{k} tried and their \code{loo}. It has methods for \code{print()}, \code{predict()}, \code{fitted()}, \code{residuals()}
-and \code{autoplot()}.
+An object of class \code{localreg}, with \code{k}, \code{sigma}, \code{edf}, and \code{tuning}, a data frame of
+the \code{k} tried and their \code{loo}. It has methods for \code{print()}, \code{predict()}, \code{fitted()},
+\code{residuals()} and \code{autoplot()}.
 }
 \description{
 The model-free alternatives to a basis. \code{"knn"} averages the responses of the \code{k} nearest rows.
-\code{"linear"} fits a plane to them, with tricube weights that reach zero at 1.1 times the distance of
-the farthest. Inputs are scaled to unit standard deviation, and neighbours come from the k-d tree
-of \pkg{RANN}. Rows tied with the \code{k}th are all taken, up to 1,000 more, so the order of the rows
-does not matter; \code{"knn"} shares the places left equally among them.
+\code{"linear"} fits a plane to them, with tricube weights that reach zero at 1.1 times the distance
+of the farthest. Inputs are scaled to unit standard deviation, and neighbours come from the k-d
+tree of \pkg{RANN}. Rows tied with the \code{k}th are all taken, up to 1,000 more, so the order of the
+rows does not matter; \code{"knn"} shares the places left equally among them.
 }
 \details{
 Intervals allow for the noise and for the variance of the local estimate, but not for its bias.

@@ -52,7 +52,9 @@ other penalty is expressed by transforming the columns.
 }
 }
 \examples{
-phi_hinge <- function(..., knots = NULL) new_phi("phi_hinge", ..., settings = list(knots = knots))
+phi_hinge <- function(..., knots = NULL) {
+  new_phi("phi_hinge", ..., settings = list(knots = knots))
+}
 .S3method("phi_learn", "phi_hinge", function(term, x) {
   term$ends <- range(x)
   term

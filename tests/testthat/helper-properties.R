@@ -37,7 +37,9 @@ property_errors <- function(case) {
     basisreg(model(unit), data, weights = data$w, lambda = lambda, select = case$select)
   }
   band <- function(fit, data = d) {
-    predicted <- suppressWarnings(predict(fit, data, se.fit = TRUE), "basisreg_warning_extrapolation")
+    predicted <- suppressWarnings(
+      predict(fit, data, se.fit = TRUE), "basisreg_warning_extrapolation"
+    )
     stopifnot(is.finite(predicted$fit), is.finite(predicted$se.fit), predicted$se.fit >= 0)
     cbind(predicted$fit, predicted$se.fit)
   }

@@ -44,7 +44,9 @@ test_that("every method and entry point refuses an unknown argument", {
     sample_curves
   )
   for (method in methods) expect_refused(method(fit, bogus = 1), "bogus")
-  for (entry in c(basisreg, score_grid, localreg)) expect_refused(entry(y ~ x, d, bogus = 1), "bogus")
+  for (entry in c(basisreg, score_grid, localreg)) {
+    expect_refused(entry(y ~ x, d, bogus = 1), "bogus")
+  }
   expect_refused(basisreg_chunks(y ~ x, list(d), bogus = 1), "bogus")
   expect_refused(compare_fits(a = fit, fold = 5), "folds")
 })

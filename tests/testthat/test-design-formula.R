@@ -66,7 +66,9 @@ test_that("odd column names work and stay intact", {
   d <- wiggle()
   odd <- stats::setNames(d, c("dose (mg)", "gr\u00f6\u00dfe", "a {b}", "stop('y')"))
   names <- lapply(names(odd), as.name)
-  model <- eval(bquote(.(names[[4]]) ~ phi_gauss(.(names[[1]]), by = .(names[[3]])) + .(names[[2]])))
+  model <- eval(
+    bquote(.(names[[4]]) ~ phi_gauss(.(names[[1]]), by = .(names[[3]])) + .(names[[2]]))
+  )
   fit <- basisreg(model, odd)
   expect_equal(predict(fit, odd), fitted(basisreg(y ~ phi_gauss(x, by = g) + z, d)))
   expect_output(print(summary(fit)), "dose (mg)", fixed = TRUE)

@@ -40,7 +40,9 @@ test_that("chunks come from files and from a database", {
   model <- y ~ phi_gauss(x) + g
   files <- file.path(withr::local_tempdir(), paste0(1:3, ".csv"))
   for (i in 1:3) utils::write.csv(d[as.integer(d$g) == i, ], files[[i]], row.names = FALSE)
-  expect_same_predictions(basisreg_chunks(model, files, utils::read.csv), basisreg(model, d), d, 1e-6)
+  expect_same_predictions(
+    basisreg_chunks(model, files, utils::read.csv), basisreg(model, d), d, 1e-6
+  )
   db <- withr::local_db_connection(DBI::dbConnect(RSQLite::SQLite()))
   DBI::dbWriteTable(db, "d", d)
   read <- function(g) DBI::dbGetQuery(db, "SELECT * FROM d WHERE g = ?", list(g))
@@ -52,9 +54,13 @@ test_that("a chunk that fails is named, and none is skipped", {
   model <- y ~ phi_gauss(x)
   expect_refused(basisreg_chunks(model, list(a = d, b = d["y"])), "Chunk 2 \\(b\\)")
   expect_refused(basisreg_chunks(model, list(d, transform(d, x = "0,5"))), "Chunk 2")
-  expect_refused(basisreg_chunks(model, c("a", "b"), function(name) stop("Gone")), "Chunk 1 \\(a\\)")
+  expect_refused(
+    basisreg_chunks(model, c("a", "b"), function(name) stop("Gone")), "Chunk 1 \\(a\\)"
+  )
   readings <- 0
-  expect_refused(basisreg_chunks(model, 1, function(i) d[-(1:(readings <<- readings + 1)), ]), "same")
+  expect_refused(
+    basisreg_chunks(model, 1, function(i) d[-(1:(readings <<- readings + 1)), ]), "same"
+  )
 })
 
 test_that("what needs all rows at once is refused", {

@@ -4,7 +4,7 @@ test_that("nearest neighbours and their leave-one-out score equal brute force", 
   distances <- function(a) {
     outer(a$x, d$x, "-")^2 / var(d$x) + outer(a$v, d$v, "-")^2 / var(d$v)
   }
-  average <- function(distance, ranks) apply(distance, 1, function(row) mean(d$y[order(row)[ranks]]))
+  average <- function(squares, ranks) apply(squares, 1, function(row) mean(d$y[order(row)[ranks]]))
   expect_close(predict(localreg(y ~ x + v, d, "knn", k = 7), new), average(distances(new), 1:7))
   scores <- vapply(1:79, function(k) mean((d$y - average(distances(d), 1 + 1:k))^2), 0)
   fit <- localreg(y ~ x + v, d, "knn")

@@ -3,7 +3,8 @@ test_that("posterior draws have the mean and spread of predict()", {
   new <- data.frame(x = c(0.1, 0.101, 0.6, 1.05))
   fits <- list(
     basisreg(y ~ phi_gauss(x), wiggle()), basisreg(y ~ phi_gp(x), wiggle()),
-    basisreg(y ~ phi_gp(x, rank = 4), wiggle()), basisreg(y ~ phi_gauss(x), wiggle(), select = "bayes")
+    basisreg(y ~ phi_gp(x, rank = 4), wiggle()),
+    basisreg(y ~ phi_gauss(x), wiggle(), select = "bayes")
   )
   for (fit in fits) {
     draws <- sample_curves(fit, new, n = 20000)
@@ -18,7 +19,8 @@ test_that("prior draws have the prior's covariance", {
   withr::local_seed(1)
   x <- c(0.1, 0.3, 0.9)
   priors <- list(
-    tcrossprod(gauss_columns(x, 0.2, c(0.025, 1))), dense_kernel(cbind(x), cbind(x), 0.2, "gaussian")
+    tcrossprod(gauss_columns(x, 0.2, c(0.025, 1))),
+    dense_kernel(cbind(x), cbind(x), 0.2, "gaussian")
   )
   for (k in 1:2) {
     term <- c(phi_gauss, phi_gp)[[k]]

@@ -21,7 +21,9 @@ test_that("the gradient search ends at a minimum of the marginal likelihood", {
     best <- c(setting(fit, "width"), setting(fit, "lambda"))
     for (step in asplit(rbind(diag(3), -diag(3)), 1)) {
       at <- best * 1.1^c(step)
-      near <- basisreg(y ~ phi_gp(x, z, kernel = kernel, width = at[1:2]) + v + g, d, lambda = at[3])
+      near <- basisreg(
+        y ~ phi_gp(x, z, kernel = kernel, width = at[1:2]) + v + g, d, lambda = at[3]
+      )
       expect_gt(criteria(near)[["reml"]], criteria(fit)[["reml"]] - 1e-3)
     }
   }

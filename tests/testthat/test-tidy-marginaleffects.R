@@ -1,6 +1,6 @@
 skip_if_not_installed("marginaleffects")
 # Its current version installs on older R, but calls an operator that base R gained in 4.4.
-skip_if_not(exists("%||%", asNamespace("marginaleffects")), "marginaleffects needs a newer R")
+rlang::local_bindings("%||%" = rlang::`%||%`, .env = globalenv())
 
 motors <- transform(mtcars, manual = factor(am))
 

@@ -6,9 +6,13 @@ test_that("for each criterion the search does as well as a fine grid", {
     grid <- score_grid(y ~ phi_gauss(x), d, width, 10^seq(-10, 3, by = 0.2), folds = 5)
     for (select in c("reml", "loo", "gcv", "kfold")) {
       fit <- basisreg(y ~ phi_gauss(x), d, select = select, folds = 5)
-      found <- score_grid(y ~ phi_gauss(x), d, setting(fit, "width"), setting(fit, "lambda"), folds = 5)
+      found <- score_grid(
+        y ~ phi_gauss(x), d, setting(fit, "width"), setting(fit, "lambda"), folds = 5
+      )
       best <- min(grid[[select]])
-      expect_lte(found[[select]], if (select == "reml") best + 0.1 else best * 1.005, label = select)
+      expect_lte(
+        found[[select]], if (select == "reml") best + 0.1 else best * 1.005, label = select
+      )
     }
   }
 })

@@ -27,7 +27,9 @@ score_grid <- function(formula, data = NULL, width = NULL, lambda = NULL, ..., f
   if (length(blueprint$terms) != 1 || NCOL(read$frame$columns[[blueprint$response]]) > 1) {
     fail("formula", "{.fn score_grid} needs one response and one {.code phi_*()} term.")
   }
-  if (!is.null(lambda)) check_numbers(lambda, "lambda", "finite and not negative", function(x) x >= 0)
+  if (!is.null(lambda)) {
+    check_numbers(lambda, "lambda", "finite and not negative", function(x) x >= 0)
+  }
   proto <- prototype(read$frame$columns[[blueprint$terms[[1]]$inputs[[1]]]])
   width <- in_input_units(check_positive(width, "width"), proto, "width")
   folded <- !is.null(read$folds) || !is.null(read$frame$folds)
@@ -54,7 +56,9 @@ grid_setting <- function(term, width) {
   }
   setting <- term$tunes[1]
   if (isTRUE(setting %in% names(limits))) {
-    for (value in width) check_limit(check_count(value, "width"), setting, "The {setting} is %s", "Use a lower one.")
+    for (value in width) {
+      check_limit(check_count(value, "width"), setting, "The {setting} is %s", "Use a lower one.")
+    }
   }
   setting
 }
@@ -109,7 +113,9 @@ score_shape <- function(origin, prepared, width, lambda) {
   check_model_size(source, terms, length(blueprint$plain_names))
   problem <- source$reduce(terms)
   curve <- function(select) {
-    lambda_curve(factor_rest(problem, matrix(1), 1, select)[[1]], problem$z[[1]], terms, 1, source, select)
+    lambda_curve(
+      factor_rest(problem, matrix(1), 1, select)[[1]], problem$z[[1]], terms, 1, source, select
+    )
   }
   likelihood <- curve("reml")
   positive <- ifelse(lambda > 0, lambda, 1e-10 * likelihood$range[[1]])
@@ -127,7 +133,11 @@ score_shape <- function(origin, prepared, width, lambda) {
       criteria(suppressWarnings(grid_fit(origin, width, 0), "basisreg_warning")),
       basisreg_error_underdetermined = function(error) NULL
     )
-    if (is.null(plain)) scores[lambda == 0, ] <- NA else scores[lambda == 0, names(plain)] <- as.list(plain)
+    if (is.null(plain)) {
+      scores[lambda == 0, ] <- NA
+    } else {
+      scores[lambda == 0, names(plain)] <- as.list(plain)
+    }
   }
   scores
 }

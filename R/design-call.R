@@ -1,0 +1,72 @@
+#' Read the formulas and arguments of a call into blueprints and a frame
+#' @param formula (any) The model for the mean.
+#' @param sigma (any) The model for log sigma, or `NULL`.
+#' @param data (any) The data.
+#' @param extras (list) Quosures for some of `weights`, `subset` and `folds`.
+#' @param na_action (function, string or `NULL`) As for `lm()`.
+#' @return `blueprints` (`mean`, and `sigma` unless it is constant), `frame`, and `folds`, the
+#'   count.
+#' @noRd
+read_model <- function(formula, sigma, data, extras, na_action) {
+  check_formulas(if (!missing(formula)) formula, sigma)
+  data <- check_data(data, "data")
+  reserved <- unlist(lapply(extras[names(extras) != "subset"], all.vars))
+  extras <- Map(evaluate_argument, extras, names(extras), list(data))
+  read <- list(mean = read_formula(formula, data, reserved))
+  if (!is.null(sigma) && !identical(sigma[[2]], 1)) {
+    read$sigma <- read_formula(sigma, data[setdiff(names(data), all.vars(formula[[2]]))], reserved)
+    if (attr(read$sigma$blueprint$plain, "intercept") == 0) {
+      fail("formula", "{.arg sigma} needs an intercept.", i = "Remove {.code - 1} or {.code 0 +}.")
+    }
+  }
+  columns <- c(read$mean$columns, read$sigma$columns)
+  check_lengths(columns <- columns[!duplicated(names(columns))])
+  count <- if (length(extras$folds) == 1) check_count(extras$folds, "folds", 2)
+  if (!is.null(count)) extras$folds <- NULL
+  keys <- unique(c(read$mean$blueprint$keys, read$sigma$blueprint$keys))
+  list(
+    blueprints = lapply(read, `[[`, "blueprint"), folds = count,
+    frame = training_frame(columns, keys, data, extras, na_action)
+  )
+}
+
+#' Refuse formulas of the wrong shape
+#' @inheritParams read_model
+#' @noRd
+check_formulas <- function(formula, sigma) {
+  if (!inherits(formula, "formula") || length(formula) != 3) {
+    fail("formula", "{.arg formula} needs a response and terms, as {.code y ~ phi_gauss(x)} has.")
+  }
+  if (!is.null(sigma) && (!inherits(sigma, "formula") || length(sigma) != 2)) {
+    fail("formula", "{.arg sigma} must be a one-sided formula, such as {.code ~ phi_gauss(x)}.")
+  }
+}
+
+#' Evaluate an argument in the data, then where the caller wrote it
+#' @param argument (quosure) The argument.
+#' @param name (string) Its name.
+#' @param data (data frame, list or `NULL`) The data.
+#' @noRd
+evaluate_argument <- function(argument, name, data) {
+  expr <- rlang::quo_get_expr(argument)
+  if (!is.language(expr)) {
+    return(expr)
+  }
+  used <- lapply(as.list(data)[intersect(all.vars(expr), names(data))], standard_storage)
+  explain_errors(rlang::eval_tidy(argument, used), "argument", "{.arg {name}} cannot be evaluated.")
+}
+
+#' A call with no environment in it, however `do.call()` may have built it
+#' @param call (language) From `match.call()`.
+#' @param name (string) The function's name.
+#' @noRd
+bare_call <- function(call, name) {
+  if (!is.language(call[[1]]) || !name %in% all.names(call[[1]])) {
+    call[[1]] <- call("::", quote(basisreg), as.name(name))
+  }
+  for (i in seq_along(call)) {
+    if (inherits(call[[i]], "formula")) attributes(call[[i]]) <- NULL
+    if (is.function(call[[i]])) call[[i]] <- freeze_value(call[[i]])
+  }
+  call
+}
