@@ -43,3 +43,12 @@ test_that("a factor gives one unscaled indicator per level", {
   dense <- dense_ridge(cbind(1, model.matrix(~ g - 1, d)), d$y, c(0, 2, 2, 2))
   expect_close(coef(basisreg(y ~ phi_linear(g), d, lambda = 2)), dense$coef)
 })
+
+test_that("glmnet's lambda is ours times sd(y) / n, with divisor n in the sd", {
+  skip_if_not_installed("glmnet")
+  x <- as.matrix(mtcars[-1])
+  y <- mtcars$mpg
+  peer <- glmnet::glmnet(x, y, alpha = 0, lambda = 2, thresh = 1e-20)
+  fit <- basisreg(y ~ phi_linear(x), lambda = 2 * length(y) / rms(y - mean(y)))
+  expect_close(coef(fit), as.vector(coef(peer)), 1e-7)
+})

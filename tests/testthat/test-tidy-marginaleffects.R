@@ -2,6 +2,7 @@ skip_if_not_installed("marginaleffects")
 # Its current version installs on older R, but calls an operator that base R gained in 4.4.
 rlang::local_bindings("%||%" = rlang::`%||%`, .env = globalenv())
 
+withr::local_options(marginaleffects_safe = FALSE)
 motors <- transform(mtcars, manual = factor(am))
 
 # The columns of the fit at other rows, found by predicting with one coefficient at a time.
@@ -85,7 +86,7 @@ test_that("standard errors are refused where coefficients lack part of the uncer
     expect_error(marginaleffects::get_vcov(fit), class = "basisreg_error_coefficients")
     expect_equal(marginaleffects::predictions(fit, vcov = FALSE)$estimate, unname(predict(fit)))
   }
-  apart <- data.frame(x = c(1:20, 481:500), y = sin(1:40))
+  apart <- data.frame(x = c(1:20, 981:1000), y = sin(1:40))
   gapped <- basisreg(y ~ phi_gauss(x, width = 1), apart, lambda = 1)
   expected <- unname(predict(gapped, se.fit = TRUE)$se.fit)
   expect_equal(marginaleffects::predictions(gapped)$std.error, expected, tolerance = 1e-4)

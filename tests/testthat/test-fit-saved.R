@@ -1,0 +1,51 @@
+test_that("fits saved in every format open whole, and predict as they did", {
+  paths <- list.files(test_path("fixtures"), "^format-", full.names = TRUE)
+  expect_length(paths, format_version)
+  for (saved in lapply(paths, readRDS)) {
+    for (name in names(saved$fits)) {
+      fit <- saved$fits[[name]]
+      found <- predict(fit, saved$new, se.fit = TRUE, interval = "prediction")
+      expect_equal(found, saved$expected[[name]], tolerance = 1e-9, label = name)
+      expect_output(print(if (name == "local") fit else summary(fit)), "Noise")
+      expect_no_error(ggplot2::ggplot_build(autoplot(fit)))
+    }
+  }
+})
+
+test_that("a fit from the future is refused", {
+  d <- wiggle()
+  for (fit in list(basisreg(y ~ phi_gauss(x), d), localreg(y ~ x, d))) {
+    fit$version <- format_version + 1L
+    for (method in c(predict, print, fitted, autoplot)) {
+      expect_error(method(fit), "Update basisreg", class = "basisreg_error_version")
+    }
+  }
+})
+
+test_that("a fit made beside a large object is small, and predicts alike in a new process", {
+  skip_if_not_installed("callr")
+  make <- function(d) {
+    unrelated <- double(1e7)
+    power <- 2
+    raise <- function(x) x^power
+    bumps <- function(input) phi_gauss(input)
+    c(
+      lapply(every_term, function(model) basisreg(`environment<-`(model, environment()), d)),
+      list(
+        basisreg(y ~ bumps(x) + phi_custom(z, fun = raise) + raise(x), d, sigma = ~ raise(z)),
+        do.call(basisreg, list(y ~ phi_gauss(x), d)), localreg(y ~ raise(x), d),
+        basisreg_chunks(y ~ phi_gauss(raise(x)), 1:2, function(i) d[c(i == 1, i == 2), ])
+      )
+    )
+  }
+  d <- wiggle()
+  fits <- make(d)
+  path <- withr::local_tempfile()
+  saveRDS(fits, path, compress = FALSE)
+  expect_lt(file.size(path), 1e6)
+  elsewhere <- callr::r(args = list(path, d), function(path, d) {
+    loadNamespace("basisreg")
+    lapply(readRDS(path), stats::predict, d, interval = "prediction")
+  })
+  expect_identical(elsewhere, lapply(fits, predict, d, interval = "prediction"))
+})

@@ -1,0 +1,42 @@
+# The layer's numbers are those of predict() on a fit to the same rows.
+expect_layer <- function(layer, fit, ...) {
+  expect_close(unlist(layer[c("y", "ymin", "ymax")]), predict(fit, layer["x"], ...))
+}
+
+test_that("each group in each facet gets its own weighted fit", {
+  d <- noisy_curve(180)
+  plot <- ggplot2::ggplot(d, ggplot2::aes(x, y, colour = g, weight = w)) +
+    geom_basisreg(interval = "prediction", level = 0.9) +
+    ggplot2::facet_wrap(~ v > 0)
+  layer <- ggplot2::layer_data(plot)
+  expect_equal(nrow(unique(layer[c("PANEL", "group")])), 6)
+  own <- d[d$g == "b" & d$v > 0, ]
+  expect_layer(
+    layer[layer$PANEL == 2 & layer$group == 2, ], basisreg(y ~ phi_gauss(x), own, w),
+    interval = "prediction", level = 0.9, weights = median(own$w)
+  )
+})
+
+test_that("dates stay on the axis, and arguments reach the fit", {
+  d <- transform(wiggle(), x = 18262 + 2000 * x)
+  plot <- ggplot2::ggplot(d, ggplot2::aes(.Date(x), y)) +
+    geom_basisreg(formula = y ~ phi_gp(x), method.args = list(lambda = 0.1))
+  fit <- basisreg(y ~ phi_gp(x), d, lambda = 0.1)
+  expect_layer(ggplot2::layer_data(plot), fit, interval = "confidence")
+  expect_true("2022" %in% plot_text(plot))
+})
+
+test_that("geom_smooth() drives basisreg, with weights", {
+  d <- noisy_curve(60)
+  plot <- ggplot2::ggplot(d, ggplot2::aes(x, y, weight = w)) +
+    ggplot2::geom_smooth(method = basisreg, formula = y ~ phi_gauss(x))
+  expect_layer(ggplot2::layer_data(plot), basisreg(y ~ phi_gauss(x), d, w), interval = "confidence")
+})
+
+test_that("a group that cannot be fitted is skipped and named", {
+  d <- rbind(wiggle(), data.frame(x = 0.5, z = 0, g = "lonely", y = 1))
+  plot <- ggplot2::ggplot(d, ggplot2::aes(x, y, colour = g)) +
+    geom_basisreg()
+  expect_warning(layer <- ggplot2::layer_data(plot), "lonely", class = "basisreg_warning_group")
+  expect_equal(unique(layer$group), 1:2)
+})

@@ -1,0 +1,39 @@
+# Saves one fit of each kind with its predictions, for the tests that later releases must pass.
+# Run it once for each new format version, and never rewrite the file of a released one.
+# From the top of the checkout, with the package installed: Rscript tools/fixtures.R
+
+library(basisreg)
+set.seed(1)
+draw <- function(n) {
+  d <- data.frame(x = runif(n), z = runif(n), g = gl(2, 1, n, c("a", "b")), w = 1 + runif(n))
+  transform(d, y = sin(6 * x) + z + rnorm(n, 0, 0.2), day = .Date(round(1e4 + 300 * x)))
+}
+d <- draw(30)
+new <- draw(4)
+tall <- round(draw(2100)[c("x", "y")], 2)
+
+fits <- list(
+  plain = basisreg(y ~ poly(x, 3) + g + offset(z), d),
+  additive = basisreg(y ~ phi_gauss(x, by = g) + phi_sigmoid(log(z)) + g, d),
+  dates = basisreg(y ~ phi_gauss(day), d, select = "loo"),
+  surface = basisreg(y ~ phi_gauss(x, z, width = 2), d),
+  picked = basisreg(y ~ phi_gauss(x, z, w, width = 0.3), d),
+  poly = basisreg(y ~ phi_poly(x) + phi_fourier(z, period = 2), d),
+  linear = basisreg(y ~ phi_linear(x, z, g), d, weights = rep(1, 30)),
+  dual = basisreg(y ~ phi_linear(cos(outer(x, 1:260))), d[1:6, ], lambda = 1),
+  custom = basisreg(y ~ phi_custom(x, fun = function(x) cbind(x, sqrt(x))), d),
+  process = basisreg(y ~ phi_gp(x, z, kernel = "matern32"), d),
+  low_rank = basisreg(y ~ phi_gp(x, rank = 5), d),
+  network = basisreg(y ~ phi_net(x, z, units = 2), d),
+  responses = basisreg(cbind(y, z) ~ phi_gauss(x), d),
+  bayes = basisreg(y ~ phi_gauss(x, width = 0.3), d, select = "bayes"),
+  noise = basisreg(y ~ phi_gauss(x), d, noise = "student", sigma = ~ phi_gauss(z)),
+  one_pass = basisreg(y ~ phi_gauss(x), tall),
+  chunks = basisreg_chunks(y ~ phi_gauss(x), split(d, d$g)),
+  local = localreg(y ~ x + z, d)
+)
+
+path <- sprintf("tests/testthat/fixtures/format-%d.rds", fits[[1]]$version)
+if (file.exists(path)) stop(path, " exists already.")
+expected <- lapply(fits, predict, new, se.fit = TRUE, interval = "prediction")
+saveRDS(list(fits = fits, new = new, expected = expected), path, compress = "xz")
