@@ -90,7 +90,12 @@ gram_root <- function(gram, responses, n) {
   reach <- pmin.int(size[lost] * sqrt(max(n, 4 * length(lost)) / unexplained), 1e-6)
   explained <- cbind(explained, missed[, lost, drop = FALSE] / rep(reach, each = nrow(missed)))
 
-  left <- cpp_gram_factor(diag(length(responses)) - cpp_outer_gram(explained), 0)$factor
+  remainder <- diag(length(responses)) - cpp_outer_gram(explained)
+  left <- cpp_gram_factor(remainder, 0)$factor
+  if (max(abs(remainder - cpp_outer_gram(left)), 0) > 1e-13) {
+    # The functions can interpolate the responses, and only full pivoting is then stable.
+    return(cpp_gram_factor(gram, 1e-14)$factor)
+  }
   root <- matrix(0, nrow(gram), ncol(explained) + ncol(left))
   root[others, seq_along(low$pivots)] <- low$factor
   root[cbind(others[lost], length(low$pivots) + seq_along(lost))] <- reach

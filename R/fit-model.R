@@ -128,6 +128,23 @@ warn_model <- function(model, blueprint) {
   }
 }
 
+#' Warn of a curve that swings wildly between rows, which GCV cannot see
+#' @param model (list) From `fit_model()`.
+#' @param rows (list) Those that it was fitted to.
+#' @noRd
+warn_erratic <- function(model, rows) {
+  for (r in if (model$path == "dense") seq_along(model$best)) {
+    errors <- training_errors(model$best[[r]], rows, r)
+    left_out <- weigh(errors$residual / pmax(errors$slack, 1e-10), rows) / model$total[[r]]
+    if (model$total[[r]] > 0 && sum(left_out^2) > 20) {
+      caution(
+        "erratic", "The fit that GCV chose predicts left-out rows far worse than their mean does.",
+        i = "Use {.code select = \"reml\"} or {.code \"loo\"}."
+      )
+    }
+  }
+}
+
 #' The names of all coefficients
 #' @param blueprint (list) A blueprint.
 #' @param terms (list) Terms with all their settings.

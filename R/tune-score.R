@@ -90,20 +90,43 @@ lambda_curve <- function(group, z, terms, t, source, select) {
     )
     function(lambda, k) Reduce(`+`, lapply(parts, function(part) part(lambda, k)))
   }
-  error <- function(lambda, k) {
-    sums <- sums(lambda, k)
-    left <- source$n - sums[, 2]
-    structure(edf = sums[, 2], switch(select,
-      loo = sums[, 3] / source$weight,
-      gcv = ifelse(left > 1e-6, source$n * sums[, 1] / left^2, Inf),
-      kfold = sums[, 1] / source$weight
-    ))
+  error <- function(lambda, k) mean_errors(sums(lambda, k), source, select)
+  guarded <- select == "gcv" && !inherits(terms[[t]], "phi_linear")
+  rest <- if (guarded) lapply(seq_along(noise), function(k) sums(range[[2]], k))
+  score <- function(lambda, k) {
+    found <- sums(lambda, k)
+    score <- source$n / 2 * log(c(mean_errors(found, source, select)) + noise[[k]] / source$n)
+    if (guarded) replace(score, interpolates_noise(found, rest[[k]], source$n), Inf) else score
   }
-  score <- function(lambda, k) source$n / 2 * log(c(error(lambda, k)) + noise[[k]] / source$n)
   list(
     range = range, error = error, score = score,
     best = function(k) cpp_best_lambda(function(lambda) score(lambda, k), range)
   )
+}
+
+#' The mean squared error by a criterion, with attribute `edf`
+#' @param sums (double matrix) From a function that `row_sums()` made: a row per lambda.
+#' @inheritParams lambda_curve
+#' @noRd
+mean_errors <- function(sums, source, select) {
+  left <- source$n - sums[, 2]
+  structure(edf = sums[, 2], switch(select,
+    loo = sums[, 3] / source$weight,
+    gcv = ifelse(left > 1e-6, source$n * sums[, 1] / left^2, Inf),
+    kfold = sums[, 1] / source$weight
+  ))
+}
+
+#' Which fits nearly interpolate, though left-out rows show that there is noise?
+#'
+#' GCV then rests on a few residuals, and some width always makes those tiny.
+#' @inheritParams mean_errors
+#' @param rest (double) The same sums for the rest of the model.
+#' @param n (number) The number of rows.
+#' @noRd
+interpolates_noise <- function(sums, rest, n) {
+  free <- n - rest[[2]]
+  n - sums[, 2] < min(free / 2, max(5, free / 4)) & !(sums[, 3] < 1e-3 * rest[[1]])
 }
 
 #' Sums over some rows, as a function of lambda and the response

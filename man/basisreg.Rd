@@ -61,7 +61,9 @@ chosen from the data; a setting given is kept.
 \item \code{"reml"}: the marginal likelihood, with a flat prior on the unpenalised coefficients. It does
 not compare bases at \code{lambda = 0}, so there a width or degree is chosen by \code{"loo"}.
 \item \code{"loo"}, \code{"gcv"}, \code{"kfold"}: exact leave-one-out, generalised and k-fold cross-validation,
-with the basis held fixed.
+with the basis held fixed. These vary more from sample to sample than \code{"reml"}. GCV breaks down
+near interpolation, so it must leave about a quarter of the degrees of freedom to the
+residuals, unless left-out rows show almost no noise or the term is \code{\link[=phi_linear]{phi_linear()}}.
 \item \code{"bayes"}: an average over width and lambda, weighted by the marginal likelihood, with a prior
 flat in their logs. It needs one term of one width. Fitted values, predictions, draws and plots
 use the average; \code{coef()}, \code{vcov()}, \code{sigma()}, \code{hatvalues()} and \code{criteria()} are those of the
@@ -72,7 +74,9 @@ best single model.
 \section{Intervals}{
 Intervals come from the posterior covariance, with t quantiles on n less the number of
 unpenalised coefficients. Except under \code{"bayes"} they take the chosen settings as known.
-CALIBRATION
+In simulations the default 95\% confidence band covered the true curve 93\% of the time on average,
+and 89\% for the hardest curve. \code{select = "bayes"} raises these to 95\% and 92\%. Prediction bands
+covered 94 to 95\% of new points. \code{vignette("accuracy")} has the study.
 }
 
 \section{Noise}{

@@ -43,7 +43,7 @@ property_errors <- function(case) {
     stopifnot(is.finite(predicted$fit), is.finite(predicted$se.fit), predicted$se.fit >= 0)
     cbind(predicted$fit, predicted$se.fit)
   }
-  fit <- refit(d, lambda = case$lambda)
+  fit <- suppressWarnings(refit(d, lambda = case$lambda), "basisreg_warning_erratic")
   tuned <- pmax(setting(fit, "lambda"), 1e-3)
   if (any(tuned != setting(fit, "lambda"))) fit <- refit(d)
   expected <- band(fit)

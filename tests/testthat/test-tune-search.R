@@ -65,3 +65,17 @@ test_that("degree and harmonics are chosen", {
   seasonal <- basisreg(noise + cospi(4 * x) ~ phi_fourier(x, period = 1), d)
   expect_equal(setting(seasonal, "harmonics"), 2)
 })
+
+test_that("GCV does not choose to interpolate noisy data", {
+  x <- data.frame(x = seq(0.05, 0.95, by = 0.01))
+  fit <- basisreg(y ~ phi_gauss(x), lecture_data, select = "gcv")
+  expect_lt(rms(predict(fit, x) - sin(1 + x$x^2)), 0.03)
+})
+
+test_that("a fit by GCV that swings between rows says so", {
+  d <- withr::with_seed(100, {
+    x <- runif(50)
+    data.frame(x, y = sin(1 + x^2) + rnorm(50, 0, 0.03))
+  })
+  expect_warning(basisreg(y ~ phi_gauss(x), d, select = "gcv"), class = "basisreg_warning_erratic")
+})
