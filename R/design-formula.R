@@ -58,7 +58,7 @@ read_formula <- function(formula, data, reserved = NULL) {
 formula_scope <- function(formula, data) {
   env <- environment(formula) %||% globalenv()
   names <- names(data)
-  used <- all.vars(formula)
+  used <- setdiff(all.vars(formula), "...")
   twice <- names[duplicated(names) & ("." %in% used | names %in% used)]
   if (length(twice) > 0) {
     fail(

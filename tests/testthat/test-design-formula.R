@@ -15,6 +15,13 @@ test_that("terms are known by class, not by spelling", {
   }
 })
 
+test_that("a function can pass its dots to a term", {
+  d <- wiggle()
+  fit <- function(...) basisreg(y ~ phi_gauss(x, ...), d)
+  expect_equal(predict(fit(), d), fitted(basisreg(y ~ phi_gauss(x), d)))
+  expect_equal(predict(fit(width = 0.2), d), fitted(basisreg(y ~ phi_gauss(x, width = 0.2), d)))
+})
+
 test_that("transformed inputs predict their fitted values on any rows", {
   d <- wiggle()
   models <- list(

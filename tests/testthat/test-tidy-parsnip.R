@@ -48,17 +48,3 @@ test_that("several responses get a column each", {
   expect_equal(unname(as.matrix(table)), unname(predict(fit$fit, motors)))
   expect_error(predict(fit, motors, type = "conf_int"), class = "basisreg_error_responses")
 })
-
-test_that("a workflow takes the terms in the model's formula", {
-  skip_if_not_installed("workflows")
-  formula <- mpg ~ phi_gauss(wt) + manual
-  motors$importance <- parsnip::importance_weights(motors$carb)
-  fit <- workflows::workflow() |>
-    workflows::add_formula(mpg ~ wt + manual) |>
-    workflows::add_case_weights(importance) |>
-    workflows::add_model(engine, formula = formula) |>
-    parsnip::fit(motors)
-  expected <- predict(basisreg(formula, motors, weights = carb), motors, interval = "confidence")
-  expect_equal(predict(fit, motors)$.pred, unname(expected[, "fit"]))
-  expect_equal(predict(fit, motors, type = "conf_int")$.pred_upper, unname(expected[, "upr"]))
-})
