@@ -17,10 +17,10 @@
 #' An exact [phi_gp()], and a term with more columns than rows, are solved through a kernel matrix.
 #' Their columns do not count towards the model's.
 #'
-#' The first scan of a lone term reaches a width of 1/128 of the input's range. With several terms
-#' it reaches 1/64, or 1/24 past 2,000 rows, and with several inputs 1/12. It goes on while the
-#' criterion improves, so it misses only finer structure that leaves no trace at those widths: give
-#' `width` for that.
+#' The first scan of a lone term reaches a width of 1/128 of the input's range, unless the
+#' residuals show that nothing is left to gain. With several terms it reaches 1/64, or 1/24 past
+#' 2,000 rows, and with several inputs 1/12. It goes on while the criterion improves, so it misses
+#' only finer structure that leaves no trace at those widths: give `width` for that.
 #'
 #' The search for a width stops at about 1,000 basis functions per term, and warns if the criterion
 #' is then still improving. It tries no lambda below `1e-16` times the sum of the squared basis

@@ -98,6 +98,33 @@ line_products <- function(term, line) {
   basis
 }
 
+#' The share of the response that is left by the other columns and a free quadratic in each cell
+#'
+#' No basis as wide as the cells leaves much less.
+#' @param sums (double matrix) The sums of w T_k.
+#' @param data (double matrix) The sums of w T_k times orthonormal columns, the response last.
+#' @noRd
+unexplained_in_cells <- function(sums, data) {
+  sums <- matrix(sums, 24)
+  gram <- lapply(0:2, function(j) matrix(sums[j + 1:3, ] + sums[abs(j - 0:2) + 1, ], 3) / 2)
+  cross <- lapply(1:3, function(j) data[seq.int(j, nrow(data), by = 12), , drop = FALSE])
+  left <- diag(ncol(data))
+  # Gaussian elimination, in all cells at once.
+  for (j in 1:3) {
+    pivot <- replace(gram[[j]][j, ], gram[[j]][j, ] <= 1e-9 * sums[1, ], Inf)
+    left <- left - crossprod(cross[[j]] / sqrt(pivot))
+    for (k in seq_len(3 - j) + j) {
+      share <- gram[[j]][k, ] / pivot
+      gram[[k]] <- gram[[k]] - rep(share, each = 3) * gram[[j]]
+      cross[[k]] <- cross[[k]] - share * cross[[j]]
+    }
+  }
+  for (j in seq_len(ncol(data) - 1)) {
+    if (left[j, j] > 1e-9) left <- left - tcrossprod(left[, j]) / left[j, j]
+  }
+  left[[length(left)]]
+}
+
 #' The sums of one input over cells that each join several
 #'
 #' Sums up to some degree are those of as many weighted nodes, which can be summed in the new cells.

@@ -26,6 +26,8 @@ finish_summary <- function(summary, plan) {
     summary$mass <- sums[seq(1, nrow(sums), by = 24), seq(1, ncol(sums), by = 24), drop = FALSE]
     to_weights <- function(sums) t(cpp_within_cells(chebyshev$quadrature, sums))
     summary$weights <- to_weights(to_weights(sums))
+  } else if (length(plan$terms) == 1 && length(summary$responses) == 1) {
+    summary$noise <- unexplained_in_cells(summary$sums$own[[1]], summary$sums$data[[1]])
   }
   summary
 }
@@ -47,11 +49,14 @@ damping_rows <- function(r, plan) {
 #' The problem that a summary gives for some terms
 #' @param summary (list) From `finish_summary()`.
 #' @param terms (list) Terms that its plan serves.
+#' @return A problem. For a lone term it may have `headroom`: about the most log likelihood that a
+#'   narrower basis could gain.
 #' @noRd
 summary_problem <- function(summary, terms) {
   in_cells <- lengths(summary$plan$cells) > 0
   z <- vector("list", length(terms))
   rest <- summary$r
+  headroom <- NULL
   if (any(in_cells)) {
     blocks <- Map(cell_products, terms[in_cells], seq_len(sum(in_cells)), list(summary))
     owner <- rep(0:length(blocks), c(nrow(rest), vapply(blocks, function(block) nrow(block$r), 0)))
@@ -59,12 +64,15 @@ summary_problem <- function(summary, terms) {
     rotate <- function(b, r) cpp_multiply(root[owner == b, , drop = FALSE], r, TRUE)
     z[in_cells] <- lapply(seq_along(blocks), function(b) rotate(b, blocks[[b]]$r))
     rest <- rotate(0, rest)
+    if (isTRUE(attr(root, "unexplained") > summary$noise & summary$noise > 1e-8)) {
+      headroom <- summary$n / 2 * log(attr(root, "unexplained") / summary$noise)
+    }
   }
   sizes <- c(vapply(terms[!in_cells], term_size, 0), length(summary$plan$scale))
   owner <- rep(0:length(sizes), c(ncol(rest) - sum(sizes), sizes))
   parts <- lapply(0:length(sizes), function(k) rest[, owner == k, drop = FALSE])
   z[!in_cells] <- parts[-c(1, length(parts))]
-  list(x = parts[[1]], z = z, y = parts[[length(parts)]])
+  list(x = parts[[1]], z = z, y = parts[[length(parts)]], headroom = headroom)
 }
 
 #' A square root of a Gram matrix of nearly orthonormal functions
@@ -75,6 +83,8 @@ summary_problem <- function(summary, terms) {
 #' @param gram (double matrix) The Gram matrix.
 #' @param responses (integer) The rows that belong to the responses.
 #' @param n (number) The number of rows of data.
+#' @return The root. Unless the functions interpolate, its attribute `unexplained` is the share of
+#'   each response that they leave.
 #' @noRd
 gram_root <- function(gram, responses, n) {
   others <- setdiff(seq_len(nrow(gram)), responses)
@@ -100,7 +110,7 @@ gram_root <- function(gram, responses, n) {
   root[others, seq_along(low$pivots)] <- low$factor
   root[cbind(others[lost], length(low$pivots) + seq_along(lost))] <- reach
   root[responses, ] <- cbind(explained, left)
-  root
+  structure(root, unexplained = diag(remainder))
 }
 
 #' The inner products of one term in cells, kept until its widths change

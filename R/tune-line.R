@@ -2,7 +2,8 @@
 # the scan while the score falls, and then split the intervals that could still hide a better score.
 
 #' Minimise a score over one positive number
-#' @param evaluate (function) Gives a list with a `score`, or `NULL` past a limit of size.
+#' @param evaluate (function) Gives a list with a `score` and perhaps `headroom`, the most that a
+#'   smaller value could gain; or `NULL` past a limit of size.
 #' @param ladder (double) The first values to try, decreasing.
 #' @param bounds (double) The least and the greatest value.
 #' @param span (number or `NULL`) The score jumps just above each `span / k`.
@@ -22,6 +23,9 @@ search_line <- function(evaluate, ladder, bounds, span, splits, patience = Inf) 
 }
 
 #' Start a search by scoring each value of a ladder
+#'
+#' Once the scores rise steadily, each narrower basis pays more for its size. The scan then ends
+#' when a score trails the best by more than all the headroom that is left.
 #' @inheritParams search_line
 #' @noRd
 scan_line <- function(evaluate, ladder, patience) {
@@ -31,6 +35,8 @@ scan_line <- function(evaluate, ladder, patience) {
   for (value in ladder) {
     if (rises >= patience || !visit(line, value)) break
     rises <- if (line$scores[[1]] > line$best$score + 5) rises + 1 else 0
+    steady <- rises >= 4 && !is.unsorted(line$scores[4:1])
+    if (steady && isTRUE(line$scores[[1]] > line$best$score + 5 + line$headroom)) break
   }
   if (is.null(line$best)) {
     fail(
@@ -54,6 +60,7 @@ visit <- function(line, value) {
   below <- line$values < value
   line$values <- c(line$values[below], value, line$values[!below])
   line$scores <- c(line$scores[below], result$score, line$scores[!below])
+  line$headroom <- result$headroom
   if (is.null(line$best) || result$score < line$best$score - 1e-6) line$best <- result
   TRUE
 }

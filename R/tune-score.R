@@ -166,7 +166,8 @@ streamed_sums <- function(group, profile, terms, t, source) {
 #' @param t (number) The term.
 #' @param source (list) A source.
 #' @param control (list) From `fit_control()`.
-#' @return A function of a term. It gives `term`, `lambda`, `score`, and the first `curve`.
+#' @return A function of a term. It gives `term`, `lambda`, `score`, the first `curve`, and any
+#'   `headroom` of the problem.
 #' @noRd
 shape_scorer <- function(state, t, source, control) {
   terms <- state$terms
@@ -192,6 +193,7 @@ shape_scorer <- function(state, t, source, control) {
     crowded <- identical(fixed, 0) && ncol(problem$x) + term_size(term) >= source$n
     if (crowded || is.na(result$score)) result$score <- Inf
     result$curve <- curve
+    result$headroom <- problem$headroom
     result
   }
 }

@@ -59,6 +59,27 @@ test_that("the search extends past its first scan", {
   expect_lt(rms(fitted(fit) - sin(400 * d$x)), 0.09)
 })
 
+test_that("the scan ends early only where no finer structure is left", {
+  d <- transform(noisy_curve(2e5), y = sin(6 * x) + y - truth, truth = sin(6 * x))
+  tried <- basisreg(y ~ phi_gauss(x), d)$model$traces[[1]]$shape[[1]]$value
+  expect_true(min(tried) > 1 / 100 && min(tried) < 1 / 10)
+  ripple <- 0.02 * sin(300 * d$x)
+  fit <- basisreg(y + ripple ~ phi_gauss(x), d)
+  # Estimating 130 coefficients costs 0.005; missing the ripple would cost 0.014.
+  expect_lt(rms(fitted(fit) - d$truth - ripple), 0.007)
+})
+
+test_that("the least that a basis could leave is what a quadratic in each cell leaves", {
+  d <- transform(noisy_curve(300), x = x^4, z = cos(seq_along(x)))
+  cells <- make_cells(matrix(range(d$x), 1), 1 / 60)
+  q <- qr.Q(qr(cbind(1, d$z, d$y)))
+  sums <- cpp_cell_sums(list(place_rows(cells, d$x)), column_set(list(q), list(n = 300)), FALSE)
+  place <- (d$x - cells$origin) * cells$scale
+  cell <- pmin(floor(place), max(cells$cells))
+  left <- deviance(lm(y ~ z + factor(cell) * poly(place - cell, 2), d)) / deviance(lm(y ~ z, d))
+  expect_equal(unexplained_in_cells(sums$own[[1]], matrix(sums$data[[1]], ncol = 3)), left)
+})
+
 test_that("degree and harmonics are chosen", {
   d <- transform(noisy_curve(200, sd = 0.05), noise = y - truth)
   expect_equal(setting(basisreg(noise + 9 * (x - 0.4)^3 ~ phi_poly(x), d), "degree"), 3)
