@@ -1,4 +1,5 @@
 #' @keywords internal
+#' @aliases basisreg-package NULL
 #' @useDynLib basisreg, .registration = TRUE
 #' @importFrom Rcpp evalCpp
 #' @importFrom rlang %||% .data

@@ -2,7 +2,6 @@
 % Please edit documentation in R/basisreg-package.R
 \docType{package}
 \name{basisreg-package}
-\alias{basisreg}
 \alias{basisreg-package}
 \title{basisreg: Fast and Exact Linear Basis Function Regression}
 \description{

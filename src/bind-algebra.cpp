@@ -9,7 +9,7 @@
 #include "core/simd.h"
 
 using basisreg::view;
-using Rcpp::_;
+using Rcpp::Named;
 
 // [[Rcpp::init]]
 void connect_core(DllInfo* dll) {
@@ -101,6 +101,6 @@ Rcpp::List cpp_independent(const Rcpp::NumericVector& a) {
   bind::Matrix rotated = bind::matrix(a);
   const basisreg::Qr qr = basisreg::factor_independent(rotated, kept);
   qr.apply_qt(rotated);
-  return Rcpp::List::create(_["kept"] = bind::from_one(kept),
-                            _["r"] = bind::Matrix(rotated.topRows(qr.tau.size())));
+  return Rcpp::List::create(Named("kept") = bind::from_one(kept),
+                            Named("r") = bind::Matrix(rotated.topRows(qr.tau.size())));
 }

@@ -10,8 +10,8 @@
 #include "core/simd.h"
 
 using bind::Index;
-using Rcpp::_;
 using Rcpp::List;
+using Rcpp::Named;
 
 namespace {
 
@@ -67,7 +67,8 @@ Rcpp::List cpp_cell_sums(const Rcpp::List& axes, const Rcpp::List& columns, bool
   for (R_xlen_t j = 0; j < axes.size(); ++j) placed.push_back(as_axis(axes[j], data.rows));
   const basisreg::CellSums sums = surface ? basisreg::surface_sums(placed.at(0), placed.at(1), data)
                                           : basisreg::additive_sums(placed, data);
-  return List::create(_["own"] = sums.own, _["data"] = sums.data, _["pairs"] = sums.pairs);
+  return List::create(Named("own") = sums.own, Named("data") = sums.data,
+                      Named("pairs") = sums.pairs);
 }
 
 // [[Rcpp::export(rng = false)]]
@@ -100,8 +101,8 @@ Rcpp::List cpp_cell_functions(const Rcpp::NumericVector& first, const Rcpp::Nume
   bind::Result out(rows, std::min(rows, values.cols()));
   const bind::Matrix r = basisreg::orthonormal_functions(std::move(values), bind::vector(mass),
                                                          bind::matrix(fit), out.values);
-  return List::create(_["coefficients"] = out.object,
-                      _["r"] = bind::Matrix(r.rightCols(bind::matrix(second).cols())));
+  return List::create(Named("coefficients") = out.object,
+                      Named("r") = bind::Matrix(r.rightCols(bind::matrix(second).cols())));
 }
 
 // [[Rcpp::export(rng = false)]]

@@ -10,8 +10,8 @@
 using basisreg::Profile;
 using basisreg::Ridge;
 using bind::Vector;
-using Rcpp::_;
 using Rcpp::List;
+using Rcpp::Named;
 
 namespace {
 
@@ -46,11 +46,11 @@ SEXP cpp_ridge(const Rcpp::NumericVector& x, const Rcpp::NumericVector& penalty,
 // [[Rcpp::export(rng = false)]]
 Rcpp::List cpp_ridge_solution(SEXP pointer, int columns) {
   const auto& ridge = borrow<Ridge>(pointer);
-  return List::create(_["coefficients"] = basisreg::ridge_coefficients(ridge, columns),
-                      _["root"] = basisreg::ridge_root(ridge, columns),
-                      _["minimum"] = basisreg::ridge_minimum(ridge), _["log_det"] = ridge.log_det,
-                      _["kept"] = bind::from_one(ridge.kept),
-                      _["unpenalised"] = static_cast<int>(ridge.unpenalised));
+  return List::create(Named("coefficients") = basisreg::ridge_coefficients(ridge, columns),
+                      Named("root") = basisreg::ridge_root(ridge, columns),
+                      Named("minimum") = basisreg::ridge_minimum(ridge),
+                      Named("log_det") = ridge.log_det, Named("kept") = bind::from_one(ridge.kept),
+                      Named("unpenalised") = static_cast<int>(ridge.unpenalised));
 }
 
 // [[Rcpp::export(rng = false)]]
@@ -114,8 +114,8 @@ Rcpp::List cpp_refine(const Rcpp::NumericVector& x, const Rcpp::NumericVector& x
   const basisreg::LeastSquares out = basisreg::refine_least_squares(
       bind::matrix(x), bind::matrix(x_low), bind::vector(y), bind::vector(weights),
       {bind::vector(coefficients), bind::matrix(root), 0});
-  return List::create(_["coefficients"] = out.coefficients, _["root"] = out.root,
-                      _["rss"] = out.rss);
+  return List::create(Named("coefficients") = out.coefficients, Named("root") = out.root,
+                      Named("rss") = out.rss);
 }
 
 // [[Rcpp::export(rng = false)]]

@@ -17,7 +17,7 @@ void within_cells(const MatrixIn& map, const MatrixIn& values, MatrixOut out) {
 }
 
 Matrix orthonormal_functions(Matrix values, const VectorIn& mass, const MatrixIn& fit,
-                             MatrixOut out) {
+                             const MatrixOut& out) {
   Eigen::ArrayXd root(values.rows());
   for (Index i = 0; i < root.size(); ++i) root[i] = std::sqrt(mass[i / kOrder] / kOrder);
   values.array().colwise() *= root;

@@ -13,7 +13,7 @@ void within_cells(const MatrixIn& map, const MatrixIn& values, MatrixOut out);
 // Finds functions that are orthonormal at the nodes, each node weighted by the mass of its cell,
 // with values = functions * r. Returns r, and writes `fit` of the functions in each cell to `out`.
 Matrix orthonormal_functions(Matrix values, const VectorIn& mass, const MatrixIn& fit,
-                             MatrixOut out);
+                             const MatrixOut& out);
 
 // The inner products over the data of functions given by Chebyshev coefficients. `sums` holds the
 // kMoments sums of w T_k in each cell.

@@ -12,7 +12,11 @@ test_that("chosen settings do not depend on row order or units", {
     select <- rep_len(c("reml", "loo", "gcv", "kfold"), 12)[[seed]]
     model <- if (seed %% 3 == 0) y ~ phi_gauss(x) + phi_sigmoid(z) + v else y ~ phi_gauss(x) + v
     other <- transform(d, x = 1000 * x + 7, y = y / 50 - 1)[rev(seq_len(nrow(d))), ]
-    moved <- rev(fitted(basisreg(model, other, w, select = select)))
-    expect_close((moved + 1) * 50, fitted(basisreg(model, d, w, select = select)), 1e-5)
+    # GCV on 90 rows runs to the limit of size, and says so.
+    fits <- lapply(list(d, other), function(rows) {
+      evaluate_promise(fitted(basisreg(model, rows, w, select = select)))
+    })
+    expect_close((rev(fits[[2]]$result) + 1) * 50, fits[[1]]$result, 1e-5)
+    expect_equal(fits[[2]]$warnings, fits[[1]]$warnings)
   }
 })
