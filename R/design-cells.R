@@ -103,15 +103,18 @@ line_products <- function(term, line) {
 #' No basis as wide as the cells leaves much less.
 #' @param sums (double matrix) The sums of w T_k.
 #' @param data (double matrix) The sums of w T_k times orthonormal columns, the response last.
+#' @return `share`, and the `rank` of the quadratics.
 #' @noRd
 unexplained_in_cells <- function(sums, data) {
   sums <- matrix(sums, 24)
   gram <- lapply(0:2, function(j) matrix(sums[j + 1:3, ] + sums[abs(j - 0:2) + 1, ], 3) / 2)
   cross <- lapply(1:3, function(j) data[seq.int(j, nrow(data), by = 12), , drop = FALSE])
   left <- diag(ncol(data))
+  rank <- 0
   # Gaussian elimination, in all cells at once.
   for (j in 1:3) {
     pivot <- replace(gram[[j]][j, ], gram[[j]][j, ] <= 1e-9 * sums[1, ], Inf)
+    rank <- rank + sum(pivot < Inf)
     left <- left - crossprod(cross[[j]] / sqrt(pivot))
     for (k in seq_len(3 - j) + j) {
       share <- gram[[j]][k, ] / pivot
@@ -122,7 +125,7 @@ unexplained_in_cells <- function(sums, data) {
   for (j in seq_len(ncol(data) - 1)) {
     if (left[j, j] > 1e-9) left <- left - tcrossprod(left[, j]) / left[j, j]
   }
-  left[[length(left)]]
+  c(share = left[[length(left)]], rank = rank)
 }
 
 #' The sums of one input over cells that each join several

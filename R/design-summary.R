@@ -27,7 +27,7 @@ finish_summary <- function(summary, plan) {
     to_weights <- function(sums) t(cpp_within_cells(chebyshev$quadrature, sums))
     summary$weights <- to_weights(to_weights(sums))
   } else if (length(plan$terms) == 1 && length(summary$responses) == 1) {
-    summary$noise <- unexplained_in_cells(summary$sums$own[[1]], summary$sums$data[[1]])
+    summary$floor <- unexplained_in_cells(summary$sums$own[[1]], summary$sums$data[[1]])
   }
   summary
 }
@@ -49,14 +49,12 @@ damping_rows <- function(r, plan) {
 #' The problem that a summary gives for some terms
 #' @param summary (list) From `finish_summary()`.
 #' @param terms (list) Terms that its plan serves.
-#' @return A problem. For a lone term it may have `headroom`: about the most log likelihood that a
-#'   narrower basis could gain.
 #' @noRd
 summary_problem <- function(summary, terms) {
   in_cells <- lengths(summary$plan$cells) > 0
   z <- vector("list", length(terms))
   rest <- summary$r
-  headroom <- NULL
+  root <- NULL
   if (any(in_cells)) {
     blocks <- Map(cell_products, terms[in_cells], seq_len(sum(in_cells)), list(summary))
     owner <- rep(0:length(blocks), c(nrow(rest), vapply(blocks, function(block) nrow(block$r), 0)))
@@ -64,15 +62,26 @@ summary_problem <- function(summary, terms) {
     rotate <- function(b, r) cpp_multiply(root[owner == b, , drop = FALSE], r, TRUE)
     z[in_cells] <- lapply(seq_along(blocks), function(b) rotate(b, blocks[[b]]$r))
     rest <- rotate(0, rest)
-    if (isTRUE(attr(root, "unexplained") > summary$noise & summary$noise > 1e-8)) {
-      headroom <- summary$n / 2 * log(attr(root, "unexplained") / summary$noise)
-    }
   }
   sizes <- c(vapply(terms[!in_cells], term_size, 0), length(summary$plan$scale))
   owner <- rep(0:length(sizes), c(ncol(rest) - sum(sizes), sizes))
   parts <- lapply(0:length(sizes), function(k) rest[, owner == k, drop = FALSE])
   z[!in_cells] <- parts[-c(1, length(parts))]
-  list(x = parts[[1]], z = z, y = parts[[length(parts)]], headroom = headroom)
+  list(x = parts[[1]], z = z, y = parts[[length(parts)]], headroom = headroom(root, summary))
+}
+
+#' The most log likelihood that signal too fine for a lone term could give, or `NULL` if unknown
+#'
+#' It is what a quadratic in each cell gains on the term beyond chance, plus three standard errors.
+#' @param root (double matrix or `NULL`) From `gram_root()`.
+#' @param summary (list) From `finish_summary()`.
+#' @noRd
+headroom <- function(root, summary) {
+  least <- summary$floor[["share"]]
+  if (isTRUE(attr(root, "unexplained") > least & least > 1e-8)) {
+    chance <- max(0, summary$floor[["rank"]] - nrow(root)) / 2
+    max(0, summary$n / 2 * log(attr(root, "unexplained") / least) - chance) + 3 * sqrt(chance)
+  }
 }
 
 #' A square root of a Gram matrix of nearly orthonormal functions

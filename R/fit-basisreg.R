@@ -15,8 +15,8 @@ format_version <- 1L
 #'   not compare bases at `lambda = 0`, so there a width or degree is chosen by `"loo"`.
 #' * `"loo"`, `"gcv"`, `"kfold"`: exact leave-one-out, generalised and k-fold cross-validation,
 #'   with the basis held fixed. These vary more from sample to sample than `"reml"`. GCV breaks down
-#'   near interpolation, so it must leave about a quarter of the degrees of freedom to the
-#'   residuals, unless left-out rows show almost no noise or the term is [phi_linear()].
+#'   near interpolation, so each term must leave about a quarter of the degrees of freedom that the
+#'   others leave, unless left-out rows show almost no noise or the term is [phi_linear()].
 #' * `"bayes"`: an average over width and lambda, weighted by the marginal likelihood, with a prior
 #'   flat in their logs. It needs one term of one width. Fitted values, predictions, draws and plots
 #'   use the average; `coef()`, `vcov()`, `sigma()`, `hatvalues()` and `criteria()` are those of the

@@ -8,14 +8,15 @@
 #' @param bounds (double) The least and the greatest value.
 #' @param span (number or `NULL`) The score jumps just above each `span / k`.
 #' @param splits (number) The most intervals to split.
+#' @param enough (number) The least gain in the score that is worth another try.
 #' @param patience (number) End the scan after this many clear rises in a row.
 #' @noRd
-search_line <- function(evaluate, ladder, bounds, span, splits, patience = Inf) {
+search_line <- function(evaluate, ladder, bounds, span, splits, enough, patience = Inf) {
   line <- scan_line(evaluate, unique(pmax.int(ladder, bounds[[1]])), patience)
-  held_back <- extend_down(line, bounds[[1]], span)
+  held_back <- extend_down(line, bounds[[1]], span, enough)
   extend_up(line, bounds[[2]])
   for (i in seq_len(splits)) {
-    value <- next_split(line$values, line$scores, span)
+    value <- next_split(line$values, line$scores, span, enough)
     if (is.null(value) || !visit(line, value)) break
   }
   trace <- list(parameter = "width", value = line$values, score = line$scores)
@@ -68,15 +69,15 @@ visit <- function(line, value) {
 #' Go narrower while the score falls
 #' @param line (environment) The search.
 #' @param lowest (number) The least value.
-#' @param span (number or `NULL`) The score jumps just above each `span / k`.
+#' @inheritParams search_line
 #' @return Whether a limit of size stopped a score that was clearly still falling.
 #' @noRd
-extend_down <- function(line, lowest, span) {
+extend_down <- function(line, lowest, span, enough) {
   while (length(line$values) > 1 && line$values[[1]] > lowest) {
     fall <- line$scores[[2]] - line$scores[[1]]
     leading <- line$scores[[1]] <= line$best$score
     # A steep fall matters even behind the best: finer structure is coming into reach.
-    if (!isTRUE(fall > c(5, 0.02)[[1 + leading]])) break
+    if (!isTRUE(fall > c(5, enough)[[1 + leading]])) break
     if (!visit(line, max(step_down(line$values[[1]], span), lowest))) {
       return(leading && fall > 2)
     }
@@ -108,9 +109,9 @@ extend_up <- function(line, highest) {
 
 #' The next value to try, or `NULL` if no interval could hide a clearly better score
 #' @param values,scores (double) Those tried, in order.
-#' @param span (number or `NULL`) The score jumps just above each `span / k`.
+#' @inheritParams search_line
 #' @noRd
-next_split <- function(values, scores, span) {
+next_split <- function(values, scores, span, enough) {
   least <- min(scores)
   scores <- pmin.int(scores - least, 1e6)
   logs <- log(values)
@@ -132,7 +133,7 @@ next_split <- function(values, scores, span) {
   dip <- pmax.int(dip, 0.1 * alone * abs(slope) * gap)
   hope <- pmin.int(scores[open], scores[open + 1]) - dip - 0.3 * jumps
   best <- which.min(hope)
-  if (hope[[best]] > -0.03) {
+  if (hope[[best]] > -enough) {
     return(NULL)
   }
   i <- open[[best]]

@@ -29,10 +29,11 @@ search_widths <- function(term, space, global, rough) {
 #' @param score (function) From `shape_scorer()`.
 #' @param quick (function or `NULL`) From `width_scorer()`.
 #' @param resolution (number) From `search_resolution()`.
+#' @param enough (number) As in `search_line()`.
 #' @return For each input: the `usual` end of the first scan, the `lowest` width, and for a grid the
 #'   span that sets its `steps`. `try()` scores widths, or gives `NULL` past the limit of size.
 #' @noRd
-width_space <- function(term, score, quick, resolution) {
+width_space <- function(term, score, quick, resolution, enough) {
   lowest <- vapply(term$spacing, covering_width, 0, term$rows) / 2
   if (inherits(term, "phi_grid")) lowest <- pmax.int(lowest, 2 * term$span / limits$centers)
   stepped <- inherits(term, "phi_grid") && is.null(term$centers)
@@ -43,7 +44,7 @@ width_space <- function(term, score, quick, resolution) {
   }
   list(
     lowest = lowest, usual = pmax.int(vapply(term$spacing, covering_width, 0, resolution), lowest),
-    steps = if (stepped) term$span,
+    steps = if (stepped) term$span, enough = enough,
     try = if (is.null(quick)) in_full else function(width) quick(width) %||% in_full(width)
   )
 }
@@ -58,7 +59,7 @@ search_input <- function(term, space, j, ladder, splits) {
   widths <- term$width
   best <- search_line(
     function(width) space$try(replace(widths, j, width)), ladder,
-    c(space$lowest[[j]], 1000 * term$span[[j]]), space$steps[j], splits
+    c(space$lowest[[j]], 1000 * term$span[[j]]), space$steps[j], splits, space$enough
   )
   best$traces[[1]]$input <- j
   best
@@ -108,7 +109,7 @@ scan_together <- function(term, space) {
   ladder <- width_ladder(1, min(space$usual / base), FALSE)
   best <- search_line(
     function(multiple) space$try(pmax(base * multiple, space$lowest)), ladder,
-    c(min(space$lowest / base), 1000), NULL, 0,
+    c(min(space$lowest / base), 1000), NULL, 0, space$enough,
     patience = 2
   )
   best$traces[[1]]$parameter <- "multiple of each input's extent"

@@ -62,8 +62,8 @@ chosen from the data; a setting given is kept.
 not compare bases at \code{lambda = 0}, so there a width or degree is chosen by \code{"loo"}.
 \item \code{"loo"}, \code{"gcv"}, \code{"kfold"}: exact leave-one-out, generalised and k-fold cross-validation,
 with the basis held fixed. These vary more from sample to sample than \code{"reml"}. GCV breaks down
-near interpolation, so it must leave about a quarter of the degrees of freedom to the
-residuals, unless left-out rows show almost no noise or the term is \code{\link[=phi_linear]{phi_linear()}}.
+near interpolation, so each term must leave about a quarter of the degrees of freedom that the
+others leave, unless left-out rows show almost no noise or the term is \code{\link[=phi_linear]{phi_linear()}}.
 \item \code{"bayes"}: an average over width and lambda, weighted by the marginal likelihood, with a prior
 flat in their logs. It needs one term of one width. Fitted values, predictions, draws and plots
 use the average; \code{coef()}, \code{vcov()}, \code{sigma()}, \code{hatvalues()} and \code{criteria()} are those of the

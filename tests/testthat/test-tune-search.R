@@ -76,8 +76,11 @@ test_that("the least that a basis could leave is what a quadratic in each cell l
   sums <- cpp_cell_sums(list(place_rows(cells, d$x)), column_set(list(q), list(n = 300)), FALSE)
   place <- (d$x - cells$origin) * cells$scale
   cell <- pmin(floor(place), max(cells$cells))
-  left <- deviance(lm(y ~ z + factor(cell) * poly(place - cell, 2), d)) / deviance(lm(y ~ z, d))
-  expect_equal(unexplained_in_cells(sums$own[[1]], matrix(sums$data[[1]], ncol = 3)), left)
+  free <- lm(y ~ z + factor(cell) * poly(place - cell, 2), d)
+  expect_equal(
+    unexplained_in_cells(sums$own[[1]], matrix(sums$data[[1]], ncol = 3)),
+    c(share = deviance(free) / deviance(lm(y ~ z, d)), rank = free$rank - 1)
+  )
 })
 
 test_that("degree and harmonics are chosen", {
