@@ -145,6 +145,10 @@ cpp_best_reml <- function(rest, profile, response, range, n, noise_floor) {
     .Call(`_basisreg_cpp_best_reml`, rest, profile, response, range, n, noise_floor)
 }
 
+cpp_next_split <- function(values, scores, span, enough) {
+    .Call(`_basisreg_cpp_next_split`, values, scores, span, enough)
+}
+
 cpp_refine <- function(x, x_low, y, weights, coefficients, root) {
     .Call(`_basisreg_cpp_refine`, x, x_low, y, weights, coefficients, root)
 }

@@ -16,8 +16,8 @@ search_line <- function(evaluate, ladder, bounds, span, splits, enough, patience
   held_back <- extend_down(line, bounds[[1]], span, enough)
   extend_up(line, bounds[[2]])
   for (i in seq_len(splits)) {
-    value <- next_split(line$values, line$scores, span, enough)
-    if (is.null(value) || !visit(line, value)) break
+    value <- cpp_next_split(line$values, line$scores, span %||% 0, enough)
+    if (is.na(value) || !visit(line, value)) break
   }
   trace <- list(parameter = "width", value = line$values, score = line$scores)
   c(line$best, list(traces = list(trace), held_back = held_back))
@@ -105,45 +105,4 @@ extend_up <- function(line, highest) {
     if (last < 2 || !scores[[last]] < min(scores[[last - 1]] - 0.005, line$best$score + 0.5)) break
     if (line$values[[last]] >= highest || !visit(line, 2 * line$values[[last]])) break
   }
-}
-
-#' The next value to try, or `NULL` if no interval could hide a clearly better score
-#' @param values,scores (double) Those tried, in order.
-#' @inheritParams search_line
-#' @noRd
-next_split <- function(values, scores, span, enough) {
-  least <- min(scores)
-  scores <- pmin.int(scores - least, 1e6)
-  logs <- log(values)
-  open <- which(logs[-1] - logs[-length(logs)] > 0.005)
-  if (length(open) < 2 || !is.finite(least)) {
-    return(NULL)
-  }
-  gap <- logs[open + 1] - logs[open]
-  slope <- (scores[open + 1] - scores[open]) / gap
-  bend <- abs(slope[-1] - slope[-length(gap)]) / (gap[-1] + gap[-length(gap)])
-  # How far a parabola with twice the curvature seen nearby would dip below the lower end.
-  curvature <- 4 * pmax.int(c(bend, 0), c(0, bend), 1e-12)
-  dip <- pmax.int(curvature * gap / 2 - abs(slope), 0)^2 / (2 * curvature)
-  piece <- if (is.null(span)) 0 * values else floor(span / values + 1e-10)
-  jumps <- piece[open] > piece[open + 1]
-  # An interval between two jumps has no neighbour to show how it bends.
-  apart <- diff(open) > 1 | jumps[-1] | jumps[-length(jumps)]
-  alone <- !jumps & c(TRUE, apart) & c(apart, TRUE)
-  dip <- pmax.int(dip, 0.1 * alone * abs(slope) * gap)
-  hope <- pmin.int(scores[open], scores[open + 1]) - dip - 0.3 * jumps
-  best <- which.min(hope)
-  if (hope[[best]] > -enough) {
-    return(NULL)
-  }
-  i <- open[[best]]
-  middle <- sqrt(values[[i]] * values[[i + 1]])
-  if (!jumps[[best]]) {
-    return(middle)
-  }
-  inside <- c(piece[[i + 1]] + 1, ceiling(span / values[[i]] - 1e-10) - 1)
-  if (inside[[1]] > inside[[2]]) {
-    return(values[[i]] * (1 + 1e-7))
-  }
-  span / min(max(round(span / middle), inside[[1]]), inside[[2]])
 }

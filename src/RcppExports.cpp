@@ -432,6 +432,19 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// cpp_next_split
+double cpp_next_split(const Rcpp::NumericVector& values, const Rcpp::NumericVector& scores, double span, double enough);
+RcppExport SEXP _basisreg_cpp_next_split(SEXP valuesSEXP, SEXP scoresSEXP, SEXP spanSEXP, SEXP enoughSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type values(valuesSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type scores(scoresSEXP);
+    Rcpp::traits::input_parameter< double >::type span(spanSEXP);
+    Rcpp::traits::input_parameter< double >::type enough(enoughSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_next_split(values, scores, span, enough));
+    return rcpp_result_gen;
+END_RCPP
+}
 // cpp_refine
 Rcpp::List cpp_refine(const Rcpp::NumericVector& x, const Rcpp::NumericVector& x_low, const Rcpp::NumericVector& y, const Rcpp::NumericVector& weights, const Rcpp::NumericVector& coefficients, const Rcpp::NumericVector& root);
 RcppExport SEXP _basisreg_cpp_refine(SEXP xSEXP, SEXP x_lowSEXP, SEXP ySEXP, SEXP weightsSEXP, SEXP coefficientsSEXP, SEXP rootSEXP) {
@@ -497,6 +510,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_basisreg_cpp_profile_sums", (DL_FUNC) &_basisreg_cpp_profile_sums, 6},
     {"_basisreg_cpp_best_lambda", (DL_FUNC) &_basisreg_cpp_best_lambda, 2},
     {"_basisreg_cpp_best_reml", (DL_FUNC) &_basisreg_cpp_best_reml, 6},
+    {"_basisreg_cpp_next_split", (DL_FUNC) &_basisreg_cpp_next_split, 4},
     {"_basisreg_cpp_refine", (DL_FUNC) &_basisreg_cpp_refine, 6},
     {"_basisreg_cpp_power_error", (DL_FUNC) &_basisreg_cpp_power_error, 3},
     {NULL, NULL, 0}

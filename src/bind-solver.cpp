@@ -6,6 +6,7 @@
 #include "core/profile.h"
 #include "core/refine.h"
 #include "core/ridge.h"
+#include "core/split.h"
 
 using basisreg::Profile;
 using basisreg::Ridge;
@@ -104,6 +105,14 @@ Rcpp::NumericVector cpp_best_reml(SEXP rest, SEXP profile, int response,
   };
   const basisreg::BestLambda best = basisreg::minimise_lambda(score, {range[0], range[1]});
   return {best.lambda, best.score};
+}
+
+// [[Rcpp::export(rng = false)]]
+double cpp_next_split(const Rcpp::NumericVector& values, const Rcpp::NumericVector& scores,
+                      double span, double enough) {
+  bind::require(values.size() == scores.size() && values.size() > 0);
+  return basisreg::next_split(bind::vector(values), bind::vector(scores), span, enough)
+      .value_or(NA_REAL);
 }
 
 // [[Rcpp::export(rng = false)]]
