@@ -112,6 +112,11 @@ public_parts <- list(
     })
     table$ratio <- table$ours / table$published
     rbind(table, list("geometric mean", NA, NA, NA, exp(mean(log(table$ratio)))))
+  },
+  uci_network = function() {
+    tabulate_by(stats::setNames(nm = c("servo", "yacht", "energy", "concrete")), function(name) {
+      against_nnet(rev(read_public(file.path("uci", name, "data.csv.gz"), header = FALSE)))
+    })
   }
 )
 
