@@ -31,6 +31,8 @@ refuse_text <- function(value, name) {
   odd <- c(text[is.na(suppressWarnings(as.double(text)))], text)[1]
   hint <- if (grepl("[0-9],[0-9]", odd)) {
     "If the comma is a decimal mark, read the file with {.code read.csv2()} or {.code dec = \",\"}."
+  } else if (grepl("^[0-9]+([-/.])[0-9A-Za-z]+\\1[0-9]+", odd)) {
+    "If it is a date or a time, convert it with {.fn as.Date} or {.fn as.POSIXct}."
   } else {
     "Convert it to numbers. Categories go in {.arg by}, or in the formula as a factor."
   }
@@ -162,6 +164,13 @@ restore_type <- function(numbers, proto) {
   )
 }
 
+#' The unit in which a date, time or duration counts; `NULL` for anything else
+#' @param proto (list or `NULL`) From `prototype()`.
+#' @noRd
+time_unit <- function(proto) {
+  switch(proto$kind %||% "", "a Date" = "days", "a POSIXct" = "secs", "a difftime" = proto$units)
+}
+
 #' A setting given as a duration or a date, in the units of its input
 #' @param value (any) The setting.
 #' @param proto (list) From `prototype()`, for the input.
@@ -171,7 +180,7 @@ in_input_units <- function(value, proto, name) {
   if (!inherits(value, c("difftime", "Date", "POSIXt"))) {
     return(value)
   }
-  unit <- switch(proto$kind, "a Date" = "days", "a POSIXct" = "secs", "a difftime" = proto$units)
+  unit <- time_unit(proto)
   if (inherits(value, "difftime") && !is.null(unit)) {
     return(as.double(value, units = unit))
   }

@@ -123,7 +123,8 @@ warn_model <- function(model, blueprint) {
     caution(
       "limit",
       "The search for the width of {.code {term$label}} was still improving at a limit of size.",
-      i = "Give a smaller {.arg width}, transform the input, or use {.fn phi_gp}."
+      i = "If the noise varies, a narrow basis takes it for signal: describe it with {.arg sigma}.",
+      i = "Otherwise give a smaller {.arg width}, transform the input, or use {.fn phi_gp}."
     )
   }
 }

@@ -95,8 +95,8 @@ prediction_rows <- function(fit, newdata, parts = "mean") {
   }
   rows <- if (frame$n > 0) lapply(blueprints, mold, frame)
   if (!is.null(newdata)) {
-    warn_beyond(fit$model$terms, rows$mean)
-    warn_beyond(fit$noise$model$terms, rows$sigma)
+    warn_beyond(fit$model$terms, rows$mean, fit$blueprints$mean)
+    warn_beyond(fit$noise$model$terms, rows$sigma, fit$blueprints$sigma)
   }
   list(frame = frame, rows = rows$mean, n = all$n, complete = complete, pad = pad)
 }
@@ -104,15 +104,18 @@ prediction_rows <- function(fit, newdata, parts = "mean") {
 #' Warn of rows beyond the outermost centres of a finite basis
 #' @param terms (list) Terms with all their settings.
 #' @param rows (list or `NULL`) From `mold()`.
+#' @param blueprint (list or `NULL`) The terms' blueprint.
 #' @noRd
-warn_beyond <- function(terms, rows) {
+warn_beyond <- function(terms, rows, blueprint) {
   for (term in if (!is.null(rows)) Filter(function(term) inherits(term, "phi_grid"), terms)) {
     reach <- grid_reach(term)
     found <- cpp_ranges(term_input(term, rows))
     slack <- 1e-9 * term$width
     for (j in which(found[1, ] < reach[1, ] - slack | found[2, ] > reach[2, ] + slack)) {
       name <- term$input_names[term$varying][[j]]
+      proto <- blueprint$prototypes[[name]]
       ends <- signif(reach[, j], 7)
+      if (!is.null(time_unit(proto))) ends <- format(restore_type(reach[, j], proto), trim = TRUE)
       caution(
         "extrapolation",
         "{.var {name}} goes beyond the outermost centres of {.code {term$label}}, {ends}.",

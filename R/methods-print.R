@@ -57,11 +57,22 @@ explained_variance <- function(fit, r) {
   )
 }
 
+#' The settings, with the `unit` of each width along a date, time or duration
+#' @param fit (`basisreg`) A fit.
+#' @noRd
+settings_with_units <- function(fit) {
+  table <- hyperparameters(fit)
+  prototypes <- c(fit$blueprints$mean$prototypes, fit$blueprints$sigma$prototypes)
+  inputs <- replace(table$input, table$parameter != "width", "")
+  table$unit <- vapply(inputs, function(input) time_unit(prototypes[[input]]) %||% "", "")
+  table
+}
+
 #' The settings that apply to one response
 #' @inheritParams explained_variance
 #' @noRd
 response_settings <- function(fit, r) {
-  table <- hyperparameters(fit)
+  table <- settings_with_units(fit)
   names <- names(responses(fit))
   if (is.null(names)) table else table[table$parameter != "lambda" | table$input %in% names[[r]], ]
 }
@@ -132,16 +143,17 @@ noise_line <- function(fit, r, digits = 4) {
 }
 
 #' A table of settings as text
-#' @param settings (data frame) From `hyperparameters()`.
+#' @param settings (data frame) From `settings_with_units()`.
 #' @param digits (number) Significant digits.
 #' @noRd
 format_settings <- function(settings, digits) {
   named <- is.na(settings$value)
   shown <- !named & !is.na(settings$input)
+  values <- trimws(paste(vapply(settings$value, format, "", digits = digits), settings$unit))
   data.frame(
     term = ifelse(duplicated(settings$term), "", settings$term),
     setting = paste0(settings$parameter, ifelse(shown, paste0(" (", settings$input, ")"), "")),
-    value = ifelse(named, settings$input, vapply(settings$value, format, "", digits = digits)),
+    value = ifelse(named, settings$input, values),
     how = ifelse(settings$chosen, "chosen", "fixed")
   )
 }
@@ -170,7 +182,7 @@ print.basisreg <- function(x, digits = max(3, getOption("digits") - 3), ...) {
     ),
     vapply(responses(fit), noise_line, "", fit = fit, digits = digits)
   ))
-  print_table("Settings", format_settings(hyperparameters(fit), digits))
+  print_table("Settings", format_settings(settings_with_units(fit), digits))
   best <- fit$model$best[[1]]
   free <- c(0, best$lambda)[best$owner + 1] == 0
   if (any(free)) {
@@ -189,7 +201,7 @@ print_arguments <- c("quote", "right", "na.print", "print.gap", "max", "width", 
 #' @noRd
 summary_footer <- function(x, digits) {
   show <- function(values) {
-    toString(paste(names(values), vapply(values, format, "", digits = digits)))
+    toString(paste(names(values), vapply(signif(values, digits), format, "", digits = digits)))
   }
   c(
     x$noise,

@@ -35,6 +35,15 @@ test_that("messages name the cause and the remedy", {
   })
 })
 
+test_that("dates are spoken of as dates", {
+  d <- transform(wiggle(), day = as.Date("2020-01-01") + 0:39)
+  expect_refused(basisreg(y ~ phi_gauss(day), transform(d, day = format(day))), "as.Date")
+  fit <- basisreg(y ~ phi_gauss(day, width = 3), d)
+  expect_output(print(fit), "3 days")
+  expect_output(print(summary(fit)), "3 days")
+  expect_warning(predict(fit, data.frame(day = as.Date("2021-01-01"))), "2019-12-26 and 2020-02-15")
+})
+
 test_that("every method and entry point refuses an unknown argument", {
   d <- wiggle()
   fit <- basisreg(y ~ phi_gauss(x), d)
