@@ -8,13 +8,21 @@ refuse_arguments <- function(given, known) {
   if (!nzchar(name)) {
     fail("argument", "There is an unnamed argument too many.", i = "Name it: {.arg {known}}.")
   }
-  distance <- utils::adist(name, known, ignore.case = TRUE)
-  hint <- if (min(distance) <= max(2, nchar(name) / 3)) {
-    "Did you mean {.arg {known[which.min(distance)]}}?"
-  } else {
-    "The arguments are {.arg {known}}."
-  }
-  fail("argument", "Unknown argument {.arg {name}}.", i = hint)
+  meant <- nearest_name(name, known, max(2, nchar(name) / 3))
+  fail(
+    "argument", "Unknown argument {.arg {name}}.",
+    i = if (is.null(meant)) "The arguments are {.arg {known}}." else "Did you mean {.arg {meant}}?"
+  )
+}
+
+#' The known name that a misspelt one is nearest to, or `NULL` if none is near
+#' @param name (string) The misspelt name.
+#' @param known (character) The candidates.
+#' @param edits (number) The most characters that may differ, case aside.
+#' @noRd
+nearest_name <- function(name, known, edits) {
+  distance <- utils::adist(name, known, ignore.case = TRUE, useBytes = TRUE)
+  if (min(distance, Inf) <= edits) known[[which.min(distance)]]
 }
 
 #' Check that the caller's `...` is empty

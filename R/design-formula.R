@@ -130,12 +130,26 @@ refuse_nesting <- function(expr) {
 evaluate_variable <- function(expr, scope) {
   if (is.symbol(expr)) {
     value <- get0(as.character(expr), scope)
-    if (is.null(value) || is.function(value)) {
-      fail("variable", "Variable {.var {as.character(expr)}} is not in the data.")
-    }
+    if (is.null(value) || is.function(value)) refuse_absent(as.character(expr), ls(scope))
     return(value)
   }
   explain_errors(eval(expr, scope), "variable", "{.code {variable_key(expr)}} cannot be evaluated.")
+}
+
+#' Refuse a variable that the data lack
+#' @param name (string) The variable.
+#' @param columns (character) The names in the data.
+#' @noRd
+refuse_absent <- function(name, columns) {
+  meant <- nearest_name(name, setdiff(columns, name), nchar(name) / 3)
+  hint <- if (!is.null(meant)) {
+    "Did you mean {.var {meant}}?"
+  } else if (length(columns) == 1) {
+    "The only column is {.var {columns}}. Was the file read with the right separator?"
+  } else if (length(columns) > 0) {
+    "The columns include {.var {utils::head(columns, 8)}}."
+  }
+  fail("variable", "Variable {.var {name}} is not in the data.", i = hint)
 }
 
 #' Refuse a phi term in an interaction or in the response

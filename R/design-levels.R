@@ -58,6 +58,23 @@ frame_levels <- function(blueprint, frame) {
   lapply(columns, function(value) levels(factor(value, exclude = if (!anyNA(levels(value))) NA)))
 }
 
+#' Warn of text whose categories differ only in case or in spaces
+#' @param levels (named list) From `frame_levels()`.
+#' @param frame (list) The training frame.
+#' @noRd
+warn_lookalikes <- function(levels, frame) {
+  for (key in unique(names(levels))) {
+    plain <- gsub("([A-Z])|\\s", "\\L\\1", levels[[key]], perl = TRUE, useBytes = TRUE)
+    if (is.character(frame$columns[[key]]) && anyDuplicated(plain)) {
+      alike <- levels[[key]][plain == plain[[anyDuplicated(plain)]]]
+      caution(
+        "levels", "{.var {key}} has the values {.val {alike}}, which count as separate categories.",
+        i = "Spell them alike or, if they do differ, make the variable a factor."
+      )
+    }
+  }
+}
+
 #' Name the columns of a term's inputs
 #' @param term (`phi`) A term that has not learned.
 #' @param frame (list) The training frame.

@@ -140,6 +140,7 @@ fit_frame <- function(blueprints, frame, control) {
 #' @param control (list) From `fit_control()`.
 #' @noRd
 new_fit <- function(fitted, blueprints, frame, control) {
+  warn_lookalikes(c(blueprints$mean$levels, blueprints$sigma$levels), frame)
   warn_model(fitted$model, blueprints$mean)
   if (!is.null(blueprints$sigma)) warn_model(fitted$noise$model, blueprints$sigma)
   fit <- c(

@@ -44,6 +44,18 @@ test_that("dates are spoken of as dates", {
   expect_warning(predict(fit, data.frame(day = as.Date("2021-01-01"))), "2019-12-26 and 2020-02-15")
 })
 
+test_that("slips in a file are pointed out", {
+  d <- transform(wiggle(), dose = x, site = rep(c("north", "south"), 20))
+  expect_refused(basisreg(y ~ phi_gauss(Dose), d), "Did you mean `dose`")
+  expect_refused(basisreg(y ~ phi_gauss(dose), data.frame(dose.y = "1;2")), "separator")
+  for (slip in c("North", "north ")) {
+    d$site[[1]] <- slip
+    expect_warning(basisreg(y ~ phi_gauss(x) + site, d), slip, class = "basisreg_warning_levels")
+    expect_warning(basisreg_chunks(y ~ site, split(d, d$g)), class = "basisreg_warning_levels")
+    expect_silent(basisreg(y ~ phi_gauss(x) + factor(site), d))
+  }
+})
+
 test_that("every method and entry point refuses an unknown argument", {
   d <- wiggle()
   fit <- basisreg(y ~ phi_gauss(x), d)
