@@ -6,6 +6,7 @@
 #'
 #' Several inputs use the product grid while it has at most 1,024 points (400 for three or more
 #' inputs). Past that, up to 300 centres are picked from the data, spread as far apart as possible.
+#' A `width` too small to bridge them gets a warning.
 #'
 #' A long tail would make most of the grid useless. So where an input has more than 512 centres,
 #' those far from all training data are not stored: Gaussians more than 9 widths away are dropped,
@@ -66,7 +67,12 @@ phi_learn.phi_grid <- function(term, x) {
   } else if (NCOL(x) > 2 || (NCOL(x) == 2 && !is.null(term$width))) {
     term$picked <- pick_centers(x, term)
   }
-  if (is.null(term$width)) term else with_width(term, per_input(term, "width"))
+  if (is.null(term$width)) {
+    return(term)
+  }
+  term <- with_width(term, per_input(term, "width"))
+  if (is.null(term$axes) && !is.null(term$picked) && term$shape == "gaussian") warn_sparse(term, x)
+  term
 }
 
 #' The range of each input, as a matrix of two rows
@@ -83,29 +89,6 @@ grid_range <- function(term) {
     increasing <- function(x) length(x) == 2 && x[[1]] < x[[2]]
     as.double(check_numbers(unclass(pair), "range", "two increasing numbers", increasing))
   }, double(2))
-}
-
-#' The user's centres, as a matrix
-#' @param term (`phi_grid`) With `centers`.
-#' @noRd
-check_centers <- function(term) {
-  inputs <- term$input_names
-  centers <- as.matrix(as_numbers(term$centers, "centers"))
-  check_numbers(centers, "centers", "finite, with one column per input", function(x) {
-    ncol(x) == length(inputs)
-  })
-  if (setequal(colnames(centers), inputs)) centers <- centers[, inputs, drop = FALSE]
-  unname(centers[, term$varying, drop = FALSE])
-}
-
-#' Training rows to serve as centres where a grid would be too large
-#' @param x (double matrix) The training inputs.
-#' @param term (`phi_grid`) With its survey.
-#' @noRd
-pick_centers <- function(x, term) {
-  x <- x[spread_rows(x, 5000), , drop = FALSE]
-  scaled <- cpp_standardise(x, term$origin, vapply(term$spacing, bulk_extent, 0))
-  unname(x[cpp_spread_points(scaled, 300), , drop = FALSE])
 }
 
 #' Set a term's widths

@@ -36,6 +36,7 @@ With several inputs, each basis function is a product of one such function per i
 \details{
 Several inputs use the product grid while it has at most 1,024 points (400 for three or more
 inputs). Past that, up to 300 centres are picked from the data, spread as far apart as possible.
+A \code{width} too small to bridge them gets a warning.
 
 A long tail would make most of the grid useless. So where an input has more than 512 centres,
 those far from all training data are not stored: Gaussians more than 9 widths away are dropped,

@@ -42,3 +42,10 @@ test_that("surfaces and terms of many inputs recover their function", {
   models <- list(y ~ phi_gauss(x, z) + v, y ~ phi_gauss(x, z, v, w), y ~ phi_sigmoid(x, z, v))
   for (model in models) expect_lt(rms(fitted(basisreg(model, d)) - d$truth), 0.06)
 })
+
+test_that("a width too small for the picked centres gets a warning", {
+  d <- noisy_curve(3000)
+  expect_warning(basisreg(y ~ phi_gauss(x, z, width = 0.015), d), class = "basisreg_warning_sparse")
+  expect_silent(basisreg(y ~ phi_gauss(x, z, width = 0.03), d))
+  expect_silent(basisreg(y ~ phi_gauss(x, z, width = 0.015), d[1:100, ]))
+})

@@ -48,7 +48,8 @@ test_that("glmnet's lambda is ours times sd(y) / n, with divisor n in the sd", {
   skip_if_not_installed("glmnet")
   x <- as.matrix(mtcars[-1])
   y <- mtcars$mpg
-  peer <- glmnet::glmnet(x, y, alpha = 0, lambda = 2, thresh = 1e-20)
+  # Newer versions deprecate `thresh`, and older ones have nothing in its place.
+  peer <- suppressWarnings(glmnet::glmnet(x, y, alpha = 0, lambda = 2, thresh = 1e-20))
   fit <- basisreg(y ~ phi_linear(x), lambda = 2 * length(y) / rms(y - mean(y)))
   expect_close(coef(fit), as.vector(coef(peer)), 1e-7)
 })
