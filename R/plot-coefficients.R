@@ -132,7 +132,7 @@ path_panel <- function(fit, source, term, r) {
   }, double(length(kept)))
   list(
     title = term$label, x = log_axis("lambda", lambda),
-    y = new_axis(if (term$standardize) "Coefficient of the standardised input" else "Coefficient"),
+    y = new_axis(if (term$standardize) "Standardised coefficient" else "Coefficient"),
     paths = data.frame(
       x = rep(log10(lambda), each = length(kept)), y = c(values),
       name = coefficient_names(fit$blueprints$mean, terms)[kept],
