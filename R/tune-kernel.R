@@ -34,7 +34,7 @@ scale_widths <- function(state, t, source, control, effort) {
   if (length(term$width) > 1) {
     score <- shape_scorer(state, t, source, control)
     scaled <- function(multiple) score(with_width(term, term$width * multiple))
-    state$terms[[t]] <- search_line(scaled, 2^(2:-2 / 2), c(0.01, 100), NULL, 4, 0.03)$term
+    state$terms[[t]] <- search_line(scaled, 2^(2:-2 / 2), c(0.01, 100), NULL, 4, usual_gain)$term
     effort <- "lambda"
   }
   scan_term(state, t, source, control, effort)

@@ -1,6 +1,9 @@
 # The search along one positive setting. Criteria have several minima and jumps, so we scan, extend
 # the scan while the score falls, and then split the intervals that could still hide a better score.
 
+# The least gain in a score that is usually worth another try.
+usual_gain <- 0.03
+
 #' Minimise a score over one positive number
 #' @param evaluate (function) Gives a list with a `score` and perhaps `headroom`, the most that a
 #'   smaller value could gain; or `NULL` past a limit of size.

@@ -168,7 +168,7 @@ best_shape <- function(state, t, source, control, effort) {
   } else if (inherits(term, c("phi_grid", "phi_gp"))) {
     resolution <- search_resolution(state$terms, term, source$n, control)
     # With several terms on many rows, a narrower width can cost a pass over all pairs of them.
-    enough <- if (source$path != "dense" && length(state$terms) > 1) 0.3 else 0.03
+    enough <- if (source$path != "dense" && length(state$terms) > 1) 0.3 else usual_gain
     space <- width_space(term, score, width_scorer(state, t, source, control), resolution, enough)
     # Cross-validation on few rows is rough, and cheap.
     rough <- all(control$select != "reml", source$n <= 500, length(state$terms) == 1)
