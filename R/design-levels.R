@@ -64,8 +64,9 @@ frame_levels <- function(blueprint, frame) {
 #' @noRd
 warn_lookalikes <- function(levels, frame) {
   for (key in unique(names(levels))) {
+    if (!is.character(frame$columns[[key]])) next
     plain <- gsub("([A-Z])|\\s", "\\L\\1", levels[[key]], perl = TRUE, useBytes = TRUE)
-    if (is.character(frame$columns[[key]]) && anyDuplicated(plain)) {
+    if (anyDuplicated(plain)) {
       alike <- levels[[key]][plain == plain[[anyDuplicated(plain)]]]
       caution(
         "levels", "{.var {key}} has the values {.val {alike}}, which count as separate categories.",
