@@ -21,6 +21,10 @@ cpp_dual_projection <- function(lower, q) {
     .Call(`_basisreg_cpp_dual_projection`, lower, q)
 }
 
+cpp_dual_complement <- function(lower, q) {
+    .Call(`_basisreg_cpp_dual_complement`, lower, q)
+}
+
 cpp_solve_rows <- function(b, lower) {
     .Call(`_basisreg_cpp_solve_rows`, b, lower)
 }
@@ -35,10 +39,6 @@ cpp_independent <- function(a) {
 
 cpp_basis <- function(x, centers, shape) {
     .Call(`_basisreg_cpp_basis`, x, centers, shape)
-}
-
-cpp_kernel_gradient <- function(x, centers, shape, weights) {
-    .Call(`_basisreg_cpp_kernel_gradient`, x, centers, shape, weights)
 }
 
 cpp_kernel_factor <- function(x, shape, tolerance, max_rank) {
@@ -65,24 +65,44 @@ cpp_triangle <- function(columns) {
     .Call(`_basisreg_cpp_triangle`, columns)
 }
 
-cpp_cell_sums <- function(axes, columns, surface) {
-    .Call(`_basisreg_cpp_cell_sums`, axes, columns, surface)
+cpp_cell_sums <- function(meshes, columns) {
+    .Call(`_basisreg_cpp_cell_sums`, meshes, columns)
 }
 
-cpp_piecewise <- function(axis, coefficients) {
-    .Call(`_basisreg_cpp_piecewise`, axis, coefficients)
+cpp_at_nodes <- function(sums, meshes, factors) {
+    .Call(`_basisreg_cpp_at_nodes`, sums, meshes, factors)
+}
+
+cpp_piecewise <- function(mesh, values) {
+    .Call(`_basisreg_cpp_piecewise`, mesh, values)
+}
+
+cpp_bin_residuals <- function(meshes, columns, values, probes) {
+    .Call(`_basisreg_cpp_bin_residuals`, meshes, columns, values, probes)
+}
+
+cpp_propose_widths <- function(probes, sums, inflation, fitted) {
+    .Call(`_basisreg_cpp_propose_widths`, probes, sums, inflation, fitted)
+}
+
+cpp_hash_rows <- function(keys, rows) {
+    .Call(`_basisreg_cpp_hash_rows`, keys, rows)
+}
+
+cpp_tabulate_ties <- function(keys, responses) {
+    .Call(`_basisreg_cpp_tabulate_ties`, keys, responses)
+}
+
+cpp_merge_ties <- function(a, b) {
+    .Call(`_basisreg_cpp_merge_ties`, a, b)
 }
 
 cpp_within_cells <- function(map, values) {
     .Call(`_basisreg_cpp_within_cells`, map, values)
 }
 
-cpp_cell_functions <- function(first, second, mass, fit) {
-    .Call(`_basisreg_cpp_cell_functions`, first, second, mass, fit)
-}
-
-cpp_cell_gram <- function(coefficients, sums) {
-    .Call(`_basisreg_cpp_cell_gram`, coefficients, sums)
+cpp_cell_functions <- function(first, second, mass) {
+    .Call(`_basisreg_cpp_cell_functions`, first, second, mass)
 }
 
 cpp_ranges <- function(x) {
@@ -107,6 +127,14 @@ cpp_standardised_gram <- function(x, center, scale) {
 
 cpp_standardised_cross <- function(x, center, scale, v) {
     .Call(`_basisreg_cpp_standardised_cross`, x, center, scale, v)
+}
+
+cpp_search <- function(reduced, space, state, task) {
+    .Call(`_basisreg_cpp_search`, reduced, space, state, task)
+}
+
+cpp_box_step <- function(gradient, hessian, lower, upper) {
+    .Call(`_basisreg_cpp_box_step`, gradient, hessian, lower, upper)
 }
 
 cpp_ridge <- function(x, penalty, y) {
@@ -145,8 +173,16 @@ cpp_best_reml <- function(rest, profile, response, range, n, noise_floor) {
     .Call(`_basisreg_cpp_best_reml`, rest, profile, response, range, n, noise_floor)
 }
 
-cpp_next_split <- function(values, scores, span, enough) {
-    .Call(`_basisreg_cpp_next_split`, values, scores, span, enough)
+cpp_compress_levels <- function(local, rest, level, levels) {
+    .Call(`_basisreg_cpp_compress_levels`, local, rest, level, levels)
+}
+
+cpp_eliminate_levels <- function(local, rest, level, levels, penalty) {
+    .Call(`_basisreg_cpp_eliminate_levels`, local, rest, level, levels, penalty)
+}
+
+cpp_local_product <- function(local, level, index, b) {
+    .Call(`_basisreg_cpp_local_product`, local, level, index, b)
 }
 
 cpp_refine <- function(x, x_low, y, weights, coefficients, root) {

@@ -6,7 +6,8 @@
 #' | What | Limit | Remedy |
 #' |---|---|---|
 #' | Centres along one input, counting those far from all data | 10,000,000 | A larger `width` |
-#' | Columns of the model | 5,000 | A larger `width` or a smaller `degree` |
+#' | Columns of the model, outside its sparse block | 5,000 | A larger `width` or a smaller `degree` |
+#' | Numbers in the sparse block | 30,000,000 | Fewer levels or interactions |
 #' | `degree` of [phi_poly()] | 50 | [phi_gauss()] |
 #' | `harmonics` of [phi_fourier()] | 1,000 | |
 #' | `units` of [phi_net()] | 200 | |
@@ -14,27 +15,28 @@
 #' | Rows of a kernel matrix | 8,000 | `rank` |
 #' | Numbers in one matrix, such as the result of `model.matrix()` or `vcov()` | 200,000,000 | |
 #'
+#' One factor forms the sparse block: the one with the most columns, counting its own, those of its
+#' interactions, and those of the terms that have it as `by`. With L levels of q columns each, beside
+#' M other columns, the block holds L q (q + M) numbers, so a million levels can be fitted. Its own
+#' columns are sparse only under treatment contrasts, R's default for unordered factors. Any other
+#' factor counts towards the 5,000.
+#'
 #' An exact [phi_gp()], and a term with more columns than rows, are solved through a kernel matrix.
 #' Their columns do not count towards the model's.
 #'
-#' The first scan of a lone term reaches a width of 1/128 of the input's range, unless the
-#' residuals show that nothing is left to gain. With several terms it reaches 1/64, or 1/24 past
-#' 2,000 rows, and with several inputs 1/12. It goes on while the criterion improves, so it misses
-#' only finer structure that leaves no trace at those widths: give `width` for that.
-#'
-#' The search for a width stops at about 1,000 basis functions per term, and warns if the criterion
-#' is then still improving. It tries no lambda below `1e-16` times the sum of the squared basis
-#' values, or `1e-10` times the trace of a kernel matrix, because rounding would then decide the
-#' fit.
+#' The search for a width stops at about 1,000 basis functions per curve, and at half the spacing of
+#' the rows. It warns if that limit, or anything else, leaves a clear pattern in the residuals. It
+#' tries no lambda below `1e-14` times the sum of the squared basis values, or `1e-10` times the trace
+#' of a kernel matrix, because rounding would then decide the fit.
 #' @name basisreg-limits
 NULL
 
 limits <- list(
   centers = 1e7, columns = 5000, degree = 50, harmonics = 1000, units = 200, rank = 5000,
-  kernel = 8000, numbers = 2e8, searched_columns = 1024
+  kernel = 8000, numbers = 2e8, searched_columns = 1024, block = 3e7, cells = 1e6
 )
 
-lambda_floor <- c(columns = 1e-16, kernel = 1e-10)
+lambda_floor <- c(columns = 1e-14, kernel = 1e-10)
 
 #' Refuse a request past a limit
 #' @param size (number) What is asked for.

@@ -1,63 +1,139 @@
 # Cells cut an input into pieces on which a basis function is a polynomial to rounding error. See
-# src/core/cells.h. A function is held by its values at 12 Chebyshev nodes in each cell.
+# src/core/cells.h. A function is held by its values at the Chebyshev nodes of each cell.
+#
+# A mesh holds the cells of one term: for each input an element of `axes` and of `counts`, the
+# number of cells that would fill its range; and the `levels` of its `by`, which may be `local`.
+
+# kOrder in src/core/simd.h: the nodes in a cell. Products of two functions need twice as many.
+cell_order <- 12
 
 chebyshev <- local({
   angles <- function(count) (seq_len(count) - 0.5) * pi / count
-  values <- function(count, degrees) cos(outer(angles(count), seq_len(degrees) - 1))
-  coefficients <- function(count) t(values(count, count)) * c(1, rep(2, count - 1)) / count
+  degrees <- seq_len(cell_order) - 1
+  own <- outer(angles(cell_order), degrees)
+  fit <- t(cos(own)) * c(1, rep(2, cell_order - 1)) / cell_order
   list(
-    nodes = (cos(angles(12)) + 1) / 2,
-    # From values at 12 nodes to coefficients; from those to values at 24 nodes; and from 24 sums of
-    # w T_k to weights at 24 nodes that give the same sum for any product of two functions.
-    fit = coefficients(12), refine = values(24, 12), quadrature = t(coefficients(24))
+    nodes = (cos(angles(cell_order)) + 1) / 2,
+    # From values at the nodes to those at the nodes of a product, and to slopes along the cell.
+    refine = cos(outer(angles(2 * cell_order), degrees)) %*% fit,
+    slope = 2 * (sin(own) * outer(1 / sin(angles(cell_order)), degrees)) %*% fit
   )
 })
 
-#' Can a term be summarised in cells?
-#' @param term (`phi`) A learned term.
+#' The lengths along each input on which a term is a polynomial, or `NULL` if cells cannot hold it
+#' @param term (list) With all its settings.
 #' @noRd
-has_cells <- function(term) {
-  if (!inherits(term, "phi_grid") || !is.null(term$picked) && is.null(term$axes)) {
-    return(FALSE)
-  }
-  # Sums cannot tell a rank that is exactly too low, which matters only with no penalty.
-  if (term$unpenalised && any(vapply(term$spacing, `[[`, 0, "points") < Inf)) {
-    return(FALSE)
-  }
-  inputs <- length(term$varying)
-  inputs == 1 || (inputs == 2 && is.null(term$centers) && is.null(term$by))
-}
-
-#' The cells that an input occupies
-#' @param support (double matrix) Its support.
-#' @param size (number) The largest size of a cell.
-#' @param levels (number) The number of levels that have their own cells.
-#' @noRd
-make_cells <- function(support, size, levels = 1) {
-  origin <- support[1, 1]
-  span <- support[nrow(support), 2] - origin
-  count <- ceiling(span / size - 1e-9)
-  scale <- count / span
-  ends <- pmin(floor((support - origin) * scale), count - 1)
-  if (sum(ends[, 2] - ends[, 1]) > 1e6) {
+cell_sizes <- function(term) {
+  sizes <- if (length(term$varying) <= 2) phi_cells(term$basis)
+  if (is.null(sizes)) {
     return(NULL)
   }
+  if (!is.numeric(sizes) || length(sizes) != length(term$varying) || !isTRUE(all(sizes > 0))) {
+    fail("term", "{.fn phi_cells} must give a positive length per input of {.code {term$label}}.")
+  }
+  sizes
+}
+
+#' The range of each of a term's inputs
+#' @param term (list) A learned term.
+#' @noRd
+input_spans <- function(term) {
+  extent <- phi_survey(term$basis)$extent
+  extent[2, ] - extent[1, ]
+}
+
+#' The fewest cells along each input that hold a term to rounding error
+#' @param term (list) With all its settings, and with cells.
+#' @noRd
+exact_counts <- function(term) ceiling(input_spans(term) / cell_sizes(term) - 1e-6)
+
+#' The cells that an input occupies, or `NULL` if they are too many to list
+#' @param support (double matrix) Its support.
+#' @param count (number) How many would fill its range.
+#' @noRd
+make_axis <- function(support, count) {
+  origin <- support[[1]]
+  scale <- count / (support[[length(support)]] - origin)
+  first <- pmin.int(floor((support[, 1] - origin) * scale), count - 1)
+  last <- pmin.int(floor((support[, 2] - origin) * scale), count - 1)
+  if (sum(last - first) <= limits$cells) {
+    list(origin = origin, scale = scale, cells = lattice_cover(first, last))
+  }
+}
+
+#' The mesh of a term
+#' @param term (list) A learned term.
+#' @param counts (double) How many cells would fill the range of each input.
+#' @noRd
+make_mesh <- function(term, counts) {
+  support <- phi_survey(term$basis)$support
   list(
-    origin = origin, scale = scale, levels = levels, cells = lattice_cover(ends[, 1], ends[, 2])
+    term = term$id, counts = counts, levels = max(1, length(term$levels)), local = term$local,
+    axes = lapply(seq_along(counts), function(j) make_axis(support[[j]], counts[[j]]))
   )
 }
 
-#' Cells with the rows to be placed in them, as the core takes them
-#' @param cells (list) From `make_cells()`.
-#' @param x (double) The input.
+#' A mesh whose cells each join several of another's
+#' @param mesh (list) A mesh.
+#' @param factors (double) How many, along each input.
+#' @noRd
+join_mesh <- function(mesh, factors) {
+  for (j in which(factors > 1)) {
+    axis <- mesh$axes[[j]]
+    mesh$axes[[j]][c("scale", "cells")] <-
+      list(axis$scale / factors[[j]], unique(axis$cells %/% factors[[j]]))
+  }
+  mesh$counts <- mesh$counts / factors
+  mesh
+}
+
+#' The number of nodes in one level of a mesh; infinite if an axis could not be made
+#' @param mesh (list) A mesh.
+#' @noRd
+mesh_nodes <- function(mesh) {
+  nodes <- mesh$columns %||% 1
+  for (axis in mesh$axes) nodes <- nodes * if (is.null(axis)) Inf else cell_order * length(axis$cells)
+  nodes
+}
+
+#' A mesh with the rows to be placed in it, as the core takes them
+#' @param mesh (list) A mesh.
+#' @param x (double vector or matrix) The inputs.
 #' @param level (integer or `NULL`) The level of each row.
 #' @noRd
-place_rows <- function(cells, x, level = NULL) c(cells, list(x = x, level = level))
+place_rows <- function(mesh, x, level = NULL) c(mesh, list(x = x, level = level))
 
-#' The nodes of all cells, less the cells' origin
-#' @param cells (list) From `make_cells()`.
+#' The nodes of an axis, less its origin
+#' @param axis (list) From `make_axis()`.
 #' @noRd
-cell_nodes <- function(cells) (rep(cells$cells, each = 12) + chebyshev$nodes) / cells$scale
+axis_offsets <- function(axis) (rep(axis$cells, each = cell_order) + chebyshev$nodes) / axis$scale
+
+#' The inputs at the nodes of one level of a mesh, panel by panel
+#' @param mesh (list) A mesh of one input or two.
+#' @noRd
+mesh_inputs <- function(mesh) {
+  along <- lapply(mesh$axes, function(axis) axis$origin + axis_offsets(axis))
+  if (length(along) == 1) {
+    return(along[[1]])
+  }
+  shape <- c(rbind(cell_order, lengths(along) / cell_order))
+  by_panel <- function(values) c(aperm(array(values, shape), c(1, 3, 2, 4)))
+  cbind(by_panel(along[[1]]), by_panel(rep(along[[2]], each = length(along[[1]]))))
+}
+
+#' The values of smooth functions at the nodes of an axis
+#'
+#' A large origin rounds the nodes. The slope in each cell moves the values back to the true ones.
+#' @param axis (list) From `make_axis()`.
+#' @param evaluate (function) Takes values of the input, and gives a matrix with a row for each.
+#' @noRd
+at_axis_nodes <- function(axis, evaluate) {
+  offsets <- axis_offsets(axis)
+  x <- axis$origin + offsets
+  values <- evaluate(x)
+  missed <- (offsets - (x - axis$origin)) * axis$scale
+  if (max(abs(missed)) < 1e-14) values else values + missed * cpp_within_cells(chebyshev$slope, values)
+}
 
 #' A term's basis along one input, in coordinates that make its Gram matrix well conditioned
 #'
@@ -65,117 +141,77 @@ cell_nodes <- function(cells) (rep(cells$cells, each = 12) + chebyshev$nodes) / 
 #' orthonormal over the cells, each weighted by the data in it: basis = functions %*% r.
 #' A wide basis nearly spans a constant and a line, which the model may hold too. The functions
 #' span them exactly, since a Gram matrix keeps an exact dependence but blurs a near one.
-#' @param term (`phi_grid`) With its widths.
+#' @param term (list) With all its settings.
 #' @param j (number) The input.
-#' @param cells (list) From `make_cells()`.
-#' @param mass (double) The total weight in each cell.
-#' @return `r`, and the functions as Chebyshev `coefficients`.
+#' @param axis (list) From `make_axis()`.
+#' @param mass (double matrix) The total weight in each cell, with a column for each level.
+#' @return `r`, and the `functions` at the nodes.
 #' @noRd
-cell_basis <- function(term, j, cells, mass) {
-  term <- unclass(term)
-  offset <- cell_nodes(cells) + (cells$origin - term$origin[[j]])
-  values <- if (is.null(term$axes)) {
-    centers <- (term$centers - term$origin) / term$width
-    cpp_basis(offset / term$width, centers, basis_shapes[[term$shape]])
-  } else {
-    grid_margin(term, j, offset)
+cell_basis <- function(term, j, axis, mass) {
+  values <- at_axis_nodes(axis, function(x) phi_margin(term$basis, j, x) %||% evaluate_basis(term, x))
+  offsets <- axis_offsets(axis)
+  extra <- cbind(rep(1, length(offsets)), if (length(term$varying) == 1) offsets - offsets[[1]])
+  levels <- lapply(seq_len(ncol(mass)), function(l) cpp_cell_functions(extra, values, mass[, l]))
+  lapply(c(r = "r", functions = "functions"), function(name) {
+    block_diagonal(lapply(levels, `[[`, name))
+  })
+}
+
+#' Matrices of one size along a diagonal
+#' @param parts (list) The matrices.
+#' @noRd
+block_diagonal <- function(parts) {
+  size <- dim(parts[[1]])
+  out <- matrix(0, size[[1]] * length(parts), size[[2]] * length(parts))
+  for (k in seq_along(parts)) {
+    out[(k - 1) * size[[1]] + seq_len(size[[1]]), (k - 1) * size[[2]] + seq_len(size[[2]])] <-
+      parts[[k]]
   }
-  extra <- cbind(rep(1, length(offset)), if (length(term$width) == 1) offset - offset[[1]])
-  by_level <- function(x) if (is.null(term$by)) x else kronecker(diag(cells$levels), x)
-  cpp_cell_functions(by_level(extra), by_level(values), mass, chebyshev$fit)
+  out
 }
 
 #' The inner products of a term of one input
-#' @param term (`phi_grid`) With its width.
-#' @param line (list) `cells`, from `make_cells()`; `sums`, of w T_k; and `data`, the sums of w T_k
-#'   times other columns.
-#' @return As `cell_basis()`, with `gram` and, against the other columns, `cross`.
+#' @param term (list) With all its settings.
+#' @param mesh (list) Its mesh.
+#' @param weights (double matrix) The quadrature weights in each panel.
+#' @return `r` as in `cell_basis()`; the `gram` matrix of the functions; and `contract()`, which
+#'   takes sums at the nodes, one column per set, and gives those of the functions.
 #' @noRd
-line_products <- function(term, line) {
-  basis <- cell_basis(term, 1, line$cells, line$sums[seq.int(1, length(line$sums), by = 24)])
-  basis$gram <- cpp_cell_gram(basis$coefficients, line$sums)
-  basis$cross <- cpp_multiply(basis$coefficients, line$data, TRUE)
-  basis
-}
-
-#' The share of the response that is left by the other columns and a free quadratic in each cell
-#'
-#' No basis as wide as the cells leaves much less.
-#' @param sums (double matrix) The sums of w T_k.
-#' @param data (double matrix) The sums of w T_k times orthonormal columns, the response last.
-#' @return `share`, and the `rank` of the quadratics.
-#' @noRd
-unexplained_in_cells <- function(sums, data) {
-  sums <- matrix(sums, 24)
-  gram <- lapply(0:2, function(j) matrix(sums[j + 1:3, ] + sums[abs(j - 0:2) + 1, ], 3) / 2)
-  cross <- lapply(1:3, function(j) data[seq.int(j, nrow(data), by = 12), , drop = FALSE])
-  left <- diag(ncol(data))
-  rank <- 0
-  # Gaussian elimination, in all cells at once.
-  for (j in 1:3) {
-    pivot <- replace(gram[[j]][j, ], gram[[j]][j, ] <= 1e-9 * sums[1, ], Inf)
-    rank <- rank + sum(pivot < Inf)
-    left <- left - crossprod(cross[[j]] / sqrt(pivot))
-    for (k in seq_len(3 - j) + j) {
-      share <- gram[[j]][k, ] / pivot
-      gram[[k]] <- gram[[k]] - rep(share, each = 3) * gram[[j]]
-      cross[[k]] <- cross[[k]] - share * cross[[j]]
-    }
-  }
-  for (j in seq_len(ncol(data) - 1)) {
-    if (left[j, j] > 1e-9) left <- left - tcrossprod(left[, j]) / left[j, j]
-  }
-  c(share = left[[length(left)]], rank = rank)
-}
-
-#' The sums of one input over cells that each join several
-#'
-#' Sums up to some degree are those of as many weighted nodes, which can be summed in the new cells.
-#' @param line (list) As in `line_products()`.
-#' @param count (number) How many cells to join.
-#' @noRd
-join_cells <- function(line, count) {
-  cells <- line$cells
-  joined <- cells$cells %/% count
-  kept <- unique(joined)
-  place <- outer(match(joined, kept), length(kept) * (seq_len(cells$levels) - 1), "+")
-  move <- function(sums, degrees, quadrature) {
-    nodes <- (cos((seq_len(degrees) - 0.5) * pi / degrees) + 1) / 2
-    moved <- sums
-    for (slot in unique(cells$cells %% count)) {
-      map <- cos(outer(seq_len(degrees) - 1, acos(2 * (slot + nodes) / count - 1))) %*% quadrature
-      own <- rep(cells$cells %% count == slot, each = degrees)
-      moved[own, ] <- cpp_within_cells(map, sums[own, , drop = FALSE])
-    }
-    unname(rowsum(moved, rep(place * degrees, each = degrees) + seq_len(degrees)))
-  }
+line_products <- function(term, mesh, weights) {
+  basis <- cell_basis(term, 1, mesh$axes[[1]], matrix(colSums(weights), ncol = mesh$levels))
+  values <- cpp_within_cells(chebyshev$refine, basis$functions)
   list(
-    cells = replace(cells, c("cells", "scale"), list(kept, cells$scale / count)),
-    sums = move(line$sums, 24, chebyshev$quadrature), data = move(line$data, 12, t(chebyshev$fit))
+    r = basis$r, gram = cpp_multiply(values * c(weights), values, TRUE),
+    contract = function(sums) cpp_multiply(basis$functions, sums, TRUE)
   )
 }
 
-#' The inner products of a term of two inputs, from those along each
-#' @param term (`phi_grid`) With its widths.
-#' @param cells (list) Two results of `make_cells()`.
-#' @param weights (double matrix) Quadrature weights at the nodes of both inputs.
-#' @param mass (double matrix) The total weight in each pair of cells.
-#' @param data (double matrix) The sums of w T_j T_k times other columns, side by side.
+#' The same for a term of two inputs, from the products along each
+#' @inheritParams line_products
 #' @noRd
-surface_products <- function(term, cells, weights, mass, data) {
-  a <- cell_basis(term, 1, cells[[1]], rowSums(mass))
-  b <- cell_basis(term, 2, cells[[2]], colSums(mass) / sum(mass))
+surface_products <- function(term, mesh, weights) {
+  cells <- vapply(mesh$axes, function(axis) length(axis$cells), 0)
+  # From panel by panel to the first input along the rows.
+  by_input <- function(sums, order) {
+    sets <- length(sums) / (order^2 * prod(cells))
+    matrix(aperm(array(sums, c(order, order, cells, sets)), c(1, 3, 2, 4, 5)), order * cells[[1]])
+  }
+  mass <- matrix(colSums(weights), cells[[1]])
+  a <- cell_basis(term, 1, mesh$axes[[1]], as.matrix(rowSums(mass)))
+  b <- cell_basis(term, 2, mesh$axes[[2]], as.matrix(colSums(mass) / sum(mass)))
   sizes <- c(nrow(a$r), nrow(b$r))
   pairs <- function(basis) {
-    values <- cpp_within_cells(chebyshev$refine, basis$coefficients)
+    values <- cpp_within_cells(chebyshev$refine, basis$functions)
     row_products(values, values)
   }
-  gram <- cpp_multiply(cpp_multiply(pairs(a), weights, TRUE), pairs(b))
-  gram <- matrix(aperm(array(gram, sizes[c(1, 1, 2, 2)]), c(1, 3, 2, 4)), prod(sizes))
-  half <- cpp_multiply(a$coefficients, data, TRUE)
-  nodes <- nrow(b$coefficients)
-  cross <- vapply(seq_len(ncol(data) / nodes), function(k) {
-    cpp_multiply(half[, (k - 1) * nodes + seq_len(nodes), drop = FALSE], b$coefficients)
-  }, double(prod(sizes)))
-  list(r = kronecker(b$r, a$r), gram = gram, cross = cross)
+  gram <- cpp_multiply(cpp_multiply(pairs(a), by_input(weights, 2 * cell_order), TRUE), pairs(b))
+  list(
+    r = kronecker(b$r, a$r),
+    gram = matrix(aperm(array(gram, sizes[c(1, 1, 2, 2)]), c(1, 3, 2, 4)), prod(sizes)),
+    contract = function(sums) {
+      half <- cpp_multiply(by_input(sums, cell_order), a$functions, TRUE)
+      both <- cpp_multiply(b$functions, matrix(half, nrow(b$functions)), TRUE)
+      matrix(aperm(array(both, c(sizes[[2]], ncol(sums), sizes[[1]])), c(3, 1, 2)), prod(sizes))
+    }
+  )
 }

@@ -12,7 +12,8 @@ chunk_job <- function(formula, chunks, read, extras, na_action) {
   keep_first <- function(a, b) a %||% b
   first <- reduce_chunks(chunks, list(read = read), first_rows, keep_first, "opening", is.list)
   check_some_rows(NROW(first))
-  blueprint <- read_model(formula, NULL, first, extras, na_action)$blueprints$mean
+  model <- read_model(formula, NULL, first, extras, na_action)
+  blueprint <- model$blueprints$mean
   outside <- setdiff(raw_names(blueprint, blueprint$keys), names(first))
   if (length(outside) > 0) fail("variable", "Variable {.var {outside}} is not in the chunks.")
   # What a transformation learns must be the same on any rows.
@@ -22,6 +23,9 @@ chunk_job <- function(formula, chunks, read, extras, na_action) {
   for (key in c(blueprint$unstable, Filter(changes, names(blueprint$variables)))) {
     refuse_chunks(paste0("`", key, "`"), "Compute it in `read`, with fixed constants.")
   }
+  # A model that is too large on these rows alone need not wait for the rest.
+  levels <- frame_levels(blueprint, model$frame)
+  if (all(lengths(levels) > 1)) learn_columns(blueprint, model$frame, levels)
   extras <- lapply(extras, function(argument) {
     expr <- rlang::quo_squash(argument)
     used <- if (is.language(expr)) free_objects(expr, rlang::quo_get_env(argument))
@@ -57,7 +61,7 @@ chunk_frame <- function(data, job) {
 #' The first reading of a chunk
 #' @inheritParams chunk_frame
 #' @return `dropped`; and if it has rows, `levels`, surveys of the `response` and of the `terms`,
-#'   and a `sample` of its frame.
+#'   a `sample` of its frame, and the `whole` frame if it is small.
 #' @noRd
 survey_chunk <- function(data, job) {
   frame <- chunk_frame(data, job)
@@ -76,7 +80,8 @@ survey_chunk <- function(data, job) {
       list(present = present, order = levels(value) %||% present, factor = is.factor(value))
     }, frame$columns[names(present)], present),
     response = response_survey(rows), terms = lapply(blueprint$terms, survey_inputs, rows),
-    sample = frame_rows(frame, thin(seq_len(frame$n), job$keep))
+    sample = frame_rows(frame, thin(seq_len(frame$n), job$keep)),
+    whole = if (frame$n <= carrier_rows[[2]]) frame
   ))
 }
 
@@ -88,13 +93,7 @@ merge_chunk_surveys <- function(a, b) {
   if (is.null(a$sample) || is.null(b$sample)) {
     return(replace(as.list(if (is.null(a$sample)) b else a), "dropped", dropped))
   }
-  stack <- function(x, y) {
-    if (is.factor(x) != is.factor(y)) {
-      return(c(as.character(x), as.character(y)))
-    }
-    if (is.matrix(x)) rbind(x, y) else c(x, y)
-  }
-  n <- a$sample$n + b$sample$n
+  small <- !is.null(a$whole) && !is.null(b$whole) && a$whole$n + b$whole$n <= carrier_rows[[2]]
   comparable <- function(x, y) if (ncol(x$extent) == ncol(y$extent)) merge_surveys(x, y) else x
   list(
     dropped = dropped, levels = Map(merge_levels, a$levels, b$levels),
@@ -103,10 +102,23 @@ merge_chunk_surveys <- function(a, b) {
       extent = merge_extents(a$response$extent, b$response$extent)
     ),
     terms = Map(comparable, a$terms, b$terms),
-    sample = list(
-      n = n, columns = Map(stack, a$sample$columns, b$sample$columns), row_names = seq_len(n),
-      weights = c(a$sample$weights, b$sample$weights)
-    )
+    sample = stack_frames(a$sample, b$sample), whole = if (small) stack_frames(a$whole, b$whole)
+  )
+}
+
+#' The rows of two frames together
+#' @param a,b (list) Frames of chunks.
+#' @noRd
+stack_frames <- function(a, b) {
+  stack <- function(x, y) {
+    if (is.factor(x) != is.factor(y)) {
+      return(c(as.character(x), as.character(y)))
+    }
+    if (is.matrix(x)) rbind(x, y) else c(x, y)
+  }
+  list(
+    n = a$n + b$n, columns = Map(stack, a$columns, b$columns), row_names = seq_len(a$n + b$n),
+    weights = c(a$weights, b$weights)
   )
 }
 
@@ -123,12 +135,56 @@ merge_levels <- function(a, b) {
   list(present = union(a$present, b$present), order = order, factor = a$factor)
 }
 
-#' The summary of one chunk under the job's plan
+#' The source for rows in chunks
+#' @inheritParams chunk_frame
+#' @param chunks (list or vector) The chunks.
+#' @param source (list) From `new_source()`.
+#' @param sample (list) Molded rows: some, or all.
+#' @noRd
+chunk_source <- function(job, chunks, source, sample) {
+  source[c("path", "sample")] <- list("one-pass", sample)
+  tables <- NULL
+  summarise <- function(plan) {
+    job <- c(job, list(plan = plan, tied = is.null(tables)))
+    summary <- reduce_chunks(chunks, job, summarise_chunk, add_summaries, "reading")
+    if (!isTRUE(summary$n == source$n)) {
+      fail(
+        "chunks", "The chunks had {big(source$n)} rows, and now have {big(summary$n %||% 0)}.",
+        i = "{.arg read} must give the same rows each time."
+      )
+    }
+    tables <<- tables %||% summary$ties
+    summary
+  }
+  c(source, one_pass_reducer(summarise, source), list(
+    bin = function(plan, values, probes) {
+      job <- c(job, list(plan = plan, values = values, probes = probes))
+      reduce_chunks(chunks, job, bin_chunk, add_numbers, "checking")
+    },
+    # The first summary brings the ties, unless all rows are at hand.
+    ties = function() summarise_ties(tables %||% tabulate_ties(sample, source), if (is.null(tables)) sample$n else source$n)
+  ))
+}
+
+#' The summary of one chunk under the job's plan, with its ties if the job is `tied`
 #' @inheritParams chunk_frame
 #' @noRd
 summarise_chunk <- function(data, job) {
   frame <- chunk_frame(data, job)
-  if (frame$n > 0) summarise_rows(mold(job$blueprint, frame, response = TRUE), job$plan)
+  if (frame$n > 0) {
+    rows <- mold(job$blueprint, frame, response = TRUE)
+    replace(summarise_rows(rows, job$plan), "ties", list(if (job$tied) tabulate_ties(rows, job$plan)))
+  }
+}
+
+#' The binned residuals of one chunk, by the job's `plan`, `values` and `probes`
+#' @inheritParams chunk_frame
+#' @noRd
+bin_chunk <- function(data, job) {
+  frame <- chunk_frame(data, job)
+  if (frame$n > 0) {
+    bin_planned(mold(job$blueprint, frame, response = TRUE), job$plan, job$values, job$probes)
+  }
 }
 
 #' Refuse what needs all rows at once

@@ -1,12 +1,19 @@
 # The columns and kernels that terms give at molded rows.
 
-#' The plain columns of molded rows
+#' The plain columns that all levels share
 #' @param rows (list) From `mold()`.
 #' @noRd
-plain_columns <- function(rows) rows$x %||% matrix(1, rows$n, as.integer(rows$intercept))
+shared_columns <- function(rows) rows$x %||% matrix(1, rows$n, as.integer(rows$intercept))
+
+#' All plain columns of molded rows
+#' @inheritParams shared_columns
+#' @noRd
+plain_columns <- function(rows) {
+  spread_plain(shared_columns(rows), rows$local, rows$level, rows$block)
+}
 
 #' The inputs of a term that vary in training
-#' @param term (`phi`) A learned term.
+#' @param term (list) A learned term.
 #' @param rows (list) From `mold()`.
 #' @noRd
 term_input <- function(term, rows) {
@@ -14,60 +21,83 @@ term_input <- function(term, rows) {
   if (length(term$varying) == NCOL(x)) x else x[, term$varying, drop = FALSE]
 }
 
-#' The columns of a term
-#' @param term (`phi`) With all its settings.
+#' The columns of one of a term's curves, at all rows
+#' @param term (list) With all its settings.
 #' @param rows (list) From `mold()`.
 #' @noRd
+curve_columns <- function(term, rows) {
+  columns <- evaluate_basis(term, term_input(term, rows))
+  if (ncol(columns) != term$size) {
+    fail(
+      "term", "The basis of {.code {term$label}} has {ncol(columns)} columns here, not {term$size}.",
+      i = "Their number must not depend on the rows."
+    )
+  }
+  columns
+}
+
+#' The columns of a term
+#' @inheritParams curve_columns
+#' @noRd
 term_columns <- function(term, rows) {
-  split_by_level(phi_evaluate(term, term_input(term, rows)), term, rows$by[[term$id]])
+  split_by_level(curve_columns(term, rows), term, rows$by[[term$id]])
+}
+
+#' The same, but for a local term those of each row's own level alone
+#' @inheritParams curve_columns
+#' @noRd
+compact_columns <- function(term, rows) {
+  if (term$local) curve_columns(term, rows) else term_columns(term, rows)
 }
 
 #' Give each level of a term's `by` its own copy of some columns
 #' @param columns (double matrix) The basis of one curve.
-#' @param term (`phi`) The term.
+#' @param term (list) The term.
 #' @param level (integer or `NULL`) The level of each row.
 #' @noRd
 split_by_level <- function(columns, term, level) {
-  if (is.null(level)) columns else row_products(columns, outer(level, seq_along(term$levels), "=="))
+  if (is.null(level)) {
+    return(columns)
+  }
+  size <- ncol(columns) * length(term$levels)
+  spread_local(columns, level, matrix(seq_len(size), ncol(columns), length(term$levels)), size)
 }
 
 #' The number of columns of a term
-#' @param term (`phi`) With all its settings.
+#' @param term (list) With all its settings.
 #' @noRd
-term_size <- function(term) phi_size(term) * max(1, length(term$levels))
+term_size <- function(term) term$size * max(1, length(term$levels))
+
+#' The number of columns that `compact_columns()` gives
+#' @inheritParams term_size
+#' @noRd
+compact_size <- function(term) if (term$local) term$size else term_size(term)
 
 #' The prior covariance, times lambda, of a term between two sets of rows
-#' @param term (`phi`) With all its settings.
-#' @param a,b (list) From `mold()`.
+#' @param term (list) With all its settings.
+#' @param a,b (list) From `mold()`. `b` is `NULL` for `a` with itself.
 #' @noRd
-term_kernel <- function(term, a, b) {
-  if (!is_exact_gp(term)) {
-    return(cpp_multiply(term_columns(term, a), term_columns(term, b), transpose_b = TRUE))
+term_kernel <- function(term, a, b = NULL) {
+  kernel <- phi_covariance(term$basis, term_input(term, a), if (!is.null(b)) term_input(term, b))
+  if (is.null(kernel)) {
+    own <- curve_columns(term, a)
+    kernel <- if (is.null(b)) {
+      cpp_outer_gram(own)
+    } else {
+      cpp_multiply(own, curve_columns(term, b), transpose_b = TRUE)
+    }
   }
-  same_level(gp_kernel(term, term_input(term, a), term_input(term, b)), term, a, b)
-}
-
-#' As `term_kernel()`, among one set of rows
-#' @inheritParams term_columns
-#' @noRd
-term_gram <- function(term, rows) {
-  if (is_exact_gp(term)) {
-    term_kernel(term, rows, rows)
-  } else if (inherits(term, "phi_linear")) {
-    gram <- cpp_standardised_gram(term_input(term, rows), term$center, term$scale)
-    same_level(gram, term, rows, rows)
-  } else {
-    cpp_outer_gram(term_columns(term, rows))
-  }
+  same_level(kernel, term, a, b %||% a)
 }
 
 #' The inner products of a term's columns with a vector
-#' @inheritParams term_columns
+#' @inheritParams curve_columns
 #' @param values (double) One per row.
 #' @noRd
 term_cross <- function(term, rows, values) {
-  if (inherits(term, "phi_linear") && is.null(term$by)) {
-    cpp_standardised_cross(term_input(term, rows), term$center, term$scale, values)
+  if (has_trait(term, "linear") && is.null(term$by)) {
+    units <- phi_units(term$basis)
+    cpp_standardised_cross(term_input(term, rows), units$center, units$scale, values)
   } else {
     cpp_multiply(term_columns(term, rows), values, TRUE)
   }
@@ -75,7 +105,7 @@ term_cross <- function(term, rows, values) {
 
 #' Zero the covariances between rows in different levels of a term's `by`
 #' @param covariance (double matrix) Between the rows of `a` and `b`.
-#' @param term (`phi`) The term.
+#' @param term (list) The term.
 #' @param a,b (list) From `mold()`.
 #' @noRd
 same_level <- function(covariance, term, a, b) {

@@ -10,7 +10,8 @@ learn_columns <- function(blueprint, frame, levels = frame_levels(blueprint, fra
   blueprint$terms <- lapply(blueprint$terms, name_inputs, frame, levels)
   blueprint$plain_names <- if (attr(blueprint$plain, "intercept") == 1) "(Intercept)"
   blueprint$assign <- integer(length(blueprint$plain_names))
-  if (length(blueprint$plain_keys) > 0) {
+  plain <- length(blueprint$plain_keys) > 0
+  if (plain) {
     lonely <- intersect(blueprint$plain_keys, names(levels)[lengths(levels) < 2])
     if (length(lonely) > 0) {
       fail("data", "{.var {lonely[[1]]}} has only one level.", i = "Remove it from the formula.")
@@ -18,15 +19,14 @@ learn_columns <- function(blueprint, frame, levels = frame_levels(blueprint, fra
     categories <- intersect(blueprint$plain_keys, names(levels))
     blueprint$contrasts <- Map(own_contrasts, frame$columns[categories], levels[categories])
     blueprint$logical <- names(Filter(is.logical, frame$columns[blueprint$plain_keys]))
-    check_limit(
-      max(0, lengths(levels[categories])), "columns", "A factor in the formula has %s levels",
-      "Merge levels, or check that the variable should be a factor."
-    )
+  }
+  blueprint$block <- choose_block(blueprint, frame)
+  if (plain) {
     x <- plain_matrix(blueprint, frame_rows(frame, 1))
     blueprint[c("plain_names", "assign", "contrasts")] <-
       list(colnames(x), attr(x, "assign"), attr(x, "contrasts"))
   }
-  blueprint
+  if (is.null(blueprint$block)) blueprint else place_block(blueprint)
 }
 
 #' The contrasts of a factor: its own if it has kept its levels, else the session's default
@@ -55,7 +55,17 @@ frame_levels <- function(blueprint, frame) {
   columns <- frame$columns[predictor_keys(blueprint)]
   columns <- columns[vapply(columns, is_categorical, NA) | names(columns) %in% by]
   for (key in names(columns)) check_categories(columns[[key]], key)
-  lapply(columns, function(value) levels(factor(value, exclude = if (!anyNA(levels(value))) NA)))
+  lapply(columns, present_levels)
+}
+
+#' The levels that occur in a variable
+#' @param value (factor, character or logical) The variable.
+#' @noRd
+present_levels <- function(value) {
+  if (!is.factor(value)) {
+    return(levels(factor(unique(value))))
+  }
+  levels(value)[tabulate(value, nlevels(value)) > 0]
 }
 
 #' Warn of text whose categories differ only in case or in spaces
@@ -77,14 +87,14 @@ warn_lookalikes <- function(levels, frame) {
 }
 
 #' Name the columns of a term's inputs
-#' @param term (`phi`) A term that has not learned.
+#' @param term (list) A term that has not learned.
 #' @param frame (list) The training frame.
 #' @param levels (named list) From `frame_levels()`.
 #' @noRd
 name_inputs <- function(term, frame, levels) {
   columns <- frame$columns[term$inputs]
   names <- as.list(term$inputs)
-  factors <- inherits(term, "phi_linear") & term$inputs %in% names(levels) &
+  factors <- has_trait(term, "linear") & term$inputs %in% names(levels) &
     vapply(columns, is_categorical, NA)
   for (i in which(factors)) names[[i]] <- paste0(names[[i]], levels[[names[[i]]]])
   for (i in which(vapply(columns, function(value) NCOL(value) > 1, NA))) {

@@ -1,5 +1,6 @@
-# Molded rows are a frame as numbers: `n`, `x` (the plain columns; `NULL` for an intercept alone),
-# `intercept`, `inputs` and `by` (one per term), `offset`, `weights`, `folds` and `y`.
+# Molded rows are a frame as numbers: `n`, `x` (the shared plain columns; `NULL` for an intercept
+# alone), `intercept`, `inputs` and `by` (one per term), `offset`, `weights`, `folds` and `y`. With a
+# sparse `block`, they also have each row's `level`, and any `local` plain columns.
 
 #' A categorical variable as a factor with the training levels
 #' @param key (string) Its key.
@@ -20,16 +21,18 @@ known_factor <- function(key, frame, blueprint) {
   structure(codes, levels = levels, class = "factor")
 }
 
-#' The unpenalised columns, as `lm()` makes them
+#' The unpenalised columns, as `lm()` makes them, but with stand-ins for a sparse block's levels
 #' @param blueprint (list) A blueprint.
 #' @param frame (list) A frame with no missing values.
 #' @noRd
 plain_matrix <- function(blueprint, frame) {
-  keys <- vapply(as.list(attr(blueprint$plain, "variables"))[-1], variable_key, "")
-  table <- lapply(stats::setNames(nm = keys), function(key) {
+  sparse <- if (isTRUE(blueprint$block$sparse)) blueprint$block$key
+  table <- lapply(stats::setNames(nm = plain_variable_keys(blueprint)), function(key) {
     value <- frame$columns[[key]]
     if (!key %in% blueprint$plain_keys) {
       double(frame$n)
+    } else if (identical(key, sparse)) {
+      structure(rep.int(2L, frame$n), levels = stand_in_levels, class = "factor")
     } else if (key %in% blueprint$logical) {
       if (!all(value %in% 0:1)) fail("type", "{.var {key}} must be TRUE or FALSE, as in training.")
       as.logical(value)
@@ -42,7 +45,8 @@ plain_matrix <- function(blueprint, frame) {
   table <- as_table(table, frame$n)
   attr(table, "terms") <- blueprint$plain
   check_matrix_size(
-    frame$n, length(blueprint$plain_names), "Fit in chunks with {.fn basisreg_chunks}."
+    frame$n, length(blueprint$block$shared %||% blueprint$plain_names),
+    "Fit in chunks with {.fn basisreg_chunks}."
   )
   contrasts <- if (length(blueprint$contrasts) > 0) blueprint$contrasts
   x <- explain_errors(
@@ -54,7 +58,7 @@ plain_matrix <- function(blueprint, frame) {
 }
 
 #' A term's inputs as one vector or matrix
-#' @param term (`phi`) A term.
+#' @param term (list) A term.
 #' @param frame (list) A frame with no missing values.
 #' @param blueprint (list) A blueprint.
 #' @noRd
@@ -92,9 +96,25 @@ mold <- function(blueprint, frame, response = FALSE) {
     offset = if (length(blueprint$offsets) > 0) c(Reduce(`+`, lapply(blueprint$offsets, numbers))),
     weights = frame$weights, folds = frame$folds
   )
+  if (!is.null(blueprint$block)) rows <- mold_block(rows, blueprint, frame)
   if (response) {
     rows$y <- numbers(blueprint$response)
     if (!is.null(rows$offset)) rows$y <- rows$y - rows$offset
+  }
+  rows
+}
+
+#' Add the sparse block to molded rows
+#' @param rows (list) Whose `x` is from `plain_matrix()`.
+#' @inheritParams mold
+#' @noRd
+mold_block <- function(rows, blueprint, frame) {
+  block <- rows$block <- blueprint$block
+  rows$level <- as.integer(known_factor(block$key, frame, blueprint))
+  if (block$sparse) {
+    present <- t(block$index > 0)[rows$level, , drop = FALSE]
+    rows$local <- unname(rows$x[, block$built$local, drop = FALSE] * present)
+    rows$x <- rows$x[, block$built$shared, drop = FALSE]
   }
   rows
 }
@@ -107,7 +127,7 @@ slice_rows <- function(rows, which) {
   if (length(which) == rows$n) {
     return(rows)
   }
-  for (name in c("x", "y", "offset", "weights", "folds")) {
+  for (name in c("x", "y", "offset", "weights", "folds", "local", "level")) {
     rows[name] <- list(take_rows(rows[[name]], which))
   }
   for (name in c("inputs", "by")) rows[[name]] <- lapply(rows[[name]], take_rows, which)

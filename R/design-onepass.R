@@ -1,96 +1,84 @@
-# The one-pass path. A plan says which terms go in cells; all other columns, with the response, are
-# reduced to a triangular factor. The summary of a plan adds up over rows, and serves every width
-# down to the size of the cells and every lambda.
-
-#' A function that gives problems, and reads the rows again only when it must
-#' @param summarise (function) Takes a plan, and gives the summary of all rows.
-#' @param source (list) For the units of the response.
-#' @param control (list) From `fit_control()`.
-#' @noRd
-one_pass_reducer <- function(summarise, source, control) {
-  summary <- NULL
-  last <- NULL
-  function(terms) {
-    if (is.null(last) || !identical(terms, last$terms)) {
-      if (is.null(summary) || !plan_serves(summary$plan, terms)) {
-        plan <- make_plan(terms, source, control, summary$plan)
-        summary <<- finish_summary(summarise(plan), plan)
-      }
-      last <<- list(terms = terms, problem = summary_problem(summary, terms))
-    }
-    last$problem
-  }
-}
+# The one-pass path. A plan says which terms go in cells. The other columns are taken whole, and
+# with the response are reduced to a triangular factor. The summary of a plan adds up over rows, and
+# serves every lambda, and every width down to the size of its cells.
+#
+# A plan holds the `terms`; `whole`, which of them have no cells; `meshes`, in the order of the
+# sums; the `shift` and `scale` of the response; and the blueprint's `block`. With no mesh, local
+# columns are compressed level by level. With some, they are a mesh of their own, of no input.
 
 #' Decide what one pass will collect
 #' @param terms (list) Terms with all their settings.
-#' @param source (list) For the units of the response.
-#' @param control (list) From `fit_control()`.
-#' @param old (list or `NULL`) The plan that no longer serves.
-#' @return `terms`; `cells`, by term, `NULL` for those taken as columns; `surface`; `shift`;
-#'   `scale`.
+#' @param counts (list) For each term, the cells along each input, or `NULL` to take it whole.
+#' @param source (list) A source.
 #' @noRd
-make_plan <- function(terms, source, control, old) {
-  smooth <- vapply(terms, has_cells, NA)
-  inputs <- vapply(terms, function(term) length(term$varying), 0)
-  if (sum(smooth) > 1) smooth <- smooth & inputs == 1
-  cells <- vector("list", length(terms))
-  for (t in which(smooth)) {
-    term <- terms[[t]]
-    cells[t] <- list(lapply(seq_along(term$width), function(j) {
-      size <- term$width[[j]]
-      if ("width" %in% term$chosen) {
-        # Fine enough for the search, or for its next steps if it has gone further.
-        usual <- covering_width(
-          term$spacing[[j]], search_resolution(terms, term, source$n, control)
-        )
-        before <- if (!is.null(old$cells[[t]])) 1 / old$cells[[t]][[j]]$scale
-        size <- min(before, if (size < usual * (1 - 1e-9)) size / 1.5 else usual)
-      }
-      make_cells(term$support[[j]], size, max(1, length(term$levels)))
-    }))
+make_plan <- function(terms, counts, source) {
+  whole <- lengths(counts) == 0
+  terms[whole] <- lapply(terms[whole], richest_candidate)
+  meshes <- Map(make_mesh, terms[!whole], counts[!whole])
+  local <- NROW(source$block$index) + sum(vapply(terms[whole], function(t) t$local * t$size, 0))
+  if (length(meshes) > 0 && local > 0) {
+    columns <- list(term = 0, columns = local, levels = source$block$levels, local = TRUE)
+    meshes <- c(list(columns), meshes)
   }
-  counts <- vapply(unlist(cells, recursive = FALSE), function(axis) {
-    if (is.null(axis)) Inf else length(axis$cells) * axis$levels
-  }, 0)
-  surface <- any(smooth & inputs == 2)
-  pairs <- sum(outer(counts, counts)[lower.tri(diag(length(counts)))])
-  if (max(0, counts) > 1e4 || pairs * (if (surface) 900 else 144) > 2e7) cells[] <- list(NULL)
-  list(
-    terms = terms, cells = cells, surface = surface && any(lengths(cells) == 2),
-    shift = source$shift, scale = source$scale
-  )
+  plan <- list(terms = terms, whole = whole, shift = source$shift, scale = source$scale)
+  plan$block <- source$block
+  plan$compressed <- length(meshes) == 0 && local > 0
+  # The last mesh has no columns in the sums, so it should be the largest.
+  rank <- vapply(meshes, function(mesh) 3 * mesh$local + length(mesh$axes), 0)
+  plan$meshes <- if (is.unsorted(rank)) meshes[order(rank)] else meshes
+  plan
 }
 
-#' How many widths the data span at the narrow end of the first scan
-#' @param terms (list) All terms.
-#' @param term (`phi`) The one being tuned.
-#' @param n (number) The number of rows.
-#' @param control (list) From `fit_control()`.
+# Candidates of up to this many columns are all tried, and nested ones are summarised together.
+quick_candidate_size <- 128
+
+#' The largest candidate whose columns cost little more than a term's, and include them
+#' @param term (list) With all its settings.
 #' @noRd
-search_resolution <- function(terms, term, n, control) {
-  most <- if (length(terms) == 1) 128 else if (n <= 2000) 64 else 24
-  if (length(term$varying) > 1) most <- 12
-  max(2, min(most, n * control$detail, 256 / max(1, length(term$levels))))
+richest_candidate <- function(term) {
+  for (value in if (!is.null(term$choice) && has_trait(term, "nested")) candidate_values(term)) {
+    other <- with_settings(term, stats::setNames(list(value), term$choice))
+    if (other$size > quick_candidate_size) break
+    if (other$size > term$size) term <- other
+  }
+  term
 }
 
-#' Does the summary of a plan hold all that some terms need?
-#' @param plan (list) From `make_plan()`.
-#' @param terms (list) Terms with all their settings.
+#' The numbers in the sums of some meshes: the largest table that one loop fills, and all of them
+#' @param meshes (list) From a plan.
+#' @param columns (number) How many columns are taken whole.
 #' @noRd
-plan_serves <- function(plan, terms) {
-  for (t in seq_along(terms)) {
-    serves <- if (is.null(plan$cells[[t]])) {
-      identical(plan$terms[[t]], terms[[t]])
-    } else {
-      has_cells(terms[[t]]) &&
-        all(terms[[t]]$width * vapply(plan$cells[[t]], `[[`, 0, "scale") > 1 - 1e-6)
-    }
-    if (!serves) {
-      return(FALSE)
+table_sizes <- function(meshes, columns) {
+  sizes <- c(largest = 0, total = 0)
+  earlier <- 0
+  for (mesh in meshes) {
+    nodes <- mesh_nodes(mesh)
+    tables <- nodes * mesh$levels * c(columns + 2^length(mesh$axes), earlier)
+    sizes <- c(largest = max(sizes[[1]], tables), total = sizes[[2]] + sum(tables))
+    earlier <- c(earlier, nodes * if (mesh$local) 1 else mesh$levels)
+  }
+  if (anyNA(sizes)) c(largest = Inf, total = Inf) else sizes
+}
+
+#' For each mesh of a plan, how many cells to join; `NULL` if the plan does not serve
+#' @param plan (list or `NULL`) From `make_plan()`.
+#' @inheritParams make_plan
+#' @noRd
+plan_factors <- function(plan, terms, counts) {
+  if (is.null(plan) || !identical(plan$whole, lengths(counts) == 0)) {
+    return(NULL)
+  }
+  for (t in which(plan$whole)) {
+    held <- plan$terms[[t]]
+    nested <- has_trait(held, "nested") && held$size >= terms[[t]]$size
+    if (!nested && !identical(held$basis, terms[[t]]$basis)) {
+      return(NULL)
     }
   }
-  TRUE
+  factors <- lapply(plan$meshes, function(mesh) {
+    if (mesh$term == 0) double() else mesh$counts / counts[[mesh$term]]
+  })
+  if (all(c(0, unlist(factors)) %% 1 == 0)) factors
 }
 
 #' Columns as the core takes them
@@ -107,38 +95,76 @@ column_set <- function(blocks, rows, shift = double(), scale = double()) {
 #' @noRd
 triangle <- function(x) cpp_triangle(column_set(list(x), list(n = nrow(x))))
 
-#' The summary of some rows
+#' Some rows as the core takes them under a plan
 #' @param rows (list) From `mold()`, with positive weights.
 #' @param plan (list) From `make_plan()`.
+#' @return The shared `columns` with the response, the `local` ones, and the `meshes`.
 #' @noRd
-summarise_rows <- function(rows, plan) {
-  whole <- plan$terms[lengths(plan$cells) == 0]
-  summarise <- function(rows) {
-    plain <- if (!is.null(rows$x) || rows$intercept) list(rows$x)
-    blocks <- c(plain, lapply(whole, term_columns, rows), list(rows$y))
-    columns <- column_set(blocks, rows, plan$shift, plan$scale)
-    axes <- list()
-    for (term in plan$terms[lengths(plan$cells) > 0]) {
-      x <- term_input(term, rows)
-      axes <- c(axes, lapply(seq_len(NCOL(x)), function(j) {
-        place_rows(plan$cells[[term$id]][[j]], if (NCOL(x) == 1) x else x[, j], rows$by[[term$id]])
-      }))
-    }
-    list(
-      n = as.double(rows$n), r = cpp_triangle(columns),
-      sums = cpp_cell_sums(axes, columns, plan$surface)
-    )
-  }
-  size <- sum(vapply(whole, term_size, 0))
+planned_rows <- function(rows, plan) {
+  whole <- plan$terms[plan$whole]
+  is_local <- vapply(whole, `[[`, NA, "local")
+  z <- lapply(whole, compact_columns, rows)
+  plain <- if (!is.null(rows$x) || rows$intercept) list(rows$x)
+  local <- if (any(is_local)) do.call(cbind, c(list(rows$local), z[is_local])) else rows$local
+  list(
+    columns = column_set(c(plain, z[!is_local], list(rows$y)), rows, plan$shift, plan$scale),
+    local = local, meshes = lapply(plan$meshes, function(mesh) {
+      if (mesh$term == 0) {
+        return(place_rows(mesh, local, rows$level))
+      }
+      place_rows(mesh, term_input(plan$terms[[mesh$term]], rows), rows$by[[mesh$term]])
+    })
+  )
+}
+
+#' Add up a function of the rows under a plan, in blocks if the plan makes columns
+#' @inheritParams planned_rows
+#' @param fun (function) Takes the result of `planned_rows()`, and the rows.
+#' @param add (function) Takes two results, of which the first may be `NULL`.
+#' @noRd
+sum_planned <- function(rows, plan, fun, add) {
+  size <- sum(vapply(plan$terms[plan$whole], compact_size, 0))
   if (size == 0) {
-    return(summarise(rows))
+    return(fun(planned_rows(rows, plan), rows))
   }
   total <- NULL
-  map_blocks(rows, size / max(1, size / 500), function(block) {
-    total <<- add_summaries(total, summarise(block))
+  # Blocks stay long enough for their QR to outweigh the merging.
+  map_blocks(rows, min(size, 500), function(block) {
+    total <<- add(total, fun(planned_rows(block, plan), block))
     NULL
   })
   total
+}
+
+#' The summary of some rows
+#' @inheritParams planned_rows
+#' @return `n`; `r`, rows with the inner products of the shared columns and the response; if the plan
+#'   is `compressed`, the `local` columns and `level` of those rows; and the `sums` of the meshes.
+#' @noRd
+summarise_rows <- function(rows, plan) {
+  sum_planned(rows, plan, add = add_summaries, function(planned, rows) {
+    summary <- list(n = as.double(rows$n))
+    if (plan$compressed) {
+      blocks <- planned$columns$blocks
+      blocks[[length(blocks)]] <- cpp_standardise(rows$y, plan$shift, plan$scale)
+      rest <- weigh(do.call(cbind, lapply(blocks, `%||%`, 1)), rows)
+      return(c(summary, compress(weigh(planned$local, rows), rest, rows$level, plan$block$levels)))
+    }
+    # A pass that only refines the cells keeps the triangle of the last.
+    if (is.null(plan$known)) summary$r <- cpp_triangle(planned$columns)
+    summary$sums <- cpp_cell_sums(planned$meshes, planned$columns)
+    summary
+  })
+}
+
+#' Fewer rows with the same inner products
+#' @param local,rest (double matrix) The local columns, and the others.
+#' @param level (integer) The level of each row.
+#' @param levels (number) The number of levels.
+#' @noRd
+compress <- function(local, rest, level, levels) {
+  found <- cpp_compress_levels(local, rest, level, levels)
+  list(r = found$rest, local = found$local, level = found$level, count = levels)
 }
 
 #' The summary of two sets of rows together
@@ -148,8 +174,39 @@ add_summaries <- function(a, b) {
   if (is.null(a) || is.null(b)) {
     return(a %||% b)
   }
-  list(
-    n = a$n + b$n, r = triangle(rbind(a$r, b$r)),
-    sums = Map(function(x, y) Map(`+`, x, y), a$sums, b$sums)
-  )
+  total <- list(n = a$n + b$n, ties = merge_ties(a$ties, b$ties))
+  if (!is.null(a$local)) {
+    stacked <- compress(rbind(a$local, b$local), rbind(a$r, b$r), c(a$level, b$level), a$count)
+    return(c(total, stacked))
+  }
+  total$r <- if (!is.null(a[["r"]])) triangle(rbind(a$r, b$r))
+  total$sums <- list(own = Map(`+`, a$sums$own, b$sums$own), cross = a$sums$cross + b$sums$cross)
+  total
+}
+
+#' The residuals of some rows, summed in the bins of some probes
+#' @inheritParams planned_rows
+#' @param values (double) As for `cpp_bin_residuals()`, under the plan.
+#' @param probes (list) From `make_probes()`.
+#' @noRd
+bin_planned <- function(rows, plan, values, probes) {
+  sum_planned(rows, plan, add = add_numbers, function(planned, rows) {
+    cpp_bin_residuals(planned$meshes, planned$columns, values, place_probes(probes, plan$terms, rows))
+  })
+}
+
+#' The sum of two vectors
+#' @param a,b (double or `NULL`) The vectors; `NULL` counts as zero.
+#' @noRd
+add_numbers <- function(a, b) if (is.null(a)) b else a + (b %||% 0)
+
+#' Probes with the rows to be placed in them, as the core takes them
+#' @param probes (list) From `make_probes()`.
+#' @param terms (list) The terms.
+#' @param rows (list) From `mold()`.
+#' @noRd
+place_probes <- function(probes, terms, rows) {
+  lapply(probes, function(probe) {
+    place_rows(probe, term_input(terms[[probe$term]], rows), rows$by[[probe$term]])
+  })
 }

@@ -1,34 +1,171 @@
-# From the summary of one pass to the problem for any widths.
+# From the summary of one pass to a reduced problem: at nodes for the search, and exact for the
+# final solve.
 
-#' Prepare a summary for many problems
-#'
-#' The sums against other columns are expressed in an orthonormal basis of those columns.
+#' Functions that reduce rows by passes over them, and read them again only when they must
+#' @param summarise (function) Takes a plan, and gives the summary of all rows.
+#' @param source (list) A source.
+#' @param forced (flag) Use cells wherever they can be used, as tests ask?
+#' @return `at_nodes(terms, counts)`; `serves(terms, counts)`, which says whether that would need no
+#'   pass; and `reduce(terms)`.
+#' @noRd
+one_pass_reducer <- function(summarise, source, forced = FALSE) {
+  held <- list()
+  joined <- last <- NULL
+  serves <- function(terms, counts) !is.null(plan_factors(held$cells$plan, terms, counts))
+  at_nodes <- function(terms, counts) {
+    if (!serves(terms, counts)) {
+      plan <- finer_plan(terms, counts, source, held$cells$plan)
+      same <- identical(plan$terms[plan$whole], held$cells$plan$terms[held$cells$plan$whole])
+      plan$known <- if (same) held$cells$triangle
+      held$cells <<- finish_summary(summarise(plan), plan)
+      joined <<- NULL
+    }
+    factors <- plan_factors(held$cells$plan, terms, counts)
+    if (!identical(factors, joined$factors)) joined <<- join_summary(held$cells, factors)
+    joined
+  }
+  whole <- function(terms) {
+    counts <- vector("list", length(terms))
+    if (is.null(plan_factors(held$whole$plan, terms, counts))) {
+      plan <- make_plan(terms, counts, source)
+      held$whole <<- c(summarise(plan), list(plan = plan))
+    }
+    whole_problem(held$whole, terms)
+  }
+  list(at_nodes = at_nodes, serves = serves, reduce = function(terms) {
+    bases <- lapply(terms, `[[`, "basis")
+    if (is.null(last) || !identical(bases, last$bases)) {
+      counts <- final_counts(terms, source, held$cells$plan, forced)
+      problem <- if (is.null(counts)) whole(terms) else cell_problem(at_nodes(terms, counts), terms)
+      last <<- list(bases = bases, problem = problem)
+    }
+    last$problem
+  })
+}
+
+# Finer cells than the search needs yet may save a pass, and cost little while their sums are few
+# beside the rows and each table stays in the processor's cache.
+spare_cells <- c(halvings = 6, per_row = 0.5, largest = 1e5, total = 4e5)
+
+#' A plan for some cells, made finer where a width is still to be searched
+#' @inheritParams make_plan
+#' @param old (list or `NULL`) The plan that no longer serves.
+#' @noRd
+finer_plan <- function(terms, counts, source, old) {
+  moving <- lengths(counts) > 0 & vapply(terms, has_open_width, NA)
+  for (mesh in old$meshes) {
+    t <- mesh$term
+    if (t > 0 && moving[[t]] && all((pmax(mesh$counts, counts[[t]]) / counts[[t]]) %% 1 == 0)) {
+      counts[[t]] <- pmax(mesh$counts, counts[[t]])
+    }
+  }
+  plan <- make_plan(terms, counts, source)
+  columns <- shared_count(terms[plan$whole], source)
+  check_limit(
+    table_sizes(plan$meshes, columns)[["total"]], "numbers", "The sums of one pass need %s numbers",
+    "Use a larger {.arg width}, or fewer terms or levels."
+  )
+  room <- c(
+    spare_cells[["largest"]], min(spare_cells[["total"]], spare_cells[["per_row"]] * source$n * sum(moving))
+  )
+  spare <- vapply(plan$meshes, function(mesh) mesh$term > 0 && moving[[mesh$term]], NA)
+  for (halving in seq_len(if (is.null(old) && any(spare)) spare_cells[["halvings"]] else 0)) {
+    # Halving the cells at most doubles those that are occupied.
+    guess <- plan$meshes
+    guess[spare] <- lapply(guess[spare], function(mesh) {
+      c(mesh, list(columns = 2^(halving * length(mesh$axes))))
+    })
+    if (any(table_sizes(guess, columns) > room)) break
+    counts[moving] <- lapply(counts[moving], `*`, 2)
+  }
+  make_plan(terms, counts, source)
+}
+
+#' Is a term's width still to be searched?
+#' @param term (list) A learned term.
+#' @noRd
+has_open_width <- function(term) !is.null(term$width_name) && !is.null(term$space[[term$width_name]])
+
+#' The number of shared columns, with the responses
+#' @param terms (list) Terms with all their settings.
+#' @param source (list) A source.
+#' @noRd
+shared_count <- function(terms, source) {
+  source$shared + length(source$scale) + sum(vapply(terms, function(t) (!t$local) * term_size(t), 0))
+}
+
+# What the steps of an exact reduction cost, in floating point operations or their equal in time:
+# a value of a basis function, a number in the sums, and the work in R for a pair of meshes.
+step_costs <- c(value = 150, sum = 400, pair = 4e6)
+
+#' The cells for the exact problem, or `NULL` if taking all columns whole is cheaper
+#' @inheritParams make_plan
+#' @param plan (list or `NULL`) That of the last pass with cells.
+#' @inheritParams one_pass_reducer
+#' @noRd
+final_counts <- function(terms, source, plan, forced) {
+  exact <- vapply(terms, is_exact_in_cells, NA)
+  local <- vapply(terms, `[[`, NA, "local")
+  if (!any(exact) || NROW(source$block$index) > 0 || any(local & !exact) || sum(local) > 1) {
+    return(NULL)
+  }
+  counts <- vector("list", length(terms))
+  counts[exact] <- lapply(terms[exact], exact_counts)
+  held <- counts
+  for (mesh in plan$meshes) {
+    t <- mesh$term
+    if (t > 0 && exact[[t]] && !is.null(terms[[t]]$width_name) && all(mesh$counts >= counts[[t]])) {
+      held[[t]] <- fewest_cells(mesh$counts, counts[[t]])
+    }
+  }
+  served <- !is.null(plan_factors(plan, terms, held))
+  if (served) counts <- held
+  sums <- table_sizes(Map(make_mesh, terms[exact], counts[exact]), shared_count(terms[!exact], source))
+  flat <- source$shared + sum(vapply(terms, term_size, 0))
+  compact <- source$shared + sum(vapply(terms, compact_size, 0))
+  per_row <- function(columns) 2 * columns^2 + step_costs[["value"]] * columns
+  functions <- cell_order^lengths(counts[exact])
+  pass <- per_row(shared_count(terms[!exact], source)) + 2 * sum(functions) * (sum(functions) + compact)
+  by_cells <- source$n * pass * (!served) + step_costs[["sum"]] * sums[["total"]] + 6 * flat^3 +
+    step_costs[["pair"]] * sum(exact)^2
+  fits <- sums[["total"]] < limits$block && flat <= limits$columns
+  if (fits && (forced || by_cells < source$n * per_row(compact))) counts
+}
+
+#' Halve numbers of cells as long as they stay whole and enough
+#' @param counts,needed (double) The cells along each input, and the fewest that would do.
+#' @noRd
+fewest_cells <- function(counts, needed) {
+  while (any(halved <- counts %% 2 == 0 & counts / 2 >= needed)) counts[halved] <- counts[halved] / 2
+  counts
+}
+
+#' Can cells give a term's inner products to rounding error?
+#' @param term (list) With all its settings.
+#' @noRd
+is_exact_in_cells <- function(term) {
+  # Sums cannot tell a rank that is exactly too low, which matters only with no penalty.
+  few <- term$unpenalised && any(vapply(phi_survey(term$basis)$spacing, `[[`, 0, "points") < Inf)
+  !few && !is.null(cell_sizes(term)) &&
+    (length(term$varying) == 1 || (has_trait(term, "product") && is.null(term$by)))
+}
+
+#' Express the sums against the whole columns in an orthonormal basis of those columns
 #' @param summary (list) Of all rows.
-#' @param plan (list) From `make_plan()`.
+#' @param plan (list) From `make_plan()`, with meshes.
 #' @noRd
 finish_summary <- function(summary, plan) {
   summary$plan <- plan
-  summary$known <- new.env(parent = emptyenv())
-  if (length(summary$sums$own) == 0) {
-    return(summary)
-  }
-  columns <- ncol(summary$r)
-  independent <- cpp_independent(rbind(summary$r, damping_rows(summary$r, plan)))
-  summary$r <- independent$r
-  summary$responses <- which(independent$kept > columns - length(plan$scale))
+  summary$triangle <- plan$known %||% summary$r
+  columns <- ncol(summary$triangle)
+  independent <- cpp_independent(rbind(summary$triangle, damping_rows(summary$triangle, plan)))
+  summary[c("r", "kept")] <- independent[c("r", "kept")]
+  cross <- summary$sums$cross
   lower <- t(independent$r[, independent$kept, drop = FALSE])
-  summary$sums$data <- lapply(summary$sums$data, function(sums) {
-    flat <- matrix(sums, ncol = columns)[, independent$kept, drop = FALSE]
-    matrix(cpp_solve_rows(flat, lower), nrow(sums))
-  })
-  if (plan$surface) {
-    sums <- summary$sums$own[[1]]
-    summary$mass <- sums[seq(1, nrow(sums), by = 24), seq(1, ncol(sums), by = 24), drop = FALSE]
-    to_weights <- function(sums) t(cpp_within_cells(chebyshev$quadrature, sums))
-    summary$weights <- to_weights(to_weights(sums))
-  } else if (length(plan$terms) == 1 && length(summary$responses) == 1) {
-    summary$floor <- unexplained_in_cells(summary$sums$own[[1]], summary$sums$data[[1]])
-  }
+  summary$sums$cross <- cbind(
+    cpp_solve_rows(cross[, independent$kept, drop = FALSE], lower),
+    cross[, seq_len(ncol(cross) - columns) + columns, drop = FALSE]
+  )
   summary
 }
 
@@ -40,48 +177,97 @@ finish_summary <- function(summary, plan) {
 #' @param plan (list) From `make_plan()`.
 #' @noRd
 damping_rows <- function(r, plan) {
-  whole <- plan$terms[lengths(plan$cells) == 0]
-  penalised <- rep(!vapply(whole, `[[`, NA, "unpenalised"), vapply(whole, term_size, 0))
+  whole <- Filter(function(term) !term$local, plan$terms[plan$whole])
+  penalised <- column_penalties(whole, !vapply(whole, `[[`, NA, "unpenalised")) > 0
   damped <- ncol(r) - length(plan$scale) - length(penalised) + which(penalised)
   diag(sqrt(1e-15 * colSums(r^2)), ncol(r))[damped, , drop = FALSE]
 }
 
-#' The problem that a summary gives for some terms
+#' A summary over coarser cells, with its sums at their nodes
 #' @param summary (list) From `finish_summary()`.
-#' @param terms (list) Terms that its plan serves.
+#' @param factors (list) From `plan_factors()`.
 #' @noRd
-summary_problem <- function(summary, terms) {
-  in_cells <- lengths(summary$plan$cells) > 0
-  z <- vector("list", length(terms))
-  rest <- summary$r
-  root <- NULL
-  if (any(in_cells)) {
-    blocks <- Map(cell_products, terms[in_cells], seq_len(sum(in_cells)), list(summary))
-    owner <- rep(0:length(blocks), c(nrow(rest), vapply(blocks, function(block) nrow(block$r), 0)))
-    root <- gram_root(joint_gram(blocks, owner, summary), summary$responses, summary$n)
-    rotate <- function(b, r) cpp_multiply(root[owner == b, , drop = FALSE], r, TRUE)
-    z[in_cells] <- lapply(seq_along(blocks), function(b) rotate(b, blocks[[b]]$r))
-    rest <- rotate(0, rest)
-  }
-  sizes <- c(vapply(terms[!in_cells], term_size, 0), length(summary$plan$scale))
-  owner <- rep(0:length(sizes), c(ncol(rest) - sum(sizes), sizes))
-  parts <- lapply(0:length(sizes), function(k) rest[, owner == k, drop = FALSE])
-  z[!in_cells] <- parts[-c(1, length(parts))]
-  list(x = parts[[1]], z = z, y = parts[[length(parts)]], headroom = headroom(root, summary))
+join_summary <- function(summary, factors) {
+  summary$sums <- cpp_at_nodes(summary$sums, summary$plan$meshes, factors)
+  summary$plan$meshes <- Map(join_mesh, summary$plan$meshes, factors)
+  summary$factors <- factors
+  summary
 }
 
-#' The most log likelihood that signal too fine for a lone term could give, or `NULL` if unknown
-#'
-#' It is what a quadratic in each cell gains on the term beyond chance, plus three standard errors.
-#' @param root (double matrix or `NULL`) From `gram_root()`.
-#' @param summary (list) From `finish_summary()`.
+#' Cut the whole columns of a plan into the parts of a problem
+#' @param shared (double matrix) The shared columns, then the responses.
+#' @param local (double matrix or `NULL`) The local columns.
+#' @param plan (list) From `make_plan()`.
+#' @param terms (list) Terms that it serves.
+#' @return `x`, `y`, `local`, and in `z` the terms that are taken whole.
 #' @noRd
-headroom <- function(root, summary) {
-  least <- summary$floor[["share"]]
-  if (isTRUE(attr(root, "unexplained") > least & least > 1e-8)) {
-    chance <- max(0, summary$floor[["rank"]] - nrow(root)) / 2
-    max(0, summary$n / 2 * log(attr(root, "unexplained") / least) - chance) + 3 * sqrt(chance)
+split_columns <- function(shared, local, plan, terms) {
+  take <- function(from, ids, after) {
+    sizes <- c(vapply(plan$terms[ids], compact_size, 0), after)
+    owner <- rep(0:length(sizes), c(ncol(from) - sum(sizes), sizes))
+    lapply(0:length(sizes), function(k) from[, owner == k, drop = FALSE])
   }
+  is_local <- vapply(terms, `[[`, NA, "local")
+  ids <- which(plan$whole & !is_local)
+  parts <- take(shared, ids, length(plan$scale))
+  problem <- list(x = parts[[1]], z = vector("list", length(terms)), y = parts[[length(parts)]])
+  problem$z[ids] <- parts[seq_along(ids) + 1]
+  if (!is.null(local)) {
+    ids <- which(plan$whole & is_local)
+    parts <- take(local, ids, NULL)
+    problem$local <- if (ncol(parts[[1]]) > 0) parts[[1]]
+    problem$z[ids] <- parts[-1]
+  }
+  for (t in which(plan$whole)) {
+    held <- plan$terms[[t]]
+    if (held$size == terms[[t]]$size) next
+    wanted <- basis_names(held) %in% basis_names(terms[[t]])
+    problem$z[[t]] <- problem$z[[t]][, wanted, drop = FALSE]
+  }
+  problem
+}
+
+#' The problem of a summary that has no mesh
+#' @param summary (list) With its plan.
+#' @param terms (list) Terms that the plan serves.
+#' @noRd
+whole_problem <- function(summary, terms) {
+  problem <- split_columns(summary$r, summary$local, summary$plan, terms)
+  if (summary$plan$compressed) problem[c("level", "block")] <- list(summary$level, summary$plan$block)
+  problem
+}
+
+#' The exact problem of a summary with meshes. It has no sparse block.
+#' @param summary (list) From `join_summary()`.
+#' @inheritParams whole_problem
+#' @noRd
+cell_problem <- function(summary, terms) {
+  meshes <- summary$plan$meshes
+  parts <- Map(function(mesh, weights) {
+    products <- if (length(mesh$axes) == 1) line_products else surface_products
+    products(terms[[mesh$term]], mesh, weights)
+  }, meshes, summary$sums$own)
+  rank <- nrow(summary$r)
+  owner <- rep(0:length(parts), c(rank, vapply(parts, function(part) nrow(part$r), 0)))
+  node <- rep(seq_along(meshes), vapply(meshes, function(mesh) mesh_nodes(mesh) * mesh$levels, 0))
+  column <- c(integer(rank), node[node < length(meshes)])
+  gram <- diag(length(owner))
+  for (b in seq_along(parts)) {
+    half <- parts[[b]]$contract(summary$sums$cross[node == b, column < b, drop = FALSE])
+    gram[owner == b, owner == b] <- parts[[b]]$gram
+    gram[owner == 0, owner == b] <- t(half[, seq_len(rank), drop = FALSE])
+    for (a in seq_len(b - 1)) {
+      gram[owner == a, owner == b] <- parts[[a]]$contract(t(half[, which(column == a), drop = FALSE]))
+    }
+  }
+  lower <- lower.tri(gram)
+  gram[lower] <- t(gram)[lower]
+  responses <- which(summary$kept > ncol(summary$r) - length(summary$plan$scale))
+  root <- gram_root(gram, responses, summary$n)
+  rotate <- function(b, r) cpp_multiply(root[owner == b, , drop = FALSE], r, TRUE)
+  problem <- split_columns(rotate(0, summary$r), NULL, summary$plan, terms)
+  for (b in seq_along(parts)) problem$z[[meshes[[b]]$term]] <- rotate(b, parts[[b]]$r)
+  problem
 }
 
 #' A square root of a Gram matrix of nearly orthonormal functions
@@ -92,8 +278,6 @@ headroom <- function(root, summary) {
 #' @param gram (double matrix) The Gram matrix.
 #' @param responses (integer) The rows that belong to the responses.
 #' @param n (number) The number of rows of data.
-#' @return The root. Unless the functions interpolate, its attribute `unexplained` is the share of
-#'   each response that they leave.
 #' @noRd
 gram_root <- function(gram, responses, n) {
   others <- setdiff(seq_len(nrow(gram)), responses)
@@ -119,84 +303,5 @@ gram_root <- function(gram, responses, n) {
   root[others, seq_along(low$pivots)] <- low$factor
   root[cbind(others[lost], length(low$pivots) + seq_along(lost))] <- reach
   root[responses, ] <- cbind(explained, left)
-  structure(root, unexplained = diag(remainder))
-}
-
-#' The inner products of one term in cells, kept until its widths change
-#' @param term (`phi_grid`) With its widths.
-#' @param b (number) Its place among the terms in cells.
-#' @param summary (list) From `finish_summary()`.
-#' @noRd
-cell_products <- function(term, b, summary) {
-  name <- as.character(b)
-  block <- summary$known[[name]]
-  if (!identical(block$term, term)) {
-    cells <- summary$plan$cells[[term$id]]
-    block <- if (summary$plan$surface) {
-      surface_products(term, cells, summary$weights, summary$mass, summary$sums$data[[1]])
-    } else {
-      line_products(term, line_sums(term, b, summary))
-    }
-    block$term <- term
-    block$paired <- new.env(parent = emptyenv())
-    summary$known[[name]] <- block
-  }
-  block
-}
-
-#' The sums of a term of one input, in cells no finer than its width needs
-#'
-#' The sums between two terms are tied to the original cells, so only a lone term gets coarser ones.
-#' @inheritParams cell_products
-#' @noRd
-line_sums <- function(term, b, summary) {
-  cells <- summary$plan$cells[[term$id]][[1]]
-  line <- list(cells = cells, sums = summary$sums$own[[b]], data = summary$sums$data[[b]])
-  count <- 2^floor(log2(min(term$width * cells$scale, 8, (max(cells$cells) + 1) / 8)))
-  if (count < 2 || length(summary$sums$own) > 1) {
-    return(line)
-  }
-  name <- paste("joined", count)
-  if (is.null(summary$known[[name]])) summary$known[[name]] <- join_cells(line, count)
-  summary$known[[name]]
-}
-
-#' The Gram matrix of the other columns and all terms in cells
-#' @param blocks (list) From `cell_products()`.
-#' @param owner (integer) The block of each row of the result; 0 for the other columns.
-#' @param summary (list) From `finish_summary()`.
-#' @noRd
-joint_gram <- function(blocks, owner, summary) {
-  gram <- diag(length(owner))
-  for (b in seq_along(blocks)) {
-    gram[owner == b, owner == b] <- blocks[[b]]$gram
-    gram[owner == b, owner == 0] <- blocks[[b]]$cross
-    for (a in seq_len(b - 1)) {
-      sums <- summary$sums$pairs[[(b - 1) * (b - 2) / 2 + a]]
-      gram[owner == b, owner == a] <- pair_products(blocks[[a]], blocks[[b]], sums)
-    }
-  }
-  upper <- upper.tri(gram)
-  gram[upper] <- t(gram)[upper]
-  gram
-}
-
-#' The inner products of two terms of one input
-#'
-#' While one term is searched the other stays, so its half of the product is kept.
-#' @param a,b (list) From `cell_products()`.
-#' @param sums (double matrix) The sums of w T_j T_k, with the input of `a` along the rows.
-#' @return A matrix with the functions of `b` along the rows.
-#' @noRd
-pair_products <- function(a, b, sums) {
-  from_a <- a$paired[[b$term$label]]
-  if (!is.null(from_a)) {
-    return(cpp_multiply(b$coefficients, from_a, TRUE))
-  }
-  from_b <- b$paired[[a$term$label]]
-  if (is.null(from_b)) {
-    a$paired[[b$term$label]] <- cpp_multiply(sums, a$coefficients, TRUE)
-    from_b <- b$paired[[a$term$label]] <- cpp_multiply(sums, b$coefficients)
-  }
-  cpp_multiply(from_b, a$coefficients, TRUE)
+  root
 }

@@ -1,6 +1,3 @@
-# Raise this when what a fit holds changes, and migrate older fits in open_fit().
-format_version <- 1L
-
 #' Linear basis function regression
 #'
 #' Builds the basis that a formula describes, chooses its widths and penalties together, and solves
@@ -98,11 +95,8 @@ prepare_fit <- function(blueprint, frame, control) {
   check_some_rows(if (is.null(frame$weights)) frame$n else sum(frame$weights > 0), frame$incomplete)
   blueprint <- learn_columns(blueprint, frame)
   rows <- weighted_rows(mold(blueprint, frame, response = length(blueprint$response) > 0))
-  rows["folds"] <- list(if (control$select == "kfold") {
-    assign_folds(
-      rows$folds %||% control$folds, do.call(cbind, c(rows$inputs, list(rows$x, rows$y)))
-    )
-  })
+  if (!is.null(rows$folds)) control["folds"] <- list(NULL)
+  rows["folds"] <- list(if (control$select == "kfold") renew_folds(rows, control))
   terms <- learn_terms(blueprint, rows, control$lambda)
   list(blueprint = blueprint, rows = rows, terms = terms, control = settle_control(control, terms))
 }
@@ -117,16 +111,15 @@ fit_frame <- function(blueprints, frame, control) {
   blueprints$mean <- mean$blueprint
   scale <- NULL
   if (!is.null(blueprints$sigma)) {
-    # Squared residuals are noisy, so they get a coarser search.
-    scale <- prepare_fit(
-      blueprints$sigma, frame, replace(fit_control(blueprints$sigma$terms), "detail", 0.1)
-    )
+    scale <- prepare_fit(blueprints$sigma, frame, fit_control(blueprints$sigma$terms))
     blueprints$sigma <- scale$blueprint
   }
   fitted <- if (is.null(scale) && control$noise == "gaussian") {
     list(model = fit_rows(mean$rows, mean$terms, mean$control))
   } else {
-    fit_noise(mean$rows, mean$terms, scale, mean$control)
+    family <- noise_family(control$noise)
+    if (!is.null(scale)) family <- family_varying(family, scale_regression(scale))
+    fit_reweighted(mean$rows, mean$terms, family, mean$control)
   }
   by_gcv <- control$select == "gcv" && anyNA(control$lambda)
   if (by_gcv && is.null(fitted$noise)) warn_erratic(fitted$model, mean$rows)
@@ -134,7 +127,7 @@ fit_frame <- function(blueprints, frame, control) {
 }
 
 #' Assemble a fit
-#' @param fitted (list) `model`, and what else `fit_noise()` or `basisreg_chunks()` adds.
+#' @param fitted (list) `model`, and what else `fit_reweighted()` or `basisreg_chunks()` adds.
 #' @param blueprints (list) `mean`, and `sigma` unless it is constant.
 #' @param frame (list) The training frame, or a sample of it.
 #' @param control (list) From `fit_control()`.
@@ -148,24 +141,5 @@ new_fit <- function(fitted, blueprints, frame, control) {
     fitted
   )
   class(fit) <- "basisreg"
-  fit
-}
-
-#' Check that an object is a fit that this version can read
-#' @param fit (any) The object.
-#' @param class (character) The classes allowed.
-#' @noRd
-open_fit <- function(fit, class = "basisreg") {
-  if (!inherits(fit, class)) {
-    fail("argument", "This needs a fit from {.fn {class}}, not {describe(fit)}.")
-  }
-  if (!isTRUE(fit$version <= format_version)) {
-    found <- fit$version %||% NA
-    fail(
-      "version",
-      "This fit has format version {found}, and this basisreg reads up to {format_version}.",
-      i = "Update basisreg to the version that made the fit."
-    )
-  }
   fit
 }

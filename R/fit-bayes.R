@@ -1,6 +1,17 @@
 # select = "bayes": models on a grid in log width and log lambda, weighted by their marginal
-# likelihood. The prior is flat in those logs, from the narrowest width that the search scans to
-# four times the input's range, and over the lambdas between interpolation and no effect.
+# likelihood. The prior is flat in those logs, over the widths below and over the lambdas between
+# interpolation and no effect.
+
+# Widths run from where the data cover this many of them, or half the rows, to where the input's
+# range covers the second number.
+averaged_covers <- c(most = 128, least = 1 / 4)
+
+# The steps of the grid in the logs. The posterior is seldom sharper.
+averaged_steps <- c(width = 0.2, lambda = 0.6)
+
+# Models with less than this share of the best one's weight are left out, and widths are followed
+# until their log likelihood trails by the second number.
+averaged_least <- c(weight = 1e-3, trail = 15)
 
 #' Refuse a formula that cannot be averaged over
 #' @param terms (list) Learned terms.
@@ -14,7 +25,8 @@ check_averaging <- function(terms) {
     )
   }
   term <- terms[[1]]
-  if (inherits(term, "phi_net") || ("width" %in% term$chosen && length(term$varying) > 1)) {
+  settings <- sum(lengths(lapply(term$space, `[[`, "start")))
+  if (is_trained(term) || settings > has_open_width(term)) {
     fail(
       "select",
       "{.code select = \"bayes\"} needs a term of one width, which {.code {term$label}} is not.",
@@ -30,7 +42,7 @@ check_averaging <- function(terms) {
 #' @param control (list) From `fit_control()`.
 #' @noRd
 average_models <- function(source, model, control) {
-  if (inherits(model$terms[[1]], "phi_empty")) {
+  if (has_trait(model$terms[[1]], "empty")) {
     return(NULL)
   }
   shapes <- likely_shapes(source, model, control)
@@ -38,14 +50,14 @@ average_models <- function(source, model, control) {
     least <- min(vapply(shapes, function(shape) min(shape$grid[[r]]$score), 0))
     mixture <- unlist(recursive = FALSE, lapply(shapes, function(shape) {
       weight <- exp(least - shape$grid[[r]]$score)
-      likely <- which(weight > 1e-3)
+      likely <- which(weight > averaged_least[["weight"]])
       parts <- lapply(likely, function(i) {
         tick("averaging over settings")
         lambda <- matrix(shape$grid[[r]]$lambda[[i]], 1, r)
         c(solve_model(source, list(shape$term), lambda, r)[[1]], list(weight = weight[[i]]))
       })
       merges <- length(parts) > 1 && is.null(parts[[1]]$dual)
-      if (merges) list(collapse_mixture(parts, source$scale[[r]])) else parts
+      if (merges) list(collapse_mixture(lapply(parts, dense_posterior), source$scale[[r]])) else parts
     }))
     total <- sum(vapply(mixture, `[[`, 0, "weight"))
     lapply(mixture, function(part) replace(part, "weight", part$weight / total))
@@ -58,42 +70,43 @@ average_models <- function(source, model, control) {
 likely_shapes <- function(source, model, control) {
   best <- model$terms[[1]]
   scored <- function(term) weigh_shape(term, source, model$lambda, control$lambda)
-  if (!is_open(best) || identical(best$chosen, "kernel")) {
-    return(list(scored(best)))
+  at <- function(name, value) scored(with_settings(best, stats::setNames(list(value), name)))
+  if (!has_open_width(best)) {
+    # A process keeps the kernel that was chosen.
+    choice <- if (!best$infinite) best$choice
+    return(if (is.null(choice)) list(scored(best)) else lapply(candidate_values(best), at, name = choice))
   }
-  if (!"width" %in% best$chosen) {
-    return(lapply(candidate_values(best), function(value) {
-      scored(replace(best, best$chosen, list(value)))
-    }))
-  }
-  resolution <- search_resolution(model$terms, best, source$n, control)
-  narrowest <- min(covering_width(best$spacing[[1]], resolution), best$width / 2)
-  widest <- max(4 * best$span, best$width)
-  shapes <- list(scored(with_width(best, best$width, compact = TRUE)))
-  for (end in log(c(narrowest, widest) / best$width)) {
-    for (width in best$width * exp(sign(end) * 0.2 * seq_len(abs(end) %/% 0.2))) {
-      shape <- scored(with_width(best, width, compact = TRUE))
+  width <- term_width(best)
+  spacing <- phi_survey(best$basis)$spacing[[1]]
+  cover <- max(2, min(averaged_covers[["most"]], source$n / 2 / max(1, length(best$levels))))
+  ends <- c(min(covering_width(spacing, cover), width / 2), max(spacing$span / averaged_covers[["least"]], width))
+  shapes <- list(scored(best))
+  step <- averaged_steps[["width"]]
+  for (end in log(ends / width)) {
+    for (other in width * exp(sign(end) * step * seq_len(abs(end) %/% step))) {
+      shape <- at(best$width_name, other)
       shapes <- c(shapes, list(shape))
-      if (all(shape$least > shapes[[1]]$least + 15)) break
+      if (all(shape$least > shapes[[1]]$least + averaged_least[["trail"]])) break
     }
   }
   shapes
 }
 
 #' The scores of one shape on a grid of lambdas, for each response
-#' @param term (`phi`) With all its settings.
+#' @param term (list) With all its settings.
 #' @param source (list) A source.
 #' @param best (double matrix) The lambdas of the best model.
 #' @param given (number) The user's lambda, or `NA`.
 #' @noRd
 weigh_shape <- function(term, source, best, given) {
   # A finite basis lets the posteriors of one width merge.
-  if (is_exact_gp(term)) term <- gp_truncate(term, term_input(term, source$rows), source$n)
-  problem <- source$reduce(list(term))
-  group <- factor_rest(problem, best, 1, "reml")[[1]]
-  curve <- lambda_curve(group, problem$z[[1]], list(term), 1, source, "reml")
+  if (term$infinite) {
+    term <- with_basis(term, phi_truncate(term$basis, term_input(term, source$rows), source$n))
+  }
+  problem <- ridge_problem(source, list(term))
+  curve <- lambda_curve(factor_rest(problem, 1, 1, "reml"), problem$z[[1]], list(term), 1, source, "reml")
   grid <- lapply(seq_along(best), function(r) {
-    lambda <- best[[r]] * exp(0.6 * -100:100)
+    lambda <- best[[r]] * exp(averaged_steps[["lambda"]] * -100:100)
     ends <- range(curve$range[[1]], 1e-7 * curve$range[[2]], best[[r]])
     lambda <- if (is.na(given)) lambda[lambda >= ends[[1]] & lambda <= ends[[2]]] else given
     list(lambda = lambda, score = curve$score(lambda, r))

@@ -4,10 +4,11 @@
 #' [basisreg()] would give on all rows. Chunks are reduced under the \pkg{future} plan in force, so
 #' the same call runs in one process, on local workers or on a cluster.
 #'
-#' Every chunk is read at least twice: for ranges and levels, then for the sums. A factor inside
-#' [phi_linear()] adds a reading, and so does each step of the search past the first scan or through
-#' degrees and harmonics. `read` must give the same rows each time. Chunks may be sorted, empty or
-#' lack levels. One that fails stops the fit, with an error that names it.
+#' Every chunk is read for its ranges and levels, and again for the sums. A search for widths reads
+#' them once more to look for fine structure, and again each time that it finds some or outgrows the
+#' sums. A factor inside [phi_linear()] adds a reading. `read` must give the same rows each time.
+#' Chunks may be sorted, empty or lack levels. One that fails stops the fit, with an error that names
+#' it. Widths of three or more inputs with given `centers` are chosen on the rows that the fit keeps.
 #'
 #' What needs all rows at once is refused: the criteria `"loo"` and `"kfold"`, noise models,
 #' [phi_gp()], [phi_net()], orthogonal polynomials, centres picked from the data, and
@@ -18,7 +19,7 @@
 #' @param read (function) `read(chunks[[i]])` returns a data frame, or `NULL` for an empty chunk.
 #' @param weights,subset (expression) Evaluated in each chunk.
 #' @param select (string) `"reml"`, `"gcv"` or `"bayes"`.
-#' @return A `basisreg` fit. It keeps up to 2,000 rows, for plots and for centring
+#' @return A `basisreg` fit. It keeps up to 4,096 rows, for plots and for centring
 #'   `predict(type = "terms")`, and has no results per training row.
 #' @examples
 #' chunks <- split(faithful, rep(1:4, length.out = nrow(faithful)))
@@ -56,7 +57,7 @@ basisreg_chunks <- function(formula, chunks, read = identity, ..., weights = NUL
 #' @param control (list) From `fit_control()`.
 #' @noRd
 fit_chunks <- function(job, chunks, control) {
-  job$keep <- ceiling(2000 / length(chunks))
+  job$keep <- ceiling(carrier_rows[[2]] / 2 / length(chunks))
   seen <- reduce_chunks(chunks, job, survey_chunk, merge_chunk_surveys, "surveying")
   check_some_rows(seen$response$totals[1] %||% 0)
   job$levels <- lapply(seen$levels, function(key) key$order[key$order %in% key$present])
@@ -66,40 +67,24 @@ fit_chunks <- function(job, chunks, control) {
     seen <- reduce_chunks(chunks, job, survey_chunk, merge_chunk_surveys, "surveying")
   }
   job$blueprint <- blueprint
+  seen$sample <- seen$whole %||% seen$sample
   rows <- mold(blueprint, seen$sample, response = TRUE)
-  terms <- learn_terms(blueprint, rows, control$lambda, seen$terms)
-  for (term in terms) check_chunk_term(term)
+  terms <- learn_terms(blueprint, rows, control$lambda, seen$terms, check_chunk_term)
   control <- settle_control(control, terms)
   if (control$select == "loo") control$select <- "gcv"
-
-  source <- c(response_units(seen$response, rows$intercept), path = "one-pass")
-  source$reduce <- one_pass_reducer(source = source, control = control, function(plan) {
-    summary <- reduce_chunks(
-      chunks, c(job, list(plan = plan)), summarise_chunk, add_summaries, "reading"
-    )
-    if (!isTRUE(summary$n == source$n)) {
-      fail(
-        "chunks", "The chunks had {big(source$n)} rows, and now have {big(summary$n %||% 0)}.",
-        i = "{.arg read} must give the same rows each time."
-      )
-    }
-    summary
-  })
-  terms <- start_shapes(terms)
-  plain <- length(blueprint$plain_names)
-  check_model_size(source, terms, plain)
-  model <- fit_model(source, start_search(source, terms, control), control, plain)
+  source <- chunk_source(job, chunks, new_source(seen$response, rows), rows)
+  model <- fit_model(source, settle_on_sample(terms, rows, source$n, control), control)
+  # The rows will not be there when a plot asks.
+  model[c("traces", "traced")] <- list(trace_model(source, model, control), TRUE)
   fitted <- list(model = model, chunks = list(count = length(chunks), dropped = seen$dropped))
   new_fit(fitted, list(mean = blueprint), seen$sample, control)
 }
 
 #' Refuse a term that learns from more than a survey holds
-#' @param term (`phi`) A term learned from the sample.
+#' @param term (list) A term learned from the sample.
 #' @noRd
 check_chunk_term <- function(term) {
-  if (inherits(term, "phi_poly") && !term$raw) refuse_chunks(term$label, "Use raw = TRUE.")
-  picked <- !is.null(term$picked) && (is.null(term$axes) || is_open(term))
-  if (picked) refuse_chunks(paste("Picking the centres of", term$label), "Give `centers`.")
-  known <- c("phi_grid", "phi_poly", "phi_fourier", "phi_linear", "phi_custom", "phi_empty")
-  if (!inherits(term, known)) refuse_chunks(term$label, "Use phi_gauss(), or fit in memory.")
+  able <- term$traits[["chunks"]]
+  if (is.list(able)) refuse_chunks(able$what, able$remedy)
+  if (!isTRUE(able)) refuse_chunks(term$label, "Use phi_gauss(), or fit in memory.")
 }

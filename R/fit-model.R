@@ -4,8 +4,8 @@
 #' @param select (string) The criterion.
 #' @param folds (number) The number of folds, where they have no labels.
 #' @return `lambda`, one per term, `NA` where it is open; `select`, the criterion of the search;
-#'   `average`; `folds`; `detail`, the most widths per row that the first scan resolves; the most
-#'   `rounds` of a noise model; and `path`, which tests set to compare the paths.
+#'   `average`; `folds`; the most Newton `steps` of a search and `rounds` of a noise model, each
+#'   several times what is usual; and `path`, which tests set to compare the paths.
 #' @noRd
 fit_control <- function(terms, lambda = NULL, select = "reml", folds = 10) {
   if (!is.null(lambda)) {
@@ -26,7 +26,7 @@ fit_control <- function(terms, lambda = NULL, select = "reml", folds = 10) {
   list(
     lambda = rep_len(as.double(lambda %||% NA), length(terms)),
     select = if (select == "bayes") "reml" else select,
-    average = select == "bayes", folds = folds, detail = 0.5, rounds = 200,
+    average = select == "bayes", folds = folds, steps = 100, rounds = 200,
     path = getOption("basisreg.path")
   )
 }
@@ -45,20 +45,22 @@ settle_control <- function(control, terms) {
 
 #' Tune and solve
 #' @param source (list) A source.
-#' @param state (list) From `start_search()`, or an earlier model.
+#' @param terms (list) Terms with all their settings.
 #' @param control (list) From `fit_control()`.
+#' @param start (list or `NULL`) An earlier model of the same terms.
 #' @param effort (string) As in `tune_model()`, or `"none"`.
-#' @param plain (number) The number of plain columns.
-#' @return The state of the search with `best`, `mixture`, `path`, `n` and `total`, the spread of
-#'   each response about the null model.
+#' @return What the search found; the `best` posterior of each response, and any `mixture`; `path`,
+#'   `n`, `log_weight`; and `total`, the spread of each response about the null model.
 #' @noRd
-fit_model <- function(source, state, control, plain, effort = "global") {
-  check_model_size(source, state$terms, plain)
-  model <- if (effort == "none") state else tune_model(source, state, control, effort)
-  model$terms <- lapply(model$terms, function(term) {
-    if (inherits(term, "phi_grid")) with_width(term, term$width) else term
-  })
-  check_model_size(source, model$terms, plain)
+fit_model <- function(source, terms, control, start = NULL, effort = "global") {
+  check_model_size(source, terms)
+  state <- new_search(terms, control$lambda, length(source$scale), start$lambda)
+  found <- c("converged", "held_back", "traces", "patterns")
+  if (!is.null(start)) state[found] <- start[found]
+  if (effort != "none") state <- tune_model(source, state, control, effort)
+  model <- state[c("terms", "lambda", found)]
+  names(model) <- c("terms", "lambda", found)
+  check_model_size(source, model$terms)
   model$best <- solve_model(source, model$terms, model$lambda)
   model$total <- null_spread(source, model$terms)
   model$mixture <- if (control$average) average_models(source, model, control)
@@ -80,7 +82,7 @@ fit_model <- function(source, state, control, plain, effort = "global") {
 #' @param terms (list) Terms with all their settings.
 #' @noRd
 null_spread <- function(source, terms) {
-  problem <- source$reduce(if (source$path != "dense") terms)
+  problem <- source$reduce(terms)
   y <- problem$y
   if (source$intercept) {
     ones <- problem$x[, 1]
@@ -97,12 +99,13 @@ null_spread <- function(source, terms) {
 #' @param effort (string) As in `fit_model()`.
 #' @noRd
 fit_rows <- function(rows, terms, control, start = NULL, effort = "global") {
-  terms <- start$terms %||% truncate_kernels(start_shapes(terms), rows, control)
-  plain <- ncol(rows$x) %||% as.integer(rows$intercept)
-  source <- memory_source(rows, terms, control)
-  if (is.null(start)) check_model_size(source, terms, plain)
-  fit_model(source, start %||% start_search(source, terms, control), control, plain, effort)
+  terms <- start$terms %||% settle_on_sample(terms, rows, rows$n, control)
+  fit_model(memory_source(rows, terms, control), terms, control, start, effort)
 }
+
+# A limit of size is worth a warning if a width e times narrower promised this much log likelihood
+# per row, which is a fall of 5% in the noise.
+held_back_gain <- 0.05
 
 #' Warn of what went wrong in a final model
 #' @param model (list) From `fit_model()`.
@@ -118,8 +121,31 @@ warn_model <- function(model, blueprint) {
       i = "Predictions are right where new data have the same relation between the columns."
     )
   }
-  exact <- sqrt(best$rss) < 1e-4 * model$total[[1]]
-  for (term in model$terms[model$held_back & !exact]) {
+  warn_search(model, blueprint)
+}
+
+#' Warn of a search that fell short
+#' @inheritParams warn_model
+#' @noRd
+warn_search <- function(model, blueprint) {
+  if (!model$converged) {
+    caution(
+      "convergence", "The search for widths and lambdas did not converge.",
+      i = "Give some of them, or simplify the model. {.code autoplot(fit, \"tuning\")} shows the scores."
+    )
+  }
+  for (pattern in model$patterns) {
+    term <- model$terms[[pattern$term]]
+    name <- term$input_names[term$varying][[pattern$input]]
+    period <- paste(c(signif(pattern$period, 3), time_unit(blueprint$prototypes[[name]])), collapse = " ")
+    caution(
+      "pattern", "{.code {term$label}} leaves a clear cycle along {.var {name}}, of period {period}.",
+      i = "One width cannot fit both a steep trend and fine detail: add {.var {name}} as a plain term.",
+      i = "For a cycle too fine for the basis, add {.fn phi_fourier}."
+    )
+  }
+  exact <- sqrt(model$best[[1]]$rss) < 1e-4 * model$total[[1]]
+  for (term in model$terms[model$held_back > held_back_gain * model$n & !exact]) {
     caution(
       "limit",
       "The search for the width of {.code {term$label}} was still improving at a limit of size.",
@@ -136,7 +162,7 @@ warn_model <- function(model, blueprint) {
 warn_erratic <- function(model, rows) {
   for (r in if (model$path == "dense") seq_along(model$best)) {
     errors <- training_errors(model$best[[r]], rows, r)
-    left_out <- weigh(errors$residual / pmax(errors$slack, 1e-10), rows) / model$total[[r]]
+    left_out <- weigh(errors$residual / pmax(errors$complement, 1e-10), rows) / model$total[[r]]
     if (model$total[[r]] > 0 && sum(left_out^2) > 20) {
       caution(
         "erratic", "The fit that GCV chose predicts left-out rows far worse than their mean does.",
@@ -152,7 +178,7 @@ warn_erratic <- function(model, rows) {
 #' @noRd
 coefficient_names <- function(blueprint, terms) {
   names <- lapply(terms, function(term) {
-    names <- phi_names(term)
+    names <- basis_names(term)
     levels <- rep(paste0(term$by, term$levels), each = length(names))
     if (is.null(term$by)) names else sprintf("%s:%s", names, levels)
   })

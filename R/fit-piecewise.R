@@ -5,51 +5,45 @@
 #' @inheritParams evaluate_blocks
 #' @noRd
 evaluate_model <- function(mixture, rows, se = FALSE) {
-  cells <- if (rows$n >= 5000) interpolation_cells(mixture, rows)
-  if (is.null(cells) || 24 * length(cells$cells) > rows$n) {
+  axis <- if (rows$n >= interpolated_rows) interpolation_axis(mixture, rows)
+  if (is.null(axis) || 2 * cell_order * length(axis$cells) > rows$n) {
     return(evaluate_blocks(mixture, rows, se))
   }
-  # Nodes are measured from the cells' origin, so that a large offset in x does not round them.
-  moved <- lapply(mixture, function(part) {
-    part$terms[[1]] <- shift_origin(part$terms[[1]], cells$origin)
-    if (!is.null(part$dual)) part$dual$rows$inputs[[1]] <- part$dual$rows$inputs[[1]] - cells$origin
-    part
+  values <- at_axis_nodes(axis, function(x) {
+    nodes <- list(n = length(x), intercept = rows$intercept, inputs = list(x), by = list(NULL))
+    at <- evaluate_blocks(mixture, nodes, se)
+    cbind(at$mean, if (se) at$se^2)
   })
-  nodes <- cell_nodes(cells)
-  placed <- place_rows(cells, rows$inputs[[1]])
-  rows <- list(n = length(nodes), intercept = rows$intercept, inputs = list(nodes), by = list(NULL))
-  at <- evaluate_blocks(moved, rows, se)
-  interpolate <- function(values) {
-    values <- cpp_piecewise(placed, cpp_within_cells(chebyshev$fit, as.matrix(values)))
-    dim(values) <- NULL
-    values
-  }
-  list(mean = interpolate(at$mean), se = if (se) sqrt(abs(interpolate(at$se^2))))
+  placed <- place_rows(list(axes = list(axis), levels = 1), rows$inputs[[1]])
+  list(
+    mean = cpp_piecewise(placed, values[, 1]),
+    se = if (se) sqrt(abs(cpp_piecewise(placed, values[, 2])))
+  )
 }
+
+# Interpolation saves time from about this many rows on.
+interpolated_rows <- 5000
+
+# A variance is a product of basis functions, so it needs cells this many times finer than they do;
+# and a wide basis with large coefficients needs at least the second number of cells.
+interpolation_cells <- c(finer = 3, least = 64)
 
 #' Cells on which a model is a polynomial, or `NULL` unless it is a smooth model of one input
 #' @inheritParams evaluate_blocks
 #' @noRd
-interpolation_cells <- function(mixture, rows) {
-  terms <- lapply(mixture, function(part) part$terms[1][[1]])
-  smooth <- function(term) {
-    inherits(term, "phi_grid") && is.null(term$by) && !(term$shape == "sigmoid" && has_gaps(term))
-  }
-  one_input <- is.null(rows$x) && sum(vapply(rows$inputs, NCOL, 0)) == 1
-  if (!all(one_input, vapply(terms, smooth, NA))) {
+interpolation_axis <- function(mixture, rows) {
+  if (!is.null(rows$x) || sum(vapply(rows$inputs, NCOL, 0)) != 1) {
     return(NULL)
   }
   support <- cpp_intervals(rows$inputs[[1]], support_bins)
-  span <- support[nrow(support), 2] - support[1, 1]
-  if (span > 0) make_cells(support, min(span / 64, vapply(terms, `[[`, 0, "width") / 3))
-}
-
-#' A grid term of one input, for that input less a constant
-#' @param term (`phi_grid`) With its width.
-#' @param by (number) The constant.
-#' @noRd
-shift_origin <- function(term, by) {
-  term$origin <- term$origin - by
-  if (!is.null(term$centers)) term$centers <- term$centers - by
-  term
+  ends <- support[c(1, length(support))]
+  sizes <- vapply(mixture, function(part) {
+    term <- part$terms[[1]]
+    trained <- phi_survey(term$basis)$extent
+    inside <- ends[[1]] >= trained[[1]] && ends[[2]] <= trained[[2]] && !has_trait(term, "partial")
+    smooth <- !is.null(term$width_name) && is.null(term$by) && (inside || has_trait(term, "seamless"))
+    (if (smooth) cell_sizes(term)) %||% NA
+  }, 0)
+  count <- max(interpolation_cells[["least"]], interpolation_cells[["finer"]] * diff(ends) / min(sizes))
+  if (diff(ends) > 0 && !is.na(count)) make_axis(support, ceiling(count))
 }

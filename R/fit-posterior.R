@@ -12,47 +12,109 @@ components <- function(model, r) model$mixture[[r]] %||% list(c(model$best[[r]],
 #' @param rows (list) From `mold()`.
 #' @param spread (flag) Will variances be needed?
 #' @param joint (flag) And covariances?
-#' @param only (integer) The terms to include. The others count as zero.
+#' @param included (integer) The terms to include. The others count as zero.
 #' @return `design`, the columns; `kernels`, the weighted covariances of exact Gaussian processes
 #'   with the training rows; `cross`, the same for all dual terms; and `prior`, the prior variance
-#'   or covariance that is in no primal column. The last three are in units of sigma^2.
+#'   or covariance that is in no primal column. The last three are in units of sigma^2. With a
+#'   sparse block, `design` has the shared columns, and `local` those of each row's `level`.
 #' @noRd
 posterior_features <- function(posterior, rows, spread, joint = FALSE,
-                               only = seq_along(posterior$terms)) {
+                               included = seq_along(posterior$terms)) {
   out <- list(prior = 0)
-  z <- lapply(seq_along(posterior$terms), function(t) {
-    if (t %in% only) {
-      term_columns(posterior$terms[[t]], rows)
+  sparse <- !is.null(posterior$block)
+  z <- lapply(posterior$terms, function(term) {
+    if (!term$id %in% included) {
+      matrix(0, rows$n, if (sparse) compact_size(term) else term_size(term))
+    } else if (sparse) {
+      compact_columns(term, rows)
     } else {
-      matrix(0, rows$n, sum(posterior$owner == t))
+      term_columns(term, rows)
     }
   })
-  for (term in posterior$terms[only]) {
+  for (term in posterior$terms[included]) {
     lambda <- posterior$lambda[[term$id]]
     dual <- isTRUE(posterior$dual$terms[term$id])
-    if (dual && (spread || is_exact_gp(term))) {
+    if (dual && (spread || term$infinite)) {
       cross <- t(weigh(term_kernel(term, posterior$dual$rows, rows), posterior$dual$rows)) / lambda
       out$cross <- (out$cross %||% 0) + cross
-      if (is_exact_gp(term)) out$kernels <- (out$kernels %||% 0) + cross
+      if (term$infinite) out$kernels <- (out$kernels %||% 0) + cross
     }
     if (spread && lambda > 0) {
       out$prior <- out$prior + extra_prior(term, rows, z[[term$id]], dual, joint) / lambda
     }
   }
-  out$design <- do.call(cbind, c(list(plain_columns(rows)), z))
-  out
+  if (!sparse) {
+    out$design <- do.call(cbind, c(list(plain_columns(rows)), z))
+    return(out)
+  }
+  columns <- block_columns(shared_columns(rows), rows$local, z, posterior$terms)
+  c(out, list(design = columns$shared, local = columns$local, level = rows$level))
+}
+
+#' The columns of some features times a matrix
+#' @param posterior (list) A posterior.
+#' @param features (list) From `posterior_features()`. With a sparse block they may hold a `centre`,
+#'   a row to be taken from all rows of the columns.
+#' @param b (double matrix or vector) One row per coefficient.
+#' @noRd
+design_times <- function(posterior, features, b) {
+  block <- posterior$block
+  if (is.null(block)) {
+    return(cpp_multiply(features$design, b))
+  }
+  out <- cpp_multiply(features$design, take_rows(b, block$shared)) +
+    cpp_local_product(features$local, features$level, block$index, b)
+  if (is.null(features$centre)) out else out - rep(cpp_multiply(b, features$centre, TRUE), each = nrow(out))
+}
+
+#' The variance, in units of sigma^2, that the levels of a sparse block have by themselves
+#' @param block (list or `NULL`) A posterior's.
+#' @inheritParams design_times
+#' @noRd
+level_variance <- function(block, features) {
+  if (is.null(block)) {
+    return(0)
+  }
+  places <- array(seq_along(block$index), dim(block$index))
+  own <- cpp_local_product(features$local, features$level, places, block$root)
+  if (is.null(features$centre)) {
+    return(rowSums(own^2))
+  }
+  centre <- rowsum(block$root * c(0, features$centre)[block$index + 1], c(col(places)))
+  squares <- rowSums(centre^2)
+  rowSums((own - centre[features$level, , drop = FALSE])^2) + (sum(squares) - squares[features$level])
+}
+
+#' A posterior with its sparse block as dense columns of its root
+#' @param posterior (list) A posterior.
+#' @noRd
+dense_posterior <- function(posterior) {
+  block <- posterior$block
+  if (is.null(block)) {
+    return(posterior)
+  }
+  size <- length(posterior$owner)
+  check_matrix_size(size, size, "{.fn predict}, {.fn confint} and {.fn summary} give standard errors.")
+  present <- block$index > 0
+  places <- array(seq_along(block$index), dim(block$index))
+  local <- matrix(0, size, length(places))
+  local[block$index[present], ] <-
+    spread_local(block$root[present, , drop = FALSE], col(places)[present], places, length(places))
+  replace(posterior, c("root", "block"), list(cbind(posterior$root, local), NULL))
 }
 
 #' The prior variance, times lambda, that a term has outside the primal columns
-#' @param term (`phi`) With all its settings.
+#' @param term (list) With all its settings.
 #' @param rows (list) From `mold()`.
 #' @param columns (double matrix) The term's columns at those rows.
 #' @param dual (flag) Is the term dual?
 #' @param joint (flag) The whole covariance matrix, or its diagonal?
 #' @noRd
 extra_prior <- function(term, rows, columns, dual, joint) {
-  x <- term_input(term, rows)
-  prior <- phi_remainder(term, x, if (is.null(term$by)) columns else phi_evaluate(term, x), joint)
+  prior <- if (term$infinite || has_trait(term, "partial")) {
+    own <- if (is.null(term$by)) columns else curve_columns(term, rows)
+    phi_remainder(term$basis, term_input(term, rows), own, joint)
+  }
   if (joint && !is.null(prior)) prior <- same_level(prior, term, rows, rows)
   (prior %||% 0) + if (!dual) 0 else if (joint) cpp_outer_gram(columns) else rowSums(columns^2)
 }
@@ -62,7 +124,7 @@ extra_prior <- function(term, rows, columns, dual, joint) {
 #' @param features (list) From `posterior_features()`.
 #' @noRd
 posterior_mean <- function(posterior, features) {
-  mean <- c(cpp_multiply(features$design, posterior$coefficients))
+  mean <- c(design_times(posterior, features, posterior$coefficients))
   if (is.null(features$kernels)) {
     return(mean)
   }
@@ -86,9 +148,13 @@ posterior_factors <- function(posterior, design, cross) {
 #' The posterior variance, or covariance, in units of sigma^2
 #' @param posterior (list) A posterior.
 #' @param features (list) From `posterior_features()`.
-#' @param joint (flag) The whole matrix, or its diagonal?
+#' @param joint (flag) The whole matrix, or its diagonal? The whole needs a `dense_posterior()`.
 #' @noRd
 posterior_variance <- function(posterior, features, joint = FALSE) {
+  if (!is.null(posterior$block)) {
+    shared <- rowSums(design_times(posterior, features, posterior$root)^2)
+    return(shared + level_variance(posterior$block, features) + features$prior)
+  }
   design <- features$design
   if (!is.null(posterior$dual)) design <- design[, posterior$primal, drop = FALSE]
   factors <- posterior_factors(posterior, design, features$cross)
@@ -107,9 +173,7 @@ posterior_variance <- function(posterior, features, joint = FALSE) {
 #' @noRd
 evaluate_blocks <- function(mixture, rows, se,
                             features = function(...) posterior_features(..., spread = se)) {
-  size <- max(
-    vapply(mixture, function(part) length(part$coefficients) + 2 * (part$dual$rows$n %||% 0), 0)
-  )
+  size <- max(vapply(mixture, feature_count, 0))
   blocks <- map_blocks(rows, 4 * size, function(rows) {
     parts <- lapply(mixture, function(posterior) {
       at <- features(posterior, rows)
@@ -121,6 +185,15 @@ evaluate_blocks <- function(mixture, rows, se,
     mix(parts, vapply(mixture, `[[`, 0, "weight"))
   })
   list(mean = unlist(lapply(blocks, `[[`, "mean")), se = unlist(lapply(blocks, `[[`, "se")))
+}
+
+#' How many numbers the features of one row hold
+#' @param posterior (list) A posterior.
+#' @noRd
+feature_count <- function(posterior) {
+  block <- posterior$block
+  columns <- if (is.null(block)) length(posterior$owner) else length(block$shared) + nrow(block$index)
+  columns + 2 * (posterior$dual$rows$n %||% 0)
 }
 
 #' The mean and standard error of a mixture
@@ -143,33 +216,26 @@ mix <- function(parts, weights) {
 #' @param posterior (list) A posterior.
 #' @param rows (list) From `mold()`: those that it was fitted to, with their weights.
 #' @param r (number) The response.
-#' @return `residual`, and `slack`: one less the leverage.
+#' @return `residual`, and `complement`: one less the leverage.
 #' @noRd
 training_errors <- function(posterior, rows, r) {
   weights <- rows$weights %||% 1
-  if (!is.null(posterior$dual) && !any(vapply(posterior$terms, is_truncated, NA))) {
-    return(list(residual = posterior$dual$residual / sqrt(weights), slack = posterior$dual$slack))
+  truncated <- any(vapply(posterior$terms, is_truncated, NA))
+  dual <- posterior$dual
+  if (!is.null(dual) && !truncated) {
+    return(list(residual = dual$residual / sqrt(weights), complement = dual$complement))
   }
   # What a truncated Gaussian process dropped is in the standard errors, but not in the hat matrix.
-  unit <- list(replace(posterior, c("sigma", "weight"), 1))
-  at <- if (any(vapply(posterior$terms, is_truncated, NA))) {
-    evaluate_blocks(unit, rows, TRUE, function(posterior, rows) {
-      features <- posterior_features(
-        posterior, rows, TRUE, only = which(posterior$dual$terms %||% FALSE)
-      )
-      features$design <- design_matrix(posterior$terms, rows)
-      features
-    })
-  } else {
-    evaluate_model(unit, rows, TRUE)
-  }
-  list(residual = response_column(rows, r) - at$mean, slack = pmax(1 - weights * at$se^2, 0))
+  unit <- replace(posterior, c("sigma", "weight"), 1)
+  for (t in which(vapply(unit$terms, is_truncated, NA))) unit$terms[[t]]$traits$partial <- FALSE
+  at <- evaluate_model(list(unit), rows, TRUE)
+  list(residual = response_column(rows, r) - at$mean, complement = pmax(1 - weights * at$se^2, 0))
 }
 
 #' Is a term a Gaussian process with a finite basis?
-#' @param term (`phi`) Any term.
+#' @param term (list) With all its settings.
 #' @noRd
-is_truncated <- function(term) !is.null(term$pivots)
+is_truncated <- function(term) has_trait(term, "process") && !term$infinite
 
 #' One response of molded rows
 #' @param rows (list) From `mold()`.

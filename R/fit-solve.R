@@ -1,22 +1,24 @@
 # A posterior is the solution for one response at one set of settings:
 #   terms, lambda    the settings
 #   coefficients     of the plain columns, then of each term; `owner` gives the term of each, or 0
+#   penalty          on each coefficient
 #   aliased          which of them could not be estimated (they are 0)
 #   primal, root     which of them are not in a dual term; their covariance is sigma^2 root root'
+#   block            `NULL`, or what a sparse block adds to that: see solve_levels()
 #   dual             `NULL`, or what the dual terms need: see dual_posterior()
 #   sigma, rss, edf (the plain columns', then each term's), reml, unpenalised
 
 #' Refuse a model that is too large, or that least squares cannot determine
 #' @param source (list) A source.
 #' @param terms (list) Terms with all their settings.
-#' @param plain (number) The number of plain columns.
 #' @noRd
-check_model_size <- function(source, terms, plain) {
+check_model_size <- function(source, terms) {
   sizes <- vapply(terms, term_size, 0)
   free <- vapply(terms, `[[`, NA, "unpenalised")
+  plain <- source$block$plain %||% source$shared
   for (term in terms[free]) {
-    if (inherits(term, "phi_gp") || plain + sum(sizes[free]) > source$n) {
-      size <- if (inherits(term, "phi_gp")) "infinitely many" else big(plain + sum(sizes[free]))
+    if (has_trait(term, "process") || plain + sum(sizes[free]) > source$n) {
+      size <- if (has_trait(term, "process")) "infinitely many" else big(plain + sum(sizes[free]))
       fail(
         "underdetermined",
         "With {.code lambda = 0}, {.code {term$label}} cannot be determined.",
@@ -26,13 +28,23 @@ check_model_size <- function(source, terms, plain) {
     }
   }
   dual <- vapply(terms, is_dual, NA, source)
+  # Beside a kernel matrix, nothing is sparse.
+  local <- vapply(terms, `[[`, NA, "local") & !any(dual)
+  shared <- (if (any(dual)) plain else source$shared) + sum(sizes[!dual & !local])
   remedy <- "Use a larger {.arg width}, fewer inputs or levels, or a smaller {.arg rank}."
-  check_limit(plain + sum(sizes[!dual]), "columns", "The model has %s columns", remedy)
+  check_limit(shared, "columns", "The model has %s columns", remedy)
   if (any(dual)) {
     check_limit(source$n, "kernel", "The model needs a kernel matrix of %s rows", remedy)
+  } else if (!is.null(source$block)) {
+    own <- nrow(source$block$index) + sum(sizes[local]) / source$block$levels
+    check_limit(own, "columns", "Each level of {.var {source$block$key}} has %s columns", remedy)
+    check_block_size(own, shared, source$block$levels)
   }
-  if (source$path == "dense") check_matrix_size(source$n, sum(sizes), remedy)
+  if (source$path == "dense") check_matrix_size(source$n, sum(vapply(terms, compact_size, 0)), remedy)
 }
+
+# Up to this many columns, a sparse block saves nothing.
+dense_columns <- 128
 
 #' Solve for each response
 #' @param source (list) A source.
@@ -47,7 +59,19 @@ solve_model <- function(source, terms, lambda, responses = seq_len(ncol(lambda))
     return(lapply(responses, function(r) dual_posterior(source, terms, lambda[, r], dual, r)))
   }
   problem <- source$reduce(terms)
-  joined <- join_columns(problem$x, problem$z, lambda[, 1])
+  if (!is.null(problem$level)) {
+    size <- problem$block$plain + sum(vapply(terms, term_size, 0))
+    if (size > dense_columns && (!is.null(problem$local) || any(vapply(terms, `[[`, NA, "local")))) {
+      posteriors <- lapply(responses, function(r) sparse_posterior(problem, source, terms, lambda[, r], r))
+      # Of collinear columns lm() keeps the earliest, where elimination keeps the block's.
+      reordered <- any(posteriors[[1]]$aliased[posteriors[[1]]$block$shared])
+      if (!reordered || size > limits$columns || size * nrow(problem$y) > limits$numbers) {
+        return(posteriors)
+      }
+    }
+    problem <- flatten_problem(problem, terms)
+  }
+  joined <- join_columns(problem, terms, lambda[, 1])
   y <- problem$y
   if (length(responses) > 1) {
     shared <- triangle(cbind(joined$x, y))
@@ -55,12 +79,20 @@ solve_model <- function(source, terms, lambda, responses = seq_len(ncol(lambda))
     joined$x <- shared[, seq_len(ncol(joined$x)), drop = FALSE]
   }
   lapply(responses, function(r) {
-    joined$penalty <- c(0, lambda[, r])[joined$owner + 1]
-    solved <- solve_primal(joined, y[, r])
-    posterior <- new_posterior(solved, joined, source, terms, lambda[, r], r)
+    if (r > 1) joined$penalty[joined$owner > 0] <- column_penalties(terms, lambda[, r])
+    posterior <- new_posterior(solve_primal(joined, y[, r]), joined, source, terms, lambda[, r], r)
     refinable <- source$path == "dense" && all(lambda == 0)
     if (refinable) refine_posterior(posterior, source, r) else posterior
   })
+}
+
+#' Solve for one response, with the sparse block eliminated
+#' @param problem (list) With a sparse block.
+#' @inheritParams new_posterior
+#' @noRd
+sparse_posterior <- function(problem, source, terms, lambda, r) {
+  joined <- join_columns(problem, terms, lambda)
+  new_posterior(solve_levels(joined, problem$y[, r]), joined, source, terms, lambda, r)
 }
 
 #' A posterior in the units of the response
@@ -79,7 +111,8 @@ new_posterior <- function(solved, joined, source, terms, lambda, r, dual_edf = 0
   kept <- seq_along(coefficients) %in% solved$kept
   posterior <- list(
     terms = terms, lambda = lambda, coefficients = coefficients, owner = joined$owner,
-    aliased = !kept, primal = seq_along(coefficients), root = solved$root,
+    penalty = joined$penalty, aliased = !kept, primal = seq_along(coefficients), root = solved$root,
+    block = solved$block,
     edf = c(
       sum(kept[joined$owner == 0]),
       pmax.int(column_edf(solved, joined, length(terms)) + dual_edf, 0)
@@ -106,7 +139,7 @@ with_rss <- function(posterior, rss, source, r) {
 #' Solve with some terms in dual form
 #'
 #' `dual` holds which `terms` those are, the training `rows`, the covariance's factor `lower`, the
-#' `whitened` primal columns, and at each row the weighted `residual` and `slack`, one less the
+#' `whitened` primal columns, and at each row the weighted `residual` and `complement`, one less the
 #' leverage. These two come from the solver, since near interpolation subtraction would lose them.
 #' @param source (list) A dense source.
 #' @param terms (list) Terms with all their settings.
@@ -115,9 +148,10 @@ with_rss <- function(posterior, rss, source, r) {
 #' @param r (number) The response.
 #' @noRd
 dual_posterior <- function(source, terms, lambda, dual, r) {
-  expanded <- lapply(terms, source$expand)
-  problem <- source$reduce(list())
-  joined <- join_columns(problem$x, lapply(expanded, `[[`, "columns"), lambda)
+  primal_terms <- terms
+  for (t in which(dual)) primal_terms[[t]][c("size", "local")] <- list(0, FALSE)
+  problem <- flatten_problem(source$reduce(terms), primal_terms)
+  joined <- join_columns(problem, primal_terms, lambda)
   solved <- solve_dual(joined, problem$y[, r], total_kernel(terms[dual], lambda[dual], source))
   if (is.null(solved)) {
     label <- terms[dual][[1]]$label
@@ -127,12 +161,15 @@ dual_posterior <- function(source, terms, lambda, dual, r) {
       i = "Give a larger {.arg lambda}, or leave it to be chosen."
     )
   }
-  edf <- double(length(terms))
-  for (t in which(dual)) edf[[t]] <- sum(solved$projection * expanded[[t]]$kernel) / lambda[[t]]
-  # The trace is exact, and the shares may have lost digits.
-  left <- source$n - sum(diag(solved$projection)) - sum(joined$owner[solved$kept] == 0) -
+  # The trace is exact, and shares of it may have lost digits.
+  left <- source$n - sum(solved$complement) - sum(joined$owner[solved$kept] == 0) -
     sum(column_edf(solved, joined, length(terms)))
-  if (sum(edf) > 1) edf <- edf * left / sum(edf)
+  edf <- dual * left
+  if (sum(dual) > 1) {
+    projection <- cpp_dual_projection(solved$lower, cpp_multiply(solved$whitened, solved$root))
+    for (t in which(dual)) edf[[t]] <- sum(projection * source$kernel(terms[[t]])) / lambda[[t]]
+    if (sum(edf) > 1) edf <- edf * left / sum(edf)
+  }
   posterior <- new_posterior(solved, joined, source, terms, lambda, r, edf)
 
   residual <- c(solved$residual) * source$scale[[r]]
@@ -145,11 +182,12 @@ dual_posterior <- function(source, terms, lambda, dual, r) {
   }
   posterior[c("coefficients", "owner", "primal", "aliased")] <-
     list(coefficients, owner, primal, replace(logical(length(owner)), primal, posterior$aliased))
+  posterior$penalty <- c(double(ncol(problem$x)), column_penalties(terms, lambda))
   rows <- source$rows[c("n", "inputs", "by", "weights")]
   rows$inputs[!dual] <- list(NULL)
   posterior$dual <- list(
     terms = dual, rows = rows, lower = solved$lower, whitened = solved$whitened,
-    residual = residual, slack = diag(solved$projection)
+    residual = residual, complement = solved$complement
   )
   posterior
 }

@@ -26,7 +26,8 @@ anova.basisreg <- function(object, ..., test = "F") {
   fits <- list(object, ...)
   for (i in seq_along(fits)) {
     if (!is.list(fits[[i]])) refuse_arguments(rlang::names2(fits)[[i]], c("object", "test"))
-    check_one_response(open_fit(fits[[i]]), "anova()")
+    fits[[i]] <- open_fit(fits[[i]])
+    check_one_response(fits[[i]], "anova()")
     if (!is.null(fits[[i]]$noise)) {
       fail(
         "noise", "{.fn anova} needs Gaussian noise with a constant {.arg sigma}.",
@@ -34,7 +35,7 @@ anova.basisreg <- function(object, ..., test = "F") {
       )
     }
   }
-  table <- if (length(fits) == 1) anova_terms(object) else anova_fits(unname(fits))
+  table <- if (length(fits) == 1) anova_terms(fits[[1]]) else anova_fits(unname(fits))
   if (is.null(test)) table[ncol(table) - 0:1] <- NULL else check_choice(test, "F")
   penalised <- any(vapply(fits, function(fit) any(fit$model$lambda > 0), NA))
   note <- if (penalised) "Degrees of freedom are effective ones, and the tests are approximate."
@@ -76,7 +77,7 @@ first_terms <- function(fit, rows, count) {
   blueprint <- fit$blueprints$mean
   best <- fit$model$best[[1]]
   kept <- seq_len(max(0, count - length(labels(blueprint$plain))))
-  if (!is.null(rows$x)) rows$x <- rows$x[, blueprint$assign <= count, drop = FALSE]
+  rows <- first_plain_columns(rows, blueprint$assign <= count)
   rows[c("inputs", "by")] <- list(rows$inputs[kept], rows$by[kept])
   terms <- best$terms[kept]
   solve_model(memory_source(rows, terms, fit$control), terms, matrix(best$lambda[kept]))[[1]]

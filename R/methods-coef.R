@@ -3,7 +3,8 @@
 coef.basisreg <- function(object, complete = TRUE, ...) {
   check_dots(...)
   check_flag(complete)
-  bind_responses(open_fit(object), function(r) {
+  object <- open_fit(object)
+  bind_responses(object, function(r) {
     best <- object$model$best[[r]]
     values <- c(in_reported_units(best, as.matrix(best$coefficients)))
     names(values) <- coefficient_names(object$blueprints$mean, best$terms)
@@ -17,9 +18,11 @@ coef.basisreg <- function(object, complete = TRUE, ...) {
 column_units <- function(posterior) {
   center <- double(length(posterior$owner))
   scale <- center + 1
-  for (term in Filter(function(term) inherits(term, "phi_linear"), posterior$terms)) {
-    center[posterior$owner == term$id] <- term$center
-    scale[posterior$owner == term$id] <- term$scale
+  for (term in posterior$terms) {
+    units <- phi_units(term$basis)
+    if (is.null(units)) next
+    center[posterior$owner == term$id] <- units$center
+    scale[posterior$owner == term$id] <- units$scale
   }
   list(center = center, scale = scale)
 }
@@ -46,8 +49,7 @@ coefficient_variance <- function(posterior, joint) {
   if (joint) {
     check_matrix_size(size, size, "{.fn confint} and {.fn summary} give the standard errors.")
   }
-  design <- matrix(0, size, length(posterior$primal))
-  design[cbind(posterior$primal, seq_along(posterior$primal))] <- 1
+  if (joint) posterior <- dense_posterior(posterior)
   prior <- double(size)
   cross <- NULL
   for (t in which(posterior$dual$terms %||% FALSE)) {
@@ -58,7 +60,14 @@ coefficient_variance <- function(posterior, joint) {
     prior[own] <- 1 / posterior$lambda[[t]]
   }
   report <- function(values) in_reported_units(posterior, values * posterior$sigma)
-  factors <- lapply(posterior_factors(posterior, design, cross), report)
+  factors <- if (is.null(cross)) {
+    list(plus = posterior$root, minus = matrix(0, size, 0))
+  } else {
+    design <- matrix(0, size, length(posterior$primal))
+    design[cbind(posterior$primal, seq_along(posterior$primal))] <- 1
+    posterior_factors(posterior, design, cross)
+  }
+  factors <- lapply(factors, report)
   if (joint) {
     extra <- if (is.null(cross)) 0 else report(t(report(diag(prior, size))))
     variance <- cpp_outer_gram(factors$plus) + (extra - cpp_outer_gram(factors$minus))
@@ -66,7 +75,7 @@ coefficient_variance <- function(posterior, joint) {
     return(variance)
   }
   units <- column_units(posterior)
-  extra <- prior * (posterior$sigma / units$scale)^2
+  extra <- (prior + local_variances(posterior$block, size)) * (posterior$sigma / units$scale)^2
   if (size > 0) extra[[1]] <- extra[[1]] + sum(extra * units$center^2)
   replace(
     rowSums(factors$plus^2) + pmax(extra - rowSums(factors$minus^2), 0), posterior$aliased, NA
@@ -78,7 +87,8 @@ coefficient_variance <- function(posterior, joint) {
 vcov.basisreg <- function(object, complete = TRUE, ...) {
   check_dots(...)
   check_flag(complete)
-  list_responses(open_fit(object), function(r) {
+  object <- open_fit(object)
+  list_responses(object, function(r) {
     best <- object$model$best[[r]]
     variance <- coefficient_variance(best, TRUE)
     dimnames(variance) <- rep(list(coefficient_names(object$blueprints$mean, best$terms)), 2)
@@ -116,7 +126,8 @@ confint.basisreg <- function(object, parm, level = 0.95, ...) {
   check_dots(...)
   check_level(level)
   rows <- if (missing(parm)) TRUE else parm
-  list_responses(open_fit(object), function(r) {
+  object <- open_fit(object)
+  list_responses(object, function(r) {
     table <- coefficient_table(object, r)
     table <- explain_errors(
       table[rows, , drop = FALSE], "argument", "{.arg parm} is not among the coefficients."

@@ -22,13 +22,17 @@
 compare_fits <- function(..., folds = 10, level = 0.95) {
   fits <- rlang::dots_list(..., .named = TRUE)
   check_level(level)
+  fits <- Map(function(fit, name) {
+    if (!is.list(fit)) refuse_arguments(name, c("folds", "level"))
+    open_fit(fit, c("basisreg", "localreg"))
+  }, fits, names(fits))
   y <- check_comparable(fits)
   frame <- fits[[1]]$frame
   if (length(folds) == 1) {
     check_count(folds, "folds", 2)
   } else {
     if (length(folds) == frame$n + length(frame$na_action)) {
-      folds <- but(as.matrix(folds), frame$na_action)
+      folds <- training_part(as.matrix(folds), frame$na_action)
     }
     check_lengths(list(folds = folds), frame$n)
   }
@@ -50,16 +54,15 @@ compare_fits <- function(..., folds = 10, level = 0.95) {
 }
 
 #' Check that fits share their rows, and return their response
-#' @param fits (named list) The user's arguments.
+#' @param fits (named list) Opened fits.
 #' @noRd
 check_comparable <- function(fits) {
   if (length(fits) == 0) fail("argument", "{.fn compare_fits} needs at least one fit.")
-  responses <- Map(function(fit, name) {
-    if (!is.list(fit)) refuse_arguments(name, c("folds", "level"))
-    training_rows(open_fit(fit, c("basisreg", "localreg")), "compare_fits()")
+  responses <- lapply(fits, function(fit) {
+    training_rows(fit, "compare_fits()")
     check_one_response(fit, "compare_fits()")
     as.vector(as_numbers(fit$frame$columns[[fit$blueprints$mean$response]], "response"))
-  }, fits, names(fits))
+  })
   other <- names(fits)[!vapply(responses, identical, NA, responses[[1]])]
   if (length(other) > 0) {
     fail(
@@ -91,7 +94,7 @@ score_fold <- function(fit, held, y, level) {
     fit <- fit_frame(fit$blueprints, train, fit$control)
     curve <- predict_curve(fit, mold(fit$blueprints$mean, test), 1, TRUE)
     noise <- noise_scale(fit, test, 1) / sqrt(weight)
-    df <- min(interval_df(fit), noise_df(fit))
+    df <- min(interval_df(fit), noise_shape(fit)["df"], na.rm = TRUE)
     scale <- sqrt(curve$se^2 + noise^2)
     half <- half_width(fit, curve$se, noise, level)
   }

@@ -22,7 +22,8 @@
 #' @export
 criteria <- function(fit, ...) {
   check_dots(...)
-  rows <- if (is.null(open_fit(fit)$chunks)) training_rows(fit, "criteria()")
+  fit <- open_fit(fit)
+  rows <- if (is.null(fit$chunks)) training_rows(fit, "criteria()")
   bind_responses(fit, function(r) {
     loo <- if (is.null(rows)) NA else mean_square(leave_one_out(fit, rows, r))
     posterior_criteria(fit$model$best[[r]], fit$model$n, loo)
@@ -54,15 +55,15 @@ posterior_criteria <- function(posterior, n, loo) {
 #' @export
 hyperparameters <- function(fit, ...) {
   check_dots(...)
-  table <- model_settings(open_fit(fit)$model, fit$control$lambda, names(responses(fit)))
+  fit <- open_fit(fit)
+  table <- model_settings(fit$model, fit$control$lambda, names(responses(fit)))
   if (!is.null(fit$noise$model)) {
     scale <- model_settings(fit$noise$model, rep(NA, length(fit$noise$model$terms)), NULL)
     scale$term <- sprintf("sigma: %s", scale$term)
     table <- rbind(table, scale)
   }
-  if (is.finite(noise_df(fit))) {
-    table <- rbind(table, setting_rows("noise", "df", fit$noise$df, TRUE))
-  }
+  shape <- noise_shape(fit)
+  if (length(shape) > 0) table <- rbind(table, setting_rows("noise", names(shape), shape, TRUE))
   table
 }
 
@@ -84,20 +85,19 @@ setting_rows <- function(term, parameter, value, chosen, input = NA_character_) 
 #' @param responses (character or `NULL`) The names of several responses.
 #' @noRd
 model_settings <- function(model, lambda, responses) {
-  terms <- Filter(function(term) !inherits(term, "phi_empty"), model$terms)
-  tables <- lapply(terms, function(term) {
-    names <- union(term$tunes, switch(class(term)[[1]], phi_gp = "kernel", phi_fourier = "period"))
-    shape <- lapply(names, function(name) {
-      value <- term[[name]]
+  tables <- lapply(model$terms[!with_trait(model$terms, "empty")], function(term) {
+    shape <- lapply(union(term$tunes, term$traits[["listed"]]), function(name) {
+      value <- term$basis[[name]]
       input <- if (is.numeric(value)) NA_character_ else as.character(value)
-      if (name == "width") input <- term$input_names[term$varying]
+      if (identical(name, term$width_name)) input <- term$input_names[term$varying]
       setting_rows(
         term$label, name, if (is.numeric(value)) value else NA, name %in% term$chosen, input
       )
     })
+    ratios <- c(1, rep_len(term$ratios %||% 1, max(0, NCOL(term$penalty) - 1)))
     own <- setting_rows(
-      term$label, "lambda", model$lambda[term$id, ], is.na(lambda[[term$id]]),
-      responses %||% NA_character_
+      term$label, rep(c("lambda", paste0("lambda", seq_along(ratios))[-1]), each = ncol(model$lambda)),
+      outer(model$lambda[term$id, ], ratios), is.na(lambda[[term$id]]), responses %||% NA_character_
     )
     do.call(rbind, c(shape, list(own)))
   })

@@ -47,7 +47,7 @@ variable_terms <- function(blueprint) {
   })
   curves <- lapply(blueprint$terms, function(term) {
     inputs <- call("(", join("+", expressions(term$inputs)))
-    if (!inherits(term, "phi_linear")) inputs <- call("^", inputs, 2)
+    if (!has_trait(term, "linear")) inputs <- call("^", inputs, 2)
     join("*", c(inputs, expressions(term$by)))
   })
   intercept <- as.double(attr(blueprint$plain, "intercept"))

@@ -47,15 +47,15 @@ score_grid <- function(formula, data = NULL, width = NULL, lambda = NULL, ..., f
 }
 
 #' The name of the setting that a grid varies, or `NULL` if the term has none
-#' @param term (`phi`) A learned term.
+#' @param term (list) A learned term.
 #' @param width (double or `NULL`) The user's values.
 #' @noRd
 grid_setting <- function(term, width) {
-  if (inherits(term, c("phi_net", "phi_empty")) || (length(term$tunes) == 0 && !is.null(width))) {
+  if (is_trained(term) || has_trait(term, "empty") || (length(term$tunes) == 0 && !is.null(width))) {
     fail("argument", "{.code {term$label}} has no {.arg width} to vary.")
   }
   setting <- term$tunes[1]
-  if (isTRUE(setting %in% names(limits))) {
+  if (has_trait(term, "nested")) {
     for (value in width) {
       check_limit(check_count(value, "width"), setting, "The {setting} is %s", "Use a lower one.")
     }
@@ -64,16 +64,21 @@ grid_setting <- function(term, width) {
 }
 
 #' The widths of a grid where the user gave none
-#' @param term (`phi`) A learned term.
+#' @param term (list) A learned term.
 #' @param setting (string or `NULL`) From `grid_setting()`.
 #' @noRd
 default_widths <- function(term, setting) {
   if (is.null(setting)) {
     NA_real_
   } else if (!setting %in% term$chosen) {
-    term[[setting]][[1]]
-  } else if (setting == "width") {
-    bulk_extent(term$spacing[[1]]) * 2^seq(if (length(term$varying) > 1) -3 else -6, 2, by = 0.25)
+    term$basis[[setting]][[1]]
+  } else if (identical(setting, term$width_name)) {
+    phi_survey(term$basis)$bulk[[1]] * 2^seq(if (length(term$varying) > 1) -3 else -6, 2, by = 0.25)
+  } else if (setting %in% names(term$space)) {
+    own <- term$space[[setting]]
+    steps <- seq(-4, 4, by = 0.25)
+    values <- if (own$log) own$start[[1]] * 2^steps else own$start[[1]] + steps
+    values[values >= max(own$lower) & values <= min(own$upper)]
   } else {
     candidate_values(term)
   }
@@ -85,7 +90,9 @@ default_widths <- function(term, setting) {
 #' @noRd
 grid_blueprints <- function(origin, width) {
   blueprints <- origin$blueprints
-  if (!is.null(origin$setting)) blueprints$mean$terms[[1]][[origin$setting]] <- width
+  # A grid that was saved beside fits of format 1 has their terms.
+  if (inherits(blueprints$mean$terms[[1]], "phi")) blueprints$mean <- blueprint_from_1(blueprints$mean)
+  if (!is.null(origin$setting)) blueprints$mean$terms[[1]]$basis[[origin$setting]] <- width
   blueprints
 }
 
@@ -106,22 +113,20 @@ grid_fit <- function(origin, width, lambda) {
 score_shape <- function(origin, prepared, width, lambda) {
   rows <- prepared$rows
   blueprint <- prepared$blueprint
-  blueprint$terms[[1]][origin$setting] <- width
+  blueprint$terms[[1]]$basis[origin$setting] <- width
   terms <- suppressWarnings(learn_terms(blueprint, rows, NA), "basisreg_warning_constant")
-  terms <- truncate_kernels(terms, rows, prepared$control)
+  terms <- settle_on_sample(lapply(terms, hold_shape), rows, rows$n, prepared$control)
   source <- memory_source(rows, terms, prepared$control)
-  check_model_size(source, terms, length(blueprint$plain_names))
-  problem <- source$reduce(terms)
+  check_model_size(source, terms)
+  problem <- ridge_problem(source, terms)
   curve <- function(select) {
-    lambda_curve(
-      factor_rest(problem, matrix(1), 1, select)[[1]], problem$z[[1]], terms, 1, source, select
-    )
+    lambda_curve(factor_rest(problem, 1, 1, select), problem$z[[1]], terms, 1, source, select)
   }
   likelihood <- curve("reml")
   positive <- ifelse(lambda > 0, lambda, 1e-10 * likelihood$range[[1]])
   error <- function(select) curve(select)$error(positive, 1) * source$scale^2
   gcv <- error("gcv")
-  rest <- solve_primal(join_columns(problem$x, list(), double()), problem$y)
+  rest <- solve_primal(rest_columns(problem, 1, 1), problem$y)
   scores <- data.frame(
     edf = attr(gcv, "edf"), loo = c(error("loo")), gcv = c(gcv),
     reml = likelihood$score(positive, 1) + likelihood_units(rest, source, 1)

@@ -35,7 +35,8 @@ NULL
 #' @export
 fitted.basisreg <- function(object, ...) {
   check_dots(...)
-  rows <- training_rows(open_fit(object), "fitted()")
+  object <- open_fit(object)
+  rows <- training_rows(object, "fitted()")
   per_training_row(object, function(r) {
     evaluate_model(components(object$model, r), rows)$mean + (rows$offset %||% 0)
   })
@@ -47,7 +48,8 @@ residuals.basisreg <- function(object,
                                type = c("response", "loo", "pearson", "working", "deviance"), ...) {
   check_dots(...)
   type <- check_choice(type, c("response", "loo", "pearson", "working", "deviance"))
-  rows <- training_rows(open_fit(object), "residuals()")
+  object <- open_fit(object)
+  rows <- training_rows(object, "residuals()")
   per_training_row(object, function(r) {
     if (type == "loo") {
       return(leave_one_out(object, rows, r)$loo)
@@ -67,7 +69,8 @@ residuals.basisreg <- function(object,
 #' @export
 hatvalues.basisreg <- function(model, ...) {
   check_dots(...)
-  rows <- training_rows(open_fit(model), "hatvalues()")
+  model <- open_fit(model)
+  rows <- training_rows(model, "hatvalues()")
   hat <- per_training_row(model, function(r) leave_one_out(model, rows, r)$hat)
   replace(hat, is.na(hat), 0)
 }
@@ -76,19 +79,17 @@ hatvalues.basisreg <- function(model, ...) {
 #' @export
 model.matrix.basisreg <- function(object, ...) {
   check_dots(...)
-  rows <- training_rows(open_fit(object), "model.matrix()")
+  object <- open_fit(object)
+  rows <- training_rows(object, "model.matrix()")
   best <- object$model$best[[1]]
   check_matrix_size(rows$n, length(best$owner), "Use {.fn predict} on blocks of rows.")
   # Ridge coefficients are reported in the inputs' units, so their columns are too.
-  terms <- lapply(best$terms, function(term) {
-    if (inherits(term, "phi_linear")) {
-      term[c("center", "scale")] <- list(0 * term$center, 1 + 0 * term$center)
-    }
-    term
-  })
   blueprint <- object$blueprints$mean
-  x <- design_matrix(terms, rows)
-  dimnames(x) <- list(as.character(object$frame$row_names), coefficient_names(blueprint, terms))
+  x <- design_matrix(best$terms, rows)
+  for (term in best$terms[with_trait(best$terms, "linear")]) {
+    x[, best$owner == term$id] <- split_by_level(as.matrix(term_input(term, rows)), term, rows$by[[term$id]])
+  }
+  dimnames(x) <- list(as.character(object$frame$row_names), coefficient_names(blueprint, best$terms))
   attr(x, "assign") <- column_terms(blueprint, best)
   attr(x, "contrasts") <- if (length(blueprint$contrasts) > 0) blueprint$contrasts
   x
@@ -106,7 +107,8 @@ column_terms <- function(blueprint, posterior) {
 #' @export
 nobs.basisreg <- function(object, ...) {
   check_dots(..., .allow = "use.fallback")
-  n <- open_fit(object)$model$n
+  object <- open_fit(object)
+  n <- object$model$n
   if (n <= .Machine$integer.max) as.integer(n) else n
 }
 
@@ -114,6 +116,7 @@ nobs.basisreg <- function(object, ...) {
 #' @export
 df.residual.basisreg <- function(object, ...) {
   check_dots(...)
+  object <- open_fit(object)
   per_posterior(object, function(best) object$model$n - sum(best$edf))
 }
 
@@ -121,7 +124,8 @@ df.residual.basisreg <- function(object, ...) {
 #' @export
 deviance.basisreg <- function(object, ...) {
   check_dots(...)
-  if (is.null(open_fit(object)$model$mixture) || !is.null(object$chunks)) {
+  object <- open_fit(object)
+  if (is.null(object$model$mixture) || !is.null(object$chunks)) {
     return(per_posterior(object, function(best) best$rss))
   }
   rows <- training_rows(object, "deviance()")
@@ -136,6 +140,7 @@ deviance.basisreg <- function(object, ...) {
 sigma.basisreg <- function(object, type = c("unbiased", "ml"), ...) {
   check_dots(..., .allow = "use.fallback")
   type <- check_choice(type, c("unbiased", "ml"))
+  object <- open_fit(object)
   per_posterior(object, function(best) {
     sigma <- object$noise$sigma %||% best$sigma
     if (type == "unbiased") {
@@ -150,7 +155,7 @@ sigma.basisreg <- function(object, type = c("unbiased", "ml"), ...) {
 #' @param fun (function) Takes a posterior.
 #' @noRd
 per_posterior <- function(fit, fun) {
-  vapply(responses(open_fit(fit)), function(r) fun(fit$model$best[[r]]), 0)
+  vapply(responses(fit), function(r) fun(fit$model$best[[r]]), 0)
 }
 
 #' @rdname basisreg-methods
@@ -158,7 +163,8 @@ per_posterior <- function(fit, fun) {
 weights.basisreg <- function(object, type = c("prior", "working"), ...) {
   check_dots(...)
   type <- check_choice(type, c("prior", "working"))
-  training_rows(open_fit(object), "weights()")
+  object <- open_fit(object)
+  training_rows(object, "weights()")
   weights <- if (type == "prior") object$frame$weights else working_weights(object)
   if (!is.null(weights)) stats::naresid(object$frame$na_action, weights)
 }
@@ -167,7 +173,8 @@ weights.basisreg <- function(object, type = c("prior", "working"), ...) {
 #' @export
 logLik.basisreg <- function(object, REML = FALSE, ...) { # nolint: object_name_linter.
   check_dots(...)
-  check_one_response(open_fit(object), "logLik()")
+  object <- open_fit(object)
+  check_one_response(object, "logLik()")
   best <- object$model$best[[1]]
   n <- object$model$n
   value <- if (check_flag(REML)) {
@@ -178,10 +185,10 @@ logLik.basisreg <- function(object, REML = FALSE, ...) { # nolint: object_name_l
     rows <- training_rows(object, "logLik()")
     scale <- noise_scale(object, object$frame, 1) / sqrt(rows$weights %||% 1)
     standard <- raw_residuals(object, rows, 1) / scale
-    density <- stats::dt(standard, noise_df(object), log = TRUE) - log(scale)
+    density <- noise_family(object$noise$family)$log_density(object$noise, standard) - log(scale)
     sum(density[is.finite(scale)])
   }
-  noise <- sum(object$noise$model$best[[1]]$edf %||% 1) + is.finite(noise_df(object))
+  noise <- sum(object$noise$model$best[[1]]$edf %||% 1) + length(noise_shape(object))
   structure(
     value, nall = n, nobs = if (REML) interval_df(object) else n, df = sum(best$edf) + noise,
     class = "logLik"
@@ -211,7 +218,8 @@ formula.basisreg <- function(x, ...) {
 #' @rdname basisreg-methods
 #' @export
 update.basisreg <- function(object, formula., ..., evaluate = TRUE) { # nolint: object_name_linter.
-  call <- open_fit(object)$call
+  object <- open_fit(object)
+  call <- object$call
   call$formula <- object$blueprints$mean$formula
   if (!missing(formula.)) {
     # A dot inside a term stands for columns, and must not be taken for the old formula.

@@ -107,11 +107,12 @@ prediction_rows <- function(fit, newdata, parts = "mean") {
 #' @param blueprint (list or `NULL`) The terms' blueprint.
 #' @noRd
 warn_beyond <- function(terms, rows, blueprint) {
-  for (term in if (!is.null(rows)) Filter(function(term) inherits(term, "phi_grid"), terms)) {
-    reach <- grid_reach(term)
+  for (term in if (!is.null(rows)) terms) {
+    reach <- phi_reach(term$basis)
+    if (is.null(reach)) next
     found <- cpp_ranges(term_input(term, rows))
-    slack <- 1e-9 * term$width
-    for (j in which(found[1, ] < reach[1, ] - slack | found[2, ] > reach[2, ] + slack)) {
+    margin <- 1e-9 * term_width(term)
+    for (j in which(found[1, ] < reach[1, ] - margin | found[2, ] > reach[2, ] + margin)) {
       name <- term$input_names[term$varying][[j]]
       proto <- blueprint$prototypes[[name]]
       ends <- signif(reach[, j], 7)
@@ -171,7 +172,8 @@ predict_curve <- function(fit, rows, r, se) {
 #' @noRd
 half_width <- function(fit, se, noise, level) {
   df <- interval_df(fit)
-  sqrt((t_quantile(level, df) * se)^2 + (t_quantile(level, min(df, noise_df(fit))) * noise)^2)
+  own <- if (df > 0) noise_family(fit$noise$family)$quantile(fit$noise, (1 + level) / 2, df) else NaN
+  sqrt((t_quantile(level, df) * se)^2 + (own * noise)^2)
 }
 
 #' Put a prediction in the shape that `predict.lm()` gives

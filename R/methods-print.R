@@ -1,8 +1,3 @@
-criterion_names <- c(
-  reml = "marginal likelihood", loo = "leave-one-out", gcv = "GCV",
-  kfold = "k-fold cross-validation"
-)
-
 #' Print and summarise a fit
 #'
 #' Both say which settings were chosen and which were fixed. The summary prints the unpenalised
@@ -27,7 +22,7 @@ summary.basisreg <- function(object, ...) {
     structure(class = "summary.basisreg", c(explained_variance(fit, r), list(
       call = fit$call, header = fit_header(fit), settings = response_settings(fit, r),
       coefficients = coefficient_table(fit, r)[!best$aliased, , drop = FALSE],
-      unpenalised = (c(0, best$lambda)[best$owner + 1] == 0)[!best$aliased],
+      unpenalised = (best$penalty == 0)[!best$aliased],
       aliased = stats::setNames(best$aliased, coefficient_names(fit$blueprints$mean, best$terms)),
       terms = data.frame(
         term = vapply(best$terms, `[[`, "", "label"), basis = vapply(best$terms, basis_kind, ""),
@@ -78,13 +73,13 @@ response_settings <- function(fit, r) {
 }
 
 #' How a term's basis is held, in words
-#' @param term (`phi`) With all its settings.
+#' @param term (list) With all its settings.
 #' @noRd
 basis_kind <- function(term) {
-  if (is_exact_gp(term)) {
+  if (term$infinite) {
     "exact"
   } else if (is_truncated(term)) {
-    paste("low rank,", phi_size(term))
+    paste("low rank,", term$size)
   } else {
     paste(big(term_size(term)), if (term_size(term) == 1) "function" else "functions")
   }
@@ -133,11 +128,10 @@ noise_line <- function(fit, r, digits = 4) {
   } else {
     paste(vapply(range(noise_scale(fit, fit$frame, r)), show, ""), collapse = " to ")
   }
-  df <- noise_df(fit)
   paste0(
     "Noise", sprintf(" in %s", names(responses(fit))[r]), ": ",
-    if (is.finite(df)) paste0("Student t on ", show(df), " df, scale ") else "Gaussian, sigma ",
-    scale, "; edf ", show(sum(fit$model$best[[r]]$edf)),
+    noise_family(fit$noise$family)$words(fit$noise, show), " ", scale,
+    "; edf ", show(sum(fit$model$best[[r]]$edf)),
     if (isFALSE(fit$noise$converged)) " (the noise model did not converge)"
   )
 }
@@ -174,7 +168,7 @@ print_table <- function(title, table) {
 print.basisreg <- function(x, digits = max(3, getOption("digits") - 3), ...) {
   check_dots(..., .allow = print_arguments)
   fit <- open_fit(x)
-  processes <- Filter(function(term) inherits(term, "phi_gp"), fit$model$terms)
+  processes <- fit$model$terms[with_trait(fit$model$terms, "process")]
   writeLines(c(
     "Basis function regression", fit_header(fit),
     vapply(
@@ -184,7 +178,7 @@ print.basisreg <- function(x, digits = max(3, getOption("digits") - 3), ...) {
   ))
   print_table("Settings", format_settings(settings_with_units(fit), digits))
   best <- fit$model$best[[1]]
-  free <- c(0, best$lambda)[best$owner + 1] == 0
+  free <- best$penalty == 0
   if (any(free)) {
     cat("\nUnpenalised coefficients:\n")
     print(take_rows(stats::coef(fit), free), digits = digits)

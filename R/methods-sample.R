@@ -22,13 +22,14 @@
 sample_curves <- function(fit, newdata = NULL, n = 20, prior = FALSE, ...) {
   check_dots(...)
   check_count(n %||% NA, "n")
-  if (check_flag(prior) && any(open_fit(fit)$model$lambda == 0)) {
+  fit <- open_fit(fit)
+  if (check_flag(prior) && any(fit$model$lambda == 0)) {
     fail(
       "argument", "With {.code lambda = 0} the prior is flat, and cannot be drawn from.",
       i = "Fit with a positive {.arg lambda}."
     )
   }
-  at <- prediction_rows(open_fit(fit), newdata)
+  at <- prediction_rows(fit, newdata)
   check_matrix_size(at$n, n, "Use fewer rows or draws.")
   list_responses(fit, function(r) {
     mixture <- components(fit$model, r)
@@ -50,8 +51,12 @@ sample_curves <- function(fit, newdata = NULL, n = 20, prior = FALSE, ...) {
 #' @param prior (flag) From the prior?
 #' @noRd
 draw_curves <- function(posterior, rows, n, prior) {
-  partial <- vapply(posterior$terms, function(term) is_truncated(term) || has_gaps(term), NA)
-  finite <- is.null(posterior$dual) && !any(partial)
+  finite <- is.null(posterior$dual) && !any(with_trait(posterior$terms, "partial"))
+  if (finite && !is.null(posterior$block)) {
+    features <- posterior_features(posterior, rows, FALSE)
+    return(design_times(posterior, features, draw_coefficients(posterior, n, prior)))
+  }
+  posterior <- dense_posterior(posterior)
   if (!finite) {
     check_limit(
       rows$n, "kernel", "Joint draws need a covariance matrix of %s rows",
@@ -61,9 +66,9 @@ draw_curves <- function(posterior, rows, n, prior) {
   features <- posterior_features(posterior, rows, !finite, TRUE)
   design <- features$design[, posterior$primal, drop = FALSE]
   if (prior) {
-    plain <- posterior$owner == 0
+    plain <- posterior$penalty == 0
     mean <- c(cpp_multiply(features$design, posterior$coefficients * plain))
-    spread <- c(0, 1 / sqrt(posterior$lambda))[posterior$owner[posterior$primal] + 1]
+    spread <- prior_spread(posterior)[posterior$primal]
     factors <- list(plus = design * rep(spread, each = rows$n), minus = design[, 0, drop = FALSE])
   } else {
     mean <- posterior_mean(posterior, features)
@@ -79,12 +84,40 @@ draw_curves <- function(posterior, rows, n, prior) {
   mean + posterior$sigma * cpp_multiply(root, matrix(stats::rnorm(ncol(root) * n), ncol(root), n))
 }
 
+#' Each coefficient's prior standard deviation over sigma; 0 where it is held at its estimate
+#' @param posterior (list) A posterior.
+#' @noRd
+prior_spread <- function(posterior) {
+  # An average over lambdas has one lambda for its prior, and the penalties of its best part.
+  penalty <- c(double(sum(posterior$owner == 0)), column_penalties(posterior$terms, posterior$lambda))
+  ifelse(penalty > 0, 1 / sqrt(penalty), 0)
+}
+
+#' Draws of the coefficients of a posterior with a sparse block, one per column
+#' @inheritParams draw_curves
+#' @noRd
+draw_coefficients <- function(posterior, n, prior) {
+  size <- length(posterior$owner)
+  check_matrix_size(size, n, "Use fewer draws.")
+  normal <- function(rows) matrix(stats::rnorm(rows * n, 0, posterior$sigma), rows, n)
+  if (prior) {
+    return(posterior$coefficients * (posterior$penalty == 0) + prior_spread(posterior) * normal(size))
+  }
+  index <- posterior$block$index
+  places <- array(seq_along(index), dim(index))
+  own <- cpp_local_product(posterior$block$root, c(col(index)), places, normal(length(index)))
+  draws <- posterior$coefficients + cpp_multiply(posterior$root, normal(ncol(posterior$root)))
+  draws[index[index > 0], ] <- draws[index[index > 0], ] + own[index > 0, ]
+  draws
+}
+
 #' @rdname sample_curves
 #' @export
 simulate.basisreg <- function(object, nsim = 1, seed = NULL, ...) {
   check_dots(...)
   check_count(nsim %||% NA, "nsim")
-  rows <- training_rows(open_fit(object), "simulate()")
+  object <- open_fit(object)
+  rows <- training_rows(object, "simulate()")
   check_matrix_size(rows$n, nsim, "Use a smaller {.arg nsim}.")
   if (!exists(".Random.seed", globalenv())) stats::runif(1)
   state <- get(".Random.seed", globalenv())
@@ -96,7 +129,7 @@ simulate.basisreg <- function(object, nsim = 1, seed = NULL, ...) {
   }
   list_responses(object, function(r) {
     scale <- noise_scale(object, object$frame, r) / sqrt(rows$weights %||% 1)
-    noise <- scale * stats::rt(rows$n * nsim, noise_df(object))
+    noise <- scale * noise_family(object$noise$family)$draw(object$noise, rows$n * nsim)
     draws <- predict_curve(object, rows, r, FALSE)$mean + noise
     draws <- matrix(
       draws, rows$n, dimnames = list(object$frame$row_names, paste0("sim_", seq_len(nsim)))

@@ -50,10 +50,13 @@ predict_terms <- function(fit, rows, r, se, wanted = NULL) {
 #' @param se (flag) Will variances be needed?
 #' @noRd
 term_features <- function(posterior, blueprint, k, rows, se) {
-  only <- intersect(k - length(labels(blueprint$plain)), seq_along(posterior$terms))
-  features <- posterior_features(posterior, rows, se, only = only)
-  features$design[, column_terms(blueprint, posterior) != k] <- 0
-  features$dual <- if (!is.null(features$cross)) posterior$terms[[only]]
+  included <- intersect(k - length(labels(blueprint$plain)), seq_along(posterior$terms))
+  features <- posterior_features(posterior, rows, se, included = included)
+  other <- column_terms(blueprint, posterior) != k
+  block <- posterior$block
+  features$design[, other[block$shared %||% TRUE]] <- 0
+  if (!is.null(block)) features$local[, other[block$index[, ncol(block$index)]]] <- 0
+  features$dual <- if (!is.null(features$cross)) posterior$terms[[included]]
   features
 }
 
@@ -61,12 +64,12 @@ term_features <- function(posterior, blueprint, k, rows, se) {
 #' @inheritParams term_features
 #' @noRd
 average_features <- function(posterior, blueprint, k, rows, se) {
-  size <- length(posterior$owner) + (posterior$dual$rows$n %||% 0)
-  sums <- map_blocks(rows, size, function(block) {
+  sums <- map_blocks(rows, feature_count(posterior), function(block) {
     features <- term_features(posterior, blueprint, k, block, se)
     average <- lapply(
       features[intersect(c("design", "kernels", "cross"), names(features))], colSums
     )
+    if (!is.null(posterior$block)) average <- list(centre = column_sums(posterior, features))
     prior <- if (!is.null(features$dual)) prior_with_average(features$dual, posterior, block, rows)
     average$prior <- sum(prior)
     average
@@ -74,8 +77,19 @@ average_features <- function(posterior, blueprint, k, rows, se) {
   lapply(Reduce(function(a, b) Map(`+`, a, b), sums), `/`, rows$n)
 }
 
+#' The sum of each coefficient's column, for a posterior with a sparse block
+#' @param posterior (list) A posterior.
+#' @param features (list) From `term_features()`.
+#' @noRd
+column_sums <- function(posterior, features) {
+  sums <- double(length(posterior$owner))
+  sums[posterior$block$shared] <- colSums(features$design)
+  index <- posterior$block$index[, sort(unique(features$level)), drop = FALSE]
+  replace(sums, index[index > 0], t(rowsum(features$local, features$level))[index > 0])
+}
+
 #' The prior covariance of a dual term between some rows and its average over the training rows
-#' @param term (`phi`) The term.
+#' @param term (list) The term.
 #' @param posterior (list) A posterior.
 #' @param rows,training (list) From `mold()`.
 #' @noRd
@@ -90,7 +104,8 @@ prior_with_average <- function(term, posterior, rows, training) {
 #' @noRd
 centre_features <- function(features, posterior, rows, training) {
   average <- posterior$average
-  for (name in setdiff(names(average), "prior")) {
+  features$centre <- average$centre
+  for (name in setdiff(names(average), c("prior", "centre"))) {
     features[[name]] <- features[[name]] - rep(average[[name]], each = rows$n)
   }
   if (!is.null(average) && !is.null(features$dual)) {

@@ -72,8 +72,8 @@ leave_one_out <- function(fit, rows, r) {
   rows$weights <- working_weights(fit)
   errors <- training_errors(fit$model$best[[r]], slice_rows(rows, used), r)
   loo <- if (length(used) < rows$n) raw_residuals(fit, rows, r) else double(rows$n)
-  loo[used] <- ifelse(errors$slack < 1e-10, NA, errors$residual / errors$slack)
-  list(hat = replace(double(rows$n), used, 1 - errors$slack), loo = loo, weights = weights)
+  loo[used] <- ifelse(errors$complement < 1e-10, NA, errors$residual / errors$complement)
+  list(hat = replace(double(rows$n), used, 1 - errors$complement), loo = loo, weights = weights)
 }
 
 #' The weights of the last solve, one per training row
@@ -109,7 +109,37 @@ noise_scale <- function(fit, frame, r) {
   fit$noise$unit * exp(log_sigma)
 }
 
-#' The degrees of freedom of the noise: infinite if it is Gaussian
+#' The named parameters of the noise, besides its scale
 #' @param fit (`basisreg`) A fit.
 #' @noRd
-noise_df <- function(fit) fit$noise$df %||% Inf
+noise_shape <- function(fit) noise_family(fit$noise$family)$shape(fit$noise)
+
+#' A source of the rows that a fit's last solve had, with their weights
+#' @param fit (`basisreg`) A fit that keeps its rows.
+#' @param folds (flag) Give them their folds too?
+#' @noRd
+fitted_source <- function(fit, folds = FALSE) {
+  rows <- training_rows(fit, "autoplot()")
+  rows["weights"] <- list(working_weights(fit))
+  rows <- weighted_rows(rows)
+  rows["folds"] <- list(if (folds) renew_folds(rows, fit$control))
+  memory_source(rows, fit$model$terms, fit$control)
+}
+
+#' The traces of the search for the mean or for log sigma: those kept, or else computed now
+#' @param fit (`basisreg`) A fit.
+#' @param part (string) `"mean"` or `"sigma"`.
+#' @noRd
+fit_traces <- function(fit, part) {
+  model <- if (part == "mean") fit$model else fit$noise$model
+  if (isTRUE(model$traced)) {
+    return(model$traces)
+  }
+  if (part == "mean") {
+    return(trace_model(fitted_source(fit, fit$control$select == "kfold"), model, fit$control))
+  }
+  rows <- weighted_rows(mold(fit$blueprints$sigma, fit$frame))
+  rows[names(model$working)] <- model$working
+  control <- fit_control(model$terms)
+  trace_model(memory_source(rows, model$terms, control), model, control)
+}

@@ -4,13 +4,14 @@
 #' @param term (`phi_grid`) With `centers`.
 #' @noRd
 check_centers <- function(term) {
-  inputs <- term$input_names
+  survey <- phi_survey(term)
+  inputs <- survey$input_names
   centers <- as.matrix(as_numbers(term$centers, "centers"))
   check_numbers(centers, "centers", "finite, with one column per input", function(x) {
     ncol(x) == length(inputs)
   })
   if (setequal(colnames(centers), inputs)) centers <- centers[, inputs, drop = FALSE]
-  unname(centers[, term$varying, drop = FALSE])
+  unname(centers[, survey$varying, drop = FALSE])
 }
 
 #' Training rows to serve as centres where a grid would be too large
@@ -19,7 +20,7 @@ check_centers <- function(term) {
 #' @noRd
 pick_centers <- function(x, term) {
   x <- x[spread_rows(x, 5000), , drop = FALSE]
-  scaled <- cpp_standardise(x, term$origin, vapply(term$spacing, bulk_extent, 0))
+  scaled <- cpp_standardise(x, term$origin, phi_survey(term)$bulk)
   unname(x[cpp_spread_points(scaled, 300), , drop = FALSE])
 }
 
@@ -31,8 +32,9 @@ warn_sparse <- function(term, x) {
   values <- phi_evaluate(term, x[spread_rows(x, 200), , drop = FALSE])
   # A grid has a centre within half a width of each row, along each input.
   if (mean(apply(values, 1, max) < exp(-ncol(x) / 2)) > 0.25) {
+    label <- phi_survey(term)$label
     caution(
-      "sparse", "The {ncol(values)} centres of {.code {term$label}} leave gaps at this width.",
+      "sparse", "The {ncol(values)} centres of {.code {label}} leave gaps at this width.",
       i = "Use a larger {.arg width}, give {.arg centers}, or use {.fn phi_gp}."
     )
   }

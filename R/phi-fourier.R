@@ -28,17 +28,29 @@ phi_fourier <- function(x, period = NULL, harmonics = NULL, by = NULL, ...) {
 
 #' @export
 phi_learn.phi_fourier <- function(term, x) {
-  if (length(term$input_names) > 1) {
-    fail("term", "{.code {term$label}} takes one input.", i = "Write one term per input.")
+  survey <- phi_survey(term)
+  if (length(survey$input_names) > 1) {
+    fail("term", "{.code {survey$label}} takes one input.", i = "Write one term per input.")
   }
   # Harmonics past half the number of distinct phases repeat lower ones on the data.
-  phases <- term$spacing[[1]]$points
+  phases <- survey$spacing[[1]]$points
   if (is.finite(phases)) {
-    phases <- length(unique(round(1e6 * term$support[[1]][, 1] / term$period) %% 1e6))
+    phases <- length(unique(round(1e6 * survey$support[[1]][, 1] / term$period) %% 1e6))
   }
-  term$highest <- max(1, min(phases, term$rows - 2) %/% 2)
+  term$highest <- max(1, min(phases, survey$rows - 2) %/% 2)
   term
 }
+
+#' @export
+phi_traits.phi_fourier <- function(term) {
+  list(
+    chunks = TRUE, checked = TRUE, nested = TRUE, listed = "period", period = term$period,
+    cycle = term$period / term$harmonics
+  )
+}
+
+#' @export
+phi_size.phi_fourier <- function(term) 2 * term$harmonics
 
 #' @export
 phi_candidates.phi_fourier <- function(term) {

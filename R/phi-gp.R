@@ -11,8 +11,8 @@
 #' | `"matern32"` | `(1 + sqrt(3) r) exp(-sqrt(3) r)` |
 #' | `"exponential"` | `exp(-r)` |
 #'
-#' Widths are found by gradient search on the marginal likelihood. Another criterion in `select`
-#' then chooses lambda and the kernel and, with at most 500 rows, a common multiple of the widths.
+#' Widths are chosen by the marginal likelihood. Another criterion in `select` then chooses lambda
+#' and the kernel, and moves the widths of a process of one input or two.
 #'
 #' Up to 4,000 rows the fit is exact, and the term has no coefficients. Past that, or with `rank`,
 #' pivoted Cholesky turns the kernel into a finite basis, and standard errors include the prior
@@ -40,34 +40,41 @@ phi_gp <- function(..., kernel = "gaussian", width = NULL, rank = NULL, by = NUL
   ))
 }
 
+# Past this many rows an exact process takes minutes, so by default it gets the second number as its
+# rank.
+exact_process <- c(rows = 4000, rank = 1000)
+
 #' @export
 phi_learn.phi_gp <- function(term, x) {
-  rank <- term$rank %||% if (term$rows > 4000) 1000 else Inf
-  if (rank >= term$rows) {
+  survey <- phi_survey(term)
+  rank <- term$rank %||% if (survey$rows > exact_process[["rows"]]) exact_process[["rank"]] else Inf
+  if (rank >= survey$rows) {
     check_limit(
-      term$rows, "kernel", "An exact {.code {term$label}} needs a kernel matrix of %s rows",
+      survey$rows, "kernel", "An exact {.code {survey$label}} needs a kernel matrix of %s rows",
       "Give a smaller {.arg rank}, such as {.code rank = 1000}."
     )
   } else {
     term$max_rank <- check_limit(rank, "rank", "{.arg rank} is %s", "Give a smaller {.arg rank}.")
   }
-  term$kernel <- term$kernels[[1]]
-  term$origin <- term$extent[1, ]
-  term$span <- term$extent[2, ] - term$extent[1, ]
-  term$tunes <- c("width", if (length(term$kernels) > 1) "kernel")
-  if (is.null(term$width)) term else with_width(term, per_input(term, "width"))
-}
-
-#' @export
-with_width.phi_gp <- function(term, width, compact = FALSE) {
-  term$width <- width
+  if (length(term$kernels) == 1) term$kernel <- term$kernels
+  term$origin <- survey$extent[1, ]
+  if (!is.null(term$width)) term$width <- per_input(term$width, "width", survey)
   term
 }
 
-#' Is a term a Gaussian process that has no finite basis?
-#' @param term (`phi`) Any term.
-#' @noRd
-is_exact_gp <- function(term) inherits(term, "phi_gp") && is.null(term$pivots)
+#' @export
+phi_traits.phi_gp <- function(term) {
+  list(
+    checked = TRUE, process = TRUE, partial = !is.null(term$pivots), listed = "kernel",
+    rank = term$max_rank
+  )
+}
+
+#' @export
+phi_settings.phi_gp <- function(term) list(width = list(kind = "width"))
+
+#' @export
+phi_candidates.phi_gp <- function(term) if (length(term$kernels) > 1) list(kernel = term$kernels)
 
 #' Inputs in units of the widths
 #' @param term (`phi_gp`) With its widths.
@@ -83,26 +90,26 @@ gp_kernel <- function(term, a, b) {
   cpp_basis(gp_points(term, a), gp_points(term, b), basis_shapes[[term$kernel]])
 }
 
-#' The pivoted Cholesky factor of the kernel matrix
-#' @param term (`phi_gp`) With its widths.
-#' @param x (double matrix or vector) Inputs.
-#' @param rank (number) The most columns.
-#' @param tolerance (number) The prior variance that may be dropped at any row.
-#' @noRd
-gp_factor <- function(term, x, rank = NROW(x), tolerance = 1e-13) {
-  cpp_kernel_factor(gp_points(term, x), basis_shapes[[term$kernel]], tolerance, rank)
+#' @export
+phi_covariance.phi_gp <- function(term, a, b) if (is.null(term$pivots)) gp_kernel(term, a, b %||% a)
+
+#' @export
+phi_native.phi_gp <- function(term, x, open) {
+  if (is.null(term$pivots)) {
+    unit <- if (open) rep(1, length(term$origin)) else term$width
+    list(
+      kind = "process", x = cpp_standardise(x, term$origin, unit),
+      shape = basis_shapes[[term$kernel]]
+    )
+  }
 }
 
-#' Turn a Gaussian process into a finite basis
-#' @param term (`phi_gp`) With its widths.
-#' @param x (double matrix or vector) The training inputs.
-#' @param rank (number) The most basis functions.
-#' @noRd
-gp_truncate <- function(term, x, rank) {
+#' @export
+phi_truncate.phi_gp <- function(term, x, rank) {
   x <- as.matrix(x)
   extremes <- c(apply(x, 2, which.min), apply(x, 2, which.max))
   x <- x[unique(c(spread_rows(x, max(5000, 2 * rank)), extremes)), , drop = FALSE]
-  low <- gp_factor(term, x, rank)
+  low <- cpp_kernel_factor(gp_points(term, x), basis_shapes[[term$kernel]], 1e-13, rank)
   term$pivots <- unname(x[low$pivots, , drop = FALSE])
   term$lower <- low$factor[low$pivots, , drop = FALSE]
   term
@@ -110,7 +117,7 @@ gp_truncate <- function(term, x, rank) {
 
 #' @export
 phi_evaluate.phi_gp <- function(term, x) {
-  if (is_exact_gp(term)) {
+  if (is.null(term$pivots)) {
     return(matrix(0, NROW(x), 0))
   }
   cpp_solve_rows(gp_kernel(term, x, term$pivots), term$lower)

@@ -58,69 +58,122 @@ grid_settings <- function(shape, width, centers, range) {
 
 #' @export
 phi_learn.phi_grid <- function(term, x) {
-  term$range <- grid_range(term)
-  term$origin <- term$range[1, ]
-  term$span <- term$range[2, ] - term$range[1, ]
-  term$tunes <- "width"
-  if (!is.null(term$centers)) {
-    term$centers <- check_centers(term)
-  } else if (NCOL(x) > 2 || (NCOL(x) == 2 && !is.null(term$width))) {
-    term$picked <- pick_centers(x, term)
+  survey <- phi_survey(term)
+  grid <- unclass(term)
+  grid$domain <- if (!is.null(grid$range)) given_range(grid$range, survey)
+  range <- grid$domain %||% survey$extent
+  grid$origin <- range[1, ]
+  grid$span <- range[2, ] - range[1, ]
+  if (!is.null(grid$centers)) {
+    grid$centers <- check_centers(grid)
+  } else if (NCOL(x) > 2 || (NCOL(x) == 2 && !is.null(grid$width))) {
+    grid$picked <- pick_centers(x, grid)
   }
-  if (is.null(term$width)) {
-    return(term)
+  class(grid) <- class(term)
+  if (is.null(grid$width)) {
+    return(grid)
   }
-  term <- with_width(term, per_input(term, "width"))
-  if (is.null(term$axes) && !is.null(term$picked) && term$shape == "gaussian") warn_sparse(term, x)
-  term
+  grid$width <- per_input(grid$width, "width", survey)
+  grid <- phi_update(grid)
+  if (is.null(grid$axes) && !is.null(grid$picked) && grid$shape == "gaussian") warn_sparse(grid, x)
+  grid
 }
 
-#' The range of each input, as a matrix of two rows
-#' @param term (`phi_grid`) With its survey.
+#' The range that the user gave for each input, as a matrix of two rows
+#' @param range (any) As the user gave it.
+#' @param survey (list) From `phi_survey()`.
 #' @noRd
-grid_range <- function(term) {
-  range <- term$range
-  if (is.null(range)) {
-    return(term$extent)
-  }
+given_range <- function(range, survey) {
   if (is.matrix(range)) range <- asplit(range, 2)
-  term$range <- if (is.list(range)) range else list(range)
-  vapply(per_input(term, "range"), function(pair) {
+  vapply(per_input(if (is.list(range)) range else list(range), "range", survey), function(pair) {
     increasing <- function(x) length(x) == 2 && x[[1]] < x[[2]]
     as.double(check_numbers(unclass(pair), "range", "two increasing numbers", increasing))
   }, double(2))
 }
 
-#' Set a term's widths
-#' @param term (`phi`) A learned term.
-#' @param width (double) One per input.
-#' @param compact (flag) Drop far centres from a grid of any size, as the search does?
-#' @noRd
-with_width <- function(term, width, compact = FALSE) UseMethod("with_width")
+#' @export
+phi_traits.phi_grid <- function(term) {
+  term <- unclass(term)
+  gaps <- has_gaps(term)
+  picking <- !is.null(term$picked) && is.null(term$axes)
+  list(
+    chunks = if (picking) {
+      list(what = paste("Picking the centres of", phi_survey(term)$label), remedy = "Give `centers`.")
+    } else {
+      TRUE
+    },
+    checked = TRUE, partial = gaps, seamless = !gaps || term$shape == "gaussian",
+    product = !is.null(term$axes), domain = term$domain
+  )
+}
 
 #' @export
-with_width.phi_grid <- function(term, width, compact = FALSE) {
-  # The search calls this and the next methods for each width, and `$` is slow on a classed list.
+phi_settings.phi_grid <- function(term) {
+  term <- unclass(term)
+  stepped <- is.null(term$centers) && is.null(term$picked)
+  list(width = list(
+    kind = "width", lower = 2 * term$span / limits$centers, span = if (stepped) term$span
+  ))
+}
+
+#' @export
+phi_update.phi_grid <- function(term) {
+  # `$` is slow on a classed list.
   grid <- unclass(term)
-  grid$width <- width
-  if (is.null(grid$centers)) grid$axes <- grid_axes(grid, compact)
+  if (is.null(grid$centers)) grid$axes <- grid_axes(grid)
   class(grid) <- class(term)
   grid
 }
 
+#' @export
+phi_cells.phi_grid <- function(term) {
+  term <- unclass(term)
+  if (length(term$width) <= 2 && (is.null(term$picked) || !is.null(term$axes))) term$width
+}
+
+#' @export
+phi_native.phi_grid <- function(term, x, open) {
+  term <- unclass(term)
+  if (open && term$shape == "gaussian" && is.null(term$centers) && is.null(term$picked)) {
+    unit <- rep(1, length(term$origin))
+    list(kind = "lattice", x = cpp_standardise(x, term$origin, unit), span = term$span)
+  }
+}
+
+# A fixed number of centres, spread from two widths below the range to two above.
+#' @export
+phi_relax.phi_grid <- function(term, x, anchor) {
+  if (!is.null(term$centers %||% term$picked)) {
+    return(phi_evaluate(replace(term, "axes", list(NULL)), x))
+  }
+  term <- unclass(term)
+  x <- as.matrix(x)
+  counts <- ceiling(term$span / anchor - 1e-6)
+  anchored <- `[[<-`(term, "width", term$span / counts)
+  Reduce(row_products, lapply(seq_along(counts), function(j) {
+    axis <- grid_axis(j, anchored, counts + 5, TRUE)
+    spacing <- (term$span[[j]] / term$width[[j]] + 4) / (counts[[j]] + 4)
+    offset <- x[, j] - term$origin[[j]]
+    centers <- (axis$centers + 2) * spacing - 2
+    sqrt(spacing) * cbind(
+      cpp_basis(offset / term$width[[j]], centers, basis_shapes[[term$shape]]),
+      gap_ramps(term, axis, offset / anchored$width[[j]])
+    )
+  }))
+}
+
 #' The axes of a term's grid, or `NULL` if it is so large that picked centres replace it
 #' @param term (list) A `phi_grid` with its widths.
-#' @inheritParams with_width
 #' @noRd
-grid_axes <- function(term, compact) {
+grid_axes <- function(term) {
   counts <- grid_counts(term)
   check_limit(
     max(counts), "centers",
-    "{.arg width} = {signif(term$width, 3)} gives {.code {term$label}} %s centres",
+    "{.arg width} = {signif(term$width, 3)} gives {.code {phi_survey(term)$label}} %s centres",
     "Use a larger {.arg width}, or leave it to be chosen."
   )
   largest <- c(512, limits$searched_columns, 400)[[min(length(counts), 3)]]
-  term$axes <- lapply(seq_along(counts), grid_axis, term, counts, compact || prod(counts) > largest)
+  term$axes <- lapply(seq_along(counts), grid_axis, term, counts, prod(counts) > largest)
   if (is.null(term$picked) || phi_size.phi_grid(term) <= largest) term$axes
 }
 
@@ -141,10 +194,10 @@ grid_axis <- function(j, term, counts, prune) {
   reach <- if (term$shape == "gaussian") 9 else 21
   width <- term$width[[j]]
   last <- counts[[j]] - 3
-  if (!prune || max(term$spacing[[j]]$gaps, 0) < 2 * reach * width) {
+  if (!prune || max(phi_survey(term)$spacing[[j]]$gaps, 0) < 2 * reach * width) {
     return(list(centers = -2:last, last = last))
   }
-  support <- (term$support[[j]] - term$origin[[j]]) / width
+  support <- (phi_survey(term)$support[[j]] - term$origin[[j]]) / width
   near <- lattice_cover(
     pmax.int(ceiling(support[, 1] - reach), -2), pmin.int(floor(support[, 2] + reach), last)
   )
@@ -191,11 +244,23 @@ grid_margin <- function(term, j, offset) {
   axis <- term$axes[[j]]
   position <- offset / term$width[[j]]
   columns <- cpp_basis(position, axis$centers, basis_shapes[[term$shape]])
-  if (term$shape == "gaussian" || is.null(axis$gaps)) {
-    return(columns)
+  if (is.null(axis$gaps)) columns else cbind(columns, gap_ramps(term, axis, position))
+}
+
+#' @export
+phi_margin.phi_grid <- function(term, j, x) {
+  term <- unclass(term)
+  if (!is.null(term$axes)) grid_margin(term, j, x - term$origin[[j]])
+}
+
+#' On the data, a run of k far sigmoids is k copies of one step: one ramp, scaled by sqrt(k)
+#' @param term (`phi_grid`) The term.
+#' @inheritParams gap_fractions
+#' @noRd
+gap_ramps <- function(term, axis, position) {
+  if (term$shape == "sigmoid" && !is.null(axis$gaps)) {
+    gap_fractions(axis, position) * rep(sqrt(axis$gaps[, 2]), each = length(position))
   }
-  # On the data, a run of k far sigmoids is k copies of one step: one ramp, scaled by sqrt(k).
-  cbind(columns, gap_fractions(axis, position) * rep(sqrt(axis$gaps[, 2]), each = length(position)))
 }
 
 #' How far positions are through each gap of an axis, from 0 to 1
@@ -208,7 +273,7 @@ gap_fractions <- function(axis, position) {
 }
 
 #' Has a term left centres out?
-#' @param term (`phi`) Any term.
+#' @param term (`phi_grid`) The term.
 #' @noRd
 has_gaps <- function(term) any(vapply(term$axes, function(axis) !is.null(axis$gaps), NA))
 
@@ -249,12 +314,11 @@ axis_remainder <- function(axis, shape, position) {
   rowSums(exp(-(position - near)^2) * dropped)
 }
 
-#' The outermost centres of each input, or the data's extent where that is wider
-#' @param term (`phi_grid`) With its widths.
-#' @noRd
-grid_reach <- function(term) {
+# The outermost centres of each input, or the data's extent where that is wider.
+#' @export
+phi_reach.phi_grid <- function(term) {
   if (!is.null(term$centers)) {
-    return(cpp_ranges(rbind(term$centers, term$extent))[1:2, , drop = FALSE])
+    return(cpp_ranges(rbind(term$centers, phi_survey(term)$extent))[1:2, , drop = FALSE])
   }
   rbind(term$origin - 2 * term$width, term$origin + (grid_counts(term) - 3) * term$width)
 }

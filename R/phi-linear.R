@@ -24,14 +24,21 @@ phi_linear <- function(..., standardize = TRUE, by = NULL) {
 phi_learn.phi_linear <- function(term, x) {
   # With no penalty, shifting and scaling would only round the data. Centring is undone in the
   # reported intercept, so it needs one.
-  penalised <- !term$unpenalised
-  constant <- term$moments[2, ] == 0
-  term$center <- term$moments[1, ] * (penalised && term$intercept && is.null(term$by))
-  term$scale <- term$moments[2, ]
-  term$scale[term$indicators | !(penalised && term$standardize)] <- 1
-  term$scale[constant] <- Inf
-  term$moments <- NULL
+  survey <- phi_survey(term)
+  penalised <- !survey$unpenalised
+  term$center <- survey$moments[1, ] * (penalised && survey$intercept && is.null(survey$levels))
+  term$scale <- survey$moments[2, ]
+  term$scale[survey$indicators | !(penalised && term$standardize)] <- 1
+  term$scale[survey$moments[2, ] == 0] <- Inf
   term
+}
+
+#' @export
+phi_traits.phi_linear <- function(term) {
+  list(
+    chunks = TRUE, checked = TRUE, linear = TRUE, all_inputs = TRUE,
+    standardized = term$standardize
+  )
 }
 
 #' @export
@@ -41,4 +48,12 @@ phi_evaluate.phi_linear <- function(term, x) cpp_standardise(x, term$center, ter
 phi_size.phi_linear <- function(term) length(term$scale)
 
 #' @export
-phi_names.phi_linear <- function(term) term$input_names
+phi_names.phi_linear <- function(term) phi_survey(term)$input_names
+
+#' @export
+phi_units.phi_linear <- function(term) list(center = term$center, scale = term$scale)
+
+#' @export
+phi_covariance.phi_linear <- function(term, a, b) {
+  if (is.null(b)) cpp_standardised_gram(a, term$center, term$scale)
+}

@@ -34,15 +34,35 @@ phi_net <- function(..., units = NULL, decay = NULL, by = NULL) {
 
 #' @export
 phi_learn.phi_net <- function(term, x) {
+  survey <- phi_survey(term)
   check_limit(
-    (NCOL(x) + 2) * (term$units %||% 2) * max(1, length(term$levels)), "columns",
-    "{.code {term$label}} has %s weights", "Use fewer inputs or {.arg units}."
+    (NCOL(x) + 2) * (term$units %||% 2) * max(1, length(survey$levels)), "columns",
+    "{.code {survey$label}} has %s weights", "Use fewer inputs or {.arg units}."
   )
   moments <- cpp_moments(x, rep(1, NROW(x)))
   term$origin <- moments[1, ]
   # A far outlier would squeeze the bulk into a point. The bulk of a uniform input is 3.5 sd wide.
-  term$scale <- pmin(moments[2, ], vapply(term$spacing, bulk_extent, 0))
-  term$tunes <- c("units", "decay")
+  term$scale <- pmin(moments[2, ], survey$bulk)
+  term$decay <- term$decay %||% starting_decay
+  start_net(term, term$units %||% 2, 1)
+}
+
+# A weight of about 3 on a standardised input then costs as much as the noise in one row.
+starting_decay <- 0.1
+
+#' @export
+phi_traits.phi_net <- function(term) list(checked = TRUE, trained = c("units", "decay"))
+
+#' A network with starting weights that look random but draw no random numbers
+#' @param term (`phi_net`) A learned term.
+#' @param units (number) The number of hidden units.
+#' @param start (number) Which start.
+#' @noRd
+start_net <- function(term, units, start) {
+  inputs <- length(term$origin) + 1
+  uniform <- ((seq_len(inputs * units) + 1000 * start)^2 * (sqrt(5) - 1) / 2) %% 1
+  term$hidden <- matrix(stats::qnorm(0.001 + 0.998 * uniform) / sqrt(inputs), inputs)
+  term$units <- units
   term
 }
 

@@ -37,24 +37,36 @@ phi_poly <- function(..., degree = NULL, raw = FALSE, by = NULL) {
 #' @export
 phi_learn.phi_poly <- function(term, x) {
   x <- as.matrix(x)
+  survey <- phi_survey(term)
   inputs <- seq_len(ncol(x))
   if (is.null(term$degree)) {
-    distinct <- max(vapply(term$spacing, `[[`, 0, "points"))
+    distinct <- max(vapply(survey$spacing, `[[`, 0, "points"))
     sizes <- choose(1:20 + ncol(x), ncol(x))
-    term$highest <- max(1, min(distinct - 1, sum(sizes <= min(500, term$rows - 1))))
+    term$highest <- max(1, min(distinct - 1, sum(sizes <= min(500, survey$rows - 1))))
   }
   degree <- term$degree %||% term$highest
   check_limit(
-    choose(degree + ncol(x), degree) - 1, "columns", "{.code {term$label}} has %s columns",
+    choose(degree + ncol(x), degree) - 1, "columns", "{.code {survey$label}} has %s columns",
     "Use a lower {.arg degree} or fewer inputs."
   )
   if (!term$raw) {
-    term$origin <- colMeans(term$extent)
-    term$scale <- term$extent[2, ] - term$origin
+    term$origin <- colMeans(survey$extent)
+    term$scale <- survey$extent[2, ] - term$origin
     x <- cpp_standardise(x, term$origin, term$scale)
     term$recurrences <- lapply(inputs, function(j) learn_recurrence(x[, j], degree))
   }
   term
+}
+
+#' @export
+phi_traits.phi_poly <- function(term) {
+  refusal <- list(what = phi_survey(term)$label, remedy = "Use raw = TRUE.")
+  list(chunks = if (term$raw) TRUE else refusal, checked = TRUE, nested = TRUE)
+}
+
+#' @export
+phi_size.phi_poly <- function(term) {
+  choose(term$degree + length(phi_survey(term)$varying), term$degree) - 1
 }
 
 #' @export
@@ -129,5 +141,5 @@ phi_evaluate.phi_poly <- function(term, x) {
     columns <- columns * cbind(rep(1, nrow(x)), margin)[, powers[, j] + 1, drop = FALSE]
   }
   colnames(columns) <- apply(powers, 1, paste, collapse = ".")
-  check_finite(columns, term$label)
+  check_finite(columns, phi_survey(term)$label)
 }

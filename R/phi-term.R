@@ -1,17 +1,24 @@
 #' Define a new basis
 #'
 #' A basis is a constructor and two methods. It then gets tuning, `by`, prediction, intervals and
-#' plots as the built-in terms do, since they use the same generics. `vignette("extending")` adds a
-#' penalised B-spline this way.
+#' plots as the built-in terms do, since they use the same generics. [phi_settings()] has the
+#' optional methods, for continuous settings, penalties, speed and chunks. `vignette("extending")`
+#' has examples.
 #'
 #' * `new_phi()` is called by the constructor, which forwards its `...`.
 #' * `phi_learn()` stores in the term all that it needs from the training inputs. The default
-#'   stores nothing.
+#'   stores nothing. `phi_survey()` gives it what is known of all rows.
 #' * `phi_evaluate()` gives the basis functions at any inputs. Each row of the result must depend on
-#'   the term and that row of `x` alone. The penalty is the sum of the squared coefficients, so any
-#'   other penalty is expressed by transforming the columns.
+#'   the term and that row of `x` alone, and be finite; a basis that is not so is refused.
 #' * `phi_candidates()` is optional. It offers values for one setting; if the user left that setting
 #'   `NULL`, the criterion picks one, and `phi_evaluate()` finds it in the term.
+#'
+#' # What a term holds
+#' Its elements are yours alone, under any names:
+#' * **Given**: the `settings` that are not `NULL`. They are never changed.
+#' * **Learned**: what `phi_learn()` adds.
+#' * **Chosen**: the settings that were `NULL` and that `phi_candidates()` or [phi_settings()] name.
+#'   They are still `NULL` in `phi_learn()`, and are set before any other method needs them.
 #'
 #' @param class (character) The term's class, such as `"phi_bspline"`.
 #' @param ... (expressions) The inputs, unevaluated, as the user wrote them.
@@ -20,9 +27,12 @@
 #'   once, when the model is fitted.
 #' @param term (`phi`) A list that holds the settings and what `phi_learn()` added.
 #' @param x (double matrix or vector) The inputs, one column each. A single input may be a vector.
-#' @return `new_phi()` and `phi_learn()`: a term. `phi_evaluate()`: a numeric matrix with one row
-#'   per row of `x`. `phi_candidates()`: `NULL`, or a list with one element, named after the
-#'   setting, that holds its values from the simplest basis to the richest.
+#' @return `new_phi()` and `phi_learn()`: a term. `phi_evaluate()`: a matrix of numbers, dense or
+#'   sparse, with one row per row of `x`. `phi_candidates()`: `NULL`, or a list with one element,
+#'   named after the setting, that holds its values from the simplest basis to the richest.
+#'
+#'   `phi_survey()`: a list that includes the term's `label`, the number of training `rows`, and
+#'   `extent`, a matrix with the least and the greatest value of each input.
 #' @examples
 #' phi_hinge <- function(..., knots = NULL) {
 #'   new_phi("phi_hinge", ..., settings = list(knots = knots))
@@ -40,7 +50,7 @@
 #' @export
 new_phi <- function(class, ..., by = NULL, settings = list()) {
   inputs <- rlang::enquos(...)
-  named <- setdiff(names(inputs), c("", "x"))
+  named <- names(inputs)[!names(inputs) %in% c("", "x")]
   if (length(named) > 0) refuse_arguments(named, names(formals(sys.function(sys.parent()))))
   if (length(inputs) == 0) {
     fail("formula", "{.fn {class[[1]]}} needs an input.", i = "Write {.code {class[[1]]}(x)}.")
@@ -76,7 +86,7 @@ phi_evaluate <- function(term, x) UseMethod("phi_evaluate")
 #' @export
 phi_evaluate.phi <- function(term, x) {
   fail(
-    "term", "{.code {term$label}} has no {.fn phi_evaluate} method.",
+    "term", "{.code {phi_survey(term)$label}} has no {.fn phi_evaluate} method.",
     i = "Load the code that defines the basis {.cls {class(term)[[1]]}}."
   )
 }
@@ -88,58 +98,37 @@ phi_candidates <- function(term) UseMethod("phi_candidates")
 #' @export
 phi_candidates.phi <- function(term) NULL
 
-#' The number of basis functions in one curve
-#' @param term (`phi`) A term with all its settings.
-#' @noRd
-phi_size <- function(term) UseMethod("phi_size")
+# Besides what the help page promises, a survey holds for each input that varies its `support` and
+# `spacing` (or for a linear term its `moments`); `input_names`, `input_groups`, `indicators` and
+# `varying`; the `levels` of `by`; and the flags `intercept` and `unpenalised`.
 
+#' @rdname new_phi
 #' @export
-phi_size.phi <- function(term) NCOL(phi_evaluate(term, term$example))
-
-#' The names of the coefficients of one curve
-#' @param term (`phi`) A term with all its settings.
-#' @noRd
-phi_names <- function(term) UseMethod("phi_names")
-
-#' @export
-phi_names.phi <- function(term) {
-  names <- colnames(phi_evaluate(term, term$example))
-  if (is.null(names) || !all(nzchar(names))) names <- seq_len(phi_size(term))
-  sprintf("%s%s", term$label, names)
-}
-
-#' The prior covariance, times lambda, of basis functions that the term has left out
-#' @param term (`phi`) A term with all its settings.
-#' @param x (double matrix or vector) Inputs.
-#' @param columns (double matrix) `phi_evaluate(term, x)`.
-#' @param joint (flag) The whole matrix, or its diagonal?
-#' @return `NULL` if nothing was left out.
-#' @noRd
-phi_remainder <- function(term, x, columns, joint) UseMethod("phi_remainder")
-
-#' @export
-phi_remainder.phi <- function(term, x, columns, joint) NULL
+phi_survey <- function(term) attr(term, "survey", exact = TRUE)
 
 # A term whose inputs are all constant has no columns.
 
 #' @export
 phi_evaluate.phi_empty <- function(term, x) matrix(0, NROW(x), 0)
 
+#' @export
+phi_traits.phi_empty <- function(term) list(chunks = TRUE, checked = TRUE, empty = TRUE)
+
 #' A setting with one value per input that varies
-#' @param term (`phi`) A term.
-#' @param name (string) The setting: one value for all inputs, or one each.
+#' @param value (vector or list) One value for all inputs, or one each.
+#' @param name (string) The setting.
+#' @param survey (list) From `phi_survey()`.
 #' @noRd
-per_input <- function(term, name) {
-  value <- term[[name]]
-  inputs <- term$input_names
+per_input <- function(value, name, survey) {
+  inputs <- survey$input_names
   if (!length(value) %in% c(1, length(inputs))) {
     fail(
-      "argument", "{.arg {name}} has {length(value)} values in {.code {term$label}}.",
+      "argument", "{.arg {name}} has {length(value)} values in {.code {survey$label}}.",
       i = "Give one for all inputs, or one for each of the {length(inputs)}."
     )
   }
   if (setequal(names(value), inputs)) value <- value[inputs]
-  unname(rep_len(value, length(inputs))[term$varying])
+  unname(rep_len(value, length(inputs))[survey$varying])
 }
 
 #' Rows spread evenly through a set of inputs, whatever their order

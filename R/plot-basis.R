@@ -8,7 +8,7 @@ plot_basis <- function(scene) {
   }
   panels <- collect_panels(terms, function(term) basis_panels(scene, term))
   if (length(panels) == 0) {
-    cause <- if (inherits(terms[[1]], "phi_linear")) {
+    cause <- if (has_trait(terms[[1]], "linear")) {
       "its basis functions are the inputs themselves"
     } else {
       "it has no input that is a vector of more than two values, or it has over 100 inputs"
@@ -26,10 +26,10 @@ plot_basis <- function(scene) {
 
 #' The panels of a term's basis: a slice along each of its first inputs
 #' @param scene (list) A scene.
-#' @param term (`phi`) The term.
+#' @param term (list) The term.
 #' @noRd
 basis_panels <- function(scene, term) {
-  view <- if (!inherits(term, c("phi_linear", "phi_empty"))) new_view(scene, term$inputs, 100)
+  view <- if (!has_trait(term, "linear") && !has_trait(term, "empty")) new_view(scene, term$inputs, 100)
   names <- stats::setNames(nm = view$along)
   medians <- lapply(names, function(name) stats::median(scene_values(scene, name)))
   lapply(unname(utils::head(names, 6)), function(name) {
@@ -50,7 +50,7 @@ basis_panels <- function(scene, term) {
       notes = c(
         shown_note(length(kept), ncol(columns), paste("functions of", term$label)),
         if (length(names) > 1) "The other inputs of a term are at their medians.",
-        if (is_exact_gp(term)) "A Gaussian process is shown by its kernel about some of the rows."
+        if (term$infinite) "A Gaussian process is shown by its kernel about some of the rows."
       )
     )
   })
@@ -62,9 +62,9 @@ basis_panels <- function(scene, term) {
 #' @noRd
 basis_values <- function(scene, term, frame) {
   x <- term_input(term, mold(scene$fit$blueprints$mean, frame))
-  if (!is_exact_gp(term)) {
-    return(as.matrix(phi_evaluate(term, x)))
+  if (!term$infinite) {
+    return(evaluate_basis(term, x))
   }
   training <- term_input(term, scene$rows)
-  gp_kernel(term, x, take_rows(training, spread_rows(training, 12)))
+  phi_covariance(term$basis, x, take_rows(training, spread_rows(training, 12)))
 }

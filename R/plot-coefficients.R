@@ -3,7 +3,7 @@
 #' @noRd
 plot_coefficients <- function(scene) {
   ridges <- Filter(function(term) {
-    inherits(term, "phi_linear") && !term$unpenalised
+    has_trait(term, "linear") && !term$unpenalised
   }, wanted_terms(scene))
   if (length(ridges) > 0 && is.null(scene$fit$chunks)) {
     plot_paths(scene, ridges)
@@ -20,7 +20,7 @@ plot_estimates <- function(scene) {
   best <- fit$model$best[[1]]
   labels <- c("(Intercept)", term_labels(fit))[column_terms(fit$blueprints$mean, best) + 1]
   wanted <- !best$aliased & labels %in% (scene$terms %||% labels)
-  exact <- vapply(Filter(is_exact_gp, wanted_terms(scene)), `[[`, "", "label")
+  exact <- vapply(Filter(function(term) term$infinite, wanted_terms(scene)), `[[`, "", "label")
   if (length(exact) > 0 && all(labels[wanted] == "(Intercept)")) {
     fail(
       "plot", "{.code {exact[[1]]}} is an exact Gaussian process, which has no coefficients.",
@@ -86,11 +86,7 @@ interval_layers <- function(estimates, size) {
 #' @noRd
 plot_paths <- function(scene, ridges) {
   fit <- scene$fit
-  rows <- training_rows(fit, "autoplot()")
-  rows["weights"] <- list(working_weights(fit))
-  control <- replace(fit$control, "path", fit$model$path)
-  rows["folds"] <- list(NULL)
-  source <- memory_source(weighted_rows(rows), fit$model$terms, control)
+  source <- fitted_source(fit)
   panels <- collect_panels(scene$responses, function(r) {
     lapply(ridges, function(term) {
       title_panel(path_panel(fit, source, term, r), names(scene$responses)[r])
@@ -111,7 +107,7 @@ plot_paths <- function(scene, ridges) {
 #' The paths of one term's largest coefficients, in the units that are penalised
 #' @param fit (`basisreg`) A fit.
 #' @param source (list) A source of its rows.
-#' @param term (`phi_linear`) The term.
+#' @param term (list) The term.
 #' @param r (number) The response.
 #' @noRd
 path_panel <- function(fit, source, term, r) {
@@ -121,7 +117,7 @@ path_panel <- function(fit, source, term, r) {
   own <- which(best$owner == term$id)
   kept <- own[utils::head(order(-abs(best$coefficients[own])), 500)]
   # The sum of the squared columns bounds their largest eigenvalue, and gives the mean one.
-  total <- sum(source$reduce(terms)$z[[term$id]]^2)
+  total <- sum(weigh(curve_columns(term, source$rows), source$rows)^2)
   around <- chosen * c(if (is_dual(term, source)) 1 else 0.1, 10)
   ends <- log10(range(around, 1e-3 * total / min(source$n, length(own)), 10 * total))
   lambda <- sort(c(chosen, 10^seq(ends[[1]], ends[[2]], length.out = 50)))
@@ -132,7 +128,7 @@ path_panel <- function(fit, source, term, r) {
   }, double(length(kept)))
   list(
     title = term$label, x = log_axis("lambda", lambda),
-    y = new_axis(if (term$standardize) "Standardised coefficient" else "Coefficient"),
+    y = new_axis(if (has_trait(term, "standardized")) "Standardised coefficient" else "Coefficient"),
     paths = data.frame(
       x = rep(log10(lambda), each = length(kept)), y = c(values),
       name = coefficient_names(fit$blueprints$mean, terms)[kept],

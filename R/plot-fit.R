@@ -124,9 +124,9 @@ term_panels <- function(scene, label, r, residuals) {
   )
   view <- new_view(scene, term_keys(fit, label))
   term <- phi_term(fit, label)
-  if (inherits(term, "phi_fourier") && identical(view$along, term$inputs)) {
-    folds <- !is.object(fit$frame$columns[[term$inputs]]) && diff(c(term$extent)) > 2 * term$period
-    view$period <- if (folds) term$period
+  if (!is.null(term$traits[["period"]]) && identical(view$along, term$inputs)) {
+    folds <- !is.object(fit$frame$columns[[term$inputs]]) && input_spans(term) > 2 * term$traits$period
+    view$period <- if (folds) term$traits$period
   }
   panels <- if (is.null(view)) {
     list(diagonal_panel(scene, effect, subject$observed, "Contribution of", subject$label))

@@ -22,9 +22,9 @@ residual_panels <- function(scene, r) {
   if (varying) residual <- residual * sigma / noise_scale(fit, scene$frame, r)
   y <- new_axis(if (varying || any(fit$frame$weights != 1)) "Pearson residual" else "Residual")
 
-  df <- noise_df(fit)
+  df <- min(noise_shape(fit)["df"], Inf, na.rm = TRUE)
   ranks <- rank(residual, ties.method = "first")
-  quantiles <- stats::qt(stats::ppoints(length(ranks)), df)[ranks]
+  quantiles <- noise_family(fit$noise$family)$quantile(fit$noise, stats::ppoints(ranks), Inf)[ranks]
   law <- if (is.finite(df)) paste0("Quantile of t on ", short_numbers(df), " df")
   list(
     list(

@@ -20,7 +20,7 @@ new_scene <- function(fit, interval = "none", level = 0.95, terms = NULL) {
   list(
     fit = fit, used = used, shown = used[picked], frame = frame,
     rows = mold(fit$blueprints$mean, frame, response = TRUE),
-    doubted = rep_len(fit$noise$trust %||% 1, length(used))[picked] < 0.5,
+    doubted = rep_len(fit$noise$robustness %||% 1, length(used))[picked] < 0.5,
     bands = if (interval == "both") c("prediction", "confidence") else setdiff(interval, "none"),
     level = check_level(level), terms = unique(terms),
     responses = if (inherits(fit, "localreg")) 1L else responses(fit),

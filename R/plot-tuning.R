@@ -5,14 +5,16 @@ excess_label <- "Criterion above its best"
 #' @noRd
 plot_tuning <- function(scene) {
   fit <- scene$fit
-  model_panels <- function(model, prefix) {
+  model_panels <- function(part, prefix) {
+    model <- if (part == "mean") fit$model else fit$noise$model
+    all <- if (length(model$terms) > 0) fit_traces(fit, part)
     collect_panels(wanted_terms(scene, model$terms), function(term) {
-      traces <- c(model$traces[[term$id]]$shape, model$traces[[term$id]]$lambda)
+      traces <- c(all[[term$id]]$shape, all[[term$id]]$lambda)
       traces <- Filter(function(trace) sum(is.finite(trace$score)) > 1, traces)
       lapply(traces, trace_panel, term, model$lambda[term$id, 1], paste0(prefix, term$label))
     })
   }
-  panels <- c(model_panels(fit$model, NULL), model_panels(fit$noise$model, "sigma: "))
+  panels <- c(model_panels("mean", NULL), model_panels("sigma", "sigma: "))
   if (length(panels) == 0) {
     fail(
       "plot", "No setting was searched for, so there is no tuning to plot.",
@@ -29,7 +31,7 @@ plot_tuning <- function(scene) {
 
 #' The panel of one trace of the search
 #' @param trace (list) `parameter`, `value`, `score`, and perhaps `input`.
-#' @param term (`phi`) Its term.
+#' @param term (list) Its term.
 #' @param lambda (number) The term's lambda.
 #' @param title (string) The panel's title.
 #' @noRd
@@ -38,10 +40,10 @@ trace_panel <- function(trace, term, lambda, title) {
   value <- trace$value[known]
   score <- trace$score[known]
   name <- trace$parameter
-  chosen <- if (name == "lambda") lambda else term[[name]][trace$input %||% 1]
+  chosen <- if (name == "lambda") lambda else c(term$basis[[name]], term$ratios)[trace$input %||% 1]
   if (!is.numeric(chosen)) chosen <- value[[which.min(score)]]
-  logged <- name %in% c("width", "lambda", "units") || startsWith(name, "multiple")
-  if (name == "width" && length(term$varying) > 1) {
+  logged <- name %in% c("width", "lambda", "units", names(term$space)) || startsWith(name, "multiple")
+  if (identical(name, term$width_name) && length(term$varying) > 1) {
     name <- paste("width of", term$input_names[term$varying][[trace$input]])
   }
   if (name == "step") name <- "gradient step"

@@ -100,11 +100,8 @@ curve_places <- function(scene, name, values) {
   count <- max(150, 5 * sum(scene$fit$model$best[[1]]$edf))
   for (term in Filter(function(term) identical(term$inputs, name), scene$fit$model$terms)) {
     # A range that the user gave is the curve's domain.
-    given <- scene$fit$blueprints$mean$terms[[term$id]][["range"]]
-    if (inherits(term, "phi_grid") && !is.null(given)) ends <- range(ends, term$range)
-    if (inherits(term, "phi_fourier")) {
-      count <- max(count, 16 * term$harmonics * diff(ends) / term$period)
-    }
+    ends <- range(ends, term$traits[["domain"]])
+    count <- max(count, 16 * diff(ends) / term$traits[["cycle"]])
   }
   even <- seq(ends[[1]], ends[[2]], length.out = min(count, 4000))
   bulk <- stats::quantile(values[scatter_rows(length(values))], 1:99 / 100, names = FALSE)

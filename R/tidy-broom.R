@@ -51,7 +51,8 @@ tidy.basisreg <- function(x, conf.int = FALSE, conf.level = 0.95, exponentiate =
   check_dots(...)
   scale <- if (check_flag(exponentiate)) exp else identity
   limits <- if (check_flag(conf.int)) stats::confint(x, level = conf.level)
-  stack_responses(open_fit(x), "response", function(r) {
+  x <- open_fit(x)
+  stack_responses(x, "response", function(r) {
     values <- coefficient_table(x, r)
     table <- data.frame(as.character(rownames(values)), unname(values))
     names(table) <- c("term", "estimate", "std.error", "statistic", "p.value")
@@ -94,7 +95,8 @@ augment.basisreg <- function(x, data = NULL, newdata = NULL, se_fit = FALSE,
 #' @export
 glance.basisreg <- function(x, ...) {
   check_dots(...)
-  stack_responses(open_fit(x), "response", function(r) {
+  x <- open_fit(x)
+  stack_responses(x, "response", function(r) {
     one <- x
     one$model$best <- x$model$best[r]
     explained <- explained_variance(x, r)

@@ -34,7 +34,8 @@ NULL
 
 #' @exportS3Method emmeans::recover_data
 recover_data.basisreg <- function(object, data = NULL, ...) {
-  check_one_response(open_fit(object), "emmeans")
+  object <- open_fit(object)
+  check_one_response(object, "emmeans")
   blueprint <- object$blueprints$mean
   names <- raw_names(blueprint)
   if (is.null(data)) {
@@ -58,6 +59,7 @@ recover_data.basisreg <- function(object, data = NULL, ...) {
 
 #' @exportS3Method emmeans::emm_basis
 emm_basis.basisreg <- function(object, trms, xlev, grid, vcov. = NULL, ...) {
+  object <- open_fit(object)
   # emmeans averages dates and durations as bare numbers.
   prototypes <- object$blueprints$mean$prototypes
   for (name in intersect(names(grid), names(prototypes))) {
@@ -68,7 +70,7 @@ emm_basis.basisreg <- function(object, trms, xlev, grid, vcov. = NULL, ...) {
     fail("missing", "The reference grid has missing values.", i = "Check {.arg at}.")
   }
   best <- object$model$best[[1]]
-  basis <- if (beyond_coefficients(object) || any(vapply(best$terms, has_gaps, NA))) {
+  basis <- if (beyond_coefficients(object) || any(with_trait(best$terms, "partial"))) {
     if (!is.null(vcov.)) {
       fail("argument", "{.arg vcov.} needs a model whose coefficients hold all its uncertainty.")
     }
@@ -95,7 +97,7 @@ emm_basis.basisreg <- function(object, trms, xlev, grid, vcov. = NULL, ...) {
 #' @param fit (`basisreg`) A fit.
 #' @noRd
 beyond_coefficients <- function(fit) {
-  !is.null(fit$model$mixture) || any(vapply(fit$model$terms, inherits, NA, "phi_gp"))
+  !is.null(fit$model$mixture) || any(with_trait(fit$model$terms, "process"))
 }
 
 #' The columns that go with the reported coefficients
@@ -144,9 +146,10 @@ value_basis <- function(mixture, rows) {
 #' @return `mean` and `covariance`.
 #' @noRd
 value_posterior <- function(posterior, rows) {
+  posterior <- dense_posterior(posterior)
   plain <- posterior$owner == 0
   blocks <- lapply(seq_along(rows), function(t) {
-    block <- posterior_features(posterior, rows[[t]], TRUE, TRUE, only = t)
+    block <- posterior_features(posterior, rows[[t]], TRUE, TRUE, included = t)
     block$design[, plain] <- 0
     block
   })
@@ -178,7 +181,7 @@ null_basis <- function(fit, size) {
     return(matrix(NA))
   }
   x <- reported_design(best, weighted_rows(training_rows(fit, "emmeans, for collinear columns,")))
-  free <- which(c(0, best$lambda)[best$owner + 1] == 0 & !best$aliased)
+  free <- which(best$penalty == 0 & !best$aliased)
   aliased <- which(best$aliased)
   directions <- matrix(0, size, length(aliased))
   directions[cbind(aliased, seq_along(aliased))] <- -1

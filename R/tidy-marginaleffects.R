@@ -12,12 +12,14 @@ register_marginaleffects <- function() {
 
 #' @exportS3Method marginaleffects::get_coef
 get_coef.basisreg <- function(model, ...) {
-  check_one_response(open_fit(model), "marginaleffects")
+  model <- open_fit(model)
+  check_one_response(model, "marginaleffects")
   stats::coef(model, complete = FALSE)
 }
 
 #' @exportS3Method marginaleffects::set_coef
 set_coef.basisreg <- function(model, coefs, ...) {
+  model <- open_fit(model)
   check_coefficients_suffice(model)
   best <- model$model$best[[1]]
   count <- sum(!best$aliased)
@@ -37,6 +39,7 @@ get_vcov.basisreg <- function(model, vcov = NULL, ...) {
   if (isFALSE(vcov)) {
     return(NULL)
   }
+  model <- open_fit(model)
   check_coefficients_suffice(model)
   if (is.null(vcov) || isTRUE(vcov)) {
     return(stats::vcov(model, complete = FALSE))
@@ -52,7 +55,8 @@ get_vcov.basisreg <- function(model, vcov = NULL, ...) {
 
 #' @exportS3Method marginaleffects::get_predict
 get_predict.basisreg <- function(model, newdata = NULL, type = "response", ...) {
-  check_one_response(open_fit(model), "marginaleffects")
+  model <- open_fit(model)
+  check_one_response(model, "marginaleffects")
   check_choice(type %||% "response", "response", "type")
   at <- prediction_rows(model, newdata)
   if (isTRUE(model$perturbed)) check_outside_gaps(model$model$best[[1]], at$rows)
@@ -62,7 +66,8 @@ get_predict.basisreg <- function(model, newdata = NULL, type = "response", ...) 
 
 #' @exportS3Method insight::get_data
 get_data.basisreg <- function(x, ...) {
-  variables <- lapply(open_fit(x)$blueprints, function(blueprint) names(blueprint$prototypes))
+  x <- open_fit(x)
+  variables <- lapply(x$blueprints, function(blueprint) names(blueprint$prototypes))
   table <- training_table(x, unique(unlist(variables, use.names = FALSE)), "insight::get_data()")
   weights <- find_weights.basisreg(x)
   if (!is.null(weights) && !weights %in% names(table)) table[[weights]] <- x$frame$weights
@@ -71,20 +76,23 @@ get_data.basisreg <- function(x, ...) {
 
 #' @exportS3Method insight::find_weights
 find_weights.basisreg <- function(x, ...) {
-  if (!is.null(open_fit(x)$frame$weights)) {
+  x <- open_fit(x)
+  if (!is.null(x$frame$weights)) {
     if (is.symbol(x$call$weights)) as.character(x$call$weights) else "(weights)"
   }
 }
 
 #' @exportS3Method insight::find_formula
 find_formula.basisreg <- function(x, ...) {
-  formula <- stats::formula(variable_terms(open_fit(x)$blueprints$mean))
+  x <- open_fit(x)
+  formula <- stats::formula(variable_terms(x$blueprints$mean))
   structure(list(conditional = formula), class = c("insight_formula", "list"))
 }
 
 #' @exportS3Method insight::find_predictors
 find_predictors.basisreg <- function(x, flatten = FALSE, ...) {
-  names <- raw_names(open_fit(x)$blueprints$mean)
+  x <- open_fit(x)
+  names <- raw_names(x$blueprints$mean)
   if (length(names) == 0) NULL else if (flatten) names else list(conditional = names)
 }
 
@@ -94,7 +102,7 @@ find_predictors.basisreg <- function(x, flatten = FALSE, ...) {
 #' @param fit (`basisreg`) A fit.
 #' @noRd
 check_coefficients_suffice <- function(fit) {
-  check_one_response(open_fit(fit), "marginaleffects")
+  check_one_response(fit, "marginaleffects")
   if (beyond_coefficients(fit)) {
     refuse_coefficients(if (fit$control$average) "{.code select = \"bayes\"}" else "{.fn phi_gp}")
   }
@@ -105,7 +113,7 @@ check_coefficients_suffice <- function(fit) {
 #' @param rows (list or `NULL`) From `mold()`.
 #' @noRd
 check_outside_gaps <- function(posterior, rows) {
-  for (term in if (!is.null(rows)) Filter(has_gaps, posterior$terms)) {
+  for (term in if (!is.null(rows)) posterior$terms[with_trait(posterior$terms, "partial")]) {
     lambda <- posterior$lambda[[term$id]]
     dropped <- extra_prior(term, rows, term_columns(term, rows), FALSE, FALSE) / lambda
     se <- evaluate_blocks(list(replace(posterior, c("sigma", "weight"), 1)), rows, TRUE)$se

@@ -2,43 +2,47 @@
 # The decay is re-estimated from the network linearised in all its weights, as in MacKay's evidence
 # framework (Neural Computation 4, 1992), which also scores starts and sizes.
 
-#' A network with starting weights that look random but draw no random numbers
-#' @param term (`phi_net`) A learned term.
-#' @param units (number) The number of hidden units.
-#' @param start (number) Which start.
-#' @noRd
-start_net <- function(term, units, start) {
-  inputs <- length(term$origin) + 1
-  uniform <- ((seq_len(inputs * units) + 1000 * start)^2 * (sqrt(5) - 1) / 2) %% 1
-  term$hidden <- matrix(stats::qnorm(0.001 + 0.998 * uniform) / sqrt(inputs), inputs)
-  term$units <- units
-  if ("decay" %in% term$chosen) term$decay <- 0.1
-  term
-}
+# The sizes that are tried, and the starts for each. Each start gets the first number of rounds of
+# re-estimating the decay and of iterations in each, and the best start then gets the second.
+net_sizes <- c(2, 4, 8, 16)
+net_starts <- 5
+net_effort <- list(trial = c(2, 60), final = c(4, 200), local = c(1, 100))
 
-#' A step of the search for a network's hidden layer
-#' @inheritParams tune_term
-#' @noRd
-tune_net <- function(state, t, source, control, effort) {
-  term <- state$terms[[t]]
-  train <- net_trainer(state, t, sample_source(source$rows, term, 10000, control), control)
+# The hidden layer is trained on at most this many rows.
+net_rows <- 10000
+
+# A larger network must gain this much log likelihood, and two that do not end the search.
+net_margin <- 1
+
+# A round moves the decay by at most these factors, since the linearised network is trusted only
+# nearby, and keeps it within these bounds.
+decay_step <- c(1 / 20, 5)
+decay_bounds <- c(1e-8, 1e4)
+
+#' @export
+phi_train.phi_net <- function(term, state, t, source, control, effort) { # nolint: object_name_linter.
+  own <- state$terms[[t]]
+  train <- net_trainer(state, t, sample_source(source$rows, own, net_rows, control), control)
   if (effort != "global") {
-    state$terms[[t]] <- train(term, 1, 100)$term
+    state$terms[[t]] <- train(term, net_effort$local)$term
     return(state)
   }
-  sizes <- if ("units" %in% term$chosen) c(2, 4, 8, 16) else term$units
+  sizes <- if ("units" %in% own$chosen) net_sizes else term$units
   sizes <- sizes[seq_along(sizes) == 1 | sizes * nrow(term$hidden) <= limits$searched_columns]
+  if ("decay" %in% own$chosen) term$decay <- starting_decay
   tried <- list()
   for (units in sizes) {
-    starts <- lapply(1:5, function(start) train(start_net(term, units, start), 2, 60))
+    starts <- lapply(seq_len(net_starts), function(start) {
+      train(start_net(term, units, start), net_effort$trial)
+    })
     leader <- starts[[which.min(vapply(starts, `[[`, 0, "score"))]]
-    tried <- c(tried, list(train(leader$term, 4, 200)))
+    tried <- c(tried, list(train(leader$term$basis, net_effort$final)))
     scores <- vapply(tried, `[[`, 0, "score")
-    # A larger network must be clearly better.
-    best <- which(scores < min(scores) + 1)[[1]]
+    best <- which(scores < min(scores) + net_margin)[[1]]
     if (length(tried) - best >= 2) break
   }
   state$terms[[t]] <- tried[[best]]$term
+  state$variance[[t]] <- state$open[[t]] * starting_variance
   state$traces[[t]]$shape <- list(
     list(parameter = "units", value = sizes[seq_along(scores)], score = scores)
   )
@@ -50,33 +54,35 @@ tune_net <- function(state, t, source, control, effort) {
 #' @param t (number) The network's term.
 #' @param source (list) A dense source.
 #' @param control (list) From `fit_control()`.
-#' @return A function of a term, the rounds of re-estimating the decay, and the iterations in each.
-#'   It gives the trained `term` and its `score`.
+#' @return A function of a `phi_net` and an element of `net_effort`. It gives the trained `term` and
+#'   its `score`.
 #' @noRd
 net_trainer <- function(state, t, source, control) {
-  problem <- source$reduce(state$terms)
+  term <- state$terms[[t]]
+  problem <- ridge_problem(source, state$terms)
   net <- list(
-    rows = source$rows, y = problem$y,
-    inputs = net_inputs(state$terms[[t]], term_input(state$terms[[t]], source$rows)),
-    rest = join_columns(problem$x, problem$z[-t], state$lambda[-t, 1])
+    rows = source$rows, y = problem$y, term = term,
+    inputs = net_inputs(term$basis, term_input(term, source$rows)),
+    rest = rest_columns(problem, state$lambda[, 1], t)
   )
   # Weights in the hidden layer are penalised as if the response had unit variance.
-  net$variance <- sum(solve_primal(net$rest, net$y)$residual^2, source$noise) / source$weight
+  net$variance <- sum(solve_primal(net$rest, net$y)$residual^2, source$rounding) / source$weight
   unit <- source$weight / source$n
-  function(term, rounds, iterations) {
-    for (round in seq_len(rounds)) {
-      tick(paste(term$label, "with", term$units, "units"))
+  function(basis, effort) {
+    for (round in seq_len(effort[[1]])) {
+      tick(paste(term$label, "with", basis$units, "units"))
       if (round > 1 && "decay" %in% term$chosen) {
         proposed <- exp(mean(log(vapply(curves, function(curve) curve$best(1)[[1]], 0)))) / unit
-        term$decay <- min(max(proposed, term$decay / 20, 1e-8), term$decay * 5, 1e4)
+        ends <- basis$decay * decay_step
+        basis$decay <- min(max(proposed, ends[[1]], decay_bounds[[1]]), ends[[2]], decay_bounds[[2]])
       }
-      term$hidden[] <- descend_net(net, term, term$decay * unit, iterations)
+      basis$hidden[] <- descend_net(net, basis, basis$decay * unit, effort[[2]])
       curves <- linearised_curves(
-        net, term, net_loss(net, term, term$decay * unit), problem, state, source, control$select
+        net, basis, net_loss(net, basis, basis$decay * unit), problem, state, source, control$select
       )
     }
-    scores <- vapply(curves, function(curve) curve$score(term$decay * unit, 1), 0)
-    list(term = term, score = if (anyNA(scores)) Inf else sum(scores))
+    scores <- vapply(curves, function(curve) curve$score(basis$decay * unit, 1), 0)
+    list(term = with_basis(term, basis), score = if (anyNA(scores)) Inf else sum(scores))
   }
 }
 
@@ -86,15 +92,15 @@ net_trainer <- function(state, t, source, control) {
 #' @param penalty (number) On each output weight.
 #' @noRd
 net_loss <- function(net, term, penalty) {
-  level <- net$rows$by[[term$id]]
+  level <- net$rows$by[[net$term$id]]
   units <- cpp_hidden_units(net$inputs, term$hidden)
-  z <- weigh(split_by_level(units, term, level), net$rows)
+  z <- weigh(split_by_level(units, net$term, level), net$rows)
   joined <- list(x = cbind(net$rest$x, z), penalty = c(net$rest$penalty, rep(penalty, ncol(z))))
   solved <- solve_primal(joined, net$y)
   output <- solved$coefficients[ncol(net$rest$x) + seq_len(ncol(z)), , drop = FALSE]
   # One column per response within each level, to match the residuals.
   by_level <- aperm(array(output, c(ncol(units), ncol(z) / ncol(units), ncol(output))), c(1, 3, 2))
-  residual <- split_by_level(weigh(solved$residual, net$rows), term, level)
+  residual <- split_by_level(weigh(solved$residual, net$rows), net$term, level)
   decay <- penalty * net$variance
   list(
     value = sum(solved$minimum) + decay * sum(term$hidden^2), units = units, z = z, output = output,
@@ -127,20 +133,20 @@ descend_net <- function(net, term, penalty, iterations) {
 #' @param net (list) The training problem.
 #' @param term (`phi_net`) With its hidden weights.
 #' @param loss (list) From `net_loss()`.
-#' @param problem (list) From the source.
+#' @param problem (list) From `ridge_problem()`.
 #' @param state (list) The search so far.
 #' @param source (list) A dense source.
 #' @param select (string) The criterion.
 #' @noRd
 linearised_curves <- function(net, term, loss, problem, state, source, select) {
-  level <- net$rows$by[[term$id]] %||% rep(1, source$n)
+  level <- net$rows$by[[net$term$id]] %||% rep(1, source$n)
   lapply(seq_len(ncol(net$y)), function(r) {
     output <- t(matrix(loss$output[, r], ncol(loss$units)))[level, , drop = FALSE]
     slopes <- weigh(row_products(net$inputs, output * (1 - loss$units^2)), net$rows)
     problem$y <- net$y[, r] + cpp_multiply(slopes, c(term$hidden))
-    group <- factor_rest(problem, state$lambda[, r, drop = FALSE], term$id, select)[[1]]
+    rest <- factor_rest(problem, state$lambda[, r], net$term$id, select)
     lambda_curve(
-      group, cbind(loss$z, slopes / sqrt(net$variance)), state$terms, term$id, source, select
+      rest, cbind(loss$z, slopes / sqrt(net$variance)), state$terms, net$term$id, source, select
     )
   })
 }

@@ -1,203 +1,225 @@
-# The search over all terms. Each step finds the best shape and lambda of one term, with the others
-# fixed; sweeps repeat until the criterion stops falling.
-#
-# Its state holds `terms`, `lambda` (a row per term, a column per response), `score`, and by term
-# the `traces` that the tuning plot shows and whether a limit `held_back` the width.
+# Choosing what the user left open. The core moves all continuous settings and lambdas together.
+# Around it go the discrete settings, the look for fine structure, and terms that train themselves.
 
 #' Choose all settings that were left open
 #' @param source (list) A source.
-#' @param state (list) From `start_search()`, or an earlier search.
+#' @param state (list) From `new_search()`.
 #' @param control (list) From `fit_control()`.
-#' @param effort (string) `"global"`, `"local"` (shapes near the present ones) or `"lambda"`.
+#' @param effort (string) `"global"`, `"local"` (settings near the present ones) or `"lambda"`.
 #' @noRd
 tune_model <- function(source, state, control, effort = "global") {
+  open <- vapply(state$terms, is_open, NA)
+  if (!any(open, state$open)) {
+    return(state)
+  }
+  if (effort == "lambda") {
+    return(with_shapes_held(state, function(state) search_settings(source, state, control, "local")))
+  }
+  if (effort == "global") state <- search_pilot(source, state, control)
+  for (t in which(vapply(state$terms, is_trained, NA))) {
+    if (effort == "global" && length(state$terms) > 1) {
+      state <- run_search(source, state, likelihood_control(control, state), "descend")
+    }
+    state <- phi_train(state$terms[[t]]$basis, finish_search(state), t, source, control, effort)
+  }
+  search_settings(source, state, control, effort)
+}
+
+#' Search with every setting but the lambdas held where it is
+#' @param state (list) A state whose terms hold their settings.
+#' @param search (function) Takes a state, and gives one.
+#' @noRd
+with_shapes_held <- function(state, search) {
   terms <- state$terms
-  open <- vapply(terms, is_open, NA)
-  free <- which((open | is.na(control$lambda)) & !vapply(terms, inherits, NA, "phi_empty"))
-  if (control$select == "loo" && source$path != "dense" && effort == "global") {
-    # Leave-one-out needs passes over all rows, so GCV, which it approaches, finds the region first.
-    state <- tune_model(source, state, replace(control, "select", "gcv"))
-    effort <- "local"
-  }
-  sweep <- function(state, effort) {
-    for (t in free) state <- tune_term(state, t, source, control, effort)
-    state
-  }
-  if (length(free) <= 1) {
-    return(sweep(state, effort))
-  }
-  kernels <- control$select == "reml" && any(vapply(terms, is_exact_gp, NA))
-  if (any(open)) state <- sweep_shapes(state, sweep, effort, kernels, source$n)
-  if (kernels) {
-    return(descend_kernels(state, source, control))
-  }
-  until_settled(state, sweep, "lambda", 1e-7 * max(1, source$n / 100), 40)
+  state$terms <- lapply(terms, hold_shape)
+  state <- search(with_space(state))
+  state$terms <- terms
+  state
 }
 
-#' The sweeps that move the shapes of several terms
-#' @inheritParams until_settled
-#' @param kernels (flag) Does a gradient search set the lambdas?
-#' @param n (number) The number of rows.
+#' A term that has nothing left to search
+#' @param term (list) With all its settings.
 #' @noRd
-sweep_shapes <- function(state, sweep, effort, kernels, n) {
-  if (effort == "global") {
-    again <- n <= 2000 && sum(vapply(state$terms, is_open, NA)) > 1
-    for (step in c(if (!kernels) "lambda", rep("global", 1 + again))) state <- sweep(state, step)
-  }
-  until_settled(state, sweep, "local", 0.1, c(global = 4, local = 1, lambda = 0)[[effort]])
+hold_shape <- function(term) {
+  term[c("space", "choice")] <- NULL
+  term
 }
 
-#' Repeat sweeps until they gain little
-#' @param state (list) The search so far.
-#' @param sweep (function) Takes a state and an effort.
-#' @param effort (string) As in `tune_model()`.
-#' @param enough (number) The gain in the criterion at which to stop.
-#' @param most (number) The most sweeps.
+#' The control of a search by marginal likelihood, if there is a prior for it to judge
+#' @inheritParams tune_model
 #' @noRd
-until_settled <- function(state, sweep, effort, enough, most) {
-  for (i in seq_len(most)) {
-    before <- state$score
-    state <- sweep(state, effort)
-    if (!isTRUE(abs(before - state$score) > enough)) break
+likelihood_control <- function(control, state) {
+  flat <- vapply(state$terms, function(term) term$unpenalised && is_open(term), NA)
+  if (any(flat)) control else replace(control, "select", "reml")
+}
+
+#' The search by the user's criterion. Marginal likelihood, which is smoother, finds the region.
+#' @inheritParams tune_model
+#' @noRd
+search_settings <- function(source, state, control, effort) {
+  global <- effort == "global"
+  first <- likelihood_control(control, state)
+  if (control$select == "reml" || length(state$value) > 0 || !is.null(source$ties())) {
+    state <- explore(source, state, first, global)
+  }
+  if (control$select != "reml") {
+    return(cross_validate(source, state, control, global))
+  }
+  # One lambda by itself is quick to scan, and may have no natural start.
+  alone <- global && length(state$terms) == 1 && length(state$value) == 0
+  finish_search(run_search(source, state, control, "settle", rival = state$score, thorough = alone))
+}
+
+#' Find the best region of the continuous settings, and choose the discrete ones
+#' @inheritParams tune_model
+#' @param global (flag) Look beyond the present region?
+#' @noRd
+explore <- function(source, state, control, global) {
+  if (global) state <- choose_candidates(source, state, control)
+  if (length(state$value) == 0) {
+    ties <- control$select == "reml" && !is.null(source$ties())
+    return(if (ties) run_search(source, state, control, "descend") else state)
+  }
+  state <- run_search(source, state, control, "descend", describe = global)
+  if (!global) {
+    return(state)
+  }
+  before <- state$score
+  state <- seek_structure(source, state, control)
+  if (state$score < before) choose_candidates(source, state, control) else state
+}
+
+# Leave-one-out and k-fold scores need the rows themselves. On more than these, GCV, which they
+# approach, chooses the widths; and with more numbers in the columns than these, the lambdas too.
+validation_size <- c(rows = 20000, numbers = 5e7)
+
+#' The search by cross-validation, from the best region by marginal likelihood
+#' @inheritParams explore
+#' @noRd
+cross_validate <- function(source, state, control, global) {
+  by_row <- control$select != "gcv"
+  if (by_row && state$shared) {
+    # A row's twin would give it away, so tied rows are left out together.
+    rows <- collapse_ties(source$rows, source$ties()$way)
+    if (control$select == "kfold") rows$folds <- renew_folds(rows, control)
+    source <- memory_source(rows, state$terms, control)
+  }
+  numbers <- source$n * sum(vapply(state$terms, compact_size, 0))
+  if (control$select == "loo" && source$path != "dense" && numbers > validation_size[["numbers"]]) {
+    control$select <- "gcv"
+  } else if (by_row && length(state$value) > 0 && source$n > validation_size[["rows"]]) {
+    state <- cross_validate(source, state, replace(control, "select", "gcv"), global)
+    return(with_shapes_held(state, function(state) cross_validate(source, state, control, FALSE)))
+  }
+  # Each setting costs two scores per step, so a term with many keeps those that it has.
+  state$space$open <- as.double(tabulate(state$space$term)[state$space$term] <= 2)
+  if (global) state <- choose_candidates(source, state, control)
+  alone <- global && length(state$terms) == 1 && length(state$value) <= 1
+  if (length(state$value) > 0) state <- run_search(source, state, control, "descend")
+  finish_search(run_search(source, state, control, "settle", rival = state$score, thorough = alone))
+}
+
+#' Fold labels for some rows: the user's own, or else dealt out in the order of the rows' values
+#' @param rows (list) From `mold()`, with positive weights.
+#' @inheritParams tune_model
+#' @noRd
+renew_folds <- function(rows, control) {
+  assign_folds(control$folds %||% rows$folds, do.call(cbind, c(rows$inputs, list(rows$x, rows$y))))
+}
+
+# A richer candidate must gain this much log likelihood: more than the search's own imprecision.
+candidate_margin <- 0.05
+
+# Costly candidates are tried until this many in a row are no better.
+candidate_patience <- 5
+
+#' Choose each discrete setting in turn, with the continuous ones searched for each of its values
+#' @inheritParams tune_model
+#' @noRd
+choose_candidates <- function(source, state, control) {
+  for (term in state$terms) {
+    if (is.null(term$choice)) next
+    t <- term$id
+    values <- candidate_values(term)
+    scores <- double()
+    best <- NULL
+    for (i in seq_along(values)) {
+      trial <- best %||% state
+      trial$terms[[t]] <- with_settings(term, stats::setNames(list(values[[i]]), term$choice))
+      trial$variance[[t]] <- trial$open[[t]] * starting_variance
+      trial <- score_candidate(source, trial, control, t)
+      scores[[i]] <- trial$score
+      if (is.null(best) || trial$score < best$score - candidate_margin) best <- trial
+      costly <- trial$terms[[t]]$size > quick_candidate_size
+      if (costly && i - which.min(scores) >= candidate_patience) break
+    }
+    shown <- if (is.numeric(values)) values else seq_along(values)
+    best$traces[[t]]$shape <- list(
+      list(parameter = term$choice, value = shown[seq_along(scores)], score = scores)
+    )
+    state <- best
   }
   state
 }
 
-#' Terms with starting shapes
-#' @param terms (list) Learned terms.
+#' The best score of one candidate
+#' @inheritParams tune_model
+#' @param t (number) The term whose candidate it is.
 #' @noRd
-start_shapes <- function(terms) {
-  lapply(terms, function(term) {
-    if (!is_open(term)) {
-      term
-    } else if (inherits(term, "phi_net")) {
-      start_net(term, term$units %||% 2, 1)
-    } else if (inherits(term, c("phi_grid", "phi_gp"))) {
-      if (!"width" %in% term$chosen) {
-        return(term)
-      }
-      extent <- pmax.int(vapply(term$spacing, bulk_extent, 0), 1e-5 * term$span)
-      with_width(term, extent * length(extent) / 4, compact = TRUE)
-    } else {
-      term[[term$chosen]] <- candidate_values(term)[[1]]
-      term
-    }
-  })
-}
-
-#' The values that a term offers for its open setting
-#' @param term (`phi`) A learned term.
-#' @noRd
-candidate_values <- function(term) {
-  offered <- phi_candidates(term)
-  if (!is.list(offered) || length(offered) != 1 || length(offered[[1]]) == 0) {
-    fail("term", "{.fn phi_candidates} must offer values of one setting for {.code {term$label}}.")
-  }
-  offered[[1]]
-}
-
-#' The state before any search
-#' @param source (list) A source.
-#' @param terms (list) From `start_shapes()`.
-#' @param control (list) From `fit_control()`.
-#' @noRd
-start_search <- function(source, terms, control) {
-  lambda <- control$lambda
-  for (t in which(is.na(lambda))) {
-    size <- if (length(terms) == 1 || is_exact_gp(terms[[t]])) {
-      source$weight
-    } else if (source$path == "dense") {
-      sum(source$reduce(terms[t])$z[[1]]^2)
-    } else {
-      sum(source$reduce(terms)$z[[t]]^2)
-    }
-    lambda[[t]] <- if (size > 0) 1e-3 * size else 1
-  }
-  list(
-    terms = terms, lambda = matrix(lambda, length(terms), length(source$scale)), score = Inf,
-    traces = vector("list", length(terms)), held_back = logical(length(terms))
-  )
-}
-
-#' One step of the search
-#' @param state (list) The search so far.
-#' @param t (number) The term.
-#' @param source (list) A source.
-#' @param control (list) From `fit_control()`.
-#' @param effort (string) As in `tune_model()`.
-#' @noRd
-tune_term <- function(state, t, source, control, effort) {
+score_candidate <- function(source, state, control, t) {
   term <- state$terms[[t]]
-  if (is_exact_gp(term)) {
-    return(tune_kernel(state, t, source, control, effort))
+  if (term$unpenalised && source$shared + term_size(term) >= source$n) {
+    return(replace(state, "score", Inf))
   }
-  if (inherits(term, "phi_net") && is_open(term) && effort != "lambda") {
-    state <- tune_net(state, t, source, control, effort)
-    effort <- "lambda"
-  }
-  scan_term(state, t, source, control, effort)
-}
-
-#' A step that scores shapes of one term by its profile in lambda
-#' @inheritParams tune_term
-#' @noRd
-scan_term <- function(state, t, source, control, effort) {
-  best <- best_shape(state, t, source, control, effort)
-  state$terms[[t]] <- best$term
-  state$lambda[t, ] <- best$lambda
-  state$score <- best$score
-  state$held_back[[t]] <- best$held_back %||% state$held_back[[t]]
-  if (effort == "global" && !is.null(best$traces)) state$traces[[t]]$shape <- best$traces
-  if (is.na(control$lambda[[t]]) && (source$path == "dense" || control$select != "loo")) {
-    lambda <- best$lambda[[1]] * exp(-16:16 / 2)
-    lambda <- lambda[lambda >= best$curve$range[[1]]]
-    trace <- list(parameter = "lambda", value = lambda, score = best$curve$score(lambda, 1))
-    state$traces[[t]]$lambda <- list(trace)
-  }
-  state
-}
-
-#' The best shape of one term, as `shape_scorer()` gives it
-#' @inheritParams tune_term
-#' @noRd
-best_shape <- function(state, t, source, control, effort) {
-  term <- state$terms[[t]]
-  score <- shape_scorer(state, t, source, control)
-  if (effort == "lambda" || !is_open(term) || identical(term$chosen, "kernel")) {
-    score(term)
-  } else if (inherits(term, c("phi_grid", "phi_gp"))) {
-    resolution <- search_resolution(state$terms, term, source$n, control)
-    # With several terms on many rows, a narrower width can cost a pass over all pairs of them.
-    enough <- if (source$path != "dense" && length(state$terms) > 1) 0.3 else usual_gain
-    space <- width_space(term, score, width_scorer(state, t, source, control), resolution, enough)
-    # Cross-validation on few rows is rough, and cheap.
-    rough <- all(control$select != "reml", source$n <= 500, length(state$terms) == 1)
-    best <- search_widths(term, space, effort == "global", rough)
-    if (is.null(best$term)) c(score(with_width(term, best$width, compact = TRUE)), best) else best
+  if (length(state$terms) == 1 && length(state$value) == 0) {
+    run_search(source, state, control, "profile", term = t, thorough = TRUE)
   } else {
-    search_candidates(term, score, patience = if (source$n > 2000) 5 else Inf)
+    run_search(source, state, control, "descend", describe = TRUE)
   }
 }
 
-#' Choose among the values that a term offers
-#' @param term (`phi`) A learned term.
-#' @param score (function) From `shape_scorer()`.
-#' @param patience (number) Stop after this many values in a row that are no better.
+# Some searches cost the rows times the square of the columns, or the cube of the rows. They start
+# on a sample of the first size. Past the second, for a process with a rank and for any other term,
+# they end on a sample too.
+sample_rows <- c(pilot = 500, process = 2000, columns = 20000)
+
+#' Start on a sample where no small carrier holds some term
+#' @inheritParams tune_model
 #' @noRd
-search_candidates <- function(term, score, patience) {
-  values <- candidate_values(term)
-  scores <- double()
-  best <- NULL
-  for (i in seq_along(values)) {
-    term[[term$chosen]] <- values[[i]]
-    result <- score(term)
-    scores[[i]] <- result$score
-    if (is.null(best) || result$score < best$score - 1e-6) best <- result
-    if (i - which.min(scores) >= patience) break
+search_pilot <- function(source, state, control) {
+  costly <- vapply(state$terms, needs_rows, NA)
+  if (!any(costly) || source$n <= 2 * sample_rows[["pilot"]]) {
+    return(state)
   }
-  shown <- if (is.numeric(values)) values else seq_along(values)
-  best$traces <- list(
-    list(parameter = term$chosen, value = shown[seq_along(scores)], score = scores)
-  )
-  best
+  rows <- source$rows %||% source$sample
+  sample <- sample_source(rows, state$terms[[which.max(costly)]], sample_rows[["pilot"]], control)
+  run_search(sample, state, likelihood_control(replace(control, "select", "gcv"), state), "descend")
+}
+
+#' Does the search for a term's settings need the rows themselves?
+#' @param term (list) With all its settings.
+#' @noRd
+needs_rows <- function(term) has_open_shape(term) && !is_carried(term)
+
+#' Settle on a sample the terms that are too costly to search on all rows
+#' @param terms (list) Learned terms.
+#' @param rows (list) From `mold()`, with positive weights: all rows, or in chunks some.
+#' @param n (number) The number of all rows.
+#' @param control (list) From `fit_control()`.
+#' @return The terms, with a finite basis in each process that has a rank.
+#' @noRd
+settle_on_sample <- function(terms, rows, n, control) {
+  ranked <- vapply(terms, function(term) term$infinite && !is.null(term$traits[["rank"]]), NA)
+  count <- min(rows$n, sample_rows[[if (any(ranked)) "process" else "columns"]])
+  held <- ranked | (count < n & vapply(terms, needs_rows, NA))
+  if (any(vapply(terms[held], is_open, NA))) {
+    sample <- sample_source(rows, terms[[which.max(held)]], count, control)
+    state <- new_search(terms, control$lambda, NCOL(rows$y))
+    control <- likelihood_control(replace(control, "select", "gcv"), state)
+    terms[held] <- lapply(tune_model(sample, state, control)$terms[held], hold_shape)
+  }
+  terms[ranked] <- lapply(terms[ranked], function(term) {
+    with_basis(term, phi_truncate(term$basis, term_input(term, rows), term$traits[["rank"]]))
+  })
+  terms
 }

@@ -1,5 +1,5 @@
-# The solver in its two forms. The dual form takes some terms as covariance, whitens the other
-# columns by it, and hands them to the primal form.
+# The exact solver, by QR. A sparse block is eliminated first, and the dual form takes some terms as
+# covariance and whitens the other columns by it. Both hand what is left to the primal form.
 
 #' Solve a penalised least squares problem
 #' @param joined (list) From `join_columns()`.
@@ -12,12 +12,52 @@ solve_primal <- function(joined, y) {
   solved
 }
 
+# As kRankTolerance in src/core/qr.h.
+rank_tolerance <- 1e-10
+
+#' Solve a problem with a sparse block
+#' @param joined (list) From `join_columns()`.
+#' @param y (double) The response.
+#' @return As `solve_primal()`, for all coefficients, with `block`: the `shared` and `index` of the
+#'   layout, and `root`. The covariance is `root root'` of the result, plus in each level that of the
+#'   block's, whose rows go with the elements of `index`.
+#' @noRd
+solve_levels <- function(joined, y) {
+  index <- joined$layout$index
+  shared <- joined$layout$shared
+  own <- seq_along(shared)
+  levels <- cpp_eliminate_levels(
+    joined$local, cbind(joined$x, y), joined$level, ncol(index), joined$penalty[index[, ncol(index)]]
+  )
+  left <- levels$remainder[, own, drop = FALSE]
+  # What rounding leaves of a column that the levels explain must not pass for a column.
+  left[, joined$penalty[shared] == 0 & colSums(left^2) <= rank_tolerance^2 * colSums(joined$x^2)] <- 0
+  solved <- solve_primal(
+    list(x = left, penalty = joined$penalty[shared]), levels$remainder[, length(shared) + 1]
+  )
+  slopes <- levels$slopes[, own, drop = FALSE]
+  spread <- function(top, local) {
+    out <- matrix(0, length(joined$owner), ncol(top))
+    out[shared, ] <- top
+    out[index[index > 0], ] <- (local - cpp_multiply(slopes, top))[index > 0, , drop = FALSE]
+    out
+  }
+  coefficients <- spread(solved$coefficients, levels$slopes[, length(shared) + 1])
+  list(
+    coefficients = coefficients, root = spread(solved$root, 0), minimum = solved$minimum,
+    log_det = solved$log_det + levels$log_det, unpenalised = solved$unpenalised + levels$unpenalised,
+    kept = c(shared[solved$kept], index[levels$kept]), block = c(joined$layout, levels["root"]),
+    residual = y - cpp_multiply(joined$x, solved$coefficients) -
+      cpp_local_product(joined$local, joined$level, index, coefficients)
+  )
+}
+
 #' Solve with covariance `I + kernel`
 #' @param joined (list) From `join_columns()`.
 #' @param y (double) The response.
 #' @param kernel (double matrix) From `total_kernel()`.
 #' @return As `solve_primal()`, with the covariance's factor `lower`, the `whitened` columns, and
-#'   `projection`, the identity less the hat matrix. `NULL` if rounding leaves no factor.
+#'   `complement`, one less each leverage. `NULL` if rounding leaves no factor.
 #' @noRd
 solve_dual <- function(joined, y, kernel) {
   lower <- cpp_cholesky_plus_identity(kernel)
@@ -28,7 +68,7 @@ solve_dual <- function(joined, y, kernel) {
   solved <- solve_primal(joined, forwardsolve(lower, y))
   solved$residual <- backsolve(lower, solved$residual, upper.tri = FALSE, transpose = TRUE)
   solved$log_det <- solved$log_det + 2 * sum(log(diag(lower)))
-  solved$projection <- cpp_dual_projection(lower, cpp_multiply(joined$x, solved$root))
+  solved$complement <- cpp_dual_complement(lower, cpp_multiply(joined$x, solved$root))
   c(solved, list(lower = lower, whitened = joined$x))
 }
 
@@ -38,7 +78,7 @@ solve_dual <- function(joined, y, kernel) {
 #' @param source (list) A dense source.
 #' @noRd
 total_kernel <- function(terms, lambda, source) {
-  Reduce(`+`, Map(function(term, lambda) source$expand(term)$kernel / lambda, terms, lambda))
+  Reduce(`+`, Map(function(term, lambda) source$kernel(term) / lambda, terms, lambda))
 }
 
 #' The negative log marginal likelihood of a solution, in the units of the problem
@@ -48,7 +88,7 @@ total_kernel <- function(terms, lambda, source) {
 #' @noRd
 marginal_score <- function(solved, source, r) {
   df <- source$n - solved$unpenalised
-  fit <- if (df > 0) df * (1 + log(2 * pi * (solved$minimum + source$noise[[r]]) / df)) else 0
+  fit <- if (df > 0) df * (1 + log(2 * pi * (solved$minimum + source$rounding[[r]]) / df)) else 0
   (fit + solved$log_det) / 2
 }
 
@@ -66,14 +106,18 @@ likelihood_units <- function(solved, source, r) {
 #' @noRd
 column_edf <- function(solved, joined, terms) {
   kept <- seq_along(joined$owner) %in% solved$kept
-  sum_by_owner(kept - rowSums((sqrt(joined$penalty) * solved$root)^2), joined$owner, terms)
+  edf <- kept - rowSums((sqrt(joined$penalty) * solved$root)^2) -
+    joined$penalty * local_variances(solved$block, length(kept))
+  vapply(seq_len(terms), function(t) sum(edf[joined$owner == t]), 0)
 }
 
-#' Add up a value per column within each term
-#' @param values (double) One per column.
-#' @param owner (integer) The term of each column, or 0.
-#' @param terms (number) The number of terms.
+#' The part of each coefficient's variance, over sigma^2, that is its level's alone
+#' @param block (list or `NULL`) From `solve_levels()`.
+#' @param size (number) The number of coefficients.
 #' @noRd
-sum_by_owner <- function(values, owner, terms) {
-  vapply(seq_len(terms), function(t) sum(values[owner == t]), 0)
+local_variances <- function(block, size) {
+  if (is.null(block)) {
+    return(0)
+  }
+  replace(double(size), block$index[block$index > 0], rowSums(block$root^2)[block$index > 0])
 }

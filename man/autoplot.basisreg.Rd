@@ -7,7 +7,7 @@
 \alias{plot.localreg}
 \title{Plot a fit}
 \usage{
-\method{autoplot}{basisreg}(
+autoplot.basisreg(
   object,
   type = c("fit", "basis", "coefficients", "residuals", "tuning"),
   ...,
@@ -16,7 +16,7 @@
   terms = NULL
 )
 
-\method{autoplot}{localreg}(
+autoplot.localreg(
   object,
   type = c("fit", "residuals", "tuning"),
   ...,

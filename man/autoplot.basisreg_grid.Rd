@@ -5,7 +5,13 @@
 \alias{plot.basisreg_grid}
 \title{Plot a grid of scores}
 \usage{
-\method{autoplot}{basisreg_grid}(object, type = c("surface", "fits"), ..., score = NULL, truth = NULL)
+autoplot.basisreg_grid(
+  object,
+  type = c("surface", "fits"),
+  ...,
+  score = NULL,
+  truth = NULL
+)
 
 \method{plot}{basisreg_grid}(x, ...)
 }

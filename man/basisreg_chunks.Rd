@@ -36,7 +36,7 @@ to choose. 0 is least squares.}
 \item{select}{(string) \code{"reml"}, \code{"gcv"} or \code{"bayes"}.}
 }
 \value{
-A \code{basisreg} fit. It keeps up to 2,000 rows, for plots and for centring
+A \code{basisreg} fit. It keeps up to 4,096 rows, for plots and for centring
 \code{predict(type = "terms")}, and has no results per training row.
 }
 \description{
@@ -45,10 +45,11 @@ Each chunk is reduced to a small summary, and the summaries add up to give the f
 the same call runs in one process, on local workers or on a cluster.
 }
 \details{
-Every chunk is read at least twice: for ranges and levels, then for the sums. A factor inside
-\code{\link[=phi_linear]{phi_linear()}} adds a reading, and so does each step of the search past the first scan or through
-degrees and harmonics. \code{read} must give the same rows each time. Chunks may be sorted, empty or
-lack levels. One that fails stops the fit, with an error that names it.
+Every chunk is read for its ranges and levels, and again for the sums. A search for widths reads
+them once more to look for fine structure, and again each time that it finds some or outgrows the
+sums. A factor inside \code{\link[=phi_linear]{phi_linear()}} adds a reading. \code{read} must give the same rows each time.
+Chunks may be sorted, empty or lack levels. One that fails stops the fit, with an error that names
+it. Widths of three or more inputs with given \code{centers} are chosen on the rows that the fit keeps.
 
 What needs all rows at once is refused: the criteria \code{"loo"} and \code{"kfold"}, noise models,
 \code{\link[=phi_gp]{phi_gp()}}, \code{\link[=phi_net]{phi_net()}}, orthogonal polynomials, centres picked from the data, and

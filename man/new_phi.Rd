@@ -5,6 +5,7 @@
 \alias{phi_learn}
 \alias{phi_evaluate}
 \alias{phi_candidates}
+\alias{phi_survey}
 \title{Define a new basis}
 \usage{
 new_phi(class, ..., by = NULL, settings = list())
@@ -14,6 +15,8 @@ phi_learn(term, x)
 phi_evaluate(term, x)
 
 phi_candidates(term)
+
+phi_survey(term)
 }
 \arguments{
 \item{class}{(character) The term's class, such as \code{"phi_bspline"}.}
@@ -30,27 +33,40 @@ once, when the model is fitted.}
 \item{x}{(double matrix or vector) The inputs, one column each. A single input may be a vector.}
 }
 \value{
-\code{new_phi()} and \code{phi_learn()}: a term. \code{phi_evaluate()}: a numeric matrix with one row
-per row of \code{x}. \code{phi_candidates()}: \code{NULL}, or a list with one element, named after the
-setting, that holds its values from the simplest basis to the richest.
+\code{new_phi()} and \code{phi_learn()}: a term. \code{phi_evaluate()}: a matrix of numbers, dense or
+sparse, with one row per row of \code{x}. \code{phi_candidates()}: \code{NULL}, or a list with one element,
+named after the setting, that holds its values from the simplest basis to the richest.
+
+\code{phi_survey()}: a list that includes the term's \code{label}, the number of training \code{rows}, and
+\code{extent}, a matrix with the least and the greatest value of each input.
 }
 \description{
 A basis is a constructor and two methods. It then gets tuning, \code{by}, prediction, intervals and
-plots as the built-in terms do, since they use the same generics. \code{vignette("extending")} adds a
-penalised B-spline this way.
+plots as the built-in terms do, since they use the same generics. \code{\link[=phi_settings]{phi_settings()}} has the
+optional methods, for continuous settings, penalties, speed and chunks. \code{vignette("extending")}
+has examples.
 }
 \details{
 \itemize{
 \item \code{new_phi()} is called by the constructor, which forwards its \code{...}.
 \item \code{phi_learn()} stores in the term all that it needs from the training inputs. The default
-stores nothing.
+stores nothing. \code{phi_survey()} gives it what is known of all rows.
 \item \code{phi_evaluate()} gives the basis functions at any inputs. Each row of the result must depend on
-the term and that row of \code{x} alone. The penalty is the sum of the squared coefficients, so any
-other penalty is expressed by transforming the columns.
+the term and that row of \code{x} alone, and be finite; a basis that is not so is refused.
 \item \code{phi_candidates()} is optional. It offers values for one setting; if the user left that setting
 \code{NULL}, the criterion picks one, and \code{phi_evaluate()} finds it in the term.
 }
 }
+\section{What a term holds}{
+Its elements are yours alone, under any names:
+\itemize{
+\item \strong{Given}: the \code{settings} that are not \code{NULL}. They are never changed.
+\item \strong{Learned}: what \code{phi_learn()} adds.
+\item \strong{Chosen}: the settings that were \code{NULL} and that \code{phi_candidates()} or \code{\link[=phi_settings]{phi_settings()}} name.
+They are still \code{NULL} in \code{phi_learn()}, and are set before any other method needs them.
+}
+}
+
 \examples{
 phi_hinge <- function(..., knots = NULL) {
   new_phi("phi_hinge", ..., settings = list(knots = knots))

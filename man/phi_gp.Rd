@@ -39,8 +39,8 @@ approaches \code{phi_gp()} with width \code{sqrt(2) * s}. Intervals widen away f
 }
 
 
-Widths are found by gradient search on the marginal likelihood. Another criterion in \code{select}
-then chooses lambda and the kernel and, with at most 500 rows, a common multiple of the widths.
+Widths are chosen by the marginal likelihood. Another criterion in \code{select} then chooses lambda
+and the kernel, and moves the widths of a process of one input or two.
 
 Up to 4,000 rows the fit is exact, and the term has no coefficients. Past that, or with \code{rank},
 pivoted Cholesky turns the kernel into a finite basis, and standard errors include the prior

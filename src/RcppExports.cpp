@@ -65,6 +65,17 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// cpp_dual_complement
+Eigen::VectorXd cpp_dual_complement(const Rcpp::NumericVector& lower, const Rcpp::NumericVector& q);
+RcppExport SEXP _basisreg_cpp_dual_complement(SEXP lowerSEXP, SEXP qSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type lower(lowerSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type q(qSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_dual_complement(lower, q));
+    return rcpp_result_gen;
+END_RCPP
+}
 // cpp_solve_rows
 Rcpp::NumericMatrix cpp_solve_rows(const Rcpp::NumericVector& b, const Rcpp::NumericVector& lower);
 RcppExport SEXP _basisreg_cpp_solve_rows(SEXP bSEXP, SEXP lowerSEXP) {
@@ -106,19 +117,6 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type centers(centersSEXP);
     Rcpp::traits::input_parameter< int >::type shape(shapeSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_basis(x, centers, shape));
-    return rcpp_result_gen;
-END_RCPP
-}
-// cpp_kernel_gradient
-Eigen::VectorXd cpp_kernel_gradient(const Rcpp::NumericVector& x, const Rcpp::NumericVector& centers, int shape, const Rcpp::NumericVector& weights);
-RcppExport SEXP _basisreg_cpp_kernel_gradient(SEXP xSEXP, SEXP centersSEXP, SEXP shapeSEXP, SEXP weightsSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type x(xSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type centers(centersSEXP);
-    Rcpp::traits::input_parameter< int >::type shape(shapeSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type weights(weightsSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_kernel_gradient(x, centers, shape, weights));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -194,25 +192,95 @@ BEGIN_RCPP
 END_RCPP
 }
 // cpp_cell_sums
-Rcpp::List cpp_cell_sums(const Rcpp::List& axes, const Rcpp::List& columns, bool surface);
-RcppExport SEXP _basisreg_cpp_cell_sums(SEXP axesSEXP, SEXP columnsSEXP, SEXP surfaceSEXP) {
+Rcpp::List cpp_cell_sums(const Rcpp::List& meshes, const Rcpp::List& columns);
+RcppExport SEXP _basisreg_cpp_cell_sums(SEXP meshesSEXP, SEXP columnsSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< const Rcpp::List& >::type axes(axesSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type meshes(meshesSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type columns(columnsSEXP);
-    Rcpp::traits::input_parameter< bool >::type surface(surfaceSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_cell_sums(axes, columns, surface));
+    rcpp_result_gen = Rcpp::wrap(cpp_cell_sums(meshes, columns));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_at_nodes
+Rcpp::List cpp_at_nodes(const Rcpp::List& sums, const Rcpp::List& meshes, const Rcpp::List& factors);
+RcppExport SEXP _basisreg_cpp_at_nodes(SEXP sumsSEXP, SEXP meshesSEXP, SEXP factorsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type sums(sumsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type meshes(meshesSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type factors(factorsSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_at_nodes(sums, meshes, factors));
     return rcpp_result_gen;
 END_RCPP
 }
 // cpp_piecewise
-Rcpp::NumericMatrix cpp_piecewise(const Rcpp::List& axis, const Rcpp::NumericVector& coefficients);
-RcppExport SEXP _basisreg_cpp_piecewise(SEXP axisSEXP, SEXP coefficientsSEXP) {
+Rcpp::NumericVector cpp_piecewise(const Rcpp::List& mesh, const Rcpp::NumericVector& values);
+RcppExport SEXP _basisreg_cpp_piecewise(SEXP meshSEXP, SEXP valuesSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< const Rcpp::List& >::type axis(axisSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type coefficients(coefficientsSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_piecewise(axis, coefficients));
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type mesh(meshSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type values(valuesSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_piecewise(mesh, values));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_bin_residuals
+Eigen::VectorXd cpp_bin_residuals(const Rcpp::List& meshes, const Rcpp::List& columns, const Rcpp::NumericVector& values, const Rcpp::List& probes);
+RcppExport SEXP _basisreg_cpp_bin_residuals(SEXP meshesSEXP, SEXP columnsSEXP, SEXP valuesSEXP, SEXP probesSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type meshes(meshesSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type columns(columnsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type values(valuesSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type probes(probesSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_bin_residuals(meshes, columns, values, probes));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_propose_widths
+Eigen::MatrixXd cpp_propose_widths(const Rcpp::List& probes, const Rcpp::NumericVector& sums, double inflation, const Rcpp::NumericVector& fitted);
+RcppExport SEXP _basisreg_cpp_propose_widths(SEXP probesSEXP, SEXP sumsSEXP, SEXP inflationSEXP, SEXP fittedSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type probes(probesSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type sums(sumsSEXP);
+    Rcpp::traits::input_parameter< double >::type inflation(inflationSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type fitted(fittedSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_propose_widths(probes, sums, inflation, fitted));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_hash_rows
+Rcpp::NumericVector cpp_hash_rows(const Rcpp::List& keys, int rows);
+RcppExport SEXP _basisreg_cpp_hash_rows(SEXP keysSEXP, SEXP rowsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type keys(keysSEXP);
+    Rcpp::traits::input_parameter< int >::type rows(rowsSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_hash_rows(keys, rows));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_tabulate_ties
+Rcpp::List cpp_tabulate_ties(const Rcpp::List& keys, const Rcpp::List& responses);
+RcppExport SEXP _basisreg_cpp_tabulate_ties(SEXP keysSEXP, SEXP responsesSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type keys(keysSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type responses(responsesSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_tabulate_ties(keys, responses));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_merge_ties
+Rcpp::List cpp_merge_ties(const Rcpp::List& a, const Rcpp::List& b);
+RcppExport SEXP _basisreg_cpp_merge_ties(SEXP aSEXP, SEXP bSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type a(aSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type b(bSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_merge_ties(a, b));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -228,26 +296,14 @@ BEGIN_RCPP
 END_RCPP
 }
 // cpp_cell_functions
-Rcpp::List cpp_cell_functions(const Rcpp::NumericVector& first, const Rcpp::NumericVector& second, const Rcpp::NumericVector& mass, const Rcpp::NumericVector& fit);
-RcppExport SEXP _basisreg_cpp_cell_functions(SEXP firstSEXP, SEXP secondSEXP, SEXP massSEXP, SEXP fitSEXP) {
+Rcpp::List cpp_cell_functions(const Rcpp::NumericVector& first, const Rcpp::NumericVector& second, const Rcpp::NumericVector& mass);
+RcppExport SEXP _basisreg_cpp_cell_functions(SEXP firstSEXP, SEXP secondSEXP, SEXP massSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type first(firstSEXP);
     Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type second(secondSEXP);
     Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type mass(massSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type fit(fitSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_cell_functions(first, second, mass, fit));
-    return rcpp_result_gen;
-END_RCPP
-}
-// cpp_cell_gram
-Eigen::MatrixXd cpp_cell_gram(const Rcpp::NumericVector& coefficients, const Rcpp::NumericVector& sums);
-RcppExport SEXP _basisreg_cpp_cell_gram(SEXP coefficientsSEXP, SEXP sumsSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type coefficients(coefficientsSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type sums(sumsSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_cell_gram(coefficients, sums));
+    rcpp_result_gen = Rcpp::wrap(cpp_cell_functions(first, second, mass));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -317,6 +373,32 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type scale(scaleSEXP);
     Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type v(vSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_standardised_cross(x, center, scale, v));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_search
+Rcpp::List cpp_search(const Rcpp::List& reduced, const Rcpp::List& space, const Rcpp::List& state, const Rcpp::List& task);
+RcppExport SEXP _basisreg_cpp_search(SEXP reducedSEXP, SEXP spaceSEXP, SEXP stateSEXP, SEXP taskSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type reduced(reducedSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type space(spaceSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type state(stateSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type task(taskSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_search(reduced, space, state, task));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_box_step
+Eigen::VectorXd cpp_box_step(const Rcpp::NumericVector& gradient, const Rcpp::NumericVector& hessian, const Rcpp::NumericVector& lower, const Rcpp::NumericVector& upper);
+RcppExport SEXP _basisreg_cpp_box_step(SEXP gradientSEXP, SEXP hessianSEXP, SEXP lowerSEXP, SEXP upperSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type gradient(gradientSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type hessian(hessianSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type lower(lowerSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type upper(upperSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_box_step(gradient, hessian, lower, upper));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -432,16 +514,43 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
-// cpp_next_split
-double cpp_next_split(const Rcpp::NumericVector& values, const Rcpp::NumericVector& scores, double span, double enough);
-RcppExport SEXP _basisreg_cpp_next_split(SEXP valuesSEXP, SEXP scoresSEXP, SEXP spanSEXP, SEXP enoughSEXP) {
+// cpp_compress_levels
+Rcpp::List cpp_compress_levels(const Rcpp::NumericVector& local, const Rcpp::NumericVector& rest, const Rcpp::IntegerVector& level, int levels);
+RcppExport SEXP _basisreg_cpp_compress_levels(SEXP localSEXP, SEXP restSEXP, SEXP levelSEXP, SEXP levelsSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type values(valuesSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type scores(scoresSEXP);
-    Rcpp::traits::input_parameter< double >::type span(spanSEXP);
-    Rcpp::traits::input_parameter< double >::type enough(enoughSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_next_split(values, scores, span, enough));
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type local(localSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type rest(restSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::IntegerVector& >::type level(levelSEXP);
+    Rcpp::traits::input_parameter< int >::type levels(levelsSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_compress_levels(local, rest, level, levels));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_eliminate_levels
+Rcpp::List cpp_eliminate_levels(const Rcpp::NumericVector& local, const Rcpp::NumericVector& rest, const Rcpp::IntegerVector& level, int levels, const Rcpp::NumericVector& penalty);
+RcppExport SEXP _basisreg_cpp_eliminate_levels(SEXP localSEXP, SEXP restSEXP, SEXP levelSEXP, SEXP levelsSEXP, SEXP penaltySEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type local(localSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type rest(restSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::IntegerVector& >::type level(levelSEXP);
+    Rcpp::traits::input_parameter< int >::type levels(levelsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type penalty(penaltySEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_eliminate_levels(local, rest, level, levels, penalty));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_local_product
+Eigen::MatrixXd cpp_local_product(const Rcpp::NumericVector& local, const Rcpp::IntegerVector& level, const Rcpp::IntegerMatrix& index, const Rcpp::NumericVector& b);
+RcppExport SEXP _basisreg_cpp_local_product(SEXP localSEXP, SEXP levelSEXP, SEXP indexSEXP, SEXP bSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type local(localSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::IntegerVector& >::type level(levelSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::IntegerMatrix& >::type index(indexSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type b(bSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_local_product(local, level, index, b));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -479,28 +588,35 @@ static const R_CallMethodDef CallEntries[] = {
     {"_basisreg_cpp_outer_gram", (DL_FUNC) &_basisreg_cpp_outer_gram, 1},
     {"_basisreg_cpp_cholesky_plus_identity", (DL_FUNC) &_basisreg_cpp_cholesky_plus_identity, 1},
     {"_basisreg_cpp_dual_projection", (DL_FUNC) &_basisreg_cpp_dual_projection, 2},
+    {"_basisreg_cpp_dual_complement", (DL_FUNC) &_basisreg_cpp_dual_complement, 2},
     {"_basisreg_cpp_solve_rows", (DL_FUNC) &_basisreg_cpp_solve_rows, 2},
     {"_basisreg_cpp_gram_factor", (DL_FUNC) &_basisreg_cpp_gram_factor, 2},
     {"_basisreg_cpp_independent", (DL_FUNC) &_basisreg_cpp_independent, 1},
     {"_basisreg_cpp_basis", (DL_FUNC) &_basisreg_cpp_basis, 3},
-    {"_basisreg_cpp_kernel_gradient", (DL_FUNC) &_basisreg_cpp_kernel_gradient, 4},
     {"_basisreg_cpp_kernel_factor", (DL_FUNC) &_basisreg_cpp_kernel_factor, 4},
     {"_basisreg_cpp_spread_points", (DL_FUNC) &_basisreg_cpp_spread_points, 2},
     {"_basisreg_cpp_hidden_units", (DL_FUNC) &_basisreg_cpp_hidden_units, 2},
     {"_basisreg_cpp_hidden_gradient", (DL_FUNC) &_basisreg_cpp_hidden_gradient, 4},
     {"_basisreg_cpp_local_linear", (DL_FUNC) &_basisreg_cpp_local_linear, 4},
     {"_basisreg_cpp_triangle", (DL_FUNC) &_basisreg_cpp_triangle, 1},
-    {"_basisreg_cpp_cell_sums", (DL_FUNC) &_basisreg_cpp_cell_sums, 3},
+    {"_basisreg_cpp_cell_sums", (DL_FUNC) &_basisreg_cpp_cell_sums, 2},
+    {"_basisreg_cpp_at_nodes", (DL_FUNC) &_basisreg_cpp_at_nodes, 3},
     {"_basisreg_cpp_piecewise", (DL_FUNC) &_basisreg_cpp_piecewise, 2},
+    {"_basisreg_cpp_bin_residuals", (DL_FUNC) &_basisreg_cpp_bin_residuals, 4},
+    {"_basisreg_cpp_propose_widths", (DL_FUNC) &_basisreg_cpp_propose_widths, 4},
+    {"_basisreg_cpp_hash_rows", (DL_FUNC) &_basisreg_cpp_hash_rows, 2},
+    {"_basisreg_cpp_tabulate_ties", (DL_FUNC) &_basisreg_cpp_tabulate_ties, 2},
+    {"_basisreg_cpp_merge_ties", (DL_FUNC) &_basisreg_cpp_merge_ties, 2},
     {"_basisreg_cpp_within_cells", (DL_FUNC) &_basisreg_cpp_within_cells, 2},
-    {"_basisreg_cpp_cell_functions", (DL_FUNC) &_basisreg_cpp_cell_functions, 4},
-    {"_basisreg_cpp_cell_gram", (DL_FUNC) &_basisreg_cpp_cell_gram, 2},
+    {"_basisreg_cpp_cell_functions", (DL_FUNC) &_basisreg_cpp_cell_functions, 3},
     {"_basisreg_cpp_ranges", (DL_FUNC) &_basisreg_cpp_ranges, 1},
     {"_basisreg_cpp_moments", (DL_FUNC) &_basisreg_cpp_moments, 2},
     {"_basisreg_cpp_intervals", (DL_FUNC) &_basisreg_cpp_intervals, 2},
     {"_basisreg_cpp_standardise", (DL_FUNC) &_basisreg_cpp_standardise, 3},
     {"_basisreg_cpp_standardised_gram", (DL_FUNC) &_basisreg_cpp_standardised_gram, 3},
     {"_basisreg_cpp_standardised_cross", (DL_FUNC) &_basisreg_cpp_standardised_cross, 4},
+    {"_basisreg_cpp_search", (DL_FUNC) &_basisreg_cpp_search, 4},
+    {"_basisreg_cpp_box_step", (DL_FUNC) &_basisreg_cpp_box_step, 4},
     {"_basisreg_cpp_ridge", (DL_FUNC) &_basisreg_cpp_ridge, 3},
     {"_basisreg_cpp_ridge_solution", (DL_FUNC) &_basisreg_cpp_ridge_solution, 2},
     {"_basisreg_cpp_profile", (DL_FUNC) &_basisreg_cpp_profile, 3},
@@ -510,7 +626,9 @@ static const R_CallMethodDef CallEntries[] = {
     {"_basisreg_cpp_profile_sums", (DL_FUNC) &_basisreg_cpp_profile_sums, 6},
     {"_basisreg_cpp_best_lambda", (DL_FUNC) &_basisreg_cpp_best_lambda, 2},
     {"_basisreg_cpp_best_reml", (DL_FUNC) &_basisreg_cpp_best_reml, 6},
-    {"_basisreg_cpp_next_split", (DL_FUNC) &_basisreg_cpp_next_split, 4},
+    {"_basisreg_cpp_compress_levels", (DL_FUNC) &_basisreg_cpp_compress_levels, 4},
+    {"_basisreg_cpp_eliminate_levels", (DL_FUNC) &_basisreg_cpp_eliminate_levels, 5},
+    {"_basisreg_cpp_local_product", (DL_FUNC) &_basisreg_cpp_local_product, 4},
     {"_basisreg_cpp_refine", (DL_FUNC) &_basisreg_cpp_refine, 6},
     {"_basisreg_cpp_power_error", (DL_FUNC) &_basisreg_cpp_power_error, 3},
     {NULL, NULL, 0}

@@ -72,6 +72,17 @@ Rcpp::NumericMatrix cpp_dual_projection(const Rcpp::NumericVector& lower,
   return out.object;
 }
 
+// The diagonal of the same, for half the work.
+// [[Rcpp::export(rng = false)]]
+Eigen::VectorXd cpp_dual_complement(const Rcpp::NumericVector& lower,
+                                    const Rcpp::NumericVector& q) {
+  bind::require(bind::matrix(lower).rows() == bind::matrix(q).rows());
+  const bind::Matrix root = basisreg::invert_upper(view(bind::matrix(lower)).t());
+  bind::Vector out = -basisreg::product(view(root), view(bind::matrix(q))).rowwise().squaredNorm();
+  for (bind::Index j = 0; j < out.size(); ++j) out.head(j + 1) += root.col(j).head(j + 1).cwiseAbs2();
+  return out;
+}
+
 // b l'^-1, which solves l x = b for each row of b.
 // [[Rcpp::export(rng = false)]]
 Rcpp::NumericMatrix cpp_solve_rows(const Rcpp::NumericVector& b, const Rcpp::NumericVector& lower) {

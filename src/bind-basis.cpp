@@ -17,15 +17,6 @@ Rcpp::NumericMatrix cpp_basis(const Rcpp::NumericVector& x, const Rcpp::NumericV
   return out.object;
 }
 
-// [[Rcpp::export(rng = false)]]
-Eigen::VectorXd cpp_kernel_gradient(const Rcpp::NumericVector& x,
-                                    const Rcpp::NumericVector& centers, int shape,
-                                    const Rcpp::NumericVector& weights) {
-  bind::require(weights.size() == bind::matrix(x).rows() * bind::matrix(centers).rows());
-  return basisreg::kernel_gradient(bind::matrix(x), bind::matrix(centers),
-                                   static_cast<Shape>(shape), bind::matrix(weights));
-}
-
 // The pivoted Cholesky factor of the kernel matrix of x, which is never formed.
 // [[Rcpp::export(rng = false)]]
 Rcpp::List cpp_kernel_factor(const Rcpp::NumericVector& x, int shape, double tolerance,

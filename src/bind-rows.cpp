@@ -7,20 +7,19 @@
 #include "core/cells.h"
 #include "core/columns.h"
 #include "core/piecewise.h"
+#include "core/runtime.h"
 #include "core/simd.h"
+#include "core/ties.h"
 
 using bind::Index;
 using Rcpp::List;
 using Rcpp::Named;
 
-namespace {
+using bind::doubles;
+using bind::field;
+using bind::number;
 
-// The core keeps these pointers, so a converted copy would not do.
-const double* doubles(SEXP x, Index rows) {
-  if (Rf_isNull(x) != 0) return nullptr;
-  bind::require(TYPEOF(x) == REALSXP && Rf_nrows(x) == rows);
-  return REAL(x);
-}
+namespace {
 
 // See column_set() on the R side.
 basisreg::Columns as_columns(const List& set) {
@@ -44,13 +43,66 @@ basisreg::Columns as_columns(const List& set) {
   return out;
 }
 
-// See place_rows() on the R side.
-basisreg::Axis as_axis(const List& axis, Index rows) {
-  SEXP level = axis["level"];
-  const int* codes = Rf_isNull(level) != 0 ? nullptr : INTEGER(level);
-  return {doubles(axis["x"], rows),        codes,
-          Rcpp::as<int>(axis["levels"]),   Rcpp::as<double>(axis["origin"]),
-          Rcpp::as<double>(axis["scale"]), bind::vector(axis["cells"])};
+// See make_mesh() and place_rows() on the R side.
+basisreg::Mesh as_mesh(SEXP mesh, Index rows) {
+  basisreg::Mesh out;
+  SEXP axes = field(mesh, "axes");
+  const double* x = doubles(field(mesh, "x"), rows);
+  for (R_xlen_t j = 0; j < Rf_xlength(axes); ++j) {
+    SEXP axis = VECTOR_ELT(axes, j);
+    out.axes.push_back({x == nullptr ? x : x + j * rows, number(axis, "origin"),
+                        number(axis, "scale"), bind::vector(field(axis, "cells"))});
+  }
+  const auto columns = static_cast<Index>(number(mesh, "columns"));
+  for (Index j = 0; j < columns; ++j) {
+    out.columns.columns.push_back({x == nullptr ? x : x + j * rows, 0, 1});
+  }
+  out.level = bind::labels(field(mesh, "level"), rows);
+  out.levels = static_cast<Index>(number(mesh, "levels"));
+  out.local = number(mesh, "local") != 0;
+  return out;
+}
+
+std::vector<basisreg::Mesh> as_meshes(const List& meshes, Index rows) {
+  std::vector<basisreg::Mesh> out;
+  for (R_xlen_t j = 0; j < meshes.size(); ++j) out.push_back(as_mesh(meshes[j], rows));
+  return out;
+}
+
+// See make_probes() on the R side.
+basisreg::Probe as_probe(SEXP probe, Index rows) {
+  basisreg::Probe out;
+  const Rcpp::NumericVector inputs = field(probe, "inputs");
+  const double* x = doubles(field(probe, "x"), rows);
+  for (Index j = 0; j < inputs.size(); ++j) {
+    const auto at = [&](const char* name) { return REAL(field(probe, name))[j]; };
+    out.rulers.push_back({x == nullptr ? x : x + (static_cast<Index>(inputs[j]) - 1) * rows,
+                          at("origin"), at("extent"), at("period"),
+                          static_cast<Index>(at("bins"))});
+  }
+  out.level = bind::labels(field(probe, "level"), rows);
+  out.levels = static_cast<Index>(number(probe, "levels"));
+  return out;
+}
+
+basisreg::Keys as_keys(const List& keys, Index rows) {
+  basisreg::Keys out;
+  for (R_xlen_t k = 0; k < keys.size(); ++k) {
+    SEXP key = keys[k];
+    if (TYPEOF(key) == INTSXP) out.labels.push_back(bind::labels(key, rows));
+    for (Index j = 0; TYPEOF(key) == REALSXP && j < Rf_ncols(key); ++j) {
+      out.numbers.push_back(doubles(key, rows) + j * rows);
+    }
+  }
+  return out;
+}
+
+List from_sums(const basisreg::CellSums& sums) {
+  return List::create(Named("own") = sums.own, Named("cross") = sums.cross);
+}
+
+List from_ties(const basisreg::TieTable& table) {
+  return List::create(Named("share") = table.share, Named("entries") = table.entries);
 }
 
 }  // namespace
@@ -61,22 +113,103 @@ Eigen::MatrixXd cpp_triangle(const Rcpp::List& columns) {
 }
 
 // [[Rcpp::export(rng = false)]]
-Rcpp::List cpp_cell_sums(const Rcpp::List& axes, const Rcpp::List& columns, bool surface) {
+Rcpp::List cpp_cell_sums(const Rcpp::List& meshes, const Rcpp::List& columns) {
   const basisreg::Columns data = as_columns(columns);
-  std::vector<basisreg::Axis> placed;
-  for (R_xlen_t j = 0; j < axes.size(); ++j) placed.push_back(as_axis(axes[j], data.rows));
-  const basisreg::CellSums sums = surface ? basisreg::surface_sums(placed.at(0), placed.at(1), data)
-                                          : basisreg::additive_sums(placed, data);
-  return List::create(Named("own") = sums.own, Named("data") = sums.data,
-                      Named("pairs") = sums.pairs);
+  return from_sums(basisreg::cell_sums(as_meshes(meshes, data.rows), data));
 }
 
 // [[Rcpp::export(rng = false)]]
-Rcpp::NumericMatrix cpp_piecewise(const Rcpp::List& axis, const Rcpp::NumericVector& coefficients) {
-  const Index rows = Rf_nrows(axis["x"]);
-  bind::Result out(rows, bind::matrix(coefficients).cols());
-  basisreg::evaluate_piecewise(as_axis(axis, rows), bind::matrix(coefficients), out.values);
-  return out.object;
+Rcpp::List cpp_at_nodes(const Rcpp::List& sums, const Rcpp::List& meshes,
+                        const Rcpp::List& factors) {
+  basisreg::CellSums fine{{}, bind::matrix(field(sums, "cross"))};
+  std::vector<basisreg::Joining> joinings;
+  for (R_xlen_t s = 0; s < meshes.size(); ++s) {
+    const Rcpp::NumericVector own = factors[s];
+    fine.own.emplace_back(bind::matrix(VECTOR_ELT(field(sums, "own"), s)));
+    joinings.push_back({as_mesh(meshes[s], 0), bind::Indices(own.begin(), own.end())});
+  }
+  return from_sums(basisreg::at_nodes(fine, joinings));
+}
+
+// The values of a function at some rows, from those at the nodes of a mesh.
+// [[Rcpp::export(rng = false)]]
+Rcpp::NumericVector cpp_piecewise(const Rcpp::List& mesh, const Rcpp::NumericVector& values) {
+  const Index rows = Rf_nrows(field(mesh, "x"));
+  const basisreg::Mesh placed = as_mesh(mesh, rows);
+  bind::require(values.size() == placed.order() * placed.panels());
+  Rcpp::NumericVector out(Rcpp::no_init(rows));
+  Eigen::Map<bind::Matrix> result(out.begin(), rows, 1);
+  const auto inputs = static_cast<Index>(placed.axes.size());
+  basisreg::evaluate_piecewise(
+      placed, basisreg::chebyshev_coefficients(bind::vector(values), inputs), result);
+  return out;
+}
+
+// `values` holds a multiple of each column, and then values at the nodes of each mesh.
+// [[Rcpp::export(rng = false)]]
+Eigen::VectorXd cpp_bin_residuals(const Rcpp::List& meshes, const Rcpp::List& columns,
+                                  const Rcpp::NumericVector& values, const Rcpp::List& probes) {
+  const basisreg::Columns data = as_columns(columns);
+  const std::vector<basisreg::Mesh> placed = as_meshes(meshes, data.rows);
+  bind::Vector coefficients = bind::vector(values);
+  Index first = data.count();
+  for (const basisreg::Mesh& mesh : placed) {
+    const Index size = mesh.order() * mesh.panels();
+    bind::require(first + size <= values.size());
+    coefficients.segment(first, size) = basisreg::chebyshev_coefficients(
+        coefficients.segment(first, size), static_cast<Index>(mesh.axes.size()));
+    first += size;
+  }
+  std::vector<basisreg::Probe> bins;
+  for (R_xlen_t j = 0; j < probes.size(); ++j) bins.push_back(as_probe(probes[j], data.rows));
+  return basisreg::bin_residuals(placed, data, coefficients, bins);
+}
+
+// A column for each probe: the fields of Proposal. `fitted` has one too: those of Fitted.
+// [[Rcpp::export(rng = false)]]
+Eigen::MatrixXd cpp_propose_widths(const Rcpp::List& probes, const Rcpp::NumericVector& sums,
+                                   double inflation, const Rcpp::NumericVector& fitted) {
+  bind::require(fitted.size() == 3 * probes.size());
+  std::vector<basisreg::Probe> bins;
+  bind::Indices starts{1};
+  bind::Vector most(probes.size());
+  for (R_xlen_t j = 0; j < probes.size(); ++j) {
+    bins.push_back(as_probe(probes[j], 0));
+    starts.push_back(starts.back() + bins.back().size());
+    most[j] = number(probes[j], "most");
+  }
+  bind::require(starts.back() == sums.size());
+  const auto all = bind::vector(sums);
+  const auto terms = bind::vector(fitted);
+  bind::Matrix out(5, probes.size());
+  basisreg::parallel_for(probes.size(), 1e5 + 500.0 * static_cast<double>(bins.at(0).size()), [&](Index j) {
+    const basisreg::Proposal best =
+        basisreg::propose_width(bins[j], all.segment(starts[j], bins[j].size()), all[0] * inflation,
+                                {terms[3 * j], terms[3 * j + 1], terms[3 * j + 2]}, most[j]);
+    out.col(j) << best.gain, best.cover, best.spread, best.strongest, best.frequency;
+  });
+  return out;
+}
+
+// [[Rcpp::export(rng = false)]]
+Rcpp::NumericVector cpp_hash_rows(const Rcpp::List& keys, int rows) {
+  Rcpp::NumericVector out(rows);
+  basisreg::hash_rows(as_keys(keys, rows), 0, rows, out.begin());
+  return out;
+}
+
+// [[Rcpp::export(rng = false)]]
+Rcpp::List cpp_tabulate_ties(const Rcpp::List& keys, const Rcpp::List& responses) {
+  const basisreg::Columns y = as_columns(responses);
+  return from_ties(basisreg::tabulate_ties(as_keys(keys, y.rows), y));
+}
+
+// [[Rcpp::export(rng = false)]]
+Rcpp::List cpp_merge_ties(const Rcpp::List& a, const Rcpp::List& b) {
+  const auto table = [](SEXP x) {
+    return basisreg::TieTable{number(x, "share"), bind::matrix(field(x, "entries"))};
+  };
+  return from_ties(basisreg::merge_ties(table(a), table(b)));
 }
 
 // [[Rcpp::export(rng = false)]]
@@ -93,23 +226,15 @@ Rcpp::NumericMatrix cpp_within_cells(const Rcpp::NumericVector& map,
 // Orthonormal functions that span the columns of `first` and `second`.
 // [[Rcpp::export(rng = false)]]
 Rcpp::List cpp_cell_functions(const Rcpp::NumericVector& first, const Rcpp::NumericVector& second,
-                              const Rcpp::NumericVector& mass, const Rcpp::NumericVector& fit) {
+                              const Rcpp::NumericVector& mass) {
   const Index rows = basisreg::kOrder * mass.size();
   bind::require(bind::matrix(first).rows() == rows && bind::matrix(second).rows() == rows);
   bind::Matrix values(rows, bind::matrix(first).cols() + bind::matrix(second).cols());
   values << bind::matrix(first), bind::matrix(second);
   bind::Result out(rows, std::min(rows, values.cols()));
-  const bind::Matrix r = basisreg::orthonormal_functions(std::move(values), bind::vector(mass),
-                                                         bind::matrix(fit), out.values);
-  return List::create(Named("coefficients") = out.object,
+  const bind::Matrix r = basisreg::orthonormal_functions(std::move(values), bind::vector(mass), out.values);
+  return List::create(Named("functions") = out.object,
                       Named("r") = bind::Matrix(r.rightCols(bind::matrix(second).cols())));
-}
-
-// [[Rcpp::export(rng = false)]]
-Eigen::MatrixXd cpp_cell_gram(const Rcpp::NumericVector& coefficients,
-                              const Rcpp::NumericVector& sums) {
-  bind::require(sums.size() == 2 * bind::matrix(coefficients).rows());
-  return basisreg::piecewise_gram(bind::matrix(coefficients), bind::vector(sums));
 }
 
 // [[Rcpp::export(rng = false)]]

@@ -4,6 +4,8 @@
 
 #include <RcppEigen.h>
 
+#include <cstring>
+
 #include "core/cholesky.h"
 #include "core/types.h"
 
@@ -48,6 +50,46 @@ inline Rcpp::List low_rank(const basisreg::LowRank& low) {
 
 inline void require(bool condition) {
   if (!condition) Rcpp::stop("Internal error: the sizes of two arguments do not match.");
+}
+
+// The element of a list with this name, or NULL.
+inline SEXP field(SEXP list, const char* name) {
+  SEXP names = Rf_getAttrib(list, R_NamesSymbol);
+  for (R_xlen_t i = 0; i < Rf_xlength(names); ++i) {
+    if (std::strcmp(CHAR(STRING_ELT(names, i)), name) == 0) return VECTOR_ELT(list, i);
+  }
+  return R_NilValue;
+}
+
+// A number or a flag in a list; 0 if it is absent.
+inline double number(SEXP list, const char* name) {
+  SEXP value = field(list, name);
+  return Rf_isNull(value) != 0 ? 0 : Rf_asReal(value);
+}
+
+// The core keeps these pointers, so a converted copy would not do. NULL gives a null pointer.
+inline const double* doubles(SEXP x, Index rows) {
+  if (Rf_isNull(x) != 0) return nullptr;
+  require(TYPEOF(x) == REALSXP && Rf_nrows(x) == rows);
+  return REAL(x);
+}
+
+inline const int* labels(SEXP x, Index rows) {
+  if (Rf_isNull(x) != 0) return nullptr;
+  require(TYPEOF(x) == INTSXP && Rf_xlength(x) == rows);
+  return INTEGER(x);
+}
+
+inline Eigen::Map<const Matrix> matrix(SEXP x) {
+  if (Rf_isNull(x) != 0) return {nullptr, 0, 0};
+  require(TYPEOF(x) == REALSXP);
+  return {REAL(x), Rf_nrows(x), Rf_ncols(x)};
+}
+
+inline Eigen::Map<const Vector> vector(SEXP x) {
+  if (Rf_isNull(x) != 0) return {nullptr, 0};
+  require(TYPEOF(x) == REALSXP);
+  return {REAL(x), Rf_xlength(x)};
 }
 
 }  // namespace bind

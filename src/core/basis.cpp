@@ -82,25 +82,17 @@ void evaluate_basis(const MatrixIn& x, const MatrixIn& centers, Shape shape, Mat
   });
 }
 
-Vector kernel_gradient(const MatrixIn& x, const MatrixIn& centers, Shape shape,
-                       const MatrixIn& weights) {
-  const Index n = x.rows();
-  Matrix parts(x.cols() + 1, centers.rows());
-  for_column_groups(n, centers.rows(), [&](Index first, Index last) {
-    Array values(n);
+void evaluate_slope(const MatrixIn& x, const MatrixIn& centers, Shape shape, MatrixOut out) {
+  for_column_groups(x.rows(), centers.rows(), [&](Index first, Index last) {
     Array work;
     Array slope;
     for (Index j = first; j < last; ++j) {
-      squared_distances(x, centers, j, ArrayOut(values.data(), n));
-      apply_kernel(shape, ArrayOut(values.data(), n), work, &slope);
-      slope *= weights.col(j).array();
-      for (Index k = 0; k < x.cols(); ++k) {
-        parts(k, j) = kernels().weighted_squares(n, centers(j, k), x.col(k).data(), slope.data());
-      }
-      parts(x.cols(), j) = kernels().dot(n, values.data(), weights.col(j).data());
+      const ArrayOut column(&out(0, j), x.rows());
+      squared_distances(x, centers, j, column);
+      apply_kernel(shape, column, work, &slope);
+      out.col(j) = slope;
     }
   });
-  return parts.rowwise().sum();
 }
 
 Indices spread_points(const MatrixIn& x, Index count) {

@@ -12,10 +12,8 @@ enum class Shape : int { kGaussian = 1, kMatern52, kMatern32, kExponential, kSig
 // out(i, j) is the function centred on row j of `centers`, at row i of x.
 void evaluate_basis(const MatrixIn& x, const MatrixIn& centers, Shape shape, MatrixOut out);
 
-// For K = evaluate_basis(x, centers): the derivative of sum(weights * K) in the log of each width,
-// then that sum itself.
-Vector kernel_gradient(const MatrixIn& x, const MatrixIn& centers, Shape shape,
-                       const MatrixIn& weights);
+// Likewise -k'(r) / r. Times a squared difference, it is the derivative in that input's log width.
+void evaluate_slope(const MatrixIn& x, const MatrixIn& centers, Shape shape, MatrixOut out);
 
 // Up to `count` rows of x, each as far as possible from those before it.
 Indices spread_points(const MatrixIn& x, Index count);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <utility>
 
 #include "runtime.h"
 #include "simd.h"
@@ -9,53 +10,95 @@
 namespace basisreg {
 namespace {
 
-constexpr Index kBlock = 1024;
+constexpr Index kBlock = 512;
 
-// The places of a block of rows along one axis.
+void locate(const Axis& axis, Index first, Index rows, int* cell, double* position) {
+  const Index count = axis.cells.size();
+  const double* cells = axis.cells.data();
+  const double* x = axis.x + first;
+  const double last = cells[count - 1];
+  if (last == static_cast<double>(count - 1)) {  // No cell is missing.
+    kernels().locate(rows, x, axis.origin, axis.scale, last, cell, position);
+    return;
+  }
+  for (Index i = 0; i < rows; ++i) {
+    const double along = (x[i] - axis.origin) * axis.scale;
+    Index low = 0;
+    for (Index left = count; left > 1; left -= left / 2) {
+      low += cells[low + left / 2] <= along ? left / 2 : 0;
+    }
+    cell[i] = static_cast<int>(low);
+    position[i] = 2 * (along - cells[low]) - 1;
+  }
+}
+
+// The places of a block of rows in a mesh.
 class Places {
  public:
-  Located find(const Axis& axis, Index first, Index rows) {
-    const Index count = axis.cells.size();
-    const double* cells = axis.cells.data();
-    const double* x = axis.x + first;
-    const double origin = axis.origin;
-    const double scale = axis.scale;
-    const double last = cells[count - 1];
-    if (last == static_cast<double>(count - 1)) {  // No cell is missing.
-      for (Index i = 0; i < rows; ++i) {
-        const double along = (x[i] - origin) * scale;
-        cell_[i] = static_cast<int>(std::min(last, std::max(0.0, along)));
-        position_[i] = 2 * (along - cell_[i]) - 1;
-      }
+  // With `seen`, panels are numbered as each row's level sees them.
+  Places(const Mesh& mesh, Index first, Index rows, bool seen = false)
+      : mesh_(mesh), first_(first), rows_(rows) {
+    if (mesh.axes.empty()) std::fill(panel_, panel_ + rows, 0);
+    if (!mesh.axes.empty()) locate(mesh.axes[0], first, rows, panel_, across_);
+    if (mesh.axes.size() == 2) {
+      int cell[kBlock];
+      locate(mesh.axes[1], first, rows, cell, along_);
+      const auto step = static_cast<int>(mesh.axes[0].cells.size());
+      for (Index i = 0; i < rows; ++i) panel_[i] += step * cell[i];
+    }
+    if (mesh.level != nullptr && !(seen && mesh.local)) {
+      const auto step = static_cast<int>(mesh.cells());
+      for (Index i = 0; i < rows; ++i) panel_[i] += step * (mesh.level[first + i] - 1);
+    }
+  }
+
+  Located located() const { return {panel_, across_, along_}; }
+  Index panel(Index i) const { return panel_[i]; }
+
+  // The functions of each row's panel, one column per row.
+  Matrix values() const {
+    Matrix out(mesh_.order(), rows_);
+    if (mesh_.axes.empty()) {
+      Matrix block(rows_, mesh_.order());
+      mesh_.columns.gather(first_, block);
+      out = block.transpose();
     } else {
-      for (Index i = 0; i < rows; ++i) {
-        const double along = (x[i] - origin) * scale;
-        Index low = 0;
-        for (Index left = count; left > 1; left -= left / 2) {
-          low += cells[low + left / 2] <= along ? left / 2 : 0;
-        }
-        cell_[i] = static_cast<int>(low);
-        position_[i] = 2 * (along - cells[low]) - 1;
-      }
+      (mesh_.axes.size() == 1 ? kernels().line_values
+                              : kernels().surface_values)(rows_, located(), out.data());
     }
-    if (axis.level != nullptr) {
-      for (Index i = 0; i < rows; ++i)
-        cell_[i] += static_cast<int>(count) * (axis.level[first + i] - 1);
+    return out;
+  }
+
+  void add_function(const double* coefficients, double* out) const {
+    if (!mesh_.axes.empty()) {
+      (mesh_.axes.size() == 1 ? kernels().piecewise
+                              : kernels().piecewise_surface)(rows_, located(), coefficients, out);
+      return;
     }
-    return {cell_, position_};
+    const Matrix functions = values();
+    for (Index i = 0; i < rows_; ++i) {
+      out[i] += functions.col(i).dot(
+          Eigen::Map<const Vector>(coefficients + panel_[i] * functions.rows(), functions.rows()));
+    }
   }
 
  private:
-  int cell_[kBlock] = {};
-  double position_[kBlock] = {};
+  const Mesh& mesh_;
+  Index first_;
+  Index rows_;
+  int panel_[kBlock];
+  double across_[kBlock];
+  double along_[kBlock];
 };
 
 using AddBlock = std::function<void(Index first, Index rows, Weighted block, double* table)>;
 
 // Sums a table over all rows. Stripes of rows fill tables of their own, which are added in order.
 Vector sum_rows(const Columns& data, Index size, double flops_per_row, const AddBlock& add) {
-  const Index stripes =
-      std::clamp<Index>(2 * (data.rows / std::max<Index>(20 * size, 65536)), 2, 32);
+  // A stripe must be worth the zeroing and adding of its table.
+  const double worth = flops_per_row * static_cast<double>(data.rows) /
+                       std::max(4e6, 100 * static_cast<double>(size));
+  const Index stripes = worth < 1 ? 1 : 2 * static_cast<Index>(std::clamp(worth / 16, 1.0, 8.0));
   const Index length = count_blocks(data.rows, stripes);
   Matrix tables(size, stripes);
   parallel_for(stripes, flops_per_row * static_cast<double>(length), [&](Index stripe) {
@@ -77,87 +120,160 @@ Vector sum_rows(const Columns& data, Index size, double flops_per_row, const Add
   return tables.col(0);
 }
 
-// Lays out as one matrix the blocks that lie `record` apart in a table, cell by cell.
-Matrix tile_blocks(const double* table, Index record, Index height, Index width, Index down,
-                   Index across) {
-  Matrix out(height * down, width * across);
-  for (Index cell = 0; cell < down * across; ++cell) {
-    out.block(cell % down * height, cell / down * width, height, width) =
-        Eigen::Map<const Matrix>(table + cell * record, height, width);
-  }
-  return out;
+// table += factor * u v'
+void add_outer(double factor, const VectorIn& u, const VectorIn& v, double* table) {
+  const auto axpy = kernels().axpy;
+  for (Index j = 0; j < v.size(); ++j) axpy(u.size(), factor * v[j], u.data(), table + j * u.size());
 }
 
-Matrix pair_sums(const Axis& x, const Axis& y, const Columns& data) {
-  constexpr Index kRecord = kOrder * kOrder;
+// Returns a mesh's own sums, and writes those with the data.
+Matrix own_sums(const Mesh& mesh, const Columns& data, MatrixOut with_data) {
+  const Index order = mesh.order();
+  const Index record = mesh.moments() + order * data.count();
+  const auto add = [&](Index first, Index rows, Weighted block, double* sums) {
+    const Places places(mesh, first, rows);
+    if (!mesh.axes.empty()) {
+      (mesh.axes.size() == 1 ? kernels().line_moments
+                             : kernels().surface_moments)(rows, places.located(), block, sums);
+      return;
+    }
+    const Matrix values = places.values();
+    for (Index i = 0; i < rows; ++i) {
+      double* own = sums + record * places.panel(i);
+      add_outer(block.weights[i], values.col(i), values.col(i), own);
+      for (Index j = 0; j < block.count; ++j) {
+        Eigen::Map<Vector>(own + order * (order + j), order) +=
+            block.columns[i + j * block.stride] * values.col(i);
+      }
+    }
+  };
   const Vector table =
-      sum_rows({{}, data.weights, data.rows}, kRecord * x.count() * y.count(), 4 * kRecord,
-               [&](Index first, Index rows, Weighted block, double* sums) {
-                 Places across;
-                 Places along;
-                 kernels().pair_moments(rows, across.find(x, first, rows),
-                                        along.find(y, first, rows), x.count(), block.weights, sums);
-               });
-  return tile_blocks(table.data(), kRecord, kOrder, kOrder, x.count(), y.count());
+      sum_rows(data, record * mesh.panels(), 4.0 * static_cast<double>(record), add);
+  const Eigen::Map<const Matrix> records(table.data(), record, mesh.panels());
+  for (Index p = 0; p < mesh.panels(); ++p) {
+    with_data.middleRows(p * order, order) =
+        Eigen::Map<const Matrix>(records.col(p).data() + mesh.moments(), order, data.count());
+  }
+  return records.topRows(mesh.moments());
+}
+
+void pair_sums(const Mesh& later, const Mesh& earlier, const Columns& data, MatrixOut out) {
+  const Index height = later.order();
+  const Index width = earlier.order();
+  const Index down = later.panels();
+  // The longer side of a tile is the one that lies together in memory.
+  const bool turned = width > height;
+  const auto add = [&](Index first, Index rows, Weighted block, double* sums) {
+    const Places a(later, first, rows);
+    const Places b(earlier, first, rows, true);
+    if (later.axes.size() == 1 && earlier.axes.size() == 1) {
+      kernels().pair_moments(rows, a.located(), b.located(), down, block.weights, sums);
+      return;
+    }
+    const Matrix u = (turned ? b : a).values();
+    const Matrix v = (turned ? a : b).values();
+    for (Index i = 0; i < rows; ++i) {
+      add_outer(block.weights[i], u.col(i), v.col(i),
+                sums + height * width * (a.panel(i) + down * b.panel(i)));
+    }
+  };
+  const Vector table = sum_rows({{}, data.weights, data.rows}, out.size(),
+                                4.0 * static_cast<double>(height * width), add);
+  for (Index tile = 0; tile < down * earlier.seen_panels(); ++tile) {
+    const double* from = table.data() + tile * height * width;
+    auto to = out.block(tile % down * height, tile / down * width, height, width);
+    if (turned) {
+      to = Eigen::Map<const Matrix>(from, width, height).transpose();
+    } else {
+      to = Eigen::Map<const Matrix>(from, height, width);
+    }
+  }
 }
 
 }  // namespace
 
-CellSums additive_sums(const std::vector<Axis>& axes, const Columns& data) {
-  CellSums out;
-  const Index record = kMoments + kOrder * data.count();
-  for (const Axis& axis : axes) {
-    const Vector table =
-        sum_rows(data, record * axis.count(), 4.0 * static_cast<double>(record),
-                 [&](Index first, Index rows, Weighted block, double* sums) {
-                   Places places;
-                   kernels().line_moments(rows, places.find(axis, first, rows), block, sums);
-                 });
-    out.own.push_back(tile_blocks(table.data(), record, kMoments, 1, axis.count(), 1));
-    out.data.push_back(
-        tile_blocks(table.data() + kMoments, record, kOrder, data.count(), axis.count(), 1));
-    for (const Axis* earlier = axes.data(); earlier != &axis; ++earlier) {
-      out.pairs.push_back(pair_sums(*earlier, axis, data));
+Index Mesh::order() const {
+  return axes.empty() ? columns.count() : axes.size() == 1 ? kOrder : kOrder * kOrder;
+}
+
+Index Mesh::moments() const {
+  return axes.empty() ? order() * order() : axes.size() == 1 ? kMoments : kMoments * kMoments;
+}
+
+Index Mesh::cells() const {
+  Index count = 1;
+  for (const Axis& axis : axes) count *= axis.cells.size();
+  return count;
+}
+
+CellSums cell_sums(const std::vector<Mesh>& meshes, const Columns& data) {
+  Indices rows{0};
+  Indices columns{data.count()};
+  std::vector<std::pair<std::size_t, std::size_t>> pairs;
+  for (std::size_t s = 0; s < meshes.size(); ++s) {
+    rows.push_back(rows.back() + meshes[s].order() * meshes[s].panels());
+    columns.push_back(columns.back() + meshes[s].order() * meshes[s].seen_panels());
+    for (std::size_t t = 0; t <= s; ++t) pairs.emplace_back(s, t);
+  }
+  CellSums out{std::vector<Matrix>(meshes.size()),
+               Matrix::Zero(rows.back(), columns[std::max<std::size_t>(meshes.size(), 1) - 1])};
+  const auto sum = [&](Index k) {
+    const auto [s, t] = pairs[k];
+    auto strip = out.cross.middleRows(rows[s], rows[s + 1] - rows[s]);
+    if (s == t) {
+      out.own[s] = own_sums(meshes[s], data, strip.leftCols(data.count()));
+    } else {
+      pair_sums(meshes[s], meshes[t], data, strip.middleCols(columns[t], columns[t + 1] - columns[t]));
     }
+  };
+  // With many pairs the threads share those, and with few they share the rows of each.
+  constexpr Index kManyPairs = 15;
+  const auto count = static_cast<Index>(pairs.size());
+  if (count >= kManyPairs) {
+    parallel_for(count, 4.0 * kOrder * kOrder * static_cast<double>(data.rows), sum);
+  } else {
+    for (Index k = 0; k < count; ++k) sum(k);
   }
   return out;
 }
 
-CellSums surface_sums(const Axis& first, const Axis& second, const Columns& data) {
-  const Index down = first.count();
-  const Index across = second.count();
-  const Index record = kMoments * kMoments + kOrder * kOrder * data.count();
-  const Vector table =
-      sum_rows(data, record * down * across, 4.0 * static_cast<double>(record),
-               [&](Index start, Index rows, Weighted block, double* sums) {
-                 Places x;
-                 Places y;
-                 kernels().surface_moments(rows, x.find(first, start, rows),
-                                           y.find(second, start, rows), down, block, sums);
-               });
-  Matrix with_data(kOrder * down, kOrder * across * data.count());
-  for (Index j = 0; j < data.count(); ++j) {
-    with_data.middleCols(j * kOrder * across, kOrder * across) =
-        tile_blocks(table.data() + kMoments * kMoments + j * kOrder * kOrder, record, kOrder,
-                    kOrder, down, across);
-  }
-  return {{tile_blocks(table.data(), record, kMoments, kMoments, down, across)}, {with_data}, {}};
-}
-
-void evaluate_piecewise(const Axis& axis, const MatrixIn& coefficients, MatrixOut out) {
-  constexpr Index kStripe = 16 * kBlock;
+void evaluate_piecewise(const Mesh& mesh, const MatrixIn& coefficients, MatrixOut out) {
+  constexpr Index kStripe = 32 * kBlock;
   parallel_for(count_blocks(out.rows(), kStripe), 100.0 * kStripe, [&](Index stripe) {
-    Places places;
     const Index last = std::min(out.rows(), (stripe + 1) * kStripe);
     for (Index first = stripe * kStripe; first < last; first += kBlock) {
       const Index rows = std::min(kBlock, last - first);
-      const Located located = places.find(axis, first, rows);
+      const Places places(mesh, first, rows);
       out.middleRows(first, rows).setZero();
       for (Index j = 0; j < out.cols(); ++j) {
-        kernels().piecewise(rows, located, coefficients.col(j).data(), &out(first, j));
+        places.add_function(coefficients.col(j).data(), &out(first, j));
       }
     }
   });
+}
+
+Vector bin_residuals(const std::vector<Mesh>& meshes, const Columns& data,
+                     const VectorIn& coefficients, const std::vector<Probe>& probes) {
+  Index size = 1;
+  for (const Probe& probe : probes) size += probe.size();
+  const auto add = [&](Index first, Index rows, Weighted block, double* sums) {
+    Vector residuals = Vector::Zero(rows);
+    const double* own = coefficients.data() + data.count();
+    for (const Mesh& mesh : meshes) {
+      Places(mesh, first, rows).add_function(own, residuals.data());
+      own += mesh.order() * mesh.panels();
+    }
+    residuals.array() *= Eigen::Map<const Eigen::ArrayXd>(block.weights, rows);
+    for (Index j = 0; j < block.count; ++j) {
+      kernels().axpy(rows, coefficients[j], block.columns + j * block.stride, residuals.data());
+    }
+    *sums++ += residuals.squaredNorm();
+    for (const Probe& probe : probes) {
+      probe.add(first, rows, residuals.data(), sums);
+      sums += probe.size();
+    }
+  };
+  return sum_rows(data, size, 100.0 * static_cast<double>(meshes.size() + probes.size()), add);
 }
 
 }  // namespace basisreg

@@ -9,39 +9,55 @@
 #include <vector>
 
 #include "columns.h"
+#include "spectrum.h"
 #include "types.h"
 
 namespace basisreg {
 
 // Cell c covers origin + (cells[c] + [0, 1]) / scale. Only occupied cells are listed.
-// With a grouping factor, each level has its own copy of the cells.
 struct Axis {
   const double* x;
-  const int* level;  // From 1. Null without a grouping factor.
-  Index levels;
   double origin;
   double scale;
   Vector cells;
-
-  Index count() const { return cells.size() * levels; }
 };
 
-// Rows of these matrices run over (degree, cell), degree first.
+// Functions that are zero outside one panel: a cell of one input or two, within one level. Panels
+// run over the first input, then the second, then the levels. With no input, the functions of a
+// level's panel are `columns`.
+struct Mesh {
+  std::vector<Axis> axes;
+  Columns columns{};
+  const int* level = nullptr;  // From 1.
+  Index levels = 1;
+  bool local = false;  // Are these the levels that the solver eliminates?
+
+  Index order() const;    // The functions in a panel,
+  Index moments() const;  // and the sums that give their products.
+  Index cells() const;
+  Index panels() const { return cells() * levels; }
+  // A level sees all panels of a global mesh, and its own of a local one.
+  Index seen_panels() const { return local ? cells() : panels(); }
+};
+
 struct CellSums {
-  // Sums of w T_k for each axis. For a surface, one matrix with the second axis along its columns.
+  // For each mesh, a column per panel: the sums of w T_k, or the Gram matrix of its columns.
   std::vector<Matrix> own;
-  // Sums of w D T_k for each axis, one column per column of D. For a surface, one matrix with
-  // (degree, cell) of the second axis, then the column of D, along its columns.
-  std::vector<Matrix> data;
-  // Sums of w T_j T_k for axes (0, 1), (0, 2), (1, 2), (0, 3), ... Empty for a surface.
-  std::vector<Matrix> pairs;
+  // A row per function of each mesh. The columns are the data's, and then the functions seen of
+  // each mesh but the last. Only the blocks of a mesh with earlier ones are filled.
+  Matrix cross;
 };
 
-CellSums additive_sums(const std::vector<Axis>& axes, const Columns& data);
-CellSums surface_sums(const Axis& first, const Axis& second, const Columns& data);
+// Local meshes come last.
+CellSums cell_sums(const std::vector<Mesh>& meshes, const Columns& data);
 
 // out = the piecewise polynomials whose Chebyshev coefficients are the columns of `coefficients`.
-void evaluate_piecewise(const Axis& axis, const MatrixIn& coefficients, MatrixOut out);
+void evaluate_piecewise(const Mesh& mesh, const MatrixIn& coefficients, MatrixOut out);
+
+// Residuals are the data times the first of `coefficients`, plus the functions of each mesh times
+// the others. Returns the sum of squares of the weighted residuals, then their sums in each probe.
+Vector bin_residuals(const std::vector<Mesh>& meshes, const Columns& data,
+                     const VectorIn& coefficients, const std::vector<Probe>& probes);
 
 }  // namespace basisreg
 

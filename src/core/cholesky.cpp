@@ -14,8 +14,16 @@ constexpr Index kLeaf = 16;  // Recursions end at this size.
 void invert_into(View r, MatrixOut out) {
   const Index n = r.rows;
   if (n <= kLeaf) {
-    out.setIdentity();
-    solve_right(r, out);
+    for (Index j = 0; j < n; ++j) {
+      double* column = &out(0, j);
+      for (Index k = 0; k < j; ++k) {
+        const double multiple = r(k, j);
+        for (Index i = 0; i <= k; ++i) column[i] -= multiple * out(i, k);
+      }
+      column[j] = 1;
+      const double scale = 1 / r(j, j);
+      for (Index i = 0; i <= j; ++i) column[i] *= scale;
+    }
     return;
   }
   const Index top = n / 2;
@@ -47,11 +55,20 @@ void solve_strip(View r, MatrixOut b) {
 
 bool factor_lower(MatrixOut a) {
   const Index n = a.rows();
-  if (n == 1) {
-    a(0, 0) = std::sqrt(a(0, 0));
-    return a(0, 0) > 0;
+  if (n <= kLeaf) {
+    for (Index j = 0; j < n; ++j) {
+      double* column = &a(0, j);
+      for (Index k = 0; k < j; ++k) {
+        const double multiple = a(j, k);
+        for (Index i = j; i < n; ++i) column[i] -= multiple * a(i, k);
+      }
+      if (!(column[j] > 0)) return false;
+      const double scale = 1 / std::sqrt(column[j]);
+      for (Index i = j; i < n; ++i) column[i] *= scale;
+    }
+    return true;
   }
-  const Index top = n <= kLeaf ? 1 : n / 2;
+  const Index top = n / 2;
   const Index rest = n - top;
   if (!factor_lower(a.topLeftCorner(top, top))) return false;
   auto below = a.bottomLeftCorner(rest, top);

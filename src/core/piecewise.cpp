@@ -1,6 +1,7 @@
 #include "piecewise.h"
 
 #include <cmath>
+#include <map>
 #include <utility>
 
 #include "product.h"
@@ -8,6 +9,140 @@
 #include "simd.h"
 
 namespace basisreg {
+namespace {
+
+using Array = Eigen::ArrayXd;
+
+Array chebyshev_nodes(Index count) {
+  constexpr double kPi = 3.141592653589793;
+  const auto size = static_cast<double>(count);
+  return (Array::LinSpaced(count, 0.5, size - 0.5) * (kPi / size)).cos();
+}
+
+// T_0, T_1, ... at some positions, one column each.
+Matrix chebyshev_values(const Array& positions, Index count) {
+  Matrix out = Matrix::Ones(positions.size(), count);
+  out.col(1) = positions;
+  for (Index k = 2; k < count; ++k) {
+    out.col(k) = 2 * positions * out.col(k - 1).array() - out.col(k - 2).array();
+  }
+  return out;
+}
+
+// From values at the nodes to coefficients.
+Matrix make_fit(Index count) {
+  Matrix out = chebyshev_values(chebyshev_nodes(count), count).transpose();
+  out.row(0) /= 2;
+  return out * (2 / static_cast<double>(count));
+}
+
+const Matrix& chebyshev_fit(Index count) {
+  static const Matrix kFunctions = make_fit(kOrder);
+  static const Matrix kProducts = make_fit(kMoments);
+  return count == kOrder ? kFunctions : kProducts;
+}
+
+// The Lagrange polynomials of `count` nodes at some positions, one column each.
+Matrix lagrange_values(const Array& positions, Index count) {
+  return product(view(chebyshev_values(positions, count)), view(chebyshev_fit(count)));
+}
+
+// Moves the sums of each cell along one input to the nodes of the coarser cell that holds it.
+class AxisMap {
+ public:
+  AxisMap(const Axis& axis, Index factor, Index count) {
+    const auto parts = static_cast<double>(factor);
+    double last = -1;
+    for (Index c = 0; c < axis.cells.size(); ++c) {
+      const double joined = std::floor(axis.cells[c] / parts);
+      size_ += std::exchange(last, joined) != joined ? 1 : 0;
+      target_.push_back(size_ - 1);
+      const double slot = axis.cells[c] - joined * parts;
+      Matrix& map = by_slot_[slot];
+      if (map.size() == 0) {
+        const Array positions = (2 * slot + 1 + chebyshev_nodes(count)) / parts - 1;
+        map = product(view(lagrange_values(positions, count)).t(), view(chebyshev_fit(count)).t());
+      }
+      maps_.push_back(&map);
+    }
+  }
+
+  Index size() const { return size_; }
+  Index target(Index cell) const { return target_[cell]; }
+  View map(Index cell) const { return view(*maps_[cell]); }
+
+ private:
+  std::map<double, Matrix> by_slot_;
+  std::vector<const Matrix*> maps_;
+  Indices target_;
+  Index size_ = 0;
+};
+
+// The same for the panels of a mesh, with `count` nodes per input.
+class MeshMap {
+ public:
+  MeshMap(const Joining& joining, Index count) : mesh_(joining.mesh), count_(count) {
+    axes_.reserve(mesh_.axes.size());
+    for (std::size_t j = 0; j < mesh_.axes.size(); ++j) {
+      axes_.emplace_back(mesh_.axes[j], joining.factors[j], count);
+    }
+  }
+
+  // The number of rows that a number of rows becomes.
+  Index joined(Index rows) const {
+    rows /= mesh_.cells();
+    for (const AxisMap& axis : axes_) rows *= axis.size();
+    return rows;
+  }
+
+  void apply(const MatrixIn& sums, MatrixOut out) const {
+    if (axes_.empty()) {
+      out = sums;
+      return;
+    }
+    const Index record = axes_.size() == 1 ? count_ : count_ * count_;
+    const Index across = mesh_.axes[0].cells.size();
+    for (Index p = 0; p < sums.rows() / record; ++p) {
+      const Index level = p / mesh_.cells();
+      const Index a = p % across;
+      if (axes_.size() == 1) {
+        add_product(1, axes_[0].map(a), view(sums.middleRows(p * record, record)),
+                    out.middleRows((level * axes_[0].size() + axes_[0].target(a)) * record, record));
+        continue;
+      }
+      const Index b = p % mesh_.cells() / across;
+      const Index to =
+          (level * axes_[1].size() + axes_[1].target(b)) * axes_[0].size() + axes_[0].target(a);
+      const Matrix own = sums.middleRows(p * record, record);
+      const Matrix half =
+          product(axes_[0].map(a), {own.data(), count_, count_ * own.cols(), 1, count_});
+      for (Index j = 0; j < own.cols(); ++j) {
+        Eigen::Map<Matrix> square(&out(to * record, j), count_, count_);
+        add_product(1, view(half.middleCols(j * count_, count_)), axes_[1].map(b).t(), square);
+      }
+    }
+  }
+
+ private:
+  const Mesh& mesh_;
+  Index count_;
+  std::vector<AxisMap> axes_;
+};
+
+// The products of all pairs of Lagrange polynomials, at the nodes of the quadrature.
+const Matrix& lagrange_pairs() {
+  static const Matrix kPairs = [] {
+    const Matrix values = lagrange_values(chebyshev_nodes(kMoments), kOrder);
+    Matrix pairs(kMoments, kOrder * kOrder);
+    for (Index k = 0; k < pairs.cols(); ++k) {
+      pairs.col(k) = values.col(k % kOrder).cwiseProduct(values.col(k / kOrder));
+    }
+    return pairs;
+  }();
+  return kPairs;
+}
+
+}  // namespace
 
 void within_cells(const MatrixIn& map, const MatrixIn& values, MatrixOut out) {
   const Index runs = values.size() / map.cols();
@@ -16,33 +151,89 @@ void within_cells(const MatrixIn& map, const MatrixIn& values, MatrixOut out) {
   add_product(1, view(map), {values.data(), map.cols(), runs, 1, map.cols()}, flat);
 }
 
-Matrix orthonormal_functions(Matrix values, const VectorIn& mass, const MatrixIn& fit,
-                             const MatrixOut& out) {
-  Eigen::ArrayXd root(values.rows());
-  for (Index i = 0; i < root.size(); ++i) root[i] = std::sqrt(mass[i / kOrder] / kOrder);
+Matrix orthonormal_functions(Matrix values, const VectorIn& mass, MatrixOut out) {
+  Array root(values.rows());
+  for (Index i = 0; i < root.size(); ++i) {
+    root[i] = std::sqrt(std::max(mass[i / kOrder], 0.0) / kOrder);
+  }
   values.array().colwise() *= root;
   const Qr qr = factor_qr(std::move(values));
-  Matrix functions = qr.thin_q();
   root = (root > 0).select(root.inverse(), 0);
-  functions.array().colwise() *= root;
-  within_cells(fit, functions, out);
+  out = qr.thin_q().array().colwise() * root;
   return qr.r();
 }
 
-Matrix piecewise_gram(const MatrixIn& coefficients, const VectorIn& sums) {
-  Matrix weighted = Matrix::Zero(coefficients.rows(), coefficients.cols());
-  Matrix local(kOrder, kOrder);
-  for (Index cell = 0; cell < sums.size() / kMoments; ++cell) {
-    const auto own = sums.segment(cell * kMoments, kMoments);
-    for (Index k = 0; k < kOrder; ++k) {
-      // T_j T_k = (T_{j + k} + T_{|j - k|}) / 2
-      for (Index j = 0; j < kOrder; ++j) local(j, k) = (own[j + k] + own[std::abs(j - k)]) / 2;
-    }
-    add_product(1, view(local), view(coefficients.middleRows(cell * kOrder, kOrder)),
-                weighted.middleRows(cell * kOrder, kOrder));
+CellSums at_nodes(const CellSums& sums, const std::vector<Joining>& meshes) {
+  CellSums out;
+  std::vector<MeshMap> maps;
+  maps.reserve(meshes.size());
+  Indices rows{0};
+  Indices joined_rows{0};
+  Index data = sums.cross.cols();
+  Index joined_columns = 0;
+  for (std::size_t s = 0; s < meshes.size(); ++s) {
+    const Mesh& mesh = meshes[s].mesh;
+    const MeshMap moments(meshes[s], kMoments);
+    const Matrix& own = sums.own[s];
+    out.own.emplace_back(Matrix::Zero(own.rows(), moments.joined(own.cols())));
+    Eigen::Map<Matrix> flat(out.own[s].data(), out.own[s].size(), 1);
+    moments.apply(Eigen::Map<const Matrix>(own.data(), own.size(), 1), flat);
+    maps.emplace_back(meshes[s], kOrder);
+    rows.push_back(rows.back() + mesh.order() * mesh.panels());
+    joined_rows.push_back(joined_rows.back() + maps[s].joined(mesh.order() * mesh.panels()));
+    if (s + 1 == meshes.size()) break;
+    data -= mesh.order() * mesh.seen_panels();
+    joined_columns += maps[s].joined(mesh.order() * mesh.seen_panels());
   }
-  return product(view(coefficients).t(), view(weighted), kLowerResult)
-      .selfadjointView<Eigen::Lower>();
+  // Rows first, as far as each mesh's blocks are filled, and then columns.
+  Matrix half = Matrix::Zero(joined_rows.back(), sums.cross.cols());
+  out.cross = Matrix::Zero(half.rows(), data + joined_columns);
+  Index column = data;
+  for (std::size_t s = 0; s < meshes.size(); ++s) {
+    maps[s].apply(sums.cross.block(rows[s], 0, rows[s + 1] - rows[s], column),
+                  half.block(joined_rows[s], 0, joined_rows[s + 1] - joined_rows[s], column));
+    column += meshes[s].mesh.order() * meshes[s].mesh.seen_panels();
+  }
+  out.cross.leftCols(data) = half.leftCols(data);
+  column = joined_columns = data;
+  for (std::size_t t = 0; t + 1 < meshes.size(); ++t) {
+    const Index width = meshes[t].mesh.order() * meshes[t].mesh.seen_panels();
+    const Index later = half.rows() - joined_rows[t + 1];
+    Matrix turned = Matrix::Zero(maps[t].joined(width), later);
+    maps[t].apply(Matrix(half.bottomRows(later).middleCols(column, width).transpose()), turned);
+    out.cross.bottomRows(later).middleCols(joined_columns, turned.rows()) = turned.transpose();
+    column += width;
+    joined_columns += turned.rows();
+  }
+  return out;
+}
+
+Matrix panel_gram(const VectorIn& own, Index inputs) {
+  if (inputs == 0) {
+    const auto order = static_cast<Index>(std::lround(std::sqrt(static_cast<double>(own.size()))));
+    return Eigen::Map<const Matrix>(own.data(), order, order);
+  }
+  const View pairs = view(lagrange_pairs());
+  const Matrix half = product(pairs.t(), {own.data(), kMoments, own.size() / kMoments, 1, kMoments});
+  if (inputs == 1) return Eigen::Map<const Matrix>(half.data(), kOrder, kOrder);
+  const Matrix both = product(view(half), pairs);
+  Matrix out(kOrder * kOrder, kOrder * kOrder);
+  for (Index k = 0; k < both.cols(); ++k) {
+    out.block(k % kOrder * kOrder, k / kOrder * kOrder, kOrder, kOrder) =
+        Eigen::Map<const Matrix>(both.col(k).data(), kOrder, kOrder);
+  }
+  return out;
+}
+
+Vector chebyshev_coefficients(const VectorIn& values, Index inputs) {
+  if (inputs == 0) return values;
+  Vector out(values.size());
+  within_cells(chebyshev_fit(kOrder), values, out);
+  for (Index first = 0; inputs == 2 && first < out.size(); first += kOrder * kOrder) {
+    Eigen::Map<Matrix> square(&out[first], kOrder, kOrder);
+    square = product(view(square), view(chebyshev_fit(kOrder)).t());
+  }
+  return out;
 }
 
 }  // namespace basisreg

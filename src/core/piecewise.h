@@ -1,7 +1,10 @@
-// Functions that are polynomials within cells. Each is a column, with kOrder rows per cell.
+// Functions that are polynomials within cells, held by their values at Chebyshev nodes.
 #ifndef BASISREG_CORE_PIECEWISE_H
 #define BASISREG_CORE_PIECEWISE_H
 
+#include <vector>
+
+#include "cells.h"
 #include "types.h"
 
 namespace basisreg {
@@ -11,13 +14,24 @@ namespace basisreg {
 void within_cells(const MatrixIn& map, const MatrixIn& values, MatrixOut out);
 
 // Finds functions that are orthonormal at the nodes, each node weighted by the mass of its cell,
-// with values = functions * r. Returns r, and writes `fit` of the functions in each cell to `out`.
-Matrix orthonormal_functions(Matrix values, const VectorIn& mass, const MatrixIn& fit,
-                             const MatrixOut& out);
+// with values = functions * r. Returns r, and writes the functions to `out`.
+Matrix orthonormal_functions(Matrix values, const VectorIn& mass, MatrixOut out);
 
-// The inner products over the data of functions given by Chebyshev coefficients. `sums` holds the
-// kMoments sums of w T_k in each cell.
-Matrix piecewise_gram(const MatrixIn& coefficients, const VectorIn& sums);
+// A mesh, and how many of its cells along each input make one cell of a coarser mesh.
+struct Joining {
+  Mesh mesh;
+  Indices factors;
+};
+
+// The sums of a pass, over the coarser meshes and at their nodes: `own` holds quadrature weights at
+// kMoments nodes per input, and `cross` the sums of the Lagrange polynomials of kOrder nodes.
+CellSums at_nodes(const CellSums& sums, const std::vector<Joining>& meshes);
+
+// The Gram matrix of a panel's Lagrange polynomials, from its column of at_nodes().own.
+Matrix panel_gram(const VectorIn& own, Index inputs);
+
+// The Chebyshev coefficients of the functions with these values at the nodes of each panel.
+Vector chebyshev_coefficients(const VectorIn& values, Index inputs);
 
 }  // namespace basisreg
 

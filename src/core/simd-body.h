@@ -173,15 +173,14 @@ BASISREG_TARGET void line_moments(Size n, Located x, Weighted data, double* tabl
   }
 }
 
-BASISREG_TARGET void surface_moments(Size n, Located x, Located y, Size x_cells, Weighted data,
-                                     double* table) {
+BASISREG_TARGET void surface_moments(Size n, Located x, Weighted data, double* table) {
   const Size record = kMoments * kMoments + kOrder * kOrder * data.count;
   for (Size i = 0; i < n; ++i) {
     Pack across[kMomentPacks];
     Pack along[kMomentPacks];
     chebyshev<kMomentPacks>(x.position[i], across);
-    chebyshev<kMomentPacks>(y.position[i], along);
-    double* sums = table + record * (x.cell[i] + x_cells * y.cell[i]);
+    chebyshev<kMomentPacks>(x.second[i], along);
+    double* sums = table + record * x.cell[i];
     add_outer<kMomentPacks>(data.weights[i], across, along, sums);
     sums += kMoments * kMoments;
     for (Size j = 0; j < data.count; ++j, sums += kOrder * kOrder) {
@@ -214,8 +213,76 @@ BASISREG_TARGET void piecewise(Size n, Located x, const double* coefficients, do
   }
 }
 
+BASISREG_TARGET void piecewise_surface(Size n, Located x, const double* coefficients, double* out) {
+  for (Size i = 0; i < n; ++i) {
+    Pack across[kOrderPacks];
+    Pack along[kOrderPacks];
+    chebyshev<kOrderPacks>(x.position[i], across);
+    chebyshev<kOrderPacks>(x.second[i], along);
+    const double* local = coefficients + kOrder * kOrder * x.cell[i];
+    Pack sums[kOrderPacks] = {};
+    BASISREG_UNROLL
+    for (Size j = 0; j < kOrder; ++j, local += kOrder) {
+      BASISREG_UNROLL
+      for (Size k = 0; k < kOrderPacks; ++k) {
+        sums[k] += along[j / kLanes][j % kLanes] * load(local + k * kLanes);
+      }
+    }
+    Pack sum = {};
+    BASISREG_UNROLL
+    for (Size k = 0; k < kOrderPacks; ++k) sum += sums[k] * across[k];
+    out[i] += total(sum);
+  }
+}
+
+BASISREG_TARGET void line_values(Size n, Located x, double* out) {
+  for (Size i = 0; i < n; ++i) {
+    Pack values[kOrderPacks];
+    chebyshev<kOrderPacks>(x.position[i], values);
+    BASISREG_UNROLL
+    for (Size k = 0; k < kOrderPacks; ++k, out += kLanes) store(out, values[k]);
+  }
+}
+
+BASISREG_TARGET void surface_values(Size n, Located x, double* out) {
+  for (Size i = 0; i < n; ++i) {
+    Pack across[kOrderPacks];
+    Pack along[kOrderPacks];
+    chebyshev<kOrderPacks>(x.position[i], across);
+    chebyshev<kOrderPacks>(x.second[i], along);
+    BASISREG_UNROLL
+    for (Size j = 0; j < kOrder; ++j) {
+      BASISREG_UNROLL
+      for (Size k = 0; k < kOrderPacks; ++k, out += kLanes) {
+        store(out, along[j / kLanes][j % kLanes] * across[k]);
+      }
+    }
+  }
+}
+
+BASISREG_TARGET void locate(Size n, const double* x, double origin, double scale, double last,
+                            int* cell, double* position) {
+  using Whole = int __attribute__((vector_size(4 * kLanes)));
+  Size i = 0;
+  for (; i + kLanes <= n; i += kLanes) {
+    const Pack along = (load(x + i) - origin) * scale;
+    const Bits above = reinterpret_cast<Bits>(along > last);
+    const Bits outside = above | reinterpret_cast<Bits>(along < 0.0);
+    const Pack inside = reinterpret_cast<Pack>((reinterpret_cast<Bits>(along) & ~outside) |
+                                               (reinterpret_cast<Bits>(Pack{} + last) & above));
+    const Whole whole = __builtin_convertvector(inside, Whole);
+    __builtin_memcpy(cell + i, &whole, sizeof whole);
+    store(position + i, 2.0 * (along - __builtin_convertvector(whole, Pack)) - 1.0);
+  }
+  for (; i < n; ++i) {
+    const double along = (x[i] - origin) * scale;
+    cell[i] = static_cast<int>(along > last ? last : along < 0 ? 0 : along);
+    position[i] = 2 * (along - cell[i]) - 1;
+  }
+}
+
 constexpr Kernels make_kernels(const char* name) {
-  return {name,         2 * kLanes,       tile,    dot,          axpy,
-          add_squares,  weighted_squares, exp_all, line_moments, surface_moments,
-          pair_moments, piecewise};
+  return {name, 2 * kLanes, tile, dot, axpy, add_squares, weighted_squares, exp_all, line_moments,
+          surface_moments, pair_moments, piecewise, piecewise_surface, line_values, surface_values,
+          locate};
 }

@@ -14,10 +14,11 @@ constexpr Size kMoments = 2 * kOrder;  // And of a product of two such functions
 constexpr Size kTileColumns = 6;       // Columns of the product's register tile.
 constexpr Size kLargestTileRows = 8;
 
-// Where rows lie along one input: the cell, and the position in [-1, 1] within it.
+// Where rows lie: the cell, and the position in [-1, 1] within it along one input or two.
 struct Located {
   const int* cell;
   const double* position;
+  const double* second;
 };
 
 // Weights w, and the columns of w * D, `stride` apart.
@@ -44,12 +45,19 @@ struct Kernels {
   void (*exp)(Size n, double factor, double* x);
   // Per cell: kMoments sums of w T_k, then kOrder sums of w D T_k for each column of D.
   void (*line_moments)(Size n, Located x, Weighted data, double* table);
-  // As line_moments, for the products T_j(x) T_k(y). Cells are numbered along x first.
-  void (*surface_moments)(Size n, Located x, Located y, Size x_cells, Weighted data, double* table);
+  // As line_moments, for the products T_j T_k along two inputs.
+  void (*surface_moments)(Size n, Located x, Weighted data, double* table);
   // Per pair of cells: kOrder^2 sums of w T_j(x) T_k(y).
   void (*pair_moments)(Size n, Located x, Located y, Size x_cells, const double* w, double* table);
   // out += the piecewise polynomial that has kOrder Chebyshev coefficients per cell.
   void (*piecewise)(Size n, Located x, const double* coefficients, double* out);
+  void (*piecewise_surface)(Size n, Located x, const double* coefficients, double* out);
+  // For each row, the kOrder values of T_k, or their kOrder^2 products along two inputs.
+  void (*line_values)(Size n, Located x, double* out);
+  void (*surface_values)(Size n, Located x, double* out);
+  // The cells, from 0 to `last`, of (x - origin) * scale, and the positions within them.
+  void (*locate)(Size n, const double* x, double origin, double scale, double last, int* cell,
+                 double* position);
 };
 
 const Kernels& portable_kernels();

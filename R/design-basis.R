@@ -1,0 +1,170 @@
+# A term of a model is a plain list, around the object that the protocol's generics take:
+#   id, label, inputs, by      its place, its name, and the keys of its variables
+#   input_names, input_groups, indicators, factors     see name_inputs()
+#   basis      the `phi` object: what was given, learned and chosen; see new_phi()
+#   varying, levels, local, unpenalised, example       what the training rows and the call showed
+#   tunes      the settings that could be chosen, and `chosen`, those that the user left open
+#   space      the continuous ones that the search may still move; see setting_space()
+#   choice     the discrete one that it may still choose, or `NULL`
+#   ratios     for each penalty after the first, its lambda over the first one's
+# and, kept in step with the basis by with_basis():
+#   traits     from phi_traits()
+#   size       the number of columns in one curve
+#   penalty    their weights in each penalty, a column for each, or `NULL` for ones
+#   infinite   is it a process with no columns?
+
+#' A term with a new basis
+#' @param term (list) A term.
+#' @param basis (`phi`) With all its settings.
+#' @noRd
+with_basis <- function(term, basis) {
+  term$basis <- basis
+  term$traits <- phi_traits(basis)
+  term$size <- phi_size(basis) %||% ncol(evaluate_basis(term, term$example))
+  term$infinite <- has_trait(term, "process") && term$size == 0
+  term["penalty"] <- list(check_penalty(phi_penalty(basis), term))
+  term
+}
+
+#' A term with new values of some settings
+#' @param term (list) A learned term.
+#' @param values (named list) The settings.
+#' @noRd
+with_settings <- function(term, values) {
+  if (!is.null(values[[ratio_setting]])) term$ratios <- values[[ratio_setting]]
+  with_basis(term, set_basis(term$basis, values))
+}
+
+# The name under which the search moves a term's `ratios`. No setting of a basis can have it.
+ratio_setting <- "lambda ratios"
+
+#' A basis with new values of some settings
+#' @param basis (`phi`) A basis that has learned.
+#' @inheritParams with_settings
+#' @noRd
+set_basis <- function(basis, values) {
+  values[[ratio_setting]] <- NULL
+  basis[names(values)] <- values
+  phi_update(basis)
+}
+
+#' Has a term one of the traits that are flags?
+#' @param term (list) A term.
+#' @param name (string) The trait.
+#' @noRd
+has_trait <- function(term, name) isTRUE(term$traits[[name]])
+
+#' Which of some terms have a trait?
+#' @param terms (list) Terms.
+#' @inheritParams has_trait
+#' @noRd
+with_trait <- function(terms, name) vapply(terms, has_trait, NA, name)
+
+#' The columns of one curve, as a double matrix that has been checked
+#' @param term (list) A term with all its settings.
+#' @param x (double matrix or vector) Inputs.
+#' @param evaluate (function) `phi_evaluate()`, or a generic that gives columns of the same shape.
+#' @param ... (any) Its further arguments.
+#' @noRd
+evaluate_basis <- function(term, x, evaluate = phi_evaluate, ...) {
+  if (has_trait(term, "checked")) {
+    return(evaluate(term$basis, x, ...))
+  }
+  # A function such as sapply() drops the dimensions of one row.
+  if (NROW(x) == 1) {
+    return(evaluate_basis(term, take_rows(x, c(1, 1)), evaluate, ...)[1, , drop = FALSE])
+  }
+  columns <- explain_errors(
+    evaluate(term$basis, x, ...), "term", "The basis of {.code {term$label}} cannot be evaluated."
+  )
+  if (is.null(columns) && identical(evaluate, phi_gradient)) {
+    return(NULL)
+  }
+  if (isS4(columns)) columns <- as.matrix(columns)
+  name <- paste("The basis of", term$label)
+  columns <- as.matrix(as_numbers(columns, name))
+  if (nrow(columns) != NROW(x)) {
+    fail(
+      "term", "The basis of {.code {term$label}} has {nrow(columns)} row{?s} for {NROW(x)}.",
+      i = "It must have one row per row of its inputs."
+    )
+  }
+  check_finite(columns, name)
+}
+
+#' Refuse a basis whose columns at a row depend on other rows
+#' @param term (list) A term with all its settings.
+#' @param x (double matrix or vector) The training inputs.
+#' @noRd
+check_row_wise <- function(term, x) {
+  x <- take_rows(x, thin(seq_len(NROW(x)), 200))
+  whole <- unname(evaluate_basis(term, x))
+  n <- NROW(x)
+  for (rows in list(1, n, rev(seq_len(n %/% 2 + 1)))) {
+    part <- tryCatch(
+      suppressWarnings(evaluate_basis(term, take_rows(x, rows))),
+      basisreg_error = function(error) NULL
+    )
+    if (!isTRUE(all.equal(unname(part), whole[rows, , drop = FALSE]))) {
+      fail(
+        "term", "In {.code {term$label}}, the basis at a row depends on other rows.",
+        i = "Fix its knots, centres or scales, so that new data get the same basis."
+      )
+    }
+  }
+}
+
+#' Check what `phi_penalty()` gave, and make it a matrix
+#' @param penalty (any) Its result.
+#' @param term (list) A term with its size.
+#' @noRd
+check_penalty <- function(penalty, term) {
+  if (is.null(penalty)) {
+    return(NULL)
+  }
+  if (!is.numeric(penalty) || NROW(penalty) != term$size || !all(is.finite(penalty), penalty >= 0)) {
+    fail(
+      "term", "{.fn phi_penalty} must give {term$size} weights for {.code {term$label}}.",
+      i = "Give one for each column, finite and not negative."
+    )
+  }
+  as.matrix(penalty + 0)
+}
+
+#' The weight of each column of one curve in a term's penalty
+#' @param term (list) A term with all its settings.
+#' @noRd
+penalty_weights <- function(term) {
+  if (is.null(term$penalty)) {
+    return(rep(1, term$size))
+  }
+  c(term$penalty %*% c(1, rep_len(term$ratios %||% 1, ncol(term$penalty) - 1)))
+}
+
+#' The widths of a term, or `NULL` if it has none
+#' @param term (list) A learned term.
+#' @noRd
+term_width <- function(term) if (!is.null(term$width_name)) term$basis[[term$width_name]]
+
+#' Does the search still have to choose any of a term's settings, lambda aside?
+#' @param term (list) A learned term.
+#' @noRd
+is_open <- function(term) length(term$space) > 0 || !is.null(term$choice) || is_trained(term)
+
+#' Does a term choose its own settings?
+#' @inheritParams is_open
+#' @noRd
+is_trained <- function(term) !is.null(term$traits[["trained"]])
+
+#' The names of the coefficients of one curve
+#' @param term (list) A term with all its settings.
+#' @noRd
+basis_names <- function(term) {
+  names <- phi_names(term$basis)
+  if (!is.null(names)) {
+    return(names)
+  }
+  names <- colnames(evaluate_basis(term, term$example))
+  if (is.null(names) || !all(nzchar(names))) names <- seq_len(term$size)
+  sprintf("%s%s", term$label, names)
+}

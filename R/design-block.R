@@ -1,0 +1,215 @@
+# The sparse block. A row meets only its own level of a factor, so the columns of that factor, of
+# its interactions and of the terms that have it as `by` are held once, for each row's own level.
+# These are the local columns, and the solvers eliminate them level by level.
+#
+# A blueprint's `block` holds the factor's `key` and its number of `levels`; `plain`, the number of
+# plain columns; `shared`, the places among those of the ones that are not local; and `index`, the
+# place of each local plain column (by row) in each level (by column), or 0 where it has none. If
+# there are any, it is `sparse`, and `built` says which columns of plain_matrix() are which.
+
+# With fewer levels than this, a factor's plain columns cost less as dense ones.
+sparse_levels <- 32
+
+# A `by` term is reckoned to have this many columns per level, in choosing the factor.
+usual_curve_size <- 10
+
+#' How many plain columns each term of a formula has, without making them
+#' @param blueprint (list) With its levels and contrasts.
+#' @param frame (list) The training frame.
+#' @noRd
+plain_term_sizes <- function(blueprint, frame) {
+  coding <- attr(blueprint$plain, "factors")
+  keys <- plain_variable_keys(blueprint)
+  levels <- lengths(blueprint$levels)[keys]
+  levels[keys %in% blueprint$logical] <- 2
+  columns <- vapply(keys, function(key) NCOL(frame$columns[[key]]), 0)
+  counts <- (coding > 0) * ifelse(is.na(levels), columns, levels - 1) +
+    (coding == 2) * !is.na(levels)
+  apply(counts + (coding == 0), 2, prod)
+}
+
+#' The keys of the variables of the plain terms, in the order of their terms object
+#' @param blueprint (list) A blueprint.
+#' @noRd
+plain_variable_keys <- function(blueprint) {
+  vapply(as.list(attr(blueprint$plain, "variables"))[-1], variable_key, "")
+}
+
+#' Pick the factor with the most local columns, and refuse a model that is too large even so
+#' @inheritParams plain_term_sizes
+#' @return `NULL`, or the `key`, its `levels`, and whether its plain columns are `sparse`.
+#' @noRd
+choose_block <- function(blueprint, frame) {
+  by <- unlist(lapply(blueprint$terms, `[[`, "by"))
+  if (length(blueprint$plain_keys) + length(by) == 0) {
+    return(NULL)
+  }
+  levels <- lengths(blueprint$levels)
+  sizes <- if (length(blueprint$plain_keys) > 0) plain_term_sizes(blueprint, frame) else 0
+  local <- vapply(names(levels), function(key) {
+    coded <- levels[[key]] >= sparse_levels && identical(blueprint$contrasts[[key]], "contr.treatment")
+    row <- match(key, plain_variable_keys(blueprint))
+    if (coded) sum(sizes[attr(blueprint$plain, "factors")[row, ] > 0]) else 0
+  }, 0)
+  saved <- local + usual_curve_size * levels * vapply(names(levels), function(key) sum(by == key), 0)
+  best <- if (any(saved > 0)) which.max(saved)
+  dense <- sum(sizes) - sum(local[best])
+  check_limit(
+    dense, "columns", "Outside its largest factor, the model has %s plain columns",
+    "Merge levels, or check which variables should be factors. That factor needs treatment contrasts."
+  )
+  if (!is.null(best)) {
+    check_block_size(local[[best]] / levels[[best]], dense, levels[[best]])
+    list(key = names(levels)[[best]], levels = levels[[best]], sparse = local[[best]] > 0)
+  }
+}
+
+#' Refuse a sparse block that is too large
+#' @param local (number) The columns in each level.
+#' @param shared (number) The other columns.
+#' @param levels (number) The number of levels.
+#' @noRd
+check_block_size <- function(local, shared, levels) {
+  local <- ceiling(local)
+  check_limit(
+    levels * local * (local + shared), "block",
+    "{big(levels * local)} columns in {big(levels)} levels, beside {big(shared)} others, need %s numbers",
+    "Merge levels, drop an interaction, or use a larger {.arg width}."
+  )
+}
+
+# The plain matrix is built with these in place of the factor's levels, and every row in the second.
+# The first is the baseline. The columns of the last two show how levels are ordered in a term.
+stand_in_levels <- c("\r1\r", "\r2\r", "\r3\r")
+
+#' Complete a blueprint's block, now that its plain columns are named
+#' @param blueprint (list) With `block` from `choose_block()`.
+#' @noRd
+place_block <- function(blueprint) {
+  if (blueprint$block$sparse) {
+    blueprint <- expand_stand_ins(blueprint)
+  } else {
+    blueprint$block$shared <- seq_along(blueprint$plain_names)
+    blueprint$block$index <- matrix(0L, 0, blueprint$block$levels)
+  }
+  blueprint$block$plain <- length(blueprint$plain_names)
+  blueprint
+}
+
+#' Work out all plain columns from those that the stand-in levels give
+#' @param blueprint (list) With `block` from `choose_block()`, and the `plain_names` and `assign` of
+#'   the stand-ins.
+#' @noRd
+expand_stand_ins <- function(blueprint) {
+  names <- blueprint$plain_names
+  labels <- blueprint$levels[[blueprint$block$key]]
+  which <- integer(length(names))
+  for (k in 1:3) which[grepl(stand_in_levels[[k]], names, fixed = TRUE)] <- k
+  # Each column of the third stand-in becomes one for each level after the second.
+  runs <- rle(4 * blueprint$assign + which)$lengths
+  run <- rep(seq_along(runs), runs)
+  pieces <- lapply(split(seq_along(names), run), function(own) {
+    level <- if (which[[own[[1]]]] == 3) 3:length(labels) else which[[own[[1]]]]
+    cbind(column = rep(own, length(level)), level = rep(level, each = length(own)))
+  })
+  full <- do.call(rbind, pieces)
+  column <- full[, "column"]
+  level <- full[, "level"]
+  local <- which(which == 2)
+  # The kth column of any stand-in within a term belongs with the kth of the second.
+  rank <- stats::ave(seq_along(names), which, blueprint$assign, FUN = seq_along)
+  row <- match(paste(blueprint$assign, rank), paste(blueprint$assign, rank)[local])
+  index <- matrix(0L, length(local), length(labels))
+  index[cbind(row[column], level)[level > 0, , drop = FALSE]] <- which(level > 0)
+  own <- column[level > 0]
+  blueprint$plain_names <- replace(names[column], level > 0, paste0(
+    sub("\r[123]\r.*", "", names)[own], labels[level], sub(".*\r[123]\r", "", names)[own]
+  ))
+  blueprint$assign <- blueprint$assign[column]
+  blueprint$block[c("shared", "index", "built")] <- list(
+    which(level == 0), index, list(shared = which(which == 0), local = local)
+  )
+  blueprint
+}
+
+#' Local columns as the dense columns of all levels
+#' @param local (double matrix) The columns of each row's own level.
+#' @param level (integer) The level of each row.
+#' @param index (integer matrix) As in a block.
+#' @param size (number) The number of columns in the result.
+#' @noRd
+spread_local <- function(local, level, index, size) {
+  n <- nrow(local)
+  check_matrix_size(n, size, "Use fewer rows or levels.")
+  out <- matrix(0, n, size)
+  for (j in seq_len(ncol(local))) {
+    place <- index[j, level]
+    out[(seq_len(n) + (place - 1) * n)[place > 0]] <- local[place > 0, j]
+  }
+  out
+}
+
+#' Shared and local plain columns as one dense matrix
+#' @param shared (double matrix) The shared columns.
+#' @param local (double matrix or `NULL`) The local ones.
+#' @param level (integer or `NULL`) The level of each row.
+#' @param block (list or `NULL`) The blueprint's.
+#' @noRd
+spread_plain <- function(shared, local, level, block) {
+  if (is.null(local)) {
+    return(shared)
+  }
+  out <- spread_local(local, level, block$index, block$plain)
+  out[, block$shared] <- shared
+  out
+}
+
+#' Where the shared and the local columns of a model are among its coefficients
+#' @param block (list) The blueprint's.
+#' @param terms (list) Terms with all their settings.
+#' @return `shared`, and `index` as in a block.
+#' @noRd
+block_layout <- function(block, terms) {
+  layout <- block[c("shared", "index")]
+  last <- block$plain
+  for (term in terms) {
+    own <- as.integer(last + seq_len(term_size(term)))
+    last <- last + term_size(term)
+    if (term$local) {
+      layout$index <- rbind(layout$index, matrix(own, term$size, block$levels))
+    } else {
+      layout$shared <- c(layout$shared, own)
+    }
+  }
+  layout
+}
+
+#' Shared and local columns side by side
+#' @param shared,local (double matrix or `NULL`) The plain columns.
+#' @param z (list) For each term, columns as from `compact_columns()`.
+#' @param terms (list) The terms.
+#' @noRd
+block_columns <- function(shared, local, z, terms) {
+  is_local <- vapply(terms, `[[`, NA, "local")
+  list(
+    shared = do.call(cbind, c(list(shared), z[!is_local])),
+    local = do.call(cbind, c(list(shared[, 0, drop = FALSE], local), z[is_local]))
+  )
+}
+
+#' Molded rows with only some of their plain columns
+#' @param rows (list) From `mold()`.
+#' @param kept (logical) Which, among all. They must be whole terms, and the first ones.
+#' @noRd
+first_plain_columns <- function(rows, kept) {
+  block <- rows$block
+  shared <- kept[block$shared %||% TRUE]
+  if (!is.null(rows$x)) rows$x <- rows$x[, shared, drop = FALSE]
+  if (!is.null(block)) {
+    local <- kept[block$index[, block$levels]]
+    rows["local"] <- list(if (any(local)) rows$local[, local, drop = FALSE])
+    rows$block[c("plain", "shared", "index")] <-
+      list(sum(kept), block$shared[shared], block$index[local, , drop = FALSE])
+  }
+  rows
+}

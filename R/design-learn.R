@@ -1,0 +1,196 @@
+# What a term learns from the training rows, and the settings that are then left to choose.
+
+#' What must be known of a term's inputs before it learns. Surveys of chunks merge.
+#' @param term (list) A term that has not learned.
+#' @param rows (list) From `mold()`, with positive weights.
+#' @noRd
+survey_inputs <- function(term, rows) {
+  x <- rows$inputs[[term$id]]
+  if (has_trait(term, "linear")) {
+    weights <- rows$weights %||% rep(1, rows$n)
+    return(list(
+      rows = rows$n, extent = cpp_ranges(x)[1:2, , drop = FALSE],
+      moments = cpp_moments(x, weights), weight = sum(weights)
+    ))
+  }
+  support <- lapply(seq_len(NCOL(x)), function(j) {
+    cpp_intervals(if (NCOL(x) == 1) x else x[, j], support_bins)
+  })
+  extent <- vapply(support, function(intervals) intervals[c(1, length(intervals))], c(0, 0))
+  list(rows = rows$n, extent = extent, support = support)
+}
+
+#' The survey of two sets of rows together
+#' @param a,b (list) From `survey_inputs()`.
+#' @noRd
+merge_surveys <- function(a, b) {
+  a$rows <- as.double(a$rows) + b$rows
+  a$extent <- merge_extents(a$extent, b$extent)
+  if (is.null(a$moments)) {
+    a$support <- Map(merge_supports, a$support, b$support)
+    return(a)
+  }
+  share <- b$weight / (a$weight + b$weight)
+  step <- b$moments[1, ] - a$moments[1, ]
+  variance <- (1 - share) * (a$moments[2, ]^2 + share * step^2) + share * b$moments[2, ]^2
+  a$moments <- rbind(a$moments[1, ] + share * step, sqrt(variance))
+  a$weight <- a$weight + b$weight
+  a
+}
+
+#' The extent of two sets of rows together
+#' @param a,b (double matrix) The minimum and the maximum of each column.
+#' @noRd
+merge_extents <- function(a, b) cpp_ranges(rbind(a, b))[1:2, , drop = FALSE]
+
+#' Let every term of a blueprint learn from the training rows, and give it starting settings
+#' @param blueprint (list) With its levels.
+#' @param rows (list) From `mold()`, with positive weights.
+#' @param lambda (double) One per term; `NA` where it is to be chosen.
+#' @param surveys (list) From `survey_inputs()`, one per term.
+#' @param check (function) Takes each term once it has learned, before it has starting settings.
+#' @noRd
+learn_terms <- function(blueprint, rows, lambda,
+                        surveys = lapply(blueprint$terms, survey_inputs, rows), check = identity) {
+  lapply(blueprint$terms, function(term) {
+    given <- term$basis
+    term$unpenalised <- isTRUE(lambda[[term$id]] == 0)
+    term["levels"] <- list(if (!is.null(term$by)) blueprint$levels[[term$by]])
+    term$local <- !is.null(term$by) && identical(term$by, blueprint$block$key)
+    term <- adopt_survey(term, surveys[[term$id]], rows$intercept)
+    x <- term_input(term, rows)
+    term$example <- take_rows(x, 1)
+    survey <- phi_survey(term$basis)
+    term$basis <- phi_learn(term$basis, x)
+    attr(term$basis, "survey") <- survey
+    term$traits <- phi_traits(term$basis)
+    check(term)
+    term <- start_term(term, unclass(given), is.na(lambda[[term$id]]))
+    if (!has_trait(term, "checked")) check_row_wise(term, x)
+    term
+  })
+}
+
+#' Give a term's basis its survey, leaving out constant inputs
+#' @param term (list) A term that has not learned.
+#' @param survey (list) From `survey_inputs()`.
+#' @param intercept (flag) Has the model one?
+#' @noRd
+adopt_survey <- function(term, survey, intercept) {
+  constant <- survey$extent[1, ] == survey$extent[2, ]
+  if (any(constant)) {
+    names <- term$input_names[constant]
+    caution(
+      "constant",
+      "{.var {names}} {?is/are} constant, and add{?s/} nothing to {.code {term$label}}.",
+      i = "Remove {cli::qty(names)}{?it/them} from the term."
+    )
+    if (all(constant)) class(term$basis) <- c("phi_empty", "phi")
+    if (all(constant) || has_trait(term, "all_inputs")) constant[] <- FALSE
+  }
+  term$varying <- which(!constant)
+  survey$extent <- survey$extent[, term$varying, drop = FALSE]
+  survey$support <- survey$support[term$varying]
+  survey$spacing <- lapply(survey$support, support_spacing)
+  survey$bulk <- vapply(survey$spacing, bulk_extent, 0)
+  known <- c("label", "input_names", "input_groups", "indicators", "varying", "levels", "unpenalised")
+  attr(term$basis, "survey") <- c(survey, term[known], list(intercept = intercept))
+  term
+}
+
+#' Find which of a term's settings are open, and give them their first values
+#' @param term (list) A term that has just learned.
+#' @param given (list) Its settings as the user gave them.
+#' @param open_lambda (flag) Is its lambda to be chosen?
+#' @noRd
+start_term <- function(term, given, open_lambda) {
+  settings <- phi_settings(term$basis)
+  offered <- phi_candidates(term$basis)
+  is_width <- vapply(settings, function(setting) identical(setting[["kind"]], "width"), NA)
+  term$width_name <- if (any(is_width)) names(settings)[is_width][[1]]
+  term$tunes <- c(names(settings), names(offered), term$traits[["trained"]])
+  term$chosen <- as.character(term$tunes[vapply(given[term$tunes], is.null, NA)])
+  if (has_trait(term, "empty")) term$tunes <- term$chosen <- character()
+  open <- names(settings)[names(settings) %in% term$chosen]
+  term$space <- lapply(open, setting_space, settings, term)
+  names(term$space) <- open
+  first <- lapply(term$space, `[[`, "start")
+  if (any(names(offered) %in% term$chosen)) {
+    term$choice <- names(offered)
+    first[term$choice] <- list(candidate_values(term)[[1]])
+  }
+  term <- with_settings(term, first)
+  more <- NCOL(term$penalty) - 1
+  if (open_lambda && more > 0) {
+    term$ratios <- rep(1, more)
+    term$space[[ratio_setting]] <- setting_space(1, list(list(start = term$ratios)), term)
+  }
+  term
+}
+
+#' The values that a term offers for its discrete setting
+#' @param term (list) A learned term.
+#' @noRd
+candidate_values <- function(term) {
+  offered <- phi_candidates(term$basis)
+  if (!is.list(offered) || length(offered) != 1 || length(offered[[1]]) == 0) {
+    fail("term", "{.fn phi_candidates} must offer values of one setting for {.code {term$label}}.")
+  }
+  offered[[1]]
+}
+
+# Widths are measured against the bulk of their input. The search starts where a curve can turn
+# about twice. At the widest, a basis is a low polynomial to rounding.
+width_cover <- c(start = 4, least = 1 / 64)
+
+# A setting with no bounds of its own may move this many times, or this far, from its start.
+unbounded_reach <- 1e8
+
+#' One continuous setting, with all that `phi_settings()` may leave out
+#' @param name (string or number) Which of `settings`.
+#' @param settings (list) From `phi_settings()`.
+#' @param term (list) A term with its survey.
+#' @return `start`, `lower` and `upper`; whether it is searched in its `log`; and for a width the
+#'   `extent` of each input's bulk and the `steps`' span, which are otherwise 0.
+#' @noRd
+setting_space <- function(name, settings, term) {
+  own <- settings[[name]]
+  kind <- own[["kind"]] %||% "positive"
+  out <- if (identical(name, term$width_name)) {
+    width_space(own, phi_survey(term$basis))
+  } else {
+    start <- own[["start"]]
+    real <- kind == "real"
+    list(
+      start = start, log = !real, extent = 0, steps = 0,
+      lower = own[["lower"]] %||% if (real) -unbounded_reach else start / unbounded_reach,
+      upper = own[["upper"]] %||% if (real) unbounded_reach else start * unbounded_reach
+    )
+  }
+  valid <- is.numeric(out$start) && length(out$start) > 0 &&
+    isTRUE(all(out$lower <= out$start, out$start <= out$upper, !out$log | out$start > 0))
+  if (!valid) {
+    fail(
+      "term", "{.fn phi_settings} must give {.arg {name}} of {.code {term$label}} a {.code start}.",
+      i = "It must lie within the bounds, and be positive unless the kind is {.val real}."
+    )
+  }
+  out
+}
+
+#' The space of a width
+#' @param own (list) The width's element of `phi_settings()`.
+#' @param survey (list) From `phi_survey()`.
+#' @noRd
+width_space <- function(own, survey) {
+  span <- survey$extent[2, ] - survey$extent[1, ]
+  # Below half the spacing of the rows, a basis is only more noise.
+  lower <- pmax.int(vapply(survey$spacing, covering_width, 0, survey$rows) / 2, own[["lower"]] %||% 0)
+  upper <- own[["upper"]] %||% pmax.int(span / width_cover[["least"]], lower)
+  # More inputs share out the same flexibility.
+  start <- own[["start"]] %||% (survey$bulk * length(span) / width_cover[["start"]])
+  list(
+    start = pmin.int(pmax.int(start, lower), upper), lower = lower, upper = upper, log = TRUE,
+    extent = survey$bulk, steps = own[["span"]] %||% 0
+  )
+}

@@ -1,0 +1,157 @@
+# A source stands for the training rows, in memory or in chunks. It is a list of
+#   reduce(terms)   the exact problem for these terms
+#   at_nodes(terms, counts), serves(terms, counts)   see one_pass_reducer()
+#   bin(plan, values, probes)   see bin_planned()
+#   ties()          see summarise_ties()
+#   rows            the molded rows, unless they are in chunks; then `sample` holds some
+#   path            "dense" if the problem's rows are the data's own, else "one-pass"
+#   primal_columns  on the dense path, a term with more columns than this is dual
+#   kernel(term)    on the dense path, the weighted kernel matrix of a dual term
+#   block, shared   the blueprint's sparse block, and the number of plain columns outside it
+#   n, weight, log_weight   the number of rows, and the sums of the weights and of their logs
+#   shift, scale    the problem's y is (y - shift) / scale, so that nothing cancels or overflows
+#   rounding        for each response, a sum of squares below which all is rounding error
+
+#' The source for rows in memory
+#' @param rows (list) From `mold()`, with positive weights.
+#' @param terms (list) Terms with all their settings.
+#' @param control (list) From `fit_control()`.
+#' @noRd
+memory_source <- function(rows, terms, control) {
+  source <- new_source(response_survey(rows), rows)
+  source$rows <- rows
+  source$path <- control$path %||% choose_path(rows, terms, control)
+  source$primal_columns <- max(source$n, least_dual_columns)
+  if (source$path == "dual") source[c("path", "primal_columns")] <- list("dense", 0)
+  reducer <- function(rows) {
+    one_pass_reducer(function(plan) summarise_rows(rows, plan), source, !is.null(control$path))
+  }
+  source <- c(source, reducer(rows))
+  if (source$path == "dense") {
+    source[c("reduce", "kernel")] <- dense_reducer(source)
+  } else if (!is.null(rows$folds)) {
+    folds <- lapply(split(seq_len(rows$n), rows$folds), function(own) reducer(slice_rows(rows, own)))
+    source$reduce <- function(terms) {
+      stack_problems(lapply(folds, function(fold) fold$reduce(terms)), terms)
+    }
+  }
+  source$bin <- function(plan, values, probes) bin_planned(rows, plan, values, probes)
+  delayedAssign("ties", if (!all_distinct(terms, rows$n)) {
+    summarise_ties(tabulate_ties(rows, source), rows$n)
+  })
+  source$ties <- function() ties
+  source
+}
+
+# Below this many columns the primal form is quick, whatever the rows.
+least_dual_columns <- 256
+
+#' Is some input known to take a different value in every row?
+#' @param terms (list) Learned terms.
+#' @param n (number) The number of rows.
+#' @noRd
+all_distinct <- function(terms, n) {
+  for (term in terms) {
+    survey <- phi_survey(term$basis)
+    if (survey$rows == n && any(vapply(survey$spacing, `[[`, 0, "points") == n)) {
+      return(TRUE)
+    }
+  }
+  FALSE
+}
+
+#' The totals of the weights and the extent of the response. These merge over chunks.
+#' @param rows (list) From `mold()`, with positive weights.
+#' @noRd
+response_survey <- function(rows) {
+  weights <- rows$weights
+  list(
+    totals = c(rows$n, if (is.null(weights)) c(rows$n, 0) else c(sum(weights), sum(log(weights)))),
+    extent = cpp_ranges(rows$y)[1:2, , drop = FALSE]
+  )
+}
+
+#' The fields of a source that are not functions of its rows
+#' @param survey (list) From `response_survey()`.
+#' @param rows (list) From `mold()`: any of the rows.
+#' @noRd
+new_source <- function(survey, rows) {
+  lowest <- survey$extent[1, ]
+  highest <- survey$extent[2, ]
+  # The value nearest to zero: subtracting it loses no digits that the data have.
+  shift <- rows$intercept * pmin.int(pmax.int(lowest, 0), highest)
+  size <- pmax.int(abs(lowest), abs(highest))
+  spread <- pmax.int(abs(lowest - shift), abs(highest - shift), 1e-15 * size)
+  scale <- 2^round(log2(spread + (size == 0)))
+  list(
+    n = survey$totals[[1]], weight = survey$totals[[2]], log_weight = survey$totals[[3]],
+    shift = shift, scale = scale, intercept = rows$intercept,
+    rounding = survey$totals[[2]] * (1e-14 + 2e-16 * size / scale)^2,
+    block = rows$block, shared = ncol(rows$x) %||% as.integer(rows$intercept)
+  )
+}
+
+# The paths give the same fit. Keeping the columns costs less than a summary up to the first number
+# of rows. Least squares is refined on the columns, which is worth their cost up to the second.
+dense_rows <- c(penalised = 2000, refined = 20000)
+
+#' Decide between the dense and the one-pass path
+#' @inheritParams memory_source
+#' @noRd
+choose_path <- function(rows, terms, control) {
+  n <- rows$n
+  if (n <= dense_rows[["penalised"]]) {
+    return("dense")
+  }
+  size <- sum(vapply(terms, compact_size, 0))
+  refined <- all(control$lambda %in% 0) && n <= dense_rows[["refined"]] && n * size <= limits$block
+  if (refined || size > n / 2 || any(vapply(terms, `[[`, NA, "infinite"))) "dense" else "one-pass"
+}
+
+#' Is a term solved through its kernel matrix, not its columns?
+#' @param term (list) With all its settings.
+#' @param source (list) A source.
+#' @noRd
+is_dual <- function(term, source) {
+  source$path == "dense" && !term$unpenalised && is.null(term$penalty) &&
+    (term$infinite || compact_size(term) > source$primal_columns)
+}
+
+#' The functions of a dense source. A dual term has no columns in its problem.
+#' @param source (list) A source that lacks them.
+#' @noRd
+dense_reducer <- function(source) {
+  rows <- source$rows
+  delayedAssign("base", dense_problem(rows, source))
+  known <- list()
+  recall <- function(term) {
+    id <- term$id
+    if (id > length(known) || !identical(known[[id]]$basis, term$basis)) {
+      dual <- is_dual(term, source)
+      values <- if (dual) term_kernel(term, rows) else compact_columns(term, rows)
+      known[[id]] <<- list(
+        basis = term$basis, kernel = if (dual) weigh_kernel(values, rows),
+        columns = if (dual) matrix(0, rows$n, 0) else weigh(values, rows)
+      )
+    }
+    known[[id]]
+  }
+  list(
+    reduce = function(terms) {
+      base$z <- lapply(terms, function(term) recall(term)$columns)
+      base
+    },
+    kernel = function(term) recall(term)$kernel
+  )
+}
+
+#' A dense source of rows spread through a term's inputs
+#' @param rows (list) From `mold()`, with positive weights.
+#' @param term (list) A learned term.
+#' @param count (number) How many rows at most.
+#' @param control (list) From `fit_control()`.
+#' @noRd
+sample_source <- function(rows, term, count, control) {
+  picked <- spread_rows(cbind(term_input(term, rows), rows$y), count)
+  memory_source(slice_rows(rows, sort(picked)), list(), replace(control, "path", "dense"))
+}

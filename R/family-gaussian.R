@@ -1,0 +1,22 @@
+#' Gaussian noise. See `family-noise.R` for what a family holds.
+#' @noRd
+family_gaussian <- function() {
+  list(
+    start = function(unit) list(family = "gaussian", unit = unit, log_sigma = 0, robustness = 1),
+    update = function(noise, errors, effort) noise,
+    weights = function(noise) noise$robustness * exp(-2 * (noise$log_sigma - mean(noise$log_sigma))),
+    finish = function(noise) {
+      noise$sigma <- noise$unit * exp(mean(noise$log_sigma))
+      noise$log_sigma <- NULL
+      noise
+    },
+    inflation = function(noise) 1,
+    log_density = function(noise, z) stats::dnorm(z, log = TRUE),
+    quantile = function(noise, p, df) stats::qt(p, df),
+    draw = function(noise, n) stats::rnorm(n),
+    score = function(noise, squares) squares - 1,
+    information = function(noise) 2,
+    shape = function(noise) double(),
+    words = function(noise, show) "Gaussian, sigma"
+  )
+}

@@ -1,0 +1,55 @@
+# Student noise, by the EM algorithm: each row is weighted by (df + 1) / (df + z^2), and the degrees
+# of freedom and the scale are estimated by maximum likelihood.
+
+# Below 1 degree of freedom the likelihood can be unbounded, and by 1,000 the noise is Gaussian.
+student_df <- c(least = 1, start = 20, most = 1000)
+
+# The likelihood is smooth in the log of a square, so bins of this width in it lose nothing.
+square_bin <- 0.05
+
+#' Student noise. See `family-noise.R` for what a family holds.
+#' @noRd
+family_student <- function() {
+  gaussian <- family_gaussian()
+  robustness <- function(noise, squares) (1 + 1 / noise$df) / (1 + squares / noise$df)
+  utils::modifyList(gaussian, list(
+    start = function(unit) utils::modifyList(gaussian$start(unit), list(family = "student", df = Inf)),
+    update = function(noise, errors, effort) {
+      noise <- fit_student(noise, errors$squares * exp(-2 * noise$log_sigma), errors$complement)
+      noise$robustness <- robustness(noise, errors$squares * exp(-2 * noise$log_sigma))
+      noise
+    },
+    # EM weights overstate the information by the square of this.
+    inflation = function(noise) sqrt(1 + 2 / (noise$df + 1)),
+    log_density = function(noise, z) stats::dt(z, noise$df, log = TRUE),
+    quantile = function(noise, p, df) stats::qt(p, min(df, noise$df)),
+    draw = function(noise, n) stats::rt(n, noise$df),
+    score = function(noise, squares) robustness(noise, squares) * squares - 1,
+    information = function(noise) 2 / (1 + 3 / noise$df),
+    shape = function(noise) c(df = noise$df),
+    words = function(noise, show) paste("Student t on", show(noise$df), "df, scale")
+  ))
+}
+
+#' Update the degrees of freedom, and a common factor in the scale
+#' @param noise (list) The present state.
+#' @param squares (double) Squared residuals over their scales, corrected for leverage.
+#' @param complement (double) One less each leverage: how much a residual tells about the noise.
+#' @noRd
+fit_student <- function(noise, squares, complement) {
+  share <- complement / sum(complement)
+  bins <- rowsum(cbind(share, share * squares), as.integer(round(log(squares) / square_bin)), FALSE)
+  residuals <- sqrt(bins[, 2] / bins[, 1])
+  loss <- function(par) {
+    par[[2]] - sum(bins[, 1] * stats::dt(residuals / exp(par[[2]]), 1 / par[[1]], log = TRUE))
+  }
+  # The scale may move by this much in its log, which spans the digits of a residual.
+  reach <- 20
+  found <- stats::nlminb(
+    c(1 / min(noise$df, student_df[["start"]]), 0), loss,
+    lower = c(1 / student_df[["most"]], -reach), upper = c(1 / student_df[["least"]], reach)
+  )$par
+  noise$df <- 1 / found[[1]]
+  noise$log_sigma <- noise$log_sigma + found[[2]]
+  noise
+}

@@ -1,0 +1,107 @@
+# Raise this when what a fit holds changes, and add a migration.
+format_version <- 2L
+
+#' A fit in the present format. Every method reads its fit through this.
+#' @param fit (any) The object.
+#' @param class (character) The classes allowed.
+#' @noRd
+open_fit <- function(fit, class = "basisreg") {
+  if (!inherits(fit, class)) {
+    fail("argument", "This needs a fit from {.fn {class}}, not {describe(fit)}.")
+  }
+  if (!isTRUE(fit$version <= format_version)) {
+    found <- fit$version %||% NA
+    fail(
+      "version",
+      "This fit has format version {found}, and this basisreg reads up to {format_version}.",
+      i = "Update basisreg to the version that made the fit."
+    )
+  }
+  if (fit$version == 1) from_format_1(fit) else fit
+}
+
+#' Bring a fit from format 1, in which a term and its basis were one list
+#' @param fit (`basisreg` or `localreg`) The fit.
+#' @noRd
+from_format_1 <- function(fit) {
+  fit$version <- 2L
+  if (inherits(fit, "localreg")) {
+    return(fit)
+  }
+  fit$model <- model_from_1(fit$model, fit$blueprints$mean)
+  if (!is.null(fit$noise)) {
+    noise <- fit$noise
+    noise[c("family", "robustness")] <- list(fit$control$noise, noise$trust)
+    noise$trust <- NULL
+    if (!is.null(noise$model)) noise$model <- model_from_1(noise$model, fit$blueprints$sigma)
+    fit$noise <- noise
+  }
+  fit$blueprints <- lapply(fit$blueprints, blueprint_from_1)
+  fit$control$detail <- NULL
+  fit$control$steps <- fit_control(list())$steps
+  fit
+}
+
+# What a term of format 1 held besides its basis: from the formula, and then from the data.
+formula_fields_1 <- c(
+  "id", "label", "inputs", "by", "input_names", "input_groups", "indicators", "factors"
+)
+learned_fields_1 <- c("varying", "unpenalised", "example", "tunes", "chosen")
+
+#' A blueprint of format 1
+#' @param blueprint (list) The blueprint.
+#' @noRd
+blueprint_from_1 <- function(blueprint) {
+  blueprint$terms <- lapply(blueprint$terms, function(old) {
+    own <- names(old) %in% formula_fields_1
+    basis <- structure(unclass(old)[!own], class = class(old))
+    c(unclass(old)[own], list(basis = basis, traits = phi_traits(basis)))
+  })
+  blueprint
+}
+
+#' A model of format 1
+#' @param model (list) The model.
+#' @param blueprint (list) Its blueprint, in format 1.
+#' @noRd
+model_from_1 <- function(model, blueprint) {
+  terms_of <- function(posterior) {
+    Map(term_from_1, posterior$terms, blueprint$terms, list(posterior$owner))
+  }
+  posterior_from_1 <- function(posterior) {
+    posterior$terms <- terms_of(posterior)
+    posterior$penalty <- c(0, posterior$lambda)[posterior$owner + 1]
+    if (!is.null(posterior$dual)) names(posterior$dual)[names(posterior$dual) == "slack"] <- "complement"
+    posterior
+  }
+  model$best <- lapply(model$best, posterior_from_1)
+  model$terms <- model$best[[1]]$terms
+  if (!is.null(model$mixture)) model$mixture <- lapply(model$mixture, lapply, posterior_from_1)
+  model$traced <- TRUE
+  model
+}
+
+#' A learned term of format 1
+#' @param old (`phi`) The term.
+#' @param given (`phi`) The same before it learned.
+#' @param owner (integer) The term of each coefficient.
+#' @noRd
+term_from_1 <- function(old, given, owner) {
+  fields <- unclass(old)
+  term <- fields[names(fields) %in% c(formula_fields_1, learned_fields_1)]
+  term["levels"] <- list(if (!is.null(fields[["by"]])) fields[["levels"]])
+  term$basis <- old
+  if (!is.null(given[["range"]])) term$basis$domain <- fields[["range"]]
+  surveyed <- c(
+    "rows", "extent", "support", "spacing", "label", "input_names", "input_groups", "indicators",
+    "varying", "levels", "unpenalised", "intercept"
+  )
+  survey <- fields[names(fields) %in% surveyed]
+  survey$bulk <- vapply(survey$spacing, bulk_extent, 0)
+  attr(term$basis, "survey") <- survey
+  term$traits <- phi_traits(term$basis)
+  term$size <- sum(owner == term$id) / max(1, length(term$levels))
+  term$infinite <- has_trait(term, "process") && term$size == 0
+  term$width_name <- if (has_trait(term, "checked") && "width" %in% term$tunes) "width"
+  c(term, list(local = FALSE, penalty = NULL))
+}

@@ -1,0 +1,92 @@
+# The part of the term protocol that is not exported: shortcuts, and what only a process or a
+# network needs. Every generic has a default that serves any finite basis.
+
+#' The number of basis functions in one curve; `NULL` to have them counted
+#' @param term (`phi`) A term with all its settings.
+#' @noRd
+phi_size <- function(term) UseMethod("phi_size")
+
+#' @export
+phi_size.phi <- function(term) NULL
+
+#' The names of the coefficients of one curve; `NULL` to take them from the columns
+#' @inheritParams phi_size
+#' @noRd
+phi_names <- function(term) UseMethod("phi_names")
+
+#' @export
+phi_names.phi <- function(term) NULL
+
+#' The prior covariance, times lambda, of basis functions that the term has left out
+#' @inheritParams phi_size
+#' @param x (double matrix or vector) Inputs.
+#' @param columns (double matrix) `phi_evaluate(term, x)`.
+#' @param joint (flag) The whole matrix, or its diagonal?
+#' @return `NULL` if nothing was left out.
+#' @noRd
+phi_remainder <- function(term, x, columns, joint) UseMethod("phi_remainder")
+
+#' @export
+phi_remainder.phi <- function(term, x, columns, joint) NULL
+
+#' The prior covariance, times lambda, between two sets of inputs; `NULL` to multiply the columns
+#' @inheritParams phi_size
+#' @param a,b (double matrix or vector) Inputs. `b` is `NULL` for `a` with itself.
+#' @noRd
+phi_covariance <- function(term, a, b) UseMethod("phi_covariance")
+
+#' @export
+phi_covariance.phi <- function(term, a, b) NULL
+
+#' The `center` and `scale` by which the columns differ from those that are reported, or `NULL`
+#' @inheritParams phi_size
+#' @noRd
+phi_units <- function(term) UseMethod("phi_units")
+
+#' @export
+phi_units.phi <- function(term) NULL
+
+#' The least and greatest value of each input at which the basis says anything, or `NULL`
+#' @inheritParams phi_size
+#' @noRd
+phi_reach <- function(term) UseMethod("phi_reach")
+
+#' @export
+phi_reach.phi <- function(term) NULL
+
+#' The factor along one input of columns that are products, or the columns of a single input
+#' @inheritParams phi_size
+#' @param j (number) The input.
+#' @param x (double) Its values.
+#' @noRd
+phi_margin <- function(term, j, x) UseMethod("phi_margin")
+
+#' @export
+phi_margin.phi <- function(term, j, x) NULL
+
+#' The term as a prior that the core computes itself, or `NULL`. See `as_prior()` in the bindings.
+#' @inheritParams phi_remainder
+#' @param open (flag) Is its width being searched?
+#' @noRd
+phi_native <- function(term, x, open) UseMethod("phi_native")
+
+#' @export
+phi_native.phi <- function(term, x, open) NULL
+
+#' A finite basis in place of an infinite one
+#' @inheritParams phi_size
+#' @param x (double matrix or vector) The training inputs.
+#' @param rank (number) The most basis functions.
+#' @noRd
+phi_truncate <- function(term, x, rank) UseMethod("phi_truncate")
+
+#' Choose the settings of a term that no other search can
+#' @inheritParams phi_size
+#' @param state (list) The search so far.
+#' @param t (number) The term's place in it.
+#' @param source (list) A source.
+#' @param control (list) From `fit_control()`.
+#' @param effort (string) As in `tune_model()`.
+#' @return The state.
+#' @noRd
+phi_train <- function(term, state, t, source, control, effort) UseMethod("phi_train")

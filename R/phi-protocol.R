@@ -1,0 +1,138 @@
+#' Continuous settings, penalties and speed for a new basis
+#'
+#' The optional methods of a term made with [new_phi()]. The built-in terms use the same ones.
+#' `vignette("extending")` rebuilds [phi_gauss()] from them.
+#'
+#' # Settings
+#' `phi_settings()` names the continuous settings. Those that the user left `NULL` are searched
+#' together with all others and with every lambda. Each is described by a list:
+#' * `kind`: `"positive"` (the default; searched in its log), `"real"` or `"width"`.
+#' * `start`, `lower`, `upper`: numbers, or vectors for a setting that is one.
+#' * A `"width"` is a length along each input. Its start and bounds come from the data unless you
+#'   give them, narrow values are charged for, and the residuals are searched for structure that a
+#'   narrower one would fit. If the basis gains a function at each whole fraction of some span, give
+#'   that `span`, and a `phi_relax()` method.
+#'
+#' `phi_update()` is called whenever chosen settings change, to recompute what depends on them.
+#'
+#' `phi_relax()` gives the columns that the search steers by. They must be smooth in the settings,
+#' so their number follows `anchor`, widths that stay put while the real ones move a little. The
+#' search ends on the columns of `phi_evaluate()`, which are also the default here.
+#'
+#' `phi_gradient()` gives the derivative of those columns in one element of a setting. The default,
+#' `NULL`, has them differenced.
+#'
+#' # Penalties
+#' The penalty is `lambda * sum(weight * coefficient^2)`. `phi_penalty()` gives the weight of each
+#' column, or `NULL` for ones. A column of weight 0 is unpenalised, and must not depend on a setting
+#' that is searched. A matrix gives several penalties, one per column, each with a lambda of its
+#' own; a lambda that the user gives applies to them all. Any other penalty is expressed by
+#' transforming the columns.
+#'
+#' # Speed and chunks
+#' `phi_cells()` gives, for one input or two, a length along each on which every column is a
+#' polynomial of degree 11 to rounding error. It is proportional to the term's width, if it has one.
+#' Otherwise the pieces start at the least training value. Tall data are then summarised in one
+#' pass for all settings. The search skips the columns that are zero on a stretch of the data, and
+#' treats the levels of `by` as separate blocks, with no help from the term.
+#'
+#' `phi_traits()` gives `list(chunks = TRUE)` if `phi_learn()` needs no more than [phi_survey()], so
+#' that the term may be fitted by [basisreg_chunks()].
+#'
+#' `phi_derivative()` gives the derivative of the columns along an input. The default takes central
+#' differences.
+#'
+#' @inheritParams new_phi
+#' @param anchor (double) A width for each input.
+#' @param setting (string) The name of a setting.
+#' @param index (whole number) Which of its elements.
+#' @param input (whole number) Which input.
+#' @param order (whole number) 1 or 2.
+#' @return `phi_settings()`: `NULL`, or a list with an element per setting. `phi_update()`: the
+#'   term. `phi_traits()`: a list. `phi_penalty()` and `phi_cells()`: `NULL` or numbers. The others:
+#'   a matrix as from [phi_evaluate()].
+#' @examples
+#' phi_decay <- function(..., rate = NULL) new_phi("phi_decay", ..., settings = list(rate = rate))
+#' .S3method("phi_settings", "phi_decay", function(term) {
+#'   list(rate = list(start = 1 / diff(c(phi_survey(term)$extent))))
+#' })
+#' .S3method("phi_evaluate", "phi_decay", function(term, x) exp(-term$rate * x))
+#' hyperparameters(basisreg(conc ~ phi_decay(time), Indometh))
+#' @export
+phi_settings <- function(term) UseMethod("phi_settings")
+
+#' @export
+phi_settings.phi <- function(term) NULL
+
+#' @rdname phi_settings
+#' @export
+phi_update <- function(term) UseMethod("phi_update")
+
+#' @export
+phi_update.phi <- function(term) term
+
+#' @rdname phi_settings
+#' @export
+phi_relax <- function(term, x, anchor) UseMethod("phi_relax")
+
+#' @export
+phi_relax.phi <- function(term, x, anchor) phi_evaluate(term, x)
+
+#' @rdname phi_settings
+#' @export
+phi_gradient <- function(term, x, anchor, setting, index) UseMethod("phi_gradient")
+
+#' @export
+phi_gradient.phi <- function(term, x, anchor, setting, index) NULL
+
+#' @rdname phi_settings
+#' @export
+phi_penalty <- function(term) UseMethod("phi_penalty")
+
+#' @export
+phi_penalty.phi <- function(term) NULL
+
+#' @rdname phi_settings
+#' @export
+phi_cells <- function(term) UseMethod("phi_cells")
+
+#' @export
+phi_cells.phi <- function(term) NULL
+
+# The built-in terms have more traits, all absent by default:
+#   chunks      may also be a list of what is refused and the remedy
+#   checked     the columns are known to be finite, and to depend on their own row alone
+#   empty       there are no columns
+#   linear      the columns are the inputs, which may be factors
+#   all_inputs  constant inputs keep their place
+#   nested      each candidate's columns are among the next one's, by name
+#   trained     settings that phi_train() chooses
+#   listed      settings that hyperparameters() shows though they are never chosen
+#   process     the coefficients, if any, do not hold all the uncertainty
+#   rank        the most functions that stand for a process
+#   partial     phi_remainder() is not NULL
+#   seamless    phi_cells() holds away from the data too
+#   product     phi_margin() gives the factors of the columns
+#   domain, period, cycle   for plots: a range that the user gave; and the longest and shortest cycle
+
+#' @rdname phi_settings
+#' @export
+phi_traits <- function(term) UseMethod("phi_traits")
+
+#' @export
+phi_traits.phi <- function(term) list()
+
+#' @rdname phi_settings
+#' @export
+phi_derivative <- function(term, x, input = 1, order = 1) UseMethod("phi_derivative")
+
+#' @export
+phi_derivative.phi <- function(term, x, input = 1, order = 1) {
+  # This step balances the error of the formula against rounding.
+  step <- diff(phi_survey(term)$extent[, input]) * .Machine$double.eps^(1 / (order + 2))
+  at <- function(steps) {
+    moved <- x + steps * step * (col(as.matrix(x)) == input)
+    as.matrix(phi_evaluate(term, if (is.matrix(x)) moved else c(moved)))
+  }
+  if (order == 1) (at(1) - at(-1)) / (2 * step) else (at(1) - 2 * at(0) + at(-1)) / step^2
+}

@@ -1,0 +1,131 @@
+# Terms as the core's search takes them: blocks of columns, each with a prior. See src/core/prior.h.
+
+#' A block of a term
+#' @param prior (list) Its `kind`, and what that kind needs.
+#' @param term (list) The term.
+#' @param state (list) From `new_search()`.
+#' @param level (integer or `NULL`) On rows, each one's level of `by`.
+#' @param copies (number) How many levels repeat the columns.
+#' @param local (flag) Are those the levels of the sparse block?
+#' @noRd
+new_block <- function(prior, term, state, level = NULL, copies = max(1, length(term$levels)),
+                      local = term$local) {
+  own <- state$space$term == term$id
+  # With no penalty a basis still needs a little, to keep its equations regular while it moves.
+  penalised <- !term$unpenalised || any(own)
+  c(prior, list(
+    term = term$id * penalised, first = sum(state$space$term < term$id), settings = sum(own),
+    copies = copies, local = local, level = level, most = limits$searched_columns
+  ))
+}
+
+#' The blocks of a term at some inputs
+#' @inheritParams new_block
+#' @param x (double matrix or vector) The inputs at the nodes.
+#' @noRd
+term_blocks <- function(term, state, x, level = NULL) {
+  shaped <- has_open_shape(term)
+  native <- if (is.null(term$penalty)) phi_native(term$basis, x, shaped)
+  if (!is.null(native)) {
+    return(list(new_block(native, term, state, level)))
+  }
+  fixed <- if (!shaped || !is.null(term$penalty)) evaluate_basis(term, x)
+  columns <- function(term, anchor) {
+    if (!shaped) {
+      fixed
+    } else if (length(anchor) == 0) {
+      evaluate_basis(term, x)
+    } else {
+      evaluate_basis(term, x, phi_relax, anchor)
+    }
+  }
+  gradient <- if (is.null(term$penalty)) function(term, ...) evaluate_basis(term, x, phi_gradient, ...)
+  lapply(split_penalised(term, state, fixed, columns, gradient), function(prior) {
+    new_block(prior, term, state, level)
+  })
+}
+
+#' The blocks of a term whose columns are given
+#' @inheritParams new_block
+#' @param z (double matrix) The columns: of one curve if `local`, else of all.
+#' @noRd
+whole_blocks <- function(term, state, z, level = NULL, local = !is.null(level)) {
+  lapply(split_penalised(term, state, z, function(term, anchor) z), function(prior) {
+    new_block(prior, term, state, level, if (local) length(term$levels) else 1, local)
+  })
+}
+
+#' The priors of a term's penalised columns, scaled to an even penalty, and of any others
+#' @inheritParams new_block
+#' @param fixed (double matrix or `NULL`) The columns at the present settings, if they are needed.
+#' @inheritParams host_prior
+#' @noRd
+split_penalised <- function(term, state, fixed, columns, gradient = NULL) {
+  scaled <- function(term, anchor) {
+    z <- columns(term, anchor)
+    if (is.null(term$penalty)) {
+      return(z)
+    }
+    term$size <- NROW(phi_penalty(term$basis))
+    term$penalty <- check_penalty(phi_penalty(term$basis), term)
+    evenly_penalised(z, penalty_weights(term))
+  }
+  priors <- list(if (length(term$space) == 0) {
+    list(kind = "columns", x = scaled(term, NULL))
+  } else {
+    host_prior(term, state, scaled, gradient)
+  })
+  free <- if (!is.null(term$penalty)) rep_len(penalty_weights(term) == 0, ncol(fixed))
+  if (any(free)) {
+    unpenalised <- list(kind = "columns", x = fixed[, free, drop = FALSE], term = 0, settings = 0)
+    priors <- c(list(unpenalised), priors)
+  }
+  priors
+}
+
+#' The penalised ones among some columns, scaled so that each has a weight of 1
+#' @param z (double matrix) The columns of one curve or of several.
+#' @param weights (double) From `penalty_weights()`.
+#' @noRd
+evenly_penalised <- function(z, weights) {
+  weights <- rep_len(weights, ncol(z))
+  z[, weights > 0, drop = FALSE] / rep(sqrt(weights[weights > 0]), each = nrow(z))
+}
+
+# Forward differences at this step in a setting have about six digits.
+difference_step <- 1e-6
+
+#' A prior that calls back to R for its columns and their derivatives
+#' @inheritParams new_block
+#' @param columns (function) Takes the term at some settings, and the anchor of its widths.
+#' @param gradient (function or `NULL`) Takes that term and the further arguments of `phi_gradient()`.
+#' @noRd
+host_prior <- function(term, state, columns, gradient) {
+  space <- lapply(state$space, `[`, state$space$term == term$id)
+  placed <- function(value) {
+    values <- setting_values(space, value)
+    term$ratios <- values[[ratio_setting]] %||% term$ratios
+    term$basis <- set_basis(term$basis, values)
+    term
+  }
+  last <- NULL
+  list(kind = "host", fun = function(value, anchor, j) {
+    anchor <- if (length(anchor) > 0) exp(anchor[space$extent > 0])
+    if (j == 0) {
+      return(last <<- columns(placed(value), anchor))
+    }
+    name <- space$name[[j]]
+    own <- if (!is.null(gradient)) gradient(placed(value), anchor, name, sum(space$name[1:j] == name))
+    if (!is.null(own) && identical(dim(own), dim(last))) {
+      return(own * if (space$log[[j]]) exp(value[[j]]) else 1)
+    }
+    # A step may cross a width at which the basis gains a function.
+    for (step in c(1, -1) * difference_step) {
+      moved <- columns(placed(replace(value, j, value[[j]] + step)), anchor)
+      if (ncol(moved) == ncol(last)) {
+        return((moved - last) / step)
+      }
+    }
+    0 * last
+  })
+}

@@ -1,0 +1,222 @@
+# The reduced problem that the core's search sees: see src/core/problem.h, and as_problem() in the
+# bindings. This is the one place that decides its form.
+
+# Up to so many rows, the rows themselves are a smaller carrier than cells of one input, or of two.
+carrier_rows <- c(256, 4096)
+
+# The search needs about six digits of a basis. Cells give that at this multiple of the size that
+# gives them all, and still give three at the second, where the search asks for finer ones.
+search_cell <- c(usual = 4, coarsest = 6)
+
+# The bulk of an input starts with this many cells.
+least_cells <- 2
+
+# Sums of squares lose the other rows beside one that weighs more than this times the usual. At this
+# weight it is already fitted exactly.
+heaviest_weight <- 1e6
+
+# A Gram matrix loses what is below this share of its trace.
+gram_precision <- 1e-14
+
+#' The reduced problem for the settings of a search
+#' @param source (list) A source.
+#' @param state (list) From `new_search()`.
+#' @param criterion (string) A name in `criterion_names`.
+#' @return The problem; with `resolved`, for each setting the least value that its carrier allows,
+#'   and `bin(residual, probes)`, which sums the residuals of a fit in the bins of some probes.
+#' @noRd
+search_problem <- function(source, state, criterion) {
+  form <- problem_form(source, state$terms, criterion)
+  problem <- switch(form,
+    cells = cell_carriers(source, state),
+    rows = row_carrier(source, state, criterion),
+    exact = exact_carrier(source, state)
+  )
+  ties <- if (criterion == "reml" || (criterion == "gcv" && state$shared)) source$ties()
+  c(problem, list(
+    n = source$n, weight = problem$weight %||% source$weight, levels = source$block$levels,
+    rounding = source$rounding + gram_precision * (problem$squares %||% 0), ties = ties
+  ))
+}
+
+#' Which carriers suit a search: `"cells"`, the `"rows"`, or those of the `"exact"` problem
+#' @inheritParams search_problem
+#' @param terms (list) Terms with all their settings.
+#' @noRd
+problem_form <- function(source, terms, criterion) {
+  moving <- terms[vapply(terms, has_open_shape, NA)]
+  rows <- source$rows %||% source$sample
+  whole <- rows$n == source$n
+  by_row <- criterion == "loo" || (criterion == "kfold" && length(moving) > 0) ||
+    any(vapply(terms, is_dual, NA, source)) || (whole && is_heavy(rows$weights, source))
+  if (length(moving) == 0 && !by_row) {
+    return(if (source$path == "dense") "rows" else "exact")
+  }
+  inputs <- max(1, vapply(moving, function(term) length(term$varying), 0))
+  few <- whole && source$n <= carrier_rows[[min(inputs, 2)]]
+  if (by_row || few || !all(vapply(moving, is_carried, NA))) "rows" else "cells"
+}
+
+#' Has a term a continuous setting to search that changes its columns?
+#' @param term (list) A learned term.
+#' @noRd
+has_open_shape <- function(term) any(names(term$space) != ratio_setting)
+
+#' Can cells carry a term through its search?
+#' @param term (list) With all its settings.
+#' @noRd
+is_carried <- function(term) {
+  picked <- is.list(term$traits[["chunks"]]) || length(term$varying) > 2
+  !picked && !is.null(cell_sizes(term))
+}
+
+#' Does any row weigh too much for sums of squares?
+#' @param weights (double or `NULL`) The weights.
+#' @param source (list) Their source.
+#' @noRd
+is_heavy <- function(weights, source) !is.null(weights) && max(weights) > weight_ceiling(source)
+
+#' The greatest weight that the search gives a row
+#' @inheritParams is_heavy
+#' @noRd
+weight_ceiling <- function(source) heaviest_weight * exp(source$log_weight / source$n)
+
+#' The problem whose carrier is the rows
+#' @inheritParams search_problem
+#' @noRd
+row_carrier <- function(source, state, criterion) {
+  rows <- source$rows %||% source$sample
+  if (is_heavy(rows$weights, source)) rows$weights <- pmin(rows$weights, weight_ceiling(source))
+  terms <- state$terms
+  blocks <- lapply(terms, function(term) {
+    x <- term_input(term, rows)
+    if (!is_dual(term, source) || term$infinite || has_open_shape(term)) {
+      return(term_blocks(term, state, x, level = rows$by[[term$id]]))
+    }
+    kernel <- if (is.null(rows$weights)) source$kernel(term) else term_kernel(term, rows)
+    list(new_block(list(kind = "covariance", x = kernel), term, state, level = rows$by[[term$id]]))
+  })
+  y <- cpp_standardise(rows$y, source$shift, source$scale)
+  list(
+    rows = first_carrier(shared_columns(rows), y, rows, blocks, list(
+      weights = rows$weights, fold = if (criterion == "kfold") rows$folds,
+      place = if (rows$n > carrier_rows[[1]]) row_places(state, rows)
+    )),
+    weight = if (!is.null(rows$weights)) sum(rows$weights),
+    bin = function(residual, probes) {
+      cpp_bin_residuals(list(), column_set(list(residual), rows), 1, place_probes(probes, terms, rows))
+    }
+  )
+}
+
+#' The inputs, in widths, along which rows are best sorted: those of the term with most functions
+#' @inheritParams search_problem
+#' @param rows (list) From `mold()`.
+#' @noRd
+row_places <- function(state, rows) {
+  widths <- lapply(state$terms, current_width, state)
+  covers <- vapply(seq_along(widths), function(t) {
+    if (length(widths[[t]]) %in% 1:2) prod(phi_survey(state$terms[[t]]$basis)$bulk / widths[[t]]) else 0
+  }, 0)
+  t <- which.max(covers)
+  if (covers[[t]] > 0) cpp_standardise(term_input(state$terms[[t]], rows), 0 * widths[[t]], widths[[t]])
+}
+
+#' The problem whose carrier is the stand-in rows of the exact problem
+#' @inheritParams search_problem
+#' @noRd
+exact_carrier <- function(source, state) {
+  problem <- source$reduce(state$terms)
+  sparse <- !is.null(problem$level)
+  blocks <- Map(function(term, z) {
+    whole_blocks(term, state, z, level = if (sparse && term$local) problem$level)
+  }, state$terms, problem$z)
+  list(rows = first_carrier(problem$x, problem$y, problem, blocks, list(fold = problem$folds)))
+}
+
+#' The first carrier of a problem
+#' @param plain,y (double matrix) The shared plain columns, and the responses.
+#' @param rows (list) With any `local` plain columns, and the `level` and `block` that they need.
+#' @param blocks (list) For each term, a list of its blocks.
+#' @param more (list) Its other fields.
+#' @noRd
+first_carrier <- function(plain, y, rows, blocks, more) {
+  blocks <- unlist(blocks, recursive = FALSE)
+  if (!is.null(rows$local)) {
+    blocks <- c(blocks, list(plain_block(rows$local, rows$block$levels, rows$level)))
+  }
+  local <- vapply(blocks, `[[`, NA, "local")
+  c(list(plain = plain, y = y, level = rows$level, blocks = c(blocks[!local], blocks[local])), more)
+}
+
+#' The block of the local plain columns
+#' @param x (double matrix) Their values.
+#' @param levels (number) The number of levels.
+#' @param level (integer or `NULL`) The level of each row.
+#' @noRd
+plain_block <- function(x, levels, level = NULL) {
+  list(kind = "columns", x = x, term = 0, copies = levels, local = TRUE, level = level)
+}
+
+#' How many cells along each input carry each term at the present widths; `NULL` for one taken whole
+#' @inheritParams search_problem
+#' @noRd
+search_counts <- function(state) {
+  lapply(state$terms, function(term) {
+    if (!has_open_shape(term)) {
+      few <- is.null(term$choice) && is_exact_in_cells(term) && term_size(term) > cell_order
+      return(if (few) exact_counts(term))
+    }
+    if (!has_open_width(term)) {
+      return(exact_counts(term))
+    }
+    spans <- input_spans(term)
+    least <- ceiling(least_cells * spans / phi_survey(term$basis)$bulk - 1e-6)
+    size <- search_cell[["usual"]] * cell_ratio(term) * current_width(term, state)
+    least * 2^pmax.int(0, ceiling(log2(spans / least / size) - 1e-6))
+  })
+}
+
+#' The size of a term's cells over its widths
+#' @param term (list) With all its settings, and with cells.
+#' @noRd
+cell_ratio <- function(term) cell_sizes(term) / term_width(term)
+
+#' The problem whose carriers are cells
+#' @inheritParams search_problem
+#' @noRd
+cell_carriers <- function(source, state) {
+  terms <- state$terms
+  summary <- source$at_nodes(terms, search_counts(state))
+  plan <- summary$plan
+  local <- Find(function(mesh) mesh$term == 0, plan$meshes)
+  whole <- split_columns(summary$r, if (!is.null(local)) diag(local$columns), plan, terms)
+  is_local <- vapply(terms, `[[`, NA, "local")
+  blocks_of <- function(which, copies) {
+    Map(whole_blocks, terms[which], list(state), whole$z[which], local = copies)
+  }
+  resolved <- rep(-Inf, length(state$value))
+  meshes <- Map(plan$meshes, summary$sums$own, f = function(mesh, own) {
+    out <- list(own = own, inputs = length(mesh$axes), levels = mesh$levels, local = mesh$local)
+    if (mesh$term == 0) {
+      plain <- if (!is.null(whole$local)) list(plain_block(whole$local, mesh$levels))
+      return(c(out, list(blocks = c(plain, unlist(blocks_of(plan$whole & is_local, TRUE), FALSE)))))
+    }
+    term <- terms[[mesh$term]]
+    if (has_open_width(term)) {
+      finest <- input_spans(term) / mesh$counts / cell_ratio(term) / search_cell[["coarsest"]]
+      resolved[width_places(state$space, term)] <<- log(finest)
+    }
+    c(out, list(blocks = term_blocks(term, state, mesh_inputs(mesh))))
+  })
+  list(
+    rows = first_carrier(whole$x, whole$y, NULL, blocks_of(plan$whole & !is_local, FALSE), NULL),
+    meshes = meshes, cross = summary$sums$cross, resolved = resolved,
+    squares = colSums(whole$y^2), bin = function(residual, probes) {
+      first <- seq_len(nrow(summary$r))
+      multiples <- double(ncol(summary$r))
+      multiples[summary$kept] <- backsolve(summary$r[, summary$kept, drop = FALSE], residual[first])
+      source$bin(plan, c(multiples, residual[-first]), probes)
+    }
+  )
+}

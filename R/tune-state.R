@@ -1,0 +1,165 @@
+# The state of a search, and one call to the core. A state holds
+#   terms, lambda   the terms, and a matrix with a row per term and a column per response
+#   open            which terms' lambdas are to be chosen
+#   variance        where positive, a term's lambda starts afresh at this prior variance over sigma^2
+#   space           one entry per continuous setting that may move; see search_space()
+#   value, anchor   those settings on the scale of the search; see Request in src/core/prior.h
+#   score, converged, held_back, shared, fitted     what the last call found
+#   traces          by term, the scores of the discrete settings that were tried
+# The terms hold the values of their continuous settings only after finish_search().
+
+# In the order of `Criterion` in src/core/objective.h.
+criterion_names <- c(
+  reml = "marginal likelihood", loo = "leave-one-out", gcv = "GCV",
+  kfold = "k-fold cross-validation"
+)
+
+# With no other guide, a term starts with as much prior variance as the noise has.
+starting_variance <- 1
+
+# kAnchorBelow in src/core/search.cpp.
+anchor_below <- 0.1
+
+#' The state before any search
+#' @param terms (list) Terms with all their settings.
+#' @param lambda (double) One per term; `NA` where it is to be chosen.
+#' @param responses (number) How many there are.
+#' @param earlier (double matrix or `NULL`) The lambdas of an earlier search, to start from.
+#' @noRd
+new_search <- function(terms, lambda, responses, earlier = NULL) {
+  open <- is.na(lambda) & !with_trait(terms, "empty")
+  lambda[is.na(lambda)] <- 1
+  state <- list(
+    terms = terms, lambda = earlier %||% matrix(lambda, length(terms), responses), open = open,
+    variance = open * is.null(earlier) * starting_variance, score = Inf, converged = TRUE,
+    shared = FALSE, held_back = double(length(terms)), traces = vector("list", length(terms))
+  )
+  with_space(state)
+}
+
+#' A state whose space and values are those of its terms
+#' @param state (list) A state.
+#' @noRd
+with_space <- function(state) {
+  state$space <- search_space(state$terms)
+  state$value <- state$space$value
+  state$anchor <- state$value - anchor_below
+  state
+}
+
+#' The continuous settings of some terms, as vectors with an entry for each
+#' @param terms (list) Terms with all their settings.
+#' @return The `term` and `name` of each, whether it is `open`, and the fields of `setting_space()`,
+#'   with the `value` and its bounds on the scale of the search.
+#' @noRd
+search_space <- function(terms) {
+  term <- value <- lower <- upper <- extent <- steps <- double()
+  name <- character()
+  logs <- logical()
+  for (one in terms) {
+    for (setting in names(one$space)) {
+      own <- one$space[[setting]]
+      now <- if (setting == ratio_setting) one$ratios else one$basis[[setting]]
+      scale <- if (own$log) log else as.double
+      each <- function(field) rep_len(field, length(now))
+      term <- c(term, each(one$id))
+      name <- c(name, each(setting))
+      logs <- c(logs, each(own$log))
+      value <- c(value, scale(now))
+      lower <- c(lower, scale(each(own$lower)))
+      upper <- c(upper, scale(each(own$upper)))
+      extent <- c(extent, each(own$extent))
+      steps <- c(steps, each(own$steps))
+    }
+  }
+  list(
+    term = term, name = name, log = logs, value = value, lower = lower, upper = upper,
+    extent = extent, steps = steps, open = rep(1, length(term))
+  )
+}
+
+#' Values on the scale of the search as the named settings of one term
+#' @param space (list) That term's part of `search_space()`.
+#' @param value (double) One per entry.
+#' @noRd
+setting_values <- function(space, value) {
+  value[space$log] <- exp(value[space$log])
+  # A width that divides its span must do so exactly, whatever rounding its log met.
+  counts <- round(space$steps / value)
+  whole <- counts > 0 & abs(space$steps / value - counts) < 1e-9 * counts
+  value[whole] <- space$steps[whole] / counts[whole]
+  names <- unique(space$name)
+  values <- lapply(names, function(name) value[space$name == name])
+  names(values) <- names
+  values
+}
+
+#' The places of a term's widths in a space
+#' @param space (list) From `search_space()`.
+#' @param term (list) The term.
+#' @noRd
+width_places <- function(space, term) which(space$term == term$id & space$extent > 0)
+
+#' A term's widths as the search has them, or `NULL` if it has none
+#' @param term (list) The term.
+#' @param state (list) A state.
+#' @noRd
+current_width <- function(term, state) {
+  places <- width_places(state$space, term)
+  if (length(places) > 0) exp(state$value[places]) else term_width(term)
+}
+
+#' A term with the settings that the search has for it
+#' @inheritParams current_width
+#' @noRd
+placed_term <- function(term, state) {
+  own <- state$space$term == term$id
+  if (!any(own)) {
+    return(term)
+  }
+  space <- list(log = state$space$log[own], steps = state$space$steps[own], name = state$space$name[own])
+  with_settings(term, setting_values(space, state$value[own]))
+}
+
+#' A state whose terms hold their settings
+#' @param state (list) A state.
+#' @noRd
+finish_search <- function(state) {
+  state$terms <- lapply(state$terms, placed_term, state)
+  state
+}
+
+#' Run one task of the core's search, on finer carriers as it asks for them
+#' @param source (list) A source.
+#' @param state (list) A state.
+#' @param control (list) From `fit_control()`: `select` is the criterion.
+#' @param name (string) The task: `"descend"`, `"settle"` or `"profile"` as in `Search`; `"value"`;
+#'   or `"score"`, the value with its gradient.
+#' @param ... Its other fields: `rival`, `thorough`, `term`, `describe` and `charged`.
+#' @noRd
+run_search <- function(source, state, control, name, ...) {
+  criterion <- control$select
+  task <- c(list(...), list(
+    name = name, criterion = match(criterion, names(criterion_names)), steps = control$steps,
+    rival = Inf, charged = TRUE, guarded = criterion == "gcv" && !all(with_trait(state$terms, "linear"))
+  ))
+  state$floor <- lambda_floor[2 - !vapply(state$terms, is_dual, NA, source)]
+  repeat {
+    tick(paste("searching", toString(vapply(state$terms, `[[`, "", "label"), width = 50)))
+    problem <- search_problem(source, state, criterion)
+    space <- state$space
+    space$resolved <- problem$resolved %||% rep(-Inf, length(state$value))
+    found <- cpp_search(problem, space, state, task)
+    state$lambda[state$open, ] <- matrix(found$lambda, nrow(state$lambda))[state$open, ]
+    state$variance[] <- 0
+    state$value <- found$value
+    if (length(found$anchor) > 0) state$anchor <- found$anchor
+    if (!found$unresolved) break
+  }
+  kept <- c("score", "gradient", "information", "fitted")
+  state[c(kept, "bin")] <- c(found[kept], list(problem$bin))
+  state$converged <- found$converged
+  if (name == "descend") state$held_back <- found$held_back
+  if (criterion == "reml") state$shared <- found$shared
+  state
+}

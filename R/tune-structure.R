@@ -1,0 +1,168 @@
+# The look for fine structure: see src/core/spectrum.h. Each input of a term with an open width is
+# probed, and so is the plane of a term of two. A narrower width that the residuals call for is
+# tried in earnest, and kept if it scores better.
+
+# A proposal must promise this much log likelihood, after its charge, to be worth a trial.
+least_promise <- 2
+
+# Bins along one input, and along each of two: enough for the finest basis that the search allows.
+most_bins <- c(8192, 64)
+
+#' The probes of a search
+#' @param state (list) A state.
+#' @param n (number) The number of rows.
+#' @return A list with, for each probe, its `term`, its `inputs`, their `places` in the space, and
+#'   the fields of a `Ruler` for each; `levels`; and `most`, the greatest cover that may be proposed.
+#' @noRd
+make_probes <- function(state, n) {
+  probes <- list()
+  space <- state$space
+  for (term in state$terms) {
+    places <- width_places(space, term)
+    survey <- phi_survey(term$basis)
+    levels <- max(1, length(term$levels))
+    for (inputs in c(as.list(seq_along(places)), if (length(places) == 2) list(1:2))) {
+      own <- places[inputs]
+      extent <- space$extent[own]
+      most <- min(extent / exp(space$lower[own]))
+      plane <- length(inputs) == 2
+      # Two bins to the narrowest width, or to a row of a level. A line is padded to twice its bulk.
+      wanted <- 4 * min(most / 2, (n / levels)^(1 / length(inputs)))
+      bins <- min(most_bins[[length(inputs)]], 2^ceiling(log2(max(wanted, 16))))
+      probes[[length(probes) + 1]] <- list(
+        term = term$id, inputs = as.double(inputs), places = own, origin = survey$extent[1, inputs],
+        extent = extent, period = extent * if (plane) 1 else 2, bins = rep(bins, length(inputs)),
+        levels = levels, most = most
+      )
+    }
+  }
+  probes
+}
+
+#' What the residuals of a search propose along each probe
+#' @param state (list) A state with its `fitted`.
+#' @param probes (list) From `make_probes()`.
+#' @return A matrix with a column per probe, and the fields of `Proposal` as rows.
+#' @noRd
+propose_widths <- function(state, probes) {
+  terms <- vapply(probes, `[[`, 0, "term")
+  covers <- vapply(probes, function(probe) min(probe$extent / exp(state$value[probe$places])), 0)
+  best <- NULL
+  for (fitted in state$fitted) {
+    found <- cpp_propose_widths(
+      probes, state$bin(fitted$residual, probes), fitted$inflation,
+      rbind(fitted$edf[terms], fitted$spread[terms], covers)
+    )
+    better <- found[1, ] >= (best[1, ] %||% -Inf)
+    if (is.null(best)) best <- found else best[, better] <- found[, better]
+  }
+  dimnames(best) <- list(c("gain", "cover", "spread", "strongest", "frequency"), NULL)
+  best
+}
+
+#' Follow the residuals to narrower widths, for as long as that improves the score
+#' @inheritParams tune_model
+#' @return The state, with `patterns` from `left_patterns()`.
+#' @noRd
+seek_structure <- function(source, state, control) {
+  probes <- make_probes(state, source$n)
+  if (length(probes) == 0 || length(state$fitted) == 0) {
+    return(state)
+  }
+  terms <- vapply(probes, `[[`, 0, "term")
+  refused <- logical(length(probes))
+  found <- propose_widths(state, probes)
+  together <- TRUE
+  repeat {
+    ranked <- which(!refused & found["gain", ] > least_promise)
+    if (length(ranked) == 0) break
+    ranked <- ranked[order(-found["gain", ranked])]
+    # The best of each term are tried together, and after a failure one at a time.
+    picked <- if (together) ranked[!duplicated(terms[ranked])] else ranked[[1]]
+    trial <- state
+    for (k in picked) trial <- take_proposal(trial, probes[[k]], found[, k], source)
+    if (!identical(trial$value, state$value)) {
+      trial <- run_search(source, trial, control, "descend", rival = state$score, describe = TRUE)
+    }
+    if (trial$score < state$score - candidate_margin && length(trial$fitted) > 0) {
+      state <- trial
+      found <- propose_widths(state, probes)
+    } else if (length(picked) > 1) {
+      together <- FALSE
+    } else {
+      refused[picked] <- TRUE
+    }
+  }
+  state$patterns <- left_patterns(state, probes, found, source)
+  state
+}
+
+# A proposal past the limit of size is widened by this factor until it fits.
+proposal_retreat <- 1.25
+
+#' A state at the widths of a proposal
+#' @param state (list) A state.
+#' @param probe (list) The probe that made it.
+#' @param proposal (double) Its column of `propose_widths()`.
+#' @param source (list) A source.
+#' @noRd
+take_proposal <- function(state, probe, proposal, source) {
+  own <- probe$places
+  t <- probe$term
+  trial <- state
+  trial$value[own] <- pmin.int(log(probe$extent / proposal[["cover"]]), state$value[own])
+  while (placed_term(state$terms[[t]], trial)$size > max(limits$searched_columns, state$terms[[t]]$size)) {
+    trial$value[own] <- trial$value[own] + log(proposal_retreat)
+    if (all(trial$value[own] >= state$value[own] - log(proposal_retreat))) {
+      return(state)
+    }
+  }
+  trial$anchor[own] <- trial$value[own] - anchor_below
+  trial$variance[[t]] <- trial$open[[t]] * max(proposal[["spread"]], 1) / source$n
+  trial
+}
+
+# A cycle is clearly left if its power is this far beyond chance, where it averages 1, and holds
+# this share of the residuals' variance.
+clear_pattern <- c(power = 30, share = 0.15)
+
+#' The clear cycles that are left in the residuals
+#' @param state (list) A state with its `fitted`.
+#' @param probes (list) From `make_probes()`.
+#' @param found (double matrix) From `propose_widths()`.
+#' @param source (list) A source.
+#' @return A list with the `term`, `input` and `period` of each.
+#' @noRd
+left_patterns <- function(state, probes, found, source) {
+  rows <- source$n / vapply(probes, `[[`, 0, "levels")
+  least <- pmax.int(clear_pattern[["power"]], clear_pattern[["share"]] * rows / 2)
+  clear <- which(found["strongest", ] > least)
+  if (length(clear) == 0 || (state$fitted[[1]]$exact && !is_steep(state, source))) {
+    return(NULL)
+  }
+  clear <- clear[!duplicated(vapply(probes[clear], `[[`, 0, "term"))]
+  lapply(clear, function(k) {
+    probe <- probes[[k]]
+    list(term = probe$term, input = probe$inputs[[1]], period = probe$extent[[1]] / found[["frequency", k]])
+  })
+}
+
+#' Is a fit nearly exact only because of a steep trend?
+#'
+#' Data with no noise leave a pattern too, the basis's own error. But then a low polynomial leaves
+#' either far more or nothing at all, where beside a steep trend it leaves about as much.
+#' @inheritParams left_patterns
+#' @noRd
+is_steep <- function(state, source) {
+  rows <- source$rows %||% source$sample
+  rows <- slice_rows(rows, thin(seq_len(rows$n), carrier_rows[[2]]))
+  powers <- lapply(Filter(has_open_width, state$terms), function(term) {
+    survey <- phi_survey(term$basis)
+    x <- cpp_standardise(term_input(term, rows), colMeans(survey$extent), input_spans(term))
+    cbind(x, x^2, x^3)
+  })
+  x <- weigh(do.call(cbind, c(list(1, shared_columns(rows)), powers)), rows)
+  y <- weigh((response_column(rows, 1) - source$shift[[1]]) / source$scale[[1]], rows)
+  ratio <- mean(qr.resid(qr(x), y)^2) / state$fitted[[1]]$variance
+  abs(log10(ratio)) < 2
+}

@@ -1,0 +1,358 @@
+#include "search.h"
+
+#include <algorithm>
+#include <cmath>
+#include <deque>
+#include <utility>
+
+#include "product.h"
+#include "step.h"
+
+namespace basisreg {
+namespace {
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+// Gains in log likelihood that are not worth a step. Widths need little precision. Lambdas get
+// more, so that a fit at given widths is reproducible.
+constexpr double kShapeTolerance = 0.02;
+constexpr double kLambdaTolerance = 1e-8;
+constexpr double kScanTolerance = 0.01;
+
+// The longest steps: a score is roughly quadratic over a factor of 2.5 in a width, and flattens out
+// exponentially in a log lambda.
+constexpr double kSettingStride = 0.9;
+constexpr double kLambdaStride = 4;
+// A score that still falls at a step this share of the longest has reached a jump or rounding.
+constexpr double kShortestStride = 2e-3;
+
+// Lambda over the size of a term is about one over its edf once that is small. While widths move,
+// a term stays alive enough to come back; in the end it may vanish.
+constexpr double kLivingCeiling = 1e2;
+constexpr double kVanishedCeiling = 1e8;
+
+// With fewer residual degrees of freedom than this, a smaller lambda changes nothing but rounding.
+constexpr double kLeastResidualDf = 0.02;
+
+// A relaxed basis is anchored a little below its width, since coarser centres would alias. It is
+// anchored anew when the width falls below the anchor, or is so far above that it wastes functions.
+constexpr double kAnchorBelow = 0.1;
+constexpr double kAnchorAbove = 0.1;
+constexpr double kAnchorWaste = 0.7;
+
+// Secants correct the average information. Older ones describe another region.
+constexpr std::size_t kSecants = 3;
+
+// A trial that trails its rival by more than this many times the next step's gain is given up.
+constexpr double kProspect = 4;
+
+// Scans multiply the cover by about this, and stop after this many steps that gain nothing.
+constexpr double kScanRatio = 1.12;
+constexpr int kScanPatience = 2;
+// A thorough scan goes on until it trails by this much.
+constexpr double kHopeless = 6;
+// A loss from the relaxed bases to the exact ones below this is chance.
+constexpr double kExactLoss = 1;
+
+// How far the quadratic model is trusted along each entry of a point.
+class TrustRegion {
+ public:
+  TrustRegion(const std::vector<Coordinate>& coordinates, Index settings, const Mask& free)
+      : coordinates_(coordinates), stride_(coordinates.size()) {
+    for (Index i = 0; i < stride_.size(); ++i) {
+      stride_[i] = !free[i] ? 0 : i < settings ? kSettingStride : kLambdaStride;
+    }
+    radius_ = stride_;
+  }
+
+  const Vector& radius() const { return radius_; }
+  void widen() { radius_ = (2 * radius_).cwiseMin(stride_); }
+
+  // Shortens the steps of the terms that overshot, as the gradient at its end shows, or else of all.
+  // False once they are too short to matter.
+  bool narrow(const Vector& step, const Vector& gradient, Index terms) {
+    constexpr double kShrink = 0.35;
+    Vector overshoot = Vector::Zero(terms);
+    Vector length = Vector::Zero(terms);
+    for (Index i = 0; i < step.size(); ++i) {
+      const Index term = coordinates_[i].term;
+      if (stride_[i] > 0) length[term] = std::max(length[term], std::abs(step[i]) / stride_[i]);
+      if (gradient.size() > 0) overshoot[term] += gradient[i] * step[i];
+    }
+    const double blamed = overshoot.maxCoeff() > 0 ? overshoot.maxCoeff() / 10 : -kInfinity;
+    for (Index i = 0; i < step.size(); ++i) {
+      const Index term = coordinates_[i].term;
+      if (overshoot[term] > blamed && length[term] > 0) {
+        radius_[i] = kShrink * length[term] * stride_[i];
+      }
+    }
+    return length.maxCoeff() > kShortestStride;
+  }
+
+ private:
+  const std::vector<Coordinate>& coordinates_;
+  Vector stride_;
+  Vector radius_;
+};
+
+// Keeps the anchors in step with the widths. Returns whether any was moved down.
+bool follow(Point& point, const std::vector<Coordinate>& coordinates, const Mask& pinned) {
+  bool finer = false;
+  for (Index j = 0; j < point.anchor.size(); ++j) {
+    const double above = point.value[j] - point.anchor[j];
+    if (coordinates[j].span == 0) continue;
+    if (above < -kAnchorAbove) {
+      point.anchor[j] = point.value[j] - kAnchorBelow;
+      finer = true;
+    } else if (above > kAnchorWaste && !pinned[j]) {
+      point.anchor[j] = point.value[j] - kAnchorWaste / 2;
+    }
+  }
+  return finer;
+}
+
+// The next width of a scan. Once the steps are long enough, it divides the span.
+double next_width(double log_width, double span, int direction) {
+  const double cover = span * std::exp(-log_width);
+  double next = cover * std::pow(kScanRatio, direction);
+  const double whole = direction > 0 ? std::floor(cover + 1e-6) + 1 : std::ceil(cover - 1e-6) - 1;
+  if ((next - whole) * direction > 0) next = std::round(next);
+  return std::log(span / next);
+}
+
+}  // namespace
+
+Search::Search(Problem& problem, Objective& objective, std::vector<Coordinate> settings,
+               const std::vector<bool>& open_lambda, int most_steps)
+    : problem_(problem), objective_(objective), coordinates_(std::move(settings)),
+      most_steps_(most_steps) {
+  for (Index r = 0; r < problem.y.cols(); ++r) {
+    for (Index t = 0; t < problem.terms; ++t) coordinates_.push_back({t, open_lambda[t]});
+  }
+}
+
+Point Search::start(Point point, const Vector& variance, const Vector& floor) {
+  Point probe = point;
+  for (Index i = problem_.settings; i < point.value.size(); ++i) {
+    const double wanted = variance[coordinates_[i].term];
+    if (wanted > 0 || !std::isfinite(point.value[i])) probe.value[i] = wanted > 0 ? -std::log(wanted) : 0;
+  }
+  sizes_ = objective_.prepare(probe) ? objective_.solver().sizes() : Vector::Ones(problem_.terms);
+  sizes_ = (sizes_.array() > 0).select(sizes_, 1);
+  for (Index i = problem_.settings; i < point.value.size(); ++i) {
+    Coordinate& lambda = coordinates_[i];
+    const Index t = lambda.term;
+    lambda.lower = std::log(floor[t] * sizes_[t]);
+    if (lambda.open && variance[t] > 0) {
+      point.value[i] = std::log(sizes_[t] / problem_.weight / variance[t]);
+    }
+    // A lambda that is given, but lost in rounding, counts as the least that is not.
+    point.value[i] = std::max(point.value[i], lambda.lower);
+  }
+  return point;
+}
+
+void Search::raise_ceilings(double factor) {
+  for (std::size_t i = problem_.settings; i < coordinates_.size(); ++i) {
+    coordinates_[i].upper = std::log(factor * sizes_[coordinates_[i].term]);
+  }
+}
+
+Mask Search::lambdas_of(Index term) const {
+  Mask free(coordinates_.size(), false);
+  for (std::size_t i = problem_.settings; i < free.size(); ++i) {
+    free[i] = coordinates_[i].open && (term < 0 || coordinates_[i].term == term);
+  }
+  return free;
+}
+
+Outcome Search::newton(Point point, const Mask& free, double tolerance, double rival) {
+  const Index size = point.value.size();
+  Vector lower(size);
+  Vector upper(size);
+  for (Index i = 0; i < size; ++i) {
+    lower[i] = std::max(coordinates_[i].lower, coordinates_[i].resolved);
+    upper[i] = coordinates_[i].upper;
+    if (free[i]) point.value[i] = std::min(point.value[i], upper[i]);
+  }
+  Outcome out{point, objective_.evaluate(point, free), true, false, Vector::Zero(problem_.terms)};
+  // Where rounding leaves no fit, larger lambdas do.
+  for (int tries = 0; !std::isfinite(out.score.value) && out.score.too_large < 0; ++tries) {
+    if (tries == most_steps_) return out;
+    for (Index i = problem_.settings; i < size; ++i) out.point.value[i] += free[i] ? kLambdaStride : 0;
+    out.score = objective_.evaluate(out.point, free);
+  }
+  if (!std::isfinite(out.score.value)) return out;
+
+  TrustRegion region(coordinates_, problem_.settings, free);
+  std::deque<Secant> secants;
+  Mask pinned(problem_.settings, false);
+  Mask walled(problem_.settings, false);
+  for (int steps = 0;; ++steps) {
+    const Vector& x = out.point.value;
+    const Vector& gradient = out.score.gradient;
+    if (out.score.residual_df < kLeastResidualDf) {
+      lower.tail(size - problem_.settings) = x.tail(size - problem_.settings);
+    }
+    Matrix hessian = out.score.information;
+    for (const Secant& secant : secants) apply_secant(secant, hessian);
+    const Vector step = box_step(gradient, hessian, (lower - x).cwiseMax(-region.radius()).cwiseMin(0),
+                                 (upper - x).cwiseMin(region.radius()).cwiseMax(0));
+    const double gain = -step.dot(gradient + product(view(hessian), view(step)) / 2);
+    out.held_back.setZero();
+    for (Index j = 0; j < problem_.settings; ++j) {
+      if (!free[j] || x[j] > lower[j] + 1e-9 || gradient[j] <= tolerance) continue;
+      if (walled[j]) out.held_back[coordinates_[j].term] += gradient[j];
+      out.unresolved = out.unresolved || (!walled[j] && lower[j] > coordinates_[j].lower);
+    }
+    const bool hopeless = steps > 1 && out.score.value - kProspect * gain > rival;
+    if (out.unresolved || hopeless || !(gain > tolerance)) return out;
+    if (steps == most_steps_) {
+      out.converged = gain < 1;
+      return out;
+    }
+
+    Point next{x + step, out.point.anchor};
+    const bool finer = follow(next, coordinates_, pinned);
+    Score score = objective_.has_quick_gradient() ? objective_.evaluate(next, free)
+                                                  : objective_.evaluate(next);
+    if (score.too_large >= 0) {
+      // The limit lies within this step, so its midpoint becomes the bound.
+      for (Index j = 0; j < problem_.settings; ++j) {
+        if (coordinates_[j].term != score.too_large || step[j] >= 0) continue;
+        lower[j] = -step[j] < kAnchorBelow ? x[j] : x[j] + step[j] / 2;
+        walled[j] = true;
+      }
+      continue;
+    }
+    if (score.value < out.score.value) {
+      objective_.differentiate(next, free, score);
+      secants.push_back({step, score.gradient - gradient});
+      for (Index i = 0; i < size; ++i) secants.back().change[i] *= free[i] ? 1 : 0;
+      if (objective_.has_quick_gradient() && secants.size() > kSecants) secants.pop_front();
+      if (out.score.value - score.value > gain / 2) region.widen();
+      out.point = std::move(next);
+      out.score = std::move(score);
+      continue;
+    }
+    // A change of anchor moves the score a little, which must not pass for a failed step.
+    bool coarser = false;
+    for (Index j = 0; j < next.anchor.size(); ++j) {
+      if (next.anchor[j] > out.point.anchor[j]) coarser = pinned[j] = true;
+    }
+    if (coarser && gain < kExactLoss) continue;
+    if (!region.narrow(step, score.gradient, problem_.terms)) return out;
+    if (finer && gain < kExactLoss) {
+      const Point anchored{x, next.anchor.cwiseMin(out.point.anchor)};
+      Score again = objective_.evaluate(anchored, free);
+      if (!std::isfinite(again.value)) continue;
+      out.point = anchored;
+      out.score = std::move(again);
+    }
+  }
+}
+
+Outcome Search::descend(const Point& point, double rival) {
+  raise_ceilings(kLivingCeiling);
+  Mask free = lambdas_of(-1);
+  for (Index j = 0; j < problem_.settings; ++j) free[j] = coordinates_[j].open;
+  return newton(point, free, kShapeTolerance, rival);
+}
+
+// Cross-validation can have several minima in a lambda, so its whole range is tried.
+void Search::scan_lambdas(Point& point, const Mask& free) {
+  constexpr double kStep = 2;
+  constexpr double kCeiling = 10;
+  for (Index i = problem_.settings; i < point.value.size(); ++i) {
+    if (!free[i]) continue;
+    double least = objective_.evaluate(point).value;
+    Point trial = point;
+    trial.value[i] = std::log(kCeiling * sizes_[coordinates_[i].term]);
+    for (; trial.value[i] > coordinates_[i].lower; trial.value[i] -= kStep) {
+      const Score score = objective_.evaluate(trial);
+      if (score.value < least - kLambdaTolerance) {
+        least = score.value;
+        point = trial;
+      }
+      if (std::isfinite(score.value) && score.residual_df < 1) break;
+    }
+  }
+}
+
+Outcome Search::profile(const Point& point, Index term, bool thorough) {
+  raise_ceilings(kVanishedCeiling);
+  Point start = point;
+  if (thorough) scan_lambdas(start, lambdas_of(term));
+  return newton(start, lambdas_of(term), kScanTolerance, kInfinity);
+}
+
+void Search::scan_width(Index j, int direction, bool thorough, Outcome& best) {
+  const Coordinate& width = coordinates_[j];
+  Point point = best.point;
+  for (int idle = 0; idle < kScanPatience;) {
+    point.value[j] = next_width(point.value[j], width.span, direction);
+    if (point.value[j] < width.lower || point.value[j] > width.upper) return;
+    if (point.value[j] < width.resolved) {
+      best.unresolved = idle == 0;
+      return;
+    }
+    const Outcome tried = profile(point, width.term, thorough);
+    if (!std::isfinite(tried.score.value)) return;
+    point = tried.point;
+    const double excess = tried.score.value - best.score.value;
+    // Past the span a basis is nearly a polynomial, and its score nearly level.
+    const bool level = point.value[j] > std::log(4 * width.span);
+    idle = excess < -kScanTolerance || (thorough && !level && excess < kHopeless) ? 0 : idle + 1;
+    if (excess < -kScanTolerance) best = tried;
+  }
+}
+
+Outcome Search::settle(Point point, double relaxed, bool thorough) {
+  // Below this cover, whole fractions of the span are too far apart to stand for a width.
+  constexpr double kLeastWholeCover = 1.5;
+  raise_ceilings(kVanishedCeiling);
+  point.anchor.resize(0);
+  Indices stepped;
+  for (Index j = 0; j < problem_.settings; ++j) {
+    const Coordinate& width = coordinates_[j];
+    if (width.span == 0 || !width.open) continue;
+    stepped.push_back(j);
+    const double cover = width.span * std::exp(-point.value[j]);
+    if (cover < kLeastWholeCover) continue;
+    Point whole = point;
+    whole.value[j] = std::log(width.span / std::round(cover));
+    if (whole.value[j] >= width.lower) point = whole;
+  }
+  // Rounding a cover up may have crossed a limit of size.
+  for (int tries = 0; tries < most_steps_ && !objective_.prepare(point); ++tries) {
+    const Index term = objective_.evaluate(point).too_large;
+    for (const Index j : stepped) {
+      if (coordinates_[j].term != term) continue;
+      point.value[j] = next_width(point.value[j], coordinates_[j].span, -1);
+    }
+  }
+  const Mask lambdas = lambdas_of(-1);
+  if (thorough) scan_lambdas(point, lambdas);
+  const double tolerance = stepped.size() > 1 ? kScanTolerance / 10 : kLambdaTolerance;
+  Outcome best = newton(point, lambdas, tolerance, kInfinity);
+  if (!std::isfinite(best.score.value)) return best;
+
+  // A basis that uses nearly all its functions is the likeliest to need more.
+  objective_.prepare(best.point);
+  const Vector used = best.score.term_edf.cwiseQuotient(objective_.solver().counts());
+  std::stable_sort(stepped.begin(), stepped.end(), [&](Index a, Index b) {
+    return used[coordinates_[a].term] > used[coordinates_[b].term];
+  });
+  constexpr double kNearlyAll = 0.6;
+  const double before = best.score.value;
+  for (const Index j : stepped) {
+    const bool lacking = best.score.value > relaxed + kExactLoss &&
+                         (used[coordinates_[j].term] > kNearlyAll || problem_.terms == 1);
+    if (thorough) scan_width(j, -1, true, best);
+    if (thorough || lacking) scan_width(j, 1, thorough, best);
+    if (best.unresolved) return best;
+  }
+  return best.score.value < before ? newton(best.point, lambdas, tolerance, kInfinity) : best;
+}
+
+}  // namespace basisreg

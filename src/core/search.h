@@ -1,0 +1,68 @@
+// The search over all continuous settings and lambdas.
+#ifndef BASISREG_CORE_SEARCH_H
+#define BASISREG_CORE_SEARCH_H
+
+#include <limits>
+#include <vector>
+
+#include "objective.h"
+
+namespace basisreg {
+
+// One entry of a point.
+struct Coordinate {
+  Index term = 0;
+  bool open = true;
+  double lower = -std::numeric_limits<double>::infinity();
+  double upper = std::numeric_limits<double>::infinity();
+  // For a width: the least that its carrier resolves; and the span of its input, if the basis gains
+  // a function at each whole fraction of that.
+  double resolved = -std::numeric_limits<double>::infinity();
+  double span = 0;
+};
+
+struct Outcome {
+  Point point;
+  Score score;
+  bool converged = true;
+  bool unresolved = false;  // A width needs a finer carrier. Search again on one.
+  Vector held_back;         // For each term, what its limit of size still cost.
+};
+
+class Search {
+ public:
+  Search(Problem& problem, Objective& objective, std::vector<Coordinate> settings,
+         const std::vector<bool>& open_lambda, int most_steps);
+
+  // Bounds the lambdas by the sizes of the terms. A term whose `variance` is positive gets the
+  // lambda that makes its prior variance that multiple of the noise variance.
+  Point start(Point point, const Vector& variance, const Vector& floor);
+
+  // Moves everything together by Newton steps, on relaxed bases. It gives up once it has no
+  // prospect of beating `rival`.
+  Outcome descend(const Point& point, double rival);
+
+  // Goes over to the exact bases, and polishes the lambdas. Widths whose exact basis scores clearly
+  // worse than `relaxed` are scanned. With `thorough`, all are, and so are the lambdas.
+  Outcome settle(Point point, double relaxed, bool thorough);
+
+  // The best lambdas of one term, with all else fixed.
+  Outcome profile(const Point& point, Index term, bool thorough);
+
+ private:
+  Outcome newton(Point point, const Mask& free, double tolerance, double rival);
+  Mask lambdas_of(Index term) const;
+  void scan_lambdas(Point& point, const Mask& free);
+  void scan_width(Index j, int direction, bool thorough, Outcome& best);
+  void raise_ceilings(double factor);
+
+  Problem& problem_;
+  Objective& objective_;
+  std::vector<Coordinate> coordinates_;
+  int most_steps_;
+  Vector sizes_;
+};
+
+}  // namespace basisreg
+
+#endif

@@ -1,0 +1,53 @@
+// The look for fine structure. A cycle leaves no trace in the score of a wide basis, but it does in
+// the periodogram of the residuals. Whittle's likelihood then says which width would gain most.
+#ifndef BASISREG_CORE_SPECTRUM_H
+#define BASISREG_CORE_SPECTRUM_H
+
+#include <vector>
+
+#include "types.h"
+
+namespace basisreg {
+
+// Bins along one input. They wrap round, which leaves the periodogram as it is.
+struct Ruler {
+  const double* x = nullptr;
+  double origin = 0;
+  double extent = 1;  // Of the bulk of the input.
+  double period = 1;
+  Index bins = 1;  // A power of 2.
+};
+
+// Bins along one input or two, for each level of a factor.
+struct Probe {
+  std::vector<Ruler> rulers;
+  const int* level = nullptr;  // From 1.
+  Index levels = 1;
+
+  Index size() const;
+  // Adds the weighted residuals of `count` rows, from row `first` on, to their bins.
+  void add(Index first, Index count, const double* residuals, double* sums) const;
+};
+
+// What a term has fitted so far, in units of the noise variance.
+struct Fitted {
+  double edf;
+  double spread;  // The weighted sum of squares of its values.
+  double cover;   // How many widths the bulk of the input spans.
+};
+
+struct Proposal {
+  double gain = 0;       // In log likelihood, less the added charge.
+  double cover = 0;      // As in Fitted.
+  double spread = 0;     // Likewise, as the prior expects it.
+  double strongest = 0;  // The greatest power at any frequency. It is about 1 for noise.
+  double frequency = 0;  // Where that is, in cycles over the bulk.
+};
+
+// `squares` is the expected sum of squares of the weighted residuals, if they are only noise.
+Proposal propose_width(const Probe& probe, const VectorIn& sums, double squares, Fitted fitted,
+                       double most_cover);
+
+}  // namespace basisreg
+
+#endif
