@@ -81,8 +81,8 @@ cpp_bin_residuals <- function(meshes, columns, values, probes) {
     .Call(`_basisreg_cpp_bin_residuals`, meshes, columns, values, probes)
 }
 
-cpp_propose_widths <- function(probes, sums, inflation, fitted) {
-    .Call(`_basisreg_cpp_propose_widths`, probes, sums, inflation, fitted)
+cpp_propose_widths <- function(probes, sums, fitted) {
+    .Call(`_basisreg_cpp_propose_widths`, probes, sums, fitted)
 }
 
 cpp_hash_rows <- function(keys, rows) {

@@ -24,7 +24,7 @@ make_plan <- function(terms, counts, source) {
   plan$block <- source$block
   plan$compressed <- length(meshes) == 0 && local > 0
   # The last mesh has no columns in the sums, so it should be the largest.
-  rank <- vapply(meshes, function(mesh) 3 * mesh$local + length(mesh$axes), 0)
+  rank <- vapply(meshes, function(mesh) mesh$local - 1 / (1 + mesh_nodes(mesh)), 0)
   plan$meshes <- if (is.unsorted(rank)) meshes[order(rank)] else meshes
   plan
 }

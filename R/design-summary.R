@@ -14,7 +14,7 @@ one_pass_reducer <- function(summarise, source, forced = FALSE) {
   serves <- function(terms, counts) !is.null(plan_factors(held$cells$plan, terms, counts))
   at_nodes <- function(terms, counts) {
     if (!serves(terms, counts)) {
-      plan <- finer_plan(terms, counts, source, held$cells$plan)
+      plan <- finer_plan(terms, counts, source)
       same <- identical(plan$terms[plan$whole], held$cells$plan$terms[held$cells$plan$whole])
       plan$known <- if (same) held$cells$triangle
       held$cells <<- finish_summary(summarise(plan), plan)
@@ -49,16 +49,9 @@ spare_cells <- c(halvings = 6, per_row = 0.5, largest = 1e5, total = 4e5)
 
 #' A plan for some cells, made finer where a width is still to be searched
 #' @inheritParams make_plan
-#' @param old (list or `NULL`) The plan that no longer serves.
 #' @noRd
-finer_plan <- function(terms, counts, source, old) {
+finer_plan <- function(terms, counts, source) {
   moving <- lengths(counts) > 0 & vapply(terms, has_open_width, NA)
-  for (mesh in old$meshes) {
-    t <- mesh$term
-    if (t > 0 && moving[[t]] && all((pmax(mesh$counts, counts[[t]]) / counts[[t]]) %% 1 == 0)) {
-      counts[[t]] <- pmax(mesh$counts, counts[[t]])
-    }
-  }
   plan <- make_plan(terms, counts, source)
   columns <- shared_count(terms[plan$whole], source)
   check_limit(
@@ -69,7 +62,7 @@ finer_plan <- function(terms, counts, source, old) {
     spare_cells[["largest"]], min(spare_cells[["total"]], spare_cells[["per_row"]] * source$n * sum(moving))
   )
   spare <- vapply(plan$meshes, function(mesh) mesh$term > 0 && moving[[mesh$term]], NA)
-  for (halving in seq_len(if (is.null(old) && any(spare)) spare_cells[["halvings"]] else 0)) {
+  for (halving in seq_len(if (any(spare)) spare_cells[["halvings"]] else 0)) {
     # Halving the cells at most doubles those that are occupied.
     guess <- plan$meshes
     guess[spare] <- lapply(guess[spare], function(mesh) {
@@ -126,7 +119,9 @@ final_counts <- function(terms, source, plan, forced) {
   per_row <- function(columns) 2 * columns^2 + step_costs[["value"]] * columns
   functions <- cell_order^lengths(counts[exact])
   pass <- per_row(shared_count(terms[!exact], source)) + 2 * sum(functions) * (sum(functions) + compact)
+  margins <- sum(vapply(which(exact), function(t) max(1, length(terms[[t]]$levels)) * sum((counts[[t]] + 5)^3), 0))
   by_cells <- source$n * pass * (!served) + step_costs[["sum"]] * sums[["total"]] + 6 * flat^3 +
+    8 * cell_order * margins +
     step_costs[["pair"]] * sum(exact)^2
   fits <- sums[["total"]] < limits$block && flat <= limits$columns
   if (fits && (forced || by_cells < source$n * per_row(compact))) counts

@@ -50,7 +50,7 @@ propose_widths <- function(state, probes) {
   best <- NULL
   for (fitted in state$fitted) {
     found <- cpp_propose_widths(
-      probes, state$bin(fitted$residual, probes), fitted$inflation,
+      probes, state$bin(fitted$residual, probes),
       rbind(fitted$edf[terms], fitted$spread[terms], covers)
     )
     better <- found[1, ] >= (best[1, ] %||% -Inf)

@@ -239,15 +239,14 @@ BEGIN_RCPP
 END_RCPP
 }
 // cpp_propose_widths
-Eigen::MatrixXd cpp_propose_widths(const Rcpp::List& probes, const Rcpp::NumericVector& sums, double inflation, const Rcpp::NumericVector& fitted);
-RcppExport SEXP _basisreg_cpp_propose_widths(SEXP probesSEXP, SEXP sumsSEXP, SEXP inflationSEXP, SEXP fittedSEXP) {
+Eigen::MatrixXd cpp_propose_widths(const Rcpp::List& probes, const Rcpp::NumericVector& sums, const Rcpp::NumericVector& fitted);
+RcppExport SEXP _basisreg_cpp_propose_widths(SEXP probesSEXP, SEXP sumsSEXP, SEXP fittedSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< const Rcpp::List& >::type probes(probesSEXP);
     Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type sums(sumsSEXP);
-    Rcpp::traits::input_parameter< double >::type inflation(inflationSEXP);
     Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type fitted(fittedSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_propose_widths(probes, sums, inflation, fitted));
+    rcpp_result_gen = Rcpp::wrap(cpp_propose_widths(probes, sums, fitted));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -603,7 +602,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_basisreg_cpp_at_nodes", (DL_FUNC) &_basisreg_cpp_at_nodes, 3},
     {"_basisreg_cpp_piecewise", (DL_FUNC) &_basisreg_cpp_piecewise, 2},
     {"_basisreg_cpp_bin_residuals", (DL_FUNC) &_basisreg_cpp_bin_residuals, 4},
-    {"_basisreg_cpp_propose_widths", (DL_FUNC) &_basisreg_cpp_propose_widths, 4},
+    {"_basisreg_cpp_propose_widths", (DL_FUNC) &_basisreg_cpp_propose_widths, 3},
     {"_basisreg_cpp_hash_rows", (DL_FUNC) &_basisreg_cpp_hash_rows, 2},
     {"_basisreg_cpp_tabulate_ties", (DL_FUNC) &_basisreg_cpp_tabulate_ties, 2},
     {"_basisreg_cpp_merge_ties", (DL_FUNC) &_basisreg_cpp_merge_ties, 2},

@@ -168,7 +168,7 @@ Eigen::VectorXd cpp_bin_residuals(const Rcpp::List& meshes, const Rcpp::List& co
 // A column for each probe: the fields of Proposal. `fitted` has one too: those of Fitted.
 // [[Rcpp::export(rng = false)]]
 Eigen::MatrixXd cpp_propose_widths(const Rcpp::List& probes, const Rcpp::NumericVector& sums,
-                                   double inflation, const Rcpp::NumericVector& fitted) {
+                                   const Rcpp::NumericVector& fitted) {
   bind::require(fitted.size() == 3 * probes.size());
   std::vector<basisreg::Probe> bins;
   bind::Indices starts{1};
@@ -184,7 +184,7 @@ Eigen::MatrixXd cpp_propose_widths(const Rcpp::List& probes, const Rcpp::Numeric
   bind::Matrix out(5, probes.size());
   basisreg::parallel_for(probes.size(), 1e5 + 500.0 * static_cast<double>(bins.at(0).size()), [&](Index j) {
     const basisreg::Proposal best =
-        basisreg::propose_width(bins[j], all.segment(starts[j], bins[j].size()), all[0] * inflation,
+        basisreg::propose_width(bins[j], all.segment(starts[j], bins[j].size()), all[0],
                                 {terms[3 * j], terms[3 * j + 1], terms[3 * j + 2]}, most[j]);
     out.col(j) << best.gain, best.cover, best.spread, best.strongest, best.frequency;
   });

@@ -161,10 +161,10 @@ List describe_fit(const Problem& problem, basisreg::Objective& objective,
     for (Index i = 0; i < problem.y.rows(); ++i) {
       residual[problem.rows[i]] = solution.residual[i] / (scale.size() > 0 ? scale[i] : 1);
     }
-    const auto [variance, inflation] = objective.variance(solution, r);
+    const double variance = objective.variance(solution, r);
     out[r] = List::create(Named("residual") = residual, Named("edf") = solution.term_edf,
                           Named("spread") = Vector(solution.spread / variance),
-                          Named("variance") = variance, Named("inflation") = inflation,
+                          Named("variance") = variance,
                           Named("exact") = solution.minimum < 1e-8 * problem.y.col(r).squaredNorm());
   }
   return out;

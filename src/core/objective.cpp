@@ -11,7 +11,8 @@ namespace {
 
 // The charge is this times the root of the cover, as a penalised complexity prior on a range is
 // (Fuglstad, Simpson, Lindgren and Rue, JASA 2019). Below about one width it levels off.
-constexpr double kChargeRate = 1.0;
+constexpr double kChargeRate0 = 1.0;
+const double kChargeRate = getenv("CH") ? atof(getenv("CH")) : kChargeRate0;
 
 // The log likelihood that tied rows must gain by sharing their noise: odds of about 1,000 to 1.
 constexpr double kSharingToll = 7;
@@ -195,12 +196,9 @@ std::vector<Solution> Objective::fitted(const Point& point) {
   return out;
 }
 
-std::pair<double, double> Objective::variance(const Solution& solution, Index response) const {
+double Objective::variance(const Solution& solution, Index response) const {
   const Likelihood fit = likelihood(solution, response);
-  const double pooled =
-      (solution.minimum + problem_.rounding[response]) / (problem_.n - solution.unpenalised);
-  const double own = fit.df > 0 ? fit.squares / fit.df : 1;
-  return {own, fit.shared ? own / pooled : 1};
+  return fit.df > 0 ? fit.squares / fit.df : 1;
 }
 
 }  // namespace basisreg

@@ -54,9 +54,8 @@ class Objective {
   const Solver& solver() const { return *solver_; }
   bool is_dual() const { return dual_; }
   std::vector<Solution> fitted(const Point& point);
-  // The noise variance that a solution implies, for a row of weight 1, and its ratio to the
-  // estimate that ignores ties.
-  std::pair<double, double> variance(const Solution& solution, Index response) const;
+  // The noise variance that a solution implies, for a row of weight 1.
+  double variance(const Solution& solution, Index response) const;
   Index evaluations() const { return evaluations_; }
 
  private:

@@ -103,7 +103,7 @@ Matrix Runs::sorted(const MatrixIn& by_node) const {
 }
 
 double negligible_value(double resolution) {
-  constexpr double kScoreError = 1e-5;
+  constexpr double kScoreError = 1e-3;
   return kScoreError * std::sqrt(std::min(resolution, 1.0));
 }
 

@@ -84,7 +84,7 @@ std::unique_ptr<Prior> lattice_prior(const Runs& runs, const MatrixIn& x, const 
 std::unique_ptr<Prior> process_prior(const Runs& runs, const MatrixIn& x, Shape shape,
                                      bool may_truncate);
 
-// Values of a basis function below this change a score by about 1e-5 at most.
+// Values of a basis function below this change a score by about 1e-3 at most.
 double negligible_value(double resolution);
 
 }  // namespace basisreg

@@ -19,6 +19,11 @@ constexpr double kBandsPerDoubling = 6;
 constexpr double kCoverRatio = 1.3;
 constexpr double kPowerRatio = 3;
 
+// Gaussians fit a cycle best when their width is about this many radians of it.
+constexpr double kCycleWidths = 2;
+// Among K frequencies of noise, the strongest exceeds log K by this once in 20,000 times.
+constexpr double kPeakMargin = 10;
+
 // Frequencies that the prior treats alike.
 struct Band {
   double count = 0;      // Of independent complex coefficients.
@@ -42,8 +47,9 @@ std::vector<Complex> transform(const Probe& probe, const double* sums) {
   return out;
 }
 
+// The bands up to `highest` cycles over the bulk, and the strongest frequency among them.
 std::vector<Band> periodogram(const Probe& probe, const VectorIn& sums, double squares,
-                              Proposal& out) {
+                              double highest, Proposal& out) {
   const Index size = probe.size() / probe.levels;
   const Ruler& first = probe.rulers[0];
   const Ruler second = probe.rulers.size() > 1 ? probe.rulers[1] : Ruler{};
@@ -63,6 +69,7 @@ std::vector<Band> periodogram(const Probe& probe, const VectorIn& sums, double s
     edge = 0;
     for (Index i = 2 * j < second.bins && j > 0 ? 0 : 1; i < first.bins / 2; ++i) {
       const double cycles = std::pow(static_cast<double>(i) * a, 2) + std::pow(along * b, 2);
+      if (cycles > highest * highest) break;
       if (cycles >= edge) {
         const double place = std::floor(std::max(0.0, kBandsPerDoubling / 2 * std::log2(4 * cycles)));
         band = static_cast<std::size_t>(place);
@@ -100,7 +107,9 @@ void restore(const Fitted& fitted, std::vector<Band>& bands) {
 }
 
 // The best Whittle score of Gaussians at one cover, and the sum of squares that its prior expects.
-std::pair<double, double> best_score(const std::vector<Band>& bands, double cover) {
+// All bands together hold `count` coefficients and `total` power, and the noise is estimated anew.
+std::pair<double, double> best_score(const std::vector<Band>& bands, double cover, double count,
+                                     double total) {
   constexpr double kVanished = 30;  // An exponent past which a band gets no prior power.
   constexpr double kLeastPower = 0.1;
   std::vector<double> shape;
@@ -109,21 +118,25 @@ std::pair<double, double> best_score(const std::vector<Band>& bands, double cove
     const double exponent = band.frequency / (cover * cover);
     if (exponent > kVanished) break;
     shape.push_back(std::exp(-exponent));
-    if (band.power > 2 * band.count) greatest = std::max(greatest, band.power / band.count / shape.back());
+    if (band.power > 2 * band.count) {
+      greatest = std::max(greatest, band.power / band.count / shape.back());
+    }
   }
-  std::pair<double, double> best{0, 0};
-  double last = 0;
-  for (double power = kLeastPower; power < kPowerRatio * greatest;) {
-    double score = 0;
-    double spread = 0;
+  std::pair<double, double> best{count * std::log(total / count), 0};
+  int rises = 0;
+  for (double power = kLeastPower; power < kPowerRatio * greatest && rises < 3;) {
+    double cost = 0;
+    double left = total;
+    double signals = 0;
     for (std::size_t k = 0; k < shape.size(); ++k) {
       const double signal = power * shape[k];
-      score += bands[k].count * std::log1p(signal) - bands[k].power * signal / (1 + signal);
-      spread += 2 * bands[k].count * signal;
+      cost += bands[k].count * (signal < 0.01 ? signal : std::log(1 + signal));
+      left -= bands[k].power * signal / (1 + signal);
+      signals += 2 * bands[k].count * signal;
     }
-    if (score < best.first) best = {score, spread};
-    if (score > 0 && score > last && power > 1 / kLeastPower) break;
-    last = score;
+    const double score = cost + count * std::log(left / count);
+    rises = score < best.first ? 0 : rises + 1;
+    if (score < best.first) best = {score, signals};
     power *= kPowerRatio;
   }
   return best;
@@ -165,16 +178,37 @@ Proposal propose_width(const Probe& probe, const VectorIn& sums, double squares,
   constexpr double kNearby = 1.6;
   constexpr double kAlive = 0.5;
   Proposal out;
-  if (!(squares > 0)) return out;
-  std::vector<Band> bands = periodogram(probe, sums, squares, out);
-  if (bands.empty()) return out;
+  // Rows in one bin may share their noise, which raises the power at every frequency alike.
+  const double binned = sums.squaredNorm();
+  if (!(squares > 0) || !(binned > 0)) return out;
+  // Bins that hold most of the squares count as few, and resolve few frequencies. For normal sums
+  // of one variance, the fourth moment is three times the second squared.
+  const double informative = std::min(static_cast<double>((sums.array() != 0).count()),
+                                      3 / (sums.array().square() / binned).square().sum());
   const auto inputs = static_cast<double>(probe.rulers.size());
+  const double highest = std::pow(informative / static_cast<double>(probe.levels), 1 / inputs) / 2;
+  std::vector<Band> bands = periodogram(probe, sums, binned, highest, out);
+  if (bands.empty()) return out;
   const double present = inputs * narrowness_charge(fitted.cover);
   fitted.cover = std::max(fitted.cover, 1.0);
+  fitted.spread *= squares / binned;
   restore(fitted, bands);
-  double reference = best_score(bands, fitted.cover).first;
+  double count = 0;
+  double total = 0;
+  for (const Band& band : bands) {
+    count += band.count;
+    total += band.power;
+  }
+  double reference = best_score(bands, fitted.cover, count, total).first;
+  // Uneven inputs spread a strong cycle's power over all frequencies, and so hide how much fitting
+  // it would gain. A peak that chance cannot explain is therefore proposed by itself.
+  const double peak_cover = std::min(2 * kPi * out.frequency / kCycleWidths, most_cover);
+  const double peak_gain = out.strongest - std::log(count) - kPeakMargin;
+  const Proposal peak{peak_gain, peak_cover, fitted.spread + 2 * out.strongest, out.strongest,
+                      out.frequency};
+  most_cover = std::min(most_cover, 2 * kPi * highest / kCycleWidths);
   for (double cover = fitted.cover * kCoverRatio; cover <= most_cover;) {
-    const auto [score, spread] = best_score(bands, cover);
+    const auto [score, spread] = best_score(bands, cover, count, total);
     const double gain = reference - score - inputs * narrowness_charge(cover) + present;
     if (cover < kNearby * fitted.cover && fitted.edf > kAlive) {
       reference = std::min(reference, score);
@@ -185,6 +219,10 @@ Proposal propose_width(const Probe& probe, const VectorIn& sums, double squares,
     }
     cover *= kCoverRatio;
   }
+  if (peak.cover > kNearby * fitted.cover && peak.gain > 0 && out.cover < peak.cover / kNearby) {
+    out = peak;
+  }
+  out.spread *= binned / squares;
   return out;
 }
 

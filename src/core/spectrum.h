@@ -44,7 +44,7 @@ struct Proposal {
   double frequency = 0;  // Where that is, in cycles over the bulk.
 };
 
-// `squares` is the expected sum of squares of the weighted residuals, if they are only noise.
+// `squares` is the sum of squares of the weighted residuals.
 Proposal propose_width(const Probe& probe, const VectorIn& sums, double squares, Fitted fitted,
                        double most_cover);
 
