@@ -23,7 +23,7 @@ gram_precision <- 1e-14
 #' @param state (list) From `new_search()`.
 #' @param criterion (string) A name in `criterion_names`.
 #' @return The problem; with `resolved`, for each setting the least value that its carrier allows,
-#'   and `bin(residual, probes)`, which sums the residuals of a fit in the bins of some probes.
+#'   and `bin(fitted, probes)`, which sums the residuals of a fit in the bins of some probes.
 #' @noRd
 search_problem <- function(source, state, criterion) {
   form <- problem_form(source, state$terms, criterion)
@@ -34,7 +34,7 @@ search_problem <- function(source, state, criterion) {
   )
   ties <- if (criterion == "reml" || (criterion == "gcv" && state$shared)) source$ties()
   c(problem, list(
-    n = source$n, weight = problem$weight %||% source$weight, levels = source$block$levels,
+    n = source$n, weight = problem$total %||% source$weight, levels = source$block$levels,
     rounding = source$rounding + gram_precision * (problem$squares %||% 0), ties = ties
   ))
 }
@@ -102,9 +102,13 @@ row_carrier <- function(source, state, criterion) {
       weights = rows$weights, fold = if (criterion == "kfold") rows$folds,
       place = if (rows$n > carrier_rows[[1]]) row_places(state, rows)
     )),
-    weight = if (!is.null(rows$weights)) sum(rows$weights),
-    bin = function(residual, probes) {
-      cpp_bin_residuals(list(), column_set(list(residual), rows), 1, place_probes(probes, terms, rows))
+    total = if (!is.null(rows$weights)) sum(rows$weights),
+    bin = function(fitted, probes) {
+      for (k in seq_along(probes)) probes[[k]]$curve <- probes[[k]]$curve * (1 + probes[[k]]$term)
+      cpp_bin_residuals(
+        list(), column_set(list(fitted$residual, fitted$parts), rows), c(1, double(length(terms))),
+        place_probes(probes, terms, rows)
+      )
     }
   )
 }
@@ -212,7 +216,10 @@ cell_carriers <- function(source, state) {
   list(
     rows = first_carrier(whole$x, whole$y, NULL, blocks_of(plan$whole & !is_local, FALSE), NULL),
     meshes = meshes, cross = summary$sums$cross, resolved = resolved,
-    squares = colSums(whole$y^2), bin = function(residual, probes) {
+    squares = colSums(whole$y^2), bin = function(fitted, probes) {
+      meshed <- vapply(plan$meshes, `[[`, 0, "term")
+      for (k in seq_along(probes)) probes[[k]]$curve <- probes[[k]]$curve * match(probes[[k]]$term, meshed)
+      residual <- fitted$residual
       first <- seq_len(nrow(summary$r))
       multiples <- double(ncol(summary$r))
       multiples[summary$kept] <- backsolve(summary$r[, summary$kept, drop = FALSE], residual[first])

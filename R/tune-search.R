@@ -67,7 +67,7 @@ search_settings <- function(source, state, control, effort) {
   }
   # One lambda by itself is quick to scan, and may have no natural start.
   alone <- global && length(state$terms) == 1 && length(state$value) == 0
-  finish_search(run_search(source, state, control, "settle", rival = state$score, thorough = alone))
+  finish_search(run_search(source, state, control, "settle", rival = state$score - state$amplitude, thorough = alone))
 }
 
 #' Find the best region of the continuous settings, and choose the discrete ones
@@ -116,7 +116,7 @@ cross_validate <- function(source, state, control, global) {
   if (global) state <- choose_candidates(source, state, control)
   alone <- global && length(state$terms) == 1 && length(state$value) <= 1
   if (length(state$value) > 0) state <- run_search(source, state, control, "descend")
-  finish_search(run_search(source, state, control, "settle", rival = state$score, thorough = alone))
+  finish_search(run_search(source, state, control, "settle", rival = state$score - state$amplitude, thorough = alone))
 }
 
 #' Fold labels for some rows: the user's own, or else dealt out in the order of the rows' values

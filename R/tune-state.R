@@ -31,7 +31,7 @@ new_search <- function(terms, lambda, responses, earlier = NULL) {
   lambda[is.na(lambda)] <- 1
   state <- list(
     terms = terms, lambda = earlier %||% matrix(lambda, length(terms), responses), open = open,
-    variance = open * is.null(earlier) * starting_variance, score = Inf, converged = TRUE,
+    variance = open * is.null(earlier) * starting_variance, score = Inf, amplitude = 0, converged = TRUE,
     shared = FALSE, held_back = double(length(terms)), traces = vector("list", length(terms))
   )
   with_space(state)
@@ -156,7 +156,7 @@ run_search <- function(source, state, control, name, ...) {
     if (length(found$anchor) > 0) state$anchor <- found$anchor
     if (!found$unresolved) break
   }
-  kept <- c("score", "gradient", "information", "fitted")
+  kept <- c("score", "amplitude", "gradient", "information", "fitted")
   state[c(kept, "bin")] <- c(found[kept], list(problem$bin))
   state$converged <- found$converged
   if (name == "descend") state$held_back <- found$held_back

@@ -3,7 +3,7 @@
 # tried in earnest, and kept if it scores better.
 
 # A proposal must promise this much log likelihood, after its charge, to be worth a trial.
-least_promise <- 2
+least_promise <- 1
 
 # Bins along one input, and along each of two: enough for the finest basis that the search allows.
 most_bins <- c(8192, 64)
@@ -32,7 +32,7 @@ make_probes <- function(state, n) {
       probes[[length(probes) + 1]] <- list(
         term = term$id, inputs = as.double(inputs), places = own, origin = survey$extent[1, inputs],
         extent = extent, period = extent * if (plane) 1 else 2, bins = rep(bins, length(inputs)),
-        levels = levels, most = most
+        levels = levels, most = most, curve = as.double(length(places) == 1 && levels == 1)
       )
     }
   }
@@ -50,8 +50,8 @@ propose_widths <- function(state, probes) {
   best <- NULL
   for (fitted in state$fitted) {
     found <- cpp_propose_widths(
-      probes, state$bin(fitted$residual, probes),
-      rbind(fitted$edf[terms], fitted$spread[terms], covers)
+      probes, state$bin(fitted, probes),
+      rbind(fitted$edf[terms], fitted$spread[terms], covers, fitted$variance, fitted$df)
     )
     better <- found[1, ] >= (best[1, ] %||% -Inf)
     if (is.null(best)) best <- found else best[, better] <- found[, better]

@@ -8,6 +8,7 @@
 #include "core/columns.h"
 #include "core/piecewise.h"
 #include "core/runtime.h"
+#include "core/scan.h"
 #include "core/simd.h"
 #include "core/ties.h"
 
@@ -82,6 +83,7 @@ basisreg::Probe as_probe(SEXP probe, Index rows) {
   }
   out.level = bind::labels(field(probe, "level"), rows);
   out.levels = static_cast<Index>(number(probe, "levels"));
+  out.curve = static_cast<Index>(number(probe, "curve")) - 1;
   return out;
 }
 
@@ -169,7 +171,7 @@ Eigen::VectorXd cpp_bin_residuals(const Rcpp::List& meshes, const Rcpp::List& co
 // [[Rcpp::export(rng = false)]]
 Eigen::MatrixXd cpp_propose_widths(const Rcpp::List& probes, const Rcpp::NumericVector& sums,
                                    const Rcpp::NumericVector& fitted) {
-  bind::require(fitted.size() == 3 * probes.size());
+  bind::require(fitted.size() == 5 * probes.size());
   std::vector<basisreg::Probe> bins;
   bind::Indices starts{1};
   bind::Vector most(probes.size());
@@ -180,12 +182,17 @@ Eigen::MatrixXd cpp_propose_widths(const Rcpp::List& probes, const Rcpp::Numeric
   }
   bind::require(starts.back() == sums.size());
   const auto all = bind::vector(sums);
-  const auto terms = bind::vector(fitted);
+  const auto terms = bind::matrix(fitted);
   bind::Matrix out(5, probes.size());
   basisreg::parallel_for(probes.size(), 1e5 + 500.0 * static_cast<double>(bins.at(0).size()), [&](Index j) {
-    const basisreg::Proposal best =
-        basisreg::propose_width(bins[j], all.segment(starts[j], bins[j].size()), all[0],
-                                {terms[3 * j], terms[3 * j + 1], terms[3 * j + 2]}, most[j]);
+    const basisreg::Probe& probe = bins[j];
+    const basisreg::Fitted term{terms(0, j), terms(1, j), terms(2, j), terms(3, j), terms(4, j)};
+    const auto own = all.segment(starts[j], probe.size());
+    const bool scanned = probe.curve >= 0;
+    basisreg::Proposal best = basisreg::propose_width(probe, own.head(probe.fine_size()), all[0], term,
+                                scanned ? basisreg::kMostScannedCover : 0, most[j]);
+    const basisreg::Proposal coarse = scanned ? basisreg::scan_widths(probe, own.tail(3 * basisreg::kCoarseBins), term, most[j]) : best;
+    if (coarse.gain > best.gain) best = {coarse.gain, coarse.cover, coarse.spread, best.strongest, best.frequency};
     out.col(j) << best.gain, best.cover, best.spread, best.strongest, best.frequency;
   });
   return out;

@@ -149,6 +149,15 @@ std::vector<basisreg::Coordinate> as_coordinates(SEXP space, Index size) {
   return out;
 }
 
+std::vector<basisreg::Charged> as_charged(SEXP space, double rate) {
+  std::vector<basisreg::Charged> out;
+  for (Index j = 0; j < Rf_xlength(field(space, "term")); ++j) {
+    const auto at = [&](const char* name) { return bind::vector(field(space, name))[j]; };
+    out.push_back({static_cast<Index>(at("term")) - 1, rate * at("extent"), rate * at("steps") > 0});
+  }
+  return out;
+}
+
 // The residuals at the nodes, with rows back in their own order, and what each term has fitted.
 List describe_fit(const Problem& problem, basisreg::Objective& objective,
                   const basisreg::Point& point) {
@@ -158,13 +167,16 @@ List describe_fit(const Problem& problem, basisreg::Objective& objective,
     const basisreg::Solution& solution = solutions[r];
     Vector residual = solution.residual;
     const Vector& scale = problem.carriers[0].scale;
+    Matrix parts(solution.curves.rows(), solution.curves.cols());
     for (Index i = 0; i < problem.y.rows(); ++i) {
-      residual[problem.rows[i]] = solution.residual[i] / (scale.size() > 0 ? scale[i] : 1);
+      const double unscale = scale.size() > 0 ? 1 / scale[i] : 1;
+      residual[problem.rows[i]] = solution.residual[i] * unscale;
+      parts.row(problem.rows[i]) = solution.curves.row(i) * -unscale;
     }
-    const double variance = objective.variance(solution, r);
+    const auto [variance, df] = objective.variance(solution, r);
     out[r] = List::create(Named("residual") = residual, Named("edf") = solution.term_edf,
                           Named("spread") = Vector(solution.spread / variance),
-                          Named("variance") = variance,
+                          Named("variance") = variance, Named("df") = df, Named("parts") = parts,
                           Named("exact") = solution.minimum < 1e-8 * problem.y.col(r).squaredNorm());
   }
   return out;
@@ -177,7 +189,7 @@ Rcpp::List cpp_search(const Rcpp::List& reduced, const Rcpp::List& space, const 
                       const Rcpp::List& task) {
   Problem problem = as_problem(reduced, state);
   basisreg::Objective objective(problem, static_cast<basisreg::Criterion>(count(task, "criterion")),
-                                number(task, "charged") * bind::vector(field(space, "extent")), number(task, "guarded") != 0);
+                                as_charged(space, number(task, "charged") != 0 ? 1 : 0), number(task, "guarded") != 0);
   basisreg::Search search(problem, objective, as_coordinates(space, problem.settings),
                           Rcpp::as<std::vector<bool>>(field(state, "open")),
                           static_cast<int>(number(task, "steps")));
@@ -204,7 +216,7 @@ Rcpp::List cpp_search(const Rcpp::List& reduced, const Rcpp::List& space, const 
       Named("value") = Vector(found.point.value.head(problem.settings)),
       Named("anchor") = found.point.anchor,
       Named("lambda") = Vector(found.point.value.tail(lambda.size()).array().exp()),
-      Named("score") = found.score.value, Named("gradient") = found.score.gradient,
+      Named("score") = found.score.value, Named("amplitude") = found.score.amplitude, Named("gradient") = found.score.gradient,
       Named("information") = found.score.information, Named("shared") = found.score.shared,
       Named("converged") = found.converged, Named("unresolved") = found.unresolved,
       Named("held_back") = found.held_back, Named("dual") = objective.is_dual(),

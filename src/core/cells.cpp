@@ -258,18 +258,23 @@ Vector bin_residuals(const std::vector<Mesh>& meshes, const Columns& data,
   for (const Probe& probe : probes) size += probe.size();
   const auto add = [&](Index first, Index rows, Weighted block, double* sums) {
     Vector residuals = Vector::Zero(rows);
+    Matrix functions = Matrix::Zero(rows, static_cast<Index>(meshes.size()));
     const double* own = coefficients.data() + data.count();
-    for (const Mesh& mesh : meshes) {
-      Places(mesh, first, rows).add_function(own, residuals.data());
-      own += mesh.order() * mesh.panels();
+    for (Index m = 0; m < functions.cols(); ++m) {
+      Places(meshes[m], first, rows).add_function(own, &functions(0, m));
+      own += meshes[m].order() * meshes[m].panels();
+      if (data.weights != nullptr) {
+        functions.col(m).array() *= Eigen::Map<const Eigen::ArrayXd>(block.weights, rows);
+      }
+      residuals += functions.col(m);
     }
-    residuals.array() *= Eigen::Map<const Eigen::ArrayXd>(block.weights, rows);
     for (Index j = 0; j < block.count; ++j) {
       kernels().axpy(rows, coefficients[j], block.columns + j * block.stride, residuals.data());
     }
     *sums++ += residuals.squaredNorm();
     for (const Probe& probe : probes) {
-      probe.add(first, rows, residuals.data(), sums);
+      const double* part = probe.curve < 0 ? nullptr : meshes.empty() ? block.columns + probe.curve * block.stride : &functions(0, probe.curve);
+      probe.add(first, rows, block.weights, residuals.data(), part, sums);
       sums += probe.size();
     }
   };

@@ -56,6 +56,7 @@ void evaluate_piecewise(const Mesh& mesh, const MatrixIn& coefficients, MatrixOu
 
 // Residuals are the data times the first of `coefficients`, plus the functions of each mesh times
 // the others. Returns the sum of squares of the weighted residuals, then their sums in each probe.
+// A probe's curve is that of a mesh or, with no mesh, a column of the data.
 Vector bin_residuals(const std::vector<Mesh>& meshes, const Columns& data,
                      const VectorIn& coefficients, const std::vector<Probe>& probes);
 

@@ -273,7 +273,7 @@ std::vector<ColumnSlope> Normal::slopes(const Arrow& inverse, const Vector& beta
       for (Index j = 0; j < block.settings; ++j) {
         std::vector<Matrix> pieces = block.prior->differentiate(j, held_[c][b].basis);
         ColumnSlope& slope = out[block.first_setting + j];
-        slope = {0, Vector::Zero(carrier.nodes), Vector::Zero(beta.size())};
+        slope = {0, 0, Vector::Zero(carrier.nodes), Vector::Zero(beta.size())};
         for (std::size_t p = 0; p < sheets_[c].size(); ++p) {
           const Sheet& sheet = sheets_[c][p];
           const Panel& panel = *sheet.panel;
@@ -285,6 +285,7 @@ std::vector<ColumnSlope> Normal::slopes(const Arrow& inverse, const Vector& beta
             const Index column = sheet.starts[b] + k;
             const Index place = gram_.layout.place(panel.level, sheet.columns[column]);
             slope.trace += 2 * simd.dot(panel.size, &values(0, k), &sensitive[c][p](0, column));
+            slope.growth += 2 * simd.dot(panel.size, &values(0, k), &sheet.gram_values()(0, column));
             simd.axpy(panel.size, beta[place], &values(0, k),
                       &slope.moved[panel.first - carrier.first]);
             slope.pulled[place] += simd.dot(panel.size, &values(0, k), &a[panel.first]);

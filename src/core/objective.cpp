@@ -11,7 +11,7 @@ namespace {
 
 // The charge is this times the root of the cover, as a penalised complexity prior on a range is
 // (Fuglstad, Simpson, Lindgren and Rue, JASA 2019). Below about one width it levels off.
-constexpr double kChargeRate0 = 1.0;
+constexpr double kChargeRate0 = 0.6;
 const double kChargeRate = getenv("CH") ? atof(getenv("CH")) : kChargeRate0;
 
 // The log likelihood that tied rows must gain by sharing their noise: odds of about 1,000 to 1.
@@ -34,8 +34,8 @@ double profiled(double df, double squares) { return df > 0 ? df / 2 * std::log(s
 
 double narrowness_charge(double cover) { return kChargeRate * std::pow(1 + cover * cover, 0.25); }
 
-Objective::Objective(Problem& problem, Criterion criterion, Vector extent, bool guarded)
-    : problem_(problem), criterion_(criterion), extent_(std::move(extent)), guarded_(guarded),
+Objective::Objective(Problem& problem, Criterion criterion, std::vector<Charged> settings, bool guarded)
+    : problem_(problem), criterion_(criterion), settings_(std::move(settings)), guarded_(guarded),
       solver_(primal_solver(problem)) {}
 
 Vector Objective::lambda(const Point& point, Index response) const {
@@ -121,6 +121,7 @@ Score Objective::score(const Point& point, Criterion criterion, const Mask* free
     out.residual_df = std::min(out.residual_df, problem_.n - solution.edf);
     if (solution.term_edf.size() > 0) out.term_edf = out.term_edf.cwiseMax(solution.term_edf);
     if (free != nullptr) add_slopes(solution, fit, r, out);
+    if (point.anchor.size() > 0) add_amplitudes(solution, fit, lambda(point, r), r, out);
   }
   add_charges(point, out);
   if (!std::isfinite(out.value) || !out.gradient.allFinite()) return {};
@@ -146,10 +147,38 @@ void Objective::add_slopes(const Solution& solution, const Likelihood& fit, Inde
   }
 }
 
+// A wide grid with huge coefficients can fit as well as a narrower one, but swings wildly just
+// beyond the data. So while its width is being chosen, its prior standard deviation has a
+// half-Cauchy prior, whose scale is the standard deviation of the response.
+void Objective::add_amplitudes(const Solution& solution, const Likelihood& fit,
+                               const Vector& lambda, Index response, Score& to) const {
+  static const double rate = getenv("AM") ? atof(getenv("AM")) : 1;
+  const Index shapes = problem_.settings;
+  const Vector sizes = solver_->sizes();
+  const double total = problem_.y.col(response).squaredNorm() + problem_.rounding[response];
+  const auto place = [&](Index j) { return j < shapes ? j : j + response * problem_.terms; };
+  for (Index first = 0; first < shapes; ++first) {
+    const Index t = settings_[first].term;
+    const bool repeated = first > 0 && settings_[first - 1].stepped && settings_[first - 1].term == t;
+    if (!settings_[first].stepped || repeated || fit.df <= 0) continue;
+    const double ratio = sizes[t] / lambda[t] * fit.squares / fit.df / total;
+    to.amplitude += rate * std::log1p(ratio);
+    to.value += rate * std::log1p(ratio);
+    if (to.gradient.size() == 0) continue;
+    const double share = ratio / (1 + ratio);
+    for (Index j = 0; j < solution.gains.size(); ++j) {
+      const bool own = j < shapes && settings_[j].term == t;
+      to.gradient[place(j)] += rate * share * ((own ? solution.growth[j] / sizes[t] : 0) - solution.gains[j] / fit.squares);
+    }
+    to.gradient[place(shapes + t)] -= rate * share;
+    to.information(place(shapes + t), place(shapes + t)) += rate * share * (1 - share);
+  }
+}
+
 void Objective::add_charges(const Point& point, Score& to) const {
   for (Index j = 0; j < problem_.settings; ++j) {
-    if (extent_[j] == 0) continue;
-    const double cover = extent_[j] * std::exp(-point.value[j]);
+    if (settings_[j].extent == 0) continue;
+    const double cover = settings_[j].extent * std::exp(-point.value[j]);
     const double charge = narrowness_charge(cover);
     to.value += charge;
     if (to.gradient.size() == 0) continue;
@@ -196,9 +225,9 @@ std::vector<Solution> Objective::fitted(const Point& point) {
   return out;
 }
 
-double Objective::variance(const Solution& solution, Index response) const {
+std::pair<double, double> Objective::variance(const Solution& solution, Index response) const {
   const Likelihood fit = likelihood(solution, response);
-  return fit.df > 0 ? fit.squares / fit.df : 1;
+  return {fit.df > 0 ? fit.squares / fit.df : 1, fit.df};
 }
 
 }  // namespace basisreg

@@ -4,6 +4,7 @@
 
 #include <limits>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "problem.h"
@@ -24,6 +25,7 @@ using Mask = std::vector<bool>;
 
 struct Score {
   double value = std::numeric_limits<double>::infinity();  // Infinite where there is no fit.
+  double amplitude = 0;  // The part of that which is a charge for large priors.
   Index too_large = -1;                                    // The term past its limit of size.
   double residual_df = 0;                                  // The least over the responses.
   bool shared = false;                                     // Do tied rows share their noise?
@@ -36,11 +38,17 @@ struct Score {
 // widths fits chance, so a narrower one must gain this much more likelihood.
 double narrowness_charge(double cover);
 
+// A setting, as the charges see it.
+struct Charged {
+  Index term = 0;
+  double extent = 0;     // The bulk of the input, if this is a width to be charged for.
+  bool stepped = false;  // Is it that of a finite grid of functions?
+};
+
 class Objective {
  public:
-  // `extent` gives the bulk of the input along each setting that is a width, and 0 for the others.
   // With `guarded`, GCV is kept away from interpolation.
-  Objective(Problem& problem, Criterion criterion, Vector extent, bool guarded);
+  Objective(Problem& problem, Criterion criterion, std::vector<Charged> settings, bool guarded);
 
   Score evaluate(const Point& point);
   // With the gradient and information in the entries that are free.
@@ -54,8 +62,8 @@ class Objective {
   const Solver& solver() const { return *solver_; }
   bool is_dual() const { return dual_; }
   std::vector<Solution> fitted(const Point& point);
-  // The noise variance that a solution implies, for a row of weight 1.
-  double variance(const Solution& solution, Index response) const;
+  // The noise variance that a solution implies for a row of weight 1, and its degrees of freedom.
+  std::pair<double, double> variance(const Solution& solution, Index response) const;
   Index evaluations() const { return evaluations_; }
 
  private:
@@ -71,11 +79,13 @@ class Objective {
   double validation(const Solution& solution, Index response, bool shared) const;
   Score score(const Point& point, Criterion criterion, const Mask* free);
   void add_slopes(const Solution& solution, const Likelihood& fit, Index response, Score& to) const;
+  void add_amplitudes(const Solution& solution, const Likelihood& fit, const Vector& lambda,
+                      Index response, Score& to) const;
   void add_charges(const Point& point, Score& to) const;
 
   Problem& problem_;
   Criterion criterion_;
-  Vector extent_;
+  std::vector<Charged> settings_;
   bool guarded_;
   bool dual_ = false;
   std::unique_ptr<Solver> solver_;

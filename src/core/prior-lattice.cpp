@@ -16,6 +16,9 @@ namespace {
 constexpr double kMargin = 2;       // In widths, beyond each end of the range.
 constexpr double kStoredReach = 9;  // A fit keeps the centres within this many widths of data.
 
+// Leaving out a whole function whose squares sum to this share of lambda moves the score by less.
+constexpr double kFaintColumn = 1e-3;
+
 // One input's centres, in widths: centre k is at k * spacing - kMargin.
 struct Grid {
   double width;
@@ -56,6 +59,21 @@ struct Margin {
   Matrix values;
 };
 
+// Gives a piece's columns their new numbers, and drops those whose number is negative.
+void renumber(const Indices& numbers, Piece& piece, std::vector<Indices>& centres) {
+  Index count = 0;
+  for (Index c = 0; c < piece.values.cols(); ++c) {
+    const Index number = numbers[piece.columns[c]];
+    if (number < 0) continue;
+    piece.columns[count] = number;
+    if (count < c) piece.values.col(count) = piece.values.col(c);
+    for (Indices& along : centres) along[count] = along[c];
+    ++count;
+  }
+  piece.columns.resize(count);
+  piece.values.conservativeResize(Eigen::NoChange, count);
+}
+
 class Lattice final : public Prior {
  public:
   Lattice(const Runs& runs, const MatrixIn& x, Vector span, Index most)
@@ -83,7 +101,7 @@ class Lattice final : public Prior {
       kept.push_back(centres_near(all_.col(j).data(), x_.rows(), grids_[j], reach));
     }
     const auto across = static_cast<Index>(kept[0].size());
-    Indices numbers(kept.size() == 1 ? across : across * kept[1].size(), 0);
+    Vector mass = Vector::Zero(kept.size() == 1 ? across : across * static_cast<Index>(kept[1].size()));
     out.pieces.resize(runs_.count());
     centres_.resize(runs_.count());
     for (Index run = 0; run < runs_.count(); ++run) {
@@ -97,14 +115,15 @@ class Lattice final : public Prior {
           id = id * across + (at - kept[j].begin());
         }
         piece.columns[c] = id;
-        numbers[id] = 1;
+        mass[id] += piece.values.col(c).squaredNorm();
       }
     }
+    // The rim of a plane has many functions that barely meet the data.
+    const double least = x_.cols() == 1 ? 0 : kFaintColumn * request.resolution * static_cast<double>(x_.rows());
+    Indices numbers(mass.size());
     out.size = 0;
-    for (Index& number : numbers) out.size += std::exchange(number, out.size);
-    for (Piece& piece : out.pieces) {
-      for (Index& column : piece.columns) column = numbers[column];
-    }
+    for (Index id = 0; id < mass.size(); ++id) numbers[id] = mass[id] > least ? out.size++ : -1;
+    for (Index run = 0; run < runs_.count(); ++run) renumber(numbers, out.pieces[run], centres_[run]);
     return Built::kDone;
   }
 

@@ -81,6 +81,34 @@ void add_vector_products(double alpha, View a, View b, MatrixOut c) {
   }
 }
 
+// Packing costs more than it saves when a fits in the first cache, or b has few columns.
+constexpr Index kDirectSize = 4096;
+constexpr Index kDirectColumns = 16;
+constexpr Index kDirectRows = 4;  // The widest register.
+
+// False if the product is not of a shape that gains.
+bool add_direct(double alpha, View a, View b, MatrixOut c) {
+  const bool small = a.rows * a.cols <= kDirectSize && b.cols <= 4 * kBlock;
+  if (a.rows < kDirectRows || !(small || (b.cols <= kDirectColumns && a.cols <= 2 * kDirectColumns))) {
+    return false;
+  }
+  const auto multiply = [&](Strided left) {
+    kernels().direct(a.rows, b.cols, a.cols, alpha, left, {b.data, b.row_step, b.col_step}, c.data(),
+                     c.outerStride());
+  };
+  if (a.row_step == 1) {
+    multiply({a.data, 1, a.col_step});
+    return true;
+  }
+  if (!small || b.cols <= 2) return false;
+  double turned[kDirectSize];
+  for (Index i = 0; i < a.rows; ++i) {
+    for (Index k = 0; k < a.cols; ++k) turned[i + k * a.rows] = a(i, k);
+  }
+  multiply({turned, 1, a.rows});
+  return true;
+}
+
 Index even_block(Index size) {
   return kBlockUnit * count_blocks(size, kBlockUnit * count_blocks(size, kBlock));
 }
@@ -89,6 +117,7 @@ Index even_block(Index size) {
 
 void add_product(double alpha, View a, View b, MatrixOut c, unsigned structure) {
   if (c.size() == 0 || a.cols == 0) return;
+  if (add_direct(alpha, a, b, c)) return;
   if (b.cols <= 2 && b.row_step == 1) {
     add_vector_products(alpha, a, b, c);
     return;

@@ -15,7 +15,8 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 // Gains in log likelihood that are not worth a step. Widths need little precision. Lambdas get
 // more, so that a fit at given widths is reproducible.
-constexpr double kShapeTolerance = 0.02;
+constexpr double kShapeTolerance = 0.04;  // For each term.
+constexpr double kSmoothTolerance = 0.002;  // The same, where no width will be rounded.
 constexpr double kLambdaTolerance = 1e-8;
 constexpr double kScanTolerance = 0.01;
 
@@ -38,7 +39,14 @@ constexpr double kLeastResidualDf = 0.02;
 // anchored anew when the width falls below the anchor, or is so far above that it wastes functions.
 constexpr double kAnchorBelow = 0.1;
 constexpr double kAnchorAbove = 0.1;
-constexpr double kAnchorWaste = 0.7;
+constexpr double kAnchorWaste = 0.45;
+
+// Where a fit is poor, the information in a setting can be far above its curvature. Steps then gain
+// about twice what they promise, and that information is softened by the second factor until they
+// stop doing so. Meanwhile a slope above the third number shows that the search is not done.
+constexpr double kStiffGain = 1.8;
+constexpr double kSoftening = 3;
+constexpr double kSteepSlope = 10;
 
 // Secants correct the average information. Older ones describe another region.
 constexpr std::size_t kSecants = 3;
@@ -99,14 +107,16 @@ class TrustRegion {
 bool follow(Point& point, const std::vector<Coordinate>& coordinates, const Mask& pinned) {
   bool finer = false;
   for (Index j = 0; j < point.anchor.size(); ++j) {
-    const double above = point.value[j] - point.anchor[j];
-    if (coordinates[j].span == 0) continue;
-    if (above < -kAnchorAbove) {
-      point.anchor[j] = point.value[j] - kAnchorBelow;
-      finer = true;
-    } else if (above > kAnchorWaste && !pinned[j]) {
-      point.anchor[j] = point.value[j] - kAnchorWaste / 2;
-    }
+    const double span = coordinates[j].span;
+    if (span == 0) continue;
+    const auto count = [span](double anchor) { return std::ceil(span / std::exp(anchor) - 1e-6); };
+    const double now = count(point.anchor[j]);
+    const double above = point.value[j] - std::log(span / now);
+    const double wanted = point.value[j] - (above < 0 ? kAnchorBelow : kAnchorWaste / 2);
+    const bool strayed = above < -kAnchorAbove || (above > kAnchorWaste && !pinned[j]);
+    if (!strayed || count(wanted) == now) continue;
+    point.anchor[j] = wanted;
+    finer = finer || above < 0;
   }
   return finer;
 }
@@ -186,6 +196,8 @@ Outcome Search::newton(Point point, const Mask& free, double tolerance, double r
 
   TrustRegion region(coordinates_, problem_.settings, free);
   std::deque<Secant> secants;
+  double softness = 1;
+  bool stiff = true;
   Mask pinned(problem_.settings, false);
   Mask walled(problem_.settings, false);
   for (int steps = 0;; ++steps) {
@@ -195,6 +207,12 @@ Outcome Search::newton(Point point, const Mask& free, double tolerance, double r
       lower.tail(size - problem_.settings) = x.tail(size - problem_.settings);
     }
     Matrix hessian = out.score.information;
+    hessian.topRows(problem_.settings) *= softness;
+    hessian.leftCols(problem_.settings) *= softness;
+    // The information misses how the score levels off as a term vanishes.
+    if (tolerance > kLambdaTolerance) {
+      hessian.diagonal().tail(size - problem_.settings) += gradient.tail(size - problem_.settings).cwiseAbs() / kLambdaStride;
+    }
     for (const Secant& secant : secants) apply_secant(secant, hessian);
     const Vector step = box_step(gradient, hessian, (lower - x).cwiseMax(-region.radius()).cwiseMin(0),
                                  (upper - x).cwiseMin(region.radius()).cwiseMax(0));
@@ -206,7 +224,9 @@ Outcome Search::newton(Point point, const Mask& free, double tolerance, double r
       out.unresolved = out.unresolved || (!walled[j] && lower[j] > coordinates_[j].lower);
     }
     const bool hopeless = steps > 1 && out.score.value - kProspect * gain > rival;
-    if (out.unresolved || hopeless || !(gain > tolerance)) return out;
+    const bool steep = stiff && (step.head(problem_.settings).array() != 0 &&
+                                 gradient.head(problem_.settings).array().abs() > kSteepSlope).any();
+    if (out.unresolved || hopeless || !(gain > tolerance || steep)) return out;
     if (steps == most_steps_) {
       out.converged = gain < 1;
       return out;
@@ -216,6 +236,7 @@ Outcome Search::newton(Point point, const Mask& free, double tolerance, double r
     const bool finer = follow(next, coordinates_, pinned);
     Score score = objective_.has_quick_gradient() ? objective_.evaluate(next, free)
                                                   : objective_.evaluate(next);
+    if (getenv("DBG")) { printf("  %.3f gain %.3f -> %.3f %s |", out.score.value, gain, score.value - out.score.value, finer ? "F" : " "); for (Index i = 0; i < size; ++i) printf(" %.2f", step[i]); printf("\n"); } // DBG
     if (score.too_large >= 0) {
       // The limit lies within this step, so its midpoint becomes the bound.
       for (Index j = 0; j < problem_.settings; ++j) {
@@ -231,10 +252,14 @@ Outcome Search::newton(Point point, const Mask& free, double tolerance, double r
       for (Index i = 0; i < size; ++i) secants.back().change[i] *= free[i] ? 1 : 0;
       if (objective_.has_quick_gradient() && secants.size() > kSecants) secants.pop_front();
       if (out.score.value - score.value > gain / 2) region.widen();
+      stiff = out.score.value - score.value > kStiffGain * gain && step.head(problem_.settings).lpNorm<Eigen::Infinity>() < kAnchorBelow;
+      softness = stiff ? softness / kSoftening : std::min(1.0, softness * std::sqrt(kSoftening));
+      if (stiff) secants.clear();
       out.point = std::move(next);
       out.score = std::move(score);
       continue;
     }
+    stiff = false;
     // A change of anchor moves the score a little, which must not pass for a failed step.
     bool coarser = false;
     for (Index j = 0; j < next.anchor.size(); ++j) {
@@ -255,8 +280,13 @@ Outcome Search::newton(Point point, const Mask& free, double tolerance, double r
 Outcome Search::descend(const Point& point, double rival) {
   raise_ceilings(kLivingCeiling);
   Mask free = lambdas_of(-1);
-  for (Index j = 0; j < problem_.settings; ++j) free[j] = coordinates_[j].open;
-  return newton(point, free, kShapeTolerance, rival);
+  bool stepped = problem_.settings == 0;
+  for (Index j = 0; j < problem_.settings; ++j) {
+    free[j] = coordinates_[j].open;
+    stepped = stepped || coordinates_[j].span > 0;
+  }
+  const double tolerance = stepped ? kShapeTolerance : kSmoothTolerance;
+  return newton(point, free, tolerance * static_cast<double>(problem_.terms), rival);
 }
 
 // Cross-validation can have several minima in a lambda, so its whole range is tried.
@@ -333,7 +363,7 @@ Outcome Search::settle(Point point, double relaxed, bool thorough) {
   }
   const Mask lambdas = lambdas_of(-1);
   if (thorough) scan_lambdas(point, lambdas);
-  const double tolerance = stepped.size() > 1 ? kScanTolerance / 10 : kLambdaTolerance;
+  const double tolerance = stepped.size() > 1 ? kScanTolerance * static_cast<double>(problem_.terms) : kLambdaTolerance;
   Outcome best = newton(point, lambdas, tolerance, kInfinity);
   if (!std::isfinite(best.score.value)) return best;
 

@@ -45,6 +45,59 @@ BASISREG_TARGET void tile(Size depth, double alpha, const double* a, const doubl
   }
 }
 
+// A tile of kPacks registers by kColumns. Its first `done` rows were made by the tile above.
+template <Size kPacks, Size kColumns>
+BASISREG_INLINE void direct_tile(Size depth, double alpha, Strided a, Strided b, double* c,
+                                 Size stride, Size done) {
+  Pack sums[kColumns][kPacks] = {};
+  for (Size k = 0; k < depth; ++k, a.data += a.across, b.data += b.down) {
+    Pack column[kPacks];
+    BASISREG_UNROLL
+    for (Size i = 0; i < kPacks; ++i) column[i] = load(a.data + i * kLanes);
+    BASISREG_UNROLL
+    for (Size j = 0; j < kColumns; ++j) {
+      BASISREG_UNROLL
+      for (Size i = 0; i < kPacks; ++i) sums[j][i] += column[i] * b.data[j * b.across];
+    }
+  }
+  Pack scale = Pack{} + alpha;
+  for (Size i = 0; i < done; ++i) scale[i] = 0;
+  BASISREG_UNROLL
+  for (Size j = 0; j < kColumns; ++j, c += stride) {
+    BASISREG_UNROLL
+    for (Size i = 0; i < kPacks; ++i) store(c + i * kLanes, load(c + i * kLanes) + scale * sums[j][i]);
+  }
+}
+
+template <Size kColumns>
+BASISREG_INLINE void direct_strip(Size rows, Size depth, double alpha, Strided a, Strided b,
+                                  double* c, Size stride) {
+  const auto from = [a](Size i) { return Strided{a.data + i, 1, a.across}; };
+  Size i = 0;
+  for (; i + 3 * kLanes <= rows; i += 3 * kLanes) {
+    direct_tile<3, kColumns>(depth, alpha, from(i), b, c + i, stride, 0);
+  }
+  if (i + 2 * kLanes <= rows) {
+    direct_tile<2, kColumns>(depth, alpha, from(i), b, c + i, stride, 0);
+    i += 2 * kLanes;
+  }
+  for (; i < rows; i += kLanes) {
+    const Size first = i + kLanes <= rows ? i : rows - kLanes;
+    direct_tile<1, kColumns>(depth, alpha, from(first), b, c + first, stride, i - first);
+  }
+}
+
+// There must be at least kLanes rows.
+BASISREG_TARGET void direct(Size rows, Size columns, Size depth, double alpha, Strided a, Strided b,
+                            double* c, Size stride) {
+  for (; columns >= 4; columns -= 4, b.data += 4 * b.across, c += 4 * stride) {
+    direct_strip<4>(rows, depth, alpha, a, b, c, stride);
+  }
+  if (columns == 3) direct_strip<3>(rows, depth, alpha, a, b, c, stride);
+  if (columns == 2) direct_strip<2>(rows, depth, alpha, a, b, c, stride);
+  if (columns == 1) direct_strip<1>(rows, depth, alpha, a, b, c, stride);
+}
+
 BASISREG_TARGET double dot(Size n, const double* x, const double* y) {
   Pack sums[4] = {};
   Size i = 0;
@@ -282,7 +335,7 @@ BASISREG_TARGET void locate(Size n, const double* x, double origin, double scale
 }
 
 constexpr Kernels make_kernels(const char* name) {
-  return {name, 2 * kLanes, tile, dot, axpy, add_squares, weighted_squares, exp_all, line_moments,
+  return {name, 2 * kLanes, tile, direct, dot, axpy, add_squares, weighted_squares, exp_all, line_moments,
           surface_moments, pair_moments, piecewise, piecewise_surface, line_values, surface_values,
           locate};
 }

@@ -29,11 +29,21 @@ struct Weighted {
   Size stride;
 };
 
+// A matrix whose entry (i, j) is data[i * down + j * across].
+struct Strided {
+  const double* data;
+  Size down;
+  Size across;
+};
+
 struct Kernels {
   const char* name;
   Size tile_rows;
   // c += alpha * a * b for packed panels: a is tile_rows by depth, b is depth by kTileColumns.
   void (*tile)(Size depth, double alpha, const double* a, const double* b, double* c, Size stride);
+  // c += alpha * a * b with nothing packed. The columns of a and of c are contiguous.
+  void (*direct)(Size rows, Size columns, Size depth, double alpha, Strided a, Strided b, double* c,
+                 Size stride);
   double (*dot)(Size n, const double* x, const double* y);
   // y += alpha * x
   void (*axpy)(Size n, double alpha, const double* x, double* y);

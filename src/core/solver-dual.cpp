@@ -196,6 +196,7 @@ class Dual final : public Solver {
     const Index shapes = problem_.settings;
     Matrix directions = Matrix::Zero(a.size(), shapes + problem_.terms);
     out.traces = Vector::Zero(directions.cols());
+    out.growth = Vector::Zero(shapes);
     for_terms([&](std::size_t b, Index term) {
       const Held& held = held_[b];
       const double scale = 1 / lambda[term];
@@ -215,12 +216,14 @@ class Dual final : public Solver {
         const Matrix slope = whole_columns(b, [&](Index run) -> const Matrix& { return pieces[run]; });
         auto direction = directions.col(block.first_setting + j);
         out.traces[block.first_setting + j] = 2 * scale * image.cwiseProduct(slope).sum();
+        out.growth[block.first_setting + j] = 2 * held.columns.cwiseProduct(slope).sum();
         add_product(scale, view(slope), view(beta), direction);
         add_product(scale, view(held.columns), view(product(view(slope).t(), view(a))), direction);
       }
     });
     out.term_edf = -out.traces.tail(problem_.terms);
-    out.spread = directions.rightCols(problem_.terms).colwise().squaredNorm();
+    out.curves = -directions.rightCols(problem_.terms);
+    out.spread = out.curves.colwise().squaredNorm();
     out.gains = product(view(directions).t(), view(a));
     out.curvature = product(view(directions).t(), view(product(view(q), view(directions))));
   }

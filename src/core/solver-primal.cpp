@@ -63,7 +63,7 @@ class Primal final : public Solver {
     if (wanted.folds && !leave_folds_out(penalty, right, response, out.held_out)) return false;
     if (wanted.lambda_slopes) find_slopes(lambda, beta, a, wanted.setting_slopes, out);
     if (wanted.fitted) {
-      out.spread = spreads(beta);
+      describe_terms(beta, out);
       out.residual = std::move(residual);
     }
     return true;
@@ -168,6 +168,7 @@ class Primal final : public Solver {
     out.traces = Vector::Zero(all);
     out.traces.tail(problem_.terms) = -out.term_edf;
     out.gains = Vector::Zero(all);
+    out.growth = Vector::Zero(shapes);
     out.curvature = Matrix::Zero(all, all);
     Matrix pulls = Matrix::Zero(beta.size(), all);
     for (Index place = 0; place < beta.size(); ++place) {
@@ -201,6 +202,7 @@ class Primal final : public Solver {
       const Carrier& carrier = problem_.carriers[c];
       const Vector& moved = slopes[j].moved;
       out.traces[j] = slopes[j].trace;
+      out.growth[j] = slopes[j].growth;
       out.gains[j] = moved.dot(a.segment(carrier.first, carrier.nodes));
       pulls.col(j) = slopes[j].pulled;
       add_product(1, view(weighted.middleRows(carrier.first, carrier.nodes)).t(), view(moved),
@@ -209,8 +211,9 @@ class Primal final : public Solver {
     images.leftCols(shapes) = normal_.transpose_times(weighted);
   }
 
-  Vector spreads(const Vector& beta) const {
-    Vector out = Vector::Zero(problem_.terms);
+  void describe_terms(const Vector& beta, Solution& out) const {
+    out.spread = Vector::Zero(problem_.terms);
+    out.curves = Matrix::Zero(problem_.y.rows(), problem_.terms);
     const Layout& layout = normal_.gram().layout;
     for (std::size_t c = 0; c < problem_.carriers.size(); ++c) {
       const std::vector<Block>& blocks = problem_.carriers[c].blocks;
@@ -225,11 +228,12 @@ class Primal final : public Solver {
           const auto fitted = [&](const Matrix& values) {
             return product(view(values.middleCols(first, own.size())), view(own));
           };
-          out[blocks[b].term] += fitted(sheet.values).cwiseProduct(fitted(sheet.gram_values())).sum();
+          const Vector values = fitted(sheet.values);
+          out.spread[blocks[b].term] += values.dot(Vector(fitted(sheet.gram_values())));
+          if (c == 0) out.curves.col(blocks[b].term).segment(sheet.panel->first, values.size()) = values;
         }
       }
     }
-    return out;
   }
 
   Problem& problem_;

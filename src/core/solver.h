@@ -38,9 +38,11 @@ struct Solution {
   Vector traces;     // tr(Q dK),
   Vector gains;      // a' dK a,
   Matrix curvature;  // and (dK_j a)' Q (dK_k a).
+  Vector growth;     // For each setting, the derivative of its term's size.
 
   Vector residual;  // y - C beta at the nodes.
-  Vector spread;    // For each term, the sum of squares of its fitted values.
+  Vector spread;    // For each term, the sum of squares of its fitted values,
+  Matrix curves;    // and those values on the first carrier.
 };
 
 struct Prepared {

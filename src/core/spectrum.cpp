@@ -14,6 +14,9 @@ namespace {
 using Complex = std::complex<double>;
 
 constexpr double kPi = 3.141592653589793;
+// This keeps values on a regular grid away from the edges of bins, where rounding would decide.
+constexpr double kBinOffset = 0.4142;
+constexpr double kFarthest = 1e18;  // In bins: within the range of an integer.
 constexpr double kBandsPerDoubling = 6;
 // Steps of the grids on which a proposal is sought. Newton's method does the rest.
 constexpr double kCoverRatio = 1.3;
@@ -50,7 +53,7 @@ std::vector<Complex> transform(const Probe& probe, const double* sums) {
 // The bands up to `highest` cycles over the bulk, and the strongest frequency among them.
 std::vector<Band> periodogram(const Probe& probe, const VectorIn& sums, double squares,
                               double highest, Proposal& out) {
-  const Index size = probe.size() / probe.levels;
+  const Index size = probe.fine_size() / probe.levels;
   const Ruler& first = probe.rulers[0];
   const Ruler second = probe.rulers.size() > 1 ? probe.rulers[1] : Ruler{};
   Vector power = Vector::Zero(size);
@@ -144,28 +147,39 @@ std::pair<double, double> best_score(const std::vector<Band>& bands, double cove
 
 }  // namespace
 
-Index Probe::size() const {
+Index Probe::fine_size() const {
   Index size = levels;
   for (const Ruler& ruler : rulers) size *= ruler.bins;
   return size;
 }
 
-void Probe::add(Index first, Index count, const double* residuals, double* sums) const {
+void Probe::add(Index first, Index count, const double* weights, const double* residuals,
+                const double* part, double* sums) const {
   const auto binner = [first](const Ruler& ruler) {
     return [x = ruler.x + first, origin = ruler.origin, mask = ruler.bins - 1,
             scale = static_cast<double>(ruler.bins) / ruler.period](Index i) {
-      // The offset keeps values on a regular grid away from the edges of bins.
-      return static_cast<std::int64_t>(std::min((x[i] - origin) * scale + 0.4142, 1e18)) & mask;
+      return static_cast<std::int64_t>(std::min((x[i] - origin) * scale + kBinOffset, kFarthest)) & mask;
     };
   };
   const auto across = binner(rulers[0]);
-  if (rulers.size() == 1 && level == nullptr) {
-    for (Index i = 0; i < count; ++i) sums[across(i)] += residuals[i];
+  if (curve >= 0) {
+    const Ruler& ruler = rulers[0];
+    const double scale = kCoarseBins / ruler.period;
+    double* coarse = sums + ruler.bins;
+    for (Index i = 0; i < count; ++i) {
+      sums[across(i)] += residuals[i];
+      const double place = std::min((ruler.x[first + i] - ruler.origin) * scale + kBinOffset, kFarthest);
+      const auto whole = static_cast<std::int64_t>(place);
+      double* bin = coarse + 3 * (whole & (kCoarseBins - 1));
+      bin[0] += weights[i];
+      bin[1] += weights[i] * (place - static_cast<double>(whole));
+      bin[2] += residuals[i] - part[i];
+    }
     return;
   }
   const auto along = binner(rulers.back());
   const Index step = rulers.size() > 1 ? rulers[0].bins : 0;
-  const Index record = size() / levels;
+  const Index record = fine_size() / levels;
   for (Index i = 0; i < count; ++i) {
     const Index own = level == nullptr ? 0 : level[first + i] - 1;
     sums[across(i) + step * along(i) + record * own] += residuals[i];
@@ -173,7 +187,7 @@ void Probe::add(Index first, Index count, const double* residuals, double* sums)
 }
 
 Proposal propose_width(const Probe& probe, const VectorIn& sums, double squares, Fitted fitted,
-                       double most_cover) {
+                       double least_cover, double most_cover) {
   // Newton's method has tried the widths nearer than this, unless the term has all but vanished.
   constexpr double kNearby = 1.6;
   constexpr double kAlive = 0.5;
@@ -207,7 +221,7 @@ Proposal propose_width(const Probe& probe, const VectorIn& sums, double squares,
   const Proposal peak{peak_gain, peak_cover, fitted.spread + 2 * out.strongest, out.strongest,
                       out.frequency};
   most_cover = std::min(most_cover, 2 * kPi * highest / kCycleWidths);
-  for (double cover = fitted.cover * kCoverRatio; cover <= most_cover;) {
+  for (double cover = std::max(least_cover, fitted.cover * kCoverRatio); cover <= most_cover;) {
     const auto [score, spread] = best_score(bands, cover, count, total);
     const double gain = reference - score - inputs * narrowness_charge(cover) + present;
     if (cover < kNearby * fitted.cover && fitted.edf > kAlive) {

@@ -18,15 +18,22 @@ struct Ruler {
   Index bins = 1;  // A power of 2.
 };
 
-// Bins along one input or two, for each level of a factor.
+// Coarse bins hold three sums each: of the weights, of the positions in the bin, and of a curve's
+// partial residuals.
+constexpr Index kCoarseBins = 256;
+
+// Bins of residuals along one input or two, for each level of a factor; then any coarse bins.
 struct Probe {
   std::vector<Ruler> rulers;
   const int* level = nullptr;  // From 1.
   Index levels = 1;
+  Index curve = -1;  // For coarse bins, which part of the residuals is less that curve.
 
-  Index size() const;
-  // Adds the weighted residuals of `count` rows, from row `first` on, to their bins.
-  void add(Index first, Index count, const double* residuals, double* sums) const;
+  Index fine_size() const;
+  Index size() const { return fine_size() + (curve < 0 ? 0 : 3 * kCoarseBins); }
+  // Adds `count` rows, from row `first` on. The residuals and their part are weighted.
+  void add(Index first, Index count, const double* weights, const double* residuals,
+           const double* part, double* sums) const;
 };
 
 // What a term has fitted so far, in units of the noise variance.
@@ -34,6 +41,8 @@ struct Fitted {
   double edf;
   double spread;  // The weighted sum of squares of its values.
   double cover;   // How many widths the bulk of the input spans.
+  double variance;  // Of the noise, in the units of the residuals,
+  double df;  // and the degrees of freedom of that estimate.
 };
 
 struct Proposal {
@@ -46,7 +55,7 @@ struct Proposal {
 
 // `squares` is the sum of squares of the weighted residuals.
 Proposal propose_width(const Probe& probe, const VectorIn& sums, double squares, Fitted fitted,
-                       double most_cover);
+                       double least_cover, double most_cover);
 
 }  // namespace basisreg
 
