@@ -69,8 +69,8 @@ cpp_cell_sums <- function(meshes, columns) {
     .Call(`_basisreg_cpp_cell_sums`, meshes, columns)
 }
 
-cpp_at_nodes <- function(sums, meshes, factors) {
-    .Call(`_basisreg_cpp_at_nodes`, sums, meshes, factors)
+cpp_at_nodes <- function(sums, meshes, factors, turn = NULL) {
+    .Call(`_basisreg_cpp_at_nodes`, sums, meshes, factors, turn)
 }
 
 cpp_piecewise <- function(mesh, values) {

@@ -3,6 +3,8 @@
 #
 # A mesh holds the cells of one term: for each input an element of `axes` and of `counts`, the
 # number of cells that would fill its range; and the `levels` of its `by`, which may be `local`.
+# A count of 0 asks for the distinct `values` of one input instead. Each of those in each level is
+# then a level of the mesh, with one constant column.
 
 # kOrder in src/core/simd.h: the nodes in a cell. Products of two functions need twice as many.
 cell_order <- 12
@@ -67,6 +69,11 @@ make_axis <- function(support, count) {
 #' @noRd
 make_mesh <- function(term, counts) {
   support <- phi_survey(term$basis)$support
+  if (counts[[1]] == 0) {
+    values <- support[[1]][, 1]
+    levels <- length(values) * max(1, length(term$levels))
+    return(list(term = term$id, counts = 0, levels = levels, local = FALSE, columns = 1, values = values))
+  }
   list(
     term = term$id, counts = counts, levels = max(1, length(term$levels)), local = term$local,
     axes = lapply(seq_along(counts), function(j) make_axis(support[[j]], counts[[j]]))
@@ -102,6 +109,15 @@ mesh_nodes <- function(mesh) {
 #' @param level (integer or `NULL`) The level of each row.
 #' @noRd
 place_rows <- function(mesh, x, level = NULL) c(mesh, list(x = x, level = level))
+
+#' The same for a mesh of distinct values
+#' @inheritParams place_rows
+#' @noRd
+place_values <- function(mesh, x, level) {
+  place <- match(x, mesh$values)
+  if (anyNA(place)) fail("chunks", "An input has changed.", i = "{.arg read} must give the same rows each time.")
+  place_rows(mesh, NULL, if (is.null(level)) place else place + length(mesh$values) * (level - 1L))
+}
 
 #' The nodes of an axis, less its origin
 #' @param axis (list) From `make_axis()`.
@@ -151,6 +167,14 @@ cell_basis <- function(term, j, axis, mass) {
   values <- at_axis_nodes(axis, function(x) phi_margin(term$basis, j, x) %||% evaluate_basis(term, x))
   offsets <- axis_offsets(axis)
   extra <- cbind(rep(1, length(offsets)), if (length(term$varying) == 1) offsets - offsets[[1]])
+  level_functions(extra, values, mass)
+}
+
+#' Orthonormal functions for each level, along a diagonal
+#' @param extra,values (double matrix) What they must span, and the basis, at the nodes.
+#' @param mass (double matrix) The total weight at each node or in each cell, by level.
+#' @noRd
+level_functions <- function(extra, values, mass) {
   levels <- lapply(seq_len(ncol(mass)), function(l) cpp_cell_functions(extra, values, mass[, l]))
   lapply(c(r = "r", functions = "functions"), function(name) {
     block_diagonal(lapply(levels, `[[`, name))
@@ -182,6 +206,18 @@ line_products <- function(term, mesh, weights) {
   values <- cpp_within_cells(chebyshev$refine, basis$functions)
   list(
     r = basis$r, gram = cpp_multiply(values * c(weights), values, TRUE),
+    contract = function(sums) cpp_multiply(basis$functions, sums, TRUE)
+  )
+}
+
+#' The same at the distinct values of the input
+#' @inheritParams line_products
+#' @noRd
+value_products <- function(term, mesh, weights) {
+  x <- mesh$values
+  basis <- level_functions(cbind(1, x - x[[1]]), evaluate_basis(term, x), matrix(weights, length(x)))
+  list(
+    r = basis$r, gram = cpp_multiply(basis$functions * c(weights), basis$functions, TRUE),
     contract = function(sums) cpp_multiply(basis$functions, sums, TRUE)
   )
 }

@@ -47,17 +47,20 @@ richest_candidate <- function(term) {
 #' The numbers in the sums of some meshes: the largest table that one loop fills, and all of them
 #' @param meshes (list) From a plan.
 #' @param columns (number) How many columns are taken whole.
+#' @param growth (double) What multiplies the nodes of each mesh.
 #' @noRd
-table_sizes <- function(meshes, columns) {
-  sizes <- c(largest = 0, total = 0)
-  earlier <- 0
-  for (mesh in meshes) {
-    nodes <- mesh_nodes(mesh)
-    tables <- nodes * mesh$levels * c(columns + 2^length(mesh$axes), earlier)
-    sizes <- c(largest = max(sizes[[1]], tables), total = sizes[[2]] + sum(tables))
-    earlier <- c(earlier, nodes * if (mesh$local) 1 else mesh$levels)
+table_sizes <- function(meshes, columns, growth = 1) {
+  shape <- vapply(meshes, function(mesh) {
+    c(mesh_nodes(mesh), mesh$levels, mesh$local, length(mesh$axes))
+  }, double(4))
+  nodes <- shape[1, ] * growth
+  if (any(nodes == Inf)) {
+    return(c(largest = Inf, total = Inf))
   }
-  if (anyNA(sizes)) c(largest = Inf, total = Inf) else sizes
+  rows <- nodes * shape[2, ]
+  seen <- c(0, ifelse(shape[3, ] == 1, nodes, rows))[seq_along(rows)]
+  own <- columns + 2^shape[4, ]
+  c(largest = max(rows * pmax.int(own, cummax(seen))), total = sum(rows * (own + cumsum(seen))))
 }
 
 #' For each mesh of a plan, how many cells to join; `NULL` if the plan does not serve
@@ -76,9 +79,10 @@ plan_factors <- function(plan, terms, counts) {
     }
   }
   factors <- lapply(plan$meshes, function(mesh) {
-    if (mesh$term == 0) double() else mesh$counts / counts[[mesh$term]]
+    wanted <- if (mesh$term > 0) counts[[mesh$term]]
+    if (length(mesh$axes) > 0) mesh$counts / wanted else if (any(wanted != 0)) NA else double()
   })
-  if (all(c(0, unlist(factors)) %% 1 == 0)) factors
+  if (isTRUE(all(c(0, unlist(factors)) %% 1 == 0))) factors
 }
 
 #' Columns as the core takes them
@@ -112,7 +116,8 @@ planned_rows <- function(rows, plan) {
       if (mesh$term == 0) {
         return(place_rows(mesh, local, rows$level))
       }
-      place_rows(mesh, term_input(plan$terms[[mesh$term]], rows), rows$by[[mesh$term]])
+      x <- term_input(plan$terms[[mesh$term]], rows)
+      (if (is.null(mesh$values)) place_rows else place_values)(mesh, x, rows$by[[mesh$term]])
     })
   )
 }

@@ -25,6 +25,9 @@ one_pass_reducer <- function(summarise, source, forced = FALSE) {
     joined
   }
   whole <- function(terms) {
+    if (is_few_rows(source, terms) && !forced) {
+      return(dense_problem(source$rows, source, terms))
+    }
     counts <- vector("list", length(terms))
     if (is.null(plan_factors(held$whole$plan, terms, counts))) {
       plan <- make_plan(terms, counts, source)
@@ -43,9 +46,22 @@ one_pass_reducer <- function(summarise, source, forced = FALSE) {
   })
 }
 
+#' Are the rows so few beside the columns that reducing them would cost more than it saves?
+#' @param source (list) A source.
+#' @param terms (list) Terms with all their settings.
+#' @noRd
+is_few_rows <- function(source, terms) {
+  size <- sum(vapply(terms, compact_size, 0))
+  !is.null(source$rows) && is.null(source$rows$folds) && size >= normal_columns &&
+    source$n * size <= kept_numbers && all(vapply(terms, function(t) is.null(t$choice), NA))
+}
+
+# Columns of up to this many numbers are kept whole, which is 32 MB.
+kept_numbers <- 4e6
+
 # Finer cells than the search needs yet may save a pass, and cost little while their sums are few
 # beside the rows and each table stays in the processor's cache.
-spare_cells <- c(halvings = 6, per_row = 0.5, largest = 1e5, total = 4e5)
+spare_cells <- c(halvings = 6, per_row = 0.1, largest = 1e5, total = 4e5)
 
 #' A plan for some cells, made finer where a width is still to be searched
 #' @inheritParams make_plan
@@ -59,19 +75,17 @@ finer_plan <- function(terms, counts, source) {
     "Use a larger {.arg width}, or fewer terms or levels."
   )
   room <- c(
-    spare_cells[["largest"]], min(spare_cells[["total"]], spare_cells[["per_row"]] * source$n * sum(moving))
+    spare_cells[["largest"]],
+    min(spare_cells[["total"]], spare_cells[["per_row"]] * source$n * sum(moving) * (columns + 2 * sum(moving)))
   )
-  spare <- vapply(plan$meshes, function(mesh) mesh$term > 0 && moving[[mesh$term]], NA)
-  for (halving in seq_len(if (any(spare)) spare_cells[["halvings"]] else 0)) {
-    # Halving the cells at most doubles those that are occupied.
-    guess <- plan$meshes
-    guess[spare] <- lapply(guess[spare], function(mesh) {
-      c(mesh, list(columns = 2^(halving * length(mesh$axes))))
-    })
-    if (any(table_sizes(guess, columns) > room)) break
-    counts[moving] <- lapply(counts[moving], `*`, 2)
+  # Halving the cells along each input at most doubles those that are occupied.
+  growth <- vapply(plan$meshes, function(mesh) if (mesh$term > 0 && moving[[mesh$term]]) 2^length(mesh$axes) else 1, 0)
+  halvings <- 0
+  while (halvings < spare_cells[["halvings"]] && any(growth > 1) && all(table_sizes(plan$meshes, columns, growth^(halvings + 1)) <= room)) {
+    halvings <- halvings + 1
   }
-  make_plan(terms, counts, source)
+  counts[moving] <- lapply(counts[moving], `*`, 2^halvings)
+  if (halvings == 0) plan else make_plan(terms, counts, source)
 }
 
 #' Is a term's width still to be searched?
@@ -89,7 +103,7 @@ shared_count <- function(terms, source) {
 
 # What the steps of an exact reduction cost, in floating point operations or their equal in time:
 # a value of a basis function, a number in the sums, and the work in R for a pair of meshes.
-step_costs <- c(value = 150, sum = 400, pair = 4e6)
+step_costs <- c(value = 300, sum = 400, pair = 2e6)
 
 #' The cells for the exact problem, or `NULL` if taking all columns whole is cheaper
 #' @inheritParams make_plan
@@ -113,11 +127,17 @@ final_counts <- function(terms, source, plan, forced) {
   }
   served <- !is.null(plan_factors(plan, terms, held))
   if (served) counts <- held
+  # An input with fewer distinct values than nodes is summed at those values.
+  for (t in which(exact & !served)) {
+    spacing <- phi_survey(terms[[t]]$basis)$spacing
+    if (length(spacing) == 1 && !forced && spacing[[1]]$points <= cell_order * counts[[t]]) counts[[t]] <- 0
+  }
   sums <- table_sizes(Map(make_mesh, terms[exact], counts[exact]), shared_count(terms[!exact], source))
-  flat <- source$shared + sum(vapply(terms, term_size, 0))
   compact <- source$shared + sum(vapply(terms, compact_size, 0))
+  collapsed <- sum(exact) == 1 && identical(counts[[which(exact)]], 0)
+  flat <- if (collapsed) compact else source$shared + sum(vapply(terms, term_size, 0))
   per_row <- function(columns) 2 * columns^2 + step_costs[["value"]] * columns
-  functions <- cell_order^lengths(counts[exact])
+  functions <- vapply(counts[exact], function(count) if (all(count == 0)) 1 else cell_order^length(count), 0)
   pass <- per_row(shared_count(terms[!exact], source)) + 2 * sum(functions) * (sum(functions) + compact)
   margins <- sum(vapply(which(exact), function(t) max(1, length(terms[[t]]$levels)) * sum((counts[[t]] + 5)^3), 0))
   by_cells <- source$n * pass * (!served) + step_costs[["sum"]] * sums[["total"]] + 6 * flat^3 +
@@ -145,7 +165,7 @@ is_exact_in_cells <- function(term) {
     (length(term$varying) == 1 || (has_trait(term, "product") && is.null(term$by)))
 }
 
-#' Express the sums against the whole columns in an orthonormal basis of those columns
+#' Find an orthonormal basis of the whole columns, in which they are `r`
 #' @param summary (list) Of all rows.
 #' @param plan (list) From `make_plan()`, with meshes.
 #' @noRd
@@ -154,13 +174,13 @@ finish_summary <- function(summary, plan) {
   summary$triangle <- plan$known %||% summary$r
   columns <- ncol(summary$triangle)
   independent <- cpp_independent(rbind(summary$triangle, damping_rows(summary$triangle, plan)))
-  summary[c("r", "kept")] <- independent[c("r", "kept")]
-  cross <- summary$sums$cross
-  lower <- t(independent$r[, independent$kept, drop = FALSE])
-  summary$sums$cross <- cbind(
-    cpp_solve_rows(cross[, independent$kept, drop = FALSE], lower),
-    cross[, seq_len(ncol(cross) - columns) + columns, drop = FALSE]
-  )
+  rank <- length(independent$kept)
+  summary$kept <- independent$kept
+  summary$r <- rbind(independent$r, matrix(0, columns - rank, columns))
+  # The sums against a basis are those against the columns times this.
+  summary$turn <- matrix(0, columns, columns)
+  summary$turn[summary$kept, seq_len(rank)] <-
+    cpp_solve_rows(diag(rank), t(independent$r[, summary$kept, drop = FALSE]))
   summary
 }
 
@@ -183,7 +203,7 @@ damping_rows <- function(r, plan) {
 #' @param factors (list) From `plan_factors()`.
 #' @noRd
 join_summary <- function(summary, factors) {
-  summary$sums <- cpp_at_nodes(summary$sums, summary$plan$meshes, factors)
+  summary$sums <- cpp_at_nodes(summary$sums, summary$plan$meshes, factors, summary$turn)
   summary$plan$meshes <- Map(join_mesh, summary$plan$meshes, factors)
   summary$factors <- factors
   summary
@@ -232,14 +252,38 @@ whole_problem <- function(summary, terms) {
   problem
 }
 
-#' The exact problem of a summary with meshes. It has no sparse block.
+#' The exact problem of a summary whose only mesh is of distinct values: a row for each of those, and
+#' a triangle for what varies within them
+#' @inheritParams cell_problem
+#' @noRd
+collapsed_problem <- function(summary, terms) {
+  mesh <- summary$plan$meshes[[1]]
+  term <- terms[[mesh$term]]
+  seen <- which(summary$sums$own[[1]] > 0)
+  root <- sqrt(summary$sums$own[[1]][seen])
+  means <- summary$sums$cross[seen, , drop = FALSE] / root
+  within <- t(cpp_gram_factor(diag(ncol(means)) - cpp_multiply(means, means, TRUE), 0)$factor)
+  problem <- split_columns(cpp_multiply(rbind(means, within), summary$r), NULL, summary$plan, terms)
+  count <- length(mesh$values)
+  z <- evaluate_basis(term, mesh$values)[(seen - 1) %% count + 1, , drop = FALSE] * root
+  z <- rbind(z, matrix(0, nrow(within), ncol(z)))
+  level <- if (!is.null(term$by)) c((seen - 1L) %/% count + 1L, rep(1L, nrow(within)))
+  problem$z[[mesh$term]] <- if (term$local) z else split_by_level(z, term, level)
+  if (term$local) problem[c("level", "block")] <- list(level, summary$plan$block)
+  problem
+}
+
+#' The exact problem of a summary with meshes
 #' @param summary (list) From `join_summary()`.
 #' @inheritParams whole_problem
 #' @noRd
 cell_problem <- function(summary, terms) {
   meshes <- summary$plan$meshes
+  if (length(meshes) == 1 && !is.null(meshes[[1]]$values)) {
+    return(collapsed_problem(summary, terms))
+  }
   parts <- Map(function(mesh, weights) {
-    products <- if (length(mesh$axes) == 1) line_products else surface_products
+    products <- switch(length(mesh$axes) + 1, value_products, line_products, surface_products)
     products(terms[[mesh$term]], mesh, weights)
   }, meshes, summary$sums$own)
   rank <- nrow(summary$r)

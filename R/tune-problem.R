@@ -113,14 +113,17 @@ row_carrier <- function(source, state, criterion) {
   )
 }
 
-#' The inputs, in widths, along which rows are best sorted: those of the term with most functions
+#' The inputs, in widths, along which rows are best sorted: those of the term with most
+#' functions, which a plane is likely to come to
 #' @inheritParams search_problem
 #' @param rows (list) From `mold()`.
 #' @noRd
 row_places <- function(state, rows) {
   widths <- lapply(state$terms, current_width, state)
   covers <- vapply(seq_along(widths), function(t) {
-    if (length(widths[[t]]) %in% 1:2) prod(phi_survey(state$terms[[t]]$basis)$bulk / widths[[t]]) else 0
+    inputs <- length(widths[[t]])
+    cover <- prod(phi_survey(state$terms[[t]]$basis)$bulk / widths[[t]])
+    if (inputs %in% 1:2) cover + (inputs == 2) * limits$searched_columns else 0
   }, 0)
   t <- which.max(covers)
   if (covers[[t]] > 0) cpp_standardise(term_input(state$terms[[t]], rows), 0 * widths[[t]], widths[[t]])
@@ -221,8 +224,7 @@ cell_carriers <- function(source, state) {
       for (k in seq_along(probes)) probes[[k]]$curve <- probes[[k]]$curve * match(probes[[k]]$term, meshed)
       residual <- fitted$residual
       first <- seq_len(nrow(summary$r))
-      multiples <- double(ncol(summary$r))
-      multiples[summary$kept] <- backsolve(summary$r[, summary$kept, drop = FALSE], residual[first])
+      multiples <- cpp_multiply(summary$turn, residual[first])
       source$bin(plan, c(multiples, residual[-first]), probes)
     }
   )

@@ -1,14 +1,21 @@
 # The exact solver, by QR. A sparse block is eliminated first, and the dual form takes some terms as
 # covariance and whitens the other columns by it. Both hand what is left to the primal form.
 
+# From this many penalised columns on, the normal equations are tried before QR.
+normal_columns <- 64
+
 #' Solve a penalised least squares problem
 #' @param joined (list) From `join_columns()`.
 #' @param y (double vector or matrix) The response.
 #' @return As `cpp_ridge_solution()`, with `residual`.
 #' @noRd
 solve_primal <- function(joined, y) {
-  solved <- cpp_ridge_solution(cpp_ridge(joined$x, joined$penalty, y), ncol(joined$x))
+  solved <- if (sum(joined$penalty > 0) >= normal_columns) cpp_solve_normal(joined$x, joined$penalty, y)
+  if (is.null(solved)) solved <- cpp_ridge_solution(cpp_ridge(joined$x, joined$penalty, y), ncol(joined$x))
   solved$residual <- y - cpp_multiply(joined$x, solved$coefficients)
+  if (is.null(solved$minimum)) {
+    solved$minimum <- colSums(solved$residual^2) + colSums(joined$penalty * solved$coefficients^2)
+  }
   solved
 }
 

@@ -203,14 +203,15 @@ BEGIN_RCPP
 END_RCPP
 }
 // cpp_at_nodes
-Rcpp::List cpp_at_nodes(const Rcpp::List& sums, const Rcpp::List& meshes, const Rcpp::List& factors);
-RcppExport SEXP _basisreg_cpp_at_nodes(SEXP sumsSEXP, SEXP meshesSEXP, SEXP factorsSEXP) {
+Rcpp::List cpp_at_nodes(const Rcpp::List& sums, const Rcpp::List& meshes, const Rcpp::List& factors, SEXP turn);
+RcppExport SEXP _basisreg_cpp_at_nodes(SEXP sumsSEXP, SEXP meshesSEXP, SEXP factorsSEXP, SEXP turnSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< const Rcpp::List& >::type sums(sumsSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type meshes(meshesSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type factors(factorsSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_at_nodes(sums, meshes, factors));
+    Rcpp::traits::input_parameter< SEXP >::type turn(turnSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_at_nodes(sums, meshes, factors, turn));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -599,7 +600,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_basisreg_cpp_local_linear", (DL_FUNC) &_basisreg_cpp_local_linear, 4},
     {"_basisreg_cpp_triangle", (DL_FUNC) &_basisreg_cpp_triangle, 1},
     {"_basisreg_cpp_cell_sums", (DL_FUNC) &_basisreg_cpp_cell_sums, 2},
-    {"_basisreg_cpp_at_nodes", (DL_FUNC) &_basisreg_cpp_at_nodes, 3},
+    {"_basisreg_cpp_at_nodes", (DL_FUNC) &_basisreg_cpp_at_nodes, 4},
     {"_basisreg_cpp_piecewise", (DL_FUNC) &_basisreg_cpp_piecewise, 2},
     {"_basisreg_cpp_bin_residuals", (DL_FUNC) &_basisreg_cpp_bin_residuals, 4},
     {"_basisreg_cpp_propose_widths", (DL_FUNC) &_basisreg_cpp_propose_widths, 3},

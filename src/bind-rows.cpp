@@ -7,6 +7,7 @@
 #include "core/cells.h"
 #include "core/columns.h"
 #include "core/piecewise.h"
+#include "core/product.h"
 #include "core/runtime.h"
 #include "core/scan.h"
 #include "core/simd.h"
@@ -99,10 +100,6 @@ basisreg::Keys as_keys(const List& keys, Index rows) {
   return out;
 }
 
-List from_sums(const basisreg::CellSums& sums) {
-  return List::create(Named("own") = sums.own, Named("cross") = sums.cross);
-}
-
 List from_ties(const basisreg::TieTable& table) {
   return List::create(Named("share") = table.share, Named("entries") = table.entries);
 }
@@ -117,20 +114,39 @@ Eigen::MatrixXd cpp_triangle(const Rcpp::List& columns) {
 // [[Rcpp::export(rng = false)]]
 Rcpp::List cpp_cell_sums(const Rcpp::List& meshes, const Rcpp::List& columns) {
   const basisreg::Columns data = as_columns(columns);
-  return from_sums(basisreg::cell_sums(as_meshes(meshes, data.rows), data));
+  const std::vector<basisreg::Mesh> placed = as_meshes(meshes, data.rows);
+  const auto [rows, width] = basisreg::cross_size(placed, data.count());
+  bind::Result cross(rows, width);
+  const std::vector<bind::Matrix> own = basisreg::cell_sums(placed, data, cross.values);
+  return List::create(Named("own") = own, Named("cross") = cross.object);
 }
 
+// With `turn`, the sums against the data's columns are multiplied by that matrix.
 // [[Rcpp::export(rng = false)]]
 Rcpp::List cpp_at_nodes(const Rcpp::List& sums, const Rcpp::List& meshes,
-                        const Rcpp::List& factors) {
-  basisreg::CellSums fine{{}, bind::matrix(field(sums, "cross"))};
+                        const Rcpp::List& factors, SEXP turn = R_NilValue) {
   std::vector<basisreg::Joining> joinings;
+  std::vector<basisreg::Mesh> fine;
+  std::vector<basisreg::Mesh> joined;
+  List own(meshes.size());
   for (R_xlen_t s = 0; s < meshes.size(); ++s) {
-    const Rcpp::NumericVector own = factors[s];
-    fine.own.emplace_back(bind::matrix(VECTOR_ELT(field(sums, "own"), s)));
-    joinings.push_back({as_mesh(meshes[s], 0), bind::Indices(own.begin(), own.end())});
+    const Rcpp::NumericVector counts = factors[s];
+    fine.push_back(as_mesh(meshes[s], 0));
+    joinings.push_back({fine.back(), bind::Indices(counts.begin(), counts.end())});
+    joined.push_back(basisreg::joined_mesh(joinings.back()));
+    own[s] = basisreg::own_at_nodes(bind::matrix(VECTOR_ELT(field(sums, "own"), s)), joinings.back());
   }
-  return from_sums(basisreg::at_nodes(fine, joinings));
+  const auto cross = bind::matrix(field(sums, "cross"));
+  const Index data = cross.cols() - basisreg::cross_size(fine, 0).second;
+  const auto [rows, width] = basisreg::cross_size(joined, data);
+  bind::Result out(rows, width);
+  basisreg::cross_at_nodes(cross, joinings, out.values);
+  if (Rf_isNull(turn) == 0) {
+    bind::require(bind::matrix(turn).rows() == data && bind::matrix(turn).cols() == data);
+    const bind::Matrix raw = out.values.leftCols(data);
+    out.values.leftCols(data) = basisreg::product(basisreg::view(raw), basisreg::view(bind::matrix(turn)));
+  }
+  return List::create(Named("own") = own, Named("cross") = out.object);
 }
 
 // The values of a function at some rows, from those at the nodes of a mesh.
@@ -234,8 +250,8 @@ Rcpp::NumericMatrix cpp_within_cells(const Rcpp::NumericVector& map,
 // [[Rcpp::export(rng = false)]]
 Rcpp::List cpp_cell_functions(const Rcpp::NumericVector& first, const Rcpp::NumericVector& second,
                               const Rcpp::NumericVector& mass) {
-  const Index rows = basisreg::kOrder * mass.size();
-  bind::require(bind::matrix(first).rows() == rows && bind::matrix(second).rows() == rows);
+  const Index rows = bind::matrix(first).rows();
+  bind::require(rows % mass.size() == 0 && bind::matrix(second).rows() == rows);
   bind::Matrix values(rows, bind::matrix(first).cols() + bind::matrix(second).cols());
   values << bind::matrix(first), bind::matrix(second);
   bind::Result out(rows, std::min(rows, values.cols()));

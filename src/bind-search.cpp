@@ -134,8 +134,8 @@ Problem as_problem(SEXP from, SEXP state) {
   add_rows(field(from, "rows"), problem);
   SEXP meshes = field(from, "meshes");
   for (R_xlen_t m = 0; m < Rf_xlength(meshes); ++m) add_mesh(VECTOR_ELT(meshes, m), problem);
-  problem.cross = bind::matrix(field(from, "cross"));
-  bind::require(problem.cross.rows() == problem.nodes() - problem.y.rows());
+  problem.cross = basisreg::view(bind::matrix(field(from, "cross")));
+  bind::require(problem.cross.rows == problem.nodes() - problem.y.rows());
   return problem;
 }
 

@@ -61,6 +61,19 @@ Rcpp::List cpp_ridge_solution(SEXP pointer, int columns) {
                       Named("unpenalised") = static_cast<int>(ridge.unpenalised));
 }
 
+// As cpp_ridge_solution(), but for the minimum; or NULL where only QR is accurate.
+// [[Rcpp::export(rng = false)]]
+SEXP cpp_solve_normal(const Rcpp::NumericVector& x, const Rcpp::NumericVector& penalty,
+                      const Rcpp::NumericVector& y) {
+  bind::require(penalty.size() == bind::matrix(x).cols() &&
+                bind::matrix(x).rows() == bind::matrix(y).rows());
+  const auto out = basisreg::solve_normal(bind::matrix(x), bind::vector(penalty), bind::matrix(y));
+  if (!out) return R_NilValue;
+  return List::create(Named("coefficients") = out->coefficients, Named("root") = out->root,
+                      Named("log_det") = out->log_det, Named("kept") = Rcpp::seq_len(penalty.size()),
+                      Named("unpenalised") = static_cast<int>((bind::vector(penalty).array() == 0).count()));
+}
+
 // [[Rcpp::export(rng = false)]]
 SEXP cpp_profile(SEXP rest, const Rcpp::NumericVector& z, int columns) {
   bind::require(bind::matrix(z).rows() <= borrow<Ridge>(rest).rotated.rows());

@@ -10,7 +10,8 @@
 namespace basisreg {
 namespace {
 
-constexpr Index kBlock = 512;
+// Not a power of 2, so that the columns of a block fall in different sets of the cache.
+constexpr Index kBlock = 504;
 
 void locate(const Axis& axis, Index first, Index rows, int* cell, double* position) {
   const Index count = axis.cells.size();
@@ -52,6 +53,9 @@ class Places {
     }
   }
 
+  bool is_indicator() const {
+    return mesh_.axes.empty() && mesh_.order() == 1 && mesh_.columns.columns[0].data == nullptr;
+  }
   Located located() const { return {panel_, across_, along_}; }
   Index panel(Index i) const { return panel_[i]; }
 
@@ -137,6 +141,14 @@ Matrix own_sums(const Mesh& mesh, const Columns& data, MatrixOut with_data) {
                              : kernels().surface_moments)(rows, places.located(), block, sums);
       return;
     }
+    if (places.is_indicator()) {
+      for (Index i = 0; i < rows; ++i) {
+        double* own = sums + record * places.panel(i);
+        own[0] += block.weights[i];
+        for (Index j = 0; j < block.count; ++j) own[1 + j] += block.columns[i + j * block.stride];
+      }
+      return;
+    }
     const Matrix values = places.values();
     for (Index i = 0; i < rows; ++i) {
       double* own = sums + record * places.panel(i);
@@ -170,6 +182,10 @@ void pair_sums(const Mesh& later, const Mesh& earlier, const Columns& data, Matr
       kernels().pair_moments(rows, a.located(), b.located(), down, block.weights, sums);
       return;
     }
+    if (a.is_indicator() && b.is_indicator()) {
+      for (Index i = 0; i < rows; ++i) sums[a.panel(i) + down * b.panel(i)] += block.weights[i];
+      return;
+    }
     const Matrix u = (turned ? b : a).values();
     const Matrix v = (turned ? a : b).values();
     for (Index i = 0; i < rows; ++i) {
@@ -179,6 +195,10 @@ void pair_sums(const Mesh& later, const Mesh& earlier, const Columns& data, Matr
   };
   const Vector table = sum_rows({{}, data.weights, data.rows}, out.size(),
                                 4.0 * static_cast<double>(height * width), add);
+  if (height * width == 1) {
+    out = Eigen::Map<const Matrix>(table.data(), out.rows(), out.cols());
+    return;
+  }
   for (Index tile = 0; tile < down * earlier.seen_panels(); ++tile) {
     const double* from = table.data() + tile * height * width;
     auto to = out.block(tile % down * height, tile / down * width, height, width);
@@ -206,7 +226,16 @@ Index Mesh::cells() const {
   return count;
 }
 
-CellSums cell_sums(const std::vector<Mesh>& meshes, const Columns& data) {
+std::pair<Index, Index> cross_size(const std::vector<Mesh>& meshes, Index columns) {
+  Index rows = 0;
+  for (std::size_t s = 0; s < meshes.size(); ++s) {
+    rows += meshes[s].order() * meshes[s].panels();
+    if (s > 0) columns += meshes[s - 1].order() * meshes[s - 1].seen_panels();
+  }
+  return {rows, columns};
+}
+
+std::vector<Matrix> cell_sums(const std::vector<Mesh>& meshes, const Columns& data, MatrixOut cross) {
   Indices rows{0};
   Indices columns{data.count()};
   std::vector<std::pair<std::size_t, std::size_t>> pairs;
@@ -215,13 +244,13 @@ CellSums cell_sums(const std::vector<Mesh>& meshes, const Columns& data) {
     columns.push_back(columns.back() + meshes[s].order() * meshes[s].seen_panels());
     for (std::size_t t = 0; t <= s; ++t) pairs.emplace_back(s, t);
   }
-  CellSums out{std::vector<Matrix>(meshes.size()),
-               Matrix::Zero(rows.back(), columns[std::max<std::size_t>(meshes.size(), 1) - 1])};
+  std::vector<Matrix> own(meshes.size());
+  cross.setZero();
   const auto sum = [&](Index k) {
     const auto [s, t] = pairs[k];
-    auto strip = out.cross.middleRows(rows[s], rows[s + 1] - rows[s]);
+    auto strip = cross.middleRows(rows[s], rows[s + 1] - rows[s]);
     if (s == t) {
-      out.own[s] = own_sums(meshes[s], data, strip.leftCols(data.count()));
+      own[s] = own_sums(meshes[s], data, strip.leftCols(data.count()));
     } else {
       pair_sums(meshes[s], meshes[t], data, strip.middleCols(columns[t], columns[t + 1] - columns[t]));
     }
@@ -234,7 +263,7 @@ CellSums cell_sums(const std::vector<Mesh>& meshes, const Columns& data) {
   } else {
     for (Index k = 0; k < count; ++k) sum(k);
   }
-  return out;
+  return own;
 }
 
 void evaluate_piecewise(const Mesh& mesh, const MatrixIn& coefficients, MatrixOut out) {

@@ -6,6 +6,7 @@
 #ifndef BASISREG_CORE_CELLS_H
 #define BASISREG_CORE_CELLS_H
 
+#include <utility>
 #include <vector>
 
 #include "columns.h"
@@ -40,16 +41,13 @@ struct Mesh {
   Index seen_panels() const { return local ? cells() : panels(); }
 };
 
-struct CellSums {
-  // For each mesh, a column per panel: the sums of w T_k, or the Gram matrix of its columns.
-  std::vector<Matrix> own;
-  // A row per function of each mesh. The columns are the data's, and then the functions seen of
-  // each mesh but the last. Only the blocks of a mesh with earlier ones are filled.
-  Matrix cross;
-};
-
-// Local meshes come last.
-CellSums cell_sums(const std::vector<Mesh>& meshes, const Columns& data);
+// The sums of a pass. Local meshes come last.
+//
+// Returns each mesh's own sums, a column per panel: those of w T_k, or the Gram matrix of its
+// columns. `cross` gets a row per function of each mesh. Its columns are the data's, and then the
+// functions seen of each mesh but the last. Only the blocks of a mesh with earlier ones are filled.
+std::vector<Matrix> cell_sums(const std::vector<Mesh>& meshes, const Columns& data, MatrixOut cross);
+std::pair<Index, Index> cross_size(const std::vector<Mesh>& meshes, Index columns);
 
 // out = the piecewise polynomials whose Chebyshev coefficients are the columns of `coefficients`.
 void evaluate_piecewise(const Mesh& mesh, const MatrixIn& coefficients, MatrixOut out);

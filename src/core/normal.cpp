@@ -81,6 +81,7 @@ Prepared Normal::assemble(const Shapes& shapes, const Vector& least) {
     }
   }
   add_cross();
+  if (getenv("DBG")) printf("    r=%ld c=%ld\n", gram_.layout.size(), sheets_[0][sheets_[0].size()/2].columns.size()); // DBG
   assembled_ = true;
   return {};
 }
@@ -148,17 +149,17 @@ void Normal::for_seen_panels(std::size_t c, Visit visit) const {
 }
 
 void Normal::add_cross() {
-  const Matrix& cross = problem_.cross;
+  const View cross = problem_.cross;
   const Index above = problem_.carriers[0].nodes;
   const auto count = static_cast<Index>(held_.size());
-  across_.setZero(cross.rows(), earlier_.back());
-  const double flops = static_cast<double>(cross.size() * earlier_.back()) /
+  across_.setZero(cross.rows, earlier_.back());
+  const double flops = static_cast<double>(cross.rows * cross.cols * earlier_.back()) /
                        static_cast<double>(count * count);
   parallel_for(count - 1, flops, [&](Index c) {
     const Index later = problem_.nodes() - problem_.carriers[c + 1].first;
     for_seen_panels(c, [&](std::size_t p, Index seen) {
       const Sheet& sheet = sheets_[c][p];
-      const View link = view(cross).block(cross.rows() - later, seen, later, sheet.panel->size);
+      const View link = cross.block(cross.rows - later, seen, later, sheet.panel->size);
       if (consecutive(sheet.columns)) {
         add_product(1, link, view(sheet.values),
                     across_.bottomRows(later).middleCols(sheet.columns[0], sheet.values.cols()));
@@ -216,7 +217,7 @@ Matrix Normal::transpose_times(const MatrixIn& u) const {
 // The steps of assemble() in reverse. Where all levels share a panel's values, the share of the
 // later carriers is summed into the first level's.
 Normal::Panels Normal::sensitivities(const Arrow& inverse) const {
-  const Matrix& cross = problem_.cross;
+  const View cross = problem_.cross;
   const Index above = problem_.carriers[0].nodes;
   const auto count = static_cast<Index>(held_.size());
   Panels out(count);
@@ -240,7 +241,7 @@ Normal::Panels Normal::sensitivities(const Arrow& inverse) const {
                   back.block(row, 0, panel.size, earlier_[c]));
     });
   }
-  const double flops = static_cast<double>(cross.size() * earlier_.back()) /
+  const double flops = static_cast<double>(cross.rows * cross.cols * earlier_.back()) /
                        static_cast<double>(count * count);
   parallel_for(count - 1, flops, [&](Index c) {
     const std::vector<Block>& blocks = problem_.carriers[c].blocks;
@@ -249,7 +250,7 @@ Normal::Panels Normal::sensitivities(const Arrow& inverse) const {
     const Index later = problem_.nodes() - problem_.carriers[c + 1].first;
     for_seen_panels(c, [&](std::size_t p, Index seen) {
       const Sheet& sheet = sheets_[c][p];
-      const View link = view(cross).block(cross.rows() - later, seen, later, sheet.panel->size);
+      const View link = cross.block(cross.rows - later, seen, later, sheet.panel->size);
       if (consecutive(sheet.columns)) {
         const auto part = back.bottomRows(later).middleCols(sheet.columns[0], sheet.values.cols());
         add_product(1, link.t(), view(part), out[c][p]);

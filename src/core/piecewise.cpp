@@ -1,5 +1,6 @@
 #include "piecewise.h"
 
+#include <algorithm>
 #include <cmath>
 #include <map>
 #include <utility>
@@ -123,6 +124,22 @@ class MeshMap {
     }
   }
 
+  // The same along the columns.
+  void apply_across(const MatrixIn& sums, MatrixOut out) const {
+    if (axes_.size() != 1) {
+      Matrix turned = Matrix::Zero(out.cols(), out.rows());
+      apply(Matrix(sums.transpose()), turned);
+      out = turned.transpose();
+      return;
+    }
+    for (Index p = 0; p < sums.cols() / count_; ++p) {
+      const Index a = p % mesh_.cells();
+      const Index to = p / mesh_.cells() * axes_[0].size() + axes_[0].target(a);
+      add_product(1, view(sums.middleCols(p * count_, count_)), axes_[0].map(a).t(),
+                  out.middleCols(to * count_, count_));
+    }
+  }
+
  private:
   const Mesh& mesh_;
   Index count_;
@@ -153,8 +170,9 @@ void within_cells(const MatrixIn& map, const MatrixIn& values, MatrixOut out) {
 
 Matrix orthonormal_functions(Matrix values, const VectorIn& mass, MatrixOut out) {
   Array root(values.rows());
+  const Index order = root.size() / mass.size();
   for (Index i = 0; i < root.size(); ++i) {
-    root[i] = std::sqrt(std::max(mass[i / kOrder], 0.0) / kOrder);
+    root[i] = std::sqrt(std::max(mass[i / order], 0.0) / static_cast<double>(order));
   }
   values.array().colwise() *= root;
   const Qr qr = factor_qr(std::move(values));
@@ -163,49 +181,51 @@ Matrix orthonormal_functions(Matrix values, const VectorIn& mass, MatrixOut out)
   return qr.r();
 }
 
-CellSums at_nodes(const CellSums& sums, const std::vector<Joining>& meshes) {
-  CellSums out;
-  std::vector<MeshMap> maps;
-  maps.reserve(meshes.size());
-  Indices rows{0};
-  Indices joined_rows{0};
-  Index data = sums.cross.cols();
-  Index joined_columns = 0;
-  for (std::size_t s = 0; s < meshes.size(); ++s) {
-    const Mesh& mesh = meshes[s].mesh;
-    const MeshMap moments(meshes[s], kMoments);
-    const Matrix& own = sums.own[s];
-    out.own.emplace_back(Matrix::Zero(own.rows(), moments.joined(own.cols())));
-    Eigen::Map<Matrix> flat(out.own[s].data(), out.own[s].size(), 1);
-    moments.apply(Eigen::Map<const Matrix>(own.data(), own.size(), 1), flat);
-    maps.emplace_back(meshes[s], kOrder);
-    rows.push_back(rows.back() + mesh.order() * mesh.panels());
-    joined_rows.push_back(joined_rows.back() + maps[s].joined(mesh.order() * mesh.panels()));
-    if (s + 1 == meshes.size()) break;
-    data -= mesh.order() * mesh.seen_panels();
-    joined_columns += maps[s].joined(mesh.order() * mesh.seen_panels());
-  }
-  // Rows first, as far as each mesh's blocks are filled, and then columns.
-  Matrix half = Matrix::Zero(joined_rows.back(), sums.cross.cols());
-  out.cross = Matrix::Zero(half.rows(), data + joined_columns);
-  Index column = data;
-  for (std::size_t s = 0; s < meshes.size(); ++s) {
-    maps[s].apply(sums.cross.block(rows[s], 0, rows[s + 1] - rows[s], column),
-                  half.block(joined_rows[s], 0, joined_rows[s + 1] - joined_rows[s], column));
-    column += meshes[s].mesh.order() * meshes[s].mesh.seen_panels();
-  }
-  out.cross.leftCols(data) = half.leftCols(data);
-  column = joined_columns = data;
-  for (std::size_t t = 0; t + 1 < meshes.size(); ++t) {
-    const Index width = meshes[t].mesh.order() * meshes[t].mesh.seen_panels();
-    const Index later = half.rows() - joined_rows[t + 1];
-    Matrix turned = Matrix::Zero(maps[t].joined(width), later);
-    maps[t].apply(Matrix(half.bottomRows(later).middleCols(column, width).transpose()), turned);
-    out.cross.bottomRows(later).middleCols(joined_columns, turned.rows()) = turned.transpose();
-    column += width;
-    joined_columns += turned.rows();
+Mesh joined_mesh(const Joining& joining) {
+  Mesh out = joining.mesh;
+  for (std::size_t j = 0; j < out.axes.size(); ++j) {
+    Vector& cells = out.axes[j].cells;
+    cells = (cells / static_cast<double>(joining.factors[j])).array().floor();
+    cells.conservativeResize(std::unique(cells.data(), cells.data() + cells.size()) - cells.data());
   }
   return out;
+}
+
+Matrix own_at_nodes(const MatrixIn& own, const Joining& mesh) {
+  const MeshMap moments(mesh, kMoments);
+  Matrix out = Matrix::Zero(own.rows(), moments.joined(own.cols()));
+  Eigen::Map<Matrix> flat(out.data(), out.size(), 1);
+  moments.apply(Eigen::Map<const Matrix>(own.data(), own.size(), 1), flat);
+  return out;
+}
+
+void cross_at_nodes(const MatrixIn& cross, const std::vector<Joining>& meshes, MatrixOut out) {
+  std::vector<MeshMap> maps;
+  maps.reserve(meshes.size());
+  Index data = cross.cols();
+  const auto seen = [&](std::size_t t) { return meshes[t].mesh.order() * meshes[t].mesh.seen_panels(); };
+  for (std::size_t s = 0; s < meshes.size(); ++s) {
+    maps.emplace_back(meshes[s], kOrder);
+    if (s > 0) data -= seen(s - 1);
+  }
+  out.setZero();
+  Index row = 0;
+  Index joined_row = 0;
+  Index width = data;
+  for (std::size_t s = 0; s < meshes.size(); width += seen(s++)) {
+    const Index rows = meshes[s].mesh.order() * meshes[s].mesh.panels();
+    Matrix half = Matrix::Zero(maps[s].joined(rows), width);
+    maps[s].apply(cross.block(row, 0, rows, width), half);
+    auto strip = out.middleRows(joined_row, half.rows());
+    strip.leftCols(data) = half.leftCols(data);
+    for (Index t = 0, from = data, to = data; from < width; from += seen(t++)) {
+      const Index joined = maps[t].joined(seen(t));
+      maps[t].apply_across(half.middleCols(from, seen(t)), strip.middleCols(to, joined));
+      to += joined;
+    }
+    row += rows;
+    joined_row += half.rows();
+  }
 }
 
 Matrix panel_gram(const VectorIn& own, Index inputs) {

@@ -23,11 +23,15 @@ struct Joining {
   Indices factors;
 };
 
-// The sums of a pass, over the coarser meshes and at their nodes: `own` holds quadrature weights at
-// kMoments nodes per input, and `cross` the sums of the Lagrange polynomials of kOrder nodes.
-CellSums at_nodes(const CellSums& sums, const std::vector<Joining>& meshes);
+// A mesh's own sums over its coarser one, as quadrature weights at kMoments nodes per input.
+Matrix own_at_nodes(const MatrixIn& own, const Joining& mesh);
 
-// The Gram matrix of a panel's Lagrange polynomials, from its column of at_nodes().own.
+// Likewise the cross sums, as those of the Lagrange polynomials of kOrder nodes. `out` has the size
+// that the coarser meshes give.
+void cross_at_nodes(const MatrixIn& cross, const std::vector<Joining>& meshes, MatrixOut out);
+Mesh joined_mesh(const Joining& joining);
+
+// The Gram matrix of a panel's Lagrange polynomials, from its column of own_at_nodes().
 Matrix panel_gram(const VectorIn& own, Index inputs);
 
 // The Chebyshev coefficients of the functions with these values at the nodes of each panel.

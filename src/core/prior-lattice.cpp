@@ -92,7 +92,7 @@ class Lattice final : public Prior {
 
   Built build(const Request& request, Basis& out) override {
     if (stored_size(request) > static_cast<double>(most_)) return Built::kTooLarge;
-    const double negligible = negligible_value(request.resolution);
+    const double negligible = negligible_value(request);
     const double reach = std::sqrt(-2 * std::log(negligible));
     grids_.clear();
     std::vector<Indices> kept;

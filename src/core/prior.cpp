@@ -70,7 +70,7 @@ class Hosted final : public Prior {
     started_ = true;
     if (columns.cols() > most_) return Built::kTooLarge;
     request_ = request;
-    cut(runs_, columns, negligible_value(request.resolution), out);
+    cut(runs_, columns, negligible_value(request), out);
     return Built::kDone;
   }
 
@@ -102,9 +102,11 @@ Matrix Runs::sorted(const MatrixIn& by_node) const {
   return out;
 }
 
-double negligible_value(double resolution) {
+double negligible_value(const Request& request) {
   constexpr double kScoreError = 1e-3;
-  return kScoreError * std::sqrt(std::min(resolution, 1.0));
+  constexpr double kPolishedError = 1e-8;
+  const bool polished = request.anchor.size() == 0 && request.settings.size() == 1;
+  return (polished ? kPolishedError : kScoreError) * std::sqrt(std::min(request.resolution, 1.0));
 }
 
 std::unique_ptr<Prior> fixed_prior(const Runs& runs, const MatrixIn& columns) {

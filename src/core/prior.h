@@ -84,8 +84,9 @@ std::unique_ptr<Prior> lattice_prior(const Runs& runs, const MatrixIn& x, const 
 std::unique_ptr<Prior> process_prior(const Runs& runs, const MatrixIn& x, Shape shape,
                                      bool may_truncate);
 
-// Values of a basis function below this change a score by about 1e-3 at most.
-double negligible_value(double resolution);
+// Values of a basis function below this change a score by about 1e-3 at most. The exact basis of
+// one setting is cheap, and keeps more, so that its lambda is that of the same width given.
+double negligible_value(const Request& request);
 
 }  // namespace basisreg
 

@@ -53,7 +53,7 @@ void Problem::add_gram_times(std::size_t c, const MatrixIn& u, MatrixOut out) co
   const Index above = carriers[0].nodes;
   // The block of `cross` between two carriers, or two runs of them, for one level or all.
   const auto link = [&](Index row, Index rows, Index column, Index columns) {
-    return view(cross).block(row - above, column, rows, columns);
+    return cross.block(row - above, column, rows, columns);
   };
   const Index after = own.first + own.nodes;
   Index global = 0;

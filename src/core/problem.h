@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "prior.h"
+#include "product.h"
 #include "types.h"
 
 namespace basisreg {
@@ -57,7 +58,7 @@ struct Ties {
 struct Problem {
   std::vector<Carrier> carriers;
   // G between the nodes of each carrier after the first, and those seen of earlier carriers.
-  Matrix cross;
+  View cross{nullptr, 0, 0, 1, 0};
   Matrix y;
   Indices rows;  // If the first carrier holds rows, which row each of its nodes is.
   Index levels = 1;

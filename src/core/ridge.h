@@ -2,6 +2,8 @@
 #ifndef BASISREG_CORE_RIDGE_H
 #define BASISREG_CORE_RIDGE_H
 
+#include <optional>
+
 #include "qr.h"
 #include "types.h"
 
@@ -30,6 +32,17 @@ Matrix ridge_back_solve(const Ridge& ridge, Matrix b, Index columns);
 
 // The minimum of the objective, for each response.
 Vector ridge_minimum(const Ridge& ridge);
+
+struct NormalSolution {
+  Matrix coefficients;
+  Matrix root;
+  double log_det;
+};
+
+// The same by the normal equations, which cost a third as much. Empty unless the penalty bounds
+// their condition so well that they keep about ten digits.
+std::optional<NormalSolution> solve_normal(const MatrixIn& x, const VectorIn& penalty,
+                                           const MatrixIn& y);
 
 }  // namespace basisreg
 
