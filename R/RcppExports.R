@@ -145,6 +145,10 @@ cpp_ridge_solution <- function(pointer, columns) {
     .Call(`_basisreg_cpp_ridge_solution`, pointer, columns)
 }
 
+cpp_solve_normal <- function(x, penalty, y) {
+    .Call(`_basisreg_cpp_solve_normal`, x, penalty, y)
+}
+
 cpp_profile <- function(rest, z, columns) {
     .Call(`_basisreg_cpp_profile`, rest, z, columns)
 }

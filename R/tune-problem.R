@@ -26,16 +26,25 @@ gram_precision <- 1e-14
 #'   and `bin(fitted, probes)`, which sums the residuals of a fit in the bins of some probes.
 #' @noRd
 search_problem <- function(source, state, criterion) {
+  # A problem on rows serves for as long as the terms and the criterion stay.
+  key <- list(state$terms, criterion, source$n)
+  if (state$shared == FALSE && identical(key, state$problem$key)) {
+    return(state$problem)
+  }
   form <- problem_form(source, state$terms, criterion)
   problem <- switch(form,
     cells = cell_carriers(source, state),
     rows = row_carrier(source, state, criterion),
     exact = exact_carrier(source, state)
   )
-  ties <- if (criterion == "reml" || (criterion == "gcv" && state$shared)) source$ties()
+  floor <- double(length(state$terms))
+  for (term in state$terms) floor[[term$id]] <- lambda_floor[[1 + is_dual(term, source)]]
   c(problem, list(
-    n = source$n, weight = problem$total %||% source$weight, levels = source$block$levels,
-    rounding = source$rounding + gram_precision * (problem$squares %||% 0), ties = ties
+    n = source$n, weight = if (is.null(problem$total)) source$weight else problem$total,
+    levels = source$block$levels, floor = floor,
+    rounding = source$rounding + if (form == "cells") gram_precision * problem$squares else 0,
+    ties = if (criterion == "reml" || (criterion == "gcv" && state$shared)) source$ties(),
+    key = if (form != "cells" && is.null(problem$rows$place)) key
   ))
 }
 
@@ -44,18 +53,26 @@ search_problem <- function(source, state, criterion) {
 #' @param terms (list) Terms with all their settings.
 #' @noRd
 problem_form <- function(source, terms, criterion) {
-  moving <- terms[vapply(terms, has_open_shape, NA)]
-  rows <- source$rows %||% source$sample
+  rows <- held_rows(source)
   whole <- rows$n == source$n
-  by_row <- criterion == "loo" || (criterion == "kfold" && length(moving) > 0) ||
-    any(vapply(terms, is_dual, NA, source)) || (whole && is_heavy(rows$weights, source))
-  if (length(moving) == 0 && !by_row) {
+  if (criterion == "loo" || (whole && (source$n <= carrier_rows[[1]] || is_heavy(rows$weights, source)))) {
+    return("rows")
+  }
+  if (any(vapply(terms, is_dual, NA, source))) {
+    return("rows")
+  }
+  moving <- terms[vapply(terms, has_open_shape, NA)]
+  if (length(moving) == 0) {
     return(if (source$path == "dense") "rows" else "exact")
   }
-  inputs <- max(1, vapply(moving, function(term) length(term$varying), 0))
-  few <- whole && source$n <= carrier_rows[[min(inputs, 2)]]
-  if (by_row || few || !all(vapply(moving, is_carried, NA))) "rows" else "cells"
+  few <- whole && source$n <= carrier_rows[[2]] && any(lengths(lapply(moving, `[[`, "varying")) > 1)
+  if (few || criterion == "kfold" || !all(vapply(moving, is_carried, NA))) "rows" else "cells"
 }
+
+#' The rows that a source has in memory: all, or in chunks some
+#' @param source (list) A source.
+#' @noRd
+held_rows <- function(source) if (is.null(source$rows)) source$sample else source$rows
 
 #' Has a term a continuous setting to search that changes its columns?
 #' @param term (list) A learned term.
@@ -85,7 +102,7 @@ weight_ceiling <- function(source) heaviest_weight * exp(source$log_weight / sou
 #' @inheritParams search_problem
 #' @noRd
 row_carrier <- function(source, state, criterion) {
-  rows <- source$rows %||% source$sample
+  rows <- held_rows(source)
   if (is_heavy(rows$weights, source)) rows$weights <- pmin(rows$weights, weight_ceiling(source))
   terms <- state$terms
   blocks <- lapply(terms, function(term) {
@@ -148,12 +165,12 @@ exact_carrier <- function(source, state) {
 #' @param more (list) Its other fields.
 #' @noRd
 first_carrier <- function(plain, y, rows, blocks, more) {
-  blocks <- unlist(blocks, recursive = FALSE)
+  blocks <- do.call(c, blocks)
   if (!is.null(rows$local)) {
     blocks <- c(blocks, list(plain_block(rows$local, rows$block$levels, rows$level)))
   }
-  local <- vapply(blocks, `[[`, NA, "local")
-  c(list(plain = plain, y = y, level = rows$level, blocks = c(blocks[!local], blocks[local])), more)
+  if (!is.null(rows$level)) blocks <- blocks[order(vapply(blocks, `[[`, NA, "local"))]
+  c(list(plain = plain, y = y, level = rows$level, blocks = blocks), more)
 }
 
 #' The block of the local plain columns

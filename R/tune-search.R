@@ -8,15 +8,16 @@
 #' @param effort (string) `"global"`, `"local"` (settings near the present ones) or `"lambda"`.
 #' @noRd
 tune_model <- function(source, state, control, effort = "global") {
-  open <- vapply(state$terms, is_open, NA)
-  if (!any(open, state$open)) {
+  if (!any(state$open) && !any(vapply(state$terms, is_open, NA))) {
     return(state)
   }
   if (effort == "lambda") {
     return(with_shapes_held(state, function(state) search_settings(source, state, control, "local")))
   }
   if (effort == "global") state <- search_pilot(source, state, control)
-  for (t in which(vapply(state$terms, is_trained, NA))) {
+  for (term in state$terms) {
+    if (!is_trained(term)) next
+    t <- term$id
     if (effort == "global" && length(state$terms) > 1) {
       state <- run_search(source, state, likelihood_control(control, state), "descend")
     }
@@ -49,8 +50,13 @@ hold_shape <- function(term) {
 #' @inheritParams tune_model
 #' @noRd
 likelihood_control <- function(control, state) {
-  flat <- vapply(state$terms, function(term) term$unpenalised && is_open(term), NA)
-  if (any(flat)) control else replace(control, "select", "reml")
+  for (term in state$terms) {
+    if (term$unpenalised && is_open(term)) {
+      return(control)
+    }
+  }
+  control$select <- "reml"
+  control
 }
 
 #' The search by the user's criterion. Marginal likelihood, which is smoother, finds the region.
@@ -187,11 +193,11 @@ sample_rows <- c(pilot = 500, process = 2000, columns = 20000)
 #' @inheritParams tune_model
 #' @noRd
 search_pilot <- function(source, state, control) {
-  costly <- vapply(state$terms, needs_rows, NA)
-  if (!any(costly) || source$n <= 2 * sample_rows[["pilot"]]) {
+  costly <- if (source$n > 2 * sample_rows[["pilot"]]) vapply(state$terms, needs_rows, NA)
+  if (!any(costly)) {
     return(state)
   }
-  rows <- source$rows %||% source$sample
+  rows <- held_rows(source)
   sample <- sample_source(rows, state$terms[[which.max(costly)]], sample_rows[["pilot"]], control)
   run_search(sample, state, likelihood_control(replace(control, "select", "gcv"), state), "descend")
 }
@@ -209,9 +215,13 @@ needs_rows <- function(term) has_open_shape(term) && !is_carried(term)
 #' @return The terms, with a finite basis in each process that has a rank.
 #' @noRd
 settle_on_sample <- function(terms, rows, n, control) {
-  ranked <- vapply(terms, function(term) term$infinite && !is.null(term$traits[["rank"]]), NA)
+  ranked <- logical(length(terms))
+  for (term in terms) ranked[[term$id]] <- term$infinite && !is.null(term$traits[["rank"]])
   count <- min(rows$n, sample_rows[[if (any(ranked)) "process" else "columns"]])
-  held <- ranked | (count < n & vapply(terms, needs_rows, NA))
+  held <- if (count < n) ranked | vapply(terms, needs_rows, NA) else ranked
+  if (!any(held)) {
+    return(terms)
+  }
   if (any(vapply(terms[held], is_open, NA))) {
     sample <- sample_source(rows, terms[[which.max(held)]], count, control)
     state <- new_search(terms, control$lambda, NCOL(rows$y))

@@ -5,6 +5,7 @@
 #   space           one entry per continuous setting that may move; see search_space()
 #   value, anchor   those settings on the scale of the search; see Request in src/core/prior.h
 #   score, converged, held_back, shared, fitted     what the last call found
+#   problem         the reduced problem that it had
 #   traces          by term, the scores of the discrete settings that were tried
 # The terms hold the values of their continuous settings only after finish_search().
 
@@ -27,10 +28,12 @@ anchor_below <- 0.1
 #' @param earlier (double matrix or `NULL`) The lambdas of an earlier search, to start from.
 #' @noRd
 new_search <- function(terms, lambda, responses, earlier = NULL) {
-  open <- is.na(lambda) & !with_trait(terms, "empty")
-  lambda[is.na(lambda)] <- 1
+  open <- is.na(lambda)
+  lambda[open] <- 1
+  for (term in terms) if (term$size == 0 && !term$infinite) open[[term$id]] <- FALSE
+  lambda <- if (is.null(earlier)) array(lambda, c(length(terms), responses)) else earlier
   state <- list(
-    terms = terms, lambda = earlier %||% matrix(lambda, length(terms), responses), open = open,
+    terms = terms, lambda = lambda, open = open,
     variance = open * is.null(earlier) * starting_variance, score = Inf, amplitude = 0, converged = TRUE,
     shared = FALSE, held_back = double(length(terms)), traces = vector("list", length(terms))
   )
@@ -61,20 +64,20 @@ search_space <- function(terms) {
       own <- one$space[[setting]]
       now <- if (setting == ratio_setting) one$ratios else one$basis[[setting]]
       scale <- if (own$log) log else as.double
-      each <- function(field) rep_len(field, length(now))
-      term <- c(term, each(one$id))
-      name <- c(name, each(setting))
-      logs <- c(logs, each(own$log))
+      zero <- double(length(now))
+      term <- c(term, zero + one$id)
+      name <- c(name, rep.int(setting, length(now)))
+      logs <- c(logs, zero | own$log)
       value <- c(value, scale(now))
-      lower <- c(lower, scale(each(own$lower)))
-      upper <- c(upper, scale(each(own$upper)))
-      extent <- c(extent, each(own$extent))
-      steps <- c(steps, each(own$steps))
+      lower <- c(lower, zero + scale(own$lower))
+      upper <- c(upper, zero + scale(own$upper))
+      extent <- c(extent, zero + own$extent)
+      steps <- c(steps, zero + own$steps)
     }
   }
   list(
     term = term, name = name, log = logs, value = value, lower = lower, upper = upper,
-    extent = extent, steps = steps, open = rep(1, length(term))
+    extent = extent, steps = steps, open = 1 + 0 * term
   )
 }
 
@@ -88,9 +91,8 @@ setting_values <- function(space, value) {
   counts <- round(space$steps / value)
   whole <- counts > 0 & abs(space$steps / value - counts) < 1e-9 * counts
   value[whole] <- space$steps[whole] / counts[whole]
-  names <- unique(space$name)
-  values <- lapply(names, function(name) value[space$name == name])
-  names(values) <- names
+  values <- list()
+  for (j in seq_along(value)) values[[space$name[[j]]]] <- c(values[[space$name[[j]]]], value[[j]])
   values
 }
 
@@ -98,7 +100,7 @@ setting_values <- function(space, value) {
 #' @param space (list) From `search_space()`.
 #' @param term (list) The term.
 #' @noRd
-width_places <- function(space, term) which(space$term == term$id & space$extent > 0)
+width_places <- function(space, term) seq_along(space$term)[space$term == term$id & space$extent > 0]
 
 #' A term's widths as the search has them, or `NULL` if it has none
 #' @param term (list) The term.
@@ -125,7 +127,7 @@ placed_term <- function(term, state) {
 #' @param state (list) A state.
 #' @noRd
 finish_search <- function(state) {
-  state$terms <- lapply(state$terms, placed_term, state)
+  for (term in state$terms) state$terms[[term$id]] <- placed_term(term, state)
   state
 }
 
@@ -139,26 +141,24 @@ finish_search <- function(state) {
 #' @noRd
 run_search <- function(source, state, control, name, ...) {
   criterion <- control$select
-  task <- c(list(...), list(
+  task <- list(
+    ...,
     name = name, criterion = match(criterion, names(criterion_names)), steps = control$steps,
-    rival = Inf, charged = TRUE, guarded = criterion == "gcv" && !all(with_trait(state$terms, "linear"))
-  ))
-  state$floor <- lambda_floor[2 - !vapply(state$terms, is_dual, NA, source)]
+    rival = Inf, charged = TRUE,
+    guarded = criterion == "gcv" && !all(with_trait(state$terms, "linear"))
+  )
   repeat {
     tick(paste("searching", toString(vapply(state$terms, `[[`, "", "label"), width = 50)))
-    problem <- search_problem(source, state, criterion)
-    space <- state$space
-    space$resolved <- problem$resolved %||% rep(-Inf, length(state$value))
-    found <- cpp_search(problem, space, state, task)
-    state$lambda[state$open, ] <- matrix(found$lambda, nrow(state$lambda))[state$open, ]
+    state$problem <- search_problem(source, state, criterion)
+    found <- cpp_search(state$problem, state$space, state, task)
+    state$lambda[state$open] <- found$lambda[state$open]
     state$variance[] <- 0
     state$value <- found$value
     if (length(found$anchor) > 0) state$anchor <- found$anchor
     if (!found$unresolved) break
   }
-  kept <- c("score", "amplitude", "gradient", "information", "fitted")
-  state[c(kept, "bin")] <- c(found[kept], list(problem$bin))
-  state$converged <- found$converged
+  kept <- c("score", "amplitude", "gradient", "information", "fitted", "converged")
+  state[kept] <- found[kept]
   if (name == "descend") state$held_back <- found$held_back
   if (criterion == "reml") state$shared <- found$shared
   state

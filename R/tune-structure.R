@@ -45,16 +45,19 @@ make_probes <- function(state, n) {
 #' @return A matrix with a column per probe, and the fields of `Proposal` as rows.
 #' @noRd
 propose_widths <- function(state, probes) {
-  terms <- vapply(probes, `[[`, 0, "term")
-  covers <- vapply(probes, function(probe) min(probe$extent / exp(state$value[probe$places])), 0)
+  terms <- covers <- NULL
+  for (probe in probes) {
+    terms <- c(terms, probe$term)
+    covers <- c(covers, min(probe$extent / exp(state$value[probe$places])))
+  }
   best <- NULL
   for (fitted in state$fitted) {
     found <- cpp_propose_widths(
-      probes, state$bin(fitted, probes),
+      probes, state$problem$bin(fitted, probes),
       rbind(fitted$edf[terms], fitted$spread[terms], covers, fitted$variance, fitted$df)
     )
-    better <- found[1, ] >= (best[1, ] %||% -Inf)
-    if (is.null(best)) best <- found else best[, better] <- found[, better]
+    if (!is.null(best)) found[, found[1, ] < best[1, ]] <- best[, found[1, ] < best[1, ]]
+    best <- found
   }
   dimnames(best) <- list(c("gain", "cover", "spread", "strongest", "frequency"), NULL)
   best
@@ -69,14 +72,14 @@ seek_structure <- function(source, state, control) {
   if (length(probes) == 0 || length(state$fitted) == 0) {
     return(state)
   }
-  terms <- vapply(probes, `[[`, 0, "term")
   refused <- logical(length(probes))
   found <- propose_widths(state, probes)
   together <- TRUE
   repeat {
-    ranked <- which(!refused & found["gain", ] > least_promise)
-    if (length(ranked) == 0) break
-    ranked <- ranked[order(-found["gain", ranked])]
+    promising <- !refused & found["gain", ] > least_promise
+    if (!any(promising)) break
+    ranked <- which(promising)[order(-found["gain", promising])]
+    terms <- vapply(probes, `[[`, 0, "term")
     # The best of each term are tried together, and after a failure one at a time.
     picked <- if (together) ranked[!duplicated(terms[ranked])] else ranked[[1]]
     trial <- state
@@ -93,7 +96,8 @@ seek_structure <- function(source, state, control) {
       refused[picked] <- TRUE
     }
   }
-  state$patterns <- left_patterns(state, probes, found, source)
+  clear <- any(found["strongest", ] > clear_pattern[["power"]])
+  state$patterns <- if (clear) left_patterns(state, probes, found, source)
   state
 }
 
@@ -154,7 +158,7 @@ left_patterns <- function(state, probes, found, source) {
 #' @inheritParams left_patterns
 #' @noRd
 is_steep <- function(state, source) {
-  rows <- source$rows %||% source$sample
+  rows <- held_rows(source)
   rows <- slice_rows(rows, thin(seq_len(rows$n), carrier_rows[[2]]))
   powers <- lapply(Filter(has_open_width, state$terms), function(term) {
     survey <- phi_survey(term$basis)

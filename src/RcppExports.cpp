@@ -425,6 +425,18 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// cpp_solve_normal
+SEXP cpp_solve_normal(const Rcpp::NumericVector& x, const Rcpp::NumericVector& penalty, const Rcpp::NumericVector& y);
+RcppExport SEXP _basisreg_cpp_solve_normal(SEXP xSEXP, SEXP penaltySEXP, SEXP ySEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type x(xSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type penalty(penaltySEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type y(ySEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_solve_normal(x, penalty, y));
+    return rcpp_result_gen;
+END_RCPP
+}
 // cpp_profile
 SEXP cpp_profile(SEXP rest, const Rcpp::NumericVector& z, int columns);
 RcppExport SEXP _basisreg_cpp_profile(SEXP restSEXP, SEXP zSEXP, SEXP columnsSEXP) {
@@ -619,6 +631,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_basisreg_cpp_box_step", (DL_FUNC) &_basisreg_cpp_box_step, 4},
     {"_basisreg_cpp_ridge", (DL_FUNC) &_basisreg_cpp_ridge, 3},
     {"_basisreg_cpp_ridge_solution", (DL_FUNC) &_basisreg_cpp_ridge_solution, 2},
+    {"_basisreg_cpp_solve_normal", (DL_FUNC) &_basisreg_cpp_solve_normal, 3},
     {"_basisreg_cpp_profile", (DL_FUNC) &_basisreg_cpp_profile, 3},
     {"_basisreg_cpp_profile_rotation", (DL_FUNC) &_basisreg_cpp_profile_rotation, 1},
     {"_basisreg_cpp_lambda_range", (DL_FUNC) &_basisreg_cpp_lambda_range, 2},

@@ -139,12 +139,13 @@ Problem as_problem(SEXP from, SEXP state) {
   return problem;
 }
 
-std::vector<basisreg::Coordinate> as_coordinates(SEXP space, Index size) {
+std::vector<basisreg::Coordinate> as_coordinates(SEXP space, SEXP reduced, Index size) {
+  const auto resolved = bind::vector(field(reduced, "resolved"));
   std::vector<basisreg::Coordinate> out;
   for (Index j = 0; j < size; ++j) {
     const auto at = [&](const char* name) { return bind::vector(field(space, name))[j]; };
     out.push_back({static_cast<Index>(at("term")) - 1, at("open") != 0, at("lower"), at("upper"),
-                   at("resolved"), at("steps")});
+                   resolved.size() > 0 ? resolved[j] : R_NegInf, at("steps")});
   }
   return out;
 }
@@ -190,7 +191,7 @@ Rcpp::List cpp_search(const Rcpp::List& reduced, const Rcpp::List& space, const 
   Problem problem = as_problem(reduced, state);
   basisreg::Objective objective(problem, static_cast<basisreg::Criterion>(count(task, "criterion")),
                                 as_charged(space, number(task, "charged") != 0 ? 1 : 0), number(task, "guarded") != 0);
-  basisreg::Search search(problem, objective, as_coordinates(space, problem.settings),
+  basisreg::Search search(problem, objective, as_coordinates(space, reduced, problem.settings),
                           Rcpp::as<std::vector<bool>>(field(state, "open")),
                           static_cast<int>(number(task, "steps")));
   const auto lambda = bind::vector(field(state, "lambda"));
@@ -199,11 +200,13 @@ Rcpp::List cpp_search(const Rcpp::List& reduced, const Rcpp::List& space, const 
   point.value.head(problem.settings) = bind::vector(field(state, "value"));
   point.value.tail(lambda.size()) = lambda.array().log();
   point = search.start(point, bind::vector(field(state, "variance")),
-                       bind::vector(field(state, "floor")));
+                       bind::vector(field(reduced, "floor")));
 
   const std::string name = CHAR(Rf_asChar(field(task, "name")));
   const bool thorough = number(task, "thorough") != 0;
-  basisreg::Outcome found{point, {}, true, false, Vector::Zero(problem.terms)};
+  basisreg::Outcome found;
+  found.point = point;
+  found.held_back = Vector::Zero(problem.terms);
   if (name == "descend") found = search.descend(point, number(task, "rival"));
   if (name == "settle") found = search.settle(point, number(task, "rival"), thorough);
   if (name == "profile") found = search.profile(point, count(task, "term") - 1, thorough);
