@@ -61,6 +61,22 @@ cpp_local_linear <- function(x, at, neighbours, closeness) {
     .Call(`_basisreg_cpp_local_linear`, x, at, neighbours, closeness)
 }
 
+cpp_first_not_finite <- function(x) {
+    .Call(`_basisreg_cpp_first_not_finite`, x)
+}
+
+cpp_supports <- function(x, bins) {
+    .Call(`_basisreg_cpp_supports`, x, bins)
+}
+
+cpp_spacing <- function(support) {
+    .Call(`_basisreg_cpp_spacing`, support)
+}
+
+cpp_covering_width <- function(span, gaps, count) {
+    .Call(`_basisreg_cpp_covering_width`, span, gaps, count)
+}
+
 cpp_triangle <- function(columns) {
     .Call(`_basisreg_cpp_triangle`, columns)
 }

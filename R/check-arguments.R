@@ -62,7 +62,7 @@ check_choice <- function(value, choices, name = deparse(substitute(value))) {
 #' @param valid (function) Gives `TRUE` for finite numbers that meet the rule.
 #' @noRd
 check_numbers <- function(value, name, wanted, valid) {
-  numbers <- if (inherits(value, "difftime")) as.double(value) else value
+  numbers <- if (is.object(value) && inherits(value, "difftime")) as.double(value) else value
   if (!is.numeric(numbers) || length(numbers) == 0 || !all(is.finite(numbers), valid(numbers))) {
     fail("argument", "{.arg {name}} must be {wanted}, not {describe(value)}.")
   }

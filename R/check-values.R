@@ -20,7 +20,9 @@ as_numbers <- function(value, name) {
 #' Is a variable a factor or text?
 #' @param value (any) A variable.
 #' @noRd
-is_categorical <- function(value) is.factor(value) || is.character(value)
+is_categorical <- function(value) {
+  is.character(value) || (is.object(value) && inherits(value, "factor"))
+}
 
 #' Refuse text where numbers are needed
 #' @param value (factor or character) The variable.
@@ -50,6 +52,9 @@ check_categories <- function(value, name) {
   # A factor made from numbers has points in its levels, but never commas.
   text <- if (is.factor(value)) levels(value) else unique(value)
   mark <- if (is.factor(value)) "," else "[.,]"
+  if (is.factor(value) && !any(grepl(",", text, fixed = TRUE, useBytes = TRUE))) {
+    return(invisible())
+  }
   fractions <- grepl(paste0("^\\s*[-+]?[0-9]*", mark, "[0-9]+([eE][-+]?[0-9]+)?\\s*$"), text)
   whole <- !is.factor(value) & length(text) > 20 & grepl("^\\s*-?[1-9][0-9]*\\s*$", text)
   if (sum(fractions | whole) > length(text) / 2) refuse_text(text, name)
@@ -60,12 +65,11 @@ check_categories <- function(value, name) {
 #' @param names (character) One name for all columns, or one each.
 #' @noRd
 check_finite <- function(value, names) {
-  bad <- which(cpp_ranges(value)[3, ] == 0)
-  if (length(bad) > 0) {
-    column <- as.matrix(value)[, bad[[1]]]
+  bad <- cpp_first_not_finite(value)
+  if (bad > 0) {
+    name <- names[[min(ceiling(bad / NROW(value)), length(names))]]
     fail(
-      "value",
-      "{.var {names[[min(bad[[1]], length(names))]]}} holds {column[!is.finite(column)][[1]]}.",
+      "value", "{.var {name}} holds {value[[bad]]}.",
       i = "Only finite values can be used. Correct those rows, or drop them."
     )
   }
@@ -91,19 +95,23 @@ standard_storage <- function(value) {
 #' @param value (any) A variable.
 #' @noRd
 prototype <- function(value) {
+  classed <- is.object(value)
   kind <- if (is_categorical(value)) {
     "a factor or text"
-  } else if (inherits(value, c("Date", "POSIXct", "difftime"))) {
+  } else if (classed && inherits(value, c("Date", "POSIXct", "difftime"))) {
     paste("a", intersect(class(value), c("Date", "POSIXct", "difftime")))
   } else if (is.list(value)) {
     "a list"
   } else {
     "numeric"
   }
+  shape <- dim(value)
   list(
     kind = kind, units = attr(value, "units"), zone = attr(value, "tzone"),
-    columns = NCOL(value), column_names = colnames(value), logical = is.logical(value),
-    levels = levels(value), ordered = is.ordered(value)
+    columns = if (length(shape) > 1) shape[[2]] else 1L,
+    column_names = if (length(shape) > 1) colnames(value), logical = is.logical(value),
+    levels = if (classed) levels(value) else attr(value, "levels"),
+    ordered = classed && is.ordered(value)
   )
 }
 

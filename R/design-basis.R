@@ -20,8 +20,9 @@
 with_basis <- function(term, basis) {
   term$basis <- basis
   term$traits <- phi_traits(basis)
-  term$size <- phi_size(basis) %||% ncol(evaluate_basis(term, term$example))
-  term$infinite <- has_trait(term, "process") && term$size == 0
+  size <- phi_size(basis)
+  term$size <- if (is.null(size)) ncol(evaluate_basis(term, term$example)) else size
+  term$infinite <- term$size == 0 && has_trait(term, "process")
   term["penalty"] <- list(check_penalty(phi_penalty(basis), term))
   term
 }
@@ -44,15 +45,21 @@ ratio_setting <- "lambda ratios"
 #' @noRd
 set_basis <- function(basis, values) {
   values[[ratio_setting]] <- NULL
-  basis[names(values)] <- values
-  phi_update(basis)
+  # `[<-` is slow on a classed list.
+  updated <- unclass(basis)
+  updated[names(values)] <- values
+  class(updated) <- class(basis)
+  phi_update(updated)
 }
 
 #' Has a term one of the traits that are flags?
 #' @param term (list) A term.
 #' @param name (string) The trait.
 #' @noRd
-has_trait <- function(term, name) isTRUE(term$traits[[name]])
+has_trait <- function(term, name) {
+  flag <- term$traits[[name]]
+  is.logical(flag) && length(flag) == 1 && !is.na(flag) && flag
+}
 
 #' Which of some terms have a trait?
 #' @param terms (list) Terms.
@@ -105,7 +112,7 @@ check_row_wise <- function(term, x) {
       suppressWarnings(evaluate_basis(term, take_rows(x, rows))),
       basisreg_error = function(error) NULL
     )
-    if (!isTRUE(all.equal(unname(part), whole[rows, , drop = FALSE]))) {
+    if (!nearly_equal(unname(part), whole[rows, , drop = FALSE])) {
       fail(
         "term", "In {.code {term$label}}, the basis at a row depends on other rows.",
         i = "Fix its knots, centres or scales, so that new data get the same basis."
@@ -122,7 +129,8 @@ check_penalty <- function(penalty, term) {
   if (is.null(penalty)) {
     return(NULL)
   }
-  if (!is.numeric(penalty) || NROW(penalty) != term$size || !all(is.finite(penalty), penalty >= 0)) {
+  fits <- is.numeric(penalty) && NROW(penalty) == term$size
+  if (!fits || !all(is.finite(penalty), penalty >= 0)) {
     fail(
       "term", "{.fn phi_penalty} must give {term$size} weights for {.code {term$label}}.",
       i = "Give one for each column, finite and not negative."

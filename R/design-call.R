@@ -10,31 +10,41 @@
 read_model <- function(formula, sigma, data, extras, na_action) {
   check_formulas(if (!missing(formula)) formula, sigma)
   data <- check_data(data, "data")
-  reserved <- unlist(lapply(extras[names(extras) != "subset"], all.vars))
-  extras <- Map(evaluate_argument, extras, names(extras), list(data))
-  read <- list(mean = read_formula(formula, data, reserved))
+  values <- extras
+  for (name in names(extras)) values[name] <- list(evaluate_argument(extras[[name]], name, data))
+  mean <- read_formula(formula, data, reserved_names(extras))
+  blueprints <- list(mean = mean$blueprint)
+  columns <- mean$columns
+  keys <- mean$blueprint$keys
   if (!is.null(sigma) && !identical(sigma[[2]], 1)) {
-    read$sigma <- read_formula(sigma, data[setdiff(names(data), all.vars(formula[[2]]))], reserved)
-    if (attr(read$sigma$blueprint$plain, "intercept") == 0) {
+    predictors <- data[setdiff(names(data), all.vars(formula[[2]]))]
+    scale <- read_formula(sigma, predictors, reserved_names(extras))
+    if (attr(scale$blueprint$plain, "intercept") == 0) {
       fail("formula", "{.arg sigma} needs an intercept.", i = "Remove {.code - 1} or {.code 0 +}.")
     }
+    blueprints$sigma <- scale$blueprint
+    columns <- first_by_name(c(columns, scale$columns))
+    check_lengths(columns)
+    keys <- union(keys, scale$blueprint$keys)
   }
-  columns <- c(read$mean$columns, read$sigma$columns)
-  check_lengths(columns <- columns[!duplicated(names(columns))])
-  count <- if (length(extras$folds) == 1) check_count(extras$folds, "folds", 2)
-  if (!is.null(count)) extras$folds <- NULL
-  keys <- unique(c(read$mean$blueprint$keys, read$sigma$blueprint$keys))
+  count <- if (length(values$folds) == 1) check_count(values$folds, "folds", 2)
+  if (!is.null(count)) values$folds <- NULL
   list(
-    blueprints = lapply(read, `[[`, "blueprint"), folds = count,
-    frame = training_frame(columns, keys, data, extras, na_action)
+    blueprints = blueprints, folds = count,
+    frame = training_frame(columns, keys, data, values, na_action)
   )
 }
+
+#' The variables of the weights and folds, which `.` in a term does not stand for
+#' @inheritParams read_model
+#' @noRd
+reserved_names <- function(extras) unlist(lapply(extras[names(extras) != "subset"], all.vars))
 
 #' Refuse formulas of the wrong shape
 #' @inheritParams read_model
 #' @noRd
 check_formulas <- function(formula, sigma) {
-  if (!inherits(formula, "formula") || length(formula) != 3) {
+  if (!inherits(formula, "formula") || length(unclass(formula)) != 3) {
     fail("formula", "{.arg formula} needs a response and terms, as {.code y ~ phi_gauss(x)} has.")
   }
   if (!is.null(sigma) && (!inherits(sigma, "formula") || length(sigma) != 2)) {
@@ -61,11 +71,12 @@ evaluate_argument <- function(argument, name, data) {
 #' @param name (string) The function's name.
 #' @noRd
 bare_call <- function(call, name) {
-  if (!is.language(call[[1]]) || !name %in% all.names(call[[1]])) {
+  head <- call[[1]]
+  if (!is.language(head) || !any(all.names(head) == name)) {
     call[[1]] <- call("::", quote(basisreg), as.name(name))
   }
   for (i in seq_along(call)) {
-    if (inherits(call[[i]], "formula")) attributes(call[[i]]) <- NULL
+    if (is.object(call[[i]]) && inherits(call[[i]], "formula")) attributes(call[[i]]) <- NULL
     if (is.function(call[[i]])) call[[i]] <- freeze_value(call[[i]])
   }
   call

@@ -3,7 +3,14 @@
 #' The plain columns that all levels share
 #' @param rows (list) From `mold()`.
 #' @noRd
-shared_columns <- function(rows) rows$x %||% matrix(1, rows$n, as.integer(rows$intercept))
+shared_columns <- function(rows) {
+  if (!is.null(rows$x)) {
+    return(rows$x)
+  }
+  ones <- rep(1, rows$n * rows$intercept)
+  dim(ones) <- c(rows$n, rows$intercept)
+  ones
+}
 
 #' All plain columns of molded rows
 #' @inheritParams shared_columns
@@ -18,7 +25,7 @@ plain_columns <- function(rows) {
 #' @noRd
 term_input <- function(term, rows) {
   x <- rows$inputs[[term$id]]
-  if (length(term$varying) == NCOL(x)) x else x[, term$varying, drop = FALSE]
+  if (!is.matrix(x) || length(term$varying) == dim(x)[[2]]) x else x[, term$varying, drop = FALSE]
 }
 
 #' The columns of one of a term's curves, at all rows
@@ -27,9 +34,10 @@ term_input <- function(term, rows) {
 #' @noRd
 curve_columns <- function(term, rows) {
   columns <- evaluate_basis(term, term_input(term, rows))
-  if (ncol(columns) != term$size) {
+  count <- dim(columns)[[2]]
+  if (count != term$size) {
     fail(
-      "term", "The basis of {.code {term$label}} has {ncol(columns)} columns here, not {term$size}.",
+      "term", "The basis of {.code {term$label}} has {count} columns here, not {term$size}.",
       i = "Their number must not depend on the rows."
     )
   }
@@ -47,7 +55,7 @@ term_columns <- function(term, rows) {
 #' @inheritParams curve_columns
 #' @noRd
 compact_columns <- function(term, rows) {
-  if (term$local) curve_columns(term, rows) else term_columns(term, rows)
+  if (term$local || is.null(term$by)) curve_columns(term, rows) else term_columns(term, rows)
 }
 
 #' Give each level of a term's `by` its own copy of some columns
@@ -71,7 +79,9 @@ term_size <- function(term) term$size * max(1, length(term$levels))
 #' The number of columns that `compact_columns()` gives
 #' @inheritParams term_size
 #' @noRd
-compact_size <- function(term) if (term$local) term$size else term_size(term)
+compact_size <- function(term) {
+  if (term$local || is.null(term$levels)) term$size else term_size(term)
+}
 
 #' The prior covariance, times lambda, of a term between two sets of rows
 #' @param term (list) With all its settings.

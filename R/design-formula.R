@@ -19,58 +19,82 @@
 read_formula <- function(formula, data, reserved = NULL) {
   scope <- formula_scope(formula, data)
   model <- formula_terms(formula, data)
-  expressions <- as.list(attr(model, "variables"))[-1]
-  values <- lapply(expressions, evaluate_formula_variable, scope = scope)
-  is_term <- vapply(values, inherits, NA, "phi_call")
-  is_response <- seq_along(values) == attr(model, "response")
+  expressions <- as.vector(attr(model, "variables"), "list")[-1]
+  variables <- expressions
+  places <- seq_along(expressions)
+  keys <- rep("", length(places))
+  is_term <- places == 0
+  for (i in places) {
+    expr <- expressions[[i]]
+    value <- evaluate_formula_variable(expr, scope)
+    variables[[i]] <- list(expr = expr, value = value)
+    is_term[[i]] <- is.list(value) && inherits(value, "phi_call")
+    if (!is_term[[i]]) keys[[i]] <- variable_key(expr)
+  }
+  is_response <- places == attr(model, "response")
   present <- check_term_places(model, expressions, is_term)
-
   plain <- plain_terms(model, expressions[is_term])
-  keys <- character(length(values))
-  keys[!is_term] <- vapply(expressions[!is_term], variable_key, "")
-  wanted <- !is_term & (is_response | present | seq_along(keys) %in% attr(model, "offset"))
-  found <- Map(function(expr, value) list(expr = expr, value = value), expressions, values)
-  found <- stats::setNames(found[wanted], keys[wanted])
 
-  others <- setdiff(names(data), c(all.vars(formula), reserved))
-  read <- lapply(which(is_term & present), function(i) {
-    read_term(values[[i]], expressions[[i]], scope, others)
-  })
-  terms <- lapply(read, `[[`, "term")
-  labels <- make.unique(vapply(terms, `[[`, "", "label"), " ")
-  for (t in seq_along(terms)) terms[[t]][c("id", "label")] <- list(t, labels[[t]])
-  found <- c(found, unlist(lapply(read, `[[`, "variables"), recursive = FALSE))
-  frozen <- freeze_variables(found[!duplicated(names(found))], scope)
+  offsets <- attr(model, "offset")
+  wanted <- is_response | present
+  wanted[offsets] <- TRUE
+  names(variables) <- keys
+  read <- read_terms(
+    variables[is_term & present], scope, setdiff(names(data), c(all.vars(formula), reserved))
+  )
+  frozen <- freeze_variables(first_by_name(c(variables[wanted & !is_term], read$variables)), scope)
+  columns <- frozen$columns
+  frozen$columns <- NULL
 
   attributes(formula) <- NULL
   blueprint <- list(
     formula = formula, response = keys[is_response], plain = plain,
-    plain_keys = keys[present & !is_term & !is_response], offsets = keys[attr(model, "offset")],
-    terms = terms
+    plain_keys = keys[present & !is_term & !is_response], offsets = keys[offsets],
+    terms = read$terms
   )
-  list(blueprint = c(blueprint, frozen[names(frozen) != "columns"]), columns = frozen$columns)
+  list(blueprint = c(blueprint, frozen), columns = columns)
 }
+
+#' The first element of each name
+#' @param x (named list) Any.
+#' @noRd
+first_by_name <- function(x) x[match(names(x), names(x)) == seq_along(x)]
 
 #' The environment in which a formula's variables are found: the data, then the formula's own
 #' @param formula (formula) The model.
 #' @param data (data frame, list or `NULL`) Its variables.
 #' @noRd
 formula_scope <- function(formula, data) {
-  env <- environment(formula) %||% globalenv()
-  names <- names(data)
-  used <- setdiff(all.vars(formula), "...")
-  twice <- names[duplicated(names) & ("." %in% used | names %in% used)]
+  env <- attr(formula, ".Environment")
+  columns <- as.list(data)
+  names <- names(columns)
+  used <- all.vars(formula)
+  used <- used[used != "..."]
+  dot <- any(used == ".")
+  twice <- names[match(names, names) != seq_along(names)]
+  if (length(twice) > 0) check_repeated_names(if (dot) twice else intersect(twice, used))
+  scope <- list2env(
+    columns[!is.na(names) & nzchar(names)], NULL, if (is.null(env)) globalenv() else env
+  )
+  if (dot) used <- union(used, names[vapply(columns, is.object, NA)])
+  for (name in used) {
+    value <- get0(name, scope)
+    if (is.object(value) && inherits(value, c("integer64", "POSIXlt"))) {
+      scope[[name]] <- standard_storage(value)
+    }
+  }
+  scope
+}
+
+#' Refuse data in which a name that the model uses is ambiguous
+#' @param twice (character) The names in use that more than one column has.
+#' @noRd
+check_repeated_names <- function(twice) {
   if (length(twice) > 0) {
     fail(
       "data", "{.arg data} has more than one column named {.var {twice[[1]]}}.", i = "Rename one."
     )
   }
-  scope <- list2env(as.list(data)[!is.na(names) & nzchar(names)], parent = env)
-  for (name in if ("." %in% used) union(used, names[vapply(data, is.object, NA)]) else used) {
-    value <- get0(name, scope)
-    if (inherits(value, c("integer64", "POSIXlt"))) scope[[name]] <- standard_storage(value)
-  }
-  scope
 }
 
 #' The terms object of a formula
@@ -82,7 +106,7 @@ formula_scope <- function(formula, data) {
 formula_terms <- function(formula, data) {
   explain_errors(kind = "formula", "The formula cannot be read.", code = {
     model <- stats::terms.formula(formula, allowDotAsName = TRUE)
-    if (any(vapply(attr(model, "variables"), identical, NA, quote(.)))) {
+    if (is_among(quote(.), attr(model, "variables"))) {
       check_limit(
         length(data), "columns", "{.code .} stands for %s columns", "Use {.code phi_linear(.)}."
       )
@@ -90,6 +114,19 @@ formula_terms <- function(formula, data) {
     }
     model
   })
+}
+
+#' Is an expression one of several?
+#' @param expr (any) The expression.
+#' @param others (list or language) The candidates.
+#' @noRd
+is_among <- function(expr, others) {
+  for (i in seq_along(others)) {
+    if (is.symbol(expr) == is.symbol(others[[i]]) && identical(expr, others[[i]])) {
+      return(TRUE)
+    }
+  }
+  FALSE
 }
 
 #' A variable's name in a model frame
@@ -108,8 +145,9 @@ evaluate_formula_variable <- function(expr, scope) {
   value <- withCallingHandlers(evaluate_variable(expr, scope), error = function(error) {
     if (process$terms_made > made) refuse_nesting(expr)
   })
-  is_term <- identical(class(value), "phi_call")
-  if (!is_term && (process$terms_made > made || inherits(value, "phi_call"))) refuse_nesting(expr)
+  marked <- oldClass(value) == "phi_call"
+  is_term <- length(marked) == 1 && marked
+  if (!is_term && (process$terms_made > made || any(marked))) refuse_nesting(expr)
   value
 }
 
@@ -166,14 +204,15 @@ check_term_places <- function(model, expressions, is_term) {
   if (length(factors) == 0) {
     return(logical(length(is_term)))
   }
-  crossed <- which(is_term & rowSums(factors[, attr(model, "order") > 1, drop = FALSE]) > 0)
+  crossing <- attr(model, "order") > 1
+  crossed <- if (any(crossing)) which(is_term & factors %*% crossing > 0)
   if (length(crossed) > 0) {
     fail(
       "formula", "{.code {variable_key(expressions[[crossed[[1]]]])}} cannot be in an interaction.",
       i = "Use {.arg by} for one curve per level, or give one term several inputs."
     )
   }
-  unname(rowSums(factors) > 0)
+  c(factors %*% attr(model, "order")) > 0
 }
 
 #' The terms object of what is left of the right-hand side without the phi terms
@@ -182,14 +221,16 @@ check_term_places <- function(model, expressions, is_term) {
 #' @noRd
 plain_terms <- function(model, calls) {
   strip <- function(expr) {
-    if (any(vapply(calls, identical, NA, expr))) {
-      return(NULL)
+    head <- if (is.call(expr) && is.symbol(expr[[1]])) as.character(expr[[1]])
+    if (!any(head == c("+", "-", "("))) {
+      return(if (!is_among(expr, calls)) expr)
     }
-    if (is.call(expr) && variable_key(expr[[1]]) %in% c("+", "-", "(")) {
-      expr[-1] <- lapply(expr[-1], strip)
-    }
+    for (i in seq_along(expr)[-1]) expr[i] <- list(strip(expr[[i]]))
     expr
   }
-  right <- strip(unclass(model)[[length(model)]]) %||% 1
-  stats::terms.formula(eval(call("~", right), baseenv()))
+  model <- unclass(model)
+  right <- strip(model[[length(model)]])
+  formula <- call("~", if (is.null(right)) 1 else right)
+  attributes(formula) <- list(class = "formula", .Environment = baseenv())
+  stats::terms.formula(formula)
 }

@@ -26,7 +26,7 @@ frame_rows <- function(frame, rows) {
 #' @noRd
 check_data <- function(data, name) {
   if (is.environment(data)) data <- as.list(data)
-  if (!is.null(data) && (!is.list(data) || (length(data) > 0 && is.null(names(data))))) {
+  if (!is.null(data) && (!is.list(data) || (is.null(attr(data, "names")) && length(data) > 0))) {
     fail("data", "{.arg {name}} must be a data frame or a named list, not {describe(data)}.")
   }
   data
@@ -50,20 +50,35 @@ data_row_names <- function(data, n) {
 #' @noRd
 training_frame <- function(columns, keys, data, extras, na_action) {
   n <- NROW(columns[[1]])
+  frame <- list(n = n, columns = columns, row_names = data_row_names(data, n))
   if (!is.null(extras$weights)) {
-    extras$weights <- as.vector(as_numbers(standard_storage(extras$weights), "weights"))
+    frame$weights <- as.vector(as_numbers(standard_storage(extras$weights), "weights"))
   }
-  by_row <- Filter(Negate(is.null), extras[intersect(names(extras), c("weights", "folds"))])
-  check_lengths(by_row, n)
-  frame <- c(list(n = n, columns = columns, row_names = data_row_names(data, n)), by_row)
+  frame$folds <- extras$folds
+  check_lengths(frame[names(frame) == "weights" | names(frame) == "folds"], n)
   if (!is.null(extras$subset)) frame <- frame_rows(frame, subset_rows(extras$subset, frame))
-  if (anyNA(frame$columns[keys], recursive = TRUE) || anyNA(frame$weights)) {
+  if (has_missing(frame$columns[keys]) || anyNA(frame$weights)) {
     frame <- apply_na_action(frame, keys, na_action)
   }
   if (!is.null(frame$weights) && any(check_finite(frame$weights, "weights") < 0)) {
     fail("value", "{.arg weights} holds {min(frame$weights)}.", i = "Weights cannot be negative.")
   }
   frame
+}
+
+#' Is any value missing in some variables?
+#' @param columns (list) The variables.
+#' @noRd
+has_missing <- function(columns) {
+  for (value in columns) {
+    # On a classed vector, anyNA() allocates all of is.na().
+    if (is.object(value) && inherits(value, "factor")) value <- unclass(value)
+    finite <- is.double(value) && !is.object(value) && cpp_first_not_finite(value) == 0
+    if (!finite && anyNA(list(value), recursive = TRUE)) {
+      return(TRUE)
+    }
+  }
+  FALSE
 }
 
 #' The row numbers that `subset` picks
@@ -108,7 +123,9 @@ apply_na_action <- function(frame, keys, na_action) {
 #' @param n (number) Their number of rows.
 #' @noRd
 as_table <- function(columns, n) {
-  structure(columns, class = "data.frame", row.names = .set_row_names(n))
+  attr(columns, "row.names") <- .set_row_names(n) # nolint: object_name_linter.
+  class(columns) <- "data.frame"
+  columns
 }
 
 #' Refuse a frame with nothing to fit
@@ -167,8 +184,10 @@ new_frame <- function(blueprint, newdata, response = FALSE, name = "newdata") {
 #' @param blueprint (list) A blueprint.
 #' @noRd
 predictor_keys <- function(blueprint) {
-  in_terms <- unlist(lapply(blueprint$terms, function(term) c(term$inputs, term$by)))
-  unique(c(in_terms, blueprint$plain_keys, blueprint$offsets))
+  keys <- NULL
+  for (term in blueprint$terms) keys <- c(keys, term$inputs, term$by)
+  keys <- c(keys, blueprint$plain_keys, blueprint$offsets)
+  keys[match(keys, keys) == seq_along(keys)]
 }
 
 #' The raw variables behind some keys
@@ -188,7 +207,7 @@ complete_rows <- function(frame, keys) {
   columns <- frame$columns[intersect(keys, names(frame$columns))]
   if (frame$n == 0) {
     integer()
-  } else if (anyNA(columns, recursive = TRUE)) {
+  } else if (has_missing(columns)) {
     which(stats::complete.cases(as_table(columns, frame$n)))
   }
 }

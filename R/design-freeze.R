@@ -9,36 +9,81 @@
 #'   `columns`.
 #' @noRd
 freeze_variables <- function(found, scope) {
-  columns <- lapply(found, `[[`, "value")
-  n <- check_lengths(columns)
-  bare <- vapply(
-    found, function(variable) is.symbol(variable$expr) && is.null(variable$wrapper), NA
-  )
-  variables <- lapply(found[!bare], function(variable) {
-    variable$expr <- predictive_call(variable$expr, variable$value)
-    variable$value <- NULL
-    variable
-  })
-  frozen <- list(variables = variables, needs = list(), constants = list())
-  for (key in names(variables)) {
-    variable <- variables[[key]]
-    used <- free_objects(variable$wrapper %||% variable$expr, scope)
-    if (!is.null(variable$wrapper)) {
-      used <- c(used, mget(intersect(all.vars(variable$expr), names(scope)), scope))
-    }
-    by_row <- vapply(used, function(value) !is.function(value) && NROW(value) == n, NA) &
-      (n > 1 | names(used) %in% names(scope))
-    frozen$needs[[key]] <- names(used)[by_row]
-    columns[names(used)[by_row]] <- used[by_row]
-    frozen$constants[names(used)[!by_row]] <- lapply(used[!by_row], freeze_value)
+  columns <- found
+  bare <- rep(TRUE, length(found))
+  for (i in seq_along(found)) {
+    variable <- found[[i]]
+    columns[i] <- list(variable$value)
+    bare[[i]] <- is.symbol(variable$expr) && is.null(variable$wrapper)
   }
-  frozen$keys <- names(found)
-  frozen$prototypes <- lapply(
-    columns[unique(c(names(found)[bare], unlist(frozen$needs)))], prototype
-  )
-  frozen$unstable <- Filter(function(key) !is_stable(key, frozen, columns, n), names(variables))
-  frozen$columns <- lapply(columns, standard_storage)
+  n <- check_lengths(columns)
+  frozen <- list(variables = found[!bare], needs = list(), constants = list(), keys = names(found))
+  raw <- names(found)[bare]
+  doubtful <- character()
+  for (key in names(frozen$variables)) {
+    own <- freeze_variable(found[[key]], scope, n)
+    frozen$variables[[key]] <- own$variable
+    frozen$needs[[key]] <- names(own$columns)
+    frozen$constants[names(own$constants)] <- own$constants
+    columns[names(own$columns)] <- own$columns
+    raw <- union(raw, names(own$columns))
+    if (!own$stable) doubtful <- c(doubtful, key)
+  }
+  frozen$prototypes <- lapply(columns[raw], prototype)
+  frozen$unstable <- character()
+  for (key in doubtful) {
+    if (!is_stable(key, frozen, columns, n)) frozen$unstable <- c(frozen$unstable, key)
+  }
+  for (i in seq_along(columns)) {
+    if (is.object(columns[[i]])) columns[[i]] <- standard_storage(columns[[i]])
+  }
+  frozen$columns <- columns
   frozen
+}
+
+#' Record how to compute one key again
+#' @param variable (list) An element of `found` in `freeze_variables()` that is not a bare name.
+#' @param scope (environment) From `formula_scope()`.
+#' @param n (number) The number of rows.
+#' @return The `variable` without its value; the `columns` and `constants` that it uses; and whether
+#'   its form alone shows it to be `stable`.
+#' @noRd
+freeze_variable <- function(variable, scope, n) {
+  simple <- is.null(variable$wrapper) && is_elementwise(variable$expr)
+  variable$expr <- predictive_call(variable$expr, variable$value)
+  variable$value <- NULL
+  used <- free_objects(variable$wrapper %||% variable$expr, scope)
+  if (!is.null(variable$wrapper)) {
+    used <- c(used, mget(intersect(all.vars(variable$expr), names(scope)), scope))
+  }
+  by_row <- vapply(used, function(value) !is.function(value) && NROW(value) == n, NA) &
+    (n > 1 | names(used) %in% names(scope))
+  list(
+    variable = variable, columns = used[by_row], constants = lapply(used[!by_row], freeze_value),
+    stable = simple && length(used) > 0 && all(by_row, !vapply(used, is.object, NA))
+  )
+}
+
+# These functions of base R evaluate their arguments as usual, and work on bare vectors element by
+# element. Code made of them needs neither analysis nor trials.
+elementwise_functions <- c(
+  "(", "+", "-", "*", "/", "^", "I", "abs", "sqrt", "exp", "log", "log1p", "log2", "log10", "sin",
+  "cos"
+)
+
+#' Is code made only of names, single values and calls to `elementwise_functions`?
+#' @param code (any) The code.
+#' @noRd
+is_elementwise <- function(code) {
+  if (is.symbol(code)) {
+    return(!startsWith(as.character(code), ".."))
+  }
+  if (!is.call(code)) {
+    return(is.atomic(code) && length(code) == 1)
+  }
+  known <- is.symbol(code[[1]]) && any(as.character(code[[1]]) == elementwise_functions)
+  for (i in seq_along(code)[-1]) known <- known && is_elementwise(code[[i]])
+  known
 }
 
 #' Check that variables have the same number of rows, and return it
@@ -46,13 +91,14 @@ freeze_variables <- function(found, scope) {
 #' @param n (number) The number that they should have.
 #' @noRd
 check_lengths <- function(columns, n = if (length(columns) > 0) NROW(columns[[1]])) {
-  counts <- vapply(columns, NROW, 0)
-  odd <- which(counts != n)
-  if (length(odd) > 0) {
-    fail(
-      "data", "{.var {names(columns)[[odd[[1]]]]}} has {counts[[odd[[1]]]]} row{?s}, not {n}.",
-      i = "Every variable needs one value per row. Settings of a term must be given by name."
-    )
+  for (i in seq_along(columns)) {
+    count <- NROW(columns[[i]])
+    if (count != n) {
+      fail(
+        "data", "{.var {names(columns)[[i]]}} has {as.double(count)} row{?s}, not {n}.",
+        i = "Every variable needs one value per row. Settings of a term must be given by name."
+      )
+    }
   }
   n
 }
@@ -70,8 +116,7 @@ predictive_call <- function(expr, value) {
 #' @param env (environment) Where it looks.
 #' @noRd
 free_objects <- function(code, env) {
-  if (!is.function(code)) code <- as.function(list(code))
-  names <- suppressWarnings(codetools::findGlobals(code, merge = FALSE))
+  names <- free_names(code)
   found <- c(
     mget(names$variables, env, ifnotfound = list(NULL), inherits = TRUE),
     mget(names$functions, env, "function", list(NULL), inherits = TRUE)
@@ -80,6 +125,21 @@ free_objects <- function(code, env) {
     !is.null(found[[i]]) && !identical(found[[i]], baseenv()[[names(found)[[i]]]])
   }, NA)
   found[own & !duplicated(names(found))]
+}
+
+#' The names of the `variables` and `functions` that code does not define itself
+#' @param code (language or function) The code.
+#' @noRd
+free_names <- function(code) {
+  if (is_elementwise(code)) {
+    variables <- all.vars(code)
+    return(list(
+      variables = if (length(variables) > 1) sort(variables) else variables,
+      functions = elementwise_functions[elementwise_functions %in% all.names(code)]
+    ))
+  }
+  if (!is.function(code)) code <- as.function(list(code))
+  suppressWarnings(codetools::findGlobals(code, merge = FALSE))
 }
 
 #' A copy of an object that, if it is a user's function, holds only what it uses
@@ -131,6 +191,11 @@ frozen_scope <- function(raw, constants) {
   list2env(raw, parent = list2env(constants, parent = baseenv()))
 }
 
+#' Are two values the same, to rounding?
+#' @param a,b (any) The values.
+#' @noRd
+nearly_equal <- function(a, b) identical(a, b) || isTRUE(all.equal(a, b))
+
 #' Does a row's value of a key depend on that row alone? `x - mean(x)` does not.
 #' @param key (string) The key.
 #' @param frozen (list) The blueprint so far.
@@ -148,7 +213,7 @@ is_stable <- function(key, frozen, columns, n) {
       basisreg_error = function(error) NULL
     )
     together <- take_rows(standard_storage(columns[[key]]), rows)
-    if (!is.null(alone) && !isTRUE(all.equal(flat(alone), flat(together)))) {
+    if (!is.null(alone) && !nearly_equal(flat(alone), flat(together))) {
       return(FALSE)
     }
   }

@@ -13,11 +13,7 @@ survey_inputs <- function(term, rows) {
       moments = cpp_moments(x, weights), weight = sum(weights)
     ))
   }
-  support <- lapply(seq_len(NCOL(x)), function(j) {
-    cpp_intervals(if (NCOL(x) == 1) x else x[, j], support_bins)
-  })
-  extent <- vapply(support, function(intervals) intervals[c(1, length(intervals))], c(0, 0))
-  list(rows = rows$n, extent = extent, support = support)
+  c(list(rows = rows$n), cpp_supports(x, support_bins))
 }
 
 #' The survey of two sets of rows together
@@ -47,28 +43,32 @@ merge_extents <- function(a, b) cpp_ranges(rbind(a, b))[1:2, , drop = FALSE]
 #' @param blueprint (list) With its levels.
 #' @param rows (list) From `mold()`, with positive weights.
 #' @param lambda (double) One per term; `NA` where it is to be chosen.
-#' @param surveys (list) From `survey_inputs()`, one per term.
-#' @param check (function) Takes each term once it has learned, before it has starting settings.
+#' @param surveys (list or `NULL`) From `survey_inputs()`, one per term; by default, of `rows`.
+#' @param check (function or `NULL`) Takes each term once it has learned, before it has settings.
 #' @noRd
-learn_terms <- function(blueprint, rows, lambda,
-                        surveys = lapply(blueprint$terms, survey_inputs, rows), check = identity) {
-  lapply(blueprint$terms, function(term) {
-    given <- term$basis
-    term$unpenalised <- isTRUE(lambda[[term$id]] == 0)
+learn_terms <- function(blueprint, rows, lambda, surveys = NULL, check = NULL) {
+  terms <- blueprint$terms
+  for (t in seq_along(terms)) {
+    term <- terms[[t]]
+    given <- unclass(term$basis)
+    open_lambda <- is.na(lambda[[term$id]])
+    term$unpenalised <- !open_lambda && lambda[[term$id]] == 0
     term["levels"] <- list(if (!is.null(term$by)) blueprint$levels[[term$by]])
     term$local <- !is.null(term$by) && identical(term$by, blueprint$block$key)
-    term <- adopt_survey(term, surveys[[term$id]], rows$intercept)
+    survey <- if (is.null(surveys)) survey_inputs(term, rows) else surveys[[term$id]]
+    term <- adopt_survey(term, survey, rows$intercept)
     x <- term_input(term, rows)
     term$example <- take_rows(x, 1)
-    survey <- phi_survey(term$basis)
-    term$basis <- phi_learn(term$basis, x)
-    attr(term$basis, "survey") <- survey
-    term$traits <- phi_traits(term$basis)
-    check(term)
-    term <- start_term(term, unclass(given), is.na(lambda[[term$id]]))
+    basis <- phi_learn(term$basis, x)
+    attr(basis, "survey") <- attr(term$basis, "survey")
+    term$basis <- basis
+    term$traits <- phi_traits(basis)
+    if (!is.null(check)) check(term)
+    term <- start_term(term, given, open_lambda)
     if (!has_trait(term, "checked")) check_row_wise(term, x)
-    term
-  })
+    terms[[t]] <- term
+  }
+  terms
 }
 
 #' Give a term's basis its survey, leaving out constant inputs
@@ -88,12 +88,20 @@ adopt_survey <- function(term, survey, intercept) {
     if (all(constant)) class(term$basis) <- c("phi_empty", "phi")
     if (all(constant) || has_trait(term, "all_inputs")) constant[] <- FALSE
   }
-  term$varying <- which(!constant)
+  term$varying <- seq_along(constant)[!constant]
   survey$extent <- survey$extent[, term$varying, drop = FALSE]
   survey$support <- survey$support[term$varying]
-  survey$spacing <- lapply(survey$support, support_spacing)
-  survey$bulk <- vapply(survey$spacing, bulk_extent, 0)
-  known <- c("label", "input_names", "input_groups", "indicators", "varying", "levels", "unpenalised")
+  spacing <- list()
+  bulk <- rep(0, length(survey$support))
+  for (j in seq_along(bulk)) {
+    spacing[[j]] <- support_spacing(survey$support[[j]])
+    bulk[[j]] <- bulk_extent(spacing[[j]])
+  }
+  survey$spacing <- spacing
+  survey$bulk <- bulk
+  known <- c(
+    "label", "input_names", "input_groups", "indicators", "varying", "levels", "unpenalised"
+  )
   attr(term$basis, "survey") <- c(survey, term[known], list(intercept = intercept))
   term
 }
@@ -105,23 +113,47 @@ adopt_survey <- function(term, survey, intercept) {
 #' @noRd
 start_term <- function(term, given, open_lambda) {
   settings <- phi_settings(term$basis)
-  offered <- phi_candidates(term$basis)
-  is_width <- vapply(settings, function(setting) identical(setting[["kind"]], "width"), NA)
-  term$width_name <- if (any(is_width)) names(settings)[is_width][[1]]
-  term$tunes <- c(names(settings), names(offered), term$traits[["trained"]])
-  term$chosen <- as.character(term$tunes[vapply(given[term$tunes], is.null, NA)])
-  if (has_trait(term, "empty")) term$tunes <- term$chosen <- character()
-  open <- names(settings)[names(settings) %in% term$chosen]
-  term$space <- lapply(open, setting_space, settings, term)
-  names(term$space) <- open
-  first <- lapply(term$space, `[[`, "start")
-  if (any(names(offered) %in% term$chosen)) {
-    term$choice <- names(offered)
-    first[term$choice] <- list(candidate_values(term)[[1]])
+  offered <- names(phi_candidates(term$basis))
+  term$width_name <- width_setting(settings)
+  tunes <- c(names(settings), offered, term$traits[["trained"]])
+  if (has_trait(term, "empty")) tunes <- character()
+  chosen <- character()
+  for (name in tunes) if (is.null(given[[name]])) chosen <- c(chosen, name)
+  term$tunes <- tunes
+  term$chosen <- chosen
+  space <- first <- list()
+  for (name in names(settings)) {
+    if (any(chosen == name)) {
+      space[[name]] <- setting_space(name, settings, term)
+      first[[name]] <- space[[name]]$start
+    }
+  }
+  term$space <- space
+  if (length(offered) > 0 && any(offered %in% chosen)) {
+    term$choice <- offered
+    first[offered] <- list(candidate_values(term)[[1]])
   }
   term <- with_settings(term, first)
-  more <- NCOL(term$penalty) - 1
-  if (open_lambda && more > 0) {
+  if (open_lambda && !is.null(term$penalty)) open_ratios(term) else term
+}
+
+#' The name of the first setting that is a width, or `NULL`
+#' @param settings (list) From `phi_settings()`.
+#' @noRd
+width_setting <- function(settings) {
+  for (name in names(settings)) {
+    if (identical(settings[[name]][["kind"]], "width")) {
+      return(name)
+    }
+  }
+}
+
+#' Leave to the search the ratios between a term's lambdas, if it has several penalties
+#' @param term (list) A term with all its settings.
+#' @noRd
+open_ratios <- function(term) {
+  more <- ncol(term$penalty) - 1
+  if (more > 0) {
     term$ratios <- rep(1, more)
     term$space[[ratio_setting]] <- setting_space(1, list(list(start = term$ratios)), term)
   }
@@ -155,12 +187,11 @@ unbounded_reach <- 1e8
 #' @noRd
 setting_space <- function(name, settings, term) {
   own <- settings[[name]]
-  kind <- own[["kind"]] %||% "positive"
   out <- if (identical(name, term$width_name)) {
     width_space(own, phi_survey(term$basis))
   } else {
     start <- own[["start"]]
-    real <- kind == "real"
+    real <- (own[["kind"]] %||% "positive") == "real"
     list(
       start = start, log = !real, extent = 0, steps = 0,
       lower = own[["lower"]] %||% if (real) -unbounded_reach else start / unbounded_reach,
@@ -168,8 +199,8 @@ setting_space <- function(name, settings, term) {
     )
   }
   valid <- is.numeric(out$start) && length(out$start) > 0 &&
-    isTRUE(all(out$lower <= out$start, out$start <= out$upper, !out$log | out$start > 0))
-  if (!valid) {
+    all(out$lower <= out$start, out$start <= out$upper, !out$log | out$start > 0)
+  if (is.na(valid) || !valid) {
     fail(
       "term", "{.fn phi_settings} must give {.arg {name}} of {.code {term$label}} a {.code start}.",
       i = "It must lie within the bounds, and be positive unless the kind is {.val real}."
@@ -185,7 +216,9 @@ setting_space <- function(name, settings, term) {
 width_space <- function(own, survey) {
   span <- survey$extent[2, ] - survey$extent[1, ]
   # Below half the spacing of the rows, a basis is only more noise.
-  lower <- pmax.int(vapply(survey$spacing, covering_width, 0, survey$rows) / 2, own[["lower"]] %||% 0)
+  lower <- survey$bulk
+  for (j in seq_along(lower)) lower[[j]] <- covering_width(survey$spacing[[j]], survey$rows) / 2
+  if (!is.null(own[["lower"]])) lower <- pmax.int(lower, own[["lower"]])
   upper <- own[["upper"]] %||% pmax.int(span / width_cover[["least"]], lower)
   # More inputs share out the same flexibility.
   start <- own[["start"]] %||% (survey$bulk * length(span) / width_cover[["start"]])

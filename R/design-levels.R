@@ -7,18 +7,21 @@
 #' @noRd
 learn_columns <- function(blueprint, frame, levels = frame_levels(blueprint, frame)) {
   blueprint$levels <- levels
-  blueprint$terms <- lapply(blueprint$terms, name_inputs, frame, levels)
+  for (t in seq_along(blueprint$terms)) {
+    blueprint$terms[[t]] <- name_inputs(blueprint$terms[[t]], frame, levels)
+  }
   blueprint$plain_names <- if (attr(blueprint$plain, "intercept") == 1) "(Intercept)"
   blueprint$assign <- integer(length(blueprint$plain_names))
   plain <- length(blueprint$plain_keys) > 0
   if (plain) {
-    lonely <- intersect(blueprint$plain_keys, names(levels)[lengths(levels) < 2])
+    categories <- blueprint$plain_keys[blueprint$plain_keys %in% names(levels)]
+    lonely <- categories[lengths(levels[categories]) < 2]
     if (length(lonely) > 0) {
       fail("data", "{.var {lonely[[1]]}} has only one level.", i = "Remove it from the formula.")
     }
-    categories <- intersect(blueprint$plain_keys, names(levels))
     blueprint$contrasts <- Map(own_contrasts, frame$columns[categories], levels[categories])
-    blueprint$logical <- names(Filter(is.logical, frame$columns[blueprint$plain_keys]))
+    blueprint$logical <-
+      blueprint$plain_keys[vapply(frame$columns[blueprint$plain_keys], is.logical, NA)]
   }
   blueprint$block <- choose_block(blueprint, frame)
   if (plain) {
@@ -43,7 +46,8 @@ own_contrasts <- function(value, levels) {
 #' @param frame (list) The training frame.
 #' @noRd
 frame_levels <- function(blueprint, frame) {
-  by <- unlist(lapply(blueprint$terms, `[[`, "by"))
+  by <- NULL
+  for (term in blueprint$terms) by <- c(by, term$by)
   for (key in by) {
     if (!is_categorical(frame$columns[[key]]) && !is.logical(frame$columns[[key]])) {
       fail(
@@ -53,9 +57,15 @@ frame_levels <- function(blueprint, frame) {
     }
   }
   columns <- frame$columns[predictor_keys(blueprint)]
-  columns <- columns[vapply(columns, is_categorical, NA) | names(columns) %in% by]
-  for (key in names(columns)) check_categories(columns[[key]], key)
-  lapply(columns, present_levels)
+  levels <- columns[0]
+  for (i in seq_along(columns)) {
+    key <- names(columns)[[i]]
+    if (is_categorical(columns[[i]]) || any(by == key)) {
+      check_categories(columns[[i]], key)
+      levels[[key]] <- present_levels(columns[[i]])
+    }
+  }
+  levels
 }
 
 #' The levels that occur in a variable
@@ -73,7 +83,7 @@ present_levels <- function(value) {
 #' @param frame (list) The training frame.
 #' @noRd
 warn_lookalikes <- function(levels, frame) {
-  for (key in unique(names(levels))) {
+  for (key in names(first_by_name(levels))) {
     if (!is.character(frame$columns[[key]])) next
     plain <- gsub("([A-Z])|\\s", "\\L\\1", levels[[key]], perl = TRUE, useBytes = TRUE)
     if (anyDuplicated(plain)) {
@@ -93,19 +103,22 @@ warn_lookalikes <- function(levels, frame) {
 #' @noRd
 name_inputs <- function(term, frame, levels) {
   columns <- frame$columns[term$inputs]
-  names <- as.list(term$inputs)
-  factors <- has_trait(term, "linear") & term$inputs %in% names(levels) &
-    vapply(columns, is_categorical, NA)
-  for (i in which(factors)) names[[i]] <- paste0(names[[i]], levels[[names[[i]]]])
-  for (i in which(vapply(columns, function(value) NCOL(value) > 1, NA))) {
-    own <- colnames(columns[[i]])
-    names[[i]] <- if (is.null(own)) {
-      sprintf("%s%d", names[[i]], seq_len(ncol(columns[[i]])))
-    } else {
-      paste0(names[[i]], own)
+  names <- columns
+  factors <- rep(FALSE, length(columns))
+  names(factors) <- term$inputs
+  for (i in seq_along(columns)) {
+    value <- columns[[i]]
+    name <- term$inputs[[i]]
+    if (is_categorical(value) && has_trait(term, "linear") && name %in% names(levels)) {
+      factors[[i]] <- TRUE
+      name <- paste0(name, levels[[name]])
     }
+    if (!is.null(dim(value)) && NCOL(value) > 1) {
+      name <- paste0(name, colnames(value) %||% seq_len(ncol(value)))
+    }
+    names[[i]] <- name
   }
-  term$input_names <- unlist(names)
+  term$input_names <- c(names, recursive = TRUE, use.names = FALSE)
   term$input_groups <- rep(seq_along(names), lengths(names))
   term$indicators <- factors[term$input_groups]
   term$factors <- term$inputs[factors]

@@ -10,7 +10,13 @@
 known_factor <- function(key, frame, blueprint) {
   value <- frame$columns[[key]]
   levels <- blueprint$levels[[key]]
-  codes <- if (is.factor(value)) match(levels(value), levels)[value] else match(value, levels)
+  codes <- if (!is.factor(value)) {
+    match(value, levels)
+  } else if (identical(levels(value), levels)) {
+    unclass(value)
+  } else {
+    match(levels(value), levels)[value]
+  }
   if (anyNA(codes)) {
     unseen <- as.character(value[is.na(codes)][[1]])
     fail(
@@ -18,7 +24,8 @@ known_factor <- function(key, frame, blueprint) {
       i = "Its levels are {.val {levels}}."
     )
   }
-  structure(codes, levels = levels, class = "factor")
+  attributes(codes) <- list(levels = levels, class = "factor")
+  codes
 }
 
 #' The unpenalised columns, as `lm()` makes them, but with stand-ins for a sparse block's levels
@@ -49,11 +56,10 @@ plain_matrix <- function(blueprint, frame) {
     "Fit in chunks with {.fn basisreg_chunks}."
   )
   contrasts <- if (length(blueprint$contrasts) > 0) blueprint$contrasts
-  x <- explain_errors(
-    stats::model.matrix(blueprint$plain, table, contrasts),
-    "formula", "The plain terms cannot be built."
-  )
-  rownames(x) <- NULL
+  explain_errors(kind = "formula", "The plain terms cannot be built.", code = {
+    x <- stats::model.matrix(blueprint$plain, table, contrasts)
+    dimnames(x) <- list(NULL, dimnames(x)[[2]])
+  })
   x
 }
 
@@ -69,7 +75,7 @@ input_matrix <- function(term, frame, blueprint) {
     check_matrix_size(frame$n, nlevels(value), "Check that the variable should be a factor.")
     columns[[key]] <- outer(unclass(value), seq_len(nlevels(value)), "==")
   }
-  columns <- Map(as_numbers, columns, term$inputs)
+  for (i in seq_along(columns)) columns[[i]] <- as_numbers(columns[[i]], term$inputs[[i]])
   if (length(columns) == 1) {
     x <- columns[[1]]
   } else {
@@ -89,13 +95,17 @@ mold <- function(blueprint, frame, response = FALSE) {
   rows <- list(
     n = frame$n, intercept = attr(blueprint$plain, "intercept") == 1,
     x = if (length(blueprint$plain_keys) > 0) plain_matrix(blueprint, frame),
-    inputs = lapply(blueprint$terms, input_matrix, frame, blueprint),
-    by = lapply(blueprint$terms, function(term) {
-      if (!is.null(term$by)) as.integer(known_factor(term$by, frame, blueprint))
-    }),
-    offset = if (length(blueprint$offsets) > 0) c(Reduce(`+`, lapply(blueprint$offsets, numbers))),
-    weights = frame$weights, folds = frame$folds
+    inputs = list(), by = list(), offset = NULL, weights = frame$weights, folds = frame$folds
   )
+  terms <- blueprint$terms
+  for (t in seq_along(terms)) rows$inputs[[t]] <- input_matrix(terms[[t]], frame, blueprint)
+  for (t in seq_along(terms)) {
+    by <- terms[[t]]$by
+    rows$by[t] <- list(if (!is.null(by)) as.integer(known_factor(by, frame, blueprint)))
+  }
+  if (length(blueprint$offsets) > 0) {
+    rows$offset <- c(Reduce(`+`, lapply(blueprint$offsets, numbers)))
+  }
   if (!is.null(blueprint$block)) rows <- mold_block(rows, blueprint, frame)
   if (response) {
     rows$y <- numbers(blueprint$response)

@@ -9,11 +9,13 @@
 #' @param terms (list) Terms with all their settings.
 #' @noRd
 dense_problem <- function(rows, source, terms = list()) {
+  z <- terms
+  for (t in seq_along(terms)) z[[t]] <- weigh(compact_columns(terms[[t]], rows), rows)
   list(
-    x = weigh(shared_columns(rows), rows),
-    z = lapply(terms, function(term) weigh(compact_columns(term, rows), rows)),
+    x = weigh(shared_columns(rows), rows), z = z,
     y = weigh(cpp_standardise(rows$y, source$shift, source$scale), rows), folds = rows$folds,
-    local = if (!is.null(rows$local)) weigh(rows$local, rows), level = rows$level, block = rows$block
+    local = if (!is.null(rows$local)) weigh(rows$local, rows), level = rows$level,
+    block = rows$block
   )
 }
 
@@ -63,7 +65,9 @@ stack_problems <- function(problems, terms) {
   stack <- function(name) do.call(rbind, lapply(problems, `[[`, name))
   list(
     x = stack("x"), y = stack("y"),
-    z = lapply(seq_along(terms), function(t) do.call(rbind, lapply(problems, function(p) p$z[[t]]))),
+    z = lapply(seq_along(terms), function(t) {
+      do.call(rbind, lapply(problems, function(part) part$z[[t]]))
+    }),
     folds = rep(seq_along(problems), vapply(problems, function(part) nrow(part$y), 0)),
     local = stack("local"), level = unlist(lapply(problems, `[[`, "level"), use.names = FALSE),
     block = problems[[1]]$block
@@ -75,9 +79,12 @@ stack_problems <- function(problems, terms) {
 #' @param lambda (double) One per term.
 #' @noRd
 column_penalties <- function(terms, lambda) {
-  as.double(unlist(lapply(seq_along(terms), function(t) {
-    rep_len(lambda[[t]] * penalty_weights(terms[[t]]), term_size(terms[[t]]))
-  })))
+  penalties <- double()
+  for (t in seq_along(terms)) {
+    term <- terms[[t]]
+    penalties <- c(penalties, rep_len(lambda[[t]] * penalty_weights(term), term_size(term)))
+  }
+  penalties
 }
 
 #' The columns of a problem side by side, with the penalty on each
@@ -89,11 +96,10 @@ column_penalties <- function(terms, lambda) {
 #' @noRd
 join_columns <- function(problem, terms, lambda) {
   sparse <- !is.null(problem$level)
-  plain <- if (sparse) problem$block$plain else ncol(problem$x)
-  joined <- list(
-    penalty = c(double(plain), column_penalties(terms, lambda)),
-    owner = rep.int(0:length(terms), c(plain, vapply(terms, term_size, 0)))
-  )
+  plain <- if (sparse) problem$block$plain else dim(problem$x)[[2]]
+  owner <- rep(0L, plain)
+  for (t in seq_along(terms)) owner <- c(owner, rep(t, term_size(terms[[t]])))
+  joined <- list(penalty = c(rep(0, plain), column_penalties(terms, lambda)), owner = owner)
   if (!sparse) {
     joined$x <- do.call(cbind, c(list(problem$x), problem$z))
     return(joined)

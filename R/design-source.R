@@ -30,7 +30,8 @@ memory_source <- function(rows, terms, control) {
   if (source$path == "dense") {
     source[c("reduce", "kernel")] <- dense_reducer(source)
   } else if (!is.null(rows$folds)) {
-    folds <- lapply(split(seq_len(rows$n), rows$folds), function(own) reducer(slice_rows(rows, own)))
+    members <- split(seq_len(rows$n), rows$folds)
+    folds <- lapply(members, function(own) reducer(slice_rows(rows, own)))
     source$reduce <- function(terms) {
       stack_problems(lapply(folds, function(fold) fold$reduce(terms)), terms)
     }
@@ -53,8 +54,10 @@ least_dual_columns <- 256
 all_distinct <- function(terms, n) {
   for (term in terms) {
     survey <- phi_survey(term$basis)
-    if (survey$rows == n && any(vapply(survey$spacing, `[[`, 0, "points") == n)) {
-      return(TRUE)
+    for (spacing in if (survey$rows == n) survey$spacing) {
+      if (spacing$points == n) {
+        return(TRUE)
+      }
     }
   }
   FALSE
@@ -76,18 +79,20 @@ response_survey <- function(rows) {
 #' @param rows (list) From `mold()`: any of the rows.
 #' @noRd
 new_source <- function(survey, rows) {
-  lowest <- survey$extent[1, ]
-  highest <- survey$extent[2, ]
-  # The value nearest to zero: subtracting it loses no digits that the data have.
-  shift <- rows$intercept * pmin.int(pmax.int(lowest, 0), highest)
-  size <- pmax.int(abs(lowest), abs(highest))
-  spread <- pmax.int(abs(lowest - shift), abs(highest - shift), 1e-15 * size)
+  shift <- size <- spread <- survey$extent[1, ]
+  for (r in seq_along(shift)) {
+    ends <- survey$extent[, r]
+    # The value nearest to zero: subtracting it loses no digits that the data have.
+    shift[[r]] <- rows$intercept * min(max(ends[[1]], 0), ends[[2]])
+    size[[r]] <- max(abs(ends))
+    spread[[r]] <- max(abs(ends - shift[[r]]), 1e-15 * size[[r]])
+  }
   scale <- 2^round(log2(spread + (size == 0)))
   list(
     n = survey$totals[[1]], weight = survey$totals[[2]], log_weight = survey$totals[[3]],
     shift = shift, scale = scale, intercept = rows$intercept,
     rounding = survey$totals[[2]] * (1e-14 + 2e-16 * size / scale)^2,
-    block = rows$block, shared = ncol(rows$x) %||% as.integer(rows$intercept)
+    block = rows$block, shared = if (is.null(rows$x)) as.integer(rows$intercept) else ncol(rows$x)
   )
 }
 
@@ -138,7 +143,7 @@ dense_reducer <- function(source) {
   }
   list(
     reduce = function(terms) {
-      base$z <- lapply(terms, function(term) recall(term)$columns)
+      for (t in seq_along(terms)) base$z[[t]] <- recall(terms[[t]])$columns
       base
     },
     kernel = function(term) recall(term)$kernel

@@ -1,3 +1,23 @@
+#' Read the phi terms of a formula, and give each its place and a label of its own
+#' @param calls (list) For each, its `expr` and the `value` that its constructor returned.
+#' @inheritParams read_term
+#' @return `terms`, and the `variables` that they need.
+#' @noRd
+read_terms <- function(calls, scope, others) {
+  terms <- variables <- list()
+  labels <- NULL
+  for (t in seq_along(calls)) {
+    read <- read_term(calls[[t]]$value, calls[[t]]$expr, scope, others)
+    read$term$id <- t
+    terms[[t]] <- read$term
+    labels <- c(labels, read$term$label)
+    variables <- c(variables, read$variables)
+  }
+  if (length(labels) > 1) labels <- make.unique(labels, " ")
+  for (t in seq_along(terms)) terms[[t]]$label <- labels[[t]]
+  list(terms = terms, variables = variables)
+}
+
 #' Turn a call to a term's constructor into a term and the variables that it needs
 #' @param made (`phi_call`) What the constructor returned.
 #' @param call (language) The call, as it stands in the formula.
@@ -5,25 +25,32 @@
 #' @param others (character) The columns that `.` stands for.
 #' @noRd
 read_term <- function(made, call, scope, others) {
-  captured <- c(unname(as.list(made$inputs)), made$by)
-  slots <- lapply(seq_along(captured), function(slot) {
-    read_input(captured[[slot]], slot, call, scope, others)
-  })
-  inputs <- unlist(slots[seq_along(made$inputs)], recursive = FALSE)
-  by <- if (!is.null(made$by)) slots[[length(slots)]]
-  shown <- vapply(slots, attr, "", "shown")
-  if (!is.null(by)) shown[[length(shown)]] <- paste("by =", shown[[length(shown)]])
-  label <- paste0(made$class[[1]], "(", paste(shown, collapse = ", "), ")")
+  made <- unclass(made)
+  inputs <- by <- shown <- NULL
+  for (slot in seq_along(made$inputs)) {
+    read <- read_input(made$inputs[[slot]], slot, call, scope, others)
+    inputs <- c(inputs, read$variables)
+    shown <- if (slot == 1) read$shown else sprintf("%s, %s", shown, read$shown)
+  }
+  if (!is.null(made$by)) {
+    read <- read_input(made$by, length(made$inputs) + 1L, call, scope, others)
+    by <- read$variables
+    shown <- sprintf("%s, by = %s", shown, read$shown)
+  }
+  label <- sprintf("%s(%s)", made$class[[1]], shown)
 
   basis <- explain_errors(
     made$settings(), "argument", "A setting of {.code {label}} cannot be evaluated."
   )
-  for (name in names(basis)[vapply(basis, function(x) is.object(x) || is.function(x), NA)]) {
-    basis[[name]] <- freeze_value(in_input_units(basis[[name]], prototype(inputs[[1]]$value), name))
+  for (name in names(basis)) {
+    value <- basis[[name]]
+    if (is.object(value) || is.function(value)) {
+      basis[[name]] <- freeze_value(in_input_units(value, prototype(inputs[[1]]$value), name))
+    }
   }
   class(basis) <- c(made$class, "phi")
   term <- list(
-    label = label, inputs = unique(names(inputs)), by = names(by), basis = basis,
+    label = label, inputs = names(first_by_name(inputs)), by = names(by), basis = basis,
     traits = phi_traits(basis)
   )
   list(term = term, variables = c(inputs, by))
@@ -35,15 +62,13 @@ read_term <- function(made, call, scope, others) {
 #' @param call (language) The term, as it stands in the formula.
 #' @param scope (environment) From `formula_scope()`.
 #' @param others (character) The columns that `.` stands for.
-#' @return A list by key, of `expr` and `value`, with the text for labels as attribute `shown`.
+#' @return `variables`, a list by key of `expr` and `value`; and `shown`, the text for labels.
 #' @noRd
 read_input <- function(input, slot, call, scope, others) {
-  expr <- rlang::quo_squash(input)
+  expr <- rlang::quo_get_expr(input)
+  if (is.call(expr)) expr <- rlang::quo_squash(input)
   env <- rlang::quo_get_env(input)
-  direct <- any(
-    identical(env, scope), identical(env, parent.env(scope)), identical(env, globalenv()),
-    !is.language(expr)
-  )
+  direct <- !is.language(expr) || is_among(env, list(scope, parent.env(scope), globalenv()))
   # Inside a user's wrapper, arguments are replaced by what the formula gave for them.
   written <- if (direct) expr else do.call(substitute, list(expr, env))
   if (identical(written, quote(.))) {
@@ -61,8 +86,10 @@ read_input <- function(input, slot, call, scope, others) {
   }
   if (inherits(variable$value, "phi_call")) refuse_nesting(call)
   shown <- variable_key(variable$expr)
+  variables <- list(variable)
   key <- if (is.null(variable$wrapper)) shown else paste(shown, "in", variable_key(call))
-  structure(stats::setNames(list(variable), key), shown = shown)
+  names(variables) <- key
+  list(variables = variables, shown = shown)
 }
 
 #' The variables that `.` stands for in a term
@@ -74,7 +101,7 @@ read_dot <- function(scope, others) {
     fail("formula", "{.code .} stands for no column of {.arg data}.", i = "Name the inputs.")
   }
   variables <- lapply(others, function(name) list(expr = as.name(name), value = scope[[name]]))
-  structure(stats::setNames(variables, others), shown = ".")
+  list(variables = stats::setNames(variables, others), shown = ".")
 }
 
 #' Has a whole variable been written into an expression?

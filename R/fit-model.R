@@ -38,8 +38,9 @@ fit_control <- function(terms, lambda = NULL, select = "reml", folds = 10) {
 settle_control <- function(control, terms) {
   if (control$average) check_averaging(terms)
   # With no penalty there is no prior, and marginal likelihoods of different bases do not compare.
-  unpenalised <- vapply(terms, function(term) term$unpenalised && is_open(term), NA)
-  if (control$select == "reml" && any(unpenalised)) control$select <- "loo"
+  for (term in terms) {
+    if (control$select == "reml" && term$unpenalised && is_open(term)) control$select <- "loo"
+  }
   control
 }
 
@@ -84,11 +85,12 @@ fit_model <- function(source, terms, control, start = NULL, effort = "global") {
 null_spread <- function(source, terms) {
   problem <- source$reduce(terms)
   y <- problem$y
+  shape <- dim(y)
   if (source$intercept) {
     ones <- problem$x[, 1]
-    y <- y - ones * rep(colSums(ones * y) / sum(ones^2), each = nrow(y))
+    y <- y - ones * rep(.colSums(ones * y, shape[[1]], shape[[2]]) / sum(ones^2), each = shape[[1]])
   }
-  sqrt(colSums(y^2)) * source$scale
+  sqrt(.colSums(y^2, shape[[1]], shape[[2]])) * source$scale
 }
 
 #' Fit molded rows in memory
@@ -131,16 +133,24 @@ warn_search <- function(model, blueprint) {
   if (!model$converged) {
     caution(
       "convergence", "The search for widths and lambdas did not converge.",
-      i = "Give some of them, or simplify the model. {.code autoplot(fit, \"tuning\")} shows the scores."
+      i = paste(
+        "Give some of them, or simplify the model.",
+        "{.code autoplot(fit, \"tuning\")} shows the scores."
+      )
     )
   }
   for (pattern in model$patterns) {
     term <- model$terms[[pattern$term]]
     name <- term$input_names[term$varying][[pattern$input]]
-    period <- paste(c(signif(pattern$period, 3), time_unit(blueprint$prototypes[[name]])), collapse = " ")
+    unit <- time_unit(blueprint$prototypes[[name]])
+    period <- paste(c(signif(pattern$period, 3), unit), collapse = " ")
     caution(
-      "pattern", "{.code {term$label}} leaves a clear cycle along {.var {name}}, of period {period}.",
-      i = "One width cannot fit both a steep trend and fine detail: add {.var {name}} as a plain term.",
+      "pattern",
+      "{.code {term$label}} leaves a clear cycle along {.var {name}}, of period {period}.",
+      i = paste(
+        "One width cannot fit both a steep trend and fine detail:",
+        "add {.var {name}} as a plain term."
+      ),
       i = "For a cycle too fine for the basis, add {.fn phi_fourier}."
     )
   }

@@ -13,12 +13,48 @@
 #' @param terms (list) Terms with all their settings.
 #' @noRd
 check_model_size <- function(source, terms) {
-  sizes <- vapply(terms, term_size, 0)
-  free <- vapply(terms, `[[`, NA, "unpenalised")
-  plain <- source$block$plain %||% source$shared
-  for (term in terms[free]) {
-    if (has_trait(term, "process") || plain + sum(sizes[free]) > source$n) {
-      size <- if (has_trait(term, "process")) "infinitely many" else big(plain + sum(sizes[free]))
+  dual <- free <- FALSE
+  shared <- local <- compact <- 0
+  for (term in terms) {
+    free <- free || term$unpenalised
+    compact <- compact + compact_size(term)
+    if (is_dual(term, source)) {
+      dual <- TRUE
+    } else if (term$local) {
+      local <- local + term_size(term)
+    } else {
+      shared <- shared + term_size(term)
+    }
+  }
+  if (free) check_determined(source, terms)
+  # Beside a kernel matrix, nothing is sparse.
+  shared <- shared + if (dual) plain_count(source) + local else source$shared
+  remedy <- "Use a larger {.arg width}, fewer inputs or levels, or a smaller {.arg rank}."
+  check_limit(shared, "columns", "The model has %s columns", remedy)
+  if (dual) {
+    check_limit(source$n, "kernel", "The model needs a kernel matrix of %s rows", remedy)
+  } else if (!is.null(source$block)) {
+    own <- nrow(source$block$index) + local / source$block$levels
+    check_limit(own, "columns", "Each level of {.var {source$block$key}} has %s columns", remedy)
+    check_block_size(own, shared, source$block$levels)
+  }
+  if (source$path == "dense") check_matrix_size(source$n, compact, remedy)
+}
+
+#' The number of plain columns, those of a sparse block included
+#' @param source (list) A source.
+#' @noRd
+plain_count <- function(source) source$block$plain %||% source$shared
+
+#' Refuse more unpenalised columns than rows
+#' @inheritParams check_model_size
+#' @noRd
+check_determined <- function(source, terms) {
+  free <- terms[vapply(terms, `[[`, NA, "unpenalised")]
+  count <- plain_count(source) + sum(vapply(free, term_size, 0))
+  for (term in free) {
+    if (has_trait(term, "process") || count > source$n) {
+      size <- if (has_trait(term, "process")) "infinitely many" else big(count)
       fail(
         "underdetermined",
         "With {.code lambda = 0}, {.code {term$label}} cannot be determined.",
@@ -27,20 +63,6 @@ check_model_size <- function(source, terms) {
       )
     }
   }
-  dual <- vapply(terms, is_dual, NA, source)
-  # Beside a kernel matrix, nothing is sparse.
-  local <- vapply(terms, `[[`, NA, "local") & !any(dual)
-  shared <- (if (any(dual)) plain else source$shared) + sum(sizes[!dual & !local])
-  remedy <- "Use a larger {.arg width}, fewer inputs or levels, or a smaller {.arg rank}."
-  check_limit(shared, "columns", "The model has %s columns", remedy)
-  if (any(dual)) {
-    check_limit(source$n, "kernel", "The model needs a kernel matrix of %s rows", remedy)
-  } else if (!is.null(source$block)) {
-    own <- nrow(source$block$index) + sum(sizes[local]) / source$block$levels
-    check_limit(own, "columns", "Each level of {.var {source$block$key}} has %s columns", remedy)
-    check_block_size(own, shared, source$block$levels)
-  }
-  if (source$path == "dense") check_matrix_size(source$n, sum(vapply(terms, compact_size, 0)), remedy)
 }
 
 # Up to this many columns, a sparse block saves nothing.
@@ -53,21 +75,17 @@ dense_columns <- 128
 #' @param responses (integer) Which responses.
 #' @return A list of posteriors.
 #' @noRd
-solve_model <- function(source, terms, lambda, responses = seq_len(ncol(lambda))) {
-  dual <- vapply(terms, is_dual, NA, source)
+solve_model <- function(source, terms, lambda, responses = seq_len(dim(lambda)[[2]])) {
+  dual <- rep(FALSE, length(terms))
+  for (t in seq_along(terms)) dual[[t]] <- is_dual(terms[[t]], source)
   if (any(dual)) {
     return(lapply(responses, function(r) dual_posterior(source, terms, lambda[, r], dual, r)))
   }
   problem <- source$reduce(terms)
   if (!is.null(problem$level)) {
-    size <- problem$block$plain + sum(vapply(terms, term_size, 0))
-    if (size > dense_columns && (!is.null(problem$local) || any(vapply(terms, `[[`, NA, "local")))) {
-      posteriors <- lapply(responses, function(r) sparse_posterior(problem, source, terms, lambda[, r], r))
-      # Of collinear columns lm() keeps the earliest, where elimination keeps the block's.
-      reordered <- any(posteriors[[1]]$aliased[posteriors[[1]]$block$shared])
-      if (!reordered || size > limits$columns || size * nrow(problem$y) > limits$numbers) {
-        return(posteriors)
-      }
+    posteriors <- sparse_posteriors(problem, source, terms, lambda, responses)
+    if (!is.null(posteriors)) {
+      return(posteriors)
     }
     problem <- flatten_problem(problem, terms)
   }
@@ -78,21 +96,35 @@ solve_model <- function(source, terms, lambda, responses = seq_len(ncol(lambda))
     y <- shared[, ncol(joined$x) + seq_len(ncol(y)), drop = FALSE]
     joined$x <- shared[, seq_len(ncol(joined$x)), drop = FALSE]
   }
-  lapply(responses, function(r) {
+  refinable <- source$path == "dense" && all(lambda == 0)
+  posteriors <- list()
+  for (r in responses) {
     if (r > 1) joined$penalty[joined$owner > 0] <- column_penalties(terms, lambda[, r])
     posterior <- new_posterior(solve_primal(joined, y[, r]), joined, source, terms, lambda[, r], r)
-    refinable <- source$path == "dense" && all(lambda == 0)
-    if (refinable) refine_posterior(posterior, source, r) else posterior
-  })
+    if (refinable) posterior <- refine_posterior(posterior, source, r)
+    posteriors <- c(posteriors, list(posterior))
+  }
+  posteriors
 }
 
-#' Solve for one response, with the sparse block eliminated
+#' Solve for each response, with the sparse block eliminated
 #' @param problem (list) With a sparse block.
-#' @inheritParams new_posterior
+#' @inheritParams solve_model
+#' @return A list of posteriors, or `NULL` if dense columns serve better.
 #' @noRd
-sparse_posterior <- function(problem, source, terms, lambda, r) {
-  joined <- join_columns(problem, terms, lambda)
-  new_posterior(solve_levels(joined, problem$y[, r]), joined, source, terms, lambda, r)
+sparse_posteriors <- function(problem, source, terms, lambda, responses) {
+  size <- problem$block$plain + sum(vapply(terms, term_size, 0))
+  local <- !is.null(problem$local) || any(vapply(terms, `[[`, NA, "local"))
+  if (size <= dense_columns || !local) {
+    return(NULL)
+  }
+  posteriors <- lapply(responses, function(r) {
+    joined <- join_columns(problem, terms, lambda[, r])
+    new_posterior(solve_levels(joined, problem$y[, r]), joined, source, terms, lambda[, r], r)
+  })
+  # Of collinear columns lm() keeps the earliest, where elimination keeps the block's.
+  reordered <- any(posteriors[[1]]$aliased[posteriors[[1]]$block$shared])
+  if (!reordered || size > limits$columns || size * nrow(problem$y) > limits$numbers) posteriors
 }
 
 #' A posterior in the units of the response
@@ -108,15 +140,14 @@ new_posterior <- function(solved, joined, source, terms, lambda, r, dual_edf = 0
   scale <- source$scale[[r]]
   coefficients <- c(solved$coefficients) * scale
   if (source$intercept) coefficients[[1]] <- coefficients[[1]] + source$shift[[r]]
-  kept <- seq_along(coefficients) %in% solved$kept
+  kept <- rep(FALSE, length(coefficients))
+  kept[solved$kept] <- TRUE
+  edf <- column_edf(solved, joined, length(terms)) + dual_edf
+  edf[edf < 0] <- 0
   posterior <- list(
     terms = terms, lambda = lambda, coefficients = coefficients, owner = joined$owner,
     penalty = joined$penalty, aliased = !kept, primal = seq_along(coefficients), root = solved$root,
-    block = solved$block,
-    edf = c(
-      sum(kept[joined$owner == 0]),
-      pmax.int(column_edf(solved, joined, length(terms)) + dual_edf, 0)
-    ),
+    block = solved$block, edf = c(sum(kept[joined$owner == 0]), edf),
     reml = marginal_score(solved, source, r) + likelihood_units(solved, source, r),
     unpenalised = solved$unpenalised
   )

@@ -69,8 +69,9 @@ phi_learn.phi_grid <- function(term, x) {
   } else if (NCOL(x) > 2 || (NCOL(x) == 2 && !is.null(grid$width))) {
     grid$picked <- pick_centers(x, grid)
   }
+  open <- is.null(grid$width)
   class(grid) <- class(term)
-  if (is.null(grid$width)) {
+  if (open) {
     return(grid)
   }
   grid$width <- per_input(grid$width, "width", survey)
@@ -98,7 +99,8 @@ phi_traits.phi_grid <- function(term) {
   picking <- !is.null(term$picked) && is.null(term$axes)
   list(
     chunks = if (picking) {
-      list(what = paste("Picking the centres of", phi_survey(term)$label), remedy = "Give `centers`.")
+      what <- paste("Picking the centres of", phi_survey(term)$label)
+      list(what = what, remedy = "Give `centers`.")
     } else {
       TRUE
     },
@@ -173,7 +175,9 @@ grid_axes <- function(term) {
     "Use a larger {.arg width}, or leave it to be chosen."
   )
   largest <- c(512, limits$searched_columns, 400)[[min(length(counts), 3)]]
-  term$axes <- lapply(seq_along(counts), grid_axis, term, counts, prod(counts) > largest)
+  axes <- list()
+  for (j in seq_along(counts)) axes[[j]] <- grid_axis(j, term, counts, prod(counts) > largest)
+  term$axes <- axes
   if (is.null(term$picked) || phi_size.phi_grid(term) <= largest) term$axes
 }
 
@@ -215,7 +219,8 @@ phi_size.phi_grid <- function(term) {
   }
   size <- 1
   for (axis in term$axes) {
-    size <- size * (length(axis$centers) + (term$shape == "sigmoid") * NROW(axis$gaps))
+    ramps <- if (term$shape == "sigmoid") NROW(axis$gaps) else 0
+    size <- size * (length(axis$centers) + ramps)
   }
   size
 }
@@ -275,7 +280,14 @@ gap_fractions <- function(axis, position) {
 #' Has a term left centres out?
 #' @param term (`phi_grid`) The term.
 #' @noRd
-has_gaps <- function(term) any(vapply(term$axes, function(axis) !is.null(axis$gaps), NA))
+has_gaps <- function(term) {
+  for (axis in term$axes) {
+    if (!is.null(axis$gaps)) {
+      return(TRUE)
+    }
+  }
+  FALSE
+}
 
 #' @export
 phi_remainder.phi_grid <- function(term, x, columns, joint) {

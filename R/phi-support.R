@@ -19,24 +19,14 @@ merge_supports <- function(a, b) {
 #' @param support (double matrix) Its support.
 #' @return `span`; `gaps`, the largest first; and `points`, the number of distinct values or `Inf`.
 #' @noRd
-support_spacing <- function(support) {
-  count <- nrow(support)
-  list(
-    span = support[count, 2] - support[1, 1],
-    gaps = -sort.int(support[-count, 2] - support[-1, 1], method = "quick"),
-    points = if (all(support[, 1] == support[, 2])) count else Inf
-  )
-}
+support_spacing <- function(support) cpp_spacing(support)
 
 #' The width at which the data cover a given number of widths, with no gap counted as more than one
 #' @param spacing (list) From `support_spacing()`.
 #' @param count (number) The number of widths.
 #' @noRd
 covering_width <- function(spacing, count) {
-  count <- max(1, min(count, spacing$points - 1))
-  skipped <- seq_len(min(ceiling(count) - 1, length(spacing$gaps)))
-  left <- pmax.int(spacing$span - cumsum(c(0, spacing$gaps[skipped])), 1e-12 * spacing$span)
-  min(left / (count - c(0, skipped)))
+  cpp_covering_width(spacing$span, spacing$gaps, max(1, min(count, spacing$points - 1)))
 }
 
 #' The extent of the bulk of an input: its span, less what a long tail adds

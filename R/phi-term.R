@@ -49,8 +49,9 @@
 #' basisreg(dist ~ phi_hinge(speed), cars)
 #' @export
 new_phi <- function(class, ..., by = NULL, settings = list()) {
-  inputs <- rlang::enquos(...)
-  named <- names(inputs)[!names(inputs) %in% c("", "x")]
+  inputs <- unclass(rlang::quos(...))
+  named <- names(inputs)
+  named <- named[nzchar(named) & named != "x"]
   if (length(named) > 0) refuse_arguments(named, names(formals(sys.function(sys.parent()))))
   if (length(inputs) == 0) {
     fail("formula", "{.fn {class[[1]]}} needs an input.", i = "Write {.code {class[[1]]}(x)}.")

@@ -26,19 +26,21 @@ rank_tolerance <- 1e-10
 #' @param joined (list) From `join_columns()`.
 #' @param y (double) The response.
 #' @return As `solve_primal()`, for all coefficients, with `block`: the `shared` and `index` of the
-#'   layout, and `root`. The covariance is `root root'` of the result, plus in each level that of the
-#'   block's, whose rows go with the elements of `index`.
+#'   layout, and `root`. The covariance is `root root'` of the result, plus in each level that of
+#'   the block's, whose rows go with the elements of `index`.
 #' @noRd
 solve_levels <- function(joined, y) {
   index <- joined$layout$index
   shared <- joined$layout$shared
   own <- seq_along(shared)
+  count <- ncol(index)
   levels <- cpp_eliminate_levels(
-    joined$local, cbind(joined$x, y), joined$level, ncol(index), joined$penalty[index[, ncol(index)]]
+    joined$local, cbind(joined$x, y), joined$level, count, joined$penalty[index[, count]]
   )
   left <- levels$remainder[, own, drop = FALSE]
   # What rounding leaves of a column that the levels explain must not pass for a column.
-  left[, joined$penalty[shared] == 0 & colSums(left^2) <= rank_tolerance^2 * colSums(joined$x^2)] <- 0
+  explained <- colSums(left^2) <= rank_tolerance^2 * colSums(joined$x^2)
+  left[, joined$penalty[shared] == 0 & explained] <- 0
   solved <- solve_primal(
     list(x = left, penalty = joined$penalty[shared]), levels$remainder[, length(shared) + 1]
   )
@@ -52,7 +54,8 @@ solve_levels <- function(joined, y) {
   coefficients <- spread(solved$coefficients, levels$slopes[, length(shared) + 1])
   list(
     coefficients = coefficients, root = spread(solved$root, 0), minimum = solved$minimum,
-    log_det = solved$log_det + levels$log_det, unpenalised = solved$unpenalised + levels$unpenalised,
+    log_det = solved$log_det + levels$log_det,
+    unpenalised = solved$unpenalised + levels$unpenalised,
     kept = c(shared[solved$kept], index[levels$kept]), block = c(joined$layout, levels["root"]),
     residual = y - cpp_multiply(joined$x, solved$coefficients) -
       cpp_local_product(joined$local, joined$level, index, coefficients)
@@ -112,10 +115,14 @@ likelihood_units <- function(solved, source, r) {
 #' @param terms (number) The number of terms.
 #' @noRd
 column_edf <- function(solved, joined, terms) {
-  kept <- seq_along(joined$owner) %in% solved$kept
-  edf <- kept - rowSums((sqrt(joined$penalty) * solved$root)^2) -
-    joined$penalty * local_variances(solved$block, length(kept))
-  vapply(seq_len(terms), function(t) sum(edf[joined$owner == t]), 0)
+  size <- length(joined$owner)
+  edf <- rep(0, size)
+  edf[solved$kept] <- 1
+  edf <- edf - .rowSums((sqrt(joined$penalty) * solved$root)^2, size, dim(solved$root)[[2]]) -
+    joined$penalty * local_variances(solved$block, size)
+  sums <- rep(0, terms)
+  for (t in seq_len(terms)) sums[[t]] <- sum(edf[joined$owner == t])
+  sums
 }
 
 #' The part of each coefficient's variance, over sigma^2, that is its level's alone

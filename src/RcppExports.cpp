@@ -181,6 +181,49 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// cpp_first_not_finite
+double cpp_first_not_finite(SEXP x);
+RcppExport SEXP _basisreg_cpp_first_not_finite(SEXP xSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type x(xSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_first_not_finite(x));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_supports
+Rcpp::List cpp_supports(const Rcpp::NumericVector& x, int bins);
+RcppExport SEXP _basisreg_cpp_supports(SEXP xSEXP, SEXP binsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type x(xSEXP);
+    Rcpp::traits::input_parameter< int >::type bins(binsSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_supports(x, bins));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_spacing
+Rcpp::List cpp_spacing(const Rcpp::NumericVector& support);
+RcppExport SEXP _basisreg_cpp_spacing(SEXP supportSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type support(supportSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_spacing(support));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_covering_width
+double cpp_covering_width(double span, SEXP gaps, double count);
+RcppExport SEXP _basisreg_cpp_covering_width(SEXP spanSEXP, SEXP gapsSEXP, SEXP countSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< double >::type span(spanSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type gaps(gapsSEXP);
+    Rcpp::traits::input_parameter< double >::type count(countSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_covering_width(span, gaps, count));
+    return rcpp_result_gen;
+END_RCPP
+}
 // cpp_triangle
 Eigen::MatrixXd cpp_triangle(const Rcpp::List& columns);
 RcppExport SEXP _basisreg_cpp_triangle(SEXP columnsSEXP) {
@@ -598,6 +641,10 @@ static const R_CallMethodDef CallEntries[] = {
     {"_basisreg_cpp_hidden_units", (DL_FUNC) &_basisreg_cpp_hidden_units, 2},
     {"_basisreg_cpp_hidden_gradient", (DL_FUNC) &_basisreg_cpp_hidden_gradient, 4},
     {"_basisreg_cpp_local_linear", (DL_FUNC) &_basisreg_cpp_local_linear, 4},
+    {"_basisreg_cpp_first_not_finite", (DL_FUNC) &_basisreg_cpp_first_not_finite, 1},
+    {"_basisreg_cpp_supports", (DL_FUNC) &_basisreg_cpp_supports, 2},
+    {"_basisreg_cpp_spacing", (DL_FUNC) &_basisreg_cpp_spacing, 1},
+    {"_basisreg_cpp_covering_width", (DL_FUNC) &_basisreg_cpp_covering_width, 3},
     {"_basisreg_cpp_triangle", (DL_FUNC) &_basisreg_cpp_triangle, 1},
     {"_basisreg_cpp_cell_sums", (DL_FUNC) &_basisreg_cpp_cell_sums, 2},
     {"_basisreg_cpp_at_nodes", (DL_FUNC) &_basisreg_cpp_at_nodes, 4},

@@ -191,4 +191,37 @@ Matrix occupied_intervals(const VectorIn& x, Index bins) {
   return select_columns(extents, occupied).transpose();
 }
 
+Vector sorted_gaps(const MatrixIn& intervals) {
+  const Index count = intervals.rows() - 1;
+  Vector gaps = intervals.col(0).tail(count) - intervals.col(1).head(count);
+  std::sort(gaps.data(), gaps.data() + count, std::greater<>());
+  return gaps;
+}
+
+double covering_width(double span, const VectorIn& gaps, double count) {
+  // What is left of the span once gaps are taken out is rounding error below this share of it.
+  constexpr double kLeastShare = 1e-12;
+  double width = span / count;
+  long double skipped = 0;
+  for (Index k = 1; k <= gaps.size() && static_cast<double>(k) < count; ++k) {
+    skipped += gaps[k - 1];
+    const double left = std::max(span - static_cast<double>(skipped), kLeastShare * span);
+    width = std::min(width, left / (count - static_cast<double>(k)));
+  }
+  return width;
+}
+
+Index first_not_finite(const VectorIn& x) {
+  const Index stripes = count_blocks(x.size(), kStripeRows);
+  Vector poison(stripes);  // 0 * x sums to 0 only if x is finite.
+  parallel_for(stripes, 8.0 * kStripeRows, [&](Index stripe) {
+    const Index first = stripe * kStripeRows;
+    poison[stripe] = (x.segment(first, std::min(kStripeRows, x.size() - first)) * 0).sum();
+  });
+  if (poison.sum() == 0) return x.size();
+  Index place = 0;
+  while (std::isfinite(x[place])) ++place;
+  return place;
+}
+
 }  // namespace basisreg

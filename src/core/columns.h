@@ -47,6 +47,16 @@ Vector standardised_cross(const MatrixIn& x, const VectorIn& center, const Vecto
 // than `bins`, else the extent of the values in each of that many equal bins.
 Matrix occupied_intervals(const VectorIn& x, Index bins);
 
+// The gaps between sorted intervals, the largest first.
+Vector sorted_gaps(const MatrixIn& intervals);
+
+// The width at which a span covers `count` widths, with none of its sorted gaps counted as more
+// than one.
+double covering_width(double span, const VectorIn& gaps, double count);
+
+// The place of the first value that is not finite, or the size of x if there is none.
+Index first_not_finite(const VectorIn& x);
+
 }  // namespace basisreg
 
 #endif

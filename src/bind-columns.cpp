@@ -1,0 +1,49 @@
+// What is checked and surveyed in a model's variables before its terms learn.
+#include "bind.h"
+#include "core/columns.h"
+
+using bind::Index;
+using Rcpp::List;
+using Rcpp::Named;
+
+// The place of the first value that is not finite, or 0.
+// [[Rcpp::export(rng = false)]]
+double cpp_first_not_finite(SEXP x) {
+  // A read-only pointer spares a copy of values that R shares between objects.
+  const Rcpp::Shield<SEXP> values(Rf_coerceVector(x, REALSXP));
+  const Index size = Rf_xlength(values);
+  const Index place =
+      basisreg::first_not_finite(Eigen::Map<const bind::Vector>(REAL_RO(values), size));
+  return place < size ? static_cast<double>(place + 1) : 0;
+}
+
+// The `extent` and the `support` of each column.
+// [[Rcpp::export(rng = false)]]
+Rcpp::List cpp_supports(const Rcpp::NumericVector& x, int bins) {
+  const auto values = bind::matrix(x);
+  bind::require(values.rows() > 0);
+  bind::Result extent(2, values.cols());
+  List support(values.cols());
+  for (Index j = 0; j < values.cols(); ++j) {
+    const bind::Matrix intervals = basisreg::occupied_intervals(values.col(j), bins);
+    extent.values(0, j) = intervals(0, 0);
+    extent.values(1, j) = intervals(intervals.rows() - 1, 1);
+    support[j] = intervals;
+  }
+  return List::create(Named("extent") = extent.object, Named("support") = support);
+}
+
+// [[Rcpp::export(rng = false)]]
+Rcpp::List cpp_spacing(const Rcpp::NumericVector& support) {
+  const auto intervals = bind::matrix(support);
+  bind::require(intervals.rows() > 0 && intervals.cols() == 2);
+  const bool points = intervals.col(0) == intervals.col(1);
+  return List::create(Named("span") = intervals(intervals.rows() - 1, 1) - intervals(0, 0),
+                      Named("gaps") = basisreg::sorted_gaps(intervals),
+                      Named("points") = points ? static_cast<double>(intervals.rows()) : R_PosInf);
+}
+
+// [[Rcpp::export(rng = false)]]
+double cpp_covering_width(double span, SEXP gaps, double count) {
+  return basisreg::covering_width(span, bind::vector(gaps), count);
+}
