@@ -73,9 +73,7 @@ formula_scope <- function(formula, data) {
   dot <- any(used == ".")
   twice <- names[match(names, names) != seq_along(names)]
   if (length(twice) > 0) check_repeated_names(if (dot) twice else intersect(twice, used))
-  scope <- list2env(
-    columns[!is.na(names) & nzchar(names)], NULL, if (is.null(env)) globalenv() else env
-  )
+  scope <- list2env(columns[!is.na(names) & nzchar(names)], parent = env %||% globalenv())
   if (dot) used <- union(used, names[vapply(columns, is.object, NA)])
   for (name in used) {
     value <- get0(name, scope)

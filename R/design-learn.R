@@ -121,7 +121,7 @@ start_term <- function(term, given, open_lambda) {
   for (name in tunes) if (is.null(given[[name]])) chosen <- c(chosen, name)
   term$tunes <- tunes
   term$chosen <- chosen
-  space <- first <- list()
+  space <- first <- if (is.null(settings)) list() else settings[0]
   for (name in names(settings)) {
     if (any(chosen == name)) {
       space[[name]] <- setting_space(name, settings, term)

@@ -11,7 +11,7 @@ learn_columns <- function(blueprint, frame, levels = frame_levels(blueprint, fra
     blueprint$terms[[t]] <- name_inputs(blueprint$terms[[t]], frame, levels)
   }
   blueprint$plain_names <- if (attr(blueprint$plain, "intercept") == 1) "(Intercept)"
-  blueprint$assign <- integer(length(blueprint$plain_names))
+  blueprint$assign <- rep(0L, length(blueprint$plain_names))
   plain <- length(blueprint$plain_keys) > 0
   if (plain) {
     categories <- blueprint$plain_keys[blueprint$plain_keys %in% names(levels)]

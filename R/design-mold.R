@@ -56,11 +56,10 @@ plain_matrix <- function(blueprint, frame) {
     "Fit in chunks with {.fn basisreg_chunks}."
   )
   contrasts <- if (length(blueprint$contrasts) > 0) blueprint$contrasts
-  explain_errors(kind = "formula", "The plain terms cannot be built.", code = {
-    x <- stats::model.matrix(blueprint$plain, table, contrasts)
-    dimnames(x) <- list(NULL, dimnames(x)[[2]])
-  })
-  x
+  cpp_drop_row_names(explain_errors(
+    stats::model.matrix(blueprint$plain, table, contrasts),
+    "formula", "The plain terms cannot be built."
+  ))
 }
 
 #' A term's inputs as one vector or matrix

@@ -164,53 +164,6 @@ phi_relax.phi_grid <- function(term, x, anchor) {
   }))
 }
 
-#' The axes of a term's grid, or `NULL` if it is so large that picked centres replace it
-#' @param term (list) A `phi_grid` with its widths.
-#' @noRd
-grid_axes <- function(term) {
-  counts <- grid_counts(term)
-  check_limit(
-    max(counts), "centers",
-    "{.arg width} = {signif(term$width, 3)} gives {.code {phi_survey(term)$label}} %s centres",
-    "Use a larger {.arg width}, or leave it to be chosen."
-  )
-  largest <- c(512, limits$searched_columns, 400)[[min(length(counts), 3)]]
-  axes <- list()
-  for (j in seq_along(counts)) axes[[j]] <- grid_axis(j, term, counts, prod(counts) > largest)
-  term$axes <- axes
-  if (is.null(term$picked) || phi_size.phi_grid(term) <= largest) term$axes
-}
-
-#' The number of grid points along each input, as `seq()` counts them
-#' @param term (`phi_grid`) With its widths.
-#' @noRd
-grid_counts <- function(term) floor(term$span / term$width + 1e-10) + 5
-
-#' The centres along one input, in widths from the origin
-#' @param j (number) The input.
-#' @param term (`phi_grid`) With its widths.
-#' @param counts (double) From `grid_counts()`.
-#' @param prune (flag) Leave out centres far from all data?
-#' @return `centers`; `last`, the full grid's last centre; and `gaps`, the first centre and the
-#'   length of each run that was left out between others.
-#' @noRd
-grid_axis <- function(j, term, counts, prune) {
-  reach <- if (term$shape == "gaussian") 9 else 21
-  width <- term$width[[j]]
-  last <- counts[[j]] - 3
-  if (!prune || max(phi_survey(term)$spacing[[j]]$gaps, 0) < 2 * reach * width) {
-    return(list(centers = -2:last, last = last))
-  }
-  support <- (phi_survey(term)$support[[j]] - term$origin[[j]]) / width
-  near <- lattice_cover(
-    pmax.int(ceiling(support[, 1] - reach), -2), pmin.int(floor(support[, 2] + reach), last)
-  )
-  centers <- unique(c(-2, near, last))
-  before <- which(diff(centers) > 1)
-  gaps <- cbind(centers[before] + 1, diff(centers)[before] - 1)
-  list(centers = centers, last = last, gaps = if (length(before) > 0) gaps)
-}
-
 #' @export
 phi_size.phi_grid <- function(term) {
   term <- unclass(term)
@@ -240,53 +193,10 @@ phi_evaluate.phi_grid <- function(term, x) {
   }))
 }
 
-#' The basis functions along one input
-#' @param term (`phi_grid`) With its axes.
-#' @param j (number) The input.
-#' @param offset (double) Its values less the origin.
-#' @noRd
-grid_margin <- function(term, j, offset) {
-  axis <- term$axes[[j]]
-  position <- offset / term$width[[j]]
-  columns <- cpp_basis(position, axis$centers, basis_shapes[[term$shape]])
-  if (is.null(axis$gaps)) columns else cbind(columns, gap_ramps(term, axis, position))
-}
-
 #' @export
 phi_margin.phi_grid <- function(term, j, x) {
   term <- unclass(term)
   if (!is.null(term$axes)) grid_margin(term, j, x - term$origin[[j]])
-}
-
-#' On the data, a run of k far sigmoids is k copies of one step: one ramp, scaled by sqrt(k)
-#' @param term (`phi_grid`) The term.
-#' @inheritParams gap_fractions
-#' @noRd
-gap_ramps <- function(term, axis, position) {
-  if (term$shape == "sigmoid" && !is.null(axis$gaps)) {
-    gap_fractions(axis, position) * rep(sqrt(axis$gaps[, 2]), each = length(position))
-  }
-}
-
-#' How far positions are through each gap of an axis, from 0 to 1
-#' @param axis (list) From `grid_axis()`.
-#' @param position (double) In widths from the origin.
-#' @noRd
-gap_fractions <- function(axis, position) {
-  fractions <- t(outer(0.5 - axis$gaps[, 1], as.vector(position), "+") / axis$gaps[, 2])
-  pmin(pmax(fractions, 0), 1)
-}
-
-#' Has a term left centres out?
-#' @param term (`phi_grid`) The term.
-#' @noRd
-has_gaps <- function(term) {
-  for (axis in term$axes) {
-    if (!is.null(axis$gaps)) {
-      return(TRUE)
-    }
-  }
-  FALSE
 }
 
 #' @export
@@ -306,24 +216,6 @@ phi_remainder.phi_grid <- function(term, x, columns, joint) {
   }
   # A full grid of Gaussians has, to 1e-4, the Gaussian kernel of sqrt(2) widths as its correlation.
   cpp_basis(x / sqrt(2), x / sqrt(2), basis_shapes[["gaussian"]]) * tcrossprod(sqrt(variance))
-}
-
-#' The prior variance, times lambda, of the centres that one axis has left out
-#' @param axis (list) From `grid_axis()`.
-#' @param shape (string) `"gaussian"` or `"sigmoid"`.
-#' @param position (double) In widths from the origin.
-#' @noRd
-axis_remainder <- function(axis, shape, position) {
-  if (is.null(axis$gaps)) {
-    return(0)
-  }
-  if (shape == "sigmoid") {
-    fractions <- gap_fractions(axis, position)
-    return(drop((fractions * (1 - fractions)) %*% axis$gaps[, 2]))
-  }
-  near <- outer(round(position), -7:7, "+")
-  dropped <- near >= -2 & near <= axis$last & !near %in% axis$centers
-  rowSums(exp(-(position - near)^2) * dropped)
 }
 
 # The outermost centres of each input, or the data's extent where that is wider.

@@ -17,6 +17,18 @@ double cpp_first_not_finite(SEXP x) {
   return place < size ? static_cast<double>(place + 1) : 0;
 }
 
+// Changes its argument, which must be a matrix that nothing else uses. R counts the result of
+// model.matrix() as shared, so `rownames<-` would cost a copy of all its values.
+// [[Rcpp::export(rng = false)]]
+SEXP cpp_drop_row_names(SEXP x) {
+  const Rcpp::Shield<SEXP> names(Rf_shallow_duplicate(Rf_getAttrib(x, R_DimNamesSymbol)));
+  if (Rf_isNull(names) == 0) {
+    SET_VECTOR_ELT(names, 0, R_NilValue);
+    Rf_setAttrib(x, R_DimNamesSymbol, names);
+  }
+  return x;
+}
+
 // The `extent` and the `support` of each column.
 // [[Rcpp::export(rng = false)]]
 Rcpp::List cpp_supports(const Rcpp::NumericVector& x, int bins) {
