@@ -65,6 +65,10 @@ cpp_first_not_finite <- function(x) {
     .Call(`_basisreg_cpp_first_not_finite`, x)
 }
 
+cpp_drop_row_names <- function(x) {
+    .Call(`_basisreg_cpp_drop_row_names`, x)
+}
+
 cpp_supports <- function(x, bins) {
     .Call(`_basisreg_cpp_supports`, x, bins)
 }

@@ -6,7 +6,7 @@
 #' | What | Limit | Remedy |
 #' |---|---|---|
 #' | Centres along one input, counting those far from all data | 10,000,000 | A larger `width` |
-#' | Columns of the model, outside its sparse block | 5,000 | A larger `width` or a smaller `degree` |
+#' | Columns outside the model's sparse block | 5,000 | A larger `width` or a smaller `degree` |
 #' | Numbers in the sparse block | 30,000,000 | Fewer levels or interactions |
 #' | `degree` of [phi_poly()] | 50 | [phi_gauss()] |
 #' | `harmonics` of [phi_fourier()] | 1,000 | |
@@ -16,18 +16,18 @@
 #' | Numbers in one matrix, such as the result of `model.matrix()` or `vcov()` | 200,000,000 | |
 #'
 #' One factor forms the sparse block: the one with the most columns, counting its own, those of its
-#' interactions, and those of the terms that have it as `by`. With L levels of q columns each, beside
-#' M other columns, the block holds L q (q + M) numbers, so a million levels can be fitted. Its own
-#' columns are sparse only under treatment contrasts, R's default for unordered factors. Any other
-#' factor counts towards the 5,000.
+#' interactions, and those of the terms that have it as `by`. With L levels of q columns each,
+#' beside M other columns, the block holds L q (q + M) numbers, so a million levels can be fitted.
+#' Its own columns are sparse only under treatment contrasts, R's default for unordered factors. Any
+#' other factor counts towards the 5,000.
 #'
 #' An exact [phi_gp()], and a term with more columns than rows, are solved through a kernel matrix.
 #' Their columns do not count towards the model's.
 #'
 #' The search for a width stops at about 1,000 basis functions per curve, and at half the spacing of
 #' the rows. It warns if that limit, or anything else, leaves a clear pattern in the residuals. It
-#' tries no lambda below `1e-14` times the sum of the squared basis values, or `1e-10` times the trace
-#' of a kernel matrix, because rounding would then decide the fit.
+#' tries no lambda below `1e-14` times the sum of the squared basis values, or `1e-10` times the
+#' trace of a kernel matrix, because rounding would then decide the fit.
 #' @name basisreg-limits
 NULL
 

@@ -30,10 +30,8 @@ freeze_variables <- function(found, scope) {
     if (!own$stable) doubtful <- c(doubtful, key)
   }
   frozen$prototypes <- lapply(columns[raw], prototype)
-  frozen$unstable <- character()
-  for (key in doubtful) {
-    if (!is_stable(key, frozen, columns, n)) frozen$unstable <- c(frozen$unstable, key)
-  }
+  stable <- if (length(doubtful) > 0) vapply(doubtful, is_stable, NA, frozen, columns, n) else TRUE
+  frozen$unstable <- doubtful[!stable]
   for (i in seq_along(columns)) {
     if (is.object(columns[[i]])) columns[[i]] <- standard_storage(columns[[i]])
   }

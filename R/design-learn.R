@@ -117,8 +117,7 @@ start_term <- function(term, given, open_lambda) {
   term$width_name <- width_setting(settings)
   tunes <- c(names(settings), offered, term$traits[["trained"]])
   if (has_trait(term, "empty")) tunes <- character()
-  chosen <- character()
-  for (name in tunes) if (is.null(given[[name]])) chosen <- c(chosen, name)
+  chosen <- open_settings(tunes, given)
   term$tunes <- tunes
   term$chosen <- chosen
   space <- first <- if (is.null(settings)) list() else settings[0]
@@ -135,6 +134,16 @@ start_term <- function(term, given, open_lambda) {
   }
   term <- with_settings(term, first)
   if (open_lambda && !is.null(term$penalty)) open_ratios(term) else term
+}
+
+#' The settings that the user left `NULL`
+#' @param names (character) Those that could be chosen.
+#' @inheritParams start_term
+#' @noRd
+open_settings <- function(names, given) {
+  open <- character()
+  for (name in names) if (is.null(given[[name]])) open <- c(open, name)
+  open
 }
 
 #' The name of the first setting that is a width, or `NULL`

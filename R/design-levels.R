@@ -48,14 +48,7 @@ own_contrasts <- function(value, levels) {
 frame_levels <- function(blueprint, frame) {
   by <- NULL
   for (term in blueprint$terms) by <- c(by, term$by)
-  for (key in by) {
-    if (!is_categorical(frame$columns[[key]]) && !is.logical(frame$columns[[key]])) {
-      fail(
-        "type", "{.arg by} must be a factor, and {.var {key}} is not.",
-        i = "Write {.code by = factor({key})}."
-      )
-    }
-  }
+  for (key in by) check_by(frame$columns[[key]], key)
   columns <- frame$columns[predictor_keys(blueprint)]
   levels <- columns[0]
   for (i in seq_along(columns)) {
@@ -66,6 +59,19 @@ frame_levels <- function(blueprint, frame) {
     }
   }
   levels
+}
+
+#' Refuse a `by` that has no categories
+#' @param value (any) The variable.
+#' @param key (string) Its key.
+#' @noRd
+check_by <- function(value, key) {
+  if (!is_categorical(value) && !is.logical(value)) {
+    fail(
+      "type", "{.arg by} must be a factor, and {.var {key}} is not.",
+      i = "Write {.code by = factor({key})}."
+    )
+  }
 }
 
 #' The levels that occur in a variable

@@ -1,6 +1,6 @@
 # Molded rows are a frame as numbers: `n`, `x` (the shared plain columns; `NULL` for an intercept
-# alone), `intercept`, `inputs` and `by` (one per term), `offset`, `weights`, `folds` and `y`. With a
-# sparse `block`, they also have each row's `level`, and any `local` plain columns.
+# alone), `intercept`, `inputs` and `by` (one per term), `offset`, `weights`, `folds` and `y`. With
+# a sparse `block`, they also have each row's `level`, and any `local` plain columns.
 
 #' A categorical variable as a factor with the training levels
 #' @param key (string) Its key.

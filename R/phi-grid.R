@@ -76,9 +76,14 @@ phi_learn.phi_grid <- function(term, x) {
   }
   grid$width <- per_input(grid$width, "width", survey)
   grid <- phi_update(grid)
-  if (is.null(grid$axes) && !is.null(grid$picked) && grid$shape == "gaussian") warn_sparse(grid, x)
+  if (is_picking(grid) && grid$shape == "gaussian") warn_sparse(grid, x)
   grid
 }
+
+#' Do centres picked from the data replace a term's grid?
+#' @param term (`phi_grid`) The term.
+#' @noRd
+is_picking <- function(term) !is.null(term$picked) && is.null(term$axes)
 
 #' The range that the user gave for each input, as a matrix of two rows
 #' @param range (any) As the user gave it.
@@ -96,9 +101,8 @@ given_range <- function(range, survey) {
 phi_traits.phi_grid <- function(term) {
   term <- unclass(term)
   gaps <- has_gaps(term)
-  picking <- !is.null(term$picked) && is.null(term$axes)
   list(
-    chunks = if (picking) {
+    chunks = if (is_picking(term)) {
       what <- paste("Picking the centres of", phi_survey(term)$label)
       list(what = what, remedy = "Give `centers`.")
     } else {

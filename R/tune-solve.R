@@ -10,8 +10,10 @@ normal_columns <- 64
 #' @return As `cpp_ridge_solution()`, with `residual`.
 #' @noRd
 solve_primal <- function(joined, y) {
-  solved <- if (sum(joined$penalty > 0) >= normal_columns) cpp_solve_normal(joined$x, joined$penalty, y)
-  if (is.null(solved)) solved <- cpp_ridge_solution(cpp_ridge(joined$x, joined$penalty, y), ncol(joined$x))
+  x <- joined$x
+  penalty <- joined$penalty
+  solved <- if (sum(penalty > 0) >= normal_columns) cpp_solve_normal(x, penalty, y)
+  if (is.null(solved)) solved <- cpp_ridge_solution(cpp_ridge(x, penalty, y), length(penalty))
   solved$residual <- y - cpp_multiply(joined$x, solved$coefficients)
   if (is.null(solved$minimum)) {
     solved$minimum <- colSums(solved$residual^2) + colSums(joined$penalty * solved$coefficients^2)

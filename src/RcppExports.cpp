@@ -191,6 +191,16 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// cpp_drop_row_names
+SEXP cpp_drop_row_names(SEXP x);
+RcppExport SEXP _basisreg_cpp_drop_row_names(SEXP xSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type x(xSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_drop_row_names(x));
+    return rcpp_result_gen;
+END_RCPP
+}
 // cpp_supports
 Rcpp::List cpp_supports(const Rcpp::NumericVector& x, int bins);
 RcppExport SEXP _basisreg_cpp_supports(SEXP xSEXP, SEXP binsSEXP) {
@@ -654,6 +664,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_basisreg_cpp_hidden_gradient", (DL_FUNC) &_basisreg_cpp_hidden_gradient, 4},
     {"_basisreg_cpp_local_linear", (DL_FUNC) &_basisreg_cpp_local_linear, 4},
     {"_basisreg_cpp_first_not_finite", (DL_FUNC) &_basisreg_cpp_first_not_finite, 1},
+    {"_basisreg_cpp_drop_row_names", (DL_FUNC) &_basisreg_cpp_drop_row_names, 1},
     {"_basisreg_cpp_supports", (DL_FUNC) &_basisreg_cpp_supports, 2},
     {"_basisreg_cpp_spacing", (DL_FUNC) &_basisreg_cpp_spacing, 1},
     {"_basisreg_cpp_covering_width", (DL_FUNC) &_basisreg_cpp_covering_width, 3},

@@ -57,8 +57,9 @@ Matrix bin_extents(const VectorIn& x, Index bins) {
     for (Index i = stripe * length; i < last; ++i) {
       const double value = x[i];
       double* bin = own + (scale > 0 ? 2 * static_cast<Index>((value - lower) * scale) : 0);
-      bin[0] = std::min(bin[0], value);
-      bin[1] = std::max(bin[1], value);
+      // Few values extend their bin, so most need no store.
+      if (value < bin[0]) bin[0] = value;
+      if (value > bin[1]) bin[1] = value;
     }
   });
   for (Index j = bins; j < extents.cols(); ++j) {
