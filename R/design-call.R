@@ -10,7 +10,7 @@
 read_model <- function(formula, sigma, data, extras, na_action) {
   check_formulas(if (!missing(formula)) formula, sigma)
   data <- check_data(data, "data")
-  values <- extras
+  values <- unclass(extras)
   for (name in names(extras)) values[name] <- list(evaluate_argument(extras[[name]], name, data))
   mean <- read_formula(formula, data, reserved_names(extras))
   blueprints <- list(mean = mean$blueprint)

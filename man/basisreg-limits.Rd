@@ -11,7 +11,7 @@ of class \code{basisreg_error_limit} that gives the size and the limit.
 \tabular{lll}{
    What \tab Limit \tab Remedy \cr
    Centres along one input, counting those far from all data \tab 10,000,000 \tab A larger \code{width} \cr
-   Columns of the model, outside its sparse block \tab 5,000 \tab A larger \code{width} or a smaller \code{degree} \cr
+   Columns outside the model's sparse block \tab 5,000 \tab A larger \code{width} or a smaller \code{degree} \cr
    Numbers in the sparse block \tab 30,000,000 \tab Fewer levels or interactions \cr
    \code{degree} of \code{\link[=phi_poly]{phi_poly()}} \tab 50 \tab \code{\link[=phi_gauss]{phi_gauss()}} \cr
    \code{harmonics} of \code{\link[=phi_fourier]{phi_fourier()}} \tab 1,000 \tab  \cr
@@ -23,16 +23,16 @@ of class \code{basisreg_error_limit} that gives the size and the limit.
 
 
 One factor forms the sparse block: the one with the most columns, counting its own, those of its
-interactions, and those of the terms that have it as \code{by}. With L levels of q columns each, beside
-M other columns, the block holds L q (q + M) numbers, so a million levels can be fitted. Its own
-columns are sparse only under treatment contrasts, R's default for unordered factors. Any other
-factor counts towards the 5,000.
+interactions, and those of the terms that have it as \code{by}. With L levels of q columns each,
+beside M other columns, the block holds L q (q + M) numbers, so a million levels can be fitted.
+Its own columns are sparse only under treatment contrasts, R's default for unordered factors. Any
+other factor counts towards the 5,000.
 
 An exact \code{\link[=phi_gp]{phi_gp()}}, and a term with more columns than rows, are solved through a kernel matrix.
 Their columns do not count towards the model's.
 
 The search for a width stops at about 1,000 basis functions per curve, and at half the spacing of
 the rows. It warns if that limit, or anything else, leaves a clear pattern in the residuals. It
-tries no lambda below \code{1e-14} times the sum of the squared basis values, or \code{1e-10} times the trace
-of a kernel matrix, because rounding would then decide the fit.
+tries no lambda below \code{1e-14} times the sum of the squared basis values, or \code{1e-10} times the
+trace of a kernel matrix, because rounding would then decide the fit.
 }
