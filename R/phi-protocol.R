@@ -113,7 +113,7 @@ phi_cells.phi <- function(term) NULL
 #   partial     phi_remainder() is not NULL
 #   seamless    phi_cells() holds away from the data too
 #   product     phi_margin() gives the factors of the columns
-#   domain, period, cycle   for plots: a range that the user gave; and the longest and shortest cycle
+#   domain, period, cycle   for plots: a given range; the longest and the shortest cycle
 
 #' @rdname phi_settings
 #' @export
@@ -128,6 +128,7 @@ phi_derivative <- function(term, x, input = 1, order = 1) UseMethod("phi_derivat
 
 #' @export
 phi_derivative.phi <- function(term, x, input = 1, order = 1) {
+  check_derivative(input, order, NCOL(x))
   # This step balances the error of the formula against rounding.
   step <- diff(phi_survey(term)$extent[, input]) * .Machine$double.eps^(1 / (order + 2))
   at <- function(steps) {
@@ -135,4 +136,14 @@ phi_derivative.phi <- function(term, x, input = 1, order = 1) {
     as.matrix(phi_evaluate(term, if (is.matrix(x)) moved else c(moved)))
   }
   if (order == 1) (at(1) - at(-1)) / (2 * step) else (at(1) - 2 * at(0) + at(-1)) / step^2
+}
+
+#' Check which derivative is asked for
+#' @param input,order (any) As the user gave them.
+#' @param inputs (number) How many inputs the term has.
+#' @noRd
+check_derivative <- function(input, order, inputs) {
+  among <- function(most) function(x) length(x) == 1 && x %in% seq_len(most)
+  check_numbers(input, "input", paste("a whole number from 1 to", inputs), among(inputs))
+  check_numbers(order, "order", "1 or 2", among(2))
 }

@@ -32,3 +32,5 @@ read_shared <- function(...) {
   testthat::skip_if(!nzchar(root), "BASISREG_SHARED does not name the folder of reference data")
   utils::read.csv(file.path(root, ...))
 }
+
+normal_matrix <- function(rows, columns) matrix(rnorm(rows * columns), rows, columns)

@@ -1,22 +1,6 @@
-# The B-spline of vignette("extending"), defined outside the package's namespace.
-define_bspline <- function(env = parent.frame()) {
-  paths <- c(
-    test_path("..", "..", "vignettes", "extending.Rmd"),
-    system.file("doc", "extending.Rmd", package = "basisreg")
-  )
-  skip_if(!any(file.exists(paths)), "The vignette is not at hand")
-  lines <- readLines(paths[file.exists(paths)][[1]])
-  lines <- lines[-seq_len(match("```{r bspline}", lines))]
-  code <- lines[seq_len(match("```", lines) - 1)]
-  expect_lt(length(code), 40)
-  outside <- new.env(parent = as.environment("package:basisreg"))
-  eval(parse(text = code), outside)
-  outside$phi_bspline
-}
-
 test_that("a basis from outside the package equals mgcv's P-spline, and is tuned and plotted", {
   skip_if_not_installed("mgcv")
-  phi_bspline <- define_bspline()
+  phi_bspline <- from_vignette("bspline", "phi_bspline")
   d <- noisy_curve(200)
   fit <- basisreg(y ~ x + phi_bspline(x, pieces = 10) + v, d)
   knots <- list(x = min(d$x) + diff(range(d$x)) * (-3:13) / 10)
