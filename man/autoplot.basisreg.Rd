@@ -7,7 +7,7 @@
 \alias{plot.localreg}
 \title{Plot a fit}
 \usage{
-autoplot.basisreg(
+\method{autoplot}{basisreg}(
   object,
   type = c("fit", "basis", "coefficients", "residuals", "tuning"),
   ...,
@@ -16,7 +16,7 @@ autoplot.basisreg(
   terms = NULL
 )
 
-autoplot.localreg(
+\method{autoplot}{localreg}(
   object,
   type = c("fit", "residuals", "tuning"),
   ...,

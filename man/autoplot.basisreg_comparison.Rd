@@ -5,7 +5,7 @@
 \alias{plot.basisreg_comparison}
 \title{Plot a comparison of models}
 \usage{
-autoplot.basisreg_comparison(object, ...)
+\method{autoplot}{basisreg_comparison}(object, ...)
 
 \method{plot}{basisreg_comparison}(x, ...)
 }

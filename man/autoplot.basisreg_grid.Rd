@@ -5,13 +5,7 @@
 \alias{plot.basisreg_grid}
 \title{Plot a grid of scores}
 \usage{
-autoplot.basisreg_grid(
-  object,
-  type = c("surface", "fits"),
-  ...,
-  score = NULL,
-  truth = NULL
-)
+\method{autoplot}{basisreg_grid}(object, type = c("surface", "fits"), ..., score = NULL, truth = NULL)
 
 \method{plot}{basisreg_grid}(x, ...)
 }

@@ -1,8 +1,9 @@
-# Saves one fit of each kind with its predictions, for the tests that later releases must pass.
+# Saves one fit of each kind with its results, for the tests that later releases must pass.
 # Run it once for each new format version, and never rewrite the file of a released one.
 # From the top of the checkout, with the package installed: Rscript tools/fixtures.R
 
 library(basisreg)
+source("tests/testthat/helper-saved.R")
 set.seed(1)
 draw <- function(n) {
   d <- data.frame(x = runif(n), z = runif(n), g = gl(2, 1, n, c("a", "b")), w = 1 + runif(n))
@@ -11,6 +12,9 @@ draw <- function(n) {
 d <- draw(30)
 new <- draw(4)
 tall <- round(draw(2100)[c("x", "y")], 2)
+grouped <- transform(draw(280), id = gl(70, 1, 280))
+new$id <- grouped$id[1:4]
+gapped <- transform(d, x = x + 500 * (z > 0.8))
 
 fits <- list(
   plain = basisreg(y ~ poly(x, 3) + g + offset(z), d),
@@ -30,10 +34,29 @@ fits <- list(
   noise = basisreg(y ~ phi_gauss(x), d, noise = "student", sigma = ~ phi_gauss(z)),
   one_pass = basisreg(y ~ phi_gauss(x), tall),
   chunks = basisreg_chunks(y ~ phi_gauss(x), split(d, d$g)),
-  local = localreg(y ~ x + z, d)
+  local = localreg(y ~ x + z, d),
+  range = basisreg(y ~ phi_gauss(x, width = 0.2, range = c(0, 1)), d),
+  gaps = basisreg(y ~ phi_sigmoid(x, width = 0.3), gapped),
+  student = basisreg(y ~ phi_gauss(x), d, weights = w, noise = "student"),
+  kernels = basisreg(y ~ phi_gp(x, kernel = c("gaussian", "matern32")), d),
+  user = basisreg(y ~ phi_hinge(x, by = g) + g, d),
+  user_bayes = basisreg(y ~ phi_hinge(x), d, select = "bayes"),
+  user_settings = basisreg(y ~ phi_ripple(x), d),
+  sparse_factor = basisreg(y ~ id * z + phi_gauss(x, width = 0.3), grouped),
+  sparse_by = basisreg(y ~ id + phi_gauss(x, by = id, width = 2), grouped, lambda = 1),
+  sparse_chunks = basisreg_chunks(y ~ id * z, split(grouped, grouped$g))
+)
+grids <- list(
+  gauss = score_grid(y ~ phi_gauss(x), d, c(0.1, 0.3), c(0.01, 1)),
+  user = score_grid(y ~ phi_hinge(x), d, lambda = c(0.01, 1))
 )
 
 path <- sprintf("tests/testthat/fixtures/format-%d.rds", fits[[1]]$version)
 if (file.exists(path)) stop(path, " exists already.")
 expected <- lapply(fits, predict, new, se.fit = TRUE, interval = "prediction")
-saveRDS(list(fits = fits, new = new, expected = expected), path, compress = "xz")
+saved <- list(
+  fits = fits, grids = grids, new = new, expected = expected,
+  results = lapply(fits, saved_results, new, c(saved_methods, saved_integrations)),
+  grid_results = lapply(grids, saved_grid_results)
+)
+saveRDS(saved, path, compress = "xz")

@@ -36,5 +36,5 @@ test_that("hidden units are tanh, and their gradient equals finite differences",
   expect_close(units, tanh(x %*% weights), 1e-14)
   loss <- function(weights) sum((y - tanh(x %*% weights) %*% output)^2)
   differences <- apply(diag(1e-6, 6), 2, function(h) (loss(weights + h) - loss(weights - h)) / 2e-6)
-  expect_close(-2 * cpp_hidden_gradient(x, units, output, y - units %*% output), differences, 1e-7)
+  expect_close(cpp_hidden_gradient(x, units, output, y - units %*% output), differences, 1e-7)
 })

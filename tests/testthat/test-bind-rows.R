@@ -35,7 +35,7 @@ test_that("sums at the nodes of joined cells give the inner products of polynomi
   curve <- function(v) (v - 0.3)^11 + v
   surface <- function(x) (x[, 1] - 0.2)^5 * (1 - x[, 2])^11 + x[, 1]
   for (factors in list(list(1, c(1, 1)), list(4, c(2, 3)))) {
-    found <- cpp_at_nodes(sums, meshes, factors)
+    found <- cpp_at_nodes(sums, lapply(meshes, `[`, c("axes", "levels")), factors)
     nodes <- lapply(Map(join_mesh, meshes, factors), mesh_inputs)
     f <- curve(nodes[[1]])
     g <- surface(nodes[[2]])

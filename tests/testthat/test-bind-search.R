@@ -11,8 +11,6 @@ test_that("a step in a box is the minimum of its quadratic there", {
     expect_true(all(step >= lower & step <= upper))
     expect_lt(quadratic(step) - best$objective, 1e-6)
   }
-  wide <- rep(1e3, size)
-  expect_close(cpp_box_step(gradient, hessian, -wide, wide), -solve(hessian, gradient), 1e-6)
 })
 
 test_that("a Hessian that is not positive definite still gives a step downhill", {

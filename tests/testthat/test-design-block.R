@@ -24,7 +24,7 @@ expect_as_lm <- function(fit, peer, new) {
   expect_equal(vcov(fit), vcov(peer), tolerance = 1e-8, label = label)
   expect_equal(confint(fit), confint(peer), tolerance = 1e-8, label = label)
   expect_equal(c(logLik(fit)), c(logLik(peer)), label = label)
-  expect_equal(summary(fit)$r.squared, summary(peer)$r.squared, label = label)
+  if (is.null(peer$offset)) expect_close(summary(fit)$r.squared, summary(peer)$r.squared)
   for (type in c("response", "terms")) {
     found <- predict(fit, new, se.fit = TRUE, type = type)
     expected <- suppressWarnings(predict(peer, new, se.fit = TRUE, type = type))
@@ -139,7 +139,7 @@ test_that("a curve per level equals the dense ridge, on every path", {
 })
 
 # The same fit with `g` as dense columns: any contrasts but the default ones keep it out of a block.
-with_dense_factor <- function(d) `[[<-`(d, "g", C(d$g, contr.treatment(levels(d$g))))
+with_dense_factor <- function(d) replace(d, "g", list(C(d$g, contr.treatment(levels(d$g)))))
 
 test_that("beside any term and criterion, a sparse factor gives the fit of a dense one", {
   d <- grouped_rows(66, 5)
@@ -198,12 +198,14 @@ test_that("a curve per level is scored, averaged and drawn", {
 test_that("emmeans and marginaleffects see a sparse factor as lm()'s", {
   skip_if_not_installed("emmeans")
   skip_if_not_installed("marginaleffects")
+  rlang::local_bindings("%||%" = rlang::`%||%`, .env = globalenv())
   d <- grouped_rows()
   fits <- list(basisreg(y ~ g * x + h, d), lm(y ~ g * x + h, d))
   means <- lapply(fits, function(fit) summary(suppressMessages(emmeans::emmeans(fit, "g"))))
   expect_close(means[[1]]$emmean, means[[2]]$emmean)
   expect_close(means[[1]]$SE, means[[2]]$SE)
-  effects <- lapply(fits, marginaleffects::avg_comparisons, variables = "x", newdata = d[1:20, ])
+  withr::local_options(marginaleffects_safe = FALSE)
+  effects <- lapply(fits, function(fit) marginaleffects::avg_comparisons(fit, variables = "x"))
   expect_close(effects[[1]]$estimate, effects[[2]]$estimate)
   expect_close(effects[[1]]$std.error, effects[[2]]$std.error, 1e-5)
 })

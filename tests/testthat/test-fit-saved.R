@@ -1,27 +1,3 @@
-test_that("fits saved in every format open whole, and predict as they did", {
-  paths <- list.files(test_path("fixtures"), "^format-", full.names = TRUE)
-  expect_length(paths, format_version)
-  for (saved in lapply(paths, readRDS)) {
-    for (name in names(saved$fits)) {
-      fit <- saved$fits[[name]]
-      found <- predict(fit, saved$new, se.fit = TRUE, interval = "prediction")
-      expect_equal(found, saved$expected[[name]], tolerance = 1e-9, label = name)
-      expect_output(print(if (name == "local") fit else summary(fit)), "Noise")
-      expect_no_error(ggplot2::ggplot_build(autoplot(fit)))
-    }
-  }
-})
-
-test_that("a fit from the future is refused", {
-  d <- wiggle()
-  for (fit in list(basisreg(y ~ phi_gauss(x), d), localreg(y ~ x, d))) {
-    fit$version <- format_version + 1L
-    for (method in c(predict, print, fitted, autoplot)) {
-      expect_error(method(fit), "Update basisreg", class = "basisreg_error_version")
-    }
-  }
-})
-
 test_that("a fit made beside a large object is small, and predicts alike in a new process", {
   skip_if_not_installed("callr")
   make <- function(d) {

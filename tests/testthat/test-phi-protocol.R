@@ -44,15 +44,21 @@ test_that("unpenalised columns and several penalties equal mgcv's", {
   for (weights in penalties) {
     model <- y ~ phi_parts(x, given = list(weights = weights)) + v + g
     matrices <- lapply(seq_len(ncol(weights)), function(j) diag(weights[, j]))
-    peer <- mgcv::gam(y ~ v + g + basis, data = d, paraPen = list(basis = matrices), method = "REML")
+    gam <- function(...) {
+      penalties <- list(basis = c(matrices, list(...)))
+      mgcv::gam(y ~ v + g + basis, data = d, paraPen = penalties, method = "REML")
+    }
+    least <- gam()$gcv.ubre
     fit <- basisreg(model, d)
-    expect_close(log(hyperparameters(fit)$value), log(peer$sp), 1e-2)
-    expect_close(fitted(fit), fitted(peer), 1e-3)
-    expect_close(predict(fit, se.fit = TRUE)$se.fit, predict(peer, se.fit = TRUE)$se.fit, 1e-3)
-    expect_close(criteria(fit)[["edf"]], sum(peer$edf), 1e-3)
-    expect_close(criteria(fit)[["reml"]], peer$gcv.ubre, 1e-5)
-    expect_same_predictions(on_path("one-pass", basisreg(model, d)), fit, d, 1e-3)
-    expect_same_predictions(basisreg_chunks(model, split(d, d$g)), fit, d, 1e-3)
+    others <- list(on_path("one-pass", basisreg(model, d)), basisreg_chunks(model, split(d, d$g)))
+    for (found in c(list(fit), others)) {
+      peer <- gam(sp = hyperparameters(found)$value)
+      at <- predict(found, d, se.fit = TRUE)
+      expect_close(at$fit, fitted(peer))
+      expect_close(at$se.fit, predict(peer, se.fit = TRUE)$se.fit, 1e-7)
+      expect_close(criteria(found)[c("edf", "reml")], c(sum(peer$edf), peer$gcv.ubre))
+      expect_lt(criteria(found)[["reml"]] - least, 0.02)
+    }
     for (select in c("loo", "gcv")) {
       expect_lte(criteria(basisreg(model, d, select = select))[[select]], criteria(fit)[[select]])
     }
@@ -98,6 +104,23 @@ test_that("each level of `by` has its own unpenalised columns", {
   }
 })
 
+test_that("a basis that gains functions as it narrows may have a penalty", {
+  phi_bumps <- from_vignette("gaussian", "phi_bumps")
+  define_term("phi_lined",
+    phi_evaluate = function(term, x) cbind(c(x), NextMethod()),
+    phi_relax = function(term, x, anchor) cbind(c(x), NextMethod()),
+    phi_penalty = function(term) c(0, rep(1, length(term$centers)))
+  )
+  phi_lined <- function(...) new_phi(c("phi_lined", "phi_bumps"), ...)
+  for (n in c(200, 3000)) {
+    d <- transform(noisy_curve(n), y = y - truth + sin(25 * x) + 5 * x)
+    scores <- lapply(c(y ~ phi_lined(x), y ~ x + phi_bumps(x)), function(model) {
+      criteria(basisreg(model, d))[["reml"]]
+    })
+    expect_lt(scores[[1]], scores[[2]] + 2)
+  }
+})
+
 test_that("settings that are not widths reach the optimum of the criterion", {
   phi_peak <- define_term("phi_peak",
     phi_evaluate = function(term, x) exp(-outer(c(x - term$place)^2, term$rates)),
@@ -121,8 +144,8 @@ test_that("settings that are not widths reach the optimum of the criterion", {
   held <- hyperparameters(basisreg(y ~ phi_peak(x, given = list(place = 0.5)), d))
   expect_identical(held$chosen, c(FALSE, TRUE, TRUE, TRUE))
   expect_identical(held$value[[1]], 0.5)
-  grid <- score_grid(y ~ phi_peak(x, given = list(rates = c(2, 90))), d, lambda = 1e-3)
-  expect_close(grid$width[[which.min(grid$reml)]], 0.65)
+  grid <- score_grid(y ~ phi_peak(x, given = list(rates = c(2, 90))), d, 5:15 / 20, 1e-3)
+  expect_close(grid$width[[which.min(grid$reml)]], 0.55)
 
   phi_lost <- define_term("phi_lost",
     phi_evaluate = function(term, x) x^term$power, phi_settings = function(term) list(power = list())

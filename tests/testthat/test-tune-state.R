@@ -8,7 +8,7 @@ search_case <- function(model, d, select = "reml", weighted = TRUE) {
   state <- new_search(prepared$terms, control$lambda, length(source$scale))
   state$variance[] <- 0
   state$lambda[] <- 0.3 * 1.7^seq_along(state$lambda)
-  state$value <- state$value - 0.037 * seq_along(state$value)
+  state$value <- state$value - 0.037 * sqrt(1 + seq_along(state$value))
   state$anchor <- state$value - anchor_below
   list(source = source, state = state, control = prepared$control)
 }
@@ -31,9 +31,10 @@ expect_gradient <- function(model, d, form = NULL, ...) {
   run <- function(state, name) run_search(case$source, state, case$control, name)
   found <- run(case$state, "score")
   size <- length(found$value) + length(found$lambda)
-  differences <- apply(diag(1e-3, size), 2, function(step) {
+  # The core drops negligible values, so a score has tiny jumps, which a short step seldom crosses.
+  differences <- apply(diag(1e-5, size), 2, function(step) {
     (run(stepped(case$state, step), "value")$score -
-      run(stepped(case$state, -step), "value")$score) / 2e-3
+      run(stepped(case$state, -step), "value")$score) / 2e-5
   })
   expect_close(found$score, run(case$state, "value")$score, 1e-10, label)
   # Each entry is judged by itself, so that a large one cannot hide an error in another.

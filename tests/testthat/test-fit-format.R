@@ -1,0 +1,68 @@
+# The first format's fixture is in two files, both written by the release that had that format.
+read_saved <- function(version) {
+  saved <- readRDS(test_path("fixtures", sprintf("format-%d.rds", version)))
+  more <- if (version == 1) readRDS(test_path("fixtures", "more-of-format-1.rds"))
+  for (name in names(more)) saved[[name]] <- c(saved[[name]], more[[name]])
+  saved
+}
+
+saved_versions <- seq_along(list.files(test_path("fixtures"), "^format-"))
+
+expect_saved_results <- function(methods) {
+  for (saved in lapply(saved_versions, read_saved)) {
+    for (name in names(saved$fits)) {
+      expected <- Filter(length, saved$results[[name]][names(methods)])
+      found <- saved_results(saved$fits[[name]], saved$new, methods[names(expected)])
+      expect_equal(found, expected, tolerance = 1e-7, label = name)
+    }
+  }
+}
+
+test_that("every format has a fixture", {
+  expect_length(saved_versions, format_version)
+})
+
+test_that("fits and grids saved in every format open whole, and predict as they did", {
+  for (saved in lapply(saved_versions, read_saved)) {
+    for (name in names(saved$fits)) {
+      found <- predict(saved$fits[[name]], saved$new, se.fit = TRUE, interval = "prediction")
+      expect_equal(found, saved$expected[[name]], tolerance = 1e-9, label = name)
+    }
+    expect_equal(lapply(saved$grids, saved_grid_results), saved$grid_results, tolerance = 1e-7)
+  }
+})
+
+test_that("saved fits give what they gave in every method and plot", {
+  skip_on_cran()
+  expect_saved_results(saved_methods)
+})
+
+for (package in names(saved_integrations)) {
+  test_that(paste("saved fits give what they gave in", package), {
+    skip_if_not_installed(package)
+    expect_saved_results(saved_integrations[package])
+  })
+}
+
+test_that("a term written for the first release is fitted as it was", {
+  saved <- read_saved(1)
+  for (name in c("user", "user_bayes")) {
+    old <- saved$fits[[name]]
+    d <- model.frame(old)
+    select <- if (name == "user") "reml" else "bayes"
+    fit <- basisreg(`environment<-`(formula(old), environment()), d, select = select)
+    expect_identical(names(coef(fit)), names(coef(old)))
+    expect_equal(hyperparameters(fit), hyperparameters(old), tolerance = 1e-3)
+    expect_same_predictions(fit, old, saved$new, 1e-5)
+  }
+})
+
+test_that("a fit from the future is refused", {
+  d <- wiggle()
+  for (fit in list(basisreg(y ~ phi_gauss(x), d), localreg(y ~ x, d))) {
+    fit$version <- format_version + 1L
+    for (method in c(predict, print, fitted, autoplot)) {
+      expect_error(method(fit), "Update basisreg", class = "basisreg_error_version")
+    }
+  }
+})
