@@ -47,16 +47,21 @@ choose_block <- function(blueprint, frame) {
   levels <- lengths(blueprint$levels)
   sizes <- if (length(blueprint$plain_keys) > 0) plain_term_sizes(blueprint, frame) else 0
   local <- vapply(names(levels), function(key) {
-    coded <- levels[[key]] >= sparse_levels && identical(blueprint$contrasts[[key]], "contr.treatment")
+    coded <- levels[[key]] >= sparse_levels &&
+      identical(blueprint$contrasts[[key]], "contr.treatment")
     row <- match(key, plain_variable_keys(blueprint))
     if (coded) sum(sizes[attr(blueprint$plain, "factors")[row, ] > 0]) else 0
   }, 0)
-  saved <- local + usual_curve_size * levels * vapply(names(levels), function(key) sum(by == key), 0)
+  curves <- vapply(names(levels), function(key) sum(by == key), 0)
+  saved <- local + usual_curve_size * levels * curves
   best <- if (any(saved > 0)) which.max(saved)
   dense <- sum(sizes) - sum(local[best])
   check_limit(
     dense, "columns", "Outside its largest factor, the model has %s plain columns",
-    "Merge levels, or check which variables should be factors. That factor needs treatment contrasts."
+    paste(
+      "Merge levels, or check which variables should be factors.",
+      "The largest factor needs treatment contrasts."
+    )
   )
   if (!is.null(best)) {
     check_block_size(local[[best]] / levels[[best]], dense, levels[[best]])
@@ -73,7 +78,10 @@ check_block_size <- function(local, shared, levels) {
   local <- ceiling(local)
   check_limit(
     levels * local * (local + shared), "block",
-    "{big(levels * local)} columns in {big(levels)} levels, beside {big(shared)} others, need %s numbers",
+    paste(
+      "{big(levels * local)} columns in {big(levels)} levels,",
+      "beside {big(shared)} others, need %s numbers"
+    ),
     "Merge levels, drop an interaction, or use a larger {.arg width}."
   )
 }

@@ -162,7 +162,10 @@ chunk_source <- function(job, chunks, source, sample) {
       reduce_chunks(chunks, job, bin_chunk, add_numbers, "checking")
     },
     # The first summary brings the ties, unless all rows are at hand.
-    ties = function() summarise_ties(tables %||% tabulate_ties(sample, source), if (is.null(tables)) sample$n else source$n)
+    ties = function() {
+      n <- if (is.null(tables)) sample$n else source$n
+      summarise_ties(tables %||% tabulate_ties(sample, source), n)
+    }
   ))
 }
 
@@ -173,7 +176,8 @@ summarise_chunk <- function(data, job) {
   frame <- chunk_frame(data, job)
   if (frame$n > 0) {
     rows <- mold(job$blueprint, frame, response = TRUE)
-    replace(summarise_rows(rows, job$plan), "ties", list(if (job$tied) tabulate_ties(rows, job$plan)))
+    ties <- if (job$tied) tabulate_ties(rows, job$plan)
+    replace(summarise_rows(rows, job$plan), "ties", list(ties))
   }
 }
 

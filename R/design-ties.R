@@ -15,7 +15,8 @@ tie_keys <- function(rows) {
 #' @param units (list) The `shift` and `scale` of the response.
 #' @noRd
 tabulate_ties <- function(rows, units) {
-  lapply(tie_keys(rows), cpp_tabulate_ties, column_set(list(rows$y), rows, units$shift, units$scale))
+  responses <- column_set(list(rows$y), rows, units$shift, units$scale)
+  lapply(tie_keys(rows), cpp_tabulate_ties, responses)
 }
 
 #' The tables of two sets of rows together

@@ -4,7 +4,9 @@ family_gaussian <- function() {
   list(
     start = function(unit) list(family = "gaussian", unit = unit, log_sigma = 0, robustness = 1),
     update = function(noise, errors, effort) noise,
-    weights = function(noise) noise$robustness * exp(-2 * (noise$log_sigma - mean(noise$log_sigma))),
+    weights = function(noise) {
+      noise$robustness * exp(-2 * (noise$log_sigma - mean(noise$log_sigma)))
+    },
     finish = function(noise) {
       noise$sigma <- noise$unit * exp(mean(noise$log_sigma))
       noise$log_sigma <- NULL

@@ -22,4 +22,6 @@
 #' The family of a name, or of a fit's noise
 #' @param name (string or `NULL`) The distribution; `NULL` is Gaussian.
 #' @noRd
-noise_family <- function(name) switch(name %||% "gaussian", gaussian = family_gaussian(), student = family_student())
+noise_family <- function(name) {
+  switch(name %||% "gaussian", gaussian = family_gaussian(), student = family_student())
+}

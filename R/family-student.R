@@ -13,7 +13,7 @@ family_student <- function() {
   gaussian <- family_gaussian()
   robustness <- function(noise, squares) (1 + 1 / noise$df) / (1 + squares / noise$df)
   utils::modifyList(gaussian, list(
-    start = function(unit) utils::modifyList(gaussian$start(unit), list(family = "student", df = Inf)),
+    start = function(unit) replace(gaussian$start(unit), c("family", "df"), list("student", Inf)),
     update = function(noise, errors, effort) {
       noise <- fit_student(noise, errors$squares * exp(-2 * noise$log_sigma), errors$complement)
       noise$robustness <- robustness(noise, errors$squares * exp(-2 * noise$log_sigma))

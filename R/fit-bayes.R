@@ -9,6 +9,10 @@ averaged_covers <- c(most = 128, least = 1 / 4)
 # The steps of the grid in the logs. The posterior is seldom sharper.
 averaged_steps <- c(width = 0.2, lambda = 0.6)
 
+# Lambdas end at this share of the greatest that is worth trying. The term has no effect by then, and
+# a flat prior beyond would give ever more weight to having none.
+averaged_ceiling <- 1e-7
+
 # Models with less than this share of the best one's weight are left out, and widths are followed
 # until their log likelihood trails by the second number.
 averaged_least <- c(weight = 1e-3, trail = 15)
@@ -56,8 +60,8 @@ average_models <- function(source, model, control) {
         lambda <- matrix(shape$grid[[r]]$lambda[[i]], 1, r)
         c(solve_model(source, list(shape$term), lambda, r)[[1]], list(weight = weight[[i]]))
       })
-      merges <- length(parts) > 1 && is.null(parts[[1]]$dual)
-      if (merges) list(collapse_mixture(lapply(parts, dense_posterior), source$scale[[r]])) else parts
+      merges <- length(parts) > 1 && is.null(parts[[1]]$dual) && is.null(parts[[1]]$block)
+      if (merges) list(collapse_mixture(parts, source$scale[[r]])) else parts
     }))
     total <- sum(vapply(mixture, `[[`, 0, "weight"))
     lapply(mixture, function(part) replace(part, "weight", part$weight / total))
@@ -74,12 +78,17 @@ likely_shapes <- function(source, model, control) {
   if (!has_open_width(best)) {
     # A process keeps the kernel that was chosen.
     choice <- if (!best$infinite) best$choice
-    return(if (is.null(choice)) list(scored(best)) else lapply(candidate_values(best), at, name = choice))
+    return(
+      if (is.null(choice)) list(scored(best)) else lapply(candidate_values(best), at, name = choice)
+    )
   }
   width <- term_width(best)
   spacing <- phi_survey(best$basis)$spacing[[1]]
   cover <- max(2, min(averaged_covers[["most"]], source$n / 2 / max(1, length(best$levels))))
-  ends <- c(min(covering_width(spacing, cover), width / 2), max(spacing$span / averaged_covers[["least"]], width))
+  ends <- c(
+    min(covering_width(spacing, cover), width / 2),
+    max(spacing$span / averaged_covers[["least"]], width)
+  )
   shapes <- list(scored(best))
   step <- averaged_steps[["width"]]
   for (end in log(ends / width)) {
@@ -104,11 +113,13 @@ weigh_shape <- function(term, source, best, given) {
     term <- with_basis(term, phi_truncate(term$basis, term_input(term, source$rows), source$n))
   }
   problem <- ridge_problem(source, list(term))
-  curve <- lambda_curve(factor_rest(problem, 1, 1, "reml"), problem$z[[1]], list(term), 1, source, "reml")
+  rest <- factor_rest(problem, 1, 1, "reml")
+  curve <- lambda_curve(rest, problem$z[[1]], list(term), 1, source, "reml")
   grid <- lapply(seq_along(best), function(r) {
-    lambda <- best[[r]] * exp(averaged_steps[["lambda"]] * -100:100)
-    ends <- range(curve$range[[1]], 1e-7 * curve$range[[2]], best[[r]])
-    lambda <- if (is.na(given)) lambda[lambda >= ends[[1]] & lambda <= ends[[2]]] else given
+    ends <- range(curve$range[[1]], averaged_ceiling * curve$range[[2]], best[[r]])
+    steps <- trunc(log(ends / best[[r]]) / averaged_steps[["lambda"]])
+    grid <- best[[r]] * exp(averaged_steps[["lambda"]] * steps[[1]]:steps[[2]])
+    lambda <- if (is.na(given)) grid else given
     list(lambda = lambda, score = curve$score(lambda, r))
   })
   list(term = term, grid = grid, least = vapply(grid, function(part) min(part$score), 0))

@@ -20,6 +20,13 @@ open_fit <- function(fit, class = "basisreg") {
   if (fit$version == 1) from_format_1(fit) else fit
 }
 
+#' The blueprints of a saved grid of scores, which has no version, in the present format
+#' @param blueprints (list) With one term in the mean.
+#' @noRd
+open_blueprints <- function(blueprints) {
+  if (is.object(blueprints$mean$terms[[1]])) lapply(blueprints, blueprint_from_1) else blueprints
+}
+
 #' Bring a fit from format 1, in which a term and its basis were one list
 #' @param fit (`basisreg` or `localreg`) The fit.
 #' @noRd
@@ -71,7 +78,9 @@ model_from_1 <- function(model, blueprint) {
   posterior_from_1 <- function(posterior) {
     posterior$terms <- terms_of(posterior)
     posterior$penalty <- c(0, posterior$lambda)[posterior$owner + 1]
-    if (!is.null(posterior$dual)) names(posterior$dual)[names(posterior$dual) == "slack"] <- "complement"
+    if (!is.null(posterior$dual)) {
+      names(posterior$dual)[names(posterior$dual) == "slack"] <- "complement"
+    }
     posterior
   }
   model$best <- lapply(model$best, posterior_from_1)

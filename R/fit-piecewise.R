@@ -37,13 +37,19 @@ interpolation_axis <- function(mixture, rows) {
   }
   support <- cpp_intervals(rows$inputs[[1]], support_bins)
   ends <- support[c(1, length(support))]
-  sizes <- vapply(mixture, function(part) {
-    term <- part$terms[[1]]
-    trained <- phi_survey(term$basis)$extent
-    inside <- ends[[1]] >= trained[[1]] && ends[[2]] <= trained[[2]] && !has_trait(term, "partial")
-    smooth <- !is.null(term$width_name) && is.null(term$by) && (inside || has_trait(term, "seamless"))
-    (if (smooth) cell_sizes(term)) %||% NA
-  }, 0)
-  count <- max(interpolation_cells[["least"]], interpolation_cells[["finer"]] * diff(ends) / min(sizes))
+  sizes <- vapply(mixture, function(part) smooth_length(part$terms[[1]], ends) %||% NA, 0)
+  needed <- interpolation_cells[["finer"]] * diff(ends) / min(sizes)
+  count <- max(interpolation_cells[["least"]], needed)
   if (diff(ends) > 0 && !is.na(count)) make_axis(support, ceiling(count))
+}
+
+#' The length on which a term of one input is a polynomial anywhere in a range, or `NULL`
+#' @param term (list) With all its settings.
+#' @param ends (double) The range.
+#' @noRd
+smooth_length <- function(term, ends) {
+  trained <- phi_survey(term$basis)$extent
+  inside <- ends[[1]] >= trained[[1]] && ends[[2]] <= trained[[2]] && !has_trait(term, "partial")
+  smooth <- inside || has_trait(term, "seamless")
+  if (smooth && !is.null(term$width_name) && is.null(term$by)) cell_sizes(term)
 }

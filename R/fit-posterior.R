@@ -20,7 +20,6 @@ components <- function(model, r) model$mixture[[r]] %||% list(c(model$best[[r]],
 #' @noRd
 posterior_features <- function(posterior, rows, spread, joint = FALSE,
                                included = seq_along(posterior$terms)) {
-  out <- list(prior = 0)
   sparse <- !is.null(posterior$block)
   z <- lapply(posterior$terms, function(term) {
     if (!term$id %in% included) {
@@ -31,7 +30,23 @@ posterior_features <- function(posterior, rows, spread, joint = FALSE,
       term_columns(term, rows)
     }
   })
-  for (term in posterior$terms[included]) {
+  out <- kernel_features(posterior, posterior$terms[included], rows, z, spread, joint)
+  if (!sparse) {
+    out$design <- do.call(cbind, c(list(plain_columns(rows)), z))
+    return(out)
+  }
+  columns <- block_columns(shared_columns(rows), rows$local, z, posterior$terms)
+  c(out, list(design = columns$shared, local = columns$local, level = rows$level))
+}
+
+#' The features that are not columns: `kernels`, `cross` and `prior`
+#' @inheritParams posterior_features
+#' @param terms (list) Those to include.
+#' @param z (list) For every term, its columns at the rows.
+#' @noRd
+kernel_features <- function(posterior, terms, rows, z, spread, joint) {
+  out <- list(prior = 0)
+  for (term in terms) {
     lambda <- posterior$lambda[[term$id]]
     dual <- isTRUE(posterior$dual$terms[term$id])
     if (dual && (spread || term$infinite)) {
@@ -43,64 +58,7 @@ posterior_features <- function(posterior, rows, spread, joint = FALSE,
       out$prior <- out$prior + extra_prior(term, rows, z[[term$id]], dual, joint) / lambda
     }
   }
-  if (!sparse) {
-    out$design <- do.call(cbind, c(list(plain_columns(rows)), z))
-    return(out)
-  }
-  columns <- block_columns(shared_columns(rows), rows$local, z, posterior$terms)
-  c(out, list(design = columns$shared, local = columns$local, level = rows$level))
-}
-
-#' The columns of some features times a matrix
-#' @param posterior (list) A posterior.
-#' @param features (list) From `posterior_features()`. With a sparse block they may hold a `centre`,
-#'   a row to be taken from all rows of the columns.
-#' @param b (double matrix or vector) One row per coefficient.
-#' @noRd
-design_times <- function(posterior, features, b) {
-  block <- posterior$block
-  if (is.null(block)) {
-    return(cpp_multiply(features$design, b))
-  }
-  out <- cpp_multiply(features$design, take_rows(b, block$shared)) +
-    cpp_local_product(features$local, features$level, block$index, b)
-  if (is.null(features$centre)) out else out - rep(cpp_multiply(b, features$centre, TRUE), each = nrow(out))
-}
-
-#' The variance, in units of sigma^2, that the levels of a sparse block have by themselves
-#' @param block (list or `NULL`) A posterior's.
-#' @inheritParams design_times
-#' @noRd
-level_variance <- function(block, features) {
-  if (is.null(block)) {
-    return(0)
-  }
-  places <- array(seq_along(block$index), dim(block$index))
-  own <- cpp_local_product(features$local, features$level, places, block$root)
-  if (is.null(features$centre)) {
-    return(rowSums(own^2))
-  }
-  centre <- rowsum(block$root * c(0, features$centre)[block$index + 1], c(col(places)))
-  squares <- rowSums(centre^2)
-  rowSums((own - centre[features$level, , drop = FALSE])^2) + (sum(squares) - squares[features$level])
-}
-
-#' A posterior with its sparse block as dense columns of its root
-#' @param posterior (list) A posterior.
-#' @noRd
-dense_posterior <- function(posterior) {
-  block <- posterior$block
-  if (is.null(block)) {
-    return(posterior)
-  }
-  size <- length(posterior$owner)
-  check_matrix_size(size, size, "{.fn predict}, {.fn confint} and {.fn summary} give standard errors.")
-  present <- block$index > 0
-  places <- array(seq_along(block$index), dim(block$index))
-  local <- matrix(0, size, length(places))
-  local[block$index[present], ] <-
-    spread_local(block$root[present, , drop = FALSE], col(places)[present], places, length(places))
-  replace(posterior, c("root", "block"), list(cbind(posterior$root, local), NULL))
+  out
 }
 
 #' The prior variance, times lambda, that a term has outside the primal columns
@@ -192,7 +150,7 @@ evaluate_blocks <- function(mixture, rows, se,
 #' @noRd
 feature_count <- function(posterior) {
   block <- posterior$block
-  columns <- if (is.null(block)) length(posterior$owner) else length(block$shared) + nrow(block$index)
+  columns <- length(block$shared %||% posterior$owner) + NROW(block$index)
   columns + 2 * (posterior$dual$rows$n %||% 0)
 }
 

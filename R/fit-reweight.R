@@ -16,6 +16,10 @@ round_efforts <- data.frame(
 least_square <- 1e-8
 least_complement <- 1e-6
 
+# An exact fit has no noise to give the unit. It is then rounding error: this share of the spread of
+# the response, or for a constant one a size whose inverse is finite.
+least_unit <- c(share = 1e-14, size = 1e-290)
+
 #' Fit a mean under a family
 #' @param rows (list) From `mold()`, with positive weights.
 #' @param terms (list) Learned terms.
@@ -34,7 +38,10 @@ fit_reweighted <- function(rows, terms, family, control) {
   single <- replace(control, "average", FALSE)
   prior <- rows$weights %||% 1
   model <- fit_rows(rows, terms, single)
-  unit <- max(model$best[[1]]$sigma, 1e-14 * model$total, 1e-290, na.rm = TRUE)
+  unit <- max(
+    model$best[[1]]$sigma, least_unit[["share"]] * model$total, least_unit[["size"]],
+    na.rm = TRUE
+  )
   noise <- family$start(unit)
   weights <- 1
   change <- Inf
@@ -62,7 +69,8 @@ fit_reweighted <- function(rows, terms, family, control) {
     )
   }
   noise <- c(family$finish(noise), list(rounds = round, converged = converged))
-  widen <- function(posterior) replace(posterior, "sigma", posterior$sigma * family$inflation(noise))
+  inflation <- family$inflation(noise)
+  widen <- function(posterior) replace(posterior, "sigma", posterior$sigma * inflation)
   model$best[[1]] <- widen(model$best[[1]])
   if (!is.null(model$mixture)) model$mixture[[1]] <- lapply(model$mixture[[1]], widen)
   list(model = model, working = rows$weights, noise = noise)

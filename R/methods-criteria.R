@@ -95,9 +95,10 @@ model_settings <- function(model, lambda, responses) {
       )
     })
     ratios <- c(1, rep_len(term$ratios %||% 1, max(0, NCOL(term$penalty) - 1)))
+    names <- c("lambda", paste0("lambda", seq_along(ratios))[-1])
     own <- setting_rows(
-      term$label, rep(c("lambda", paste0("lambda", seq_along(ratios))[-1]), each = ncol(model$lambda)),
-      outer(model$lambda[term$id, ], ratios), is.na(lambda[[term$id]]), responses %||% NA_character_
+      term$label, rep(names, each = ncol(model$lambda)), outer(model$lambda[term$id, ], ratios),
+      is.na(lambda[[term$id]]), responses %||% NA_character_
     )
     do.call(rbind, c(shape, list(own)))
   })

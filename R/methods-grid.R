@@ -51,7 +51,8 @@ score_grid <- function(formula, data = NULL, width = NULL, lambda = NULL, ..., f
 #' @param width (double or `NULL`) The user's values.
 #' @noRd
 grid_setting <- function(term, width) {
-  if (is_trained(term) || has_trait(term, "empty") || (length(term$tunes) == 0 && !is.null(width))) {
+  lacking <- length(term$tunes) == 0 && !is.null(width)
+  if (is_trained(term) || has_trait(term, "empty") || lacking) {
     fail("argument", "{.code {term$label}} has no {.arg width} to vary.")
   }
   setting <- term$tunes[1]
@@ -89,9 +90,7 @@ default_widths <- function(term, setting) {
 #' @param width (number) The value of the setting.
 #' @noRd
 grid_blueprints <- function(origin, width) {
-  blueprints <- origin$blueprints
-  # A grid that was saved beside fits of format 1 has their terms.
-  if (inherits(blueprints$mean$terms[[1]], "phi")) blueprints$mean <- blueprint_from_1(blueprints$mean)
+  blueprints <- open_blueprints(origin$blueprints)
   if (!is.null(origin$setting)) blueprints$mean$terms[[1]]$basis[[origin$setting]] <- width
   blueprints
 }

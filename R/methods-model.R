@@ -87,9 +87,11 @@ model.matrix.basisreg <- function(object, ...) {
   blueprint <- object$blueprints$mean
   x <- design_matrix(best$terms, rows)
   for (term in best$terms[with_trait(best$terms, "linear")]) {
-    x[, best$owner == term$id] <- split_by_level(as.matrix(term_input(term, rows)), term, rows$by[[term$id]])
+    inputs <- as.matrix(term_input(term, rows))
+    x[, best$owner == term$id] <- split_by_level(inputs, term, rows$by[[term$id]])
   }
-  dimnames(x) <- list(as.character(object$frame$row_names), coefficient_names(blueprint, best$terms))
+  rownames(x) <- as.character(object$frame$row_names)
+  colnames(x) <- coefficient_names(blueprint, best$terms)
   attr(x, "assign") <- column_terms(blueprint, best)
   attr(x, "contrasts") <- if (length(blueprint$contrasts) > 0) blueprint$contrasts
   x

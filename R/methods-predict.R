@@ -172,7 +172,8 @@ predict_curve <- function(fit, rows, r, se) {
 #' @noRd
 half_width <- function(fit, se, noise, level) {
   df <- interval_df(fit)
-  own <- if (df > 0) noise_family(fit$noise$family)$quantile(fit$noise, (1 + level) / 2, df) else NaN
+  family <- noise_family(fit$noise$family)
+  own <- if (df > 0) family$quantile(fit$noise, (1 + level) / 2, df) else NaN
   sqrt((t_quantile(level, df) * se)^2 + (own * noise)^2)
 }
 

@@ -89,7 +89,8 @@ draw_curves <- function(posterior, rows, n, prior) {
 #' @noRd
 prior_spread <- function(posterior) {
   # An average over lambdas has one lambda for its prior, and the penalties of its best part.
-  penalty <- c(double(sum(posterior$owner == 0)), column_penalties(posterior$terms, posterior$lambda))
+  plain <- double(sum(posterior$owner == 0))
+  penalty <- c(plain, column_penalties(posterior$terms, posterior$lambda))
   ifelse(penalty > 0, 1 / sqrt(penalty), 0)
 }
 
@@ -101,7 +102,8 @@ draw_coefficients <- function(posterior, n, prior) {
   check_matrix_size(size, n, "Use fewer draws.")
   normal <- function(rows) matrix(stats::rnorm(rows * n, 0, posterior$sigma), rows, n)
   if (prior) {
-    return(posterior$coefficients * (posterior$penalty == 0) + prior_spread(posterior) * normal(size))
+    mean <- posterior$coefficients * (posterior$penalty == 0)
+    return(mean + prior_spread(posterior) * normal(size))
   }
   index <- posterior$block$index
   places <- array(seq_along(index), dim(index))

@@ -1,5 +1,5 @@
-# Exact derivatives of the Gaussian and sigmoid grids along an input. Each column is a product of one
-# function per input, so its derivative is the column times a factor from that input alone.
+# Exact derivatives of the Gaussian and sigmoid grids along an input. Each column is a product of
+# one function per input, so its derivative is the column times a factor from that input alone.
 
 #' @export
 phi_derivative.phi_grid <- function(term, x, input = 1, order = 1) {

@@ -20,7 +20,8 @@
 #' search ends on the columns of `phi_evaluate()`, which are also the default here.
 #'
 #' `phi_gradient()` gives the derivative of those columns in one element of a setting. The default,
-#' `NULL`, has them differenced.
+#' `NULL`, has them differenced. A term with a `phi_penalty()` is always steered by
+#' `phi_evaluate()`, and differenced.
 #'
 #' # Penalties
 #' The penalty is `lambda * sum(weight * coefficient^2)`. `phi_penalty()` gives the weight of each
@@ -39,8 +40,8 @@
 #' `phi_traits()` gives `list(chunks = TRUE)` if `phi_learn()` needs no more than [phi_survey()], so
 #' that the term may be fitted by [basisreg_chunks()].
 #'
-#' `phi_derivative()` gives the derivative of the columns along an input. The default takes central
-#' differences.
+#' `phi_derivative()` gives the derivative of the columns along an input. It is exact for
+#' [phi_gauss()] and [phi_sigmoid()]. The default takes central differences.
 #'
 #' @inheritParams new_phi
 #' @param anchor (double) A width for each input.
@@ -104,6 +105,7 @@ phi_cells.phi <- function(term) NULL
 #   checked     the columns are known to be finite, and to depend on their own row alone
 #   empty       there are no columns
 #   linear      the columns are the inputs, which may be factors
+#   standardized   and they are scaled to unit variance
 #   all_inputs  constant inputs keep their place
 #   nested      each candidate's columns are among the next one's, by name
 #   trained     settings that phi_train() chooses

@@ -29,7 +29,8 @@ plot_basis <- function(scene) {
 #' @param term (list) The term.
 #' @noRd
 basis_panels <- function(scene, term) {
-  view <- if (!has_trait(term, "linear") && !has_trait(term, "empty")) new_view(scene, term$inputs, 100)
+  curved <- !has_trait(term, "linear") && !has_trait(term, "empty")
+  view <- if (curved) new_view(scene, term$inputs, 100)
   names <- stats::setNames(nm = view$along)
   medians <- lapply(names, function(name) stats::median(scene_values(scene, name)))
   lapply(unname(utils::head(names, 6)), function(name) {

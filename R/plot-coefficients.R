@@ -128,7 +128,9 @@ path_panel <- function(fit, source, term, r) {
   }, double(length(kept)))
   list(
     title = term$label, x = log_axis("lambda", lambda),
-    y = new_axis(if (has_trait(term, "standardized")) "Standardised coefficient" else "Coefficient"),
+    y = new_axis(
+      if (has_trait(term, "standardized")) "Standardised coefficient" else "Coefficient"
+    ),
     paths = data.frame(
       x = rep(log10(lambda), each = length(kept)), y = c(values),
       name = coefficient_names(fit$blueprints$mean, terms)[kept],

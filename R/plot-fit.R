@@ -125,7 +125,8 @@ term_panels <- function(scene, label, r, residuals) {
   view <- new_view(scene, term_keys(fit, label))
   term <- phi_term(fit, label)
   if (!is.null(term$traits[["period"]]) && identical(view$along, term$inputs)) {
-    folds <- !is.object(fit$frame$columns[[term$inputs]]) && input_spans(term) > 2 * term$traits$period
+    dated <- is.object(fit$frame$columns[[term$inputs]])
+    folds <- !dated && input_spans(term) > 2 * term$traits$period
     view$period <- if (folds) term$traits$period
   }
   panels <- if (is.null(view)) {
@@ -155,7 +156,7 @@ prediction_panel <- function(scene, r) {
     observed - leave_one_out(fit, training_rows(fit, "autoplot()"), r)$loo[scene$shown]
   }
   panel <- diagonal_panel(scene, predicted, observed, "Leave-one-out prediction", label)
-  if (inherits(fit$model$terms[[1]], "phi_net")) {
+  if (any(vapply(fit$model$terms, is_trained, NA))) {
     panel$notes <- "The hidden units were fitted to all rows, so new rows will lie further off."
   }
   panel

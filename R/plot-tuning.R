@@ -42,7 +42,8 @@ trace_panel <- function(trace, term, lambda, title) {
   name <- trace$parameter
   chosen <- if (name == "lambda") lambda else c(term$basis[[name]], term$ratios)[trace$input %||% 1]
   if (!is.numeric(chosen)) chosen <- value[[which.min(score)]]
-  logged <- name %in% c("width", "lambda", "units", names(term$space)) || startsWith(name, "multiple")
+  logged <- name %in% c("width", "lambda", "units", names(term$space)) ||
+    startsWith(name, "multiple")
   if (identical(name, term$width_name) && length(term$varying) > 1) {
     name <- paste("width of", term$input_names[term$varying][[trace$input]])
   }

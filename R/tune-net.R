@@ -20,7 +20,8 @@ decay_step <- c(1 / 20, 5)
 decay_bounds <- c(1e-8, 1e4)
 
 #' @export
-phi_train.phi_net <- function(term, state, t, source, control, effort) { # nolint: object_name_linter.
+phi_train.phi_net <- function(term, state, t, source, control, # nolint: object_name_linter.
+                              effort) {
   own <- state$terms[[t]]
   train <- net_trainer(state, t, sample_source(source$rows, own, net_rows, control), control)
   if (effort != "global") {
@@ -73,8 +74,8 @@ net_trainer <- function(state, t, source, control) {
       tick(paste(term$label, "with", basis$units, "units"))
       if (round > 1 && "decay" %in% term$chosen) {
         proposed <- exp(mean(log(vapply(curves, function(curve) curve$best(1)[[1]], 0)))) / unit
-        ends <- basis$decay * decay_step
-        basis$decay <- min(max(proposed, ends[[1]], decay_bounds[[1]]), ends[[2]], decay_bounds[[2]])
+        ends <- rbind(basis$decay * decay_step, decay_bounds)
+        basis$decay <- min(max(proposed, ends[, 1]), ends[, 2])
       }
       basis$hidden[] <- descend_net(net, basis, basis$decay * unit, effort[[2]])
       curves <- linearised_curves(

@@ -33,13 +33,16 @@ term_blocks <- function(term, state, x, level = NULL) {
   columns <- function(term, anchor) {
     if (!shaped) {
       fixed
-    } else if (length(anchor) == 0) {
+    } else if (length(anchor) == 0 || !is.null(term$penalty)) {
+      # The weights of a penalty are those of the exact columns.
       evaluate_basis(term, x)
     } else {
       evaluate_basis(term, x, phi_relax, anchor)
     }
   }
-  gradient <- if (is.null(term$penalty)) function(term, ...) evaluate_basis(term, x, phi_gradient, ...)
+  gradient <- if (is.null(term$penalty)) {
+    function(term, ...) evaluate_basis(term, x, phi_gradient, ...)
+  }
   lapply(split_penalised(term, state, fixed, columns, gradient), function(prior) {
     new_block(prior, term, state, level)
   })
@@ -98,7 +101,7 @@ difference_step <- 1e-6
 #' A prior that calls back to R for its columns and their derivatives
 #' @inheritParams new_block
 #' @param columns (function) Takes the term at some settings, and the anchor of its widths.
-#' @param gradient (function or `NULL`) Takes that term and the further arguments of `phi_gradient()`.
+#' @param gradient (function or `NULL`) Takes that term and the last arguments of `phi_gradient()`.
 #' @noRd
 host_prior <- function(term, state, columns, gradient) {
   space <- lapply(state$space, `[`, state$space$term == term$id)
@@ -115,17 +118,28 @@ host_prior <- function(term, state, columns, gradient) {
       return(last <<- columns(placed(value), anchor))
     }
     name <- space$name[[j]]
-    own <- if (!is.null(gradient)) gradient(placed(value), anchor, name, sum(space$name[1:j] == name))
-    if (!is.null(own) && identical(dim(own), dim(last))) {
+    index <- sum(space$name[seq_len(j)] == name)
+    own <- if (!is.null(gradient)) gradient(placed(value), anchor, name, index)
+    if (identical(dim(own), dim(last))) {
       return(own * if (space$log[[j]]) exp(value[[j]]) else 1)
     }
-    # A step may cross a width at which the basis gains a function.
-    for (step in c(1, -1) * difference_step) {
-      moved <- columns(placed(replace(value, j, value[[j]] + step)), anchor)
-      if (ncol(moved) == ncol(last)) {
-        return((moved - last) / step)
-      }
-    }
-    0 * last
+    difference_columns(last, function(step) {
+      columns(placed(replace(value, j, value[[j]] + step)), anchor)
+    })
   })
+}
+
+#' The derivative of some columns in a setting, by a difference
+#' @param columns (double matrix) At the present setting.
+#' @param moved (function) Gives them after a step in it.
+#' @noRd
+difference_columns <- function(columns, moved) {
+  # A step may cross a width at which the basis gains a function.
+  for (step in c(1, -1) * difference_step) {
+    near <- moved(step)
+    if (ncol(near) == ncol(columns)) {
+      return((near - columns) / step)
+    }
+  }
+  0 * columns
 }

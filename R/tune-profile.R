@@ -93,13 +93,14 @@ rest_errors <- function(solution, x, y) {
 #' @param t (number) The term.
 #' @param source (list) A source.
 #' @param select (string) The criterion.
-#' @return `range`, the lambdas worth trying, and functions of the `k`th response: `score(lambda, k)`,
-#'   in units of log likelihood, and `best(k)`, a lambda and its score. Criteria other than `"reml"`
-#'   also have `error(lambda, k)`, the mean squared error, with attribute `edf`.
+#' @return `range`, the lambdas worth trying, and functions of the `k`th response:
+#'   `score(lambda, k)`, in units of log likelihood, and `best(k)`, a lambda and its score. Criteria
+#'   other than `"reml"` also have `error(lambda, k)`, the mean squared error, with attribute `edf`.
 #' @noRd
 lambda_curve <- function(rest, z, terms, t, source, select) {
   # This works on the columns, so it keeps two more digits than a Gram matrix does.
-  floor <- if (is_dual(terms[[t]], source)) lambda_floor[["kernel"]] else lambda_floor[["columns"]] / 100
+  dual <- is_dual(terms[[t]], source)
+  floor <- if (dual) lambda_floor[["kernel"]] else lambda_floor[["columns"]] / 100
   rounding <- source$rounding
   if (select == "reml") {
     ridge <- rest$splits[[1]]$ridge
@@ -107,7 +108,9 @@ lambda_curve <- function(rest, z, terms, t, source, select) {
     range <- cpp_lambda_range(profile, floor)
     return(list(
       range = range,
-      score = function(lambda, k) cpp_profile_reml(ridge, profile, k, lambda, source$n, rounding[[k]]),
+      score = function(lambda, k) {
+        cpp_profile_reml(ridge, profile, k, lambda, source$n, rounding[[k]])
+      },
       best = function(k) cpp_best_reml(ridge, profile, k, range, source$n, rounding[[k]])
     ))
   }

@@ -4,6 +4,9 @@
 trace_settings <- 2^seq(-1.5, 2, by = 0.25)
 trace_lambdas <- exp(seq(-8, 8, by = 0.5))
 
+# More settings of one term than this would not fit on a page.
+traced_settings <- 6
+
 #' The traces of all terms of a model, with those of discrete settings that the search kept
 #'
 #' Along a continuous setting the term's lambda is chosen afresh, and all else is held.
@@ -27,14 +30,15 @@ trace_model <- function(source, model, control) {
   lapply(model$terms, function(term) {
     t <- term$id
     places <- which(state$space$term == t & state$space$log)
-    shape <- lapply(utils::head(places, 6), function(j) {
+    shape <- lapply(utils::head(places, traced_settings), function(j) {
       value <- state$value[[j]] + log(trace_settings)
       value <- value[value >= state$space$lower[[j]] & value <= state$space$upper[[j]]]
       score <- vapply(value, function(at) {
         scored(replace(state, "value", list(replace(state$value, j, at))), "profile", term = t)
       }, 0)
       name <- state$space$name[[j]]
-      list(parameter = name, input = sum(state$space$name[places[places <= j]] == name), value = exp(value), score = score)
+      input <- sum(state$space$name[places[places <= j]] == name)
+      list(parameter = name, input = input, value = exp(value), score = score)
     })
     lambda <- if (state$open[[t]]) model$lambda[t, 1] * trace_lambdas
     score <- vapply(lambda, function(at) {

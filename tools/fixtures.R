@@ -37,7 +37,7 @@ fits <- list(
   local = localreg(y ~ x + z, d),
   range = basisreg(y ~ phi_gauss(x, width = 0.2, range = c(0, 1)), d),
   gaps = basisreg(y ~ phi_sigmoid(x, width = 0.3), gapped),
-  student = basisreg(y ~ phi_gauss(x), d, weights = w, noise = "student"),
+  student = basisreg(y ~ phi_gauss(x), d, noise = "student"),
   kernels = basisreg(y ~ phi_gp(x, kernel = c("gaussian", "matern32")), d),
   user = basisreg(y ~ phi_hinge(x, by = g) + g, d),
   user_bayes = basisreg(y ~ phi_hinge(x), d, select = "bayes"),

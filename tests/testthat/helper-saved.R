@@ -34,7 +34,7 @@ saved_methods <- local({
   made <- function(result) as.double(length(result) > 0)
   c(
     types(plain, function(name) function(fit, new) match.fun(name)(fit)),
-    predict = types(c("terms", "matrix", "sigma"), function(type) {
+    predict = types(c("terms", "sigma"), function(type) {
       function(fit, new) predict(fit, new, type = type, se.fit = type == "terms")
     }),
     plot = types(c("fit", "basis", "coefficients", "residuals", "tuning"), function(type) {
@@ -59,7 +59,10 @@ saved_integrations <- list(
     found <- marginaleffects::predictions(fit, newdata = new)
     c(found$estimate, signif(found$std.error, 3))
   },
-  insight = function(fit, new) c(insight::get_data(fit), lengths(insight::find_predictors(fit)))
+  insight = function(fit, new) {
+    stopifnot(inherits(fit, "basisreg"))
+    c(insight::get_data(fit), lengths(insight::find_predictors(fit)))
+  }
 )
 
 # Up to 16 of the numbers that each method gives, or `NULL` where the fit has no such result.

@@ -19,7 +19,8 @@ test_that("sums in cells equal the products of the dense polynomials", {
   level <- as.integer(d$g)
   meshes <- list(unit_mesh(2, d$x), unit_mesh(4, d$z, level, 3))
   data <- cbind(1, d$v, (d$y - 1) / 2)
-  found <- cpp_cell_sums(meshes, column_set(list(NULL, d$v, d$y), list(n = 3000, weights = d$w), 1, 2))
+  columns <- column_set(list(NULL, d$v, d$y), list(n = 3000, weights = d$w), 1, 2)
+  found <- cpp_cell_sums(meshes, columns)
   first <- by_panel(chebyshev_at(d$x, 2), floor(2 * d$x), 2)
   second <- by_panel(chebyshev_at(d$z, 4), floor(4 * d$z) + 4 * (level - 1), 12)
   expect_close(found$cross[, 1:3], crossprod(cbind(first, second), d$w * data), 1e-12)
@@ -42,9 +43,8 @@ test_that("sums at the nodes of joined cells give the inner products of polynomi
     first <- seq_along(f)
     expect_close(sum(f * found$cross[first, 1]), sum(d$w * curve(d$v %% 1) * d$y), 1e-11)
     expect_close(sum(g * found$cross[-first, 1]), sum(d$w * surface(meshes[[2]]$x) * d$y), 1e-11)
-    expect_close(
-      g %*% found$cross[-first, -1] %*% f, sum(d$w * surface(meshes[[2]]$x) * curve(d$v %% 1)), 1e-11
-    )
+    product <- sum(d$w * surface(meshes[[2]]$x) * curve(d$v %% 1))
+    expect_close(g %*% found$cross[-first, -1] %*% f, product, 1e-11)
     squares <- cpp_within_cells(chebyshev$refine, f)^2
     expect_close(sum(c(found$own[[1]]) * squares), sum(d$w * curve(d$v %% 1)^2), 1e-11)
   }
@@ -120,5 +120,6 @@ test_that("passes over columns equal base R", {
   z <- scale(wide, w, 1 + w)
   expect_close(cpp_standardise(wide, w, 1 + w), z, 1e-15)
   expect_close(cpp_standardised_gram(wide, w, 1 + w), tcrossprod(z), 1e-13)
-  expect_close(cpp_standardised_cross(wide, w, 1 + w, c(1, -2, 3)), crossprod(z, c(1, -2, 3)), 1e-13)
+  v <- c(1, -2, 3)
+  expect_close(cpp_standardised_cross(wide, w, 1 + w, v), crossprod(z, v), 1e-13)
 })

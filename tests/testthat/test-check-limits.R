@@ -13,6 +13,7 @@ test_that("requests past a limit are refused, with the size and the limit", {
   refuses(y ~ phi_net(x, units = 1e6), d, "200")
   refuses(y ~ phi_gp(x, rank = Inf), tall, "50,000.*8,000.*rank")
   refuses(y ~ phi_gp(x, rank = 20000), tall, "20,000.*5,000")
-  refuses(y ~ factor(x), tall, "5,000")
+  refuses(y ~ factor(x) + factor(z), tall, "5,000")
+  refuses(y ~ factor(x) + factor(round(z, 3)), tall, "30,000,000")
   expect_refused(sample_curves(basisreg(y ~ phi_gp(x), d), tall), "50,000")
 })

@@ -7,7 +7,9 @@ test_that("a family's score, information, quantiles and draws agree with its den
   for (noise in families) {
     family <- noise_family(noise$family)
     density <- function(z) exp(family$log_density(noise, z))
-    expectation <- function(f) integrate(function(z) f(z) * density(z), -Inf, Inf, rel.tol = 1e-9)$value
+    expectation <- function(f) {
+      integrate(function(z) f(z) * density(z), -Inf, Inf, rel.tol = 1e-9)$value
+    }
     at_scale <- function(z, log_sigma) family$log_density(noise, z / exp(log_sigma)) - log_sigma
     h <- 1e-4
     z <- c(-6, -0.5, 0, 1, 2.5)
@@ -17,7 +19,8 @@ test_that("a family's score, information, quantiles and draws agree with its den
       (family$score(noise, (z * exp(h))^2) - family$score(noise, (z / exp(h))^2)) / (2 * h)
     }
     expect_close(family$information(noise), expectation(curvature), 1e-6)
-    expect_close(family$information(noise), expectation(function(z) family$score(noise, z^2)^2), 1e-6)
+    variance <- expectation(function(z) family$score(noise, z^2)^2)
+    expect_close(family$information(noise), variance, 1e-6)
     limit <- family$quantile(noise, 0.9, Inf)
     expect_close(integrate(density, -Inf, limit, rel.tol = 1e-9)$value, 0.9, 1e-7)
     expect_close(mean(family$draw(noise, 2e4) < limit), 0.9, 0.01)

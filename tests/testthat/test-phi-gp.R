@@ -44,7 +44,7 @@ test_that("the criterion picks among kernels", {
   d <- noisy_curve(150)
   withr::local_seed(1)
   d$walk[order(d$x)] <- cumsum(rnorm(150, sd = sqrt(diff(c(0, sort(d$x))))))
-  kernel <- function(model) basisreg(model, d)$model$terms[[1]]$kernel
+  kernel <- function(model) with(hyperparameters(basisreg(model, d)), input[parameter == "kernel"])
   both <- c("gaussian", "exponential")
   expect_equal(kernel(walk ~ phi_gp(x, kernel = both)), "exponential")
   expect_equal(kernel(y ~ phi_gp(x, kernel = both) + z + v + g), "gaussian")

@@ -72,7 +72,8 @@ test_that("unpenalised columns and several penalties equal mgcv's", {
     expect_close(coef(given), peer$coef)
     expect_close(vcov(given), peer$vcov)
     expect_identical(given$model$best[[1]]$unpenalised, 5L)
-    expect_close(unlist(score_grid(model, d, lambda = 0.5)[names(criteria(given))]), criteria(given))
+    grid <- score_grid(model, d, lambda = 0.5)
+    expect_close(unlist(grid[names(criteria(given))]), criteria(given))
   }
   model <- y ~ phi_parts(x, given = list(weights = penalties$one)) + v + g
   expect_close(fitted(basisreg(model, d, select = "bayes")), fitted(basisreg(model, d)), 0.02)
@@ -148,7 +149,8 @@ test_that("settings that are not widths reach the optimum of the criterion", {
   expect_close(grid$width[[which.min(grid$reml)]], 0.55)
 
   phi_lost <- define_term("phi_lost",
-    phi_evaluate = function(term, x) x^term$power, phi_settings = function(term) list(power = list())
+    phi_evaluate = function(term, x) x^term$power,
+    phi_settings = function(term) list(power = list())
   )
   expect_refused(basisreg(y ~ phi_lost(x), d), "start")
 })

@@ -83,3 +83,8 @@ test_that("local smoothers and comparisons plot their own numbers", {
   table <- compare_fits(local = fit, line = basisreg(y ~ x, wiggle()), folds = 4)
   expect_close(drawn(autoplot(table), "GeomPoint")$x, unlist(table[c("rmse", "nlpd", "coverage")]))
 })
+
+test_that("the leave-one-out plot of a network says that it flatters", {
+  fit <- basisreg(y ~ phi_net(x, z, v, w, units = 2), noisy_curve(60))
+  expect_match(plot_text(autoplot(fit)), "hidden units were fitted", all = FALSE)
+})

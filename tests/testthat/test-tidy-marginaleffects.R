@@ -62,8 +62,10 @@ test_that("slopes and comparisons have the errors of their linear combinations",
   fit <- basisreg(mpg ~ phi_gauss(wt, by = manual) + phi_linear(hp, qsec), motors)
   moved <- function(...) columns_at(fit, transform(motors, ...))
   slopes <- (moved(wt = wt + 1e-4) - moved(wt = wt - 1e-4)) / 2e-4
-  expect_linear_effect(marginaleffects::slopes(fit, variables = "wt"), fit, slopes)
-  expect_linear_effect(marginaleffects::avg_slopes(fit, variables = "wt"), fit, t(colMeans(slopes)))
+  # Effects are linear in the coefficients, so a long step in each is exact, and loses no digits.
+  slope <- function(fun) fun(fit, variables = "wt", numderiv = list("fdcenter", eps = 1))
+  expect_linear_effect(slope(marginaleffects::slopes), fit, slopes)
+  expect_linear_effect(slope(marginaleffects::avg_slopes), fit, t(colMeans(slopes)))
   change <- t(colMeans(moved(manual = "1") - moved(manual = "0")))
   expect_linear_effect(marginaleffects::avg_comparisons(fit, variables = "manual"), fit, change)
   expect_setequal(marginaleffects::avg_slopes(fit)$term, c("wt", "manual", "hp", "qsec"))

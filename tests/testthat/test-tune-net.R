@@ -3,11 +3,12 @@ test_that("the gradient agrees with finite differences", {
   read <- read_model(cbind(y, v) ~ phi_net(x, z, by = g) + w, NULL, d, list(), na.omit)
   read$frame$weights <- d$w
   prepared <- prepare_fit(read$blueprints$mean, read$frame, fit_control(read$blueprints$mean$terms))
-  term <- start_net(prepared$terms[[1]], 3, 1)
-  problem <- memory_source(prepared$rows, list(term), prepared$control)$reduce(list())
+  term <- start_net(prepared$terms[[1]]$basis, 3, 1)
+  terms <- list(with_basis(prepared$terms[[1]], term))
+  problem <- ridge_problem(memory_source(prepared$rows, terms, prepared$control), terms)
   net <- list(
     rows = prepared$rows, y = problem$y, inputs = net_inputs(term, cbind(d$x, d$z)),
-    rest = join_columns(problem$x, list(), double()), variance = 0.7
+    term = terms[[1]], rest = rest_columns(problem, 1, 1), variance = 0.7
   )
   differences <- vapply(seq_along(term$hidden), function(i) {
     loss <- function(step) {

@@ -52,8 +52,9 @@ searched_rows <- function(n) {
 
 test_that("gradients of lattices and sigmoids equal finite differences, on rows and in cells", {
   models <- c(
-    y ~ phi_gauss(x), y ~ phi_gauss(x) + phi_gauss(z) + v + g, y ~ phi_sigmoid(x) + phi_gauss(z) - 1,
-    y ~ phi_gauss(x, by = g) + phi_gauss(z) + g, y ~ phi_gauss(x, by = g) + phi_sigmoid(z, by = many),
+    y ~ phi_gauss(x), y ~ phi_gauss(x) + phi_gauss(z) + v + g,
+    y ~ phi_sigmoid(x) + phi_gauss(z) - 1, y ~ phi_gauss(x, by = g) + phi_gauss(z) + g,
+    y ~ phi_gauss(x, by = g) + phi_sigmoid(z, by = many),
     y ~ phi_gauss(x) + many * v, y ~ phi_gauss(x, by = many) + phi_gauss(z) + many + v,
     y ~ phi_gauss(x) + phi_poly(z, 3, by = many) + phi_linear(v),
     cbind(y, y2) ~ phi_gauss(x) + phi_gauss(z, by = g),
@@ -80,7 +81,7 @@ test_that("gradients of surfaces equal finite differences", {
   expect_gradient(y ~ phi_gauss(x, z, v), searched_rows(100), "rows")
 })
 
-test_that("gradients of Gaussian processes equal finite differences, in low rank and in dual form", {
+test_that("gradients of processes equal finite differences, in low rank and in dual form", {
   d <- searched_rows(160)
   for (kernel in c("gaussian", "matern52", "matern32", "exponential")) {
     expect_gradient(y ~ phi_gp(x, kernel = kernel) + v, d)
@@ -122,30 +123,32 @@ test_that("gradients equal finite differences where tied rows share their noise"
   expect_gradient(y ~ phi_gp(x, kernel = "matern32"), d[d$z < 0.05, ])
 })
 
+# The criterion of a state in the search's units, from the final solver on the rows themselves.
+exact_score <- function(case, state) {
+  terms <- lapply(finish_search(state)$terms, hold_shape)
+  rows <- case$source$rows
+  solve <- function(rows) {
+    source <- memory_source(rows, terms, replace(case$control, "path", "dense"))
+    solve_model(source, terms, state$lambda)[[1]]
+  }
+  best <- solve(rows)
+  errors <- training_errors(best, rows, 1)
+  left_out <- errors$residual / errors$complement
+  for (fold in unique(rows$folds)) {
+    own <- rows$folds == fold
+    rest <- c(solve(slice_rows(rows, which(!own))), weight = 1)
+    left_out[own] <- rows$y[own] - evaluate_model(list(rest), slice_rows(rows, which(own)))$mean
+  }
+  scores <- posterior_criteria(best, rows$n, weighted.mean(left_out^2, rows$weights))
+  name <- sub("kfold", "loo", case$control$select)
+  if (name == "reml") scores[[name]] else rows$n / 2 * log(scores[[name]])
+}
+
 test_that("the search's scores differ as those of criteria() do", {
   models <- c(
     y ~ phi_gauss(x) + phi_sigmoid(z) + v, y ~ phi_gauss(x, by = many) + many + phi_poly(z, 2),
     y ~ phi_gp(x, kernel = "matern32") + phi_gauss(z), y ~ phi_gp(x) + g, y ~ phi_gauss(x, z)
   )
-  exact <- function(case, state) {
-    terms <- lapply(finish_search(state)$terms, hold_shape)
-    rows <- case$source$rows
-    solve <- function(rows) {
-      source <- memory_source(rows, terms, replace(case$control, "path", "dense"))
-      solve_model(source, terms, state$lambda)[[1]]
-    }
-    best <- solve(rows)
-    errors <- training_errors(best, rows, 1)
-    left_out <- errors$residual / errors$complement
-    for (fold in unique(rows$folds)) {
-      own <- rows$folds == fold
-      rest <- c(solve(slice_rows(rows, which(!own))), weight = 1)
-      left_out[own] <- rows$y[own] - evaluate_model(list(rest), slice_rows(rows, which(own)))$mean
-    }
-    scores <- posterior_criteria(best, rows$n, weighted.mean(left_out^2, rows$weights))
-    name <- sub("kfold", "loo", case$control$select)
-    if (name == "reml") scores[[name]] else rows$n / 2 * log(scores[[name]])
-  }
   for (n in c(240, 2400)) {
     d <- searched_rows(n)
     for (model in if (n < 1000) models else models[1:2]) {
@@ -157,7 +160,7 @@ test_that("the search's scores differ as those of criteria() do", {
         found <- vapply(states, function(state) {
           run_search(case$source, state, case$control, "value", charged = FALSE)$score
         }, 0)
-        expected <- vapply(states, exact, 0, case = case)
+        expected <- vapply(states, exact_score, 0, case = case)
         expect_lt(abs(diff(found - expected)), 5e-3, label = paste(deparse1(model), select, n))
       }
     }

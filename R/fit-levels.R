@@ -1,0 +1,58 @@
+# Evaluating a posterior that has a sparse block. Its covariance is that of its `root`, which all
+# levels share, plus that of each level by itself: see solve_levels().
+
+#' The columns of some features times a matrix
+#' @param posterior (list) A posterior.
+#' @param features (list) From `posterior_features()`. With a sparse block they may hold a `centre`,
+#'   a row to be taken from all rows of the columns.
+#' @param b (double matrix or vector) One row per coefficient.
+#' @noRd
+design_times <- function(posterior, features, b) {
+  block <- posterior$block
+  if (is.null(block)) {
+    return(cpp_multiply(features$design, b))
+  }
+  out <- cpp_multiply(features$design, take_rows(b, block$shared)) +
+    cpp_local_product(features$local, features$level, block$index, b)
+  if (is.null(features$centre)) {
+    return(out)
+  }
+  out - rep(cpp_multiply(b, features$centre, TRUE), each = nrow(out))
+}
+
+#' The variance, in units of sigma^2, that the levels of a sparse block have by themselves
+#' @param block (list or `NULL`) A posterior's.
+#' @inheritParams design_times
+#' @noRd
+level_variance <- function(block, features) {
+  if (is.null(block)) {
+    return(0)
+  }
+  places <- array(seq_along(block$index), dim(block$index))
+  own <- cpp_local_product(features$local, features$level, places, block$root)
+  if (is.null(features$centre)) {
+    return(rowSums(own^2))
+  }
+  centre <- rowsum(block$root * c(0, features$centre)[block$index + 1], c(col(places)))
+  squares <- rowSums(centre^2)
+  others <- sum(squares) - squares[features$level]
+  rowSums((own - centre[features$level, , drop = FALSE])^2) + others
+}
+
+#' A posterior with its sparse block as dense columns of its root
+#' @param posterior (list) A posterior.
+#' @noRd
+dense_posterior <- function(posterior) {
+  block <- posterior$block
+  if (is.null(block)) {
+    return(posterior)
+  }
+  size <- length(posterior$owner)
+  check_matrix_size(size, size, "{.fn predict} and {.fn confint} give standard errors.")
+  present <- block$index > 0
+  places <- array(seq_along(block$index), dim(block$index))
+  local <- matrix(0, size, length(places))
+  local[block$index[present], ] <-
+    spread_local(block$root[present, , drop = FALSE], col(places)[present], places, length(places))
+  replace(posterior, c("root", "block"), list(cbind(posterior$root, local), NULL))
+}
