@@ -9,6 +9,9 @@ averaged_covers <- c(most = 128, least = 1 / 4)
 # The steps of the grid in the logs. The posterior is seldom sharper.
 averaged_steps <- c(width = 0.2, lambda = 0.6)
 
+# The grid takes at most this many steps from the best lambda, which spans the digits of a fit.
+averaged_reach <- 100
+
 # Lambdas end at this share of the greatest that is worth trying. The term has no effect by then, and
 # a flat prior beyond would give ever more weight to having none.
 averaged_ceiling <- 1e-7
@@ -118,7 +121,8 @@ weigh_shape <- function(term, source, best, given) {
   grid <- lapply(seq_along(best), function(r) {
     ends <- range(curve$range[[1]], averaged_ceiling * curve$range[[2]], best[[r]])
     steps <- trunc(log(ends / best[[r]]) / averaged_steps[["lambda"]])
-    grid <- best[[r]] * exp(averaged_steps[["lambda"]] * steps[[1]]:steps[[2]])
+    steps <- max(steps[[1]], -averaged_reach):min(steps[[2]], averaged_reach)
+    grid <- best[[r]] * exp(averaged_steps[["lambda"]] * steps)
     lambda <- if (is.na(given)) grid else given
     list(lambda = lambda, score = curve$score(lambda, r))
   })

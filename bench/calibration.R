@@ -1,4 +1,5 @@
-# How often 95% intervals cover what they claim to, on simulated data.
+# On simulated data: how often 95% intervals cover what they claim to, and how much is fitted to an
+# input that has no effect.
 
 source("bench/common.R")
 
@@ -53,6 +54,16 @@ run_parts(list(
   curves = function() {
     tabulate_by(curves, function(curve) {
       do.call(rbind, lapply(c(50, 500), calibrate, truth = curve$truth, sd = curve$sd))
+    })
+  },
+  noise_input = function() {
+    tabulate_by(curves, function(curve) {
+      set.seed(1)
+      edf <- replicate(200, {
+        d <- draw_rows(150, 2, curve$truth, curve$sd)
+        summary(basisreg(y ~ phi_gauss(x1) + phi_gauss(x2), d))$terms$edf[[2]]
+      })
+      c(mean_edf = mean(edf), greatest_edf = max(edf))
     })
   },
   wide = function() {

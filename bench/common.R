@@ -37,10 +37,28 @@ draw_rows <- function(n, inputs, truth, sd) {
   rows
 }
 
+#' Rows with an input x1, a factor g whose levels have equally many, and a noisy response y
+#' @param n,levels (number) The numbers of rows and of levels.
+#' @inheritParams draw_rows
+draw_groups <- function(n, levels, truth, sd) {
+  rows <- data.frame(x1 = runif(n), g = sample(gl(levels, 1, max(n, levels)), n))
+  rows$y <- truth(rows) + rnorm(n, 0, sd)
+  rows
+}
+
+#' A formula with one term for each of the inputs x1, x2, ...
+#' @param term (string) The term, with `%d` for the number of its input.
+#' @param inputs (number) How many there are.
+each_input <- function(term, inputs) stats::reformulate(sprintf(term, seq_len(inputs)), "y")
+
 # The true functions. Each takes a data frame of inputs.
 truths <- list(
   lecture = function(d) sin(1 + d$x1^2),
   chirp = function(d) sin(1 + d$x1^2) + 0.3 * exp(-2 * d$x1) * sin(40 * d$x1),
   additive = function(d) 2 * sinpi(d$x1) + exp(2 * d$x2) + (1 + d$x3) * sin(12 * d$x3),
-  ripple = function(d) d$x1 + sin(6 * d$x1) * cos(4 * d$x2)
+  ripple = function(d) d$x1 + sin(6 * d$x1) * cos(4 * d$x2),
+  ripple_and_wave = function(d) truths$ripple(d) + sin(9 * d$x3),
+  waves = function(d) Reduce(`+`, lapply(1:20, function(j) sin((2 + j / 3) * d[[j]]))),
+  shifted = function(d) sin(6 * d$x1) + cos(as.integer(d$g)),
+  phased = function(d) sin(6 * d$x1 + as.integer(d$g))
 )

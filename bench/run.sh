@@ -1,28 +1,29 @@
 #!/usr/bin/env bash
 # Installs the package and its peers, and runs the studies: all of them, or those named.
-# Usage: bash bench/run.sh [speed] [scale] [accuracy] [calibration]
+# Usage: bash bench/run.sh [analyses] [speed] [scale] [accuracy] [calibration]
 #
-# Run it with nothing else running. `speed` runs once under each BLAS that Debian's alternatives
-# know of, or else under R's own. Parts of `accuracy` need the public data that BASISREG_SHARED
-# names.
+# Run it with nothing else running. `analyses` and `speed` run once under each BLAS that Debian's
+# alternatives know of, or else under R's own. Parts of `accuracy` need the public data that
+# BASISREG_SHARED names.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
 R_LIBS=$(Rscript -e 'source("tools/install.R")' \
-  -e 'install_dependencies(c("MASS", "callr", "fields", "glmnet", "mgcv", "nnet"))' \
+  -e 'peers <- c("MASS", "callr", "fields", "glmnet", "mgcv", "nnet")' \
+  -e 'install_dependencies(c(peers, "AER", "gamair", "modeldata"))' \
   -e 'install_package()' -e 'cat("\n", Sys.getenv("R_LIBS"), sep = "")' | tail -n 1)
 export R_LIBS
 
 studies=("$@")
-((${#studies[@]} > 0)) || studies=(speed scale accuracy calibration)
+((${#studies[@]} > 0)) || studies=(analyses speed scale accuracy calibration)
 for study in "${studies[@]}"; do
   builds=(/usr/lib/*/{blas,openblas-pthread}/libblas.so.3)
   ran=0
   for blas in "${builds[@]}"; do
-    [[ $study == speed && -e $blas ]] || continue
+    [[ $study =~ ^(analyses|speed)$ && -e $blas ]] || continue
     lapack=$(dirname "$blas")/liblapack.so.3
     [[ -e $lapack ]] || lapack=$(dirname "$blas")/../lapack/liblapack.so.3
-    LD_PRELOAD="$blas $lapack" Rscript bench/speed.R
+    LD_PRELOAD="$blas $lapack" Rscript "bench/$study.R"
     ran=1
   done
   ((ran)) || Rscript "bench/$study.R"

@@ -15,6 +15,7 @@ measure <- function(prepare, ...) {
       as.double(gsub("[^0-9]", "", line)) / 1024
     }
     basisreg::basisreg(y ~ basisreg::phi_gauss(x), basisreg::lecture_data)
+    set.seed(1)
     fit <- do.call(prepare, arguments)
     gc()
     # This resets the peak to the present size.
@@ -25,11 +26,45 @@ measure <- function(prepare, ...) {
   })
 }
 
+# Each makes the data at a multiple of its usual size, and returns a function that fits them.
+growing <- list(
+  "additive, rows" = function(times) {
+    d <- draw_rows(1e6 * times, 4, truths$additive, 1)
+    function() basisreg(each_input("phi_gauss(x%d)", 4), d)
+  },
+  "surface_and_curve, rows" = function(times) {
+    d <- draw_rows(2e5 * times, 3, truths$ripple_and_wave, 0.5)
+    function() basisreg(y ~ phi_gauss(x1, x2) + phi_gauss(x3), d)
+  },
+  "terms_30, rows" = function(times) {
+    d <- draw_rows(5000 * times, 30, truths$waves, 1)
+    function() basisreg(each_input("phi_gauss(x%d)", 30), d)
+  },
+  "levels_1000, rows and levels" = function(times) {
+    d <- draw_groups(2e4 * times, 1000 * times, truths$shifted, 0.5)
+    function() basisreg(y ~ phi_gauss(x1) + g, d)
+  },
+  "by_100, rows and levels" = function(times) {
+    d <- draw_groups(5000 * times, 100 * times, truths$phased, 0.5)
+    function() basisreg(y ~ phi_gauss(x1, by = g) + g, d)
+  }
+)
+
 run_parts(list(
+  tenfold = function() {
+    tabulate_by(growing, function(prepare) {
+      usual <- measure(prepare, times = 1)
+      large <- measure(prepare, times = 10)
+      c(
+        usual[c("seconds", "extra_mb")], tenfold = large[c("seconds", "extra_mb")],
+        time_ratio = large[["seconds"]] / usual[["seconds"]],
+        peak_ratio = large[["peak_mb"]] / usual[["peak_mb"]]
+      )
+    })
+  },
   tall = function() {
     tabulate_by(c("1e6 rows" = 1e6, "1e7 rows" = 1e7), function(n) {
       c(data_mb = 16 * n / 2^20, measure(n = n, function(n) {
-        set.seed(1)
         d <- draw_rows(n, 1, truths$chirp, 0.3)
         function() basisreg(y ~ phi_gauss(x1), d)
       }))
@@ -46,7 +81,6 @@ run_parts(list(
   },
   process = function() {
     data.frame(case = "phi_gp, 50,000 rows of 8 inputs", as.list(measure(function() {
-      set.seed(1)
       truth <- function(d) truths$ripple(d) + d$x3 * d$x4 + sinpi(d$x5 + d$x6) + d$x7^2
       d <- draw_rows(5e4, 8, truth, 0.3)
       function() basisreg(y ~ phi_gp(.), d)

@@ -51,6 +51,26 @@ race_bam <- function(n, inputs, truth, sd, ours, theirs) {
   table
 }
 
+#' Race against bam with one curve for each input
+#' @inheritParams race_bam
+#' @param spline (string) bam's term, with `%d` for the number of its input.
+race_curves <- function(n, inputs, truth, spline = "s(x%d, bs = 'cr')") {
+  race_bam(n, inputs, truth, 1, each_input("phi_gauss(x%d)", inputs), each_input(spline, inputs))
+}
+
+#' Race against bam with a factor of many levels
+#' @param n,levels,truth As for `draw_groups()`.
+#' @inheritParams race_bam
+race_groups <- function(n, levels, truth, ours, theirs) {
+  d <- draw_groups(n, levels, truth, 0.5)
+  new <- draw_groups(2000, levels, truth, 0)
+  new$x1 <- 0.05 + 0.9 * new$x1
+  race(
+    function(fit) rms(c(predict(fit, new)) - truth(new)), function() basisreg(ours, d),
+    bam = function() mgcv::bam(theirs, data = d, discrete = TRUE, nthreads = 2)
+  )
+}
+
 #' Race a noise model against the mgcv family that does the same
 #' @param noise (function) Takes the inputs, and draws the noise.
 #' @param arguments (list) Those of `basisreg()` that describe the noise.
@@ -79,11 +99,27 @@ workloads <- list(
   tall_1e6 = function() race_bam(1e6, 1, truths$chirp, 0.3, y ~ phi_gauss(x1), tall_spline),
   tall_1e7 = function() race_bam(1e7, 1, truths$chirp, 0.3, y ~ phi_gauss(x1), tall_spline),
   additive = function() {
-    each <- function(term) stats::reformulate(sprintf(term, 1:4), "y")
-    race_bam(1e6, 4, truths$additive, 1, each("phi_gauss(x%d)"), each("s(x%d, bs = 'cr', k = 20)"))
+    race_curves(1e6, 4, truths$additive, "s(x%d, bs = 'cr', k = 20)")
   },
   surface = function() {
     race_bam(1e6, 2, truths$ripple, 0.3, y ~ phi_gauss(x1, x2), y ~ te(x1, x2, k = 12))
+  },
+  surface_and_curve = function() {
+    race_bam(
+      2e5, 3, truths$ripple_and_wave, 0.5, y ~ phi_gauss(x1, x2) + phi_gauss(x3),
+      y ~ te(x1, x2, k = 10) + s(x3, bs = "cr", k = 15)
+    )
+  },
+  terms_30 = function() race_curves(5000, 30, truths$waves),
+  terms_100 = function() race_curves(5000, 100, truths$waves),
+  levels_1000 = function() {
+    race_groups(2e4, 1000, truths$shifted, y ~ phi_gauss(x1) + g, y ~ s(x1, bs = "cr") + g)
+  },
+  by_100 = function() {
+    race_groups(
+      5000, 100, truths$phased, y ~ phi_gauss(x1, by = g) + g,
+      y ~ s(x1, by = g, bs = "cr", id = 1) + g
+    )
   },
   gp = function() {
     # fields looks for its covariance functions on the search path.

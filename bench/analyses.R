@@ -1,0 +1,118 @@
+# Ten everyday analyses of real data, against the formula that a user of mgcv would write.
+#
+# Both packages are cross-validated on the same five folds, with all tuning inside the timed call.
+# `speed_up` is the time of mgcv's fastest way over ours. `error_ratio` is our held-out RMSE over
+# that of mgcv's most accurate way. The ways are gam(), bam(), and bam() on discretised inputs.
+
+source("bench/common.R")
+
+#' A data set of a package that need not be loaded
+#' @param package,name (string) Where it is, and its name.
+package_data <- function(package, name) {
+  as.data.frame(get(utils::data(list = name, package = package, envir = environment())))
+}
+
+#' An analysis with one curve for each of some inputs
+#' @param data (data frame) The rows.
+#' @param response (string) The left of the formula.
+#' @param inputs,plain (character) The inputs of the curves, and the plain terms.
+additive <- function(data, response, inputs, plain = NULL) {
+  # mgcv refuses more knots than an input has values.
+  knots <- vapply(data[inputs], function(x) min(10, length(unique(x)) - 1), 0)
+  model <- function(curves) stats::reformulate(c(curves, plain), str2lang(response))
+  list(
+    data = data, ours = model(paste0("phi_gauss(", inputs, ")")),
+    theirs = model(paste0("s(", inputs, ", bs = 'cr', k = ", knots, ")"))
+  )
+}
+
+diamonds <- package_data("ggplot2", "diamonds")
+concrete <- package_data("modeldata", "concrete")
+housing <- transform(package_data("ggplot2", "txhousing"), city = factor(city))
+
+analyses <- list(
+  diamonds = additive(
+    diamonds, "log(price)", c("carat", "depth", "table"), c("cut", "color", "clarity")
+  ),
+  diamonds_by = list(
+    data = diamonds, ours = log(price) ~ clarity + phi_gauss(carat, by = clarity),
+    theirs = log(price) ~ clarity + s(carat, by = factor(clarity, ordered = FALSE), bs = "cr")
+  ),
+  ames = list(
+    data = package_data("modeldata", "ames"),
+    ours = log(Sale_Price) ~ phi_gauss(Gr_Liv_Area) + phi_gauss(Lot_Area) + phi_gauss(Year_Built) +
+      phi_gauss(Total_Bsmt_SF) + phi_gauss(Longitude, Latitude) + Bldg_Type,
+    theirs = log(Sale_Price) ~ s(Gr_Liv_Area) + s(Lot_Area) + s(Year_Built) + s(Total_Bsmt_SF) +
+      s(Longitude, Latitude, k = 100) + Bldg_Type
+  ),
+  boston = additive(
+    MASS::Boston, "medv",
+    c("crim", "indus", "nox", "rm", "age", "dis", "tax", "ptratio", "black", "lstat"), "chas"
+  ),
+  concrete = additive(concrete, "compressive_strength", names(concrete)[1:8]),
+  wages = additive(
+    package_data("AER", "CPS1988"), "log(wage)", c("experience", "education"),
+    c("ethnicity", "region", "parttime")
+  ),
+  ozone = additive(stats::na.omit(airquality), "log(Ozone)", c("Solar.R", "Wind", "Temp")),
+  chicago = list(
+    data = package_data("gamair", "chicago"),
+    ours = log(death) ~ phi_gauss(time) + phi_gauss(tmpd) + phi_gauss(o3median),
+    theirs = log(death) ~ s(time, bs = "cr", k = 100) + s(tmpd, bs = "cr") + s(o3median, bs = "cr")
+  ),
+  quakes = list(
+    data = quakes, ours = depth ~ phi_gauss(long, lat), theirs = depth ~ s(long, lat, k = 100)
+  ),
+  cities = list(
+    data = housing[as.integer(housing$city) <= 12, ],
+    ours = log(sales) ~ city + phi_gauss(date, by = city) + phi_gauss(month),
+    theirs = log(sales) ~ city + s(date, by = city, bs = "cr") + s(month, bs = "cr")
+  )
+)
+
+# mgcv's ways, each with the most rows on which it can be the fastest.
+ways <- list(
+  discrete = list(rows = Inf, fit = function(model, d) mgcv::bam(model, data = d, discrete = TRUE)),
+  bam = list(rows = 20000, fit = function(model, d) mgcv::bam(model, data = d)),
+  gam = list(rows = 2000, fit = function(model, d) mgcv::gam(model, data = d, method = "REML"))
+)
+
+#' The time that all the fits of a cross-validation take, and their held-out error
+#' @param fit (function) Takes a formula and rows.
+#' @param model (formula) The model.
+#' @param data (data frame) The rows.
+#' @param folds (integer) The fold of each.
+cross_validate <- function(fit, model, data, folds) {
+  totals <- rowSums(vapply(split(seq_along(folds), folds), function(held) {
+    training <- data[-held, ]
+    seconds <- system.time(fitted <- suppressWarnings(fit(model, training)))[["elapsed"]]
+    errors <- eval(model[[2]], data[held, ]) - suppressWarnings(predict(fitted, data[held, ]))
+    c(seconds, sum(errors^2))
+  }, double(2)))
+  c(seconds = totals[[1]], rmse = sqrt(totals[[2]] / nrow(data)))
+}
+
+#' One row of the table
+#' @param analysis (list) Its `data`, and the formulas `ours` and `theirs`.
+compare <- function(analysis) {
+  data <- droplevels(stats::na.omit(analysis$data[all.vars(analysis$ours)]))
+  set.seed(1)
+  folds <- sample(rep_len(1:5, nrow(data)))
+  theirs <- vapply(Filter(function(way) nrow(data) <= way$rows, ways), function(way) {
+    cross_validate(way$fit, analysis$theirs, data, folds)
+  }, double(2))
+  best <- apply(theirs, 1, min)
+  ours <- cross_validate(basisreg, analysis$ours, data, folds)
+  list(
+    rows = nrow(data), our_seconds = ours[["seconds"]], mgcv_seconds = best[["seconds"]],
+    speed_up = best[["seconds"]] / ours[["seconds"]], error_ratio = ours[["rmse"]] / best[["rmse"]]
+  )
+}
+
+run_parts(list(everyday = function() {
+  # Neither package is timed while it loads.
+  compare(analyses$ozone)
+  table <- tabulate_by(analyses, compare)
+  means <- lapply(table[-(1:2)], function(x) exp(mean(log(x))))
+  rbind(table, data.frame(case = "geometric mean", rows = NA, means))
+}))
