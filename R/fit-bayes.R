@@ -76,7 +76,9 @@ average_models <- function(source, model, control) {
 #' @noRd
 likely_shapes <- function(source, model, control) {
   best <- model$terms[[1]]
-  scored <- function(term) weigh_shape(term, source, model$lambda, control$lambda)
+  # The scores of the two ways differ by a constant, so all shapes take the same.
+  profiled <- suits_profile(source, list(best))
+  scored <- function(term) weigh_shape(term, source, model$lambda, control$lambda, profiled)
   at <- function(name, value) scored(with_settings(best, stats::setNames(list(value), name)))
   if (!has_open_width(best)) {
     # A process keeps the kernel that was chosen.
@@ -109,16 +111,29 @@ likely_shapes <- function(source, model, control) {
 #' @param source (list) A source.
 #' @param best (double matrix) The lambdas of the best model.
 #' @param given (number) The user's lambda, or `NA`.
+#' @param profiled (flag) Score the lambdas by a profile?
 #' @noRd
-weigh_shape <- function(term, source, best, given) {
+weigh_shape <- function(term, source, best, given, profiled) {
   # A finite basis lets the posteriors of one width merge.
   if (term$infinite) {
     term <- with_basis(term, phi_truncate(term$basis, term_input(term, source$rows), source$n))
   }
+  grid <- if (profiled) {
+    profile_lambdas(term, source, best, given)
+  } else {
+    lapply(seq_along(best), walk_lambdas, term, source, best, given)
+  }
+  list(term = term, grid = grid, least = vapply(grid, function(part) min(part$score), 0))
+}
+
+#' For each response, the `lambda` and `score` on a grid, from one profile
+#' @inheritParams weigh_shape
+#' @noRd
+profile_lambdas <- function(term, source, best, given) {
   problem <- ridge_problem(source, list(term))
   rest <- factor_rest(problem, 1, 1, "reml")
   curve <- lambda_curve(rest, problem$z[[1]], list(term), 1, source, "reml")
-  grid <- lapply(seq_along(best), function(r) {
+  lapply(seq_along(best), function(r) {
     ends <- range(curve$range[[1]], averaged_ceiling * curve$range[[2]], best[[r]])
     steps <- trunc(log(ends / best[[r]]) / averaged_steps[["lambda"]])
     steps <- max(steps[[1]], -averaged_reach):min(steps[[2]], averaged_reach)
@@ -126,7 +141,31 @@ weigh_shape <- function(term, source, best, given) {
     lambda <- if (is.na(given)) grid else given
     list(lambda = lambda, score = curve$score(lambda, r))
   })
-  list(term = term, grid = grid, least = vapply(grid, function(part) min(part$score), 0))
+}
+
+# A walk ends where a term has fewer degrees of freedom than this, or leaves fewer: about where the
+# grid of a profile does.
+averaged_least_df <- 0.1
+
+#' The same for one response, by solving at each lambda until the likelihood has fallen away
+#' @param r (number) The response.
+#' @inheritParams weigh_shape
+#' @noRd
+walk_lambdas <- function(r, term, source, best, given) {
+  solve <- function(lambda) solve_model(source, list(term), matrix(lambda, 1, r), r)[[1]]
+  lambda <- best[[r]]
+  score <- solve(lambda)$reml
+  for (direction in if (is.na(given)) c(-1, 1)) {
+    for (step in seq_len(averaged_reach) * direction * averaged_steps[["lambda"]]) {
+      found <- solve(best[[r]] * exp(step))
+      room <- if (direction > 0) found$edf[[2]] else source$n - sum(found$edf)
+      trails <- found$reml - min(score) > -log(averaged_least[["weight"]])
+      if (room < averaged_least_df || trails) break
+      lambda <- c(lambda, found$lambda)
+      score <- c(score, found$reml)
+    }
+  }
+  list(lambda = lambda, score = score)
 }
 
 #' One posterior with the mean and covariance of several that share a basis

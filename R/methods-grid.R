@@ -117,6 +117,32 @@ score_shape <- function(origin, prepared, width, lambda) {
   terms <- settle_on_sample(lapply(terms, hold_shape), rows, rows$n, prepared$control)
   source <- memory_source(rows, terms, prepared$control)
   check_model_size(source, terms)
+  scores <- if (suits_profile(source, terms)) {
+    profiled_scores(source, terms, lambda)
+  } else {
+    solved_scores(source, terms, lambda, prepared$control)
+  }
+  if (any(lambda == 0)) {
+    # Least squares has no prior, and may drop columns, so it takes a fit of its own.
+    plain <- tryCatch(
+      criteria(suppressWarnings(grid_fit(origin, width, 0), "basisreg_warning")),
+      basisreg_error_underdetermined = function(error) NULL
+    )
+    if (is.null(plain)) {
+      scores[lambda == 0, ] <- NA
+    } else {
+      scores[lambda == 0, names(plain)] <- as.list(plain)
+    }
+  }
+  scores
+}
+
+#' The scores of a term at all lambdas, from one profile for each criterion
+#' @param source (list) A source in memory.
+#' @param terms (list) The one term, with all its settings.
+#' @param lambda (double) The penalties.
+#' @noRd
+profiled_scores <- function(source, terms, lambda) {
   problem <- ridge_problem(source, terms)
   curve <- function(select) {
     lambda_curve(factor_rest(problem, 1, 1, select), problem$z[[1]], terms, 1, source, select)
@@ -130,18 +156,33 @@ score_shape <- function(origin, prepared, width, lambda) {
     edf = attr(gcv, "edf"), loo = c(error("loo")), gcv = c(gcv),
     reml = likelihood$score(positive, 1) + likelihood_units(rest, source, 1)
   )
-  if (!is.null(rows$folds)) scores$kfold <- c(error("kfold"))
-  if (any(lambda == 0)) {
-    # Least squares has no prior, and may drop columns, so it takes a fit of its own.
-    plain <- tryCatch(
-      criteria(suppressWarnings(grid_fit(origin, width, 0), "basisreg_warning")),
-      basisreg_error_underdetermined = function(error) NULL
-    )
-    if (is.null(plain)) {
-      scores[lambda == 0, ] <- NA
-    } else {
-      scores[lambda == 0, names(plain)] <- as.list(plain)
-    }
+  if (!is.null(source$rows$folds)) scores$kfold <- c(error("kfold"))
+  scores
+}
+
+#' The same, by solving at each lambda
+#' @inheritParams profiled_scores
+#' @param control (list) From `fit_control()`.
+#' @noRd
+solved_scores <- function(source, terms, lambda, control) {
+  rows <- source$rows
+  weights <- rows$weights %||% rep(1, rows$n)
+  solve <- function(source, lambda) solve_model(source, terms, matrix(lambda))[[1]]
+  scores <- as.data.frame(t(vapply(lambda, function(lambda) {
+    tick(paste("lambda", signif(lambda, 3)))
+    best <- solve(source, lambda)
+    errors <- list(loo = left_out(training_errors(best, rows, 1)), weights = weights)
+    posterior_criteria(best, rows$n, mean_square(errors))
+  }, double(4))))
+  for (fold in unique(rows$folds)) {
+    own <- rows$folds == fold
+    held <- slice_rows(rows, which(own))
+    rest <- slice_rows(replace(rows, "folds", list(NULL)), which(!own))
+    rest <- memory_source(rest, terms, control)
+    scores$kfold <- (scores$kfold %||% 0) + vapply(lambda, function(lambda) {
+      fitted <- evaluate_model(list(c(solve(rest, lambda), weight = 1)), held)$mean
+      sum(weights[own] * (response_column(held, 1) - fitted)^2) / source$weight
+    }, 0)
   }
   scores
 }

@@ -72,8 +72,18 @@ leave_one_out <- function(fit, rows, r) {
   rows$weights <- working_weights(fit)
   errors <- training_errors(fit$model$best[[r]], slice_rows(rows, used), r)
   loo <- if (length(used) < rows$n) raw_residuals(fit, rows, r) else double(rows$n)
-  loo[used] <- ifelse(errors$complement < 1e-10, NA, errors$residual / errors$complement)
+  loo[used] <- left_out(errors)
   list(hat = replace(double(rows$n), used, 1 - errors$complement), loo = loo, weights = weights)
+}
+
+# A leverage this close to 1 is 1 but for rounding, and its row cannot be left out.
+full_leverage <- 1e-10
+
+#' Leave-one-out residuals, `NA` where there are none
+#' @param errors (list) From `training_errors()`.
+#' @noRd
+left_out <- function(errors) {
+  ifelse(errors$complement < full_leverage, NA, errors$residual / errors$complement)
 }
 
 #' The weights of the last solve, one per training row

@@ -1,6 +1,26 @@
 # The scores of one term for any number of lambdas, with the rest of the model held fixed. The rest
 # is factored once, and so is the term. Grids of scores, averaging and networks use this.
 
+# A profile has no sparse block. Past this many columns, solving level by level for each lambda in
+# turn is quicker.
+profiled_columns <- 500
+
+#' The number of primal columns of a model, with those of its sparse block spread out
+#' @inheritParams ridge_problem
+#' @noRd
+flat_size <- function(source, terms) {
+  dual <- vapply(terms, is_dual, NA, source)
+  (source$block$plain %||% source$shared) + sum(vapply(terms[!dual], term_size, 0))
+}
+
+#' Are a model's lambdas best scored by a profile?
+#' @inheritParams ridge_problem
+#' @noRd
+suits_profile <- function(source, terms) {
+  is.null(source$block) || flat_size(source, terms) <= profiled_columns ||
+    any(vapply(terms, is_dual, NA, source))
+}
+
 #' The exact problem with no sparse block, and an even penalty on each term's columns
 #'
 #' Unpenalised columns join the plain ones. A dual term is a square root of its kernel matrix, which
@@ -10,6 +30,10 @@
 #' @param problem (list) Their problem.
 #' @noRd
 ridge_problem <- function(source, terms, problem = source$reduce(terms)) {
+  check_limit(
+    flat_size(source, terms), "columns", "With its factors as dense columns, the model has %s",
+    "Merge levels, or use no {.fn phi_net} or exact {.fn phi_gp} beside them."
+  )
   problem <- flatten_problem(problem, terms)
   for (t in seq_along(terms)) {
     if (is_dual(terms[[t]], source)) problem$z[[t]] <- kernel_root(source$kernel(terms[[t]]))

@@ -145,7 +145,8 @@ test_that("beside any term and criterion, a sparse factor gives the fit of a den
   d <- grouped_rows(66, 5)
   dense <- with_dense_factor(d)
   terms <- c(
-    "phi_gauss(x)", "phi_gp(x)", "phi_gp(x, kernel = 'matern32', width = 0.5)", "phi_poly(x)",
+    "phi_gauss(x, width = 0.2)", "phi_gp(x, width = 0.3)", "phi_poly(x)",
+    "phi_gp(x, kernel = 'matern32', width = 0.5)",
     "phi_gp(x, rank = 6, width = 0.3)", "phi_linear(x, v)", "phi_gauss(x, by = k, width = 0.3)",
     "phi_linear(cos(outer(x, 1:400)))", "phi_gauss(x, v, width = c(0.5, 3))"
   )
@@ -155,14 +156,18 @@ test_that("beside any term and criterion, a sparse factor gives the fit of a den
     expect_null(fits[[2]]$blueprints$mean$block$built)
     expect_close(criteria(fits[[1]]), criteria(fits[[2]]), 1e-4, term)
     fits <- lapply(list(d, dense), function(d) basisreg(model, d, weights = w, lambda = 0.1))
-    tolerance <- if (any(hyperparameters(fits[[1]])$chosen)) 1e-4 else 1e-8
-    expect_same_predictions(fits[[1]], fits[[2]], d[1:20, ], tolerance)
+    expect_same_predictions(fits[[1]], fits[[2]], d[1:20, ])
     for (method in c(vcov, confint, hatvalues, function(fit) anova(fit)$`Sum Sq`)) {
-      expect_close(method(fits[[1]]), method(fits[[2]]), tolerance, term)
+      expect_close(method(fits[[1]]), method(fits[[2]]), label = term)
     }
     parts <- lapply(fits, predict, d[1:20, ], type = "terms", se.fit = TRUE)
-    expect_close(parts[[1]]$se.fit, parts[[2]]$se.fit, tolerance, term)
+    expect_close(parts[[1]]$se.fit, parts[[2]]$se.fit, label = term)
     expect_identical(dim(sample_curves(fits[[1]], d[1:4, ], 3)), c(4L, 3L))
+  }
+  # Neighbouring widths score alike, and a search may end at any of them.
+  for (model in c(y ~ g * z + phi_gauss(x), y ~ g * z + phi_gp(x))) {
+    scores <- vapply(list(d, dense), function(d) criteria(basisreg(model, d))[["reml"]], 0)
+    expect_lt(abs(diff(scores)), 0.5)
   }
   model <- y ~ g * z + phi_gauss(x, width = 0.2)
   for (select in c("loo", "gcv", "kfold", "bayes")) {
@@ -193,6 +198,22 @@ test_that("a curve per level is scored, averaged and drawn", {
     types <- c("fit", "basis", "coefficients", "tuning", if (is.null(one$chunks)) "residuals")
     for (type in types) expect_no_error(ggplot2::ggplot_build(autoplot(one, type)))
   }
+})
+
+test_that("grids and averages of very many levels equal those of dense columns", {
+  d <- grouped_rows(270, 4)
+  d$fold <- ave(d$x, d$g, FUN = rank)
+  both <- list(d, with_dense_factor(d))
+  model <- y ~ g * z + phi_gauss(x, width = 0.2)
+  grids <- lapply(both, function(d) {
+    score_grid(model, d, lambda = c(0.1, 3), folds = fold, weights = w)
+  })
+  expect_equal(grids[[1]], grids[[2]], ignore_attr = TRUE)
+  fits <- lapply(both, function(d) basisreg(model, d, select = "bayes"))
+  expect_same_predictions(fits[[1]], fits[[2]], d[1:20, ], 1e-4)
+  expect_error(
+    basisreg(y ~ g + phi_net(x), grouped_rows(6000, 2)), "dense", class = "basisreg_error_limit"
+  )
 })
 
 test_that("emmeans and marginaleffects see a sparse factor as lm()'s", {

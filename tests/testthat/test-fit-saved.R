@@ -14,7 +14,7 @@ test_that("a fit made beside a large object is small, and predicts alike in a ne
       )
     )
   }
-  d <- wiggle()
+  d <- noisy_curve(40)
   fits <- make(d)
   path <- withr::local_tempfile()
   saveRDS(fits, path, compress = FALSE)
