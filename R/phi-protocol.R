@@ -38,7 +38,8 @@
 #' treats the levels of `by` as separate blocks, with no help from the term.
 #'
 #' `phi_traits()` gives `list(chunks = TRUE)` if `phi_learn()` needs no more than [phi_survey()], so
-#' that the term may be fitted by [basisreg_chunks()].
+#' that the term may be fitted by [basisreg_chunks()]. Without `phi_cells()` its columns are built
+#' where the chunks are read, so any `future` workers must have its methods too.
 #'
 #' `phi_derivative()` gives the derivative of the columns along an input. It is exact for
 #' [phi_gauss()] and [phi_sigmoid()]. The default takes central differences.
