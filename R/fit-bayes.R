@@ -12,8 +12,8 @@ averaged_steps <- c(width = 0.2, lambda = 0.6)
 # The grid takes at most this many steps from the best lambda, which spans the digits of a fit.
 averaged_reach <- 100
 
-# Lambdas end at this share of the greatest that is worth trying. The term has no effect by then, and
-# a flat prior beyond would give ever more weight to having none.
+# Lambdas end at this share of the greatest that is worth trying. The term has no effect by then,
+# and a flat prior beyond would give ever more weight to having none.
 averaged_ceiling <- 1e-7
 
 # Models with less than this share of the best one's weight are left out, and widths are followed

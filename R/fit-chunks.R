@@ -52,13 +52,16 @@ basisreg_chunks <- function(formula, chunks, read = identity, ..., weights = NUL
   fit
 }
 
+# Of data too large to keep whole, a fit keeps about this many rows: as many as a plot can show.
+kept_rows <- 2000
+
 #' Fit a model to chunks
 #' @param job (list) From `chunk_job()`.
 #' @param chunks (list or vector) The chunks.
 #' @param control (list) From `fit_control()`.
 #' @noRd
 fit_chunks <- function(job, chunks, control) {
-  job$keep <- ceiling(carrier_rows[[2]] / 2 / length(chunks))
+  job$keep <- ceiling(kept_rows / length(chunks))
   seen <- reduce_chunks(chunks, job, survey_chunk, merge_chunk_surveys, "surveying")
   check_some_rows(seen$response$totals[1] %||% 0)
   job$levels <- lapply(seen$levels, function(key) key$order[key$order %in% key$present])

@@ -70,7 +70,8 @@ so their number follows \code{anchor}, widths that stay put while the real ones 
 search ends on the columns of \code{phi_evaluate()}, which are also the default here.
 
 \code{phi_gradient()} gives the derivative of those columns in one element of a setting. The default,
-\code{NULL}, has them differenced.
+\code{NULL}, has them differenced. A term with a \code{phi_penalty()} is always steered by
+\code{phi_evaluate()}, and differenced.
 }
 
 \section{Penalties}{
@@ -89,10 +90,11 @@ pass for all settings. The search skips the columns that are zero on a stretch o
 treats the levels of \code{by} as separate blocks, with no help from the term.
 
 \code{phi_traits()} gives \code{list(chunks = TRUE)} if \code{phi_learn()} needs no more than \code{\link[=phi_survey]{phi_survey()}}, so
-that the term may be fitted by \code{\link[=basisreg_chunks]{basisreg_chunks()}}.
+that the term may be fitted by \code{\link[=basisreg_chunks]{basisreg_chunks()}}. Without \code{phi_cells()} its columns are built
+where the chunks are read, so any \code{future} workers must have its methods too.
 
-\code{phi_derivative()} gives the derivative of the columns along an input. The default takes central
-differences.
+\code{phi_derivative()} gives the derivative of the columns along an input. It is exact for
+\code{\link[=phi_gauss]{phi_gauss()}} and \code{\link[=phi_sigmoid]{phi_sigmoid()}}. The default takes central differences.
 }
 
 \examples{
