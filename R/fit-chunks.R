@@ -43,7 +43,7 @@ basisreg_chunks <- function(formula, chunks, read = identity, ..., weights = NUL
       i = "Put a single data frame in {.code list()}."
     )
   }
-  extras <- rlang::enquos(weights = weights, subset = subset)
+  extras <- list(weights = rlang::enquo(weights), subset = rlang::enquo(subset))
   fit <- with_progress({
     job <- chunk_job(formula, chunks, read, extras, na.action)
     fit_chunks(job, chunks, c(fit_control(job$blueprint$terms, lambda, select), noise = "gaussian"))

@@ -21,7 +21,9 @@ score_grid <- function(formula, data = NULL, width = NULL, lambda = NULL, ..., f
                        weights = NULL, subset = NULL,
                        na.action = getOption("na.action")) { # nolint: object_name_linter.
   check_dots(...)
-  extras <- rlang::enquos(weights = weights, subset = subset, folds = folds)
+  extras <- list(
+    weights = rlang::enquo(weights), subset = rlang::enquo(subset), folds = rlang::enquo(folds)
+  )
   read <- read_model(formula, NULL, data, extras, na.action)
   blueprint <- read$blueprints$mean
   if (length(blueprint$terms) != 1 || NCOL(read$frame$columns[[blueprint$response]]) > 1) {
