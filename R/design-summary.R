@@ -138,7 +138,8 @@ final_counts <- function(terms, source, plan, forced) {
   flat <- if (collapsed) compact else source$shared + sum(vapply(terms, term_size, 0))
   per_row <- function(columns) 2 * columns^2 + step_costs[["value"]] * columns
   functions <- vapply(counts[exact], function(count) if (all(count == 0)) 1 else cell_order^length(count), 0)
-  pass <- per_row(shared_count(terms[!exact], source)) + 2 * sum(functions) * (sum(functions) + compact)
+  whole <- shared_count(terms[!exact], source)
+  pass <- per_row(whole) + sum(functions)^2 - sum(functions^2) + 2 * sum(functions) * (whole + 4)
   margins <- sum(vapply(which(exact), function(t) max(1, length(terms[[t]]$levels)) * sum((counts[[t]] + 5)^3), 0))
   by_cells <- source$n * pass * (!served) + step_costs[["sum"]] * sums[["total"]] + 6 * flat^3 +
     8 * cell_order * margins +

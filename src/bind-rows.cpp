@@ -93,7 +93,10 @@ basisreg::Keys as_keys(const List& keys, Index rows) {
   for (R_xlen_t k = 0; k < keys.size(); ++k) {
     SEXP key = keys[k];
     if (TYPEOF(key) == INTSXP) out.labels.push_back(bind::labels(key, rows));
-    for (Index j = 0; TYPEOF(key) == REALSXP && j < Rf_ncols(key); ++j) {
+    // Of a very wide matrix, this many columns spread across it tell the rows apart.
+    constexpr Index kMostColumns = 256;
+    const Index step = TYPEOF(key) == REALSXP ? basisreg::count_blocks(Rf_ncols(key), kMostColumns) : 0;
+    for (Index j = 0; step > 0 && j < Rf_ncols(key); j += step) {
       out.numbers.push_back(doubles(key, rows) + j * rows);
     }
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <numeric>
 #include <utility>
 
 #include "runtime.h"
@@ -11,7 +12,10 @@ namespace basisreg {
 namespace {
 
 // Not a power of 2, so that the columns of a block fall in different sets of the cache.
-constexpr Index kBlock = 504;
+constexpr Index kBlock = 1016;
+
+// The rows of one large tile are added this many at a time, as a product of matrices.
+constexpr Index kBatch = 24;
 
 void locate(const Axis& axis, Index first, Index rows, int* cell, double* position) {
   const Index count = axis.cells.size();
@@ -67,10 +71,28 @@ class Places {
       mesh_.columns.gather(first_, block);
       out = block.transpose();
     } else {
-      (mesh_.axes.size() == 1 ? kernels().line_values
-                              : kernels().surface_values)(rows_, located(), out.data());
+      write_values(rows_, located(), out.data());
     }
     return out;
+  }
+
+  struct Batch {
+    double across[kBatch];
+    double along[kBatch];
+  };
+
+  // The positions of some of the rows, in a mesh that has inputs,
+  Batch pick(const int* rows, Index count) const {
+    Batch out{};
+    for (Index k = 0; k < count; ++k) out.across[k] = across_[rows[k]];
+    for (Index k = 0; k < count && mesh_.axes.size() == 2; ++k) out.along[k] = along_[rows[k]];
+    return out;
+  }
+
+  // and their functions.
+  void values(const int* rows, Index count, double* out) const {
+    const Batch batch = pick(rows, count);
+    write_values(count, {nullptr, batch.across, batch.along}, out);
   }
 
   void add_function(const double* coefficients, double* out) const {
@@ -87,6 +109,10 @@ class Places {
   }
 
  private:
+  void write_values(Index count, Located at, double* out) const {
+    (mesh_.axes.size() == 1 ? kernels().line_values : kernels().surface_values)(count, at, out);
+  }
+
   const Mesh& mesh_;
   Index first_;
   Index rows_;
@@ -130,17 +156,56 @@ void add_outer(double factor, const VectorIn& u, const VectorIn& v, double* tabl
   for (Index j = 0; j < v.size(); ++j) axpy(u.size(), factor * v[j], u.data(), table + j * u.size());
 }
 
+// Calls add(tile, rows, count) for batches of a block's rows that lie in one tile.
+template <typename TileOf, typename Add>
+void for_batches(Index rows, Index tiles, TileOf tile_of, Add add) {
+  std::vector<int> ends(tiles + 1, 0);
+  for (Index i = 0; i < rows; ++i) ++ends[tile_of(i) + 1];
+  std::partial_sum(ends.begin(), ends.end(), ends.begin());
+  std::vector<int> order(rows);
+  for (Index i = 0; i < rows; ++i) order[ends[tile_of(i)]++] = static_cast<int>(i);
+  for (Index first = 0, count = 0; first < rows; first += count) {
+    const Index tile = tile_of(order[first]);
+    count = std::min(kBatch, ends[tile] - first);
+    add(tile, &order[first], count);
+  }
+}
+
+// As Kernels::line_moments, for the products T_j T_k along two inputs.
+void surface_moments(const Places& places, Index rows, Index panels, Weighted block, double* sums) {
+  const Kernels& simd = kernels();
+  const Index record = kMoments * kMoments + kOrder * kOrder * block.count;
+  const auto add = [&](Index panel, const int* own, Index count) {
+    const Places::Batch batch = places.pick(own, count);
+    Eigen::Matrix<double, kMoments, kBatch> across;
+    Eigen::Matrix<double, kMoments, kBatch> along;
+    Eigen::Matrix<double, kMoments, kBatch> scaled;
+    simd.moment_values(count, batch.across, across.data());
+    simd.moment_values(count, batch.along, along.data());
+    double* to = sums + record * panel;
+    const auto multiply = [&](Index size) {
+      simd.direct(size, size, count, 1, {scaled.data(), 1, kMoments}, {along.data(), kMoments, 1}, to, size);
+      to += size * size;
+    };
+    for (Index k = 0; k < count; ++k) scaled.col(k) = block.weights[own[k]] * across.col(k);
+    multiply(kMoments);
+    for (Index j = 0; j < block.count; ++j) {
+      const double* column = block.columns + j * block.stride;
+      for (Index k = 0; k < count; ++k) scaled.col(k).head<kOrder>() = column[own[k]] * across.col(k).head<kOrder>();
+      multiply(kOrder);
+    }
+  };
+  for_batches(rows, panels, [&](Index i) { return places.panel(i); }, add);
+}
+
 // Returns a mesh's own sums, and writes those with the data.
 Matrix own_sums(const Mesh& mesh, const Columns& data, MatrixOut with_data) {
   const Index order = mesh.order();
   const Index record = mesh.moments() + order * data.count();
   const auto add = [&](Index first, Index rows, Weighted block, double* sums) {
     const Places places(mesh, first, rows);
-    if (!mesh.axes.empty()) {
-      (mesh.axes.size() == 1 ? kernels().line_moments
-                             : kernels().surface_moments)(rows, places.located(), block, sums);
-      return;
-    }
+    if (mesh.axes.size() == 1) return kernels().line_moments(rows, places.located(), block, sums);
+    if (mesh.axes.size() == 2) return surface_moments(places, rows, mesh.panels(), block, sums);
     if (places.is_indicator()) {
       for (Index i = 0; i < rows; ++i) {
         double* own = sums + record * places.panel(i);
@@ -180,6 +245,18 @@ void pair_sums(const Mesh& later, const Mesh& earlier, const Columns& data, Matr
     const Places b(earlier, first, rows, true);
     if (later.axes.size() == 1 && earlier.axes.size() == 1) {
       kernels().pair_moments(rows, a.located(), b.located(), down, block.weights, sums);
+      return;
+    }
+    if (!later.axes.empty() && !earlier.axes.empty()) {
+      Matrix u(std::max(height, width), kBatch);
+      Matrix v(std::min(height, width), kBatch);
+      const auto tile_of = [&](Index i) { return a.panel(i) + down * b.panel(i); };
+      for_batches(rows, down * earlier.seen_panels(), tile_of, [&](Index tile, const int* own, Index count) {
+        (turned ? b : a).values(own, count, u.data());
+        (turned ? a : b).values(own, count, v.data());
+        for (Index k = 0; k < count; ++k) v.col(k) *= block.weights[own[k]];
+        kernels().direct(u.rows(), v.rows(), count, 1, {u.data(), 1, u.rows()}, {v.data(), v.rows(), 1}, sums + height * width * tile, u.rows());
+      });
       return;
     }
     if (a.is_indicator() && b.is_indicator()) {

@@ -81,7 +81,6 @@ Prepared Normal::assemble(const Shapes& shapes, const Vector& least) {
     }
   }
   add_cross();
-  if (getenv("DBG")) printf("    r=%ld c=%ld\n", gram_.layout.size(), sheets_[0][sheets_[0].size()/2].columns.size()); // DBG
   assembled_ = true;
   return {};
 }

@@ -11,8 +11,7 @@ namespace {
 
 // The charge is this times the root of the cover, as a penalised complexity prior on a range is
 // (Fuglstad, Simpson, Lindgren and Rue, JASA 2019). Below about one width it levels off.
-constexpr double kChargeRate0 = 0.6;
-const double kChargeRate = getenv("CH") ? atof(getenv("CH")) : kChargeRate0;
+constexpr double kChargeRate = 0.6;
 
 // The log likelihood that tied rows must gain by sharing their noise: odds of about 1,000 to 1.
 constexpr double kSharingToll = 7;
@@ -152,7 +151,6 @@ void Objective::add_slopes(const Solution& solution, const Likelihood& fit, Inde
 // half-Cauchy prior, whose scale is the standard deviation of the response.
 void Objective::add_amplitudes(const Solution& solution, const Likelihood& fit,
                                const Vector& lambda, Index response, Score& to) const {
-  static const double rate = getenv("AM") ? atof(getenv("AM")) : 1;
   const Index shapes = problem_.settings;
   const Vector sizes = solver_->sizes();
   const double total = problem_.y.col(response).squaredNorm() + problem_.rounding[response];
@@ -162,16 +160,16 @@ void Objective::add_amplitudes(const Solution& solution, const Likelihood& fit,
     const bool repeated = first > 0 && settings_[first - 1].stepped && settings_[first - 1].term == t;
     if (!settings_[first].stepped || repeated || fit.df <= 0) continue;
     const double ratio = sizes[t] / lambda[t] * fit.squares / fit.df / total;
-    to.amplitude += rate * std::log1p(ratio);
-    to.value += rate * std::log1p(ratio);
+    to.amplitude += std::log1p(ratio);
+    to.value += std::log1p(ratio);
     if (to.gradient.size() == 0) continue;
     const double share = ratio / (1 + ratio);
     for (Index j = 0; j < solution.gains.size(); ++j) {
       const bool own = j < shapes && settings_[j].term == t;
-      to.gradient[place(j)] += rate * share * ((own ? solution.growth[j] / sizes[t] : 0) - solution.gains[j] / fit.squares);
+      to.gradient[place(j)] += share * ((own ? solution.growth[j] / sizes[t] : 0) - solution.gains[j] / fit.squares);
     }
-    to.gradient[place(shapes + t)] -= rate * share;
-    to.information(place(shapes + t), place(shapes + t)) += rate * share * (1 - share);
+    to.gradient[place(shapes + t)] -= share;
+    to.information(place(shapes + t), place(shapes + t)) += share * (1 - share);
   }
 }
 

@@ -27,10 +27,9 @@ class Process final : public Prior {
     if (!may_truncate_) return Built::kNotLowRank;
     place(request);
     const Index n = x_.rows();
-    // A factor of rank r costs about 3 (1 + settings) n r^2 with its derivatives, against n^3.
+    // A factor of rank r costs about 5 (1 + settings) n r^2 with its derivatives, against n^3.
     const auto most = static_cast<Index>(
-        static_cast<double>(n) / std::sqrt(3.0 + 3 * static_cast<double>(request.settings.size())) /
-        2);
+        static_cast<double>(n) / std::sqrt(5.0 + 5 * static_cast<double>(request.settings.size())));
     const auto column = [&](Index j, double* values) {
       Eigen::Map<Matrix> to(values, n, 1);
       evaluate_basis(points_, points_.middleRows(j, 1), shape_, to);

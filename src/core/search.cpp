@@ -57,7 +57,10 @@ constexpr double kProspect = 4;
 // Scans multiply the cover by about this, and stop after this many steps that gain nothing.
 constexpr double kScanRatio = 1.12;
 constexpr int kScanPatience = 2;
-// A thorough scan goes on until it trails by this much.
+// A thorough scan is more patient, unless it trails by this much. Up to this cover, where a basis
+// is nearly a polynomial and each degree has a minimum in lambda, it tries all lambdas too.
+constexpr int kThoroughPatience = 12;
+constexpr double kPolynomialCover = 3;
 constexpr double kHopeless = 6;
 // A loss from the relaxed bases to the exact ones below this is chance.
 constexpr double kExactLoss = 1;
@@ -236,7 +239,6 @@ Outcome Search::newton(Point point, const Mask& free, double tolerance, double r
     const bool finer = follow(next, coordinates_, pinned);
     Score score = objective_.has_quick_gradient() ? objective_.evaluate(next, free)
                                                   : objective_.evaluate(next);
-    if (getenv("DBG")) { printf("  %.3f gain %.3f -> %.3f %s |", out.score.value, gain, score.value - out.score.value, finer ? "F" : " "); for (Index i = 0; i < size; ++i) printf(" %.2f", step[i]); printf("\n"); } // DBG
     if (score.too_large >= 0) {
       // The limit lies within this step, so its midpoint becomes the bound.
       for (Index j = 0; j < problem_.settings; ++j) {
@@ -319,20 +321,19 @@ Outcome Search::profile(const Point& point, Index term, bool thorough) {
 void Search::scan_width(Index j, int direction, bool thorough, Outcome& best) {
   const Coordinate& width = coordinates_[j];
   Point point = best.point;
-  for (int idle = 0; idle < kScanPatience;) {
+  for (int idle = 0; idle < (thorough ? kThoroughPatience : kScanPatience);) {
     point.value[j] = next_width(point.value[j], width.span, direction);
     if (point.value[j] < width.lower || point.value[j] > width.upper) return;
     if (point.value[j] < width.resolved) {
       best.unresolved = idle == 0;
       return;
     }
-    const Outcome tried = profile(point, width.term, thorough);
+    const Outcome tried = profile(point, width.term, thorough && point.value[j] > std::log(width.span / kPolynomialCover));
     if (!std::isfinite(tried.score.value)) return;
     point = tried.point;
     const double excess = tried.score.value - best.score.value;
-    // Past the span a basis is nearly a polynomial, and its score nearly level.
-    const bool level = point.value[j] > std::log(4 * width.span);
-    idle = excess < -kScanTolerance || (thorough && !level && excess < kHopeless) ? 0 : idle + 1;
+    idle = excess < -kScanTolerance ? 0 : idle + 1;
+    if (thorough && excess > kHopeless) idle += kThoroughPatience / kScanPatience;
     if (excess < -kScanTolerance) best = tried;
   }
 }

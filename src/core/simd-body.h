@@ -226,19 +226,12 @@ BASISREG_TARGET void line_moments(Size n, Located x, Weighted data, double* tabl
   }
 }
 
-BASISREG_TARGET void surface_moments(Size n, Located x, Weighted data, double* table) {
-  const Size record = kMoments * kMoments + kOrder * kOrder * data.count;
+BASISREG_TARGET void moment_values(Size n, const double* position, double* out) {
   for (Size i = 0; i < n; ++i) {
-    Pack across[kMomentPacks];
-    Pack along[kMomentPacks];
-    chebyshev<kMomentPacks>(x.position[i], across);
-    chebyshev<kMomentPacks>(x.second[i], along);
-    double* sums = table + record * x.cell[i];
-    add_outer<kMomentPacks>(data.weights[i], across, along, sums);
-    sums += kMoments * kMoments;
-    for (Size j = 0; j < data.count; ++j, sums += kOrder * kOrder) {
-      add_outer<kOrderPacks>(data.columns[i + j * data.stride], across, along, sums);
-    }
+    Pack values[kMomentPacks];
+    chebyshev<kMomentPacks>(position[i], values);
+    BASISREG_UNROLL
+    for (Size k = 0; k < kMomentPacks; ++k, out += kLanes) store(out, values[k]);
   }
 }
 
@@ -336,6 +329,6 @@ BASISREG_TARGET void locate(Size n, const double* x, double origin, double scale
 
 constexpr Kernels make_kernels(const char* name) {
   return {name, 2 * kLanes, tile, direct, dot, axpy, add_squares, weighted_squares, exp_all, line_moments,
-          surface_moments, pair_moments, piecewise, piecewise_surface, line_values, surface_values,
+          moment_values, pair_moments, piecewise, piecewise_surface, line_values, surface_values,
           locate};
 }

@@ -55,8 +55,8 @@ struct Kernels {
   void (*exp)(Size n, double factor, double* x);
   // Per cell: kMoments sums of w T_k, then kOrder sums of w D T_k for each column of D.
   void (*line_moments)(Size n, Located x, Weighted data, double* table);
-  // As line_moments, for the products T_j T_k along two inputs.
-  void (*surface_moments)(Size n, Located x, Weighted data, double* table);
+  // For each of some positions, the kMoments values of T_k.
+  void (*moment_values)(Size n, const double* position, double* out);
   // Per pair of cells: kOrder^2 sums of w T_j(x) T_k(y).
   void (*pair_moments)(Size n, Located x, Located y, Size x_cells, const double* w, double* table);
   // out += the piecewise polynomial that has kOrder Chebyshev coefficients per cell.

@@ -163,17 +163,22 @@ void Probe::add(Index first, Index count, const double* weights, const double* r
   };
   const auto across = binner(rulers[0]);
   if (curve >= 0) {
-    const Ruler& ruler = rulers[0];
+    // The locals keep the compiler from reading the ruler again after each store.
+    const Ruler ruler = rulers[0];
+    const double* x = ruler.x + first;
     const double scale = kCoarseBins / ruler.period;
     double* coarse = sums + ruler.bins;
     for (Index i = 0; i < count; ++i) {
-      sums[across(i)] += residuals[i];
-      const double place = std::min((ruler.x[first + i] - ruler.origin) * scale + kBinOffset, kFarthest);
+      const double weight = weights[i];
+      const double residual = residuals[i];
+      const double partial = residual - part[i];
+      const double place = std::min((x[i] - ruler.origin) * scale + kBinOffset, kFarthest);
       const auto whole = static_cast<std::int64_t>(place);
       double* bin = coarse + 3 * (whole & (kCoarseBins - 1));
-      bin[0] += weights[i];
-      bin[1] += weights[i] * (place - static_cast<double>(whole));
-      bin[2] += residuals[i] - part[i];
+      sums[across(i)] += residual;
+      bin[0] += weight;
+      bin[1] += weight * (place - static_cast<double>(whole));
+      bin[2] += partial;
     }
     return;
   }
