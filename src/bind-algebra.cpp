@@ -79,7 +79,8 @@ Eigen::VectorXd cpp_dual_complement(const Rcpp::NumericVector& lower,
   bind::require(bind::matrix(lower).rows() == bind::matrix(q).rows());
   const bind::Matrix root = basisreg::invert_upper(view(bind::matrix(lower)).t());
   bind::Vector out = -basisreg::product(view(root), view(bind::matrix(q))).rowwise().squaredNorm();
-  for (bind::Index j = 0; j < out.size(); ++j) out.head(j + 1) += root.col(j).head(j + 1).cwiseAbs2();
+  for (bind::Index j = 0; j < out.size(); ++j)
+    out.head(j + 1) += root.col(j).head(j + 1).cwiseAbs2();
   return out;
 }
 

@@ -95,7 +95,8 @@ basisreg::Keys as_keys(const List& keys, Index rows) {
     if (TYPEOF(key) == INTSXP) out.labels.push_back(bind::labels(key, rows));
     // Of a very wide matrix, this many columns spread across it tell the rows apart.
     constexpr Index kMostColumns = 256;
-    const Index step = TYPEOF(key) == REALSXP ? basisreg::count_blocks(Rf_ncols(key), kMostColumns) : 0;
+    const Index step =
+        TYPEOF(key) == REALSXP ? basisreg::count_blocks(Rf_ncols(key), kMostColumns) : 0;
     for (Index j = 0; step > 0 && j < Rf_ncols(key); j += step) {
       out.numbers.push_back(doubles(key, rows) + j * rows);
     }
@@ -126,8 +127,8 @@ Rcpp::List cpp_cell_sums(const Rcpp::List& meshes, const Rcpp::List& columns) {
 
 // With `turn`, the sums against the data's columns are multiplied by that matrix.
 // [[Rcpp::export(rng = false)]]
-Rcpp::List cpp_at_nodes(const Rcpp::List& sums, const Rcpp::List& meshes,
-                        const Rcpp::List& factors, SEXP turn = R_NilValue) {
+Rcpp::List cpp_at_nodes(const Rcpp::List& sums, const Rcpp::List& meshes, const Rcpp::List& factors,
+                        SEXP turn = R_NilValue) {
   std::vector<basisreg::Joining> joinings;
   std::vector<basisreg::Mesh> fine;
   std::vector<basisreg::Mesh> joined;
@@ -137,7 +138,8 @@ Rcpp::List cpp_at_nodes(const Rcpp::List& sums, const Rcpp::List& meshes,
     fine.push_back(as_mesh(meshes[s], 0));
     joinings.push_back({fine.back(), bind::Indices(counts.begin(), counts.end())});
     joined.push_back(basisreg::joined_mesh(joinings.back()));
-    own[s] = basisreg::own_at_nodes(bind::matrix(VECTOR_ELT(field(sums, "own"), s)), joinings.back());
+    own[s] =
+        basisreg::own_at_nodes(bind::matrix(VECTOR_ELT(field(sums, "own"), s)), joinings.back());
   }
   const auto cross = bind::matrix(field(sums, "cross"));
   const Index data = cross.cols() - basisreg::cross_size(fine, 0).second;
@@ -147,7 +149,8 @@ Rcpp::List cpp_at_nodes(const Rcpp::List& sums, const Rcpp::List& meshes,
   if (Rf_isNull(turn) == 0) {
     bind::require(bind::matrix(turn).rows() == data && bind::matrix(turn).cols() == data);
     const bind::Matrix raw = out.values.leftCols(data);
-    out.values.leftCols(data) = basisreg::product(basisreg::view(raw), basisreg::view(bind::matrix(turn)));
+    out.values.leftCols(data) =
+        basisreg::product(basisreg::view(raw), basisreg::view(bind::matrix(turn)));
   }
   return List::create(Named("own") = own, Named("cross") = out.object);
 }
@@ -203,17 +206,24 @@ Eigen::MatrixXd cpp_propose_widths(const Rcpp::List& probes, const Rcpp::Numeric
   const auto all = bind::vector(sums);
   const auto terms = bind::matrix(fitted);
   bind::Matrix out(5, probes.size());
-  basisreg::parallel_for(probes.size(), 1e5 + 500.0 * static_cast<double>(bins.at(0).size()), [&](Index j) {
-    const basisreg::Probe& probe = bins[j];
-    const basisreg::Fitted term{terms(0, j), terms(1, j), terms(2, j), terms(3, j), terms(4, j)};
-    const auto own = all.segment(starts[j], probe.size());
-    const bool scanned = probe.curve >= 0;
-    basisreg::Proposal best = basisreg::propose_width(probe, own.head(probe.fine_size()), all[0], term,
-                                scanned ? basisreg::kMostScannedCover : 0, most[j]);
-    const basisreg::Proposal coarse = scanned ? basisreg::scan_widths(probe, own.tail(3 * basisreg::kCoarseBins), term, most[j]) : best;
-    if (coarse.gain > best.gain) best = {coarse.gain, coarse.cover, coarse.spread, best.strongest, best.frequency};
-    out.col(j) << best.gain, best.cover, best.spread, best.strongest, best.frequency;
-  });
+  basisreg::parallel_for(
+      probes.size(), 1e5 + 500.0 * static_cast<double>(bins.at(0).size()), [&](Index j) {
+        const basisreg::Probe& probe = bins[j];
+        const basisreg::Fitted term{terms(0, j), terms(1, j), terms(2, j), terms(3, j),
+                                    terms(4, j)};
+        const auto own = all.segment(starts[j], probe.size());
+        const bool scanned = probe.curve >= 0;
+        basisreg::Proposal best =
+            basisreg::propose_width(probe, own.head(probe.fine_size()), all[0], term,
+                                    scanned ? basisreg::kMostScannedCover : 0, most[j]);
+        const basisreg::Proposal coarse =
+            scanned
+                ? basisreg::scan_widths(probe, own.tail(3 * basisreg::kCoarseBins), term, most[j])
+                : best;
+        if (coarse.gain > best.gain)
+          best = {coarse.gain, coarse.cover, coarse.spread, best.strongest, best.frequency};
+        out.col(j) << best.gain, best.cover, best.spread, best.strongest, best.frequency;
+      });
   return out;
 }
 
@@ -258,7 +268,8 @@ Rcpp::List cpp_cell_functions(const Rcpp::NumericVector& first, const Rcpp::Nume
   bind::Matrix values(rows, bind::matrix(first).cols() + bind::matrix(second).cols());
   values << bind::matrix(first), bind::matrix(second);
   bind::Result out(rows, std::min(rows, values.cols()));
-  const bind::Matrix r = basisreg::orthonormal_functions(std::move(values), bind::vector(mass), out.values);
+  const bind::Matrix r =
+      basisreg::orthonormal_functions(std::move(values), bind::vector(mass), out.values);
   return List::create(Named("functions") = out.object,
                       Named("r") = bind::Matrix(r.rightCols(bind::matrix(second).cols())));
 }

@@ -35,7 +35,8 @@ std::unique_ptr<basisreg::Prior> as_prior(SEXP block, const Runs& runs) {
   if (kind == "columns") return basisreg::fixed_prior(runs, x);
   if (kind == "covariance") return basisreg::fixed_covariance(runs, x);
   if (kind == "lattice") {
-    return basisreg::lattice_prior(runs, x, bind::vector(field(block, "span")), count(block, "most"));
+    return basisreg::lattice_prior(runs, x, bind::vector(field(block, "span")),
+                                   count(block, "most"));
   }
   if (kind == "process") {
     return basisreg::process_prior(runs, x, static_cast<basisreg::Shape>(count(block, "shape")),
@@ -53,9 +54,9 @@ std::unique_ptr<basisreg::Prior> as_prior(SEXP block, const Runs& runs) {
 void add_blocks(SEXP blocks, const Runs& runs, Carrier& carrier) {
   for (R_xlen_t b = 0; b < Rf_xlength(blocks); ++b) {
     SEXP block = VECTOR_ELT(blocks, b);
-    carrier.blocks.push_back({as_prior(block, runs), count(block, "term") - 1, count(block, "first"),
-                              count(block, "settings"), count(block, "copies"),
-                              number(block, "local") != 0});
+    carrier.blocks.push_back({as_prior(block, runs), count(block, "term") - 1,
+                              count(block, "first"), count(block, "settings"),
+                              count(block, "copies"), number(block, "local") != 0});
   }
 }
 
@@ -87,7 +88,9 @@ void add_rows(SEXP rows, Problem& problem) {
   add_blocks(blocks, runs, carrier);
   for (Index run = 0; run < runs.count(); ++run) {
     const Index row = runs.order[runs.starts[run]];
-    const auto at = [row](const int* label) -> Index { return label == nullptr ? 0 : label[row] - 1; };
+    const auto at = [row](const int* label) -> Index {
+      return label == nullptr ? 0 : label[row] - 1;
+    };
     Panel panel{runs.starts[run], runs.size(run), run, at(level), at(fold), {}, {}};
     for (const int* copy : copies) panel.copies.push_back(at(copy));
     problem.folds = std::max(problem.folds, panel.fold + 1);
@@ -154,7 +157,8 @@ std::vector<basisreg::Charged> as_charged(SEXP space, double rate) {
   std::vector<basisreg::Charged> out;
   for (Index j = 0; j < Rf_xlength(field(space, "term")); ++j) {
     const auto at = [&](const char* name) { return bind::vector(field(space, name))[j]; };
-    out.push_back({static_cast<Index>(at("term")) - 1, rate * at("extent"), rate * at("steps") > 0});
+    out.push_back(
+        {static_cast<Index>(at("term")) - 1, rate * at("extent"), rate * at("steps") > 0});
   }
   return out;
 }
@@ -175,10 +179,11 @@ List describe_fit(const Problem& problem, basisreg::Objective& objective,
       parts.row(problem.rows[i]) = solution.curves.row(i) * -unscale;
     }
     const auto [variance, df] = objective.variance(solution, r);
-    out[r] = List::create(Named("residual") = residual, Named("edf") = solution.term_edf,
-                          Named("spread") = Vector(solution.spread / variance),
-                          Named("variance") = variance, Named("df") = df, Named("parts") = parts,
-                          Named("exact") = solution.minimum < 1e-8 * problem.y.col(r).squaredNorm());
+    out[r] =
+        List::create(Named("residual") = residual, Named("edf") = solution.term_edf,
+                     Named("spread") = Vector(solution.spread / variance),
+                     Named("variance") = variance, Named("df") = df, Named("parts") = parts,
+                     Named("exact") = solution.minimum < 1e-8 * problem.y.col(r).squaredNorm());
   }
   return out;
 }
@@ -190,7 +195,8 @@ Rcpp::List cpp_search(const Rcpp::List& reduced, const Rcpp::List& space, const 
                       const Rcpp::List& task) {
   Problem problem = as_problem(reduced, state);
   basisreg::Objective objective(problem, static_cast<basisreg::Criterion>(count(task, "criterion")),
-                                as_charged(space, number(task, "charged") != 0 ? 1 : 0), number(task, "guarded") != 0);
+                                as_charged(space, number(task, "charged") != 0 ? 1 : 0),
+                                number(task, "guarded") != 0);
   basisreg::Search search(problem, objective, as_coordinates(space, reduced, problem.settings),
                           Rcpp::as<std::vector<bool>>(field(state, "open")),
                           static_cast<int>(number(task, "steps")));
@@ -211,7 +217,8 @@ Rcpp::List cpp_search(const Rcpp::List& reduced, const Rcpp::List& space, const 
   if (name == "settle") found = search.settle(point, number(task, "rival"), thorough);
   if (name == "profile") found = search.profile(point, count(task, "term") - 1, thorough);
   if (name == "value") found.score = objective.evaluate(point);
-  if (name == "score") found.score = objective.evaluate(point, basisreg::Mask(point.value.size(), true));
+  if (name == "score")
+    found.score = objective.evaluate(point, basisreg::Mask(point.value.size(), true));
 
   const bool described = number(task, "describe") != 0 && !found.unresolved &&
                          found.score.value < number(task, "rival");
@@ -219,17 +226,19 @@ Rcpp::List cpp_search(const Rcpp::List& reduced, const Rcpp::List& space, const 
       Named("value") = Vector(found.point.value.head(problem.settings)),
       Named("anchor") = found.point.anchor,
       Named("lambda") = Vector(found.point.value.tail(lambda.size()).array().exp()),
-      Named("score") = found.score.value, Named("amplitude") = found.score.amplitude, Named("gradient") = found.score.gradient,
-      Named("information") = found.score.information, Named("shared") = found.score.shared,
-      Named("converged") = found.converged, Named("unresolved") = found.unresolved,
-      Named("held_back") = found.held_back, Named("dual") = objective.is_dual(),
+      Named("score") = found.score.value, Named("amplitude") = found.score.amplitude,
+      Named("gradient") = found.score.gradient, Named("information") = found.score.information,
+      Named("shared") = found.score.shared, Named("converged") = found.converged,
+      Named("unresolved") = found.unresolved, Named("held_back") = found.held_back,
+      Named("dual") = objective.is_dual(),
       Named("evaluations") = static_cast<double>(objective.evaluations()),
       Named("fitted") = described ? describe_fit(problem, objective, found.point) : List());
 }
 
 // [[Rcpp::export(rng = false)]]
-Eigen::VectorXd cpp_box_step(const Rcpp::NumericVector& gradient, const Rcpp::NumericVector& hessian,
-                             const Rcpp::NumericVector& lower, const Rcpp::NumericVector& upper) {
+Eigen::VectorXd cpp_box_step(const Rcpp::NumericVector& gradient,
+                             const Rcpp::NumericVector& hessian, const Rcpp::NumericVector& lower,
+                             const Rcpp::NumericVector& upper) {
   bind::require(hessian.size() == gradient.size() * gradient.size());
   return basisreg::box_step(bind::vector(gradient), bind::matrix(hessian), bind::vector(lower),
                             bind::vector(upper));

@@ -69,9 +69,10 @@ SEXP cpp_solve_normal(const Rcpp::NumericVector& x, const Rcpp::NumericVector& p
                 bind::matrix(x).rows() == bind::matrix(y).rows());
   const auto out = basisreg::solve_normal(bind::matrix(x), bind::vector(penalty), bind::matrix(y));
   if (!out) return R_NilValue;
-  return List::create(Named("coefficients") = out->coefficients, Named("root") = out->root,
-                      Named("log_det") = out->log_det, Named("kept") = Rcpp::seq_len(penalty.size()),
-                      Named("unpenalised") = static_cast<int>((bind::vector(penalty).array() == 0).count()));
+  return List::create(
+      Named("coefficients") = out->coefficients, Named("root") = out->root,
+      Named("log_det") = out->log_det, Named("kept") = Rcpp::seq_len(penalty.size()),
+      Named("unpenalised") = static_cast<int>((bind::vector(penalty).array() == 0).count()));
 }
 
 // [[Rcpp::export(rng = false)]]
@@ -130,7 +131,8 @@ Rcpp::NumericVector cpp_best_reml(SEXP rest, SEXP profile, int response,
 // [[Rcpp::export(rng = false)]]
 Rcpp::List cpp_compress_levels(const Rcpp::NumericVector& local, const Rcpp::NumericVector& rest,
                                const Rcpp::IntegerVector& level, int levels) {
-  const basisreg::Compressed out = basisreg::compress_levels(level_rows(local, rest, level, levels));
+  const basisreg::Compressed out =
+      basisreg::compress_levels(level_rows(local, rest, level, levels));
   return List::create(Named("local") = out.local, Named("rest") = out.rest,
                       Named("level") = bind::from_one(out.level));
 }

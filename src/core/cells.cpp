@@ -97,8 +97,8 @@ class Places {
 
   void add_function(const double* coefficients, double* out) const {
     if (!mesh_.axes.empty()) {
-      (mesh_.axes.size() == 1 ? kernels().piecewise
-                              : kernels().piecewise_surface)(rows_, located(), coefficients, out);
+      (mesh_.axes.size() == 1 ? kernels().piecewise : kernels().piecewise_surface)(
+          rows_, located(), coefficients, out);
       return;
     }
     const Matrix functions = values();
@@ -153,7 +153,8 @@ Vector sum_rows(const Columns& data, Index size, double flops_per_row, const Add
 // table += factor * u v'
 void add_outer(double factor, const VectorIn& u, const VectorIn& v, double* table) {
   const auto axpy = kernels().axpy;
-  for (Index j = 0; j < v.size(); ++j) axpy(u.size(), factor * v[j], u.data(), table + j * u.size());
+  for (Index j = 0; j < v.size(); ++j)
+    axpy(u.size(), factor * v[j], u.data(), table + j * u.size());
 }
 
 // Calls add(tile, rows, count) for batches of a block's rows that lie in one tile.
@@ -184,18 +185,21 @@ void surface_moments(const Places& places, Index rows, Index panels, Weighted bl
     simd.moment_values(count, batch.along, along.data());
     double* to = sums + record * panel;
     const auto multiply = [&](Index size) {
-      simd.direct(size, size, count, 1, {scaled.data(), 1, kMoments}, {along.data(), kMoments, 1}, to, size);
+      simd.direct(size, size, count, 1, {scaled.data(), 1, kMoments}, {along.data(), kMoments, 1},
+                  to, size);
       to += size * size;
     };
     for (Index k = 0; k < count; ++k) scaled.col(k) = block.weights[own[k]] * across.col(k);
     multiply(kMoments);
     for (Index j = 0; j < block.count; ++j) {
       const double* column = block.columns + j * block.stride;
-      for (Index k = 0; k < count; ++k) scaled.col(k).head<kOrder>() = column[own[k]] * across.col(k).head<kOrder>();
+      for (Index k = 0; k < count; ++k)
+        scaled.col(k).head<kOrder>() = column[own[k]] * across.col(k).head<kOrder>();
       multiply(kOrder);
     }
   };
-  for_batches(rows, panels, [&](Index i) { return places.panel(i); }, add);
+  for_batches(
+      rows, panels, [&](Index i) { return places.panel(i); }, add);
 }
 
 // Returns a mesh's own sums, and writes those with the data.
@@ -251,12 +255,15 @@ void pair_sums(const Mesh& later, const Mesh& earlier, const Columns& data, Matr
       Matrix u(std::max(height, width), kBatch);
       Matrix v(std::min(height, width), kBatch);
       const auto tile_of = [&](Index i) { return a.panel(i) + down * b.panel(i); };
-      for_batches(rows, down * earlier.seen_panels(), tile_of, [&](Index tile, const int* own, Index count) {
-        (turned ? b : a).values(own, count, u.data());
-        (turned ? a : b).values(own, count, v.data());
-        for (Index k = 0; k < count; ++k) v.col(k) *= block.weights[own[k]];
-        kernels().direct(u.rows(), v.rows(), count, 1, {u.data(), 1, u.rows()}, {v.data(), v.rows(), 1}, sums + height * width * tile, u.rows());
-      });
+      for_batches(rows, down * earlier.seen_panels(), tile_of,
+                  [&](Index tile, const int* own, Index count) {
+                    (turned ? b : a).values(own, count, u.data());
+                    (turned ? a : b).values(own, count, v.data());
+                    for (Index k = 0; k < count; ++k) v.col(k) *= block.weights[own[k]];
+                    kernels().direct(u.rows(), v.rows(), count, 1, {u.data(), 1, u.rows()},
+                                     {v.data(), v.rows(), 1}, sums + height * width * tile,
+                                     u.rows());
+                  });
       return;
     }
     if (a.is_indicator() && b.is_indicator()) {
@@ -312,7 +319,8 @@ std::pair<Index, Index> cross_size(const std::vector<Mesh>& meshes, Index column
   return {rows, columns};
 }
 
-std::vector<Matrix> cell_sums(const std::vector<Mesh>& meshes, const Columns& data, MatrixOut cross) {
+std::vector<Matrix> cell_sums(const std::vector<Mesh>& meshes, const Columns& data,
+                              MatrixOut cross) {
   Indices rows{0};
   Indices columns{data.count()};
   std::vector<std::pair<std::size_t, std::size_t>> pairs;
@@ -329,7 +337,8 @@ std::vector<Matrix> cell_sums(const std::vector<Mesh>& meshes, const Columns& da
     if (s == t) {
       own[s] = own_sums(meshes[s], data, strip.leftCols(data.count()));
     } else {
-      pair_sums(meshes[s], meshes[t], data, strip.middleCols(columns[t], columns[t + 1] - columns[t]));
+      pair_sums(meshes[s], meshes[t], data,
+                strip.middleCols(columns[t], columns[t + 1] - columns[t]));
     }
   };
   // With many pairs the threads share those, and with few they share the rows of each.
@@ -379,7 +388,9 @@ Vector bin_residuals(const std::vector<Mesh>& meshes, const Columns& data,
     }
     *sums++ += residuals.squaredNorm();
     for (const Probe& probe : probes) {
-      const double* part = probe.curve < 0 ? nullptr : meshes.empty() ? block.columns + probe.curve * block.stride : &functions(0, probe.curve);
+      const double* part = probe.curve < 0  ? nullptr
+                           : meshes.empty() ? block.columns + probe.curve * block.stride
+                                            : &functions(0, probe.curve);
       probe.add(first, rows, block.weights, residuals.data(), part, sums);
       sums += probe.size();
     }

@@ -46,7 +46,8 @@ struct Mesh {
 // Returns each mesh's own sums, a column per panel: those of w T_k, or the Gram matrix of its
 // columns. `cross` gets a row per function of each mesh. Its columns are the data's, and then the
 // functions seen of each mesh but the last. Only the blocks of a mesh with earlier ones are filled.
-std::vector<Matrix> cell_sums(const std::vector<Mesh>& meshes, const Columns& data, MatrixOut cross);
+std::vector<Matrix> cell_sums(const std::vector<Mesh>& meshes, const Columns& data,
+                              MatrixOut cross);
 std::pair<Index, Index> cross_size(const std::vector<Mesh>& meshes, Index columns);
 
 // out = the piecewise polynomials whose Chebyshev coefficients are the columns of `coefficients`.

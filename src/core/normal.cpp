@@ -285,7 +285,8 @@ std::vector<ColumnSlope> Normal::slopes(const Arrow& inverse, const Vector& beta
             const Index column = sheet.starts[b] + k;
             const Index place = gram_.layout.place(panel.level, sheet.columns[column]);
             slope.trace += 2 * simd.dot(panel.size, &values(0, k), &sensitive[c][p](0, column));
-            slope.growth += 2 * simd.dot(panel.size, &values(0, k), &sheet.gram_values()(0, column));
+            slope.growth +=
+                2 * simd.dot(panel.size, &values(0, k), &sheet.gram_values()(0, column));
             simd.axpy(panel.size, beta[place], &values(0, k),
                       &slope.moved[panel.first - carrier.first]);
             slope.pulled[place] += simd.dot(panel.size, &values(0, k), &a[panel.first]);

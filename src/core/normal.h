@@ -23,10 +23,10 @@ struct Sheet {
 
 // What the derivative dC in one setting gives.
 struct ColumnSlope {
-  double trace = 0;  // The derivative of the log determinant.
+  double trace = 0;   // The derivative of the log determinant.
   double growth = 0;  // That of the term's size.
-  Vector moved;      // dC beta, at the nodes of its carrier.
-  Vector pulled;     // dC' a, for all coefficients.
+  Vector moved;       // dC beta, at the nodes of its carrier.
+  Vector pulled;      // dC' a, for all coefficients.
 };
 
 class Normal {

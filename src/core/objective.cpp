@@ -33,8 +33,12 @@ double profiled(double df, double squares) { return df > 0 ? df / 2 * std::log(s
 
 double narrowness_charge(double cover) { return kChargeRate * std::pow(1 + cover * cover, 0.25); }
 
-Objective::Objective(Problem& problem, Criterion criterion, std::vector<Charged> settings, bool guarded)
-    : problem_(problem), criterion_(criterion), settings_(std::move(settings)), guarded_(guarded),
+Objective::Objective(Problem& problem, Criterion criterion, std::vector<Charged> settings,
+                     bool guarded)
+    : problem_(problem),
+      criterion_(criterion),
+      settings_(std::move(settings)),
+      guarded_(guarded),
       solver_(primal_solver(problem)) {}
 
 Vector Objective::lambda(const Point& point, Index response) const {
@@ -157,7 +161,8 @@ void Objective::add_amplitudes(const Solution& solution, const Likelihood& fit,
   const auto place = [&](Index j) { return j < shapes ? j : j + response * problem_.terms; };
   for (Index first = 0; first < shapes; ++first) {
     const Index t = settings_[first].term;
-    const bool repeated = first > 0 && settings_[first - 1].stepped && settings_[first - 1].term == t;
+    const bool repeated =
+        first > 0 && settings_[first - 1].stepped && settings_[first - 1].term == t;
     if (!settings_[first].stepped || repeated || fit.df <= 0) continue;
     const double ratio = sizes[t] / lambda[t] * fit.squares / fit.df / total;
     to.amplitude += std::log1p(ratio);
@@ -166,7 +171,8 @@ void Objective::add_amplitudes(const Solution& solution, const Likelihood& fit,
     const double share = ratio / (1 + ratio);
     for (Index j = 0; j < solution.gains.size(); ++j) {
       const bool own = j < shapes && settings_[j].term == t;
-      to.gradient[place(j)] += share * ((own ? solution.growth[j] / sizes[t] : 0) - solution.gains[j] / fit.squares);
+      to.gradient[place(j)] +=
+          share * ((own ? solution.growth[j] / sizes[t] : 0) - solution.gains[j] / fit.squares);
     }
     to.gradient[place(shapes + t)] -= share;
     to.information(place(shapes + t), place(shapes + t)) += share * (1 - share);

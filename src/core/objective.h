@@ -25,17 +25,17 @@ using Mask = std::vector<bool>;
 
 struct Score {
   double value = std::numeric_limits<double>::infinity();  // Infinite where there is no fit.
-  double amplitude = 0;  // The part of that which is a charge for large priors.
-  Index too_large = -1;                                    // The term past its limit of size.
-  double residual_df = 0;                                  // The least over the responses.
-  bool shared = false;                                     // Do tied rows share their noise?
-  Vector term_edf;                                         // The greatest over the responses.
-  Vector gradient;                                         // Empty until it is asked for.
-  Matrix information;                                      // It stands in for the Hessian.
+  double amplitude = 0;    // The part of that which is a charge for large priors.
+  Index too_large = -1;    // The term past its limit of size.
+  double residual_df = 0;  // The least over the responses.
+  bool shared = false;     // Do tied rows share their noise?
+  Vector term_edf;         // The greatest over the responses.
+  Vector gradient;         // Empty until it is asked for.
+  Matrix information;      // It stands in for the Hessian.
 };
 
-// The charge for a width at which the bulk of an input spans `cover` widths. The best of many narrow
-// widths fits chance, so a narrower one must gain this much more likelihood.
+// The charge for a width at which the bulk of an input spans `cover` widths. The best of many
+// narrow widths fits chance, so a narrower one must gain this much more likelihood.
 double narrowness_charge(double cover);
 
 // A setting, as the charges see it.

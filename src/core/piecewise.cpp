@@ -107,8 +107,9 @@ class MeshMap {
       const Index level = p / mesh_.cells();
       const Index a = p % across;
       if (axes_.size() == 1) {
-        add_product(1, axes_[0].map(a), view(sums.middleRows(p * record, record)),
-                    out.middleRows((level * axes_[0].size() + axes_[0].target(a)) * record, record));
+        add_product(
+            1, axes_[0].map(a), view(sums.middleRows(p * record, record)),
+            out.middleRows((level * axes_[0].size() + axes_[0].target(a)) * record, record));
         continue;
       }
       const Index b = p % mesh_.cells() / across;
@@ -203,7 +204,9 @@ void cross_at_nodes(const MatrixIn& cross, const std::vector<Joining>& meshes, M
   std::vector<MeshMap> maps;
   maps.reserve(meshes.size());
   Index data = cross.cols();
-  const auto seen = [&](std::size_t t) { return meshes[t].mesh.order() * meshes[t].mesh.seen_panels(); };
+  const auto seen = [&](std::size_t t) {
+    return meshes[t].mesh.order() * meshes[t].mesh.seen_panels();
+  };
   for (std::size_t s = 0; s < meshes.size(); ++s) {
     maps.emplace_back(meshes[s], kOrder);
     if (s > 0) data -= seen(s - 1);
@@ -234,7 +237,8 @@ Matrix panel_gram(const VectorIn& own, Index inputs) {
     return Eigen::Map<const Matrix>(own.data(), order, order);
   }
   const View pairs = view(lagrange_pairs());
-  const Matrix half = product(pairs.t(), {own.data(), kMoments, own.size() / kMoments, 1, kMoments});
+  const Matrix half =
+      product(pairs.t(), {own.data(), kMoments, own.size() / kMoments, 1, kMoments});
   if (inputs == 1) return Eigen::Map<const Matrix>(half.data(), kOrder, kOrder);
   const Matrix both = product(view(half), pairs);
   Matrix out(kOrder * kOrder, kOrder * kOrder);

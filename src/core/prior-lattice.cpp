@@ -77,7 +77,11 @@ void renumber(const Indices& numbers, Piece& piece, std::vector<Indices>& centre
 class Lattice final : public Prior {
  public:
   Lattice(const Runs& runs, const MatrixIn& x, Vector span, Index most)
-      : runs_(runs), x_(runs.sorted(x)), by_run_(x_), all_(x_), span_(std::move(span)),
+      : runs_(runs),
+        x_(runs.sorted(x)),
+        by_run_(x_),
+        all_(x_),
+        span_(std::move(span)),
         most_(most) {
     for (Index j = 0; j < x_.cols(); ++j) {
       double* values = by_run_.col(j).data();
@@ -101,7 +105,8 @@ class Lattice final : public Prior {
       kept.push_back(centres_near(all_.col(j).data(), x_.rows(), grids_[j], reach));
     }
     const auto across = static_cast<Index>(kept[0].size());
-    Vector mass = Vector::Zero(kept.size() == 1 ? across : across * static_cast<Index>(kept[1].size()));
+    Vector mass =
+        Vector::Zero(kept.size() == 1 ? across : across * static_cast<Index>(kept[1].size()));
     out.pieces.resize(runs_.count());
     centres_.resize(runs_.count());
     for (Index run = 0; run < runs_.count(); ++run) {
@@ -119,11 +124,13 @@ class Lattice final : public Prior {
       }
     }
     // The rim of a plane has many functions that barely meet the data.
-    const double least = x_.cols() == 1 ? 0 : kFaintColumn * request.resolution * static_cast<double>(x_.rows());
+    const double least =
+        x_.cols() == 1 ? 0 : kFaintColumn * request.resolution * static_cast<double>(x_.rows());
     Indices numbers(mass.size());
     out.size = 0;
     for (Index id = 0; id < mass.size(); ++id) numbers[id] = mass[id] > least ? out.size++ : -1;
-    for (Index run = 0; run < runs_.count(); ++run) renumber(numbers, out.pieces[run], centres_[run]);
+    for (Index run = 0; run < runs_.count(); ++run)
+      renumber(numbers, out.pieces[run], centres_[run]);
     return Built::kDone;
   }
 

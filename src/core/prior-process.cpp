@@ -90,24 +90,25 @@ class Process final : public Prior {
     const Index n = x_.rows();
     Matrix traces(n, x_.cols());
     CovarianceSlopes out{{}, Matrix(n, x_.cols())};
-    parallel_for(count_blocks(n, kColumns), 100.0 * static_cast<double>(kColumns * n), [&](Index b) {
-      const Index first = b * kColumns;
-      Matrix slopes(n, std::min(kColumns, n - first));
-      evaluate_slope(points_, points_.middleRows(first, slopes.cols()), shape_, slopes);
-      for (Index j = first; j < first + slopes.cols(); ++j) {
-        auto slope = slopes.col(j - first);
-        for (std::size_t i = 0; i < copy.size(); ++i) {
-          if (copy[i] != copy[j]) slope[static_cast<Index>(i)] = 0;
-        }
-        const Vector by_p = slope.cwiseProduct(p.col(j));
-        const Vector by_a = slope.cwiseProduct(a);
-        for (Index k = 0; k < x_.cols(); ++k) {
-          const double* along = points_.col(k).data();
-          traces(j, k) = kernels().weighted_squares(n, along[j], along, by_p.data());
-          out.directions(j, k) = kernels().weighted_squares(n, along[j], along, by_a.data());
-        }
-      }
-    });
+    parallel_for(
+        count_blocks(n, kColumns), 100.0 * static_cast<double>(kColumns * n), [&](Index b) {
+          const Index first = b * kColumns;
+          Matrix slopes(n, std::min(kColumns, n - first));
+          evaluate_slope(points_, points_.middleRows(first, slopes.cols()), shape_, slopes);
+          for (Index j = first; j < first + slopes.cols(); ++j) {
+            auto slope = slopes.col(j - first);
+            for (std::size_t i = 0; i < copy.size(); ++i) {
+              if (copy[i] != copy[j]) slope[static_cast<Index>(i)] = 0;
+            }
+            const Vector by_p = slope.cwiseProduct(p.col(j));
+            const Vector by_a = slope.cwiseProduct(a);
+            for (Index k = 0; k < x_.cols(); ++k) {
+              const double* along = points_.col(k).data();
+              traces(j, k) = kernels().weighted_squares(n, along[j], along, by_p.data());
+              out.directions(j, k) = kernels().weighted_squares(n, along[j], along, by_a.data());
+            }
+          }
+        });
     out.traces = traces.colwise().sum();
     return out;
   }

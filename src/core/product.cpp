@@ -89,12 +89,13 @@ constexpr Index kDirectRows = 4;  // The widest register.
 // False if the product is not of a shape that gains.
 bool add_direct(double alpha, View a, View b, MatrixOut c) {
   const bool small = a.rows * a.cols <= kDirectSize && b.cols <= 4 * kBlock;
-  if (a.rows < kDirectRows || !(small || (b.cols <= kDirectColumns && a.cols <= 2 * kDirectColumns))) {
+  if (a.rows < kDirectRows ||
+      !(small || (b.cols <= kDirectColumns && a.cols <= 2 * kDirectColumns))) {
     return false;
   }
   const auto multiply = [&](Strided left) {
-    kernels().direct(a.rows, b.cols, a.cols, alpha, left, {b.data, b.row_step, b.col_step}, c.data(),
-                     c.outerStride());
+    kernels().direct(a.rows, b.cols, a.cols, alpha, left, {b.data, b.row_step, b.col_step},
+                     c.data(), c.outerStride());
   };
   if (a.row_step == 1) {
     multiply({a.data, 1, a.col_step});

@@ -87,14 +87,17 @@ std::optional<NormalSolution> solve_normal(const MatrixIn& x, const VectorIn& pe
   if (!cholesky(lower)) return {};
   NormalSolution out{Matrix::Zero(x.cols(), y.cols()), invert_upper(view(lower).t()),
                      2 * lower.diagonal().array().log().sum()};
-  if (!((squares * out.root.rowwise().squaredNorm().array()).maxCoeff() < kMostInflation)) return {};
+  if (!((squares * out.root.rowwise().squaredNorm().array()).maxCoeff() < kMostInflation))
+    return {};
   out.log_det -= (penalty.array() > 0).select(penalty.array(), 1).log().sum();
   // The second round corrects the first from its residuals.
   for (int round = 0; round < 2; ++round) {
     Matrix residual = y;
     add_product(-1, view(x), view(out.coefficients), residual);
-    const Matrix slope = product(view(x).t(), view(residual)) - penalty.asDiagonal() * out.coefficients;
-    add_product(1, view(out.root), view(product(view(out.root).t(), view(slope))), out.coefficients);
+    const Matrix slope =
+        product(view(x).t(), view(residual)) - penalty.asDiagonal() * out.coefficients;
+    add_product(1, view(out.root), view(product(view(out.root).t(), view(slope))),
+                out.coefficients);
   }
   return out;
 }

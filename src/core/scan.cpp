@@ -150,7 +150,8 @@ Best best_lambda(Equations equations, double lambda, double total, Scorer score_
     const Best next = at(best.lambda * ratio);
     if (next.score >= best.score) {
       const double bend = next.score + behind.score - 2 * best.score;
-      if (bend > 0 && bend < 1e100) best.score -= std::pow(next.score - behind.score, 2) / (8 * bend);
+      if (bend > 0 && bend < 1e100)
+        best.score -= std::pow(next.score - behind.score, 2) / (8 * bend);
       break;
     }
     behind = std::exchange(best, next);
@@ -168,10 +169,9 @@ Proposal scan_widths(const Probe& probe, const VectorIn& sums, Fitted fitted, do
   if (bins.x.size() < 3 || fitted.cover * kCoverRatio > kMostScannedCover) return out;
   const double present = std::max(fitted.cover, 1.0);
   const double start = kRootPi * bins.total / std::max(fitted.spread, 1.0);
-  const Best reference =
-      best_lambda(Equations(bins, present), start, bins.total, [&](const Penalised& fit) {
-        return (fit.log_det + fit.squares / fitted.variance) / 2;
-      });
+  const Best reference = best_lambda(
+      Equations(bins, present), start, bins.total,
+      [&](const Penalised& fit) { return (fit.log_det + fit.squares / fitted.variance) / 2; });
   // The noise is estimated anew, from what the reference leaves on all rows.
   const auto score_of = [&](const Penalised& fit) {
     const double change = (fit.squares - reference.fit.squares) / (fitted.variance * fitted.df);
@@ -181,7 +181,8 @@ Proposal scan_widths(const Probe& probe, const VectorIn& sums, Fitted fitted, do
   most_cover = std::min({most_cover, kMostScannedCover, static_cast<double>(bins.x.size()) * 2});
   double lambda = start;
   int losses = 0;
-  for (double cover = kCoverRatio * std::max(present, kLeastCover); cover <= most_cover && losses < 2;) {
+  for (double cover = kCoverRatio * std::max(present, kLeastCover);
+       cover <= most_cover && losses < 2;) {
     const Best best = best_lambda(Equations(bins, cover), lambda, bins.total, score_of);
     const double gain = base - best.score -
                         kChargeShare * (narrowness_charge(cover) - narrowness_charge(fitted.cover));

@@ -1,5 +1,6 @@
-// The coarse scan of one curve's width, on its partial residuals in bins, with the rest of the model
-// held. Real inputs are uneven, and their scores have minima that a periodogram does not show.
+// The coarse scan of one curve's width, on its partial residuals in bins, with the rest of the
+// model held. Real inputs are uneven, and their scores have minima that a periodogram does not
+// show.
 #ifndef BASISREG_CORE_SCAN_H
 #define BASISREG_CORE_SCAN_H
 

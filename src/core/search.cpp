@@ -15,7 +15,7 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 // Gains in log likelihood that are not worth a step. Widths need little precision. Lambdas get
 // more, so that a fit at given widths is reproducible.
-constexpr double kShapeTolerance = 0.04;  // For each term.
+constexpr double kShapeTolerance = 0.04;    // For each term.
 constexpr double kSmoothTolerance = 0.002;  // The same, where no width will be rounded.
 constexpr double kLambdaTolerance = 1e-8;
 constexpr double kScanTolerance = 0.01;
@@ -79,8 +79,8 @@ class TrustRegion {
   const Vector& radius() const { return radius_; }
   void widen() { radius_ = (2 * radius_).cwiseMin(stride_); }
 
-  // Shortens the steps of the terms that overshot, as the gradient at its end shows, or else of all.
-  // False once they are too short to matter.
+  // Shortens the steps of the terms that overshot, as the gradient at its end shows, or else of
+  // all. False once they are too short to matter.
   bool narrow(const Vector& step, const Vector& gradient, Index terms) {
     constexpr double kShrink = 0.35;
     Vector overshoot = Vector::Zero(terms);
@@ -137,7 +137,9 @@ double next_width(double log_width, double span, int direction) {
 
 Search::Search(Problem& problem, Objective& objective, std::vector<Coordinate> settings,
                const std::vector<bool>& open_lambda, int most_steps)
-    : problem_(problem), objective_(objective), coordinates_(std::move(settings)),
+    : problem_(problem),
+      objective_(objective),
+      coordinates_(std::move(settings)),
       most_steps_(most_steps) {
   for (Index r = 0; r < problem.y.cols(); ++r) {
     for (Index t = 0; t < problem.terms; ++t) coordinates_.push_back({t, open_lambda[t]});
@@ -148,7 +150,8 @@ Point Search::start(Point point, const Vector& variance, const Vector& floor) {
   Point probe = point;
   for (Index i = problem_.settings; i < point.value.size(); ++i) {
     const double wanted = variance[coordinates_[i].term];
-    if (wanted > 0 || !std::isfinite(point.value[i])) probe.value[i] = wanted > 0 ? -std::log(wanted) : 0;
+    if (wanted > 0 || !std::isfinite(point.value[i]))
+      probe.value[i] = wanted > 0 ? -std::log(wanted) : 0;
   }
   sizes_ = objective_.prepare(probe) ? objective_.solver().sizes() : Vector::Ones(problem_.terms);
   sizes_ = (sizes_.array() > 0).select(sizes_, 1);
@@ -192,7 +195,8 @@ Outcome Search::newton(Point point, const Mask& free, double tolerance, double r
   // Where rounding leaves no fit, larger lambdas do.
   for (int tries = 0; !std::isfinite(out.score.value) && out.score.too_large < 0; ++tries) {
     if (tries == most_steps_) return out;
-    for (Index i = problem_.settings; i < size; ++i) out.point.value[i] += free[i] ? kLambdaStride : 0;
+    for (Index i = problem_.settings; i < size; ++i)
+      out.point.value[i] += free[i] ? kLambdaStride : 0;
     out.score = objective_.evaluate(out.point, free);
   }
   if (!std::isfinite(out.score.value)) return out;
@@ -214,11 +218,13 @@ Outcome Search::newton(Point point, const Mask& free, double tolerance, double r
     hessian.leftCols(problem_.settings) *= softness;
     // The information misses how the score levels off as a term vanishes.
     if (tolerance > kLambdaTolerance) {
-      hessian.diagonal().tail(size - problem_.settings) += gradient.tail(size - problem_.settings).cwiseAbs() / kLambdaStride;
+      hessian.diagonal().tail(size - problem_.settings) +=
+          gradient.tail(size - problem_.settings).cwiseAbs() / kLambdaStride;
     }
     for (const Secant& secant : secants) apply_secant(secant, hessian);
-    const Vector step = box_step(gradient, hessian, (lower - x).cwiseMax(-region.radius()).cwiseMin(0),
-                                 (upper - x).cwiseMin(region.radius()).cwiseMax(0));
+    const Vector step =
+        box_step(gradient, hessian, (lower - x).cwiseMax(-region.radius()).cwiseMin(0),
+                 (upper - x).cwiseMin(region.radius()).cwiseMax(0));
     const double gain = -step.dot(gradient + product(view(hessian), view(step)) / 2);
     out.held_back.setZero();
     for (Index j = 0; j < problem_.settings; ++j) {
@@ -228,7 +234,8 @@ Outcome Search::newton(Point point, const Mask& free, double tolerance, double r
     }
     const bool hopeless = steps > 1 && out.score.value - kProspect * gain > rival;
     const bool steep = stiff && (step.head(problem_.settings).array() != 0 &&
-                                 gradient.head(problem_.settings).array().abs() > kSteepSlope).any();
+                                 gradient.head(problem_.settings).array().abs() > kSteepSlope)
+                                    .any();
     if (out.unresolved || hopeless || !(gain > tolerance || steep)) return out;
     if (steps == most_steps_) {
       out.converged = gain < 1;
@@ -254,7 +261,8 @@ Outcome Search::newton(Point point, const Mask& free, double tolerance, double r
       for (Index i = 0; i < size; ++i) secants.back().change[i] *= free[i] ? 1 : 0;
       if (objective_.has_quick_gradient() && secants.size() > kSecants) secants.pop_front();
       if (out.score.value - score.value > gain / 2) region.widen();
-      stiff = out.score.value - score.value > kStiffGain * gain && step.head(problem_.settings).lpNorm<Eigen::Infinity>() < kAnchorBelow;
+      stiff = out.score.value - score.value > kStiffGain * gain &&
+              step.head(problem_.settings).lpNorm<Eigen::Infinity>() < kAnchorBelow;
       softness = stiff ? softness / kSoftening : std::min(1.0, softness * std::sqrt(kSoftening));
       if (stiff) secants.clear();
       out.point = std::move(next);
@@ -328,7 +336,8 @@ void Search::scan_width(Index j, int direction, bool thorough, Outcome& best) {
       best.unresolved = idle == 0;
       return;
     }
-    const Outcome tried = profile(point, width.term, thorough && point.value[j] > std::log(width.span / kPolynomialCover));
+    const Outcome tried = profile(
+        point, width.term, thorough && point.value[j] > std::log(width.span / kPolynomialCover));
     if (!std::isfinite(tried.score.value)) return;
     point = tried.point;
     const double excess = tried.score.value - best.score.value;
@@ -364,7 +373,8 @@ Outcome Search::settle(Point point, double relaxed, bool thorough) {
   }
   const Mask lambdas = lambdas_of(-1);
   if (thorough) scan_lambdas(point, lambdas);
-  const double tolerance = stepped.size() > 1 ? kScanTolerance * static_cast<double>(problem_.terms) : kLambdaTolerance;
+  const double tolerance =
+      stepped.size() > 1 ? kScanTolerance * static_cast<double>(problem_.terms) : kLambdaTolerance;
   Outcome best = newton(point, lambdas, tolerance, kInfinity);
   if (!std::isfinite(best.score.value)) return best;
 

@@ -65,7 +65,8 @@ BASISREG_INLINE void direct_tile(Size depth, double alpha, Strided a, Strided b,
   BASISREG_UNROLL
   for (Size j = 0; j < kColumns; ++j, c += stride) {
     BASISREG_UNROLL
-    for (Size i = 0; i < kPacks; ++i) store(c + i * kLanes, load(c + i * kLanes) + scale * sums[j][i]);
+    for (Size i = 0; i < kPacks; ++i)
+      store(c + i * kLanes, load(c + i * kLanes) + scale * sums[j][i]);
   }
 }
 
@@ -328,7 +329,7 @@ BASISREG_TARGET void locate(Size n, const double* x, double origin, double scale
 }
 
 constexpr Kernels make_kernels(const char* name) {
-  return {name, 2 * kLanes, tile, direct, dot, axpy, add_squares, weighted_squares, exp_all, line_moments,
-          moment_values, pair_moments, piecewise, piecewise_surface, line_values, surface_values,
-          locate};
+  return {name,        2 * kLanes,        tile,        direct,         dot,           axpy,
+          add_squares, weighted_squares,  exp_all,     line_moments,   moment_values, pair_moments,
+          piecewise,   piecewise_surface, line_values, surface_values, locate};
 }

@@ -33,9 +33,8 @@ class Dual final : public Solver {
         const Built built = block.prior->build(held.request, held.basis);
         held.current = built == Built::kDone;
         if (!held.current) return {built, block.term};
-        held.columns = whole_columns(b, [&](Index run) -> const Matrix& {
-          return held.basis.pieces[run].values;
-        });
+        held.columns = whole_columns(
+            b, [&](Index run) -> const Matrix& { return held.basis.pieces[run].values; });
       }
       held.current = true;
     }
@@ -44,7 +43,8 @@ class Dual final : public Solver {
   }
 
   Vector sizes() const override {
-    return by_term([](const Held& held) { return held.covariance.trace() + held.columns.squaredNorm(); });
+    return by_term(
+        [](const Held& held) { return held.covariance.trace() + held.columns.squaredNorm(); });
   }
 
   Vector counts() const override {
@@ -60,7 +60,8 @@ class Dual final : public Solver {
     for_terms([&](std::size_t b, Index term) {
       const Held& held = held_[b];
       if (held.covariance.size() > 0) lower += held.covariance / lambda[term];
-      add_product(1 / lambda[term], view(held.columns), view(held.columns).t(), lower, kLowerResult);
+      add_product(1 / lambda[term], view(held.columns), view(held.columns).t(), lower,
+                  kLowerResult);
     });
     if (!cholesky(lower)) return false;
     // Q = root root' - removed removed'.
@@ -87,7 +88,8 @@ class Dual final : public Solver {
       add_product(-1, view(removed), view(removed).t(), q);
     }
     if (wanted.folds) out.held_out = leave_folds_out(q, a);
-    if (wanted.lambda_slopes || wanted.fitted) find_slopes(lambda, q, a, wanted.setting_slopes, out);
+    if (wanted.lambda_slopes || wanted.fitted)
+      find_slopes(lambda, q, a, wanted.setting_slopes, out);
     if (wanted.fitted) out.residual = a;
     return true;
   }
@@ -116,7 +118,8 @@ class Dual final : public Solver {
   }
 
   void weigh(Matrix& square) const {
-    if (rows_.scale.size() > 0) square = rows_.scale.asDiagonal() * square * rows_.scale.asDiagonal();
+    if (rows_.scale.size() > 0)
+      square = rows_.scale.asDiagonal() * square * rows_.scale.asDiagonal();
   }
 
   // Each row's level of a block's `by`; empty if it has none.
@@ -179,7 +182,8 @@ class Dual final : public Solver {
     for (Index fold = 0; fold < problem_.folds; ++fold) {
       Indices held;
       for (const Panel& panel : rows_.panels) {
-        for (Index i = 0; panel.fold == fold && i < panel.size; ++i) held.push_back(panel.first + i);
+        for (Index i = 0; panel.fold == fold && i < panel.size; ++i)
+          held.push_back(panel.first + i);
       }
       Matrix own = select_columns(select_columns(q, held).transpose(), held);
       Matrix errors = select_columns(a.transpose(), held);
@@ -213,7 +217,8 @@ class Dual final : public Solver {
       const Block& block = rows_.blocks[b];
       for (Index j = 0; settings && j < block.settings; ++j) {
         const std::vector<Matrix> pieces = block.prior->differentiate(j, held.basis);
-        const Matrix slope = whole_columns(b, [&](Index run) -> const Matrix& { return pieces[run]; });
+        const Matrix slope =
+            whole_columns(b, [&](Index run) -> const Matrix& { return pieces[run]; });
         auto direction = directions.col(block.first_setting + j);
         out.traces[block.first_setting + j] = 2 * scale * image.cwiseProduct(slope).sum();
         out.growth[block.first_setting + j] = 2 * held.columns.cwiseProduct(slope).sum();
@@ -238,7 +243,8 @@ class Dual final : public Solver {
     } else {
       Matrix weighted = q;
       weigh(weighted);
-      slopes = block.prior->covariance_slopes(weighted, a.cwiseProduct(rows_.scale), copy_of_rows(b));
+      slopes =
+          block.prior->covariance_slopes(weighted, a.cwiseProduct(rows_.scale), copy_of_rows(b));
       slopes.directions = rows_.scale.asDiagonal() * slopes.directions;
     }
     traces.segment(block.first_setting, block.settings) = scale * slopes.traces;

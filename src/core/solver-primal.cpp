@@ -115,7 +115,8 @@ class Primal final : public Solver {
   // A row that the unpenalised columns fit exactly says nothing about any setting.
   void find_judged() {
     constexpr double kVanishing = 1e60;
-    factor_.factor(normal_.gram(), by_place(Vector::Constant(problem_.terms, kVanishing)), dropped_);
+    factor_.factor(normal_.gram(), by_place(Vector::Constant(problem_.terms, kVanishing)),
+                   dropped_);
     factor_.invert(inverse_);
     const Vector hat = leverages();
     for (Index i = 0; i < hat.size(); ++i) judged_.push_back(1 - hat[i] >= kLeverageRoom);
@@ -172,7 +173,8 @@ class Primal final : public Solver {
     out.curvature = Matrix::Zero(all, all);
     Matrix pulls = Matrix::Zero(beta.size(), all);
     for (Index place = 0; place < beta.size(); ++place) {
-      if (owners_[place] >= 0) pulls(place, shapes + owners_[place]) = -penalty[place] * beta[place];
+      if (owners_[place] >= 0)
+        pulls(place, shapes + owners_[place]) = -penalty[place] * beta[place];
     }
     Matrix images = Matrix::Zero(beta.size(), all);
     if (settings && shapes > 0) add_setting_slopes(beta, a, pulls, images, out);
@@ -230,7 +232,8 @@ class Primal final : public Solver {
           };
           const Vector values = fitted(sheet.values);
           out.spread[blocks[b].term] += values.dot(Vector(fitted(sheet.gram_values())));
-          if (c == 0) out.curves.col(blocks[b].term).segment(sheet.panel->first, values.size()) = values;
+          if (c == 0)
+            out.curves.col(blocks[b].term).segment(sheet.panel->first, values.size()) = values;
         }
       }
     }
@@ -250,6 +253,8 @@ class Primal final : public Solver {
 
 }  // namespace
 
-std::unique_ptr<Solver> primal_solver(Problem& problem) { return std::make_unique<Primal>(problem); }
+std::unique_ptr<Solver> primal_solver(Problem& problem) {
+  return std::make_unique<Primal>(problem);
+}
 
 }  // namespace basisreg

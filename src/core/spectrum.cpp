@@ -74,7 +74,8 @@ std::vector<Band> periodogram(const Probe& probe, const VectorIn& sums, double s
       const double cycles = std::pow(static_cast<double>(i) * a, 2) + std::pow(along * b, 2);
       if (cycles > highest * highest) break;
       if (cycles >= edge) {
-        const double place = std::floor(std::max(0.0, kBandsPerDoubling / 2 * std::log2(4 * cycles)));
+        const double place =
+            std::floor(std::max(0.0, kBandsPerDoubling / 2 * std::log2(4 * cycles)));
         band = static_cast<std::size_t>(place);
         edge = std::exp2((place + 1) * 2 / kBandsPerDoubling) / 4;
         if (band >= bands.size()) bands.resize(band + 1);
@@ -88,8 +89,9 @@ std::vector<Band> periodogram(const Probe& probe, const VectorIn& sums, double s
       out.frequency = std::sqrt(cycles);
     }
   }
-  bands.erase(std::remove_if(bands.begin(), bands.end(), [](const Band& x) { return x.count == 0; }),
-              bands.end());
+  bands.erase(
+      std::remove_if(bands.begin(), bands.end(), [](const Band& x) { return x.count == 0; }),
+      bands.end());
   for (Band& each : bands) each.frequency /= each.count;
   return bands;
 }
@@ -98,7 +100,8 @@ std::vector<Band> periodogram(const Probe& probe, const VectorIn& sums, double s
 void restore(const Fitted& fitted, std::vector<Band>& bands) {
   double total = 0;
   const auto weight = [&](const Band& band) {
-    return band.count * std::exp(-(band.frequency - bands[0].frequency) / std::pow(fitted.cover, 2));
+    return band.count *
+           std::exp(-(band.frequency - bands[0].frequency) / std::pow(fitted.cover, 2));
   };
   for (const Band& band : bands) total += weight(band);
   double left = fitted.edf / 2;
@@ -158,7 +161,8 @@ void Probe::add(Index first, Index count, const double* weights, const double* r
   const auto binner = [first](const Ruler& ruler) {
     return [x = ruler.x + first, origin = ruler.origin, mask = ruler.bins - 1,
             scale = static_cast<double>(ruler.bins) / ruler.period](Index i) {
-      return static_cast<std::int64_t>(std::min((x[i] - origin) * scale + kBinOffset, kFarthest)) & mask;
+      return static_cast<std::int64_t>(std::min((x[i] - origin) * scale + kBinOffset, kFarthest)) &
+             mask;
     };
   };
   const auto across = binner(rulers[0]);

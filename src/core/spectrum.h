@@ -39,10 +39,10 @@ struct Probe {
 // What a term has fitted so far, in units of the noise variance.
 struct Fitted {
   double edf;
-  double spread;  // The weighted sum of squares of its values.
-  double cover;   // How many widths the bulk of the input spans.
+  double spread;    // The weighted sum of squares of its values.
+  double cover;     // How many widths the bulk of the input spans.
   double variance;  // Of the noise, in the units of the residuals,
-  double df;  // and the degrees of freedom of that estimate.
+  double df;        // and the degrees of freedom of that estimate.
 };
 
 struct Proposal {

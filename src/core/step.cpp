@@ -43,7 +43,8 @@ void apply_secant(const Secant& secant, Matrix& hessian) {
   const double before = secant.step.dot(image);
   if (!(before > 0)) return;
   const double seen = secant.step.dot(secant.change);
-  const double blend = seen < kLeastShare * before ? (1 - kLeastShare) * before / (before - seen) : 1;
+  const double blend =
+      seen < kLeastShare * before ? (1 - kLeastShare) * before / (before - seen) : 1;
   const Vector change = blend * secant.change + (1 - blend) * image;
   add_product(1 / secant.step.dot(change), view(change), view(change).t(), hessian);
   add_product(-1 / before, view(image), view(image).t(), hessian);
