@@ -53,15 +53,7 @@ exact_counts <- function(term) ceiling(input_spans(term) / cell_sizes(term) - 1e
 #' @param support (double matrix) Its support.
 #' @param count (number) How many would fill its range.
 #' @noRd
-make_axis <- function(support, count) {
-  origin <- support[[1]]
-  scale <- count / (support[[length(support)]] - origin)
-  first <- pmin.int(floor((support[, 1] - origin) * scale), count - 1)
-  last <- pmin.int(floor((support[, 2] - origin) * scale), count - 1)
-  if (sum(last - first) <= limits$cells) {
-    list(origin = origin, scale = scale, cells = lattice_cover(first, last))
-  }
-}
+make_axis <- function(support, count) cpp_axis(support, count, limits$cells)
 
 #' The mesh of a term
 #' @param term (list) A learned term.

@@ -14,7 +14,7 @@
 make_plan <- function(terms, counts, source) {
   whole <- lengths(counts) == 0
   terms[whole] <- lapply(terms[whole], richest_candidate)
-  meshes <- Map(make_mesh, terms[!whole], counts[!whole])
+  meshes <- lapply(which(!whole), function(t) make_mesh(terms[[t]], counts[[t]]))
   local <- NROW(source$block$index) + sum(vapply(terms[whole], function(t) t$local * t$size, 0))
   if (length(meshes) > 0 && local > 0) {
     columns <- list(term = 0, columns = local, levels = source$block$levels, local = TRUE)
@@ -25,7 +25,7 @@ make_plan <- function(terms, counts, source) {
   plan$compressed <- length(meshes) == 0 && local > 0
   # The last mesh has no columns in the sums, so it should be the largest.
   rank <- vapply(meshes, function(mesh) mesh$local - 1 / (1 + mesh_nodes(mesh)), 0)
-  plan$meshes <- if (is.unsorted(rank)) meshes[order(rank)] else meshes
+  plan$meshes <- if (is.unsorted(rank)) meshes[order(rank, method = "radix")] else meshes
   plan
 }
 
@@ -44,22 +44,28 @@ richest_candidate <- function(term) {
   term
 }
 
-#' The numbers in the sums of some meshes: the largest table that one loop fills, and all of them
+#' The shapes of some meshes, a column each
 #' @param meshes (list) From a plan.
+#' @noRd
+mesh_shapes <- function(meshes) {
+  vapply(meshes, function(mesh) {
+    c(mesh$term, length(mesh$axes), mesh_nodes(mesh), mesh$levels, mesh$local)
+  }, c(term = 0, inputs = 0, nodes = 0, levels = 0, local = 0))
+}
+
+#' The numbers in the sums of some meshes: the largest table that one loop fills, and all of them
+#' @param shapes (double matrix) From `mesh_shapes()`.
 #' @param columns (number) How many columns are taken whole.
 #' @param growth (double) What multiplies the nodes of each mesh.
 #' @noRd
-table_sizes <- function(meshes, columns, growth = 1) {
-  shape <- vapply(meshes, function(mesh) {
-    c(mesh_nodes(mesh), mesh$levels, mesh$local, length(mesh$axes))
-  }, double(4))
-  nodes <- shape[1, ] * growth
+table_sizes <- function(shapes, columns, growth = 1) {
+  nodes <- shapes["nodes", ] * growth
   if (any(nodes == Inf)) {
     return(c(largest = Inf, total = Inf))
   }
-  rows <- nodes * shape[2, ]
-  seen <- c(0, ifelse(shape[3, ] == 1, nodes, rows))[seq_along(rows)]
-  own <- columns + 2^shape[4, ]
+  rows <- nodes * shapes["levels", ]
+  seen <- c(0, nodes * shapes["levels", ]^(1 - shapes["local", ]))[seq_along(rows)]
+  own <- columns + 2^shapes["inputs", ]
   c(largest = max(rows * pmax.int(own, cummax(seen))), total = sum(rows * (own + cumsum(seen))))
 }
 
@@ -156,7 +162,7 @@ summarise_rows <- function(rows, plan) {
       return(c(summary, compress(weigh(planned$local, rows), rest, rows$level, plan$block$levels)))
     }
     # A pass that only refines the cells keeps the triangle of the last.
-    if (is.null(plan$known)) summary$r <- cpp_triangle(planned$columns)
+    if (!isTRUE(plan$refining)) summary$r <- cpp_triangle(planned$columns)
     summary$sums <- cpp_cell_sums(planned$meshes, planned$columns)
     summary
   })

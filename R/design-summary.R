@@ -13,14 +13,12 @@ one_pass_reducer <- function(summarise, source, forced = FALSE) {
   joined <- last <- NULL
   serves <- function(terms, counts) !is.null(plan_factors(held$cells$plan, terms, counts))
   at_nodes <- function(terms, counts) {
-    if (!serves(terms, counts)) {
-      plan <- finer_plan(terms, counts, source)
-      same <- identical(plan$terms[plan$whole], held$cells$plan$terms[held$cells$plan$whole])
-      plan$known <- if (same) held$cells$triangle
-      held$cells <<- finish_summary(summarise(plan), plan)
-      joined <<- NULL
-    }
     factors <- plan_factors(held$cells$plan, terms, counts)
+    if (is.null(factors)) {
+      held$cells <<- renew_summary(summarise, finer_plan(terms, counts, source), held$cells)
+      joined <<- NULL
+      factors <- plan_factors(held$cells$plan, terms, counts)
+    }
     if (!identical(factors, joined$factors)) joined <<- join_summary(held$cells, factors)
     joined
   }
@@ -67,25 +65,28 @@ spare_cells <- c(halvings = 6, per_row = 0.1, largest = 1e5, total = 4e5)
 #' @inheritParams make_plan
 #' @noRd
 finer_plan <- function(terms, counts, source) {
-  moving <- lengths(counts) > 0 & vapply(terms, has_open_width, NA)
   plan <- make_plan(terms, counts, source)
   columns <- shared_count(terms[plan$whole], source)
+  shapes <- mesh_shapes(plan$meshes)
   check_limit(
-    table_sizes(plan$meshes, columns)[["total"]], "numbers", "The sums of one pass need %s numbers",
+    table_sizes(shapes, columns)[["total"]], "numbers", "The sums of one pass need %s numbers",
     "Use a larger {.arg width}, or fewer terms or levels."
   )
-  room <- c(
-    spare_cells[["largest"]],
-    min(spare_cells[["total"]], spare_cells[["per_row"]] * source$n * sum(moving) * (columns + 2 * sum(moving)))
-  )
+  moving <- lengths(counts) > 0 & vapply(terms, has_open_width, NA)
+  work <- source$n * sum(moving) * (columns + 2 * sum(moving))
+  room <- c(spare_cells[["largest"]], min(spare_cells[["total"]], spare_cells[["per_row"]] * work))
   # Halving the cells along each input at most doubles those that are occupied.
-  growth <- vapply(plan$meshes, function(mesh) if (mesh$term > 0 && moving[[mesh$term]]) 2^length(mesh$axes) else 1, 0)
+  growth <- 2^(shapes["inputs", ] * c(FALSE, moving)[shapes["term", ] + 1])
   halvings <- 0
-  while (halvings < spare_cells[["halvings"]] && any(growth > 1) && all(table_sizes(plan$meshes, columns, growth^(halvings + 1)) <= room)) {
+  while (halvings < any(moving) * spare_cells[["halvings"]]) {
+    if (any(table_sizes(shapes, columns, growth^(halvings + 1)) > room)) break
     halvings <- halvings + 1
   }
+  if (halvings == 0) {
+    return(plan)
+  }
   counts[moving] <- lapply(counts[moving], `*`, 2^halvings)
-  if (halvings == 0) plan else make_plan(terms, counts, source)
+  make_plan(terms, counts, source)
 }
 
 #' Is a term's width still to be searched?
@@ -132,7 +133,8 @@ final_counts <- function(terms, source, plan, forced) {
     spacing <- phi_survey(terms[[t]]$basis)$spacing
     if (length(spacing) == 1 && !forced && spacing[[1]]$points <= cell_order * counts[[t]]) counts[[t]] <- 0
   }
-  sums <- table_sizes(Map(make_mesh, terms[exact], counts[exact]), shared_count(terms[!exact], source))
+  shapes <- mesh_shapes(Map(make_mesh, terms[exact], counts[exact]))
+  sums <- table_sizes(shapes, shared_count(terms[!exact], source))
   compact <- source$shared + sum(vapply(terms, compact_size, 0))
   collapsed <- sum(exact) == 1 && identical(counts[[which(exact)]], 0)
   flat <- if (collapsed) compact else source$shared + sum(vapply(terms, term_size, 0))
@@ -166,15 +168,21 @@ is_exact_in_cells <- function(term) {
     (length(term$varying) == 1 || (has_trait(term, "product") && is.null(term$by)))
 }
 
-#' Find an orthonormal basis of the whole columns, in which they are `r`
-#' @param summary (list) Of all rows.
+#' The summary of a new pass, with an orthonormal basis of the whole columns, in which they are `r`
+#' @inheritParams one_pass_reducer
 #' @param plan (list) From `make_plan()`, with meshes.
+#' @param last (list or `NULL`) The result for the last such plan.
 #' @noRd
-finish_summary <- function(summary, plan) {
+renew_summary <- function(summarise, plan, last) {
+  same <- !is.null(last) && identical(plan$terms[plan$whole], last$plan$terms[last$plan$whole])
+  plan$refining <- same
+  summary <- summarise(plan)
   summary$plan <- plan
-  summary$triangle <- plan$known %||% summary$r
-  columns <- ncol(summary$triangle)
-  independent <- cpp_independent(rbind(summary$triangle, damping_rows(summary$triangle, plan)))
+  if (same) {
+    return(c(summary[c("n", "sums", "plan")], last[c("kept", "r", "turn")]))
+  }
+  columns <- ncol(summary$r)
+  independent <- cpp_independent(rbind(summary$r, damping_rows(summary$r, plan)))
   rank <- length(independent$kept)
   summary$kept <- independent$kept
   summary$r <- rbind(independent$r, matrix(0, columns - rank, columns))
@@ -200,12 +208,16 @@ damping_rows <- function(r, plan) {
 }
 
 #' A summary over coarser cells, with its sums at their nodes
-#' @param summary (list) From `finish_summary()`.
+#' @param summary (list) From `renew_summary()`.
 #' @param factors (list) From `plan_factors()`.
 #' @noRd
 join_summary <- function(summary, factors) {
   summary$sums <- cpp_at_nodes(summary$sums, summary$plan$meshes, factors, summary$turn)
-  summary$plan$meshes <- Map(join_mesh, summary$plan$meshes, factors)
+  for (m in seq_along(factors)) {
+    if (any(factors[[m]] > 1)) {
+      summary$plan$meshes[[m]] <- join_mesh(summary$plan$meshes[[m]], factors[[m]])
+    }
+  }
   summary$factors <- factors
   summary
 }

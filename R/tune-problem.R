@@ -4,13 +4,6 @@
 # Up to so many rows, the rows themselves are a smaller carrier than cells of one input, or of two.
 carrier_rows <- c(256, 4096)
 
-# The search needs about six digits of a basis. Cells give that at this multiple of the size that
-# gives them all, and still give three at the second, where the search asks for finer ones.
-search_cell <- c(usual = 4, coarsest = 6)
-
-# The bulk of an input starts with this many cells.
-least_cells <- 2
-
 # Sums of squares lose the other rows beside one that weighs more than this times the usual. At this
 # weight it is already fitted exactly.
 heaviest_weight <- 1e6
@@ -26,14 +19,15 @@ gram_precision <- 1e-14
 #'   and `bin(fitted, probes)`, which sums the residuals of a fit in the bins of some probes.
 #' @noRd
 search_problem <- function(source, state, criterion) {
-  # A problem on rows serves for as long as the terms and the criterion stay.
-  key <- list(state$terms, criterion, source$n)
-  if (state$shared == FALSE && identical(key, state$problem$key)) {
-    return(state$problem)
+  # A problem serves for as long as the terms and the criterion stay, and it resolves the widths.
+  key <- list(state$terms, criterion, source$n, state$shared && criterion != "reml")
+  last <- if (identical(key, state$problem$key)) state$problem
+  if (!is.null(last) && all(state$value > last$kept_above)) {
+    return(last)
   }
   form <- problem_form(source, state$terms, criterion)
   problem <- switch(form,
-    cells = cell_carriers(source, state),
+    cells = cell_carriers(source, state, last$layout),
     rows = row_carrier(source, state, criterion),
     exact = exact_carrier(source, state)
   )
@@ -44,7 +38,7 @@ search_problem <- function(source, state, criterion) {
     levels = source$block$levels, floor = floor,
     rounding = source$rounding + if (form == "cells") gram_precision * problem$squares else 0,
     ties = if (criterion == "reml" || (criterion == "gcv" && state$shared)) source$ties(),
-    key = if (form != "cells" && is.null(problem$rows$place)) key
+    key = if (is.null(problem$rows$place)) key
   ))
 }
 
@@ -180,69 +174,4 @@ first_carrier <- function(plain, y, rows, blocks, more) {
 #' @noRd
 plain_block <- function(x, levels, level = NULL) {
   list(kind = "columns", x = x, term = 0, copies = levels, local = TRUE, level = level)
-}
-
-#' How many cells along each input carry each term at the present widths; `NULL` for one taken whole
-#' @inheritParams search_problem
-#' @noRd
-search_counts <- function(state) {
-  lapply(state$terms, function(term) {
-    if (!has_open_shape(term)) {
-      few <- is.null(term$choice) && is_exact_in_cells(term) && term_size(term) > cell_order
-      return(if (few) exact_counts(term))
-    }
-    if (!has_open_width(term)) {
-      return(exact_counts(term))
-    }
-    spans <- input_spans(term)
-    least <- ceiling(least_cells * spans / phi_survey(term$basis)$bulk - 1e-6)
-    size <- search_cell[["usual"]] * cell_ratio(term) * current_width(term, state)
-    least * 2^pmax.int(0, ceiling(log2(spans / least / size) - 1e-6))
-  })
-}
-
-#' The size of a term's cells over its widths
-#' @param term (list) With all its settings, and with cells.
-#' @noRd
-cell_ratio <- function(term) cell_sizes(term) / term_width(term)
-
-#' The problem whose carriers are cells
-#' @inheritParams search_problem
-#' @noRd
-cell_carriers <- function(source, state) {
-  terms <- state$terms
-  summary <- source$at_nodes(terms, search_counts(state))
-  plan <- summary$plan
-  local <- Find(function(mesh) mesh$term == 0, plan$meshes)
-  whole <- split_columns(summary$r, if (!is.null(local)) diag(local$columns), plan, terms)
-  is_local <- vapply(terms, `[[`, NA, "local")
-  blocks_of <- function(which, copies) {
-    Map(whole_blocks, terms[which], list(state), whole$z[which], local = copies)
-  }
-  resolved <- rep(-Inf, length(state$value))
-  meshes <- Map(plan$meshes, summary$sums$own, f = function(mesh, own) {
-    out <- list(own = own, inputs = length(mesh$axes), levels = mesh$levels, local = mesh$local)
-    if (mesh$term == 0) {
-      plain <- if (!is.null(whole$local)) list(plain_block(whole$local, mesh$levels))
-      return(c(out, list(blocks = c(plain, unlist(blocks_of(plan$whole & is_local, TRUE), FALSE)))))
-    }
-    term <- terms[[mesh$term]]
-    if (has_open_width(term)) {
-      finest <- input_spans(term) / mesh$counts / cell_ratio(term) / search_cell[["coarsest"]]
-      resolved[width_places(state$space, term)] <<- log(finest)
-    }
-    c(out, list(blocks = term_blocks(term, state, mesh_inputs(mesh))))
-  })
-  list(
-    rows = first_carrier(whole$x, whole$y, NULL, blocks_of(plan$whole & !is_local, FALSE), NULL),
-    meshes = meshes, cross = summary$sums$cross, resolved = resolved,
-    squares = colSums(whole$y^2), bin = function(fitted, probes) {
-      meshed <- vapply(plan$meshes, `[[`, 0, "term")
-      for (k in seq_along(probes)) probes[[k]]$curve <- probes[[k]]$curve * match(probes[[k]]$term, meshed)
-      residual <- fitted$residual
-      first <- seq_len(nrow(summary$r))
-      multiples <- cpp_multiply(summary$turn, residual[first])
-      source$bin(plan, c(multiples, residual[-first]), probes)
-    }
-  )
 }

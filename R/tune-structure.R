@@ -5,6 +5,10 @@
 # A proposal must promise this much log likelihood, after its charge, to be worth a trial.
 least_promise <- 1
 
+# A gain below this much for each row leaves the residuals nearly as they were, so that a second
+# look would find what the first did.
+same_residuals <- 0.002
+
 # Bins along one input, and along each of two: enough for the finest basis that the search allows.
 most_bins <- c(8192, 64)
 
@@ -88,7 +92,9 @@ seek_structure <- function(source, state, control) {
       trial <- run_search(source, trial, control, "descend", rival = state$score, describe = TRUE)
     }
     if (trial$score < state$score - candidate_margin && length(trial$fitted) > 0) {
+      same <- length(picked) == length(ranked) && state$score - trial$score < same_residuals * source$n
       state <- trial
+      if (same) break
       found <- propose_widths(state, probes)
     } else if (length(picked) > 1) {
       together <- FALSE

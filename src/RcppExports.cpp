@@ -11,13 +11,13 @@ Rcpp::Rostream<true>&  Rcpp::Rcout = Rcpp::Rcpp_cout_get();
 Rcpp::Rostream<false>& Rcpp::Rcerr = Rcpp::Rcpp_cerr_get();
 #endif
 
-// cpp_use_vector_kernels
-std::string cpp_use_vector_kernels(bool allowed);
-RcppExport SEXP _basisreg_cpp_use_vector_kernels(SEXP allowedSEXP) {
+// cpp_limit_lanes
+std::string cpp_limit_lanes(int lanes);
+RcppExport SEXP _basisreg_cpp_limit_lanes(SEXP lanesSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< bool >::type allowed(allowedSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_use_vector_kernels(allowed));
+    Rcpp::traits::input_parameter< int >::type lanes(lanesSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_limit_lanes(lanes));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -219,6 +219,18 @@ BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type support(supportSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_spacing(support));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_axis
+SEXP cpp_axis(SEXP support, double count, double most);
+RcppExport SEXP _basisreg_cpp_axis(SEXP supportSEXP, SEXP countSEXP, SEXP mostSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type support(supportSEXP);
+    Rcpp::traits::input_parameter< double >::type count(countSEXP);
+    Rcpp::traits::input_parameter< double >::type most(mostSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_axis(support, count, most));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -648,7 +660,7 @@ END_RCPP
 }
 
 static const R_CallMethodDef CallEntries[] = {
-    {"_basisreg_cpp_use_vector_kernels", (DL_FUNC) &_basisreg_cpp_use_vector_kernels, 1},
+    {"_basisreg_cpp_limit_lanes", (DL_FUNC) &_basisreg_cpp_limit_lanes, 1},
     {"_basisreg_cpp_multiply", (DL_FUNC) &_basisreg_cpp_multiply, 4},
     {"_basisreg_cpp_outer_gram", (DL_FUNC) &_basisreg_cpp_outer_gram, 1},
     {"_basisreg_cpp_cholesky_plus_identity", (DL_FUNC) &_basisreg_cpp_cholesky_plus_identity, 1},
@@ -667,6 +679,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_basisreg_cpp_drop_row_names", (DL_FUNC) &_basisreg_cpp_drop_row_names, 1},
     {"_basisreg_cpp_supports", (DL_FUNC) &_basisreg_cpp_supports, 2},
     {"_basisreg_cpp_spacing", (DL_FUNC) &_basisreg_cpp_spacing, 1},
+    {"_basisreg_cpp_axis", (DL_FUNC) &_basisreg_cpp_axis, 3},
     {"_basisreg_cpp_covering_width", (DL_FUNC) &_basisreg_cpp_covering_width, 3},
     {"_basisreg_cpp_triangle", (DL_FUNC) &_basisreg_cpp_triangle, 1},
     {"_basisreg_cpp_cell_sums", (DL_FUNC) &_basisreg_cpp_cell_sums, 2},

@@ -21,10 +21,10 @@ void connect_core(DllInfo* dll) {
   basisreg::set_host({threads, Rcpp::checkUserInterrupt});
 }
 
-// Switches the vector kernels on or off, and names the kernels then in use.
+// Limits the width of the vector kernels, and names those then in use.
 // [[Rcpp::export(rng = false)]]
-std::string cpp_use_vector_kernels(bool allowed) {
-  basisreg::allow_vector_kernels(allowed);
+std::string cpp_limit_lanes(int lanes) {
+  basisreg::limit_lanes(lanes);
   return basisreg::kernels().name;
 }
 

@@ -55,6 +55,19 @@ Rcpp::List cpp_spacing(const Rcpp::NumericVector& support) {
                       Named("points") = points ? static_cast<double>(intervals.rows()) : R_PosInf);
 }
 
+// As make_axis() on the R side describes it.
+// [[Rcpp::export(rng = false)]]
+SEXP cpp_axis(SEXP support, double count, double most) {
+  const auto intervals = bind::matrix(support);
+  bind::require(intervals.rows() > 0 && intervals.cols() == 2);
+  const std::vector<double> cells = basisreg::occupied_cells(intervals, count, most);
+  if (cells.empty()) return R_NilValue;
+  const double origin = intervals(0, 0);
+  return List::create(Named("origin") = origin,
+                      Named("scale") = count / (intervals(intervals.rows() - 1, 1) - origin),
+                      Named("cells") = cells);
+}
+
 // [[Rcpp::export(rng = false)]]
 double cpp_covering_width(double span, SEXP gaps, double count) {
   return basisreg::covering_width(span, bind::vector(gaps), count);

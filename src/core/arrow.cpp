@@ -93,7 +93,8 @@ bool ArrowFactor::factor(const Arrow& a, const Vector& penalty, const Indices& d
     add_product(1, view(a.border.block(0, first, g, q)), view(root),
                 coupling_.middleCols(first, q));
   }
-  global_root_ = a.corner.transpose();
+  global_root_.resize(g, g);
+  copy(view(a.corner).t(), global_root_);
   global_root_.diagonal() += added.head(g);
   add_product(-1, view(coupling_), view(coupling_).t(), global_root_, kLowerResult);
   return inverse_root(global_root_, log_det_);

@@ -185,7 +185,7 @@ void surface_moments(const Places& places, Index rows, Index panels, Weighted bl
     simd.moment_values(count, batch.along, along.data());
     double* to = sums + record * panel;
     const auto multiply = [&](Index size) {
-      simd.direct(size, size, count, 1, {scaled.data(), 1, kMoments}, {along.data(), kMoments, 1},
+      simd.multiply(size, size, count, 1, {scaled.data(), 1, kMoments}, {along.data(), kMoments, 1},
                   to, size);
       to += size * size;
     };
@@ -260,7 +260,7 @@ void pair_sums(const Mesh& later, const Mesh& earlier, const Columns& data, Matr
                     (turned ? b : a).values(own, count, u.data());
                     (turned ? a : b).values(own, count, v.data());
                     for (Index k = 0; k < count; ++k) v.col(k) *= block.weights[own[k]];
-                    kernels().direct(u.rows(), v.rows(), count, 1, {u.data(), 1, u.rows()},
+                    kernels().multiply(u.rows(), v.rows(), count, 1, {u.data(), 1, u.rows()},
                                      {v.data(), v.rows(), 1}, sums + height * width * tile,
                                      u.rows());
                   });

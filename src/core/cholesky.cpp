@@ -9,24 +9,17 @@
 namespace basisreg {
 namespace {
 
-constexpr Index kLeaf = 16;  // Recursions end at this size.
+// Recursions split a size where the first part fills whole registers.
+Index first_half(Index n) { return 8 * count_blocks(n, 16); }
 
 void invert_into(View r, MatrixOut out) {
   const Index n = r.rows;
   if (n <= kLeaf) {
-    for (Index j = 0; j < n; ++j) {
-      double* column = &out(0, j);
-      for (Index k = 0; k < j; ++k) {
-        const double multiple = r(k, j);
-        for (Index i = 0; i <= k; ++i) column[i] -= multiple * out(i, k);
-      }
-      column[j] = 1;
-      const double scale = 1 / r(j, j);
-      for (Index i = 0; i <= j; ++i) column[i] *= scale;
-    }
+    out.diagonal().setOnes();
+    solve_right(r, out);
     return;
   }
-  const Index top = n / 2;
+  const Index top = first_half(n);
   const Index rest = n - top;
   invert_into(r.block(0, 0, top, top), out.topLeftCorner(top, top));
   auto corner = out.topRightCorner(top, rest);
@@ -39,14 +32,10 @@ void invert_into(View r, MatrixOut out) {
 void solve_strip(View r, MatrixOut b) {
   const Index n = r.rows;
   if (n <= kLeaf) {
-    const auto axpy = kernels().axpy;
-    for (Index j = 0; j < n; ++j) {
-      for (Index k = 0; k < j; ++k) axpy(b.rows(), -r(k, j), &b(0, k), &b(0, j));
-      b.col(j) /= r(j, j);
-    }
+    kernels().solve(b.rows(), n, {r.data, r.row_step, r.col_step}, b.data(), b.outerStride());
     return;
   }
-  const Index left = n / 2;
+  const Index left = first_half(n);
   const Index rest = n - left;
   solve_strip(r.block(0, 0, left, left), b.leftCols(left));
   add_product(-1, view(b.leftCols(left)), r.block(0, left, left, rest), b.rightCols(rest));
@@ -68,7 +57,7 @@ bool factor_lower(MatrixOut a) {
     }
     return true;
   }
-  const Index top = n / 2;
+  const Index top = first_half(n);
   const Index rest = n - top;
   if (!factor_lower(a.topLeftCorner(top, top))) return false;
   auto below = a.bottomLeftCorner(rest, top);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdint>
 #include <functional>
 #include <limits>
 #include <utility>
@@ -9,6 +10,7 @@
 #include "product.h"
 #include "qr.h"
 #include "runtime.h"
+#include "simd.h"
 
 namespace basisreg {
 namespace {
@@ -46,7 +48,7 @@ Matrix bin_extents(const VectorIn& x, Index bins) {
   const double lower = range(0, 0);
   const double span = range(1, 0) - lower;
   const double scale = span > 1e-300 && span < kInfinity ? static_cast<double>(bins - 1) / span : 0;
-  const Index stripes = std::min<Index>(8, count_blocks(x.size(), kStripeRows));
+  const Index stripes = std::min<Index>(4, count_blocks(x.size(), kStripeRows));
   const Index length = count_blocks(x.size(), stripes);
   Matrix extents(2, bins * stripes);
   extents.row(0).setConstant(kInfinity);
@@ -54,12 +56,19 @@ Matrix bin_extents(const VectorIn& x, Index bins) {
   parallel_for(stripes, 20.0 * static_cast<double>(length), [&](Index stripe) {
     double* own = &extents(0, stripe * bins);
     const Index last = std::min(x.size(), (stripe + 1) * length);
-    for (Index i = stripe * length; i < last; ++i) {
-      const double value = x[i];
-      double* bin = own + (scale > 0 ? 2 * static_cast<Index>((value - lower) * scale) : 0);
-      // Few values extend their bin, so most need no store.
-      if (value < bin[0]) bin[0] = value;
-      if (value > bin[1]) bin[1] = value;
+    constexpr Index kBlock = 1024;
+    int cells[kBlock];
+    double positions[kBlock];
+    for (Index first = stripe * length; first < last; first += kBlock) {
+      const Index rows = std::min(kBlock, last - first);
+      const double* values = x.data() + first;
+      kernels().locate(rows, values, scale > 0 ? lower : 0, scale, static_cast<double>(bins - 1), cells, positions);
+      for (Index i = 0; i < rows; ++i) {
+        double* bin = own + 2 * static_cast<Index>(cells[i]);
+        const double value = values[i];
+        bin[0] = std::min(bin[0], value);
+        bin[1] = std::max(bin[1], value);
+      }
     }
   });
   for (Index j = bins; j < extents.cols(); ++j) {
@@ -77,8 +86,7 @@ void Columns::gather(Index first, MatrixOut out) const {
     if (column.data == nullptr) {
       out.col(j).setOnes();
     } else {
-      const Eigen::Map<const Eigen::ArrayXd> values(column.data + first, out.rows());
-      out.col(j) = (values - column.shift) * column.factor;
+      kernels().standardise(out.rows(), column.shift, column.factor, column.data + first, &out(0, j));
     }
   }
 }
@@ -99,29 +107,28 @@ Matrix triangle(const Columns& data) {
 }
 
 Matrix column_ranges(const MatrixIn& x) {
-  constexpr Index kRows = 2048;
   const Index stripes = std::max<Index>(1, count_blocks(x.rows(), kStripeRows));
   const Index group = std::max<Index>(1, kStripeRows / std::max<Index>(1, x.rows()));
   Matrix lowest = Matrix::Constant(stripes, x.cols(), kInfinity);
   Matrix highest = -lowest;
-  Matrix poison = Matrix::Zero(stripes, x.cols());  // 0 * x sums to 0 only if x is finite.
+  Matrix finite = Matrix::Ones(stripes, x.cols());
   parallel_for(stripes * count_blocks(x.cols(), group), 8.0 * kStripeRows, [&](Index task) {
     const Index stripe = task % stripes;
     const Index last = std::min(x.rows(), (stripe + 1) * kStripeRows);
     for (Index j = task / stripes * group; j < std::min(x.cols(), (task / stripes + 1) * group);
          ++j) {
-      for (Index first = stripe * kStripeRows; first < last; first += kRows) {
-        const auto values = x.col(j).segment(first, std::min(kRows, last - first));
-        lowest(stripe, j) = std::min(lowest(stripe, j), values.minCoeff());
-        highest(stripe, j) = std::max(highest(stripe, j), values.maxCoeff());
-        poison(stripe, j) += (values * 0).sum();
-      }
+      const Index first = stripe * kStripeRows;
+      if (first == last) continue;
+      const Extent own = kernels().extent(last - first, x.col(j).data() + first);
+      lowest(stripe, j) = own.lowest;
+      highest(stripe, j) = own.highest;
+      finite(stripe, j) = own.finite ? 1 : 0;
     }
   });
   Matrix out(3, x.cols());
   out.row(0) = lowest.colwise().minCoeff();
   out.row(1) = highest.colwise().maxCoeff();
-  out.row(2) = (poison.colwise().sum().array() == 0).cast<double>();
+  out.row(2) = finite.colwise().minCoeff();
   return out;
 }
 
@@ -192,6 +199,24 @@ Matrix occupied_intervals(const VectorIn& x, Index bins) {
   return select_columns(extents, occupied).transpose();
 }
 
+std::vector<double> occupied_cells(const MatrixIn& intervals, double count, double most) {
+  const double origin = intervals(0, 0);
+  const double scale = count / (intervals(intervals.rows() - 1, 1) - origin);
+  const auto cell = [&](double x) {
+    return std::min(static_cast<double>(static_cast<std::int64_t>((x - origin) * scale)), count - 1);
+  };
+  std::vector<double> out;
+  double next = 0;
+  for (Index i = 0; i < intervals.rows(); ++i) {
+    const double last = cell(intervals(i, 1));
+    if (last < next) continue;
+    next = std::max(next, cell(intervals(i, 0)));
+    if (static_cast<double>(out.size()) + last - next > most) return {};
+    while (next <= last) out.push_back(next++);
+  }
+  return out;
+}
+
 Vector sorted_gaps(const MatrixIn& intervals) {
   const Index count = intervals.rows() - 1;
   Vector gaps = intervals.col(0).tail(count) - intervals.col(1).head(count);
@@ -213,13 +238,7 @@ double covering_width(double span, const VectorIn& gaps, double count) {
 }
 
 Index first_not_finite(const VectorIn& x) {
-  const Index stripes = count_blocks(x.size(), kStripeRows);
-  Vector poison(stripes);  // 0 * x sums to 0 only if x is finite.
-  parallel_for(stripes, 8.0 * kStripeRows, [&](Index stripe) {
-    const Index first = stripe * kStripeRows;
-    poison[stripe] = (x.segment(first, std::min(kStripeRows, x.size() - first)) * 0).sum();
-  });
-  if (poison.sum() == 0) return x.size();
+  if (column_ranges(x)(2, 0) != 0) return x.size();
   Index place = 0;
   while (std::isfinite(x[place])) ++place;
   return place;

@@ -47,6 +47,9 @@ Vector standardised_cross(const MatrixIn& x, const VectorIn& center, const Vecto
 // than `bins`, else the extent of the values in each of that many equal bins.
 Matrix occupied_intervals(const VectorIn& x, Index bins);
 
+// Those of `count` equal cells over sorted intervals that meet any; none if they are over `most`.
+std::vector<double> occupied_cells(const MatrixIn& intervals, double count, double most);
+
 // The gaps between sorted intervals, the largest first.
 Vector sorted_gaps(const MatrixIn& intervals);
 

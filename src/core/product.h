@@ -39,6 +39,9 @@ void add_product(double alpha, View a, View b, MatrixOut c, unsigned structure =
 
 Matrix product(View a, View b, unsigned structure = kFull);
 
+// Quicker than assignment where `from` is transposed.
+void copy(View from, MatrixOut to);
+
 // c = a * a'
 void outer_gram(View a, MatrixOut c, unsigned structure = kFull);
 

@@ -17,7 +17,16 @@ constexpr double kFlopsWorthThreads = 2e6;
 constexpr double kFlopsBetweenPolls = 2e9;
 
 Host current_host{[] { return 1; }, [] {}};
-bool vector_kernels_allowed = true;
+
+const Kernels* widest_kernels(int lanes) {
+  if (lanes >= 8 && avx512_kernels() != nullptr) return avx512_kernels();
+  return lanes >= 4 && avx2_kernels() != nullptr ? avx2_kernels() : &portable_kernels();
+}
+
+const Kernels*& current_kernels() {
+  static const Kernels* current = widest_kernels(8);
+  return current;
+}
 
 bool in_parallel() {
 #ifdef _OPENMP
@@ -70,11 +79,8 @@ void parallel_for(std::ptrdiff_t count, double flops,
   }
 }
 
-const Kernels& kernels() {
-  static const Kernels* const vector = avx2_kernels();
-  return vector != nullptr && vector_kernels_allowed ? *vector : portable_kernels();
-}
+const Kernels& kernels() { return *current_kernels(); }
 
-void allow_vector_kernels(bool allowed) { vector_kernels_allowed = allowed; }
+void limit_lanes(int lanes) { current_kernels() = widest_kernels(lanes); }
 
 }  // namespace basisreg

@@ -19,6 +19,9 @@ constexpr double kShapeTolerance = 0.04;    // For each term.
 constexpr double kSmoothTolerance = 0.002;  // The same, where no width will be rounded.
 constexpr double kLambdaTolerance = 1e-8;
 constexpr double kScanTolerance = 0.01;
+// Estimating a degree of freedom costs half a unit of log likelihood. A width that would save less
+// than this much for each is as good as any.
+constexpr double kTolerancePerDf = 0.005;
 
 // The longest steps: a score is roughly quadratic over a factor of 2.5 in a width, and flattens out
 // exponentially in a log lambda.
@@ -182,7 +185,7 @@ Mask Search::lambdas_of(Index term) const {
   return free;
 }
 
-Outcome Search::newton(Point point, const Mask& free, double tolerance, double rival) {
+Outcome Search::newton(Point point, const Mask& free, double tolerance, double per_df, double rival) {
   const Index size = point.value.size();
   Vector lower(size);
   Vector upper(size);
@@ -236,7 +239,8 @@ Outcome Search::newton(Point point, const Mask& free, double tolerance, double r
     const bool steep = stiff && (step.head(problem_.settings).array() != 0 &&
                                  gradient.head(problem_.settings).array().abs() > kSteepSlope)
                                     .any();
-    if (out.unresolved || hopeless || !(gain > tolerance || steep)) return out;
+    const double enough = std::max(tolerance, per_df * out.score.term_edf.sum());
+    if (out.unresolved || hopeless || !(gain > enough || steep)) return out;
     if (steps == most_steps_) {
       out.converged = gain < 1;
       return out;
@@ -296,7 +300,7 @@ Outcome Search::descend(const Point& point, double rival) {
     stepped = stepped || coordinates_[j].span > 0;
   }
   const double tolerance = stepped ? kShapeTolerance : kSmoothTolerance;
-  return newton(point, free, tolerance * static_cast<double>(problem_.terms), rival);
+  return newton(point, free, tolerance * static_cast<double>(problem_.terms), stepped ? kTolerancePerDf : 0, rival);
 }
 
 // Cross-validation can have several minima in a lambda, so its whole range is tried.
@@ -323,7 +327,7 @@ Outcome Search::profile(const Point& point, Index term, bool thorough) {
   raise_ceilings(kVanishedCeiling);
   Point start = point;
   if (thorough) scan_lambdas(start, lambdas_of(term));
-  return newton(start, lambdas_of(term), kScanTolerance, kInfinity);
+  return newton(start, lambdas_of(term), kScanTolerance);
 }
 
 void Search::scan_width(Index j, int direction, bool thorough, Outcome& best) {
@@ -375,7 +379,7 @@ Outcome Search::settle(Point point, double relaxed, bool thorough) {
   if (thorough) scan_lambdas(point, lambdas);
   const double tolerance =
       stepped.size() > 1 ? kScanTolerance * static_cast<double>(problem_.terms) : kLambdaTolerance;
-  Outcome best = newton(point, lambdas, tolerance, kInfinity);
+  Outcome best = newton(point, lambdas, tolerance);
   if (!std::isfinite(best.score.value)) return best;
 
   // A basis that uses nearly all its functions is the likeliest to need more.
@@ -393,7 +397,7 @@ Outcome Search::settle(Point point, double relaxed, bool thorough) {
     if (thorough || lacking) scan_width(j, 1, thorough, best);
     if (best.unresolved) return best;
   }
-  return best.score.value < before ? newton(best.point, lambdas, tolerance, kInfinity) : best;
+  return best.score.value < before ? newton(best.point, lambdas, tolerance) : best;
 }
 
 }  // namespace basisreg

@@ -1,4 +1,5 @@
 // The kernels for any processor.
+#include <algorithm>
 #include <cstdint>
 
 #include "simd.h"
@@ -7,11 +8,35 @@
 
 namespace basisreg {
 namespace {
+
 constexpr Size kLanes = 2;
-#include "simd-body.h"
-constexpr Kernels kKernels = make_kernels("portable");
+constexpr Size kStripColumns = 4;
+constexpr Size kSquare = 2;
+using Pack = double __attribute__((vector_size(8 * kLanes)));
+using Bits = std::uint64_t __attribute__((vector_size(8 * kLanes)));
+
+inline Pack load_first(const double* from, Size lanes) { return Pack{from[0], lanes > 1 ? from[1] : 0}; }
+
+inline void store_first(double* to, Pack value, Size lanes) {
+  to[0] = value[0];
+  if (lanes > 1) to[1] = value[1];
+}
+
+inline void transpose_square(const double* from, Size step, double* to, Size stride) {
+  to[0] = from[0];
+  to[1] = from[step];
+  to[stride] = from[1];
+  to[stride + 1] = from[step + 1];
+}
+
+#include "simd-algebra.h"
+#include "simd-cells.h"
+
 }  // namespace
 
-const Kernels& portable_kernels() { return kKernels; }
+const Kernels& portable_kernels() {
+  static const Kernels kKernels = make_kernels("portable");
+  return kKernels;
+}
 
 }  // namespace basisreg

@@ -11,8 +11,7 @@ using Size = std::ptrdiff_t;
 
 constexpr Size kOrder = 12;            // Chebyshev coefficients of a function within a cell.
 constexpr Size kMoments = 2 * kOrder;  // And of a product of two such functions.
-constexpr Size kTileColumns = 6;       // Columns of the product's register tile.
-constexpr Size kLargestTileRows = 8;
+constexpr Size kLeaf = 16;  // The largest triangle that a kernel solves with.
 
 // Where rows lie: the cell, and the position in [-1, 1] within it along one input or two.
 struct Located {
@@ -36,14 +35,21 @@ struct Strided {
   Size across;
 };
 
+struct Extent {
+  double lowest;
+  double highest;
+  bool finite;
+};
+
 struct Kernels {
   const char* name;
-  Size tile_rows;
-  // c += alpha * a * b for packed panels: a is tile_rows by depth, b is depth by kTileColumns.
-  void (*tile)(Size depth, double alpha, const double* a, const double* b, double* c, Size stride);
-  // c += alpha * a * b with nothing packed. The columns of a and of c are contiguous.
-  void (*direct)(Size rows, Size columns, Size depth, double alpha, Strided a, Strided b, double* c,
+  Size tile_rows;  // Those of a product that the registers hold. It divides 24.
+  // c += alpha * a * b. The columns of a and of c are contiguous.
+  void (*multiply)(Size rows, Size columns, Size depth, double alpha, Strided a, Strided b, double* c,
                  Size stride);
+  void (*copy)(Size rows, Size columns, Strided from, double* to, Size stride);
+  // b = b r^-1, for an upper triangle of n rows.
+  void (*solve)(Size rows, Size n, Strided r, double* b, Size stride);
   double (*dot)(Size n, const double* x, const double* y);
   // y += alpha * x
   void (*axpy)(Size n, double alpha, const double* x, double* y);
@@ -53,6 +59,9 @@ struct Kernels {
   double (*weighted_squares)(Size n, double center, const double* x, const double* w);
   // x = exp(factor * x). Arguments below -100 give 0, which keeps subnormals out of products.
   void (*exp)(Size n, double factor, double* x);
+  // out = (x - shift) * factor
+  void (*standardise)(Size n, double shift, double factor, const double* x, double* out);
+  Extent (*extent)(Size n, const double* x);  // Of at least one value.
   // Per cell: kMoments sums of w T_k, then kOrder sums of w D T_k for each column of D.
   void (*line_moments)(Size n, Located x, Weighted data, double* table);
   // For each of some positions, the kMoments values of T_k.
@@ -71,9 +80,12 @@ struct Kernels {
 };
 
 const Kernels& portable_kernels();
-const Kernels* avx2_kernels();  // Null where the compiler or the processor lacks AVX2 and FMA.
+// These are null where the compiler or the processor lacks the instructions.
+const Kernels* avx2_kernels();
+const Kernels* avx512_kernels();
 const Kernels& kernels();
-void allow_vector_kernels(bool allowed);
+// Uses the widest kernels that have at most this many lanes. Tests compare them.
+void limit_lanes(int lanes);
 
 }  // namespace basisreg
 

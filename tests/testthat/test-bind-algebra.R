@@ -1,6 +1,10 @@
 test_that("products and factorisations equal base R's, at sizes on both sides of a block", {
   withr::local_seed(1)
-  for (n in c(1, 7, 131)) {
+  withr::defer(cpp_limit_lanes(8))
+  cases <- expand.grid(n = c(1, 3, 7, 13, 30, 131, 205), lanes = c(2, 4, 8))
+  for (case in seq_len(nrow(cases))) {
+    n <- cases$n[[case]]
+    cpp_limit_lanes(cases$lanes[[case]])
     a <- normal_matrix(n, n + 3)
     b <- normal_matrix(n + 3, 5)
     expect_close(cpp_multiply(a, b), a %*% b, 1e-13)

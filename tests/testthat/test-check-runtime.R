@@ -16,11 +16,11 @@ test_that("results are identical for 1 and 2 threads", {
 })
 
 test_that("vector and portable kernels agree", {
-  skip_if(cpp_use_vector_kernels(TRUE) == "portable", "This processor has no vector kernels")
-  withr::defer(cpp_use_vector_kernels(TRUE))
+  skip_if(cpp_limit_lanes(8) == "portable", "This processor has no vector kernels")
+  withr::defer(cpp_limit_lanes(8))
   d <- noisy_curve(20000)
-  results <- lapply(c(TRUE, FALSE), function(allowed) {
-    cpp_use_vector_kernels(allowed)
+  results <- lapply(c(2, 4, 8), function(lanes) {
+    cpp_limit_lanes(lanes)
     band <- function(model, data) predict(basisreg(model, data, lambda = 0.1), d, TRUE)[1:2]
     unlist(list(
       band(y ~ phi_gauss(x, width = 0.1), d),
@@ -29,7 +29,8 @@ test_that("vector and portable kernels agree", {
       band(y ~ phi_gp(x, z, width = 0.3, kernel = "matern52"), d[1:150, ])
     ))
   })
-  expect_close(results[[1]], results[[2]], 1e-10)
+  expect_close(results[[2]], results[[1]], 1e-10)
+  expect_close(results[[3]], results[[1]], 1e-10)
 })
 
 test_that("fits leave the random stream and the options alone, and repeat exactly", {

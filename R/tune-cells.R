@@ -1,0 +1,115 @@
+# The reduced problem whose carriers are cells. They are refined as the widths narrow.
+
+# The search needs about six digits of a basis. Cells give that at the first multiple of the size
+# that gives them all, and are kept up to the second. They still give three digits at the last,
+# where the search stops to ask for finer ones.
+search_cell <- c(usual = 4, kept = 5, coarsest = 6)
+
+# The bulk of an input starts with this many cells.
+least_cells <- 2
+
+#' What decides the cells of each term throughout a search
+#' @param state (list) From `new_search()`.
+#' @return `counts` as for `make_plan()`, those of open widths at their `least`; `moving`, the terms
+#'   that have such widths; and for each width its `term`, its `place` in the space, and `reach`,
+#'   the width that one cell over the whole input would hold to rounding.
+#' @noRd
+cell_layout <- function(state) {
+  layout <- list(counts = vector("list", length(state$terms)))
+  for (term in state$terms) {
+    t <- term$id
+    if (has_open_width(term)) {
+      spans <- input_spans(term)
+      layout$moving <- c(layout$moving, t)
+      layout$term <- c(layout$term, rep(t, length(spans)))
+      layout$place <- c(layout$place, width_places(state$space, term))
+      layout$reach <- c(layout$reach, spans * term_width(term) / cell_sizes(term))
+      layout$least <- c(layout$least, least_cells * spans / phi_survey(term$basis)$bulk)
+    } else if (has_open_shape(term) || is_worth_cells(term)) {
+      layout$counts[[t]] <- exact_counts(term)
+    }
+  }
+  layout$least <- ceiling(layout$least - 1e-6)
+  layout
+}
+
+#' Do cells cost less than the columns of a term whose shape is settled?
+#' @param term (list) With all its settings.
+#' @noRd
+is_worth_cells <- function(term) {
+  is.null(term$choice) && is_exact_in_cells(term) && term_size(term) > cell_order
+}
+
+#' How many cells along each input carry each term at the present widths; `NULL` for one taken whole
+#' @inheritParams cell_layout
+#' @param layout (list) From `cell_layout()`.
+#' @noRd
+search_counts <- function(state, layout = cell_layout(state)) {
+  needed <- layout$reach / exp(state$value[layout$place]) / search_cell[["usual"]]
+  along <- layout$least * 2^pmax.int(0, ceiling(log2(needed / layout$least) - 1e-6))
+  counts <- layout$counts
+  for (t in layout$moving) counts[[t]] <- along[layout$term == t]
+  counts
+}
+
+#' The problem whose carriers are cells
+#' @inheritParams search_problem
+#' @param layout (list or `NULL`) That of the last such problem for these terms. It also keeps each
+#'   term's `blocks`, and the counts for which they were `made`.
+#' @noRd
+cell_carriers <- function(source, state, layout) {
+  terms <- state$terms
+  if (is.null(layout)) {
+    layout <- cell_layout(state)
+    layout$blocks <- layout$made <- vector("list", length(terms))
+  }
+  counts <- search_counts(state, layout)
+  summary <- source$at_nodes(terms, counts)
+  plan <- summary$plan
+  meshed <- vapply(plan$meshes, `[[`, 0, "term")
+  local <- if (any(meshed == 0)) plan$meshes[[which(meshed == 0)]]
+  whole <- split_columns(summary$r, if (!is.null(local)) diag(local$columns), plan, terms)
+  blocks_of <- function(copies) {
+    ids <- which(plan$whole & vapply(terms, `[[`, NA, "local") == copies)
+    lapply(ids, function(t) whole_blocks(terms[[t]], state, whole$z[[t]], local = copies))
+  }
+  meshes <- plan$meshes
+  for (m in seq_along(meshes)) {
+    mesh <- meshes[[m]]
+    t <- mesh$term
+    if (t > 0 && !identical(layout$made[[t]], counts[[t]])) {
+      layout$blocks[[t]] <- term_blocks(terms[[t]], state, mesh_inputs(mesh))
+    }
+    plain <- if (t == 0 && !is.null(whole$local)) list(plain_block(whole$local, mesh$levels))
+    meshes[[m]] <- list(
+      own = summary$sums$own[[m]], inputs = length(mesh$axes), levels = mesh$levels,
+      local = mesh$local,
+      blocks = if (t > 0) layout$blocks[[t]] else c(plain, unlist(blocks_of(TRUE), FALSE))
+    )
+  }
+  layout$made <- counts
+  exact <- rep(-Inf, length(state$value))
+  exact[layout$place] <- log(layout$reach / unlist(counts[layout$moving]))
+  list(
+    rows = first_carrier(whole$x, whole$y, NULL, blocks_of(FALSE), NULL), meshes = meshes,
+    cross = summary$sums$cross, resolved = exact - log(search_cell[["coarsest"]]),
+    kept_above = exact - log(search_cell[["kept"]]), layout = layout, squares = colSums(whole$y^2),
+    bin = cell_binner(source, summary, meshed)
+  )
+}
+
+#' The function that bins the residuals of a fit on cells
+#' @inheritParams search_problem
+#' @param summary (list) From `join_summary()`.
+#' @param meshed (double) The term of each of its meshes.
+#' @noRd
+cell_binner <- function(source, summary, meshed) {
+  function(fitted, probes) {
+    for (k in seq_along(probes)) {
+      probes[[k]]$curve <- probes[[k]]$curve * match(probes[[k]]$term, meshed)
+    }
+    first <- seq_len(nrow(summary$r))
+    multiples <- cpp_multiply(summary$turn, fitted$residual[first])
+    source$bin(summary$plan, c(multiples, fitted$residual[-first]), probes)
+  }
+}
