@@ -41,6 +41,10 @@ cpp_basis <- function(x, centers, shape) {
     .Call(`_basisreg_cpp_basis`, x, centers, shape)
 }
 
+cpp_row_products <- function(a, b) {
+    .Call(`_basisreg_cpp_row_products`, a, b)
+}
+
 cpp_kernel_factor <- function(x, shape, tolerance, max_rank) {
     .Call(`_basisreg_cpp_kernel_factor`, x, shape, tolerance, max_rank)
 }

@@ -6,7 +6,8 @@ process <- new.env(parent = baseenv())
 #' One in a forked child, where OpenMP's threads no longer exist and waiting for them would hang.
 #' @noRd
 thread_count <- function() {
-  threads <- check_count(getOption("basisreg.threads") %||% 2, "options(basisreg.threads)")
+  threads <- getOption("basisreg.threads")
+  threads <- if (is.null(threads)) 2 else check_count(threads, "options(basisreg.threads)")
   if (Sys.getpid() == process$pid) as.integer(min(threads, 256)) else 1L
 }
 

@@ -99,12 +99,15 @@ evaluate_basis <- function(term, x, evaluate = phi_evaluate, ...) {
   check_finite(columns, name)
 }
 
+# So many rows show how a user's basis behaves, at little cost.
+probed_rows <- 200
+
 #' Refuse a basis whose columns at a row depend on other rows
 #' @param term (list) A term with all its settings.
 #' @param x (double matrix or vector) The training inputs.
 #' @noRd
 check_row_wise <- function(term, x) {
-  x <- take_rows(x, thin(seq_len(NROW(x)), 200))
+  x <- take_rows(x, thin(seq_len(NROW(x)), probed_rows))
   whole <- unname(evaluate_basis(term, x))
   n <- NROW(x)
   for (rows in list(1, n, rev(seq_len(n %/% 2 + 1)))) {

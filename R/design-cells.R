@@ -153,7 +153,7 @@ at_axis_nodes <- function(axis, evaluate) {
 #' @param j (number) The input.
 #' @param axis (list) From `make_axis()`.
 #' @param mass (double matrix) The total weight in each cell, with a column for each level.
-#' @return `r`, and the `functions` at the nodes.
+#' @return For each level, `r` and the `functions` at the nodes.
 #' @noRd
 cell_basis <- function(term, j, axis, mass) {
   values <- at_axis_nodes(axis, function(x) phi_margin(term$basis, j, x) %||% evaluate_basis(term, x))
@@ -162,21 +162,45 @@ cell_basis <- function(term, j, axis, mass) {
   level_functions(extra, values, mass)
 }
 
-#' Orthonormal functions for each level, along a diagonal
+#' Orthonormal functions for each level
 #' @param extra,values (double matrix) What they must span, and the basis, at the nodes.
 #' @param mass (double matrix) The total weight at each node or in each cell, by level.
 #' @noRd
 level_functions <- function(extra, values, mass) {
-  levels <- lapply(seq_len(ncol(mass)), function(l) cpp_cell_functions(extra, values, mass[, l]))
-  lapply(c(r = "r", functions = "functions"), function(name) {
-    block_diagonal(lapply(levels, `[[`, name))
+  lapply(seq_len(ncol(mass)), function(l) cpp_cell_functions(extra, values, mass[, l]))
+}
+
+#' The inner products of functions that are each zero outside one level
+#' @param levels (list) From `level_functions()`.
+#' @param weights (double) The quadrature weights, level by level.
+#' @param refine (function) Takes values at the nodes to those at the points of the quadrature.
+#' @return As `line_products()`.
+#' @noRd
+level_products <- function(levels, weights, refine) {
+  weights <- matrix(weights, ncol = length(levels))
+  grams <- lapply(seq_along(levels), function(l) {
+    values <- refine(levels[[l]]$functions)
+    cpp_multiply(values * weights[, l], values, TRUE)
   })
+  list(
+    r = block_diagonal(lapply(levels, `[[`, "r")), gram = block_diagonal(grams),
+    contract = function(sums) {
+      nodes <- seq_len(nrow(sums) / length(levels))
+      do.call(rbind, lapply(seq_along(levels), function(l) {
+        own <- if (length(levels) == 1) sums else sums[(l - 1) * length(nodes) + nodes, , drop = FALSE]
+        cpp_multiply(levels[[l]]$functions, own, TRUE)
+      }))
+    }
+  )
 }
 
 #' Matrices of one size along a diagonal
 #' @param parts (list) The matrices.
 #' @noRd
 block_diagonal <- function(parts) {
+  if (length(parts) == 1) {
+    return(parts[[1]])
+  }
   size <- dim(parts[[1]])
   out <- matrix(0, size[[1]] * length(parts), size[[2]] * length(parts))
   for (k in seq_along(parts)) {
@@ -195,11 +219,7 @@ block_diagonal <- function(parts) {
 #' @noRd
 line_products <- function(term, mesh, weights) {
   basis <- cell_basis(term, 1, mesh$axes[[1]], matrix(colSums(weights), ncol = mesh$levels))
-  values <- cpp_within_cells(chebyshev$refine, basis$functions)
-  list(
-    r = basis$r, gram = cpp_multiply(values * c(weights), values, TRUE),
-    contract = function(sums) cpp_multiply(basis$functions, sums, TRUE)
-  )
+  level_products(basis, weights, function(values) cpp_within_cells(chebyshev$refine, values))
 }
 
 #' The same at the distinct values of the input
@@ -208,10 +228,7 @@ line_products <- function(term, mesh, weights) {
 value_products <- function(term, mesh, weights) {
   x <- mesh$values
   basis <- level_functions(cbind(1, x - x[[1]]), evaluate_basis(term, x), matrix(weights, length(x)))
-  list(
-    r = basis$r, gram = cpp_multiply(basis$functions * c(weights), basis$functions, TRUE),
-    contract = function(sums) cpp_multiply(basis$functions, sums, TRUE)
-  )
+  level_products(basis, weights, identity)
 }
 
 #' The same for a term of two inputs, from the products along each
@@ -225,12 +242,12 @@ surface_products <- function(term, mesh, weights) {
     matrix(aperm(array(sums, c(order, order, cells, sets)), c(1, 3, 2, 4, 5)), order * cells[[1]])
   }
   mass <- matrix(colSums(weights), cells[[1]])
-  a <- cell_basis(term, 1, mesh$axes[[1]], as.matrix(rowSums(mass)))
-  b <- cell_basis(term, 2, mesh$axes[[2]], as.matrix(colSums(mass) / sum(mass)))
+  a <- cell_basis(term, 1, mesh$axes[[1]], as.matrix(rowSums(mass)))[[1]]
+  b <- cell_basis(term, 2, mesh$axes[[2]], as.matrix(colSums(mass) / sum(mass)))[[1]]
   sizes <- c(nrow(a$r), nrow(b$r))
   pairs <- function(basis) {
     values <- cpp_within_cells(chebyshev$refine, basis$functions)
-    row_products(values, values)
+    cpp_row_products(values, values)
   }
   gram <- cpp_multiply(cpp_multiply(pairs(a), by_input(weights, 2 * cell_order), TRUE), pairs(b))
   list(

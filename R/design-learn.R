@@ -66,6 +66,9 @@ learn_terms <- function(blueprint, rows, lambda, surveys = NULL, check = NULL) {
     if (!is.null(check)) check(term)
     term <- start_term(term, given, open_lambda)
     if (!has_trait(term, "checked")) check_row_wise(term, x)
+    for (name in names(term$space)) {
+      if (!term$space[[name]]$log) term$space[[name]]$unit <- setting_unit(term, name, x)
+    }
     terms[[t]] <- term
   }
   terms
@@ -216,6 +219,24 @@ setting_space <- function(name, settings, term) {
     )
   }
   out
+}
+
+#' The unit in which a real setting is searched: what would change the columns by their own size
+#' @param term (list) A term with all its settings.
+#' @param name (string) The setting.
+#' @param x (double matrix or vector) The training inputs.
+#' @noRd
+setting_unit <- function(term, name, x) {
+  x <- take_rows(x, spread_rows(x, probed_rows))
+  start <- term$basis[[name]]
+  columns <- evaluate_basis(term, x)
+  vapply(seq_along(start), function(j) {
+    step <- sqrt(.Machine$double.eps) * max(abs(start[[j]]), 1)
+    values <- stats::setNames(list(replace(start, j, start[[j]] + step)), name)
+    moved <- evaluate_basis(with_settings(term, values), x)
+    unit <- if (ncol(moved) == ncol(columns)) step * sqrt(sum(columns^2) / sum((moved - columns)^2))
+    if (isTRUE(unit > 0 && unit < Inf)) unit else 1
+  }, 0)
 }
 
 #' The space of a width

@@ -13,7 +13,7 @@ phi_derivative.phi_grid <- function(term, x, input = 1, order = 1) {
   } else {
     margins <- lapply(seq_along(term$axes), function(j) phi_margin(term, j, x[, j]))
     margins[[input]] <- margin_derivative(term, term$axes[[input]], position, order)
-    Reduce(row_products, margins)
+    Reduce(cpp_row_products, margins)
   }
   slopes / term$width[[input]]^order
 }

@@ -156,7 +156,7 @@ phi_relax.phi_grid <- function(term, x, anchor) {
   x <- as.matrix(x)
   counts <- ceiling(term$span / anchor - 1e-6)
   anchored <- `[[<-`(term, "width", term$span / counts)
-  Reduce(row_products, lapply(seq_along(counts), function(j) {
+  Reduce(cpp_row_products, lapply(seq_along(counts), function(j) {
     axis <- grid_axis(j, anchored, counts + 5, TRUE)
     spacing <- (term$span[[j]] / term$width[[j]] + 4) / (counts[[j]] + 4)
     offset <- x[, j] - term$origin[[j]]
@@ -192,7 +192,7 @@ phi_evaluate.phi_grid <- function(term, x) {
   if (length(term$axes) == 1) {
     return(grid_margin(term, 1, x - term$origin))
   }
-  Reduce(row_products, lapply(seq_along(term$axes), function(j) {
+  Reduce(cpp_row_products, lapply(seq_along(term$axes), function(j) {
     grid_margin(term, j, x[, j] - term$origin[[j]])
   }))
 }

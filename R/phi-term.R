@@ -150,13 +150,5 @@ thin <- function(x, count) {
   if (length(x) <= count) x else x[round(seq(1, length(x), length.out = count))]
 }
 
-#' Products of all pairs of columns, with those of `a` changing fastest
-#' @param a,b (double matrix) With the same rows.
-#' @noRd
-row_products <- function(a, b) {
-  a[, rep.int(seq_len(ncol(a)), ncol(b)), drop = FALSE] *
-    b[, rep(seq_len(ncol(b)), each = ncol(a)), drop = FALSE]
-}
-
 # In the order of `Shape` in src/core/basis.h.
 basis_shapes <- c(gaussian = 1L, matern52 = 2L, matern32 = 3L, exponential = 4L, sigmoid = 5L)

@@ -143,7 +143,7 @@ linearised_curves <- function(net, term, loss, problem, state, source, select) {
   level <- net$rows$by[[net$term$id]] %||% rep(1, source$n)
   lapply(seq_len(ncol(net$y)), function(r) {
     output <- t(matrix(loss$output[, r], ncol(loss$units)))[level, , drop = FALSE]
-    slopes <- weigh(row_products(net$inputs, output * (1 - loss$units^2)), net$rows)
+    slopes <- weigh(cpp_row_products(net$inputs, output * (1 - loss$units^2)), net$rows)
     problem$y <- net$y[, r] + cpp_multiply(slopes, c(term$hidden))
     rest <- factor_rest(problem, state$lambda[, r], net$term$id, select)
     lambda_curve(

@@ -24,6 +24,7 @@ new_block <- function(prior, term, state, level = NULL, copies = max(1, length(t
 #' @param x (double matrix or vector) The inputs at the nodes.
 #' @noRd
 term_blocks <- function(term, state, x, level = NULL) {
+  force(x)
   shaped <- has_open_shape(term)
   native <- if (is.null(term$penalty)) phi_native(term$basis, x, shaped)
   if (!is.null(native)) {
@@ -53,6 +54,7 @@ term_blocks <- function(term, state, x, level = NULL) {
 #' @param z (double matrix) The columns: of one curve if `local`, else of all.
 #' @noRd
 whole_blocks <- function(term, state, z, level = NULL, local = !is.null(level)) {
+  force(z)
   lapply(split_penalised(term, state, z, function(term, anchor) z), function(prior) {
     new_block(prior, term, state, level, if (local) length(term$levels) else 1, local)
   })
@@ -121,7 +123,7 @@ host_prior <- function(term, state, columns, gradient) {
     index <- sum(space$name[seq_len(j)] == name)
     own <- if (!is.null(gradient)) gradient(placed(value), anchor, name, index)
     if (identical(dim(own), dim(last))) {
-      return(own * if (space$log[[j]]) exp(value[[j]]) else 1)
+      return(own * if (space$log[[j]]) exp(value[[j]]) else space$unit[[j]])
     }
     difference_columns(last, function(step) {
       columns(placed(replace(value, j, value[[j]] + step)), anchor)

@@ -22,7 +22,7 @@ search_problem <- function(source, state, criterion) {
   # A problem serves for as long as the terms and the criterion stay, and it resolves the widths.
   key <- list(state$terms, criterion, source$n, state$shared && criterion != "reml")
   last <- if (identical(key, state$problem$key)) state$problem
-  if (!is.null(last) && all(state$value > last$kept_above)) {
+  if (!is.null(last) && all(state$value > last$kept_above) && state$score > last$kept_score) {
     return(last)
   }
   form <- problem_form(source, state$terms, criterion)
@@ -38,9 +38,16 @@ search_problem <- function(source, state, criterion) {
     levels = source$block$levels, floor = floor,
     rounding = source$rounding + if (form == "cells") gram_precision * problem$squares else 0,
     ties = if (criterion == "reml" || (criterion == "gcv" && state$shared)) source$ties(),
+    kept_score = if (form == "cells") nearly_exact_score(source$n, problem$squares) else -Inf,
     key = if (is.null(problem$rows$place)) key
   ))
 }
+
+#' The score of a fit that leaves so little that the cells' own error may be part of it
+#' @param n (number) The number of rows.
+#' @param squares (double) The sum of squares of each response.
+#' @noRd
+nearly_exact_score <- function(n, squares) sum(n / 2 * log(1e-5 * squares / n))
 
 #' Which carriers suit a search: `"cells"`, the `"rows"`, or those of the `"exact"` problem
 #' @inheritParams search_problem

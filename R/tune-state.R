@@ -56,14 +56,14 @@ with_space <- function(state) {
 #'   with the `value` and its bounds on the scale of the search.
 #' @noRd
 search_space <- function(terms) {
-  term <- value <- lower <- upper <- extent <- steps <- double()
+  term <- value <- lower <- upper <- extent <- steps <- unit <- double()
   name <- character()
   logs <- logical()
   for (one in terms) {
     for (setting in names(one$space)) {
       own <- one$space[[setting]]
       now <- if (setting == ratio_setting) one$ratios else one$basis[[setting]]
-      scale <- if (own$log) log else as.double
+      scale <- if (own$log) log else function(x) x / own$unit
       zero <- double(length(now))
       term <- c(term, zero + one$id)
       name <- c(name, rep.int(setting, length(now)))
@@ -73,11 +73,12 @@ search_space <- function(terms) {
       upper <- c(upper, zero + scale(own$upper))
       extent <- c(extent, zero + own$extent)
       steps <- c(steps, zero + own$steps)
+      unit <- c(unit, zero + (own$unit %||% 1))
     }
   }
   list(
     term = term, name = name, log = logs, value = value, lower = lower, upper = upper,
-    extent = extent, steps = steps, open = 1 + 0 * term
+    extent = extent, steps = steps, unit = unit, open = 1 + 0 * term
   )
 }
 
@@ -86,6 +87,7 @@ search_space <- function(terms) {
 #' @param value (double) One per entry.
 #' @noRd
 setting_values <- function(space, value) {
+  value <- value * space$unit
   value[space$log] <- exp(value[space$log])
   # A width that divides its span must do so exactly, whatever rounding its log met.
   counts <- round(space$steps / value)
@@ -119,7 +121,7 @@ placed_term <- function(term, state) {
   if (!any(own)) {
     return(term)
   }
-  space <- list(log = state$space$log[own], steps = state$space$steps[own], name = state$space$name[own])
+  space <- if (all(own)) state$space else lapply(state$space, `[`, own)
   with_settings(term, setting_values(space, state$value[own]))
 }
 

@@ -120,6 +120,17 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// cpp_row_products
+Rcpp::NumericMatrix cpp_row_products(const Rcpp::NumericVector& a, const Rcpp::NumericVector& b);
+RcppExport SEXP _basisreg_cpp_row_products(SEXP aSEXP, SEXP bSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type a(aSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type b(bSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_row_products(a, b));
+    return rcpp_result_gen;
+END_RCPP
+}
 // cpp_kernel_factor
 Rcpp::List cpp_kernel_factor(const Rcpp::NumericVector& x, int shape, double tolerance, int max_rank);
 RcppExport SEXP _basisreg_cpp_kernel_factor(SEXP xSEXP, SEXP shapeSEXP, SEXP toleranceSEXP, SEXP max_rankSEXP) {
@@ -670,6 +681,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_basisreg_cpp_gram_factor", (DL_FUNC) &_basisreg_cpp_gram_factor, 2},
     {"_basisreg_cpp_independent", (DL_FUNC) &_basisreg_cpp_independent, 1},
     {"_basisreg_cpp_basis", (DL_FUNC) &_basisreg_cpp_basis, 3},
+    {"_basisreg_cpp_row_products", (DL_FUNC) &_basisreg_cpp_row_products, 2},
     {"_basisreg_cpp_kernel_factor", (DL_FUNC) &_basisreg_cpp_kernel_factor, 4},
     {"_basisreg_cpp_spread_points", (DL_FUNC) &_basisreg_cpp_spread_points, 2},
     {"_basisreg_cpp_hidden_units", (DL_FUNC) &_basisreg_cpp_hidden_units, 2},

@@ -17,6 +17,19 @@ Rcpp::NumericMatrix cpp_basis(const Rcpp::NumericVector& x, const Rcpp::NumericV
   return out.object;
 }
 
+// Products of all pairs of columns, with those of `a` changing fastest.
+// [[Rcpp::export(rng = false)]]
+Rcpp::NumericMatrix cpp_row_products(const Rcpp::NumericVector& a, const Rcpp::NumericVector& b) {
+  const auto left = bind::matrix(a);
+  const auto right = bind::matrix(b);
+  bind::require(left.rows() == right.rows());
+  bind::Result out(left.rows(), left.cols() * right.cols());
+  for (bind::Index j = 0; j < right.cols(); ++j) {
+    out.values.middleCols(j * left.cols(), left.cols()) = right.col(j).asDiagonal() * left;
+  }
+  return out.object;
+}
+
 // The pivoted Cholesky factor of the kernel matrix of x, which is never formed.
 // [[Rcpp::export(rng = false)]]
 Rcpp::List cpp_kernel_factor(const Rcpp::NumericVector& x, int shape, double tolerance,

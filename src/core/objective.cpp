@@ -19,8 +19,10 @@ constexpr double kSharingToll = 7;
 // Sums of squares within ties are known to no better than this share of the response's.
 constexpr double kSquaresPrecision = 1e-13;
 
-// The step in a log setting for central differences. Their error is about its square.
-constexpr double kDifferenceStep = 1e-3;
+// The steps in a log setting and a log lambda for central differences. Their error is about the
+// square of the step, and a longer one keeps more digits where lambda is tiny.
+constexpr double kSettingStep = 1e-3;
+constexpr double kLambdaStep = 0.02;
 
 // GCV rests on the residual degrees of freedom. With too few, some width makes the residuals tiny
 // by chance. So each one short of this share is charged for, quadratically.
@@ -211,10 +213,11 @@ void Objective::differentiate(const Point& point, const Mask& free, Score& score
   for (Index j = size - 1; j >= 0 && !has_quick_gradient(); --j) {
     if (!free[j]) continue;
     Point near = point;
-    near.value[j] += kDifferenceStep;
+    const double step = j < problem_.settings ? kSettingStep : kLambdaStep;
+    near.value[j] += step;
     const double above = evaluate(near).value;
-    near.value[j] -= 2 * kDifferenceStep;
-    const double slope = (above - evaluate(near).value) / (2 * kDifferenceStep);
+    near.value[j] -= 2 * step;
+    const double slope = (above - evaluate(near).value) / (2 * step);
     if (std::isfinite(slope)) score.gradient[j] = slope;
   }
 }

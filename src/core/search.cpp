@@ -22,6 +22,7 @@ constexpr double kScanTolerance = 0.01;
 // Estimating a degree of freedom costs half a unit of log likelihood. A width that would save less
 // than this much for each is as good as any.
 constexpr double kTolerancePerDf = 0.005;
+constexpr double kLambdaPerDf = 0.00125;
 
 // The longest steps: a score is roughly quadratic over a factor of 2.5 in a width, and flattens out
 // exponentially in a log lambda.
@@ -67,6 +68,10 @@ constexpr double kPolynomialCover = 3;
 constexpr double kHopeless = 6;
 // A loss from the relaxed bases to the exact ones below this is chance.
 constexpr double kExactLoss = 1;
+
+// At the least lambda, rounding may move a score by this much. The error falls as lambda grows.
+constexpr double kFloorError = 2;
+constexpr double kUsualError = 0.02;  // The share of that which is usually seen.
 
 // How far the quadratic model is trusted along each entry of a point.
 class TrustRegion {
@@ -177,6 +182,14 @@ void Search::raise_ceilings(double factor) {
   }
 }
 
+double Search::rounding(const Point& point) const {
+  double sum = 0;
+  for (Index i = problem_.settings; i < point.value.size(); ++i) {
+    if (coordinates_[i].open) sum += std::exp(coordinates_[i].lower - point.value[i]);
+  }
+  return kFloorError * sum;
+}
+
 Mask Search::lambdas_of(Index term) const {
   Mask free(coordinates_.size(), false);
   for (std::size_t i = problem_.settings; i < free.size(); ++i) {
@@ -206,7 +219,8 @@ Outcome Search::newton(Point point, const Mask& free, double tolerance, double p
 
   TrustRegion region(coordinates_, problem_.settings, free);
   std::deque<Secant> secants;
-  double softness = 1;
+  const bool precise = tolerance <= kLambdaTolerance;
+  Vector softness = Vector::Ones(size);
   bool stiff = true;
   Mask pinned(problem_.settings, false);
   Mask walled(problem_.settings, false);
@@ -216,11 +230,9 @@ Outcome Search::newton(Point point, const Mask& free, double tolerance, double p
     if (out.score.residual_df < kLeastResidualDf) {
       lower.tail(size - problem_.settings) = x.tail(size - problem_.settings);
     }
-    Matrix hessian = out.score.information;
-    hessian.topRows(problem_.settings) *= softness;
-    hessian.leftCols(problem_.settings) *= softness;
+    Matrix hessian = softness.asDiagonal() * out.score.information * softness.asDiagonal();
     // The information misses how the score levels off as a term vanishes.
-    if (tolerance > kLambdaTolerance) {
+    if (!precise) {
       hessian.diagonal().tail(size - problem_.settings) +=
           gradient.tail(size - problem_.settings).cwiseAbs() / kLambdaStride;
     }
@@ -236,13 +248,14 @@ Outcome Search::newton(Point point, const Mask& free, double tolerance, double p
       out.unresolved = out.unresolved || (!walled[j] && lower[j] > coordinates_[j].lower);
     }
     const bool hopeless = steps > 1 && out.score.value - kProspect * gain > rival;
-    const bool steep = stiff && (step.head(problem_.settings).array() != 0 &&
-                                 gradient.head(problem_.settings).array().abs() > kSteepSlope)
-                                    .any();
-    const double enough = std::max(tolerance, per_df * out.score.term_edf.sum());
-    if (out.unresolved || hopeless || !(gain > enough || steep)) return out;
+    const bool steep = (step.head(problem_.settings).array() != 0 &&
+                        gradient.head(problem_.settings).array().abs() > kSteepSlope)
+                           .any();
+    const double enough = std::max({tolerance, per_df * out.score.term_edf.sum(),
+                                    precise ? std::pow(rounding(out.point), 2) : 0});
+    if (out.unresolved || hopeless || !(gain > enough || (stiff && steep))) return out;
     if (steps == most_steps_) {
-      out.converged = gain < 1;
+      out.converged = gain < 1 && !(stiff && steep);
       return out;
     }
 
@@ -259,7 +272,8 @@ Outcome Search::newton(Point point, const Mask& free, double tolerance, double p
       }
       continue;
     }
-    if (score.value < out.score.value) {
+    // In the last steps, a score's rounding error may outweigh what its gradient shows.
+    if (score.value < out.score.value + (precise ? kUsualError * rounding(next) : 0)) {
       objective_.differentiate(next, free, score);
       secants.push_back({step, score.gradient - gradient});
       for (Index i = 0; i < size; ++i) secants.back().change[i] *= free[i] ? 1 : 0;
@@ -267,8 +281,17 @@ Outcome Search::newton(Point point, const Mask& free, double tolerance, double p
       if (out.score.value - score.value > gain / 2) region.widen();
       stiff = out.score.value - score.value > kStiffGain * gain &&
               step.head(problem_.settings).lpNorm<Eigen::Infinity>() < kAnchorBelow;
-      softness = stiff ? softness / kSoftening : std::min(1.0, softness * std::sqrt(kSoftening));
-      if (stiff) secants.clear();
+      for (Index j = 0; j < problem_.settings; ++j) {
+        // A short step that leaves most of a steep slope shows the same of one setting alone.
+        const bool stuck = coordinates_[j].span == 0 && std::abs(step[j]) < kAnchorBelow &&
+                           step[j] * gradient[j] < 0 && std::abs(gradient[j]) > kSteepSlope &&
+                           score.gradient[j] / gradient[j] > kStiffGain - 1;
+        softness[j] = stiff || stuck ? softness[j] / kSoftening
+                                     : std::min(1.0, softness[j] * std::sqrt(kSoftening));
+      }
+      // Over so long a step a vanishing term's curvature changes too much for a precise model.
+      const bool leapt = precise && step.lpNorm<Eigen::Infinity>() > kLambdaStride / 2;
+      if (stiff || leapt) secants.clear();
       out.point = std::move(next);
       out.score = std::move(score);
       continue;
@@ -314,7 +337,7 @@ void Search::scan_lambdas(Point& point, const Mask& free) {
     trial.value[i] = std::log(kCeiling * sizes_[coordinates_[i].term]);
     for (; trial.value[i] > coordinates_[i].lower; trial.value[i] -= kStep) {
       const Score score = objective_.evaluate(trial);
-      if (score.value < least - kLambdaTolerance) {
+      if (score.value + rounding(trial) < least - kLambdaTolerance) {
         least = score.value;
         point = trial;
       }
@@ -344,7 +367,7 @@ void Search::scan_width(Index j, int direction, bool thorough, Outcome& best) {
         point, width.term, thorough && point.value[j] > std::log(width.span / kPolynomialCover));
     if (!std::isfinite(tried.score.value)) return;
     point = tried.point;
-    const double excess = tried.score.value - best.score.value;
+    const double excess = tried.score.value + rounding(tried.point) - best.score.value;
     idle = excess < -kScanTolerance ? 0 : idle + 1;
     if (thorough && excess > kHopeless) idle += kThoroughPatience / kScanPatience;
     if (excess < -kScanTolerance) best = tried;
@@ -356,6 +379,7 @@ Outcome Search::settle(Point point, double relaxed, bool thorough) {
   constexpr double kLeastWholeCover = 1.5;
   raise_ceilings(kVanishedCeiling);
   point.anchor.resize(0);
+  const Point unrounded = point;
   Indices stepped;
   for (Index j = 0; j < problem_.settings; ++j) {
     const Coordinate& width = coordinates_[j];
@@ -379,7 +403,7 @@ Outcome Search::settle(Point point, double relaxed, bool thorough) {
   if (thorough) scan_lambdas(point, lambdas);
   const double tolerance =
       stepped.size() > 1 ? kScanTolerance * static_cast<double>(problem_.terms) : kLambdaTolerance;
-  Outcome best = newton(point, lambdas, tolerance);
+  Outcome best = newton(point, lambdas, tolerance, stepped.size() > 1 ? kLambdaPerDf : 0);
   if (!std::isfinite(best.score.value)) return best;
 
   // A basis that uses nearly all its functions is the likeliest to need more.
@@ -396,6 +420,13 @@ Outcome Search::settle(Point point, double relaxed, bool thorough) {
     if (thorough) scan_width(j, -1, true, best);
     if (thorough || lacking) scan_width(j, 1, thorough, best);
     if (best.unresolved) return best;
+  }
+  // With almost no noise, the very place of the centres matters.
+  if (problem_.settings == 1 && stepped.size() == 1 && best.score.value > relaxed + kHopeless) {
+    Mask all = lambdas;
+    all[0] = true;
+    const Outcome tried = newton(unrounded, all, kShapeTolerance, kTolerancePerDf);
+    if (!tried.unresolved && tried.score.value < best.score.value - kExactLoss) best = tried;
   }
   return best.score.value < before ? newton(best.point, lambdas, tolerance) : best;
 }

@@ -52,6 +52,8 @@ class Search {
  private:
   // Steps end when they promise less than `tolerance`, or than `per_df` for each degree of freedom.
   Outcome newton(Point point, const Mask& free, double tolerance, double per_df = 0, double rival = std::numeric_limits<double>::infinity());
+  // How much of a gain at this point may be rounding error.
+  double rounding(const Point& point) const;
   Mask lambdas_of(Index term) const;
   void scan_lambdas(Point& point, const Mask& free);
   void scan_width(Index j, int direction, bool thorough, Outcome& best);

@@ -38,3 +38,9 @@ test_that("hidden units are tanh, and their gradient equals finite differences",
   differences <- apply(diag(1e-6, 6), 2, function(h) (loss(weights + h) - loss(weights - h)) / 2e-6)
   expect_close(cpp_hidden_gradient(x, units, output, y - units %*% output), differences, 1e-7)
 })
+
+test_that("row products are the Kronecker product of each row", {
+  a <- matrix(sin(1:15), 5)
+  b <- matrix(cos(1:10), 5)
+  expect_equal(cpp_row_products(a, b), t(sapply(1:5, function(i) kronecker(b[i, ], a[i, ]))))
+})

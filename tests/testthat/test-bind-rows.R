@@ -123,3 +123,10 @@ test_that("passes over columns equal base R", {
   v <- c(1, -2, 3)
   expect_close(cpp_standardised_cross(wide, w, 1 + w, v), crossprod(z, v), 1e-13)
 })
+
+test_that("an axis lists the cells that hold data", {
+  axis <- cpp_axis(rbind(c(0, 0.15), c(0.55, 0.56), c(1, 1)), 10, 100)
+  expect_equal(axis[c("origin", "scale")], list(origin = 0, scale = 10))
+  expect_equal(axis$cells, c(0, 1, 5, 9))
+  expect_null(cpp_axis(rbind(c(0, 1)), 1000, 100))
+})
