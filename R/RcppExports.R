@@ -89,6 +89,30 @@ cpp_covering_width <- function(span, gaps, count) {
     .Call(`_basisreg_cpp_covering_width`, span, gaps, count)
 }
 
+cpp_ranges <- function(x) {
+    .Call(`_basisreg_cpp_ranges`, x)
+}
+
+cpp_moments <- function(x, weights) {
+    .Call(`_basisreg_cpp_moments`, x, weights)
+}
+
+cpp_intervals <- function(x, bins) {
+    .Call(`_basisreg_cpp_intervals`, x, bins)
+}
+
+cpp_standardise <- function(x, center, scale) {
+    .Call(`_basisreg_cpp_standardise`, x, center, scale)
+}
+
+cpp_standardised_gram <- function(x, center, scale) {
+    .Call(`_basisreg_cpp_standardised_gram`, x, center, scale)
+}
+
+cpp_standardised_cross <- function(x, center, scale, v) {
+    .Call(`_basisreg_cpp_standardised_cross`, x, center, scale, v)
+}
+
 cpp_triangle <- function(columns) {
     .Call(`_basisreg_cpp_triangle`, columns)
 }
@@ -131,30 +155,6 @@ cpp_within_cells <- function(map, values) {
 
 cpp_cell_functions <- function(first, second, mass) {
     .Call(`_basisreg_cpp_cell_functions`, first, second, mass)
-}
-
-cpp_ranges <- function(x) {
-    .Call(`_basisreg_cpp_ranges`, x)
-}
-
-cpp_moments <- function(x, weights) {
-    .Call(`_basisreg_cpp_moments`, x, weights)
-}
-
-cpp_intervals <- function(x, bins) {
-    .Call(`_basisreg_cpp_intervals`, x, bins)
-}
-
-cpp_standardise <- function(x, center, scale) {
-    .Call(`_basisreg_cpp_standardise`, x, center, scale)
-}
-
-cpp_standardised_gram <- function(x, center, scale) {
-    .Call(`_basisreg_cpp_standardised_gram`, x, center, scale)
-}
-
-cpp_standardised_cross <- function(x, center, scale, v) {
-    .Call(`_basisreg_cpp_standardised_cross`, x, center, scale, v)
 }
 
 cpp_search <- function(reduced, space, state, task) {

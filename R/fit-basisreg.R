@@ -12,12 +12,26 @@
 #'   not compare bases at `lambda = 0`, so there a width or degree is chosen by `"loo"`.
 #' * `"loo"`, `"gcv"`, `"kfold"`: exact leave-one-out, generalised and k-fold cross-validation,
 #'   with the basis held fixed. These vary more from sample to sample than `"reml"`. GCV breaks down
-#'   near interpolation, so each term must leave about a quarter of the degrees of freedom that the
-#'   others leave, unless left-out rows show almost no noise or the term is [phi_linear()].
+#'   near interpolation, so a fit is charged for leaving less than a quarter of the degrees of
+#'   freedom, unless all its terms are [phi_linear()]. Past 20,000 rows, GCV chooses the widths for
+#'   the other two, which it approaches there.
 #' * `"bayes"`: an average over width and lambda, weighted by the marginal likelihood, with a prior
 #'   flat in their logs. It needs one term of one width. Fitted values, predictions, draws and plots
 #'   use the average; `coef()`, `vcov()`, `sigma()`, `hatvalues()` and `criteria()` are those of the
 #'   best single model.
+#'
+#' # The search
+#' All widths and lambdas move together by Newton steps, until a step promises a few hundredths of
+#' a unit of log likelihood. The search warns if it runs out of steps. It departs from the plain
+#' criterion, which [criteria()] reports, in four ways:
+#' * **A narrow width must earn its place.** Where the bulk of an input spans c widths, the score is
+#'   charged `0.6 * (1 + c^2)^0.25` in units of log likelihood.
+#' * **So must huge coefficients**, which swing just beyond the data. While the width of a grid is
+#'   open, its prior standard deviation has a half-Cauchy prior on the scale of the response.
+#' * **Rows with the same inputs may share their noise**, as in a bootstrap or a join. Where they
+#'   clearly do, the settings are chosen from the differences between such sets of rows.
+#' * **Fine structure is looked for.** The residuals' periodogram along each input proposes narrower
+#'   widths, which are kept if they score better. A clear cycle that none can fit gets a warning.
 #'
 #' # Intervals
 #' Intervals come from the posterior covariance, with t quantiles on n less the number of

@@ -30,8 +30,10 @@ make_probes <- function(state, n) {
       extent <- space$extent[own]
       most <- min(extent / exp(space$lower[own]))
       plane <- length(inputs) == 2
-      # Two bins to the narrowest width, or to a row of a level. A line is padded to twice its bulk.
-      wanted <- 4 * min(most / 2, (n / levels)^(1 / length(inputs)))
+      # Two bins to the spacing of a level's rows, so that a cycle too fine to fit is still seen. A
+      # line is padded to twice its bulk.
+      spaced <- if (plane) most / 2 else extent / covering_width(survey$spacing[[inputs]], n)
+      wanted <- 4 * min(spaced, (n / levels)^(1 / length(inputs)))
       bins <- min(most_bins[[length(inputs)]], 2^ceiling(log2(max(wanted, 16))))
       probes[[length(probes) + 1]] <- list(
         term = term$id, inputs = as.double(inputs), places = own, origin = survey$extent[1, inputs],
@@ -63,7 +65,7 @@ propose_widths <- function(state, probes) {
     if (!is.null(best)) found[, found[1, ] < best[1, ]] <- best[, found[1, ] < best[1, ]]
     best <- found
   }
-  dimnames(best) <- list(c("gain", "cover", "spread", "strongest", "frequency"), NULL)
+  rownames(best) <- c("gain", "cover", "spread", "strongest", "frequency", "explained")
   best
 }
 
@@ -145,8 +147,10 @@ clear_pattern <- c(power = 30, share = 0.15)
 #' @noRd
 left_patterns <- function(state, probes, found, source) {
   rows <- source$n / vapply(probes, `[[`, 0, "levels")
-  least <- pmax.int(clear_pattern[["power"]], clear_pattern[["share"]] * rows / 2)
-  clear <- which(found["strongest", ] > least)
+  clear <- which(
+    found["strongest", ] > clear_pattern[["power"]] &
+      found["explained", ] > clear_pattern[["share"]] * rows / 2
+  )
   if (length(clear) == 0 || (state$fitted[[1]]$exact && !is_steep(state, source))) {
     return(NULL)
   }

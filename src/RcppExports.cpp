@@ -257,6 +257,75 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// cpp_ranges
+Eigen::MatrixXd cpp_ranges(const Rcpp::NumericVector& x);
+RcppExport SEXP _basisreg_cpp_ranges(SEXP xSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type x(xSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_ranges(x));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_moments
+Eigen::MatrixXd cpp_moments(const Rcpp::NumericVector& x, const Rcpp::NumericVector& weights);
+RcppExport SEXP _basisreg_cpp_moments(SEXP xSEXP, SEXP weightsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type x(xSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type weights(weightsSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_moments(x, weights));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_intervals
+Eigen::MatrixXd cpp_intervals(const Rcpp::NumericVector& x, int bins);
+RcppExport SEXP _basisreg_cpp_intervals(SEXP xSEXP, SEXP binsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type x(xSEXP);
+    Rcpp::traits::input_parameter< int >::type bins(binsSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_intervals(x, bins));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_standardise
+Rcpp::NumericMatrix cpp_standardise(const Rcpp::NumericVector& x, const Rcpp::NumericVector& center, const Rcpp::NumericVector& scale);
+RcppExport SEXP _basisreg_cpp_standardise(SEXP xSEXP, SEXP centerSEXP, SEXP scaleSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type x(xSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type center(centerSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type scale(scaleSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_standardise(x, center, scale));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_standardised_gram
+Eigen::MatrixXd cpp_standardised_gram(const Rcpp::NumericVector& x, const Rcpp::NumericVector& center, const Rcpp::NumericVector& scale);
+RcppExport SEXP _basisreg_cpp_standardised_gram(SEXP xSEXP, SEXP centerSEXP, SEXP scaleSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type x(xSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type center(centerSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type scale(scaleSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_standardised_gram(x, center, scale));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_standardised_cross
+Eigen::VectorXd cpp_standardised_cross(const Rcpp::NumericVector& x, const Rcpp::NumericVector& center, const Rcpp::NumericVector& scale, const Rcpp::NumericVector& v);
+RcppExport SEXP _basisreg_cpp_standardised_cross(SEXP xSEXP, SEXP centerSEXP, SEXP scaleSEXP, SEXP vSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type x(xSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type center(centerSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type scale(scaleSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type v(vSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_standardised_cross(x, center, scale, v));
+    return rcpp_result_gen;
+END_RCPP
+}
 // cpp_triangle
 Eigen::MatrixXd cpp_triangle(const Rcpp::List& columns);
 RcppExport SEXP _basisreg_cpp_triangle(SEXP columnsSEXP) {
@@ -380,75 +449,6 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type second(secondSEXP);
     Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type mass(massSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_cell_functions(first, second, mass));
-    return rcpp_result_gen;
-END_RCPP
-}
-// cpp_ranges
-Eigen::MatrixXd cpp_ranges(const Rcpp::NumericVector& x);
-RcppExport SEXP _basisreg_cpp_ranges(SEXP xSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type x(xSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_ranges(x));
-    return rcpp_result_gen;
-END_RCPP
-}
-// cpp_moments
-Eigen::MatrixXd cpp_moments(const Rcpp::NumericVector& x, const Rcpp::NumericVector& weights);
-RcppExport SEXP _basisreg_cpp_moments(SEXP xSEXP, SEXP weightsSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type x(xSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type weights(weightsSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_moments(x, weights));
-    return rcpp_result_gen;
-END_RCPP
-}
-// cpp_intervals
-Eigen::MatrixXd cpp_intervals(const Rcpp::NumericVector& x, int bins);
-RcppExport SEXP _basisreg_cpp_intervals(SEXP xSEXP, SEXP binsSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type x(xSEXP);
-    Rcpp::traits::input_parameter< int >::type bins(binsSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_intervals(x, bins));
-    return rcpp_result_gen;
-END_RCPP
-}
-// cpp_standardise
-Rcpp::NumericMatrix cpp_standardise(const Rcpp::NumericVector& x, const Rcpp::NumericVector& center, const Rcpp::NumericVector& scale);
-RcppExport SEXP _basisreg_cpp_standardise(SEXP xSEXP, SEXP centerSEXP, SEXP scaleSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type x(xSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type center(centerSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type scale(scaleSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_standardise(x, center, scale));
-    return rcpp_result_gen;
-END_RCPP
-}
-// cpp_standardised_gram
-Eigen::MatrixXd cpp_standardised_gram(const Rcpp::NumericVector& x, const Rcpp::NumericVector& center, const Rcpp::NumericVector& scale);
-RcppExport SEXP _basisreg_cpp_standardised_gram(SEXP xSEXP, SEXP centerSEXP, SEXP scaleSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type x(xSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type center(centerSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type scale(scaleSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_standardised_gram(x, center, scale));
-    return rcpp_result_gen;
-END_RCPP
-}
-// cpp_standardised_cross
-Eigen::VectorXd cpp_standardised_cross(const Rcpp::NumericVector& x, const Rcpp::NumericVector& center, const Rcpp::NumericVector& scale, const Rcpp::NumericVector& v);
-RcppExport SEXP _basisreg_cpp_standardised_cross(SEXP xSEXP, SEXP centerSEXP, SEXP scaleSEXP, SEXP vSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type x(xSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type center(centerSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type scale(scaleSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type v(vSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_standardised_cross(x, center, scale, v));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -693,6 +693,12 @@ static const R_CallMethodDef CallEntries[] = {
     {"_basisreg_cpp_spacing", (DL_FUNC) &_basisreg_cpp_spacing, 1},
     {"_basisreg_cpp_axis", (DL_FUNC) &_basisreg_cpp_axis, 3},
     {"_basisreg_cpp_covering_width", (DL_FUNC) &_basisreg_cpp_covering_width, 3},
+    {"_basisreg_cpp_ranges", (DL_FUNC) &_basisreg_cpp_ranges, 1},
+    {"_basisreg_cpp_moments", (DL_FUNC) &_basisreg_cpp_moments, 2},
+    {"_basisreg_cpp_intervals", (DL_FUNC) &_basisreg_cpp_intervals, 2},
+    {"_basisreg_cpp_standardise", (DL_FUNC) &_basisreg_cpp_standardise, 3},
+    {"_basisreg_cpp_standardised_gram", (DL_FUNC) &_basisreg_cpp_standardised_gram, 3},
+    {"_basisreg_cpp_standardised_cross", (DL_FUNC) &_basisreg_cpp_standardised_cross, 4},
     {"_basisreg_cpp_triangle", (DL_FUNC) &_basisreg_cpp_triangle, 1},
     {"_basisreg_cpp_cell_sums", (DL_FUNC) &_basisreg_cpp_cell_sums, 2},
     {"_basisreg_cpp_at_nodes", (DL_FUNC) &_basisreg_cpp_at_nodes, 4},
@@ -704,12 +710,6 @@ static const R_CallMethodDef CallEntries[] = {
     {"_basisreg_cpp_merge_ties", (DL_FUNC) &_basisreg_cpp_merge_ties, 2},
     {"_basisreg_cpp_within_cells", (DL_FUNC) &_basisreg_cpp_within_cells, 2},
     {"_basisreg_cpp_cell_functions", (DL_FUNC) &_basisreg_cpp_cell_functions, 3},
-    {"_basisreg_cpp_ranges", (DL_FUNC) &_basisreg_cpp_ranges, 1},
-    {"_basisreg_cpp_moments", (DL_FUNC) &_basisreg_cpp_moments, 2},
-    {"_basisreg_cpp_intervals", (DL_FUNC) &_basisreg_cpp_intervals, 2},
-    {"_basisreg_cpp_standardise", (DL_FUNC) &_basisreg_cpp_standardise, 3},
-    {"_basisreg_cpp_standardised_gram", (DL_FUNC) &_basisreg_cpp_standardised_gram, 3},
-    {"_basisreg_cpp_standardised_cross", (DL_FUNC) &_basisreg_cpp_standardised_cross, 4},
     {"_basisreg_cpp_search", (DL_FUNC) &_basisreg_cpp_search, 4},
     {"_basisreg_cpp_box_step", (DL_FUNC) &_basisreg_cpp_box_step, 4},
     {"_basisreg_cpp_ridge", (DL_FUNC) &_basisreg_cpp_ridge, 3},

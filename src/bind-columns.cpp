@@ -1,6 +1,7 @@
 // What is checked and surveyed in a model's variables before its terms learn.
 #include "bind.h"
 #include "core/columns.h"
+#include "core/scan.h"
 
 using bind::Index;
 using Rcpp::List;
@@ -71,4 +72,49 @@ SEXP cpp_axis(SEXP support, double count, double most) {
 // [[Rcpp::export(rng = false)]]
 double cpp_covering_width(double span, SEXP gaps, double count) {
   return basisreg::covering_width(span, bind::vector(gaps), count);
+}
+
+// [[Rcpp::export(rng = false)]]
+Eigen::MatrixXd cpp_ranges(const Rcpp::NumericVector& x) {
+  return basisreg::column_ranges(bind::matrix(x));
+}
+
+// [[Rcpp::export(rng = false)]]
+Eigen::MatrixXd cpp_moments(const Rcpp::NumericVector& x, const Rcpp::NumericVector& weights) {
+  bind::require(weights.size() > 0 && weights.size() == bind::matrix(x).rows());
+  return basisreg::column_moments(bind::matrix(x), bind::vector(weights));
+}
+
+// [[Rcpp::export(rng = false)]]
+Eigen::MatrixXd cpp_intervals(const Rcpp::NumericVector& x, int bins) {
+  return basisreg::occupied_intervals(bind::vector(x), bins);
+}
+
+// (x - center) / scale, column by column.
+// [[Rcpp::export(rng = false)]]
+Rcpp::NumericMatrix cpp_standardise(const Rcpp::NumericVector& x, const Rcpp::NumericVector& center,
+                                    const Rcpp::NumericVector& scale) {
+  const auto values = bind::matrix(x);
+  bind::require(center.size() == values.cols() && scale.size() == values.cols());
+  bind::Result out(values.rows(), values.cols());
+  basisreg::standardise(values, bind::vector(center), bind::vector(scale), out.values);
+  return out.object;
+}
+
+// [[Rcpp::export(rng = false)]]
+Eigen::MatrixXd cpp_standardised_gram(const Rcpp::NumericVector& x,
+                                      const Rcpp::NumericVector& center,
+                                      const Rcpp::NumericVector& scale) {
+  bind::require(center.size() == bind::matrix(x).cols() && scale.size() == center.size());
+  return basisreg::standardised_gram(bind::matrix(x), bind::vector(center), bind::vector(scale));
+}
+
+// [[Rcpp::export(rng = false)]]
+Eigen::VectorXd cpp_standardised_cross(const Rcpp::NumericVector& x,
+                                       const Rcpp::NumericVector& center,
+                                       const Rcpp::NumericVector& scale,
+                                       const Rcpp::NumericVector& v) {
+  bind::require(x.size() == v.size() * center.size() && scale.size() == center.size());
+  return basisreg::standardised_cross(bind::matrix(x), bind::vector(center), bind::vector(scale),
+                                      bind::vector(v));
 }

@@ -205,7 +205,7 @@ Eigen::MatrixXd cpp_propose_widths(const Rcpp::List& probes, const Rcpp::Numeric
   bind::require(starts.back() == sums.size());
   const auto all = bind::vector(sums);
   const auto terms = bind::matrix(fitted);
-  bind::Matrix out(5, probes.size());
+  bind::Matrix out(6, probes.size());
   basisreg::parallel_for(
       probes.size(), 1e5 + 500.0 * static_cast<double>(bins.at(0).size()), [&](Index j) {
         const basisreg::Probe& probe = bins[j];
@@ -221,8 +221,8 @@ Eigen::MatrixXd cpp_propose_widths(const Rcpp::List& probes, const Rcpp::Numeric
                 ? basisreg::scan_widths(probe, own.tail(3 * basisreg::kCoarseBins), term, most[j])
                 : best;
         if (coarse.gain > best.gain)
-          best = {coarse.gain, coarse.cover, coarse.spread, best.strongest, best.frequency};
-        out.col(j) << best.gain, best.cover, best.spread, best.strongest, best.frequency;
+          best = {coarse.gain, coarse.cover, coarse.spread, best.strongest, best.frequency, best.explained};
+        out.col(j) << best.gain, best.cover, best.spread, best.strongest, best.frequency, best.explained;
       });
   return out;
 }
@@ -272,49 +272,4 @@ Rcpp::List cpp_cell_functions(const Rcpp::NumericVector& first, const Rcpp::Nume
       basisreg::orthonormal_functions(std::move(values), bind::vector(mass), out.values);
   return List::create(Named("functions") = out.object,
                       Named("r") = bind::Matrix(r.rightCols(bind::matrix(second).cols())));
-}
-
-// [[Rcpp::export(rng = false)]]
-Eigen::MatrixXd cpp_ranges(const Rcpp::NumericVector& x) {
-  return basisreg::column_ranges(bind::matrix(x));
-}
-
-// [[Rcpp::export(rng = false)]]
-Eigen::MatrixXd cpp_moments(const Rcpp::NumericVector& x, const Rcpp::NumericVector& weights) {
-  bind::require(weights.size() > 0 && weights.size() == bind::matrix(x).rows());
-  return basisreg::column_moments(bind::matrix(x), bind::vector(weights));
-}
-
-// [[Rcpp::export(rng = false)]]
-Eigen::MatrixXd cpp_intervals(const Rcpp::NumericVector& x, int bins) {
-  return basisreg::occupied_intervals(bind::vector(x), bins);
-}
-
-// (x - center) / scale, column by column.
-// [[Rcpp::export(rng = false)]]
-Rcpp::NumericMatrix cpp_standardise(const Rcpp::NumericVector& x, const Rcpp::NumericVector& center,
-                                    const Rcpp::NumericVector& scale) {
-  const auto values = bind::matrix(x);
-  bind::require(center.size() == values.cols() && scale.size() == values.cols());
-  bind::Result out(values.rows(), values.cols());
-  basisreg::standardise(values, bind::vector(center), bind::vector(scale), out.values);
-  return out.object;
-}
-
-// [[Rcpp::export(rng = false)]]
-Eigen::MatrixXd cpp_standardised_gram(const Rcpp::NumericVector& x,
-                                      const Rcpp::NumericVector& center,
-                                      const Rcpp::NumericVector& scale) {
-  bind::require(center.size() == bind::matrix(x).cols() && scale.size() == center.size());
-  return basisreg::standardised_gram(bind::matrix(x), bind::vector(center), bind::vector(scale));
-}
-
-// [[Rcpp::export(rng = false)]]
-Eigen::VectorXd cpp_standardised_cross(const Rcpp::NumericVector& x,
-                                       const Rcpp::NumericVector& center,
-                                       const Rcpp::NumericVector& scale,
-                                       const Rcpp::NumericVector& v) {
-  bind::require(x.size() == v.size() * center.size() && scale.size() == center.size());
-  return basisreg::standardised_cross(bind::matrix(x), bind::vector(center), bind::vector(scale),
-                                      bind::vector(v));
 }

@@ -186,7 +186,7 @@ void surface_moments(const Places& places, Index rows, Index panels, Weighted bl
     double* to = sums + record * panel;
     const auto multiply = [&](Index size) {
       simd.multiply(size, size, count, 1, {scaled.data(), 1, kMoments}, {along.data(), kMoments, 1},
-                  to, size);
+                    to, size);
       to += size * size;
     };
     for (Index k = 0; k < count; ++k) scaled.col(k) = block.weights[own[k]] * across.col(k);
@@ -261,8 +261,8 @@ void pair_sums(const Mesh& later, const Mesh& earlier, const Columns& data, Matr
                     (turned ? a : b).values(own, count, v.data());
                     for (Index k = 0; k < count; ++k) v.col(k) *= block.weights[own[k]];
                     kernels().multiply(u.rows(), v.rows(), count, 1, {u.data(), 1, u.rows()},
-                                     {v.data(), v.rows(), 1}, sums + height * width * tile,
-                                     u.rows());
+                                       {v.data(), v.rows(), 1}, sums + height * width * tile,
+                                       u.rows());
                   });
       return;
     }

@@ -62,7 +62,8 @@ Matrix bin_extents(const VectorIn& x, Index bins) {
     for (Index first = stripe * length; first < last; first += kBlock) {
       const Index rows = std::min(kBlock, last - first);
       const double* values = x.data() + first;
-      kernels().locate(rows, values, scale > 0 ? lower : 0, scale, static_cast<double>(bins - 1), cells, positions);
+      kernels().locate(rows, values, scale > 0 ? lower : 0, scale, static_cast<double>(bins - 1),
+                       cells, positions);
       for (Index i = 0; i < rows; ++i) {
         double* bin = own + 2 * static_cast<Index>(cells[i]);
         const double value = values[i];
@@ -86,7 +87,8 @@ void Columns::gather(Index first, MatrixOut out) const {
     if (column.data == nullptr) {
       out.col(j).setOnes();
     } else {
-      kernels().standardise(out.rows(), column.shift, column.factor, column.data + first, &out(0, j));
+      kernels().standardise(out.rows(), column.shift, column.factor, column.data + first,
+                            &out(0, j));
     }
   }
 }
@@ -203,7 +205,8 @@ std::vector<double> occupied_cells(const MatrixIn& intervals, double count, doub
   const double origin = intervals(0, 0);
   const double scale = count / (intervals(intervals.rows() - 1, 1) - origin);
   const auto cell = [&](double x) {
-    return std::min(static_cast<double>(static_cast<std::int64_t>((x - origin) * scale)), count - 1);
+    return std::min(static_cast<double>(static_cast<std::int64_t>((x - origin) * scale)),
+                    count - 1);
   };
   std::vector<double> out;
   double next = 0;

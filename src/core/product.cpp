@@ -31,7 +31,8 @@ double* packing_room() {
 }
 
 // The block of c from row `top` and column `left`. Panels of a are copied to lie together.
-void add_block(double alpha, View a, View b, MatrixOut c, Index top, Index left, unsigned structure) {
+void add_block(double alpha, View a, View b, MatrixOut c, Index top, Index left,
+               unsigned structure) {
   const Kernels& simd = kernels();
   const Index height = simd.tile_rows;
   const bool upper_left = (structure & kUpperLeft) != 0;
@@ -59,7 +60,8 @@ void add_block(double alpha, View a, View b, MatrixOut c, Index top, Index left,
         if (first >= last) break;
         simd.multiply(std::min(height, a.rows - i), width, last - first, alpha,
                       {panels + i * depth + first * height, 1, height},
-                      strided(right.block(first, 0, last - first, width)), &c(i, j), c.outerStride());
+                      strided(right.block(first, 0, last - first, width)), &c(i, j),
+                      c.outerStride());
       }
     }
   }
@@ -70,7 +72,8 @@ bool add_unpacked(double alpha, View a, View b, MatrixOut c) {
   const Kernels& simd = kernels();
   const bool small = a.rows * a.cols <= kDirectSize && b.cols <= 4 * kBlock;
   const auto multiply = [&](View left, View right) {
-    simd.multiply(left.rows, right.cols, left.cols, alpha, strided(left), strided(right), c.data(), c.outerStride());
+    simd.multiply(left.rows, right.cols, left.cols, alpha, strided(left), strided(right), c.data(),
+                  c.outerStride());
   };
   if (a.row_step == 1) {
     if (!small && b.cols > (a.cols <= 2 * kDirectColumns ? kDirectColumns : 2)) return false;
@@ -134,7 +137,8 @@ void outer_gram(View a, MatrixOut c, unsigned structure) {
     for (Index j = first; j < last; ++j) {
       for (Index i = first; i < j; ++i) c(i, j) = c(j, i);
     }
-    copy(view(c).block(last, first, c.rows() - last, last - first).t(), c.block(first, last, last - first, c.rows() - last));
+    copy(view(c).block(last, first, c.rows() - last, last - first).t(),
+         c.block(first, last, last - first, c.rows() - last));
   }
 }
 

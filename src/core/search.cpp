@@ -13,28 +13,12 @@ namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-// Gains in log likelihood that are not worth a step. Widths need little precision. Lambdas get
-// more, so that a fit at given widths is reproducible.
-constexpr double kShapeTolerance = 0.04;    // For each term.
-constexpr double kSmoothTolerance = 0.002;  // The same, where no width will be rounded.
-constexpr double kLambdaTolerance = 1e-8;
-constexpr double kScanTolerance = 0.01;
-// Estimating a degree of freedom costs half a unit of log likelihood. A width that would save less
-// than this much for each is as good as any.
-constexpr double kTolerancePerDf = 0.005;
-constexpr double kLambdaPerDf = 0.00125;
-
 // The longest steps: a score is roughly quadratic over a factor of 2.5 in a width, and flattens out
 // exponentially in a log lambda.
 constexpr double kSettingStride = 0.9;
 constexpr double kLambdaStride = 4;
 // A score that still falls at a step this share of the longest has reached a jump or rounding.
 constexpr double kShortestStride = 2e-3;
-
-// Lambda over the size of a term is about one over its edf once that is small. While widths move,
-// a term stays alive enough to come back; in the end it may vanish.
-constexpr double kLivingCeiling = 1e2;
-constexpr double kVanishedCeiling = 1e8;
 
 // With fewer residual degrees of freedom than this, a smaller lambda changes nothing but rounding.
 constexpr double kLeastResidualDf = 0.02;
@@ -57,17 +41,6 @@ constexpr std::size_t kSecants = 3;
 
 // A trial that trails its rival by more than this many times the next step's gain is given up.
 constexpr double kProspect = 4;
-
-// Scans multiply the cover by about this, and stop after this many steps that gain nothing.
-constexpr double kScanRatio = 1.12;
-constexpr int kScanPatience = 2;
-// A thorough scan is more patient, unless it trails by this much. Up to this cover, where a basis
-// is nearly a polynomial and each degree has a minimum in lambda, it tries all lambdas too.
-constexpr int kThoroughPatience = 12;
-constexpr double kPolynomialCover = 3;
-constexpr double kHopeless = 6;
-// A loss from the relaxed bases to the exact ones below this is chance.
-constexpr double kExactLoss = 1;
 
 // At the least lambda, rounding may move a score by this much. The error falls as lambda grows.
 constexpr double kFloorError = 2;
@@ -132,15 +105,6 @@ bool follow(Point& point, const std::vector<Coordinate>& coordinates, const Mask
   return finer;
 }
 
-// The next width of a scan. Once the steps are long enough, it divides the span.
-double next_width(double log_width, double span, int direction) {
-  const double cover = span * std::exp(-log_width);
-  double next = cover * std::pow(kScanRatio, direction);
-  const double whole = direction > 0 ? std::floor(cover + 1e-6) + 1 : std::ceil(cover - 1e-6) - 1;
-  if ((next - whole) * direction > 0) next = std::round(next);
-  return std::log(span / next);
-}
-
 }  // namespace
 
 Search::Search(Problem& problem, Objective& objective, std::vector<Coordinate> settings,
@@ -198,7 +162,8 @@ Mask Search::lambdas_of(Index term) const {
   return free;
 }
 
-Outcome Search::newton(Point point, const Mask& free, double tolerance, double per_df, double rival) {
+Outcome Search::newton(Point point, const Mask& free, double tolerance, double per_df,
+                       double rival) {
   const Index size = point.value.size();
   Vector lower(size);
   Vector upper(size);
@@ -252,7 +217,7 @@ Outcome Search::newton(Point point, const Mask& free, double tolerance, double p
                         gradient.head(problem_.settings).array().abs() > kSteepSlope)
                            .any();
     const double enough = std::max({tolerance, per_df * out.score.term_edf.sum(),
-                                    precise ? std::pow(rounding(out.point), 2) : 0});
+                                    precise ? std::pow(kUsualError * rounding(out.point), 2) : 0});
     if (out.unresolved || hopeless || !(gain > enough || (stiff && steep))) return out;
     if (steps == most_steps_) {
       out.converged = gain < 1 && !(stiff && steep);
@@ -323,112 +288,8 @@ Outcome Search::descend(const Point& point, double rival) {
     stepped = stepped || coordinates_[j].span > 0;
   }
   const double tolerance = stepped ? kShapeTolerance : kSmoothTolerance;
-  return newton(point, free, tolerance * static_cast<double>(problem_.terms), stepped ? kTolerancePerDf : 0, rival);
-}
-
-// Cross-validation can have several minima in a lambda, so its whole range is tried.
-void Search::scan_lambdas(Point& point, const Mask& free) {
-  constexpr double kStep = 2;
-  constexpr double kCeiling = 10;
-  for (Index i = problem_.settings; i < point.value.size(); ++i) {
-    if (!free[i]) continue;
-    double least = objective_.evaluate(point).value;
-    Point trial = point;
-    trial.value[i] = std::log(kCeiling * sizes_[coordinates_[i].term]);
-    for (; trial.value[i] > coordinates_[i].lower; trial.value[i] -= kStep) {
-      const Score score = objective_.evaluate(trial);
-      if (score.value + rounding(trial) < least - kLambdaTolerance) {
-        least = score.value;
-        point = trial;
-      }
-      if (std::isfinite(score.value) && score.residual_df < 1) break;
-    }
-  }
-}
-
-Outcome Search::profile(const Point& point, Index term, bool thorough) {
-  raise_ceilings(kVanishedCeiling);
-  Point start = point;
-  if (thorough) scan_lambdas(start, lambdas_of(term));
-  return newton(start, lambdas_of(term), kScanTolerance);
-}
-
-void Search::scan_width(Index j, int direction, bool thorough, Outcome& best) {
-  const Coordinate& width = coordinates_[j];
-  Point point = best.point;
-  for (int idle = 0; idle < (thorough ? kThoroughPatience : kScanPatience);) {
-    point.value[j] = next_width(point.value[j], width.span, direction);
-    if (point.value[j] < width.lower || point.value[j] > width.upper) return;
-    if (point.value[j] < width.resolved) {
-      best.unresolved = idle == 0;
-      return;
-    }
-    const Outcome tried = profile(
-        point, width.term, thorough && point.value[j] > std::log(width.span / kPolynomialCover));
-    if (!std::isfinite(tried.score.value)) return;
-    point = tried.point;
-    const double excess = tried.score.value + rounding(tried.point) - best.score.value;
-    idle = excess < -kScanTolerance ? 0 : idle + 1;
-    if (thorough && excess > kHopeless) idle += kThoroughPatience / kScanPatience;
-    if (excess < -kScanTolerance) best = tried;
-  }
-}
-
-Outcome Search::settle(Point point, double relaxed, bool thorough) {
-  // Below this cover, whole fractions of the span are too far apart to stand for a width.
-  constexpr double kLeastWholeCover = 1.5;
-  raise_ceilings(kVanishedCeiling);
-  point.anchor.resize(0);
-  const Point unrounded = point;
-  Indices stepped;
-  for (Index j = 0; j < problem_.settings; ++j) {
-    const Coordinate& width = coordinates_[j];
-    if (width.span == 0 || !width.open) continue;
-    stepped.push_back(j);
-    const double cover = width.span * std::exp(-point.value[j]);
-    if (cover < kLeastWholeCover) continue;
-    Point whole = point;
-    whole.value[j] = std::log(width.span / std::round(cover));
-    if (whole.value[j] >= width.lower) point = whole;
-  }
-  // Rounding a cover up may have crossed a limit of size.
-  for (int tries = 0; tries < most_steps_ && !objective_.prepare(point); ++tries) {
-    const Index term = objective_.evaluate(point).too_large;
-    for (const Index j : stepped) {
-      if (coordinates_[j].term != term) continue;
-      point.value[j] = next_width(point.value[j], coordinates_[j].span, -1);
-    }
-  }
-  const Mask lambdas = lambdas_of(-1);
-  if (thorough) scan_lambdas(point, lambdas);
-  const double tolerance =
-      stepped.size() > 1 ? kScanTolerance * static_cast<double>(problem_.terms) : kLambdaTolerance;
-  Outcome best = newton(point, lambdas, tolerance, stepped.size() > 1 ? kLambdaPerDf : 0);
-  if (!std::isfinite(best.score.value)) return best;
-
-  // A basis that uses nearly all its functions is the likeliest to need more.
-  objective_.prepare(best.point);
-  const Vector used = best.score.term_edf.cwiseQuotient(objective_.solver().counts());
-  std::stable_sort(stepped.begin(), stepped.end(), [&](Index a, Index b) {
-    return used[coordinates_[a].term] > used[coordinates_[b].term];
-  });
-  constexpr double kNearlyAll = 0.6;
-  const double before = best.score.value;
-  for (const Index j : stepped) {
-    const bool lacking = best.score.value > relaxed + kExactLoss &&
-                         (used[coordinates_[j].term] > kNearlyAll || problem_.terms == 1);
-    if (thorough) scan_width(j, -1, true, best);
-    if (thorough || lacking) scan_width(j, 1, thorough, best);
-    if (best.unresolved) return best;
-  }
-  // With almost no noise, the very place of the centres matters.
-  if (problem_.settings == 1 && stepped.size() == 1 && best.score.value > relaxed + kHopeless) {
-    Mask all = lambdas;
-    all[0] = true;
-    const Outcome tried = newton(unrounded, all, kShapeTolerance, kTolerancePerDf);
-    if (!tried.unresolved && tried.score.value < best.score.value - kExactLoss) best = tried;
-  }
-  return best.score.value < before ? newton(best.point, lambdas, tolerance) : best;
+  return newton(point, free, tolerance * static_cast<double>(problem_.terms),
+                stepped ? kTolerancePerDf : 0, rival);
 }
 
 }  // namespace basisreg

@@ -9,6 +9,25 @@
 
 namespace basisreg {
 
+// Gains in log likelihood that are not worth a step. Widths need little precision. Lambdas get
+// more, so that a fit at given widths is reproducible.
+constexpr double kShapeTolerance = 0.04;    // For each term.
+constexpr double kSmoothTolerance = 0.002;  // The same, where no width will be rounded.
+constexpr double kLambdaTolerance = 1e-8;
+constexpr double kScanTolerance = 0.01;
+// Estimating a degree of freedom costs half a unit of log likelihood. A width that would save less
+// than this much for each is as good as any.
+constexpr double kTolerancePerDf = 0.005;
+constexpr double kLambdaPerDf = 0.00125;
+
+// Lambda over the size of a term is about one over its edf once that is small. While widths move,
+// a term stays alive enough to come back; in the end it may vanish.
+constexpr double kLivingCeiling = 1e2;
+constexpr double kVanishedCeiling = 1e8;
+
+// A loss from the relaxed bases to the exact ones below this is chance.
+constexpr double kExactLoss = 1;
+
 // One entry of a point.
 struct Coordinate {
   Index term = 0;
@@ -51,12 +70,14 @@ class Search {
 
  private:
   // Steps end when they promise less than `tolerance`, or than `per_df` for each degree of freedom.
-  Outcome newton(Point point, const Mask& free, double tolerance, double per_df = 0, double rival = std::numeric_limits<double>::infinity());
+  Outcome newton(Point point, const Mask& free, double tolerance, double per_df = 0,
+                 double rival = std::numeric_limits<double>::infinity());
   // How much of a gain at this point may be rounding error.
   double rounding(const Point& point) const;
   Mask lambdas_of(Index term) const;
   void scan_lambdas(Point& point, const Mask& free);
   void scan_width(Index j, int direction, bool thorough, Outcome& best);
+  void scan_fractions(Point point, Outcome& best);
   void raise_ceilings(double factor);
 
   Problem& problem_;

@@ -101,7 +101,8 @@ BASISREG_TARGET void copy(Size rows, Size columns, Strided from, double* to, Siz
   }
   if (rows < kSquare || columns < kSquare || from.across != 1) {
     for (Size j = 0; j < columns; ++j) {
-      for (Size i = 0; i < rows; ++i) to[i + j * stride] = from.data[i * from.down + j * from.across];
+      for (Size i = 0; i < rows; ++i)
+        to[i + j * stride] = from.data[i * from.down + j * from.across];
     }
     return;
   }
@@ -220,7 +221,8 @@ BASISREG_TARGET void exp_all(Size n, double factor, double* x) {
   if (i < n) store_first(x + i, exp_pack(factor * load_first(x + i, n - i)), n - i);
 }
 
-BASISREG_TARGET void standardise(Size n, double shift, double factor, const double* x, double* out) {
+BASISREG_TARGET void standardise(Size n, double shift, double factor, const double* x,
+                                 double* out) {
   Size i = 0;
   for (; i + kLanes <= n; i += kLanes) store(out + i, (load(x + i) - shift) * factor);
   for (; i < n; ++i) out[i] = (x[i] - shift) * factor;

@@ -17,7 +17,8 @@ constexpr Size kStripColumns = 4;
 #include "simd-x86.h"
 
 BASISREG_TARGET inline Pack load_first(const double* from, Size lanes) {
-  return _mm256_maskload_pd(from, _mm256_cmpgt_epi64(_mm256_set1_epi64x(lanes), _mm256_setr_epi64x(0, 1, 2, 3)));
+  return _mm256_maskload_pd(
+      from, _mm256_cmpgt_epi64(_mm256_set1_epi64x(lanes), _mm256_setr_epi64x(0, 1, 2, 3)));
 }
 
 // A masked store is slow on many processors.

@@ -30,7 +30,8 @@ BASISREG_TARGET inline void store_first(double* to, Pack value, Size lanes) {
 }  // namespace
 
 const Kernels* avx512_kernels() {
-  const bool supported = avx2_kernels() != nullptr && __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
+  const bool supported = avx2_kernels() != nullptr && __builtin_cpu_supports("avx512dq") &&
+                         __builtin_cpu_supports("avx512vl");
   if (!supported) return nullptr;
   static const Kernels kKernels = [] {
     Kernels out = *avx2_kernels();

@@ -15,7 +15,9 @@ constexpr Size kSquare = 2;
 using Pack = double __attribute__((vector_size(8 * kLanes)));
 using Bits = std::uint64_t __attribute__((vector_size(8 * kLanes)));
 
-inline Pack load_first(const double* from, Size lanes) { return Pack{from[0], lanes > 1 ? from[1] : 0}; }
+inline Pack load_first(const double* from, Size lanes) {
+  return Pack{from[0], lanes > 1 ? from[1] : 0};
+}
 
 inline void store_first(double* to, Pack value, Size lanes) {
   to[0] = value[0];

@@ -11,7 +11,7 @@ using Size = std::ptrdiff_t;
 
 constexpr Size kOrder = 12;            // Chebyshev coefficients of a function within a cell.
 constexpr Size kMoments = 2 * kOrder;  // And of a product of two such functions.
-constexpr Size kLeaf = 16;  // The largest triangle that a kernel solves with.
+constexpr Size kLeaf = 16;             // The largest triangle that a kernel solves with.
 
 // Where rows lie: the cell, and the position in [-1, 1] within it along one input or two.
 struct Located {
@@ -45,8 +45,8 @@ struct Kernels {
   const char* name;
   Size tile_rows;  // Those of a product that the registers hold. It divides 24.
   // c += alpha * a * b. The columns of a and of c are contiguous.
-  void (*multiply)(Size rows, Size columns, Size depth, double alpha, Strided a, Strided b, double* c,
-                 Size stride);
+  void (*multiply)(Size rows, Size columns, Size depth, double alpha, Strided a, Strided b,
+                   double* c, Size stride);
   void (*copy)(Size rows, Size columns, Strided from, double* to, Size stride);
   // b = b r^-1, for an upper triangle of n rows.
   void (*solve)(Size rows, Size n, Strided r, double* b, Size stride);

@@ -1,4 +1,5 @@
 // The primal form: A = C'GC + Lambda, and beta = A^-1 C'Gy.
+#include <algorithm>
 #include <cmath>
 #include <limits>
 #include <optional>
@@ -134,9 +135,16 @@ class Primal final : public Solver {
   }
 
   bool leave_folds_out(const Vector& penalty, const Vector& right, Index response, double& sum) {
-    // An unpenalised column may have no rows outside a fold. This ridge sets it to zero there.
-    constexpr double kRidge = 1e-11;
-    const Vector firm = (penalty.array() > 0).select(penalty, kRidge * normal_.gram().diagonal());
+    // An unpenalised column may have no rows outside a fold. A ridge sets it to zero there. It is
+    // kept well below any penalty, since a basis can stand in for the columns that it shrinks.
+    constexpr double kMostRidge = 1e-11;
+    constexpr double kRidgeShare = 1e-3;
+    const Vector diagonal = normal_.gram().diagonal();
+    double ridge = kMostRidge;
+    for (Index j = 0; j < penalty.size(); ++j) {
+      if (penalty[j] > 0) ridge = std::min(ridge, kRidgeShare * penalty[j] / diagonal[j]);
+    }
+    const Vector firm = (penalty.array() > 0).select(penalty, ridge * diagonal);
     sum = 0;
     for (Index fold = 0; fold < problem_.folds; ++fold) {
       Arrow rest;

@@ -246,6 +246,7 @@ Proposal propose_width(const Probe& probe, const VectorIn& sums, double squares,
     out = peak;
   }
   out.spread *= binned / squares;
+  out.explained = out.strongest * binned / squares;
   return out;
 }
 

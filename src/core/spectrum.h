@@ -51,6 +51,7 @@ struct Proposal {
   double spread = 0;     // Likewise, as the prior expects it.
   double strongest = 0;  // The greatest power at any frequency. It is about 1 for noise.
   double frequency = 0;  // Where that is, in cycles over the bulk.
+  double explained = 0;  // That power against the rows' own scatter, not that of the bins.
 };
 
 // `squares` is the sum of squares of the weighted residuals.

@@ -72,14 +72,10 @@ test_that("GCV does not choose to interpolate noisy data", {
 })
 
 test_that("a fit by GCV that swings between rows says so", {
-  d <- withr::with_seed(SEED, {
-    x <- runif(50)
-    data.frame(x, y = sin(1 + x^2) + rnorm(50, 0, 0.03))
-  })
-  expect_warning(
-    basisreg(y ~ phi_gauss(x, width = 0.02), d, select = "gcv"),
-    class = "basisreg_warning_erratic"
-  )
+  fit <- basisreg(y ~ phi_gauss(x, width = 0.02), lecture_data, lambda = 1e-9)
+  rows <- training_rows(fit, "")
+  expect_warning(warn_erratic(fit$model, rows), class = "basisreg_warning_erratic")
+  expect_silent(warn_erratic(update(fit, lambda = 1)$model, rows))
 })
 
 test_that("a search that runs out of steps says so", {

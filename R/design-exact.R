@@ -1,0 +1,160 @@
+# The exact problem, for the final solve, from sums over cells.
+
+# What the steps of an exact reduction cost, in floating point operations or their equal in time:
+# a value of a basis function, a number in the sums, and the work in R for a pair of meshes.
+step_costs <- c(value = 300, sum = 400, pair = 2e6)
+
+#' The cells for the exact problem, or `NULL` if taking all columns whole is cheaper
+#' @inheritParams make_plan
+#' @param plan (list or `NULL`) That of the last pass with cells.
+#' @inheritParams one_pass_reducer
+#' @noRd
+final_counts <- function(terms, source, plan, forced) {
+  exact <- vapply(terms, is_exact_in_cells, NA)
+  local <- vapply(terms, `[[`, NA, "local")
+  if (!any(exact) || NROW(source$block$index) > 0 || any(local & !exact) || sum(local) > 1) {
+    return(NULL)
+  }
+  counts <- vector("list", length(terms))
+  counts[exact] <- lapply(terms[exact], exact_counts)
+  held <- counts
+  for (mesh in plan$meshes) {
+    t <- mesh$term
+    if (t > 0 && exact[[t]] && !is.null(terms[[t]]$width_name) && all(mesh$counts >= counts[[t]])) {
+      held[[t]] <- fewest_cells(mesh$counts, counts[[t]])
+    }
+  }
+  served <- !is.null(plan_factors(plan, terms, held))
+  if (served) counts <- held
+  # An input with fewer distinct values than nodes is summed at those values.
+  for (t in which(exact & !served)) {
+    spacing <- phi_survey(terms[[t]]$basis)$spacing
+    if (length(spacing) == 1 && !forced && spacing[[1]]$points <= cell_order * counts[[t]]) counts[[t]] <- 0
+  }
+  shapes <- mesh_shapes(Map(make_mesh, terms[exact], counts[exact]))
+  sums <- table_sizes(shapes, shared_count(terms[!exact], source))
+  compact <- source$shared + sum(vapply(terms, compact_size, 0))
+  collapsed <- sum(exact) == 1 && identical(counts[[which(exact)]], 0)
+  flat <- if (collapsed) compact else source$shared + sum(vapply(terms, term_size, 0))
+  per_row <- function(columns) 2 * columns^2 + step_costs[["value"]] * columns
+  functions <- vapply(counts[exact], function(count) if (all(count == 0)) 1 else cell_order^length(count), 0)
+  whole <- shared_count(terms[!exact], source)
+  pass <- per_row(whole) + sum(functions)^2 - sum(functions^2) + 2 * sum(functions) * (whole + 4)
+  margins <- sum(vapply(which(exact), function(t) max(1, length(terms[[t]]$levels)) * sum((counts[[t]] + 5)^3), 0))
+  by_cells <- source$n * pass * (!served) + step_costs[["sum"]] * sums[["total"]] + 6 * flat^3 +
+    8 * cell_order * margins +
+    step_costs[["pair"]] * sum(exact)^2
+  fits <- sums[["total"]] < limits$block && flat <= limits$columns
+  if (fits && (forced || by_cells < source$n * per_row(compact))) counts
+}
+
+#' Halve numbers of cells as long as they stay whole and enough
+#' @param counts,needed (double) The cells along each input, and the fewest that would do.
+#' @noRd
+fewest_cells <- function(counts, needed) {
+  while (any(halved <- counts %% 2 == 0 & counts / 2 >= needed)) counts[halved] <- counts[halved] / 2
+  counts
+}
+
+#' Can cells give a term's inner products to rounding error?
+#' @param term (list) With all its settings.
+#' @noRd
+is_exact_in_cells <- function(term) {
+  # Sums cannot tell a rank that is exactly too low, which matters only with no penalty.
+  few <- term$unpenalised && any(vapply(phi_survey(term$basis)$spacing, `[[`, 0, "points") < Inf)
+  !few && !is.null(cell_sizes(term)) &&
+    (length(term$varying) == 1 || (has_trait(term, "product") && is.null(term$by)))
+}
+
+#' The exact problem of a summary whose only mesh is of distinct values: a row for each of those, and
+#' a triangle for what varies within them
+#' @inheritParams cell_problem
+#' @noRd
+collapsed_problem <- function(summary, terms) {
+  mesh <- summary$plan$meshes[[1]]
+  term <- terms[[mesh$term]]
+  seen <- which(summary$sums$own[[1]] > 0)
+  root <- sqrt(summary$sums$own[[1]][seen])
+  means <- summary$sums$cross[seen, , drop = FALSE] / root
+  within <- t(cpp_gram_factor(diag(ncol(means)) - cpp_multiply(means, means, TRUE), 0)$factor)
+  problem <- split_columns(cpp_multiply(rbind(means, within), summary$r), NULL, summary$plan, terms)
+  count <- length(mesh$values)
+  z <- evaluate_basis(term, mesh$values)[(seen - 1) %% count + 1, , drop = FALSE] * root
+  z <- rbind(z, matrix(0, nrow(within), ncol(z)))
+  level <- if (!is.null(term$by)) c((seen - 1L) %/% count + 1L, rep(1L, nrow(within)))
+  problem$z[[mesh$term]] <- if (term$local) z else split_by_level(z, term, level)
+  if (term$local) problem[c("level", "block")] <- list(level, summary$plan$block)
+  problem
+}
+
+#' The exact problem of a summary with meshes
+#' @param summary (list) From `join_summary()`.
+#' @inheritParams whole_problem
+#' @noRd
+cell_problem <- function(summary, terms) {
+  meshes <- summary$plan$meshes
+  if (length(meshes) == 1 && !is.null(meshes[[1]]$values)) {
+    return(collapsed_problem(summary, terms))
+  }
+  parts <- Map(function(mesh, weights) {
+    products <- switch(length(mesh$axes) + 1, value_products, line_products, surface_products)
+    products(terms[[mesh$term]], mesh, weights)
+  }, meshes, summary$sums$own)
+  rank <- nrow(summary$r)
+  owner <- rep(0:length(parts), c(rank, vapply(parts, function(part) nrow(part$r), 0)))
+  node <- rep(seq_along(meshes), vapply(meshes, function(mesh) mesh_nodes(mesh) * mesh$levels, 0))
+  column <- c(integer(rank), node[node < length(meshes)])
+  gram <- diag(length(owner))
+  for (b in seq_along(parts)) {
+    half <- parts[[b]]$contract(summary$sums$cross[node == b, column < b, drop = FALSE])
+    gram[owner == b, owner == b] <- parts[[b]]$gram
+    gram[owner == 0, owner == b] <- t(half[, seq_len(rank), drop = FALSE])
+    for (a in seq_len(b - 1)) {
+      gram[owner == a, owner == b] <- parts[[a]]$contract(t(half[, which(column == a), drop = FALSE]))
+    }
+  }
+  lower <- lower.tri(gram)
+  gram[lower] <- t(gram)[lower]
+  responses <- which(summary$kept > ncol(summary$r) - length(summary$plan$scale))
+  root <- gram_root(gram, responses, summary$n)
+  rotate <- function(b, r) cpp_multiply(root[owner == b, , drop = FALSE], r, TRUE)
+  problem <- split_columns(rotate(0, summary$r), NULL, summary$plan, terms)
+  for (b in seq_along(parts)) problem$z[[meshes[[b]]$term]] <- rotate(b, parts[[b]]$r)
+  problem
+}
+
+#' A square root of a Gram matrix of nearly orthonormal functions
+#'
+#' The responses come last, so that no direction dropped as rounding error can seem to explain them.
+#' A dropped direction may still have an inner product with them that is well above rounding. It
+#' keeps that, with the length at which it would explain as much as any random direction does.
+#' @param gram (double matrix) The Gram matrix.
+#' @param responses (integer) The rows that belong to the responses.
+#' @param n (number) The number of rows of data.
+#' @noRd
+gram_root <- function(gram, responses, n) {
+  others <- setdiff(seq_len(nrow(gram)), responses)
+  low <- cpp_gram_factor(gram[others, others, drop = FALSE], 1e-13)
+  cross <- gram[responses, others, drop = FALSE]
+  lower <- low$factor[low$pivots, , drop = FALSE]
+  explained <- cpp_solve_rows(cross[, low$pivots, drop = FALSE], lower)
+
+  missed <- cross - cpp_multiply(explained, low$factor, transpose_b = TRUE)
+  size <- sqrt(colSums(missed^2))
+  lost <- setdiff(which(size > 1e-14), low$pivots)
+  unexplained <- max(min(1, 1 - rowSums(explained^2)), 1e-16)
+  reach <- pmin.int(size[lost] * sqrt(max(n, 4 * length(lost)) / unexplained), 1e-6)
+  explained <- cbind(explained, missed[, lost, drop = FALSE] / rep(reach, each = nrow(missed)))
+
+  remainder <- diag(length(responses)) - cpp_outer_gram(explained)
+  left <- cpp_gram_factor(remainder, 0)$factor
+  if (max(abs(remainder - cpp_outer_gram(left)), 0) > 1e-13) {
+    # The functions can interpolate the responses, and only full pivoting is then stable.
+    return(cpp_gram_factor(gram, 1e-14)$factor)
+  }
+  root <- matrix(0, nrow(gram), ncol(explained) + ncol(left))
+  root[others, seq_along(low$pivots)] <- low$factor
+  root[cbind(others[lost], length(low$pivots) + seq_along(lost))] <- reach
+  root[responses, ] <- cbind(explained, left)
+  root
+}
