@@ -64,7 +64,9 @@ make_mesh <- function(term, counts) {
   if (counts[[1]] == 0) {
     values <- support[[1]][, 1]
     levels <- length(values) * max(1, length(term$levels))
-    return(list(term = term$id, counts = 0, levels = levels, local = FALSE, columns = 1, values = values))
+    return(list(
+      term = term$id, counts = 0, levels = levels, local = FALSE, columns = 1, values = values
+    ))
   }
   list(
     term = term$id, counts = counts, levels = max(1, length(term$levels)), local = term$local,
@@ -91,7 +93,9 @@ join_mesh <- function(mesh, factors) {
 #' @noRd
 mesh_nodes <- function(mesh) {
   nodes <- mesh$columns %||% 1
-  for (axis in mesh$axes) nodes <- nodes * if (is.null(axis)) Inf else cell_order * length(axis$cells)
+  for (axis in mesh$axes) {
+    nodes <- nodes * if (is.null(axis)) Inf else cell_order * length(axis$cells)
+  }
   nodes
 }
 
@@ -107,7 +111,9 @@ place_rows <- function(mesh, x, level = NULL) c(mesh, list(x = x, level = level)
 #' @noRd
 place_values <- function(mesh, x, level) {
   place <- match(x, mesh$values)
-  if (anyNA(place)) fail("chunks", "An input has changed.", i = "{.arg read} must give the same rows each time.")
+  if (anyNA(place)) {
+    fail("chunks", "An input has changed.", i = "{.arg read} must give the same rows each time.")
+  }
   place_rows(mesh, NULL, if (is.null(level)) place else place + length(mesh$values) * (level - 1L))
 }
 

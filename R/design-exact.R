@@ -17,42 +17,68 @@ final_counts <- function(terms, source, plan, forced) {
   }
   counts <- vector("list", length(terms))
   counts[exact] <- lapply(terms[exact], exact_counts)
-  held <- counts
+  held <- held_counts(terms, counts, plan)
+  served <- !is.null(plan_factors(plan, terms, held))
+  if (served) {
+    counts <- held
+  } else if (!forced) {
+    counts[exact] <- Map(counts_or_values, terms[exact], counts[exact])
+  }
+  costs <- reduction_costs(terms, counts, source, served)
+  if (costs[["cells"]] < if (forced) Inf else costs[["whole"]]) counts
+}
+
+#' Numbers of cells that the last pass can give, where it has enough
+#' @inheritParams final_counts
+#' @noRd
+held_counts <- function(terms, counts, plan) {
   for (mesh in plan$meshes) {
     t <- mesh$term
-    if (t > 0 && exact[[t]] && !is.null(terms[[t]]$width_name) && all(mesh$counts >= counts[[t]])) {
-      held[[t]] <- fewest_cells(mesh$counts, counts[[t]])
+    needed <- if (t > 0 && !is.null(terms[[t]]$width_name)) counts[[t]]
+    if (!is.null(needed) && all(mesh$counts >= needed)) {
+      counts[[t]] <- fewest_cells(mesh$counts, needed)
     }
   }
-  served <- !is.null(plan_factors(plan, terms, held))
-  if (served) counts <- held
-  # An input with fewer distinct values than nodes is summed at those values.
-  for (t in which(exact & !served)) {
-    spacing <- phi_survey(terms[[t]]$basis)$spacing
-    if (length(spacing) == 1 && !forced && spacing[[1]]$points <= cell_order * counts[[t]]) counts[[t]] <- 0
-  }
-  shapes <- mesh_shapes(Map(make_mesh, terms[exact], counts[exact]))
-  sums <- table_sizes(shapes, shared_count(terms[!exact], source))
-  compact <- source$shared + sum(vapply(terms, compact_size, 0))
-  collapsed <- sum(exact) == 1 && identical(counts[[which(exact)]], 0)
-  flat <- if (collapsed) compact else source$shared + sum(vapply(terms, term_size, 0))
-  per_row <- function(columns) 2 * columns^2 + step_costs[["value"]] * columns
-  functions <- vapply(counts[exact], function(count) if (all(count == 0)) 1 else cell_order^length(count), 0)
+  counts
+}
+
+#' The cells of a term, or 0 if its input has fewer distinct values than they have nodes
+#' @param term (list) With all its settings.
+#' @param counts (double) The cells that it needs.
+#' @noRd
+counts_or_values <- function(term, counts) {
+  spacing <- phi_survey(term$basis)$spacing
+  if (length(spacing) == 1 && spacing[[1]]$points <= cell_order * counts) 0 else counts
+}
+
+#' The cost of the exact problem by `cells`, infinite past a limit, and with all columns `whole`
+#' @inheritParams make_plan
+#' @param served (flag) Are the sums at hand already?
+#' @noRd
+reduction_costs <- function(terms, counts, source, served) {
+  exact <- lengths(counts) > 0
+  counts <- counts[exact]
   whole <- shared_count(terms[!exact], source)
+  sums <- table_sizes(mesh_shapes(Map(make_mesh, terms[exact], counts)), whole)[["total"]]
+  compact <- source$shared + sum(vapply(terms, compact_size, 0))
+  flat <- source$shared + sum(vapply(terms, term_size, 0))
+  if (identical(counts, list(0))) flat <- compact
+  per_row <- function(columns) 2 * columns^2 + step_costs[["value"]] * columns
+  functions <- vapply(counts, function(count) cell_order^sum(count > 0), 0)
   pass <- per_row(whole) + sum(functions)^2 - sum(functions^2) + 2 * sum(functions) * (whole + 4)
-  margins <- sum(vapply(which(exact), function(t) max(1, length(terms[[t]]$levels)) * sum((counts[[t]] + 5)^3), 0))
-  by_cells <- source$n * pass * (!served) + step_costs[["sum"]] * sums[["total"]] + 6 * flat^3 +
-    8 * cell_order * margins +
-    step_costs[["pair"]] * sum(exact)^2
-  fits <- sums[["total"]] < limits$block && flat <= limits$columns
-  if (fits && (forced || by_cells < source$n * per_row(compact))) counts
+  levels <- pmax.int(1, lengths(lapply(terms[exact], `[[`, "levels")))
+  margins <- sum(levels * vapply(counts, function(count) sum((count + 5)^3), 0))
+  cells <- source$n * pass * (!served) + step_costs[["sum"]] * sums + 6 * flat^3 +
+    8 * cell_order * margins + step_costs[["pair"]] * sum(exact)^2
+  fits <- sums < limits$block && flat <= limits$columns
+  c(cells = if (fits) cells else Inf, whole = source$n * per_row(compact))
 }
 
 #' Halve numbers of cells as long as they stay whole and enough
 #' @param counts,needed (double) The cells along each input, and the fewest that would do.
 #' @noRd
 fewest_cells <- function(counts, needed) {
-  while (any(halved <- counts %% 2 == 0 & counts / 2 >= needed)) counts[halved] <- counts[halved] / 2
+  while (any(halved <- counts %% 2 == 0 & counts / 2 >= needed)) counts <- counts / (1 + halved)
   counts
 }
 
@@ -66,8 +92,8 @@ is_exact_in_cells <- function(term) {
     (length(term$varying) == 1 || (has_trait(term, "product") && is.null(term$by)))
 }
 
-#' The exact problem of a summary whose only mesh is of distinct values: a row for each of those, and
-#' a triangle for what varies within them
+#' The exact problem of a summary whose only mesh is of distinct values: a row for each of those,
+#' and a triangle for what varies within them
 #' @inheritParams cell_problem
 #' @noRd
 collapsed_problem <- function(summary, terms) {
@@ -110,7 +136,8 @@ cell_problem <- function(summary, terms) {
     gram[owner == b, owner == b] <- parts[[b]]$gram
     gram[owner == 0, owner == b] <- t(half[, seq_len(rank), drop = FALSE])
     for (a in seq_len(b - 1)) {
-      gram[owner == a, owner == b] <- parts[[a]]$contract(t(half[, which(column == a), drop = FALSE]))
+      gram[owner == a, owner == b] <-
+        parts[[a]]$contract(t(half[, which(column == a), drop = FALSE]))
     }
   }
   lower <- lower.tri(gram)

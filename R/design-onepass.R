@@ -78,9 +78,7 @@ plan_factors <- function(plan, terms, counts) {
     return(NULL)
   }
   for (t in which(plan$whole)) {
-    held <- plan$terms[[t]]
-    nested <- has_trait(held, "nested") && held$size >= terms[[t]]$size
-    if (!nested && !identical(held$basis, terms[[t]]$basis)) {
+    if (!holds_columns(plan$terms[[t]], terms[[t]])) {
       return(NULL)
     }
   }
@@ -89,6 +87,13 @@ plan_factors <- function(plan, terms, counts) {
     if (length(mesh$axes) > 0) mesh$counts / wanted else if (any(wanted != 0)) NA else double()
   })
   if (isTRUE(all(c(0, unlist(factors)) %% 1 == 0))) factors
+}
+
+#' Are the columns of a term among those that a plan holds for it?
+#' @param held,term (list) The plan's term, and the term now.
+#' @noRd
+holds_columns <- function(held, term) {
+  (has_trait(held, "nested") && held$size >= term$size) || identical(held$basis, term$basis)
 }
 
 #' Columns as the core takes them
@@ -149,8 +154,8 @@ sum_planned <- function(rows, plan, fun, add) {
 
 #' The summary of some rows
 #' @inheritParams planned_rows
-#' @return `n`; `r`, rows with the inner products of the shared columns and the response; if the plan
-#'   is `compressed`, the `local` columns and `level` of those rows; and the `sums` of the meshes.
+#' @return `n`; `r`, rows with the inner products of the shared columns and the response; if the
+#'   plan is `compressed`, the `local` columns and `level` of those rows; and the meshes' `sums`.
 #' @noRd
 summarise_rows <- function(rows, plan) {
   sum_planned(rows, plan, add = add_summaries, function(planned, rows) {
@@ -202,7 +207,8 @@ add_summaries <- function(a, b) {
 #' @noRd
 bin_planned <- function(rows, plan, values, probes) {
   sum_planned(rows, plan, add = add_numbers, function(planned, rows) {
-    cpp_bin_residuals(planned$meshes, planned$columns, values, place_probes(probes, plan$terms, rows))
+    placed <- place_probes(probes, plan$terms, rows)
+    cpp_bin_residuals(planned$meshes, planned$columns, values, placed)
   })
 }
 

@@ -11,7 +11,10 @@ at_axis_nodes <- function(axis, evaluate) {
   x <- axis$origin + offsets
   values <- evaluate(x)
   missed <- (offsets - (x - axis$origin)) * axis$scale
-  if (max(abs(missed)) < 1e-14) values else values + missed * cpp_within_cells(chebyshev$slope, values)
+  if (max(abs(missed)) < 1e-14) {
+    return(values)
+  }
+  values + missed * cpp_within_cells(chebyshev$slope, values)
 }
 
 #' A term's basis along one input, in coordinates that make its Gram matrix well conditioned
@@ -27,7 +30,9 @@ at_axis_nodes <- function(axis, evaluate) {
 #' @return For each level, `r` and the `functions` at the nodes.
 #' @noRd
 cell_basis <- function(term, j, axis, mass) {
-  values <- at_axis_nodes(axis, function(x) phi_margin(term$basis, j, x) %||% evaluate_basis(term, x))
+  values <- at_axis_nodes(axis, function(x) {
+    phi_margin(term$basis, j, x) %||% evaluate_basis(term, x)
+  })
   offsets <- axis_offsets(axis)
   extra <- cbind(rep(1, length(offsets)), if (length(term$varying) == 1) offsets - offsets[[1]])
   level_functions(extra, values, mass)
@@ -58,7 +63,7 @@ level_products <- function(levels, weights, refine) {
     contract = function(sums) {
       nodes <- seq_len(nrow(sums) / length(levels))
       do.call(rbind, lapply(seq_along(levels), function(l) {
-        own <- if (length(levels) == 1) sums else sums[(l - 1) * length(nodes) + nodes, , drop = FALSE]
+        own <- if (length(levels) == 1) sums else take_rows(sums, (l - 1) * length(nodes) + nodes)
         cpp_multiply(levels[[l]]$functions, own, TRUE)
       }))
     }
@@ -98,7 +103,8 @@ line_products <- function(term, mesh, weights) {
 #' @noRd
 value_products <- function(term, mesh, weights) {
   x <- mesh$values
-  basis <- level_functions(cbind(1, x - x[[1]]), evaluate_basis(term, x), matrix(weights, length(x)))
+  mass <- matrix(weights, length(x))
+  basis <- level_functions(cbind(1, x - x[[1]]), evaluate_basis(term, x), mass)
   level_products(basis, weights, identity)
 }
 

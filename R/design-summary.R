@@ -91,14 +91,17 @@ finer_plan <- function(terms, counts, source) {
 #' Is a term's width still to be searched?
 #' @param term (list) A learned term.
 #' @noRd
-has_open_width <- function(term) !is.null(term$width_name) && !is.null(term$space[[term$width_name]])
+has_open_width <- function(term) {
+  !is.null(term$width_name) && !is.null(term$space[[term$width_name]])
+}
 
 #' The number of shared columns, with the responses
 #' @param terms (list) Terms with all their settings.
 #' @param source (list) A source.
 #' @noRd
 shared_count <- function(terms, source) {
-  source$shared + length(source$scale) + sum(vapply(terms, function(t) (!t$local) * term_size(t), 0))
+  sizes <- vapply(terms, function(term) (!term$local) * term_size(term), 0)
+  source$shared + length(source$scale) + sum(sizes)
 }
 
 #' The summary of a new pass, with an orthonormal basis of the whole columns, in which they are `r`
@@ -194,6 +197,8 @@ split_columns <- function(shared, local, plan, terms) {
 #' @noRd
 whole_problem <- function(summary, terms) {
   problem <- split_columns(summary$r, summary$local, summary$plan, terms)
-  if (summary$plan$compressed) problem[c("level", "block")] <- list(summary$level, summary$plan$block)
+  if (summary$plan$compressed) {
+    problem[c("level", "block")] <- list(summary$level, summary$plan$block)
+  }
   problem
 }

@@ -31,16 +31,25 @@ search_problem <- function(source, state, criterion) {
     rows = row_carrier(source, state, criterion),
     exact = exact_carrier(source, state)
   )
-  floor <- double(length(state$terms))
-  for (term in state$terms) floor[[term$id]] <- lambda_floor[[1 + is_dual(term, source)]]
-  c(problem, list(
-    n = source$n, weight = if (is.null(problem$total)) source$weight else problem$total,
-    levels = source$block$levels, floor = floor,
-    rounding = source$rounding + if (form == "cells") gram_precision * problem$squares else 0,
-    ties = if (criterion == "reml" || (criterion == "gcv" && state$shared)) source$ties(),
-    kept_score = if (form == "cells") nearly_exact_score(source$n, problem$squares) else -Inf,
+  c(problem, problem_totals(source, state, criterion, problem), list(
     key = if (is.null(problem$rows$place)) key
   ))
+}
+
+#' The fields of a problem that do not depend on its form
+#' @inheritParams search_problem
+#' @param problem (list) Its carriers; with `squares` if they are cells.
+#' @noRd
+problem_totals <- function(source, state, criterion, problem) {
+  floor <- double(length(state$terms))
+  for (term in state$terms) floor[[term$id]] <- lambda_floor[[1 + is_dual(term, source)]]
+  squares <- problem[["squares"]] %||% 0
+  list(
+    n = source$n, weight = problem$total %||% source$weight, levels = source$block$levels,
+    floor = floor, rounding = source$rounding + gram_precision * squares,
+    ties = if (criterion == "reml" || (criterion == "gcv" && state$shared)) source$ties(),
+    kept_score = nearly_exact_score(source$n, squares)
+  )
 }
 
 #' The score of a fit that leaves so little that the cells' own error may be part of it
@@ -54,20 +63,29 @@ nearly_exact_score <- function(n, squares) sum(n / 2 * log(1e-5 * squares / n))
 #' @param terms (list) Terms with all their settings.
 #' @noRd
 problem_form <- function(source, terms, criterion) {
-  rows <- held_rows(source)
-  whole <- rows$n == source$n
-  if (criterion == "loo" || (whole && (source$n <= carrier_rows[[1]] || is_heavy(rows$weights, source)))) {
-    return("rows")
-  }
-  if (any(vapply(terms, is_dual, NA, source))) {
+  if (criterion == "loo" || is_best_on_rows(source, terms)) {
     return("rows")
   }
   moving <- terms[vapply(terms, has_open_shape, NA)]
   if (length(moving) == 0) {
     return(if (source$path == "dense") "rows" else "exact")
   }
-  few <- whole && source$n <= carrier_rows[[2]] && any(lengths(lapply(moving, `[[`, "varying")) > 1)
-  if (few || criterion == "kfold" || !all(vapply(moving, is_carried, NA))) "rows" else "cells"
+  if (criterion == "kfold" || !all(vapply(moving, is_carried, NA))) "rows" else "cells"
+}
+
+#' Are the rows too few or too unevenly weighted to be worth reducing, or is a term dual?
+#' @inheritParams problem_form
+#' @noRd
+is_best_on_rows <- function(source, terms) {
+  rows <- held_rows(source)
+  inputs <- 1
+  for (term in terms) {
+    if (is_dual(term, source)) {
+      return(TRUE)
+    }
+    if (length(term$varying) > 1 && has_open_shape(term)) inputs <- 2
+  }
+  rows$n == source$n && (source$n <= carrier_rows[[inputs]] || is_heavy(rows$weights, source))
 }
 
 #' The rows that a source has in memory: all, or in chunks some
@@ -144,7 +162,9 @@ row_places <- function(state, rows) {
     if (inputs %in% 1:2) cover + (inputs == 2) * limits$searched_columns else 0
   }, 0)
   t <- which.max(covers)
-  if (covers[[t]] > 0) cpp_standardise(term_input(state$terms[[t]], rows), 0 * widths[[t]], widths[[t]])
+  if (covers[[t]] > 0) {
+    cpp_standardise(term_input(state$terms[[t]], rows), 0 * widths[[t]], widths[[t]])
+  }
 }
 
 #' The problem whose carrier is the stand-in rows of the exact problem

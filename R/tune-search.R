@@ -12,7 +12,8 @@ tune_model <- function(source, state, control, effort = "global") {
     return(state)
   }
   if (effort == "lambda") {
-    return(with_shapes_held(state, function(state) search_settings(source, state, control, "local")))
+    search <- function(state) search_settings(source, state, control, "local")
+    return(with_shapes_held(state, search))
   }
   if (effort == "global") state <- search_pilot(source, state, control)
   for (term in state$terms) {
@@ -73,7 +74,16 @@ search_settings <- function(source, state, control, effort) {
   }
   # One lambda by itself is quick to scan, and may have no natural start.
   alone <- global && length(state$terms) == 1 && length(state$value) == 0
-  finish_search(run_search(source, state, control, "settle", rival = state$score - state$amplitude, thorough = alone))
+  settle_search(source, state, control, alone)
+}
+
+#' Go over to the exact bases, and end the search
+#' @inheritParams tune_model
+#' @param thorough (flag) Scan every width and lambda?
+#' @noRd
+settle_search <- function(source, state, control, thorough) {
+  relaxed <- state$score - state$amplitude
+  finish_search(run_search(source, state, control, "settle", rival = relaxed, thorough = thorough))
 }
 
 #' Find the best region of the continuous settings, and choose the discrete ones
@@ -103,26 +113,45 @@ validation_size <- c(rows = 20000, numbers = 5e7)
 #' @inheritParams explore
 #' @noRd
 cross_validate <- function(source, state, control, global) {
-  by_row <- control$select != "gcv"
-  if (by_row && state$shared) {
+  if (control$select == "gcv") {
+    return(descend_and_settle(source, state, control, global))
+  }
+  if (state$shared) {
     # A row's twin would give it away, so tied rows are left out together.
     rows <- collapse_ties(source$rows, source$ties()$way)
     if (control$select == "kfold") rows$folds <- renew_folds(rows, control)
     source <- memory_source(rows, state$terms, control)
   }
-  numbers <- source$n * sum(vapply(state$terms, compact_size, 0))
-  if (control$select == "loo" && source$path != "dense" && numbers > validation_size[["numbers"]]) {
-    control$select <- "gcv"
-  } else if (by_row && length(state$value) > 0 && source$n > validation_size[["rows"]]) {
-    state <- cross_validate(source, state, replace(control, "select", "gcv"), global)
-    return(with_shapes_held(state, function(state) cross_validate(source, state, control, FALSE)))
+  search <- function(state, select, global) {
+    descend_and_settle(source, state, replace(control, "select", select), global)
   }
+  if (length(state$value) == 0 || source$n <= validation_size[["rows"]]) {
+    return(search(state, affordable_criterion(source, state, control), global))
+  }
+  state <- search(state, "gcv", global)
+  select <- affordable_criterion(source, state, control)
+  with_shapes_held(state, function(state) search(state, select, FALSE))
+}
+
+#' The user's criterion, or GCV where the columns of all rows are too many for leave-one-out
+#' @inheritParams tune_model
+#' @noRd
+affordable_criterion <- function(source, state, control) {
+  numbers <- source$n * sum(vapply(state$terms, compact_size, 0))
+  costly <- source$path != "dense" && numbers > validation_size[["numbers"]]
+  if (control$select == "loo" && costly) "gcv" else control$select
+}
+
+#' The steps of a search by one kind of cross-validation
+#' @inheritParams explore
+#' @noRd
+descend_and_settle <- function(source, state, control, global) {
   # Each setting costs two scores per step, so a term with many keeps those that it has.
   state$space$open <- as.double(tabulate(state$space$term)[state$space$term] <= 2)
   if (global) state <- choose_candidates(source, state, control)
   alone <- global && length(state$terms) == 1 && length(state$value) <= 1
   if (length(state$value) > 0) state <- run_search(source, state, control, "descend")
-  finish_search(run_search(source, state, control, "settle", rival = state$score - state$amplitude, thorough = alone))
+  settle_search(source, state, control, alone)
 }
 
 #' Fold labels for some rows: the user's own, or else dealt out in the order of the rows' values
@@ -144,28 +173,35 @@ candidate_patience <- 5
 #' @noRd
 choose_candidates <- function(source, state, control) {
   for (term in state$terms) {
-    if (is.null(term$choice)) next
-    t <- term$id
-    values <- candidate_values(term)
-    scores <- double()
-    best <- NULL
-    for (i in seq_along(values)) {
-      trial <- best %||% state
-      trial$terms[[t]] <- with_settings(term, stats::setNames(list(values[[i]]), term$choice))
-      trial$variance[[t]] <- trial$open[[t]] * starting_variance
-      trial <- score_candidate(source, trial, control, t)
-      scores[[i]] <- trial$score
-      if (is.null(best) || trial$score < best$score - candidate_margin) best <- trial
-      costly <- trial$terms[[t]]$size > quick_candidate_size
-      if (costly && i - which.min(scores) >= candidate_patience) break
-    }
-    shown <- if (is.numeric(values)) values else seq_along(values)
-    best$traces[[t]]$shape <- list(
-      list(parameter = term$choice, value = shown[seq_along(scores)], score = scores)
-    )
-    state <- best
+    if (!is.null(term$choice)) state <- choose_candidate(source, state, control, term)
   }
   state
+}
+
+#' Choose the discrete setting of one term
+#' @inheritParams tune_model
+#' @param term (list) The term.
+#' @noRd
+choose_candidate <- function(source, state, control, term) {
+  t <- term$id
+  values <- candidate_values(term)
+  scores <- double()
+  best <- NULL
+  for (i in seq_along(values)) {
+    trial <- best %||% state
+    trial$terms[[t]] <- with_settings(term, stats::setNames(list(values[[i]]), term$choice))
+    trial$variance[[t]] <- trial$open[[t]] * starting_variance
+    trial <- score_candidate(source, trial, control, t)
+    scores[[i]] <- trial$score
+    if (is.null(best) || trial$score < best$score - candidate_margin) best <- trial
+    costly <- trial$terms[[t]]$size > quick_candidate_size
+    if (costly && i - which.min(scores) >= candidate_patience) break
+  }
+  shown <- if (is.numeric(values)) values else seq_along(values)
+  best$traces[[t]]$shape <- list(
+    list(parameter = term$choice, value = shown[seq_along(scores)], score = scores)
+  )
+  best
 }
 
 #' The best score of one candidate

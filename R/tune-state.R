@@ -1,7 +1,7 @@
 # The state of a search, and one call to the core. A state holds
 #   terms, lambda   the terms, and a matrix with a row per term and a column per response
 #   open            which terms' lambdas are to be chosen
-#   variance        where positive, a term's lambda starts afresh at this prior variance over sigma^2
+#   variance        where positive, lambda starts afresh at this prior variance over sigma^2
 #   space           one entry per continuous setting that may move; see search_space()
 #   value, anchor   those settings on the scale of the search; see Request in src/core/prior.h
 #   score, converged, held_back, shared, fitted     what the last call found
@@ -34,8 +34,9 @@ new_search <- function(terms, lambda, responses, earlier = NULL) {
   lambda <- if (is.null(earlier)) array(lambda, c(length(terms), responses)) else earlier
   state <- list(
     terms = terms, lambda = lambda, open = open,
-    variance = open * is.null(earlier) * starting_variance, score = Inf, amplitude = 0, converged = TRUE,
-    shared = FALSE, held_back = double(length(terms)), traces = vector("list", length(terms))
+    variance = open * is.null(earlier) * starting_variance, score = Inf, amplitude = 0,
+    converged = TRUE, shared = FALSE, held_back = double(length(terms)),
+    traces = vector("list", length(terms))
   )
   with_space(state)
 }
@@ -102,7 +103,7 @@ setting_values <- function(space, value) {
 #' @param space (list) From `search_space()`.
 #' @param term (list) The term.
 #' @noRd
-width_places <- function(space, term) seq_along(space$term)[space$term == term$id & space$extent > 0]
+width_places <- function(space, term) which(space$term == term$id & space$extent > 0)
 
 #' A term's widths as the search has them, or `NULL` if it has none
 #' @param term (list) The term.

@@ -16,7 +16,7 @@ most_bins <- c(8192, 64)
 #' @param state (list) A state.
 #' @param n (number) The number of rows.
 #' @return A list with, for each probe, its `term`, its `inputs`, their `places` in the space, and
-#'   the fields of a `Ruler` for each; `levels`; and `most`, the greatest cover that may be proposed.
+#'   the fields of a `Ruler` for each; `levels`; and `most`, the greatest cover to propose.
 #' @noRd
 make_probes <- function(state, n) {
   probes <- list()
@@ -78,35 +78,52 @@ seek_structure <- function(source, state, control) {
   if (length(probes) == 0 || length(state$fitted) == 0) {
     return(state)
   }
+  followed <- follow_proposals(source, state, control, probes)
+  state <- followed$state
+  clear <- any(followed$found["strongest", ] > clear_pattern[["power"]])
+  state$patterns <- if (clear) left_patterns(state, probes, followed$found, source)
+  state
+}
+
+#' Try the proposals of some probes until none is promising
+#' @inheritParams tune_model
+#' @param probes (list) From `make_probes()`.
+#' @return The `state`, and what the last look `found`.
+#' @noRd
+follow_proposals <- function(source, state, control, probes) {
   refused <- logical(length(probes))
+  terms <- vapply(probes, `[[`, 0, "term")
   found <- propose_widths(state, probes)
   together <- TRUE
-  repeat {
-    promising <- !refused & found["gain", ] > least_promise
-    if (!any(promising)) break
+  while (any(promising <- !refused & found["gain", ] > least_promise)) {
     ranked <- which(promising)[order(-found["gain", promising])]
-    terms <- vapply(probes, `[[`, 0, "term")
     # The best of each term are tried together, and after a failure one at a time.
     picked <- if (together) ranked[!duplicated(terms[ranked])] else ranked[[1]]
-    trial <- state
-    for (k in picked) trial <- take_proposal(trial, probes[[k]], found[, k], source)
-    if (!identical(trial$value, state$value)) {
-      trial <- run_search(source, trial, control, "descend", rival = state$score, describe = TRUE)
+    trial <- try_proposals(source, state, control, probes[picked], found[, picked, drop = FALSE])
+    if (is.null(trial)) {
+      refused[picked] <- length(picked) == 1
+      together <- together & length(picked) == 1
+      next
     }
-    if (trial$score < state$score - candidate_margin && length(trial$fitted) > 0) {
-      same <- length(picked) == length(ranked) && state$score - trial$score < same_residuals * source$n
-      state <- trial
-      if (same) break
-      found <- propose_widths(state, probes)
-    } else if (length(picked) > 1) {
-      together <- FALSE
-    } else {
-      refused[picked] <- TRUE
-    }
+    slight <- state$score - trial$score < same_residuals * source$n
+    state <- trial
+    if (slight && length(picked) == length(ranked)) break
+    found <- propose_widths(state, probes)
   }
-  clear <- any(found["strongest", ] > clear_pattern[["power"]])
-  state$patterns <- if (clear) left_patterns(state, probes, found, source)
-  state
+  list(state = state, found = found)
+}
+
+#' The state that some proposals lead to, or `NULL` if it is no better
+#' @inheritParams follow_proposals
+#' @param proposals (double matrix) Their columns of `propose_widths()`.
+#' @noRd
+try_proposals <- function(source, state, control, probes, proposals) {
+  trial <- state
+  for (k in seq_along(probes)) trial <- take_proposal(trial, probes[[k]], proposals[, k], source)
+  if (!identical(trial$value, state$value)) {
+    trial <- run_search(source, trial, control, "descend", rival = state$score, describe = TRUE)
+  }
+  if (trial$score < state$score - candidate_margin && length(trial$fitted) > 0) trial
 }
 
 # A proposal past the limit of size is widened by this factor until it fits.
@@ -123,7 +140,8 @@ take_proposal <- function(state, probe, proposal, source) {
   t <- probe$term
   trial <- state
   trial$value[own] <- pmin.int(log(probe$extent / proposal[["cover"]]), state$value[own])
-  while (placed_term(state$terms[[t]], trial)$size > max(limits$searched_columns, state$terms[[t]]$size)) {
+  most <- max(limits$searched_columns, state$terms[[t]]$size)
+  while (placed_term(state$terms[[t]], trial)$size > most) {
     trial$value[own] <- trial$value[own] + log(proposal_retreat)
     if (all(trial$value[own] >= state$value[own] - log(proposal_retreat))) {
       return(state)
@@ -157,7 +175,8 @@ left_patterns <- function(state, probes, found, source) {
   clear <- clear[!duplicated(vapply(probes[clear], `[[`, 0, "term"))]
   lapply(clear, function(k) {
     probe <- probes[[k]]
-    list(term = probe$term, input = probe$inputs[[1]], period = probe$extent[[1]] / found[["frequency", k]])
+    period <- probe$extent[[1]] / found[["frequency", k]]
+    list(term = probe$term, input = probe$inputs[[1]], period = period)
   })
 }
 

@@ -62,12 +62,29 @@ chosen from the data; a setting given is kept.
 not compare bases at \code{lambda = 0}, so there a width or degree is chosen by \code{"loo"}.
 \item \code{"loo"}, \code{"gcv"}, \code{"kfold"}: exact leave-one-out, generalised and k-fold cross-validation,
 with the basis held fixed. These vary more from sample to sample than \code{"reml"}. GCV breaks down
-near interpolation, so each term must leave about a quarter of the degrees of freedom that the
-others leave, unless left-out rows show almost no noise or the term is \code{\link[=phi_linear]{phi_linear()}}.
+near interpolation, so a fit is charged for leaving less than a quarter of the degrees of
+freedom, unless all its terms are \code{\link[=phi_linear]{phi_linear()}}. Past 20,000 rows, GCV chooses the widths for
+the other two, which it approaches there.
 \item \code{"bayes"}: an average over width and lambda, weighted by the marginal likelihood, with a prior
 flat in their logs. It needs one term of one width. Fitted values, predictions, draws and plots
 use the average; \code{coef()}, \code{vcov()}, \code{sigma()}, \code{hatvalues()} and \code{criteria()} are those of the
 best single model.
+}
+}
+
+\section{The search}{
+All widths and lambdas move together by Newton steps, until a step promises a few hundredths of
+a unit of log likelihood. The search warns if it runs out of steps. It departs from the plain
+criterion, which \code{\link[=criteria]{criteria()}} reports, in four ways:
+\itemize{
+\item \strong{A narrow width must earn its place.} Where the bulk of an input spans c widths, the score is
+charged \code{0.6 * (1 + c^2)^0.25} in units of log likelihood.
+\item \strong{So must huge coefficients}, which swing just beyond the data. While the width of a grid is
+open, its prior standard deviation has a half-Cauchy prior on the scale of the response.
+\item \strong{Rows with the same inputs may share their noise}, as in a bootstrap or a join. Where they
+clearly do, the settings are chosen from the differences between such sets of rows.
+\item \strong{Fine structure is looked for.} The residuals' periodogram along each input proposes narrower
+widths, which are kept if they score better. A clear cycle that none can fit gets a warning.
 }
 }
 

@@ -1,7 +1,8 @@
 test_that("fast cycles are found at any size, and beside other terms", {
   for (n in c(250, 2000, 2001, 3e4)) {
     d <- transform(noisy_curve(n), noise = y - truth, truth = sin(125 * x) + z)
-    for (model in c(truth + noise ~ phi_gauss(x) + z, truth + noise ~ phi_gauss(x) + phi_gauss(z))) {
+    d$y <- d$truth + d$noise
+    for (model in c(y ~ phi_gauss(x) + z, y ~ phi_gauss(x) + phi_gauss(z))) {
       expect_silent(fit <- basisreg(model, d))
       expect_lt(rms(fitted(fit) - d$truth), 0.7 * rms(d$noise), label = n)
     }
@@ -31,7 +32,8 @@ test_that("the strongest frequency is that of the periodogram", {
     term = 1, inputs = 1, origin = 0, extent = 1, period = 2, bins = 2048, levels = 1, most = 500,
     curve = 0
   )
-  sums <- cpp_bin_residuals(list(), column_set(list(y), list(n = 1024)), 1, list(c(probe, list(x = x))))
+  placed <- list(c(probe, list(x = x)))
+  sums <- cpp_bin_residuals(list(), column_set(list(y), list(n = 1024)), 1, placed)
   expect_equal(sums, c(sum(y^2), y, double(1024)))
   found <- cpp_propose_widths(list(probe), sums, cbind(c(1, 1, 1, 1, 1023)))
   power <- Mod(fft(c(y, double(1024))))^2 / sum(y^2)
