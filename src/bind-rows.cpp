@@ -221,8 +221,10 @@ Eigen::MatrixXd cpp_propose_widths(const Rcpp::List& probes, const Rcpp::Numeric
                 ? basisreg::scan_widths(probe, own.tail(3 * basisreg::kCoarseBins), term, most[j])
                 : best;
         if (coarse.gain > best.gain)
-          best = {coarse.gain, coarse.cover, coarse.spread, best.strongest, best.frequency, best.explained};
-        out.col(j) << best.gain, best.cover, best.spread, best.strongest, best.frequency, best.explained;
+          best = {coarse.gain,    coarse.cover,   coarse.spread,
+                  best.strongest, best.frequency, best.explained};
+        out.col(j) << best.gain, best.cover, best.spread, best.strongest, best.frequency,
+            best.explained;
       });
   return out;
 }

@@ -13,7 +13,7 @@ namespace {
 
 using Array = Eigen::ArrayXd;
 
-constexpr double kLeverageSlack = 1e-10;
+constexpr double kLeastComplement = 1e-10;
 
 // Reduces the first `width` columns of a to bidiagonal form. The others are right-hand sides.
 // Returns the reflectors that acted on the columns.
@@ -194,10 +194,11 @@ Matrix profile_row_sums(const Profile& profile, Index response, const VectorIn& 
       sums(l, 0) += error.square().sum();
       sums(l, 1) += hat.sum();
       for (Index i = 0; i < count; ++i) {
-        if (1 - leverage[first + i] < kLeverageSlack) continue;
-        const double slack = 1 - hat[i];
-        sums(l, 2) += slack < kLeverageSlack ? std::numeric_limits<double>::infinity()
-                                             : error[i] * error[i] / (slack * slack);
+        if (1 - leverage[first + i] < kLeastComplement) continue;
+        const double complement = 1 - hat[i];
+        sums(l, 2) += complement < kLeastComplement
+                          ? std::numeric_limits<double>::infinity()
+                          : error[i] * error[i] / (complement * complement);
       }
     }
   });

@@ -130,3 +130,18 @@ test_that("an axis lists the cells that hold data", {
   expect_equal(axis$cells, c(0, 1, 5, 9))
   expect_null(cpp_axis(rbind(c(0, 1)), 1000, 100))
 })
+
+test_that("the functions of cells span the columns that they are given", {
+  x <- seq(0, 1, length.out = 36)
+  values <- gauss_columns(x, 0.3)
+  found <- cpp_cell_functions(cbind(1, x), values, c(5, 1, 3))
+  expect_close(found$functions %*% found$r, values)
+  expect_lt(max(abs(qr.resid(qr(found$functions), cbind(1, x)))), 1e-8)
+})
+
+test_that("the first value that is not finite is found", {
+  expect_equal(cpp_first_not_finite(as.double(1:100)), 0)
+  for (bad in c(NA, NaN, Inf, -Inf)) {
+    expect_equal(cpp_first_not_finite(replace(double(100), c(67, 90), bad)), 67)
+  }
+})

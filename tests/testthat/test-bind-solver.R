@@ -72,3 +72,13 @@ test_that("the rounding error of a power is exact", {
   x <- 1 + 2^-30
   expect_identical(cpp_power_error(x, 2, x^2), 2^-60)
 })
+
+test_that("the normal equations give the ridge solution", {
+  x <- withr::with_seed(1, matrix(rnorm(2000), 100))
+  y <- x[, 1] + sin(1:100)
+  penalty <- c(0, rep(2, 19))
+  gram <- crossprod(x) + diag(penalty)
+  solved <- cpp_solve_normal(x, penalty, y)
+  expect_close(solved$coefficients, solve(gram, crossprod(x, y)))
+  expect_close(tcrossprod(solved$root), solve(gram))
+})
