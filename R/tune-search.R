@@ -100,6 +100,9 @@ explore <- function(source, state, control, global) {
   if (!global) {
     return(state)
   }
+  if (all(vapply(state$terms, function(term) is.null(term$choice), NA))) {
+    state <- revive_inputs(source, state, control)
+  }
   before <- state$score
   state <- seek_structure(source, state, control)
   if (state$score < before) choose_candidates(source, state, control) else state
@@ -216,8 +219,30 @@ score_candidate <- function(source, state, control, t) {
   if (length(state$terms) == 1 && length(state$value) == 0) {
     run_search(source, state, control, "profile", term = t, thorough = TRUE)
   } else {
-    run_search(source, state, control, "descend", describe = TRUE)
+    revive_inputs(source, run_search(source, state, control, "descend", describe = TRUE), control)
   }
+}
+
+# An input whose bulk spans less than this many widths has all but dropped out of its term.
+dropped_cover <- 0.1
+
+#' Give the inputs that dropped out of a term of three or more a second chance
+#'
+#' Early steps, taken while the noise still seems large, drop inputs whose effects are small. The
+#' score is then flat in their widths, so no later step brings them back.
+#' @inheritParams tune_model
+#' @noRd
+revive_inputs <- function(source, state, control) {
+  space <- state$space
+  inputs <- tabulate(space$term[space$extent > 0], length(state$terms))[space$term]
+  dropped <- inputs > 2 & space$extent > 0 & space$extent / exp(state$value) < dropped_cover
+  if (!any(dropped) || control$select != "reml") {
+    return(state)
+  }
+  trial <- state
+  trial$value[dropped] <- log(space$extent * inputs / width_cover[["start"]])[dropped]
+  trial <- run_search(source, trial, control, "descend", rival = state$score, describe = TRUE)
+  if (trial$score < state$score - candidate_margin) trial else state
 }
 
 # Some searches cost the rows times the square of the columns, or the cube of the rows. They start

@@ -27,10 +27,10 @@ every_term <- list(
 scale_free_terms <- every_term[c("gauss", "sigmoid", "poly", "linear", "gp", "net")]
 
 # Published reference data are not part of the package.
-read_shared <- function(...) {
+read_shared <- function(..., header = TRUE) {
   root <- Sys.getenv("BASISREG_SHARED")
   testthat::skip_if(!nzchar(root), "BASISREG_SHARED does not name the folder of reference data")
-  utils::read.csv(file.path(root, ...))
+  utils::read.csv(file.path(root, ...), header = header)
 }
 
 normal_matrix <- function(rows, columns) matrix(rnorm(rows * columns), rows, columns)

@@ -49,3 +49,12 @@ test_that("the criterion picks among kernels", {
   expect_equal(kernel(walk ~ phi_gp(x, kernel = both)), "exponential")
   expect_equal(kernel(y ~ phi_gp(x, kernel = both) + z + v + g), "gaussian")
 })
+
+test_that("inputs with small effects are not lost early in the search", {
+  path <- function(name) file.path("data", "uci", "energy", name)
+  d <- stats::setNames(read_shared(path("data.csv.gz"), header = FALSE), c(letters[1:8], "y"))
+  held <- read_shared(path("test_mask.csv.gz"), header = FALSE)[[1]] == 1
+  fit <- basisreg(y ~ phi_gp(., kernel = "matern32"), d[!held, ])
+  # Without the orientation and the placing of the glazing, the error is 0.43.
+  expect_lt(rms(predict(fit, d[held, ]) - d$y[held]), 0.37)
+})
