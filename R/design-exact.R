@@ -12,7 +12,7 @@ step_costs <- c(value = 300, sum = 400, pair = 2e6)
 final_counts <- function(terms, source, plan, forced) {
   exact <- vapply(terms, is_exact_in_cells, NA)
   local <- vapply(terms, `[[`, NA, "local")
-  if (!any(exact) || NROW(source$block$index) > 0 || any(local & !exact) || sum(local) > 1) {
+  if (any(!any(exact), NROW(source$block$index) > 0, local & !exact, sum(local) > 1)) {
     return(NULL)
   }
   counts <- vector("list", length(terms))

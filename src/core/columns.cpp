@@ -15,7 +15,6 @@
 namespace basisreg {
 namespace {
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr Index kStripeRows = 1 << 17;
 
 void for_each_column(const MatrixIn& x, const std::function<void(Index)>& task) {

@@ -10,7 +10,7 @@
 namespace basisreg {
 namespace {
 
-constexpr Index kBlock = 192;  // Rows and columns of c per task.
+constexpr Index kProductBlock = 192;  // Rows and columns of c per task.
 constexpr Index kDepth = 192;
 constexpr Index kBlockUnit = 24;  // A multiple of both sides of every register tile.
 constexpr Index kStrip = 8;       // Columns of b that stay in the first cache while a passes by.
@@ -24,7 +24,7 @@ Strided strided(View a) { return {a.data, a.row_step, a.col_step}; }
 // Room for a packed block of a and a strip of b, on whole cache lines.
 double* packing_room() {
   constexpr std::size_t kLine = 64;
-  static thread_local std::vector<double> room((kBlock + kStrip) * kDepth + kLine);
+  static thread_local std::vector<double> room((kProductBlock + kStrip) * kDepth + kLine);
   void* start = room.data();
   std::size_t bytes = sizeof(double) * room.size();
   return static_cast<double*>(std::align(kLine, bytes - kLine, start, bytes));
@@ -38,7 +38,7 @@ void add_block(double alpha, View a, View b, MatrixOut c, Index top, Index left,
   const bool upper_left = (structure & kUpperLeft) != 0;
   const bool upper_right = (structure & kUpperRight) != 0;
   double* panels = packing_room();
-  double* strip = panels + kBlock * kDepth;
+  double* strip = panels + kProductBlock * kDepth;
   const Index end = upper_right ? std::min(a.cols, left + b.cols) : a.cols;
   for (Index k = upper_left ? top : 0; k < end; k += kDepth) {
     const Index depth = std::min(kDepth, end - k);
@@ -70,7 +70,7 @@ void add_block(double alpha, View a, View b, MatrixOut c, Index top, Index left,
 // False if the product is not of a shape that gains from being left unpacked.
 bool add_unpacked(double alpha, View a, View b, MatrixOut c) {
   const Kernels& simd = kernels();
-  const bool small = a.rows * a.cols <= kDirectSize && b.cols <= 4 * kBlock;
+  const bool small = a.rows * a.cols <= kDirectSize && b.cols <= 4 * kProductBlock;
   const auto multiply = [&](View left, View right) {
     simd.multiply(left.rows, right.cols, left.cols, alpha, strided(left), strided(right), c.data(),
                   c.outerStride());
@@ -99,7 +99,7 @@ bool add_unpacked(double alpha, View a, View b, MatrixOut c) {
 }
 
 Index even_block(Index size) {
-  return kBlockUnit * count_blocks(size, kBlockUnit * count_blocks(size, kBlock));
+  return kBlockUnit * count_blocks(size, kBlockUnit * count_blocks(size, kProductBlock));
 }
 
 }  // namespace

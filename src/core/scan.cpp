@@ -60,7 +60,7 @@ class Equations {
  public:
   Equations(const Bins& bins, double cover) : bins_(bins) {
     const auto count = static_cast<Index>(bins.x.size());
-    size_ = static_cast<Index>((bins.x.back() - bins.x[0]) * cover + 0.5) + 5;
+    size_ = std::lround((bins.x.back() - bins.x[0]) * cover) + 5;
     gram_ = Band::Zero(kBand, size_ + kBand);
     sides_ = Matrix::Zero(size_ + kBand, 2);
     Band values(kBand, count);

@@ -11,8 +11,6 @@
 namespace basisreg {
 namespace {
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
-
 // The longest steps: a score is roughly quadratic over a factor of 2.5 in a width, and flattens out
 // exponentially in a log lambda.
 constexpr double kSettingStride = 0.9;

@@ -3,6 +3,7 @@
 #define BASISREG_CORE_TYPES_H
 
 #include <Eigen/Core>
+#include <limits>
 #include <vector>
 
 namespace basisreg {
@@ -22,6 +23,8 @@ inline Matrix select_columns(const MatrixIn& a, const Indices& columns) {
   for (Index j = 0; j < out.cols(); ++j) out.col(j) = a.col(columns[j]);
   return out;
 }
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 }  // namespace basisreg
 
