@@ -13,7 +13,7 @@ namespace basisreg {
 namespace {
 
 constexpr Index kBand = 12;  // The Gaussians that are not negligible at a point.
-constexpr double kCoverRatio = 1.5;
+constexpr double kScannedRatio = 1.5;
 constexpr double kLambdaRatio = 4;
 constexpr double kLeastLambda = 1e-10;  // Of the total weight.
 // The scan ends when two covers in a row lose this much.
@@ -22,7 +22,7 @@ constexpr double kClearLoss = 7;
 // its charge is counted.
 constexpr double kChargeShare = 0.5;
 
-using Band = Eigen::Matrix<double, kBand, Eigen::Dynamic>;
+using Banded = Eigen::Matrix<double, kBand, Eigen::Dynamic>;
 
 struct Bins {
   std::vector<double> x;  // In units of the bulk.
@@ -61,9 +61,9 @@ class Equations {
   Equations(const Bins& bins, double cover) : bins_(bins) {
     const auto count = static_cast<Index>(bins.x.size());
     size_ = std::lround((bins.x.back() - bins.x[0]) * cover) + 5;
-    gram_ = Band::Zero(kBand, size_ + kBand);
+    gram_ = Banded::Zero(kBand, size_ + kBand);
     sides_ = Matrix::Zero(size_ + kBand, 2);
-    Band values(kBand, count);
+    Banded values(kBand, count);
     Indices firsts(count);
     for (Index b = 0; b < count; ++b) {
       const double place = (bins.x[b] - bins.x[0]) * cover + 2;
@@ -119,9 +119,9 @@ class Equations {
  private:
   const Bins& bins_;
   Index size_;
-  Band gram_;  // Each column from its diagonal down.
+  Banded gram_;  // Each column from its diagonal down.
   Matrix sides_;
-  Band work_;
+  Banded work_;
   Matrix left_;
 };
 
@@ -166,7 +166,7 @@ Proposal scan_widths(const Probe& probe, const VectorIn& sums, Fitted fitted, do
   constexpr double kLeastCover = 2;
   Proposal out;
   const Bins bins = occupied_bins(probe, sums);
-  if (bins.x.size() < 3 || fitted.cover * kCoverRatio > kMostScannedCover) return out;
+  if (bins.x.size() < 3 || fitted.cover * kScannedRatio > kMostScannedCover) return out;
   const double present = std::max(fitted.cover, 1.0);
   const double start = kRootPi * bins.total / std::max(fitted.spread, 1.0);
   const Best reference = best_lambda(
@@ -181,7 +181,7 @@ Proposal scan_widths(const Probe& probe, const VectorIn& sums, Fitted fitted, do
   most_cover = std::min({most_cover, kMostScannedCover, static_cast<double>(bins.x.size()) * 2});
   double lambda = start;
   int losses = 0;
-  for (double cover = kCoverRatio * std::max(present, kLeastCover);
+  for (double cover = kScannedRatio * std::max(present, kLeastCover);
        cover <= most_cover && losses < 2;) {
     const Best best = best_lambda(Equations(bins, cover), lambda, bins.total, score_of);
     const double gain = base - best.score -
@@ -189,7 +189,7 @@ Proposal scan_widths(const Probe& probe, const VectorIn& sums, Fitted fitted, do
     lambda = best.lambda;
     losses = gain < -kClearLoss ? losses + 1 : 0;
     if (gain > out.gain) out = {gain, cover, kRootPi * bins.total / lambda};
-    cover *= kCoverRatio;
+    cover *= kScannedRatio;
   }
   return out;
 }

@@ -12,7 +12,7 @@ namespace {
 
 // So many distinct inputs give the scatter within ties to a few per cent.
 constexpr Index kCapacity = 4096;
-constexpr Index kBlock = 1024;
+constexpr Index kHashedRows = 1024;
 constexpr double kHashes = 0x1p53;
 constexpr Index kLeading = 3;  // The rows of an entry before its means.
 
@@ -97,9 +97,9 @@ class Table {
 }  // namespace
 
 void hash_rows(const Keys& keys, Index first, Index count, double* out) {
-  for (Index start = 0; start < count; start += kBlock) {
-    const Index rows = std::min(kBlock, count - start);
-    std::uint64_t hashes[kBlock];
+  for (Index start = 0; start < count; start += kHashedRows) {
+    const Index rows = std::min(kHashedRows, count - start);
+    std::uint64_t hashes[kHashedRows];
     std::fill(hashes, hashes + rows, 0x9e3779b97f4a7c15U);
     for (const double* column : keys.numbers) {
       for (Index i = 0; i < rows; ++i) {
@@ -125,11 +125,11 @@ TieTable tabulate_ties(const Keys& keys, const Columns& responses) {
   std::vector<TieTable> tables(stripes);
   parallel_for(stripes, 20.0 * static_cast<double>(length), [&](Index stripe) {
     Table table(responses.count(), length);
-    double hashes[kBlock];
+    double hashes[kHashedRows];
     Vector y(responses.count());
     const Index last = std::min(responses.rows, (stripe + 1) * length);
-    for (Index first = stripe * length; first < last; first += kBlock) {
-      const Index rows = std::min(kBlock, last - first);
+    for (Index first = stripe * length; first < last; first += kHashedRows) {
+      const Index rows = std::min(kHashedRows, last - first);
       hash_rows(keys, first, rows, hashes);
       for (Index i = 0; i < rows; ++i) {
         if (hashes[i] >= table.ceiling()) continue;
