@@ -175,7 +175,7 @@ gram_root <- function(gram, responses, n) {
 
   remainder <- diag(length(responses)) - cpp_outer_gram(explained)
   left <- cpp_gram_factor(remainder, 0)$factor
-  if (max(abs(remainder - cpp_outer_gram(left)), 0) > 1e-13) {
+  if (length(low$pivots) >= n || max(abs(remainder - cpp_outer_gram(left)), 0) > 1e-13) {
     # The functions can interpolate the responses, and only full pivoting is then stable.
     return(cpp_gram_factor(gram, 1e-14)$factor)
   }

@@ -1,6 +1,6 @@
 test_that("random models do not depend on row order, units or the path", {
   # The last are cases whose functions can interpolate the response.
-  for (seed in c(1:150, 958, 1824, 4232, 4708)) {
+  for (seed in c(1:150, 258, 958, 1824, 2225, 4232, 4708)) {
     errors <- property_errors(random_case(seed))
     expect_lt(max(errors), 1e-8, label = paste("Case", seed, names(which.max(errors))))
   }
