@@ -16,7 +16,8 @@
 #' Estimates are those of [predict.basisreg()] for every model. Standard errors come from perturbing
 #' the coefficients, so they are refused where the coefficients do not hold all the uncertainty: for
 #' [phi_gp()], for `select = "bayes"`, and inside a wide gap in the data, where a grid has dropped
-#' its centres. Use emmeans there, or `vcov = FALSE`.
+#' its centres. They are also refused where a very wide basis has coefficients so large that
+#' rounding spoils their covariance. Use emmeans there, or `vcov = FALSE`.
 #'
 #' marginaleffects takes very small steps in the coefficients. If the response is far from zero
 #' beside its spread, rounding spoils the standard errors of slopes: centre the response, or set a
@@ -70,7 +71,9 @@ emm_basis.basisreg <- function(object, trms, xlev, grid, vcov. = NULL, ...) {
     fail("missing", "The reference grid has missing values.", i = "Check {.arg at}.")
   }
   best <- object$model$best[[1]]
-  basis <- if (beyond_coefficients(object) || any(with_trait(best$terms, "partial"))) {
+  by_values <- beyond_coefficients(object) || any(with_trait(best$terms, "partial")) ||
+    (is.null(vcov.) && variance_rounding(best, at$rows) > tolerated_rounding[["emmeans"]])
+  basis <- if (by_values) {
     if (!is.null(vcov.)) {
       fail("argument", "{.arg vcov.} needs a model whose coefficients hold all its uncertainty.")
     }
@@ -100,6 +103,27 @@ beyond_coefficients <- function(fit) {
   !is.null(fit$model$mixture) || any(with_trait(fit$model$terms, "process"))
 }
 
+# The share of a variance that may be rounding error. emmeans has an exact way to turn to, and
+# marginaleffects can only be refused.
+tolerated_rounding <- c(emmeans = 1e-8, marginaleffects = 1e-2)
+
+#' The most that rounding can move a variance taken from the coefficients' covariance, as a share
+#'
+#' A wide basis with a tiny lambda has huge coefficients that cancel. Their covariance then loses
+#' twice as many digits as the root of it that `predict()` uses.
+#' @param posterior (list) A posterior.
+#' @param rows (list) From `mold()`.
+#' @noRd
+variance_rounding <- function(posterior, rows) {
+  if (!any(posterior$penalty > 0) || !is.null(posterior$dual)) {
+    return(0)
+  }
+  posterior <- dense_posterior(posterior)
+  x <- design_matrix(posterior$terms, rows)
+  uncancelled <- c(abs(x) %*% sqrt(rowSums(posterior$root^2)))^2
+  .Machine$double.eps * max(0, uncancelled / rowSums((x %*% posterior$root)^2), na.rm = TRUE)
+}
+
 #' The columns that go with the reported coefficients
 #' @param posterior (list) A posterior.
 #' @param rows (list) From `mold()`.
@@ -126,7 +150,9 @@ value_basis <- function(mixture, rows) {
   places <- lapply(twins, unique)
   size <- sum(lengths(places))
   check_matrix_size(max(size, rows$n), size, "Use a smaller reference grid.")
-  parts <- lapply(mixture, value_posterior, lapply(places, slice_rows, rows = rows))
+  plain <- plain_columns(rows)
+  intercept <- ncol(plain) > 0 && all(plain[, 1] == 1) && !mixture[[1]]$aliased[1]
+  parts <- lapply(mixture, value_posterior, lapply(places, slice_rows, rows = rows), intercept)
   weights <- vapply(mixture, `[[`, 0, "weight")
   mean <- mix(parts, weights)$mean
   covariance <- Reduce(`+`, Map(function(part, weight) {
@@ -135,17 +161,20 @@ value_basis <- function(mixture, rows) {
   aliased <- c(mixture[[1]]$aliased[mixture[[1]]$owner == 0], logical(size))
   indicators <- Map(function(twin, place) outer(twin, place, "=="), twins, places)
   list(
-    X = do.call(cbind, c(list(plain_columns(rows)), indicators)), bhat = replace(mean, aliased, NA),
+    X = do.call(cbind, c(list(plain), indicators)), bhat = replace(mean, aliased, NA),
     V = covariance[!aliased, !aliased, drop = FALSE]
   )
 }
 
 #' The joint posterior of the plain coefficients, and of each term at rows of its own
+#'
+#' A wide term and the intercept may nearly cancel, so the intercept takes over each term's level.
 #' @param posterior (list) A posterior.
 #' @param rows (list) For each term, rows from `mold()`.
+#' @param intercept (flag) Is the first plain column 1 in every row?
 #' @return `mean` and `covariance`.
 #' @noRd
-value_posterior <- function(posterior, rows) {
+value_posterior <- function(posterior, rows, intercept) {
   posterior <- dense_posterior(posterior)
   plain <- posterior$owner == 0
   blocks <- lapply(seq_along(rows), function(t) {
@@ -153,7 +182,13 @@ value_posterior <- function(posterior, rows) {
     block$design[, plain] <- 0
     block
   })
-  blocks <- c(list(list(design = diag(1, sum(plain), length(plain)), prior = 0)), blocks)
+  effects <- diag(1, sum(plain), length(plain))
+  for (t in if (intercept) seq_along(blocks)) {
+    level <- blocks[[t]]$design[1, ]
+    effects[1, ] <- effects[1, ] + level
+    blocks[[t]]$design <- sweep(blocks[[t]]$design, 2, level)
+  }
+  blocks <- c(list(list(design = effects, prior = 0)), blocks)
   owner <- rep(seq_along(blocks), vapply(blocks, function(block) nrow(block$design), 0L))
   features <- list(
     design = do.call(rbind, lapply(blocks, `[[`, "design")),

@@ -59,7 +59,10 @@ get_predict.basisreg <- function(model, newdata = NULL, type = "response", ...) 
   check_one_response(model, "marginaleffects")
   check_choice(type %||% "response", "response", "type")
   at <- prediction_rows(model, newdata)
-  if (isTRUE(model$perturbed)) check_outside_gaps(model$model$best[[1]], at$rows)
+  if (isTRUE(model$perturbed) && !is.null(at$rows)) {
+    check_outside_gaps(model$model$best[[1]], at$rows)
+    check_variance_digits(model$model$best[[1]], at$rows)
+  }
   estimate <- unname(at$pad(predict_curve(model, at$rows, 1, FALSE)$mean))
   data.frame(rowid = newdata[["rowid"]] %||% seq_along(estimate), estimate = estimate)
 }
@@ -110,14 +113,33 @@ check_coefficients_suffice <- function(fit) {
 
 #' Refuse rows where more than 1% of the variance belongs to centres that a grid has dropped
 #' @param posterior (list) A posterior.
-#' @param rows (list or `NULL`) From `mold()`.
+#' @param rows (list) From `mold()`.
 #' @noRd
 check_outside_gaps <- function(posterior, rows) {
-  for (term in if (!is.null(rows)) posterior$terms[with_trait(posterior$terms, "partial")]) {
+  for (term in posterior$terms[with_trait(posterior$terms, "partial")]) {
     lambda <- posterior$lambda[[term$id]]
     dropped <- extra_prior(term, rows, term_columns(term, rows), FALSE, FALSE) / lambda
     se <- evaluate_blocks(list(replace(posterior, c("sigma", "weight"), 1)), rows, TRUE)$se
     if (lambda > 0 && any(dropped > 0.01 * se^2)) refuse_coefficients("rows in a gap in the data")
+  }
+}
+
+#' Refuse rows whose variance the coefficients' covariance has lost to rounding
+#'
+#' This runs once for each coefficient, so it looks at a few rows. Cancellation is alike in all.
+#' @inheritParams check_outside_gaps
+#' @noRd
+check_variance_digits <- function(posterior, rows) {
+  if (!is.null(posterior$block)) {
+    return()
+  }
+  rows <- slice_rows(rows, thin(seq_len(rows$n), 8))
+  if (variance_rounding(posterior, rows) > tolerated_rounding[["marginaleffects"]]) {
+    fail(
+      "coefficients", "marginaleffects cannot give standard errors for so wide a basis.",
+      x = "Its coefficients nearly cancel, and rounding spoils their covariance.",
+      i = "Use the emmeans package, a smaller {.arg width}, or {.code vcov = FALSE}."
+    )
   }
 }
 

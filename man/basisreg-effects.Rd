@@ -21,7 +21,8 @@ curves have no slope. A fit from \code{\link[=basisreg_chunks]{basisreg_chunks()
 Estimates are those of \code{\link[=predict.basisreg]{predict.basisreg()}} for every model. Standard errors come from perturbing
 the coefficients, so they are refused where the coefficients do not hold all the uncertainty: for
 \code{\link[=phi_gp]{phi_gp()}}, for \code{select = "bayes"}, and inside a wide gap in the data, where a grid has dropped
-its centres. Use emmeans there, or \code{vcov = FALSE}.
+its centres. They are also refused where a very wide basis has coefficients so large that
+rounding spoils their covariance. Use emmeans there, or \code{vcov = FALSE}.
 
 marginaleffects takes very small steps in the coefficients. If the response is far from zero
 beside its spread, rounding spoils the standard errors of slopes: centre the response, or set a

@@ -8,9 +8,9 @@ read_saved <- function(version) {
 
 saved_versions <- seq_along(list.files(test_path("fixtures"), "^format-"))
 
-expect_saved_results <- function(methods) {
+expect_saved_results <- function(methods, except = NULL) {
   for (saved in lapply(saved_versions, read_saved)) {
-    for (name in names(saved$fits)) {
+    for (name in setdiff(names(saved$fits), except)) {
       expected <- Filter(length, saved$results[[name]][names(methods)])
       found <- saved_results(saved$fits[[name]], saved$new, methods[names(expected)])
       expect_equal(found, expected, tolerance = 1e-7, label = name)
@@ -40,9 +40,32 @@ test_that("saved fits give what they gave in every method and plot", {
 for (package in names(saved_integrations)) {
   test_that(paste("saved fits give what they gave in", package), {
     skip_if_not_installed(package)
-    expect_saved_results(saved_integrations[package])
+    # The standard errors saved for `dates` hold rounding error. The next tests give the right ones.
+    wrong <- if (package %in% c("emmeans", "marginaleffects")) "dates"
+    expect_saved_results(saved_integrations[package], except = wrong)
   })
 }
+
+test_that("emmeans keeps its digits where the coefficients nearly cancel", {
+  skip_if_not_installed("emmeans")
+  for (saved in lapply(saved_versions, read_saved)) {
+    found <- summary(emmeans::emmeans(saved$fits$dates, ~day, at = saved$new["day"]))
+    expect_close(found$emmean, saved$expected$dates$fit[, "fit"], 1e-8)
+    expect_close(found$SE, saved$expected$dates$se.fit, 1e-8)
+  }
+})
+
+test_that("marginaleffects refuses standard errors that rounding has spoilt", {
+  skip_if_not_installed("marginaleffects")
+  rlang::local_bindings("%||%" = rlang::`%||%`, .env = globalenv())
+  withr::local_options(marginaleffects_safe = FALSE)
+  found <- function(saved, ...) marginaleffects::predictions(saved$fits$dates, saved$new, ...)
+  first <- read_saved(1)
+  expect_error(found(first), "so wide a basis")
+  expect_close(found(first, vcov = FALSE)$estimate, first$expected$dates$fit[, "fit"], 1e-8)
+  second <- read_saved(2)
+  expect_close(found(second)$std.error, second$expected$dates$se.fit, 1e-3)
+})
 
 test_that("a term written for the first release is fitted as it was", {
   saved <- read_saved(1)
