@@ -150,9 +150,7 @@ value_basis <- function(mixture, rows) {
   places <- lapply(twins, unique)
   size <- sum(lengths(places))
   check_matrix_size(max(size, rows$n), size, "Use a smaller reference grid.")
-  plain <- plain_columns(rows)
-  intercept <- ncol(plain) > 0 && all(plain[, 1] == 1) && !mixture[[1]]$aliased[1]
-  parts <- lapply(mixture, value_posterior, lapply(places, slice_rows, rows = rows), intercept)
+  parts <- lapply(mixture, value_posterior, lapply(places, slice_rows, rows = rows))
   weights <- vapply(mixture, `[[`, 0, "weight")
   mean <- mix(parts, weights)$mean
   covariance <- Reduce(`+`, Map(function(part, weight) {
@@ -161,7 +159,7 @@ value_basis <- function(mixture, rows) {
   aliased <- c(mixture[[1]]$aliased[mixture[[1]]$owner == 0], logical(size))
   indicators <- Map(function(twin, place) outer(twin, place, "=="), twins, places)
   list(
-    X = do.call(cbind, c(list(plain), indicators)), bhat = replace(mean, aliased, NA),
+    X = do.call(cbind, c(list(plain_columns(rows)), indicators)), bhat = replace(mean, aliased, NA),
     V = covariance[!aliased, !aliased, drop = FALSE]
   )
 }
@@ -171,10 +169,9 @@ value_basis <- function(mixture, rows) {
 #' A wide term and the intercept may nearly cancel, so the intercept takes over each term's level.
 #' @param posterior (list) A posterior.
 #' @param rows (list) For each term, rows from `mold()`.
-#' @param intercept (flag) Is the first plain column 1 in every row?
 #' @return `mean` and `covariance`.
 #' @noRd
-value_posterior <- function(posterior, rows, intercept) {
+value_posterior <- function(posterior, rows) {
   posterior <- dense_posterior(posterior)
   plain <- posterior$owner == 0
   blocks <- lapply(seq_along(rows), function(t) {
@@ -183,7 +180,8 @@ value_posterior <- function(posterior, rows, intercept) {
     block
   })
   effects <- diag(1, sum(plain), length(plain))
-  for (t in if (intercept) seq_along(blocks)) {
+  for (t in seq_along(blocks)) {
+    if (!rows[[t]]$intercept || posterior$aliased[[1]]) break
     level <- blocks[[t]]$design[1, ]
     effects[1, ] <- effects[1, ] + level
     blocks[[t]]$design <- sweep(blocks[[t]]$design, 2, level)
