@@ -77,6 +77,10 @@ cpp_supports <- function(x, bins) {
     .Call(`_basisreg_cpp_supports`, x, bins)
 }
 
+cpp_tally <- function(x, column, intervals, bins) {
+    .Call(`_basisreg_cpp_tally`, x, column, intervals, bins)
+}
+
 cpp_spacing <- function(support) {
     .Call(`_basisreg_cpp_spacing`, support)
 }
@@ -111,6 +115,10 @@ cpp_standardised_gram <- function(x, center, scale) {
 
 cpp_standardised_cross <- function(x, center, scale, v) {
     .Call(`_basisreg_cpp_standardised_cross`, x, center, scale, v)
+}
+
+cpp_link_rows <- function(time, group, sorted) {
+    .Call(`_basisreg_cpp_link_rows`, time, group, sorted)
 }
 
 cpp_triangle <- function(columns) {
@@ -223,5 +231,37 @@ cpp_refine <- function(x, x_low, y, weights, coefficients, root) {
 
 cpp_power_error <- function(x, power, rounded) {
     .Call(`_basisreg_cpp_power_error`, x, power, rounded)
+}
+
+cpp_place_knots <- function(quantiles, intervals, rank_share, grade) {
+    .Call(`_basisreg_cpp_place_knots`, quantiles, intervals, rank_share, grade)
+}
+
+cpp_spline_products <- function(axis, curvature) {
+    .Call(`_basisreg_cpp_spline_products`, axis, curvature)
+}
+
+cpp_spline_columns <- function(axes, x, map, input = 1L, order = 0L) {
+    .Call(`_basisreg_cpp_spline_columns`, axes, x, map, input, order)
+}
+
+cpp_spline_totals <- function(axes, x) {
+    .Call(`_basisreg_cpp_spline_totals`, axes, x)
+}
+
+cpp_sparse_sums <- function(parts, columns) {
+    .Call(`_basisreg_cpp_sparse_sums`, parts, columns)
+}
+
+cpp_project_levels <- function(gram, cross, local, tolerance) {
+    .Call(`_basisreg_cpp_project_levels`, gram, cross, local, tolerance)
+}
+
+cpp_bin_sparse <- function(parts, columns, values, probes) {
+    .Call(`_basisreg_cpp_bin_sparse`, parts, columns, values, probes)
+}
+
+cpp_nearest_feasible <- function(normals, bounds) {
+    .Call(`_basisreg_cpp_nearest_feasible`, normals, bounds)
 }
 

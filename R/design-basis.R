@@ -1,5 +1,6 @@
 # A term of a model is a plain list, around the object that the protocol's generics take:
 #   id, label, inputs, by      its place, its name, and the keys of its variables
+#   multiplier                 the key of a numeric `by`, which is then not in `by`
 #   input_names, input_groups, indicators, factors     see name_inputs()
 #   basis      the `phi` object: what was given, learned and chosen; see new_phi()
 #   varying, levels, local, unpenalised, example       what the training rows and the call showed
@@ -179,3 +180,8 @@ basis_names <- function(term) {
   if (is.null(names) || !all(nzchar(names))) names <- seq_len(term$size)
   sprintf("%s%s", term$label, names)
 }
+
+#' Are a term's columns linear in its inputs, which may then be factors?
+#' @param term (list) A term.
+#' @noRd
+takes_factors <- function(term) has_trait(term, "linear") || has_trait(term, "random")

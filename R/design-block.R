@@ -54,6 +54,12 @@ choose_block <- function(blueprint, frame) {
   }, 0)
   curves <- vapply(names(levels), function(key) sum(by == key), 0)
   saved <- local + usual_curve_size * levels * curves
+  # Whitening mixes neighbouring rows, so they must be in the same level.
+  group <- frame$columns[["(group)"]]
+  for (key in if (!is.null(frame$columns[["(time)"]])) names(which(saved > 0))) {
+    value <- frame$columns[[key]]
+    if (is.null(group) || any(value != value[match(group, group)])) saved[[key]] <- 0
+  }
   best <- if (any(saved > 0)) which.max(saved)
   dense <- sum(sizes) - sum(local[best])
   check_limit(

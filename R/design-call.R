@@ -4,10 +4,11 @@
 #' @param data (any) The data.
 #' @param extras (list) Quosures for some of `weights`, `subset` and `folds`.
 #' @param na_action (function, string or `NULL`) As for `lm()`.
+#' @param correlation (any) As for `basisreg()`.
 #' @return `blueprints` (`mean`, and `sigma` unless it is constant), `frame`, and `folds`, the
 #'   count.
 #' @noRd
-read_model <- function(formula, sigma, data, extras, na_action) {
+read_model <- function(formula, sigma, data, extras, na_action, correlation = NULL) {
   check_formulas(if (!missing(formula)) formula, sigma)
   data <- check_data(data, "data")
   values <- unclass(extras)
@@ -26,6 +27,11 @@ read_model <- function(formula, sigma, data, extras, na_action) {
     columns <- first_by_name(c(columns, scale$columns))
     check_lengths(columns)
     keys <- union(keys, scale$blueprint$keys)
+  }
+  if (!is.null(correlation)) {
+    serial <- read_correlation(correlation, data, NROW(columns[[1]]))
+    columns <- c(columns, serial)
+    keys <- c(keys, names(serial))
   }
   count <- if (length(values$folds) == 1) check_count(values$folds, "folds", 2)
   if (!is.null(count)) values$folds <- NULL

@@ -26,7 +26,7 @@ chebyshev <- local({
 #' @param term (list) With all its settings.
 #' @noRd
 cell_sizes <- function(term) {
-  sizes <- if (length(term$varying) <= 2) phi_cells(term$basis)
+  sizes <- if (length(term$varying) <= 2 && is.null(term$multiplier)) phi_cells(term$basis)
   if (is.null(sizes)) {
     return(NULL)
   }

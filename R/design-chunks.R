@@ -142,10 +142,12 @@ merge_levels <- function(a, b) {
 #' @param sample (list) Molded rows: some, or all.
 #' @noRd
 chunk_source <- function(job, chunks, source, sample) {
-  source[c("path", "sample")] <- list("one-pass", sample)
+  source[c("path", "sample", "sweep")] <-
+    list("one-pass", sample, sweep_chunks(job, chunks, sample, source$n))
+  untied <- models_ties(job$blueprint$terms, sample)
   tables <- NULL
   summarise <- function(plan) {
-    job <- c(job, list(plan = plan, tied = is.null(tables)))
+    job <- c(job, list(plan = plan, tied = is.null(tables) && !untied))
     summary <- reduce_chunks(chunks, job, summarise_chunk, add_summaries, "reading")
     if (!isTRUE(summary$n == source$n)) {
       fail(
@@ -164,9 +166,31 @@ chunk_source <- function(job, chunks, source, sample) {
     # The first summary brings the ties, unless all rows are at hand.
     ties = function() {
       n <- if (is.null(tables)) sample$n else source$n
-      summarise_ties(tables %||% tabulate_ties(sample, source), n)
+      if (!untied) summarise_ties(tables %||% tabulate_ties(sample, source), n)
     }
   ))
+}
+
+#' The function that goes through rows in chunks, as `sweep_rows()` does in memory
+#' @inheritParams chunk_source
+#' @param n (number) The number of all rows.
+#' @noRd
+sweep_chunks <- function(job, chunks, sample, n) {
+  if (sample$n == n) {
+    return(sweep_rows(sample))
+  }
+  function(task, merge, what) {
+    either <- function(a, b) if (is.null(a) || is.null(b)) a %||% b else merge(a, b)
+    reduce_chunks(chunks, c(job, list(task = task, what = what)), sweep_chunk, either, "surveying")
+  }
+}
+
+#' The job's `task` on one chunk
+#' @inheritParams chunk_frame
+#' @noRd
+sweep_chunk <- function(data, job) {
+  frame <- chunk_frame(data, job)
+  if (frame$n > 0) job$task(mold(replace(job$blueprint, c("plain_keys", "block"), list(NULL)), frame), job$what)
 }
 
 #' The summary of one chunk under the job's plan, with its ties if the job is `tied`

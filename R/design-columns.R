@@ -41,7 +41,10 @@ curve_columns <- function(term, rows) {
       i = "Their number must not depend on the rows."
     )
   }
-  columns
+  multiplier <- rows$multipliers[[term$id]]
+  unseen <- rows$unseen[[term$id]]
+  if (!is.null(multiplier)) columns <- columns * multiplier
+  if (is.null(unseen)) columns else columns * (unseen == 0)
 }
 
 #' The columns of a term
@@ -96,6 +99,8 @@ term_kernel <- function(term, a, b = NULL) {
     } else {
       cpp_multiply(own, curve_columns(term, b), transpose_b = TRUE)
     }
+  } else if (!is.null(term$multiplier)) {
+    kernel <- kernel * outer(a$multipliers[[term$id]], (b %||% a)$multipliers[[term$id]])
   }
   same_level(kernel, term, a, b %||% a)
 }
@@ -105,7 +110,7 @@ term_kernel <- function(term, a, b = NULL) {
 #' @param values (double) One per row.
 #' @noRd
 term_cross <- function(term, rows, values) {
-  if (has_trait(term, "linear") && is.null(term$by)) {
+  if (has_trait(term, "linear") && is.null(c(term$by, term$multiplier))) {
     units <- phi_units(term$basis)
     cpp_standardised_cross(term_input(term, rows), units$center, units$scale, values)
   } else {

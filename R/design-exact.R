@@ -12,7 +12,8 @@ step_costs <- c(value = 300, sum = 400, pair = 2e6)
 final_counts <- function(terms, source, plan, forced) {
   exact <- vapply(terms, is_exact_in_cells, NA)
   local <- vapply(terms, `[[`, NA, "local")
-  if (any(!any(exact), NROW(source$block$index) > 0, local & !exact, sum(local) > 1)) {
+  sparse <- any(NROW(source$block$index) > 0, local & !exact, sum(local) > 1)
+  if (!any(exact) || sparse || shuns_cells(source, terms)) {
     return(NULL)
   }
   counts <- vector("list", length(terms))
@@ -26,6 +27,13 @@ final_counts <- function(terms, source, plan, forced) {
   }
   costs <- reduction_costs(terms, counts, source, served)
   if (costs[["cells"]] < if (forced) Inf else costs[["whole"]]) counts
+}
+
+#' Are cells of no use, since they cannot whiten serial rows or skip the zeros of crossed levels?
+#' @inheritParams make_plan
+#' @noRd
+shuns_cells <- function(source, terms) {
+  !is.null(source$rows$serial) || any(vapply(terms, is_crossed, NA))
 }
 
 #' Numbers of cells that the last pass can give, where it has enough
@@ -158,10 +166,11 @@ cell_problem <- function(summary, terms) {
 #' @param gram (double matrix) The Gram matrix.
 #' @param responses (integer) The rows that belong to the responses.
 #' @param n (number) The number of rows of data.
+#' @param tolerance (number) The squared length below which a direction is rounding error.
 #' @noRd
-gram_root <- function(gram, responses, n) {
+gram_root <- function(gram, responses, n, tolerance = 1e-13) {
   others <- setdiff(seq_len(nrow(gram)), responses)
-  low <- cpp_gram_factor(gram[others, others, drop = FALSE], 1e-13)
+  low <- cpp_gram_factor(gram[others, others, drop = FALSE], tolerance)
   cross <- gram[responses, others, drop = FALSE]
   lower <- low$factor[low$pivots, , drop = FALSE]
   explained <- cpp_solve_rows(cross[, low$pivots, drop = FALSE], lower)
@@ -169,11 +178,12 @@ gram_root <- function(gram, responses, n) {
   missed <- cross - cpp_multiply(explained, low$factor, transpose_b = TRUE)
   size <- sqrt(colSums(missed^2))
   lost <- setdiff(which(size > 1e-14), low$pivots)
-  unexplained <- max(min(1, 1 - rowSums(explained^2)), 1e-16)
+  own <- gram[responses, responses, drop = FALSE]
+  unexplained <- max(min(1, diag(own) - rowSums(explained^2)), 1e-16)
   reach <- pmin.int(size[lost] * sqrt(max(n, 4 * length(lost)) / unexplained), 1e-6)
   explained <- cbind(explained, missed[, lost, drop = FALSE] / rep(reach, each = nrow(missed)))
 
-  remainder <- diag(length(responses)) - cpp_outer_gram(explained)
+  remainder <- own - cpp_outer_gram(explained)
   left <- cpp_gram_factor(remainder, 0)$factor
   if (length(low$pivots) >= n || max(abs(remainder - cpp_outer_gram(left)), 0) > 1e-13) {
     # The functions can interpolate the responses, and only full pivoting is then stable.

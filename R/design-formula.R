@@ -26,6 +26,7 @@ read_formula <- function(formula, data, reserved = NULL) {
   is_term <- places == 0
   for (i in places) {
     expr <- expressions[[i]]
+    if (i != attr(model, "response")) check_syntax(expr, scope)
     value <- evaluate_formula_variable(expr, scope)
     variables[[i]] <- list(expr = expr, value = value)
     is_term[[i]] <- is.list(value) && inherits(value, "phi_call")

@@ -146,10 +146,12 @@ check_some_rows <- function(rows, incomplete = NULL) {
 #' @param newdata (data frame or list) The rows.
 #' @param response (flag) Is the response needed too?
 #' @param name (string) What to call the data in messages.
+#' @param idle (character) Keys that are not needed.
 #' @noRd
-new_frame <- function(blueprint, newdata, response = FALSE, name = "newdata") {
+new_frame <- function(blueprint, newdata, response = FALSE, name = "newdata", idle = NULL) {
   newdata <- check_data(newdata, name)
   keys <- if (response) blueprint$keys else predictor_keys(blueprint)
+  keys <- keys[!keys %in% idle]
   unstable <- intersect(keys, blueprint$unstable)
   if (length(unstable) > 0) {
     fail(
@@ -185,7 +187,7 @@ new_frame <- function(blueprint, newdata, response = FALSE, name = "newdata") {
 #' @noRd
 predictor_keys <- function(blueprint) {
   keys <- NULL
-  for (term in blueprint$terms) keys <- c(keys, term$inputs, term$by)
+  for (term in blueprint$terms) keys <- c(keys, term$inputs, term$by, term$multiplier)
   keys <- c(keys, blueprint$plain_keys, blueprint$offsets)
   keys[match(keys, keys) == seq_along(keys)]
 }
@@ -231,4 +233,15 @@ assign_folds <- function(folds, values) {
     fail("argument", "{.arg folds} must give at least two folds, and no missing label.")
   }
   labels
+}
+
+#' Some rows. Steps of the golden ratio fall in with no pattern in their order.
+#' @param n (number) How many there are.
+#' @param most (number) How many to pick at most.
+#' @noRd
+scatter_rows <- function(n, most) {
+  if (n <= most) {
+    return(seq_len(n))
+  }
+  sort(unique(floor((seq_len(most) * (sqrt(5) - 1) / 2) %% 1 * n) + 1))
 }

@@ -174,7 +174,7 @@ freeze_value <- function(value, pending = list2env(list(from = list(), to = list
 compute_variable <- function(variable, scope) {
   if (!is.null(variable$wrapper)) {
     made <- evaluate_variable(variable$wrapper, scope)
-    captured <- c(as.list(made$inputs), made$by)
+    captured <- c(as.list(made$inputs), made$by, made$group)
     env <- rlang::quo_get_env(captured[[min(variable$slot, length(captured))]])
     scope <- wrapper_scope(variable$expr, env, scope)
   }

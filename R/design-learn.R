@@ -1,62 +1,26 @@
 # What a term learns from the training rows, and the settings that are then left to choose.
 
-#' What must be known of a term's inputs before it learns. Surveys of chunks merge.
-#' @param term (list) A term that has not learned.
-#' @param rows (list) From `mold()`, with positive weights.
-#' @noRd
-survey_inputs <- function(term, rows) {
-  x <- rows$inputs[[term$id]]
-  if (has_trait(term, "linear")) {
-    weights <- rows$weights %||% rep(1, rows$n)
-    return(list(
-      rows = rows$n, extent = cpp_ranges(x)[1:2, , drop = FALSE],
-      moments = cpp_moments(x, weights), weight = sum(weights)
-    ))
-  }
-  c(list(rows = rows$n), cpp_supports(x, support_bins))
-}
-
-#' The survey of two sets of rows together
-#' @param a,b (list) From `survey_inputs()`.
-#' @noRd
-merge_surveys <- function(a, b) {
-  a$rows <- as.double(a$rows) + b$rows
-  a$extent <- merge_extents(a$extent, b$extent)
-  if (is.null(a$moments)) {
-    a$support <- Map(merge_supports, a$support, b$support)
-    return(a)
-  }
-  share <- b$weight / (a$weight + b$weight)
-  step <- b$moments[1, ] - a$moments[1, ]
-  variance <- (1 - share) * (a$moments[2, ]^2 + share * step^2) + share * b$moments[2, ]^2
-  a$moments <- rbind(a$moments[1, ] + share * step, sqrt(variance))
-  a$weight <- a$weight + b$weight
-  a
-}
-
-#' The extent of two sets of rows together
-#' @param a,b (double matrix) The minimum and the maximum of each column.
-#' @noRd
-merge_extents <- function(a, b) cpp_ranges(rbind(a, b))[1:2, , drop = FALSE]
-
 #' Let every term of a blueprint learn from the training rows, and give it starting settings
 #' @param blueprint (list) With its levels.
 #' @param rows (list) From `mold()`, with positive weights.
 #' @param lambda (double) One per term; `NA` where it is to be chosen.
 #' @param surveys (list or `NULL`) From `survey_inputs()`, one per term; by default, of `rows`.
 #' @param check (function or `NULL`) Takes each term once it has learned, before it has settings.
+#' @param sweep (function) Goes through all rows; see `sweep_rows()`.
 #' @noRd
-learn_terms <- function(blueprint, rows, lambda, surveys = NULL, check = NULL) {
+learn_terms <- function(blueprint, rows, lambda, surveys = NULL, check = NULL,
+                        sweep = sweep_rows(rows)) {
   terms <- blueprint$terms
+  surveys <- surveys %||% lapply(terms, survey_inputs, rows)
+  splines <- with_trait(terms, "spline")
+  if (any(splines)) surveys <- survey_quantiles(terms[splines], surveys, rows, sweep)
   for (t in seq_along(terms)) {
     term <- terms[[t]]
-    given <- unclass(term$basis)
-    open_lambda <- is.na(lambda[[term$id]])
-    term$unpenalised <- !open_lambda && lambda[[term$id]] == 0
+    term$unpenalised <- isTRUE(lambda[[t]] == 0)
     term["levels"] <- list(if (!is.null(term$by)) blueprint$levels[[term$by]])
     term$local <- !is.null(term$by) && identical(term$by, blueprint$block$key)
-    survey <- if (is.null(surveys)) survey_inputs(term, rows) else surveys[[term$id]]
-    term <- adopt_survey(term, survey, rows$intercept)
+    survey <- c(surveys[[t]], list(intercept = rows$intercept, open_lambda = is.na(lambda[[t]])))
+    term <- adopt_survey(term, if (splines[[t]]) c(survey, survey_lines(term, blueprint)) else survey)
     x <- term_input(term, rows)
     term$example <- take_rows(x, 1)
     basis <- phi_learn(term$basis, x)
@@ -64,49 +28,22 @@ learn_terms <- function(blueprint, rows, lambda, surveys = NULL, check = NULL) {
     term$basis <- basis
     term$traits <- phi_traits(basis)
     if (!is.null(check)) check(term)
-    term <- start_term(term, given, open_lambda)
-    if (!has_trait(term, "checked")) check_row_wise(term, x)
+    terms[[t]] <- term
+  }
+  if (any(splines)) {
+    splines <- with_trait(terms, "spline")
+    terms[splines] <- center_terms(terms[splines], sweep)
+  }
+  for (t in seq_along(terms)) {
+    term <- start_term(terms[[t]], unclass(blueprint$terms[[t]]$basis), is.na(lambda[[t]]))
+    if (!has_trait(term, "checked")) check_row_wise(term, term_input(term, rows))
     for (name in names(term$space)) {
-      if (!term$space[[name]]$log) term$space[[name]]$unit <- setting_unit(term, name, x)
+      if (term$space[[name]]$log || has_trait(term, "mixed")) next
+      term$space[[name]]$unit <- setting_unit(term, name, term_input(term, rows))
     }
     terms[[t]] <- term
   }
   terms
-}
-
-#' Give a term's basis its survey, leaving out constant inputs
-#' @param term (list) A term that has not learned.
-#' @param survey (list) From `survey_inputs()`.
-#' @param intercept (flag) Has the model one?
-#' @noRd
-adopt_survey <- function(term, survey, intercept) {
-  constant <- survey$extent[1, ] == survey$extent[2, ]
-  if (any(constant)) {
-    names <- term$input_names[constant]
-    caution(
-      "constant",
-      "{.var {names}} {?is/are} constant, and add{?s/} nothing to {.code {term$label}}.",
-      i = "Remove {cli::qty(names)}{?it/them} from the term."
-    )
-    if (all(constant)) class(term$basis) <- c("phi_empty", "phi")
-    if (all(constant) || has_trait(term, "all_inputs")) constant[] <- FALSE
-  }
-  term$varying <- seq_along(constant)[!constant]
-  survey$extent <- survey$extent[, term$varying, drop = FALSE]
-  survey$support <- survey$support[term$varying]
-  spacing <- list()
-  bulk <- rep(0, length(survey$support))
-  for (j in seq_along(bulk)) {
-    spacing[[j]] <- support_spacing(survey$support[[j]])
-    bulk[[j]] <- bulk_extent(spacing[[j]])
-  }
-  survey$spacing <- spacing
-  survey$bulk <- bulk
-  known <- c(
-    "label", "input_names", "input_groups", "indicators", "varying", "levels", "unpenalised"
-  )
-  attr(term$basis, "survey") <- c(survey, term[known], list(intercept = intercept))
-  term
 }
 
 #' Find which of a term's settings are open, and give them their first values

@@ -46,32 +46,21 @@ own_contrasts <- function(value, levels) {
 #' @param frame (list) The training frame.
 #' @noRd
 frame_levels <- function(blueprint, frame) {
-  by <- NULL
-  for (term in blueprint$terms) by <- c(by, term$by)
-  for (key in by) check_by(frame$columns[[key]], key)
+  by <- ids <- NULL
+  for (term in blueprint$terms) {
+    by <- c(by, term$by)
+    if (has_trait(term, "random")) ids <- c(ids, term$by)
+  }
   columns <- frame$columns[predictor_keys(blueprint)]
   levels <- columns[0]
   for (i in seq_along(columns)) {
     key <- names(columns)[[i]]
     if (is_categorical(columns[[i]]) || any(by == key)) {
-      check_categories(columns[[i]], key)
+      if (!any(ids == key)) check_categories(columns[[i]], key)
       levels[[key]] <- present_levels(columns[[i]])
     }
   }
   levels
-}
-
-#' Refuse a `by` that has no categories
-#' @param value (any) The variable.
-#' @param key (string) Its key.
-#' @noRd
-check_by <- function(value, key) {
-  if (!is_categorical(value) && !is.logical(value)) {
-    fail(
-      "type", "{.arg by} must be a factor, and {.var {key}} is not.",
-      i = "Write {.code by = factor({key})}."
-    )
-  }
 }
 
 #' The levels that occur in a variable
@@ -115,7 +104,7 @@ name_inputs <- function(term, frame, levels) {
   for (i in seq_along(columns)) {
     value <- columns[[i]]
     name <- term$inputs[[i]]
-    if (is_categorical(value) && has_trait(term, "linear") && name %in% names(levels)) {
+    if (is_categorical(value) && takes_factors(term) && name %in% names(levels)) {
       factors[[i]] <- TRUE
       name <- paste0(name, levels[[name]])
     }
@@ -124,7 +113,7 @@ name_inputs <- function(term, frame, levels) {
     }
     names[[i]] <- name
   }
-  term$input_names <- c(names, recursive = TRUE, use.names = FALSE)
+  term$input_names <- as.character(c(names, recursive = TRUE, use.names = FALSE))
   term$input_groups <- rep(seq_along(names), lengths(names))
   term$indicators <- factors[term$input_groups]
   term$factors <- term$inputs[factors]

@@ -1,6 +1,8 @@
 # Molded rows are a frame as numbers: `n`, `x` (the shared plain columns; `NULL` for an intercept
 # alone), `intercept`, `inputs` and `by` (one per term), `offset`, `weights`, `folds` and `y`. With
-# a sparse `block`, they also have each row's `level`, and any `local` plain columns.
+# a sparse `block`, they also have each row's `level`, and any `local` plain columns. Where some
+# term needs them, they have `multipliers` and `unseen` (one per term; see group_codes()), and
+# `serial`. A caller may add `place`, a number for each row that follows it into blocks.
 
 #' A categorical variable as a factor with the training levels
 #' @param key (string) Its key.
@@ -10,13 +12,7 @@
 known_factor <- function(key, frame, blueprint) {
   value <- frame$columns[[key]]
   levels <- blueprint$levels[[key]]
-  codes <- if (!is.factor(value)) {
-    match(value, levels)
-  } else if (identical(levels(value), levels)) {
-    unclass(value)
-  } else {
-    match(levels(value), levels)[value]
-  }
+  codes <- level_codes(value, levels)
   if (anyNA(codes)) {
     unseen <- as.character(value[is.na(codes)][[1]])
     fail(
@@ -26,6 +22,20 @@ known_factor <- function(key, frame, blueprint) {
   }
   attributes(codes) <- list(levels = levels, class = "factor")
   codes
+}
+
+#' The place of each value among some levels, or `NA`
+#' @param value (factor, character or logical) The variable.
+#' @param levels (character) The levels.
+#' @noRd
+level_codes <- function(value, levels) {
+  if (!is.factor(value)) {
+    match(value, levels)
+  } else if (identical(levels(value), levels)) {
+    as.integer(value)
+  } else {
+    match(levels(value), levels)[value]
+  }
 }
 
 #' The unpenalised columns, as `lm()` makes them, but with stand-ins for a sparse block's levels
@@ -78,7 +88,7 @@ input_matrix <- function(term, frame, blueprint) {
   if (length(columns) == 1) {
     x <- columns[[1]]
   } else {
-    x <- unlist(columns, use.names = FALSE)
+    x <- unlist(columns, use.names = FALSE) %||% double()
     dim(x) <- c(frame$n, length(term$input_names))
   }
   check_finite(x, term$input_names)
@@ -99,8 +109,17 @@ mold <- function(blueprint, frame, response = FALSE) {
   terms <- blueprint$terms
   for (t in seq_along(terms)) rows$inputs[[t]] <- input_matrix(terms[[t]], frame, blueprint)
   for (t in seq_along(terms)) {
-    by <- terms[[t]]$by
-    rows$by[t] <- list(if (!is.null(by)) as.integer(known_factor(by, frame, blueprint)))
+    term <- terms[[t]]
+    codes <- if (has_trait(term, "random")) {
+      group_codes(term$by, frame, blueprint)
+    } else if (!is.null(term$by)) {
+      list(level = as.integer(known_factor(term$by, frame, blueprint)))
+    }
+    rows$by[t] <- list(codes$level)
+    if (!is.null(codes$unseen)) rows$unseen <- set_for_term(rows$unseen, terms, t, codes$unseen)
+    if (!is.null(term$multiplier)) {
+      rows$multipliers <- set_for_term(rows$multipliers, terms, t, c(numbers(term$multiplier)))
+    }
   }
   if (length(blueprint$offsets) > 0) {
     rows$offset <- c(Reduce(`+`, lapply(blueprint$offsets, numbers)))
@@ -113,13 +132,28 @@ mold <- function(blueprint, frame, response = FALSE) {
   rows
 }
 
+#' A list with an element for each term, of which one is set
+#' @param values (list or `NULL`) The list so far.
+#' @param terms (list) The terms.
+#' @param t (number) Which.
+#' @param value (vector) Its value.
+#' @noRd
+set_for_term <- function(values, terms, t, value) {
+  replace(values %||% vector("list", length(terms)), t, list(value))
+}
+
 #' Add the sparse block to molded rows
 #' @param rows (list) Whose `x` is from `plain_matrix()`.
 #' @inheritParams mold
 #' @noRd
 mold_block <- function(rows, blueprint, frame) {
   block <- rows$block <- blueprint$block
-  rows$level <- as.integer(known_factor(block$key, frame, blueprint))
+  # The terms that have the factor as `by` have judged any new levels.
+  rows$level <- if (block$sparse) {
+    as.integer(known_factor(block$key, frame, blueprint))
+  } else {
+    group_codes(block$key, frame, blueprint)$level
+  }
   if (block$sparse) {
     present <- t(block$index > 0)[rows$level, , drop = FALSE]
     rows$local <- unname(rows$x[, block$built$local, drop = FALSE] * present)
@@ -132,14 +166,20 @@ mold_block <- function(rows, blueprint, frame) {
 #' @param rows (list) From `mold()`.
 #' @param which (integer) Row numbers, increasing.
 #' @noRd
-slice_rows <- function(rows, which) {
-  if (length(which) == rows$n) {
-    return(rows)
-  }
+slice_rows <- function(rows, which) if (length(which) == rows$n) rows else pick_rows(rows, which)
+
+#' The same, for any row numbers
+#' @inheritParams slice_rows
+#' @noRd
+pick_rows <- function(rows, which) {
   for (name in c("x", "y", "offset", "weights", "folds", "local", "level")) {
     rows[name] <- list(take_rows(rows[[name]], which))
   }
-  for (name in c("inputs", "by")) rows[[name]] <- lapply(rows[[name]], take_rows, which)
+  rows$place <- rows$place[which]
+  for (name in c("inputs", "by", "multipliers", "unseen")) {
+    if (!is.null(rows[[name]])) rows[[name]] <- lapply(rows[[name]], take_rows, which)
+  }
+  if (!is.null(rows$serial)) rows$serial <- slice_links(rows$serial, which)
   rows$n <- length(which)
   rows
 }

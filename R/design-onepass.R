@@ -102,7 +102,10 @@ holds_columns <- function(held, term) {
 #' @param shift,scale (double) Applied to the last columns.
 #' @noRd
 column_set <- function(blocks, rows, shift = double(), scale = double()) {
-  list(n = rows$n, weights = rows$weights, blocks = blocks, shift = shift, scale = scale)
+  list(
+    n = rows$n, weights = rows$weights, serial = rows$serial, blocks = blocks, shift = shift,
+    scale = scale
+  )
 }
 
 #' The R of a QR decomposition
@@ -113,7 +116,7 @@ triangle <- function(x) cpp_triangle(column_set(list(x), list(n = nrow(x))))
 #' Some rows as the core takes them under a plan
 #' @param rows (list) From `mold()`, with positive weights.
 #' @param plan (list) From `make_plan()`.
-#' @return The shared `columns` with the response, the `local` ones, and the `meshes`.
+#' @return The shared `columns` with the response, the `local` ones, and the `meshes` or `parts`.
 #' @noRd
 planned_rows <- function(rows, plan) {
   whole <- plan$terms[plan$whole]
@@ -123,7 +126,7 @@ planned_rows <- function(rows, plan) {
   local <- if (any(is_local)) do.call(cbind, c(list(rows$local), z[is_local])) else rows$local
   list(
     columns = column_set(c(plain, z[!is_local], list(rows$y)), rows, plan$shift, plan$scale),
-    local = local, meshes = lapply(plan$meshes, function(mesh) {
+    parts = sparse_parts(rows, plan), local = local, meshes = lapply(plan$meshes, function(mesh) {
       if (mesh$term == 0) {
         return(place_rows(mesh, local, rows$level))
       }
@@ -140,7 +143,9 @@ planned_rows <- function(rows, plan) {
 #' @noRd
 sum_planned <- function(rows, plan, fun, add) {
   size <- sum(vapply(plan$terms[plan$whole], compact_size, 0))
-  if (size == 0) {
+  # A block would cut the links between serial rows.
+  if (size == 0 || !is.null(rows$serial)) {
+    check_matrix_size(rows$n, size, "Use {.fn phi_smooth}, whose columns are never formed.")
     return(fun(planned_rows(rows, plan), rows))
   }
   total <- NULL
@@ -168,7 +173,11 @@ summarise_rows <- function(rows, plan) {
     }
     # A pass that only refines the cells keeps the triangle of the last.
     if (!isTRUE(plan$refining)) summary$r <- cpp_triangle(planned$columns)
-    summary$sums <- cpp_cell_sums(planned$meshes, planned$columns)
+    summary$sums <- if (length(plan$parts) > 0) {
+      cpp_sparse_sums(planned$parts, planned$columns)
+    } else {
+      cpp_cell_sums(planned$meshes, planned$columns)
+    }
     summary
   })
 }
@@ -196,7 +205,7 @@ add_summaries <- function(a, b) {
     return(c(total, stacked))
   }
   total$r <- if (!is.null(a[["r"]])) triangle(rbind(a$r, b$r))
-  total$sums <- list(own = Map(`+`, a$sums$own, b$sums$own), cross = a$sums$cross + b$sums$cross)
+  total$sums <- list(own = add_lists(a$sums$own, b$sums$own), cross = a$sums$cross + b$sums$cross)
   total
 }
 
@@ -208,6 +217,9 @@ add_summaries <- function(a, b) {
 bin_planned <- function(rows, plan, values, probes) {
   sum_planned(rows, plan, add = add_numbers, function(planned, rows) {
     placed <- place_probes(probes, plan$terms, rows)
+    if (length(plan$parts) > 0) {
+      return(cpp_bin_sparse(planned$parts, planned$columns, values, placed))
+    }
     cpp_bin_residuals(planned$meshes, planned$columns, values, placed)
   })
 }

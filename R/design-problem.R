@@ -19,19 +19,40 @@ dense_problem <- function(rows, source, terms = list()) {
   )
 }
 
-#' Scale rows by the roots of their weights
+#' Whiten rows: scale them by the roots of their weights, and take out any serial correlation
 #' @param columns (double matrix or vector) One row per molded row.
 #' @param rows (list) From `mold()`.
 #' @noRd
 weigh <- function(columns, rows) {
-  if (is.null(rows$weights)) columns else columns * sqrt(rows$weights)
+  if (is.null(rows$serial)) {
+    return(if (is.null(rows$weights)) columns else columns * sqrt(rows$weights))
+  }
+  map <- row_map(rows)
+  map$own * columns - map$carried * take_rows(columns, map$previous)
 }
 
-#' Scale both sides of a kernel matrix by the roots of the weights
+#' Apply the transpose of the map that `weigh()` applies
+#' @inheritParams weigh
+#' @noRd
+weigh_back <- function(columns, rows) {
+  if (is.null(rows$serial)) {
+    return(weigh(columns, rows))
+  }
+  map <- row_map(rows)
+  linked <- which(is.finite(rows$serial$lag))
+  following <- replace(seq_len(rows$n), map$previous[linked], linked)
+  carried <- replace(double(rows$n), map$previous[linked], map$carried[linked])
+  map$own * columns - carried * take_rows(columns, following)
+}
+
+#' Whiten both sides of a kernel matrix
 #' @param kernel (double matrix) One row and column per molded row.
 #' @param rows (list) From `mold()`.
 #' @noRd
 weigh_kernel <- function(kernel, rows) {
+  if (!is.null(rows$serial)) {
+    return(weigh(t(weigh(kernel, rows)), rows))
+  }
   if (is.null(rows$weights)) kernel else kernel * cpp_outer_gram(sqrt(rows$weights))
 }
 

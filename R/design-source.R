@@ -2,13 +2,15 @@
 #   reduce(terms)   the exact problem for these terms
 #   at_nodes(terms, counts), serves(terms, counts)   see one_pass_reducer()
 #   bin(plan, values, probes)   see bin_planned()
+#   sweep(task, merge, what)    see sweep_rows()
 #   ties()          see summarise_ties()
 #   rows            the molded rows, unless they are in chunks; then `sample` holds some
 #   path            "dense" if the problem's rows are the data's own, else "one-pass"
 #   primal_columns  on the dense path, a term with more columns than this is dual
 #   kernel(term)    on the dense path, the weighted kernel matrix of a dual term
 #   block, shared   the blueprint's sparse block, and the number of plain columns outside it
-#   n, weight, log_weight   the number of rows, and the sums of the weights and of their logs
+#   n, weight, log_weight   the number of rows, and the sums of the weights and of their logs;
+#                   the last less the log determinant of any serial correlation
 #   shift, scale    the problem's y is (y - shift) / scale, so that nothing cancels or overflows
 #   rounding        for each response, a sum of squares below which all is rounding error
 
@@ -20,6 +22,8 @@
 memory_source <- function(rows, terms, control) {
   source <- new_source(response_survey(rows), rows)
   source$rows <- rows
+  source$sweep <- sweep_rows(rows)
+  source$log_weight <- source$log_weight - serial_log_det(rows$serial)
   source$path <- control$path %||% choose_path(rows, terms, control)
   source$primal_columns <- max(source$n, least_dual_columns)
   if (source$path == "dual") source[c("path", "primal_columns")] <- list("dense", 0)
@@ -29,7 +33,7 @@ memory_source <- function(rows, terms, control) {
   source <- c(source, reducer(rows))
   if (source$path == "dense") {
     source[c("reduce", "kernel")] <- dense_reducer(source)
-  } else if (!is.null(rows$folds)) {
+  } else if (!is.null(rows$folds) && is.null(rows$serial)) {
     members <- split(seq_len(rows$n), rows$folds)
     folds <- lapply(members, function(own) reducer(slice_rows(rows, own)))
     source$reduce <- function(terms) {
@@ -37,7 +41,7 @@ memory_source <- function(rows, terms, control) {
     }
   }
   source$bin <- function(plan, values, probes) bin_planned(rows, plan, values, probes)
-  delayedAssign("ties", if (!all_distinct(terms, rows$n)) {
+  delayedAssign("ties", if (!all_distinct(terms, rows$n) && !models_ties(terms, rows)) {
     summarise_ties(tabulate_ties(rows, source), rows$n)
   })
   source$ties <- function() ties
@@ -46,6 +50,11 @@ memory_source <- function(rows, terms, control) {
 
 # Below this many columns the primal form is quick, whatever the rows.
 least_dual_columns <- 256
+
+#' Does a model itself say how rows share their noise?
+#' @inheritParams memory_source
+#' @noRd
+models_ties <- function(terms, rows) !is.null(rows$serial) || any(with_trait(terms, "random"))
 
 #' Is some input known to take a different value in every row?
 #' @param terms (list) Learned terms.
@@ -105,12 +114,20 @@ dense_rows <- c(penalised = 2000, refined = 20000)
 #' @noRd
 choose_path <- function(rows, terms, control) {
   n <- rows$n
-  if (n <= dense_rows[["penalised"]]) {
+  if (n <= if (is_all_sparse(rows, terms)) carrier_rows[[1]] else dense_rows[["penalised"]]) {
     return("dense")
   }
-  size <- sum(vapply(terms, compact_size, 0))
+  size <- sum(vapply(terms, function(term) if (is_crossed(term)) term$size else compact_size(term), 0))
   refined <- all(control$lambda %in% 0) && n <= dense_rows[["refined"]] && n * size <= limits$block
   if (refined || size > n / 2 || any(vapply(terms, `[[`, NA, "infinite"))) "dense" else "one-pass"
+}
+
+#' Are all terms splines or random effects, whose sums cost less than their columns on few rows too?
+#' @inheritParams memory_source
+#' @noRd
+is_all_sparse <- function(rows, terms) {
+  even <- is.null(rows$weights) || max(rows$weights) < heaviest_weight * min(rows$weights)
+  even && suits_sparse(terms, rows$block) && all(with_trait(terms, "spline") | with_trait(terms, "random"))
 }
 
 #' Is a term solved through its kernel matrix, not its columns?

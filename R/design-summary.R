@@ -22,6 +22,10 @@ one_pass_reducer <- function(summarise, source, forced = FALSE) {
     joined
   }
   whole <- function(terms) {
+    if (suits_sparse(terms, source$block)) {
+      held$sparse <<- sparse_summary(summarise, terms, source, held$sparse)
+      return(sparse_problem(held$sparse, terms))
+    }
     if (is_few_rows(source, terms) && !forced) {
       return(dense_problem(source$rows, source, terms))
     }

@@ -26,18 +26,16 @@ read_terms <- function(calls, scope, others) {
 #' @noRd
 read_term <- function(made, call, scope, others) {
   made <- unclass(made)
-  inputs <- by <- shown <- NULL
+  inputs <- shown <- NULL
   for (slot in seq_along(made$inputs)) {
     read <- read_input(made$inputs[[slot]], slot, call, scope, others)
     inputs <- c(inputs, read$variables)
-    shown <- if (slot == 1) read$shown else sprintf("%s, %s", shown, read$shown)
+    shown <- c(shown, read$shown)
   }
-  if (!is.null(made$by)) {
-    read <- read_input(made$by, length(made$inputs) + 1L, call, scope, others)
-    by <- read$variables
-    shown <- sprintf("%s, by = %s", shown, read$shown)
-  }
-  label <- sprintf("%s(%s)", made$class[[1]], shown)
+  by <- read_by(made, function(input, after = 1L) {
+    read_input(input, length(made$inputs) + after, call, scope, others)
+  })
+  label <- sprintf("%s(%s)", made$class[[1]], paste(c(by$before, shown, by$after), collapse = ", "))
 
   basis <- explain_errors(
     made$settings(), "argument", "A setting of {.code {label}} cannot be evaluated."
@@ -50,10 +48,36 @@ read_term <- function(made, call, scope, others) {
   }
   class(basis) <- c(made$class, "phi")
   term <- list(
-    label = label, inputs = names(first_by_name(inputs)), by = names(by), basis = basis,
-    traits = phi_traits(basis)
+    label = label, inputs = as.character(names(first_by_name(inputs))), by = names(by$levels),
+    basis = basis, traits = phi_traits(basis)
   )
-  list(term = term, variables = c(inputs, by))
+  term$multiplier <- names(by$multiplier)
+  list(term = term, variables = c(inputs, by$levels, by$multiplier))
+}
+
+#' The variables behind a term's `by` and its group
+#' @param made (list) What the constructor returned.
+#' @param read (function) Takes a quosure and its place after the inputs, as `read_input()`.
+#' @return The variables of its `levels` and its `multiplier`, and what its label shows `before` and
+#'   `after` the inputs.
+#' @noRd
+read_by <- function(made, read) {
+  out <- list()
+  if (!is.null(made$by)) {
+    found <- read(made$by)
+    value <- found$variables[[1]]$value
+    if (length(found$variables) > 1 || NCOL(value) > 1) {
+      fail("type", "{.arg by} must be one variable, and {.code {found$shown}} is not.")
+    }
+    out[[if (is_categorical(value) || is.logical(value)) "levels" else "multiplier"]] <-
+      found$variables
+    out$after <- paste("by =", found$shown)
+  }
+  if (!is.null(made$group)) {
+    found <- read_group(made$group, if (!is.null(out$levels)) made$by, function(x) read(x, 2L))
+    out[c("levels", "before")] <- found[c("variables", "shown")]
+  }
+  out
 }
 
 #' The variables behind one argument of a term

@@ -5,7 +5,7 @@
 #' @param rows (list) From `mold()`.
 #' @noRd
 tie_keys <- function(rows) {
-  inputs <- c(rows$inputs, rows$by)
+  inputs <- c(rows$inputs, rows$by, rows$multipliers)
   plain <- list(rows$x, rows$local, rows$level)
   if (is.null(rows$x)) list(inputs) else list(inputs, c(inputs, plain))
 }

@@ -83,17 +83,21 @@
 basisreg <- function(formula, data = NULL, weights = NULL, subset = NULL,
                      na.action = getOption("na.action"), # nolint: object_name_linter.
                      lambda = NULL, select = c("reml", "loo", "gcv", "kfold", "bayes"), folds = 10,
-                     noise = c("gaussian", "student"), sigma = ~1, ...) {
+                     noise = c("gaussian", "student"), sigma = ~1, ..., correlation = NULL) {
   check_dots(...)
   select <- check_choice(select, c("reml", "loo", "gcv", "kfold", "bayes"))
   noise <- check_choice(noise, c("gaussian", "student"))
   extras <- list(
     weights = rlang::enquo(weights), subset = rlang::enquo(subset), folds = rlang::enquo(folds)
   )
-  read <- read_model(formula, if (!missing(sigma)) sigma, data, extras, na.action)
+  read <- read_model(formula, if (!missing(sigma)) sigma, data, extras, na.action, correlation)
   control <- c(
     fit_control(read$blueprints$mean$terms, lambda, select, read$folds), list(noise = noise)
   )
+  if (!is.null(correlation) && noise != "gaussian") {
+    fail("argument", "{.arg correlation} needs Gaussian {.arg noise}.", i = "Drop one of the two.")
+  }
+  control$correlation <- if (!is.null(correlation)) correlation[[2]]
   fit <- with_progress(fit_frame(read$blueprints, read$frame, control))
   fit$call <- bare_call(match.call(), "basisreg")
   fit
@@ -123,6 +127,8 @@ prepare_fit <- function(blueprint, frame, control) {
 fit_frame <- function(blueprints, frame, control) {
   mean <- prepare_fit(blueprints$mean, frame, control)
   blueprints$mean <- mean$blueprint
+  mean$rows$serial <- serial_links(frame)
+  if (!is.null(mean$rows$serial)) mean$rows$serial$rho <- starting_rho(mean$rows)
   scale <- NULL
   if (!is.null(blueprints$sigma)) {
     scale <- prepare_fit(blueprints$sigma, frame, fit_control(blueprints$sigma$terms))
@@ -136,7 +142,8 @@ fit_frame <- function(blueprints, frame, control) {
     fit_reweighted(mean$rows, mean$terms, family, mean$control)
   }
   by_gcv <- control$select == "gcv" && anyNA(control$lambda)
-  if (by_gcv && is.null(fitted$noise)) warn_erratic(fitted$model, mean$rows)
+  if (by_gcv && is.null(c(fitted$noise, fitted$model$rho))) warn_erratic(fitted$model, mean$rows)
+  warn_tails(fitted$model, mean$rows)
   new_fit(fitted, blueprints, frame, mean$control)
 }
 

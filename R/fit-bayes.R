@@ -63,6 +63,8 @@ average_models <- function(source, model, control) {
         lambda <- matrix(shape$grid[[r]]$lambda[[i]], 1, r)
         c(solve_model(source, list(shape$term), lambda, r)[[1]], list(weight = weight[[i]]))
       })
+      cap <- edf_caps(list(shape$term)) + cap_precision
+      parts <- lapply(Filter(function(part) part$edf[[2]] <= cap, parts), constrain_posterior, source, r)
       merges <- length(parts) > 1 && is.null(parts[[1]]$dual) && is.null(parts[[1]]$block)
       if (merges) list(collapse_mixture(parts, source$scale[[r]])) else parts
     }))

@@ -29,7 +29,7 @@
 basisreg_chunks <- function(formula, chunks, read = identity, ..., weights = NULL, subset = NULL,
                             na.action = getOption("na.action"), # nolint: object_name_linter.
                             lambda = NULL, select = c("reml", "gcv", "bayes")) {
-  in_memory <- intersect(...names(), c("noise", "sigma", "folds"))
+  in_memory <- intersect(...names(), c("noise", "sigma", "folds", "correlation"))
   if (length(in_memory) > 0) refuse_chunks(paste0("`", in_memory[[1]], "`"))
   check_dots(...)
   if (isTRUE(select %in% c("loo", "kfold"))) {
@@ -73,13 +73,15 @@ fit_chunks <- function(job, chunks, control) {
   job$blueprint <- blueprint
   seen$sample <- seen$whole %||% seen$sample
   rows <- mold(blueprint, seen$sample, response = TRUE)
-  terms <- learn_terms(blueprint, rows, control$lambda, seen$terms, check_chunk_term)
+  sweep <- sweep_chunks(job, chunks, rows, seen$response$totals[[1]])
+  terms <- learn_terms(blueprint, rows, control$lambda, seen$terms, check_chunk_term, sweep)
   control <- settle_control(control, terms)
   if (control$select == "loo") control$select <- "gcv"
   source <- chunk_source(job, chunks, new_source(seen$response, rows), rows)
   model <- fit_model(source, settle_on_sample(terms, rows, source$n, control), control)
   # The rows will not be there when a plot asks.
   model[c("traces", "traced")] <- list(trace_model(source, model, control), TRUE)
+  warn_tails(model, rows)
   fitted <- list(model = model, chunks = list(count = length(chunks), dropped = seen$dropped))
   new_fit(fitted, list(mean = blueprint), seen$sample, control)
 }
@@ -90,5 +92,5 @@ fit_chunks <- function(job, chunks, control) {
 check_chunk_term <- function(term) {
   able <- term$traits[["chunks"]]
   if (is.list(able)) refuse_chunks(able$what, able$remedy)
-  if (!isTRUE(able)) refuse_chunks(term$label, "Use phi_gauss(), or fit in memory.")
+  if (!isTRUE(able)) refuse_chunks(term$label, "Use phi_smooth(), or fit in memory.")
 }

@@ -12,12 +12,22 @@ design_times <- function(posterior, features, b) {
   if (is.null(block)) {
     return(cpp_multiply(features$design, b))
   }
-  out <- cpp_multiply(features$design, take_rows(b, block$shared)) +
-    cpp_local_product(features$local, features$level, block$index, b)
+  out <- cpp_multiply(features$design, take_rows(b, features$shared))
+  for (part in level_parts(posterior, features)) {
+    out <- out + cpp_local_product(part$local, part$level, part$index, b)
+  }
   if (is.null(features$centre)) {
     return(out)
   }
   out - rep(cpp_multiply(b, features$centre, TRUE), each = nrow(out))
+}
+
+#' The columns that are held for each row's own level alone: the block's, and any that cross it
+#' @inheritParams design_times
+#' @return For each, the `local` columns, the `level` of each row and the `index` as in a block.
+#' @noRd
+level_parts <- function(posterior, features) {
+  c(list(c(features[c("local", "level")], posterior$block["index"])), features$grouped)
 }
 
 #' The variance, in units of sigma^2, that the levels of a sparse block have by themselves

@@ -59,13 +59,18 @@ fit_model <- function(source, terms, control, start = NULL, effort = "global") {
   found <- c("converged", "held_back", "traces", "patterns")
   if (!is.null(start)) state[found] <- start[found]
   if (effort != "none") state <- tune_model(source, state, control, effort)
-  model <- state[c("terms", "lambda", found)]
-  names(model) <- c("terms", "lambda", found)
-  check_model_size(source, model$terms)
-  model$best <- solve_model(source, model$terms, model$lambda)
+  check_model_size(source, state$terms)
+  state$best <- solve_model(source, state$terms, state$lambda)
+  if (any(with_trait(terms, "spline"))) {
+    if (effort == "global") state <- refine_knots(source, state, control)
+    state <- cap_edf(source, state, control, effort != "none")
+  }
+  model <- state[c("terms", "lambda", found, "best")]
+  names(model) <- c("terms", "lambda", found, "best")
   model$total <- null_spread(source, model$terms)
   model$mixture <- if (control$average) average_models(source, model, control)
   for (r in seq_along(model$best)) {
+    model$best[[r]] <- constrain_posterior(model$best[[r]], source, r)
     # Sums of squares lose a residual that is tiny beside the response, so the rows give it.
     tiny <- source$path != "dense" && sqrt(model$best[[r]]$rss) < 1e-3 * model$total[[r]]
     if (tiny && !is.null(source$rows)) {
@@ -102,6 +107,9 @@ null_spread <- function(source, terms) {
 #' @noRd
 fit_rows <- function(rows, terms, control, start = NULL, effort = "global") {
   terms <- start$terms %||% settle_on_sample(terms, rows, rows$n, control)
+  if (!is.null(rows$serial)) {
+    return(fit_serial(rows, terms, control, start, effort))
+  }
   fit_model(memory_source(rows, terms, control), terms, control, start, effort)
 }
 

@@ -32,7 +32,7 @@ interpolation_cells <- c(finer = 3, least = 64)
 #' @inheritParams evaluate_blocks
 #' @noRd
 interpolation_axis <- function(mixture, rows) {
-  if (!is.null(rows$x) || sum(vapply(rows$inputs, NCOL, 0)) != 1) {
+  if (!is.null(rows$x) || length(rows$inputs) != 1 || NCOL(rows$inputs[[1]]) != 1) {
     return(NULL)
   }
   support <- cpp_intervals(rows$inputs[[1]], support_bins)

@@ -16,27 +16,50 @@ components <- function(model, r) model$mixture[[r]] %||% list(c(model$best[[r]],
 #' @return `design`, the columns; `kernels`, the weighted covariances of exact Gaussian processes
 #'   with the training rows; `cross`, the same for all dual terms; and `prior`, the prior variance
 #'   or covariance that is in no primal column. The last three are in units of sigma^2. With a
-#'   sparse block, `design` has the shared columns, and `local` those of each row's `level`.
+#'   sparse block, `design` has the columns of the coefficients that are `shared`, `local` those of
+#'   each row's `level`, and `grouped` those of other random effects; see `level_parts()`.
 #' @noRd
 posterior_features <- function(posterior, rows, spread, joint = FALSE,
-                               included = seq_along(posterior$terms)) {
+                               included = posterior$included %||% seq_along(posterior$terms)) {
+  terms <- posterior$terms
   sparse <- !is.null(posterior$block)
-  z <- lapply(posterior$terms, function(term) {
+  crossed <- sparse & vapply(terms, is_crossed, NA)
+  z <- lapply(terms, function(term) {
+    own <- crossed[[term$id]] || (sparse && term$local)
     if (!term$id %in% included) {
-      matrix(0, rows$n, if (sparse) compact_size(term) else term_size(term))
-    } else if (sparse) {
-      compact_columns(term, rows)
+      matrix(0, rows$n, if (own) term$size else term_size(term))
+    } else if (own) {
+      curve_columns(term, rows)
     } else {
       term_columns(term, rows)
     }
   })
-  out <- kernel_features(posterior, posterior$terms[included], rows, z, spread, joint)
+  out <- kernel_features(posterior, terms[included], rows, z, spread, joint)
+  if (any(posterior$omitted)) rows <- omit_plain(rows, posterior$omitted)
   if (!sparse) {
     out$design <- do.call(cbind, c(list(plain_columns(rows)), z))
     return(out)
   }
-  columns <- block_columns(shared_columns(rows), rows$local, z, posterior$terms)
-  c(out, list(design = columns$shared, local = columns$local, level = rows$level))
+  columns <- block_columns(shared_columns(rows), rows$local, z[!crossed], terms[!crossed])
+  shared <- posterior$block$shared
+  c(out, list(
+    design = columns$shared, shared = shared[!posterior$owner[shared] %in% which(crossed)],
+    local = columns$local, level = rows$level, grouped = lapply(which(crossed), function(t) {
+      index <- matrix(which(posterior$owner == t), terms[[t]]$size)
+      list(local = z[[t]], level = rows$by[[t]], index = index)
+    })
+  ))
+}
+
+#' Molded rows in which some plain columns are zero
+#' @param rows (list) From `mold()`.
+#' @param omitted (logical) Which, among all.
+#' @noRd
+omit_plain <- function(rows, omitted) {
+  block <- rows$block
+  rows$x[, omitted[block$shared %||% TRUE]] <- 0
+  if (!is.null(rows$local)) rows$local[, omitted[block$index[, block$levels]]] <- 0
+  rows
 }
 
 #' The features that are not columns: `kernels`, `cross` and `prior`
@@ -69,12 +92,31 @@ kernel_features <- function(posterior, terms, rows, z, spread, joint) {
 #' @param joint (flag) The whole covariance matrix, or its diagonal?
 #' @noRd
 extra_prior <- function(term, rows, columns, dual, joint) {
-  prior <- if (term$infinite || has_trait(term, "partial")) {
-    own <- if (is.null(term$by)) columns else curve_columns(term, rows)
-    phi_remainder(term$basis, term_input(term, rows), own, joint)
+  x <- term_input(term, rows)
+  unseen <- rows$unseen[[term$id]]
+  prior <- if (!is.null(unseen)) {
+    own <- evenly_penalised(evaluate_basis(term, x), penalty_weights(term)) * (unseen > 0)
+    if (joint) cpp_outer_gram(own) * outer(unseen, unseen, "==") else rowSums(own^2)
+  } else if (term$infinite || has_remainder(term, rows)) {
+    own <- if (is.null(c(term$by, term$multiplier))) columns else evaluate_basis(term, x)
+    phi_remainder(term$basis, x, own, joint)
   }
+  multiplier <- if (!is.null(prior)) rows$multipliers[[term$id]]
+  if (!is.null(multiplier)) prior <- prior * if (joint) outer(multiplier, multiplier) else multiplier^2
   if (joint && !is.null(prior)) prior <- same_level(prior, term, rows, rows)
   (prior %||% 0) + if (!dual) 0 else if (joint) cpp_outer_gram(columns) else rowSums(columns^2)
+}
+
+#' May a term with columns have prior variance outside them, at some rows?
+#' @inheritParams extra_prior
+#' @noRd
+has_remainder <- function(term, rows) {
+  if (!has_trait(term, "open_ended")) {
+    return(has_trait(term, "partial") || any(rows$unseen[[term$id]] > 0))
+  }
+  ends <- cpp_ranges(term_input(term, rows))
+  extent <- phi_survey(term$basis)$extent
+  ends[[1]] < extent[[1]] || ends[[2]] > extent[[2]]
 }
 
 #' The posterior mean at rows with the given features
@@ -174,7 +216,8 @@ mix <- function(parts, weights) {
 #' @param posterior (list) A posterior.
 #' @param rows (list) From `mold()`: those that it was fitted to, with their weights.
 #' @param r (number) The response.
-#' @return `residual`, and `complement`: one less the leverage.
+#' @return `residual`, and `complement`: one less the leverage. Under serial noise both are those of
+#'   the whitened rows, and the residual is scaled back to its row's weight.
 #' @noRd
 training_errors <- function(posterior, rows, r) {
   weights <- rows$weights %||% 1
@@ -186,8 +229,18 @@ training_errors <- function(posterior, rows, r) {
   # What a truncated Gaussian process dropped is in the standard errors, but not in the hat matrix.
   unit <- replace(posterior, c("sigma", "weight"), 1)
   for (t in which(vapply(unit$terms, is_truncated, NA))) unit$terms[[t]]$traits$partial <- FALSE
-  at <- evaluate_model(list(unit), rows, TRUE)
-  list(residual = response_column(rows, r) - at$mean, complement = pmax(1 - weights * at$se^2, 0))
+  if (length(unit$held) > 0) {
+    unit$root <- unit$root - cpp_multiply(cpp_multiply(unit$root, unit$held), unit$held, transpose_b = TRUE)
+  }
+  if (is.null(rows$serial)) {
+    at <- evaluate_model(list(unit), rows, TRUE)
+    return(list(residual = response_column(rows, r) - at$mean, complement = pmax(1 - weights * at$se^2, 0)))
+  }
+  at <- evaluate_whitened(unit, rows)
+  list(
+    residual = (weigh(response_column(rows, r), rows) - at$mean) / sqrt(weights),
+    complement = pmax(1 - at$se^2, 0)
+  )
 }
 
 #' Is a term a Gaussian process with a finite basis?

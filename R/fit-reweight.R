@@ -49,6 +49,7 @@ fit_reweighted <- function(rows, terms, family, control) {
     tick(paste("noise model, round", round))
     due <- change >= round_efforts$change & round <= round_efforts$last_round
     effort <- round_efforts$effort[[which.max(due)]]
+    if (!is.null(rows$serial)) rows$serial$rho <- model$rho
     errors <- training_errors(model$best[[1]], rows, 1)
     errors$complement <- pmax(errors$complement, least_complement)
     errors$squares <- prior * (errors$residual / unit)^2 / errors$complement + least_square

@@ -207,7 +207,7 @@ dual_posterior <- function(source, terms, lambda, dual, r) {
   owner <- rep.int(0:length(terms), c(ncol(problem$x), vapply(terms, term_size, 0)))
   primal <- which(!c(FALSE, dual)[owner + 1])
   coefficients <- replace(double(length(owner)), primal, posterior$coefficients)
-  weighted <- weigh(residual, source$rows)
+  weighted <- weigh_back(residual, source$rows)
   for (t in which(dual)) {
     coefficients[owner == t] <- term_cross(terms[[t]], source$rows, weighted) / lambda[[t]]
   }
@@ -215,6 +215,8 @@ dual_posterior <- function(source, terms, lambda, dual, r) {
     list(coefficients, owner, primal, replace(logical(length(owner)), primal, posterior$aliased))
   posterior$penalty <- c(double(ncol(problem$x)), column_penalties(terms, lambda))
   rows <- source$rows[c("n", "inputs", "by", "weights")]
+  rows$multipliers <- source$rows$multipliers
+  rows$serial <- source$rows$serial
   rows$inputs[!dual] <- list(NULL)
   posterior$dual <- list(
     terms = dual, rows = rows, lower = solved$lower, whitened = solved$whitened,

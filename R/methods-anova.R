@@ -47,7 +47,7 @@ anova.basisreg <- function(object, ..., test = "F") {
 #' @param fit (`basisreg`) A fit.
 #' @noRd
 anova_terms <- function(fit) {
-  rows <- weighted_rows(training_rows(fit, "anova()"))
+  rows <- solved_rows(fit, training_rows(fit, "anova()"))
   labels <- term_labels(fit)
   null <- list(edf = as.double(rows$intercept), rss = fit$model$total[[1]]^2)
   steps <- c(list(null), lapply(seq_along(labels), function(k) {
@@ -92,6 +92,12 @@ anova_fits <- function(fits) {
   weights <- lapply(fits, function(fit) fit$frame$weights %||% rep(1, fit$frame$n))
   if (!all(vapply(weights, identical, NA, weights[[1]]))) {
     fail("data", "The fits have different {.arg weights}.", i = "Give all models the same.")
+  }
+  if (any(vapply(fits, function(fit) !is.null(fit$model$rho), NA))) {
+    fail(
+      "noise", "{.fn anova} cannot compare fits that each estimate their own {.arg correlation}.",
+      i = "Use {.fn AIC}, or {.fn anova} on the larger fit alone."
+    )
   }
   left <- vapply(fits, stats::df.residual, 0, USE.NAMES = FALSE)
   rss <- vapply(fits, function(fit) fit$model$best[[1]]$rss, 0, USE.NAMES = FALSE)

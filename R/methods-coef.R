@@ -33,11 +33,35 @@ column_units <- function(posterior) {
 #' @noRd
 in_reported_units <- function(posterior, values) {
   units <- column_units(posterior)
-  values <- values / units$scale
+  values <- map_curves(posterior, values / units$scale, identity)
   if (any(units$center != 0)) {
     values[1, ] <- values[1, ] - c(cpp_multiply(values, units$center, TRUE))
   }
   values
+}
+
+#' Multiply the rows of each curve by its term's `map`, where it has one
+#' @inheritParams in_reported_units
+#' @param form (function) Takes that map, and gives the matrix to multiply by.
+#' @noRd
+map_curves <- function(posterior, values, form) {
+  for (term in posterior$terms) {
+    map <- phi_units(term$basis)$map
+    own <- posterior$owner == term$id
+    if (!is.null(map)) values[own, ] <- cpp_within_cells(form(map), values[own, , drop = FALSE])
+  }
+  values
+}
+
+#' The columns that go with coefficients that have been mapped so
+#' @param posterior (list) A posterior.
+#' @param x (double matrix) One column per coefficient.
+#' @noRd
+unmix_columns <- function(posterior, x) {
+  if (!any(with_trait(posterior$terms, "random"))) {
+    return(x)
+  }
+  t(map_curves(posterior, t(x), function(map) t(solve(map, tol = 0))))
 }
 
 #' The posterior covariance of the reported coefficients
@@ -75,7 +99,15 @@ coefficient_variance <- function(posterior, joint) {
     return(variance)
   }
   units <- column_units(posterior)
-  extra <- (prior + local_variances(posterior$block, size)) * (posterior$sigma / units$scale)^2
+  block <- posterior$block
+  if (!is.null(block)) {
+    own <- matrix(0, size, ncol(block$root))
+    own[block$index[block$index > 0], ] <- block$root[block$index > 0, ]
+    prior <- rowSums(map_curves(posterior, own, identity)^2)
+  } else if (!is.null(cross)) {
+    prior <- c(map_curves(posterior, as.matrix(prior), function(map) map^2))
+  }
+  extra <- prior * (posterior$sigma / units$scale)^2
   if (size > 0) extra[[1]] <- extra[[1]] + sum(extra * units$center^2)
   replace(
     rowSums(factors$plus^2) + pmax(extra - rowSums(factors$minus^2), 0), posterior$aliased, NA

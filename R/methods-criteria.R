@@ -14,7 +14,8 @@
 #'
 #'   `hyperparameters()`: a data frame with a row for each setting: `term`, `parameter`, `input`,
 #'   `value`, and whether it was `chosen` from the data. For the lambdas of several responses,
-#'   `input` names the response. A kernel's name is in `input` too, since `value` is numeric.
+#'   `input` names the response. A kernel's name is in `input` too, since `value` is numeric. Random
+#'   effects have an `sd` for each effect and a `cor` for each pair, which is `NA` if an `sd` is 0.
 #' @examples
 #' fit <- basisreg(y ~ phi_gauss(x), lecture_data)
 #' criteria(fit)
@@ -86,10 +87,18 @@ setting_rows <- function(term, parameter, value, chosen, input = NA_character_) 
 #' @noRd
 model_settings <- function(model, lambda, responses) {
   tables <- lapply(model$terms[!with_trait(model$terms, "empty")], function(term) {
+    if (has_trait(term, "random")) {
+      return(random_settings(term, model, is.na(lambda[[term$id]]), responses))
+    }
     shape <- lapply(union(term$tunes, term$traits[["listed"]]), function(name) {
       value <- term$basis[[name]]
       input <- if (is.numeric(value)) NA_character_ else as.character(value)
       if (identical(name, term$width_name)) input <- term$input_names[term$varying]
+      if (has_trait(term, "spline") && name == "period") {
+        cyclic <- !is.na(term$traits$periods)
+        value <- term$traits$periods[cyclic]
+        input <- term$input_names[term$varying][cyclic]
+      }
       setting_rows(
         term$label, name, if (is.numeric(value)) value else NA, name %in% term$chosen, input
       )

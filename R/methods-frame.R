@@ -46,9 +46,9 @@ variable_terms <- function(blueprint) {
     join(":", plain[attr(blueprint$plain, "factors")[, j] > 0])
   })
   curves <- lapply(blueprint$terms, function(term) {
-    inputs <- call("(", join("+", expressions(term$inputs)))
-    if (!has_trait(term, "linear")) inputs <- call("^", inputs, 2)
-    join("*", c(inputs, expressions(term$by)))
+    inputs <- if (length(term$inputs) > 0) call("(", join("+", expressions(term$inputs)))
+    if (!takes_factors(term)) inputs <- call("^", inputs, 2)
+    join("*", c(inputs, expressions(c(term$by, term$multiplier))))
   })
   intercept <- as.double(attr(blueprint$plain, "intercept"))
   right <- join("+", c(intercept, crossed, curves, expressions(blueprint$offsets)))

@@ -8,7 +8,8 @@
 #' * `vcov()` is the posterior covariance \eqn{\sigma^2 (\Phi' W \Phi + \Lambda)^{-1}}.
 #' * `residuals(type = "loo")` leaves out each row in turn, with the basis and lambda held fixed.
 #'   It is `NA` for a row of leverage 1. `"pearson"` residuals are scaled by the root of the weight
-#'   and, under a `sigma` formula, to the noise scale `sigma()`.
+#'   and, under a `sigma` formula, to the noise scale `sigma()`. `"normalized"` residuals are
+#'   those over `sigma()`, with any serial correlation taken out, as in nlme.
 #' * `df.residual()` is n - edf. `logLik()` counts edf and the parameters of the noise as its
 #'   degrees of freedom, and [AIC()] and [BIC()] follow it.
 #' * An exact [phi_gp()] term has no coefficients, and no columns in `model.matrix()`.
@@ -45,9 +46,11 @@ fitted.basisreg <- function(object, ...) {
 #' @rdname basisreg-methods
 #' @export
 residuals.basisreg <- function(object,
-                               type = c("response", "loo", "pearson", "working", "deviance"), ...) {
+                               type = c(
+                                 "response", "loo", "pearson", "working", "deviance", "normalized"
+                               ), ...) {
   check_dots(...)
-  type <- check_choice(type, c("response", "loo", "pearson", "working", "deviance"))
+  type <- check_choice(type, c("response", "loo", "pearson", "working", "deviance", "normalized"))
   object <- open_fit(object)
   rows <- training_rows(object, "residuals()")
   per_training_row(object, function(r) {
@@ -61,7 +64,13 @@ residuals.basisreg <- function(object,
     if (!is.null(object$blueprints$sigma)) {
       residual <- residual * object$noise$sigma / noise_scale(object, object$frame, r)
     }
-    weigh(residual, rows)
+    residual <- weigh(residual, rows)
+    if (type != "normalized") {
+      return(residual)
+    }
+    used <- rep_len(rows$weights %||% 1, rows$n) > 0
+    linked <- list(n = sum(used), serial = serial_links(object$frame, object$model$rho))
+    replace(residual, used, weigh(residual[used], linked)) / stats::sigma(object)[[r]]
   })
 }
 
@@ -87,9 +96,10 @@ model.matrix.basisreg <- function(object, ...) {
   blueprint <- object$blueprints$mean
   x <- design_matrix(best$terms, rows)
   for (term in best$terms[with_trait(best$terms, "linear")]) {
-    inputs <- as.matrix(term_input(term, rows))
+    inputs <- as.matrix(term_input(term, rows)) * (rows$multipliers[[term$id]] %||% 1)
     x[, best$owner == term$id] <- split_by_level(inputs, term, rows$by[[term$id]])
   }
+  x <- unmix_columns(best, x)
   rownames(x) <- as.character(object$frame$row_names)
   colnames(x) <- coefficient_names(blueprint, best$terms)
   attr(x, "assign") <- column_terms(blueprint, best)
@@ -127,7 +137,7 @@ df.residual.basisreg <- function(object, ...) {
 deviance.basisreg <- function(object, ...) {
   check_dots(...)
   object <- open_fit(object)
-  if (is.null(object$model$mixture) || !is.null(object$chunks)) {
+  if (is.null(object$model$mixture) || !is.null(c(object$chunks, object$model$rho))) {
     return(per_posterior(object, function(best) best$rss))
   }
   rows <- training_rows(object, "deviance()")
@@ -187,8 +197,11 @@ logLik.basisreg <- function(object, REML = FALSE, ...) { # nolint: object_name_l
     rows <- training_rows(object, "logLik()")
     scale <- noise_scale(object, object$frame, 1) / sqrt(rows$weights %||% 1)
     standard <- raw_residuals(object, rows, 1) / scale
-    density <- noise_family(object$noise$family)$log_density(object$noise, standard) - log(scale)
-    sum(density[is.finite(scale)])
+    used <- is.finite(scale)
+    linked <- list(n = sum(used), serial = serial_links(object$frame, object$model$rho))
+    standard <- weigh(standard[used], linked)
+    density <- noise_family(object$noise$family)$log_density(object$noise, standard)
+    sum(density - log(scale[used])) - serial_log_det(linked$serial) / 2
   }
   noise <- sum(object$noise$model$best[[1]]$edf %||% 1) + length(noise_shape(object))
   structure(

@@ -13,7 +13,10 @@
 #' @param level (number) The coverage.
 #' @param type (string) `"response"`; `"terms"`, each term's contribution, centred on the training
 #'   rows; or `"sigma"`, the noise scale at each row.
-#' @param terms (character or `NULL`) For `type = "terms"`, which terms.
+#' @param terms (character, numeric or `NULL`) For `type = "terms"`, which terms. A term is named by
+#'   its label, by an input that only it uses, or by its position, with the plain terms first.
+#' @param exclude (character, numeric or `NULL`) Terms to leave out, named likewise. Their inputs are
+#'   then not needed. Without its [phi_random()] terms, a model predicts for the population.
 #' @param weights (numeric or `NULL`) The weights of the new observations, for prediction intervals.
 #'   By default the fit's own on the training rows, and 1 on new rows.
 #' @param ... Must be empty.
@@ -27,9 +30,10 @@
 predict.basisreg <- function(object, newdata = NULL, se.fit = FALSE, # nolint: object_name_linter.
                              interval = c("none", "confidence", "prediction"), level = 0.95,
                              type = c("response", "terms", "sigma"), terms = NULL, weights = NULL,
-                             ...) {
+                             ..., exclude = NULL) {
   check_dots(...)
   fit <- open_fit(object)
+  excluded <- match_terms(fit, exclude, "exclude")
   interval <- check_choice(interval, c("none", "confidence", "prediction"))
   type <- check_choice(type, c("response", "terms", "sigma"))
   check_level(level)
@@ -37,12 +41,14 @@ predict.basisreg <- function(object, newdata = NULL, se.fit = FALSE, # nolint: o
   if (type == "sigma") {
     return(predict_sigma(fit, newdata, se))
   }
-  at <- prediction_rows(fit, newdata, c("mean", if (interval == "prediction") "sigma"))
+  at <- prediction_rows(fit, newdata, c("mean", if (interval == "prediction") "sigma"), excluded)
   if (interval == "prediction") weights <- prediction_weights(fit, at, weights, is.null(newdata))
   one_response <- function(r) {
     curve <- switch(type,
-      terms = predict_terms(fit, at$rows, r, se, terms),
-      response = predict_curve(fit, at$rows, r, se)
+      terms = predict_terms(fit, at$rows, r, se, setdiff(
+        match_terms(fit, terms %||% term_labels(fit), "terms"), excluded
+      )),
+      response = predict_curve(fit, at$rows, r, se, excluded)
     )
     noise <- if (interval == "prediction") noise_scale(fit, at$frame, r) / sqrt(weights) else 0
     half <- if (interval != "none") half_width(fit, curve$se, noise, level)
@@ -69,10 +75,11 @@ predict_sigma <- function(fit, newdata, se) {
 #' @param fit (`basisreg` or `localreg`) A fit.
 #' @param newdata (data frame, list or `NULL`) The rows; `NULL` for the training rows.
 #' @param parts (character) The blueprints that are needed.
+#' @param excluded (integer) The terms that are left out, from `match_terms()`.
 #' @return `frame`; the molded `rows` of the mean; `complete`, their places among all `n` rows; and
 #'   `pad()`, which names a result and puts `NA` in the other places.
 #' @noRd
-prediction_rows <- function(fit, newdata, parts = "mean") {
+prediction_rows <- function(fit, newdata, parts = "mean", excluded = NULL) {
   blueprints <- fit$blueprints[intersect(parts, names(fit$blueprints))]
   complete <- NULL
   if (is.null(newdata)) {
@@ -80,9 +87,12 @@ prediction_rows <- function(fit, newdata, parts = "mean") {
     frame <- fit$frame
   } else {
     counted <- if (length(blueprints) > 0) blueprints else fit$blueprints["mean"]
-    frames <- lapply(counted, new_frame, newdata)
+    idle <- setdiff(idle_keys(fit, excluded), predictor_keys(blueprints$sigma))
+    frames <- lapply(counted, new_frame, newdata, idle = idle)
     frame <- frames[[which.max(vapply(frames, `[[`, 0, "n"))]]
     frame$columns <- unlist(lapply(unname(frames), `[[`, "columns"), recursive = FALSE)
+    # Any values will do for the variables of excluded terms.
+    frame$columns[idle] <- lapply(fit$frame$columns[idle], take_rows, rep(1, frame$n))
     complete <- complete_rows(frame, unlist(lapply(blueprints, predictor_keys)))
   }
   all <- frame[c("n", "row_names")]
@@ -95,7 +105,9 @@ prediction_rows <- function(fit, newdata, parts = "mean") {
   }
   rows <- if (frame$n > 0) lapply(blueprints, mold, frame)
   if (!is.null(newdata)) {
-    warn_beyond(fit$model$terms, rows$mean, fit$blueprints$mean)
+    left_out <- if (length(excluded) > 0) term_labels(fit)[excluded]
+    terms <- Filter(function(term) !term$label %in% left_out, fit$model$terms)
+    warn_beyond(terms, rows$mean, fit$blueprints$mean)
     warn_beyond(fit$noise$model$terms, rows$sigma, fit$blueprints$sigma)
   }
   list(frame = frame, rows = rows$mean, n = all$n, complete = complete, pad = pad)
@@ -110,6 +122,7 @@ warn_beyond <- function(terms, rows, blueprint) {
   for (term in if (!is.null(rows)) terms) {
     reach <- phi_reach(term$basis)
     if (is.null(reach)) next
+    warn_gaps(term, as.matrix(term_input(term, rows)))
     found <- cpp_ranges(term_input(term, rows))
     margin <- 1e-9 * term_width(term)
     for (j in which(found[1, ] < reach[1, ] - margin | found[2, ] > reach[2, ] + margin)) {
@@ -121,7 +134,28 @@ warn_beyond <- function(terms, rows, blueprint) {
         "extrapolation",
         "{.var {name}} goes beyond the outermost centres of {.code {term$label}}, {ends}.",
         x = "The basis says nothing there, and its intervals are too narrow.",
-        i = "Those of {.fn phi_gp} widen."
+        i = "Those of {.fn phi_smooth} and {.fn phi_gp} widen."
+      )
+    }
+  }
+}
+
+#' Warn of rows in a gap in the data that a term's width cannot bridge
+#' @param term (list) With all its settings.
+#' @param x (double matrix) Its inputs.
+#' @noRd
+warn_gaps <- function(term, x) {
+  reach <- phi_traits(term$basis)[["bridge"]] * term_width(term)
+  for (j in seq_along(reach)) {
+    support <- phi_survey(term$basis)$support[[j]]
+    from <- support[-nrow(support), 2] + reach[[j]]
+    to <- support[-1, 1] - reach[[j]]
+    inside <- if (any(from < to)) findInterval(x[, j], c(rbind(from, to)[, from < to])) %% 2 == 1
+    if (any(inside)) {
+      caution(
+        "gap",
+        "{.var {term$input_names[term$varying][[j]]}} has values in a gap in the data that the width of {.code {term$label}} cannot bridge.",
+        x = "The curve there does not follow the data on either side.", i = "Use {.fn phi_smooth}."
       )
     }
   }
@@ -154,12 +188,14 @@ prediction_weights <- function(fit, at, weights, training) {
 #' @param rows (list or `NULL`) From `mold()`; `NULL` if there are none.
 #' @param r (number) The response.
 #' @param se (flag) Are standard errors needed?
+#' @inheritParams prediction_rows
 #' @noRd
-predict_curve <- function(fit, rows, r, se) {
+predict_curve <- function(fit, rows, r, se, excluded = NULL) {
   if (is.null(rows)) {
     return(list(mean = double(), se = double()))
   }
-  curve <- evaluate_model(components(fit$model, r), rows, se)
+  mixture <- lapply(components(fit$model, r), without_terms, fit$blueprints$mean, excluded)
+  curve <- evaluate_model(mixture, rows, se)
   if (!is.null(rows$offset)) curve$mean <- curve$mean + rows$offset
   curve
 }

@@ -22,7 +22,7 @@ summary.basisreg <- function(object, ...) {
     structure(class = "summary.basisreg", c(explained_variance(fit, r), list(
       call = fit$call, header = fit_header(fit), settings = response_settings(fit, r),
       coefficients = coefficient_table(fit, r)[!best$aliased, , drop = FALSE],
-      unpenalised = (best$penalty == 0)[!best$aliased],
+      unpenalised = is_plain_effect(best)[!best$aliased], notes = serial_note(fit, r),
       aliased = stats::setNames(best$aliased, coefficient_names(fit$blueprints$mean, best$terms)),
       terms = data.frame(
         term = vapply(best$terms, `[[`, "", "label"), basis = vapply(best$terms, basis_kind, ""),
@@ -34,6 +34,13 @@ summary.basisreg <- function(object, ...) {
     )))
   })
   if (inherits(summaries, "summary.basisreg")) summaries else structure(summaries, class = "listof")
+}
+
+#' Which coefficients are unpenalised, and mean something apart from the rest of their curve?
+#' @param posterior (list) A posterior.
+#' @noRd
+is_plain_effect <- function(posterior) {
+  posterior$penalty == 0 & !c(FALSE, with_trait(posterior$terms, "spline"))[posterior$owner + 1]
 }
 
 #' R squared, adjusted and not, and the F statistic against the null model
@@ -69,7 +76,11 @@ settings_with_units <- function(fit) {
 response_settings <- function(fit, r) {
   table <- settings_with_units(fit)
   names <- names(responses(fit))
-  if (is.null(names)) table else table[table$parameter != "lambda" | table$input %in% names[[r]], ]
+  if (is.null(names)) {
+    return(table)
+  }
+  own <- table$input %in% names[[r]] | startsWith(table$input, paste0(names[[r]], ": "))
+  table[!table$parameter %in% c("lambda", "sd", "cor") | own, ]
 }
 
 #' How a term's basis is held, in words
@@ -80,6 +91,8 @@ basis_kind <- function(term) {
     "exact"
   } else if (is_truncated(term)) {
     paste("low rank,", term$size)
+  } else if (has_trait(term, "random")) {
+    paste(big(length(term$levels)), "levels")
   } else {
     paste(big(term_size(term)), if (term_size(term) == 1) "function" else "functions")
   }
@@ -103,6 +116,7 @@ fit_header <- function(fit) {
   c(
     paste("Formula:", deparse1(fit$blueprints$mean$formula)),
     if (!is.null(fit$blueprints$sigma)) paste("Log sigma:", deparse1(fit$blueprints$sigma$formula)),
+    if (!is.null(control$correlation)) paste("Correlation: ~", deparse1(control$correlation)),
     rows,
     if (any(model_settings(fit$model, control$lambda, NULL)$chosen)) paste("Open settings:", how)
   )
@@ -131,6 +145,7 @@ noise_line <- function(fit, r, digits = 4) {
   paste0(
     "Noise", sprintf(" in %s", names(responses(fit))[r]), ": ",
     noise_family(fit$noise$family)$words(fit$noise, show), " ", scale,
+    if (!is.null(fit$model$rho)) paste(", rho", show(fit$model$rho)),
     "; edf ", show(sum(fit$model$best[[r]]$edf)),
     if (isFALSE(fit$noise$converged)) " (the noise model did not converge)"
   )
@@ -141,7 +156,7 @@ noise_line <- function(fit, r, digits = 4) {
 #' @param digits (number) Significant digits.
 #' @noRd
 format_settings <- function(settings, digits) {
-  named <- is.na(settings$value)
+  named <- is.na(settings$value) & settings$parameter != "cor"
   shown <- !named & !is.na(settings$input)
   values <- trimws(paste(vapply(settings$value, format, "", digits = digits), settings$unit))
   data.frame(
@@ -178,7 +193,7 @@ print.basisreg <- function(x, digits = max(3, getOption("digits") - 3), ...) {
   ))
   print_table("Settings", format_settings(settings_with_units(fit), digits))
   best <- fit$model$best[[1]]
-  free <- best$penalty == 0
+  free <- is_plain_effect(best)
   if (any(free)) {
     cat("\nUnpenalised coefficients:\n")
     print(take_rows(stats::coef(fit), free), digits = digits)
@@ -201,7 +216,8 @@ summary_footer <- function(x, digits) {
     x$noise,
     show(c("R-squared" = x$r.squared, adjusted = x$adj.r.squared)),
     paste("Criteria:", show(x$criteria[-1])),
-    if (any(x$aliased)) paste("Not estimated, being collinear:", toString(names(which(x$aliased))))
+    if (any(x$aliased)) paste("Not estimated, being collinear:", toString(names(which(x$aliased)))),
+    x$notes
   )
 }
 

@@ -10,6 +10,7 @@
 #' @param prior (flag) Draw the `phi_*()` terms from their prior, in which each coefficient has
 #'   variance `sigma^2 / lambda`? The unpenalised terms have a flat prior, so they are held at their
 #'   estimates.
+#' @inheritParams predict.basisreg
 #' @param seed (whole number or `NULL`) As for [simulate()].
 #' @param ... Must be empty.
 #' @return `sample_curves()`: a matrix with `n` columns. `simulate()`: a data frame with `nsim`
@@ -19,7 +20,7 @@
 #' grid <- data.frame(x = seq(-0.5, 1.5, by = 0.02))
 #' matplot(grid$x, sample_curves(fit, grid, n = 10), type = "l")
 #' @export
-sample_curves <- function(fit, newdata = NULL, n = 20, prior = FALSE, ...) {
+sample_curves <- function(fit, newdata = NULL, n = 20, prior = FALSE, ..., exclude = NULL) {
   check_dots(...)
   check_count(n %||% NA, "n")
   fit <- open_fit(fit)
@@ -29,10 +30,11 @@ sample_curves <- function(fit, newdata = NULL, n = 20, prior = FALSE, ...) {
       i = "Fit with a positive {.arg lambda}."
     )
   }
-  at <- prediction_rows(fit, newdata)
+  excluded <- match_terms(fit, exclude, "exclude")
+  at <- prediction_rows(fit, newdata, excluded = excluded)
   check_matrix_size(at$n, n, "Use fewer rows or draws.")
   list_responses(fit, function(r) {
-    mixture <- components(fit$model, r)
+    mixture <- lapply(components(fit$model, r), without_terms, fit$blueprints$mean, excluded)
     weights <- vapply(mixture, `[[`, 0, "weight")
     picked <- if (length(mixture) == 1) rep(1, n) else sample.int(length(mixture), n, TRUE, weights)
     draws <- matrix(at$rows$offset %||% 0, at$frame$n, n)
@@ -52,17 +54,16 @@ sample_curves <- function(fit, newdata = NULL, n = 20, prior = FALSE, ...) {
 #' @noRd
 draw_curves <- function(posterior, rows, n, prior) {
   finite <- is.null(posterior$dual) && !any(with_trait(posterior$terms, "partial"))
-  if (finite && !is.null(posterior$block)) {
+  open <- Filter(function(term) has_remainder(term, rows), posterior$terms[posterior$included %||% TRUE])
+  shaped <- any(with_trait(posterior$terms, "constrained"))
+  if (shaped || (finite && (!is.null(posterior$block) || length(open) > 0))) {
     features <- posterior_features(posterior, rows, FALSE)
-    return(design_times(posterior, features, draw_coefficients(posterior, n, prior)))
+    draws <- design_times(posterior, features, draw_coefficients(posterior, n, prior))
+    for (term in open) draws <- draws + draw_remainder(term, posterior, rows, n)
+    return(draws)
   }
   posterior <- dense_posterior(posterior)
-  if (!finite) {
-    check_limit(
-      rows$n, "kernel", "Joint draws need a covariance matrix of %s rows",
-      "Use fewer rows of {.arg newdata}."
-    )
-  }
+  if (!finite) check_joint_rows(rows$n)
   features <- posterior_features(posterior, rows, !finite, TRUE)
   design <- features$design[, posterior$primal, drop = FALSE]
   if (prior) {
@@ -84,6 +85,34 @@ draw_curves <- function(posterior, rows, n, prior) {
   mean + posterior$sigma * cpp_multiply(root, matrix(stats::rnorm(ncol(root) * n), ncol(root), n))
 }
 
+#' Refuse joint draws at too many rows
+#' @param count (number) The rows.
+#' @noRd
+check_joint_rows <- function(count) {
+  check_limit(
+    count, "kernel", "Joint draws need a covariance matrix of %s rows",
+    "Use fewer rows of {.arg newdata}."
+  )
+}
+
+#' Draws of the part of a term that is outside its columns
+#' @param term (list) The term.
+#' @inheritParams draw_curves
+#' @noRd
+draw_remainder <- function(term, posterior, rows, n) {
+  variance <- function(rows, joint) {
+    extra_prior(term, rows, curve_columns(term, rows), FALSE, joint) / posterior$lambda[[term$id]]
+  }
+  draws <- matrix(0, rows$n, n)
+  own <- if (!term$unpenalised) which(variance(rows, FALSE) > 0)
+  if (check_joint_rows(length(own)) > 0) {
+    covariance <- variance(slice_rows(rows, own), TRUE)
+    root <- cpp_gram_factor(covariance, 1e-13 * max(covariance))$factor
+    draws[own, ] <- cpp_multiply(root, matrix(stats::rnorm(ncol(root) * n, 0, posterior$sigma), ncol = n))
+  }
+  draws
+}
+
 #' Each coefficient's prior standard deviation over sigma; 0 where it is held at its estimate
 #' @param posterior (list) A posterior.
 #' @noRd
@@ -94,23 +123,26 @@ prior_spread <- function(posterior) {
   ifelse(penalty > 0, 1 / sqrt(penalty), 0)
 }
 
-#' Draws of the coefficients of a posterior with a sparse block, one per column
+#' Draws of the coefficients of a posterior with no dual term, one per column
 #' @inheritParams draw_curves
 #' @noRd
 draw_coefficients <- function(posterior, n, prior) {
   size <- length(posterior$owner)
   check_matrix_size(size, n, "Use fewer draws.")
   normal <- function(rows) matrix(stats::rnorm(rows * n, 0, posterior$sigma), rows, n)
-  if (prior) {
-    mean <- posterior$coefficients * (posterior$penalty == 0)
-    return(mean + prior_spread(posterior) * normal(size))
-  }
   index <- posterior$block$index
-  places <- array(seq_along(index), dim(index))
-  own <- cpp_local_product(posterior$block$root, c(col(index)), places, normal(length(index)))
-  draws <- posterior$coefficients + cpp_multiply(posterior$root, normal(ncol(posterior$root)))
-  draws[index[index > 0], ] <- draws[index[index > 0], ] + own[index > 0, ]
-  draws
+  if (prior) {
+    draws <- posterior$coefficients * (posterior$penalty == 0) + prior_spread(posterior) * normal(size)
+  } else {
+    own <- if (!is.null(index)) {
+      places <- array(seq_along(index), dim(index))
+      cpp_local_product(posterior$block$root, c(col(index)), places, normal(length(index)))
+    }
+    draws <- posterior$coefficients + cpp_multiply(posterior$root, normal(ncol(posterior$root)))
+    if (!is.null(own)) draws[index[index > 0], ] <- draws[index[index > 0], ] + own[index > 0, ]
+  }
+  shaped <- any(with_trait(posterior$terms, "constrained"))
+  if (shaped) nearest_shapes(posterior, draws)$coefficients else draws
 }
 
 #' @rdname sample_curves
@@ -131,8 +163,13 @@ simulate.basisreg <- function(object, nsim = 1, seed = NULL, ...) {
   }
   list_responses(object, function(r) {
     scale <- noise_scale(object, object$frame, r) / sqrt(rows$weights %||% 1)
-    noise <- scale * noise_family(object$noise$family)$draw(object$noise, rows$n * nsim)
-    draws <- predict_curve(object, rows, r, FALSE)$mean + noise
+    noise <- matrix(noise_family(object$noise$family)$draw(object$noise, rows$n * nsim), rows$n)
+    if (!is.null(object$model$rho)) {
+      used <- rep_len(rows$weights %||% 1, rows$n) > 0
+      serial <- serial_links(object$frame, object$model$rho)
+      noise[used, ] <- correlate_noise(noise[used, , drop = FALSE], serial)
+    }
+    draws <- predict_curve(object, rows, r, FALSE)$mean + scale * noise
     draws <- matrix(
       draws, rows$n, dimnames = list(object$frame$row_names, paste0("sim_", seq_len(nsim)))
     )

@@ -10,18 +10,18 @@ term_labels <- function(fit) {
 #' @param rows (list or `NULL`) From `mold()`; `NULL` if there are none.
 #' @param r (number) The response.
 #' @param se (flag) Are standard errors needed?
-#' @param wanted (character or `NULL`) The labels of the terms; `NULL` for all.
+#' @param wanted (any) The terms, as the user named them; `NULL` for all.
 #' @return Matrices `mean` and `se`, and the `constant` that the centring removed.
 #' @noRd
 predict_terms <- function(fit, rows, r, se, wanted = NULL) {
   labels <- term_labels(fit)
-  picked <- if (is.null(wanted)) seq_along(labels) else match(wanted, labels)
-  if (anyNA(picked)) fail("argument", "{.arg terms} must be among {.val {labels}}.")
+  picked <- if (is.null(wanted)) seq_along(labels) else match_terms(fit, wanted, "terms")
   training <- mold(fit$blueprints$mean, fit$frame)
   mixture <- components(fit$model, r)
   curves <- lapply(if (!is.null(rows)) picked, function(k) {
     centred <- lapply(mixture, function(posterior) {
-      if (training$intercept) {
+      # Random effects average to zero by their prior.
+      if (training$intercept && !has_trait(phi_term(fit, labels[[k]]), "random")) {
         posterior$average <- average_features(posterior, fit$blueprints$mean, k, training, se)
       }
       posterior
@@ -38,7 +38,9 @@ predict_terms <- function(fit, rows, r, se, wanted = NULL) {
       dimnames = list(NULL, labels[picked])
     )
   }
-  constant <- if (training$intercept) mean(evaluate_model(mixture, training)$mean) else 0
+  random <- length(labels(fit$blueprints$mean$plain)) + which(with_trait(fit$model$terms, "random"))
+  fixed <- lapply(mixture, without_terms, fit$blueprints$mean, random)
+  constant <- if (training$intercept) mean(evaluate_model(fixed, training)$mean) else 0
   list(mean = gather("mean"), se = if (se) gather("se"), constant = constant)
 }
 
@@ -54,7 +56,7 @@ term_features <- function(posterior, blueprint, k, rows, se) {
   features <- posterior_features(posterior, rows, se, included = included)
   other <- column_terms(blueprint, posterior) != k
   block <- posterior$block
-  features$design[, other[block$shared %||% TRUE]] <- 0
+  features$design[, other[features$shared %||% TRUE]] <- 0
   if (!is.null(block)) features$local[, other[block$index[, ncol(block$index)]]] <- 0
   features$dual <- if (!is.null(features$cross)) posterior$terms[[included]]
   features
@@ -83,9 +85,12 @@ average_features <- function(posterior, blueprint, k, rows, se) {
 #' @noRd
 column_sums <- function(posterior, features) {
   sums <- double(length(posterior$owner))
-  sums[posterior$block$shared] <- colSums(features$design)
-  index <- posterior$block$index[, sort(unique(features$level)), drop = FALSE]
-  replace(sums, index[index > 0], t(rowsum(features$local, features$level))[index > 0])
+  sums[features$shared] <- colSums(features$design)
+  for (part in level_parts(posterior, features)) {
+    index <- part$index[, sort(unique(part$level)), drop = FALSE]
+    sums[index[index > 0]] <- t(rowsum(part$local, part$level))[index > 0]
+  }
+  sums
 }
 
 #' The prior covariance of a dual term between some rows and its average over the training rows

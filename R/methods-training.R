@@ -69,11 +69,20 @@ raw_residuals <- function(fit, rows, r) {
 leave_one_out <- function(fit, rows, r) {
   weights <- working_weights(fit) %||% rep(1, rows$n)
   used <- which(weights > 0)
-  rows$weights <- working_weights(fit)
-  errors <- training_errors(fit$model$best[[r]], slice_rows(rows, used), r)
+  errors <- training_errors(fit$model$best[[r]], solved_rows(fit, rows), r)
   loo <- if (length(used) < rows$n) raw_residuals(fit, rows, r) else double(rows$n)
   loo[used] <- left_out(errors)
   list(hat = replace(double(rows$n), used, 1 - errors$complement), loo = loo, weights = weights)
+}
+
+#' The rows as a fit's last solve had them: those of positive weight, with any serial correlation
+#' @inheritParams raw_residuals
+#' @noRd
+solved_rows <- function(fit, rows) {
+  rows["weights"] <- list(working_weights(fit))
+  rows <- weighted_rows(rows)
+  rows$serial <- serial_links(fit$frame, fit$model$rho)
+  rows
 }
 
 # A leverage this close to 1 is 1 but for rounding, and its row cannot be left out.
@@ -122,16 +131,16 @@ noise_scale <- function(fit, frame, r) {
 #' The named parameters of the noise, besides its scale
 #' @param fit (`basisreg`) A fit.
 #' @noRd
-noise_shape <- function(fit) noise_family(fit$noise$family)$shape(fit$noise)
+noise_shape <- function(fit) {
+  c(noise_family(fit$noise$family)$shape(fit$noise), rho = fit$model$rho)
+}
 
 #' A source of the rows that a fit's last solve had, with their weights
 #' @param fit (`basisreg`) A fit that keeps its rows.
 #' @param folds (flag) Give them their folds too?
 #' @noRd
 fitted_source <- function(fit, folds = FALSE) {
-  rows <- training_rows(fit, "autoplot()")
-  rows["weights"] <- list(working_weights(fit))
-  rows <- weighted_rows(rows)
+  rows <- solved_rows(fit, training_rows(fit, "autoplot()"))
   rows["folds"] <- list(if (folds) renew_folds(rows, fit$control))
   memory_source(rows, fit$model$terms, fit$control)
 }

@@ -97,6 +97,10 @@ given_range <- function(range, survey) {
   }, double(2))
 }
 
+# This many widths from all data, a curve has fallen half of the way back to its prior. A sigmoid
+# is as steep as a Gaussian 1.7 times as wide.
+bridged_widths <- c(gaussian = 1.7, sigmoid = 2.9)
+
 #' @export
 phi_traits.phi_grid <- function(term) {
   term <- unclass(term)
@@ -109,7 +113,7 @@ phi_traits.phi_grid <- function(term) {
       TRUE
     },
     checked = TRUE, partial = gaps, seamless = !gaps || term$shape == "gaussian",
-    product = !is.null(term$axes), domain = term$domain
+    product = !is.null(term$axes), domain = term$domain, bridge = bridged_widths[[term$shape]]
   )
 }
 

@@ -1,5 +1,5 @@
-# The part of the term protocol that is not exported: shortcuts, and what only a process or a
-# network needs. Every generic has a default that serves any finite basis.
+# The part of the term protocol that is not exported: shortcuts, and what only some kinds of term
+# need. A generic has a default that serves any finite basis, unless a trait says who needs it.
 
 #' The number of basis functions in one curve; `NULL` to have them counted
 #' @param term (`phi`) A term with all its settings.
@@ -39,6 +39,8 @@ phi_covariance <- function(term, a, b) UseMethod("phi_covariance")
 phi_covariance.phi <- function(term, a, b) NULL
 
 #' The `center` and `scale` by which the columns differ from those that are reported, or `NULL`
+#'
+#' A `map` takes the coefficients of one curve to those that are reported.
 #' @inheritParams phi_size
 #' @noRd
 phi_units <- function(term) UseMethod("phi_units")
@@ -90,3 +92,39 @@ phi_truncate <- function(term, x, rank) UseMethod("phi_truncate")
 #' @return The state.
 #' @noRd
 phi_train <- function(term, state, t, source, control, effort) UseMethod("phi_train")
+
+#' The B-splines behind a term's columns, or `NULL`
+#' @inheritParams phi_size
+#' @return The `axes`, one per input, and the `map` from the products of their B-splines.
+#' @noRd
+phi_splines <- function(term) UseMethod("phi_splines")
+
+#' @export
+phi_splines.phi <- function(term) NULL
+
+#' The sums over some rows from which a term is centred
+#' @inheritParams phi_remainder
+#' @noRd
+phi_totals <- function(term, x) UseMethod("phi_totals")
+
+#' A term that averages to zero over the training rows
+#' @inheritParams phi_size
+#' @param means (double) `phi_totals()` of all those rows, over their number.
+#' @noRd
+phi_center <- function(term, means) UseMethod("phi_center")
+
+#' A term on more knots, yet to be centred; or `NULL` if it can have no more
+#' @inheritParams phi_size
+#' @param intervals (double) How many are wanted between the knots of each input.
+#' @noRd
+phi_refine <- function(term, intervals) UseMethod("phi_refine")
+
+#' A matrix that, times the coefficients of one curve, must have no negative entry
+#' @inheritParams phi_size
+#' @noRd
+phi_constraints <- function(term) UseMethod("phi_constraints")
+
+#' The invertible matrix by which a term's settings multiply its columns
+#' @inheritParams phi_size
+#' @noRd
+phi_mixing <- function(term) UseMethod("phi_mixing")

@@ -26,7 +26,7 @@ phi_learn.phi_linear <- function(term, x) {
   # reported intercept, so it needs one.
   survey <- phi_survey(term)
   penalised <- !survey$unpenalised
-  term$center <- survey$moments[1, ] * (penalised && survey$intercept && is.null(survey$levels))
+  term$center <- survey$moments[1, ] * (penalised && survey$intercept && !survey$has_by)
   term$scale <- survey$moments[2, ]
   term$scale[survey$indicators | !(penalised && term$standardize)] <- 1
   term$scale[survey$moments[2, ] == 0] <- Inf

@@ -116,6 +116,14 @@ phi_cells.phi <- function(term) NULL
 #   partial     phi_remainder() is not NULL
 #   seamless    phi_cells() holds away from the data too
 #   product     phi_margin() gives the factors of the columns
+#   spline      it has phi_splines(), phi_totals(), phi_center() and phi_refine(); and the numbers
+#               `intervals` between its knots and `periods`, one for each input
+#   lines       along which inputs it has an unpenalised line
+#   open_ended  phi_remainder() is not zero beyond the training range
+#   constrained, max_df   phi_constraints() has rows; the cap on each curve's degrees of freedom
+#   random      the levels of its `by` are ids, and new data may have others
+#   mixed       its settings change its columns only through phi_mixing()
+#   bridge      how many widths from all data the curve still follows them
 #   domain, period, cycle   for plots: a given range; the longest and the shortest cycle
 
 #' @rdname phi_settings

@@ -22,7 +22,8 @@
 #'
 #' @param class (character) The term's class, such as `"phi_bspline"`.
 #' @param ... (expressions) The inputs, unevaluated, as the user wrote them.
-#' @param by (expression or `NULL`) A factor: one curve per level.
+#' @param by (expression or `NULL`) A factor gives one curve per level, and a number multiplies the
+#'   term.
 #' @param settings (named list) Settings, which become elements of the term. They are evaluated
 #'   once, when the model is fitted.
 #' @param term (`phi`) A list that holds the settings and what `phi_learn()` added.
@@ -49,14 +50,24 @@
 #' basisreg(dist ~ phi_hinge(speed), cars)
 #' @export
 new_phi <- function(class, ..., by = NULL, settings = list()) {
-  inputs <- unclass(rlang::quos(...))
-  named <- names(inputs)
-  named <- named[nzchar(named) & named != "x"]
-  if (length(named) > 0) refuse_arguments(named, names(formals(sys.function(sys.parent()))))
-  if (length(inputs) == 0) {
+  term <- new_phi_call(class, rlang::quos(...), rlang::enquo(by), sys.function(sys.parent()), settings)
+  if (length(term$inputs) == 0) {
     fail("formula", "{.fn {class[[1]]}} needs an input.", i = "Write {.code {class[[1]]}(x)}.")
   }
-  by <- rlang::enquo(by)
+  term
+}
+
+#' What a term's constructor returns
+#' @inheritParams new_phi
+#' @param inputs (quosures) Its inputs.
+#' @param by (quosure) Its `by`.
+#' @param constructor (function) For the names of its arguments.
+#' @noRd
+new_phi_call <- function(class, inputs, by, constructor, settings) {
+  inputs <- unclass(inputs)
+  named <- names(inputs)
+  named <- named[nzchar(named) & named != "x"]
+  if (length(named) > 0) refuse_arguments(named, names(formals(constructor)))
   process$terms_made <- process$terms_made + 1
   term <- list(
     class = class, inputs = inputs, by = if (!rlang::quo_is_null(by)) by,
@@ -68,7 +79,7 @@ new_phi <- function(class, ..., by = NULL, settings = list()) {
 
 #' @export
 print.phi_call <- function(x, ...) {
-  inputs <- vapply(x$inputs, rlang::as_label, "")
+  inputs <- vapply(c(x$group, x$inputs), rlang::as_label, "")
   cat("<basisreg term> ", x$class[[1]], "(", toString(inputs), ")\n", sep = "")
   invisible(x)
 }
@@ -101,7 +112,9 @@ phi_candidates.phi <- function(term) NULL
 
 # Besides what the help page promises, a survey holds for each input that varies its `support` and
 # `spacing` (or for a linear term its `moments`); `input_names`, `input_groups`, `indicators` and
-# `varying`; the `levels` of `by`; and the flags `intercept` and `unpenalised`.
+# `varying`; the `levels` of `by`; and the flags `intercept`, `has_by`, `unpenalised` and
+# `open_lambda`. That of a spline has the `quantiles` of each input; whether the model is `lined`, having a line in it
+# already; and whether the term `multiplies` a variable that is not a plain term too.
 
 #' @rdname new_phi
 #' @export

@@ -10,12 +10,11 @@ most_points <- 5000
 #' @noRd
 new_scene <- function(fit, interval = "none", level = 0.95, terms = NULL) {
   interval <- check_choice(interval, c("both", "confidence", "prediction", "none"))
-  labels <- term_labels(fit)
-  if (!is.null(terms) && (length(terms) == 0 || !all(terms %in% labels))) {
-    fail("argument", "{.arg terms} must be among {.val {labels}}.")
+  if (!is.null(terms)) {
+    terms <- term_labels(fit)[match_terms(fit, if (length(terms) > 0) terms else NA, "terms")]
   }
   used <- which(rep_len(fit$frame$weights %||% 1, fit$frame$n) > 0)
-  picked <- scatter_rows(length(used))
+  picked <- scatter_rows(length(used), most_points)
   frame <- frame_rows(fit$frame, used[picked])
   list(
     fit = fit, used = used, shown = used[picked], frame = frame,
@@ -26,16 +25,6 @@ new_scene <- function(fit, interval = "none", level = 0.95, terms = NULL) {
     responses = if (inherits(fit, "localreg")) 1L else responses(fit),
     note = shown_note(frame$n, fit$model$n %||% length(used), "rows")
   )
-}
-
-#' The rows to show. Steps of the golden ratio fall in with no pattern in the order of the rows.
-#' @param n (number) How many there are.
-#' @noRd
-scatter_rows <- function(n) {
-  if (n <= most_points) {
-    return(seq_len(n))
-  }
-  sort(unique(floor((seq_len(most_points) * (sqrt(5) - 1) / 2) %% 1 * n) + 1))
 }
 
 #' The phi terms that the user asked for

@@ -87,7 +87,7 @@ map_panel <- function(scene, view, subject, i) {
   }))
   inputs <- function(rows) do.call(cbind, lapply(names, scene_values, scene = scene, rows = rows))
   unit <- function(x) cpp_standardise(x, ends[1, ], pmax(ends[2, ] - ends[1, ], 1e-300))
-  near <- RANN::nn2(unit(inputs(rows[scatter_rows(length(rows))])), unit(as.matrix(grid)), 1)
+  near <- RANN::nn2(unit(inputs(rows[scatter_rows(length(rows), most_points)])), unit(as.matrix(grid)), 1)
   near <- which(near$nn.dists < 0.2)
   frame <- moved_frame(scene, view, rep(rows[[1]], length(near)), grid[near, ])
   z <- replace(rep(NA, nrow(grid)), near[frame$row_names], subject$evaluate(frame, NULL)$y)

@@ -57,25 +57,6 @@ traced_keys <- function(blueprint, frame, keys) {
   }, setdiff(intersect(keys, names(blueprint$variables)), blueprint$unstable))
 }
 
-#' The keys of one term
-#' @param fit (`basisreg`) A fit.
-#' @param label (string) The term's label.
-#' @noRd
-term_keys <- function(fit, label) {
-  term <- phi_term(fit, label)
-  if (!is.null(term)) {
-    return(unique(c(term$inputs, term$by)))
-  }
-  plain <- fit$blueprints$mean$plain
-  keys <- vapply(as.list(attr(plain, "variables"))[-1], variable_key, "")
-  keys[attr(plain, "factors")[, label] > 0]
-}
-
-#' The phi term with a label, or `NULL` if the label is that of a plain term
-#' @inheritParams term_keys
-#' @noRd
-phi_term <- function(fit, label) Find(function(term) term$label == label, fit$model$terms)
-
 #' A variable of a fit, as bare numbers
 #' @param scene (list) A scene.
 #' @param name (string) The variable.
@@ -104,7 +85,7 @@ curve_places <- function(scene, name, values) {
     count <- max(count, 16 * diff(ends) / term$traits[["cycle"]])
   }
   even <- seq(ends[[1]], ends[[2]], length.out = min(count, 4000))
-  bulk <- stats::quantile(values[scatter_rows(length(values))], 1:99 / 100, names = FALSE)
+  bulk <- stats::quantile(values[scatter_rows(length(values), most_points)], 1:99 / 100, names = FALSE)
   sort(unique(c(even, bulk)))
 }
 

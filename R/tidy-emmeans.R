@@ -71,7 +71,7 @@ emm_basis.basisreg <- function(object, trms, xlev, grid, vcov. = NULL, ...) {
     fail("missing", "The reference grid has missing values.", i = "Check {.arg at}.")
   }
   best <- object$model$best[[1]]
-  by_values <- beyond_coefficients(object) || any(with_trait(best$terms, "partial")) ||
+  by_values <- beyond_coefficients(object) || any(vapply(best$terms, has_remainder, NA, at$rows)) ||
     (is.null(vcov.) && variance_rounding(best, at$rows) > tolerated_rounding[["emmeans"]])
   basis <- if (by_values) {
     if (!is.null(vcov.)) {
@@ -131,7 +131,7 @@ variance_rounding <- function(posterior, rows) {
 reported_design <- function(posterior, rows) {
   units <- column_units(posterior)
   scale <- replace(units$scale, is.infinite(units$scale), 0)
-  t(t(design_matrix(posterior$terms, rows)) * scale + units$center)
+  unmix_columns(posterior, t(t(design_matrix(posterior$terms, rows)) * scale + units$center))
 }
 
 #' A basis for emmeans whose parameters are the plain coefficients and the values of each term
@@ -143,7 +143,7 @@ reported_design <- function(posterior, rows) {
 #' @noRd
 value_basis <- function(mixture, rows) {
   twins <- lapply(mixture[[1]]$terms, function(term) {
-    values <- cbind(rows$inputs[[term$id]], rows$by[[term$id]])
+    values <- do.call(cbind, lapply(rows[c("inputs", "by", "multipliers", "unseen")], `[[`, term$id))
     keys <- apply(values, 1, function(row) paste(sprintf("%a", as.double(row)), collapse = " "))
     match(keys, keys)
   })

@@ -25,6 +25,7 @@ set_coef.basisreg <- function(model, coefs, ...) {
   count <- sum(!best$aliased)
   check_numbers(coefs, "coefs", paste(count, "finite numbers"), function(x) length(x) == count)
   reported <- replace(best$coefficients, !best$aliased, coefs)
+  reported <- c(map_curves(best, as.matrix(reported), function(map) solve(map, tol = 0)))
   units <- column_units(best)
   # A constant input of phi_linear() has an infinite scale, and no effect.
   values <- ifelse(is.finite(units$scale), reported * units$scale, 0)
@@ -111,16 +112,18 @@ check_coefficients_suffice <- function(fit) {
   }
 }
 
-#' Refuse rows where more than 1% of the variance belongs to centres that a grid has dropped
+#' Refuse rows where more than 1% of the variance is outside the coefficients
 #' @param posterior (list) A posterior.
 #' @param rows (list) From `mold()`.
 #' @noRd
 check_outside_gaps <- function(posterior, rows) {
-  for (term in posterior$terms[with_trait(posterior$terms, "partial")]) {
+  for (term in Filter(function(term) has_remainder(term, rows), posterior$terms)) {
     lambda <- posterior$lambda[[term$id]]
     dropped <- extra_prior(term, rows, term_columns(term, rows), FALSE, FALSE) / lambda
     se <- evaluate_blocks(list(replace(posterior, c("sigma", "weight"), 1)), rows, TRUE)$se
-    if (lambda > 0 && any(dropped > 0.01 * se^2)) refuse_coefficients("rows in a gap in the data")
+    if (lambda > 0 && any(dropped > 0.01 * se^2)) {
+      refuse_coefficients("rows in a gap in the data, far beyond them, or in a new level")
+    }
   }
 }
 

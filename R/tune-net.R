@@ -62,7 +62,7 @@ net_trainer <- function(state, t, source, control) {
   term <- state$terms[[t]]
   problem <- ridge_problem(source, state$terms)
   net <- list(
-    rows = source$rows, y = problem$y, term = term,
+    rows = source$rows, y = problem$y, term = term, multiplier = source$rows$multipliers[[t]] %||% 1,
     inputs = net_inputs(term$basis, term_input(term, source$rows)),
     rest = rest_columns(problem, state$lambda[, 1], t)
   )
@@ -95,13 +95,13 @@ net_trainer <- function(state, t, source, control) {
 net_loss <- function(net, term, penalty) {
   level <- net$rows$by[[net$term$id]]
   units <- cpp_hidden_units(net$inputs, term$hidden)
-  z <- weigh(split_by_level(units, net$term, level), net$rows)
+  z <- weigh(split_by_level(units * net$multiplier, net$term, level), net$rows)
   joined <- list(x = cbind(net$rest$x, z), penalty = c(net$rest$penalty, rep(penalty, ncol(z))))
   solved <- solve_primal(joined, net$y)
   output <- solved$coefficients[ncol(net$rest$x) + seq_len(ncol(z)), , drop = FALSE]
   # One column per response within each level, to match the residuals.
   by_level <- aperm(array(output, c(ncol(units), ncol(z) / ncol(units), ncol(output))), c(1, 3, 2))
-  residual <- split_by_level(weigh(solved$residual, net$rows), net$term, level)
+  residual <- split_by_level(weigh_back(solved$residual, net$rows) * net$multiplier, net$term, level)
   decay <- penalty * net$variance
   list(
     value = sum(solved$minimum) + decay * sum(term$hidden^2), units = units, z = z, output = output,
@@ -142,7 +142,7 @@ descend_net <- function(net, term, penalty, iterations) {
 linearised_curves <- function(net, term, loss, problem, state, source, select) {
   level <- net$rows$by[[net$term$id]] %||% rep(1, source$n)
   lapply(seq_len(ncol(net$y)), function(r) {
-    output <- t(matrix(loss$output[, r], ncol(loss$units)))[level, , drop = FALSE]
+    output <- t(matrix(loss$output[, r], ncol(loss$units)))[level, , drop = FALSE] * net$multiplier
     slopes <- weigh(cpp_row_products(net$inputs, output * (1 - loss$units^2)), net$rows)
     problem$y <- net$y[, r] + cpp_multiply(slopes, c(term$hidden))
     rest <- factor_rest(problem, state$lambda[, r], net$term$id, select)

@@ -22,27 +22,32 @@ new_block <- function(prior, term, state, level = NULL, copies = max(1, length(t
 #' The blocks of a term at some inputs
 #' @inheritParams new_block
 #' @param x (double matrix or vector) The inputs at the nodes.
+#' @param map (function or `NULL`) A linear map from the columns at those inputs to the block's.
 #' @noRd
-term_blocks <- function(term, state, x, level = NULL) {
+term_blocks <- function(term, state, x, level = NULL, map = NULL) {
   force(x)
   shaped <- has_open_shape(term)
-  native <- if (is.null(term$penalty)) phi_native(term$basis, x, shaped)
+  native <- if (is.null(term$penalty) && is.null(map)) phi_native(term$basis, x, shaped)
   if (!is.null(native)) {
     return(list(new_block(native, term, state, level)))
   }
-  fixed <- if (!shaped || !is.null(term$penalty)) evaluate_basis(term, x)
+  evaluate <- function(term, ...) {
+    z <- evaluate_basis(term, x, ...)
+    if (is.null(map) || is.null(z)) z else map(z)
+  }
+  fixed <- if (!shaped || !is.null(term$penalty)) evaluate(term)
   columns <- function(term, anchor) {
     if (!shaped) {
       fixed
     } else if (length(anchor) == 0 || !is.null(term$penalty)) {
       # The weights of a penalty are those of the exact columns.
-      evaluate_basis(term, x)
+      evaluate(term)
     } else {
-      evaluate_basis(term, x, phi_relax, anchor)
+      evaluate(term, phi_relax, anchor)
     }
   }
   gradient <- if (is.null(term$penalty)) {
-    function(term, ...) evaluate_basis(term, x, phi_gradient, ...)
+    function(term, ...) evaluate(term, phi_gradient, ...)
   }
   lapply(split_penalised(term, state, fixed, columns, gradient), function(prior) {
     new_block(prior, term, state, level)
@@ -66,8 +71,10 @@ whole_blocks <- function(term, state, z, level = NULL, local = !is.null(level)) 
 #' @inheritParams host_prior
 #' @noRd
 split_penalised <- function(term, state, fixed, columns, gradient = NULL) {
+  unmixing <- if (has_trait(term, "mixed")) solve(phi_mixing(term$basis), tol = 0)
   scaled <- function(term, anchor) {
     z <- columns(term, anchor)
+    if (!is.null(unmixing)) z <- by_curve(z, unmixing %*% phi_mixing(term$basis))
     if (is.null(term$penalty)) {
       return(z)
     }

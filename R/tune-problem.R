@@ -63,14 +63,17 @@ nearly_exact_score <- function(n, squares) sum(n / 2 * log(1e-5 * squares / n))
 #' @param terms (list) Terms with all their settings.
 #' @noRd
 problem_form <- function(source, terms, criterion) {
-  if (criterion == "loo" || is_best_on_rows(source, terms)) {
+  serial_folds <- criterion == "kfold" && !is.null(source$rows$serial)
+  if (criterion == "loo" || serial_folds || is_best_on_rows(source, terms)) {
     return("rows")
   }
   moving <- terms[vapply(terms, has_open_shape, NA)]
   if (length(moving) == 0) {
     return(if (source$path == "dense") "rows" else "exact")
   }
-  if (criterion == "kfold" || !all(vapply(moving, is_carried, NA))) "rows" else "cells"
+  # In chunks there is no other way.
+  shunned <- !is.null(source$rows) && shuns_cells(source, terms)
+  if (criterion == "kfold" || shunned || !all(vapply(moving, is_carried, NA))) "rows" else "cells"
 }
 
 #' Are the rows too few or too unevenly weighted to be worth reducing, or is a term dual?
@@ -96,7 +99,9 @@ held_rows <- function(source) if (is.null(source$rows)) source$sample else sourc
 #' Has a term a continuous setting to search that changes its columns?
 #' @param term (list) A learned term.
 #' @noRd
-has_open_shape <- function(term) any(names(term$space) != ratio_setting)
+has_open_shape <- function(term) {
+  any(names(term$space) != ratio_setting) && !has_trait(term, "mixed")
+}
 
 #' Can cells carry a term through its search?
 #' @param term (list) With all its settings.
@@ -124,17 +129,14 @@ row_carrier <- function(source, state, criterion) {
   rows <- held_rows(source)
   if (is_heavy(rows$weights, source)) rows$weights <- pmin(rows$weights, weight_ceiling(source))
   terms <- state$terms
-  blocks <- lapply(terms, function(term) {
-    x <- term_input(term, rows)
-    if (!is_dual(term, source) || term$infinite || has_open_shape(term)) {
-      return(term_blocks(term, state, x, level = rows$by[[term$id]]))
-    }
-    kernel <- if (is.null(rows$weights)) source$kernel(term) else term_kernel(term, rows)
-    list(new_block(list(kind = "covariance", x = kernel), term, state, level = rows$by[[term$id]]))
-  })
+  # The core applies weights, but serial rows are whitened here.
+  white <- if (!is.null(rows$serial)) rows
+  if (!is.null(white)) rows[c("weights", "serial")] <- NULL
+  blocks <- lapply(terms, row_blocks, source, state, rows, white)
   y <- cpp_standardise(rows$y, source$shift, source$scale)
+  plain <- list(local = if (!is.null(rows$local)) weigh(rows$local, white), level = rows$level, block = rows$block)
   list(
-    rows = first_carrier(shared_columns(rows), y, rows, blocks, list(
+    rows = first_carrier(weigh(shared_columns(rows), white), weigh(y, white), plain, blocks, list(
       weights = rows$weights, fold = if (criterion == "kfold") rows$folds,
       place = if (rows$n > carrier_rows[[1]]) row_places(state, rows)
     )),
@@ -147,6 +149,41 @@ row_carrier <- function(source, state, criterion) {
       )
     }
   )
+}
+
+#' The blocks of a term on the rows
+#' @param term (list) The term.
+#' @inheritParams search_problem
+#' @param rows (list) From `mold()`, with the weights that the core applies.
+#' @param white (list or `NULL`) The same rows as `weigh()` takes them, if they are whitened first.
+#' @noRd
+row_blocks <- function(term, source, state, rows, white) {
+  level <- rows$by[[term$id]]
+  multiplier <- rows$multipliers[[term$id]]
+  if (is_dual(term, source) && !term$infinite && !has_open_shape(term)) {
+    kernel <- if (is.null(rows$weights)) source$kernel(term) else term_kernel(term, rows)
+    if (!is.null(white)) level <- NULL
+    prior <- list(kind = "covariance", x = kernel)
+    return(list(new_block(prior, term, state, level, if (is.null(level)) 1 else length(term$levels), term$local && !is.null(level))))
+  }
+  x <- term_input(term, rows)
+  if (is.null(white) && is.null(multiplier)) {
+    return(term_blocks(term, state, x, level))
+  }
+  if (term$infinite) {
+    map <- row_map(white %||% rows["n"])
+    map$own <- map$own * (multiplier %||% 1)
+    map$carried <- map$carried * (multiplier[map$previous] %||% 1)
+    prior <- c(phi_native(term$basis, x, has_open_shape(term)), list(map = c(map, list(level = level))))
+    return(list(new_block(prior, term, state, NULL, 1, FALSE)))
+  }
+  # Neighbouring rows may be in different levels, unless those are the sparse block's.
+  spread <- !is.null(white) && !term$local
+  blocks <- term_blocks(term, state, x, if (!spread) level, function(z) {
+    if (!is.null(multiplier)) z <- z * multiplier
+    weigh(if (spread) split_by_level(z, term, level) else z, white)
+  })
+  if (spread) lapply(blocks, replace, "copies", 1) else blocks
 }
 
 #' The inputs, in widths, along which rows are best sorted: those of the term with most

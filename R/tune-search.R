@@ -279,7 +279,9 @@ settle_on_sample <- function(terms, rows, n, control) {
   ranked <- logical(length(terms))
   for (term in terms) ranked[[term$id]] <- term$infinite && !is.null(term$traits[["rank"]])
   count <- min(rows$n, sample_rows[[if (any(ranked)) "process" else "columns"]])
-  held <- if (count < n) ranked | vapply(terms, needs_rows, NA) else ranked
+  # Cells cannot carry a term through serial rows.
+  costly <- if (is.null(rows$serial)) needs_rows else has_open_shape
+  held <- if (count < n) ranked | vapply(terms, costly, NA) else ranked
   if (!any(held)) {
     return(terms)
   }

@@ -53,18 +53,18 @@ with_space <- function(state) {
 
 #' The continuous settings of some terms, as vectors with an entry for each
 #' @param terms (list) Terms with all their settings.
-#' @return The `term` and `name` of each, whether it is `open`, and the fields of `setting_space()`,
-#'   with the `value` and its bounds on the scale of the search.
+#' @return The `term` and `name` of each, whether it is `open` and to be `polished`, and the fields
+#'   of `setting_space()`, with the `value` and its bounds on the scale of the search.
 #' @noRd
 search_space <- function(terms) {
-  term <- value <- lower <- upper <- extent <- steps <- unit <- double()
+  term <- value <- lower <- upper <- extent <- steps <- unit <- polished <- double()
   name <- character()
   logs <- logical()
   for (one in terms) {
     for (setting in names(one$space)) {
       own <- one$space[[setting]]
       now <- if (setting == ratio_setting) one$ratios else one$basis[[setting]]
-      scale <- if (own$log) log else function(x) x / own$unit
+      scale <- if (own$log) log else function(x) x / (own$unit %||% 1)
       zero <- double(length(now))
       term <- c(term, zero + one$id)
       name <- c(name, rep.int(setting, length(now)))
@@ -75,11 +75,12 @@ search_space <- function(terms) {
       extent <- c(extent, zero + own$extent)
       steps <- c(steps, zero + own$steps)
       unit <- c(unit, zero + (own$unit %||% 1))
+      polished <- c(polished, zero + has_trait(one, "random"))
     }
   }
   list(
     term = term, name = name, log = logs, value = value, lower = lower, upper = upper,
-    extent = extent, steps = steps, unit = unit, open = 1 + 0 * term
+    extent = extent, steps = steps, unit = unit, polished = polished, open = 1 + 0 * term
   )
 }
 

@@ -23,26 +23,39 @@ make_probes <- function(state, n) {
   space <- state$space
   for (term in state$terms) {
     places <- width_places(space, term)
-    survey <- phi_survey(term$basis)
-    levels <- max(1, length(term$levels))
     for (inputs in c(as.list(seq_along(places)), if (length(places) == 2) list(1:2))) {
       own <- places[inputs]
       extent <- space$extent[own]
-      most <- min(extent / exp(space$lower[own]))
-      plane <- length(inputs) == 2
-      # Two bins to the spacing of a level's rows, so that a cycle too fine to fit is still seen. A
-      # line is padded to twice its bulk.
-      spaced <- if (plane) most / 2 else extent / covering_width(survey$spacing[[inputs]], n)
-      wanted <- 4 * min(spaced, (n / levels)^(1 / length(inputs)))
-      bins <- min(most_bins[[length(inputs)]], 2^ceiling(log2(max(wanted, 16))))
-      probes[[length(probes) + 1]] <- list(
-        term = term$id, inputs = as.double(inputs), places = own, origin = survey$extent[1, inputs],
-        extent = extent, period = extent * if (plane) 1 else 2, bins = rep(bins, length(inputs)),
-        levels = levels, most = most, curve = as.double(length(places) == 1 && levels == 1)
-      )
+      probe <- new_probe(term, inputs, extent, min(extent / exp(space$lower[own])), n)
+      probe$places <- own
+      probe$curve <- as.double(length(places) == 1 && probe$levels == 1 && is.null(term$multiplier))
+      probes[[length(probes) + 1]] <- probe
     }
   }
   probes
+}
+
+#' One probe
+#' @param term (list) Its term.
+#' @param inputs (integer) One input of that, or two.
+#' @param extent (double) The bulk of each.
+#' @param most (number) The greatest cover to propose.
+#' @inheritParams make_probes
+#' @noRd
+new_probe <- function(term, inputs, extent, most, n) {
+  survey <- phi_survey(term$basis)
+  levels <- max(1, length(term$levels))
+  plane <- length(inputs) == 2
+  # Two bins to the spacing of a level's rows, so that a cycle too fine to fit is still seen. A line
+  # is padded to twice its bulk.
+  spaced <- if (plane) most / 2 else extent / covering_width(survey$spacing[[inputs]], n)
+  wanted <- 4 * min(spaced, (n / levels)^(1 / length(inputs)))
+  bins <- min(most_bins[[length(inputs)]], 2^ceiling(log2(max(wanted, 16))))
+  list(
+    term = term$id, inputs = as.double(inputs), origin = survey$extent[1, inputs], extent = extent,
+    period = extent * if (plane) 1 else 2, bins = rep(bins, length(inputs)), levels = levels,
+    most = most, curve = 0
+  )
 }
 
 #' What the residuals of a search propose along each probe

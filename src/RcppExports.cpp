@@ -223,6 +223,19 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// cpp_tally
+Eigen::MatrixXd cpp_tally(const Rcpp::NumericVector& x, int column, const Rcpp::NumericVector& intervals, int bins);
+RcppExport SEXP _basisreg_cpp_tally(SEXP xSEXP, SEXP columnSEXP, SEXP intervalsSEXP, SEXP binsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type x(xSEXP);
+    Rcpp::traits::input_parameter< int >::type column(columnSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type intervals(intervalsSEXP);
+    Rcpp::traits::input_parameter< int >::type bins(binsSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_tally(x, column, intervals, bins));
+    return rcpp_result_gen;
+END_RCPP
+}
 // cpp_spacing
 Rcpp::List cpp_spacing(const Rcpp::NumericVector& support);
 RcppExport SEXP _basisreg_cpp_spacing(SEXP supportSEXP) {
@@ -323,6 +336,18 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type scale(scaleSEXP);
     Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type v(vSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_standardised_cross(x, center, scale, v));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_link_rows
+Rcpp::List cpp_link_rows(const Rcpp::NumericVector& time, SEXP group, SEXP sorted);
+RcppExport SEXP _basisreg_cpp_link_rows(SEXP timeSEXP, SEXP groupSEXP, SEXP sortedSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type time(timeSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type group(groupSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type sorted(sortedSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_link_rows(time, group, sorted));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -669,6 +694,103 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// cpp_place_knots
+Eigen::VectorXd cpp_place_knots(const Rcpp::NumericVector& quantiles, int intervals, double rank_share, double grade);
+RcppExport SEXP _basisreg_cpp_place_knots(SEXP quantilesSEXP, SEXP intervalsSEXP, SEXP rank_shareSEXP, SEXP gradeSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type quantiles(quantilesSEXP);
+    Rcpp::traits::input_parameter< int >::type intervals(intervalsSEXP);
+    Rcpp::traits::input_parameter< double >::type rank_share(rank_shareSEXP);
+    Rcpp::traits::input_parameter< double >::type grade(gradeSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_place_knots(quantiles, intervals, rank_share, grade));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_spline_products
+Eigen::MatrixXd cpp_spline_products(SEXP axis, bool curvature);
+RcppExport SEXP _basisreg_cpp_spline_products(SEXP axisSEXP, SEXP curvatureSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type axis(axisSEXP);
+    Rcpp::traits::input_parameter< bool >::type curvature(curvatureSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_spline_products(axis, curvature));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_spline_columns
+Rcpp::NumericMatrix cpp_spline_columns(SEXP axes, const Rcpp::NumericVector& x, const Rcpp::NumericVector& map, int input, int order);
+RcppExport SEXP _basisreg_cpp_spline_columns(SEXP axesSEXP, SEXP xSEXP, SEXP mapSEXP, SEXP inputSEXP, SEXP orderSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type axes(axesSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type x(xSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type map(mapSEXP);
+    Rcpp::traits::input_parameter< int >::type input(inputSEXP);
+    Rcpp::traits::input_parameter< int >::type order(orderSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_spline_columns(axes, x, map, input, order));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_spline_totals
+Eigen::VectorXd cpp_spline_totals(SEXP axes, const Rcpp::NumericVector& x);
+RcppExport SEXP _basisreg_cpp_spline_totals(SEXP axesSEXP, SEXP xSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type axes(axesSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type x(xSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_spline_totals(axes, x));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_sparse_sums
+Rcpp::List cpp_sparse_sums(const Rcpp::List& parts, const Rcpp::List& columns);
+RcppExport SEXP _basisreg_cpp_sparse_sums(SEXP partsSEXP, SEXP columnsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type parts(partsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type columns(columnsSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_sparse_sums(parts, columns));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_project_levels
+Rcpp::List cpp_project_levels(const Rcpp::NumericVector& gram, const Rcpp::NumericVector& cross, int local, double tolerance);
+RcppExport SEXP _basisreg_cpp_project_levels(SEXP gramSEXP, SEXP crossSEXP, SEXP localSEXP, SEXP toleranceSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type gram(gramSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type cross(crossSEXP);
+    Rcpp::traits::input_parameter< int >::type local(localSEXP);
+    Rcpp::traits::input_parameter< double >::type tolerance(toleranceSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_project_levels(gram, cross, local, tolerance));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_bin_sparse
+Eigen::VectorXd cpp_bin_sparse(const Rcpp::List& parts, const Rcpp::List& columns, const Rcpp::NumericVector& values, const Rcpp::List& probes);
+RcppExport SEXP _basisreg_cpp_bin_sparse(SEXP partsSEXP, SEXP columnsSEXP, SEXP valuesSEXP, SEXP probesSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type parts(partsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type columns(columnsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type values(valuesSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type probes(probesSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_bin_sparse(parts, columns, values, probes));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_nearest_feasible
+Rcpp::List cpp_nearest_feasible(const Rcpp::NumericVector& normals, const Rcpp::NumericVector& bounds);
+RcppExport SEXP _basisreg_cpp_nearest_feasible(SEXP normalsSEXP, SEXP boundsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type normals(normalsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type bounds(boundsSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_nearest_feasible(normals, bounds));
+    return rcpp_result_gen;
+END_RCPP
+}
 
 static const R_CallMethodDef CallEntries[] = {
     {"_basisreg_cpp_limit_lanes", (DL_FUNC) &_basisreg_cpp_limit_lanes, 1},
@@ -690,6 +812,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_basisreg_cpp_first_not_finite", (DL_FUNC) &_basisreg_cpp_first_not_finite, 1},
     {"_basisreg_cpp_drop_row_names", (DL_FUNC) &_basisreg_cpp_drop_row_names, 1},
     {"_basisreg_cpp_supports", (DL_FUNC) &_basisreg_cpp_supports, 2},
+    {"_basisreg_cpp_tally", (DL_FUNC) &_basisreg_cpp_tally, 4},
     {"_basisreg_cpp_spacing", (DL_FUNC) &_basisreg_cpp_spacing, 1},
     {"_basisreg_cpp_axis", (DL_FUNC) &_basisreg_cpp_axis, 3},
     {"_basisreg_cpp_covering_width", (DL_FUNC) &_basisreg_cpp_covering_width, 3},
@@ -699,6 +822,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_basisreg_cpp_standardise", (DL_FUNC) &_basisreg_cpp_standardise, 3},
     {"_basisreg_cpp_standardised_gram", (DL_FUNC) &_basisreg_cpp_standardised_gram, 3},
     {"_basisreg_cpp_standardised_cross", (DL_FUNC) &_basisreg_cpp_standardised_cross, 4},
+    {"_basisreg_cpp_link_rows", (DL_FUNC) &_basisreg_cpp_link_rows, 3},
     {"_basisreg_cpp_triangle", (DL_FUNC) &_basisreg_cpp_triangle, 1},
     {"_basisreg_cpp_cell_sums", (DL_FUNC) &_basisreg_cpp_cell_sums, 2},
     {"_basisreg_cpp_at_nodes", (DL_FUNC) &_basisreg_cpp_at_nodes, 4},
@@ -727,6 +851,14 @@ static const R_CallMethodDef CallEntries[] = {
     {"_basisreg_cpp_local_product", (DL_FUNC) &_basisreg_cpp_local_product, 4},
     {"_basisreg_cpp_refine", (DL_FUNC) &_basisreg_cpp_refine, 6},
     {"_basisreg_cpp_power_error", (DL_FUNC) &_basisreg_cpp_power_error, 3},
+    {"_basisreg_cpp_place_knots", (DL_FUNC) &_basisreg_cpp_place_knots, 4},
+    {"_basisreg_cpp_spline_products", (DL_FUNC) &_basisreg_cpp_spline_products, 2},
+    {"_basisreg_cpp_spline_columns", (DL_FUNC) &_basisreg_cpp_spline_columns, 5},
+    {"_basisreg_cpp_spline_totals", (DL_FUNC) &_basisreg_cpp_spline_totals, 2},
+    {"_basisreg_cpp_sparse_sums", (DL_FUNC) &_basisreg_cpp_sparse_sums, 2},
+    {"_basisreg_cpp_project_levels", (DL_FUNC) &_basisreg_cpp_project_levels, 4},
+    {"_basisreg_cpp_bin_sparse", (DL_FUNC) &_basisreg_cpp_bin_sparse, 4},
+    {"_basisreg_cpp_nearest_feasible", (DL_FUNC) &_basisreg_cpp_nearest_feasible, 2},
     {NULL, NULL, 0}
 };
 

@@ -2,6 +2,7 @@
 #include "bind.h"
 #include "core/columns.h"
 #include "core/scan.h"
+#include "core/serial.h"
 
 using bind::Index;
 using Rcpp::List;
@@ -44,6 +45,15 @@ Rcpp::List cpp_supports(const Rcpp::NumericVector& x, int bins) {
     support[j] = intervals;
   }
   return List::create(Named("extent") = extent.object, Named("support") = support);
+}
+
+// Of one column of x.
+// [[Rcpp::export(rng = false)]]
+Eigen::MatrixXd cpp_tally(const Rcpp::NumericVector& x, int column,
+                          const Rcpp::NumericVector& intervals, int bins) {
+  const auto values = bind::matrix(x);
+  bind::require(values.rows() > 0 && column <= values.cols() && bind::matrix(intervals).cols() == 2);
+  return basisreg::tally_intervals(values.col(column - 1), bind::matrix(intervals), bins);
 }
 
 // [[Rcpp::export(rng = false)]]
@@ -117,4 +127,19 @@ Eigen::VectorXd cpp_standardised_cross(const Rcpp::NumericVector& x,
   bind::require(x.size() == v.size() * center.size() && scale.size() == center.size());
   return basisreg::standardised_cross(bind::matrix(x), bind::vector(center), bind::vector(scale),
                                       bind::vector(v));
+}
+
+// For each row, the `previous` one in its group and the `gap` in time from it; the `count` of rows
+// that have one, and the `least` and the `most` gap. `sorted` is NULL if the rows are in order.
+// [[Rcpp::export(rng = false)]]
+Rcpp::List cpp_link_rows(const Rcpp::NumericVector& time, SEXP group, SEXP sorted) {
+  const Index n = time.size();
+  const int* own = bind::labels(group, n);
+  const int* order = bind::labels(sorted, n);
+  Rcpp::IntegerVector previous(Rcpp::no_init(n));
+  Rcpp::NumericVector gap(Rcpp::no_init(n));
+  const basisreg::Gaps gaps =
+      basisreg::link_rows(bind::vector(time), own, order, previous.begin(), gap.begin());
+  return List::create(Named("previous") = previous, Named("gap") = gap, Named("count") = gaps.count,
+                      Named("least") = gaps.least, Named("most") = gaps.most);
 }

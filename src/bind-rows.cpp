@@ -3,7 +3,7 @@
 #include <utility>
 #include <vector>
 
-#include "bind.h"
+#include "bind-rows.h"
 #include "core/cells.h"
 #include "core/columns.h"
 #include "core/piecewise.h"
@@ -22,28 +22,6 @@ using bind::field;
 using bind::number;
 
 namespace {
-
-// See column_set() on the R side.
-basisreg::Columns as_columns(const List& set) {
-  const auto rows = static_cast<Index>(Rcpp::as<double>(set["n"]));
-  basisreg::Columns out{{}, doubles(set["weights"], rows), rows};
-  const List blocks = set["blocks"];
-  for (R_xlen_t b = 0; b < blocks.size(); ++b) {
-    const double* data = doubles(blocks[b], rows);
-    const Index count = data == nullptr ? 1 : Rf_ncols(blocks[b]);
-    for (Index j = 0; j < count; ++j)
-      out.columns.push_back({data == nullptr ? data : data + j * rows, 0, 1});
-  }
-  const Rcpp::NumericVector shift = set["shift"];
-  const Rcpp::NumericVector scale = set["scale"];
-  bind::require(shift.size() <= out.count());
-  for (Index j = 0; j < shift.size(); ++j) {
-    basisreg::Column& column = out.columns[out.count() - shift.size() + j];
-    column.shift = shift[j];
-    column.factor = 1 / scale[j];
-  }
-  return out;
-}
 
 // See make_mesh() and place_rows() on the R side.
 basisreg::Mesh as_mesh(SEXP mesh, Index rows) {
@@ -71,23 +49,6 @@ std::vector<basisreg::Mesh> as_meshes(const List& meshes, Index rows) {
   return out;
 }
 
-// See make_probes() on the R side.
-basisreg::Probe as_probe(SEXP probe, Index rows) {
-  basisreg::Probe out;
-  const Rcpp::NumericVector inputs = field(probe, "inputs");
-  const double* x = doubles(field(probe, "x"), rows);
-  for (Index j = 0; j < inputs.size(); ++j) {
-    const auto at = [&](const char* name) { return REAL(field(probe, name))[j]; };
-    out.rulers.push_back({x == nullptr ? x : x + (static_cast<Index>(inputs[j]) - 1) * rows,
-                          at("origin"), at("extent"), at("period"),
-                          static_cast<Index>(at("bins"))});
-  }
-  out.level = bind::labels(field(probe, "level"), rows);
-  out.levels = static_cast<Index>(number(probe, "levels"));
-  out.curve = static_cast<Index>(number(probe, "curve")) - 1;
-  return out;
-}
-
 basisreg::Keys as_keys(const List& keys, Index rows) {
   basisreg::Keys out;
   for (R_xlen_t k = 0; k < keys.size(); ++k) {
@@ -112,12 +73,12 @@ List from_ties(const basisreg::TieTable& table) {
 
 // [[Rcpp::export(rng = false)]]
 Eigen::MatrixXd cpp_triangle(const Rcpp::List& columns) {
-  return basisreg::triangle(as_columns(columns));
+  return basisreg::triangle(bind::columns(columns));
 }
 
 // [[Rcpp::export(rng = false)]]
 Rcpp::List cpp_cell_sums(const Rcpp::List& meshes, const Rcpp::List& columns) {
-  const basisreg::Columns data = as_columns(columns);
+  const basisreg::Columns data = bind::columns(columns);
   const std::vector<basisreg::Mesh> placed = as_meshes(meshes, data.rows);
   const auto [rows, width] = basisreg::cross_size(placed, data.count());
   bind::Result cross(rows, width);
@@ -173,7 +134,7 @@ Rcpp::NumericVector cpp_piecewise(const Rcpp::List& mesh, const Rcpp::NumericVec
 // [[Rcpp::export(rng = false)]]
 Eigen::VectorXd cpp_bin_residuals(const Rcpp::List& meshes, const Rcpp::List& columns,
                                   const Rcpp::NumericVector& values, const Rcpp::List& probes) {
-  const basisreg::Columns data = as_columns(columns);
+  const basisreg::Columns data = bind::columns(columns);
   const std::vector<basisreg::Mesh> placed = as_meshes(meshes, data.rows);
   bind::Vector coefficients = bind::vector(values);
   Index first = data.count();
@@ -184,9 +145,7 @@ Eigen::VectorXd cpp_bin_residuals(const Rcpp::List& meshes, const Rcpp::List& co
         coefficients.segment(first, size), static_cast<Index>(mesh.axes.size()));
     first += size;
   }
-  std::vector<basisreg::Probe> bins;
-  for (R_xlen_t j = 0; j < probes.size(); ++j) bins.push_back(as_probe(probes[j], data.rows));
-  return basisreg::bin_residuals(placed, data, coefficients, bins);
+  return basisreg::bin_residuals(placed, data, coefficients, bind::probes(probes, data.rows));
 }
 
 // A column for each probe: the fields of Proposal. `fitted` has one too: those of Fitted.
@@ -198,7 +157,7 @@ Eigen::MatrixXd cpp_propose_widths(const Rcpp::List& probes, const Rcpp::Numeric
   bind::Indices starts{1};
   bind::Vector most(probes.size());
   for (R_xlen_t j = 0; j < probes.size(); ++j) {
-    bins.push_back(as_probe(probes[j], 0));
+    bins.push_back(bind::probe(probes[j], 0));
     starts.push_back(starts.back() + bins.back().size());
     most[j] = number(probes[j], "most");
   }
@@ -238,7 +197,7 @@ Rcpp::NumericVector cpp_hash_rows(const Rcpp::List& keys, int rows) {
 
 // [[Rcpp::export(rng = false)]]
 Rcpp::List cpp_tabulate_ties(const Rcpp::List& keys, const Rcpp::List& responses) {
-  const basisreg::Columns y = as_columns(responses);
+  const basisreg::Columns y = bind::columns(responses);
   return from_ties(basisreg::tabulate_ties(as_keys(keys, y.rows), y));
 }
 

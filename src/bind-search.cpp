@@ -27,6 +27,20 @@ namespace {
 
 Index count(SEXP list, const char* name) { return static_cast<Index>(number(list, name)); }
 
+// See row_map() on the R side.
+basisreg::RowMap as_row_map(SEXP map, Index rows) {
+  const auto from_zero = [&](const char* name) {
+    const int* labels = bind::labels(field(map, name), rows);
+    bind::Indices out;
+    for (Index i = 0; labels != nullptr && i < rows; ++i) out.push_back(labels[i] - 1);
+    return out;
+  };
+  basisreg::RowMap out{bind::vector(field(map, "own")), bind::vector(field(map, "carried")),
+                       from_zero("previous"), from_zero("level")};
+  bind::require(out.own.size() == rows && out.carried.size() == rows && !out.previous.empty());
+  return out;
+}
+
 std::unique_ptr<basisreg::Prior> as_prior(SEXP block, const Runs& runs) {
   const std::string kind = CHAR(Rf_asChar(field(block, "kind")));
   const auto x = bind::matrix(field(block, "x"));
@@ -39,8 +53,11 @@ std::unique_ptr<basisreg::Prior> as_prior(SEXP block, const Runs& runs) {
                                    count(block, "most"));
   }
   if (kind == "process") {
-    return basisreg::process_prior(runs, x, static_cast<basisreg::Shape>(count(block, "shape")),
-                                   count(block, "copies") == 1);
+    const auto shape = static_cast<basisreg::Shape>(count(block, "shape"));
+    SEXP map = field(block, "map");
+    return Rf_isNull(map) != 0
+               ? basisreg::process_prior(runs, x, shape, count(block, "copies") == 1)
+               : basisreg::mapped_process(runs, x, shape, as_row_map(map, nodes));
   }
   const Rcpp::Function fun(field(block, "fun"));
   const auto columns = [fun, nodes](const basisreg::Request& request, Index j) {
@@ -148,7 +165,7 @@ std::vector<basisreg::Coordinate> as_coordinates(SEXP space, SEXP reduced, Index
   for (Index j = 0; j < size; ++j) {
     const auto at = [&](const char* name) { return bind::vector(field(space, name))[j]; };
     out.push_back({static_cast<Index>(at("term")) - 1, at("open") != 0, at("lower"), at("upper"),
-                   resolved.size() > 0 ? resolved[j] : R_NegInf, at("steps")});
+                   resolved.size() > 0 ? resolved[j] : R_NegInf, at("steps"), at("polished") != 0});
   }
   return out;
 }

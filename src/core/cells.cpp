@@ -11,9 +11,6 @@
 namespace basisreg {
 namespace {
 
-// Not a power of 2, so that the columns of a block fall in different sets of the cache.
-constexpr Index kBlock = 1016;
-
 // The rows of one large tile are added this many at a time, as a product of matrices.
 constexpr Index kBatch = 24;
 
@@ -120,35 +117,6 @@ class Places {
   double across_[kBlock];
   double along_[kBlock];
 };
-
-using AddBlock = std::function<void(Index first, Index rows, Weighted block, double* table)>;
-
-// Sums a table over all rows. Stripes of rows fill tables of their own, which are added in order.
-Vector sum_rows(const Columns& data, Index size, double flops_per_row, const AddBlock& add) {
-  // A stripe must be worth the zeroing and adding of its table.
-  const double worth = flops_per_row * static_cast<double>(data.rows) /
-                       std::max(4e6, 100 * static_cast<double>(size));
-  const Index stripes = worth < 1 ? 1 : 2 * static_cast<Index>(std::clamp(worth / 16, 1.0, 8.0));
-  const Index length = count_blocks(data.rows, stripes);
-  Matrix tables(size, stripes);
-  parallel_for(stripes, flops_per_row * static_cast<double>(length), [&](Index stripe) {
-    tables.col(stripe).setZero();
-    Vector weights = Vector::Ones(kBlock);
-    Matrix block(kBlock, data.count());
-    const Index last = std::min(data.rows, (stripe + 1) * length);
-    for (Index first = stripe * length; first < last; first += kBlock) {
-      const Index rows = std::min(kBlock, last - first);
-      data.gather(first, block.topRows(rows));
-      if (data.weights != nullptr) {
-        weights.head(rows) = Eigen::Map<const Vector>(data.weights + first, rows);
-        block.topRows(rows).array().colwise() *= weights.head(rows).array();
-      }
-      add(first, rows, {weights.data(), block.data(), data.count(), kBlock}, &tables(0, stripe));
-    }
-  });
-  for (Index stripe = 1; stripe < stripes; ++stripe) tables.col(0) += tables.col(stripe);
-  return tables.col(0);
-}
 
 // table += factor * u v'
 void add_outer(double factor, const VectorIn& u, const VectorIn& v, double* table) {
@@ -277,7 +245,7 @@ void pair_sums(const Mesh& later, const Mesh& earlier, const Columns& data, Matr
                 sums + height * width * (a.panel(i) + down * b.panel(i)));
     }
   };
-  const Vector table = sum_rows({{}, data.weights, data.rows}, out.size(),
+  const Vector table = sum_rows({{}, data.weights, data.rows, {}}, out.size(),
                                 4.0 * static_cast<double>(height * width), add);
   if (height * width == 1) {
     out = Eigen::Map<const Matrix>(table.data(), out.rows(), out.cols());

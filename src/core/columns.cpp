@@ -55,7 +55,6 @@ Matrix bin_extents(const VectorIn& x, Index bins) {
   parallel_for(stripes, 20.0 * static_cast<double>(length), [&](Index stripe) {
     double* own = &extents(0, stripe * bins);
     const Index last = std::min(x.size(), (stripe + 1) * length);
-    constexpr Index kBlock = 1024;
     int cells[kBlock];
     double positions[kBlock];
     for (Index first = stripe * length; first < last; first += kBlock) {
@@ -90,6 +89,44 @@ void Columns::gather(Index first, MatrixOut out) const {
                             &out(0, j));
     }
   }
+  if (serial.lag == nullptr) return;
+  Matrix factors(out.rows(), 2);
+  serial.factors(first, factors);
+  const int* previous = serial.previous + first;
+  for (Index j = 0; j < count(); ++j) {
+    const Column column = columns[j];
+    for (Index i = 0; i < out.rows(); ++i) {
+      const double before =
+          column.data == nullptr ? 1 : (column.data[previous[i] - 1] - column.shift) * column.factor;
+      out(i, j) = factors(i, 0) * out(i, j) - factors(i, 1) * before;
+    }
+  }
+}
+
+Vector sum_rows(const Columns& data, Index size, double flops_per_row, const AddBlock& add) {
+  // A stripe must be worth the zeroing and adding of its table.
+  const double worth = flops_per_row * static_cast<double>(data.rows) /
+                       std::max(4e6, 100 * static_cast<double>(size));
+  const Index stripes = worth < 1 ? 1 : 2 * static_cast<Index>(std::clamp(worth / 16, 1.0, 8.0));
+  const Index length = count_blocks(data.rows, stripes);
+  Matrix tables(size, stripes);
+  parallel_for(stripes, flops_per_row * static_cast<double>(length), [&](Index stripe) {
+    tables.col(stripe).setZero();
+    Vector weights = Vector::Ones(kBlock);
+    Matrix block(kBlock, data.count());
+    const Index last = std::min(data.rows, (stripe + 1) * length);
+    for (Index first = stripe * length; first < last; first += kBlock) {
+      const Index rows = std::min(kBlock, last - first);
+      data.gather(first, block.topRows(rows));
+      if (data.weights != nullptr) {
+        weights.head(rows) = Eigen::Map<const Vector>(data.weights + first, rows);
+        block.topRows(rows).array().colwise() *= weights.head(rows).array();
+      }
+      add(first, rows, {weights.data(), block.data(), data.count(), kBlock}, &tables(0, stripe));
+    }
+  });
+  for (Index stripe = 1; stripe < stripes; ++stripe) tables.col(0) += tables.col(stripe);
+  return tables.col(0);
 }
 
 Matrix triangle(const Columns& data) {
@@ -198,6 +235,39 @@ Matrix occupied_intervals(const VectorIn& x, Index bins) {
     if (extents(0, j) <= extents(1, j)) occupied.push_back(j);
   }
   return select_columns(extents, occupied).transpose();
+}
+
+Matrix tally_intervals(const VectorIn& x, const MatrixIn& intervals, Index bins) {
+  const Index count = intervals.rows();
+  const Index size = count * bins;
+  const Index stripes = std::min<Index>(4, count_blocks(x.size(), kStripeRows));
+  const Index length = count_blocks(x.size(), stripes);
+  const Vector scale = static_cast<double>(bins) / (intervals.col(1) - intervals.col(0)).array();
+  Matrix table = Eigen::Vector3d(kInfinity, -kInfinity, 0).replicate(1, size * stripes);
+  parallel_for(stripes, 30.0 * static_cast<double>(length), [&](Index stripe) {
+    const double* lower = intervals.col(0).data();
+    const double* upper = intervals.col(1).data();
+    double* own = &table(0, stripe * size);
+    for (Index i = stripe * length; i < std::min(x.size(), (stripe + 1) * length); ++i) {
+      const double value = x[i];
+      Index k = 0;
+      for (Index left = count; left > 1; left -= left / 2) {
+        k += lower[k + left / 2] <= value ? left / 2 : 0;
+      }
+      if (value < lower[k] || value > upper[k]) continue;
+      const Index part = std::min(static_cast<Index>((value - lower[k]) * scale[k]), bins - 1);
+      double* bin = own + 3 * (k * bins + part);
+      bin[0] = std::min(bin[0], value);
+      bin[1] = std::max(bin[1], value);
+      ++bin[2];
+    }
+  });
+  for (Index j = size; j < table.cols(); ++j) {
+    table(0, j % size) = std::min(table(0, j % size), table(0, j));
+    table(1, j % size) = std::max(table(1, j % size), table(1, j));
+    table(2, j % size) += table(2, j);
+  }
+  return table.leftCols(size);
 }
 
 std::vector<double> occupied_cells(const MatrixIn& intervals, double count, double most) {

@@ -2,8 +2,11 @@
 #ifndef BASISREG_CORE_COLUMNS_H
 #define BASISREG_CORE_COLUMNS_H
 
+#include <functional>
 #include <vector>
 
+#include "serial.h"
+#include "simd.h"
 #include "types.h"
 
 namespace basisreg {
@@ -17,13 +20,22 @@ struct Column {
 
 struct Columns {
   std::vector<Column> columns;
-  const double* weights;  // Null for equal weights.
+  const double* weights;  // Null for equal weights, and for serial rows, which hold their own.
   Index rows;
+  Serial serial;
 
   Index count() const { return static_cast<Index>(columns.size()); }
-  // Fills `out` from row `first` on. The weights are not applied.
+  // Fills `out` from row `first` on. Serial rows are whitened, but `weights` are not applied.
   void gather(Index first, MatrixOut out) const;
 };
+
+// The rows in a block. Not a power of 2, so that its columns fall in different sets of the cache.
+constexpr Index kBlock = 1016;
+
+using AddBlock = std::function<void(Index first, Index rows, Weighted block, double* table)>;
+
+// Sums a table over all rows. Stripes of rows fill tables of their own, which are added in order.
+Vector sum_rows(const Columns& data, Index size, double flops_per_row, const AddBlock& add);
 
 // The R of a QR of the columns, with each row scaled by the root of its weight.
 Matrix triangle(const Columns& data);
@@ -46,6 +58,10 @@ Vector standardised_cross(const MatrixIn& x, const VectorIn& center, const Vecto
 // Sorted intervals, one per row, that hold every value of x: the values themselves if x has no more
 // than `bins`, else the extent of the values in each of that many equal bins.
 Matrix occupied_intervals(const VectorIn& x, Index bins);
+
+// Cuts each of some sorted intervals, one per row, into `bins` equal parts. Returns a column for
+// each part: the least and the greatest value of x in it, and how many there are.
+Matrix tally_intervals(const VectorIn& x, const MatrixIn& intervals, Index bins);
 
 // Those of `count` equal cells over sorted intervals that meet any; none if they are over `most`.
 std::vector<double> occupied_cells(const MatrixIn& intervals, double count, double most);

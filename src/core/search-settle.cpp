@@ -113,8 +113,11 @@ Outcome Search::settle(Point point, double relaxed, bool thorough) {
       point.value[j] = next_width(point.value[j], coordinates_[j].span, -1);
     }
   }
-  const Mask lambdas = lambdas_of(-1);
+  Mask lambdas = lambdas_of(-1);
   if (thorough) scan_lambdas(point, lambdas);
+  for (Index j = 0; j < problem_.settings; ++j) {
+    lambdas[j] = coordinates_[j].open && coordinates_[j].polished;
+  }
   const double tolerance =
       stepped.size() > 1 ? kScanTolerance * static_cast<double>(problem_.terms) : kLambdaTolerance;
   Outcome best = newton(point, lambdas, tolerance, stepped.size() > 1 ? kLambdaPerDf : 0);

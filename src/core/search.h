@@ -38,6 +38,7 @@ struct Coordinate {
   // a function at each whole fraction of that.
   double resolved = -std::numeric_limits<double>::infinity();
   double span = 0;
+  bool polished = false;  // Is a setting a result in itself, to be found as precisely as lambdas?
 };
 
 struct Outcome {

@@ -1,0 +1,96 @@
+# Groups: of random effects, and of serially correlated noise. Their ids are levels, whatever type
+# they have.
+
+#' The ids of one or more variables together, as a factor
+#'
+#' Saved fits call this function by its name.
+#' @param ... (vectors) The variables.
+#' @noRd
+group_levels <- function(...) Reduce(cross_levels, lapply(list(...), id_levels))
+
+#' Ids as a factor whose labels do not depend on the other rows, or on how a number is stored
+#' @param id (vector) The ids.
+#' @noRd
+id_levels <- function(id) {
+  if (!is.atomic(id) || NCOL(id) > 1) {
+    fail("type", "A group needs one id per row, not {describe(id)}.")
+  }
+  if (is.factor(id)) {
+    return(id)
+  }
+  values <- sort(unique(id))
+  labels <- if (is.double(values) && !inherits(values, "Date")) {
+    numbers <- as.double(values)
+    sprintf(ifelse(numbers == round(numbers), "%.0f", "%.15g"), numbers)
+  } else {
+    as.character(values)
+  }
+  factor(match(id, values), seq_along(values), labels)
+}
+
+#' The combinations that occur of the levels of two factors
+#' @param a,b (factor) The factors.
+#' @noRd
+cross_levels <- function(a, b) {
+  code <- (as.double(a) - 1) * nlevels(b) + as.double(b) - 1
+  found <- sort(unique(code))
+  labels <- paste(levels(a)[found %/% nlevels(b) + 1], levels(b)[found %% nlevels(b) + 1], sep = ":")
+  factor(match(code, found), seq_along(found), labels)
+}
+
+#' The parts of an expression that some operators join
+#' @param expr (language) The expression.
+#' @param operators (character) Their names.
+#' @noRd
+joined_parts <- function(expr, operators) {
+  if (!rlang::is_call(expr, c("(", operators))) {
+    return(list(expr))
+  }
+  do.call(c, lapply(as.list(expr)[-1], joined_parts, operators))
+}
+
+#' The call that gives the levels of some variables together
+#' @param parts (list) Their expressions.
+#' @noRd
+group_call <- function(parts) as.call(c(call(":::", quote(basisreg), quote(group_levels)), parts))
+
+#' The variable behind the group of a term
+#' @param group (quosure) As the user wrote it.
+#' @param within (quosure or `NULL`) A factor whose levels split the group's.
+#' @param read (function) Takes a quosure, and gives what `read_input()` does.
+#' @noRd
+read_group <- function(group, within, read) {
+  expr <- rlang::quo_squash(group)
+  if (rlang::is_call(expr, c("/", "|", "||", "+", "*"))) refuse_group(expr)
+  parts <- joined_parts(expr, ":")
+  own <- lapply(parts, function(part) read(rlang::quo_set_expr(group, part)))
+  shown <- paste(vapply(own, `[[`, "", "shown"), collapse = ":")
+  if (!is.null(within)) parts <- c(parts, rlang::quo_squash(within))
+  if (length(parts) == 1 && is_categorical(own[[1]]$variables[[1]]$value)) {
+    return(own[[1]])
+  }
+  found <- read(rlang::quo_set_expr(group, group_call(parts)))
+  key <- paste(c(shown, if (!is.null(within)) rlang::as_label(within)), collapse = ":")
+  names(found$variables) <- if (length(parts) == 1) paste0("factor(", key, ")") else key
+  replace(found, "shown", shown)
+}
+
+#' The level of each row in a group, where new data may have new ones
+#' @param key (string) The group's key.
+#' @param frame (list) A frame.
+#' @param blueprint (list) A blueprint.
+#' @return `level`, which is 1 where it is new; and `unseen`, which numbers the new ones and is 0
+#'   elsewhere, or is `NULL` if there are none.
+#' @noRd
+group_codes <- function(key, frame, blueprint) {
+  value <- frame$columns[[key]]
+  level <- level_codes(value, blueprint$levels[[key]])
+  if (!anyNA(level)) {
+    return(list(level = level))
+  }
+  new <- is.na(level)
+  list(
+    level = replace(level, new, 1L),
+    unseen = replace(integer(frame$n), new, match(value[new], unique(value[new])))
+  )
+}

@@ -1,0 +1,94 @@
+# The quantiles of inputs, from tallies that add up over chunks. A tally has a column for each bin
+# that holds any rows: its least and greatest value, and their count. Crowded bins are cut again.
+
+# Knots follow these few quantiles, since more would follow the sampling noise.
+knot_quantiles <- 0:8 / 8
+
+# A bin is cut into the first number of parts, which is prime so that rounded values do not fall on
+# their edges. It is crowded if it holds more than the second share of the rows. Each round resolves
+# three more digits, so that the last reaches those of a double.
+tally_bins <- c(parts = 1021, crowded = 1 / 64, rounds = 5)
+
+#' Give the surveys of some terms the `quantiles` of their inputs
+#' @param terms (list) Terms that have not learned.
+#' @param surveys (list) One for each term of the model.
+#' @param rows (list) From `mold()`: all rows, or in chunks some.
+#' @param sweep (function) See `sweep_rows()`.
+#' @noRd
+survey_quantiles <- function(terms, surveys, rows, sweep) {
+  tallies <- list()
+  for (term in terms) {
+    survey <- surveys[[term$id]]
+    for (j in seq_len(ncol(survey$extent))) {
+      bins <- if (survey$rows <= support_bins && survey$rows == rows$n) {
+        values <- sort.int(as.matrix(rows$inputs[[term$id]])[, j], method = "quick")
+        rbind(values, values, 1, deparse.level = 0)
+      } else {
+        cbind(c(survey$extent[, j], survey$rows))
+      }
+      tallies[[length(tallies) + 1]] <- list(term = term$id, input = j, bins = bins)
+    }
+  }
+  for (tally in cut_crowded(tallies, sweep)) {
+    surveys[[tally$term]]$quantiles[[tally$input]] <- tally_quantiles(tally$bins)
+  }
+  surveys
+}
+
+#' Cut the crowded bins of some tallies, until there are none
+#' @param tallies (list) Each with its `term`, `input` and `bins`.
+#' @inheritParams survey_quantiles
+#' @noRd
+cut_crowded <- function(tallies, sweep) {
+  for (round in seq_len(tally_bins[["rounds"]])) {
+    crowded <- lapply(tallies, function(tally) {
+      bins <- tally$bins
+      which(bins[3, ] > tally_bins[["crowded"]] * sum(bins[3, ]) & bins[1, ] < bins[2, ])
+    })
+    open <- which(lengths(crowded) > 0)
+    if (length(open) == 0) break
+    asked <- Map(function(tally, own) {
+      replace(tally, "bins", list(t(tally$bins[1:2, own, drop = FALSE])))
+    }, tallies[open], crowded[open])
+    found <- sweep(tally_rows, merge_tallies, asked)
+    for (k in seq_along(open)) {
+      bins <- cbind(
+        tallies[[open[[k]]]]$bins[, -crowded[[open[[k]]]], drop = FALSE],
+        found[[k]][, found[[k]][3, ] > 0, drop = FALSE]
+      )
+      tallies[[open[[k]]]]$bins <- bins[, order(bins[1, ]), drop = FALSE]
+    }
+  }
+  tallies
+}
+
+#' The tallies of some rows
+#' @param rows (list) From `mold()`.
+#' @param asked (list) Each with its `term` and `input`, and in `bins` a row for each to be cut.
+#' @noRd
+tally_rows <- function(rows, asked) {
+  lapply(asked, function(one) {
+    cpp_tally(rows$inputs[[one$term]], one$input, one$bins, tally_bins[["parts"]])
+  })
+}
+
+#' The tallies of two sets of rows together
+#' @param a,b (list) From `tally_rows()`.
+#' @noRd
+merge_tallies <- function(a, b) {
+  Map(function(a, b) rbind(pmin(a[1, ], b[1, ]), pmax(a[2, ], b[2, ]), a[3, ] + b[3, ]), a, b)
+}
+
+#' The quantiles of a tally, as if the values in each bin were evenly spaced
+#' @param bins (double matrix) The tally.
+#' @noRd
+tally_quantiles <- function(bins) {
+  last <- cumsum(bins[3, ])
+  ranks <- c(rbind(last - bins[3, ] + 1, last))
+  values <- c(bins[1:2, ])
+  wanted <- 1 + knot_quantiles * (ranks[[length(ranks)]] - 1)
+  below <- findInterval(wanted, ranks)
+  above <- pmin.int(below + 1, length(ranks))
+  share <- (wanted - ranks[below]) / pmax.int(ranks[above] - ranks[below], 1)
+  values[below] + share * (values[above] - values[below])
+}

@@ -1,0 +1,153 @@
+# Serially correlated noise. A frame then has the columns "(time)" and, if there is one, "(group)".
+# Molded rows with positive weights get `serial`: for each row the `previous` one in its group and
+# the `lag` from it, in median spacings, which for a first row are itself and `Inf`; whether all
+# lags are `whole`; if they are all 1, the number of `links`; and `rho`. weigh() then whitens them.
+
+#' The columns that `correlation` names
+#' @param correlation (any) As the user gave it.
+#' @param data (data frame, list or `NULL`) The data.
+#' @param n (number) The number of rows.
+#' @noRd
+read_correlation <- function(correlation, data, n) {
+  if (!inherits(correlation, "formula") || length(correlation) != 2) {
+    fail(
+      "argument", "{.arg correlation} must be a one-sided formula, not {describe(correlation)}.",
+      i = "Write {.code correlation = ~ time} or {.code correlation = ~ time | group}."
+    )
+  }
+  time <- correlation[[2]]
+  group <- if (rlang::is_call(time, "|")) group_call(joined_parts(time[[3]], c(":", "/")))
+  if (!is.null(group)) time <- time[[2]]
+  if (rlang::is_call(time, c("+", ":", "*")) && length(all.vars(time)) > 1) {
+    fail(
+      "argument", "{.arg correlation} takes one time, not {.code {variable_key(time)}}.",
+      i = "Put arithmetic inside {.fn I}, and a group after {.code |}."
+    )
+  }
+  scope <- formula_scope(correlation, data)
+  value <- if (identical(time, 1)) NULL else standard_storage(evaluate_variable(time, scope))
+  columns <- list()
+  if (!is.null(group)) columns[["(group)"]] <- evaluate_variable(group, scope)
+  columns[["(time)"]] <- if (!is.null(value)) {
+    as.vector(as_numbers(value, variable_key(time)))
+  } else if (is.null(group)) {
+    as.double(seq_len(n))
+  } else {
+    stats::ave(double(length(columns[[1]])), columns[[1]], FUN = seq_along)
+  }
+  check_lengths(columns, n)
+  columns
+}
+
+# Lags within this share of a whole number are whole. Times such as 1990 + 1 / 12 are rounded.
+lag_precision <- 1e-4
+
+#' Link each row of positive weight to the one before it
+#' @param frame (list) A training frame.
+#' @param rho (number or `NULL`) The correlation, if it is known.
+#' @return `serial`, or `NULL` if the noise is independent.
+#' @noRd
+serial_links <- function(frame, rho = NULL) {
+  time <- frame$columns[["(time)"]]
+  if (is.null(time)) {
+    return(NULL)
+  }
+  group <- frame$columns[["(group)"]]
+  if (any(frame$weights == 0)) {
+    time <- time[frame$weights > 0]
+    group <- group[frame$weights > 0]
+  }
+  check_finite(time, "The time of `correlation`")
+  sorted <- if (!is.null(group)) order(group, time) else if (is.unsorted(time)) order(time)
+  links <- cpp_link_rows(time, group, sorted)
+  check_links(links, time, group)
+  even <- links$most - links$least <= lag_precision * links$least
+  linked <- if (!even) is.finite(links$gap)
+  lag <- links$gap / if (even) links$least else stats::median(links$gap[linked])
+  whole <- even || all(abs(lag[linked] - round(lag[linked])) < lag_precision * lag[linked])
+  list(
+    previous = links$previous, lag = if (whole && links$most > links$least) round(lag) else lag,
+    whole = whole, links = if (even) links$count, rho = rho
+  )
+}
+
+#' Refuse times that give no correlation
+#' @param links (list) From `cpp_link_rows()`.
+#' @param time (double) The times.
+#' @param group (factor or `NULL`) The groups.
+#' @noRd
+check_links <- function(links, time, group) {
+  if (links$count == 0) {
+    fail("data", "{.arg correlation} needs a group with more than one row.")
+  }
+  if (links$least == 0) {
+    row <- which.min(links$gap)
+    where <- if (!is.null(group)) " in the group {.val {as.character(group[[row]])}}"
+    fail(
+      "data", paste0("{.arg correlation} has the time {time[[row]]} more than once", where, "."),
+      i = "Name each series, as in {.code ~ time | id}, or average the rows of one time."
+    )
+  }
+}
+
+#' The links of some of the rows. One whose previous row is left out starts afresh.
+#' @param serial (list) From `serial_links()`.
+#' @param which (integer) Row numbers.
+#' @noRd
+slice_links <- function(serial, which) {
+  previous <- match(serial$previous[which], which)
+  first <- is.na(previous)
+  serial$previous <- replace(previous, first, which(first))
+  serial$lag <- replace(serial$lag[which], first, Inf)
+  serial$links <- NULL
+  serial
+}
+
+#' The correlation of each row's noise with that of the previous row
+#' @param serial (list) From `serial_links()`, with `rho`.
+#' @noRd
+carry_over <- function(serial) {
+  linked <- is.finite(serial$lag)
+  replace(double(length(linked)), linked, serial$rho^serial$lag[linked])
+}
+
+#' The log determinant of the noise's correlation matrix
+#' @param serial (list or `NULL`) As for `carry_over()`.
+#' @noRd
+serial_log_det <- function(serial) {
+  if (is.null(serial)) {
+    return(0)
+  }
+  if (is.null(serial$links)) sum(log1p(-carry_over(serial)^2)) else serial$links * log1p(-serial$rho^2)
+}
+
+#' The map that whitens rows: `own` times each, less `carried` times the `previous` one
+#' @param rows (list) From `mold()`, with or without `serial`.
+#' @noRd
+row_map <- function(rows) {
+  root <- rep_len(sqrt(rows$weights %||% 1), rows$n)
+  if (is.null(rows$serial)) {
+    return(list(own = root, carried = 0 * root, previous = seq_len(rows$n)))
+  }
+  carry <- carry_over(rows$serial)
+  scale <- 1 / sqrt(1 - carry^2)
+  previous <- rows$serial$previous
+  list(own = root * scale, carried = carry * scale * root[previous], previous = previous)
+}
+
+#' Turn independent noise into that of a series with the same variance
+#' @param noise (double matrix) One row per linked row.
+#' @inheritParams carry_over
+#' @noRd
+correlate_noise <- function(noise, serial) {
+  carry <- carry_over(serial)
+  previous <- serial$previous
+  noise <- noise * sqrt(1 - carry^2)
+  # Each step doubles the number of earlier rows that a row has taken in.
+  while (any(carry != 0)) {
+    noise <- noise + carry * noise[previous, , drop = FALSE]
+    carry <- carry * carry[previous]
+    previous <- previous[previous]
+  }
+  noise
+}

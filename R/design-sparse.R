@@ -1,0 +1,164 @@
+# The one-pass path for splines and random effects, of whose columns each row meets only a few. See
+# src/core/sparse.h. A plan for it has no meshes, but `parts`: the terms that are summed so, the
+# local ones last, with 0 for the local plain columns.
+
+#' Is a term a random effect outside the sparse block?
+#' @param term (list) A learned term.
+#' @noRd
+is_crossed <- function(term) !term$local && has_trait(term, "random")
+
+#' Is a model best reduced through its sparse columns?
+#' @param terms (list) Learned terms.
+#' @param block (list or `NULL`) The blueprint's.
+#' @noRd
+suits_sparse <- function(terms, block) {
+  splines <- FALSE
+  # Sums of squares would lose the digits of other local columns, which may be nearly dependent.
+  stable <- NROW(block$index) <= 1
+  for (term in terms) {
+    if (is_crossed(term)) {
+      return(TRUE)
+    }
+    own <- has_trait(term, "spline") || has_trait(term, "random")
+    splines <- splines || own
+    stable <- stable && (own || !term$local)
+  }
+  splines && stable
+}
+
+#' Decide what a pass over sparse columns will collect
+#' @param terms (list) Terms with all their settings.
+#' @param source (list) A source.
+#' @noRd
+sparse_plan <- function(terms, source) {
+  local <- vapply(terms, `[[`, NA, "local")
+  global <- !local & (with_trait(terms, "spline") | with_trait(terms, "random"))
+  list(
+    terms = terms, whole = !local & !global, shift = source$shift, scale = source$scale,
+    block = source$block, compressed = FALSE,
+    parts = c(which(global), if (NROW(source$block$index) > 0) 0L, which(local))
+  )
+}
+
+#' The summary of a pass that serves some terms: the last, or else a new one
+#' @inheritParams one_pass_reducer
+#' @inheritParams sparse_plan
+#' @param last (list or `NULL`) The last such summary.
+#' @noRd
+sparse_summary <- function(summarise, terms, source, last) {
+  plan <- sparse_plan(terms, source)
+  serves <- function(t) {
+    held <- last$plan$terms[[t]]
+    if (plan$whole[[t]]) holds_columns(held, terms[[t]]) else identical(held$basis, terms[[t]]$basis)
+  }
+  if (!is.null(last) && all(vapply(seq_along(terms), serves, NA))) {
+    return(last)
+  }
+  plan$terms[plan$whole] <- lapply(terms[plan$whole], richest_candidate)
+  renew_summary(summarise, plan, last)
+}
+
+#' The parts of a plan at some rows, as the core takes them
+#' @inheritParams planned_rows
+#' @noRd
+sparse_parts <- function(rows, plan) {
+  lapply(plan$parts, function(t) {
+    if (t == 0) {
+      return(list(x = rows$local, level = rows$level, levels = plan$block$levels, local = TRUE))
+    }
+    term <- plan$terms[[t]]
+    part <- list(level = rows$by[[t]], levels = max(1, length(term$levels)), local = term$local)
+    axes <- phi_splines(term$basis)$axes
+    if (is.null(axes)) {
+      return(c(part, list(x = curve_columns(term, rows))))
+    }
+    c(part, list(axes = axes, x = term_input(term, rows), multiplier = rows$multipliers[[t]]))
+  })
+}
+
+#' The number of functions in one level of each part of a plan
+#' @param plan (list) From `sparse_plan()`.
+#' @noRd
+part_sizes <- function(plan) {
+  vapply(plan$parts, function(t) {
+    if (t == 0) {
+      return(nrow(plan$block$index))
+    }
+    nrow(phi_splines(plan$terms[[t]]$basis)$map) %||% plan$terms[[t]]$size
+  }, 0)
+}
+
+# A direction that has less than this share of its functions' squares is rounding error in the sums
+# of many rows.
+sparse_precision <- 1e-11
+
+#' The exact problem of a summary with parts
+#' @param summary (list) From `renew_summary()`.
+#' @param terms (list) Terms that its plan serves.
+#' @noRd
+sparse_problem <- function(summary, terms) {
+  plan <- summary$plan
+  sizes <- part_sizes(plan)
+  local <- c(TRUE, vapply(terms, `[[`, NA, "local"))[plan$parts + 1]
+  copies <- ifelse(local, 1, c(1, pmax.int(lengths(lapply(terms, `[[`, "levels")), 1))[plan$parts + 1])
+  found <- cpp_project_levels(
+    summary$sums$own[[1]], cpp_multiply(summary$sums$cross, summary$turn), sum(sizes[local]),
+    sparse_precision
+  )
+  size <- sqrt(found$squares + (found$squares == 0))
+  responses <- which(summary$kept > ncol(summary$r) - length(plan$scale))
+  root <- gram_root(found$gram / size / rep(size, each = length(size)), responses, summary$n, sparse_precision)
+  shared <- rbind(found$rest, t(root * size))
+  own <- rbind(found$local, matrix(0, ncol(root), ncol(found$local)))
+
+  owner <- rep(c(0, which(!local)), c(nrow(summary$r), (sizes * copies)[!local]))
+  whole <- cpp_multiply(shared[, owner == 0, drop = FALSE], summary$r)
+  problem <- split_columns(whole, NULL, plan, terms)
+  for (k in seq_along(plan$parts)) {
+    t <- plan$parts[[k]]
+    z <- if (local[[k]]) {
+      own[, rep(which(local), sizes[local]) == k, drop = FALSE]
+    } else {
+      shared[, owner == k, drop = FALSE]
+    }
+    if (t == 0) problem$local <- z else problem$z[[t]] <- by_curve(z, phi_splines(terms[[t]]$basis)$map)
+  }
+  if (any(local)) problem[c("level", "block")] <- list(c(found$level, rep(1L, ncol(root))), plan$block)
+  problem
+}
+
+#' Multiply the columns of each curve by one matrix
+#' @param z (double matrix) The columns of one curve or of several.
+#' @param map (double matrix or `NULL`) A row for each column of one curve; `NULL` leaves them.
+#' @noRd
+by_curve <- function(z, map) {
+  if (is.null(map)) {
+    return(z)
+  }
+  if (ncol(z) == nrow(map)) cpp_multiply(z, map) else t(cpp_within_cells(t(map), t(z)))
+}
+
+#' The multiples of a plan's columns and functions that add up to a posterior's residuals
+#' @param posterior (list) A posterior with no dual term.
+#' @param plan (list) From `sparse_plan()`, for its terms.
+#' @param intercept (flag) Has the model one?
+#' @param r (number) The response.
+#' @noRd
+residual_multiples <- function(posterior, plan, intercept, r) {
+  beta <- -posterior$coefficients
+  if (intercept) beta[[1]] <- beta[[1]] + plan$shift[[r]]
+  beta <- beta / plan$scale[[r]]
+  parts <- lapply(plan$parts, function(t) {
+    if (t == 0) {
+      return(array(c(0, beta)[plan$block$index + 1], dim(plan$block$index)))
+    }
+    own <- matrix(beta[posterior$owner == t], plan$terms[[t]]$size, max(1, length(plan$terms[[t]]$levels)))
+    map <- phi_splines(plan$terms[[t]]$basis)$map
+    if (is.null(map)) own else cpp_multiply(map, own)
+  })
+  local <- c(TRUE, vapply(plan$terms, `[[`, NA, "local"))[plan$parts + 1]
+  c(
+    beta[plan$block$shared %||% (posterior$owner == 0)], beta[posterior$owner %in% which(plan$whole)],
+    seq_along(plan$scale) == r, unlist(parts[!local]), do.call(rbind, parts[local])
+  )
+}

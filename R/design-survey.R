@@ -1,0 +1,131 @@
+# What is known of all training rows before a term learns, and what centres a spline after.
+
+#' What must be known of a term's inputs before it learns. Surveys of chunks merge.
+#' @param term (list) A term that has not learned.
+#' @param rows (list) From `mold()`, with positive weights.
+#' @noRd
+survey_inputs <- function(term, rows) {
+  x <- rows$inputs[[term$id]]
+  if (takes_factors(term)) {
+    weights <- rows$weights %||% rep(1, rows$n)
+    return(list(
+      rows = rows$n, extent = cpp_ranges(x)[1:2, , drop = FALSE],
+      moments = cpp_moments(x, weights), weight = sum(weights)
+    ))
+  }
+  c(list(rows = rows$n), cpp_supports(x, support_bins))
+}
+
+#' The survey of two sets of rows together
+#' @param a,b (list) From `survey_inputs()`.
+#' @noRd
+merge_surveys <- function(a, b) {
+  a$rows <- as.double(a$rows) + b$rows
+  a$extent <- merge_extents(a$extent, b$extent)
+  if (is.null(a$moments)) {
+    a$support <- Map(merge_supports, a$support, b$support)
+    return(a)
+  }
+  share <- b$weight / (a$weight + b$weight)
+  step <- b$moments[1, ] - a$moments[1, ]
+  variance <- (1 - share) * (a$moments[2, ]^2 + share * step^2) + share * b$moments[2, ]^2
+  a$moments <- rbind(a$moments[1, ] + share * step, sqrt(variance))
+  a$weight <- a$weight + b$weight
+  a
+}
+
+#' The extent of two sets of rows together
+#' @param a,b (double matrix) The minimum and the maximum of each column.
+#' @noRd
+merge_extents <- function(a, b) cpp_ranges(rbind(a, b))[1:2, , drop = FALSE]
+
+#' The function that goes through rows in memory
+#' @param rows (list) From `mold()`, with positive weights.
+#' @return A function of `task`, `merge` and `what`. It gives `task(rows, what)`, and in chunks
+#'   merges those of all.
+#' @noRd
+sweep_rows <- function(rows) function(task, merge, what) task(rows, what)
+
+#' Which unpenalised parts of a spline the rest of the model has already
+#' @param term (list) A term that has not learned.
+#' @param blueprint (list) Its blueprint.
+#' @return `lined`, a flag for each input, and `multiplies`. See `phi_survey()`.
+#' @noRd
+survey_lines <- function(term, blueprint) {
+  lined <- if (length(blueprint$plain_keys) > 0) {
+    alone <- attr(blueprint$plain, "factors")[, attr(blueprint$plain, "order") == 1, drop = FALSE]
+    plain_variable_keys(blueprint)[rowSums(alone) > 0]
+  }
+  multiplies <- !is.null(term$multiplier) && !term$multiplier %in% lined
+  if (!is.null(term$multiplier)) lined <- NULL
+  # A line belongs to a curve rather than to a surface, and else to the first term that has it.
+  rank <- function(term) 2 * (!is.null(term$by)) + (length(term$inputs) > 1)
+  for (other in blueprint$terms[-term$id]) {
+    alike <- identical(other$multiplier, term$multiplier) && has_trait(other, "spline")
+    if (!alike || sign(rank(other) - rank(term)) + (other$id > term$id) / 2 > 0) next
+    multiplies <- multiplies && !any(other$traits$lines)
+    lined <- c(lined, other$input_names[other$traits$lines])
+  }
+  list(lined = term$input_names %in% lined, multiplies = multiplies)
+}
+
+#' Centre some splines on the training rows
+#' @param terms (list) Terms that have their knots.
+#' @param sweep (function) See `sweep_rows()`.
+#' @noRd
+center_terms <- function(terms, sweep) {
+  totals <- if (length(terms) > 0) sweep(total_splines, add_lists, terms)
+  for (k in seq_along(terms)) {
+    terms[[k]]$basis <- phi_center(terms[[k]]$basis, totals[[k]] / phi_survey(terms[[k]]$basis)$rows)
+  }
+  terms
+}
+
+#' The totals of some splines over some rows
+#' @inheritParams survey_inputs
+#' @inheritParams center_terms
+#' @noRd
+total_splines <- function(rows, terms) {
+  lapply(terms, function(term) phi_totals(term$basis, term_input(term, rows)))
+}
+
+#' The sums of the elements of two lists
+#' @param a,b (list) Of numbers.
+#' @noRd
+add_lists <- function(a, b) Map(`+`, a, b)
+
+#' Give a term's basis its survey, leaving out constant inputs
+#' @param term (list) A term that has not learned.
+#' @param survey (list) From `survey_inputs()`.
+#' @noRd
+adopt_survey <- function(term, survey) {
+  constant <- survey$extent[1, ] == survey$extent[2, ]
+  if (any(constant)) {
+    names <- term$input_names[constant]
+    caution(
+      "constant",
+      "{.var {names}} {?is/are} constant, and add{?s/} nothing to {.code {term$label}}.",
+      i = "Remove {cli::qty(names)}{?it/them} from the term."
+    )
+    empty <- all(constant) && !has_trait(term, "random")
+    if (empty) class(term$basis) <- c("phi_empty", "phi")
+    if (empty || has_trait(term, "all_inputs")) constant[] <- FALSE
+  }
+  term$varying <- seq_along(constant)[!constant]
+  survey$extent <- survey$extent[, term$varying, drop = FALSE]
+  for (name in c("support", "quantiles", "lined")) survey[[name]] <- survey[[name]][term$varying]
+  spacing <- list()
+  bulk <- rep(0, length(survey$support))
+  for (j in seq_along(bulk)) {
+    spacing[[j]] <- support_spacing(survey$support[[j]])
+    bulk[[j]] <- bulk_extent(spacing[[j]])
+  }
+  survey$spacing <- spacing
+  survey$bulk <- bulk
+  survey$has_by <- !is.null(c(term$by, term$multiplier))
+  known <- c(
+    "label", "input_names", "input_groups", "indicators", "varying", "levels", "unpenalised"
+  )
+  attr(term$basis, "survey") <- c(survey, term[known])
+  term
+}

@@ -1,0 +1,139 @@
+# Estimating the serial correlation of the noise. For each rho the rows are whitened and the lambdas
+# chosen, and rho maximises the marginal likelihood that this leaves.
+
+# The other settings and rho are chosen in turn, at most this often.
+serial_rounds <- 6
+
+# The likelihood may peak both at a wiggly curve and at a strong correlation. So these values are
+# tried, as far as they lie within the second number of standard errors of the first guess.
+scanned_rho <- c(-0.5, 0.01, 0.3, 0.55, 0.75, 0.88, 0.96)
+scanned_errors <- 25
+
+#' Fit molded rows whose noise is serially correlated
+#' @inheritParams fit_rows
+#' @return The model, with `rho`.
+#' @noRd
+fit_serial <- function(rows, terms, control, start, effort) {
+  source_at <- function(rho) {
+    rows$serial$rho <- rho
+    memory_source(rows, terms, control)
+  }
+  rho <- start$rho %||% rows$serial$rho
+  if (effort == "none") {
+    return(c(fit_model(source_at(rho), terms, control, start, effort), list(rho = rho)))
+  }
+  single <- replace(control, c("average", "select"), list(FALSE, "reml"))
+  if (is.null(start) && any(vapply(terms, is_open, NA))) {
+    terms <- fit_model(source_at(rho), terms, replace(control, "average", FALSE))$terms
+  }
+  error <- 1 / sqrt(rows$n)
+  for (round in seq_len(serial_rounds)) {
+    best <- list(score = Inf)
+    score <- function(rho) {
+      tick(paste("serial correlation", signif(rho, 3)))
+      source <- source_at(rho)
+      posteriors <- fit_model(source, terms, single, effort = "lambda")$best
+      found <- sum(vapply(posteriors, `[[`, 0, "reml"))
+      if (found < best$score) best <<- list(score = found, rho = rho, source = source)
+      found
+    }
+    others <- if (is.null(start)) scanned_rho[abs(scanned_rho - rho) < scanned_errors * error]
+    search_rho(score, c(rho, others), rows$serial$whole)
+    model <- fit_model(best$source, terms, control, start, effort)
+    same <- identical(lapply(model$terms, `[`, c("basis", "ratios")), lapply(terms, `[`, c("basis", "ratios")))
+    settled <- same || (round > 1 && abs(best$rho - rho) < error / 10)
+    terms <- model$terms
+    rho <- best$rho
+    if (settled) break
+  }
+  c(model, list(rho = rho))
+}
+
+#' A first guess at rho, from how much more rows differ at two steps than at one
+#' @param rows (list) From `mold()`, with `serial`.
+#' @noRd
+starting_rho <- function(rows) {
+  now <- thin(seq_len(rows$n), guessed_rows)
+  before <- rows$serial$previous[now]
+  earlier <- rows$serial$previous[before]
+  y <- function(which) as.vector(take_rows(rows$y, which[earlier != before]))
+  unit <- max(abs(y(now) - y(before)), 0)
+  rho <- sum(((y(now) - y(earlier)) / unit)^2) / sum(((y(now) - y(before)) / unit)^2) - 1
+  ends <- range(scanned_rho[rows$serial$whole | scanned_rho > 0])
+  if (is.finite(rho)) min(max(rho, ends[[1]]), ends[[2]]) else ends[[1]]
+}
+
+# So many rows guess rho to about 0.01.
+guessed_rows <- 20000
+
+# The first trials lie this far apart, which is about the error of that guess. The search ends at a
+# step of the second length, which leaves four digits, or after the last number of steps.
+rho_steps <- c(first = 0.02, least = 2e-5, most = 40)
+
+#' Minimise a score of rho by successive parabolas, on a scale that has no bounds
+#'
+#' Each score is a pass over the rows. `optimize()` would take twice as many, since it cannot be
+#' told how wide the minimum is.
+#' @param score (function) Takes rho.
+#' @param starts (double) Values to try first.
+#' @param signed (flag) May rho be negative?
+#' @noRd
+search_rho <- function(score, starts, signed) {
+  scale <- if (signed) {
+    list(to = atanh, from = tanh, bounds = c(-7, 7))
+  } else {
+    list(to = stats::qlogis, from = stats::plogis, bounds = c(-20, 13))
+  }
+  z <- scale$to(starts[signed | starts > 0])
+  if (length(z) < 3) z <- z[[1]] + c(0, -1, 1) * rho_steps[["first"]]
+  z <- unique(pmin(pmax(z, scale$bounds[[1]]), scale$bounds[[2]]))
+  values <- vapply(scale$from(z), score, 0)
+  for (step in seq_len(rho_steps[["most"]])) {
+    values <- values[order(z)]
+    z <- sort(z)
+    wanted <- min(max(next_trial(z, values), scale$bounds[[1]]), scale$bounds[[2]])
+    if (min(abs(z - wanted)) < rho_steps[["least"]]) break
+    z <- c(z, wanted)
+    values <- c(values, score(scale$from(wanted)))
+  }
+}
+
+#' Where to try next: at the vertex of the parabola through the best point and the two nearest it
+#' @param z,values (double) The points so far, sorted, and their scores.
+#' @noRd
+next_trial <- function(z, values) {
+  best <- which.min(values)
+  near <- sort(utils::head(order(abs(z - z[[best]])), 3))
+  slopes <- diff(values[near]) / diff(z[near])
+  bend <- (slopes[2] - slopes[1]) / (z[near[3]] - z[near[1]])
+  vertex <- (z[near[1]] + z[near[2]] - slopes[1] / bend) / 2
+  # The minimum lies between the best point's neighbours, or not too far past an end.
+  reach <- 3 * diff(range(z[near]))
+  ends <- c(z[[1]] - reach, z, z[[length(z)]] + reach)[best + c(0, 2)]
+  if (isTRUE(bend > 0 && vertex > ends[[1]] && vertex < ends[[2]])) {
+    return(vertex)
+  }
+  (z[[best]] + ends[[which.max(abs(ends - z[[best]]))]]) / 2
+}
+
+#' The mean and standard error of a posterior at whitened rows
+#' @param posterior (list) A posterior with no dual term, and with a weight of 1.
+#' @param rows (list) From `mold()`, with `serial`.
+#' @noRd
+evaluate_whitened <- function(posterior, rows) {
+  map <- row_map(rows)
+  rows$serial <- NULL
+  rows$place <- seq_len(rows$n)
+  evaluate_blocks(list(posterior), rows, TRUE, function(posterior, block) {
+    own <- map$own[block$place]
+    carried <- map$carried[block$place]
+    now <- posterior_features(posterior, block, FALSE)
+    before <- posterior_features(posterior, pick_rows(rows, map$previous[block$place]), FALSE)
+    for (name in intersect(c("design", "local"), names(now))) {
+      now[[name]] <- own * now[[name]] - carried * before[[name]]
+    }
+    scaled <- function(parts, by) lapply(parts, function(part) replace(part, "local", list(by * part$local)))
+    now$grouped <- c(scaled(now$grouped, own), scaled(before$grouped, -carried))
+    now
+  })
+}

@@ -1,0 +1,51 @@
+# Curves of a given shape. Near its minimum the penalised sum of squares is the squared distance in
+# the posterior's own metric, so the best curve of that shape is the nearest one.
+
+#' A posterior whose curves have their shapes
+#' @param posterior (list) A posterior.
+#' @param source (list) A source.
+#' @param r (number) The response.
+#' @return The posterior, with `held`: the directions of its root in which a constraint binds.
+#' @noRd
+constrain_posterior <- function(posterior, source, r) {
+  shaped <- with_trait(posterior$terms, "constrained")
+  if (!any(shaped)) {
+    return(posterior)
+  }
+  if (!is.null(posterior$dual)) {
+    fail(
+      "term", "{.arg shape} cannot be used beside a term that is solved through its kernel matrix.",
+      i = "Give {.fn phi_gp} a {.arg rank} below the number of rows."
+    )
+  }
+  if (any(vapply(posterior$terms[shaped], `[[`, NA, "local"))) posterior <- dense_posterior(posterior)
+  scale <- source$scale[[r]]
+  before <- posterior$coefficients / scale
+  found <- nearest_shapes(posterior, as.matrix(before))
+  after <- c(found$coefficients)
+  posterior$coefficients <- after * scale
+  posterior$held <- found$held
+  lost <- ncol(found$held) - sum(posterior$penalty * cpp_multiply(posterior$root, found$held)^2)
+  own <- c(FALSE, shaped)
+  posterior$edf[own] <- posterior$edf[own] * max(1 - lost / sum(posterior$edf[own]), 0)
+  rss <- (sqrt(posterior$rss) / scale)^2 + sum(found$points^2) +
+    sum(posterior$penalty * (before - after) * (before + after))
+  with_rss(posterior, max(rss, 0), source, r)
+}
+
+#' The nearest coefficients that give each curve its shape
+#' @param posterior (list) A posterior in which no such curve is in a sparse block.
+#' @param coefficients (double matrix) A column for each set.
+#' @return The new `coefficients`, and as from `cpp_nearest_feasible()`.
+#' @noRd
+nearest_shapes <- function(posterior, coefficients) {
+  shaped <- posterior$terms[with_trait(posterior$terms, "constrained")]
+  constrain <- function(values) {
+    do.call(rbind, lapply(shaped, function(term) {
+      own <- values[posterior$owner == term$id, , drop = FALSE]
+      cpp_within_cells(phi_constraints(term$basis), own)
+    }))
+  }
+  found <- cpp_nearest_feasible(t(constrain(posterior$root)), -constrain(coefficients))
+  c(found, list(coefficients = coefficients + cpp_multiply(posterior$root, found$points)))
+}

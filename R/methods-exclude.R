@@ -1,0 +1,75 @@
+# Naming terms, and leaving some out of a prediction.
+
+#' The places in `term_labels()` of the terms that the user named
+#' @param fit (`basisreg`) A fit.
+#' @param names (any) Labels, positions, or inputs that only one term uses.
+#' @param argument (string) The argument's name.
+#' @noRd
+match_terms <- function(fit, names, argument) {
+  labels <- term_labels(fit)
+  found <- match(names, if (is.numeric(names)) seq_along(labels) else labels)
+  for (i in if (is.character(names)) which(is.na(found))) {
+    users <- which(vapply(labels, function(label) {
+      keys <- term_keys(fit, label)
+      names[[i]] %in% c(keys, raw_names(fit$blueprints$mean, keys))
+    }, NA))
+    if (length(users) > 1) {
+      fail(
+        "argument", "{.val {names[[i]]}} in {.arg {argument}} is used by {.code {labels[users]}}.",
+        i = "Name the term by its label."
+      )
+    }
+    found[[i]] <- users[1]
+  }
+  if (anyNA(found)) {
+    fail(
+      "argument", "{.arg {argument}} must be among {.val {labels}}.",
+      i = "A term's position will do too, or an input that only it uses."
+    )
+  }
+  found
+}
+
+#' The keys of one term
+#' @param fit (`basisreg`) A fit.
+#' @param label (string) The term's label.
+#' @noRd
+term_keys <- function(fit, label) {
+  term <- phi_term(fit, label)
+  if (!is.null(term)) {
+    return(unique(c(term$inputs, term$by, term$multiplier)))
+  }
+  blueprint <- fit$blueprints$mean
+  plain_variable_keys(blueprint)[attr(blueprint$plain, "factors")[, label] > 0]
+}
+
+#' The phi term with a label, or `NULL` if the label is that of a plain term
+#' @inheritParams term_keys
+#' @noRd
+phi_term <- function(fit, label) Find(function(term) term$label == label, fit$model$terms)
+
+#' The keys that only excluded terms use
+#' @param fit (`basisreg`) A fit.
+#' @param excluded (integer) From `match_terms()`.
+#' @noRd
+idle_keys <- function(fit, excluded) {
+  if (length(excluded) == 0) {
+    return(character())
+  }
+  keys <- lapply(term_labels(fit), term_keys, fit = fit)
+  setdiff(unlist(keys[excluded]), c(unlist(keys[-excluded]), fit$blueprints$mean$offsets))
+}
+
+#' A posterior whose predictions leave out some terms
+#' @param posterior (list) A posterior.
+#' @param blueprint (list) Its blueprint.
+#' @param excluded (integer) From `match_terms()`.
+#' @noRd
+without_terms <- function(posterior, blueprint, excluded) {
+  if (length(excluded) == 0) {
+    return(posterior)
+  }
+  posterior$included <- setdiff(seq_along(posterior$terms), excluded - length(labels(blueprint$plain)))
+  posterior$omitted <- blueprint$assign %in% excluded
+  posterior
+}

@@ -1,0 +1,312 @@
+#' The everyday smooth term
+#'
+#' A curve of one input, or a surface of two or three, with nothing to set. It serves skewed,
+#' clustered and unevenly spaced inputs as well as even ones.
+#'
+#' # The basis
+#' The curve is a cubic spline. Its knots are evenly spaced in a blend, half and half, of the input
+#' and its rank, so they lie where the data are. The penalty is the integral of the squared second
+#' derivative, measured against the local spacing of the knots. So a straight line is unpenalised,
+#' and the curve may turn more quickly where the data are dense. The columns are that line and the
+#' eigenfunctions of the penalty, from the smoothest on.
+#'
+#' The number of knots is not a setting. It grows with the rows, and is doubled for as long as the
+#' fit uses most of them or the residuals hold a cycle, up to about 1,000.
+#'
+#' Beyond the data the curve goes on as a straight line, at its mean slope over the outer eighth of
+#' the knots, and its band widens by what the prior lets it bend. A surface, or a curve with a
+#' `shape`, goes on along its tangent. With several inputs the basis is a tensor product, with a
+#' lambda for each input, and products of straight lines are unpenalised.
+#'
+#' # Centring
+#' The term averages to zero over the training rows, as does each level's curve of a factor `by`. So
+#' add that factor to the formula, to give each level its own height. A line that the formula
+#' already has, as in `x + phi_smooth(x)`, is left to that term. With a numeric `by`, the curve is
+#' the whole coefficient of that variable or, if it is a plain term too, the departure from its
+#' coefficient.
+#'
+#' # Shapes
+#' With `shape`, lambda is chosen as without it, and the fit minimises the same penalised sum of
+#' squares among the splines of that shape. It holds everywhere, beyond the data too. Each of the
+#' draws of [sample_curves()] is moved to the nearest curve that has the shape. Standard errors make
+#' no use of it, so they are too large where it binds.
+#'
+#' @inheritParams phi_gauss
+#' @param ... (numeric, logical, date or time vectors, or matrices) One to three inputs.
+#' @param period (numeric, `difftime` or `NULL`) The length of a cycle, whose ends are joined
+#'   smoothly: 12 for months, 24 for hours. Several inputs take one each, with `NA` for none.
+#' @param shape (character) For one input: `"any"`, `"increasing"`, `"decreasing"`, `"convex"` or
+#'   `"concave"`; or a direction and a curvature together.
+#' @param max_df (number or `NULL`) The most effective degrees of freedom, the line's included. With
+#'   a factor `by`, the most for each level on average.
+#' @param interaction (flag) Leave out what a sum of curves of fewer inputs can do?
+#' @param by (factor, character, numeric or `NULL`) A factor gives one curve per level, all with the
+#'   same lambda. A number multiplies the term, which is then its varying coefficient.
+#' @inherit phi_gauss return
+#' @family terms
+#' @examples
+#' fit <- basisreg(Ozone ~ phi_smooth(Temp) + phi_smooth(Wind), airquality)
+#' summary(fit)
+#' basisreg(uptake ~ Type + phi_smooth(conc, by = Type, shape = "increasing"), CO2)
+#'
+#' air <- data.frame(month = c(cycle(nottem)), fahrenheit = c(nottem))
+#' basisreg(fahrenheit ~ phi_smooth(month, period = 12), air)
+#' @export
+phi_smooth <- function(..., period = NULL, shape = "any", max_df = NULL, interaction = FALSE,
+                       by = NULL) {
+  new_phi("phi_smooth", ..., by = {{ by }}, settings = list(
+    period = check_period(period), shape = check_shape(shape),
+    max_df = if (!is.null(max_df)) {
+      check_numbers(max_df, "max_df", "one positive number", function(x) length(x) == 1 && x > 0)
+    },
+    interaction = check_flag(interaction)
+  ))
+}
+
+#' Check the periods of some inputs
+#' @param period (any) As the user gave it.
+#' @noRd
+check_period <- function(period) {
+  if (!is.null(period) && !(is.atomic(period) && length(period) > 0 && all(is.na(period)))) {
+    check_positive(if (is.atomic(period)) period[!is.na(period)] else period, "period")
+  }
+  period
+}
+
+#' Check the shape of a curve
+#' @param shape (any) As the user gave it.
+#' @return The names of its constraints.
+#' @noRd
+check_shape <- function(shape) {
+  if (identical(shape, "any")) {
+    return(character())
+  }
+  shape <- setdiff(vapply(
+    if (length(shape) > 0) shape else list(shape), check_choice, "",
+    choices = c("any", rownames(curve_shapes)), name = "shape", USE.NAMES = FALSE
+  ), "any")
+  if (anyDuplicated(curve_shapes[shape, "order"])) {
+    fail("argument", "{.arg shape} cannot be both {.val {shape}}.")
+  }
+  shape
+}
+
+# Each shape fixes the sign of a derivative.
+curve_shapes <- cbind(
+  order = c(increasing = 1, decreasing = 1, convex = 2, concave = 2), sign = c(1, -1, 1, -1)
+)
+
+# For one input, two and three, the knots along each start at `factor * rows^power`. The edf of a
+# smoothing spline grows as the fifth root of the rows, and a product must stay quick to solve.
+starting_knots <- cbind(factor = c(6, 3, 0.9), power = c(1 / 5, 1 / 8, 1 / 8))
+
+# More knots than this for each distinct value change nothing that the data can show.
+knots_per_value <- 2
+
+#' @export
+phi_learn.phi_smooth <- function(term, x) {
+  survey <- phi_survey(term)
+  term$periods <- as.double(per_input(term$period %||% NA, "period", survey))
+  check_smooth(term, survey)
+  rule <- starting_knots[length(survey$varying), ]
+  rows <- survey$rows / max(1, length(survey$levels))
+  wanted <- rep(rule[["factor"]] * rows^rule[["power"]], length(survey$varying))
+  term <- with_knots(term, allowed_knots(term, wanted))
+  free <- sum(rowSums(term$penalty) == 0)
+  if (isTRUE(term$max_df < free)) {
+    fail(
+      "argument", "{.arg max_df} is {term$max_df} in {.code {survey$label}}.",
+      i = "Its unpenalised part alone has {free} degree{?s} of freedom."
+    )
+  }
+  term
+}
+
+#' Refuse settings that do not suit a term's inputs
+#' @param term (`phi_smooth`) With its `periods`.
+#' @param survey (list) From `phi_survey()`.
+#' @noRd
+check_smooth <- function(term, survey) {
+  inputs <- length(survey$input_names)
+  if (inputs > nrow(starting_knots)) {
+    fail(
+      "term", "{.code {survey$label}} has {inputs} inputs, and takes at most 3.",
+      i = "Write one term for each input, or use {.fn phi_gp} for a function of them all."
+    )
+  }
+  if (term$interaction && length(survey$varying) < 2) {
+    fail("argument", "{.arg interaction} needs two inputs that vary, in {.code {survey$label}}.")
+  }
+  if (length(term$shape) == 0) {
+    return(invisible())
+  }
+  if (inputs > 1 || !is.na(term$periods)) {
+    fail("argument", "{.arg shape} needs one input and no period, in {.code {survey$label}}.")
+  }
+  if (any(survey$lined) && is.null(survey$levels)) {
+    fail(
+      "formula", "{.code {survey$label}} has a {.arg shape}, which another line would undo.",
+      i = "Remove the other term in {.var {survey$input_names}}."
+    )
+  }
+}
+
+#' The numbers of intervals between knots that are nearest to some wanted, and allowed
+#' @param term (`phi_smooth`) With its `periods`.
+#' @param wanted (double) One per input.
+#' @noRd
+allowed_knots <- function(term, wanted) {
+  spacing <- phi_survey(term)$spacing
+  for (j in seq_along(wanted)) wanted[[j]] <- min(wanted[[j]], knots_per_value * spacing[[j]]$points)
+  wanted <- pmax.int(ceiling(wanted), 4 * !is.na(term$periods))
+  while (prod(wanted + 3) > limits$searched_columns) {
+    most <- wanted == max(wanted)
+    wanted[most] <- min(max(wanted) - 1, limits$searched_columns - 3)
+  }
+  wanted
+}
+
+#' A term with so many intervals between its knots. It has yet to be centred.
+#' @param term (`phi_smooth`) With its `periods`.
+#' @param intervals (double) One per input.
+#' @noRd
+with_knots <- function(term, intervals) {
+  survey <- phi_survey(term)
+  smooth <- unclass(term)
+  smooth$intervals <- intervals
+  smooth$axes <- lapply(seq_along(intervals), function(j) {
+    spline_axis(survey$quantiles[[j]], intervals[[j]], smooth$periods[[j]])
+  })
+  smooth[c("kept", "penalty")] <- smooth_columns(smooth, survey)
+  smooth$map <- NULL
+  class(smooth) <- class(term)
+  smooth
+}
+
+# A line that is only a level's departure from a common one has this share of the penalty of the
+# smoothest curve, as if it were the next smoother one.
+line_penalty <- 1 / 8
+
+#' Which products of the functions along each input a term has, and their penalties
+#' @param smooth (list) A `phi_smooth` with its axes.
+#' @param survey (list) From `phi_survey()`.
+#' @return `kept`, a flag for each product; and `penalty`, a column for each input.
+#' @noRd
+smooth_columns <- function(smooth, survey) {
+  roughness <- lapply(smooth$axes, `[[`, "roughness")
+  place <- arrayInd(seq_len(prod(lengths(roughness))), lengths(roughness))
+  penalty <- array(0, dim(place))
+  inputs <- .rowSums(place > 1, nrow(place), ncol(place))
+  # A varying coefficient has a constant part, unless that is a plain term.
+  kept <- if (smooth$interaction) inputs == ncol(place) else inputs > 0 | survey$multiplies
+  for (j in seq_along(roughness)) {
+    penalty[, j] <- roughness[[j]][place[, j]]
+    if (!survey$lined[[j]] || !is.na(smooth$periods[[j]])) next
+    line <- inputs == 1 & place[, j] == 2
+    penalty[line, j] <- line_penalty * roughness[[j]][[3]]
+    kept[line] <- kept[line] & !is.null(survey$levels)
+  }
+  list(kept = kept, penalty = penalty[kept, , drop = FALSE])
+}
+
+#' @export
+phi_totals.phi_smooth <- function(term, x) cpp_spline_totals(unclass(term)$axes, x)
+
+#' @export
+phi_center.phi_smooth <- function(term, means) {
+  smooth <- unclass(term)
+  # B-splines add up to 1, so a constant is taken from a function by taking it from each multiple.
+  centre <- function(map, means) {
+    shift <- c(cpp_multiply(map, means, TRUE))
+    map - rep(c(0, shift[-1]), each = nrow(map))
+  }
+  maps <- lapply(smooth$axes, `[[`, "map")
+  for (j in if (smooth$interaction) seq_along(maps)) {
+    maps[[j]] <- centre(maps[[j]], apply(array(means, smooth$intervals + 3), j, sum))
+  }
+  map <- maps[[1]]
+  for (other in maps[-1]) map <- kronecker(other, map)
+  map <- centre(map, means)[, smooth$kept, drop = FALSE]
+  if (length(maps) == 1) {
+    weights <- c(smooth$penalty)
+    map <- map / rep(sqrt(weights + (weights == 0)), each = nrow(map))
+  }
+  smooth$map <- map
+  class(smooth) <- class(term)
+  smooth
+}
+
+#' @export
+phi_refine.phi_smooth <- function(term, intervals) {
+  # A curve that is held to few degrees of freedom has no use for many knots.
+  most <- knots_per_value * (term$max_df %||% Inf)
+  intervals <- allowed_knots(term, pmax.int(pmin.int(intervals, most), term$intervals))
+  if (prod(intervals + 3) > prod(term$intervals + 3)) with_knots(term, intervals)
+}
+
+#' @export
+phi_traits.phi_smooth <- function(term) {
+  term <- unclass(term)
+  cyclic <- length(term$periods) == 1 && !is.na(term$periods)
+  list(
+    chunks = TRUE, checked = TRUE, spline = TRUE, intervals = term$intervals,
+    periods = term$periods, period = if (cyclic) term$periods,
+    lines = !term$interaction & is.na(term$period %||% NA), max_df = term$max_df,
+    constrained = length(term$shape) > 0, open_ended = is_open_ended(term),
+    listed = c(if (any(!is.na(term$period))) "period", if (!is.null(term$max_df)) "max_df")
+  )
+}
+
+#' @export
+phi_size.phi_smooth <- function(term) nrow(unclass(term)$penalty)
+
+#' @export
+phi_penalty.phi_smooth <- function(term) {
+  penalty <- unclass(term)$penalty
+  if (ncol(penalty) == 1) sign(penalty) else penalty
+}
+
+#' @export
+phi_splines.phi_smooth <- function(term) unclass(term)[c("axes", "map")]
+
+#' @export
+phi_evaluate.phi_smooth <- function(term, x) {
+  smooth_values(unclass(term), x, 1, 0)
+}
+
+#' @export
+phi_derivative.phi_smooth <- function(term, x, input = 1, order = 1) {
+  check_derivative(input, order, NCOL(x))
+  smooth_values(unclass(term), x, input, order)
+}
+
+#' The columns of a term, or their derivatives
+#' @param smooth (list) A `phi_smooth` that has been centred.
+#' @param x (double matrix or vector) Inputs.
+#' @param input,order (whole number) Which derivative; an order of 0 for none.
+#' @noRd
+smooth_values <- function(smooth, x, input, order) {
+  columns <- cpp_spline_columns(smooth$axes, x, smooth$map, input, order)
+  turn <- if (is_open_ended(smooth)) spline_turn(smooth$axes[[1]], smooth$map, as.vector(x), order)
+  if (is.null(turn)) columns else columns + turn
+}
+
+#' Is a term a curve that is free to go any way beyond the data?
+#' @param smooth (list) A `phi_smooth`.
+#' @noRd
+is_open_ended <- function(smooth) {
+  length(smooth$periods) == 1 && is.na(smooth$periods) && length(smooth$shape) == 0
+}
+
+#' @export
+phi_constraints.phi_smooth <- function(term) {
+  slopes <- diff(term$map) / diff(greville_points(term$axes[[1]]$knots))
+  do.call(rbind, lapply(term$shape, function(shape) {
+    curve_shapes[shape, "sign"] * if (curve_shapes[shape, "order"] == 1) slopes else diff(slopes)
+  }))
+}
+
+#' @export
+phi_remainder.phi_smooth <- function(term, x, columns, joint) {
+  spline_remainder(term$axes[[1]], as.vector(x), joint)
+}

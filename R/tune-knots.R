@@ -1,0 +1,172 @@
+# Giving splines as many knots as their fits need. The prior is the same on any knots, so more of
+# them only come nearer to it, and need not win a comparison.
+
+# Knots are doubled where a curve uses more than this share of its functions, or where the residuals
+# promise this much log likelihood, which chance seldom does.
+knot_need <- c(share = 0.55, promise = 5)
+
+# Doubling ends once it gains less than this much log likelihood for each new function.
+least_knot_gain <- 0.02
+
+# A spline needs this many knots for each width of the Gaussians that would fit as well.
+knots_per_width <- 2.5
+
+#' Refine the knots of a model's splines
+#' @inheritParams tune_model
+#' @param state (list) From a search, with the `best` posterior of each response.
+#' @noRd
+refine_knots <- function(source, state, control) {
+  terms <- state$terms
+  open <- with_trait(terms, "spline") & !vapply(terms, `[[`, NA, "unpenalised")
+  refined <- FALSE
+  while (any(open)) {
+    needs <- knot_needs(source, state, which(open))
+    finer <- with_finer_knots(state, needs, source)
+    open[vapply(needs, `[[`, 0, "term")] <- FALSE
+    if (length(finer$changed) == 0) break
+    trial <- search_knots(source, finer, control, needs)
+    gain <- sum(vapply(state$best, `[[`, 0, "reml") - vapply(trial$best, `[[`, 0, "reml"))
+    added <- sum(vapply(trial$terms, term_size, 0) - vapply(state$terms, term_size, 0))
+    open[finer$changed] <- gain > max(least_knot_gain * added, least_promise)
+    # A cycle that was only chance leaves no need for its knots.
+    if (gain < least_promise && !any(vapply(needs, `[[`, NA, "crowded"))) break
+    state <- trial
+    refined <- TRUE
+  }
+  if (refined && any(vapply(state$terms, is_open, NA))) {
+    state <- choose_candidates(source, state, likelihood_control(control, state))
+    state <- tune_model(source, state, control, "local")
+    state$best <- solve_model(source, state$terms, state$lambda)
+  }
+  state
+}
+
+#' What some splines of a fit need
+#' @inheritParams tune_model
+#' @param ids (integer) The terms.
+#' @return For each its `term`; whether it is `crowded`, using most of its functions; and the
+#'   `cover` that the residuals call for along each input, or 0.
+#' @noRd
+knot_needs <- function(source, state, ids) {
+  terms <- state$terms
+  edf <- do.call(pmax.int, lapply(state$best, function(posterior) posterior$edf[-1]))
+  probes <- do.call(c, lapply(terms[ids], spline_probes, source$n))
+  found <- lapply(seq_along(state$best), propose_knots, source, state, probes)
+  needs <- lapply(ids, function(t) {
+    crowded <- edf[[t]] > knot_need[["share"]] * term_size(terms[[t]])
+    list(term = t, crowded = crowded, cover = 0 * terms[[t]]$traits$intervals)
+  })
+  for (proposals in found) {
+    for (k in which(proposals[1, ] > knot_need[["promise"]])) {
+      own <- match(probes[[k]]$term, ids)
+      inputs <- probes[[k]]$inputs
+      needs[[own]]$cover[inputs] <- pmax.int(needs[[own]]$cover[inputs], proposals[2, k])
+    }
+  }
+  needs
+}
+
+#' The probes of a spline: along each input, and over the plane of two
+#' @param term (list) The term.
+#' @param n (number) The number of rows.
+#' @noRd
+spline_probes <- function(term, n) {
+  survey <- phi_survey(term$basis)
+  periods <- term$traits$periods
+  along <- seq_along(periods)
+  lapply(c(as.list(along), if (length(along) == 2) list(along)), function(inputs) {
+    cyclic <- !is.na(periods[inputs])
+    extent <- ifelse(cyclic, periods[inputs], survey$bulk[inputs])
+    spaced <- vapply(survey$spacing[inputs], covering_width, 0, n)
+    probe <- new_probe(term, inputs, extent, min(extent / spaced, n), n)
+    probe$period[cyclic] <- extent[cyclic]
+    probe
+  })
+}
+
+#' What the residuals of one response propose along some probes
+#' @param r (number) The response.
+#' @inheritParams tune_model
+#' @param probes (list) From `spline_probes()`.
+#' @return As `cpp_propose_widths()`.
+#' @noRd
+propose_knots <- function(r, source, state, probes) {
+  posterior <- state$best[[r]]
+  sums <- if (is.null(posterior$dual)) {
+    plan <- sparse_plan(state$terms, source)
+    source$bin(plan, residual_multiples(posterior, plan, source$intercept, r), probes)
+  } else {
+    residual <- column_set(list(posterior$dual$residual / source$scale[[r]]), source["n"])
+    cpp_bin_residuals(list(), residual, 1, place_probes(probes, state$terms, source$rows))
+  }
+  fitted <- vapply(probes, function(probe) {
+    term <- state$terms[[probe$term]]
+    edf <- posterior$edf[[probe$term + 1]]
+    cover <- (edf / probe$levels)^(1 / length(term$varying)) / 2
+    c(edf, edf, cover, 1, source$n)
+  }, double(5))
+  found <- cpp_propose_widths(probes, sums, fitted)
+  # With no noise, what is left is the spline's own error.
+  found * (sums[[1]] > sum(source$rounding) + gram_precision * source$weight)
+}
+
+#' A state whose splines have the knots that they need
+#' @param state (list) A state.
+#' @param needs (list) From `knot_needs()`.
+#' @param source (list) A source.
+#' @return The state, with the terms that have `changed` or have structure left to fit.
+#' @noRd
+with_finer_knots <- function(state, needs, source) {
+  terms <- state$terms
+  changed <- finer <- integer()
+  for (need in needs) {
+    t <- need$term
+    now <- terms[[t]]$traits$intervals
+    called <- knots_per_width * need$cover
+    # Doubling the functions means less than that along each of several inputs.
+    doubled <- now * 2^(1 / length(now))
+    wanted <- ifelse(need$crowded | called > now, pmax.int(doubled, called), now)
+    basis <- if (any(wanted > now)) phi_refine(terms[[t]]$basis, wanted)
+    if (!is.null(basis) && has_room(source, terms, t, phi_size(basis))) {
+      terms[[t]]$basis <- basis
+      finer <- c(finer, t)
+    }
+    if (t %in% finer || any(called > 0)) changed <- c(changed, t)
+  }
+  centred <- center_terms(terms[finer], source$sweep)
+  state$terms[finer] <- lapply(centred, function(term) with_basis(term, term$basis))
+  state$changed <- changed
+  state
+}
+
+#' Would a model stay within its limits, if each curve of one term had so many functions?
+#' @param source (list) A source.
+#' @param terms (list) Terms with all their settings.
+#' @param t (number) The term.
+#' @param size (number) The functions.
+#' @noRd
+has_room <- function(source, terms, t, size) {
+  terms[[t]]$size <- size
+  refusal <- tryCatch(check_model_size(source, terms), basisreg_error_limit = identity)
+  !inherits(refusal, "error")
+}
+
+#' Choose the lambdas again on new knots
+#' @inheritParams tune_model
+#' @param needs (list) From `knot_needs()`.
+#' @noRd
+search_knots <- function(source, state, control, needs) {
+  state <- with_shapes_held(state, function(state) {
+    # The score of a fine cycle has a minimum of its own, far from that of a smooth curve.
+    for (need in needs) {
+      if (any(need$cover > 0) && state$open[[need$term]]) {
+        likelihood <- likelihood_control(control, state)
+        state <- run_search(source, state, likelihood, "profile", term = need$term, thorough = TRUE)
+      }
+    }
+    if (any(state$open)) search_settings(source, state, control, "local") else state
+  })
+  state <- with_space(state)
+  state$best <- solve_model(source, state$terms, state$lambda)
+  state
+}

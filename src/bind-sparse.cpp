@@ -1,0 +1,127 @@
+// Splines, and passes over columns of which each row meets only a few.
+#include <vector>
+
+#include "bind-rows.h"
+#include "core/constraint.h"
+#include "core/sparse.h"
+
+using bind::Index;
+using Rcpp::List;
+using Rcpp::Named;
+
+namespace {
+
+// See spline_axis() on the R side.
+basisreg::Spline as_spline(SEXP axis) {
+  const auto knots = bind::vector(bind::field(axis, "knots"));
+  bind::require(knots.size() > 1);
+  return {knots, bind::number(axis, "origin"), bind::number(axis, "span"),
+          bind::number(axis, "periodic") != 0};
+}
+
+basisreg::Part spline_part(SEXP axes, SEXP x) {
+  basisreg::Part out;
+  for (R_xlen_t j = 0; j < Rf_xlength(axes); ++j) {
+    out.splines.push_back(as_spline(VECTOR_ELT(axes, j)));
+  }
+  out.rows = Rf_nrows(x);
+  out.inputs = Rf_ncols(x);
+  out.x = bind::doubles(x, out.rows);
+  bind::require(out.splines.empty() || out.inputs == Rf_xlength(axes));
+  return out;
+}
+
+// See sparse_parts() on the R side.
+std::vector<basisreg::Part> as_parts(const List& parts, Index rows) {
+  std::vector<basisreg::Part> out;
+  for (R_xlen_t j = 0; j < parts.size(); ++j) {
+    SEXP from = parts[j];
+    basisreg::Part& part =
+        out.emplace_back(spline_part(bind::field(from, "axes"), bind::field(from, "x")));
+    bind::require(part.rows == rows);
+    part.multiplier = bind::doubles(bind::field(from, "multiplier"), rows);
+    part.level = bind::labels(bind::field(from, "level"), rows);
+    part.levels = static_cast<Index>(bind::number(from, "levels"));
+    part.local = bind::number(from, "local") != 0;
+  }
+  return out;
+}
+
+}  // namespace
+
+// [[Rcpp::export(rng = false)]]
+Eigen::VectorXd cpp_place_knots(const Rcpp::NumericVector& quantiles, int intervals,
+                                double rank_share, double grade) {
+  bind::require(quantiles.size() > 1 && intervals > 0);
+  return basisreg::place_knots(bind::vector(quantiles), intervals, rank_share, grade);
+}
+
+// [[Rcpp::export(rng = false)]]
+Eigen::MatrixXd cpp_spline_products(SEXP axis, bool curvature) {
+  return as_spline(axis).inner_products(curvature);
+}
+
+// [[Rcpp::export(rng = false)]]
+Rcpp::NumericMatrix cpp_spline_columns(SEXP axes, const Rcpp::NumericVector& x,
+                                       const Rcpp::NumericVector& map, int input = 1,
+                                       int order = 0) {
+  const basisreg::Part part = spline_part(axes, x);
+  bind::require(!part.splines.empty() && bind::matrix(map).rows() == part.size());
+  bind::Result out(part.rows, bind::matrix(map).cols());
+  basisreg::spline_columns(part, bind::matrix(map), input - 1, order, out.values);
+  return out.object;
+}
+
+// [[Rcpp::export(rng = false)]]
+Eigen::VectorXd cpp_spline_totals(SEXP axes, const Rcpp::NumericVector& x) {
+  bind::require(Rf_xlength(axes) > 0);
+  return basisreg::spline_totals(spline_part(axes, x));
+}
+
+// [[Rcpp::export(rng = false)]]
+Rcpp::List cpp_sparse_sums(const Rcpp::List& parts, const Rcpp::List& columns) {
+  const basisreg::Columns data = bind::columns(columns);
+  const basisreg::SparseSums sums = basisreg::sparse_sums(as_parts(parts, data.rows), data);
+  return List::create(Named("own") = List::create(sums.gram), Named("cross") = sums.cross);
+}
+
+// `local` is the number of functions in each level.
+// [[Rcpp::export(rng = false)]]
+Rcpp::List cpp_project_levels(const Rcpp::NumericVector& gram, const Rcpp::NumericVector& cross,
+                              int local, double tolerance) {
+  const auto sums = bind::matrix(gram);
+  const Index global = sums.rows() - local;
+  const basisreg::Layout layout{global, local, local > 0 ? (sums.cols() - global) / local : 0};
+  bind::require(layout.size() == sums.cols() && bind::matrix(cross).rows() == sums.cols());
+  const basisreg::Projected out =
+      basisreg::project_levels(layout, sums, bind::matrix(cross), tolerance);
+  return List::create(Named("local") = out.levels.local, Named("rest") = out.levels.rest,
+                      Named("level") = bind::from_one(out.levels.level), Named("gram") = out.gram,
+                      Named("squares") = out.squares);
+}
+
+// [[Rcpp::export(rng = false)]]
+Eigen::VectorXd cpp_bin_sparse(const Rcpp::List& parts, const Rcpp::List& columns,
+                               const Rcpp::NumericVector& values, const Rcpp::List& probes) {
+  const basisreg::Columns data = bind::columns(columns);
+  const std::vector<basisreg::Part> placed = as_parts(parts, data.rows);
+  bind::require(values.size() == data.count() + basisreg::sparse_layout(placed).size());
+  return basisreg::bin_sparse_residuals(placed, data, bind::vector(values),
+                                        bind::probes(probes, data.rows));
+}
+
+// For each column of `bounds`, the nearest `points`; and what is `held` at the last.
+// [[Rcpp::export(rng = false)]]
+Rcpp::List cpp_nearest_feasible(const Rcpp::NumericVector& normals,
+                                const Rcpp::NumericVector& bounds) {
+  const auto directions = bind::matrix(normals);
+  const auto least = bind::matrix(bounds);
+  bind::require(directions.cols() == least.rows());
+  bind::Result points(directions.rows(), least.cols());
+  basisreg::Nearest nearest;
+  for (Index j = 0; j < least.cols(); ++j) {
+    nearest = basisreg::nearest_feasible(directions, least.col(j));
+    points.values.col(j) = nearest.point;
+  }
+  return List::create(Named("points") = points.object, Named("held") = nearest.held);
+}

@@ -1,0 +1,31 @@
+// Serially correlated noise. A row is whitened by taking away what the previous one predicts.
+#ifndef BASISREG_CORE_SERIAL_H
+#define BASISREG_CORE_SERIAL_H
+
+#include "types.h"
+
+namespace basisreg {
+
+struct Serial {
+  const int* previous = nullptr;    // From 1. A row with none has itself.
+  const double* lag = nullptr;      // Infinite for a row with none. Null for independent rows.
+  const double* weights = nullptr;  // Null for equal weights.
+  double rho = 0;
+
+  // From row `first` on: what multiplies each row, and what the previous one that is taken away.
+  void factors(Index first, MatrixOut out) const;
+};
+
+struct Gaps {
+  double count = 0;
+  double least = kInfinity;
+  double most = 0;
+};
+
+// Writes each row's previous one, as in Serial, and the time since. `order` sorts the rows by group
+// and then by time, and counts from 1. It is null if they are sorted, and `group` if there is one.
+Gaps link_rows(const VectorIn& time, const int* group, const int* order, int* previous, double* gap);
+
+}  // namespace basisreg
+
+#endif
