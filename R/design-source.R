@@ -51,10 +51,12 @@ memory_source <- function(rows, terms, control) {
 # Below this many columns the primal form is quick, whatever the rows.
 least_dual_columns <- 256
 
-#' Does a model itself say how rows share their noise?
+#' Does a model itself say how rows share their noise, as one of random effects alone does?
 #' @inheritParams memory_source
 #' @noRd
-models_ties <- function(terms, rows) !is.null(rows$serial) || any(with_trait(terms, "random"))
+models_ties <- function(terms, rows) {
+  !is.null(rows$serial) || (length(terms) > 0 && all(with_trait(terms, "random")))
+}
 
 #' Is some input known to take a different value in every row?
 #' @param terms (list) Learned terms.
@@ -127,7 +129,7 @@ choose_path <- function(rows, terms, control) {
 #' @noRd
 is_all_sparse <- function(rows, terms) {
   even <- is.null(rows$weights) || max(rows$weights) < heaviest_weight * min(rows$weights)
-  even && suits_sparse(terms, rows$block) && all(with_trait(terms, "spline") | with_trait(terms, "random"))
+  even && suits_sparse(terms, rows$block) && all(vapply(terms, is_sparse, NA))
 }
 
 #' Is a term solved through its kernel matrix, not its columns?

@@ -2,6 +2,11 @@
 # src/core/sparse.h. A plan for it has no meshes, but `parts`: the terms that are summed so, the
 # local ones last, with 0 for the local plain columns.
 
+#' Does each row meet only a few of a term's functions?
+#' @param term (list) A learned term.
+#' @noRd
+is_sparse <- function(term) has_trait(term, "spline") || has_trait(term, "random")
+
 #' Is a term a random effect outside the sparse block?
 #' @param term (list) A learned term.
 #' @noRd
@@ -19,11 +24,19 @@ suits_sparse <- function(terms, block) {
     if (is_crossed(term)) {
       return(TRUE)
     }
-    own <- has_trait(term, "spline") || has_trait(term, "random")
+    own <- is_sparse(term)
     splines <- splines || own
     stable <- stable && (own || !term$local)
   }
   splines && stable
+}
+
+#' Are most of a model's penalised columns those of terms that are not sparse?
+#' @inheritParams suits_sparse
+#' @noRd
+is_mostly_dense <- function(terms) {
+  sizes <- vapply(terms, compact_size, 0)
+  sum(sizes[!vapply(terms, is_sparse, NA)]) > sum(sizes) / 2
 }
 
 #' Decide what a pass over sparse columns will collect
@@ -32,7 +45,7 @@ suits_sparse <- function(terms, block) {
 #' @noRd
 sparse_plan <- function(terms, source) {
   local <- vapply(terms, `[[`, NA, "local")
-  global <- !local & (with_trait(terms, "spline") | with_trait(terms, "random"))
+  global <- !local & vapply(terms, is_sparse, NA)
   list(
     terms = terms, whole = !local & !global, shift = source$shift, scale = source$scale,
     block = source$block, compressed = FALSE,

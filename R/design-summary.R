@@ -22,11 +22,12 @@ one_pass_reducer <- function(summarise, source, forced = FALSE) {
     joined
   }
   whole <- function(terms) {
-    if (suits_sparse(terms, source$block)) {
+    few <- is_few_rows(source, terms) && !forced
+    if (suits_sparse(terms, source$block) && !(few && is_mostly_dense(terms))) {
       held$sparse <<- sparse_summary(summarise, terms, source, held$sparse)
       return(sparse_problem(held$sparse, terms))
     }
-    if (is_few_rows(source, terms) && !forced) {
+    if (few) {
       return(dense_problem(source$rows, source, terms))
     }
     counts <- vector("list", length(terms))

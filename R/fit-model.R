@@ -62,7 +62,9 @@ fit_model <- function(source, terms, control, start = NULL, effort = "global") {
   check_model_size(source, state$terms)
   state$best <- solve_model(source, state$terms, state$lambda)
   if (any(with_trait(terms, "spline"))) {
-    if (effort == "global") state <- refine_knots(source, state, control)
+    if (effort == "global") {
+      state <- follow_shapes(source, refine_knots(source, state, control), control)
+    }
     state <- cap_edf(source, state, control, effort != "none")
   }
   model <- state[c("terms", "lambda", found, "best")]

@@ -1,6 +1,28 @@
 # Curves of a given shape. Near its minimum the penalised sum of squares is the squared distance in
 # the posterior's own metric, so the best curve of that shape is the nearest one.
 
+#' Let each curve that has a shape move its knots to suit its fit
+#' @inheritParams refine_knots
+#' @noRd
+follow_shapes <- function(source, state, control) {
+  shaped <- which(with_trait(state$terms, "constrained") & state$open)
+  if (length(shaped) == 0) {
+    return(state)
+  }
+  fits <- lapply(seq_along(state$best), function(r) {
+    constrain_posterior(state$best[[r]], source, r)$coefficients / source$scale[[r]]
+  })
+  for (term in state$terms[shaped]) {
+    own <- lapply(fits, `[`, state$best[[1]]$owner == term$id)
+    basis <- phi_follow(term$basis, matrix(unlist(own), term$size))
+    if (is.null(basis)) next
+    term$basis <- basis
+    state$terms[[term$id]] <- with_basis(term, center_terms(list(term), source$sweep)[[1]]$basis)
+    state$variance[[term$id]] <- starting_variance
+  }
+  if (any(state$variance > 0)) search_knots(source, state, control, list()) else state
+}
+
 #' A posterior whose curves have their shapes
 #' @param posterior (list) A posterior.
 #' @param source (list) A source.

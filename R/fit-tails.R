@@ -5,10 +5,10 @@
 # 10.
 long_tail <- 15
 
-# The residuals are tested against this many cosines of the rank, on at most so many rows, and at
-# this level. The spline must then gain the last number of units of log likelihood, less its edf,
-# and must lower the variance of the residuals by the share given.
-tail_test <- c(cosines = 12, rows = 5000, level = 0.05, gain = 5, share = 0.005)
+# The spline is tried if the curve has more than these degrees of freedom, or if so many cosines of
+# the rank explain the residuals at this level. It is tried on at most so many rows, and must gain
+# this much log likelihood beyond its added edf, which chance seldom does.
+tail_test <- c(edf = 10, cosines = 8, level = 0.01, rows = 5000, gain = 4)
 
 #' Warn of each curve whose chosen width a long tail has spoilt
 #' @param model (list) From `fit_model()`.
@@ -19,7 +19,9 @@ warn_tails <- function(model, rows) {
     alone <- length(term$varying) == 1 && is.null(c(term$by, term$multiplier))
     alone && !is.null(term$traits[["bridge"]]) && length(term$chosen) > 0
   }, model$terms)
-  if (length(curves) == 0 || !is.null(model$rho)) {
+  best <- model$best[[1]]
+  # What an exact fit leaves is the basis's own error.
+  if (length(curves) == 0 || !is.null(model$rho) || !(sqrt(best$rss) > 1e-4 * model$total[[1]])) {
     return(invisible())
   }
   rows <- slice_rows(rows, scatter_rows(rows$n, tail_test[["rows"]]))
@@ -28,10 +30,10 @@ warn_tails <- function(model, rows) {
   )
   for (term in curves) {
     x <- c(term_input(term, rows))
-    if (!has_long_tail(x, input_spans(term))) next
-    spoilt <- varies_with_rank(weigh(residual, rows) / model$total[[1]], x) &&
-      is_beaten_by_spline(model$best[[1]], term, rows, residual)
-    if (spoilt) {
+    if (!has_long_tail(x, term)) next
+    doubtful <- best$edf[[term$id + 1]] > tail_test[["edf"]] ||
+      varies_with_rank(weigh(residual, rows) / model$total[[1]], x)
+    if (doubtful && is_beaten_by_spline(best, term, rows, residual)) {
       name <- term$input_names[term$varying]
       caution(
         "tail", "The long tail of {.var {name}} has spoilt the width of {.code {term$label}}.",
@@ -42,15 +44,15 @@ warn_tails <- function(model, rows) {
   }
 }
 
-#' Has an input a long tail?
+#' Has an input a long tail, and a quarter of its rows within one width?
 #' @param x (double) Some of its values.
-#' @param span (number) The range of all.
+#' @param term (list) Its term.
 #' @noRd
-has_long_tail <- function(x, span) {
+has_long_tail <- function(x, term) {
   places <- round(knot_quantiles * (length(x) - 1)) + 1
   eighths <- sort.int(x, partial = unique(places))[places]
   quarters <- eighths[-(1:2)] - eighths[seq_len(length(places) - 2)]
-  span > long_tail * min(quarters[quarters > 0], span)
+  min(quarters[quarters > 0], Inf) < min(input_spans(term) / long_tail, term_width(term))
 }
 
 #' Do residuals vary with the rank of an input?
@@ -58,11 +60,10 @@ has_long_tail <- function(x, span) {
 #' @param x (double) The input.
 #' @noRd
 varies_with_rank <- function(residual, x) {
-  count <- tail_test[["cosines"]]
-  scores <- residual * cospi(outer((rank(x) - 0.5) / length(x), seq_len(count)))
-  statistic <- sum(colSums(scores)^2 / colSums(scores^2))
-  # What an exact fit leaves is the basis's own error.
-  isTRUE(sum(residual^2) > 1e-8 && statistic > stats::qchisq(1 - tail_test[["level"]], count))
+  cosines <- cospi(outer((rank(x) - 0.5) / length(x), 0:tail_test[["cosines"]]))
+  found <- stats::.lm.fit(cosines, residual)
+  left <- sum(found$residuals^2) / sum(residual^2)
+  stats::pbeta(left, (length(x) - found$rank) / 2, found$rank / 2) < tail_test[["level"]]
 }
 
 #' Does `phi_smooth()` fit a curve and its residuals clearly better?
@@ -76,7 +77,9 @@ is_beaten_by_spline <- function(posterior, term, rows, residual) {
   unit <- max(abs(residual))
   table <- data.frame(x = c(term_input(term, rows)), y = (residual + c(curve)) / unit)
   spline <- basisreg(y ~ phi_smooth(x), table, weights = !!rows$weights)$model$best[[1]]
-  added <- max(spline$edf[[2]] - posterior$edf[[term$id + 1]], 0)
-  gain <- rows$n / 2 * log(sum(weigh(residual / unit, rows)^2) / spline$rss) - added
-  gain > max(tail_test[["gain"]], tail_test[["share"]] * rows$n / 2)
+  added <- spline$edf[[2]] - posterior$edf[[term$id + 1]]
+  gain <- rows$n / 2 * log(sum(weigh(residual / unit, rows)^2) / spline$rss)
+  # On a sample, the spline alone has fitted the noise of these rows.
+  spared <- (1 - rows$n / phi_survey(term$basis)$rows) * posterior$edf[[term$id + 1]]
+  gain - added - spared > tail_test[["gain"]]
 }

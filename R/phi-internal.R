@@ -128,3 +128,9 @@ phi_constraints <- function(term) UseMethod("phi_constraints")
 #' @inheritParams phi_size
 #' @noRd
 phi_mixing <- function(term) UseMethod("phi_mixing")
+
+#' A constrained term on knots that suit a first fit, yet to be centred; or `NULL` to keep its own
+#' @inheritParams phi_size
+#' @param coefficients (double matrix) That fit: a column for each curve.
+#' @noRd
+phi_follow <- function(term, coefficients) UseMethod("phi_follow")

@@ -26,8 +26,10 @@
 #' coefficient.
 #'
 #' # Shapes
-#' With `shape`, lambda is chosen as without it, and the fit minimises the same penalised sum of
-#' squares among the splines of that shape. It holds everywhere, beyond the data too. Each of the
+#' With `shape`, the fit minimises the penalised sum of squares among the splines of that shape,
+#' which holds everywhere, beyond the data too. Lambda is chosen before the constraint is applied.
+#' The knots of a monotone curve also crowd where a first fit rises, and a convex or concave curve
+#' pays little penalty for a parabola. Each of the
 #' draws of [sample_curves()] is moved to the nearest curve that has the shape. Standard errors make
 #' no use of it, so they are too large where it binds.
 #'
@@ -175,7 +177,11 @@ with_knots <- function(term, intervals) {
   smooth <- unclass(term)
   smooth$intervals <- intervals
   smooth$axes <- lapply(seq_along(intervals), function(j) {
-    spline_axis(survey$quantiles[[j]], intervals[[j]], smooth$periods[[j]])
+    spline_axis(
+      smooth$rise %||% survey$quantiles[[j]], intervals[[j]], smooth$periods[[j]],
+      if (is.null(smooth$rise)) knot_spacing[["rank_share"]] else rise_shares[["knots"]],
+      any(curve_shapes[smooth$shape, "order"] == 2)
+    )
   })
   smooth[c("kept", "penalty")] <- smooth_columns(smooth, survey)
   smooth$map <- NULL
@@ -242,6 +248,26 @@ phi_refine.phi_smooth <- function(term, intervals) {
   most <- knots_per_value * (term$max_df %||% Inf)
   intervals <- allowed_knots(term, pmax.int(pmin.int(intervals, most), term$intervals))
   if (prod(intervals + 3) > prod(term$intervals + 3)) with_knots(term, intervals)
+}
+
+# A monotone curve turns fastest where it rises fastest. So in a second fit the rank is blended with
+# the share of its rise that the first fit has made, which gets the first weight. That blend has the
+# second in placing the knots.
+rise_shares <- c(rank = 0.8, knots = 0.9)
+
+#' @export
+phi_follow.phi_smooth <- function(term, coefficients) {
+  quantiles <- phi_survey(term)$quantiles[[1]]
+  ranks <- seq(0, 1, length.out = 16 * length(knot_quantiles))
+  x <- stats::approx(knot_quantiles, quantiles, ranks)$y
+  rise <- cumsum(c(0, rowSums(abs(diff(cpp_multiply(phi_evaluate(term, x), coefficients))))))
+  if (!any(curve_shapes[term$shape, "order"] == 1) || max(rise) == 0) {
+    return(NULL)
+  }
+  blend <- (1 - rise_shares[["rank"]]) * ranks + rise_shares[["rank"]] * rise / max(rise)
+  term$rise <- stats::approx(blend, x, knot_quantiles, rule = 2)$y
+  term$rise[c(1, length(quantiles))] <- range(quantiles)
+  with_knots(term, term$intervals)
 }
 
 #' @export

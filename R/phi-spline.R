@@ -10,11 +10,13 @@ knot_spacing <- c(rank_share = 0.5, grade = 8)
 #' @param quantiles (double) Of the input, from its least value to its greatest.
 #' @param intervals (number) How many lie between the knots.
 #' @param period (number) `NA` if there is none.
+#' @param rank_share (number) The weight of the rank in placing the knots.
+#' @param curved (flag) Is a parabola to be expected, as it is of a convex or concave curve?
 #' @return The `origin`, `span`, `knots` and `periodic` that the core takes; the `map` from the
 #'   B-splines to a constant, a line unless there is a period, and the penalty's eigenfunctions; and
 #'   the `roughness` of each of those.
 #' @noRd
-spline_axis <- function(quantiles, intervals, period) {
+spline_axis <- function(quantiles, intervals, period, rank_share, curved) {
   origin <- quantiles[[1]]
   periodic <- !is.na(period)
   span <- if (periodic) period else quantiles[[length(quantiles)]] - origin
@@ -22,7 +24,7 @@ spline_axis <- function(quantiles, intervals, period) {
   knots <- if (periodic) {
     0:intervals / intervals
   } else {
-    cpp_place_knots(places, intervals, knot_spacing[["rank_share"]], knot_spacing[["grade"]])
+    cpp_place_knots(places, intervals, rank_share, knot_spacing[["grade"]])
   }
   axis <- list(origin = origin, span = span, knots = knots, periodic = periodic)
   mass <- cpp_spline_products(axis, FALSE)
@@ -33,12 +35,25 @@ spline_axis <- function(quantiles, intervals, period) {
     modes <- spline_modes(fold(mass), fold(bending), 1)
     return(c(axis, list(map = cbind(1, modes$map[same, ]), roughness = c(0, modes$roughness))))
   }
-  modes <- spline_modes(mass, bending, 2)
+  modes <- spline_modes(mass, if (curved) spare_parabola(bending, knots) else bending, 2)
   line <- greville_points(knots)
   # The line's scale must not depend on the knots, or scores would.
   spread <- sqrt(sum((places - sum(places) / length(places))^2) / length(places))
   line <- (line - sum(mass * line)) / spread
   c(axis, list(map = cbind(1, line, modes$map, deparse.level = 0), roughness = c(0, 0, modes$roughness)))
+}
+
+# A curve that bends one way throughout pays this share of the penalty on its mean curvature.
+parabola_share <- 0.02
+
+#' A penalty that falls lightly on a parabola
+#' @param bending (double matrix) The penalty on the B-splines.
+#' @param knots (double) From 0 to 1.
+#' @noRd
+spare_parabola <- function(bending, knots) {
+  square <- (c(0, 0, knots) * (c(0, knots, 1) + c(knots, 1, 1)) + c(0, knots, 1) * c(knots, 1, 1)) / 3
+  image <- cpp_multiply(bending, square)
+  bending - (1 - parabola_share) * cpp_outer_gram(image) / sum(image * square)
 }
 
 #' The eigenfunctions of a penalty, from the smoothest on, each with a mean square of 1

@@ -2,14 +2,18 @@
 # them only come nearer to it, and need not win a comparison.
 
 # Knots are doubled where a curve uses more than this share of its functions, or where the residuals
-# promise this much log likelihood, which chance seldom does.
-knot_need <- c(share = 0.55, promise = 5)
+# promise this much log likelihood, which chance seldom does, and the last number more for each
+# function that it would take.
+knot_need <- c(share = 0.7, promise = 5, per_function = 0.1)
 
 # Doubling ends once it gains less than this much log likelihood for each new function.
 least_knot_gain <- 0.02
 
 # A spline needs this many knots for each width of the Gaussians that would fit as well.
 knots_per_width <- 2.5
+
+# The knots of a curve that uses most of them grow at most this many times in one step.
+crowded_growth <- 5
 
 #' Refine the knots of a model's splines
 #' @inheritParams tune_model
@@ -57,7 +61,12 @@ knot_needs <- function(source, state, ids) {
     list(term = t, crowded = crowded, cover = 0 * terms[[t]]$traits$intervals)
   })
   for (proposals in found) {
-    for (k in which(proposals[1, ] > knot_need[["promise"]])) {
+    functions <- vapply(seq_along(probes), function(k) {
+      probes[[k]]$levels * (knots_per_width * proposals[2, k])^length(probes[[k]]$inputs)
+    }, 0)
+    # A clear cycle is worth its functions, however many.
+    cost <- knot_need[["per_function"]] * functions * (proposals[4, ] < clear_pattern[["power"]])
+    for (k in which(proposals[1, ] > knot_need[["promise"]] + cost)) {
       own <- match(probes[[k]]$term, ids)
       inputs <- probes[[k]]$inputs
       needs[[own]]$cover[inputs] <- pmax.int(needs[[own]]$cover[inputs], proposals[2, k])
@@ -122,7 +131,8 @@ with_finer_knots <- function(state, needs, source) {
   for (need in needs) {
     t <- need$term
     now <- terms[[t]]$traits$intervals
-    called <- knots_per_width * need$cover
+    # Until a curve has room to spare, its residuals overstate what it needs.
+    called <- pmin.int(knots_per_width * need$cover, if (need$crowded) crowded_growth * now else Inf)
     # Doubling the functions means less than that along each of several inputs.
     doubled <- now * 2^(1 / length(now))
     wanted <- ifelse(need$crowded | called > now, pmax.int(doubled, called), now)
@@ -159,7 +169,7 @@ search_knots <- function(source, state, control, needs) {
   state <- with_shapes_held(state, function(state) {
     # The score of a fine cycle has a minimum of its own, far from that of a smooth curve.
     for (need in needs) {
-      if (any(need$cover > 0) && state$open[[need$term]]) {
+      if (any(need$cover > 0) && !need$crowded && state$open[[need$term]]) {
         likelihood <- likelihood_control(control, state)
         state <- run_search(source, state, likelihood, "profile", term = need$term, thorough = TRUE)
       }

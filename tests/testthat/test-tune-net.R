@@ -8,7 +8,7 @@ test_that("the gradient agrees with finite differences", {
   problem <- ridge_problem(memory_source(prepared$rows, terms, prepared$control), terms)
   net <- list(
     rows = prepared$rows, y = problem$y, inputs = net_inputs(term, cbind(d$x, d$z)),
-    term = terms[[1]], rest = rest_columns(problem, 1, 1), variance = 0.7
+    term = terms[[1]], rest = rest_columns(problem, 1, 1), variance = 0.7, multiplier = d$z
   )
   differences <- vapply(seq_along(term$hidden), function(i) {
     loss <- function(step) {
