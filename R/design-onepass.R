@@ -236,6 +236,12 @@ add_numbers <- function(a, b) if (is.null(a)) b else a + (b %||% 0)
 #' @noRd
 place_probes <- function(probes, terms, rows) {
   lapply(probes, function(probe) {
+    multiplier <- rows$multipliers[[probe$term]]
+    if (any(multiplier != 0)) {
+      # A mean square of 1 leaves the residuals their size.
+      multiplier <- multiplier / max(abs(multiplier))
+      probe$multiplier <- multiplier / sqrt(mean(multiplier^2))
+    }
     place_rows(probe, term_input(terms[[probe$term]], rows), rows$by[[probe$term]])
   })
 }

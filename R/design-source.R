@@ -120,7 +120,7 @@ choose_path <- function(rows, terms, control) {
     return("dense")
   }
   size <- sum(vapply(terms, function(term) if (is_crossed(term)) term$size else compact_size(term), 0))
-  refined <- all(control$lambda %in% 0) && n <= dense_rows[["refined"]] && n * size <= limits$block
+  refined <- all(control$lambda %in% 0, is.null(rows$serial)) && n <= dense_rows[["refined"]] && n * size <= limits$block
   if (refined || size > n / 2 || any(vapply(terms, `[[`, NA, "infinite"))) "dense" else "one-pass"
 }
 

@@ -157,10 +157,12 @@ warn_search <- function(model, blueprint) {
     caution(
       "pattern",
       "{.code {term$label}} leaves a clear cycle along {.var {name}}, of period {period}.",
-      i = paste(
-        "One width cannot fit both a steep trend and fine detail:",
-        "add {.var {name}} as a plain term."
-      ),
+      i = if (!is.null(term$width_name)) {
+        paste(
+          "One width cannot fit both a steep trend and fine detail:",
+          "add {.var {name}} as a plain term."
+        )
+      },
       i = "For a cycle too fine for the basis, add {.fn phi_fourier}."
     )
   }

@@ -24,8 +24,10 @@ serial_note <- function(fit, r) {
     series <- find_series(fit, term)
     rho <- if (!is.null(series)) serial_evidence(fit, term, series, r)
     if (!is.null(rho)) {
-      shown <- lapply(c(term$inputs, series$key), key_expression, fit$blueprints$mean)
-      formula <- paste(vapply(shown, deparse1, "", backtick = TRUE), collapse = " | ")
+      keys <- c(term$inputs, series$key)
+      bare <- !keys %in% names(fit$blueprints$mean$variables)
+      keys[bare] <- vapply(lapply(keys[bare], as.name), deparse1, "", backtick = TRUE)
+      formula <- paste(keys, collapse = " | ")
       return(paste0(
         "Note: noise that is correlated along ", term$inputs, " (rho ", signif(rho, 2),
         ") explains the data better than a wiggly curve. Add correlation = ~ ", formula, "."

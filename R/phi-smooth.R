@@ -102,6 +102,10 @@ curve_shapes <- cbind(
 # smoothing spline grows as the fifth root of the rows, and a product must stay quick to solve.
 starting_knots <- cbind(factor = c(6, 3, 0.9), power = c(1 / 5, 1 / 8, 1 / 8))
 
+# Knots cost their cube. Up to this many times the cube root of the rows, shared among the splines
+# and the sparse levels of a model, they cost less than the pass over the rows that adding them later would take.
+affordable_knots <- 1.5
+
 # More knots than this for each distinct value change nothing that the data can show.
 knots_per_value <- 2
 
@@ -113,6 +117,7 @@ phi_learn.phi_smooth <- function(term, x) {
   rule <- starting_knots[length(survey$varying), ]
   rows <- survey$rows / max(1, length(survey$levels))
   wanted <- rep(rule[["factor"]] * rows^rule[["power"]], length(survey$varying))
+  if (length(wanted) == 1) wanted <- max(wanted, affordable_knots * rows^(1 / 3) / survey$sharers)
   term <- with_knots(term, allowed_knots(term, wanted))
   free <- sum(rowSums(term$penalty) == 0)
   if (isTRUE(term$max_df < free)) {

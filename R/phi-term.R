@@ -113,7 +113,8 @@ phi_candidates.phi <- function(term) NULL
 # Besides what the help page promises, a survey holds for each input that varies its `support` and
 # `spacing` (or for a linear term its `moments`); `input_names`, `input_groups`, `indicators` and
 # `varying`; the `levels` of `by`; and the flags `intercept`, `has_by`, `unpenalised` and
-# `open_lambda`. That of a spline has the `quantiles` of each input; whether the model is `lined`, having a line in it
+# `open_lambda`. That of a spline has the `quantiles` of each input; the number of
+# `sharers` of its knots, which are the splines and the sparse levels; whether the model is `lined`, having a line in it
 # already; and whether the term `multiplies` a variable that is not a plain term too.
 
 #' @rdname new_phi

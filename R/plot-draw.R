@@ -40,7 +40,7 @@ legend_below <- function(stacked) {
 #' @param panel (list) A panel.
 #' @noRd
 qualify_levels <- function(panel) {
-  parts <- c("points", "curve", if (!is.null(panel$bands)) "bands")
+  parts <- names(Filter(length, panel[c("points", "curve", "bands")]))
   for (part in if (!is.null(panel$legend)) parts) {
     levels(panel[[part]]$level) <- paste0(panel$legend, ": ", levels(panel[[part]]$level))
   }

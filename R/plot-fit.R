@@ -122,8 +122,13 @@ term_panels <- function(scene, label, r, residuals) {
       list(y = curve$mean[, 1], confidence = half)
     }
   )
-  view <- new_view(scene, term_keys(fit, label))
   term <- phi_term(fit, label)
+  keys <- term_keys(fit, label)
+  if (!is.null(term$multiplier) && length(term$inputs) %in% 1:2) {
+    keys <- c(term$inputs, term$by)
+    if (!is.null(new_view(scene, keys))) subject <- coefficient_subject(scene, term, r)
+  }
+  view <- new_view(scene, keys)
   if (!is.null(term$traits[["period"]]) && identical(view$along, term$inputs)) {
     dated <- is.object(fit$frame$columns[[term$inputs]])
     folds <- !dated && input_spans(term) > 2 * term$traits$period
@@ -135,6 +140,28 @@ term_panels <- function(scene, label, r, residuals) {
     view_panels(scene, view, subject)
   }
   lapply(panels, title_panel, label)
+}
+
+#' The varying coefficient of a numeric `by`, as a subject. No row observes it.
+#' @inheritParams response_label
+#' @param term (list) Its term.
+#' @noRd
+coefficient_subject <- function(scene, term, r) {
+  fit <- scene$fit
+  blueprint <- fit$blueprints$mean
+  k <- length(labels(blueprint$plain)) + term$id
+  list(
+    label = paste("Coefficient of", term$multiplier), observed = rep(NA_real_, scene$frame$n),
+    bands = intersect(scene$bands, "confidence"),
+    evaluate = function(frame, bands) {
+      rows <- mold(blueprint, frame)
+      rows$multipliers[[term$id]][] <- 1
+      curve <- evaluate_blocks(components(fit$model, r), rows, TRUE, function(posterior, rows) {
+        term_features(posterior, blueprint, k, rows, TRUE)
+      })
+      list(y = curve$mean, confidence = half_width(fit, curve$se, 0, scene$level))
+    }
+  )
 }
 
 #' The response against its prediction, for a model with too many inputs to draw

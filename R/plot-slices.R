@@ -69,7 +69,9 @@ curve_panel <- function(scene, view, subject) {
   places <- data.frame(x = unlist(grids, use.names = FALSE), level = level(rows), piece = piece)
   frame <- moved_frame(scene, view, rows, stats::setNames(list(places$x), name))
   c(trace_subject(subject, frame, places), list(
-    x = axis, points = scene_points(scene, x, subject$observed, level(scene$shown)),
+    x = axis, points = if (!all(is.na(subject$observed))) {
+      scene_points(scene, x, subject$observed, level(scene$shown))
+    },
     legend = if (length(view$by) > 0) toString(view$by)
   ))
 }

@@ -9,6 +9,9 @@ knot_need <- c(share = 0.7, promise = 5, per_function = 0.1)
 # Doubling ends once it gains less than this much log likelihood for each new function.
 least_knot_gain <- 0.02
 
+# Residuals whose mean square is below this, in units of the response's range, show no noise.
+exact_share <- 1e-10
+
 # A spline needs this many knots for each width of the Gaussians that would fit as well.
 knots_per_width <- 2.5
 
@@ -23,8 +26,11 @@ refine_knots <- function(source, state, control) {
   terms <- state$terms
   open <- with_trait(terms, "spline") & !vapply(terms, `[[`, NA, "unpenalised")
   refined <- FALSE
+  left <- NULL
   while (any(open)) {
     needs <- knot_needs(source, state, which(open))
+    # Cycles that are left if this step gains nothing.
+    left <- do.call(c, lapply(needs, `[[`, "patterns"))
     finer <- with_finer_knots(state, needs, source)
     open[vapply(needs, `[[`, 0, "term")] <- FALSE
     if (length(finer$changed) == 0) break
@@ -35,8 +41,11 @@ refine_knots <- function(source, state, control) {
     # A cycle that was only chance leaves no need for its knots.
     if (gain < least_promise && !any(vapply(needs, `[[`, NA, "crowded"))) break
     state <- trial
+    left <- NULL
     refined <- TRUE
   }
+  others <- Filter(function(one) !has_trait(terms[[one$term]], "spline"), state$patterns)
+  state["patterns"] <- list(c(others, left))
   if (refined && any(vapply(state$terms, is_open, NA))) {
     state <- choose_candidates(source, state, likelihood_control(control, state))
     state <- tune_model(source, state, control, "local")
@@ -48,8 +57,8 @@ refine_knots <- function(source, state, control) {
 #' What some splines of a fit need
 #' @inheritParams tune_model
 #' @param ids (integer) The terms.
-#' @return For each its `term`; whether it is `crowded`, using most of its functions; and the
-#'   `cover` that the residuals call for along each input, or 0.
+#' @return For each its `term`; whether it is `crowded`, using most of its functions; the
+#'   `cover` that the residuals call for along each input, or 0; and any clear `patterns` in them.
 #' @noRd
 knot_needs <- function(source, state, ids) {
   terms <- state$terms
@@ -58,18 +67,23 @@ knot_needs <- function(source, state, ids) {
   found <- lapply(seq_along(state$best), propose_knots, source, state, probes)
   needs <- lapply(ids, function(t) {
     crowded <- edf[[t]] > knot_need[["share"]] * term_size(terms[[t]])
-    list(term = t, crowded = crowded, cover = 0 * terms[[t]]$traits$intervals)
+    own <- vapply(probes, `[[`, 0, "term") == t
+    free <- is.null(terms[[t]]$traits[["max_df"]]) && state$open[[t]]
+    list(
+      term = t, crowded = crowded, cover = 0 * terms[[t]]$traits$intervals,
+      patterns = if (free) clear_patterns(probes[own], found[[1]][, own, drop = FALSE], source$n)
+    )
   })
   for (proposals in found) {
     functions <- vapply(seq_along(probes), function(k) {
-      probes[[k]]$levels * (knots_per_width * proposals[2, k])^length(probes[[k]]$inputs)
+      probes[[k]]$levels * (knots_per_width * proposals["cover", k])^length(probes[[k]]$inputs)
     }, 0)
     # A clear cycle is worth its functions, however many.
-    cost <- knot_need[["per_function"]] * functions * (proposals[4, ] < clear_pattern[["power"]])
-    for (k in which(proposals[1, ] > knot_need[["promise"]] + cost)) {
+    cost <- knot_need[["per_function"]] * functions * (proposals["strongest", ] < clear_pattern[["power"]])
+    for (k in which(proposals["gain", ] > knot_need[["promise"]] + cost)) {
       own <- match(probes[[k]]$term, ids)
       inputs <- probes[[k]]$inputs
-      needs[[own]]$cover[inputs] <- pmax.int(needs[[own]]$cover[inputs], proposals[2, k])
+      needs[[own]]$cover[inputs] <- pmax.int(needs[[own]]$cover[inputs], proposals["cover", k])
     }
   }
   needs
@@ -115,8 +129,9 @@ propose_knots <- function(r, source, state, probes) {
     c(edf, edf, cover, 1, source$n)
   }, double(5))
   found <- cpp_propose_widths(probes, sums, fitted)
+  rownames(found) <- proposal_fields
   # With no noise, what is left is the spline's own error.
-  found * (sums[[1]] > sum(source$rounding) + gram_precision * source$weight)
+  found * (sums[[1]] > source$rounding[[r]] + exact_share * source$weight)
 }
 
 #' A state whose splines have the knots that they need

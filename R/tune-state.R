@@ -93,7 +93,7 @@ setting_values <- function(space, value) {
   value[space$log] <- exp(value[space$log])
   # A width that divides its span must do so exactly, whatever rounding its log met.
   counts <- round(space$steps / value)
-  whole <- counts > 0 & abs(space$steps / value - counts) < 1e-9 * counts
+  whole <- which(counts > 0 & abs(space$steps / value - counts) < 1e-9 * counts)
   value[whole] <- space$steps[whole] / counts[whole]
   values <- list()
   for (j in seq_along(value)) values[[space$name[[j]]]] <- c(values[[space$name[[j]]]], value[[j]])

@@ -78,9 +78,12 @@ propose_widths <- function(state, probes) {
     if (!is.null(best)) found[, found[1, ] < best[1, ]] <- best[, found[1, ] < best[1, ]]
     best <- found
   }
-  rownames(best) <- c("gain", "cover", "spread", "strongest", "frequency", "explained")
+  rownames(best) <- proposal_fields
   best
 }
+
+# In the order of `Proposal` in src/core/spectrum.h.
+proposal_fields <- c("gain", "cover", "spread", "strongest", "frequency", "explained")
 
 #' Follow the residuals to narrower widths, for as long as that improves the score
 #' @inheritParams tune_model
@@ -177,14 +180,20 @@ clear_pattern <- c(power = 30, share = 0.15)
 #' @return A list with the `term`, `input` and `period` of each.
 #' @noRd
 left_patterns <- function(state, probes, found, source) {
-  rows <- source$n / vapply(probes, `[[`, 0, "levels")
+  patterns <- clear_patterns(probes, found, source$n)
+  if (length(patterns) > 0 && (!state$fitted[[1]]$exact || is_steep(state, source))) patterns
+}
+
+#' The same, whether or not the fit is exact
+#' @inheritParams left_patterns
+#' @inheritParams make_probes
+#' @noRd
+clear_patterns <- function(probes, found, n) {
+  rows <- n / vapply(probes, `[[`, 0, "levels")
   clear <- which(
     found["strongest", ] > clear_pattern[["power"]] &
       found["explained", ] > clear_pattern[["share"]] * rows / 2
   )
-  if (length(clear) == 0 || (state$fitted[[1]]$exact && !is_steep(state, source))) {
-    return(NULL)
-  }
   clear <- clear[!duplicated(vapply(probes[clear], `[[`, 0, "term"))]
   lapply(clear, function(k) {
     probe <- probes[[k]]

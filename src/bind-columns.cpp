@@ -52,7 +52,8 @@ Rcpp::List cpp_supports(const Rcpp::NumericVector& x, int bins) {
 Eigen::MatrixXd cpp_tally(const Rcpp::NumericVector& x, int column,
                           const Rcpp::NumericVector& intervals, int bins) {
   const auto values = bind::matrix(x);
-  bind::require(values.rows() > 0 && column <= values.cols() && bind::matrix(intervals).cols() == 2);
+  bind::require(values.rows() > 0 && column <= values.cols() &&
+                bind::matrix(intervals).cols() == 2);
   return basisreg::tally_intervals(values.col(column - 1), bind::matrix(intervals), bins);
 }
 

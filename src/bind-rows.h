@@ -50,6 +50,7 @@ inline basisreg::Probe probe(SEXP from, Index rows) {
                           static_cast<Index>(at("bins"))});
   }
   out.level = labels(field(from, "level"), rows);
+  out.multiplier = doubles(field(from, "multiplier"), rows);
   out.levels = static_cast<Index>(number(from, "levels"));
   out.curve = static_cast<Index>(number(from, "curve")) - 1;
   return out;

@@ -44,7 +44,12 @@ fits <- list(
   user_settings = basisreg(y ~ phi_ripple(x), d),
   sparse_factor = basisreg(y ~ id * z + phi_gauss(x, width = 0.3), grouped),
   sparse_by = basisreg(y ~ id + phi_gauss(x, by = id, width = 2), grouped, lambda = 1),
-  sparse_chunks = basisreg_chunks(y ~ id * z, split(grouped, grouped$g))
+  sparse_chunks = basisreg_chunks(y ~ id * z, split(grouped, grouped$g)),
+  smooth = basisreg(y ~ g + phi_smooth(x, by = g) + phi_smooth(z, by = w), d),
+  smooth_surface = basisreg(y ~ phi_smooth(x, z, period = c(1, NA)), d),
+  shape = basisreg(y ~ phi_smooth(x, shape = "decreasing", max_df = 4), d),
+  random = basisreg(y + sin(as.integer(id)) ~ x + phi_random(id, z) + phi_random(round(w, 1)), grouped),
+  serial = basisreg(y ~ phi_smooth(x), d, correlation = ~ z | g)
 )
 grids <- list(
   gauss = score_grid(y ~ phi_gauss(x), d, c(0.1, 0.3), c(0.01, 1)),
@@ -52,10 +57,16 @@ grids <- list(
 )
 
 path <- sprintf("tests/testthat/fixtures/format-%d.rds", fits[[1]]$version)
+if (file.exists(path)) {
+  # Kinds of fit that a format has gained since go in a second file.
+  fits <- fits[setdiff(names(fits), names(readRDS(path)$fits))]
+  grids <- list()
+  path <- sub("format-", "more-of-format-", path, fixed = TRUE)
+}
 if (file.exists(path)) stop(path, " exists already.")
 expected <- lapply(fits, predict, new, se.fit = TRUE, interval = "prediction")
 saved <- list(
-  fits = fits, grids = grids, new = new, expected = expected,
+  fits = fits, grids = grids, new = if (length(grids) > 0) new, expected = expected,
   results = lapply(fits, saved_results, new, c(saved_methods, saved_integrations)),
   grid_results = lapply(grids, saved_grid_results)
 )

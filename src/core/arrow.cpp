@@ -15,6 +15,11 @@ constexpr double kDependentShare = 1e-11;
 
 // Overwrites a, given by its lower triangle, with the upper r of a^-1 = r r'.
 bool inverse_root(MatrixOut a, double& log_det) {
+  if (a.size() == 1 && a(0, 0) > 0) {  // A random intercept has one of these for each level.
+    log_det += std::log(a(0, 0));
+    a(0, 0) = 1 / std::sqrt(a(0, 0));
+    return true;
+  }
   if (!cholesky(a)) return false;
   log_det += 2 * a.diagonal().array().log().sum();
   a = invert_upper(view(a).t());

@@ -96,8 +96,9 @@ void Columns::gather(Index first, MatrixOut out) const {
   for (Index j = 0; j < count(); ++j) {
     const Column column = columns[j];
     for (Index i = 0; i < out.rows(); ++i) {
-      const double before =
-          column.data == nullptr ? 1 : (column.data[previous[i] - 1] - column.shift) * column.factor;
+      const double before = column.data == nullptr
+                                ? 1
+                                : (column.data[previous[i] - 1] - column.shift) * column.factor;
       out(i, j) = factors(i, 0) * out(i, j) - factors(i, 1) * before;
     }
   }

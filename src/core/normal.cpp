@@ -203,6 +203,14 @@ Matrix Normal::transpose_times(const MatrixIn& u) const {
   for (const std::vector<Sheet>& sheets : sheets_) {
     for (const Sheet& sheet : sheets) {
       const Panel& panel = *sheet.panel;
+      // A level of a random intercept is one row, for which a product is mostly overhead.
+      for (Index k = 0; panel.size == 1 && k < u.cols(); ++k) {
+        for (Index j = 0; j < sheet.values.cols(); ++j) {
+          out(gram_.layout.place(panel.level, sheet.columns[j]), k) +=
+              sheet.values(0, j) * u(panel.first, k);
+        }
+      }
+      if (panel.size == 1) continue;
       const Matrix part =
           product(view(sheet.values).t(), view(u.middleRows(panel.first, panel.size)));
       for (Index j = 0; j < part.rows(); ++j) {

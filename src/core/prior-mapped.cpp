@@ -66,7 +66,8 @@ class Mapped final : public Prior {
 
 }  // namespace
 
-std::unique_ptr<Prior> mapped_process(const Runs& runs, const MatrixIn& x, Shape shape, RowMap map) {
+std::unique_ptr<Prior> mapped_process(const Runs& runs, const MatrixIn& x, Shape shape,
+                                      RowMap map) {
   Runs plain{Indices(x.rows()), {0, x.rows()}};
   std::iota(plain.order.begin(), plain.order.end(), 0);
   return std::make_unique<Mapped>(runs, process_prior(plain, x, shape, false), std::move(map));

@@ -22,7 +22,8 @@ void Serial::factors(Index first, MatrixOut out) const {
   }
 }
 
-Gaps link_rows(const VectorIn& time, const int* group, const int* order, int* previous, double* gap) {
+Gaps link_rows(const VectorIn& time, const int* group, const int* order, int* previous,
+               double* gap) {
   Gaps out;
   Index before = 0;
   for (Index k = 0; k < time.size(); ++k) {

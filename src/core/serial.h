@@ -24,7 +24,8 @@ struct Gaps {
 
 // Writes each row's previous one, as in Serial, and the time since. `order` sorts the rows by group
 // and then by time, and counts from 1. It is null if they are sorted, and `group` if there is one.
-Gaps link_rows(const VectorIn& time, const int* group, const int* order, int* previous, double* gap);
+Gaps link_rows(const VectorIn& time, const int* group, const int* order, int* previous,
+               double* gap);
 
 }  // namespace basisreg
 

@@ -29,7 +29,8 @@ Index count_strips(const Part& part) {
 void widen_strips(const Four& values, Index first, Index step, Index count, Strip* strips) {
   for (Index j = 3; j >= 0; --j) {
     for (Index s = 0; s < count; ++s) {
-      strips[j * count + s] = {strips[s].values * values[j], strips[s].seen + (first + j) * step, 0};
+      strips[j * count + s] = {strips[s].values * values[j], strips[s].seen + (first + j) * step,
+                               0};
     }
   }
 }
@@ -40,10 +41,10 @@ void own_strips(const Part& part, Index i, Index input, int order, Strip* strips
   Index step = 1;
   for (Index j = 0; j < static_cast<Index>(part.splines.size()); ++j) {
     const Spline& spline = part.splines[j];
-    const double x = part.x[i + j * part.rows];
-    Four values;
-    const Index first = order > 0 && j == input ? spline.differentiate(x, order, values)
-                                                : spline.evaluate(x, values);
+    double t = 0;
+    const Index first = spline.locate(part.x[i + j * part.rows], t);
+    const Four values =
+        order > 0 && j == input ? spline.derivatives(first, t, order) : spline.values(first, t);
     if (j == 0) {
       strips[0] = {values, first, 0};
     } else {
@@ -102,9 +103,18 @@ class StripBlock {
       for (Index i = 0; i < rows_; ++i) place_row(part, seen, first_ + i, strip + i * width_);
       return;
     }
-    // The everyday curve has a loop of its own, which is twice as quick.
-    for (Index i = 0; i < rows_; ++i, strip += width_) {
-      strip->place = strip->seen = seen + part.splines[0].evaluate(part.x[first_ + i], strip->values);
+    // The everyday curve has two short loops of its own, whose rows the processor can overlap.
+    const Spline& spline = part.splines[0];
+    const double* x = part.x + first_;
+    const Index width = width_;
+    const Index rows = rows_;
+    int intervals[kBlock];
+    double positions[kBlock];
+    for (Index i = 0; i < rows; ++i)
+      intervals[i] = static_cast<int>(spline.locate(x[i], positions[i]));
+    for (Index i = 0; i < rows; ++i, strip += width) {
+      strip->values = spline.values(intervals[i], positions[i]);
+      strip->place = strip->seen = seen + intervals[i];
     }
   }
 
@@ -141,8 +151,11 @@ class StripBlock {
   std::vector<Strip> strips_;  // A negative place marks one that is not in use.
 };
 
-void add_tile(const Four& down, const Four& across, double* tile, Index stride) {
-  for (Index k = 0; k < 4; ++k) Eigen::Map<Four>(tile + k * stride) += across[k] * down;
+EIGEN_ALWAYS_INLINE void add_tile(const Four& down, const Four& across, double* tile,
+                                  Index stride) {
+  Eigen::Map<Eigen::Matrix4d, Eigen::Unaligned, Eigen::OuterStride<>>(tile,
+                                                                      Eigen::OuterStride<>(stride))
+      .noalias() += down * across.transpose();
 }
 
 // The rows of one level's projection: [own, shared] has the inner products of its functions.
@@ -207,8 +220,9 @@ SparseSums sparse_sums(const std::vector<Part>& parts, const Columns& data) {
     }
   };
   const Index width = StripBlock::count(parts, data.serial);
-  const Vector table = sum_rows(data, (height + data.count()) * places,
-                                static_cast<double>(width * (60 + 30 * width + 8 * data.count())), add);
+  const Vector table =
+      sum_rows(data, (height + data.count()) * places,
+               static_cast<double>(width * (60 + 30 * width + 8 * data.count())), add);
   const Eigen::Map<const Matrix> gram(table.data(), height, places);
   const Eigen::Map<const Matrix> cross(table.data() + gram.size(), places, data.count());
   return {gram.topLeftCorner(height - kSpare, layout.size()), cross.topRows(layout.size())};
@@ -222,7 +236,8 @@ Projected project_levels(const Layout& layout, const MatrixIn& gram, const Matri
   Projected out;
   out.gram = Matrix::Identity(p + g, p + g);
   out.gram.bottomLeftCorner(g, p) = cross.topRows(g);
-  out.gram.bottomRightCorner(g, g) = gram.topLeftCorner(g, g) + gram.topLeftCorner(g, g).transpose();
+  out.gram.bottomRightCorner(g, g) =
+      gram.topLeftCorner(g, g) + gram.topLeftCorner(g, g).transpose();
   out.squares = out.gram.diagonal();
 
   std::vector<LevelRoot> roots(layout.levels);
@@ -266,7 +281,8 @@ Vector bin_sparse_residuals(const std::vector<Part>& parts, const Columns& data,
       const Strip* row = strips.row(i);
       Four sum = Four::Zero();
       for (Index s = 0; s < strips.width(); ++s) {
-        if (row[s].place >= 0) sum += row[s].values.cwiseProduct(multiples.segment<4>(row[s].place));
+        if (row[s].place >= 0)
+          sum += row[s].values.cwiseProduct(multiples.segment<4>(row[s].place));
       }
       residuals[i] = block.weights[i] * sum.sum();
     }

@@ -191,7 +191,8 @@ void Probe::add(Index first, Index count, const double* weights, const double* r
   const Index record = fine_size() / levels;
   for (Index i = 0; i < count; ++i) {
     const Index own = level == nullptr ? 0 : level[first + i] - 1;
-    sums[across(i) + step * along(i) + record * own] += residuals[i];
+    sums[across(i) + step * along(i) + record * own] +=
+        multiplier == nullptr ? residuals[i] : residuals[i] * multiplier[first + i];
   }
 }
 

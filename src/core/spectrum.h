@@ -27,6 +27,7 @@ struct Probe {
   std::vector<Ruler> rulers;
   const int* level = nullptr;  // From 1.
   Index levels = 1;
+  const double* multiplier = nullptr;  // Of each residual, for a varying coefficient.
   Index curve = -1;  // For coarse bins, which part of the residuals is less that curve.
 
   Index fine_size() const;

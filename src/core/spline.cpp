@@ -54,6 +54,7 @@ Spline::Spline(const VectorIn& knots, double origin, double span, bool periodic)
       origin_(origin),
       scale_(1 / span),
       periodic_(periodic),
+      slots_(static_cast<double>(kSlotsPerInterval * intervals_)),
       inverse_((knots.tail(intervals_) - knots.head(intervals_)).cwiseInverse()),
       powers_(4, 4 * intervals_),
       first_(kSlotsPerInterval * intervals_ + 1) {
@@ -69,7 +70,7 @@ Spline::Spline(const VectorIn& knots, double origin, double span, bool periodic)
   }
   int k = 0;
   for (std::size_t slot = 0; slot < first_.size(); ++slot) {
-    const double place = static_cast<double>(slot) / static_cast<double>(first_.size() - 1);
+    const double place = static_cast<double>(slot) / slots_;
     while (k + 1 < intervals_ && knots_[k + 1] <= place) ++k;
     first_[slot] = k;
   }
@@ -89,19 +90,17 @@ Four Spline::beyond(Index k, double t) const {
   return powers_.middleCols<4>(4 * k).rowwise().sum() + (t - 1) * slope(k, 1);
 }
 
-Index Spline::differentiate(double x, int order, Four& out) const {
+Index Spline::search(double place, Index low, Index high) const {
+  const double* knots = knots_.data();
+  return std::upper_bound(knots + low + 1, knots + high + 1, place) - knots - 1;
+}
+
+Four Spline::derivatives(Index k, double t, int order) const {
   constexpr double kRounding = 1e-9;  // An outer knot must not count as beyond itself.
-  const double place = unit(x);
-  const Index k = interval(place);
-  const double t = (place - knots_[k]) * inverse_[k];
   const double inside = std::clamp(t, 0.0, 1.0);
   const double rate = inverse_[k] * scale_;
-  if (order == 1) {
-    out = slope(k, inside) * rate;
-  } else {
-    out = bend(k, inside) * (std::abs(t - inside) < kRounding ? rate * rate : 0);
-  }
-  return k;
+  if (order == 1) return slope(k, inside) * rate;
+  return bend(k, inside) * (std::abs(t - inside) < kRounding ? rate * rate : 0);
 }
 
 Matrix Spline::inner_products(bool curvature) const {
@@ -115,9 +114,9 @@ Matrix Spline::inner_products(bool curvature) const {
   for (Index k = 0; k < intervals_; ++k) {
     for (std::size_t g = 0; g < kNodes.size(); ++g) {
       const double t = kNodes[g];
-      const Four values =
-          curvature ? Four(bend(k, t) * count * count)
-                    : Four(powers_.middleCols<4>(4 * k) * Four(1, t, t * t, t * t * t));
+      const Four values = curvature
+                              ? Four(bend(k, t) * count * count)
+                              : Four(powers_.middleCols<4>(4 * k) * Four(1, t, t * t, t * t * t));
       out.block<4, 4>(k, k) += kWeights[g] / count * values * values.transpose();
     }
   }

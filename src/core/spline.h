@@ -21,40 +21,34 @@ class Spline {
 
   Index size() const { return intervals_ + 3; }
 
-  // The four functions that are not zero at x. Returns the number of the first.
-  Index evaluate(double x, Four& out) const {
-    const double place = unit(x);
-    const Index k = interval(place);
-    const double t = (place - knots_[k]) * inverse_[k];
-    const auto c = powers_.middleCols<4>(4 * k);
-    if (t < 0 || t > 1) {
-      out = beyond(k, t);
-    } else {
-      out = ((c.col(3) * t + c.col(2)) * t + c.col(1)) * t + c.col(0);
-    }
+  // The interval that x is in or nearest to, and its position there, which is 0 to 1 inside.
+  EIGEN_ALWAYS_INLINE Index locate(double x, double& position) const {
+    const double along = (x - origin_) * scale_;
+    const double place = periodic_ ? along - std::floor(along) : along;
+    const auto slot = static_cast<Index>(std::min(std::max(place * slots_, 0.0), slots_ - 1));
+    const Index low = first_[slot];
+    const Index high = first_[slot + 1];
+    const Index k = high - low > 1 ? search(place, low, high)
+                                   : high - (high - low) * static_cast<Index>(place < knots_[high]);
+    position = (place - knots_[k]) * inverse_[k];
     return k;
   }
+
+  // The functions k to k + 3, which alone are not zero at position t of interval k.
+  EIGEN_ALWAYS_INLINE Four values(Index k, double t) const {
+    if (std::abs(t - 0.5) > 0.5) return beyond(k, t);
+    const auto c = powers_.middleCols<4>(4 * k);
+    return (c.col(3) * t + c.col(2)) * (t * t) + (c.col(1) * t + c.col(0));
+  }
   // Their first or second derivatives.
-  Index differentiate(double x, int order, Four& out) const;
+  Four derivatives(Index k, double t, int order) const;
 
   // With u a coordinate in which the knots are even, the integrals over u of the products of the
   // functions; or of their second derivatives in x, each times (dx / du)^2.
   Matrix inner_products(bool curvature) const;
 
  private:
-  double unit(double x) const {
-    const double place = (x - origin_) * scale_;
-    return periodic_ ? place - std::floor(place) : place;
-  }
-  Index interval(double place) const {
-    const auto slots = static_cast<double>(first_.size() - 1);
-    const auto slot = static_cast<Index>(std::min(std::max(place * slots, 0.0), slots - 1));
-    const Index low = first_[slot];
-    const Index high = first_[slot + 1];
-    if (high - low <= 1) return place < knots_[high] ? low : high;
-    const double* knots = knots_.data();
-    return std::upper_bound(knots + low + 1, knots + high + 1, place) - knots - 1;
-  }
+  Index search(double place, Index low, Index high) const;
   Four beyond(Index k, double t) const;
   // The derivatives in t, the position within interval k.
   Four slope(Index k, double t) const;
@@ -65,6 +59,7 @@ class Spline {
   double origin_;
   double scale_;
   bool periodic_;
+  double slots_;
   Vector inverse_;                                   // Of each interval's length.
   Eigen::Matrix<double, 4, Eigen::Dynamic> powers_;  // By interval, the multiples of 1, ..., t^3.
   std::vector<int> first_;                           // The interval at the start of equal slots.

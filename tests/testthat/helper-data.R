@@ -20,11 +20,12 @@ noisy_curve <- function(n, seed = 1, sd = 0.2) {
 every_term <- list(
   gauss = y ~ phi_gauss(x), sigmoid = y ~ phi_sigmoid(x), poly = y ~ phi_poly(x),
   fourier = y ~ phi_fourier(x, period = 2), linear = y ~ phi_linear(x), gp = y ~ phi_gp(x),
-  custom = y ~ phi_custom(x, fun = function(x) cbind(x, x^2)), net = y ~ phi_net(x, units = 2)
+  custom = y ~ phi_custom(x, fun = function(x) cbind(x, x^2)), net = y ~ phi_net(x, units = 2),
+  smooth = y ~ phi_smooth(x)
 )
 
 # Those whose fit does not depend on the origin or the unit of `x`.
-scale_free_terms <- every_term[c("gauss", "sigmoid", "poly", "linear", "gp", "net")]
+scale_free_terms <- every_term[c("gauss", "sigmoid", "poly", "linear", "gp", "net", "smooth")]
 
 # Published reference data are not part of the package.
 read_shared <- function(..., header = TRUE) {

@@ -1,7 +1,8 @@
-# The first format's fixture is in two files, both written by the release that had that format.
+# A format's fixture may be in two files, both written by code that had that format.
 read_saved <- function(version) {
   saved <- readRDS(test_path("fixtures", sprintf("format-%d.rds", version)))
-  more <- if (version == 1) readRDS(test_path("fixtures", "more-of-format-1.rds"))
+  path <- test_path("fixtures", sprintf("more-of-format-%d.rds", version))
+  more <- if (file.exists(path)) readRDS(path)
   for (name in names(more)) saved[[name]] <- c(saved[[name]], more[[name]])
   saved
 }
