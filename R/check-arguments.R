@@ -12,7 +12,7 @@ refuse_arguments <- function(given, known) {
     fail(
       "argument", "{.arg {name}} is an argument of mgcv's terms. Here the basis is chosen for you.",
       i = "{.code phi_smooth(x, max_df = 9)} caps the degrees of freedom, as {.code k = 10} does.",
-      i = "For {.code bs = \"cc\"} give it a {.arg period}; for {.code \"re\"} use {.fn phi_random}."
+      i = "For {.code bs = \"cc\"} give a {.arg period}; for {.code \"re\"} use {.fn phi_random}."
     )
   }
   meant <- nearest_name(name, known, max(2, nchar(name) / 3))

@@ -54,12 +54,7 @@ choose_block <- function(blueprint, frame) {
   }, 0)
   curves <- vapply(names(levels), function(key) sum(by == key), 0)
   saved <- local + usual_curve_size * levels * curves
-  # Whitening mixes neighbouring rows, so they must be in the same level.
-  group <- frame$columns[["(group)"]]
-  for (key in if (!is.null(frame$columns[["(time)"]])) names(which(saved > 0))) {
-    value <- frame$columns[[key]]
-    if (is.null(group) || any(value != value[match(group, group)])) saved[[key]] <- 0
-  }
+  saved[splits_series(frame, names(levels))] <- 0
   best <- if (any(saved > 0)) which.max(saved)
   dense <- sum(sizes) - sum(local[best])
   check_limit(
@@ -73,6 +68,18 @@ choose_block <- function(blueprint, frame) {
     check_block_size(local[[best]] / levels[[best]], dense, levels[[best]])
     list(key = names(levels)[[best]], levels = levels[[best]], sparse = local[[best]] > 0)
   }
+}
+
+#' Which factors change within a series of correlated rows? Whitening would mix their levels.
+#' @param frame (list) The training frame.
+#' @param keys (character) The factors.
+#' @noRd
+splits_series <- function(frame, keys) {
+  if (is.null(frame$columns[["(time)"]])) {
+    return(logical(length(keys)))
+  }
+  group <- as.integer(frame$columns[["(group)"]] %||% 1L)
+  vapply(frame$columns[keys], function(value) any(value != value[match(group, group)]), NA)
 }
 
 #' Refuse a sparse block that is too large

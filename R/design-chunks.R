@@ -190,7 +190,9 @@ sweep_chunks <- function(job, chunks, sample, n) {
 #' @noRd
 sweep_chunk <- function(data, job) {
   frame <- chunk_frame(data, job)
-  if (frame$n > 0) job$task(mold(replace(job$blueprint, c("plain_keys", "block"), list(NULL)), frame), job$what)
+  # The task needs the terms alone.
+  blueprint <- replace(job$blueprint, c("plain_keys", "block"), list(NULL))
+  if (frame$n > 0) job$task(mold(blueprint, frame), job$what)
 }
 
 #' The summary of one chunk under the job's plan, with its ties if the job is `tied`

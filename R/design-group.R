@@ -34,7 +34,7 @@ id_levels <- function(id) {
 cross_levels <- function(a, b) {
   code <- (as.double(a) - 1) * nlevels(b) + as.double(b) - 1
   found <- sort(unique(code))
-  labels <- paste(levels(a)[found %/% nlevels(b) + 1], levels(b)[found %% nlevels(b) + 1], sep = ":")
+  labels <- paste0(levels(a)[found %/% nlevels(b) + 1], ":", levels(b)[found %% nlevels(b) + 1])
   factor(match(code, found), seq_along(found), labels)
 }
 

@@ -32,20 +32,26 @@ learn_terms <- function(blueprint, rows, lambda, surveys = NULL, check = NULL,
     if (!is.null(check)) check(term)
     terms[[t]] <- term
   }
-  if (any(splines)) {
-    splines <- with_trait(terms, "spline")
-    terms[splines] <- center_terms(terms[splines], sweep)
-  }
+  splines <- with_trait(terms, "spline")
+  terms[splines] <- center_terms(terms[splines], sweep)
   for (t in seq_along(terms)) {
     term <- start_term(terms[[t]], unclass(blueprint$terms[[t]]$basis), is.na(lambda[[t]]))
-    if (!has_trait(term, "checked")) check_row_wise(term, term_input(term, rows))
-    for (name in names(term$space)) {
-      if (term$space[[name]]$log || has_trait(term, "mixed")) next
-      term$space[[name]]$unit <- setting_unit(term, name, term_input(term, rows))
-    }
-    terms[[t]] <- term
+    terms[[t]] <- probe_term(term, term_input(term, rows))
   }
   terms
+}
+
+#' Try a term on its training inputs: check a user's basis, and find the units of real settings
+#' @param term (list) A term with all its settings.
+#' @param x (double matrix or vector) Those inputs.
+#' @noRd
+probe_term <- function(term, x) {
+  if (!has_trait(term, "checked")) check_row_wise(term, x)
+  # The settings of a mixing have no units.
+  for (name in if (!has_trait(term, "mixed")) names(term$space)) {
+    if (!term$space[[name]]$log) term$space[[name]]$unit <- setting_unit(term, name, x)
+  }
+  term
 }
 
 #' Find which of a term's settings are open, and give them their first values

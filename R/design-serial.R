@@ -118,7 +118,10 @@ serial_log_det <- function(serial) {
   if (is.null(serial)) {
     return(0)
   }
-  if (is.null(serial$links)) sum(log1p(-carry_over(serial)^2)) else serial$links * log1p(-serial$rho^2)
+  if (is.null(serial$links)) {
+    return(sum(log1p(-carry_over(serial)^2)))
+  }
+  serial$links * log1p(-serial$rho^2)
 }
 
 #' The map that whitens rows: `own` times each, less `carried` times the `previous` one

@@ -119,8 +119,9 @@ choose_path <- function(rows, terms, control) {
   if (n <= if (is_all_sparse(rows, terms)) carrier_rows[[1]] else dense_rows[["penalised"]]) {
     return("dense")
   }
-  size <- sum(vapply(terms, function(term) if (is_crossed(term)) term$size else compact_size(term), 0))
-  refined <- all(control$lambda %in% 0, is.null(rows$serial)) && n <= dense_rows[["refined"]] && n * size <= limits$block
+  size <- sum(vapply(terms, held_size, 0))
+  refined <- all(control$lambda %in% 0, is.null(rows$serial)) && n <= dense_rows[["refined"]] &&
+    n * size <= limits$block
   if (refined || size > n / 2 || any(vapply(terms, `[[`, NA, "infinite"))) "dense" else "one-pass"
 }
 

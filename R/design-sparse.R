@@ -12,6 +12,11 @@ is_sparse <- function(term) has_trait(term, "spline") || has_trait(term, "random
 #' @noRd
 is_crossed <- function(term) !term$local && has_trait(term, "random")
 
+#' The number of a term's columns that a row holds, with its zeros in other levels left out
+#' @param term (list) With all its settings.
+#' @noRd
+held_size <- function(term) if (is_crossed(term)) term$size else compact_size(term)
+
 #' Is a model best reduced through its sparse columns?
 #' @param terms (list) Learned terms.
 #' @param block (list or `NULL`) The blueprint's.
@@ -62,7 +67,7 @@ sparse_summary <- function(summarise, terms, source, last) {
   plan <- sparse_plan(terms, source)
   serves <- function(t) {
     held <- last$plan$terms[[t]]
-    if (plan$whole[[t]]) holds_columns(held, terms[[t]]) else identical(held$basis, terms[[t]]$basis)
+    identical(held$basis, terms[[t]]$basis) || (plan$whole[[t]] && holds_columns(held, terms[[t]]))
   }
   if (!is.null(last) && all(vapply(seq_along(terms), serves, NA))) {
     return(last)
@@ -89,16 +94,23 @@ sparse_parts <- function(rows, plan) {
   })
 }
 
-#' The number of functions in one level of each part of a plan
+#' How each part of a plan is laid out
 #' @param plan (list) From `sparse_plan()`.
+#' @return For each part the `map` of any splines, the `size` of one level, its number of `levels`,
+#'   and whether those are `local`.
 #' @noRd
-part_sizes <- function(plan) {
-  vapply(plan$parts, function(t) {
+part_layout <- function(plan) {
+  lapply(plan$parts, function(t) {
     if (t == 0) {
-      return(nrow(plan$block$index))
+      return(list(size = nrow(plan$block$index), levels = plan$block$levels, local = TRUE))
     }
-    nrow(phi_splines(plan$terms[[t]]$basis)$map) %||% plan$terms[[t]]$size
-  }, 0)
+    term <- plan$terms[[t]]
+    map <- phi_splines(term$basis)$map
+    list(
+      map = map, size = nrow(map) %||% term$size, levels = max(1, length(term$levels)),
+      local = term$local
+    )
+  })
 }
 
 # A direction that has less than this share of its functions' squares is rounding error in the sums
@@ -111,33 +123,41 @@ sparse_precision <- 1e-11
 #' @noRd
 sparse_problem <- function(summary, terms) {
   plan <- summary$plan
-  sizes <- part_sizes(plan)
-  local <- c(TRUE, vapply(terms, `[[`, NA, "local"))[plan$parts + 1]
-  copies <- ifelse(local, 1, c(1, pmax.int(lengths(lapply(terms, `[[`, "levels")), 1))[plan$parts + 1])
-  found <- cpp_project_levels(
-    summary$sums$own[[1]], cpp_multiply(summary$sums$cross, summary$turn), sum(sizes[local]),
-    sparse_precision
-  )
-  size <- sqrt(found$squares + (found$squares == 0))
-  responses <- which(summary$kept > ncol(summary$r) - length(plan$scale))
-  root <- gram_root(found$gram / size / rep(size, each = length(size)), responses, summary$n, sparse_precision)
-  shared <- rbind(found$rest, t(root * size))
-  own <- rbind(found$local, matrix(0, ncol(root), ncol(found$local)))
-
-  owner <- rep(c(0, which(!local)), c(nrow(summary$r), (sizes * copies)[!local]))
-  whole <- cpp_multiply(shared[, owner == 0, drop = FALSE], summary$r)
+  parts <- part_layout(plan)
+  local <- vapply(parts, `[[`, NA, "local")
+  sizes <- vapply(parts, function(part) part$size * if (part$local) 1 else part$levels, 0)
+  rows <- sparse_rows(summary, sum(sizes[local]))
+  shared <- rep(c(0, which(!local)), c(nrow(summary$r), sizes[!local]))
+  own <- rep(which(local), sizes[local])
+  whole <- cpp_multiply(rows$shared[, shared == 0, drop = FALSE], summary$r)
   problem <- split_columns(whole, NULL, plan, terms)
-  for (k in seq_along(plan$parts)) {
-    t <- plan$parts[[k]]
-    z <- if (local[[k]]) {
-      own[, rep(which(local), sizes[local]) == k, drop = FALSE]
-    } else {
-      shared[, owner == k, drop = FALSE]
-    }
-    if (t == 0) problem$local <- z else problem$z[[t]] <- by_curve(z, phi_splines(terms[[t]]$basis)$map)
+  for (k in seq_along(parts)) {
+    z <- if (local[[k]]) rows$local[, own == k] else rows$shared[, shared == k]
+    z <- by_curve(matrix(z, nrow(whole)), parts[[k]]$map)
+    if (plan$parts[[k]] == 0) problem$local <- z else problem$z[[plan$parts[[k]]]] <- z
   }
-  if (any(local)) problem[c("level", "block")] <- list(c(found$level, rep(1L, ncol(root))), plan$block)
+  if (any(local)) problem[c("level", "block")] <- list(rows$level, plan$block)
   problem
+}
+
+#' Rows with the inner products of a summary's functions
+#' @inheritParams sparse_problem
+#' @param local (number) How many functions each level has.
+#' @return The `shared` columns, of which the first are orthonormal and stand for the whole ones;
+#'   the `local` ones; and the `level` of each row.
+#' @noRd
+sparse_rows <- function(summary, local) {
+  cross <- cpp_multiply(summary$sums$cross, summary$turn)
+  found <- cpp_project_levels(summary$sums$own[[1]], cross, local, sparse_precision)
+  size <- sqrt(found$squares + (found$squares == 0))
+  responses <- which(summary$kept > ncol(summary$r) - length(summary$plan$scale))
+  gram <- found$gram / size / rep(size, each = length(size))
+  root <- gram_root(gram, responses, summary$n, sparse_precision)
+  list(
+    shared = rbind(found$rest, t(root * size)),
+    local = rbind(found$local, matrix(0, ncol(root), local)),
+    level = c(found$level, rep(1L, ncol(root)))
+  )
 }
 
 #' Multiply the columns of each curve by one matrix
@@ -161,17 +181,16 @@ residual_multiples <- function(posterior, plan, intercept, r) {
   beta <- -posterior$coefficients
   if (intercept) beta[[1]] <- beta[[1]] + plan$shift[[r]]
   beta <- beta / plan$scale[[r]]
-  parts <- lapply(plan$parts, function(t) {
-    if (t == 0) {
-      return(array(c(0, beta)[plan$block$index + 1], dim(plan$block$index)))
-    }
-    own <- matrix(beta[posterior$owner == t], plan$terms[[t]]$size, max(1, length(plan$terms[[t]]$levels)))
-    map <- phi_splines(plan$terms[[t]]$basis)$map
-    if (is.null(map)) own else cpp_multiply(map, own)
-  })
-  local <- c(TRUE, vapply(plan$terms, `[[`, NA, "local"))[plan$parts + 1]
+  layout <- part_layout(plan)
+  parts <- Map(function(t, part) {
+    own <- if (t == 0) c(0, beta)[plan$block$index + 1] else beta[posterior$owner == t]
+    own <- matrix(own, ncol = part$levels)
+    if (is.null(part$map)) own else cpp_multiply(part$map, own)
+  }, plan$parts, layout)
+  local <- vapply(layout, `[[`, NA, "local")
+  plain <- beta[plan$block$shared %||% (posterior$owner == 0)]
   c(
-    beta[plan$block$shared %||% (posterior$owner == 0)], beta[posterior$owner %in% which(plan$whole)],
-    seq_along(plan$scale) == r, unlist(parts[!local]), do.call(rbind, parts[local])
+    plain, beta[posterior$owner %in% which(plan$whole)], seq_along(plan$scale) == r,
+    unlist(parts[!local]), do.call(rbind, parts[local])
   )
 }

@@ -22,8 +22,8 @@ one_pass_reducer <- function(summarise, source, forced = FALSE) {
     joined
   }
   whole <- function(terms) {
-    few <- is_few_rows(source, terms) && !forced
-    if (suits_sparse(terms, source$block) && !(few && is_mostly_dense(terms))) {
+    few <- all(!forced, is_few_rows(source, terms))
+    if (all(suits_sparse(terms, source$block), !few | !is_mostly_dense(terms))) {
       held$sparse <<- sparse_summary(summarise, terms, source, held$sparse)
       return(sparse_problem(held$sparse, terms))
     }

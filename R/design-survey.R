@@ -76,7 +76,8 @@ survey_lines <- function(term, blueprint) {
 center_terms <- function(terms, sweep) {
   totals <- if (length(terms) > 0) sweep(total_splines, add_lists, terms)
   for (k in seq_along(terms)) {
-    terms[[k]]$basis <- phi_center(terms[[k]]$basis, totals[[k]] / phi_survey(terms[[k]]$basis)$rows)
+    basis <- terms[[k]]$basis
+    terms[[k]]$basis <- phi_center(basis, totals[[k]] / phi_survey(basis)$rows)
   }
   terms
 }

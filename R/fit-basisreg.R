@@ -48,6 +48,20 @@
 #' `criteria()`, `hatvalues()` and lambda refer to the last weighted fit, whose weights are
 #' `weights(fit, "working")`. Intervals take the noise model as known.
 #'
+#' # Serial correlation
+#' With `correlation`, the noise of two rows in one group has correlation `rho^(lag / spacing)`,
+#' where the spacing is the median time between neighbouring rows: AR(1), on even times. `rho` may
+#' be negative if all those powers are whole. It is estimated by marginal likelihood together with
+#' the other settings, whatever `select` then uses for those, and intervals take it as known. Rows
+#' may be in any order, but a time cannot repeat within a group.
+#'
+#' Predictions are of the mean curve, without the noise's carry-over, and `sigma()` is that of one
+#' row. `deviance()`, `criteria()`, `hatvalues()`, R squared and leave-one-out residuals refer to
+#' the whitened rows: each less what the one before it predicts. The noise must be Gaussian.
+#'
+#' Without `correlation`, a curve follows such noise. `summary()` then says so, if the input is
+#' evenly spaced and a correlation explains the data clearly better.
+#'
 #' # Threads
 #' `options(basisreg.threads)` sets their number, 2 by default. Results do not depend on it.
 #'
@@ -65,20 +79,25 @@
 #' @param noise (string) The distribution of the noise.
 #' @param sigma (one-sided formula) The model for log sigma.
 #' @param ... Must be empty.
+#' @param correlation (one-sided formula or `NULL`) `~ time` or `~ time | group`, for serially
+#'   correlated noise. `1` in place of the time stands for the order of the rows.
 #' @return An object of class `basisreg`. It is plain R data with a format version, and holds its
 #'   training rows but no other part of the workspace, so `saveRDS()` keeps it whole.
 #' @seealso [predict.basisreg()], [autoplot.basisreg()], [basisreg-methods], [criteria()],
-#'   [basisreg-limits], and the terms, starting from [phi_gauss()].
+#'   [basisreg-limits], and the terms, starting from [phi_smooth()].
 #' @references Radford M. Neal (2011). *CSC 2541: Bayesian Methods for Machine Learning*, Lecture 5.
 #'   University of Toronto.
 #' @examples
-#' fit <- basisreg(dist ~ phi_gauss(speed), cars)
+#' fit <- basisreg(dist ~ phi_smooth(speed), cars)
 #' summary(fit)
 #' predict(fit, data.frame(speed = 21), interval = "prediction")
 #' autoplot(fit)
 #'
-#' basisreg(Ozone ~ phi_gauss(Temp) + phi_gauss(Wind) + Solar.R, airquality)
+#' basisreg(Ozone ~ phi_smooth(Temp) + phi_smooth(Wind) + Solar.R, airquality)
 #' basisreg(dist ~ phi_gauss(speed), cars, sigma = ~speed, noise = "student")
+#'
+#' lake <- data.frame(year = c(time(LakeHuron)), feet = c(LakeHuron))
+#' basisreg(feet ~ phi_smooth(year), lake, correlation = ~year)
 #' @export
 basisreg <- function(formula, data = NULL, weights = NULL, subset = NULL,
                      na.action = getOption("na.action"), # nolint: object_name_linter.

@@ -63,8 +63,7 @@ average_models <- function(source, model, control) {
         lambda <- matrix(shape$grid[[r]]$lambda[[i]], 1, r)
         c(solve_model(source, list(shape$term), lambda, r)[[1]], list(weight = weight[[i]]))
       })
-      cap <- edf_caps(list(shape$term)) + cap_precision
-      parts <- lapply(Filter(function(part) part$edf[[2]] <= cap, parts), constrain_posterior, source, r)
+      parts <- lapply(parts, constrain_posterior, source, r)
       merges <- length(parts) > 1 && is.null(parts[[1]]$dual) && is.null(parts[[1]]$block)
       if (merges) list(collapse_mixture(parts, source$scale[[r]])) else parts
     }))
@@ -124,6 +123,13 @@ weigh_shape <- function(term, source, best, given, profiled) {
     profile_lambdas(term, source, best, given)
   } else {
     lapply(seq_along(best), walk_lambdas, term, source, best, given)
+  }
+  cap <- edf_caps(list(term)) + cap_precision
+  for (r in if (cap < Inf) seq_along(grid)) {
+    edf <- vapply(grid[[r]]$lambda, function(lambda) {
+      solve_model(source, list(term), matrix(lambda, 1, r), r)[[1]]$edf[[2]]
+    }, 0)
+    grid[[r]] <- lapply(grid[[r]], `[`, edf <= cap)
   }
   list(term = term, grid = grid, least = vapply(grid, function(part) min(part$score), 0))
 }

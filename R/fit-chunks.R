@@ -6,13 +6,14 @@
 #'
 #' Every chunk is read for its ranges and levels, and again for the sums. A search for widths reads
 #' them once more to look for fine structure, and again each time that it finds some or outgrows the
-#' sums. A factor inside [phi_linear()] adds a reading. `read` must give the same rows each time.
+#' sums. A factor inside [phi_linear()] adds a reading. [phi_smooth()] takes five or more: for
+#' ranges, quantiles, centring, sums and residuals. `read` must give the same rows each time.
 #' Chunks may be sorted, empty or lack levels. One that fails stops the fit, with an error that
-#' names it. Widths of three or more inputs with given `centers` are chosen on the rows that the fit
-#' keeps.
+#' names it. Widths of three or more inputs with given `centers`, or of a term with a numeric `by`,
+#' are chosen on the rows that the fit keeps.
 #'
 #' What needs all rows at once is refused: the criteria `"loo"` and `"kfold"`, noise models,
-#' [phi_gp()], [phi_net()], orthogonal polynomials, centres picked from the data, and
+#' `correlation`, [phi_gp()], [phi_net()], orthogonal polynomials, centres picked from the data, and
 #' transformations that learn from the data, such as `scale(x)`.
 #'
 #' @inheritParams basisreg

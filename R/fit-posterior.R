@@ -92,19 +92,27 @@ kernel_features <- function(posterior, terms, rows, z, spread, joint) {
 #' @param joint (flag) The whole covariance matrix, or its diagonal?
 #' @noRd
 extra_prior <- function(term, rows, columns, dual, joint) {
-  x <- term_input(term, rows)
-  unseen <- rows$unseen[[term$id]]
-  prior <- if (!is.null(unseen)) {
-    own <- evenly_penalised(evaluate_basis(term, x), penalty_weights(term)) * (unseen > 0)
-    if (joint) cpp_outer_gram(own) * outer(unseen, unseen, "==") else rowSums(own^2)
-  } else if (term$infinite || has_remainder(term, rows)) {
-    own <- if (is.null(c(term$by, term$multiplier))) columns else evaluate_basis(term, x)
-    phi_remainder(term$basis, x, own, joint)
+  prior <- if (term$infinite || has_remainder(term, rows)) {
+    multiplier <- rep_len(rows$multipliers[[term$id]] %||% 1, rows$n)
+    own <- outside_columns(term, rows, columns, joint) %||% 0
+    own <- own * if (joint) outer(multiplier, multiplier) else multiplier^2
+    if (joint) same_level(own, term, rows, rows) else own
   }
-  multiplier <- if (!is.null(prior)) rows$multipliers[[term$id]]
-  if (!is.null(multiplier)) prior <- prior * if (joint) outer(multiplier, multiplier) else multiplier^2
-  if (joint && !is.null(prior)) prior <- same_level(prior, term, rows, rows)
   (prior %||% 0) + if (!dual) 0 else if (joint) cpp_outer_gram(columns) else rowSums(columns^2)
+}
+
+#' The same for one curve, before any `by`: that of new levels, or of functions that were left out
+#' @inheritParams extra_prior
+#' @noRd
+outside_columns <- function(term, rows, columns, joint) {
+  x <- term_input(term, rows)
+  if (!is.null(c(term$by, term$multiplier))) columns <- evaluate_basis(term, x)
+  unseen <- rows$unseen[[term$id]]
+  if (is.null(unseen)) {
+    return(phi_remainder(term$basis, x, columns, joint))
+  }
+  own <- evenly_penalised(columns, penalty_weights(term)) * (unseen > 0)
+  if (joint) cpp_outer_gram(own) * outer(unseen, unseen, "==") else rowSums(own^2)
 }
 
 #' May a term with columns have prior variance outside them, at some rows?
@@ -230,11 +238,13 @@ training_errors <- function(posterior, rows, r) {
   unit <- replace(posterior, c("sigma", "weight"), 1)
   for (t in which(vapply(unit$terms, is_truncated, NA))) unit$terms[[t]]$traits$partial <- FALSE
   if (length(unit$held) > 0) {
-    unit$root <- unit$root - cpp_multiply(cpp_multiply(unit$root, unit$held), unit$held, transpose_b = TRUE)
+    bound <- cpp_multiply(unit$root, unit$held)
+    unit$root <- unit$root - cpp_multiply(bound, unit$held, transpose_b = TRUE)
   }
   if (is.null(rows$serial)) {
     at <- evaluate_model(list(unit), rows, TRUE)
-    return(list(residual = response_column(rows, r) - at$mean, complement = pmax(1 - weights * at$se^2, 0)))
+    complement <- pmax(1 - weights * at$se^2, 0)
+    return(list(residual = response_column(rows, r) - at$mean, complement = complement))
   }
   at <- evaluate_whitened(unit, rows)
   list(

@@ -38,9 +38,10 @@ fit_serial <- function(rows, terms, control, start, effort) {
       found
     }
     others <- if (is.null(start)) scanned_rho[abs(scanned_rho - rho) < scanned_errors * error]
-    search_rho(score, c(rho, others), rows$serial$whole)
+    search_rho(score, c(rho, others), rows$serial$whole, rows$n)
     model <- fit_model(best$source, terms, control, start, effort)
-    same <- identical(lapply(model$terms, `[`, c("basis", "ratios")), lapply(terms, `[`, c("basis", "ratios")))
+    shapes <- function(terms) lapply(terms, `[`, c("basis", "ratios"))
+    same <- identical(shapes(model$terms), shapes(terms))
     settled <- same || (round > 1 && abs(best$rho - rho) < error / 10)
     terms <- model$terms
     rho <- best$rho
@@ -67,8 +68,9 @@ starting_rho <- function(rows) {
 guessed_rows <- 20000
 
 # The first trials lie this far apart, which is about the error of that guess. The search ends at a
-# step of the second length, which leaves four digits, or after the last number of steps.
-rho_steps <- c(first = 0.02, least = 2e-5, most = 40)
+# step of the second length times the root of the rows, whose passes grow dearer: that is a
+# twentieth of a standard error at a million. It also ends after the last number of steps.
+rho_steps <- c(first = 0.02, least = 5e-8, most = 40)
 
 #' Minimise a score of rho by successive parabolas, on a scale that has no bounds
 #'
@@ -77,8 +79,10 @@ rho_steps <- c(first = 0.02, least = 2e-5, most = 40)
 #' @param score (function) Takes rho.
 #' @param starts (double) Values to try first.
 #' @param signed (flag) May rho be negative?
+#' @param rows (number) How many there are.
 #' @noRd
-search_rho <- function(score, starts, signed) {
+search_rho <- function(score, starts, signed, rows) {
+  tolerance <- rho_steps[["least"]] * sqrt(rows)
   scale <- if (signed) {
     list(to = atanh, from = tanh, bounds = c(-7, 7))
   } else {
@@ -92,7 +96,7 @@ search_rho <- function(score, starts, signed) {
     values <- values[order(z)]
     z <- sort(z)
     wanted <- min(max(next_trial(z, values), scale$bounds[[1]]), scale$bounds[[2]])
-    if (min(abs(z - wanted)) < rho_steps[["least"]]) break
+    if (min(abs(z - wanted)) < tolerance) break
     z <- c(z, wanted)
     values <- c(values, score(scale$from(wanted)))
   }
@@ -132,7 +136,9 @@ evaluate_whitened <- function(posterior, rows) {
     for (name in intersect(c("design", "local"), names(now))) {
       now[[name]] <- own * now[[name]] - carried * before[[name]]
     }
-    scaled <- function(parts, by) lapply(parts, function(part) replace(part, "local", list(by * part$local)))
+    scaled <- function(parts, by) {
+      lapply(parts, function(part) replace(part, "local", list(by * part$local)))
+    }
     now$grouped <- c(scaled(now$grouped, own), scaled(before$grouped, -carried))
     now
   })

@@ -40,7 +40,8 @@ constrain_posterior <- function(posterior, source, r) {
       i = "Give {.fn phi_gp} a {.arg rank} below the number of rows."
     )
   }
-  if (any(vapply(posterior$terms[shaped], `[[`, NA, "local"))) posterior <- dense_posterior(posterior)
+  local <- vapply(posterior$terms, `[[`, NA, "local")
+  if (any(local & shaped)) posterior <- dense_posterior(posterior)
   scale <- source$scale[[r]]
   before <- posterior$coefficients / scale
   found <- nearest_shapes(posterior, as.matrix(before))

@@ -96,7 +96,7 @@ solve_model <- function(source, terms, lambda, responses = seq_len(dim(lambda)[[
     y <- shared[, ncol(joined$x) + seq_len(ncol(y)), drop = FALSE]
     joined$x <- shared[, seq_len(ncol(joined$x)), drop = FALSE]
   }
-  refinable <- source$path == "dense" && all(lambda == 0) && is.null(source$rows$serial)
+  refinable <- all(source$path == "dense", lambda == 0, is.null(source$rows$serial))
   posteriors <- list()
   for (r in responses) {
     if (r > 1) joined$penalty[joined$owner > 0] <- column_penalties(terms, lambda[, r])

@@ -1,5 +1,5 @@
-# One width cannot serve both the bulk of an input and a long tail. The rows in the bulk then show
-# it, by residuals that vary with their rank, and a spline on knots that follow the data fits better.
+# One width cannot serve both the bulk of an input and a long tail. A spline, whose knots follow the
+# data, then fits clearly better.
 
 # An input has a long tail if it spans this many times its densest quarter. A normal one spans about
 # 10.
@@ -15,13 +15,10 @@ tail_test <- c(edf = 10, cosines = 8, level = 0.01, rows = 5000, gain = 4)
 #' @param rows (list) From `mold()`: those that it was fitted to, or in chunks some.
 #' @noRd
 warn_tails <- function(model, rows) {
-  curves <- Filter(function(term) {
-    alone <- length(term$varying) == 1 && is.null(c(term$by, term$multiplier))
-    alone && !is.null(term$traits[["bridge"]]) && length(term$chosen) > 0
-  }, model$terms)
+  curves <- Filter(has_chosen_bridge, model$terms)
   best <- model$best[[1]]
   # What an exact fit leaves is the basis's own error.
-  if (length(curves) == 0 || !is.null(model$rho) || !(sqrt(best$rss) > 1e-4 * model$total[[1]])) {
+  if (any(length(curves) == 0, !is.null(model$rho), sqrt(best$rss) <= 1e-4 * model$total[[1]])) {
     return(invisible())
   }
   rows <- slice_rows(rows, scatter_rows(rows$n, tail_test[["rows"]]))
@@ -42,6 +39,14 @@ warn_tails <- function(model, rows) {
       )
     }
   }
+}
+
+#' Is a term a single curve on a grid, whose width was chosen?
+#' @param term (list) A learned term.
+#' @noRd
+has_chosen_bridge <- function(term) {
+  !is.null(term$traits[["bridge"]]) && length(term$chosen) > 0 && length(term$varying) == 1 &&
+    is.null(c(term$by, term$multiplier))
 }
 
 #' Has an input a long tail, and a quarter of its rows within one width?
@@ -73,7 +78,8 @@ varies_with_rank <- function(residual, x) {
 #' @param residual (double) At those rows.
 #' @noRd
 is_beaten_by_spline <- function(posterior, term, rows, residual) {
-  curve <- cpp_multiply(curve_columns(term, rows), posterior$coefficients[posterior$owner == term$id])
+  coefficients <- posterior$coefficients[posterior$owner == term$id]
+  curve <- cpp_multiply(curve_columns(term, rows), coefficients)
   unit <- max(abs(residual))
   table <- data.frame(x = c(term_input(term, rows)), y = (residual + c(curve)) / unit)
   spline <- basisreg(y ~ phi_smooth(x), table, weights = !!rows$weights)$model$best[[1]]

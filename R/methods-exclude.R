@@ -69,7 +69,8 @@ without_terms <- function(posterior, blueprint, excluded) {
   if (length(excluded) == 0) {
     return(posterior)
   }
-  posterior$included <- setdiff(seq_along(posterior$terms), excluded - length(labels(blueprint$plain)))
+  plain <- length(labels(blueprint$plain))
+  posterior$included <- setdiff(seq_along(posterior$terms), excluded - plain)
   posterior$omitted <- blueprint$assign %in% excluded
   posterior
 }

@@ -15,8 +15,8 @@
 #'   rows; or `"sigma"`, the noise scale at each row.
 #' @param terms (character, numeric or `NULL`) For `type = "terms"`, which terms. A term is named by
 #'   its label, by an input that only it uses, or by its position, with the plain terms first.
-#' @param exclude (character, numeric or `NULL`) Terms to leave out, named likewise. Their inputs are
-#'   then not needed. Without its [phi_random()] terms, a model predicts for the population.
+#' @param exclude (character, numeric or `NULL`) Terms to leave out, named likewise. Their inputs
+#'   are then not needed. Without [phi_random()] terms, a model predicts for the population.
 #' @param weights (numeric or `NULL`) The weights of the new observations, for prediction intervals.
 #'   By default the fit's own on the training rows, and 1 on new rows.
 #' @param ... Must be empty.
@@ -152,9 +152,10 @@ warn_gaps <- function(term, x) {
     to <- support[-1, 1] - reach[[j]]
     inside <- if (any(from < to)) findInterval(x[, j], c(rbind(from, to)[, from < to])) %% 2 == 1
     if (any(inside)) {
+      name <- term$input_names[term$varying][[j]]
       caution(
         "gap",
-        "{.var {term$input_names[term$varying][[j]]}} has values in a gap in the data that the width of {.code {term$label}} cannot bridge.",
+        "{.var {name}} is in a gap in the data that {.code {term$label}} is too narrow to bridge.",
         x = "The curve there does not follow the data on either side.", i = "Use {.fn phi_smooth}."
       )
     }

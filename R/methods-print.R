@@ -8,7 +8,8 @@
 #' @param ... Must be empty.
 #' @return `summary()`: a list with `coefficients` (all that could be estimated), `terms`,
 #'   `settings`, `sigma`, `df`, `r.squared`, `adj.r.squared`, `fstatistic`, `residuals` and
-#'   `criteria`. Several responses give a list of these.
+#'   `criteria`; and any `notes`, such as that the noise seems serially correlated. Several
+#'   responses give a list of these.
 #' @examples
 #' summary(basisreg(mpg ~ phi_gauss(wt) + factor(am), mtcars))
 #' @export

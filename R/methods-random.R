@@ -1,20 +1,12 @@
 # What a fit reports of its random effects.
 
-# A variance that adds less than this many degrees of freedom is at its bound of 0, which a search
-# in logs can only approach.
-vanished_edf <- 1e-5
-
 #' The covariance of one level's effects, in the inputs' units and over sigma^2
 #' @param term (list) A random term with all its settings.
 #' @param lambda (number) Its lambda.
 #' @noRd
 effect_covariance <- function(term, lambda) {
-  survey <- phi_survey(term$basis)
   map <- phi_units(term$basis)$map
-  variance <- 1 / (lambda * penalty_weights(term))
-  sizes <- survey$weight * colSums(phi_mixing(term$basis)^2)
-  if (survey$open_lambda) variance[variance * sizes < vanished_edf] <- 0
-  if (lambda == 0) diag(Inf, term$size) else map %*% (variance * t(map))
+  if (lambda == 0) diag(Inf, term$size) else map %*% (effect_variances(term, lambda) * t(map))
 }
 
 #' The rows of a random term in the table of settings

@@ -54,7 +54,8 @@ sample_curves <- function(fit, newdata = NULL, n = 20, prior = FALSE, ..., exclu
 #' @noRd
 draw_curves <- function(posterior, rows, n, prior) {
   finite <- is.null(posterior$dual) && !any(with_trait(posterior$terms, "partial"))
-  open <- Filter(function(term) has_remainder(term, rows), posterior$terms[posterior$included %||% TRUE])
+  included <- posterior$terms[posterior$included %||% TRUE]
+  open <- Filter(function(term) has_remainder(term, rows), included)
   shaped <- any(with_trait(posterior$terms, "constrained"))
   if (shaped || (finite && (!is.null(posterior$block) || length(open) > 0))) {
     features <- posterior_features(posterior, rows, FALSE)
@@ -108,7 +109,8 @@ draw_remainder <- function(term, posterior, rows, n) {
   if (check_joint_rows(length(own)) > 0) {
     covariance <- variance(slice_rows(rows, own), TRUE)
     root <- cpp_gram_factor(covariance, 1e-13 * max(covariance))$factor
-    draws[own, ] <- cpp_multiply(root, matrix(stats::rnorm(ncol(root) * n, 0, posterior$sigma), ncol = n))
+    normal <- stats::rnorm(ncol(root) * n, 0, posterior$sigma)
+    draws[own, ] <- cpp_multiply(root, matrix(normal, ncol = n))
   }
   draws
 }
@@ -132,7 +134,8 @@ draw_coefficients <- function(posterior, n, prior) {
   normal <- function(rows) matrix(stats::rnorm(rows * n, 0, posterior$sigma), rows, n)
   index <- posterior$block$index
   if (prior) {
-    draws <- posterior$coefficients * (posterior$penalty == 0) + prior_spread(posterior) * normal(size)
+    mean <- posterior$coefficients * (posterior$penalty == 0)
+    draws <- mean + prior_spread(posterior) * normal(size)
   } else {
     own <- if (!is.null(index)) {
       places <- array(seq_along(index), dim(index))

@@ -1,7 +1,9 @@
 # The note in a summary that a curve may be following serially correlated noise.
 
-# An input is a series if this share of its steps are the usual one.
+# An input is a series if this share of its steps are the usual one, and they are enough to show a
+# correlation.
 series_share <- 0.8
+least_steps <- 10
 
 # Correlation is worth a note if it is this strong, and gains this much log likelihood. Under
 # independent noise, chance does that about once in 1,000 fits.
@@ -42,7 +44,7 @@ serial_note <- function(fit, r) {
 #' @return The `rows` of the frame in the order of time, and the `key` of any group.
 #' @noRd
 find_series <- function(fit, term) {
-  if (length(term$input_names) != 1 || takes_factors(term) || has_trait(term, "empty")) {
+  if (any(length(term$input_names) != 1, takes_factors(term), has_trait(term, "empty"))) {
     return(NULL)
   }
   frame <- fit$frame
@@ -55,7 +57,7 @@ find_series <- function(fit, term) {
     steps <- diff(time[rows])[diff(group[rows]) == 0]
     # Months differ in length by up to a tenth.
     usual <- abs(steps / stats::median(steps) - 1) < 0.11
-    if (length(steps) > 10 && all(steps > 0) && mean(usual) >= series_share) {
+    if (all(length(steps) > least_steps, steps > 0, mean(usual) >= series_share)) {
       return(list(rows = utils::head(rows, series_rows), key = key, group = group, time = time))
     }
   }
@@ -76,12 +78,13 @@ serial_evidence <- function(fit, term, series, r) {
   })
   table <- data.frame(
     y = response_column(rows, r) - rest$mean, time = series$time[series$rows],
-    group = series$group[series$rows], weight = (working_weights(fit) %||% 1)[if (is.null(working_weights(fit))) 1 else series$rows]
+    group = series$group[series$rows]
   )
+  weights <- working_weights(fit)[series$rows]
   fits <- lapply(list(NULL, ~ time | group), function(correlation) {
-    suppressWarnings(basisreg(y ~ phi_smooth(time), table, table$weight, correlation = correlation))$model
+    suppressWarnings(basisreg(y ~ phi_smooth(time), table, weights, correlation = correlation))
   })
-  rho <- fits[[2]]$rho
-  gain <- fits[[1]]$best[[1]]$reml - fits[[2]]$best[[1]]$reml
+  rho <- fits[[2]]$model$rho
+  gain <- fits[[1]]$model$best[[1]]$reml - fits[[2]]$model$best[[1]]$reml
   if (rho > noted_serial[["rho"]] && gain > noted_serial[["gain"]]) rho
 }

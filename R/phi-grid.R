@@ -13,8 +13,9 @@
 #' and sigmoids more than 21 widths away are merged. The fit is the same to rounding, and standard
 #' errors in the gap still allow for them.
 #'
-#' Beyond the outermost centres these bases say nothing, and `predict()` warns. Use [phi_gp()] if
-#' intervals should widen there.
+#' One width cannot serve a skewed or unevenly spaced input, where [phi_smooth()] can. So a fit
+#' warns if a long tail has spoilt the width that it chose, and `predict()` warns in a gap that the
+#' width cannot bridge. It also warns beyond the outermost centres, where these bases say nothing.
 #'
 #' @param ... (numeric, logical, date or time vectors, or matrices) The inputs. `.` stands for
 #'   every column of the data that the call does not use elsewhere.
@@ -24,8 +25,9 @@
 #'   one column per input.
 #' @param range (numeric, list or `NULL`) `c(lo, hi)`, or a list with such a pair per input. The
 #'   default is the training range.
-#' @param by (factor, character or `NULL`) Gives one curve per level, all with the same width and
-#'   lambda. Add the factor to the formula too, to give each level a free intercept.
+#' @param by (factor, character, numeric or `NULL`) A factor gives one curve per level, all with the
+#'   same width and lambda. Add it to the formula too, to give each level a free intercept. A number
+#'   multiplies the term, which is then its varying coefficient.
 #' @return A term for the formula of [basisreg()].
 #' @family terms
 #' @examples

@@ -54,7 +54,8 @@ phi_learn.phi_random <- function(term, x) {
   baseline <- (survey$indicators & !duplicated(survey$input_groups))[survey$varying]
   if (!term$intercept) baseline[which(baseline)[1]] <- FALSE
   term$slopes <- which(!baseline)
-  term$effects <- c(if (term$intercept) "(Intercept)", survey$input_names[survey$varying][!baseline])
+  names <- survey$input_names[survey$varying][!baseline]
+  term$effects <- c(if (term$intercept) "(Intercept)", names)
   count <- length(term$effects)
   if (count == 0) {
     fail("term", "{.code {survey$label}} has no effects.", i = "Give an input, or an intercept.")

@@ -103,7 +103,7 @@ curve_shapes <- cbind(
 starting_knots <- cbind(factor = c(6, 3, 0.9), power = c(1 / 5, 1 / 8, 1 / 8))
 
 # Knots cost their cube. Up to this many times the cube root of the rows, shared among the splines
-# and the sparse levels of a model, they cost less than the pass over the rows that adding them later would take.
+# and the sparse levels of a model, they cost less than the pass that adding them later would take.
 affordable_knots <- 1.5
 
 # More knots than this for each distinct value change nothing that the data can show.
@@ -164,7 +164,7 @@ check_smooth <- function(term, survey) {
 #' @noRd
 allowed_knots <- function(term, wanted) {
   spacing <- phi_survey(term)$spacing
-  for (j in seq_along(wanted)) wanted[[j]] <- min(wanted[[j]], knots_per_value * spacing[[j]]$points)
+  wanted <- pmin.int(wanted, knots_per_value * vapply(spacing, `[[`, 0, "points"))
   wanted <- pmax.int(ceiling(wanted), 4 * !is.na(term$periods))
   while (prod(wanted + 3) > limits$searched_columns) {
     most <- wanted == max(wanted)

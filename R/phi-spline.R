@@ -40,7 +40,7 @@ spline_axis <- function(quantiles, intervals, period, rank_share, curved) {
   # The line's scale must not depend on the knots, or scores would.
   spread <- sqrt(sum((places - sum(places) / length(places))^2) / length(places))
   line <- (line - sum(mass * line)) / spread
-  c(axis, list(map = cbind(1, line, modes$map, deparse.level = 0), roughness = c(0, 0, modes$roughness)))
+  c(axis, list(map = unname(cbind(1, line, modes$map)), roughness = c(0, 0, modes$roughness)))
 }
 
 # A curve that bends one way throughout pays this share of the penalty on its mean curvature.
@@ -51,7 +51,9 @@ parabola_share <- 0.02
 #' @param knots (double) From 0 to 1.
 #' @noRd
 spare_parabola <- function(bending, knots) {
-  square <- (c(0, 0, knots) * (c(0, knots, 1) + c(knots, 1, 1)) + c(0, knots, 1) * c(knots, 1, 1)) / 3
+  first <- c(0, 0, knots)
+  middle <- c(0, knots, 1)
+  square <- (first * middle + (first + middle) * c(knots, 1, 1)) / 3
   image <- cpp_multiply(bending, square)
   bending - (1 - parabola_share) * cpp_outer_gram(image) / sum(image * square)
 }
@@ -80,7 +82,7 @@ greville_points <- function(knots) (c(0, 0, knots) + c(0, knots, 1) + c(knots, 1
 # mean slope over this share of the knots.
 trend_share <- 1 / 8
 
-#' What turns some splines, within one knot spacing beyond the data, from their tangents to that slope
+#' What turns some splines from their tangents to that slope, within a knot spacing beyond the data
 #' @param axis (list) From `spline_axis()`.
 #' @param map (double matrix) From the B-splines to the functions.
 #' @param x (double) Values of the input.
@@ -95,8 +97,9 @@ spline_turn <- function(axis, map, x, order) {
   knots <- axis$knots
   unit <- list(list(origin = 0, span = 1, knots = knots))
   inner <- stats::approx(seq(0, 1, along.with = knots), knots, c(trend_share, 1 - trend_share))$y
-  trend <- (cpp_spline_columns(unit, c(0, 1), map) - cpp_spline_columns(unit, inner, map)) / (0:1 - inner)
-  change <- (trend - cpp_spline_columns(unit, c(0, 1), map, 1, 1)) * c(-1, 1)
+  at <- function(x, order = 0) cpp_spline_columns(unit, x, map, 1, order)
+  trend <- (at(c(0, 1)) - at(inner)) / (0:1 - inner)
+  change <- (trend - at(c(0, 1), 1)) * c(-1, 1)
   place <- (x - axis$origin) / axis$span
   beyond <- pmax(cbind(-place, place - 1), 0)
   gap <- rep(diff(knots)[c(1, length(knots) - 1)], each = length(x))

@@ -50,7 +50,8 @@
 #' basisreg(dist ~ phi_hinge(speed), cars)
 #' @export
 new_phi <- function(class, ..., by = NULL, settings = list()) {
-  term <- new_phi_call(class, rlang::quos(...), rlang::enquo(by), sys.function(sys.parent()), settings)
+  inputs <- rlang::quos(...)
+  term <- new_phi_call(class, inputs, rlang::enquo(by), sys.function(sys.parent()), settings)
   if (length(term$inputs) == 0) {
     fail("formula", "{.fn {class[[1]]}} needs an input.", i = "Write {.code {class[[1]]}(x)}.")
   }
@@ -111,11 +112,13 @@ phi_candidates <- function(term) UseMethod("phi_candidates")
 phi_candidates.phi <- function(term) NULL
 
 # Besides what the help page promises, a survey holds for each input that varies its `support` and
-# `spacing` (or for a linear term its `moments`); `input_names`, `input_groups`, `indicators` and
-# `varying`; the `levels` of `by`; and the flags `intercept`, `has_by`, `unpenalised` and
-# `open_lambda`. That of a spline has the `quantiles` of each input; the number of
-# `sharers` of its knots, which are the splines and the sparse levels; whether the model is `lined`, having a line in it
-# already; and whether the term `multiplies` a variable that is not a plain term too.
+# `spacing` (or for a linear or random term its `moments`); `input_names`, `input_groups`,
+# `indicators` and `varying`; the `levels` of `by`; and the flags `intercept`, `has_by`,
+# `unpenalised` and `open_lambda`. That of a spline also has:
+#   quantiles    of each input
+#   lined        for each input, does the rest of the model have a line in it?
+#   multiplies   does the term multiply a variable that the rest of the model lacks?
+#   sharers      the number of splines and of sparse levels in the model
 
 #' @rdname new_phi
 #' @export

@@ -20,7 +20,8 @@ ggplot2::autoplot
 #' | Several terms | A panel for each, with its confidence band and partial residuals |
 #'
 #' In its own panel, a term of more than two inputs has its contribution along the axis, and a
-#' [phi_fourier()] term of a plain number is folded onto one period. A prediction band follows the
+#' [phi_fourier()] term of a plain number is folded onto one period. A term with a numeric `by` is
+#' drawn as that variable's coefficient. A prediction band follows the
 #' `sigma` formula, and is for the median weight. With Student noise, crosses mark the rows that
 #' count for less than half. Each response has its own panels. At most 16 panels are drawn.
 #'

@@ -85,7 +85,8 @@ curve_places <- function(scene, name, values) {
     count <- max(count, 16 * diff(ends) / term$traits[["cycle"]])
   }
   even <- seq(ends[[1]], ends[[2]], length.out = min(count, 4000))
-  bulk <- stats::quantile(values[scatter_rows(length(values), most_points)], 1:99 / 100, names = FALSE)
+  shown <- values[scatter_rows(length(values), most_points)]
+  bulk <- stats::quantile(shown, 1:99 / 100, names = FALSE)
   sort(unique(c(even, bulk)))
 }
 

@@ -12,11 +12,15 @@
 #' `emtrends()` takes a finite difference, so it is meaningless for the exponential kernel, whose
 #' curves have no slope. A fit from [basisreg_chunks()] needs `data`.
 #'
+#' The group of a [phi_random()] term is a variable of the grid like any other, so means are over
+#' the levels that were seen. Make it a factor first.
+#'
 #' # marginaleffects
 #' Estimates are those of [predict.basisreg()] for every model. Standard errors come from perturbing
 #' the coefficients, so they are refused where the coefficients do not hold all the uncertainty: for
-#' [phi_gp()], for `select = "bayes"`, and inside a wide gap in the data, where a grid has dropped
-#' its centres. They are also refused where a very wide basis has coefficients so large that
+#' [phi_gp()], for `select = "bayes"`, inside a wide gap in the data, where a grid has dropped its
+#' centres, far beyond the data of a [phi_smooth()], and for new levels of a [phi_random()].
+#' They are also refused where a very wide basis has coefficients so large that
 #' rounding spoils their covariance. Use emmeans there, or `vcov = FALSE`.
 #'
 #' marginaleffects takes very small steps in the coefficients. If the response is far from zero
@@ -143,7 +147,8 @@ reported_design <- function(posterior, rows) {
 #' @noRd
 value_basis <- function(mixture, rows) {
   twins <- lapply(mixture[[1]]$terms, function(term) {
-    values <- do.call(cbind, lapply(rows[c("inputs", "by", "multipliers", "unseen")], `[[`, term$id))
+    own <- lapply(rows[c("inputs", "by", "multipliers", "unseen")], `[[`, term$id)
+    values <- do.call(cbind, own)
     keys <- apply(values, 1, function(row) paste(sprintf("%a", as.double(row)), collapse = " "))
     match(keys, keys)
   })

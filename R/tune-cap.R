@@ -29,7 +29,7 @@ cap_edf <- function(source, state, control, search) {
     }
     held <- state$open & rowSums(over) > 0
     state$open[held] <- FALSE
-    if (search && any(held) && any(state$open)) state <- tune_model(source, state, control, "lambda")
+    if (search && any(held)) state <- tune_model(source, state, control, "lambda")
     state$best <- solve_model(source, state$terms, state$lambda)
   }
   state
@@ -44,7 +44,8 @@ capped_lambda <- function(source, state, control, place) {
   r <- place[[2]]
   if (!is.na(control$lambda[[t]])) {
     fail(
-      "argument", "At the {.arg lambda} given, {.code {state$terms[[t]]$label}} exceeds {.arg max_df}.",
+      "argument",
+      "At the {.arg lambda} given, {.code {state$terms[[t]]$label}} exceeds {.arg max_df}.",
       i = "Give only one of the two."
     )
   }

@@ -6,6 +6,10 @@
 # function that it would take.
 knot_need <- c(share = 0.7, promise = 5, per_function = 0.1)
 
+# Each further input leaves about this share of a product's functions in use: data seldom fill the
+# corners of a plane, and functions that are rough along both inputs are shrunk away.
+filled_share <- 0.4
+
 # Doubling ends once it gains less than this much log likelihood for each new function.
 least_knot_gain <- 0.02
 
@@ -66,7 +70,8 @@ knot_needs <- function(source, state, ids) {
   probes <- do.call(c, lapply(terms[ids], spline_probes, source$n))
   found <- lapply(seq_along(state$best), propose_knots, source, state, probes)
   needs <- lapply(ids, function(t) {
-    crowded <- edf[[t]] > knot_need[["share"]] * term_size(terms[[t]])
+    share <- knot_need[["share"]] * filled_share^(length(terms[[t]]$varying) - 1)
+    crowded <- edf[[t]] > share * term_size(terms[[t]])
     own <- vapply(probes, `[[`, 0, "term") == t
     free <- is.null(terms[[t]]$traits[["max_df"]]) && state$open[[t]]
     list(
@@ -79,7 +84,8 @@ knot_needs <- function(source, state, ids) {
       probes[[k]]$levels * (knots_per_width * proposals["cover", k])^length(probes[[k]]$inputs)
     }, 0)
     # A clear cycle is worth its functions, however many.
-    cost <- knot_need[["per_function"]] * functions * (proposals["strongest", ] < clear_pattern[["power"]])
+    unclear <- proposals["strongest", ] < clear_pattern[["power"]]
+    cost <- knot_need[["per_function"]] * functions * unclear
     for (k in which(proposals["gain", ] > knot_need[["promise"]] + cost)) {
       own <- match(probes[[k]]$term, ids)
       inputs <- probes[[k]]$inputs
@@ -147,7 +153,8 @@ with_finer_knots <- function(state, needs, source) {
     t <- need$term
     now <- terms[[t]]$traits$intervals
     # Until a curve has room to spare, its residuals overstate what it needs.
-    called <- pmin.int(knots_per_width * need$cover, if (need$crowded) crowded_growth * now else Inf)
+    most <- if (need$crowded) crowded_growth * now else Inf
+    called <- pmin.int(knots_per_width * need$cover, most)
     # Doubling the functions means less than that along each of several inputs.
     doubled <- now * 2^(1 / length(now))
     wanted <- ifelse(need$crowded | called > now, pmax.int(doubled, called), now)

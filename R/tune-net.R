@@ -62,7 +62,8 @@ net_trainer <- function(state, t, source, control) {
   term <- state$terms[[t]]
   problem <- ridge_problem(source, state$terms)
   net <- list(
-    rows = source$rows, y = problem$y, term = term, multiplier = source$rows$multipliers[[t]] %||% 1,
+    rows = source$rows, y = problem$y, term = term,
+    multiplier = source$rows$multipliers[[t]] %||% 1,
     inputs = net_inputs(term$basis, term_input(term, source$rows)),
     rest = rest_columns(problem, state$lambda[, 1], t)
   )
@@ -101,7 +102,8 @@ net_loss <- function(net, term, penalty) {
   output <- solved$coefficients[ncol(net$rest$x) + seq_len(ncol(z)), , drop = FALSE]
   # One column per response within each level, to match the residuals.
   by_level <- aperm(array(output, c(ncol(units), ncol(z) / ncol(units), ncol(output))), c(1, 3, 2))
-  residual <- split_by_level(weigh_back(solved$residual, net$rows) * net$multiplier, net$term, level)
+  residual <- weigh_back(solved$residual, net$rows) * net$multiplier
+  residual <- split_by_level(residual, net$term, level)
   decay <- penalty * net$variance
   list(
     value = sum(solved$minimum) + decay * sum(term$hidden^2), units = units, z = z, output = output,

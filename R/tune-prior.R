@@ -27,13 +27,13 @@ new_block <- function(prior, term, state, level = NULL, copies = max(1, length(t
 term_blocks <- function(term, state, x, level = NULL, map = NULL) {
   force(x)
   shaped <- has_open_shape(term)
-  native <- if (is.null(term$penalty) && is.null(map)) phi_native(term$basis, x, shaped)
+  native <- if (is.null(term$penalty %||% map)) phi_native(term$basis, x, shaped)
   if (!is.null(native)) {
     return(list(new_block(native, term, state, level)))
   }
   evaluate <- function(term, ...) {
     z <- evaluate_basis(term, x, ...)
-    if (is.null(map) || is.null(z)) z else map(z)
+    if (!is.null(z)) (map %||% identity)(z)
   }
   fixed <- if (!shaped || !is.null(term$penalty)) evaluate(term)
   columns <- function(term, anchor) {
@@ -52,6 +52,47 @@ term_blocks <- function(term, state, x, level = NULL, map = NULL) {
   lapply(split_penalised(term, state, fixed, columns, gradient), function(prior) {
     new_block(prior, term, state, level)
   })
+}
+
+#' The blocks of a term on the rows
+#' @inheritParams new_block
+#' @param source (list) A source.
+#' @param rows (list) From `mold()`, with the weights that the core applies.
+#' @param white (list or `NULL`) The same rows as `weigh()` takes them, if they are whitened first.
+#' @noRd
+row_blocks <- function(term, source, state, rows, white) {
+  level <- rows$by[[term$id]]
+  multiplier <- rows$multipliers[[term$id]]
+  mapped <- !is.null(white) || !is.null(multiplier)
+  if (if (term$infinite) mapped else is_dual(term, source) && !has_open_shape(term)) {
+    return(list(kernel_block(term, source, state, rows, white)))
+  }
+  # Neighbouring rows may be in different levels, unless those are the sparse block's.
+  spread <- !is.null(white) && !term$local
+  map <- function(z) {
+    if (!is.null(multiplier)) z <- z * multiplier
+    weigh(if (spread) split_by_level(z, term, level) else z, white)
+  }
+  blocks <- term_blocks(term, state, term_input(term, rows), if (!spread) level, if (mapped) map)
+  if (spread) lapply(blocks, replace, "copies", 1) else blocks
+}
+
+#' The block of a dual term whose shape is settled, or of a process whose rows are mapped
+#' @inheritParams row_blocks
+#' @noRd
+kernel_block <- function(term, source, state, rows, white) {
+  if (term$infinite) {
+    map <- c(row_map(white %||% rows["n"]), list(level = rows$by[[term$id]]))
+    multiplier <- rep_len(rows$multipliers[[term$id]] %||% 1, rows$n)
+    map[c("own", "carried")] <- list(map$own * multiplier, map$carried * multiplier[map$previous])
+    prior <- phi_native(term$basis, term_input(term, rows), has_open_shape(term))
+    prior$map <- map
+  } else {
+    kernel <- if (is.null(rows$weights)) source$kernel(term) else term_kernel(term, rows)
+    prior <- list(kind = "covariance", x = kernel)
+  }
+  # Either one keeps the levels of `by` apart itself.
+  new_block(prior, term, state, NULL, 1, FALSE)
 }
 
 #' The blocks of a term whose columns are given

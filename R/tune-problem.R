@@ -63,17 +63,18 @@ nearly_exact_score <- function(n, squares) sum(n / 2 * log(1e-5 * squares / n))
 #' @param terms (list) Terms with all their settings.
 #' @noRd
 problem_form <- function(source, terms, criterion) {
-  serial_folds <- criterion == "kfold" && !is.null(source$rows$serial)
-  if (criterion == "loo" || serial_folds || is_best_on_rows(source, terms)) {
+  folded <- criterion == "kfold"
+  held_out <- criterion == "loo" || (folded && !is.null(source$rows$serial))
+  if (any(held_out, is_best_on_rows(source, terms))) {
     return("rows")
   }
   moving <- terms[vapply(terms, has_open_shape, NA)]
   if (length(moving) == 0) {
     return(if (source$path == "dense") "rows" else "exact")
   }
-  # In chunks there is no other way.
+  # In chunks, cells are the only way.
   shunned <- !is.null(source$rows) && shuns_cells(source, terms)
-  if (criterion == "kfold" || shunned || !all(vapply(moving, is_carried, NA))) "rows" else "cells"
+  if (any(folded, shunned, !vapply(moving, is_carried, NA))) "rows" else "cells"
 }
 
 #' Are the rows too few or too unevenly weighted to be worth reducing, or is a term dual?
@@ -134,7 +135,8 @@ row_carrier <- function(source, state, criterion) {
   if (!is.null(white)) rows[c("weights", "serial")] <- NULL
   blocks <- lapply(terms, row_blocks, source, state, rows, white)
   y <- cpp_standardise(rows$y, source$shift, source$scale)
-  plain <- list(local = if (!is.null(rows$local)) weigh(rows$local, white), level = rows$level, block = rows$block)
+  plain <- list(level = rows$level, block = rows$block)
+  if (!is.null(rows$local)) plain$local <- weigh(rows$local, white)
   list(
     rows = first_carrier(weigh(shared_columns(rows), white), weigh(y, white), plain, blocks, list(
       weights = rows$weights, fold = if (criterion == "kfold") rows$folds,
@@ -149,41 +151,6 @@ row_carrier <- function(source, state, criterion) {
       )
     }
   )
-}
-
-#' The blocks of a term on the rows
-#' @param term (list) The term.
-#' @inheritParams search_problem
-#' @param rows (list) From `mold()`, with the weights that the core applies.
-#' @param white (list or `NULL`) The same rows as `weigh()` takes them, if they are whitened first.
-#' @noRd
-row_blocks <- function(term, source, state, rows, white) {
-  level <- rows$by[[term$id]]
-  multiplier <- rows$multipliers[[term$id]]
-  if (is_dual(term, source) && !term$infinite && !has_open_shape(term)) {
-    kernel <- if (is.null(rows$weights)) source$kernel(term) else term_kernel(term, rows)
-    if (!is.null(white)) level <- NULL
-    prior <- list(kind = "covariance", x = kernel)
-    return(list(new_block(prior, term, state, level, if (is.null(level)) 1 else length(term$levels), term$local && !is.null(level))))
-  }
-  x <- term_input(term, rows)
-  if (is.null(white) && is.null(multiplier)) {
-    return(term_blocks(term, state, x, level))
-  }
-  if (term$infinite) {
-    map <- row_map(white %||% rows["n"])
-    map$own <- map$own * (multiplier %||% 1)
-    map$carried <- map$carried * (multiplier[map$previous] %||% 1)
-    prior <- c(phi_native(term$basis, x, has_open_shape(term)), list(map = c(map, list(level = level))))
-    return(list(new_block(prior, term, state, NULL, 1, FALSE)))
-  }
-  # Neighbouring rows may be in different levels, unless those are the sparse block's.
-  spread <- !is.null(white) && !term$local
-  blocks <- term_blocks(term, state, x, if (!spread) level, function(z) {
-    if (!is.null(multiplier)) z <- z * multiplier
-    weigh(if (spread) split_by_level(z, term, level) else z, white)
-  })
-  if (spread) lapply(blocks, replace, "copies", 1) else blocks
 }
 
 #' The inputs, in widths, along which rows are best sorted: those of the term with most

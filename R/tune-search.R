@@ -74,7 +74,7 @@ search_settings <- function(source, state, control, effort) {
   }
   # One lambda by itself is quick to scan, and may have no natural start.
   alone <- global && length(state$terms) == 1 && length(state$value) == 0
-  settle_search(source, state, control, alone)
+  polish_variances(source, settle_search(source, state, control, alone), control)
 }
 
 #' Go over to the exact bases, and end the search

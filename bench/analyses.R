@@ -3,6 +3,7 @@
 # Both packages are cross-validated on the same five folds, with all tuning inside the timed call.
 # `speed_up` is the time of mgcv's fastest way over ours. `error_ratio` is our held-out RMSE over
 # that of mgcv's most accurate way. The ways are gam(), bam(), and bam() on discretised inputs.
+# In our formulas, curve() stands for phi_smooth() in one part and phi_gauss() in the other.
 
 source("bench/common.R")
 
@@ -21,7 +22,7 @@ additive <- function(data, response, inputs, plain = NULL) {
   knots <- vapply(data[inputs], function(x) min(10, length(unique(x)) - 1), 0)
   model <- function(curves) stats::reformulate(c(curves, plain), str2lang(response))
   list(
-    data = data, ours = model(paste0("phi_gauss(", inputs, ")")),
+    data = data, ours = model(paste0("curve(", inputs, ")")),
     theirs = model(paste0("s(", inputs, ", bs = 'cr', k = ", knots, ")"))
   )
 }
@@ -35,13 +36,13 @@ analyses <- list(
     diamonds, "log(price)", c("carat", "depth", "table"), c("cut", "color", "clarity")
   ),
   diamonds_by = list(
-    data = diamonds, ours = log(price) ~ clarity + phi_gauss(carat, by = clarity),
+    data = diamonds, ours = log(price) ~ clarity + curve(carat, by = clarity),
     theirs = log(price) ~ clarity + s(carat, by = factor(clarity, ordered = FALSE), bs = "cr")
   ),
   ames = list(
     data = package_data("modeldata", "ames"),
-    ours = log(Sale_Price) ~ phi_gauss(Gr_Liv_Area) + phi_gauss(Lot_Area) + phi_gauss(Year_Built) +
-      phi_gauss(Total_Bsmt_SF) + phi_gauss(Longitude, Latitude) + Bldg_Type,
+    ours = log(Sale_Price) ~ curve(Gr_Liv_Area) + curve(Lot_Area) + curve(Year_Built) +
+      curve(Total_Bsmt_SF) + phi_gauss(Longitude, Latitude) + Bldg_Type,
     theirs = log(Sale_Price) ~ s(Gr_Liv_Area) + s(Lot_Area) + s(Year_Built) + s(Total_Bsmt_SF) +
       s(Longitude, Latitude, k = 100) + Bldg_Type
   ),
@@ -57,7 +58,7 @@ analyses <- list(
   ozone = additive(stats::na.omit(airquality), "log(Ozone)", c("Solar.R", "Wind", "Temp")),
   chicago = list(
     data = package_data("gamair", "chicago"),
-    ours = log(death) ~ phi_gauss(time) + phi_gauss(tmpd) + phi_gauss(o3median),
+    ours = log(death) ~ curve(time) + curve(tmpd) + curve(o3median),
     theirs = log(death) ~ s(time, bs = "cr", k = 100) + s(tmpd, bs = "cr") + s(o3median, bs = "cr")
   ),
   quakes = list(
@@ -65,7 +66,7 @@ analyses <- list(
   ),
   cities = list(
     data = housing[as.integer(housing$city) <= 12, ],
-    ours = log(sales) ~ city + phi_gauss(date, by = city) + phi_gauss(month),
+    ours = log(sales) ~ city + curve(date, by = city) + curve(month),
     theirs = log(sales) ~ city + s(date, by = city, bs = "cr") + s(month, bs = "cr")
   )
 )
@@ -94,7 +95,9 @@ cross_validate <- function(fit, model, data, folds) {
 
 #' One row of the table
 #' @param analysis (list) Its `data`, and the formulas `ours` and `theirs`.
-compare <- function(analysis) {
+#' @param term (symbol) The term for a curve.
+compare <- function(analysis, term) {
+  analysis$ours[[3]] <- do.call(substitute, list(analysis$ours[[3]], list(curve = term)))
   data <- droplevels(stats::na.omit(analysis$data[all.vars(analysis$ours)]))
   set.seed(1)
   folds <- sample(rep_len(1:5, nrow(data)))
@@ -109,10 +112,12 @@ compare <- function(analysis) {
   )
 }
 
-run_parts(list(everyday = function() {
-  # Neither package is timed while it loads.
-  compare(analyses$ozone)
-  table <- tabulate_by(analyses, compare)
-  means <- lapply(table[-(1:2)], function(x) exp(mean(log(x))))
-  rbind(table, data.frame(case = "geometric mean", rows = NA, means))
+run_parts(lapply(list(smooth = quote(phi_smooth), gauss = quote(phi_gauss)), function(term) {
+  function() {
+    # Neither package is timed while it loads.
+    compare(analyses$ozone, term)
+    table <- tabulate_by(analyses, function(analysis) compare(analysis, term))
+    means <- lapply(table[-(1:2)], function(x) exp(mean(log(x))))
+    rbind(table, data.frame(case = "geometric mean", rows = NA, means))
+  }
 }))

@@ -53,9 +53,9 @@ race_bam <- function(n, inputs, truth, sd, ours, theirs) {
 
 #' Race against bam with one curve for each input
 #' @inheritParams race_bam
-#' @param spline (string) bam's term, with `%d` for the number of its input.
-race_curves <- function(n, inputs, truth, spline = "s(x%d, bs = 'cr')") {
-  race_bam(n, inputs, truth, 1, each_input("phi_gauss(x%d)", inputs), each_input(spline, inputs))
+#' @param spline,ours (string) bam's term and ours, with `%d` for the number of the input.
+race_curves <- function(n, inputs, truth, spline = "s(x%d, bs = 'cr')", ours = "phi_gauss(x%d)") {
+  race_bam(n, inputs, truth, 1, each_input(ours, inputs), each_input(spline, inputs))
 }
 
 #' Race against bam with a factor of many levels
@@ -100,6 +100,39 @@ workloads <- list(
   tall_1e7 = function() race_bam(1e7, 1, truths$chirp, 0.3, y ~ phi_gauss(x1), tall_spline),
   additive = function() {
     race_curves(1e6, 4, truths$additive, "s(x%d, bs = 'cr', k = 20)")
+  },
+  smooth_1e6 = function() race_bam(1e6, 1, truths$chirp, 0.3, y ~ phi_smooth(x1), tall_spline),
+  smooth_1e7 = function() race_bam(1e7, 1, truths$chirp, 0.3, y ~ phi_smooth(x1), tall_spline),
+  smooth_additive = function() {
+    race_curves(1e6, 4, truths$additive, "s(x%d, bs = 'cr', k = 20)", "phi_smooth(x%d)")
+  },
+  crossed = function() {
+    truth <- function(d) truths$shifted(d) + sin(as.integer(d$h)) / 2
+    d <- transform(draw_groups(1e5, 3000, truths$shifted, 0.5), h = sample(gl(1000, 100)))
+    d$y <- d$y + truth(d) - truths$shifted(d)
+    race(
+      function(fit) rms(fitted(fit) - truth(d)),
+      function() basisreg(y ~ phi_smooth(x1) + phi_random(g) + phi_random(h), d),
+      lmer = function() lme4::lmer(y ~ splines::ns(x1, 8) + (1 | g) + (1 | h), d)
+    )
+  },
+  random_1e5 = function() {
+    truth <- function(d) d$x1 + cos(as.integer(d$g))
+    d <- draw_groups(5e5, 1e5, truth, 0.5)
+    race(
+      function(fit) rms(fitted(fit) - truth(d)), function() basisreg(y ~ x1 + phi_random(g), d),
+      lmer = function() lme4::lmer(y ~ x1 + (1 | g), d)
+    )
+  },
+  serial_1e6 = function() {
+    d <- data.frame(t = seq_len(1e6))
+    trend <- sin(d$t / 1e5)
+    d$y <- trend + c(arima.sim(list(ar = 0.6), 1e6))
+    race(
+      function(fit) rms(fitted(fit) - trend),
+      function() basisreg(y ~ phi_smooth(t), d, correlation = ~t),
+      uncorrelated = function() basisreg(y ~ phi_smooth(t), d)
+    )
   },
   surface = function() {
     race_bam(1e6, 2, truths$ripple, 0.3, y ~ phi_gauss(x1, x2), y ~ te(x1, x2, k = 12))

@@ -62,7 +62,8 @@ What \code{type = "fit"} shows depends on the formula. Inputs are on their raw s
 
 
 In its own panel, a term of more than two inputs has its contribution along the axis, and a
-\code{\link[=phi_fourier]{phi_fourier()}} term of a plain number is folded onto one period. A prediction band follows the
+\code{\link[=phi_fourier]{phi_fourier()}} term of a plain number is folded onto one period. A term with a numeric \code{by} is
+drawn as that variable's coefficient. A prediction band follows the
 \code{sigma} formula, and is for the median weight. With Student noise, crosses mark the rows that
 count for less than half. Each response has its own panels. At most 16 panels are drawn.
 }

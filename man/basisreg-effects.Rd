@@ -15,13 +15,17 @@ Every model is supported, with the estimates, standard errors and degrees of fre
 posterior on the reference grid is used in place of the coefficients; \code{vcov.} is then refused.
 \code{emtrends()} takes a finite difference, so it is meaningless for the exponential kernel, whose
 curves have no slope. A fit from \code{\link[=basisreg_chunks]{basisreg_chunks()}} needs \code{data}.
+
+The group of a \code{\link[=phi_random]{phi_random()}} term is a variable of the grid like any other, so means are over
+the levels that were seen. Make it a factor first.
 }
 
 \section{marginaleffects}{
 Estimates are those of \code{\link[=predict.basisreg]{predict.basisreg()}} for every model. Standard errors come from perturbing
 the coefficients, so they are refused where the coefficients do not hold all the uncertainty: for
-\code{\link[=phi_gp]{phi_gp()}}, for \code{select = "bayes"}, and inside a wide gap in the data, where a grid has dropped
-its centres. They are also refused where a very wide basis has coefficients so large that
+\code{\link[=phi_gp]{phi_gp()}}, for \code{select = "bayes"}, inside a wide gap in the data, where a grid has dropped its
+centres, far beyond the data of a \code{\link[=phi_smooth]{phi_smooth()}}, and for new levels of a \code{\link[=phi_random]{phi_random()}}.
+They are also refused where a very wide basis has coefficients so large that
 rounding spoils their covariance. Use emmeans there, or \code{vcov = FALSE}.
 
 marginaleffects takes very small steps in the coefficients. If the response is far from zero

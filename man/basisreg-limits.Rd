@@ -23,15 +23,18 @@ of class \code{basisreg_error_limit} that gives the size and the limit.
 
 
 One factor forms the sparse block: the one with the most columns, counting its own, those of its
-interactions, and those of the terms that have it as \code{by}. With L levels of q columns each,
+interactions, and those of the terms that have it as \code{by} or as their group.
+With L levels of q columns each,
 beside M other columns, the block holds L q (q + M) numbers, so a million levels can be fitted.
 Its own columns are sparse only under treatment contrasts, R's default for unordered factors. Any
-other factor counts towards the 5,000.
+other factor or group counts towards the 5,000. Under \code{correlation}, a factor is sparse only if
+each series lies within one of its levels.
 
 An exact \code{\link[=phi_gp]{phi_gp()}}, and a term with more columns than rows, are solved through a kernel matrix.
 Their columns do not count towards the model's.
 
-The search for a width stops at about 1,000 basis functions per curve, and at half the spacing of
+The search for a width, and that for the knots of \code{\link[=phi_smooth]{phi_smooth()}}, stops at
+about 1,000 basis functions per curve, and at half the spacing of
 the rows. It warns if that limit, or anything else, leaves a clear pattern in the residuals. It
 tries no lambda below \code{1e-14} times the sum of the squared basis values, or \code{1e-10} times the
 trace of a kernel matrix, because rounding would then decide the fit.

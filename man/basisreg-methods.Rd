@@ -29,7 +29,7 @@
 
 \method{residuals}{basisreg}(
   object,
-  type = c("response", "loo", "pearson", "working", "deviance"),
+  type = c("response", "loo", "pearson", "working", "deviance", "normalized"),
   ...
 )
 
@@ -86,7 +86,8 @@ gives \code{sqrt(RSS / n)}. Under a noise model it is the geometric mean of the 
 \item \code{vcov()} is the posterior covariance \eqn{\sigma^2 (\Phi' W \Phi + \Lambda)^{-1}}.
 \item \code{residuals(type = "loo")} leaves out each row in turn, with the basis and lambda held fixed.
 It is \code{NA} for a row of leverage 1. \code{"pearson"} residuals are scaled by the root of the weight
-and, under a \code{sigma} formula, to the noise scale \code{sigma()}.
+and, under a \code{sigma} formula, to the noise scale \code{sigma()}. \code{"normalized"} residuals are
+those over \code{sigma()}, with any serial correlation taken out, as in nlme.
 \item \code{df.residual()} is n - edf. \code{logLik()} counts edf and the parameters of the noise as its
 degrees of freedom, and \code{\link[=AIC]{AIC()}} and \code{\link[=BIC]{BIC()}} follow it.
 \item An exact \code{\link[=phi_gp]{phi_gp()}} term has no coefficients, and no columns in \code{model.matrix()}.

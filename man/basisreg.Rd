@@ -15,7 +15,8 @@ basisreg(
   folds = 10,
   noise = c("gaussian", "student"),
   sigma = ~1,
-  ...
+  ...,
+  correlation = NULL
 )
 }
 \arguments{
@@ -43,6 +44,9 @@ A count deals the rows out in the order of their inputs, with no random numbers.
 \item{sigma}{(one-sided formula) The model for log sigma.}
 
 \item{...}{Must be empty.}
+
+\item{correlation}{(one-sided formula or \code{NULL}) \code{~ time} or \code{~ time | group}, for serially
+correlated noise. \code{1} in place of the time stands for the order of the rows.}
 }
 \value{
 An object of class \code{basisreg}. It is plain R data with a format version, and holds its
@@ -105,18 +109,36 @@ they do not. Residuals are corrected for their leverage, so sigma cannot collaps
 \code{weights(fit, "working")}. Intervals take the noise model as known.
 }
 
+\section{Serial correlation}{
+With \code{correlation}, the noise of two rows in one group has correlation \code{rho^(lag / spacing)},
+where the spacing is the median time between neighbouring rows: AR(1), on even times. \code{rho} may
+be negative if all those powers are whole. It is estimated by marginal likelihood together with
+the other settings, whatever \code{select} then uses for those, and intervals take it as known. Rows
+may be in any order, but a time cannot repeat within a group.
+
+Predictions are of the mean curve, without the noise's carry-over, and \code{sigma()} is that of one
+row. \code{deviance()}, \code{criteria()}, \code{hatvalues()}, R squared and leave-one-out residuals refer to
+the whitened rows: each less what the one before it predicts. The noise must be Gaussian.
+
+Without \code{correlation}, a curve follows such noise. \code{summary()} then says so, if the input is
+evenly spaced and a correlation explains the data clearly better.
+}
+
 \section{Threads}{
 \code{options(basisreg.threads)} sets their number, 2 by default. Results do not depend on it.
 }
 
 \examples{
-fit <- basisreg(dist ~ phi_gauss(speed), cars)
+fit <- basisreg(dist ~ phi_smooth(speed), cars)
 summary(fit)
 predict(fit, data.frame(speed = 21), interval = "prediction")
 autoplot(fit)
 
-basisreg(Ozone ~ phi_gauss(Temp) + phi_gauss(Wind) + Solar.R, airquality)
+basisreg(Ozone ~ phi_smooth(Temp) + phi_smooth(Wind) + Solar.R, airquality)
 basisreg(dist ~ phi_gauss(speed), cars, sigma = ~speed, noise = "student")
+
+lake <- data.frame(year = c(time(LakeHuron)), feet = c(LakeHuron))
+basisreg(feet ~ phi_smooth(year), lake, correlation = ~year)
 }
 \references{
 Radford M. Neal (2011). \emph{CSC 2541: Bayesian Methods for Machine Learning}, Lecture 5.
@@ -124,5 +146,5 @@ University of Toronto.
 }
 \seealso{
 \code{\link[=predict.basisreg]{predict.basisreg()}}, \code{\link[=autoplot.basisreg]{autoplot.basisreg()}}, \link{basisreg-methods}, \code{\link[=criteria]{criteria()}},
-\link{basisreg-limits}, and the terms, starting from \code{\link[=phi_gauss]{phi_gauss()}}.
+\link{basisreg-limits}, and the terms, starting from \code{\link[=phi_smooth]{phi_smooth()}}.
 }

@@ -47,13 +47,14 @@ the same call runs in one process, on local workers or on a cluster.
 \details{
 Every chunk is read for its ranges and levels, and again for the sums. A search for widths reads
 them once more to look for fine structure, and again each time that it finds some or outgrows the
-sums. A factor inside \code{\link[=phi_linear]{phi_linear()}} adds a reading. \code{read} must give the same rows each time.
+sums. A factor inside \code{\link[=phi_linear]{phi_linear()}} adds a reading. \code{\link[=phi_smooth]{phi_smooth()}} takes five or more: for
+ranges, quantiles, centring, sums and residuals. \code{read} must give the same rows each time.
 Chunks may be sorted, empty or lack levels. One that fails stops the fit, with an error that
-names it. Widths of three or more inputs with given \code{centers} are chosen on the rows that the fit
-keeps.
+names it. Widths of three or more inputs with given \code{centers}, or of a term with a numeric \code{by},
+are chosen on the rows that the fit keeps.
 
 What needs all rows at once is refused: the criteria \code{"loo"} and \code{"kfold"}, noise models,
-\code{\link[=phi_gp]{phi_gp()}}, \code{\link[=phi_net]{phi_net()}}, orthogonal polynomials, centres picked from the data, and
+\code{correlation}, \code{\link[=phi_gp]{phi_gp()}}, \code{\link[=phi_net]{phi_net()}}, orthogonal polynomials, centres picked from the data, and
 transformations that learn from the data, such as \code{scale(x)}.
 }
 \examples{

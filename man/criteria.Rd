@@ -19,7 +19,8 @@ hyperparameters(fit, ...)
 
 \code{hyperparameters()}: a data frame with a row for each setting: \code{term}, \code{parameter}, \code{input},
 \code{value}, and whether it was \code{chosen} from the data. For the lambdas of several responses,
-\code{input} names the response. A kernel's name is in \code{input} too, since \code{value} is numeric.
+\code{input} names the response. A kernel's name is in \code{input} too, since \code{value} is numeric. Random
+effects have an \code{sd} for each effect and a \code{cor} for each pair, which is \code{NA} if an \code{sd} is 0.
 }
 \description{
 \code{criteria()} gives, with lower being better:

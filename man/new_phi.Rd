@@ -23,7 +23,8 @@ phi_survey(term)
 
 \item{...}{(expressions) The inputs, unevaluated, as the user wrote them.}
 
-\item{by}{(expression or \code{NULL}) A factor: one curve per level.}
+\item{by}{(expression or \code{NULL}) A factor gives one curve per level, and a number multiplies the
+term.}
 
 \item{settings}{(named list) Settings, which become elements of the term. They are evaluated
 once, when the model is fitted.}

@@ -14,8 +14,9 @@ every column of the data that the call does not use elsewhere.}
 numeric vector or matrix with one row per input row. Each row must depend on that row's inputs
 alone: \code{splines::bs(x, df = 5)} moves its knots with the data, and is refused.}
 
-\item{by}{(factor, character or \code{NULL}) Gives one curve per level, all with the same width and
-lambda. Add the factor to the formula too, to give each level a free intercept.}
+\item{by}{(factor, character, numeric or \code{NULL}) A factor gives one curve per level, all with the
+same width and lambda. Add it to the formula too, to give each level a free intercept. A number
+multiplies the term, which is then its varying coefficient.}
 }
 \value{
 A term for the formula of \code{\link[=basisreg]{basisreg()}}.
@@ -35,6 +36,8 @@ Other terms:
 \code{\link{phi_gp}()},
 \code{\link{phi_linear}()},
 \code{\link{phi_net}()},
-\code{\link{phi_poly}()}
+\code{\link{phi_poly}()},
+\code{\link{phi_random}()},
+\code{\link{phi_smooth}()}
 }
 \concept{terms}

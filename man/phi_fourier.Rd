@@ -13,8 +13,9 @@ phi_fourier(x, period = NULL, harmonics = NULL, by = NULL, ...)
 
 \item{harmonics}{(whole number or \code{NULL}) \code{NULL} chooses it, up to 64.}
 
-\item{by}{(factor, character or \code{NULL}) Gives one curve per level, all with the same width and
-lambda. Add the factor to the formula too, to give each level a free intercept.}
+\item{by}{(factor, character, numeric or \code{NULL}) A factor gives one curve per level, all with the
+same width and lambda. Add it to the formula too, to give each level a free intercept. A number
+multiplies the term, which is then its varying coefficient.}
 
 \item{...}{Must be empty.}
 }
@@ -36,6 +37,8 @@ Other terms:
 \code{\link{phi_gp}()},
 \code{\link{phi_linear}()},
 \code{\link{phi_net}()},
-\code{\link{phi_poly}()}
+\code{\link{phi_poly}()},
+\code{\link{phi_random}()},
+\code{\link{phi_smooth}()}
 }
 \concept{terms}

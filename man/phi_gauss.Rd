@@ -22,8 +22,9 @@ one column per input.}
 \item{range}{(numeric, list or \code{NULL}) \code{c(lo, hi)}, or a list with such a pair per input. The
 default is the training range.}
 
-\item{by}{(factor, character or \code{NULL}) Gives one curve per level, all with the same width and
-lambda. Add the factor to the formula too, to give each level a free intercept.}
+\item{by}{(factor, character, numeric or \code{NULL}) A factor gives one curve per level, all with the
+same width and lambda. Add it to the formula too, to give each level a free intercept. A number
+multiplies the term, which is then its varying coefficient.}
 }
 \value{
 A term for the formula of \code{\link[=basisreg]{basisreg()}}.
@@ -43,8 +44,9 @@ those far from all training data are not stored: Gaussians more than 9 widths aw
 and sigmoids more than 21 widths away are merged. The fit is the same to rounding, and standard
 errors in the gap still allow for them.
 
-Beyond the outermost centres these bases say nothing, and \code{predict()} warns. Use \code{\link[=phi_gp]{phi_gp()}} if
-intervals should widen there.
+One width cannot serve a skewed or unevenly spaced input, where \code{\link[=phi_smooth]{phi_smooth()}} can. So a fit
+warns if a long tail has spoilt the width that it chose, and \code{predict()} warns in a gap that the
+width cannot bridge. It also warns beyond the outermost centres, where these bases say nothing.
 }
 \examples{
 basisreg(y ~ phi_gauss(x), lecture_data)
@@ -59,6 +61,8 @@ Other terms:
 \code{\link{phi_gp}()},
 \code{\link{phi_linear}()},
 \code{\link{phi_net}()},
-\code{\link{phi_poly}()}
+\code{\link{phi_poly}()},
+\code{\link{phi_random}()},
+\code{\link{phi_smooth}()}
 }
 \concept{terms}

@@ -18,8 +18,9 @@ input. \code{NULL} chooses one per input. Dates count in days, and times in seco
 \item{rank}{(whole number or \code{NULL}) The most basis functions to keep; 1,000 by default for more
 than 4,000 rows. \code{Inf}, or any rank of at least the number of rows, asks for the exact fit.}
 
-\item{by}{(factor, character or \code{NULL}) Gives one curve per level, all with the same width and
-lambda. Add the factor to the formula too, to give each level a free intercept.}
+\item{by}{(factor, character, numeric or \code{NULL}) A factor gives one curve per level, all with the
+same width and lambda. Add it to the formula too, to give each level a free intercept. A number
+multiplies the term, which is then its varying coefficient.}
 }
 \value{
 A term for the formula of \code{\link[=basisreg]{basisreg()}}.
@@ -58,6 +59,8 @@ Other terms:
 \code{\link{phi_gauss}()},
 \code{\link{phi_linear}()},
 \code{\link{phi_net}()},
-\code{\link{phi_poly}()}
+\code{\link{phi_poly}()},
+\code{\link{phi_random}()},
+\code{\link{phi_smooth}()}
 }
 \concept{terms}

@@ -13,8 +13,9 @@ that the call does not use elsewhere. A factor gives one unscaled indicator per 
 \item{standardize}{(flag) Penalise the coefficients of inputs scaled to unit variance. The
 variance has divisor n, as in \code{\link[MASS:lm.ridge]{MASS::lm.ridge()}}, and follows the weights.}
 
-\item{by}{(factor, character or \code{NULL}) Gives one curve per level, all with the same width and
-lambda. Add the factor to the formula too, to give each level a free intercept.}
+\item{by}{(factor, character, numeric or \code{NULL}) A factor gives one curve per level, all with the
+same width and lambda. Add it to the formula too, to give each level a free intercept. A number
+multiplies the term, which is then its varying coefficient.}
 }
 \value{
 A term for the formula of \code{\link[=basisreg]{basisreg()}}.
@@ -36,6 +37,8 @@ Other terms:
 \code{\link{phi_gauss}()},
 \code{\link{phi_gp}()},
 \code{\link{phi_net}()},
-\code{\link{phi_poly}()}
+\code{\link{phi_poly}()},
+\code{\link{phi_random}()},
+\code{\link{phi_smooth}()}
 }
 \concept{terms}

@@ -16,8 +16,9 @@ and 16.}
 \item{decay}{(number or \code{NULL}) The weight decay, for a response scaled to unit variance. \code{NULL}
 chooses it.}
 
-\item{by}{(factor, character or \code{NULL}) Gives one curve per level, all with the same width and
-lambda. Add the factor to the formula too, to give each level a free intercept.}
+\item{by}{(factor, character, numeric or \code{NULL}) A factor gives one curve per level, all with the
+same width and lambda. Add it to the formula too, to give each level a free intercept. A number
+multiplies the term, which is then its varying coefficient.}
 }
 \value{
 A term for the formula of \code{\link[=basisreg]{basisreg()}}.
@@ -47,6 +48,8 @@ Other terms:
 \code{\link{phi_gauss}()},
 \code{\link{phi_gp}()},
 \code{\link{phi_linear}()},
-\code{\link{phi_poly}()}
+\code{\link{phi_poly}()},
+\code{\link{phi_random}()},
+\code{\link{phi_smooth}()}
 }
 \concept{terms}

@@ -16,8 +16,9 @@ its name, as in \code{poly(x, 3)}. \code{NULL} chooses it, up to 20.}
 \item{raw}{(flag) Use the powers \code{x^j} themselves. At \code{lambda = 0} they are formed to about 32
 digits, so that the coefficients are as exact as the data allow.}
 
-\item{by}{(factor, character or \code{NULL}) Gives one curve per level, all with the same width and
-lambda. Add the factor to the formula too, to give each level a free intercept.}
+\item{by}{(factor, character, numeric or \code{NULL}) A factor gives one curve per level, all with the
+same width and lambda. Add it to the formula too, to give each level a free intercept. A number
+multiplies the term, which is then its varying coefficient.}
 }
 \value{
 A term for the formula of \code{\link[=basisreg]{basisreg()}}.
@@ -38,6 +39,8 @@ Other terms:
 \code{\link{phi_gauss}()},
 \code{\link{phi_gp}()},
 \code{\link{phi_linear}()},
-\code{\link{phi_net}()}
+\code{\link{phi_net}()},
+\code{\link{phi_random}()},
+\code{\link{phi_smooth}()}
 }
 \concept{terms}

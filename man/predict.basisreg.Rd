@@ -13,7 +13,8 @@
   type = c("response", "terms", "sigma"),
   terms = NULL,
   weights = NULL,
-  ...
+  ...,
+  exclude = NULL
 )
 }
 \arguments{
@@ -30,12 +31,16 @@
 \item{type}{(string) \code{"response"}; \code{"terms"}, each term's contribution, centred on the training
 rows; or \code{"sigma"}, the noise scale at each row.}
 
-\item{terms}{(character or \code{NULL}) For \code{type = "terms"}, which terms.}
+\item{terms}{(character, numeric or \code{NULL}) For \code{type = "terms"}, which terms. A term is named by
+its label, by an input that only it uses, or by its position, with the plain terms first.}
 
 \item{weights}{(numeric or \code{NULL}) The weights of the new observations, for prediction intervals.
 By default the fit's own on the training rows, and 1 on new rows.}
 
 \item{...}{Must be empty.}
+
+\item{exclude}{(character, numeric or \code{NULL}) Terms to leave out, named likewise. Their inputs
+are then not needed. Without \code{\link[=phi_random]{phi_random()}} terms, a model predicts for the population.}
 }
 \value{
 A vector; with \code{interval}, a matrix with columns \code{fit}, \code{lwr} and \code{upr}; with \code{se.fit}, a

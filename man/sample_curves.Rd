@@ -5,7 +5,7 @@
 \alias{simulate.basisreg}
 \title{Draw curves, or new responses}
 \usage{
-sample_curves(fit, newdata = NULL, n = 20, prior = FALSE, ...)
+sample_curves(fit, newdata = NULL, n = 20, prior = FALSE, ..., exclude = NULL)
 
 \method{simulate}{basisreg}(object, nsim = 1, seed = NULL, ...)
 }
@@ -21,6 +21,9 @@ variance \code{sigma^2 / lambda}? The unpenalised terms have a flat prior, so th
 estimates.}
 
 \item{...}{Must be empty.}
+
+\item{exclude}{(character, numeric or \code{NULL}) Terms to leave out, named likewise. Their inputs
+are then not needed. Without \code{\link[=phi_random]{phi_random()}} terms, a model predicts for the population.}
 
 \item{seed}{(whole number or \code{NULL}) As for \code{\link[=simulate]{simulate()}}.}
 }

@@ -22,7 +22,8 @@
 \value{
 \code{summary()}: a list with \code{coefficients} (all that could be estimated), \code{terms},
 \code{settings}, \code{sigma}, \code{df}, \code{r.squared}, \code{adj.r.squared}, \code{fstatistic}, \code{residuals} and
-\code{criteria}. Several responses give a list of these.
+\code{criteria}; and any \code{notes}, such as that the noise seems serially correlated. Several
+responses give a list of these.
 }
 \description{
 Both say which settings were chosen and which were fixed. The summary prints the unpenalised

@@ -6,7 +6,7 @@ install_dependencies("MASS")
 install_package()
 
 library(basisreg)
-fit <- basisreg(accel ~ phi_gauss(times), MASS::mcycle)
+fit <- basisreg(accel ~ phi_smooth(times), MASS::mcycle)
 print(summary(fit))
 picture <- ggplot2::autoplot(fit)
 ggplot2::ggsave("mcycle.png", picture, width = 7, height = 4, dpi = 150, bg = "white")

@@ -48,7 +48,7 @@ fits <- list(
   smooth = basisreg(y ~ g + phi_smooth(x, by = g) + phi_smooth(z, by = w), d),
   smooth_surface = basisreg(y ~ phi_smooth(x, z, period = c(1, NA)), d),
   shape = basisreg(y ~ phi_smooth(x, shape = "decreasing", max_df = 4), d),
-  random = basisreg(y + sin(as.integer(id)) ~ x + phi_random(id, z) + phi_random(round(w, 1)), grouped),
+  random = basisreg(y + cos(9 * w) ~ x + phi_random(id, z) + phi_random(round(w, 1)), grouped),
   serial = basisreg(y ~ phi_smooth(x), d, correlation = ~ z | g)
 )
 grids <- list(

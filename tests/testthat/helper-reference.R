@@ -73,3 +73,5 @@ expect_same_predictions <- function(a, b, newdata, tolerance = 1e-8) {
   expect_close(a$fit, b$fit, tolerance, label)
   expect_close(a$se.fit, b$se.fit, tolerance, paste("the standard errors of", label))
 }
+
+across_gaps <- function(code) suppressWarnings(code, "basisreg_warning_gap")

@@ -5,7 +5,8 @@ test_that("a numeric `by` multiplies any term", {
     model[[3]]$by <- quote(v)
     fit <- expect_no_warning(basisreg(model, d))
     curves <- lapply(0:2, function(value) predict(fit, data.frame(x = d$x[1:9], v = value)))
-    expect_close(curves[[3]] - curves[[1]], 2 * (curves[[2]] - curves[[1]]), label = deparse1(model))
+    steps <- lapply(curves[2:3], `-`, curves[[1]])
+    expect_close(steps[[2]], 2 * steps[[1]], label = deparse1(model))
     expect_lt(sd(curves[[1]]), 1e-12)
     if (!rlang::is_call(plain[[3]], c("phi_linear", "phi_custom", "phi_poly", "phi_fourier"))) {
       expect_lt(rms(fitted(fit) - d$v * sin(4 * d$x)), 0.08, label = deparse1(model))

@@ -4,7 +4,8 @@ test_that("tallies give the quantiles, however long the tails", {
   for (x in draws) {
     rows <- list(n = length(x), inputs = list(x))
     surveys <- list(list(rows = length(x), extent = cbind(range(x))))
-    found <- survey_quantiles(list(list(id = 1)), surveys, rows, sweep_rows(rows))[[1]]$quantiles[[1]]
+    surveys <- survey_quantiles(list(list(id = 1)), surveys, rows, sweep_rows(rows))
+    found <- surveys[[1]]$quantiles[[1]]
     expected <- quantile(x, knot_quantiles, names = FALSE)
     expect_identical(range(found), range(x))
     expect_lt(max(abs(ecdf(x)(found) - ecdf(x)(expected))), 0.005)

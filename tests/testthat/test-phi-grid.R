@@ -23,7 +23,7 @@ test_that("dropping centres far from the data changes no prediction", {
   centers <- seq(min(d$x) - 0.2, 70.2, by = 0.1)
   whole <- basisreg(y ~ phi_gauss(x, width = 0.1, centers = centers), d, lambda = 0.1)
   expect_lt(length(coef(fit)), length(centers) / 10)
-  expect_same_predictions(fit, whole, new)
+  across_gaps(expect_same_predictions(fit, whole, new))
 })
 
 test_that("by gives each level the curve that it would get alone", {

@@ -49,6 +49,22 @@ test_that("intercepts and slopes, nested or crossed, are lmer's", {
   )
 })
 
+test_that("variances at or near a bound are as likely as lmer's", {
+  skip_if_not_installed("lme4")
+  pairs <- list(
+    list(Theoph, conc ~ Time + phi_random(Subject, Time), conc ~ Time + (Time | Subject)),
+    list(
+      Loblolly, height ~ age + phi_random(Seed, age, correlated = FALSE),
+      height ~ age + (age || Seed)
+    )
+  )
+  for (pair in pairs) {
+    fit <- expect_no_warning(basisreg(pair[[2]], pair[[1]]))
+    peer <- suppressWarnings(suppressMessages(lme4::lmer(pair[[3]], pair[[1]])))
+    expect_gt(logLik(fit, REML = TRUE) - logLik(peer), -1e-5)
+  }
+})
+
 test_that("a given lambda is the ridge penalty on each effect, and the methods agree", {
   d <- grouped_rows()
   fit <- basisreg(y ~ x + phi_random(id, v) + phi_random(site), d, weights = w, lambda = 2:3)
@@ -101,7 +117,9 @@ test_that("ids are levels however they are stored", {
   d <- grouped_rows()
   expected <- fitted(basisreg(y ~ phi_random(factor(id)), d))
   stored <- list(d$id * 1e5, as.character(d$id), d$id / 7, .Date(d$id), d$id + 1e15)
-  for (id in stored) expect_close(fitted(basisreg(y ~ phi_random(id), list(y = d$y, id = id))), expected)
+  for (id in stored) {
+    expect_close(fitted(basisreg(y ~ phi_random(id), list(y = d$y, id = id))), expected)
+  }
   fit <- basisreg(y ~ id + phi_random(id), transform(d, id = id * 100000L))
   expect_close(predict(fit, transform(d, id = id * 1e5)), fitted(fit))
   d$id[[3]] <- NA

@@ -97,7 +97,8 @@ test_that("a period joins the ends, and an interaction holds no sum of curves", 
   expect_lt(rms(at(1:12) - tapply(air$y, air$month, mean)), 0.4)
 
   d <- transform(noisy_curve(400), y = y + 8 * (x - 0.5) * (z - 0.5)^2)
-  fit <- basisreg(y ~ phi_smooth(x) + phi_smooth(z) + phi_smooth(x, z, interaction = TRUE) + v + g, d)
+  model <- y ~ phi_smooth(x) + phi_smooth(z) + phi_smooth(x, z, interaction = TRUE) + v + g
+  fit <- basisreg(model, d)
   along <- function(new) predict(fit, new, type = "terms", terms = 5)
   expect_lt(abs(mean(along(transform(d, x = 0.9))) - mean(along(transform(d, z = 0.1)))), 1e-10)
   expect_gt(sd(along(d)), 0.1)
@@ -109,6 +110,8 @@ test_that("max_df caps the edf, and changes nothing below it", {
   expect_close(edf(y ~ phi_smooth(x, max_df = 2.5) + phi_smooth(z, max_df = 1)), c(2.5, 1), 1e-6)
   expect_close(edf(y ~ g + phi_smooth(x, by = g, max_df = 2)), 6, 1e-6)
   expect_close(edf(y ~ phi_smooth(x, max_df = 30)), edf(y ~ phi_smooth(x)))
+  average <- basisreg(y ~ phi_smooth(x, max_df = 1.5), d, select = "bayes")
+  expect_lt(rms(fitted(average) - fitted(update(average, select = "reml"))), 0.05)
   expect_refused(edf(y ~ phi_smooth(x, max_df = 3), lambda = 1e-6), "exceeds `max_df`")
   expect_refused(edf(y ~ phi_smooth(x, z, max_df = 2)), "3 degrees")
 })

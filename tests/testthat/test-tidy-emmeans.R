@@ -44,7 +44,7 @@ test_that("the reference grid agrees with predict() for every kind of model", {
   expect_grid_predicts(basisreg(mpg ~ phi_linear(.), mtcars[1:8, ], lambda = 1), cov.keep = "1")
   apart <- data.frame(x = c(1:20, 481:500), y = sin(1:40))
   gapped <- basisreg(y ~ phi_gauss(x, width = 1), apart, lambda = 1)
-  expect_grid_predicts(gapped, at = list(x = c(10, 250)))
+  across_gaps(expect_grid_predicts(gapped, at = list(x = c(10, 250))))
 })
 
 test_that("contrasts and trends of a Gaussian process are those of kriging", {

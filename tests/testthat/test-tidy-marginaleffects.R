@@ -92,7 +92,8 @@ test_that("standard errors are refused where coefficients lack part of the uncer
   gapped <- basisreg(y ~ phi_gauss(x, width = 1), apart, lambda = 1)
   expected <- unname(predict(gapped, se.fit = TRUE)$se.fit)
   expect_equal(marginaleffects::predictions(gapped)$std.error, expected, tolerance = 1e-4)
-  expect_error(marginaleffects::predictions(gapped, newdata = data.frame(x = 250)), "gap")
+  new <- data.frame(x = 250)
+  expect_error(across_gaps(marginaleffects::predictions(gapped, newdata = new)), "gap")
 })
 
 test_that("what is not supported is refused", {
