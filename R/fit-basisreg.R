@@ -35,10 +35,13 @@
 #'
 #' # Intervals
 #' Intervals come from the posterior covariance, with t quantiles on n less the number of
-#' unpenalised coefficients. Except under `"bayes"` they take the chosen settings as known.
-#' In simulations the default 95% confidence band covered the true curve 93% of the time on average,
-#' and 89% for the hardest curve. `select = "bayes"` raises these to 95% and 92%. Prediction bands
-#' covered 94 to 95% of new points. `vignette("accuracy")` has the study.
+#' unpenalised coefficients. Where the lambda of a [phi_smooth()] was chosen, they and `vcov()`
+#' allow for that: the covariance is the fit's expected squared error over the lambdas that the
+#' marginal likelihood cannot rule out, with a prior flat in the term's degrees of freedom. So a
+#' curve that was shrunk to a line still has the band of one that might bend.
+#'
+#' Other chosen settings are taken as known, except under `"bayes"`, which makes the bands of
+#' [phi_gauss()] somewhat narrow. `vignette("accuracy")` gives the coverage of each.
 #'
 #' # Noise
 #' With `sigma`, log sigma is a second basis model whose settings are chosen by marginal likelihood.

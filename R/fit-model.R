@@ -51,7 +51,8 @@ settle_control <- function(control, terms) {
 #' @param start (list or `NULL`) An earlier model of the same terms.
 #' @param effort (string) As in `tune_model()`, or `"none"`.
 #' @return What the search found; the `best` posterior of each response, and any `mixture`; `path`,
-#'   `n`, `log_weight`; and `total`, the spread of each response about the null model.
+#'   `n`, `log_weight`; which terms had an `open_lambda`; and `total`, the spread of each response
+#'   about the null model.
 #' @noRd
 fit_model <- function(source, terms, control, start = NULL, effort = "global") {
   check_model_size(source, terms)
@@ -69,6 +70,7 @@ fit_model <- function(source, terms, control, start = NULL, effort = "global") {
   }
   model <- state[c("terms", "lambda", found, "best")]
   names(model) <- c("terms", "lambda", found, "best")
+  model$open_lambda <- is.na(control$lambda)
   model$total <- null_spread(source, model$terms)
   model$mixture <- if (control$average) average_models(source, model, control)
   for (r in seq_along(model$best)) {

@@ -4,8 +4,12 @@
 #' The posteriors that make up the predictions of one response
 #' @param model (list) From `fit_model()`.
 #' @param r (number) The response.
+#' @param spread (flag) Will their variances be used?
 #' @noRd
-components <- function(model, r) model$mixture[[r]] %||% list(c(model$best[[r]], list(weight = 1)))
+components <- function(model, r, spread = FALSE) {
+  model$mixture[[r]] %||%
+    list(c(if (spread) widened_posterior(model, r) else model$best[[r]], list(weight = 1)))
+}
 
 #' What a posterior needs to know of some rows
 #' @param posterior (list) A posterior.

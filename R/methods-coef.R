@@ -121,7 +121,7 @@ vcov.basisreg <- function(object, complete = TRUE, ...) {
   check_flag(complete)
   object <- open_fit(object)
   list_responses(object, function(r) {
-    best <- object$model$best[[r]]
+    best <- widened_posterior(object$model, r)
     variance <- coefficient_variance(best, TRUE)
     dimnames(variance) <- rep(list(coefficient_names(object$blueprints$mean, best$terms)), 2)
     if (complete) variance else variance[!best$aliased, !best$aliased, drop = FALSE]
@@ -134,7 +134,7 @@ vcov.basisreg <- function(object, complete = TRUE, ...) {
 #' @noRd
 coefficient_table <- function(fit, r) {
   estimate <- as.matrix(stats::coef(fit))[, r]
-  error <- sqrt(coefficient_variance(fit$model$best[[r]], FALSE))
+  error <- sqrt(coefficient_variance(widened_posterior(fit$model, r), FALSE))
   t <- ifelse(estimate == 0, 0, estimate / error)
   table <- cbind(
     estimate, error, t, 2 * stats::pt(-abs(t), if (interval_df(fit) > 0) interval_df(fit) else NaN)

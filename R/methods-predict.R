@@ -195,7 +195,7 @@ predict_curve <- function(fit, rows, r, se, excluded = NULL) {
   if (is.null(rows)) {
     return(list(mean = double(), se = double()))
   }
-  mixture <- lapply(components(fit$model, r), without_terms, fit$blueprints$mean, excluded)
+  mixture <- lapply(components(fit$model, r, se), without_terms, fit$blueprints$mean, excluded)
   curve <- evaluate_model(mixture, rows, se)
   if (!is.null(rows$offset)) curve$mean <- curve$mean + rows$offset
   curve

@@ -34,7 +34,8 @@ sample_curves <- function(fit, newdata = NULL, n = 20, prior = FALSE, ..., exclu
   at <- prediction_rows(fit, newdata, excluded = excluded)
   check_matrix_size(at$n, n, "Use fewer rows or draws.")
   list_responses(fit, function(r) {
-    mixture <- lapply(components(fit$model, r), without_terms, fit$blueprints$mean, excluded)
+    mixture <- components(fit$model, r, !prior)
+    mixture <- lapply(mixture, without_terms, fit$blueprints$mean, excluded)
     weights <- vapply(mixture, `[[`, 0, "weight")
     picked <- if (length(mixture) == 1) rep(1, n) else sample.int(length(mixture), n, TRUE, weights)
     draws <- matrix(at$rows$offset %||% 0, at$frame$n, n)

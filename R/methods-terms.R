@@ -17,7 +17,7 @@ predict_terms <- function(fit, rows, r, se, wanted = NULL) {
   labels <- term_labels(fit)
   picked <- if (is.null(wanted)) seq_along(labels) else match_terms(fit, wanted, "terms")
   training <- mold(fit$blueprints$mean, fit$frame)
-  mixture <- components(fit$model, r)
+  mixture <- components(fit$model, r, se)
   curves <- lapply(if (!is.null(rows)) picked, function(k) {
     centred <- lapply(mixture, function(posterior) {
       # Random effects average to zero by their prior.

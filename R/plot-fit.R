@@ -156,7 +156,8 @@ coefficient_subject <- function(scene, term, r) {
     evaluate = function(frame, bands) {
       rows <- mold(blueprint, frame)
       rows$multipliers[[term$id]][] <- 1
-      curve <- evaluate_blocks(components(fit$model, r), rows, TRUE, function(posterior, rows) {
+      mixture <- components(fit$model, r, TRUE)
+      curve <- evaluate_blocks(mixture, rows, TRUE, function(posterior, rows) {
         term_features(posterior, blueprint, k, rows, TRUE)
       })
       list(y = curve$mean, confidence = half_width(fit, curve$se, 0, scene$level))

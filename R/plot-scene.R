@@ -45,7 +45,7 @@ model_curve <- function(fit, rows, r, se = FALSE) {
   if (inherits(fit, "localreg")) {
     return(local_curve(fit, rows))
   }
-  evaluate_model(components(fit$model, r), rows, se)
+  evaluate_model(components(fit$model, r, se), rows, se)
 }
 
 #' The residuals of the rows shown

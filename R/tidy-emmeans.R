@@ -87,7 +87,7 @@ emm_basis.basisreg <- function(object, trms, xlev, grid, vcov. = NULL, ...) {
         i = "Give every term a positive {.arg lambda}."
       )
     }
-    value_basis(components(object$model, 1), at$rows)
+    value_basis(components(object$model, 1, TRUE), at$rows)
   } else {
     covariance <- emmeans::.my.vcov(object, vcov. %||% stats::vcov(object, complete = FALSE))
     list(X = reported_design(best, at$rows), bhat = unname(stats::coef(object)), V = covariance)

@@ -1,5 +1,5 @@
 # phi_smooth() against mgcv and scam on simulated curves, and the coverage of its band under serial
-# noise. Errors are against the true curve, at the rows.
+# noise. Errors and coverage are against the true curve, at the rows.
 
 source("bench/common.R")
 
@@ -13,24 +13,30 @@ curve <- function(rows, draw, truth, sd, shape = "any") {
   list(rows = rows, draw = draw, truth = truth, sd = sd, shape = shape)
 }
 
-#' Our RMSE and a peer's on some curves, with their ratio and its geometric mean
+#' Our RMSE and a peer's on some curves, their ratio, and the coverage of the two 95% bands
 #' @param curves (named list) From `curve()`.
 #' @param peer (function) Takes the rows and the shape, and gives a fit.
 #' @param samples (number) How many data sets to draw of each.
 compare_curves <- function(curves, peer, samples) {
   table <- tabulate_by(curves, function(case) {
-    errors <- sqrt(rowMeans(vapply(seq_len(samples), function(seed) {
+    means <- rowMeans(vapply(seq_len(samples), function(seed) {
       set.seed(seed)
       d <- data.frame(x = case$draw(case$rows))
       truth <- case$truth(d$x)
       d$y <- truth + rnorm(case$rows, 0, case$sd)
-      ours <- basisreg(y ~ phi_smooth(x, shape = case$shape), d)
-      fits <- list(ours = ours, peer = peer(d, case$shape))
-      vapply(fits, function(fit) mean((fitted(fit) - truth)^2), 0)
-    }, double(2))))
-    c(errors, ratio = errors[["ours"]] / errors[["peer"]])
+      fits <- list(basisreg(y ~ phi_smooth(x, shape = case$shape), d), peer(d, case$shape))
+      c(vapply(fits, function(fit) {
+        at <- predict(fit, d, se.fit = TRUE)
+        c(mean((at$fit - truth)^2), mean(abs(at$fit - truth) < qnorm(0.975) * at$se.fit))
+      }, double(2)))
+    }, double(4)))
+    list(
+      ours = sqrt(means[[1]]), peer = sqrt(means[[3]]), ratio = sqrt(means[[1]] / means[[3]]),
+      our_coverage = means[[2]], peer_coverage = means[[4]]
+    )
   })
-  rbind(table, list("geometric mean", NA, NA, exp(mean(log(table$ratio)))))
+  means <- lapply(table[-1], function(x) exp(mean(log(x))))
+  rbind(table, data.frame(case = "geometric mean", means))
 }
 
 doses <- function(n) rep(c(0, 1, 2, 5, 10, 20, 50, 100), length.out = n)
@@ -69,13 +75,14 @@ shapes <- list(
 
 trends <- list(
   slow = list(150, function(t) 3 * sin(t / 40)), cycle = list(300, function(t) 2 * sin(t / 30)),
-  weak = list(200, function(t) sin(t / 35)), long = list(1000, function(t) sin(t / 80))
+  weak = list(200, function(t) sin(t / 35)), short = list(100, function(t) sin(t / 16)),
+  long = list(1000, function(t) sin(t / 80))
 )
 
 #' The coverage of the 95% band under AR(1) noise of 0.6, with `correlation` and without
 #' @param trend (list) The number of rows, and the true curve.
 serial_coverage <- function(trend) {
-  rowMeans(vapply(1:100, function(seed) {
+  rowMeans(vapply(1:200, function(seed) {
     set.seed(seed)
     d <- data.frame(t = seq_len(trend[[1]]))
     truth <- trend[[2]](d$t)

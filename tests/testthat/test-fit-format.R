@@ -3,7 +3,7 @@ read_saved <- function(version) {
   saved <- readRDS(test_path("fixtures", sprintf("format-%d.rds", version)))
   path <- test_path("fixtures", sprintf("more-of-format-%d.rds", version))
   more <- if (file.exists(path)) readRDS(path)
-  for (name in names(more)) saved[[name]] <- c(saved[[name]], more[[name]])
+  for (name in names(Filter(length, more))) saved[[name]] <- c(saved[[name]], more[[name]])
   saved
 }
 

@@ -19,8 +19,8 @@ test_that("the fit is the penalised cubic spline, on either path", {
     fit <- on_path(path, basisreg(y ~ phi_smooth(w), d, weights = z))
     spline <- dense_spline(fit, d$w)
     inverse <- solve(crossprod(spline$x * sqrt(d$z)) + setting(fit, "lambda") * spline$penalty)
-    found <- predict(fit, se.fit = TRUE)
-    expect_close(found$fit, spline$x %*% inverse %*% crossprod(spline$x, d$z * d$y), 1e-7)
+    found <- predict(on_path(path, update(fit, lambda = setting(fit, "lambda"))), se.fit = TRUE)
+    expect_close(fitted(fit), spline$x %*% inverse %*% crossprod(spline$x, d$z * d$y), 1e-7)
     expect_close(found$se.fit, sigma(fit) * sqrt(rowSums(spline$x %*% inverse * spline$x)), 1e-7)
   }
 })
