@@ -261,6 +261,10 @@ cpp_bin_sparse <- function(parts, columns, values, probes) {
     .Call(`_basisreg_cpp_bin_sparse`, parts, columns, values, probes)
 }
 
+cpp_sparse_values <- function(parts, columns, factors) {
+    .Call(`_basisreg_cpp_sparse_values`, parts, columns, factors)
+}
+
 cpp_nearest_feasible <- function(normals, bounds) {
     .Call(`_basisreg_cpp_nearest_feasible`, normals, bounds)
 }

@@ -171,7 +171,30 @@ by_curve <- function(z, map) {
   if (ncol(z) == nrow(map)) cpp_multiply(z, map) else t(cpp_within_cells(t(map), t(z)))
 }
 
-#' The multiples of a plan's columns and functions that add up to a posterior's residuals
+#' The multiples of a plan's columns and functions that go with some coefficients
+#' @param values (double matrix) A row for each coefficient.
+#' @param owner (integer) The term of each, or 0.
+#' @param plan (list) From `sparse_plan()`.
+#' @return A row for each plain or whole column, and then for each place of the parts.
+#' @noRd
+plan_multiples <- function(values, owner, plan) {
+  layout <- part_layout(plan)
+  parts <- Map(function(t, part) {
+    if (t == 0) {
+      return(rbind(0, values)[plan$block$index + 1, , drop = FALSE])
+    }
+    own <- values[owner == t, , drop = FALSE]
+    if (is.null(part$map)) own else cpp_within_cells(part$map, own)
+  }, plan$parts, layout)
+  # The local functions of one level lie together.
+  level <- unlist(lapply(layout, function(part) {
+    rep(seq_len(part$levels) * part$local, each = part$size)
+  }))
+  dense <- c(plan$block$shared %||% which(owner == 0), which(owner %in% which(plan$whole)))
+  rbind(values[dense, , drop = FALSE], do.call(rbind, parts)[order(level), , drop = FALSE])
+}
+
+#' Those that add up to a posterior's residuals, with the responses after the whole columns
 #' @param posterior (list) A posterior with no dual term.
 #' @param plan (list) From `sparse_plan()`, for its terms.
 #' @param intercept (flag) Has the model one?
@@ -180,17 +203,7 @@ by_curve <- function(z, map) {
 residual_multiples <- function(posterior, plan, intercept, r) {
   beta <- -posterior$coefficients
   if (intercept) beta[[1]] <- beta[[1]] + plan$shift[[r]]
-  beta <- beta / plan$scale[[r]]
-  layout <- part_layout(plan)
-  parts <- Map(function(t, part) {
-    own <- if (t == 0) c(0, beta)[plan$block$index + 1] else beta[posterior$owner == t]
-    own <- matrix(own, ncol = part$levels)
-    if (is.null(part$map)) own else cpp_multiply(part$map, own)
-  }, plan$parts, layout)
-  local <- vapply(layout, `[[`, NA, "local")
-  plain <- beta[plan$block$shared %||% (posterior$owner == 0)]
-  c(
-    plain, beta[posterior$owner %in% which(plan$whole)], seq_along(plan$scale) == r,
-    unlist(parts[!local]), do.call(rbind, parts[local])
-  )
+  multiples <- c(plan_multiples(cbind(beta / plan$scale[[r]]), posterior$owner, plan))
+  places <- sum(vapply(part_layout(plan), function(part) part$size * part$levels, 0))
+  append(multiples, seq_along(plan$scale) == r, length(multiples) - places)
 }

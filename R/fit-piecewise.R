@@ -1,10 +1,13 @@
-#' As `evaluate_blocks()`, through piecewise polynomials where that is much quicker
+#' As `evaluate_blocks()`, through B-splines or piecewise polynomials where that is much quicker
 #'
 #' For a smooth model of one input, the mean and the variance are computed at the nodes of small
 #' cells, and interpolated to rounding error.
 #' @inheritParams evaluate_blocks
 #' @noRd
 evaluate_model <- function(mixture, rows, se = FALSE) {
+  if (all(vapply(mixture, suits_splines, NA, rows))) {
+    return(mix(lapply(mixture, evaluate_splines, rows, se), vapply(mixture, `[[`, 0, "weight")))
+  }
   axis <- if (rows$n >= interpolated_rows) interpolation_axis(mixture, rows)
   if (is.null(axis) || 2 * cell_order * length(axis$cells) > rows$n) {
     return(evaluate_blocks(mixture, rows, se))
@@ -21,7 +24,7 @@ evaluate_model <- function(mixture, rows, se = FALSE) {
   )
 }
 
-# Interpolation saves time from about this many rows on.
+# Either saves time from about this many rows on.
 interpolated_rows <- 5000
 
 # A variance is a product of basis functions, so it needs cells this many times finer than they do;

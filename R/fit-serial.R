@@ -125,6 +125,9 @@ next_trial <- function(z, values) {
 #' @param rows (list) From `mold()`, with `serial`.
 #' @noRd
 evaluate_whitened <- function(posterior, rows) {
+  if (suits_splines(posterior, rows)) {
+    return(evaluate_splines(posterior, rows, TRUE, whiten = TRUE))
+  }
   map <- row_map(rows)
   rows$serial <- NULL
   rows$place <- seq_len(rows$n)

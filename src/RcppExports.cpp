@@ -780,6 +780,18 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// cpp_sparse_values
+Rcpp::NumericMatrix cpp_sparse_values(const Rcpp::List& parts, const Rcpp::List& columns, const Rcpp::NumericVector& factors);
+RcppExport SEXP _basisreg_cpp_sparse_values(SEXP partsSEXP, SEXP columnsSEXP, SEXP factorsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type parts(partsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type columns(columnsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type factors(factorsSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_sparse_values(parts, columns, factors));
+    return rcpp_result_gen;
+END_RCPP
+}
 // cpp_nearest_feasible
 Rcpp::List cpp_nearest_feasible(const Rcpp::NumericVector& normals, const Rcpp::NumericVector& bounds);
 RcppExport SEXP _basisreg_cpp_nearest_feasible(SEXP normalsSEXP, SEXP boundsSEXP) {
@@ -858,6 +870,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_basisreg_cpp_sparse_sums", (DL_FUNC) &_basisreg_cpp_sparse_sums, 2},
     {"_basisreg_cpp_project_levels", (DL_FUNC) &_basisreg_cpp_project_levels, 4},
     {"_basisreg_cpp_bin_sparse", (DL_FUNC) &_basisreg_cpp_bin_sparse, 4},
+    {"_basisreg_cpp_sparse_values", (DL_FUNC) &_basisreg_cpp_sparse_values, 3},
     {"_basisreg_cpp_nearest_feasible", (DL_FUNC) &_basisreg_cpp_nearest_feasible, 2},
     {NULL, NULL, 0}
 };

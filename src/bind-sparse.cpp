@@ -110,6 +110,19 @@ Eigen::VectorXd cpp_bin_sparse(const Rcpp::List& parts, const Rcpp::List& column
                                         bind::probes(probes, data.rows));
 }
 
+// [[Rcpp::export(rng = false)]]
+Rcpp::NumericMatrix cpp_sparse_values(const Rcpp::List& parts, const Rcpp::List& columns,
+                                      const Rcpp::NumericVector& factors) {
+  const basisreg::Columns data = bind::columns(columns);
+  const std::vector<basisreg::Part> placed = as_parts(parts, data.rows);
+  const auto values = bind::matrix(factors);
+  bind::require(values.rows() > 0 && data.weights == nullptr &&
+                values.cols() == data.count() + basisreg::sparse_layout(placed).size());
+  bind::Result out(data.rows, 2);
+  basisreg::sparse_values(placed, data, values, out.values);
+  return out.object;
+}
+
 // For each column of `bounds`, the nearest `points`; and what is `held` at the last.
 // [[Rcpp::export(rng = false)]]
 Rcpp::List cpp_nearest_feasible(const Rcpp::NumericVector& normals,

@@ -298,6 +298,38 @@ Vector bin_sparse_residuals(const std::vector<Part>& parts, const Columns& data,
   return sum_rows(data, size, 100.0 * static_cast<double>(parts.size() + probes.size()), add);
 }
 
+void sparse_values(const std::vector<Part>& parts, const Columns& data, const MatrixIn& factors,
+                   MatrixOut out) {
+  const Layout layout = sparse_layout(parts);
+  const Index height = factors.rows();
+  Matrix padded = Matrix::Zero(height, factors.cols() + kSpare);
+  padded.leftCols(factors.cols()) = factors;
+  const Index width = StripBlock::count(parts, data.serial);
+  const auto flops = static_cast<double>(kBlock * (30 + 2 * height) * (4 * width + data.count()));
+  parallel_for(count_blocks(data.rows, kBlock), flops, [&](Index block) {
+    const Index first = block * kBlock;
+    const Index rows = std::min(kBlock, data.rows - first);
+    const StripBlock strips(parts, layout, data.serial, first, rows);
+    Matrix dense(rows, data.count());
+    data.gather(first, dense);
+    Vector sum(height);
+    for (Index i = 0; i < rows; ++i) {
+      sum.setZero();
+      for (Index j = 0; j < dense.cols(); ++j) {
+        if (dense(i, j) != 0) kernels().axpy(height, dense(i, j), &padded(0, j), sum.data());
+      }
+      for (const Strip* strip = strips.row(i); strip != strips.row(i + 1); ++strip) {
+        if (strip->place < 0) continue;
+        const auto own = padded.middleCols<4>(dense.cols() + strip->place);
+        const Four& v = strip->values;
+        sum += v[0] * own.col(0) + v[1] * own.col(1) + v[2] * own.col(2) + v[3] * own.col(3);
+      }
+      out(first + i, 0) = sum[0];
+      out(first + i, 1) = sum.tail(height - 1).squaredNorm();
+    }
+  });
+}
+
 void spline_columns(const Part& part, const MatrixIn& map, Index input, int order, MatrixOut out) {
   constexpr Index kRows = 256;
   const Index count = count_strips(part);

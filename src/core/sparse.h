@@ -58,6 +58,12 @@ Projected project_levels(const Layout& layout, const MatrixIn& gram, const Matri
 Vector bin_sparse_residuals(const std::vector<Part>& parts, const Columns& data,
                             const VectorIn& coefficients, const std::vector<Probe>& probes);
 
+// `factors` has a column for each of the data's, and then for each place. Each row, whitened if it
+// is serial, is multiplied by it. `out` gets the first entry of the product, and the sum of the
+// squares of the others. The data must have no weights of their own.
+void sparse_values(const std::vector<Part>& parts, const Columns& data, const MatrixIn& factors,
+                   MatrixOut out);
+
 // out = the functions of one level times `map`; with `order`, their derivatives along one input.
 void spline_columns(const Part& part, const MatrixIn& map, Index input, int order, MatrixOut out);
 

@@ -1,0 +1,68 @@
+# Evaluating a model with splines at many rows, through the few B-splines that each row meets. The
+# dense columns would cost the square of the number of knots at every row.
+
+#' Is a posterior quicker to evaluate at some rows through its B-splines?
+#' @param posterior (list) A posterior.
+#' @param rows (list) From `mold()`.
+#' @noRd
+suits_splines <- function(posterior, rows) {
+  rows$n >= interpolated_rows && is.null(posterior$dual) &&
+    any(with_trait(posterior$terms, "spline")) && !any(with_trait(posterior$terms, "partial"))
+}
+
+#' The mean and standard error of one posterior, as from `evaluate_blocks()`
+#' @inheritParams suits_splines
+#' @param se (flag) Are standard errors needed?
+#' @param whiten (flag) Are the rows serial, and to be whitened? They must then be training rows.
+#' @noRd
+evaluate_splines <- function(posterior, rows, se, whiten = FALSE) {
+  terms <- posterior$terms
+  plan <- sparse_plan(terms, rows["block"])
+  left_out <- !posterior$owner %in% c(0, posterior$included %||% seq_along(terms))
+  left_out[which(posterior$omitted %||% FALSE)] <- TRUE
+  values <- cbind(posterior$coefficients, if (se) posterior$root) * !left_out
+  factors <- t(plan_multiples(values, posterior$owner, plan))
+  own <- se && !is.null(posterior$block)
+  block <- if (own) posterior$block
+  if (own) block$root <- block$root * c(FALSE, !left_out)[block$index + 1]
+  local <- vapply(terms, `[[`, NA, "local")
+  evaluate <- function(rows) {
+    plain <- if (!is.null(rows$x) || rows$intercept) list(rows$x)
+    columns <- column_set(c(plain, lapply(terms[plan$whole], term_columns, rows)), rows)
+    found <- cpp_sparse_values(sparse_parts(rows, plan), columns, factors)
+    if (own) {
+      z <- do.call(cbind, c(list(rows$local), lapply(terms[local], curve_columns, rows)))
+      features <- list(local = weigh(z, rows), level = rows$level)
+      found[, 2] <- found[, 2] + level_variance(block, features)
+    }
+    found
+  }
+  if (!whiten) rows[c("weights", "serial")] <- NULL
+  size <- sum(vapply(terms[plan$whole | local], compact_size, 0))
+  # A block would cut the links between serial rows.
+  whole <- whiten || size == 0
+  found <- if (whole) evaluate(rows) else do.call(rbind, map_blocks(rows, size, evaluate))
+  out <- list(mean = found[, 1], se = if (se) posterior$sigma * sqrt(found[, 2]))
+  beyond <- which(Reduce(`|`, lapply(terms, rows_beyond, rows)))
+  if (length(beyond) > 0) {
+    found <- evaluate_blocks(list(posterior), slice_rows(rows, beyond), se)
+    for (name in c("mean", if (se) "se")) out[[name]][beyond] <- found[[name]]
+  }
+  out
+}
+
+#' Which rows are beyond a term's data or in a new level, where it is more than its B-splines?
+#' @param term (list) With all its settings.
+#' @param rows (list) From `mold()`.
+#' @noRd
+rows_beyond <- function(term, rows) {
+  if (!has_remainder(term, rows)) {
+    return(FALSE)
+  }
+  if (!has_trait(term, "open_ended")) {
+    return(rows$unseen[[term$id]] > 0)
+  }
+  x <- c(term_input(term, rows))
+  extent <- phi_survey(term$basis)$extent
+  x < extent[[1]] | x > extent[[2]]
+}
