@@ -29,9 +29,9 @@
 #' With `shape`, the fit minimises the penalised sum of squares among the splines of that shape,
 #' which holds everywhere, beyond the data too. Lambda is chosen before the constraint is applied.
 #' The knots of a monotone curve also crowd where a first fit rises, and a convex or concave curve
-#' pays little penalty for a parabola. Each of the
-#' draws of [sample_curves()] is moved to the nearest curve that has the shape. Standard errors make
-#' no use of it, so they are too large where it binds.
+#' pays little penalty for a parabola. Each of the draws of [sample_curves()] is moved to the
+#' nearest curve that has the shape. Standard errors make no use of it, so they are too large where
+#' it binds.
 #'
 #' @inheritParams phi_gauss
 #' @param ... (numeric, logical, date or time vectors, or matrices) One to three inputs.
@@ -258,7 +258,7 @@ phi_refine.phi_smooth <- function(term, intervals) {
 # A monotone curve turns fastest where it rises fastest. So in a second fit the rank is blended with
 # the share of its rise that the first fit has made, which gets the first weight. That blend has the
 # second in placing the knots.
-rise_shares <- c(rank = 0.8, knots = 0.9)
+rise_shares <- c(rank = 0.5, knots = 0.9)
 
 #' @export
 phi_follow.phi_smooth <- function(term, coefficients) {
