@@ -14,9 +14,14 @@ scanned_errors <- 25
 #' @return The model, with `rho`.
 #' @noRd
 fit_serial <- function(rows, terms, control, start, effort) {
+  last <- NULL
   source_at <- function(rho) {
-    rows$serial$rho <- rho
-    memory_source(rows, terms, control)
+    # A source keeps the sums of its pass. The search's scale rounds a rho that it is given.
+    if (!isTRUE(abs(rho - last$rows$serial$rho) < 1e-14)) {
+      rows$serial$rho <- rho
+      last <<- memory_source(rows, terms, control)
+    }
+    last
   }
   rho <- start$rho %||% rows$serial$rho
   if (effort == "none") {
@@ -68,11 +73,11 @@ starting_rho <- function(rows) {
 guessed_rows <- 20000
 
 # The first trials lie this far apart, which is about the error of that guess. The search ends at a
-# step of the second length times the root of the rows, whose passes grow dearer: that is a
-# twentieth of a standard error at a million. It also ends after the last number of steps.
-rho_steps <- c(first = 0.02, least = 5e-8, most = 40)
+# step of the second length, plus the third for each row, since passes grow dearer: that is a fifth
+# of a standard error at a million. It also ends after the last number of steps.
+rho_steps <- c(first = 0.02, least = 5e-7, per_row = 2e-10, most = 40)
 
-#' Minimise a score of rho by successive parabolas, on a scale that has no bounds
+#' Minimise a score of rho by successive parabolas, with steps on a scale that has no bounds
 #'
 #' Each score is a pass over the rows. `optimize()` would take twice as many, since it cannot be
 #' told how wide the minimum is.
@@ -82,7 +87,7 @@ rho_steps <- c(first = 0.02, least = 5e-8, most = 40)
 #' @param rows (number) How many there are.
 #' @noRd
 search_rho <- function(score, starts, signed, rows) {
-  tolerance <- rho_steps[["least"]] * sqrt(rows)
+  tolerance <- rho_steps[["least"]] + rho_steps[["per_row"]] * rows
   scale <- if (signed) {
     list(to = atanh, from = tanh, bounds = c(-7, 7))
   } else {
@@ -95,27 +100,34 @@ search_rho <- function(score, starts, signed, rows) {
   for (step in seq_len(rho_steps[["most"]])) {
     values <- values[order(z)]
     z <- sort(z)
-    wanted <- min(max(next_trial(z, values), scale$bounds[[1]]), scale$bounds[[2]])
+    # On even times this is nearly the sum of the squared innovations, a parabola in rho.
+    squares <- expm1(2 * (values - min(values)) / rows)
+    wanted <- min(max(next_trial(z, squares, scale), scale$bounds[[1]]), scale$bounds[[2]])
     if (min(abs(z - wanted)) < tolerance) break
     z <- c(z, wanted)
     values <- c(values, score(scale$from(wanted)))
   }
 }
 
+# A parabola is trusted beyond its points for this many times their range.
+rho_reach <- 8
+
 #' Where to try next: at the vertex of the parabola through the best point and the two nearest it
 #' @param z,values (double) The points so far, sorted, and their scores.
+#' @param scale (list) The functions `to` and `from` the scale of `z`.
 #' @noRd
-next_trial <- function(z, values) {
+next_trial <- function(z, values, scale) {
   best <- which.min(values)
   near <- sort(utils::head(order(abs(z - z[[best]])), 3))
-  slopes <- diff(values[near]) / diff(z[near])
-  bend <- (slopes[2] - slopes[1]) / (z[near[3]] - z[near[1]])
-  vertex <- (z[near[1]] + z[near[2]] - slopes[1] / bend) / 2
+  rho <- scale$from(z[near])
+  slopes <- diff(values[near]) / diff(rho)
+  bend <- (slopes[2] - slopes[1]) / (rho[3] - rho[1])
+  vertex <- (rho[1] + rho[2] - slopes[1] / bend) / 2
   # The minimum lies between the best point's neighbours, or not too far past an end.
-  reach <- 3 * diff(range(z[near]))
+  reach <- rho_reach * diff(range(z[near]))
   ends <- c(z[[1]] - reach, z, z[[length(z)]] + reach)[best + c(0, 2)]
-  if (isTRUE(bend > 0 && vertex > ends[[1]] && vertex < ends[[2]])) {
-    return(vertex)
+  if (isTRUE(bend > 0 && vertex > scale$from(ends[[1]]) && vertex < scale$from(ends[[2]]))) {
+    return(scale$to(vertex))
   }
   (z[[best]] + ends[[which.max(abs(ends - z[[best]]))]]) / 2
 }

@@ -104,7 +104,7 @@ starting_knots <- cbind(factor = c(6, 3, 0.9), power = c(1 / 5, 1 / 8, 1 / 8))
 
 # Knots cost their cube. Up to this many times the cube root of the rows, shared among the splines
 # and the sparse levels of a model, they cost less than the pass that adding them later would take.
-affordable_knots <- 1.5
+affordable_knots <- 1.35
 
 # More knots than this for each distinct value change nothing that the data can show.
 knots_per_value <- 2

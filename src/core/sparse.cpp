@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "cholesky.h"
+#include "curve.h"
 #include "product.h"
 #include "runtime.h"
 #include "simd.h"
@@ -86,6 +87,18 @@ class StripBlock {
   Index width() const { return width_; }
   const Strip* row(Index i) const { return strips_.data() + i * width_; }
 
+  // out = the rows times a number for each place.
+  void multiply(const Vector& multiples, Vector& out) const {
+    for (Index i = 0; i < rows_; ++i) {
+      Four sum = Four::Zero();
+      for (const Strip* strip = row(i); strip != row(i + 1); ++strip) {
+        if (strip->place >= 0)
+          sum += strip->values.cwiseProduct(multiples.segment<4>(strip->place));
+      }
+      out[i] = sum.sum();
+    }
+  }
+
  private:
   void place_row(const Part& part, Index seen, Index i, Strip* strips) const {
     own_strips(part, i, 0, 0, strips);
@@ -99,7 +112,7 @@ class StripBlock {
 
   void fill(const Part& part, Index seen, Index column) {
     Strip* strip = strips_.data() + column;
-    if (part.splines.size() != 1 || part.level != nullptr || part.multiplier != nullptr) {
+    if (!is_plain_curve(part)) {
       for (Index i = 0; i < rows_; ++i) place_row(part, seen, first_ + i, strip + i * width_);
       return;
     }
@@ -195,6 +208,7 @@ Layout sparse_layout(const std::vector<Part>& parts) {
 }
 
 SparseSums sparse_sums(const std::vector<Part>& parts, const Columns& data) {
+  if (parts.size() == 1 && is_plain_curve(parts[0])) return curve_sums(parts[0], data);
   const Layout layout = sparse_layout(parts);
   const Index height = layout.global + layout.local + kSpare;
   const Index places = layout.size() + kSpare;
@@ -274,18 +288,16 @@ Vector bin_sparse_residuals(const std::vector<Part>& parts, const Columns& data,
   multiples.head(layout.size()) = coefficients.tail(layout.size());
   Index size = 1;
   for (const Probe& probe : probes) size += probe.size();
+  const bool plain = parts.size() == 1 && is_plain_curve(parts[0]) && data.serial.lag == nullptr;
+  const Matrix cubics = plain ? curve_cubics(parts[0].splines[0], multiples) : Matrix();
   const auto add = [&](Index first, Index rows, Weighted block, double* sums) {
-    const StripBlock strips(parts, layout, data.serial, first, rows);
     Vector residuals(rows);
-    for (Index i = 0; i < rows; ++i) {
-      const Strip* row = strips.row(i);
-      Four sum = Four::Zero();
-      for (Index s = 0; s < strips.width(); ++s) {
-        if (row[s].place >= 0)
-          sum += row[s].values.cwiseProduct(multiples.segment<4>(row[s].place));
-      }
-      residuals[i] = block.weights[i] * sum.sum();
+    if (plain) {
+      curve_values(parts[0].splines[0], cubics, parts[0].x + first, residuals);
+    } else {
+      StripBlock(parts, layout, data.serial, first, rows).multiply(multiples, residuals);
     }
+    residuals.array() *= Eigen::Map<const Eigen::ArrayXd>(block.weights, rows);
     for (Index j = 0; j < block.count; ++j) {
       kernels().axpy(rows, coefficients[j], block.columns + j * block.stride, residuals.data());
     }
@@ -354,6 +366,7 @@ void spline_columns(const Part& part, const MatrixIn& map, Index input, int orde
 }
 
 Vector spline_totals(const Part& part) {
+  if (is_plain_curve(part)) return curve_totals(part);
   const std::vector<Part> parts{part};
   const Layout layout = sparse_layout(parts);
   const auto add = [&](Index first, Index rows, Weighted /*block*/, double* sums) {

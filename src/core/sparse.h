@@ -37,8 +37,8 @@ struct SparseSums {
   Matrix cross;  // A row for each place, and a column for each of the data's.
 };
 
-// The weighted inner products. Each pair of functions is counted in one of its two entries of
-// `gram` or split between them, and a function with itself by half.
+// The weighted inner products, of rows within the knots. Each pair of functions is counted in one
+// of its two entries of `gram` or split between them, and a function with itself by half.
 SparseSums sparse_sums(const std::vector<Part>& parts, const Columns& data);
 
 // What is left of those inner products when the local functions are projected out. The data's

@@ -19,6 +19,7 @@ class Spline {
   // into that range, and its last three functions are the first three again.
   Spline(const VectorIn& knots, double origin, double span, bool periodic);
 
+  Index intervals() const { return intervals_; }
   Index size() const { return intervals_ + 3; }
 
   // The interval that x is in or nearest to, and its position there, which is 0 to 1 inside.
@@ -42,6 +43,8 @@ class Spline {
   }
   // Their first or second derivatives.
   Four derivatives(Index k, double t, int order) const;
+  // A row for each: its multiples of 1, ..., t^3.
+  Eigen::Matrix4d powers(Index k) const { return powers_.middleCols<4>(4 * k); }
 
   // With u a coordinate in which the knots are even, the integrals over u of the products of the
   // functions; or of their second derivatives in x, each times (dx / du)^2.
