@@ -151,7 +151,7 @@ sparse_rows <- function(summary, local) {
   found <- cpp_project_levels(summary$sums$own[[1]], cross, local, sparse_precision)
   size <- sqrt(found$squares + (found$squares == 0))
   responses <- which(summary$kept > ncol(summary$r) - length(summary$plan$scale))
-  gram <- found$gram / size / rep(size, each = length(size))
+  gram <- cpp_standardise(found$gram / size, 0 * size, size)
   root <- gram_root(gram, responses, summary$n, sparse_precision)
   list(
     shared = rbind(found$rest, t(root * size)),

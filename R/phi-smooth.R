@@ -229,7 +229,7 @@ phi_center.phi_smooth <- function(term, means) {
   # B-splines add up to 1, so a constant is taken from a function by taking it from each multiple.
   centre <- function(map, means) {
     shift <- c(cpp_multiply(map, means, TRUE))
-    map - rep(c(0, shift[-1]), each = nrow(map))
+    cpp_standardise(map, c(0, shift[-1]), 0 * shift + 1)
   }
   maps <- lapply(smooth$axes, `[[`, "map")
   for (j in if (smooth$interaction) seq_along(maps)) {
@@ -240,7 +240,7 @@ phi_center.phi_smooth <- function(term, means) {
   map <- centre(map, means)[, smooth$kept, drop = FALSE]
   if (length(maps) == 1) {
     weights <- c(smooth$penalty)
-    map <- map / rep(sqrt(weights + (weights == 0)), each = nrow(map))
+    map <- cpp_standardise(map, 0 * weights, sqrt(weights + (weights == 0)))
   }
   smooth$map <- map
   class(smooth) <- class(term)

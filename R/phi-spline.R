@@ -69,8 +69,8 @@ spline_modes <- function(mass, bending, free) {
   kept <- (size - free):1
   map <- cpp_multiply(root, found$vectors[, kept, drop = FALSE])
   # The sign of an eigenvector is the library's choice, so one is fixed here.
-  signs <- 2 * (cpp_multiply(map, 1 / seq_len(size), TRUE) >= 0) - 1
-  list(map = map * rep(signs, each = size), roughness = found$values[kept])
+  signs <- 2 * (c(cpp_multiply(map, 1 / seq_len(size), TRUE)) >= 0) - 1
+  list(map = cpp_standardise(map, 0 * signs, signs), roughness = found$values[kept])
 }
 
 #' The multiples of the B-splines that add up to the input itself

@@ -142,7 +142,9 @@ split_penalised <- function(term, state, fixed, columns, gradient = NULL) {
 #' @noRd
 evenly_penalised <- function(z, weights) {
   weights <- rep_len(weights, ncol(z))
-  z[, weights > 0, drop = FALSE] / rep(sqrt(weights[weights > 0]), each = nrow(z))
+  scale <- sqrt(weights[weights > 0])
+  z <- z[, weights > 0, drop = FALSE]
+  if (all(scale == 1)) z else cpp_standardise(z, 0 * scale, scale)
 }
 
 # Forward differences at this step in a setting have about six digits.
