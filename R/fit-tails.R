@@ -60,14 +60,20 @@ has_long_tail <- function(x, term) {
   min(quarters[quarters > 0], Inf) < min(input_spans(term) / long_tail, term_width(term))
 }
 
+# The cosines are held constant within so many bins of the rank, which is eight to a half cycle.
+rank_bins <- 64
+
 #' Do residuals vary with the rank of an input?
 #' @param residual (double) In units of the response's spread.
 #' @param x (double) The input.
 #' @noRd
 varies_with_rank <- function(residual, x) {
-  cosines <- cospi(outer((rank(x) - 0.5) / length(x), 0:tail_test[["cosines"]]))
-  found <- stats::.lm.fit(cosines, residual)
-  left <- sum(found$residuals^2) / sum(residual^2)
+  edges <- sort.int(x, method = "quick")[ceiling(seq_len(rank_bins) / rank_bins * length(x))]
+  sums <- rowsum(cbind(1, residual), findInterval(x, edges, left.open = TRUE))
+  root <- sqrt(sums[, 1])
+  middles <- (cumsum(sums[, 1]) - sums[, 1] / 2) / length(x)
+  found <- stats::.lm.fit(root * cospi(outer(middles, 0:tail_test[["cosines"]])), sums[, 2] / root)
+  left <- 1 - sum(found$effects[seq_len(found$rank)]^2) / sum(residual^2)
   stats::pbeta(left, (length(x) - found$rank) / 2, found$rank / 2) < tail_test[["level"]]
 }
 

@@ -5,7 +5,8 @@
 #'
 #' * `sigma()` is `sqrt(RSS / (n - edf))`, where edf is the trace of the hat matrix; `type = "ml"`
 #'   gives `sqrt(RSS / n)`. Under a noise model it is the geometric mean of the noise scale.
-#' * `vcov()` is the posterior covariance \eqn{\sigma^2 (\Phi' W \Phi + \Lambda)^{-1}}.
+#' * `vcov()` is the posterior covariance \eqn{\sigma^2 (\Phi' W \Phi + \Lambda)^{-1}}, widened for
+#'   the choice of each [phi_smooth()]'s lambda as [basisreg()] describes.
 #' * `residuals(type = "loo")` leaves out each row in turn, with the basis and lambda held fixed.
 #'   It is `NA` for a row of leverage 1. `"pearson"` residuals are scaled by the root of the weight
 #'   and, under a `sigma` formula, to the noise scale `sigma()`. `"normalized"` residuals are
