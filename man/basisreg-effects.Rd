@@ -6,8 +6,8 @@
 \description{
 The emmeans and marginaleffects packages work on a fit of one response as they do on \code{\link[=lm]{lm()}},
 whichever package is loaded first. Both use the training rows that the fit holds, and variables
-are named as they are in the data. Standard errors take the chosen settings as known, except
-under \code{select = "bayes"}.
+are named as they are in the data. Standard errors allow for chosen settings as far as those of
+\code{\link[=basisreg]{basisreg()}} do.
 }
 \section{emmeans}{
 Every model is supported, with the estimates, standard errors and degrees of freedom of

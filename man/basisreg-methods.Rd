@@ -83,7 +83,8 @@ have a column or an element for each. A fit from \code{\link[=basisreg_chunks]{b
 \itemize{
 \item \code{sigma()} is \code{sqrt(RSS / (n - edf))}, where edf is the trace of the hat matrix; \code{type = "ml"}
 gives \code{sqrt(RSS / n)}. Under a noise model it is the geometric mean of the noise scale.
-\item \code{vcov()} is the posterior covariance \eqn{\sigma^2 (\Phi' W \Phi + \Lambda)^{-1}}.
+\item \code{vcov()} is the posterior covariance \eqn{\sigma^2 (\Phi' W \Phi + \Lambda)^{-1}}, widened for
+the choice of each \code{\link[=phi_smooth]{phi_smooth()}}'s lambda as \code{\link[=basisreg]{basisreg()}} describes.
 \item \code{residuals(type = "loo")} leaves out each row in turn, with the basis and lambda held fixed.
 It is \code{NA} for a row of leverage 1. \code{"pearson"} residuals are scaled by the root of the weight
 and, under a \code{sigma} formula, to the noise scale \code{sigma()}. \code{"normalized"} residuals are

@@ -94,10 +94,13 @@ widths, which are kept if they score better. A clear cycle that none can fit get
 
 \section{Intervals}{
 Intervals come from the posterior covariance, with t quantiles on n less the number of
-unpenalised coefficients. Except under \code{"bayes"} they take the chosen settings as known.
-In simulations the default 95\% confidence band covered the true curve 93\% of the time on average,
-and 89\% for the hardest curve. \code{select = "bayes"} raises these to 95\% and 92\%. Prediction bands
-covered 94 to 95\% of new points. \code{vignette("accuracy")} has the study.
+unpenalised coefficients. Where the lambda of a \code{\link[=phi_smooth]{phi_smooth()}} was chosen, they and \code{vcov()}
+allow for that: the covariance is the fit's expected squared error over the lambdas that the
+marginal likelihood cannot rule out, with a prior flat in the term's degrees of freedom. So a
+curve that was shrunk to a line still has the band of one that might bend.
+
+Other chosen settings are taken as known, except under \code{"bayes"}, which makes the bands of
+\code{\link[=phi_gauss]{phi_gauss()}} somewhat narrow. \code{vignette("accuracy")} gives the coverage of each.
 }
 
 \section{Noise}{

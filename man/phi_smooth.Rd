@@ -65,9 +65,9 @@ coefficient.
 With \code{shape}, the fit minimises the penalised sum of squares among the splines of that shape,
 which holds everywhere, beyond the data too. Lambda is chosen before the constraint is applied.
 The knots of a monotone curve also crowd where a first fit rises, and a convex or concave curve
-pays little penalty for a parabola. Each of the
-draws of \code{\link[=sample_curves]{sample_curves()}} is moved to the nearest curve that has the shape. Standard errors make
-no use of it, so they are too large where it binds.
+pays little penalty for a parabola. Each of the draws of \code{\link[=sample_curves]{sample_curves()}} is moved to the
+nearest curve that has the shape. Standard errors make no use of it, so they are too large where
+it binds.
 }
 
 \examples{
