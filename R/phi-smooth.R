@@ -33,7 +33,6 @@
 #' nearest curve that has the shape. Standard errors make no use of it, so they are too large where
 #' it binds.
 #'
-#' @inheritParams phi_gauss
 #' @param ... (numeric, logical, date or time vectors, or matrices) One to three inputs.
 #' @param period (numeric, `difftime` or `NULL`) The length of a cycle, whose ends are joined
 #'   smoothly: 12 for months, 24 for hours. Several inputs take one each, with `NA` for none.

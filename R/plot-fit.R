@@ -126,7 +126,11 @@ term_panels <- function(scene, label, r, residuals) {
   keys <- term_keys(fit, label)
   if (!is.null(term$multiplier) && length(term$inputs) %in% 1:2) {
     keys <- c(term$inputs, term$by)
-    if (!is.null(new_view(scene, keys))) subject <- coefficient_subject(scene, term, r)
+    if (!is.null(new_view(scene, keys))) {
+      subject <- coefficient_subject(scene, term, r)
+      # Panels share one axis title, which cannot say so.
+      label <- subject$label
+    }
   }
   view <- new_view(scene, keys)
   if (!is.null(term$traits[["period"]]) && identical(view$along, term$inputs)) {
