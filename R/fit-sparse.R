@@ -16,39 +16,47 @@ suits_splines <- function(posterior, rows) {
 #' @param whiten (flag) Are the rows serial, and to be whitened? They must then be training rows.
 #' @noRd
 evaluate_splines <- function(posterior, rows, se, whiten = FALSE) {
+  if (!whiten) rows[c("weights", "serial")] <- NULL
+  found <- spline_values(posterior, rows, se)
+  out <- list(mean = found[, 1], se = if (se) posterior$sigma * sqrt(found[, 2]))
+  beyond <- which(Reduce(`|`, lapply(posterior$terms, rows_beyond, rows)))
+  if (length(beyond) > 0) {
+    found <- evaluate_blocks(list(posterior), slice_rows(rows, beyond), se)
+    for (name in c("mean", if (se) "se")) out[[name]][beyond] <- found[[name]]
+  }
+  out
+}
+
+#' Two columns: the mean, and the variance in units of sigma^2. Serial rows are whitened.
+#' @inheritParams evaluate_splines
+#' @noRd
+spline_values <- function(posterior, rows, se) {
   terms <- posterior$terms
   plan <- sparse_plan(terms, rows["block"])
-  left_out <- !posterior$owner %in% c(0, posterior$included %||% seq_along(terms))
-  left_out[which(posterior$omitted %||% FALSE)] <- TRUE
-  values <- cbind(posterior$coefficients, if (se) posterior$root) * !left_out
+  kept <- posterior$owner %in% c(0, posterior$included %||% seq_along(terms))
+  kept[which(posterior$omitted %||% FALSE)] <- FALSE
+  values <- cbind(posterior$coefficients, if (se) posterior$root) * kept
   factors <- t(plan_multiples(values, posterior$owner, plan))
-  own <- se && !is.null(posterior$block)
-  block <- if (own) posterior$block
-  if (own) block$root <- block$root * c(FALSE, !left_out)[block$index + 1]
+  block <- if (se) posterior$block
+  if (!is.null(block)) block$root <- block$root * c(FALSE, kept)[block$index + 1]
   local <- vapply(terms, `[[`, NA, "local")
   evaluate <- function(rows) {
     plain <- if (!is.null(rows$x) || rows$intercept) list(rows$x)
     columns <- column_set(c(plain, lapply(terms[plan$whole], term_columns, rows)), rows)
     found <- cpp_sparse_values(sparse_parts(rows, plan), columns, factors)
-    if (own) {
+    if (!is.null(block)) {
       z <- do.call(cbind, c(list(rows$local), lapply(terms[local], curve_columns, rows)))
       features <- list(local = weigh(z, rows), level = rows$level)
       found[, 2] <- found[, 2] + level_variance(block, features)
     }
     found
   }
-  if (!whiten) rows[c("weights", "serial")] <- NULL
   size <- sum(vapply(terms[plan$whole | local], compact_size, 0))
   # A block would cut the links between serial rows.
-  whole <- whiten || size == 0
-  found <- if (whole) evaluate(rows) else do.call(rbind, map_blocks(rows, size, evaluate))
-  out <- list(mean = found[, 1], se = if (se) posterior$sigma * sqrt(found[, 2]))
-  beyond <- which(Reduce(`|`, lapply(terms, rows_beyond, rows)))
-  if (length(beyond) > 0) {
-    found <- evaluate_blocks(list(posterior), slice_rows(rows, beyond), se)
-    for (name in c("mean", if (se) "se")) out[[name]][beyond] <- found[[name]]
+  if (size == 0 || !is.null(rows$serial)) {
+    return(evaluate(rows))
   }
-  out
+  do.call(rbind, map_blocks(rows, size, evaluate))
 }
 
 #' Which rows are beyond a term's data or in a new level, where it is more than its B-splines?
