@@ -29,6 +29,20 @@ random_case <- function(seed) {
   )
 }
 
+# The same data and changes, with splines and random effects.
+random_sparse_case <- function(seed) {
+  case <- random_case(seed)
+  withr::local_seed(seed)
+  case$data$id <- sample(rep_len(1:5, nrow(case$data)))
+  case$model <- sample(expression(
+    y ~ phi_smooth(x), y ~ v + phi_smooth(x) + phi_smooth(z), y ~ g + phi_smooth(x, by = g),
+    y ~ phi_smooth(x, by = v), y ~ phi_smooth(x) + phi_random(id, v),
+    y ~ v + phi_random(id) + phi_random(g)
+  ), 1)[[1]]
+  case$lambda <- 10^runif(1, -3, 2)
+  case
+}
+
 # The error in each property of one case. All should be rounding errors.
 property_errors <- function(case) {
   d <- case$data
@@ -44,8 +58,8 @@ property_errors <- function(case) {
     cbind(predicted$fit, predicted$se.fit)
   }
   fit <- suppressWarnings(refit(d, lambda = case$lambda), "basisreg_warning_erratic")
-  tuned <- pmax(setting(fit, "lambda"), 1e-3)
-  if (any(tuned != setting(fit, "lambda"))) fit <- refit(d)
+  tuned <- pmax(c(fit$model$lambda), 1e-3)
+  if (any(tuned != fit$model$lambda)) fit <- refit(d)
   expected <- band(fit)
   moved <- d
   moved[c("x", "z")] <- (d[c("x", "z")] + case$shift) * case$unit

@@ -6,6 +6,13 @@ test_that("random models do not depend on row order, units or the path", {
   }
 })
 
+test_that("nor do splines and random effects", {
+  for (seed in 1:24) {
+    errors <- property_errors(random_sparse_case(seed))
+    expect_lt(max(errors), 1e-8, label = paste("Case", seed, names(which.max(errors))))
+  }
+})
+
 test_that("chosen settings do not depend on row order or units", {
   for (seed in 1:12) {
     d <- noisy_curve(30 * seed, seed)
