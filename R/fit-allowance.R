@@ -80,10 +80,13 @@ penalty_modes <- function(posterior, t, standard) {
   w <- covariance_times(posterior, own, scaled)
   found <- eigen(cpp_multiply(scaled, w[own, , drop = FALSE], TRUE), symmetric = TRUE)
   s <- pmin(pmax(found$values, 0), 1)
-  variances <- rowSums(posterior$root^2) + local_variances(posterior$block, length(penalty))
-  edf <- sum(1 - (penalty * variances)[own])
+  count <- 1
+  if (!exact && s < 1) {
+    variances <- rowSums(posterior$root^2) + local_variances(posterior$block, length(penalty))
+    count <- max(sum(1 - (penalty * variances)[own]) / (1 - s), 1)
+  }
   list(
-    s = s, count = if (exact || s == 1) 1 else max(edf / (1 - s), 1),
+    s = s, count = count,
     g = c(cpp_multiply(cpp_multiply(directions, found$vectors), standard[own], TRUE)),
     w = cpp_multiply(w, found$vectors)
   )

@@ -40,8 +40,8 @@
 #' marginal likelihood cannot rule out, with a prior flat in the term's degrees of freedom. So a
 #' curve that was shrunk to a line still has the band of one that might bend.
 #'
-#' Other chosen settings are taken as known, except under `"bayes"`, which makes the bands of
-#' [phi_gauss()] somewhat narrow. `vignette("accuracy")` gives the coverage of each.
+#' Except under `"bayes"`, other chosen settings are taken as known, so the default bands of
+#' [phi_gauss()] are somewhat narrow. `vignette("accuracy")` gives the coverage of each.
 #'
 #' # Noise
 #' With `sigma`, log sigma is a second basis model whose settings are chosen by marginal likelihood.

@@ -122,13 +122,20 @@ outside_columns <- function(term, rows, columns, joint) {
 #' May a term with columns have prior variance outside them, at some rows?
 #' @inheritParams extra_prior
 #' @noRd
-has_remainder <- function(term, rows) {
+has_remainder <- function(term, rows) has_trait(term, "partial") || any(rows_beyond(term, rows))
+
+#' Which rows are beyond an open-ended term's data, or in a new level? `FALSE` may stand for all.
+#' @inheritParams extra_prior
+#' @noRd
+rows_beyond <- function(term, rows) {
   if (!has_trait(term, "open_ended")) {
-    return(has_trait(term, "partial") || any(rows$unseen[[term$id]] > 0))
+    return((rows$unseen[[term$id]] %||% 0) > 0)
   }
-  ends <- cpp_ranges(term_input(term, rows))
+  x <- term_input(term, rows)
+  ends <- cpp_ranges(x)
   extent <- phi_survey(term$basis)$extent
-  ends[[1]] < extent[[1]] || ends[[2]] > extent[[2]]
+  outside <- function(x) x < extent[[1]] | x > extent[[2]]
+  if (any(outside(ends[1:2]))) outside(c(x)) else FALSE
 }
 
 #' The posterior mean at rows with the given features

@@ -14,14 +14,9 @@ scanned_errors <- 25
 #' @return The model, with `rho`.
 #' @noRd
 fit_serial <- function(rows, terms, control, start, effort) {
-  last <- NULL
   source_at <- function(rho) {
-    # A source keeps the sums of its pass. The search's scale rounds a rho that it is given.
-    if (!isTRUE(abs(rho - last$rows$serial$rho) < 1e-14)) {
-      rows$serial$rho <- rho
-      last <<- memory_source(rows, terms, control)
-    }
-    last
+    rows$serial$rho <- rho
+    memory_source(rows, terms, control)
   }
   rho <- start$rho %||% rows$serial$rho
   if (effort == "none") {

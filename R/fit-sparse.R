@@ -58,19 +58,3 @@ spline_values <- function(posterior, rows, se) {
   }
   do.call(rbind, map_blocks(rows, size, evaluate))
 }
-
-#' Which rows are beyond a term's data or in a new level, where it is more than its B-splines?
-#' @param term (list) With all its settings.
-#' @param rows (list) From `mold()`.
-#' @noRd
-rows_beyond <- function(term, rows) {
-  if (!has_remainder(term, rows)) {
-    return(FALSE)
-  }
-  if (!has_trait(term, "open_ended")) {
-    return(rows$unseen[[term$id]] > 0)
-  }
-  x <- c(term_input(term, rows))
-  extent <- phi_survey(term$basis)$extent
-  x < extent[[1]] | x > extent[[2]]
-}

@@ -16,6 +16,8 @@ plot_fit <- function(scene) {
       list(prediction_panel(scene, r))
     } else {
       residuals <- scene_residuals(scene, r)
+      # Each panel would otherwise work out the allowance of every term.
+      scene$fit$model$mixture[[r]] <- components(fit$model, r, "confidence" %in% scene$bands)
       collect_panels(scene$terms %||% term_labels(fit), function(label) {
         term_panels(scene, label, r, residuals)
       })

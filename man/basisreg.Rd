@@ -99,8 +99,8 @@ allow for that: the covariance is the fit's expected squared error over the lamb
 marginal likelihood cannot rule out, with a prior flat in the term's degrees of freedom. So a
 curve that was shrunk to a line still has the band of one that might bend.
 
-Other chosen settings are taken as known, except under \code{"bayes"}, which makes the bands of
-\code{\link[=phi_gauss]{phi_gauss()}} somewhat narrow. \code{vignette("accuracy")} gives the coverage of each.
+Except under \code{"bayes"}, other chosen settings are taken as known, so the default bands of
+\code{\link[=phi_gauss]{phi_gauss()}} are somewhat narrow. \code{vignette("accuracy")} gives the coverage of each.
 }
 
 \section{Noise}{

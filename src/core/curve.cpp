@@ -1,7 +1,5 @@
 #include "curve.h"
 
-#include <array>
-
 namespace basisreg {
 namespace {
 
@@ -20,16 +18,6 @@ Eigen::Matrix4d bernstein_multiples(const Spline& spline, Index k) {
   powers << 1, 3, 3, 1, 0, 1, 2, 1, 0, 0, 1, 1, 0, 0, 0, 1;
   return spline.powers(k) * powers;
 }
-
-// The intervals of a block of rows, and the positions in them. A loop of its own lets the processor
-// overlap the rows.
-struct CurvePlaces {
-  CurvePlaces(const Spline& spline, const double* x, Index rows) {
-    for (Index i = 0; i < rows; ++i) intervals[i] = spline.locate(x[i], positions[i]);
-  }
-  std::array<Index, kBlock> intervals;
-  std::array<double, kBlock> positions;
-};
 
 // Adds row i to the record of an interval: a lower triangle in 16 numbers, then 4 for each column.
 EIGEN_ALWAYS_INLINE void add_to_record(const Four& values, const Weighted& block, Index i,

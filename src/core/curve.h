@@ -4,12 +4,24 @@
 #ifndef BASISREG_CORE_CURVE_H
 #define BASISREG_CORE_CURVE_H
 
+#include <array>
+
 #include "columns.h"
 #include "sparse.h"
 #include "spline.h"
 #include "types.h"
 
 namespace basisreg {
+
+// The intervals of a block of rows, and the positions in them. A loop of its own lets the processor
+// overlap the rows.
+struct CurvePlaces {
+  CurvePlaces(const Spline& spline, const double* x, Index rows) {
+    for (Index i = 0; i < rows; ++i) intervals[i] = spline.locate(x[i], positions[i]);
+  }
+  std::array<Index, kBlock> intervals;
+  std::array<double, kBlock> positions;
+};
 
 // Is this one spline of one input, with no levels or multiplier?
 bool is_plain_curve(const Part& part);

@@ -116,18 +116,13 @@ class StripBlock {
       for (Index i = 0; i < rows_; ++i) place_row(part, seen, first_ + i, strip + i * width_);
       return;
     }
-    // The everyday curve has two short loops of its own, whose rows the processor can overlap.
     const Spline& spline = part.splines[0];
-    const double* x = part.x + first_;
     const Index width = width_;
     const Index rows = rows_;
-    int intervals[kBlock];
-    double positions[kBlock];
-    for (Index i = 0; i < rows; ++i)
-      intervals[i] = static_cast<int>(spline.locate(x[i], positions[i]));
+    const CurvePlaces places(spline, part.x + first_, rows);
     for (Index i = 0; i < rows; ++i, strip += width) {
-      strip->values = spline.values(intervals[i], positions[i]);
-      strip->place = strip->seen = seen + intervals[i];
+      strip->values = spline.values(places.intervals[i], places.positions[i]);
+      strip->place = strip->seen = seen + places.intervals[i];
     }
   }
 

@@ -18,7 +18,7 @@ error_by_refits <- function(fit, d, t, logs) {
 weak_curve <- function(seed, n, size) {
   withr::local_seed(seed)
   d <- data.frame(x = runif(n), z = runif(n))
-  transform(d, truth = size * sin(4 * x), y = size * sin(4 * x) + rnorm(n, 0, 0.5))
+  transform(d, y = size * sin(4 * x) + rnorm(n, 0, 0.5))
 }
 
 plain_se <- function(fit) {
