@@ -29,8 +29,8 @@ cpp_solve_rows <- function(b, lower) {
     .Call(`_basisreg_cpp_solve_rows`, b, lower)
 }
 
-cpp_gram_factor <- function(a, tolerance) {
-    .Call(`_basisreg_cpp_gram_factor`, a, tolerance)
+cpp_gram_factor <- function(a, tolerance, max_rank = 0L) {
+    .Call(`_basisreg_cpp_gram_factor`, a, tolerance, max_rank)
 }
 
 cpp_independent <- function(a) {

@@ -46,12 +46,12 @@ check_dots <- function(..., .allow = NULL) {
 }
 
 #' Pick one of a set of strings, allowing abbreviation as `match.arg()` does
-#' @param value (character) The user's choice, or all of `choices` for the default.
+#' @param value (character) The user's choice, or the first several `choices` for the default.
 #' @param choices (character) The options.
 #' @param name (string) The argument's name.
 #' @noRd
 check_choice <- function(value, choices, name = deparse(substitute(value))) {
-  if (identical(value, choices)) {
+  if (length(value) > 1 && identical(value, choices[seq_along(value)])) {
     return(choices[[1]])
   }
   found <- if (rlang::is_string(value)) pmatch(value, choices) else NA

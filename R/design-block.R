@@ -217,20 +217,3 @@ block_columns <- function(shared, local, z, terms) {
     local = do.call(cbind, c(list(shared[, 0, drop = FALSE], local), z[is_local]))
   )
 }
-
-#' Molded rows with only some of their plain columns
-#' @param rows (list) From `mold()`.
-#' @param kept (logical) Which, among all. They must be whole terms, and the first ones.
-#' @noRd
-first_plain_columns <- function(rows, kept) {
-  block <- rows$block
-  shared <- kept[block$shared %||% TRUE]
-  if (!is.null(rows$x)) rows$x <- rows$x[, shared, drop = FALSE]
-  if (!is.null(block)) {
-    local <- kept[block$index[, block$levels]]
-    rows["local"] <- list(if (any(local)) rows$local[, local, drop = FALSE])
-    rows$block[c("plain", "shared", "index")] <-
-      list(sum(kept), block$shared[shared], block$index[local, , drop = FALSE])
-  }
-  rows
-}

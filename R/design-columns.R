@@ -33,7 +33,7 @@ term_input <- function(term, rows) {
 #' @param rows (list) From `mold()`.
 #' @noRd
 curve_columns <- function(term, rows) {
-  columns <- evaluate_basis(term, term_input(term, rows))
+  columns <- basis_columns(term, term_input(term, rows), rows)
   count <- dim(columns)[[2]]
   if (count != term$size) {
     fail(
@@ -91,7 +91,11 @@ compact_size <- function(term) {
 #' @param a,b (list) From `mold()`. `b` is `NULL` for `a` with itself.
 #' @noRd
 term_kernel <- function(term, a, b = NULL) {
-  kernel <- phi_covariance(term$basis, term_input(term, a), if (!is.null(b)) term_input(term, b))
+  kernel <- if (is.null(c(a$slopes, b$slopes))) {
+    phi_covariance(term$basis, term_input(term, a), if (!is.null(b)) term_input(term, b))
+  } else if (term$infinite) {
+    slope_kernel(term, a, b %||% a)
+  }
   if (is.null(kernel)) {
     own <- curve_columns(term, a)
     kernel <- if (is.null(b)) {
@@ -133,4 +137,31 @@ same_level <- function(covariance, term, a, b) {
 #' @noRd
 design_matrix <- function(terms, rows) {
   do.call(cbind, c(list(plain_columns(rows)), lapply(terms, term_columns, rows)))
+}
+
+#' Molded rows that serve one term alone, with any numeric `by` at 1
+#' @param term (list) A learned term.
+#' @param x (double matrix or vector) Its inputs that vary.
+#' @param level (integer or `NULL`) The level of its `by` in each row.
+#' @noRd
+lone_rows <- function(term, x, level = NULL) {
+  own <- function(value) replace(vector("list", term$id), term$id, list(value))
+  list(
+    n = NROW(x), inputs = own(x), by = own(level),
+    multipliers = if (!is.null(term$multiplier)) own(rep(1, NROW(x)))
+  )
+}
+
+#' The sums of some columns in each level: a row for each column, and a column for each level
+#' @param columns (double matrix) Any.
+#' @param level (integer or `NULL`) The level of each row; `NULL` if there is only one.
+#' @param levels (number) How many there are.
+#' @noRd
+level_sums <- function(columns, level, levels) {
+  if (is.null(level)) {
+    return(cbind(.colSums(columns, nrow(columns), ncol(columns))))
+  }
+  sums <- matrix(0, ncol(columns), levels)
+  sums[, sort(unique(level))] <- t(rowsum(columns, level))
+  sums
 }

@@ -46,6 +46,7 @@ read_formula <- function(formula, data, reserved = NULL) {
   frozen <- freeze_variables(first_by_name(c(variables[wanted & !is_term], read$variables)), scope)
   columns <- frozen$columns
   frozen$columns <- NULL
+  frozen$constants <- c(frozen$constants, link_companions(frozen$constants, scope))
 
   attributes(formula) <- NULL
   blueprint <- list(

@@ -217,3 +217,16 @@ is_stable <- function(key, frozen, columns, n) {
   }
   TRUE
 }
+
+#' What goes with a `linkfun()` that transforms the response, as emmeans' `make.tran()` gives them
+#' @param constants (list) The objects that a formula uses.
+#' @param scope (environment) From `formula_scope()`.
+#' @noRd
+link_companions <- function(constants, scope) {
+  if (is.null(constants[["linkfun"]])) {
+    return(NULL)
+  }
+  home <- parent.env(scope)
+  names <- intersect(c("linkinv", "mu.eta", "valideta", "name"), names(home))
+  lapply(mget(setdiff(names, names(constants)), home), freeze_value)
+}

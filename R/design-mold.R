@@ -2,7 +2,8 @@
 # alone), `intercept`, `inputs` and `by` (one per term), `offset`, `weights`, `folds` and `y`. With
 # a sparse `block`, they also have each row's `level`, and any `local` plain columns. Where some
 # term needs them, they have `multipliers` and `unseen` (one per term; see group_codes()), and
-# `serial`. A caller may add `place`, a number for each row that follows it into blocks.
+# `serial`. A caller may add `place`, a number for each row that follows it into blocks, or
+# `slopes`: see design-slopes.R.
 
 #' A categorical variable as a factor with the training levels
 #' @param key (string) Its key.
@@ -176,6 +177,7 @@ pick_rows <- function(rows, which) {
     rows[name] <- list(take_rows(rows[[name]], which))
   }
   rows$place <- rows$place[which]
+  rows$slopes <- take_rows(rows$slopes, which)
   for (name in c("inputs", "by", "multipliers", "unseen")) {
     if (!is.null(rows[[name]])) rows[[name]] <- lapply(rows[[name]], take_rows, which)
   }

@@ -12,6 +12,7 @@
 #   n, weight, log_weight   the number of rows, and the sums of the weights and of their logs;
 #                   the last less the log determinant of any serial correlation
 #   shift, scale    the problem's y is (y - shift) / scale, so that nothing cancels or overflows
+#   zeroed          does reduce() leave some columns out, as zeros?
 #   rounding        for each response, a sum of squares below which all is rounding error
 
 #' The source for rows in memory
@@ -103,6 +104,7 @@ new_source <- function(survey, rows) {
     n = survey$totals[[1]], weight = survey$totals[[2]], log_weight = survey$totals[[3]],
     shift = shift, scale = scale, intercept = rows$intercept,
     rounding = survey$totals[[2]] * (1e-14 + 2e-16 * size / scale)^2,
+    zeroed = FALSE,
     block = rows$block, shared = if (is.null(rows$x)) as.integer(rows$intercept) else ncol(rows$x)
   )
 }

@@ -1,113 +1,149 @@
-# Intervals that allow for the choice of a spline's lambda. The covariance becomes the expected
-# squared error of the fit, over the lambdas that the marginal likelihood cannot rule out.
+# Intervals that allow for the choice of a curve's settings. The covariance becomes the expected
+# squared error of the fit, over the settings that the marginal likelihood cannot rule out. Each
+# term varies with the others held.
 #
-# No refit is needed. Let V be the covariance, P a term's penalty, and s the eigenvalues of
-# sqrt(P) V sqrt(P), with eigenvectors U. If its lambda is multiplied by m, then with
-# h = (m - 1) / (1 + (m - 1) s), W = V sqrt(P) U and g = U' sqrt(P) beta, the coefficients lose
-# W (h g) and the covariance loses W diag(h) W'. Each term varies with the others held.
+# No refit is needed: a term's modes (see fit-modes.R) hold all that the data say of it, so they
+# give the posterior under any other prior on them. Lambda scales that prior, and fit-widths.R gives
+# those of other widths.
 
-# The log of m runs over so many steps down and up. A step is this share of its standard error, or
-# of 1 if that is less. Downwards they must reach from a term that was shrunk to nothing.
+# The log of lambda runs over so many steps down and up. A step is this share of its standard error,
+# or of 1 if that is less. Downwards they must reach from a term that was shrunk to nothing.
 allowance_steps <- c(down = 60, up = 20, share = 0.5)
 
-# An eigenproblem of more columns than this would slow every prediction. Such a term has the data to
-# settle its lambda, so one direction stands for all: that in which its coefficients move.
-allowance_columns <- 300
+# The prior is flat in a term's degrees of freedom, up to any cap. Where the width is open it rises
+# as this power of them. Wide bases otherwise hold most of it, and the band misses a weak curve.
+richer_prior <- 2
 
-#' A posterior whose covariance allows for the choice of its splines' lambdas
+# A mode that keeps less than this share of its prior variance is fitted alike at any settings.
+least_share <- 1e-10
+
+#' A posterior whose covariance allows for the choice of its curves' settings
 #' @param model (list) From `fit_model()`.
 #' @param r (number) The response.
 #' @noRd
 widened_posterior <- function(model, r) {
   posterior <- model$best[[r]]
-  chosen <- which(with_trait(posterior$terms, "spline") & model$open_lambda)
-  if (length(chosen) > 0 && isTRUE(posterior$sigma > 0)) {
-    added <- lapply(chosen, lambda_allowance, posterior, model$n)
-    posterior$root <- do.call(cbind, c(list(posterior$root), added))
+  curves <- which(!vapply(posterior$terms, takes_factors, NA))
+  for (part in term_allowances(model, r, curves)) {
+    times <- function(x) cpp_multiply(x, part$spread, transpose_b = TRUE)
+    if (!is.null(part$dual)) {
+      part$dual[c("own", "white")] <- lapply(part$dual[c("own", "white")], times)
+      part$dual$columns <- ncol(posterior$root) + seq_len(nrow(part$spread))
+      posterior$dual$added <- c(posterior$dual$added, list(part$dual))
+    }
+    posterior$root <- cbind(posterior$root, times(part$w))
   }
   posterior
 }
 
-#' The columns that one term's lambda adds to a posterior's root
-#' @param t (number) The term.
-#' @param posterior (list) A posterior.
-#' @param n (number) The number of rows.
+#' The modes of some terms whose settings were chosen, each with the `spread` that this adds to them
+#' @inheritParams widened_posterior
+#' @param ids (integer) The terms to consider.
 #' @noRd
-lambda_allowance <- function(t, posterior, n) {
-  standard <- sqrt(posterior$penalty) * posterior$coefficients / posterior$sigma
-  modes <- penalty_modes(posterior, t, standard[posterior$primal])
-  if (is.null(modes)) {
-    return(NULL)
+term_allowances <- function(model, r, ids) {
+  posterior <- model$best[[r]]
+  if (!isTRUE(posterior$sigma > 0)) {
+    return(list())
   }
-  error <- sqrt(2 / (modes$count * sum((1 - modes$s)^2)))
-  steps <- -allowance_steps[["down"]]:allowance_steps[["up"]]
-  multiple <- exp(steps * allowance_steps[["share"]] * min(error, 1))
-  total <- outer(modes$s, multiple) + (1 - modes$s)
-  h <- rep(multiple - 1, each = nrow(total)) / total
-  edf <- (1 - modes$s) / total
-  minimum <- n - sum(posterior$edf) + sum(standard^2)
-  change <- (n - posterior$unpenalised) * log(pmax(1 + colSums(h * modes$g^2) / minimum, 0)) +
-    modes$count * colSums(log(modes$s + outer(1 - modes$s, 1 / multiple)))
-  # Where another criterion chose, no lambda counts for more than its choice. The prior is flat in
-  # the term's degrees of freedom, up to any cap.
-  room <- edf_caps(posterior$terms[t]) + cap_precision - posterior$edf[[t + 1]]
-  allowed <- modes$count * (colSums(edf) - sum(1 - modes$s)) <= room
-  weight <- exp(-pmax(change, 0) / 2) * colSums(edf * (1 - edf)) * allowed
-  if (!any(weight > 0)) {
-    return(NULL)
-  }
-  weight <- weight / sum(weight)
-  spread <- rbind(
-    t(h * modes$g) * sqrt(weight), diag(sqrt(pmax(-c(h %*% weight), 0)), nrow(h))
-  )
-  cpp_multiply(modes$w, triangle(spread), transpose_b = TRUE)
+  delayedAssign("squares", penalised_squares(posterior, model$n))
+  parts <- lapply(ids, function(t) {
+    open <- c(lambda = isTRUE(model$open_lambda[t]), width = isTRUE(model$open_width[t]))
+    modes <- if (any(open)) term_modes(posterior, t)
+    if (!any(modes$e > 0)) {
+      return(NULL)
+    }
+    room <- edf_caps(posterior$terms[t]) + cap_precision - posterior$edf[[t + 1]]
+    priors <- c(list(NULL), if (open[["width"]]) width_priors(modes, posterior, t))
+    modes$s <- pmax(modes$s, least_share)
+    refits <- lapply(priors, refit_modes, modes, open[["lambda"]])
+    spread <- mode_spread(modes, refits, squares, model$n - posterior$unpenalised, room)
+    if (!is.null(spread)) c(modes, list(t = t, spread = spread))
+  })
+  parts[lengths(parts) > 0]
 }
 
-#' A term's `s`, `g` and `w`, and the `count` of modes that each stands for
-#' @inheritParams lambda_allowance
-#' @param standard (double) The primal coefficients over their prior standard deviations.
-#' @return A list, or `NULL` if nothing depends on the term's lambda.
+#' The posteriors of a term's modes under another prior, over a grid of lambdas
+#' @param prior (double matrix or `NULL`) Their covariance; `NULL` for their own.
+#' @param modes (list) From `term_modes()`.
+#' @param open (flag) Was lambda chosen?
+#' @return With a column for each lambda: the `shift` of the modes' mean; their `variance` along the
+#'   columns of `turn`; and the `edf` of each of those. For each lambda: the `fall` in the penalised
+#'   sum of squares, the `rise` in the log determinant, and its prior `weight`.
 #' @noRd
-penalty_modes <- function(posterior, t, standard) {
-  penalty <- posterior$penalty[posterior$primal]
-  own <- which(posterior$owner[posterior$primal] == t & penalty > 0)
-  if (!any(standard[own] != 0)) {
-    return(NULL)
+refit_modes <- function(prior, modes, open) {
+  ratio <- modes$e / modes$s
+  score <- modes$g / modes$s
+  information <- modes$count * modes$e^2 / 2
+  steps <- if (open) -allowance_steps[["down"]]:allowance_steps[["up"]] else 0
+  lambda <- exp(steps * allowance_steps[["share"]] * min(1 / sqrt(sum(information)), 1))
+  turn <- diag(length(ratio))
+  if (!is.null(prior)) {
+    # The grid is centred on the lambda that leaves the fit most nearly as it is.
+    lambda <- lambda * exp(open * sum(information * log(diag(prior))) / sum(information))
+    root <- cpp_gram_factor(prior, 0)$factor
+    found <- La.svd(root * sqrt(ratio), 0)
+    turn <- cpp_multiply(root, found$vt, transpose_b = TRUE)
+    ratio <- found$d^2
+    score <- c(cpp_multiply(turn, score, TRUE))
   }
-  exact <- length(own) <= allowance_columns
-  directions <- if (exact) diag(length(own)) else cbind(standard[own] / sqrt(sum(standard[own]^2)))
-  scaled <- sqrt(penalty[own]) * directions
-  w <- covariance_times(posterior, own, scaled)
-  found <- eigen(cpp_multiply(scaled, w[own, , drop = FALSE], TRUE), symmetric = TRUE)
-  s <- pmin(pmax(found$values, 0), 1)
-  count <- 1
-  if (!exact && s < 1) {
-    variances <- rowSums(posterior$root^2) + local_variances(posterior$block, length(penalty))
-    count <- max(sum(1 - (penalty * variances)[own]) / (1 - s), 1)
-  }
+  variance <- 1 / outer(ratio, lambda, "+")
+  edf <- ratio * variance
   list(
-    s = s, count = count,
-    g = c(cpp_multiply(cpp_multiply(directions, found$vectors), standard[own], TRUE)),
-    w = cpp_multiply(w, found$vectors)
+    shift = cpp_multiply(turn, score * variance) - modes$g, variance = variance, turn = turn,
+    edf = colSums(edf), fall = colSums(score^2 * variance) - sum(modes$g^2 / modes$s),
+    rise = colSums(log1p(outer(ratio, 1 / lambda))) + sum(log(modes$s)),
+    weight = if (open) colSums(edf * (1 - edf)) else 1
   )
 }
 
-#' Some columns of a posterior's covariance, over sigma^2, times a matrix
-#' @param posterior (list) A posterior.
-#' @param own (integer) Which, among the primal coefficients.
-#' @param x (double matrix) A row for each.
+#' A factor of the expected squared error that is added along a term's `w`, or `NULL`
+#' @inheritParams refit_modes
+#' @param refits (list) From `refit_modes()`.
+#' @param squares (number) From `penalised_squares()`.
+#' @param df (number) The rows, less the unpenalised coefficients.
+#' @param room (number) How many degrees of freedom the term may gain.
 #' @noRd
-covariance_times <- function(posterior, own, x) {
-  out <- cpp_multiply(posterior$root, cpp_multiply(posterior$root[own, , drop = FALSE], x, TRUE))
-  index <- posterior$block$index
-  if (!any(own %in% index)) {
-    return(out)
+mode_spread <- function(modes, refits, squares, df, room) {
+  power <- if (length(refits) > 1) richer_prior else 0
+  weights <- lapply(refits, function(refit) {
+    change <- df * log(pmax(1 - refit$fall / squares, 0)) + modes$count * refit$rise
+    allowed <- modes$count * (refit$edf - sum(modes$e)) <= room
+    # Where another criterion chose, no setting counts for more than its choice.
+    exp(-pmax(change, 0) / 2) * refit$weight * refit$edf^power * allowed
+  })
+  total <- sum(unlist(weights))
+  if (!isTRUE(total > 0)) {
+    return(NULL)
   }
-  level <- c(col(index))
-  local <- rbind(0, x)[match(index, own, 0) + 1, , drop = FALSE]
-  for (column in asplit(posterior$block$root, 2)) {
-    part <- c(column) * rowsum(c(column) * local, level)[level, , drop = FALSE]
-    out[index[index > 0], ] <- out[index[index > 0], ] + part[index > 0, ]
+  gather <- function(part) do.call(cbind, Map(part, refits, lapply(weights, `/`, total)))
+  scaled <- function(x, by) x * rep(sqrt(by), each = nrow(x))
+  shifts <- gather(function(refit, weight) scaled(refit$shift, weight))
+  roots <- gather(function(refit, weight) scaled(refit$turn, c(refit$variance %*% weight)))
+  # The covariance is only ever widened.
+  found <- eigen(cpp_outer_gram(roots / sqrt(modes$s)), symmetric = TRUE)
+  wider <- scaled(found$vectors, pmax(found$values - 1, 0)) / sqrt(modes$s)
+  triangle(t(cbind(shifts / modes$s, wider)))
+}
+
+#' The degrees of freedom that the choice of its settings adds to each term's
+#'
+#' Lambda and a width add the trace of their allowance against the data's information, as in Wood,
+#' Pya and Saefken (2016). Each other chosen number adds one.
+#' @inheritParams widened_posterior
+#' @noRd
+chosen_df <- function(model, r) {
+  terms <- model$best[[r]]$terms
+  added <- vapply(terms, chosen_count, 0)
+  added <- if (is.null(model$open_width)) 0 * added else added - model$open_width
+  for (part in term_allowances(model, r, seq_along(terms))) {
+    added[[part$t]] <- added[[part$t]] + sum(part$s * part$e * colSums(part$spread^2))
   }
-  out
+  added
+}
+
+#' How many numbers were chosen for a term, besides its lambdas
+#' @param term (list) With all its settings.
+#' @noRd
+chosen_count <- function(term) {
+  sum(lengths(unclass(term$basis)[term$chosen]), term$traits[["weights"]])
 }

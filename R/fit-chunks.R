@@ -80,8 +80,14 @@ fit_chunks <- function(job, chunks, control) {
   if (control$select == "loo") control$select <- "gcv"
   source <- chunk_source(job, chunks, new_source(seen$response, rows), rows)
   model <- fit_model(source, settle_on_sample(terms, rows, source$n, control), control)
-  # The rows will not be there when a plot asks.
+  # The rows will not be there when a plot or a test asks.
   model[c("traces", "traced")] <- list(trace_model(source, model, control), TRUE)
+  model$tests <- lapply(seq_along(model$best), function(r) {
+    adjusting <- adjusting_model(model, r)
+    lapply(model$terms, function(term) {
+      if (!is_plainly_tested(term)) test_curve(term$id, source, adjusting, r)
+    })
+  })
   warn_tails(model, rows)
   fitted <- list(model = model, chunks = list(count = length(chunks), dropped = seen$dropped))
   new_fit(fitted, list(mean = blueprint), seen$sample, control)

@@ -1,5 +1,5 @@
 # Raise this when what a fit holds changes, and add a migration.
-format_version <- 2L
+format_version <- 3L
 
 #' A fit in the present format. Every method reads its fit through this.
 #' @param fit (any) The object.
@@ -17,7 +17,19 @@ open_fit <- function(fit, class = "basisreg") {
       i = "Update basisreg to the version that made the fit."
     )
   }
-  if (fit$version == 1) from_format_1(fit) else fit
+  if (fit$version == 1) fit <- from_format_1(fit)
+  if (fit$version == 2) from_format_2(fit) else fit
+}
+
+#' Bring a fit from format 2. It keeps its intervals, which allowed only for a spline's lambda.
+#' @param fit (`basisreg` or `localreg`) The fit.
+#' @noRd
+from_format_2 <- function(fit) {
+  fit$version <- 3L
+  if (!is.null(fit[["model"]]$open_lambda)) {
+    fit$model$open_lambda <- fit$model$open_lambda & with_trait(fit$model$terms, "spline")
+  }
+  fit
 }
 
 #' The blueprints of a saved grid of scores, which has no version, in the present format

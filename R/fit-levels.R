@@ -33,20 +33,23 @@ level_parts <- function(posterior, features) {
 #' The variance, in units of sigma^2, that the levels of a sparse block have by themselves
 #' @param block (list or `NULL`) A posterior's.
 #' @inheritParams design_times
+#' @param joint (flag) The whole matrix, or its diagonal?
 #' @noRd
-level_variance <- function(block, features) {
+level_variance <- function(block, features, joint = FALSE) {
   if (is.null(block)) {
     return(0)
   }
+  level <- features$level
   places <- array(seq_along(block$index), dim(block$index))
-  own <- cpp_local_product(features$local, features$level, places, block$root)
+  own <- cpp_local_product(features$local, level, places, block$root)
+  variance <- if (joint) cpp_outer_gram(own) * outer(level, level, "==") else rowSums(own^2)
   if (is.null(features$centre)) {
-    return(rowSums(own^2))
+    return(variance)
   }
   centre <- rowsum(block$root * c(0, features$centre)[block$index + 1], c(col(places)))
-  squares <- rowSums(centre^2)
-  others <- sum(squares) - squares[features$level]
-  rowSums((own - centre[features$level, , drop = FALSE])^2) + others
+  shared <- rowSums(own * centre[level, , drop = FALSE])
+  variance <- variance + sum(centre^2) - if (joint) outer(shared, shared, "+") else 2 * shared
+  if (joint) variance else pmax(variance, 0)
 }
 
 #' A posterior with its sparse block as dense columns of its root

@@ -51,8 +51,8 @@ settle_control <- function(control, terms) {
 #' @param start (list or `NULL`) An earlier model of the same terms.
 #' @param effort (string) As in `tune_model()`, or `"none"`.
 #' @return What the search found; the `best` posterior of each response, and any `mixture`; `path`,
-#'   `n`, `log_weight`; which terms had an `open_lambda`; and `total`, the spread of each response
-#'   about the null model.
+#'   `n`, `log_weight`; which terms had an `open_lambda` or an `open_width`; any `means`; and `total`, the
+#'   spread of each response about the null model.
 #' @noRd
 fit_model <- function(source, terms, control, start = NULL, effort = "global") {
   check_model_size(source, terms)
@@ -71,7 +71,9 @@ fit_model <- function(source, terms, control, start = NULL, effort = "global") {
   model <- state[c("terms", "lambda", found, "best")]
   names(model) <- c("terms", "lambda", found, "best")
   model$open_lambda <- is.na(control$lambda)
+  model$open_width <- vapply(model$terms, function(term) any(term$chosen == term$width_name), NA)
   model$total <- null_spread(source, model$terms)
+  model$means <- problem_means(source, model$terms)
   model$mixture <- if (control$average) average_models(source, model, control)
   for (r in seq_along(model$best)) {
     model$best[[r]] <- constrain_posterior(model$best[[r]], source, r)
@@ -100,6 +102,31 @@ null_spread <- function(source, terms) {
     y <- y - ones * rep(.colSums(ones * y, shape[[1]], shape[[2]]) / sum(ones^2), each = shape[[1]])
   }
   sqrt(.colSums(y^2, shape[[1]], shape[[2]])) * source$scale
+}
+
+#' For each term, each level's part in the means of one curve's columns
+#'
+#' Centring needs them, and a problem whose rows have no weights holds them already. A term for
+#' which it does not, or that is centred by its making, gets `NULL`.
+#' @inheritParams null_spread
+#' @noRd
+problem_means <- function(source, terms) {
+  if (!all(source$intercept, source$weight == source$n, source$log_weight == 0)) {
+    return(NULL)
+  }
+  problem <- source$reduce(terms)
+  lapply(terms, function(term) {
+    z <- problem$z[[term$id]]
+    if (any(is_sparse(term), !is.null(term$multiplier), ncol(z) == 0)) {
+      return(NULL)
+    }
+    sums <- if (term$local && !is.null(problem$level)) {
+      level_sums(z * problem$x[, 1], problem$level, length(term$levels))
+    } else {
+      matrix(cpp_multiply(z, problem$x[, 1], TRUE), term$size)
+    }
+    sums / source$n
+  })
 }
 
 #' Fit molded rows in memory

@@ -18,7 +18,7 @@ components <- function(model, r, spread = FALSE) {
 #' @param joint (flag) And covariances?
 #' @param included (integer) The terms to include. The others count as zero.
 #' @return `design`, the columns; `kernels`, the weighted covariances of exact Gaussian processes
-#'   with the training rows; `cross`, the same for all dual terms; and `prior`, the prior variance
+#'   with the training rows; `cross`, the same for each dual term; and `prior`, the prior variance
 #'   or covariance that is in no primal column. The last three are in units of sigma^2. With a
 #'   sparse block, `design` has the columns of the coefficients that are `shared`, `local` those of
 #'   each row's `level`, and `grouped` those of other random effects; see `level_parts()`.
@@ -78,7 +78,7 @@ kernel_features <- function(posterior, terms, rows, z, spread, joint) {
     dual <- isTRUE(posterior$dual$terms[term$id])
     if (dual && (spread || term$infinite)) {
       cross <- t(weigh(term_kernel(term, posterior$dual$rows, rows), posterior$dual$rows)) / lambda
-      out$cross <- (out$cross %||% 0) + cross
+      out$cross <- set_for_term(out$cross, posterior$terms, term$id, cross)
       if (term$infinite) out$kernels <- (out$kernels %||% 0) + cross
     }
     if (spread && lambda > 0) {
@@ -110,8 +110,12 @@ extra_prior <- function(term, rows, columns, dual, joint) {
 #' @noRd
 outside_columns <- function(term, rows, columns, joint) {
   x <- term_input(term, rows)
-  if (!is.null(c(term$by, term$multiplier))) columns <- evaluate_basis(term, x)
   unseen <- rows$unseen[[term$id]]
+  if (!is.null(rows$slopes) && is.null(unseen)) {
+    remainder <- slope_remainder(term, x, rows)
+    return(if (joint) remainder else pmax(diag(remainder), 0))
+  }
+  if (!is.null(c(term$by, term$multiplier))) columns <- basis_columns(term, x, rows)
   if (is.null(unseen)) {
     return(phi_remainder(term$basis, x, columns, joint))
   }
@@ -151,28 +155,37 @@ posterior_mean <- function(posterior, features) {
 }
 
 #' Factors of the posterior covariance, which is sigma^2 (plus plus' - minus minus' + prior)
+#'
+#' The allowance for a dual term's settings has `columns` of the root. To these it adds its kernel
+#' at some `pivots` times `own`, and `minus` times `white`.
 #' @param posterior (list) A posterior.
 #' @param design (double matrix) The primal columns.
-#' @param cross (double matrix or `NULL`) From `posterior_features()`.
+#' @param cross (list or `NULL`) From `posterior_features()`.
 #' @noRd
 posterior_factors <- function(posterior, design, cross) {
-  minus <- matrix(0, nrow(design), 0)
-  if (!is.null(cross)) {
-    minus <- cpp_solve_rows(cross, posterior$dual$lower)
-    design <- design - cpp_multiply(minus, posterior$dual$whitened)
+  if (is.null(cross)) {
+    return(list(plus = cpp_multiply(design, posterior$root), minus = matrix(0, nrow(design), 0)))
   }
-  list(plus = cpp_multiply(design, posterior$root), minus = minus)
+  minus <- cpp_solve_rows(Reduce(`+`, cross[lengths(cross) > 0]), posterior$dual$lower)
+  plus <- cpp_multiply(design - cpp_multiply(minus, posterior$dual$whitened), posterior$root)
+  for (part in posterior$dual$added) {
+    own <- cross[[part$term]]
+    own <- if (!is.null(own)) cpp_multiply(own[, part$pivots, drop = FALSE], part$own) else 0
+    plus[, part$columns] <- plus[, part$columns] + own + cpp_multiply(minus, part$white)
+  }
+  list(plus = plus, minus = minus)
 }
 
 #' The posterior variance, or covariance, in units of sigma^2
 #' @param posterior (list) A posterior.
 #' @param features (list) From `posterior_features()`.
-#' @param joint (flag) The whole matrix, or its diagonal? The whole needs a `dense_posterior()`.
+#' @param joint (flag) The whole matrix, or its diagonal?
 #' @noRd
 posterior_variance <- function(posterior, features, joint = FALSE) {
   if (!is.null(posterior$block)) {
-    shared <- rowSums(design_times(posterior, features, posterior$root)^2)
-    return(shared + level_variance(posterior$block, features) + features$prior)
+    shared <- design_times(posterior, features, posterior$root)
+    shared <- if (joint) cpp_outer_gram(shared) else rowSums(shared^2)
+    return(shared + level_variance(posterior$block, features, joint) + features$prior)
   }
   design <- features$design
   if (!is.null(posterior$dual)) design <- design[, posterior$primal, drop = FALSE]
@@ -206,13 +219,36 @@ evaluate_blocks <- function(mixture, rows, se,
   list(mean = unlist(lapply(blocks, `[[`, "mean")), se = unlist(lapply(blocks, `[[`, "se")))
 }
 
+#' The `mean` and the whole `covariance` of a weighted set of posteriors
+#' @inheritParams evaluate_blocks
+#' @param features (function) Gives the joint features of a posterior at the rows.
+#' @noRd
+evaluate_jointly <- function(mixture, rows, se, features) {
+  mix_jointly(lapply(mixture, function(posterior) {
+    at <- features(posterior, rows)
+    covariance <- posterior$sigma^2 * posterior_variance(posterior, at, TRUE)
+    list(mean = posterior_mean(posterior, at), covariance = covariance)
+  }), vapply(mixture, `[[`, 0, "weight"))
+}
+
+#' The `mean` and `covariance` of a mixture
+#' @param parts (list) Each with its own.
+#' @param weights (double) They sum to 1.
+#' @noRd
+mix_jointly <- function(parts, weights) {
+  mean <- mix(parts, weights)$mean
+  list(mean = mean, covariance = Reduce(`+`, Map(function(part, weight) {
+    weight * (part$covariance + tcrossprod(part$mean - mean))
+  }, parts, weights)))
+}
+
 #' How many numbers the features of one row hold
 #' @param posterior (list) A posterior.
 #' @noRd
 feature_count <- function(posterior) {
   block <- posterior$block
   columns <- length(block$shared %||% posterior$owner) + NROW(block$index)
-  columns + 2 * (posterior$dual$rows$n %||% 0)
+  columns + (1 + sum(posterior$dual$terms)) * (posterior$dual$rows$n %||% 0)
 }
 
 #' The mean and standard error of a mixture

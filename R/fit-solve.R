@@ -96,7 +96,7 @@ solve_model <- function(source, terms, lambda, responses = seq_len(dim(lambda)[[
     y <- shared[, ncol(joined$x) + seq_len(ncol(y)), drop = FALSE]
     joined$x <- shared[, seq_len(ncol(joined$x)), drop = FALSE]
   }
-  refinable <- all(source$path == "dense", lambda == 0, is.null(source$rows$serial))
+  refinable <- all(source$path == "dense", lambda == 0, is.null(source$rows$serial), !source$zeroed)
   posteriors <- list()
   for (r in responses) {
     if (r > 1) joined$penalty[joined$owner > 0] <- column_penalties(terms, lambda[, r])
@@ -123,7 +123,7 @@ sparse_posteriors <- function(problem, source, terms, lambda, responses) {
     new_posterior(solve_levels(joined, problem$y[, r]), joined, source, terms, lambda[, r], r)
   })
   # Of collinear columns lm() keeps the earliest, where elimination keeps the block's.
-  reordered <- any(posteriors[[1]]$aliased[posteriors[[1]]$block$shared])
+  reordered <- any(posteriors[[1]]$aliased[posteriors[[1]]$block$shared]) && !source$zeroed
   if (!reordered || size > limits$columns || size * nrow(problem$y) > limits$numbers) posteriors
 }
 

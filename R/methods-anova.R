@@ -1,25 +1,34 @@
-#' Analysis of variance on effective degrees of freedom
+#' Analysis of variance, and dropping terms
 #'
-#' For one fit, terms are added in turn: the plain terms, and then the `phi_*()` terms with their
-#' bases and lambdas held at the fit's. For several fits, each is compared with the one before.
-#' Degrees of freedom are traces of hat matrices. With no penalty, the tables are those of [lm()].
+#' With no penalty and no noise model, the tables are those of [lm()]: `anova()` adds the terms of
+#' one fit in turn, and compares each of several fits with the one before.
 #'
-#' **Tests of penalised terms are approximate.** Their F ratios do not have an exact F distribution,
-#' and the same data chose their settings, so p values tend to be too small. A change of less than
-#' one degree of freedom is tested as one; otherwise a term that was shrunk to nothing would look
-#' significant. [AIC()] and [compare_fits()] compare models without a test.
+#' Otherwise every p value comes from the tests of [test_terms()], and `F` is their `statistic`:
+#' * `anova(fit)` and `drop1(fit)` test each term **given all the others**. Their sums of squares
+#'   and degrees of freedom are what is lost without the term, with all other settings held.
+#' * `anova(a, b)`, for fits that differ by one term, gives that term's test in the larger fit.
+#' * For other pairs, each term that only the larger fit has is tested as an addition to the smaller
+#'   fit, with its new plain terms as one, and the Cauchy rule combines the tests. So `y ~ x`
+#'   against `y ~ phi_smooth(x)` tests for a departure from the line.
 #'
-#' Under `select = "bayes"` the table is that of the best single model. Fits with `sigma` or Student
-#' noise are refused, because each has weights of its own and their sums of squares do not compare.
+#' Degrees of freedom are then traces of hat matrices, and the p values do not follow from them.
+#' Fits that each have their own noise model get no sum of squares, since their weights differ.
+#' Under `select = "bayes"` the table is that of the best single model.
 #'
 #' @param object (`basisreg`) A fit of one response.
-#' @param ... (`basisreg`) More fits of the same response to the same rows, nested in each other.
-#' @param test (string or `NULL`) `"F"`, or `NULL` for no test.
-#' @return A data frame of class `anova`, with the columns of [anova.lm()].
+#' @param ... For `anova()`, more fits of the same response to the same rows, nested in each other.
+#'   For `drop1()`, it must be empty.
+#' @param test (string or `NULL`) `"F"`, or `NULL` for no test. For `drop1()`, as for `lm`; but a
+#'   penalised fit is tested by default, and has the same p values under either name.
+#' @param scope (character, formula or `NULL`) The terms to drop. By default, all that are not part
+#'   of a plain interaction.
+#' @param k (number) The charge for each degree of freedom in `AIC`.
+#' @return A data frame of class `anova`, with the columns of [anova.lm()] or [drop1()].
 #' @examples
-#' curve <- basisreg(mpg ~ factor(am) + phi_gauss(wt), mtcars)
+#' curve <- basisreg(mpg ~ factor(am) + phi_smooth(wt), mtcars)
 #' anova(curve)
 #' anova(basisreg(mpg ~ factor(am) + wt, mtcars), curve)
+#' drop1(curve)
 #' @importFrom stats anova
 #' @export
 anova.basisreg <- function(object, ..., test = "F") {
@@ -28,98 +37,162 @@ anova.basisreg <- function(object, ..., test = "F") {
     if (!is.list(fits[[i]])) refuse_arguments(rlang::names2(fits)[[i]], c("object", "test"))
     fits[[i]] <- open_fit(fits[[i]])
     check_one_response(fits[[i]], "anova()")
-    if (!is.null(fits[[i]]$noise)) {
-      fail(
-        "noise", "{.fn anova} needs Gaussian noise with a constant {.arg sigma}.",
-        i = "Compare these models with {.fn AIC} or {.fn compare_fits}."
-      )
-    }
+    training_rows(fits[[i]], "anova()")
   }
-  table <- if (length(fits) == 1) anova_terms(fits[[1]]) else anova_fits(unname(fits))
+  classical <- all(vapply(fits, is_classical, NA))
+  table <- if (length(fits) == 1) anova_terms(fits[[1]]) else anova_fits(unname(fits), classical)
   if (is.null(test)) table[ncol(table) - 0:1] <- NULL else check_choice(test, "F")
-  penalised <- any(vapply(fits, function(fit) any(fit$model$lambda > 0), NA))
-  note <- if (penalised) "Degrees of freedom are effective ones, and the tests are approximate."
-  heading <- c("Analysis of Variance Table\n", attr(table, "heading"), note)
+  heading <- c("Analysis of Variance Table\n", attr(table, "heading"), if (!classical) adjusted_note)
   structure(table, heading = heading, class = c("anova", "data.frame"))
 }
 
-#' The sequential table of one fit
+adjusted_note <- "Each term is tested given the others, as in test_terms(). Df are effective ones."
+
+#' Is a fit one of least squares, with nothing chosen, so that its F tests are exact?
 #' @param fit (`basisreg`) A fit.
 #' @noRd
-anova_terms <- function(fit) {
-  rows <- solved_rows(fit, training_rows(fit, "anova()"))
-  labels <- term_labels(fit)
-  null <- list(edf = as.double(rows$intercept), rss = fit$model$total[[1]]^2)
-  steps <- c(list(null), lapply(seq_along(labels), function(k) {
-    posterior <- if (k < length(labels)) first_terms(fit, rows, k) else fit$model$best[[1]]
-    posterior[c("edf", "rss")]
-  }))
-  df <- diff(vapply(steps, function(step) sum(step$edf), 0))
-  squares <- -diff(vapply(steps, `[[`, 0, "rss"))
-  left <- unname(stats::df.residual(fit))
-  rss <- fit$model$best[[1]]$rss
-  tests <- f_tests(squares, df, rss, left)
-  table <- data.frame(
-    Df = c(df, left), "Sum Sq" = c(squares, rss), "Mean Sq" = c(squares / pmax(df, 1), rss / left),
-    "F value" = c(tests$ratio, NA), "Pr(>F)" = c(tests$p, NA),
-    row.names = make.unique(c(labels, "Residuals")), check.names = FALSE
-  )
-  heading <- paste("Response:", fit$blueprints$mean$response)
-  structure(table[c(df != 0, TRUE), ], heading = heading)
+is_classical <- function(fit) {
+  is.null(fit$noise) && all(vapply(fit$model$terms, is_plainly_tested, NA))
 }
 
-#' The posterior of the first terms of a fit, at its settings
-#' @param fit (`basisreg`) A fit.
-#' @param rows (list) From `mold()`, with positive weights.
-#' @param count (number) How many of `term_labels()`.
+#' The table of one fit
+#' @inheritParams is_classical
 #' @noRd
-first_terms <- function(fit, rows, count) {
-  blueprint <- fit$blueprints$mean
+anova_terms <- function(fit) {
+  source <- fitted_source(fit)
+  labels <- term_labels(fit)
   best <- fit$model$best[[1]]
-  kept <- seq_len(max(0, count - length(labels(blueprint$plain))))
-  rows <- first_plain_columns(rows, blueprint$assign <= count)
-  rows[c("inputs", "by")] <- list(rows$inputs[kept], rows$by[kept])
-  terms <- best$terms[kept]
-  solve_model(memory_source(rows, terms, fit$control), terms, matrix(best$lambda[kept]))[[1]]
+  left <- unname(stats::df.residual(fit))
+  places <- seq_along(labels)
+  if (is_classical(fit)) {
+    steps <- lapply(places, function(k) solve_dropped(fit, 1, places[places >= k], source))
+    lost <- lost_without(c(steps[-1], list(best)), steps)
+    lost$ratio <- lost$squares / lost$df / (best$rss / left)
+    lost$p <- f_chance(lost$ratio, lost$df, left)
+  } else {
+    lost <- lost_without(list(best), lapply(places, solve_dropped, fit = fit, r = 1, source))
+    lost[c("edf", "ratio", "p")] <- term_tests(fit, 1, source)[-1]
+    lost$df <- lost$edf
+  }
+  table <- data.frame(
+    Df = c(lost$df, left), "Sum Sq" = c(lost$squares, best$rss),
+    "Mean Sq" = c(lost$squares / pmax(lost$df, 1), best$rss / left),
+    "F value" = c(lost$ratio, NA), "Pr(>F)" = c(lost$p, NA),
+    row.names = make.unique(c(labels, "Residuals")), check.names = FALSE
+  )
+  shown <- c(lost$df != 0 | !is.na(lost$p), TRUE)
+  structure(table[shown, ], heading = paste("Response:", fit$blueprints$mean$response))
+}
+
+#' The degrees of freedom `df` and the sum of `squares` that smaller models lack
+#' @param larger,smaller (list) Posteriors, in pairs. One larger one serves for all.
+#' @noRd
+lost_without <- function(larger, smaller) {
+  change <- function(value) (vapply(larger, value, 0) - vapply(smaller, value, 0))[seq_along(smaller)]
+  list(df = change(function(x) sum(x$edf)), squares = -change(function(x) x$rss))
 }
 
 #' The table that compares several fits
 #' @param fits (list of `basisreg`) The fits.
+#' @param classical (flag) Are they all of least squares?
 #' @noRd
-anova_fits <- function(fits) {
+anova_fits <- function(fits, classical) {
   names(fits) <- paste("Model", seq_along(fits))
   check_comparable(fits)
-  weights <- lapply(fits, function(fit) fit$frame$weights %||% rep(1, fit$frame$n))
-  if (!all(vapply(weights, identical, NA, weights[[1]]))) {
+  same <- function(value) all(vapply(lapply(fits, value), identical, NA, value(fits[[1]])))
+  if (!same(function(fit) fit$frame$weights %||% rep(1, fit$frame$n))) {
     fail("data", "The fits have different {.arg weights}.", i = "Give all models the same.")
   }
-  if (any(vapply(fits, function(fit) !is.null(fit$model$rho), NA))) {
+  noise <- function(x) list(x$control$noise, x$control$correlation, x$blueprints$sigma$formula)
+  if (!same(noise)) {
     fail(
-      "noise", "{.fn anova} cannot compare fits that each estimate their own {.arg correlation}.",
-      i = "Use {.fn AIC}, or {.fn anova} on the larger fit alone."
+      "noise", "{.fn anova} tests terms of the mean, and these fits have different noise models.",
+      i = "Compare them with {.fn AIC} or {.fn compare_fits}."
     )
   }
+  reweighted <- is_reweighted(fits[[1]])
   left <- vapply(fits, stats::df.residual, 0, USE.NAMES = FALSE)
   rss <- vapply(fits, function(fit) fit$model$best[[1]]$rss, 0, USE.NAMES = FALSE)
   df <- c(NA, -diff(left))
-  squares <- c(NA, -diff(rss))
-  tests <- f_tests(squares, df, rss[[which.min(left)]], min(left))
+  squares <- c(NA, if (reweighted) NA * diff(rss) else -diff(rss))
+  tests <- if (classical && !reweighted) {
+    ratio <- squares / df / (rss[[which.min(left)]] / min(left))
+    ratio[which(df == 0 | ratio < 0)] <- NA
+    rbind(ratio, f_chance(ratio, abs(df), min(left)))
+  } else {
+    cbind(NA, mapply(test_nested, fits[-length(fits)], fits[-1]))
+  }
   table <- data.frame(
-    Res.Df = left, RSS = rss, Df = df, "Sum of Sq" = squares, "F" = tests$ratio, "Pr(>F)" = tests$p,
-    row.names = as.character(seq_along(fits)), check.names = FALSE
+    Res.Df = left, RSS = rss, Df = df, "Sum of Sq" = squares, "F" = tests[1, ],
+    "Pr(>F)" = tests[2, ], row.names = as.character(seq_along(fits)), check.names = FALSE
   )
   formulas <- vapply(fits, function(fit) deparse1(fit$blueprints$mean$formula), "")
   structure(table, heading = paste0(names(fits), ": ", formulas, collapse = "\n"))
 }
 
-#' F tests of changes in the residual sum of squares
-#' @param squares,df (double) The changes in the sum of squares and in the degrees of freedom.
-#' @param rss,left (number) The residual sum of squares and degrees of freedom of the largest model.
-#' @return `ratio` and `p`: `NA` where there is no change in size, or the larger model fits worse.
+#' @rdname anova.basisreg
+#' @importFrom stats drop1
+#' @export
+drop1.basisreg <- function(object, scope = NULL, ..., test = NULL, k = 2) {
+  check_dots(..., .allow = "trace")
+  fit <- open_fit(object)
+  check_one_response(fit, "drop1()")
+  training_rows(fit, "drop1()")
+  classical <- is_classical(fit)
+  test <- check_choice(test %||% if (classical) "none" else "F", c("none", "Chisq", "F"), "test")
+  places <- dropped_places(fit, scope)
+  source <- fitted_source(fit)
+  best <- fit$model$best[[1]]
+  lost <- lost_without(list(best), lapply(places, solve_dropped, fit = fit, r = 1, source))
+  n <- fit$model$n
+  rss <- best$rss + c(0, lost$squares)
+  chosen <- c(double(length(labels(fit$blueprints$mean$plain))), chosen_df(fit$model, 1))
+  size <- sum(best$edf, chosen) - c(0, lost$df + chosen[places])
+  table <- data.frame(
+    Df = c(NA, lost$df), "Sum of Sq" = c(NA, lost$squares), RSS = rss,
+    AIC = n * log(rss / n) + k * size, row.names = c("<none>", term_labels(fit)[places]),
+    check.names = FALSE
+  )
+  delayedAssign("tests", rbind(NA, as.matrix(term_tests(fit, 1, source, places = places)[3:4])))
+  if (test == "F") table[c("F value", "Pr(>F)")] <- list(tests[, 1], tests[, 2])
+  if (test == "Chisq") {
+    df <- replace(table$Df, table$Df == 0, NA)
+    table[["Pr(>Chi)"]] <-
+      if (classical) stats::pchisq(n * log(rss / best$rss), df, lower.tail = FALSE) else tests[, 2]
+  }
+  heading <- c("Single term deletions", "\nModel:", deparse(stats::formula(fit)))
+  structure(
+    table, heading = c(heading, if (!classical) adjusted_note), class = c("anova", "data.frame")
+  )
+}
+
+#' The places in `term_labels()` of the terms that `drop1()` is to drop
+#' @inheritParams is_classical
+#' @param scope (any) As the user gave it.
 #' @noRd
-f_tests <- function(squares, df, rss, left) {
-  size <- pmax(abs(df), 1)
-  ratio <- squares * sign(df) / size / (rss / left)
-  ratio[which(df == 0 | ratio < 0)] <- NA
-  list(ratio = ratio, p = stats::pf(ratio, size, if (left > 0) left else NaN, lower.tail = FALSE))
+dropped_places <- function(fit, scope) {
+  labels <- term_labels(fit)
+  if (is.null(scope)) {
+    return(which(lengths(lapply(seq_along(labels), containing_terms, fit = fit)) == 0))
+  }
+  if (!inherits(scope, "formula")) {
+    return(match_terms(fit, scope, "scope"))
+  }
+  written <- stats::terms(fit)
+  named <- labels(stats::terms(stats::update.formula(written, scope)))
+  places <- match(named, labels(written))
+  replace(places, is.na(places), match_terms(fit, named[is.na(places)], "scope"))
+}
+
+#' The plain interactions that contain a plain term
+#' @inheritParams is_classical
+#' @param k (number) The term's place in `term_labels()`.
+#' @noRd
+containing_terms <- function(fit, k) {
+  plain <- fit$blueprints$mean$plain
+  if (k > length(labels(plain))) {
+    return(integer())
+  }
+  present <- attr(plain, "factors") > 0
+  setdiff(which(colSums(present[, k] & !present) == 0), k)
 }

@@ -1,12 +1,14 @@
 #' @rdname basisreg-methods
 #' @export
-coef.basisreg <- function(object, complete = TRUE, ...) {
+coef.basisreg <- function(object, complete = TRUE, ..., centered = FALSE) {
   check_dots(...)
   check_flag(complete)
+  check_flag(centered)
   object <- open_fit(object)
   bind_responses(object, function(r) {
     best <- object$model$best[[r]]
-    values <- c(in_reported_units(best, as.matrix(best$coefficients)))
+    own <- own_means(best, if (centered) coefficient_centrings(object, best))
+    values <- c(in_reported_units(best, move_averages(own$mean, own, length(best$owner))))
     names(values) <- coefficient_names(object$blueprints$mean, best$terms)
     if (complete) replace(values, best$aliased, NA) else values[!best$aliased]
   })
@@ -64,81 +66,45 @@ unmix_columns <- function(posterior, x) {
   t(map_curves(posterior, t(x), function(map) t(solve(map, tol = 0))))
 }
 
-#' The posterior covariance of the reported coefficients
-#' @param posterior (list) A posterior.
-#' @param joint (flag) The whole matrix, or its diagonal?
-#' @noRd
-coefficient_variance <- function(posterior, joint) {
-  size <- length(posterior$owner)
-  if (joint) {
-    check_matrix_size(size, size, "{.fn confint} and {.fn summary} give the standard errors.")
-  }
-  if (joint) posterior <- dense_posterior(posterior)
-  prior <- double(size)
-  cross <- NULL
-  for (t in which(posterior$dual$terms %||% FALSE)) {
-    rows <- posterior$dual$rows
-    own <- posterior$owner == t
-    cross <- cross %||% matrix(0, size, rows$n)
-    cross[own, ] <- t(weigh(term_columns(posterior$terms[[t]], rows), rows)) / posterior$lambda[[t]]
-    prior[own] <- 1 / posterior$lambda[[t]]
-  }
-  report <- function(values) in_reported_units(posterior, values * posterior$sigma)
-  factors <- if (is.null(cross)) {
-    list(plus = posterior$root, minus = matrix(0, size, 0))
-  } else {
-    design <- matrix(0, size, length(posterior$primal))
-    design[cbind(posterior$primal, seq_along(posterior$primal))] <- 1
-    posterior_factors(posterior, design, cross)
-  }
-  factors <- lapply(factors, report)
-  if (joint) {
-    extra <- if (is.null(cross)) 0 else report(t(report(diag(prior, size))))
-    variance <- cpp_outer_gram(factors$plus) + (extra - cpp_outer_gram(factors$minus))
-    variance[posterior$aliased, ] <- variance[, posterior$aliased] <- NA
-    return(variance)
-  }
-  units <- column_units(posterior)
-  block <- posterior$block
-  if (!is.null(block)) {
-    own <- matrix(0, size, ncol(block$root))
-    own[block$index[block$index > 0], ] <- block$root[block$index > 0, ]
-    prior <- rowSums(map_curves(posterior, own, identity)^2)
-  } else if (!is.null(cross)) {
-    prior <- c(map_curves(posterior, as.matrix(prior), function(map) map^2))
-  }
-  extra <- prior * (posterior$sigma / units$scale)^2
-  if (size > 0) extra[[1]] <- extra[[1]] + sum(extra * units$center^2)
-  replace(
-    rowSums(factors$plus^2) + pmax(extra - rowSums(factors$minus^2), 0), posterior$aliased, NA
-  )
-}
-
 #' @rdname basisreg-methods
 #' @export
-vcov.basisreg <- function(object, complete = TRUE, ...) {
+vcov.basisreg <- function(object, complete = TRUE, ..., centered = FALSE) {
   check_dots(...)
   check_flag(complete)
+  check_flag(centered)
   object <- open_fit(object)
   list_responses(object, function(r) {
     best <- widened_posterior(object$model, r)
-    variance <- coefficient_variance(best, TRUE)
+    variance <- coefficient_covariance(best, if (centered) coefficient_centrings(object, best))
     dimnames(variance) <- rep(list(coefficient_names(object$blueprints$mean, best$terms)), 2)
     if (complete) variance else variance[!best$aliased, !best$aliased, drop = FALSE]
   })
 }
 
-#' Estimates, standard errors, t values and p values of all coefficients
+#' The factors of a fit's reported coefficients, not joint
 #' @param fit (`basisreg`) A fit.
 #' @param r (number) The response.
+#' @param centered (flag) With the curves centred?
 #' @noRd
-coefficient_table <- function(fit, r) {
-  estimate <- as.matrix(stats::coef(fit))[, r]
-  error <- sqrt(coefficient_variance(widened_posterior(fit$model, r), FALSE))
+fitted_factors <- function(fit, r, centered) {
+  best <- widened_posterior(fit$model, r)
+  coefficient_factors(best, if (centered) coefficient_centrings(fit, best), FALSE)
+}
+
+#' Estimates, standard errors, t values and p values of all coefficients
+#'
+#' A penalised coefficient has no p value: it is shrunk towards zero, and means little by itself.
+#' @inheritParams fitted_factors
+#' @param factors (list) From `fitted_factors()`.
+#' @noRd
+coefficient_table <- function(fit, r, centered = FALSE,
+                              factors = fitted_factors(fit, r, centered)) {
+  best <- fit$model$best[[r]]
+  estimate <- replace(factors$mean, best$aliased, NA)
+  error <- replace(best$sigma * coefficient_errors(factors), best$aliased, NA)
   t <- ifelse(estimate == 0, 0, estimate / error)
-  table <- cbind(
-    estimate, error, t, 2 * stats::pt(-abs(t), if (interval_df(fit) > 0) interval_df(fit) else NaN)
-  )
+  p <- 2 * stats::pt(-abs(t), if (interval_df(fit) > 0) interval_df(fit) else NaN)
+  table <- cbind(estimate, error, t, replace(p, best$penalty > 0, NA))
   dimnames(table) <- list(
     coefficient_names(fit$blueprints$mean, fit$model$terms),
     c("Estimate", "Std. Error", "t value", "Pr(>|t|)")
@@ -154,13 +120,14 @@ t_quantile <- function(level, df) if (df > 0) stats::qt((1 + level) / 2, df) els
 
 #' @rdname basisreg-methods
 #' @export
-confint.basisreg <- function(object, parm, level = 0.95, ...) {
+confint.basisreg <- function(object, parm, level = 0.95, ..., centered = FALSE) {
   check_dots(...)
+  check_flag(centered)
   check_level(level)
   rows <- if (missing(parm)) TRUE else parm
   object <- open_fit(object)
   list_responses(object, function(r) {
-    table <- coefficient_table(object, r)
+    table <- coefficient_table(object, r, centered)
     table <- explain_errors(
       table[rows, , drop = FALSE], "argument", "{.arg parm} is not among the coefficients."
     )

@@ -1,12 +1,16 @@
 #' The variables of a fit
 #'
-#' A fit holds its training rows, so this works wherever the fit was made, and after the data have
+#' A fit holds its training rows, so these work wherever the fit was made, and after the data have
 #' changed or gone.
 #'
-#' @param formula (`basisreg`) A fit.
+#' `labels()` gives the names that tables and the arguments `terms` and `exclude` use, the plain
+#' terms first. `terms()` has them in the same order, as they were written. In a model frame made
+#' from it, a `phi_*()` term stands for its inputs.
+#'
+#' @param formula,object,x (`basisreg`) A fit.
 #' @param ... Must be empty.
-#' @return A data frame of the rows that were used, as [model.frame()] gives for `lm`. A `phi_*()`
-#'   term is represented by its inputs and its `by`. The variables of `sigma` are there too.
+#' @return As for `lm`. In `model.frame()`, a `phi_*()` term is represented by its inputs and its
+#'   `by`, and the variables of `sigma` are there too.
 #' @examples
 #' head(model.frame(basisreg(log(mpg) ~ phi_gauss(wt) + factor(am), mtcars)))
 #' @export
@@ -17,6 +21,65 @@ model.frame.basisreg <- function(formula, ...) {
   table <- training_table(fit, keys, "model.frame()")
   table[["(weights)"]] <- fit$frame$weights
   structure(table, terms = variable_terms(fit$blueprints$mean), na.action = fit$frame$na_action)
+}
+
+#' @rdname model.frame.basisreg
+#' @importFrom stats terms
+#' @export
+terms.basisreg <- function(x, ...) {
+  check_dots(..., .allow = "data")
+  fit <- open_fit(x)
+  blueprint <- fit$blueprints$mean
+  scope <- frozen_scope(list(), blueprint$constants)
+  plain <- as.list(attr(blueprint$plain, "variables"))[-1]
+  named <- names(Filter(is.symbol, stats::setNames(plain, plain_variable_keys(blueprint))))
+  dot <- lapply(stats::setNames(nm = named), function(name) 0)
+  terms <- formula_terms(eval(blueprint$formula, scope), dot)
+  written <- as.list(attr(terms, "variables"))[-1]
+  keys <- vapply(written, variable_key, "")
+  curves <- written[!keys %in% c(blueprint$keys, names(dot)) & keys %in% labels(terms)]
+  if (length(curves) > 0) {
+    terms <- stats::terms.formula(eval(joined_formula(blueprint, curves), scope), keep.order = TRUE)
+  }
+  terms <- with_learned_variables(terms, blueprint)
+  keys <- vapply(as.list(attr(terms, "variables"))[-1], variable_key, "")
+  for (t in seq_along(curves)) {
+    term <- blueprint$terms[[t]]
+    inputs <- lapply(c(term$inputs, term$by, term$multiplier), key_expression, blueprint)
+    place <- 1 + match(variable_key(curves[[t]]), keys)
+    attr(terms, "predvars")[[place]] <- as.call(c(quote(cbind), inputs))
+  }
+  columns <- c(fit$frame$columns[keys], list("(weights)" = fit$frame$weights))
+  classes <- ifelse(lengths(columns) > 0, vapply(columns, stats::.MFclass, ""), "other")
+  names(classes) <- c(keys, "(weights)")
+  structure(terms, dataClasses = classes[seq_len(length(keys) + !is.null(fit$frame$weights))])
+}
+
+#' @rdname model.frame.basisreg
+#' @export
+labels.basisreg <- function(object, ...) {
+  check_dots(...)
+  fit <- open_fit(object)
+  best <- fit$model$best[[1]]
+  labels <- term_labels(fit)
+  owners <- column_terms(fit$blueprints$mean, best)
+  labels[setdiff(seq_along(labels), setdiff(owners[best$aliased], owners[!best$aliased]))]
+}
+
+#' @rdname model.frame.basisreg
+#' @importFrom stats na.action
+#' @export
+na.action.basisreg <- function(object, ...) {
+  check_dots(...)
+  open_fit(object)$frame$na_action
+}
+
+#' @rdname model.frame.basisreg
+#' @importFrom stats family
+#' @export
+family.basisreg <- function(object, ...) {
+  check_dots(...)
+  stats::gaussian()
 }
 
 #' Some columns of the training rows, as a data frame
@@ -39,21 +102,41 @@ training_table <- function(fit, names, what) {
 #' @param blueprint (list) A blueprint.
 #' @noRd
 variable_terms <- function(blueprint) {
-  join <- function(operator, parts) Reduce(function(a, b) call(operator, a, b), parts)
   expressions <- function(keys) lapply(keys, key_expression, blueprint)
+  curves <- lapply(blueprint$terms, function(term) {
+    inputs <- if (length(term$inputs) > 0) call("(", join_calls("+", expressions(term$inputs)))
+    if (!takes_factors(term)) inputs <- call("^", inputs, 2)
+    join_calls("*", c(inputs, expressions(c(term$by, term$multiplier))))
+  })
+  formula <- eval(joined_formula(blueprint, curves), frozen_scope(list(), blueprint$constants))
+  with_learned_variables(stats::terms.formula(formula), blueprint)
+}
+
+#' Expressions joined by an operator
+#' @param operator (string) Its name.
+#' @param parts (list) The expressions.
+#' @noRd
+join_calls <- function(operator, parts) Reduce(function(a, b) call(operator, a, b), parts)
+
+#' The call of a formula with a blueprint's plain terms, then some others, and then its offsets
+#' @param blueprint (list) A blueprint.
+#' @param others (list) Their expressions.
+#' @noRd
+joined_formula <- function(blueprint, others) {
   plain <- as.list(attr(blueprint$plain, "variables"))[-1]
   crossed <- lapply(seq_along(labels(blueprint$plain)), function(j) {
-    join(":", plain[attr(blueprint$plain, "factors")[, j] > 0])
-  })
-  curves <- lapply(blueprint$terms, function(term) {
-    inputs <- if (length(term$inputs) > 0) call("(", join("+", expressions(term$inputs)))
-    if (!takes_factors(term)) inputs <- call("^", inputs, 2)
-    join("*", c(inputs, expressions(c(term$by, term$multiplier))))
+    join_calls(":", plain[attr(blueprint$plain, "factors")[, j] > 0])
   })
   intercept <- as.double(attr(blueprint$plain, "intercept"))
-  right <- join("+", c(intercept, crossed, curves, expressions(blueprint$offsets)))
-  formula <- call("~", blueprint$formula[[2]], right)
-  terms <- stats::terms.formula(eval(formula, frozen_scope(list(), blueprint$constants)))
+  offsets <- lapply(blueprint$offsets, key_expression, blueprint)
+  call("~", blueprint$formula[[2]], join_calls("+", c(intercept, crossed, others, offsets)))
+}
+
+#' A terms object with the `predvars` that compute its variables as in training
+#' @param terms (`terms`) The object.
+#' @param blueprint (list) A blueprint.
+#' @noRd
+with_learned_variables <- function(terms, blueprint) {
   learned <- lapply(as.list(attr(terms, "variables"))[-1], function(expr) {
     blueprint$variables[[variable_key(expr)]]$expr %||% expr
   })

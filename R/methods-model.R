@@ -6,13 +6,17 @@
 #' * `sigma()` is `sqrt(RSS / (n - edf))`, where edf is the trace of the hat matrix; `type = "ml"`
 #'   gives `sqrt(RSS / n)`. Under a noise model it is the geometric mean of the noise scale.
 #' * `vcov()` is the posterior covariance \eqn{\sigma^2 (\Phi' W \Phi + \Lambda)^{-1}}, widened for
-#'   the choice of each [phi_smooth()]'s lambda as [basisreg()] describes.
+#'   the choice of each curve's settings as [basisreg()] describes.
+#' * With `centered = TRUE`, `coef()`, `vcov()` and `confint()` give the plain effects as
+#'   [summary()] does. The curves' coefficients stay, and then go with centred columns.
 #' * `residuals(type = "loo")` leaves out each row in turn, with the basis and lambda held fixed.
 #'   It is `NA` for a row of leverage 1. `"pearson"` residuals are scaled by the root of the weight
 #'   and, under a `sigma` formula, to the noise scale `sigma()`. `"normalized"` residuals are
 #'   those over `sigma()`, with any serial correlation taken out, as in nlme.
-#' * `df.residual()` is n - edf. `logLik()` counts edf and the parameters of the noise as its
-#'   degrees of freedom, and [AIC()] and [BIC()] follow it.
+#' * `df.residual()` is n - edf. `logLik()` counts as its degrees of freedom edf, the parameters
+#'   of the noise, and the search, and [AIC()] and [BIC()] follow it. A chosen lambda and width count
+#'   by how much they widen the intervals, as in Wood, Pya and Saefken (2016, *JASA* 111,
+#'   1548-1563). Each other chosen number counts as one.
 #' * An exact [phi_gp()] term has no coefficients, and no columns in `model.matrix()`.
 #'
 #' @param object,model,x (`basisreg`) A fit.
@@ -20,6 +24,7 @@
 #' @param parm (character or integer) Which coefficients. All by default.
 #' @param level (number) The coverage.
 #' @param complete (flag) Keep the `NA` entries of collinear columns?
+#' @param centered (flag) With every penalised curve centred?
 #' @param REML (flag) Give the marginal likelihood instead?
 #' @param formula. (formula) Changes to the formula, as in [update()].
 #' @param evaluate (flag) Fit, or only return the call?
@@ -91,20 +96,35 @@ model.matrix.basisreg <- function(object, ...) {
   check_dots(...)
   object <- open_fit(object)
   rows <- training_rows(object, "model.matrix()")
-  best <- object$model$best[[1]]
-  check_matrix_size(rows$n, length(best$owner), "Use {.fn predict} on blocks of rows.")
-  # Ridge coefficients are reported in the inputs' units, so their columns are too.
   blueprint <- object$blueprints$mean
-  x <- design_matrix(best$terms, rows)
-  for (term in best$terms[with_trait(best$terms, "linear")]) {
-    inputs <- as.matrix(term_input(term, rows)) * (rows$multipliers[[term$id]] %||% 1)
-    x[, best$owner == term$id] <- split_by_level(inputs, term, rows$by[[term$id]])
-  }
-  x <- unmix_columns(best, x)
+  x <- reported_columns(object, rows)
   rownames(x) <- as.character(object$frame$row_names)
-  colnames(x) <- coefficient_names(blueprint, best$terms)
-  attr(x, "assign") <- column_terms(blueprint, best)
+  attr(x, "assign") <- column_terms(blueprint, object$model$best[[1]])
   attr(x, "contrasts") <- if (length(blueprint$contrasts) > 0) blueprint$contrasts
+  x
+}
+
+#' The named columns that go with the reported coefficients
+#' @param fit (`basisreg`) A fit.
+#' @param rows (list or `NULL`) From `mold()`; `NULL` if there are none.
+#' @param excluded (integer) Terms whose columns are to add nothing to a prediction.
+#' @noRd
+reported_columns <- function(fit, rows, excluded = NULL) {
+  best <- fit$model$best[[1]]
+  check_matrix_size(rows$n %||% 0, length(best$owner), "Use {.fn predict} on blocks of rows.")
+  x <- matrix(0, 0, length(best$owner))
+  if (!is.null(rows)) {
+    x <- design_matrix(best$terms, rows)
+    # Ridge coefficients are reported in the inputs' units, so their columns are too.
+    for (term in best$terms[with_trait(best$terms, "linear")]) {
+      inputs <- as.matrix(term_input(term, rows)) * (rows$multipliers[[term$id]] %||% 1)
+      x[, best$owner == term$id] <- split_by_level(inputs, term, rows$by[[term$id]])
+    }
+    x <- unmix_columns(best, x)
+    out <- column_terms(fit$blueprints$mean, best) %in% excluded
+    x[, out] <- rep(column_units(best)$center[out], each = rows$n)
+  }
+  colnames(x) <- coefficient_names(fit$blueprints$mean, best$terms)
   x
 }
 
@@ -205,10 +225,10 @@ logLik.basisreg <- function(object, REML = FALSE, ...) { # nolint: object_name_l
     sum(density - log(scale[used])) - serial_log_det(linked$serial) / 2
   }
   noise <- sum(object$noise$model$best[[1]]$edf %||% 1) + length(noise_shape(object))
-  structure(
-    value, nall = n, nobs = if (REML) interval_df(object) else n, df = sum(best$edf) + noise,
-    class = "logLik"
-  )
+  if (!is.null(object$noise$model)) noise <- noise + sum(chosen_df(object$noise$model, 1))
+  size <- sum(best$edf, noise, chosen_df(object$model, 1))
+  counted <- if (REML) interval_df(object) else n
+  structure(value, nall = n, nobs = counted, df = size, class = "logLik")
 }
 
 #' Refuse a fit with several responses

@@ -11,15 +11,24 @@
 #' @param se.fit (flag) Return standard errors too?
 #' @param interval (string) For the curve, or for a new observation.
 #' @param level (number) The coverage.
-#' @param type (string) `"response"`; `"terms"`, each term's contribution, centred on the training
-#'   rows; or `"sigma"`, the noise scale at each row.
+#' @param type (string) What to predict:
+#'   * `"response"`, or `"link"`, which is the same: the mean.
+#'   * `"terms"`: each term's contribution, centred as [summary()] describes. Plain terms are
+#'     centred on the training rows, as in `lm`.
+#'   * `"sigma"`: the noise scale at each row.
+#'   * `"matrix"`: the columns that, times [coef()], give the mean less any offset. An exact
+#'     [phi_gp()] has none, and is refused.
+#'   * `"quantile"`: quantiles of a new observation, a column for each of `p`. They are the limits
+#'     of prediction intervals.
 #' @param terms (character, numeric or `NULL`) For `type = "terms"`, which terms. A term is named by
 #'   its label, by an input that only it uses, or by its position, with the plain terms first.
 #' @param exclude (character, numeric or `NULL`) Terms to leave out, named likewise. Their inputs
 #'   are then not needed. Without [phi_random()] terms, a model predicts for the population.
-#' @param weights (numeric or `NULL`) The weights of the new observations, for prediction intervals.
-#'   By default the fit's own on the training rows, and 1 on new rows.
+#' @param weights (numeric or `NULL`) The weights of the new observations, for prediction intervals
+#'   and quantiles. By default the fit's own on the training rows, and 1 on new rows.
 #' @param ... Must be empty.
+#' @param p (numeric or `NULL`) For `type = "quantile"`, the probabilities. By default the median
+#'   and the limits for `level`.
 #' @return A vector; with `interval`, a matrix with columns `fit`, `lwr` and `upr`; with `se.fit`, a
 #'   list of `fit`, `se.fit`, `df` and `residual.scale`. Several responses give a matrix with a
 #'   column for each, or a list of the other shapes.
@@ -29,46 +38,107 @@
 #' @export
 predict.basisreg <- function(object, newdata = NULL, se.fit = FALSE, # nolint: object_name_linter.
                              interval = c("none", "confidence", "prediction"), level = 0.95,
-                             type = c("response", "terms", "sigma"), terms = NULL, weights = NULL,
-                             ..., exclude = NULL) {
+                             type = c("response", "terms", "sigma", "link", "matrix", "quantile"),
+                             terms = NULL, weights = NULL, ..., exclude = NULL, p = NULL) {
   check_dots(...)
   fit <- open_fit(object)
   excluded <- match_terms(fit, exclude, "exclude")
   interval <- check_choice(interval, c("none", "confidence", "prediction"))
-  type <- check_choice(type, c("response", "terms", "sigma"))
+  type <- check_choice(type, c("response", "terms", "sigma", "link", "matrix", "quantile"))
   check_level(level)
   se <- check_flag(se.fit) || interval != "none"
-  if (type == "sigma") {
-    return(predict_sigma(fit, newdata, se))
+  check_prediction_type(type, se, p)
+  switch(type,
+    sigma = predict_sigma(fit, newdata),
+    matrix = predict_matrix(fit, newdata, excluded),
+    quantile = predict_quantiles(fit, newdata, excluded, weights, p %||% (0.5 + -1:1 * level / 2)),
+    predict_means(fit, newdata, excluded, weights, list(
+      se = se, shown = se.fit, interval = interval, level = level,
+      terms = if (type == "terms") match_terms(fit, terms %||% term_labels(fit), "terms")
+    ))
+  )
+}
+
+#' Refuse arguments that a type of prediction cannot honour
+#' @param type (string) The type.
+#' @param se (flag) Were standard errors or intervals asked for?
+#' @param p (any) As the user gave it.
+#' @noRd
+check_prediction_type <- function(type, se, p) {
+  if (se && type %in% c("sigma", "matrix", "quantile")) {
+    fail("argument", "{.code type = \"{type}\"} has no standard errors or intervals.")
   }
-  at <- prediction_rows(fit, newdata, c("mean", if (interval == "prediction") "sigma"), excluded)
-  if (interval == "prediction") weights <- prediction_weights(fit, at, weights, is.null(newdata))
-  one_response <- function(r) {
-    curve <- switch(type,
-      terms = predict_terms(fit, at$rows, r, se, setdiff(
-        match_terms(fit, terms %||% term_labels(fit), "terms"), excluded
-      )),
-      response = predict_curve(fit, at$rows, r, se, excluded)
-    )
-    noise <- if (interval == "prediction") noise_scale(fit, at$frame, r) / sqrt(weights) else 0
-    half <- if (interval != "none") half_width(fit, curve$se, noise, level)
+  if (!is.null(p)) {
+    if (type != "quantile") fail("argument", "{.arg p} needs {.code type = \"quantile\"}.")
+    check_numbers(p, "p", "between 0 and 1", function(x) x > 0 & x < 1)
+  }
+}
+
+#' The mean, or its terms
+#' @inheritParams prediction_rows
+#' @param weights (any) As the user gave them.
+#' @param wanted (list) Are `se` needed, and to be `shown`? The `interval` and its `level`; and the
+#'   places of the `terms`, or `NULL` for their sum.
+#' @noRd
+predict_means <- function(fit, newdata, excluded, weights, wanted) {
+  noisy <- wanted$interval == "prediction"
+  at <- prediction_rows(fit, newdata, c("mean", if (noisy) "sigma"), excluded)
+  if (noisy) weights <- prediction_weights(fit, at, weights, is.null(newdata))
+  gather <- if (wanted$se || !is.null(wanted$terms)) list_responses else bind_responses
+  gather(fit, function(r) {
+    curve <- if (is.null(wanted$terms)) {
+      predict_curve(fit, at$rows, r, wanted$se, excluded)
+    } else {
+      predict_terms(fit, at$rows, r, wanted$se, setdiff(wanted$terms, excluded))
+    }
+    noise <- if (noisy) noise_scale(fit, at$frame, r) / sqrt(weights) else 0
+    half <- if (wanted$interval != "none") half_width(fit, curve$se, noise, wanted$level)
     shape_prediction(
-      curve, half, se.fit, at$pad,
+      curve, half, wanted$shown, at$pad,
       list(df = interval_df(fit), residual.scale = stats::sigma(fit)[[r]])
     )
-  }
-  gather <- if (se || type == "terms") list_responses else bind_responses
-  gather(fit, one_response)
+  })
 }
 
 #' The noise scale at each row
 #' @inheritParams prediction_rows
-#' @param se (flag) Were standard errors or intervals asked for?
 #' @noRd
-predict_sigma <- function(fit, newdata, se) {
-  if (se) fail("argument", "{.code type = \"sigma\"} has no standard errors or intervals.")
+predict_sigma <- function(fit, newdata) {
   at <- prediction_rows(fit, newdata, "sigma")
   bind_responses(fit, function(r) at$pad(noise_scale(fit, at$frame, r)))
+}
+
+#' The basis at each row
+#' @inheritParams prediction_rows
+#' @noRd
+predict_matrix <- function(fit, newdata, excluded) {
+  for (term in fit$model$terms) {
+    if (term$infinite && !term$label %in% term_labels(fit)[excluded]) {
+      fail(
+        "argument", "{.code {term$label}} is an exact Gaussian process, which has no columns.",
+        i = "For {.code type = \"matrix\"}, give it a {.arg rank}."
+      )
+    }
+  }
+  at <- prediction_rows(fit, newdata, excluded = excluded)
+  at$pad(reported_columns(fit, at$rows, excluded))
+}
+
+#' Quantiles of a new observation at each row
+#' @inheritParams predict_means
+#' @param p (double) The probabilities.
+#' @noRd
+predict_quantiles <- function(fit, newdata, excluded, weights, p) {
+  at <- prediction_rows(fit, newdata, c("mean", "sigma"), excluded)
+  weights <- prediction_weights(fit, at, weights, is.null(newdata))
+  list_responses(fit, function(r) {
+    curve <- predict_curve(fit, at$rows, r, TRUE, excluded)
+    noise <- noise_scale(fit, at$frame, r) / sqrt(weights)
+    halves <- lapply(2 * p - 1, function(u) sign(u) * half_width(fit, curve$se, noise, abs(u)))
+    quantiles <- curve$mean + do.call(cbind, halves)
+    colnames(quantiles) <- names(stats::quantile(0, p))
+    at$pad(quantiles)
+  })
 }
 
 #' The complete rows at which to predict
@@ -76,10 +146,12 @@ predict_sigma <- function(fit, newdata, se) {
 #' @param newdata (data frame, list or `NULL`) The rows; `NULL` for the training rows.
 #' @param parts (character) The blueprints that are needed.
 #' @param excluded (integer) The terms that are left out, from `match_terms()`.
+#' @param idle (character) The keys that `newdata` need not give.
 #' @return `frame`; the molded `rows` of the mean; `complete`, their places among all `n` rows; and
 #'   `pad()`, which names a result and puts `NA` in the other places.
 #' @noRd
-prediction_rows <- function(fit, newdata, parts = "mean", excluded = NULL) {
+prediction_rows <- function(fit, newdata, parts = "mean", excluded = NULL,
+                            idle = idle_keys(fit, excluded)) {
   blueprints <- fit$blueprints[intersect(parts, names(fit$blueprints))]
   complete <- NULL
   if (is.null(newdata)) {
@@ -87,7 +159,7 @@ prediction_rows <- function(fit, newdata, parts = "mean", excluded = NULL) {
     frame <- fit$frame
   } else {
     counted <- if (length(blueprints) > 0) blueprints else fit$blueprints["mean"]
-    idle <- setdiff(idle_keys(fit, excluded), predictor_keys(blueprints$sigma))
+    idle <- setdiff(idle, predictor_keys(blueprints$sigma))
     frames <- lapply(counted, new_frame, newdata, idle = idle)
     frame <- frames[[which.max(vapply(frames, `[[`, 0, "n"))]]
     frame$columns <- unlist(lapply(unname(frames), `[[`, "columns"), recursive = FALSE)

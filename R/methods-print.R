@@ -1,15 +1,31 @@
 #' Print and summarise a fit
 #'
-#' Both say which settings were chosen and which were fixed. The summary prints the unpenalised
-#' coefficients and each term's effective degrees of freedom. In R Markdown it becomes tables.
+#' Both say which settings were chosen and which were fixed, and show the unpenalised coefficients.
+#' The summary adds their standard errors, and the tests of [test_terms()]. In R Markdown it becomes
+#' tables.
+#'
+#' # Centring
+#' The height of a curve cannot be told from the intercept. So every penalised curve is centred, as
+#' [phi_smooth()] is by its making: it averages to zero over the training rows, and the plain
+#' effects then mean what they do in [lm()]. With a factor `by` that is also a plain term, each
+#' level's curve averages to zero over all the rows, so the factor's effects compare the levels at
+#' the same inputs. With a numeric `by` that is a plain term, that term takes the average
+#' coefficient. [phi_linear()] and [phi_random()] are left as they are.
+#'
+#' [coef()] keeps the lecture's coefficients, and takes `centered = TRUE` for these.
+#'
+#' # Measures of fit
+#' R squared and the root mean squared errors are on the response's scale. They use the rows' own
+#' `weights`, but not those of a noise model, so they compare between noise models.
 #'
 #' @param object,x (`basisreg`, or its summary) What to show.
 #' @param digits (whole number) Significant digits.
 #' @param ... Must be empty.
-#' @return `summary()`: a list with `coefficients` (all that could be estimated), `terms`,
-#'   `settings`, `sigma`, `df`, `r.squared`, `adj.r.squared`, `fstatistic`, `residuals` and
-#'   `criteria`; and any `notes`, such as that the noise seems serially correlated. Several
-#'   responses give a list of these.
+#' @return `summary()`: a list with `coefficients` (all that could be estimated), `terms` (the
+#'   `phi_*()` terms, with their tests), `tests` (of all terms), `settings`, `sigma`, `df`,
+#'   `r.squared`, `adj.r.squared`, `fstatistic`, `errors`, `residuals` and `criteria`; and any
+#'   `notes`, such as that the noise seems serially correlated. Several responses give a list of
+#'   these.
 #' @examples
 #' summary(basisreg(mpg ~ phi_gauss(wt) + factor(am), mtcars))
 #' @export
@@ -18,17 +34,24 @@ summary.basisreg <- function(object, ...) {
   fit <- open_fit(object)
   scores <- as.matrix(criteria(fit))
   residuals <- if (is.null(fit$chunks)) as.matrix(stats::residuals(fit, "pearson"))
+  delayedAssign("source", tested_source(fit))
   summaries <- list_responses(fit, function(r) {
     best <- fit$model$best[[r]]
+    factors <- fitted_factors(fit, r, TRUE)
+    tests <- term_tests(fit, r, source, factors)
     structure(class = "summary.basisreg", c(explained_variance(fit, r), list(
-      call = fit$call, header = fit_header(fit), settings = response_settings(fit, r),
-      coefficients = coefficient_table(fit, r)[!best$aliased, , drop = FALSE],
+      call = fit$call, header = fit_header(fit), title = plain_title(fit),
+      settings = response_settings(fit, r),
+      coefficients = coefficient_table(fit, r, factors = factors)[!best$aliased, , drop = FALSE],
       unpenalised = is_plain_effect(best)[!best$aliased], notes = serial_note(fit, r),
       aliased = stats::setNames(best$aliased, coefficient_names(fit$blueprints$mean, best$terms)),
       terms = data.frame(
         term = vapply(best$terms, `[[`, "", "label"), basis = vapply(best$terms, basis_kind, ""),
-        edf = best$edf[-1], lambda = best$lambda
+        edf = best$edf[-1], lambda = best$lambda,
+        utils::tail(tests[c("statistic", "p.value")], length(best$terms)), row.names = NULL
       ),
+      tests = tests, errors = response_errors(fit, r, scores[["loo", r]]),
+      reweighted = is_reweighted(fit),
       sigma = stats::sigma(fit)[[r]], noise = noise_line(fit, r), criteria = scores[, r],
       df = c(sum(best$edf), fit$model$n - sum(best$edf), length(best$owner)),
       residuals = if (!is.null(residuals)) residuals[, r]
@@ -54,10 +77,37 @@ explained_variance <- function(fit, r) {
   df <- c(numdf = sum(best$edf) - intercept, dendf = fit$model$n - sum(best$edf))
   total <- fit$model$total[[r]]
   left <- if (total > 0) min(1, (sqrt(best$rss) / total)^2) else 1
+  ratio <- if (df[[1]] > 0 && total > 0) c(value = (1 - left) / left * df[[2]] / df[[1]], df)
+  if (is_reweighted(fit) && total > 0) {
+    rows <- training_rows(fit, "summary()")
+    y <- response_column(rows, r)
+    centre <- intercept * stats::weighted.mean(y, rows$weights %||% rep(1, rows$n))
+    squares <- function(values) sum(weigh(values / total, rows)^2)
+    left <- squares(raw_residuals(fit, rows, r)) / squares(y - centre)
+  }
   list(
     r.squared = 1 - left, adj.r.squared = if (total > 0) 1 - left * sum(df) / df[[2]] else 0,
-    fstatistic = if (df[[1]] > 0 && total > 0) c(value = (1 - left) / left * df[[2]] / df[[1]], df)
+    fstatistic = ratio
   )
+}
+
+#' The root mean squared residual, and leave-one-out residual, with the rows' own weights alone
+#' @inheritParams explained_variance
+#' @param loo (number) From `criteria()`.
+#' @noRd
+response_errors <- function(fit, r, loo) {
+  weights <- fit$frame$weights %||% rep(1, fit$frame$n)
+  if (!is.null(fit$chunks)) {
+    return(if (is.null(fit$frame$weights)) c(fitted = sqrt(fit$model$best[[r]]$rss / fit$model$n)))
+  }
+  if (!is_reweighted(fit)) {
+    return(sqrt(c(fitted = fit$model$best[[r]]$rss / sum(weights), "leave-one-out" = loo)))
+  }
+  rows <- training_rows(fit, "summary()")
+  residuals <- list(fitted = raw_residuals(fit, rows, r))
+  # Serial rows are left out after whitening, which changes their scale.
+  if (is.null(fit$model$rho)) residuals[["leave-one-out"]] <- leave_one_out(fit, rows, r)$loo
+  sqrt(vapply(residuals, function(loo) mean_square(list(loo = loo, weights = weights)), 0))
 }
 
 #' The settings, with the `unit` of each width along a date, time or duration
@@ -196,10 +246,32 @@ print.basisreg <- function(x, digits = max(3, getOption("digits") - 3), ...) {
   best <- fit$model$best[[1]]
   free <- is_plain_effect(best)
   if (any(free)) {
-    cat("\nUnpenalised coefficients:\n")
-    print(take_rows(stats::coef(fit), free), digits = digits)
+    cat("\n", plain_title(fit), ":\n", sep = "")
+    print(take_rows(stats::coef(fit, centered = TRUE), free), digits = digits)
   }
   invisible(x)
+}
+
+#' The title of a fit's unpenalised coefficients
+#' @param fit (`basisreg`) A fit.
+#' @noRd
+plain_title <- function(fit) {
+  centred <- length(moved_to(fit, 0:length(term_labels(fit)))) > 0
+  paste0("Unpenalised coefficients", if (centred) ", with the curves centred")
+}
+
+#' The tests of a summary as text: of the phi terms, and of plain terms of several coefficients
+#' @inheritParams summary_footer
+#' @noRd
+format_tests <- function(x, digits) {
+  basis <- x$terms$basis[match(x$tests$term, x$terms$term)]
+  tests <- cbind(x$tests, basis = replace(basis, is.na(basis), "plain"))
+  tests <- tests[!is.na(basis) | tests$edf > 1, ]
+  data.frame(
+    tests[c("term", "basis")], edf = format(round(tests$edf, digits - 2)),
+    statistic = format(round(tests$statistic, digits - 2)),
+    p.value = format.pval(tests$p.value, digits - 1)
+  )
 }
 
 # R passes these on when it prints a list that holds a fit.
@@ -216,7 +288,8 @@ summary_footer <- function(x, digits) {
   c(
     x$noise,
     show(c("R-squared" = x$r.squared, adjusted = x$adj.r.squared)),
-    paste("Criteria:", show(x$criteria[-1])),
+    if (length(x$errors) > 0) paste("Root mean squared error:", show(x$errors)),
+    paste("Criteria:", show(x$criteria[c(if (!isTRUE(x$reweighted)) c("loo", "gcv"), "reml")])),
     if (any(x$aliased)) paste("Not estimated, being collinear:", toString(names(which(x$aliased)))),
     x$notes
   )
@@ -228,12 +301,12 @@ print.summary.basisreg <- function(x, digits = max(3, getOption("digits") - 3), 
   check_dots(..., .allow = print_arguments)
   writeLines(c("Basis function regression", x$header))
   if (any(x$unpenalised)) {
-    cat("\nUnpenalised coefficients:\n")
+    cat("\n", x$title, ":\n", sep = "")
     stats::printCoefmat(
       x$coefficients[x$unpenalised, , drop = FALSE], digits = digits, signif.stars = FALSE
     )
   }
-  print_table("Terms", format(x$terms[c("term", "basis", "edf")], digits = digits))
+  print_table("Terms, each given the others", format_tests(x, digits))
   print_table("Settings", format_settings(x$settings, digits))
   writeLines(c("", summary_footer(x, digits)))
   invisible(x)

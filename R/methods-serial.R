@@ -49,7 +49,7 @@ find_series <- function(fit, term) {
   }
   frame <- fit$frame
   time <- c(as_numbers(frame$columns[[term$inputs]], term$inputs))
-  used <- which(rep_len(frame$weights %||% 1, frame$n) > 0)
+  used <- used_rows(fit)
   keys <- if (anyDuplicated(time[used])) as.list(names(fit$blueprints$mean$levels)) else list(NULL)
   for (key in keys) {
     group <- if (is.null(key)) integer(frame$n) else as.integer(id_levels(frame$columns[[key]]))

@@ -1,3 +1,9 @@
+# The effect of one term: its values or derivatives, centred, or its difference between two levels.
+# An effect says what goes into it:
+#   terms     the places in term_labels() of the terms whose columns count; 0 is the intercept
+#   moved     the phi terms whose averages are added, or with a `sign` of -1 taken away
+#   centred   is its mean over the training rows then taken from it?
+
 #' The labels of all terms, the plain ones first
 #' @param fit (`basisreg`) A fit.
 #' @noRd
@@ -5,117 +11,192 @@ term_labels <- function(fit) {
   c(labels(fit$blueprints$mean$plain), vapply(fit$model$terms, `[[`, "", "label"))
 }
 
-#' Each term's contribution to the mean, centred on the training rows if there is an intercept
+#' The effect of one term, centred
+#' @param fit (`basisreg`) A fit.
+#' @param k (number) The term's place in `term_labels()`.
+#' @noRd
+centred_effect <- function(fit, k) {
+  plain <- fit$blueprints$mean$plain
+  t <- k - length(labels(plain))
+  if (t > 0) {
+    return(list(terms = k, moved = t, sign = -1, centred = FALSE))
+  }
+  list(terms = k, moved = moved_to(fit, k), sign = 1, centred = attr(plain, "intercept") == 1)
+}
+
+#' The phi terms whose averages go to some plain terms
+#' @param fit (`basisreg`) A fit.
+#' @param plain (integer) Places in `term_labels()`.
+#' @noRd
+moved_to <- function(fit, plain) {
+  which(vapply(fit$model$terms, function(term) any(centring_rule(fit, term)$to %in% plain), NA))
+}
+
+#' A function that evaluates an effect
+#' @param fit (`basisreg`) A fit.
+#' @param mixture (list) From `components()`.
+#' @param effect (list) An effect.
+#' @param training (list) The molded training rows. They may not be evaluated.
+#' @return A function of molded `rows` and `se`, which gives what `evaluate_blocks()` does. With
+#'   `joint`, it gives the `mean` and the whole `covariance`.
+#' @noRd
+effect_evaluator <- function(fit, mixture, effect,
+                             training = mold(fit$blueprints$mean, fit$frame)) {
+  blueprint <- fit$blueprints$mean
+  mixture <- lapply(mixture, function(posterior) {
+    centrings <- lapply(
+      posterior$terms[effect$moved], term_centring, fit, posterior, weighted_rows(training)
+    )
+    posterior$centrings <- lapply(centrings[lengths(centrings) > 0], with_shares, effect, training)
+    posterior$plain_means <- if (effect$centred) {
+      plain_means(training) * (blueprint$assign %in% effect$terms)
+    }
+    posterior$included <- intersect(
+      effect$terms - length(labels(blueprint$plain)), seq_along(posterior$terms)
+    )
+    posterior$omitted <- !blueprint$assign %in% effect$terms
+    posterior
+  })
+  function(rows, se, joint = FALSE) {
+    features <- function(posterior, rows) effect_features(posterior, rows, se, joint)
+    (if (joint) evaluate_jointly else evaluate_blocks)(mixture, rows, se, features)
+  }
+}
+
+#' The means of the plain columns
+#' @param rows (list) From `mold()`.
+#' @noRd
+plain_means <- function(rows) {
+  means <- colMeans(shared_columns(rows))
+  if (is.null(rows$local)) {
+    return(means)
+  }
+  index <- rows$block$index
+  sums <- level_sums(rows$local, rows$level, ncol(index))
+  means <- replace(double(rows$block$plain), rows$block$shared, means)
+  replace(means, index[index > 0], sums[index > 0] / rows$n)
+}
+
+#' A centring with the `sign` of a row's own average in an effect, and the `shares` of all averages
+#' that are taken from every row
+#' @param centring (list) From `term_centring()`.
+#' @inheritParams effect_evaluator
+#' @noRd
+with_shares <- function(centring, effect, training) {
+  term <- centring$term
+  centring$sign <- effect$sign * centring$each
+  centring$shares <- if (!centring$each) {
+    -effect$sign
+  } else if (effect$centred) {
+    weights <- cbind(rep_len(training$multipliers[[term$id]] %||% 1, training$n))
+    c(level_sums(weights, training$by[[term$id]], length(term$levels))) / training$n
+  } else {
+    double(max(1, length(term$levels)))
+  }
+  centring
+}
+
+#' The features of an effect
+#' @param posterior (list) As `effect_evaluator()` prepares it.
+#' @inheritParams posterior_features
+#' @noRd
+effect_features <- function(posterior, rows, spread, joint) {
+  features <- posterior_features(posterior, rows, spread, joint)
+  # A constant has no slope.
+  constant <- is.null(c(rows$slopes, rows$differenced))
+  centre <- double(length(posterior$owner))
+  centre[seq_along(posterior$plain_means)] <- posterior$plain_means
+  for (centring in if (is.null(rows$slopes)) posterior$centrings) {
+    centring$shares <- centring$shares * constant
+    term <- centring$term
+    centre[posterior$owner == term$id] <- centring$shares[centring$average] * centring$means
+    weights <- centring$sign * rep_len(rows$multipliers[[term$id]] %||% constant, rows$n)
+    if (centring$each) {
+      added <- outer(weights, centring$means[seq_len(term$size)])
+      features <- add_columns(features, posterior, term, added, rows)
+    }
+    if (!is.null(centring$cross)) {
+      features <- add_dual_averages(features, posterior, centring, weights, rows, spread, joint)
+    }
+  }
+  if (constant && is.null(posterior$block)) {
+    features$design <- features$design - rep(centre, each = rows$n)
+  } else if (constant && any(centre != 0)) {
+    features$centre <- centre
+  }
+  features
+}
+
+#' Add to the columns that some features hold for a term
+#' @param features (list) From `posterior_features()`.
+#' @param term (list) A term that is not a random effect.
+#' @param added (double matrix) The columns of each row's own curve.
+#' @inheritParams posterior_features
+#' @noRd
+add_columns <- function(features, posterior, term, added, rows) {
+  index <- posterior$block$index
+  if (!is.null(index) && term$local) {
+    own <- posterior$owner[index[, ncol(index)]] == term$id
+    features$local[, own] <- features$local[, own] + added
+  } else {
+    own <- posterior$owner[features$shared %||% TRUE] == term$id
+    features$design[, own] <- features$design[, own] +
+      split_by_level(added, term, rows$by[[term$id]])
+  }
+  features
+}
+
+#' Add a dual term's averages to the features that are not columns
+#' @inheritParams add_columns
+#' @param centring (list) From `with_shares()`.
+#' @param weights (double) The multiple of its own level's average in each row.
+#' @inheritParams posterior_features
+#' @noRd
+add_dual_averages <- function(features, posterior, centring, weights, rows, spread, joint) {
+  term <- centring$term
+  level <- (if (centring$each) rows$by[[term$id]]) %||% rep(1, rows$n)
+  multiples <- weights * outer(level, seq_along(centring$shares), "==") -
+    rep(centring$shares, each = rows$n)
+  cross <- cpp_multiply(multiples, centring$cross)
+  if (term$infinite) features$kernels <- (features$kernels %||% 0) + cross
+  if (!spread) {
+    return(features)
+  }
+  cross <- (features$cross[[term$id]] %||% 0) + cross
+  features$cross <- set_for_term(features$cross, posterior$terms, term$id, cross)
+  paired <- multiples * centring$prior / 2
+  if (term$id %in% posterior$included) {
+    paired <- paired + centring$kernel(rows) / posterior$lambda[[term$id]]
+  }
+  both <- if (joint) cpp_multiply(multiples, paired, FALSE, TRUE) else rowSums(multiples * paired)
+  features$prior <- features$prior + both + if (joint) t(both) else both
+  features
+}
+
+#' Each term's contribution to the mean, centred
 #' @param fit (`basisreg`) A fit.
 #' @param rows (list or `NULL`) From `mold()`; `NULL` if there are none.
 #' @param r (number) The response.
 #' @param se (flag) Are standard errors needed?
-#' @param wanted (any) The terms, as the user named them; `NULL` for all.
-#' @return Matrices `mean` and `se`, and the `constant` that the centring removed.
+#' @param picked (integer) The terms' places in `term_labels()`.
+#' @return Matrices `mean` and `se`, and the `constant` that makes all terms add up to the mean.
 #' @noRd
-predict_terms <- function(fit, rows, r, se, wanted = NULL) {
+predict_terms <- function(fit, rows, r, se, picked) {
   labels <- term_labels(fit)
-  picked <- if (is.null(wanted)) seq_along(labels) else match_terms(fit, wanted, "terms")
   training <- mold(fit$blueprints$mean, fit$frame)
   mixture <- components(fit$model, r, se)
-  curves <- lapply(if (!is.null(rows)) picked, function(k) {
-    centred <- lapply(mixture, function(posterior) {
-      # Random effects average to zero by their prior.
-      if (training$intercept && !has_trait(phi_term(fit, labels[[k]]), "random")) {
-        posterior$average <- average_features(posterior, fit$blueprints$mean, k, training, se)
-      }
-      posterior
-    })
-    evaluate_blocks(centred, rows, se, function(posterior, rows) {
-      centre_features(
-        term_features(posterior, fit$blueprints$mean, k, rows, se), posterior, rows, training
-      )
-    })
+  evaluators <- lapply(seq_along(labels), function(k) {
+    effect_evaluator(fit, mixture, centred_effect(fit, k), training)
   })
+  curves <- lapply(if (!is.null(rows)) evaluators[picked], function(evaluate) evaluate(rows, se))
   gather <- function(name) {
     matrix(
       as.double(unlist(lapply(curves, `[[`, name))), rows$n %||% 0, length(picked),
       dimnames = list(NULL, labels[picked])
     )
   }
-  random <- length(labels(fit$blueprints$mean$plain)) + which(with_trait(fit$model$terms, "random"))
-  fixed <- lapply(mixture, without_terms, fit$blueprints$mean, random)
-  constant <- if (training$intercept) mean(evaluate_model(fixed, training)$mean) else 0
+  first <- slice_rows(training, 1)
+  parts <- vapply(evaluators, function(evaluate) evaluate(first, FALSE)$mean, 0)
+  constant <- training$intercept * (evaluate_blocks(mixture, first, FALSE)$mean - sum(parts))
   list(mean = gather("mean"), se = if (se) gather("se"), constant = constant)
-}
-
-#' The features of one term, with all else zero
-#' @param posterior (list) A posterior.
-#' @param blueprint (list) Its blueprint.
-#' @param k (number) The term's place in `term_labels()`.
-#' @param rows (list) From `mold()`.
-#' @param se (flag) Will variances be needed?
-#' @noRd
-term_features <- function(posterior, blueprint, k, rows, se) {
-  included <- intersect(k - length(labels(blueprint$plain)), seq_along(posterior$terms))
-  features <- posterior_features(posterior, rows, se, included = included)
-  other <- column_terms(blueprint, posterior) != k
-  block <- posterior$block
-  features$design[, other[features$shared %||% TRUE]] <- 0
-  if (!is.null(block)) features$local[, other[block$index[, ncol(block$index)]]] <- 0
-  features$dual <- if (!is.null(features$cross)) posterior$terms[[included]]
-  features
-}
-
-#' The features of one term's average over the training rows
-#' @inheritParams term_features
-#' @noRd
-average_features <- function(posterior, blueprint, k, rows, se) {
-  sums <- map_blocks(rows, feature_count(posterior), function(block) {
-    features <- term_features(posterior, blueprint, k, block, se)
-    average <- lapply(
-      features[intersect(c("design", "kernels", "cross"), names(features))], colSums
-    )
-    if (!is.null(posterior$block)) average <- list(centre = column_sums(posterior, features))
-    prior <- if (!is.null(features$dual)) prior_with_average(features$dual, posterior, block, rows)
-    average$prior <- sum(prior)
-    average
-  })
-  lapply(Reduce(function(a, b) Map(`+`, a, b), sums), `/`, rows$n)
-}
-
-#' The sum of each coefficient's column, for a posterior with a sparse block
-#' @param posterior (list) A posterior.
-#' @param features (list) From `term_features()`.
-#' @noRd
-column_sums <- function(posterior, features) {
-  sums <- double(length(posterior$owner))
-  sums[features$shared] <- colSums(features$design)
-  for (part in level_parts(posterior, features)) {
-    index <- part$index[, sort(unique(part$level)), drop = FALSE]
-    sums[index[index > 0]] <- t(rowsum(part$local, part$level))[index > 0]
-  }
-  sums
-}
-
-#' The prior covariance of a dual term between some rows and its average over the training rows
-#' @param term (list) The term.
-#' @param posterior (list) A posterior.
-#' @param rows,training (list) From `mold()`.
-#' @noRd
-prior_with_average <- function(term, posterior, rows, training) {
-  rowMeans(term_kernel(term, rows, training)) / posterior$lambda[[term$id]]
-}
-
-#' The features of a term less its average
-#' @param features (list) From `term_features()`.
-#' @param posterior (list) A posterior, with `average` from `average_features()` or `NULL`.
-#' @param rows,training (list) From `mold()`.
-#' @noRd
-centre_features <- function(features, posterior, rows, training) {
-  average <- posterior$average
-  features$centre <- average$centre
-  for (name in setdiff(names(average), c("prior", "centre"))) {
-    features[[name]] <- features[[name]] - rep(average[[name]], each = rows$n)
-  }
-  if (!is.null(average) && !is.null(features$dual)) {
-    shared <- prior_with_average(features$dual, posterior, rows, training)
-    features$prior <- features$prior + average$prior - 2 * shared
-  }
-  features
 }

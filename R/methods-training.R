@@ -14,6 +14,11 @@ training_rows <- function(fit, what) {
   mold(fit$blueprints$mean, fit$frame, response = TRUE)
 }
 
+#' The places in a fit's frame of the rows of positive weight
+#' @param fit (`basisreg` or `localreg`) A fit.
+#' @noRd
+used_rows <- function(fit) which(rep_len(fit$frame$weights %||% 1, fit$frame$n) > 0)
+
 #' The numbers of the responses, with their names if there are several
 #' @param fit (`basisreg`) A fit.
 #' @noRd
@@ -41,6 +46,23 @@ list_responses <- function(fit, fun) {
 bind_responses <- function(fit, fun) {
   results <- list_responses(fit, fun)
   if (is.list(results)) do.call(cbind, results) else results
+}
+
+#' Stack a table for each response
+#' @param fit (`basisreg`) A fit.
+#' @param column (string) The column that names the responses, if there are several.
+#' @param fun (function) Takes the number of a response, and returns a data frame.
+#' @noRd
+stack_responses <- function(fit, column, fun) {
+  table <- list_responses(fit, fun)
+  if (!is.data.frame(table)) {
+    labels <- rep(names(table), vapply(table, nrow, 0L))
+    table <- do.call(rbind, unname(table))
+    table[[column]] <- labels
+    table <- table[union(column, names(table))]
+  }
+  row.names(table) <- NULL
+  table
 }
 
 #' A value per training row for each response, named, and padded as `na.action` asks
@@ -127,6 +149,16 @@ noise_scale <- function(fit, frame, r) {
   log_sigma <- evaluate_model(components(fit$noise$model, 1), rows)$mean + (rows$offset %||% 0)
   fit$noise$unit * exp(log_sigma)
 }
+
+#' Were a fit's rows weighted or whitened by a model of their noise?
+#' @param fit (`basisreg`) A fit.
+#' @noRd
+is_reweighted <- function(fit) !is.null(fit$noise) || !is.null(fit$model$rho)
+
+#' What a fit's family of noise multiplies standard errors by
+#' @param fit (`basisreg`) A fit.
+#' @noRd
+noise_inflation <- function(fit) noise_family(fit$noise$family)$inflation(fit$noise)
 
 #' The named parameters of the noise, besides its scale
 #' @param fit (`basisreg`) A fit.

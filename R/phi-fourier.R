@@ -66,3 +66,14 @@ phi_evaluate.phi_fourier <- function(term, x) {
   colnames(columns) <- c(paste0("sin", k), paste0("cos", k))
   columns[, order(c(k, k)), drop = FALSE]
 }
+
+#' @export
+phi_derivative.phi_fourier <- function(term, x, input = 1, order = 1) {
+  check_derivative(input, order, 1)
+  columns <- phi_evaluate(term, x)
+  rates <- rep(2 * pi * seq_len(term$harmonics) / term$period, each = 2)
+  if (order == 2) {
+    return(columns * rep(-rates^2, each = nrow(columns)))
+  }
+  columns[, seq_along(rates) + c(1, -1), drop = FALSE] * rep(rates * c(1, -1), each = nrow(columns))
+}

@@ -62,11 +62,14 @@ phi_learn.phi_gp <- function(term, x) {
   term
 }
 
+# How many derivatives the curves of each kernel have.
+smoothness <- c(gaussian = Inf, matern52 = 2, matern32 = 1, exponential = 0)
+
 #' @export
 phi_traits.phi_gp <- function(term) {
   list(
     checked = TRUE, process = TRUE, partial = !is.null(term$pivots), listed = "kernel",
-    rank = term$max_rank
+    rank = term$max_rank, smoothness = if (!is.null(term[["kernel"]])) smoothness[[term$kernel]]
   )
 }
 
@@ -75,6 +78,13 @@ phi_settings.phi_gp <- function(term) list(width = list(kind = "width"))
 
 #' @export
 phi_candidates.phi_gp <- function(term) if (length(term$kernels) > 1) list(kernel = term$kernels)
+
+# A finite basis suits only the settings that it was made for.
+#' @export
+phi_update.phi_gp <- function(term) {
+  term[c("pivots", "lower")] <- NULL
+  term
+}
 
 #' Inputs in units of the widths
 #' @param term (`phi_gp`) With its widths.
@@ -129,4 +139,45 @@ phi_size.phi_gp <- function(term) NROW(term$pivots)
 #' @export
 phi_remainder.phi_gp <- function(term, x, columns, joint) {
   if (joint) gp_kernel(term, x, x) - cpp_outer_gram(columns) else pmax(1 - rowSums(columns^2), 0)
+}
+
+#' @export
+phi_derivative.phi_gp <- function(term, x, input = 1, order = 1) {
+  check_derivative(input, order, NCOL(x))
+  if (is.null(term$pivots)) {
+    return(matrix(0, NROW(x), 0))
+  }
+  cpp_solve_rows(phi_covariance_slope(term, x, term$pivots, input, order), term$lower)
+}
+
+#' @export
+phi_covariance_slope.phi_gp <- function(term, a, b, input, order) {
+  a <- as.matrix(gp_points(term, a))
+  b <- as.matrix(gp_points(term, b))
+  squares <- 0
+  for (j in seq_len(ncol(a))) squares <- squares + outer(a[, j], b[, j], "-")^2
+  d <- outer(a[, input], b[, input], "-")
+  # At r = 0, each negative power of r meets a higher one of d, which is 0 too.
+  f <- function(k) radial_derivative(term$kernel, pmax(sqrt(squares), 1e-50), k)
+  slope <- switch(order,
+    f(1) * d,
+    f(1) + f(2) * d^2,
+    3 * f(2) * d + f(3) * d^3,
+    3 * f(2) + 6 * f(3) * d^2 + f(4) * d^4
+  )
+  slope / term$width[[input]]^order
+}
+
+#' A derivative of a kernel in `r^2 / 2`
+#' @param kernel (string) Its name.
+#' @param r (double matrix) Positive distances.
+#' @param order (whole number) From 1 to twice its `smoothness`.
+#' @noRd
+radial_derivative <- function(kernel, r, order) {
+  s <- r * sqrt(if (kernel == "matern32") 3 else 5)
+  switch(kernel,
+    gaussian = (-1)^order * exp(-r^2 / 2),
+    matern32 = (-3)^order * exp(-s) / s^(order - 1),
+    matern52 = (-5)^order / 3 * exp(-s) * switch(order, 1 + s, 1, 1 / s, (1 + s) / s^3)
+  )
 }

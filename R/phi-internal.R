@@ -38,6 +38,18 @@ phi_covariance <- function(term, a, b) UseMethod("phi_covariance")
 #' @export
 phi_covariance.phi <- function(term, a, b) NULL
 
+#' The derivative of a process's covariance in one input of its first argument
+#' @inheritParams phi_covariance
+#' @param input (whole number) Which input.
+#' @param order (whole number) From 1 to twice the trait `smoothness`.
+#' @noRd
+phi_covariance_slope <- function(term, a, b, input, order) UseMethod("phi_covariance_slope")
+
+#' The term with what it trains put back to values that the response had no part in
+#' @inheritParams phi_size
+#' @noRd
+phi_untrained <- function(term) UseMethod("phi_untrained")
+
 #' The `center` and `scale` by which the columns differ from those that are reported, or `NULL`
 #'
 #' A `map` takes the coefficients of one curve to those that are reported.

@@ -57,3 +57,11 @@ phi_units.phi_linear <- function(term) list(center = term$center, scale = term$s
 phi_covariance.phi_linear <- function(term, a, b) {
   if (is.null(b)) cpp_standardised_gram(a, term$center, term$scale)
 }
+
+#' @export
+phi_derivative.phi_linear <- function(term, x, input = 1, order = 1) {
+  check_derivative(input, order, NCOL(x))
+  slopes <- matrix(0, NROW(x), NCOL(x))
+  slopes[, input] <- (order == 1) / term$scale[[input]]
+  slopes
+}

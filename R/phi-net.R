@@ -51,7 +51,9 @@ phi_learn.phi_net <- function(term, x) {
 starting_decay <- 0.1
 
 #' @export
-phi_traits.phi_net <- function(term) list(checked = TRUE, trained = c("units", "decay"))
+phi_traits.phi_net <- function(term) {
+  list(checked = TRUE, trained = c("units", "decay"), weights = length(term$hidden))
+}
 
 #' A network with starting weights that look random but draw no random numbers
 #' @param term (`phi_net`) A learned term.
@@ -74,3 +76,20 @@ net_inputs <- function(term, x) cbind(rep(1, NROW(x)), cpp_standardise(x, term$o
 
 #' @export
 phi_evaluate.phi_net <- function(term, x) cpp_hidden_units(net_inputs(term, x), term$hidden)
+
+#' @export
+phi_derivative.phi_net <- function(term, x, input = 1, order = 1) {
+  check_derivative(input, order, NCOL(x))
+  units <- phi_evaluate(term, x)
+  rates <- rep(term$hidden[input + 1, ] / term$scale[[input]], each = nrow(units))
+  (1 - units^2) * rates * if (order == 1) 1 else -2 * units * rates
+}
+
+# So many units for each input, at their starting weights, span the smooth functions that training
+# would find first.
+untrained_units <- 6
+
+#' @export
+phi_untrained.phi_net <- function(term) {
+  start_net(term, min(untrained_units * length(term$origin), limits$units), 1)
+}

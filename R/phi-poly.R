@@ -98,19 +98,25 @@ learn_recurrence <- function(x, degree) {
   list(first = basis[[1]][[1]], steps = steps)
 }
 
-#' Orthonormal polynomials of degree 1 and up
+#' Orthonormal polynomials, with a 1 before them
 #' @param x (double) Points, scaled as in training.
 #' @param recurrence (list) From `learn_recurrence()`.
 #' @param degree (number) The highest degree.
+#' @param order (whole number) Of their derivative; 0 for the values.
 #' @noRd
-run_recurrence <- function(x, recurrence, degree) {
-  basis <- matrix(recurrence$first, length(x), degree + 1)
-  for (k in seq_len(degree)) {
-    steps <- recurrence$steps[, k]
-    earlier <- cpp_multiply(basis, c(steps[1:k], double(degree + 1 - k)))
-    basis[, k + 1] <- (x * basis[, k] - earlier) / steps[[k + 1]]
+run_recurrence <- function(x, recurrence, degree, order = 0) {
+  basis <- matrix(0, length(x), degree + 1)
+  for (j in 0:order) {
+    lower <- basis
+    basis[, 1] <- recurrence$first * (j == 0)
+    for (k in seq_len(degree)) {
+      steps <- recurrence$steps[, k]
+      earlier <- cpp_multiply(basis, c(steps[1:k], double(degree + 1 - k)))
+      basis[, k + 1] <- (x * basis[, k] - earlier + j * lower[, k]) / steps[[k + 1]]
+    }
   }
-  basis[, -1, drop = FALSE]
+  basis[, 1] <- order == 0
+  basis
 }
 
 #' The powers of each input in each column, in the order of `poly()`
@@ -128,17 +134,31 @@ poly_powers <- function(inputs, degree) {
 }
 
 #' @export
-phi_evaluate.phi_poly <- function(term, x) {
+phi_evaluate.phi_poly <- function(term, x) poly_columns(term, x, 1, 0)
+
+#' @export
+phi_derivative.phi_poly <- function(term, x, input = 1, order = 1) {
+  check_derivative(input, order, NCOL(x))
+  poly_columns(term, x, input, order) / if (term$raw) 1 else term$scale[[input]]^order
+}
+
+#' The columns of a term, or their derivatives in a scaled input
+#' @param term (`phi_poly`) With its degree.
+#' @inheritParams smooth_values
+#' @noRd
+poly_columns <- function(term, x, input, order) {
   x <- if (term$raw) as.matrix(x) else cpp_standardise(x, term$origin, term$scale)
   powers <- poly_powers(ncol(x), term$degree)
   columns <- 1
   for (j in seq_len(ncol(x))) {
+    own <- order * (j == input)
     margin <- if (term$raw) {
-      outer(x[, j], seq_len(term$degree), "^")
+      k <- 0:term$degree
+      outer(x[, j], pmax(k - own, 0), "^") * rep(choose(k, own) * factorial(own), each = nrow(x))
     } else {
-      run_recurrence(x[, j], term$recurrences[[j]], term$degree)
+      run_recurrence(x[, j], term$recurrences[[j]], term$degree, own)
     }
-    columns <- columns * cbind(rep(1, nrow(x)), margin)[, powers[, j] + 1, drop = FALSE]
+    columns <- columns * margin[, powers[, j] + 1, drop = FALSE]
   }
   colnames(columns) <- apply(powers, 1, paste, collapse = ".")
   check_finite(columns, phi_survey(term)$label)

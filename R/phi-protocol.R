@@ -41,8 +41,8 @@
 #' that the term may be fitted by [basisreg_chunks()]. Without `phi_cells()` its columns are built
 #' where the chunks are read, so any `future` workers must have its methods too.
 #'
-#' `phi_derivative()` gives the derivative of the columns along an input. It is exact for
-#' [phi_gauss()] and [phi_sigmoid()]. The default takes central differences.
+#' `phi_derivative()` gives the derivative of the columns along an input. It is exact for the
+#' built-in terms but [phi_custom()]. The default takes central differences.
 #'
 #' @inheritParams new_phi
 #' @param anchor (double) A width for each input.
@@ -110,8 +110,10 @@ phi_cells.phi <- function(term) NULL
 #   all_inputs  constant inputs keep their place
 #   nested      each candidate's columns are among the next one's, by name
 #   trained     settings that phi_train() chooses
+#   weights     how many numbers it fits besides
 #   listed      settings that hyperparameters() shows though they are never chosen
 #   process     the coefficients, if any, do not hold all the uncertainty
+#   smoothness  how many derivatives its curves have, if not all
 #   rank        the most functions that stand for a process
 #   partial     phi_remainder() is not NULL
 #   seamless    phi_cells() holds away from the data too

@@ -114,7 +114,7 @@ model_subject <- function(scene, r, view) {
 term_panels <- function(scene, label, r, residuals) {
   fit <- scene$fit
   if (length(scene$used) > most_points) fit$frame <- scene$frame
-  effect <- predict_terms(fit, scene$rows, r, FALSE, label)$mean[, 1]
+  effect <- predict_terms(fit, scene$rows, r, FALSE, match(label, term_labels(fit)))$mean[, 1]
   subject <- list(
     label = paste("Partial effect on", response_label(scene, r)), observed = effect + residuals,
     bands = intersect(scene$bands, "confidence"),

@@ -2,8 +2,6 @@
 # `used` in fitting and of those `shown`; the `frame` and molded `rows` of the latter, and which of
 # them are `doubted`; and the user's choices.
 
-most_points <- 5000
-
 #' The scene of a fit
 #' @param fit (`basisreg` or `localreg`) A fit.
 #' @param interval,level,terms (any) As the user gave them.
@@ -13,7 +11,7 @@ new_scene <- function(fit, interval = "none", level = 0.95, terms = NULL) {
   if (!is.null(terms)) {
     terms <- term_labels(fit)[match_terms(fit, if (length(terms) > 0) terms else NA, "terms")]
   }
-  used <- which(rep_len(fit$frame$weights %||% 1, fit$frame$n) > 0)
+  used <- used_rows(fit)
   picked <- scatter_rows(length(used), most_points)
   frame <- frame_rows(fit$frame, used[picked])
   list(
@@ -69,3 +67,8 @@ scene_points <- function(scene, x, y, level = NA) {
 #' @param weights (double or `NULL`) The weights of a fit.
 #' @noRd
 typical_weight <- function(weights) if (is.null(weights)) 1 else stats::median(weights[weights > 0])
+
+#' The axis of a variable of a fit
+#' @inheritParams scene_values
+#' @noRd
+scene_axis <- function(scene, name) variable_axis(name, scene$fit$frame$columns[[name]])

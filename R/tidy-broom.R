@@ -13,13 +13,15 @@ generics::augment
 #' A fit as tidy tables
 #'
 #' The columns are those that broom gives for [lm()], with effective degrees of freedom in place of
-#' counts. Standard errors come from the posterior. Tests that involve penalised terms are
-#' approximate: see [anova.basisreg()].
+#' counts. Standard errors come from the posterior. A penalised coefficient has no p value: test its
+#' term with [test_terms()]. The F test of `glance()` counts degrees of freedom as [logLik()] does,
+#' and is approximate for a penalised fit.
 #'
 #' @param x (`basisreg`) A fit.
 #' @param conf.int (flag) Add the limits of [confint()]?
 #' @param conf.level (number) The coverage of intervals.
 #' @param exponentiate (flag) Report the exponentials of estimates and limits?
+#' @param centered (flag) Give the plain effects with the curves centred, as [summary()] does?
 #' @param data (data frame or `NULL`) The training data, with or without the rows that were dropped
 #'   for missing values. Those get `NA`. By default, [model.frame()] of the fit.
 #' @param newdata (data frame or `NULL`) Rows to predict, instead of `data`.
@@ -47,13 +49,14 @@ NULL
 #' @rdname basisreg-tidiers
 #' @method tidy basisreg
 #' @export
-tidy.basisreg <- function(x, conf.int = FALSE, conf.level = 0.95, exponentiate = FALSE, ...) {
+tidy.basisreg <- function(x, conf.int = FALSE, conf.level = 0.95, exponentiate = FALSE, ...,
+                          centered = FALSE) {
   check_dots(...)
   scale <- if (check_flag(exponentiate)) exp else identity
-  limits <- if (check_flag(conf.int)) stats::confint(x, level = conf.level)
+  limits <- if (check_flag(conf.int)) stats::confint(x, level = conf.level, centered = centered)
   x <- open_fit(x)
-  stack_responses(x, "response", function(r) {
-    values <- coefficient_table(x, r)
+  tidy_responses(x, "response", function(r) {
+    values <- coefficient_table(x, r, check_flag(centered))
     table <- data.frame(as.character(rownames(values)), unname(values))
     names(table) <- c("term", "estimate", "std.error", "statistic", "p.value")
     table$estimate <- scale(table$estimate)
@@ -77,7 +80,7 @@ augment.basisreg <- function(x, data = NULL, newdata = NULL, se_fit = FALSE,
   predicted <- stats::predict(fit, newdata, se.fit = se, interval = interval, level = conf.level)
   observed <- observed_response(fit, newdata)
   diagnostics <- if (is.null(newdata)) row_diagnostics(fit)
-  stack_responses(fit, ".response", function(r) {
+  tidy_responses(fit, ".response", function(r) {
     own <- if (se) own_result(fit, predicted, r) else list(fit = as.matrix(predicted)[, r])
     band <- unname(as.matrix(own$fit))
     table[c(".fitted", ".lower", ".upper")[seq_len(ncol(band))]] <- as.data.frame(band)
@@ -96,37 +99,29 @@ augment.basisreg <- function(x, data = NULL, newdata = NULL, se_fit = FALSE,
 glance.basisreg <- function(x, ...) {
   check_dots(...)
   x <- open_fit(x)
-  stack_responses(x, "response", function(r) {
+  tidy_responses(x, "response", function(r) {
     one <- x
     one$model$best <- x$model$best[r]
     explained <- explained_variance(x, r)
     df <- explained$fstatistic[["numdf"]] %||% NA_real_
     left <- stats::df.residual(one)
-    test <- f_tests(explained$r.squared, df, 1 - explained$r.squared, left)
+    size <- max(df + sum(chosen_df(x$model, r)), 1)
+    ratio <- (explained$fstatistic[["value"]] %||% NA_real_) * df / size
     likelihood <- stats::logLik(one)
     data.frame(
       r.squared = explained$r.squared, adj.r.squared = explained$adj.r.squared,
-      sigma = stats::sigma(one), statistic = test$ratio, p.value = test$p, df = df,
+      sigma = stats::sigma(one), statistic = ratio, p.value = f_chance(ratio, size, left), df = df,
       logLik = c(likelihood), AIC = stats::AIC(likelihood), BIC = stats::BIC(likelihood),
       deviance = stats::deviance(x)[[r]], df.residual = left, nobs = stats::nobs(x)
     )
   })
 }
 
-#' Stack a table for each response
-#' @param fit (`basisreg`) A fit.
-#' @param column (string) The column that names the responses, if there are several.
-#' @param fun (function) Takes the number of a response, and returns a data frame.
+#' As `stack_responses()`, but a tibble where that package is installed
+#' @inheritParams stack_responses
 #' @noRd
-stack_responses <- function(fit, column, fun) {
-  table <- list_responses(fit, fun)
-  if (!is.data.frame(table)) {
-    labels <- rep(names(table), vapply(table, nrow, 0L))
-    table <- do.call(rbind, unname(table))
-    table[[column]] <- labels
-    table <- table[union(column, names(table))]
-  }
-  row.names(table) <- NULL
+tidy_responses <- function(fit, column, fun) {
+  table <- stack_responses(fit, column, fun)
   if (requireNamespace("tibble", quietly = TRUE)) tibble::as_tibble(table) else table
 }
 
@@ -187,16 +182,7 @@ observed_response <- function(fit, newdata) {
 #' @return A named list of matrices, with a column per response.
 #' @noRd
 row_diagnostics <- function(fit) {
-  hat <- as.matrix(stats::hatvalues(fit))
-  residual <- as.matrix(stats::residuals(fit, "pearson"))
-  hat[is.na(residual)] <- NA
-  by_column <- function(values) rep(unname(values), each = nrow(hat))
-  sigma <- by_column(stats::sigma(fit))
-  left <- by_column(stats::df.residual(fit))
-  standard <- residual / (sigma * sqrt(ifelse(hat < 1 - 1e-10, 1 - hat, NaN)))
-  without <- sigma * sqrt(pmax(left - standard^2, 0) / ifelse(left > 1, left - 1, NaN))
-  list(
-    .hat = hat, .sigma = if (is.null(fit$noise)) without else without * NA,
-    .cooksd = standard^2 * hat / ((1 - hat) * (fit$model$n - left)), .std.resid = standard
-  )
+  found <- lapply(row_influence(fit), as.matrix)
+  if (!is.null(fit$noise)) found$sigma[] <- NA
+  list(.hat = found$hat, .sigma = found$sigma, .cooksd = found$cook, .std.resid = found$standard)
 }

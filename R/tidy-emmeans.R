@@ -12,6 +12,10 @@
 #' `emtrends()` takes a finite difference, so it is meaningless for the exponential kernel, whose
 #' curves have no slope. A fit from [basisreg_chunks()] needs `data`.
 #'
+#' emmeans knows only a constant, Gaussian noise. So under a `sigma` formula or Student noise its
+#' prediction intervals and bias adjustments are withheld, unless you give it a `sigma`: use
+#' [predict.basisreg()].
+#'
 #' The group of a [phi_random()] term is a variable of the grid like any other, so means are over
 #' the levels that were seen. Make it a factor first.
 #'
@@ -74,7 +78,7 @@ emm_basis.basisreg <- function(object, trms, xlev, grid, vcov. = NULL, ...) {
   if (!is.null(at$complete)) {
     fail("missing", "The reference grid has missing values.", i = "Check {.arg at}.")
   }
-  best <- object$model$best[[1]]
+  best <- widened_posterior(object$model, 1)
   by_values <- beyond_coefficients(object) || any(vapply(best$terms, has_remainder, NA, at$rows)) ||
     (is.null(vcov.) && variance_rounding(best, at$rows) > tolerated_rounding[["emmeans"]])
   basis <- if (by_values) {
@@ -89,16 +93,42 @@ emm_basis.basisreg <- function(object, trms, xlev, grid, vcov. = NULL, ...) {
     }
     value_basis(components(object$model, 1, TRUE), at$rows)
   } else {
+    if (is.function(vcov.)) vcov. <- rlang::exec(vcov., object, !!!own_arguments(vcov., ...))
     covariance <- emmeans::.my.vcov(object, vcov. %||% stats::vcov(object, complete = FALSE))
+    estimated <- !best$aliased
+    if (nrow(covariance) > sum(estimated)) covariance <- covariance[estimated, estimated]
     list(X = reported_design(best, at$rows), bhat = unname(stats::coef(object)), V = covariance)
   }
   c(basis, list(
-    nbasis = null_basis(object, length(basis$bhat)), misc = list(),
+    nbasis = null_basis(object, length(basis$bhat)),
+    misc = if (is.null(object$noise)) list() else list(postGridHook = sigma_withholder(object)),
     dffun = function(k, dfargs) dfargs$df, dfargs = list(df = interval_df(object))
   ))
 }
 
 # nolint end
+
+#' The arguments, of those that emmeans passes on, that are meant for a `vcov.` function
+#' @param fun (function) That function.
+#' @param ... (any) All of them.
+#' @noRd
+own_arguments <- function(fun, ...) {
+  given <- list(...)
+  given <- given[setdiff(names(given), c("misc", "options"))]
+  own <- identical(fun, stats::vcov) || !"..." %in% names(formals(fun))
+  if (own) given[intersect(names(given), names(formals(fun)))] else given
+}
+
+#' A hook that takes a fit's one sigma from a reference grid, since its noise has no such thing
+#' @param fit (`basisreg`) A fit with a noise model.
+#' @noRd
+sigma_withholder <- function(fit) {
+  sigma <- stats::sigma(fit)
+  function(grid, ...) {
+    if (identical(grid@misc$sigma, sigma)) grid@misc$sigma <- NA_real_
+    grid
+  }
+}
 
 #' Is a fit more than its coefficients, as a Gaussian process or an average of models is?
 #' @param fit (`basisreg`) A fit.
@@ -156,16 +186,12 @@ value_basis <- function(mixture, rows) {
   size <- sum(lengths(places))
   check_matrix_size(max(size, rows$n), size, "Use a smaller reference grid.")
   parts <- lapply(mixture, value_posterior, lapply(places, slice_rows, rows = rows))
-  weights <- vapply(mixture, `[[`, 0, "weight")
-  mean <- mix(parts, weights)$mean
-  covariance <- Reduce(`+`, Map(function(part, weight) {
-    weight * (part$covariance + tcrossprod(part$mean - mean))
-  }, parts, weights))
+  joint <- mix_jointly(parts, vapply(mixture, `[[`, 0, "weight"))
   aliased <- c(mixture[[1]]$aliased[mixture[[1]]$owner == 0], logical(size))
   indicators <- Map(function(twin, place) outer(twin, place, "=="), twins, places)
   list(
-    X = do.call(cbind, c(list(plain_columns(rows)), indicators)), bhat = replace(mean, aliased, NA),
-    V = covariance[!aliased, !aliased, drop = FALSE]
+    X = do.call(cbind, c(list(plain_columns(rows)), indicators)),
+    bhat = replace(joint$mean, aliased, NA), V = joint$covariance[!aliased, !aliased, drop = FALSE]
   )
 }
 
@@ -195,12 +221,15 @@ value_posterior <- function(posterior, rows) {
   owner <- rep(seq_along(blocks), vapply(blocks, function(block) nrow(block$design), 0L))
   features <- list(
     design = do.call(rbind, lapply(blocks, `[[`, "design")),
-    cross = if (!is.null(posterior$dual)) matrix(0, length(owner), posterior$dual$rows$n),
     prior = diag(0, length(owner))
   )
   for (b in seq_along(blocks)) {
     features$prior[owner == b, owner == b] <- blocks[[b]]$prior
-    if (!is.null(blocks[[b]]$cross)) features$cross[owner == b, ] <- blocks[[b]]$cross
+  }
+  for (t in which(posterior$dual$terms %||% FALSE)) {
+    cross <- matrix(0, length(owner), posterior$dual$rows$n)
+    cross[owner == t + 1, ] <- blocks[[t + 1]]$cross[[t]]
+    features$cross <- set_for_term(features$cross, posterior$terms, t, cross)
   }
   list(
     mean = unlist(lapply(blocks, posterior_mean, posterior = posterior)),

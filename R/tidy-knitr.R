@@ -10,11 +10,10 @@ knit_print.summary.basisreg <- function(x, ..., # nolint: object_name_linter.
     t = format(values[, 3], digits = digits), p = format.pval(values[, 4], digits = digits)
   )
   names(coefficients)[-1] <- colnames(values)
-  terms <- format(x$terms[c("term", "basis", "edf")], digits = digits)
   lines <- c(
     "", "**Basis function regression**", "", paste("-", escape_markdown(x$header)), "",
-    markdown_table("Unpenalised coefficients", coefficients, "lrrrr"),
-    markdown_table("Terms", terms, "llr"),
+    markdown_table(x$title, coefficients, "lrrrr"),
+    markdown_table("Terms, each given the others", format_tests(x, digits), "llrrr"),
     markdown_table("Settings", format_settings(x$settings, digits), "llrl"),
     paste("-", escape_markdown(summary_footer(x, digits))), ""
   )

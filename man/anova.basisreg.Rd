@@ -2,36 +2,52 @@
 % Please edit documentation in R/methods-anova.R
 \name{anova.basisreg}
 \alias{anova.basisreg}
-\title{Analysis of variance on effective degrees of freedom}
+\alias{drop1.basisreg}
+\title{Analysis of variance, and dropping terms}
 \usage{
 \method{anova}{basisreg}(object, ..., test = "F")
+
+\method{drop1}{basisreg}(object, scope = NULL, ..., test = NULL, k = 2)
 }
 \arguments{
 \item{object}{(\code{basisreg}) A fit of one response.}
 
-\item{...}{(\code{basisreg}) More fits of the same response to the same rows, nested in each other.}
+\item{...}{For \code{anova()}, more fits of the same response to the same rows, nested in each other.
+For \code{drop1()}, it must be empty.}
 
-\item{test}{(string or \code{NULL}) \code{"F"}, or \code{NULL} for no test.}
+\item{test}{(string or \code{NULL}) \code{"F"}, or \code{NULL} for no test. For \code{drop1()}, as for \code{lm}; but a
+penalised fit is tested by default, and has the same p values under either name.}
+
+\item{scope}{(character, formula or \code{NULL}) The terms to drop. By default, all that are not part
+of a plain interaction.}
+
+\item{k}{(number) The charge for each degree of freedom in \code{AIC}.}
 }
 \value{
-A data frame of class \code{anova}, with the columns of \code{\link[=anova.lm]{anova.lm()}}.
+A data frame of class \code{anova}, with the columns of \code{\link[=anova.lm]{anova.lm()}} or \code{\link[=drop1]{drop1()}}.
 }
 \description{
-For one fit, terms are added in turn: the plain terms, and then the \verb{phi_*()} terms with their
-bases and lambdas held at the fit's. For several fits, each is compared with the one before.
-Degrees of freedom are traces of hat matrices. With no penalty, the tables are those of \code{\link[=lm]{lm()}}.
+With no penalty and no noise model, the tables are those of \code{\link[=lm]{lm()}}: \code{anova()} adds the terms of
+one fit in turn, and compares each of several fits with the one before.
 }
 \details{
-\strong{Tests of penalised terms are approximate.} Their F ratios do not have an exact F distribution,
-and the same data chose their settings, so p values tend to be too small. A change of less than
-one degree of freedom is tested as one; otherwise a term that was shrunk to nothing would look
-significant. \code{\link[=AIC]{AIC()}} and \code{\link[=compare_fits]{compare_fits()}} compare models without a test.
+Otherwise every p value comes from the tests of \code{\link[=test_terms]{test_terms()}}, and \code{F} is their \code{statistic}:
+\itemize{
+\item \code{anova(fit)} and \code{drop1(fit)} test each term \strong{given all the others}. Their sums of squares
+and degrees of freedom are what is lost without the term, with all other settings held.
+\item \code{anova(a, b)}, for fits that differ by one term, gives that term's test in the larger fit.
+\item For other pairs, each term that only the larger fit has is tested as an addition to the smaller
+fit, with its new plain terms as one, and the Cauchy rule combines the tests. So \code{y ~ x}
+against \code{y ~ phi_smooth(x)} tests for a departure from the line.
+}
 
-Under \code{select = "bayes"} the table is that of the best single model. Fits with \code{sigma} or Student
-noise are refused, because each has weights of its own and their sums of squares do not compare.
+Degrees of freedom are then traces of hat matrices, and the p values do not follow from them.
+Fits that each have their own noise model get no sum of squares, since their weights differ.
+Under \code{select = "bayes"} the table is that of the best single model.
 }
 \examples{
-curve <- basisreg(mpg ~ factor(am) + phi_gauss(wt), mtcars)
+curve <- basisreg(mpg ~ factor(am) + phi_smooth(wt), mtcars)
 anova(curve)
 anova(basisreg(mpg ~ factor(am) + wt, mtcars), curve)
+drop1(curve)
 }

@@ -16,6 +16,10 @@ posterior on the reference grid is used in place of the coefficients; \code{vcov
 \code{emtrends()} takes a finite difference, so it is meaningless for the exponential kernel, whose
 curves have no slope. A fit from \code{\link[=basisreg_chunks]{basisreg_chunks()}} needs \code{data}.
 
+emmeans knows only a constant, Gaussian noise. So under a \code{sigma} formula or Student noise its
+prediction intervals and bias adjustments are withheld, unless you give it a \code{sigma}: use
+\code{\link[=predict.basisreg]{predict.basisreg()}}.
+
 The group of a \code{\link[=phi_random]{phi_random()}} term is a variable of the grid like any other, so means are over
 the levels that were seen. Make it a factor first.
 }

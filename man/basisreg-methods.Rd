@@ -19,11 +19,11 @@
 \alias{update.basisreg}
 \title{Results of a fit}
 \usage{
-\method{coef}{basisreg}(object, complete = TRUE, ...)
+\method{coef}{basisreg}(object, complete = TRUE, ..., centered = FALSE)
 
-\method{vcov}{basisreg}(object, complete = TRUE, ...)
+\method{vcov}{basisreg}(object, complete = TRUE, ..., centered = FALSE)
 
-\method{confint}{basisreg}(object, parm, level = 0.95, ...)
+\method{confint}{basisreg}(object, parm, level = 0.95, ..., centered = FALSE)
 
 \method{fitted}{basisreg}(object, ...)
 
@@ -60,6 +60,8 @@
 
 \item{...}{Empty, except in \code{update()}, where they are the arguments to change.}
 
+\item{centered}{(flag) With every penalised curve centred?}
+
 \item{parm}{(character or integer) Which coefficients. All by default.}
 
 \item{level}{(number) The coverage.}
@@ -84,13 +86,17 @@ have a column or an element for each. A fit from \code{\link[=basisreg_chunks]{b
 \item \code{sigma()} is \code{sqrt(RSS / (n - edf))}, where edf is the trace of the hat matrix; \code{type = "ml"}
 gives \code{sqrt(RSS / n)}. Under a noise model it is the geometric mean of the noise scale.
 \item \code{vcov()} is the posterior covariance \eqn{\sigma^2 (\Phi' W \Phi + \Lambda)^{-1}}, widened for
-the choice of each \code{\link[=phi_smooth]{phi_smooth()}}'s lambda as \code{\link[=basisreg]{basisreg()}} describes.
+the choice of each curve's settings as \code{\link[=basisreg]{basisreg()}} describes.
+\item With \code{centered = TRUE}, \code{coef()}, \code{vcov()} and \code{confint()} give the plain effects as
+\code{\link[=summary]{summary()}} does. The curves' coefficients stay, and then go with centred columns.
 \item \code{residuals(type = "loo")} leaves out each row in turn, with the basis and lambda held fixed.
 It is \code{NA} for a row of leverage 1. \code{"pearson"} residuals are scaled by the root of the weight
 and, under a \code{sigma} formula, to the noise scale \code{sigma()}. \code{"normalized"} residuals are
 those over \code{sigma()}, with any serial correlation taken out, as in nlme.
-\item \code{df.residual()} is n - edf. \code{logLik()} counts edf and the parameters of the noise as its
-degrees of freedom, and \code{\link[=AIC]{AIC()}} and \code{\link[=BIC]{BIC()}} follow it.
+\item \code{df.residual()} is n - edf. \code{logLik()} counts as its degrees of freedom edf, the parameters
+of the noise, and the search, and \code{\link[=AIC]{AIC()}} and \code{\link[=BIC]{BIC()}} follow it. A chosen lambda and width count
+by how much they widen the intervals, as in Wood, Pya and Saefken (2016, \emph{JASA} 111,
+1548-1563). Each other chosen number counts as one.
 \item An exact \code{\link[=phi_gp]{phi_gp()}} term has no coefficients, and no columns in \code{model.matrix()}.
 }
 }

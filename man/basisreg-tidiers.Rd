@@ -7,7 +7,14 @@
 \alias{glance.basisreg}
 \title{A fit as tidy tables}
 \usage{
-\method{tidy}{basisreg}(x, conf.int = FALSE, conf.level = 0.95, exponentiate = FALSE, ...)
+\method{tidy}{basisreg}(
+  x,
+  conf.int = FALSE,
+  conf.level = 0.95,
+  exponentiate = FALSE,
+  ...,
+  centered = FALSE
+)
 
 \method{augment}{basisreg}(
   x,
@@ -32,6 +39,8 @@
 
 \item{...}{Must be empty.}
 
+\item{centered}{(flag) Give the plain effects with the curves centred, as \code{\link[=summary]{summary()}} does?}
+
 \item{data}{(data frame or \code{NULL}) The training data, with or without the rows that were dropped
 for missing values. Those get \code{NA}. By default, \code{\link[=model.frame]{model.frame()}} of the fit.}
 
@@ -54,8 +63,9 @@ also get \code{.hat}, \code{.sigma}, \code{.cooksd} and \code{.std.resid}, by th
 }
 \description{
 The columns are those that broom gives for \code{\link[=lm]{lm()}}, with effective degrees of freedom in place of
-counts. Standard errors come from the posterior. Tests that involve penalised terms are
-approximate: see \code{\link[=anova.basisreg]{anova.basisreg()}}.
+counts. Standard errors come from the posterior. A penalised coefficient has no p value: test its
+term with \code{\link[=test_terms]{test_terms()}}. The F test of \code{glance()} counts degrees of freedom as \code{\link[=logLik]{logLik()}} does,
+and is approximate for a penalised fit.
 }
 \examples{
 fit <- basisreg(dist ~ phi_gauss(speed), cars)

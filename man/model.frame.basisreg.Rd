@@ -2,22 +2,39 @@
 % Please edit documentation in R/methods-frame.R
 \name{model.frame.basisreg}
 \alias{model.frame.basisreg}
+\alias{terms.basisreg}
+\alias{labels.basisreg}
+\alias{na.action.basisreg}
+\alias{family.basisreg}
 \title{The variables of a fit}
 \usage{
 \method{model.frame}{basisreg}(formula, ...)
+
+\method{terms}{basisreg}(x, ...)
+
+\method{labels}{basisreg}(object, ...)
+
+\method{na.action}{basisreg}(object, ...)
+
+\method{family}{basisreg}(object, ...)
 }
 \arguments{
-\item{formula}{(\code{basisreg}) A fit.}
+\item{formula, object, x}{(\code{basisreg}) A fit.}
 
 \item{...}{Must be empty.}
 }
 \value{
-A data frame of the rows that were used, as \code{\link[=model.frame]{model.frame()}} gives for \code{lm}. A \verb{phi_*()}
-term is represented by its inputs and its \code{by}. The variables of \code{sigma} are there too.
+As for \code{lm}. In \code{model.frame()}, a \verb{phi_*()} term is represented by its inputs and its
+\code{by}, and the variables of \code{sigma} are there too.
 }
 \description{
-A fit holds its training rows, so this works wherever the fit was made, and after the data have
+A fit holds its training rows, so these work wherever the fit was made, and after the data have
 changed or gone.
+}
+\details{
+\code{labels()} gives the names that tables and the arguments \code{terms} and \code{exclude} use, the plain
+terms first. \code{terms()} has them in the same order, as they were written. In a model frame made
+from it, a \verb{phi_*()} term stands for its inputs.
 }
 \examples{
 head(model.frame(basisreg(log(mpg) ~ phi_gauss(wt) + factor(am), mtcars)))

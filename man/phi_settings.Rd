@@ -93,8 +93,8 @@ treats the levels of \code{by} as separate blocks, with no help from the term.
 that the term may be fitted by \code{\link[=basisreg_chunks]{basisreg_chunks()}}. Without \code{phi_cells()} its columns are built
 where the chunks are read, so any \code{future} workers must have its methods too.
 
-\code{phi_derivative()} gives the derivative of the columns along an input. It is exact for
-\code{\link[=phi_gauss]{phi_gauss()}} and \code{\link[=phi_sigmoid]{phi_sigmoid()}}. The default takes central differences.
+\code{phi_derivative()} gives the derivative of the columns along an input. It is exact for the
+built-in terms but \code{\link[=phi_custom]{phi_custom()}}. The default takes central differences.
 }
 
 \examples{

@@ -10,11 +10,12 @@
   se.fit = FALSE,
   interval = c("none", "confidence", "prediction"),
   level = 0.95,
-  type = c("response", "terms", "sigma"),
+  type = c("response", "terms", "sigma", "link", "matrix", "quantile"),
   terms = NULL,
   weights = NULL,
   ...,
-  exclude = NULL
+  exclude = NULL,
+  p = NULL
 )
 }
 \arguments{
@@ -28,19 +29,31 @@
 
 \item{level}{(number) The coverage.}
 
-\item{type}{(string) \code{"response"}; \code{"terms"}, each term's contribution, centred on the training
-rows; or \code{"sigma"}, the noise scale at each row.}
+\item{type}{(string) What to predict:
+\itemize{
+\item \code{"response"}, or \code{"link"}, which is the same: the mean.
+\item \code{"terms"}: each term's contribution, centred as \code{\link[=summary]{summary()}} describes. Plain terms are
+centred on the training rows, as in \code{lm}.
+\item \code{"sigma"}: the noise scale at each row.
+\item \code{"matrix"}: the columns that, times \code{\link[=coef]{coef()}}, give the mean less any offset. An exact
+\code{\link[=phi_gp]{phi_gp()}} has none, and is refused.
+\item \code{"quantile"}: quantiles of a new observation, a column for each of \code{p}. They are the limits
+of prediction intervals.
+}}
 
 \item{terms}{(character, numeric or \code{NULL}) For \code{type = "terms"}, which terms. A term is named by
 its label, by an input that only it uses, or by its position, with the plain terms first.}
 
-\item{weights}{(numeric or \code{NULL}) The weights of the new observations, for prediction intervals.
-By default the fit's own on the training rows, and 1 on new rows.}
+\item{weights}{(numeric or \code{NULL}) The weights of the new observations, for prediction intervals
+and quantiles. By default the fit's own on the training rows, and 1 on new rows.}
 
 \item{...}{Must be empty.}
 
 \item{exclude}{(character, numeric or \code{NULL}) Terms to leave out, named likewise. Their inputs
 are then not needed. Without \code{\link[=phi_random]{phi_random()}} terms, a model predicts for the population.}
+
+\item{p}{(numeric or \code{NULL}) For \code{type = "quantile"}, the probabilities. By default the median
+and the limits for \code{level}.}
 }
 \value{
 A vector; with \code{interval}, a matrix with columns \code{fit}, \code{lwr} and \code{upr}; with \code{se.fit}, a

@@ -20,15 +20,33 @@
 \item{digits}{(whole number) Significant digits.}
 }
 \value{
-\code{summary()}: a list with \code{coefficients} (all that could be estimated), \code{terms},
-\code{settings}, \code{sigma}, \code{df}, \code{r.squared}, \code{adj.r.squared}, \code{fstatistic}, \code{residuals} and
-\code{criteria}; and any \code{notes}, such as that the noise seems serially correlated. Several
-responses give a list of these.
+\code{summary()}: a list with \code{coefficients} (all that could be estimated), \code{terms} (the
+\verb{phi_*()} terms, with their tests), \code{tests} (of all terms), \code{settings}, \code{sigma}, \code{df},
+\code{r.squared}, \code{adj.r.squared}, \code{fstatistic}, \code{errors}, \code{residuals} and \code{criteria}; and any
+\code{notes}, such as that the noise seems serially correlated. Several responses give a list of
+these.
 }
 \description{
-Both say which settings were chosen and which were fixed. The summary prints the unpenalised
-coefficients and each term's effective degrees of freedom. In R Markdown it becomes tables.
+Both say which settings were chosen and which were fixed, and show the unpenalised coefficients.
+The summary adds their standard errors, and the tests of \code{\link[=test_terms]{test_terms()}}. In R Markdown it becomes
+tables.
 }
+\section{Centring}{
+The height of a curve cannot be told from the intercept. So every penalised curve is centred, as
+\code{\link[=phi_smooth]{phi_smooth()}} is by its making: it averages to zero over the training rows, and the plain
+effects then mean what they do in \code{\link[=lm]{lm()}}. With a factor \code{by} that is also a plain term, each
+level's curve averages to zero over all the rows, so the factor's effects compare the levels at
+the same inputs. With a numeric \code{by} that is a plain term, that term takes the average
+coefficient. \code{\link[=phi_linear]{phi_linear()}} and \code{\link[=phi_random]{phi_random()}} are left as they are.
+
+\code{\link[=coef]{coef()}} keeps the lecture's coefficients, and takes \code{centered = TRUE} for these.
+}
+
+\section{Measures of fit}{
+R squared and the root mean squared errors are on the response's scale. They use the rows' own
+\code{weights}, but not those of a noise model, so they compare between noise models.
+}
+
 \examples{
 summary(basisreg(mpg ~ phi_gauss(wt) + factor(am), mtcars))
 }

@@ -88,13 +88,14 @@ BEGIN_RCPP
 END_RCPP
 }
 // cpp_gram_factor
-Rcpp::List cpp_gram_factor(const Rcpp::NumericVector& a, double tolerance);
-RcppExport SEXP _basisreg_cpp_gram_factor(SEXP aSEXP, SEXP toleranceSEXP) {
+Rcpp::List cpp_gram_factor(const Rcpp::NumericVector& a, double tolerance, int max_rank);
+RcppExport SEXP _basisreg_cpp_gram_factor(SEXP aSEXP, SEXP toleranceSEXP, SEXP max_rankSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type a(aSEXP);
     Rcpp::traits::input_parameter< double >::type tolerance(toleranceSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_gram_factor(a, tolerance));
+    Rcpp::traits::input_parameter< int >::type max_rank(max_rankSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_gram_factor(a, tolerance, max_rank));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -812,7 +813,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_basisreg_cpp_dual_projection", (DL_FUNC) &_basisreg_cpp_dual_projection, 2},
     {"_basisreg_cpp_dual_complement", (DL_FUNC) &_basisreg_cpp_dual_complement, 2},
     {"_basisreg_cpp_solve_rows", (DL_FUNC) &_basisreg_cpp_solve_rows, 2},
-    {"_basisreg_cpp_gram_factor", (DL_FUNC) &_basisreg_cpp_gram_factor, 2},
+    {"_basisreg_cpp_gram_factor", (DL_FUNC) &_basisreg_cpp_gram_factor, 3},
     {"_basisreg_cpp_independent", (DL_FUNC) &_basisreg_cpp_independent, 1},
     {"_basisreg_cpp_basis", (DL_FUNC) &_basisreg_cpp_basis, 3},
     {"_basisreg_cpp_row_products", (DL_FUNC) &_basisreg_cpp_row_products, 2},

@@ -95,15 +95,16 @@ Rcpp::NumericMatrix cpp_solve_rows(const Rcpp::NumericVector& b, const Rcpp::Num
   return out.object;
 }
 
-// A factor f with f f' = a, but for a remainder with no diagonal entry above `tolerance`.
+// A factor f with f f' = a, but for a remainder with no diagonal entry above `tolerance`. A
+// positive `max_rank` may stop it sooner.
 // [[Rcpp::export(rng = false)]]
-Rcpp::List cpp_gram_factor(const Rcpp::NumericVector& a, double tolerance) {
+Rcpp::List cpp_gram_factor(const Rcpp::NumericVector& a, double tolerance, int max_rank = 0) {
   const auto values = bind::matrix(a);
   const auto column = [&](bind::Index j, double* out) {
     Eigen::Map<bind::Vector>(out, values.rows()) = values.col(j);
   };
-  return bind::low_rank(
-      basisreg::pivoted_cholesky(values.diagonal(), column, tolerance, values.rows()));
+  const bind::Index rank = max_rank > 0 ? max_rank : values.rows();
+  return bind::low_rank(basisreg::pivoted_cholesky(values.diagonal(), column, tolerance, rank));
 }
 
 // The independent columns of a, and all its columns in the orthonormal basis that those give.

@@ -140,7 +140,12 @@ Point Search::start(Point point, const Vector& variance, const Vector& floor) {
 
 void Search::raise_ceilings(double factor) {
   for (std::size_t i = problem_.settings; i < coordinates_.size(); ++i) {
-    coordinates_[i].upper = std::log(factor * sizes_[coordinates_[i].term]);
+    const Index term = coordinates_[i].term;
+    const bool shaped = std::any_of(
+        coordinates_.begin(), coordinates_.begin() + problem_.settings,
+        [term](const Coordinate& setting) { return setting.term == term && !setting.polished; });
+    const double ceiling = shaped ? std::min(factor, kShapedCeiling) : factor;
+    coordinates_[i].upper = std::log(ceiling * sizes_[term]);
   }
 }
 

@@ -24,6 +24,9 @@ constexpr double kLambdaPerDf = 0.00125;
 // a term stays alive enough to come back; in the end it may vanish.
 constexpr double kLivingCeiling = 1e2;
 constexpr double kVanishedCeiling = 1e8;
+// Intervals allow for other widths through the digits that lambda leaves the data in the
+// covariance, so a term with settings stops short of that.
+constexpr double kShapedCeiling = 1e4;
 
 // A loss from the relaxed bases to the exact ones below this is chance.
 constexpr double kExactLoss = 1;

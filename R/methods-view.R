@@ -1,5 +1,9 @@
 # A view says how some keys of a model can be drawn: `along` at most two numeric variables, with a
-# curve or a map for each `level` that the discrete variables `by` take together.
+# curve or a map for each `level` that the discrete variables `by` take together. A scene
+# holds the `fit`, and the places in its frame of the rows `used`.
+
+# More rows than this only blacken a plot.
+most_points <- 5000
 
 #' The view of some keys, or `NULL` if they have too many dimensions
 #' @param scene (list) A scene.
@@ -66,28 +70,34 @@ scene_values <- function(scene, name, rows = scene$used) {
   as.double(scene$fit$frame$columns[[name]][rows])
 }
 
-#' The axis of a variable of a fit
-#' @inheritParams scene_values
-#' @noRd
-scene_axis <- function(scene, name) variable_axis(name, scene$fit$frame$columns[[name]])
-
-#' Where to evaluate a curve: evenly, and also at quantiles, which serve a skewed variable
+#' The `ends` of a curve, and the `count` of even places that follow it
 #' @param scene (list) A scene.
 #' @param name (string) The variable.
 #' @param values (double) Its values.
 #' @noRd
-curve_places <- function(scene, name, values) {
+curve_domain <- function(scene, name, values) {
   ends <- range(values)
-  count <- max(150, 5 * sum(scene$fit$model$best[[1]]$edf))
-  for (term in Filter(function(term) identical(term$inputs, name), scene$fit$model$terms)) {
+  count <- 150
+  for (term in scene$fit$model$terms) {
+    if (!name %in% c(term$inputs, raw_names(scene$fit$blueprints$mean, term$inputs))) next
+    edf <- scene$fit$model$best[[1]]$edf[[term$id + 1]]
+    count <- max(count, 5 * edf / max(1, length(term$levels)))
+    if (!identical(term$inputs, name)) next
     # A range that the user gave is the curve's domain.
     ends <- range(ends, term$traits[["domain"]])
     count <- max(count, 16 * diff(ends) / term$traits[["cycle"]])
   }
-  even <- seq(ends[[1]], ends[[2]], length.out = min(count, 4000))
+  list(ends = ends, count = min(count, 4000))
+}
+
+#' Where to draw a curve: evenly, and also at quantiles, which serve a skewed variable
+#' @inheritParams curve_domain
+#' @noRd
+curve_places <- function(scene, name, values) {
+  domain <- curve_domain(scene, name, values)
+  even <- seq(domain$ends[[1]], domain$ends[[2]], length.out = domain$count)
   shown <- values[scatter_rows(length(values), most_points)]
-  bulk <- stats::quantile(shown, 1:99 / 100, names = FALSE)
-  sort(unique(c(even, bulk)))
+  sort(unique(c(even, stats::quantile(shown, 1:99 / 100, names = FALSE))))
 }
 
 #' Copies of training rows with some variables moved, and the view's keys computed from them
@@ -99,19 +109,34 @@ curve_places <- function(scene, name, values) {
 #'   `rows`.
 #' @noRd
 moved_frame <- function(scene, view, rows, values) {
-  fit <- scene$fit
-  frame <- frame_rows(fit$frame, rows)
+  frame <- frame_rows(scene$fit$frame, rows)
   frame$row_names <- seq_along(rows)
+  frame <- move_variables(scene$fit, frame, view$keys, values)
+  frame_rows(frame, which(frame$defined))
+}
+
+#' A frame with some variables moved, and some keys computed from them
+#' @param fit (`basisreg` or `localreg`) A fit.
+#' @param frame (list) A frame.
+#' @param keys (character) The keys.
+#' @inheritParams moved_frame
+#' @return The frame, with `defined`: is each row finite in all those keys?
+#' @noRd
+move_variables <- function(fit, frame, keys, values) {
   for (name in names(values)) {
     frame$columns[[name]] <- restore_type(values[[name]], prototype(frame$columns[[name]]))
   }
-  defined <- rep(TRUE, frame$n)
+  frame$defined <- rep(TRUE, frame$n)
   for (blueprint in fit$blueprints) {
-    for (key in traced_keys(blueprint, fit$frame, view$keys)) {
-      scope <- frozen_scope(frame$columns[blueprint$needs[[key]]], blueprint$constants)
-      frame$columns[[key]] <- suppressWarnings(compute_variable(blueprint$variables[[key]], scope))
-      defined <- defined & is.finite(rowSums(as.matrix(as_numbers(frame$columns[[key]], key))))
+    for (key in traced_keys(blueprint, fit$frame, keys)) {
+      # poly(x, z) and the like misread a single row.
+      rows <- c(seq_len(frame$n), 1)
+      columns <- lapply(frame$columns[blueprint$needs[[key]]], take_rows, rows)
+      scope <- frozen_scope(columns, blueprint$constants)
+      value <- suppressWarnings(compute_variable(blueprint$variables[[key]], scope))
+      frame$columns[[key]] <- value <- take_rows(value, seq_len(frame$n))
+      frame$defined <- frame$defined & is.finite(rowSums(as.matrix(as_numbers(value, key))))
     }
   }
-  frame_rows(frame, which(defined))
+  frame
 }

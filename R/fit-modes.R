@@ -1,0 +1,131 @@
+# The modes of a term: the directions in which its prior and the data's information, given all other
+# terms, are both diagonal. They tell what any other prior would have fitted, with no refit.
+#
+# Let V be the covariance over sigma^2, and P the term's penalty. Its modes hold
+#   s      the eigenvalues of sqrt(P) V sqrt(P), with eigenvectors U: the share of each mode's prior
+#          variance that the data leave
+#   e      1 - s, each mode's degrees of freedom
+#   g      U' sqrt(P) beta / sigma
+#   w      V sqrt(P) U, the covariance of the primal coefficients with the modes
+#   count  how many modes each stands for
+#   turn   U, over sqrt(P): their coefficients; or for a dual term
+#   dual   what else covaries with them: see posterior_factors()
+
+# An eigenproblem of more columns than this would slow every prediction. Such a term has the data to
+# settle its settings, so one direction stands for all: that in which its coefficients move. Of a
+# dual term, the leading directions are kept. Each other width costs an eigenproblem of its own.
+most_modes <- c(primal = 300, dual = 100, widths = 100)
+
+#' A term's modes
+#' @param posterior (list) A posterior.
+#' @param t (number) The term.
+#' @return A list, or `NULL` if nothing depends on the term's lambda.
+#' @noRd
+term_modes <- function(posterior, t) {
+  if (isTRUE(posterior$dual$terms[t])) dual_modes(posterior, t) else primal_modes(posterior, t)
+}
+
+#' The modes of a term that has columns
+#' @inheritParams term_modes
+#' @noRd
+primal_modes <- function(posterior, t) {
+  penalty <- posterior$penalty[posterior$primal]
+  own <- which(posterior$owner[posterior$primal] == t & penalty > 0)
+  standard <- sqrt(penalty[own]) * posterior$coefficients[posterior$primal[own]] / posterior$sigma
+  exact <- length(own) <= most_modes[["primal"]]
+  if (length(own) == 0 || !(exact || any(standard != 0))) {
+    return(NULL)
+  }
+  directions <- if (exact) diag(length(own)) else cbind(standard / sqrt(sum(standard^2)))
+  scaled <- sqrt(penalty[own]) * directions
+  w <- covariance_times(posterior, own, scaled)
+  found <- eigen(cpp_multiply(scaled, w[own, , drop = FALSE], TRUE), symmetric = TRUE)
+  s <- pmin(pmax(found$values, 0), 1)
+  count <- 1
+  if (!exact && s < 1) {
+    variances <- rowSums(posterior$root^2) + local_variances(posterior$block, length(penalty))
+    count <- max(sum(1 - (penalty * variances)[own]) / (1 - s), 1)
+  }
+  turn <- cpp_multiply(directions, found$vectors)
+  list(
+    s = s, e = 1 - s, count = count,
+    g = c(cpp_multiply(turn, standard, TRUE)), w = cpp_multiply(w, found$vectors),
+    turn = turn / sqrt(penalty[own])
+  )
+}
+
+#' The modes of a dual term, from the pivoted Cholesky factor of its kernel matrix
+#' @inheritParams term_modes
+#' @noRd
+dual_modes <- function(posterior, t) {
+  dual <- posterior$dual
+  kernel <- weigh_kernel(term_kernel(posterior$terms[[t]], dual$rows), dual$rows)
+  low <- cpp_gram_factor(kernel, 1e-13 * max(diag(kernel)), most_modes[["dual"]])
+  if (length(low$pivots) == 0) {
+    return(NULL)
+  }
+  spread <- 1 / sqrt(posterior$lambda[[t]])
+  white <- t(cpp_solve_rows(t(low$factor), dual$lower)) * spread
+  shared <- cpp_multiply(cpp_multiply(dual$whitened, posterior$root), white, TRUE)
+  found <- eigen(cpp_multiply(white, white, TRUE) - cpp_multiply(shared, shared, TRUE), TRUE)
+  e <- pmin(pmax(found$values, 0), 1)
+  turn <- function(x) cpp_multiply(x, found$vectors)
+  own <- backsolve(t(low$factor[low$pivots, , drop = FALSE]), found$vectors) / spread
+  list(
+    s = 1 - e, e = e, count = 1, w = -cpp_multiply(posterior$root, turn(shared)),
+    g = c(turn(cpp_multiply(dual$residual, low$factor, TRUE))) * spread / posterior$sigma,
+    dual = list(term = t, pivots = low$pivots, own = own, white = -turn(white))
+  )
+}
+
+#' The functions that a term's modes stand for, at some rows
+#' @param modes (list) From `term_modes()`.
+#' @inheritParams term_modes
+#' @param rows (list) From `mold()`.
+#' @noRd
+mode_values <- function(modes, posterior, t, rows) {
+  term <- posterior$terms[[t]]
+  if (is.null(modes$dual)) {
+    penalised <- posterior$penalty[posterior$owner == t] > 0
+    return(cpp_multiply(term_columns(term, rows)[, penalised, drop = FALSE], modes$turn))
+  }
+  cross <- weigh(term_kernel(term, posterior$dual$rows, rows), posterior$dual$rows)
+  cpp_multiply(cross[modes$dual$pivots, , drop = FALSE], modes$dual$own, TRUE) /
+    posterior$lambda[[t]]
+}
+
+#' A posterior's penalised sum of squares, over sigma^2
+#' @param posterior (list) A posterior.
+#' @param n (number) The number of rows.
+#' @noRd
+penalised_squares <- function(posterior, n) {
+  primal <- posterior$primal
+  standard <- sqrt(posterior$penalty[primal]) * posterior$coefficients[primal] / posterior$sigma
+  dual <- posterior$dual
+  squares <- n - sum(posterior$edf) + sum(standard^2)
+  if (is.null(dual)) {
+    return(squares)
+  }
+  residual <- dual$residual / posterior$sigma
+  squares + max(sum(cpp_multiply(dual$lower, residual, TRUE)^2) - sum(residual^2), 0)
+}
+
+#' Some columns of a posterior's covariance, over sigma^2, times a matrix
+#' @param posterior (list) A posterior.
+#' @param own (integer) Which, among the primal coefficients.
+#' @param x (double matrix) A row for each.
+#' @noRd
+covariance_times <- function(posterior, own, x) {
+  out <- cpp_multiply(posterior$root, cpp_multiply(posterior$root[own, , drop = FALSE], x, TRUE))
+  index <- posterior$block$index
+  if (!any(own %in% index)) {
+    return(out)
+  }
+  level <- c(col(index))
+  local <- rbind(0, x)[match(index, own, 0) + 1, , drop = FALSE]
+  for (column in asplit(posterior$block$root, 2)) {
+    part <- c(column) * rowsum(c(column) * local, level)[level, , drop = FALSE]
+    out[index[index > 0], ] <- out[index[index > 0], ] + part[index > 0, ]
+  }
+  out
+}

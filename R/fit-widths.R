@@ -1,0 +1,70 @@
+# The priors that a term would have at other widths, as far as its own modes can hold them.
+
+# Widths run over so many steps wider and narrower, evenly in the log of one more than the number of
+# them that the input spans. A step is one over the term's degrees of freedom, up to the third.
+width_steps <- c(wider = 3, narrower = 5, longest = 0.4)
+
+# Priors are compared at this many places for each mode, which reach this share of the inputs' range
+# beyond it. Otherwise a mode that the data hardly see could be given any size there.
+compared_places <- c(per_mode = 4, least = 60, beyond = 0.75)
+
+# A direction with less than this share of the prior variance keeps its own. The basis holds more of
+# it only with huge coefficients.
+faintest_mode <- 1e-8
+
+#' The covariance of a term's modes at each of some other widths
+#' @param modes (list) From `term_modes()`.
+#' @inheritParams term_modes
+#' @noRd
+width_priors <- function(modes, posterior, t) {
+  size <- length(modes$e)
+  if (size == 1 || size > most_modes[["widths"]]) {
+    return(NULL)
+  }
+  term <- posterior$terms[[t]]
+  count <- max(compared_places[["least"]], compared_places[["per_mode"]] * size)
+  places <- spread_places(term, count)
+  values <- mode_values(modes, posterior, t, places)
+  gram <- cpp_multiply(values, values, TRUE)
+  if (!(sum(diag(gram)) > 0)) {
+    return(NULL)
+  }
+  # A curve's values at those places, times these, are its modes by ridge regression.
+  ridge <- diag(faintest_mode * sum(diag(gram)), size)
+  readers <- cpp_multiply(values, chol2inv(chol.default(gram + ridge)))
+  unread <- diag(size) - cpp_outer_gram(cpp_multiply(readers, values, TRUE))
+  lapply(other_widths(term, sum(modes$e) / max(1, length(term$levels))), function(width) {
+    other <- with_settings(term, stats::setNames(list(width), term$width_name))
+    unread + cpp_multiply(readers, cpp_multiply(term_kernel(other, places), readers), TRUE)
+  })
+}
+
+#' The other widths at which a term is tried
+#' @param term (list) With all its settings.
+#' @param edf (number) Those of one of its curves.
+#' @return A list. The widths of several inputs keep their ratios.
+#' @noRd
+other_widths <- function(term, edf) {
+  width <- term_width(term)
+  cover <- max(phi_survey(term$basis)$bulk / width)
+  steps <- setdiff(-width_steps[["wider"]]:width_steps[["narrower"]], 0)
+  covers <- (1 + cover) * exp(steps * min(1 / edf, width_steps[["longest"]])) - 1
+  lapply(covers[covers > 0], function(other) width * cover / other)
+}
+
+#' Rows for one term alone, spread evenly over and around the box of its training inputs
+#' @param term (list) With all its settings.
+#' @param count (number) How many.
+#' @noRd
+spread_places <- function(term, count) {
+  extent <- phi_survey(term$basis)$extent
+  inputs <- ncol(extent)
+  # Multiples of the powers of the generalised golden ratio, after Roberts (2018).
+  ratio <- stats::uniroot(function(x) x^(inputs + 1) - x - 1, c(1, 2), tol = 1e-10)$root
+  unit <- (outer(seq_len(count), ratio^-seq_len(inputs)) + 0.5) %% 1
+  beyond <- compared_places[["beyond"]]
+  x <- t(extent[1, ] + (extent[2, ] - extent[1, ]) * t(unit * (1 + 2 * beyond) - beyond))
+  levels <- length(term$levels)
+  level <- if (levels > 0) ceiling(seq_len(count) * levels / count)
+  lone_rows(term, if (inputs == 1) c(x) else x, level)
+}

@@ -1,0 +1,154 @@
+# Centred reporting. A curve's height cannot be told from the plain effects, so its average over the
+# training rows is moved to them. The centring of a term holds
+#   to       the plain term that takes the average: 0 for the intercept, or `NA` if the coefficients
+#            stay as they are and only the term's values are centred
+#   each     is the curve of each level of `by` averaged, over all rows and with a numeric `by` at
+#            1? If not, the term has one average, of its own values
+#   means    for each coefficient, its multiple in the average that it belongs to
+#   average  which one that is
+# and for a dual term
+#   kernel(rows), cross, prior   the averages' prior covariance, times lambda, with the term at some
+#            rows; as features, that with the training rows, and the variance of each
+
+#' Where a term's average goes: `to` and `each`; or `NULL` if it stays as it is
+#' @param fit (`basisreg`) A fit.
+#' @param term (list) One of its terms.
+#' @noRd
+centring_rule <- function(fit, term) {
+  blueprint <- fit$blueprints$mean
+  intercept <- attr(blueprint$plain, "intercept") == 1
+  # Random effects average to zero by their prior, and splines by their making.
+  if (any(has_trait(term, "random"), has_trait(term, "spline"), has_trait(term, "empty"))) {
+    return(NULL)
+  }
+  if (has_trait(term, "linear") || term$unpenalised) {
+    return(if (intercept) list(to = NA, each = FALSE))
+  }
+  constant <- if (intercept) 0 else constant_term(fit)
+  own <- lone_term(fit, c(term$by, term$multiplier))
+  if (length(own) > 0 && any(intercept, !is.null(term$multiplier), own == constant)) {
+    list(to = own, each = TRUE)
+  } else if (is.null(term$multiplier) && length(constant) > 0) {
+    list(to = constant, each = FALSE)
+  }
+}
+
+#' The plain term that is one variable alone, with all its effects estimated; or `NULL`
+#' @inheritParams centring_rule
+#' @param key (string or `NULL`) The variable.
+#' @param baseline (flag or `NULL`) Must a factor have a baseline level? `NULL` for either.
+#' @noRd
+lone_term <- function(fit, key, baseline = NULL) {
+  blueprint <- fit$blueprints$mean
+  labels <- labels(blueprint$plain)
+  k <- Position(function(label) identical(term_keys(fit, label), key), labels, nomatch = 0)
+  own <- which(blueprint$assign == k)
+  levels <- if (k > 0) length(blueprint$levels[[key]]) else 0
+  complete <- length(own) %in% (max(levels, 1) - (baseline %||% 0:1))
+  if (k > 0 && complete && !any(fit$model$best[[1]]$aliased[own])) k
+}
+
+#' With no intercept, the plain factor whose columns add up to 1; or `NULL`
+#' @inheritParams centring_rule
+#' @noRd
+constant_term <- function(fit) {
+  unlist(lapply(names(fit$blueprints$mean$levels), lone_term, fit = fit, baseline = FALSE))[1]
+}
+
+#' The centring of one term of a posterior, or `NULL`
+#' @inheritParams centring_rule
+#' @param posterior (list) The fit's best posterior, or part of its mixture.
+#' @param rows (list) The molded training rows of positive weight. They may not be evaluated.
+#' @noRd
+term_centring <- function(term, fit, posterior, rows) {
+  rule <- centring_rule(fit, term)
+  if (is.null(rule)) {
+    return(NULL)
+  }
+  levels <- max(1, length(term$levels))
+  known <- identical(term$basis, fit$model$terms[[term$id]]$basis)
+  means <- (if (known) fit$model$means[[term$id]]) %||% column_means(term, rows, rule$each)
+  if (rule$each) means <- rep(rowSums(means), levels)
+  average <- rep(if (rule$each) seq_len(levels) else rep(1L, levels), each = term$size)
+  centring <- c(rule, list(term = term, means = c(means), average = average))
+  if (!isTRUE(posterior$dual$terms[term$id])) {
+    return(centring)
+  }
+  c(centring, dual_averages(term, posterior, rule$each))
+}
+
+#' Each level's part in the means of one curve's columns, as `problem_means()` gives them
+#' @param term (list) With all its settings.
+#' @param rows (list) From `mold()`.
+#' @param each (flag) Is any numeric `by` to be taken as 1?
+#' @noRd
+column_means <- function(term, rows, each) {
+  if (each) rows$multipliers <- NULL
+  Reduce(`+`, map_blocks(rows, term$size, function(rows) {
+    level_sums(curve_columns(term, rows), rows$by[[term$id]], length(term$levels))
+  })) / rows$n
+}
+
+#' The fields of a dual term's centring
+#' @inheritParams term_centring
+#' @inheritParams column_means
+#' @noRd
+dual_averages <- function(term, posterior, each) {
+  training <- posterior$dual$rows
+  levels <- if (each) max(1, length(term$levels)) else 1
+  averaged <- if (each) lone_rows(term, term_input(term, training)) else training
+  curve <- if (each) replace(term, "by", list(NULL)) else term
+  kernel <- function(rows) {
+    if (each) rows$by[term$id] <- list(NULL)
+    rowMeans(term_kernel(curve, rows, averaged))
+  }
+  by_level <- function(values, rows) {
+    values * outer((if (each) rows$by[[term$id]]) %||% rep(1, rows$n), seq_len(levels), "==")
+  }
+  own <- kernel(training)
+  lambda <- posterior$lambda[[term$id]]
+  list(
+    kernel = function(rows) by_level(kernel(rows), rows),
+    cross = t(weigh(by_level(own, training), training)) / lambda,
+    prior = mean(if (each && !is.null(term$multiplier)) kernel(averaged) else own) / lambda
+  )
+}
+
+#' The centrings of the curves whose averages go to plain coefficients
+#' @inheritParams term_centring
+#' @noRd
+coefficient_centrings <- function(fit, posterior) {
+  delayedAssign("rows", weighted_rows(mold(fit$blueprints$mean, fit$frame)))
+  moved <- Filter(function(term) isTRUE(centring_rule(fit, term)$to >= 0), posterior$terms)
+  lapply(moved, function(term) {
+    centring <- term_centring(term, fit, posterior, rows)
+    c(centring, list(absorb = absorber(fit, centring)))
+  })
+}
+
+#' How a term's averages add to the plain coefficients
+#' @inheritParams centring_rule
+#' @param centring (list) From `term_centring()`.
+#' @return `into`, the places of those coefficients; and `change()`, which takes a matrix with a row
+#'   for each average, and gives one with a row for each place.
+#' @noRd
+absorber <- function(fit, centring) {
+  blueprint <- fit$blueprints$mean
+  into <- which(blueprint$assign == centring$to)
+  term <- centring$term
+  if (!centring$each) {
+    return(list(into = into, change = function(x) x[rep(1, length(into)), , drop = FALSE]))
+  }
+  if (length(into) == max(1, length(term$levels))) {
+    return(list(into = into, change = identity))
+  }
+  if (term$local && blueprint$block$sparse) {
+    from_first <- function(x) x - outer(seq_len(nrow(x)) > 1, x[1, ])
+    return(list(into = c(1, into), change = from_first))
+  }
+  frame <- frame_rows(fit$frame, rep(1, length(term$levels)))
+  frame$columns[[term$by]] <- if (term$by %in% blueprint$logical) c(FALSE, TRUE) else term$levels
+  coding <- cbind(1, plain_columns(mold(blueprint, frame))[, into, drop = FALSE])
+  inverse <- solve(coding)
+  list(into = c(1, into), change = function(x) cpp_multiply(inverse, x))
+}

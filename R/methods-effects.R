@@ -1,0 +1,211 @@
+#' Curves, their derivatives and their differences
+#'
+#' Evaluates terms by themselves, with intervals: what a curve looks like, where it rises, and where
+#' the curves of two groups differ.
+#'
+#' # Values
+#' Terms are centred as in [summary()] and `predict(type = "terms")`. A term with a numeric `by` is
+#' given as that variable's coefficient, unless `newdata` holds the variable. Where `newdata` lacks
+#' a factor `by`, every level is given.
+#'
+#' # Derivatives
+#' They are exact, except those of [phi_custom()] and of plain terms, which are differenced. They
+#' are per unit of the variable in the result: per day for dates, per second for times, and in `x`
+#' for `phi_smooth(log(x))`. A [phi_gp()] has as many as its kernel allows: one for `"matern32"`,
+#' and none for `"exponential"`.
+#'
+#' # Differences
+#' A difference includes the plain effect of the factor, and its plain interactions with the term's
+#' own inputs. Other curves by the same factor count at their averages. In any other interaction,
+#' the other variables are at 0, or at their baseline.
+#'
+#' # Simultaneous bands
+#' A simultaneous band holds one whole curve, over the rows of the result, with probability `level`.
+#' Its multiple of the standard error comes from a fixed set of draws, so it is always the same, and
+#' R's random numbers are not used.
+#'
+#' @param fit (`basisreg`) A fit.
+#' @param terms (character, numeric or `NULL`) Named as in [predict.basisreg()]. By default the
+#'   curves, or if there are none, all terms.
+#' @param newdata (data frame, list or `NULL`) The terms' inputs. `NULL` gives each term an even
+#'   grid over its training range; or its training rows, if it has more than two numeric inputs.
+#' @param deriv (whole number) 0, 1 or 2.
+#' @param level (number) The coverage.
+#' @param simultaneous (flag) Cover the whole curve, not each point by itself?
+#' @param difference (vector or `NULL`) Two levels of the terms' `by`: the first's curve less the
+#'   second's.
+#' @param ... Must be empty.
+#' @param along (string or `NULL`) The variable to differentiate in, where a term has several.
+#' @return A data frame, which has an [autoplot()][autoplot.basisreg_effects] method: `term`, the
+#'   inputs, `estimate`, `std.error`, `conf.low` and `conf.high`. A term's rows have `NA` for the
+#'   inputs of the others. Several responses are stacked, and named in a column `response`.
+#' @examples
+#' fit <- basisreg(uptake ~ Type + phi_smooth(conc, by = Type), CO2)
+#' term_effects(fit, newdata = data.frame(conc = c(200, 600)), deriv = 1)
+#' autoplot(term_effects(fit, difference = c("Quebec", "Mississippi"), simultaneous = TRUE))
+#' @export
+term_effects <- function(fit, terms = NULL, newdata = NULL, deriv = 0, level = 0.95,
+                         simultaneous = FALSE, difference = NULL, ..., along = NULL) {
+  check_dots(...)
+  fit <- open_fit(fit)
+  check_numbers(deriv, "deriv", "0, 1 or 2", function(x) length(x) == 1 && x %in% 0:2)
+  if (!is.null(along) && !(rlang::is_string(along) && deriv > 0)) {
+    fail("argument", "{.arg along} must be the name of one variable, and needs a {.arg deriv}.")
+  }
+  request <- list(
+    deriv = deriv, level = check_level(level), simultaneous = check_flag(simultaneous),
+    difference = check_difference(difference), along = along
+  )
+  if (!is.null(newdata)) newdata <- check_data(newdata, "newdata")
+  places <- if (is.null(terms)) usual_terms(fit, request) else match_terms(fit, terms, "terms")
+  if (length(places) == 0) fail("argument", "There is no term to evaluate.")
+  sites <- lapply(unique(places), effect_sites, fit, newdata, request)
+  table <- stack_responses(fit, "response", function(r) {
+    mixture <- components(fit$model, r, TRUE)
+    stack_effects(sites, lapply(sites, estimate_effect, fit, mixture, request))
+  })
+  views <- lapply(sites, `[[`, "view")
+  names(views) <- vapply(sites, `[[`, "", "label")
+  request$response <- names(responses(fit)) %||% fit$blueprints$mean$response
+  structure(table, class = c("basisreg_effects", "data.frame"), views = views, request = request)
+}
+
+#' Check the two levels of a difference
+#' @param difference (any) As the user gave it.
+#' @noRd
+check_difference <- function(difference) {
+  if (is.null(difference)) {
+    return(NULL)
+  }
+  if (!is.atomic(difference) || length(unique(difference)) != 2 || length(difference) != 2) {
+    fail("argument", "{.arg difference} must be two different levels, not {describe(difference)}.")
+  }
+  as.character(difference)
+}
+
+#' The terms that `term_effects()` gives by default
+#' @param fit (`basisreg`) A fit.
+#' @param request (list) The checked arguments.
+#' @noRd
+usual_terms <- function(fit, request) {
+  labels <- term_labels(fit)
+  holds <- function(test) vapply(labels, function(label) test(phi_term(fit, label), label), NA)
+  preferred <- list(
+    holds(function(term, label) !is.null(term) && !takes_factors(term)),
+    holds(function(term, label) all(request$difference %in% term$levels)),
+    holds(function(term, label) {
+      keys <- setdiff(term_keys(fit, label), c(term$by, term$multiplier))
+      numeric <- !vapply(fit$frame$columns[keys], is_categorical, NA)
+      names <- c(keys, raw_names(fit$blueprints$mean, keys))
+      request$deriv == 0 || (any(numeric) && all(request$along %in% names))
+    })
+  )
+  kept <- rep(TRUE, length(labels))
+  for (wanted in preferred) if (any(kept & wanted)) kept <- kept & wanted
+  which(unname(kept))
+}
+
+#' The estimates, standard errors and limits of one term
+#' @param sites (list) From `effect_sites()`.
+#' @inheritParams usual_terms
+#' @param mixture (list) From `components()`.
+#' @noRd
+estimate_effect <- function(sites, fit, mixture, request) {
+  found <- list(mean = double(), se = double())
+  multiple <- t_quantile(request$level, interval_df(fit))
+  if (!is.null(sites$rows)) {
+    evaluate <- effect_evaluator(fit, mixture, sites$effect)
+    count <- length(sites$curve)
+    paired <- !is.null(request$difference)
+    jointly <- function(own) {
+      at <- evaluate(slice_rows(sites$rows, c(own, if (paired) count + own)), TRUE, TRUE)
+      if (paired) halves_difference(at) else at
+    }
+    found <- if (paired) by_batches(count, jointly) else evaluate(sites$rows, TRUE)
+    if (request$simultaneous) {
+      chances <- vapply(split(seq_len(count), sites$curve), function(own) {
+        inputs <- sites$table[match(own, sites$row), sites$view$along, drop = FALSE]
+        picked <- spread_rows(cbind(data.matrix(inputs), own), band_rows)
+        pointwise_level(jointly(sort(own[picked]))$covariance, request$level)
+      }, 0)
+      multiple <- t_quantile(chances[as.character(sites$curve)], interval_df(fit))
+    }
+  }
+  half <- unname(multiple * found$se)
+  data.frame(
+    estimate = found$mean[sites$row], std.error = found$se[sites$row],
+    conf.low = (found$mean - half)[sites$row], conf.high = (found$mean + half)[sites$row]
+  )
+}
+
+#' The `mean` and `covariance` of the first half of some values less the second
+#' @param at (list) Those of all.
+#' @noRd
+halves_difference <- function(at) {
+  first <- seq_len(length(at$mean) / 2)
+  less <- function(x) x[first, , drop = FALSE] - x[-first, , drop = FALSE]
+  list(mean = c(less(cbind(at$mean))), covariance = less(t(less(at$covariance))))
+}
+
+# Whole covariance matrices are formed for this many rows at a time, and for a simultaneous band at
+# up to the second number, which follow any curve that a plot can show.
+batch_rows <- 200
+band_rows <- 600
+
+#' Means and standard errors, from the joint distribution of a few rows at a time
+#' @param count (number) The rows.
+#' @param jointly (function) Takes the numbers of some, and gives their `mean` and `covariance`.
+#' @noRd
+by_batches <- function(count, jointly) {
+  parts <- lapply(unname(split(seq_len(count), (seq_len(count) - 1) %/% batch_rows)), jointly)
+  list(
+    mean = unlist(lapply(parts, `[[`, "mean")),
+    se = sqrt(pmax(unlist(lapply(parts, function(part) diag(part$covariance))), 0))
+  )
+}
+
+# This many draws give a band's multiple to about 1%.
+band_draws <- 4000
+
+#' The pointwise level at which a band holds all values of a normal vector at once
+#' @param covariance (double matrix) Of the vector.
+#' @param level (number) The chance that it does.
+#' @noRd
+pointwise_level <- function(covariance, level) {
+  variance <- diag(covariance)
+  varying <- which(variance > 1e-12 * max(variance))
+  if (length(varying) < 2) {
+    return(level)
+  }
+  size <- sqrt(variance[varying])
+  root <- cpp_gram_factor(covariance[varying, varying] / outer(size, size), 1e-6)$factor
+  # Multiples of the roots of distinct primes are spread evenly in any dimension.
+  uniform <- outer(seq_len(band_draws), sqrt(first_primes(ncol(root)))) %% 1
+  draws <- abs(cpp_multiply(stats::qnorm(uniform), root, transpose_b = TRUE))
+  largest <- draws[cbind(seq_len(band_draws), max.col(draws, "first"))]
+  max(2 * stats::pnorm(stats::quantile(largest, level, names = FALSE)) - 1, level)
+}
+
+#' The first primes
+#' @param count (number) How many.
+#' @noRd
+first_primes <- function(count) {
+  candidates <- seq(2, 12 + 2 * count * log(count))
+  for (k in seq(2, sqrt(max(candidates)))) candidates <- candidates[candidates %% k > 0 | candidates == k]
+  candidates[seq_len(count)]
+}
+
+#' One table of several terms, with all their inputs
+#' @param sites (list) For each, from `effect_sites()`.
+#' @param estimates (list) For each, from `estimate_effect()`.
+#' @noRd
+stack_effects <- function(sites, estimates) {
+  tables <- lapply(sites, `[[`, "table")
+  counts <- vapply(tables, nrow, 0L)
+  columns <- first_by_name(do.call(c, lapply(tables, as.list)))
+  inputs <- Map(function(name, example) {
+    do.call(c, lapply(tables, function(own) own[[name]] %||% example[rep(NA_integer_, nrow(own))]))
+  }, names(columns), columns)
+  labels <- rep(vapply(sites, `[[`, "", "label"), counts)
+  as_table(c(list(term = labels), inputs, do.call(rbind, estimates)), sum(counts))
+}

@@ -1,0 +1,61 @@
+#' The influence of each row
+#'
+#' These are the formulas for [lm()], with the leverages of [hatvalues()] and the effective degrees
+#' of freedom. The basis and lambda are held fixed. Residuals are `"normalized"` ones, so they allow
+#' for weights, a `sigma` formula and serial correlation.
+#'
+#' @param model (`basisreg`) A fit.
+#' @param type (string) `"predictive"` gives weighted leave-one-out residuals.
+#' @param ... Must be empty.
+#' @return A number for each training row, as from [residuals()]. A row of weight zero keeps its
+#'   place, with a 0.
+#' @examples
+#' fit <- basisreg(dist ~ phi_smooth(speed), cars)
+#' head(sort(cooks.distance(fit), decreasing = TRUE))
+#' @name basisreg-influence
+NULL
+
+#' @rdname basisreg-influence
+#' @importFrom stats rstandard
+#' @export
+rstandard.basisreg <- function(model, type = c("sd.1", "predictive"), ...) {
+  check_dots(...)
+  type <- check_choice(type, c("sd.1", "predictive"))
+  row_influence(model)[[if (type == "sd.1") "standard" else "predictive"]]
+}
+
+#' @rdname basisreg-influence
+#' @importFrom stats rstudent
+#' @export
+rstudent.basisreg <- function(model, ...) {
+  check_dots(...)
+  row_influence(model)$student
+}
+
+#' @rdname basisreg-influence
+#' @importFrom stats cooks.distance
+#' @export
+cooks.distance.basisreg <- function(model, ...) {
+  check_dots(...)
+  row_influence(model)$cook
+}
+
+#' All measures of the influence of each training row, in the shape of the residuals
+#' @param fit (`basisreg`) A fit.
+#' @noRd
+row_influence <- function(fit) {
+  hat <- stats::hatvalues(fit)
+  residual <- stats::residuals(fit, "normalized")
+  hat[is.na(residual) & !is.nan(residual)] <- NA
+  by_column <- function(values) rep(unname(values), each = NROW(hat))
+  sigma <- by_column(stats::sigma(fit))
+  left <- by_column(stats::df.residual(fit))
+  complement <- ifelse(hat < 1 - full_leverage, 1 - hat, NaN)
+  standard <- residual / sqrt(complement)
+  without <- sqrt(pmax(left - standard^2, 0) / ifelse(left > 1, left - 1, NaN))
+  list(
+    hat = hat, standard = standard, student = standard / without, sigma = sigma * without,
+    predictive = sigma * residual / complement,
+    cook = standard^2 * hat / (complement * (stats::nobs(fit) - left))
+  )
+}

@@ -1,0 +1,113 @@
+# The test of one fit against another.
+
+#' The `statistic` and `p` value for what the larger of two fits adds to the smaller
+#' @param a,b (`basisreg`) Fits to the same rows, in either order.
+#' @noRd
+test_nested <- function(a, b) {
+  added <- list(unshared_terms(a, b), unshared_terms(b, a))
+  size <- function(fit) {
+    if (any(with_trait(fit$model$terms, "process"))) Inf else length(fit$model$best[[1]]$owner)
+  }
+  both <- all(lengths(added) > 0)
+  if (length(added[[2]]) == 0 || (both && size(a) > size(b))) {
+    return(if (length(added[[1]]) == 0) c(NA, NA) else test_added(b, a, added[[1]], !both))
+  }
+  test_added(a, b, added[[2]], !both)
+}
+
+#' The places in `term_labels()` of a fit's terms that another fit lacks, or has with other settings
+#' @param fit,other (`basisreg`) The fits.
+#' @noRd
+unshared_terms <- function(fit, other) {
+  identities <- function(fit) {
+    blueprint <- fit$blueprints$mean
+    c(
+      lapply(labels(blueprint$plain), function(label) sort(term_keys(fit, label))),
+      lapply(blueprint$terms, function(term) list(term$label, Filter(length, unclass(term$basis))))
+    )
+  }
+  others <- identities(other)
+  which(!vapply(identities(fit), function(own) any(vapply(others, identical, NA, own)), NA))
+}
+
+#' Test some terms of a larger fit as additions to a smaller one
+#' @param smaller,larger (`basisreg`) The fits.
+#' @param places (integer) Those terms, in the larger fit's `term_labels()`.
+#' @param contained (flag) Has the larger fit all terms of the smaller?
+#' @noRd
+test_added <- function(smaller, larger, places, contained) {
+  if (contained && length(places) == 1) {
+    return(unlist(term_tests(larger, 1, places = places)[c("statistic", "p.value")]))
+  }
+  blueprint <- larger$blueprints$mean
+  count <- length(labels(blueprint$plain))
+  rows <- solved_rows(smaller, training_rows(smaller, "anova()"))
+  more <- weighted_rows(training_rows(larger, "anova()"))
+  tests <- rbind(
+    if (any(places <= count)) {
+      test_added_columns(smaller, rows, plain_columns(more)[, blueprint$assign %in% places])
+    },
+    do.call(rbind, lapply(places[places > count] - count, function(t) {
+      test_added_term(smaller, rows, larger$model, t, more)
+    }))
+  )
+  tests <- tests[!is.na(tests[, 2]), , drop = FALSE]
+  if (nrow(tests) == 0) {
+    return(c(NA, NA))
+  }
+  c(tests[which.min(tests[, 2]), 1], cauchy_combination(tests[, 2]))
+}
+
+#' Test more plain columns
+#' @param fit (`basisreg`) The smaller fit.
+#' @param rows (list) From `solved_rows()`.
+#' @param columns (double matrix or vector) The columns.
+#' @noRd
+test_added_columns <- function(fit, rows, columns) {
+  added <- seq_len(NCOL(columns))
+  if (!is.null(rows$block)) {
+    rows$block$shared <- c(rows$block$shared, rows$block$plain + added)
+    rows$block$plain <- rows$block$plain + length(added)
+  }
+  rows$x <- cbind(shared_columns(rows), columns)
+  source <- memory_source(rows, fit$model$terms, fit$control)
+  model <- adjusting_model(fit$model, 1)
+  full <- solve_model(source, model$terms, model$lambda)[[1]]
+  null <- solve_without(source, model, 1, plain = rev(seq_len(plain_count(source)) %in% added))
+  df <- full$unpenalised - null$unpenalised
+  left <- source$n - full$unpenalised
+  ratio <- (penalised_minimum(null, source$n) / penalised_minimum(full, source$n) - 1) * left / df
+  ratio <- max(ratio, 0) / noise_inflation(fit)^2
+  c(ratio, f_chance(ratio, df, left))
+}
+
+#' Test one more phi term
+#' @inheritParams test_added_columns
+#' @param larger (list) The model that has the term.
+#' @param t (number) Its place there.
+#' @param more (list) That model's molded rows.
+#' @noRd
+test_added_term <- function(fit, rows, larger, t, more) {
+  model <- adjusting_model(fit$model, 1)
+  term <- larger$terms[[t]]
+  term$id <- length(model$terms) + 1
+  model$terms <- c(model$terms, list(term))
+  model$lambda <- rbind(model$lambda, larger$lambda[t, ])
+  for (name in c("inputs", "by", "multipliers")) {
+    rows[[name]] <- c(rows[[name]] %||% vector("list", term$id - 1), list(more[[name]][[t]]))
+  }
+  if (term$local && is.null(c(rows$block, rows$serial))) {
+    plain <- ncol(shared_columns(rows))
+    rows$level <- more$level
+    rows$block <- list(
+      key = term$by, levels = length(term$levels), plain = plain, shared = seq_len(plain),
+      index = matrix(0L, 0, length(term$levels))
+    )
+  }
+  model$terms[[term$id]]$local <- !is.null(term$by) && identical(term$by, rows$block$key)
+  source <- memory_source(rows, model$terms, fit$control)
+  check_model_size(source, model$terms)
+  model$best <- solve_model(source, model$terms, model$lambda)
+  model$best[[1]]$sigma <- model$best[[1]]$sigma * noise_inflation(fit)
+  test_curve(term$id, source, model, 1, noise_inflation(fit))
+}

@@ -1,0 +1,229 @@
+# Where term_effects() evaluates a term. Its sites hold
+#   label, effect   the term's label, and what is evaluated: see methods-terms.R
+#   rows     molded rows, or `NULL` if there are none. For a difference, those of the first level
+#            and then those of the second
+#   curve    which curve each belongs to
+#   table    the inputs to report, and `row`: the place among the rows of each, or `NA`
+#   view     for plots: the table's numeric columns `along` and discrete ones `by`; the training
+#            `values` of the former, with their `level`; and any `multiplier` that was set to 1
+
+# The places along each input of a grid of one input, and of two.
+grid_places <- c(200, 40)
+
+#' The sites of one term
+#' @param k (number) Its place in `term_labels()`.
+#' @param fit (`basisreg`) A fit.
+#' @param newdata (data frame, list or `NULL`) As the user gave it.
+#' @param request (list) The checked arguments of `term_effects()`.
+#' @noRd
+effect_sites <- function(k, fit, newdata, request) {
+  label <- term_labels(fit)[[k]]
+  term <- phi_term(fit, label)
+  given <- function(key) all(raw_names(fit$blueprints$mean, key) %in% names(newdata))
+  supplied <- Filter(Negate(given), c(term$by, term$multiplier))
+  supplied <- setdiff(union(supplied, if (!is.null(request$difference)) term$by), term$inputs)
+  keys <- setdiff(term_keys(fit, label), supplied)
+  scene <- list(fit = fit, used = used_rows(fit))
+  view <- new_view(scene, setdiff(keys, c(term$by, setdiff(term$multiplier, term$inputs))), Inf)
+  at <- if (is.null(newdata)) grid_sites(scene, view, term) else given_sites(fit, keys, newdata)
+  frame <- at$frame
+  for (key in intersect(supplied, term$multiplier)) frame$columns[[key]] <- rep(1, frame$n)
+  effect <- centred_effect(fit, k)
+  levels <- if (any(supplied %in% term$by)) term$levels
+  if (!is.null(request$difference)) {
+    effect <- difference_effect(fit, k, request$difference)
+    levels <- request$difference
+  }
+  if (!is.null(levels)) frame <- with_levels(frame, fit, term$by, levels)
+  repeats <- if (is.null(request$difference)) max(1, length(levels)) else 1
+  row <- c(outer(at$row, (seq_len(repeats) - 1) * at$frame$n, "+"))
+  by <- c(view$by, if (is.null(request$difference)) term$by)
+  shown <- union(c(view$along, by), intersect(keys, term$multiplier))
+  count <- repeats * at$frame$n
+  level <- if (!is.null(term$by)) frame$columns[[term$by]] else double(count)
+  c(list(
+    label = label, effect = effect, row = row, curve = match(level, level)[seq_len(count)],
+    rows = if (count > 0) site_rows(scene, view, term, label, frame, request)
+  ), site_table(scene, frame, row, shown, list(
+    along = view$along, by = by, multiplier = intersect(supplied, term$multiplier)
+  )))
+}
+
+#' A term's grid, or its training rows: the `frame`, and the `row` of each site
+#' @param scene (list) With the `fit`, and the rows `used`.
+#' @param view (list or `NULL`) Of the term's inputs.
+#' @param term (list or `NULL`) The term, unless it is plain.
+#' @noRd
+grid_sites <- function(scene, view, term) {
+  if (is.null(view) || length(view$along) > length(grid_places)) {
+    return(list(frame = frame_rows(scene$fit$frame, scene$used), row = seq_along(scene$used)))
+  }
+  grid <- expand.grid(lapply(stats::setNames(nm = view$along), function(name) {
+    domain <- curve_domain(scene, name, scene_values(scene, name))
+    count <- grid_places[[length(view$along)]]
+    if (length(view$along) == 1) count <- max(count, domain$count)
+    seq(domain$ends[[1]], domain$ends[[2]], length.out = count)
+  }))
+  firsts <- vapply(view$groups, `[[`, 0, 1)
+  rows <- rep(firsts, each = max(1, nrow(grid)))
+  frame <- moved_frame(scene, view, rows, lapply(grid, rep, length(firsts)))
+  list(frame = frame, row = seq_len(frame$n))
+}
+
+#' The same for the user's rows
+#' @inheritParams effect_sites
+#' @param keys (character) The keys that they must give.
+#' @noRd
+given_sites <- function(fit, keys, newdata) {
+  idle <- setdiff(predictor_keys(fit$blueprints$mean), keys)
+  others <- which(!vapply(term_labels(fit), function(x) all(term_keys(fit, x) %in% keys), NA))
+  at <- prediction_rows(fit, newdata, excluded = others, idle = idle)
+  list(frame = at$frame, row = match(seq_len(at$n), at$complete %||% seq_len(at$n)))
+}
+
+#' A frame repeated for some levels of a factor
+#' @param frame (list) A frame.
+#' @inheritParams effect_sites
+#' @param key (string) The factor.
+#' @param levels (character) Its levels.
+#' @noRd
+with_levels <- function(frame, fit, key, levels) {
+  blueprint <- fit$blueprints$mean
+  values <- factor(rep(levels, each = frame$n), blueprint$levels[[key]])
+  frame <- frame_rows(frame, rep(seq_len(frame$n), length(levels)))
+  frame$columns[[key]] <- if (is.logical(fit$frame$columns[[key]])) values == "TRUE" else values
+  frame
+}
+
+#' The effect whose difference between two levels is that of a term's curves
+#' @inheritParams effect_sites
+#' @param levels (character) The two levels.
+#' @noRd
+difference_effect <- function(fit, k, levels) {
+  labels <- term_labels(fit)
+  term <- phi_term(fit, labels[[k]])
+  if (!all(levels %in% term$levels)) {
+    fail(
+      "argument", "{.arg difference} must be two levels of the {.arg by} of {.code {labels[[k]]}}.",
+      i = if (is.null(term$by)) "It has no factor there." else "They are {.val {term$levels}}."
+    )
+  }
+  plain <- which(vapply(labels(fit$blueprints$mean$plain), function(label) {
+    keys <- term_keys(fit, label)
+    term$by %in% keys && all(keys %in% c(term$by, term$inputs))
+  }, NA))
+  # The intercept cancels, but with it neither side has the huge variance of an uncentred curve.
+  list(
+    terms = c(0, plain, k), moved = setdiff(moved_to(fit, plain), term$id), sign = 1,
+    centred = FALSE
+  )
+}
+
+#' The `table` and the `view` of some sites
+#' @inheritParams grid_sites
+#' @param frame (list) Their frame.
+#' @param row (integer) The place in it of each.
+#' @param shown (character) The columns to report.
+#' @param view (list) `along`, `by` and `multiplier`.
+#' @noRd
+site_table <- function(scene, frame, row, shown, view) {
+  columns <- scene$fit$frame$columns
+  reserved <- c("response", "term", "estimate", "std.error", "conf.low", "conf.high")
+  rename <- function(names) ifelse(names %in% reserved, paste0(names, ".1"), names)
+  table <- lapply(shown, function(name) {
+    value <- (frame$columns[[name]] %||% columns[[name]])[row]
+    known <- scene$fit$blueprints$mean$levels[[name]]
+    if (is_categorical(value)) factor(value, union(known, sort(unique(value)))) else value
+  })
+  rows <- scene$used[scatter_rows(length(scene$used), most_points)]
+  values <- lapply(columns[c(view$along, view$by)], `[`, rows)
+  names(values) <- rename(names(values))
+  view[c("along", "by")] <- lapply(view[c("along", "by")], rename)
+  list(
+    table = as_table(stats::setNames(table, rename(shown)), length(row)),
+    view = c(view, list(values = as_table(values, length(rows))))
+  )
+}
+
+# Functions of a variable are differenced over this share of its range, or of its distance from 0 if
+# that is less, since a logarithm bends ever more there.
+variable_step <- 1e-4
+
+#' The molded rows of some sites, which stand for any derivative that was asked for
+#' @inheritParams grid_sites
+#' @inheritParams effect_sites
+#' @param label (string) The term's label.
+#' @param frame (list) The sites' frame.
+#' @noRd
+site_rows <- function(scene, view, term, label, frame, request) {
+  fit <- scene$fit
+  rows <- mold(fit$blueprints$mean, frame)
+  if (request$deriv == 0) {
+    return(rows)
+  }
+  name <- derivative_variable(view, term, label, request)
+  x <- as.double(frame$columns[[name]])
+  span <- diff(range(scene_values(scene, name)))
+  near <- if (name %in% view$keys) span else pmin(span, abs(x) + span * (x == 0))
+  step <- (x + variable_step * near) - x
+  sides <- lapply(c(-1, 1), function(side) {
+    moved <- move_variables(fit, frame, view$keys, stats::setNames(list(x + side * step), name))
+    mold(fit$blueprints$mean, moved)
+  })
+  slope <- function(order, part) {
+    at <- lapply(list(sides[[1]], rows, sides[[2]]), part)
+    if (order == 1) (at[[3]] - at[[1]]) / (2 * step) else (at[[3]] - 2 * at[[2]] + at[[1]]) / step^2
+  }
+  out <- rows
+  for (part in names(Filter(length, rows[c("x", "local")]))) {
+    out[[part]] <- slope(request$deriv, function(rows) rows[[part]])
+  }
+  if (!is.null(term)) {
+    return(c(out, input_slopes(term, label, name, request$deriv, slope)))
+  }
+  for (t in which(lengths(rows$multipliers) > 0)) {
+    out$multipliers[[t]] <- slope(request$deriv, function(rows) rows$multipliers[[t]])
+  }
+  c(out, differenced = TRUE)
+}
+
+#' The variable that a term is differentiated in
+#' @inheritParams site_rows
+#' @noRd
+derivative_variable <- function(view, term, label, request) {
+  most <- term$traits[["smoothness"]] %||% Inf
+  if (request$deriv > most) {
+    fail(
+      "argument", "The curves of {.code {label}} have {cli::no(most)} derivative{?s}.",
+      i = "Give it a smoother {.arg kernel}."
+    )
+  }
+  name <- request$along %||% view$along
+  if (length(name) != 1 || !name %in% view$along || any(term$multiplier %in% term$inputs)) {
+    fail(
+      "argument", "{.arg deriv} needs one numeric variable of {.code {label}} to differentiate in.",
+      i = if (length(view$along) > 0) "Give {.arg along}: {.or {.val {view$along}}}."
+    )
+  }
+  name
+}
+
+#' The `along` and `slopes` of molded rows, by the chain rule
+#' @inheritParams site_rows
+#' @param name (string) The variable.
+#' @param order (whole number) 1 or 2.
+#' @param slope (function) Takes an order and a function of molded rows, and differences that.
+#' @noRd
+input_slopes <- function(term, label, name, order, slope) {
+  inputs <- function(rows) as.matrix(term_input(term, rows))
+  first <- slope(1, inputs)
+  along <- which(colSums(first != 0) > 0)
+  if (length(along) > 1) {
+    fail("argument", "Several inputs of {.code {label}} vary with {.var {name}}.")
+  }
+  along <- max(along, 1)
+  direct <- name %in% term$inputs
+  first <- if (direct) rep(1, nrow(first)) else first[, along]
+  second <- if (direct) 0 else slope(2, inputs)[, along]
+  list(along = along, slopes = unname(if (order == 1) cbind(first, 0) else cbind(second, first^2)))
+}

@@ -1,0 +1,157 @@
+#' Test each term
+#'
+#' Each term is tested for having no effect, given all the others. [summary()], [anova()] and
+#' [drop1()] show these tests. With no penalty they are the F tests of `drop1(lm(), ~ ., test =
+#' "F")`. `vignette("accuracy")` gives their size and power.
+#'
+#' # Plain terms
+#' `statistic` is the Wald F ratio of the term's coefficients, with the curves centred as in
+#' [summary()] and the covariance of [vcov()]. So a term of one coefficient has the p value of its t
+#' test. The same goes for a `phi_*()` term with `lambda = 0` and nothing chosen. A variable that is
+#' also in an interaction is tested where the other variables are 0, or at their baseline.
+#'
+#' # Penalised terms
+#' The test of a curve does not use the width, degree or lambda that was chosen for it, since those
+#' were chosen for fitting well. The residuals of the other terms are smoothed by the term's own
+#' kind of basis at a fixed width, with about 1.4, 3, 6 and 13 degrees of freedom for each curve and
+#' input. Each smoother gives a variance-component score test, with a saddlepoint p value, and the
+#' Cauchy rule combines them. The term as it was fitted joins in with a tiny weight, so that strong
+#' detail finer than these can see still counts. Ridge terms and random effects are tested likewise.
+#' A term of over 300 columns has one test, at the lambda that leaves each curve or level under one
+#' degree of freedom beyond its line.
+#'
+#' `statistic` is the F ratio of the test that gave the most evidence: the mean square that its
+#' smoother explains, over that of the rest. It is about 1 for a term with no effect. It has no F
+#' distribution, and `edf` is not its degrees of freedom.
+#'
+#' The line of a [phi_smooth()] is part of its test. To test for a departure from a line, add the
+#' input as a plain term too. A `shape` is ignored.
+#'
+#' # Limits
+#' The other terms keep their fitted settings, and the noise model is taken as known. So are the
+#' variances of random effects: with fewer than about 20 groups, the p value of an effect that
+#' varies only between them is too small. Under Student noise the tests of curves are conservative.
+#'
+#' @param fit (`basisreg`) A fit.
+#' @param ... Must be empty.
+#' @return A data frame with a row for each term, the plain ones first: `term`, its effective
+#'   degrees of freedom `edf`, `statistic` and `p.value`. Several responses are stacked, and named
+#'   in a column `response`.
+#' @references Kuonen, D. (1999). Saddlepoint approximations for distributions of quadratic forms in
+#'   normal variables. *Biometrika* 86, 929-935.
+#'
+#'   Liu, Y. and Xie, J. (2020). Cauchy combination test. *Journal of the American Statistical
+#'   Association* 115, 393-402.
+#' @examples
+#' fit <- basisreg(log(Ozone) ~ phi_smooth(Temp) + phi_smooth(Wind) + factor(Month), airquality)
+#' test_terms(fit)
+#' @export
+test_terms <- function(fit, ...) {
+  check_dots(...)
+  fit <- open_fit(fit)
+  delayedAssign("source", tested_source(fit))
+  stack_responses(fit, "response", function(r) term_tests(fit, r, source))
+}
+
+#' The source of a fit's rows, or `NULL` if it was made from chunks
+#' @param fit (`basisreg`) A fit.
+#' @noRd
+tested_source <- function(fit) if (is.null(fit$chunks)) fitted_source(fit)
+
+#' The tests of one response's terms
+#' @inheritParams tested_source
+#' @param r (number) The response.
+#' @param source (list or `NULL`) From `tested_source()`. It may not be evaluated.
+#' @param factors (list) From `fitted_factors()`, centred. They may not be evaluated.
+#' @param places (integer) The terms' places in `term_labels()`; 0 for the intercept.
+#' @noRd
+term_tests <- function(fit, r, source = tested_source(fit), factors = fitted_factors(fit, r, TRUE),
+                       places = seq_along(term_labels(fit))) {
+  blueprint <- fit$blueprints$mean
+  best <- fit$model$best[[r]]
+  owners <- column_terms(blueprint, best)
+  delayedAssign("adjusting", adjusting_model(fit$model, r))
+  found <- vapply(places, function(k) {
+    t <- k - length(labels(blueprint$plain))
+    if (t <= 0 || is_plainly_tested(best$terms[[t]])) {
+      return(test_plain(fit, r, k, which(owners == k & !best$aliased), source, factors))
+    }
+    test <- if (is.null(source)) {
+      fit$model$tests[[r]][[t]] %||% c(NA, NA)
+    } else {
+      test_curve(t, source, adjusting, r, noise_inflation(fit))
+    }
+    c(best$edf[[t + 1]], test)
+  }, double(3))
+  data.frame(
+    term = c("(Intercept)", term_labels(fit))[places + 1], edf = found[1, ],
+    statistic = found[2, ], p.value = found[3, ], row.names = NULL
+  )
+}
+
+# Past this many coefficients, solving the model without them costs less than their covariance. That
+# cannot centre curves, so a term that takes their averages keeps to it up to the second number.
+wald_columns <- c(usual = 300, centred = 3000)
+
+#' The degrees of freedom, F ratio and p value of a term with no penalty
+#' @inheritParams term_tests
+#' @param k (number) Its place in `term_labels()`.
+#' @param own (integer) Its coefficients that were estimated.
+#' @noRd
+test_plain <- function(fit, r, k, own, source, factors) {
+  best <- fit$model$best[[r]]
+  centred <- length(moved_to(fit, k)) > 0
+  # Without the term, a column that was collinear with it may take its place.
+  simple <- length(own) <= wald_columns[[1 + centred]] && (centred || !any(best$aliased))
+  if (!simple && !is.null(source)) {
+    best$sigma <- best$sigma / noise_inflation(fit)
+    return(test_between(fit, r, best, solve_dropped(fit, r, k, source)))
+  }
+  df <- length(own)
+  ratio <- if (df > 0 && df <= wald_columns[["centred"]]) wald_squares(factors, own, best$sigma) / df
+  c(df, ratio %||% NA, f_chance(ratio %||% NA, df, interval_df(fit)))
+}
+
+#' The same for the unpenalised columns by which two posteriors of a fit's rows differ
+#' @inheritParams term_tests
+#' @param larger,smaller (list) The posteriors.
+#' @noRd
+test_between <- function(fit, r, larger, smaller) {
+  n <- fit$model$n
+  df <- larger$unpenalised - smaller$unpenalised
+  gain <- max(penalised_minimum(smaller, n) - penalised_minimum(larger, n), 0)
+  ratio <- if (df > 0) gain / fit$model$best[[r]]$sigma^2 / df else NA
+  c(df, ratio, f_chance(ratio, df, interval_df(fit)))
+}
+
+#' The posterior of a fit without some of its terms, and with all other settings held
+#' @inheritParams test_plain
+#' @param k (integer) Their places in `term_labels()`.
+#' @noRd
+solve_dropped <- function(fit, r, k, source) {
+  blueprint <- fit$blueprints$mean
+  t <- k - length(labels(blueprint$plain))
+  solve_without(source, fit$model, r, t[t > 0], blueprint$assign %in% k)
+}
+
+#' The squared length of some unpenalised coefficients, in the metric of their covariance
+#' @inheritParams test_plain
+#' @param sigma (number) The scale of that covariance.
+#' @noRd
+wald_squares <- function(factors, own, sigma) {
+  part <- function(name) factors[[name]][own, , drop = FALSE]
+  if (!isTRUE(sigma > 0)) {
+    return(NaN)
+  }
+  if (is.null(factors$local) && ncol(factors$minus) == 0) {
+    return(sum(backsolve(triangle(t(part("plus"))), factors$mean[own] / sigma, transpose = TRUE)^2))
+  }
+  covariance <- cpp_outer_gram(part("plus")) - cpp_outer_gram(part("minus"))
+  if (!is.null(factors$local)) {
+    same <- outer(factors$level[own], factors$level[own], "==")
+    covariance <- covariance + cpp_outer_gram(part("local")) * same
+  }
+  size <- sqrt(diag(covariance))
+  lower <- cpp_cholesky_plus_identity(covariance / outer(size, size) - diag(length(own)))
+  if (is.null(lower)) NaN else sum(forwardsolve(lower, factors$mean[own] / sigma / size)^2)
+}

@@ -1,0 +1,153 @@
+#' Robust errors, and other packages' tests
+#'
+#' With no `phi_*()` term, sandwich, lmtest and `car::Anova()` give what they do for [lm()].
+#'
+#' # sandwich
+#' `vcovHC()`, `vcovCL()`, `NeweyWest()` and the like treat the basis and the penalty as fixed. They
+#' leave out the smoothing bias that [vcov()] allows for, so use them for plain effects. They go
+#' with [coef()], whose curves are not centred. Give clusters as a vector. Random effects, a kernel
+#' matrix and `select = "bayes"` are refused.
+#'
+#' # lmtest
+#' `coeftest()` gives no p value for a penalised coefficient. `waldtest()` compares fits that have
+#' the same `phi_*()` terms; for others, use [anova()][anova.basisreg].
+#'
+#' # car
+#' `Anova()` tests `phi_*()` terms as [test_terms()] does. So it does plain terms, except that type
+#' II tests leave out the interactions that contain a term.
+#'
+#' @examplesIf requireNamespace("lmtest", quietly = TRUE) && requireNamespace("sandwich", quietly = TRUE)
+#' fit <- basisreg(mpg ~ factor(am) + phi_smooth(wt), mtcars)
+#' lmtest::coeftest(fit, sandwich::vcovHC)[1:2, ]
+#' @name basisreg-robust
+NULL
+
+#' A fit whose covariance is a sandwich of its rows' scores
+#' @param fit (any) The object.
+#' @noRd
+open_robust <- function(fit) {
+  fit <- open_fit(fit)
+  check_one_response(fit, "sandwich")
+  random <- any(with_trait(fit$model$terms, "random"))
+  if (random || !is.null(c(fit$model$mixture, fit$model$best[[1]]$dual))) {
+    fail(
+      "coefficients", "sandwich cannot serve random effects, a kernel matrix or an average of models.",
+      i = "For clusters, use either {.fn phi_random} or {.fn vcovCL}. Give {.fn phi_gp} a {.arg rank}."
+    )
+  }
+  fit
+}
+
+# nolint start: object_name_linter.
+
+#' @exportS3Method sandwich::estfun
+estfun.basisreg <- function(x, ...) {
+  fit <- open_robust(x)
+  rows <- training_rows(fit, "sandwich")
+  used <- used_rows(fit)
+  solved <- solved_rows(fit, rows)
+  scores <- reported_columns(fit, rows)[, !fit$model$best[[1]]$aliased, drop = FALSE]
+  residuals <- weigh(raw_residuals(fit, solved, 1), solved)
+  scores[used, ] <- weigh(scores[used, , drop = FALSE], solved) * residuals
+  scores[-used, ] <- 0
+  rownames(scores) <- as.character(fit$frame$row_names)
+  scores
+}
+
+#' @exportS3Method sandwich::bread
+bread.basisreg <- function(x, ...) {
+  fit <- open_robust(x)
+  fit$model[c("open_lambda", "open_width")] <- NULL
+  fit$model$best[[1]]$sigma <- noise_inflation(fit)
+  fit$frame$n * stats::vcov(fit, complete = FALSE)
+}
+
+#' @exportS3Method sandwich::vcovHC
+vcovHC.basisreg <- function(x, ...) {
+  x <- open_robust(x)
+  if (!is.null(x$model$rho)) {
+    fail("noise", "{.fn vcovHC} needs independent rows.", i = "Use {.fn vcovCL} or {.fn vcov}.")
+  }
+  x$frame$na_action <- NULL
+  NextMethod()
+}
+
+#' @exportS3Method lmtest::coeftest
+coeftest.basisreg <- function(x, vcov. = NULL, df = NULL, ...) {
+  x <- open_fit(x)
+  check_one_response(x, "coeftest()")
+  table <- NextMethod(df = df %||% interval_df(x))
+  table[rownames(table) %in% names(stats::coef(x))[x$model$best[[1]]$penalty > 0], 4] <- NA
+  table
+}
+
+#' @exportS3Method lmtest::waldtest
+waldtest.basisreg <- function(object, ..., test = c("F", "Chisq")) {
+  test <- check_choice(test, c("F", "Chisq"))
+  curves <- function(fit) {
+    terms <- open_fit(fit)$model$terms
+    vapply(terms[!vapply(terms, is_plainly_tested, NA)], `[[`, "", "label")
+  }
+  others <- list(...)[!nzchar(rlang::names2(list(...)))]
+  same <- vapply(others, function(other) {
+    setequal(if (inherits(other, "basisreg")) curves(other), curves(object))
+  }, NA)
+  if (!all(same) || (length(same) == 0 && length(curves(object)) > 0)) {
+    fail(
+      "argument", "{.fn waldtest} cannot test penalised terms.",
+      i = "Use {.fn anova} or {.fn test_terms}, or give it two fits with the same such terms."
+    )
+  }
+  lmtest::waldtest.default(object, ..., test = test)
+}
+
+#' @exportS3Method car::Anova
+Anova.basisreg <- function(mod, type = c("II", "III", 2, 3), vcov. = NULL, white.adjust = FALSE,
+                           ...) {
+  check_dots(..., .allow = c("singular.ok", "test.statistic"))
+  fit <- open_fit(mod)
+  check_one_response(fit, "Anova()")
+  third <- check_choice(as.character(type), c("II", "III", "2", "3"), "type") %in% c("III", "3")
+  if (!isFALSE(white.adjust)) {
+    vcov. <- sandwich::vcovHC(fit, if (isTRUE(white.adjust)) "HC3" else toupper(white.adjust))
+  }
+  if (is.null(vcov.)) {
+    return(car_table(fit, third))
+  }
+  if (!is_classical(fit)) {
+    fail("argument", "The tests of a penalised fit cannot use {.arg vcov.} or {.arg white.adjust}.")
+  }
+  utils::getS3method("Anova", "default", envir = asNamespace("car"))(
+    fit, if (third) "III" else "II", test.statistic = "F", vcov. = vcov.
+  )
+}
+
+# nolint end
+
+#' The table of `car::Anova()`
+#' @param fit (`basisreg`) A fit of one response.
+#' @param third (flag) Type III tests, or type II?
+#' @noRd
+car_table <- function(fit, third) {
+  training_rows(fit, "Anova()")
+  source <- fitted_source(fit)
+  best <- fit$model$best[[1]]
+  blueprint <- fit$blueprints$mean
+  places <- c(if (third && source$intercept) 0, seq_along(term_labels(fit)))
+  tests <- term_tests(fit, 1, source, places = places)
+  squares <- double(length(places))
+  for (i in seq_along(places)) {
+    others <- if (!third) containing_terms(fit, places[[i]])
+    pair <- lapply(list(others, c(others, places[[i]])), solve_dropped, fit = fit, r = 1, source)
+    squares[[i]] <- pair[[2]]$rss - pair[[1]]$rss
+    if (length(others) > 0) tests[i, -1] <- as.list(test_between(fit, 1, pair[[1]], pair[[2]]))
+  }
+  table <- data.frame(
+    "Sum Sq" = c(squares, best$rss), Df = c(tests$edf, stats::df.residual(fit)),
+    "F value" = c(tests$statistic, NA), "Pr(>F)" = c(tests$p.value, NA),
+    row.names = make.unique(c(tests$term, "Residuals")), check.names = FALSE
+  )
+  title <- sprintf("Anova Table (Type %s tests)\n", if (third) "III" else "II")
+  heading <- c(title, paste("Response:", blueprint$response))
+  structure(table, class = c("anova", "data.frame"), heading = heading)
+}
