@@ -5,7 +5,7 @@
 #   curve    which curve each belongs to
 #   table    the inputs to report, and `row`: the place among the rows of each, or `NA`
 #   view     for plots: the table's numeric columns `along` and discrete ones `by`; the training
-#            `values` of the former, with their `level`; and any `multiplier` that was set to 1
+#            `values` of both; and if a numeric `by` was set to 1, the name of that `coefficient`
 
 # The places along each input of a grid of one input, and of two.
 grid_places <- c(200, 40)
@@ -45,8 +45,18 @@ effect_sites <- function(k, fit, newdata, request) {
     label = label, effect = effect, row = row, curve = match(level, level)[seq_len(count)],
     rows = if (count > 0) site_rows(scene, view, term, label, frame, request)
   ), site_table(scene, frame, row, shown, list(
-    along = view$along, by = by, multiplier = intersect(supplied, term$multiplier)
+    along = view$along, by = by,
+    coefficient = if (any(supplied %in% term$multiplier)) coefficient_label(fit, term)
   )))
+}
+
+#' What the curve of a term with a numeric `by` is called
+#' @inheritParams effect_sites
+#' @param term (list) The term.
+#' @noRd
+coefficient_label <- function(fit, term) {
+  plain <- length(lone_term(fit, term$multiplier)) > 0 && !term$unpenalised
+  paste0("Coefficient of ", term$multiplier, if (plain) ", less its average")
 }
 
 #' A term's grid, or its training rows: the `frame`, and the `row` of each site
@@ -124,7 +134,7 @@ difference_effect <- function(fit, k, levels) {
 #' @param frame (list) Their frame.
 #' @param row (integer) The place in it of each.
 #' @param shown (character) The columns to report.
-#' @param view (list) `along`, `by` and `multiplier`.
+#' @param view (list) `along`, `by` and `coefficient`.
 #' @noRd
 site_table <- function(scene, frame, row, shown, view) {
   columns <- scene$fit$frame$columns

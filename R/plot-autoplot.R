@@ -6,7 +6,7 @@ ggplot2::autoplot
 #'
 #' `autoplot()` returns a ggplot, to which layers, labels and themes can be added. `plot()` also
 #' draws it. Rows of weight zero are left out. Of more than 5,000 rows, a sample of at most that
-#' many is shown, and terms are centred on it; it is picked with no random numbers.
+#' many is shown; it is picked with no random numbers.
 #'
 #' # The fit
 #' What `type = "fit"` shows depends on the formula. Inputs are on their raw scale, so
@@ -15,10 +15,12 @@ ggplot2::autoplot
 #' | Model | Plot |
 #' |---|---|
 #' | One numeric input | The data, the curve and its bands; a colour for each level of any factors |
-#' | One term of two inputs | A filled contour map, blank far from the data |
+#' | One term of two inputs | A map, blank far from the data, with contours of its standard error |
+#' | A factor of more than 12 levels | Their estimates and intervals, sorted |
 #' | One term of more inputs | The response against its leave-one-out prediction |
-#' | Several terms | A panel for each, with its confidence band and partial residuals |
+#' | Several terms | A panel for each, centred, with its confidence band and partial residuals |
 #'
+#' A map's colours diverge from zero for a term, and from the mean response for a whole model.
 #' In its own panel, a term of more than two inputs has its contribution along the axis, and a
 #' [phi_fourier()] term of a plain number is folded onto one period. A term with a numeric `by` is
 #' drawn as that variable's coefficient. A prediction band follows the
@@ -31,7 +33,9 @@ ggplot2::autoplot
 #' * `"coefficients"`: estimates and intervals. For a penalised [phi_linear()] term fitted in
 #'   memory, their paths against lambda instead, with all other settings held fixed.
 #' * `"residuals"`: Pearson residuals against the fitted values, and against the quantiles of the
-#'   noise distribution.
+#'   noise distribution; and their autocorrelation, between dashed limits for independent noise.
+#'   Lags follow the time of `correlation`, after which none should be left; or else an evenly spaced
+#'   input; or else the order of the rows.
 #' * `"tuning"`: the criterion along each setting that was searched, in units of log likelihood
 #'   above the best in that panel. A dashed line marks the final value, which later steps of the
 #'   search may have moved from the panel's minimum.
@@ -43,8 +47,12 @@ ggplot2::autoplot
 #' @param level (number) The coverage of bands and intervals.
 #' @param terms (character or `NULL`) The terms to show, named as in `predict(type = "terms")`.
 #'   Giving them always makes `type = "fit"` draw a panel for each.
+#' @param residuals (flag or `NULL`) For `type = "fit"`, draw the data or the partial residuals? If
+#'   not, a rug shows where the rows are. `NULL` leaves out partial residuals where the curves would
+#'   otherwise fill less than a third of their panels.
 #' @return A ggplot; from `plot()`, invisibly.
-#' @seealso [geom_basisreg()], [autoplot.basisreg_grid()], [autoplot.basisreg_comparison()]
+#' @seealso [term_effects()], [geom_basisreg()], [autoplot.basisreg_grid()],
+#'   [autoplot.basisreg_comparison()]
 #' @examples
 #' fit <- basisreg(dist ~ phi_gauss(speed), cars)
 #' autoplot(fit)
@@ -54,10 +62,10 @@ ggplot2::autoplot
 autoplot.basisreg <- function(object,
                               type = c("fit", "basis", "coefficients", "residuals", "tuning"), ...,
                               interval = c("both", "confidence", "prediction", "none"),
-                              level = 0.95, terms = NULL) {
+                              level = 0.95, terms = NULL, residuals = NULL) {
   check_dots(...)
   type <- check_choice(type, c("fit", "basis", "coefficients", "residuals", "tuning"))
-  scene <- new_scene(open_fit(object), interval, level, terms)
+  scene <- new_scene(open_fit(object), interval, level, terms, residuals)
   switch(type,
     fit = plot_fit(scene),
     basis = plot_basis(scene),
@@ -71,10 +79,10 @@ autoplot.basisreg <- function(object,
 #' @export
 autoplot.localreg <- function(object, type = c("fit", "residuals", "tuning"), ...,
                               interval = c("both", "confidence", "prediction", "none"),
-                              level = 0.95) {
+                              level = 0.95, residuals = NULL) {
   check_dots(...)
   type <- check_choice(type, c("fit", "residuals", "tuning"))
-  scene <- new_scene(open_fit(object, "localreg"), interval, level)
+  scene <- new_scene(open_fit(object, "localreg"), interval, level, residuals = residuals)
   switch(type,
     fit = plot_fit(scene),
     residuals = plot_residuals(scene),

@@ -27,7 +27,9 @@ autoplot.basisreg_comparison <- function(object, ...) {
   )
   new_plot() + interval_layers(scores, 2) +
     ggplot2::facet_wrap("score", nrow = 1, scales = "free_x") +
-    ggplot2::scale_x_continuous(n.breaks = 4, guide = ggplot2::guide_axis(check.overlap = TRUE)) +
+    ggplot2::scale_x_continuous(
+      n.breaks = 4, labels = tick_labels, guide = ggplot2::guide_axis(check.overlap = TRUE)
+    ) +
     ggplot2::labs(x = "Cross-validated score, with one standard error", y = "Model")
 }
 

@@ -1,8 +1,8 @@
-# The layers of panels that hold `points`, a `curve` and its `bands`, or a `surface` and the
-# `sites` of the rows on it.
+# The layers of panels that hold `points` or a `rug`, a `curve` and its `bands`, `estimates` of
+# levels, `bars` between `limits`, or a map: see plot-map.R.
 
 #' Draw panels of data and fits
-#' @param scene (list) A scene.
+#' @param scene (list) With the `level`, and any `note` and rows that are `doubted`.
 #' @param panels (list) Panels.
 #' @param y_label (string) The title of vertical axes that differ.
 #' @noRd
@@ -17,12 +17,13 @@ draw_panels <- function(scene, panels, y_label) {
   # A map takes the scale of fills, and leaves the bands one colour.
   fill <- if (is.null(maps)) colour
   legend <- if (length(legends) == 1) legends
-  panel_plot(panels, y_label) + maps +
+  points <- stack_panels(panels, "points")
+  panel_plot(panels, y_label) + maps + reference_layers(panels) +
     band_layers(stack_panels(panels, "bands"), fill, scene$level) +
-    point_layer(stack_panels(panels, "points"), colour) +
-    curve_layer(curve, colour) +
+    point_layer(points, colour) + rug_layer(stack_panels(panels, "rug"), colour) +
+    curve_layer(curve, colour) + level_layer(stack_panels(panels, "estimates")) +
     (if (!is.null(colour)) level_scale(levels, legend, c("colour", if (!is.null(fill)) "fill"))) +
-    (if (any(scene$doubted)) doubt_scale()) +
+    (if (any(points$doubted)) doubt_scale()) +
     if (is.null(maps)) legend_below(!is.null(colour))
 }
 
@@ -40,7 +41,7 @@ legend_below <- function(stacked) {
 #' @param panel (list) A panel.
 #' @noRd
 qualify_levels <- function(panel) {
-  parts <- names(Filter(length, panel[c("points", "curve", "bands")]))
+  parts <- names(Filter(length, panel[c("points", "rug", "curve", "bands")]))
   for (part in if (!is.null(panel$legend)) parts) {
     levels(panel[[part]]$level) <- paste0(panel$legend, ": ", levels(panel[[part]]$level))
   }
@@ -63,6 +64,51 @@ point_layer <- function(points, colour = NULL, ink = "grey20") {
   if (is.null(shape)) style$shape <- 16
   mapping <- map_columns(x = "x", y = "y", colour = colour, shape = shape)
   rlang::exec(ggplot2::geom_point, mapping, points, !!!style)
+}
+
+#' The layer of ticks that show where the rows are
+#' @param rug (data frame or `NULL`) `x` and `level`.
+#' @inheritParams point_layer
+#' @noRd
+rug_layer <- function(rug, colour) {
+  style <- list(alpha = 0.4, linewidth = 0.3, length = ggplot2::unit(4, "pt"), show.legend = FALSE)
+  mapping <- map_columns(x = "x", colour = colour)
+  if (!is.null(rug)) rlang::exec(ggplot2::geom_rug, mapping, unique(rug), !!!style)
+}
+
+#' The layer of levels' estimates, with horizontal intervals
+#' @param estimates (data frame or `NULL`) `x`, `y` and the half-width `half`.
+#' @noRd
+level_layer <- function(estimates) {
+  if (is.null(estimates)) {
+    return(NULL)
+  }
+  crowd <- findInterval(max(estimates$y), c(40, 150)) + 1
+  ggplot2::geom_pointrange(
+    ggplot2::aes(.data$x, .data$y, xmin = .data$x - .data$half, xmax = .data$x + .data$half),
+    estimates,
+    colour = plot_colours[[1]], size = c(0.15, 0.03, 0)[[crowd]], stroke = 0.6,
+    linewidth = c(0.5, 0.3, 0.1)[[crowd]], orientation = "y", na.rm = TRUE
+  )
+}
+
+#' The layers of bars from zero, and of the lines that panels are read against
+#' @param panels (list) Panels, of which some may have `bars`, dashed `limits` or a `zero` line.
+#' @noRd
+reference_layers <- function(panels) {
+  line <- function(part, type) {
+    data <- stack_panels(panels, part)
+    mapping <- map_columns(yintercept = "y")
+    if (!is.null(data)) ggplot2::geom_hline(mapping, data, colour = "grey50", linetype = type)
+  }
+  bars <- stack_panels(panels, "bars")
+  mapping <- ggplot2::aes(.data$x, .data$y, xend = .data$x, yend = 0)
+  list(
+    line("zero", "solid"), line("limits", "dashed"),
+    if (!is.null(bars)) {
+      ggplot2::geom_segment(mapping, bars, colour = plot_colours[[1]], linewidth = 0.9)
+    }
+  )
 }
 
 #' The scale that marks down-weighted rows
@@ -103,48 +149,8 @@ band_layers <- function(bands, fill, level) {
     rlang::exec(ggplot2::geom_ribbon, mapping, bands, !!!style),
     ggplot2::scale_alpha_manual(
       paste0(format(100 * level), "% band"),
-      values = c(confidence = 0.3, prediction = 0.12), guide = ggplot2::guide_legend(order = 2)
+      values = c(confidence = 0.3, simultaneous = 0.3, prediction = 0.12),
+      guide = ggplot2::guide_legend(order = 2)
     )
   )
-}
-
-#' The layers and the scale of the maps, or `NULL` if there are none
-#' @param panels (list) Panels.
-#' @noRd
-map_layers <- function(panels) {
-  name <- unique(unlist(lapply(panels, `[[`, "fill")))
-  if (length(name) == 0) {
-    return(NULL)
-  }
-  if (length(name) > 1) {
-    name <- "Standard deviations from the mean"
-    panels <- lapply(panels, standardise_map)
-  }
-  surface <- stack_panels(panels, "surface")
-  ends <- range(surface$z, na.rm = TRUE)
-  flat <- diff(ends) <= 1e-9 * max(abs(ends))
-  breaks <- pretty(ends + flat * c(-1, 1) * max(abs(ends), 1), 8)
-  mapping <- ggplot2::aes(
-    .data$x, .data$y,
-    z = .data$z, fill = ggplot2::after_stat(.data$level_mid)
-  )
-  list(
-    ggplot2::geom_contour_filled(mapping, surface, breaks = breaks, na.rm = TRUE),
-    point_layer(stack_panels(panels, "sites"), ink = "black"),
-    ggplot2::scale_fill_viridis_b(
-      paste(strwrap(name, 16), collapse = "\n"),
-      begin = 0.15, breaks = breaks[-c(1, length(breaks))], limits = range(breaks)
-    )
-  )
-}
-
-#' Put a map in units that those of other responses can share
-#' @param panel (list) A panel.
-#' @noRd
-standardise_map <- function(panel) {
-  if (!is.null(panel$surface)) {
-    spread <- max(stats::sd(panel$observed), 1e-300)
-    panel$surface$z <- (panel$surface$z - mean(panel$observed)) / spread
-  }
-  panel
 }

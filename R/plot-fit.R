@@ -1,6 +1,6 @@
 # The panels of type = "fit". A subject is what a panel shows: the whole model or one term. It has
-# a `label` for its axis, the `observed` value at each row shown, and `evaluate(frame, bands)`,
-# which gives `y` and the half-width of each band.
+# a `label` for its axis, the `observed` value at each row shown, the `middle` of a map's scale, and
+# `evaluate(frame, bands)`, which gives `y`, its `se` and the half-width of each band.
 
 #' Plot the fit
 #' @param scene (list) A scene.
@@ -24,7 +24,42 @@ plot_fit <- function(scene) {
     }
     lapply(panels, title_panel, names(scene$responses)[r])
   })
-  draw_panels(scene, panels, if (whole || !is.null(view)) "Response" else "Partial effect")
+  partial <- !whole && is.null(view)
+  shown <- scene$residuals %||% !(partial && are_flattened(panels))
+  if (!shown && is.null(scene$residuals)) {
+    panels[[1]]$notes <- c(panels[[1]]$notes, "Partial residuals are left out.")
+  }
+  if (isFALSE(scene$residuals)) panels <- lapply(panels, replace, "sites", list(NULL))
+  panels <- lapply(panels, thin_points, shown)
+  draw_panels(scene, panels, if (partial) "Partial effect" else "Response")
+}
+
+# Points are left out where the typical curve and its band would fill less than this share of its
+# panel's height.
+least_height <- 1 / 3
+
+#' Would their points flatten the curves of some panels?
+#' @param panels (list) Panels.
+#' @noRd
+are_flattened <- function(panels) {
+  shares <- lapply(Filter(function(panel) !is.null(panel$optional), panels), function(panel) {
+    drawn <- c(panel$curve$y, panel$bands$lower, panel$bands$upper)
+    if (!anyNA(panel$points$y)) diff(range(drawn)) / diff(range(drawn, panel$points$y))
+  })
+  isTRUE(stats::median(as.double(unlist(shares)), na.rm = TRUE) < least_height)
+}
+
+#' A panel without its points, unless they are to be shown or are all that it has
+#' @param panel (list) A panel. `optional` says if its points may go, and if a `"rug"` replaces them.
+#' @param shown (flag) Are they wanted?
+#' @noRd
+thin_points <- function(panel, shown) {
+  if (is.null(panel$optional) || (shown && !anyNA(panel$points$y))) {
+    return(panel)
+  }
+  if (panel$optional == "rug") panel$rug <- panel$points[c("x", "level")]
+  panel$points <- NULL
+  panel
 }
 
 #' Add a line to the title of a panel
@@ -93,7 +128,7 @@ model_subject <- function(scene, r, view) {
   }
   list(
     label = response_label(scene, r), observed = response_column(scene$rows, r), bands = bands,
-    notes = c(
+    middle = mean(response_column(scene$rows, r)), notes = c(
       if (!identical(bands, scene$bands)) "No prediction band: sigma depends on other variables.",
       if ("prediction" %in% bands && any(fit$frame$weights != 1)) {
         paste0("The prediction band is for the median weight, ", short_numbers(weight), ".")
@@ -101,7 +136,8 @@ model_subject <- function(scene, r, view) {
     ),
     evaluate = function(frame, bands) {
       curve <- model_curve(fit, mold(fit$blueprints$mean, frame), r, length(bands) > 0)
-      c(list(y = curve$mean), lapply(stats::setNames(nm = bands), half, curve$se, frame))
+      halves <- lapply(stats::setNames(nm = bands), half, curve$se, frame)
+      c(list(y = curve$mean, se = curve$se), halves)
     }
   )
 }
@@ -113,26 +149,30 @@ model_subject <- function(scene, r, view) {
 #' @noRd
 term_panels <- function(scene, label, r, residuals) {
   fit <- scene$fit
-  if (length(scene$used) > most_points) fit$frame <- scene$frame
-  effect <- predict_terms(fit, scene$rows, r, FALSE, match(label, term_labels(fit)))$mean[, 1]
-  subject <- list(
-    label = paste("Partial effect on", response_label(scene, r)), observed = effect + residuals,
-    bands = intersect(scene$bands, "confidence"),
-    evaluate = function(frame, bands) {
-      curve <- predict_terms(fit, mold(fit$blueprints$mean, frame), r, length(bands) > 0, label)
-      half <- if (length(bands) > 0) half_width(fit, curve$se[, 1], 0, scene$level)
-      list(y = curve$mean[, 1], confidence = half)
-    }
-  )
+  k <- match(label, term_labels(fit))
+  mixture <- components(fit$model, r)
+  evaluate <- effect_evaluator(fit, mixture, centred_effect(fit, k), scene$training())
+  effect <- evaluate(scene$rows, FALSE)$mean
   term <- phi_term(fit, label)
   keys <- term_keys(fit, label)
-  if (!is.null(term$multiplier) && length(term$inputs) %in% 1:2) {
-    keys <- c(term$inputs, term$by)
-    if (!is.null(new_view(scene, keys))) {
-      subject <- coefficient_subject(scene, term, r)
-      # Panels share one axis title, which cannot say so.
-      label <- subject$label
+  varying <- !is.null(term$multiplier) && length(term$inputs) %in% 1:2 &&
+    !is.null(new_view(scene, c(term$inputs, term$by)))
+  subject <- list(
+    label = paste("Partial effect on", response_label(scene, r)), observed = effect + residuals,
+    bands = intersect(scene$bands, "confidence"), middle = 0,
+    evaluate = function(frame, bands) {
+      rows <- mold(fit$blueprints$mean, frame)
+      if (varying) rows$multipliers[[term$id]][] <- 1
+      curve <- evaluate(rows, length(bands) > 0)
+      half <- if (length(bands) > 0) half_width(fit, curve$se, 0, scene$level)
+      list(y = curve$mean, se = curve$se, confidence = half)
     }
+  )
+  if (varying) {
+    keys <- c(term$inputs, term$by)
+    # No row observes a coefficient. Panels share one axis title, so its own goes in the strip.
+    label <- coefficient_label(fit, term)
+    subject[c("label", "observed")] <- list(label, NA * effect)
   }
   view <- new_view(scene, keys)
   if (!is.null(term$traits[["period"]]) && identical(view$along, term$inputs)) {
@@ -146,29 +186,6 @@ term_panels <- function(scene, label, r, residuals) {
     view_panels(scene, view, subject)
   }
   lapply(panels, title_panel, label)
-}
-
-#' The varying coefficient of a numeric `by`, as a subject. No row observes it.
-#' @inheritParams response_label
-#' @param term (list) Its term.
-#' @noRd
-coefficient_subject <- function(scene, term, r) {
-  fit <- scene$fit
-  blueprint <- fit$blueprints$mean
-  k <- length(labels(blueprint$plain)) + term$id
-  list(
-    label = paste("Coefficient of", term$multiplier), observed = rep(NA_real_, scene$frame$n),
-    bands = intersect(scene$bands, "confidence"),
-    evaluate = function(frame, bands) {
-      rows <- mold(blueprint, frame)
-      rows$multipliers[[term$id]][] <- 1
-      mixture <- components(fit$model, r, TRUE)
-      curve <- evaluate_blocks(mixture, rows, TRUE, function(posterior, rows) {
-        term_features(posterior, blueprint, k, rows, TRUE)
-      })
-      list(y = curve$mean, confidence = half_width(fit, curve$se, 0, scene$level))
-    }
-  )
 }
 
 #' The response against its prediction, for a model with too many inputs to draw

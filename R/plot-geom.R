@@ -9,8 +9,9 @@
 #'
 #' `geom_smooth(method = basisreg, formula = y ~ phi_gauss(x))` works too, with a confidence band.
 #'
-#' @param mapping,data,position,na.rm,show.legend,inherit.aes As for [ggplot2::geom_smooth()].
-#' @param ... Fixed aesthetics, such as `colour = "black"`.
+#' @param mapping,data,position,na.rm,show.legend,inherit.aes,se,fullrange,orientation As for
+#'   [ggplot2::geom_smooth()].
+#' @param ... Fixed aesthetics, such as `colour = "black"` or `lwd = 2`, and `key_glyph`.
 #' @param formula (formula) The model, in terms of `x` and `y`.
 #' @param interval (string) The band.
 #' @param level (number) Its coverage.
@@ -28,25 +29,34 @@
 geom_basisreg <- function(mapping = NULL, data = NULL, ..., formula = y ~ phi_gauss(x),
                           interval = c("confidence", "prediction", "none"), level = 0.95, n = 200,
                           method.args = list(), position = "identity", na.rm = FALSE,
-                          show.legend = NA, inherit.aes = TRUE) {
+                          show.legend = NA, inherit.aes = TRUE, se = TRUE, fullrange = FALSE,
+                          orientation = NA) {
   # nolint end
-  styles <- c(ggplot2::GeomSmooth$aesthetics(), "color", "lineend", "linejoin", "linemitre")
-  check_dots(..., .allow = styles)
+  styles <- c(ggplot2::GeomSmooth$aesthetics(), "lineend", "linejoin", "linemitre")
+  given <- ...names()
+  aliases <- given[ggplot2::standardise_aes_names(given) %in% styles]
+  check_dots(..., .allow = c(aliases, "size", "key_glyph"))
   interval <- check_choice(interval, c("confidence", "prediction", "none"))
+  if (!check_flag(se)) interval <- "none"
+  if (!identical(orientation, NA)) orientation <- check_choice(orientation, c("x", "y"))
   if (!inherits(formula, "formula") || length(formula) != 3 || !"x" %in% all.vars(formula[[3]])) {
     fail("formula", "{.arg formula} must be in terms of x and y, as {.code y ~ phi_gauss(x)} is.")
   }
-  known <- c("lambda", "select", "folds", "noise", "sigma")
+  known <- c("lambda", "select", "folds", "noise", "sigma", "correlation")
   unknown <- setdiff(rlang::names2(method.args), known)
   if (length(unknown) > 0) refuse_arguments(unknown, known)
   model <- list(
     formula = formula, arguments = as.list(method.args), interval = interval,
-    level = check_level(level), n = check_count(n %||% NA, "n", 2)
+    level = check_level(level), n = check_count(n %||% NA, "n", 2),
+    fullrange = check_flag(fullrange), flipped = identical(orientation, "y")
   )
   naming_groups(ggplot2::layer(
     geom = ggplot2::GeomSmooth, stat = smoothing_stat(), data = data, mapping = mapping,
     position = position, show.legend = show.legend, inherit.aes = inherit.aes,
-    params = list(model = model, se = interval != "none", na.rm = na.rm, ...)
+    params = list(
+      model = model, se = interval != "none", na.rm = na.rm,
+      orientation = if (model$flipped) "y" else "x", ...
+    )
   ))
 }
 
@@ -79,7 +89,9 @@ smoothing_stat <- function() {
       ggplot2::ggproto_parent(ggplot2::Stat, self)$compute_layer(data, params, layout)
     },
     compute_group = function(data, scales, model) {
-      tryCatch(smooth_group(data, model), basisreg_error = function(error) {
+      ends <- if (model$fullrange) scales[[if (model$flipped) "y" else "x"]]$dimension()
+      flip <- function(data) ggplot2::flip_data(data, model$flipped)
+      tryCatch(flip(smooth_group(flip(data), model, ends)), basisreg_error = function(error) {
         caution("group", "Skipped {name_group(data)}.", x = "{conditionMessage(error)}")
         data.frame()
       })
@@ -110,15 +122,17 @@ name_group <- function(data) {
 #' The curve and the band of one group
 #' @param data (data frame) Its rows.
 #' @param model (list) The checked arguments of `geom_basisreg()`.
+#' @param ends (double or `NULL`) The range to draw, if not that of the rows.
 #' @noRd
-smooth_group <- function(data, model) {
+smooth_group <- function(data, model, ends) {
   data$x <- as.double(data$x)
   data$y <- as.double(data$y)
   weights <- data[["weight"]]
   if (length(unique(data$x)) < 2) fail("data", "A curve needs at least two values of {.var x}.")
   fit <- do.call(basisreg, c(list(model$formula, data, weights = weights), model$arguments))
-  x <- data$x[if (is.null(weights)) TRUE else which(weights > 0)]
-  grid <- data.frame(x = seq(min(x), max(x), length.out = model$n), flipped_aes = FALSE)
+  ends <- ends %||% range(data$x[if (is.null(weights)) TRUE else which(weights > 0)])
+  x <- seq(ends[[1]], ends[[2]], length.out = model$n)
+  grid <- data.frame(x = x, flipped_aes = model$flipped)
   if (model$interval == "none") {
     return(data.frame(grid, y = unname(stats::predict(fit, grid))))
   }

@@ -105,7 +105,7 @@ grid_cells <- function(label, values) {
   }
   steps <- if (length(at) > 1) diff(at) else 1
   edges <- c(at[[1]] - steps[[1]] / 2, at + c(steps, steps[[length(steps)]])[seq_along(at)] / 2)
-  axis <- new_axis(label, at, short_numbers(distinct))
+  axis <- new_axis(label, at, tick_labels(distinct, FALSE))
   if (length(at) > 10) {
     axis <- log_axis(label, distinct[distinct > 0])
     inside <- axis$breaks >= log10(min(distinct[distinct > 0]))

@@ -1,5 +1,6 @@
 # A plot is made of panels. Each is a list of a `title`, axes `x` and `y`, `notes` for the caption,
-# and data frames of bare numbers. Panels may have unlike axes: dates beside levels beside logs.
+# and data frames of bare numbers. Panels may have unlike axes: dates beside levels beside logs. One
+# whose vertical axis is not the usual quantity has `both_axes` named in its strip.
 
 most_panels <- 16
 
@@ -51,7 +52,7 @@ log_axis <- function(label, values) {
     10^decades[decades %% ceiling(diff(ends) / 5) == 0]
   }
   ticks <- ticks[ticks > 0]
-  new_axis(label, log10(ticks), short_numbers(ticks))
+  new_axis(label, log10(ticks), tick_labels(ticks, FALSE))
 }
 
 #' Build panels until there are too many to read
@@ -108,25 +109,47 @@ panel_plot <- function(panels, y_label = NULL, free_x = FALSE) {
   y <- common_axis(panels, "y")
   titles <- vapply(panels, function(panel) {
     across <- if (is.null(x)) panel$x$label
-    if (is.null(y) && !is.null(panel$surface)) {
+    if (is.null(y) && isTRUE(panel$both_axes)) {
       across <- paste0(panel$x$label, " (across), ", panel$y$label, " (up)")
     }
     paste(unique(c(across, panel$title)), collapse = "\n")
   }, "")
+  uncrowded <- ggplot2::guide_axis(check.overlap = TRUE)
   new_plot(unlist(lapply(panels, `[[`, "notes"))) +
     ggplot2::labs(x = x$label, y = y$label %||% y_label) +
-    axis_scale(x, ggplot2::scale_x_continuous) +
-    axis_scale(y, ggplot2::scale_y_continuous) +
-    ggplot2::guides(x = ggplot2::guide_axis(check.overlap = TRUE)) +
+    axis_scale(x, ggplot2::scale_x_continuous, has_long_ticks(panels, "x")) +
+    axis_scale(y, ggplot2::scale_y_continuous, has_long_ticks(panels, "y")) +
+    ggplot2::guides(x = uncrowded, y = uncrowded) +
     if (any(nzchar(titles))) panel_facet(panels, titles, is.null(x), free_x)
 }
 
 #' The scale of a common axis, or `NULL` where ggplot2's own will do
 #' @param axis (list or `NULL`) From `new_axis()`.
 #' @param scale (function) Makes the scale.
+#' @param long (flag) From `has_long_ticks()`.
 #' @noRd
-axis_scale <- function(axis, scale) {
-  if (!is.null(axis$breaks) && is.null(axis$type)) scale(breaks = axis$breaks, labels = axis$labels)
+axis_scale <- function(axis, scale, long) {
+  if (!is.null(axis$type)) {
+    NULL
+  } else if (!is.null(axis$breaks)) {
+    scale(breaks = axis$breaks, labels = axis$labels)
+  } else if (long) {
+    scale(labels = tick_labels, n.breaks = 4)
+  }
+}
+
+#' Might ggplot2 write a tick of some panel with an exponent? Otherwise its own scale is left, so
+#' that the user can add another without a message.
+#' @inheritParams common_axis
+#' @noRd
+has_long_ticks <- function(panels, side) {
+  any(vapply(panels, function(panel) {
+    columns <- c(side, if (side == "y") c("lower", "upper") else "half")
+    frames <- Filter(is.data.frame, panel)
+    values <- unlist(lapply(frames, function(x) x[names(x) %in% columns]), use.names = FALSE)
+    values <- values[is.finite(values)]
+    length(values) > 0 && (max(abs(values)) > 4e4 || diff(range(values)) < 0.01)
+  }, NA))
 }
 
 #' Wrapped facets, each with its own ticks

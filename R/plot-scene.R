@@ -1,12 +1,12 @@
 # A scene is what every plot of a fit starts from: the `fit`; the places in its frame of the rows
 # `used` in fitting and of those `shown`; the `frame` and molded `rows` of the latter, and which of
-# them are `doubted`; and the user's choices.
+# them are `doubted`; all the molded `training()` rows; and the user's choices.
 
 #' The scene of a fit
 #' @param fit (`basisreg` or `localreg`) A fit.
-#' @param interval,level,terms (any) As the user gave them.
+#' @param interval,level,terms,residuals (any) As the user gave them.
 #' @noRd
-new_scene <- function(fit, interval = "none", level = 0.95, terms = NULL) {
+new_scene <- function(fit, interval = "none", level = 0.95, terms = NULL, residuals = NULL) {
   interval <- check_choice(interval, c("both", "confidence", "prediction", "none"))
   if (!is.null(terms)) {
     terms <- term_labels(fit)[match_terms(fit, if (length(terms) > 0) terms else NA, "terms")]
@@ -14,8 +14,10 @@ new_scene <- function(fit, interval = "none", level = 0.95, terms = NULL) {
   used <- used_rows(fit)
   picked <- scatter_rows(length(used), most_points)
   frame <- frame_rows(fit$frame, used[picked])
+  delayedAssign("training", mold(fit$blueprints$mean, fit$frame))
   list(
-    fit = fit, used = used, shown = used[picked], frame = frame,
+    fit = fit, used = used, shown = used[picked], frame = frame, training = function() training,
+    residuals = if (!is.null(residuals)) check_flag(residuals),
     rows = mold(fit$blueprints$mean, frame, response = TRUE),
     doubted = rep_len(fit$noise$robustness %||% 1, length(used))[picked] < 0.5,
     bands = if (interval == "both") c("prediction", "confidence") else setdiff(interval, "none"),

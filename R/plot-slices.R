@@ -6,8 +6,9 @@
 #' @param subject (list) A subject.
 #' @noRd
 view_panels <- function(scene, view, subject) {
+  of_levels <- if (length(view$groups) > most_levels) sorted_panel else step_panel
   switch(length(view$along) + 1,
-    list(step_panel(scene, view, subject)),
+    list(of_levels(scene, view, subject)),
     list(curve_panel(scene, view, subject)),
     collect_panels(seq_along(view$groups), function(i) list(map_panel(scene, view, subject, i)))
   )
@@ -40,8 +41,37 @@ step_panel <- function(scene, view, subject) {
   spread <- (seq_along(scene$shown) * sqrt(2)) %% 1 - 0.5
   x <- match(view$level[scene$shown], levels) + 0.5 * spread
   c(trace_subject(subject, frame, places), list(
-    x = level_axis(toString(view$by), levels), points = scene_points(scene, x, subject$observed)
+    x = level_axis(toString(view$by), levels), points = scene_points(scene, x, subject$observed),
+    optional = "points"
   ))
+}
+
+#' A panel with an interval for each of many levels
+#' @inheritParams view_panels
+#' @noRd
+sorted_panel <- function(scene, view, subject) {
+  frame <- moved_frame(scene, view, vapply(view$groups, `[[`, 0, 1), list())
+  values <- subject$evaluate(frame, intersect(subject$bands, "confidence"))
+  half <- values$confidence %||% double(frame$n)
+  ranked_panel(values$y, half, names(view$groups), subject$label, toString(view$by))
+}
+
+# More intervals than this merge into one shape.
+most_intervals <- 1000
+
+#' A panel of estimates and intervals, the largest at the top
+#' @param estimates,half (double) The estimates, and the half-widths of their intervals.
+#' @param levels (character) Their names.
+#' @param label,name (string) The titles of the estimates, and of the levels.
+#' @noRd
+ranked_panel <- function(estimates, half, levels, label, name) {
+  kept <- thin(order(estimates), most_intervals)
+  named <- thin(seq_along(kept), 50)
+  list(
+    x = new_axis(label), y = new_axis(name, named, levels[kept][named]), both_axes = TRUE,
+    estimates = data.frame(x = estimates[kept], y = seq_along(kept), half = half[kept]),
+    notes = shown_note(length(kept), length(levels), paste("levels of", name))
+  )
 }
 
 #' A panel with a curve for each level, over the range that the level's rows cover
@@ -69,37 +99,8 @@ curve_panel <- function(scene, view, subject) {
   places <- data.frame(x = unlist(grids, use.names = FALSE), level = level(rows), piece = piece)
   frame <- moved_frame(scene, view, rows, stats::setNames(list(places$x), name))
   c(trace_subject(subject, frame, places), list(
-    x = axis, points = if (!all(is.na(subject$observed))) {
-      scene_points(scene, x, subject$observed, level(scene$shown))
-    },
+    x = axis, points = scene_points(scene, x, subject$observed, level(scene$shown)),
+    optional = "rug",
     legend = if (length(view$by) > 0) toString(view$by)
   ))
-}
-
-#' A panel with the map of one level, blank where no row is within a fifth of the axes' lengths
-#' @inheritParams view_panels
-#' @param i (number) The level.
-#' @noRd
-map_panel <- function(scene, view, subject, i) {
-  names <- stats::setNames(nm = view$along)
-  rows <- view$groups[[i]]
-  ends <- vapply(names, function(name) range(scene_values(scene, name)), double(2))
-  grid <- expand.grid(lapply(names, function(name) {
-    seq(ends[1, name], ends[2, name], length.out = 101)
-  }))
-  inputs <- function(rows) do.call(cbind, lapply(names, scene_values, scene = scene, rows = rows))
-  unit <- function(x) cpp_standardise(x, ends[1, ], pmax(ends[2, ] - ends[1, ], 1e-300))
-  sites <- inputs(rows[scatter_rows(length(rows), most_points)])
-  near <- RANN::nn2(unit(sites), unit(as.matrix(grid)), 1)
-  near <- which(near$nn.dists < 0.2)
-  frame <- moved_frame(scene, view, rep(rows[[1]], length(near)), grid[near, ])
-  z <- replace(rep(NA, nrow(grid)), near[frame$row_names], subject$evaluate(frame, NULL)$y)
-  shown <- inputs(scene$shown)
-  list(
-    x = scene_axis(scene, names[[1]]), y = scene_axis(scene, names[[2]]),
-    title = if (length(view$by) > 0) paste0(toString(view$by), ": ", names(view$groups)[[i]]),
-    surface = data.frame(x = grid[[1]], y = grid[[2]], z = z), fill = subject$label,
-    observed = subject$observed,
-    sites = scene_points(scene, shown[, 1], shown[, 2])[scene$shown %in% rows, ]
-  )
 }

@@ -55,7 +55,36 @@ chosen_line <- function(data) {
 #' Short labels for numbers of any size
 #' @param values (double) The numbers.
 #' @noRd
-short_numbers <- function(values) vapply(values, format, "", digits = 3, scientific = 1)
+short_numbers <- function(values) vapply(values, format, "", digits = 3, scientific = 4)
+
+# Between these sizes, the ticks of an axis are written out.
+written_ticks <- c(1e-5, 1e9)
+
+#' Labels for the ticks of an axis: written out, or else with powers of ten
+#' @param ticks (double) Their values.
+#' @param alike (flag) Are they evenly spaced, and to have the same decimals?
+#' @noRd
+tick_labels <- function(ticks, alike = TRUE) {
+  sizes <- abs(ticks[!is.na(ticks) & ticks != 0])
+  # A logarithmic axis has room for fewer digits.
+  written <- if (alike) written_ticks else sqrt(written_ticks) * c(0.1, 1)
+  if (all(sizes >= written[[1]] & sizes < written[[2]])) {
+    # Years take no separator.
+    mark <- if (any(sizes >= 1e4)) "," else ""
+    show <- function(x, digits) {
+      format(x, digits = digits, scientific = FALSE, big.mark = mark, trim = TRUE)
+    }
+    return(if (alike) show(zapsmall(ticks, 12), 12) else vapply(ticks, show, "", 3))
+  }
+  as.expression(lapply(ticks, function(tick) {
+    if (is.na(tick) || tick == 0) {
+      return(0)
+    }
+    power <- floor(log10(abs(tick)) + 1e-9)
+    leading <- signif(tick / 10^power, if (alike) 7 else 3)
+    if (leading == 1) bquote(10^.(power)) else bquote(.(leading) %*% 10^.(power))
+  }))
+}
 
 #' A sentence that says how much is shown, or `NULL` if all is
 #' @param shown,all (number) The counts.

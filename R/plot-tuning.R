@@ -52,11 +52,12 @@ trace_panel <- function(trace, term, lambda, title) {
   # Scores far from the best are huge, and on a linear scale would flatten the minimum.
   excess <- score - min(score)
   ticks <- if (max(excess) < 3) pretty(excess, 3) else c(0, 1, 3, 10, 30, 10^(2:9))
+  if (max(excess) >= 3) ticks <- ticks[ticks <= 3 * max(excess)]
   counts <- if (all(value == round(value))) unique(round(pretty(value)))
-  x <- new_axis(name, counts, if (!is.null(counts)) short_numbers(counts))
+  x <- new_axis(name, counts, if (!is.null(counts)) tick_labels(counts))
   list(
     title = title, x = if (logged) log_axis(name, c(value, chosen)) else x,
-    y = new_axis(excess_label, log1p(ticks), short_numbers(ticks)),
+    y = new_axis(excess_label, log1p(ticks), tick_labels(ticks, FALSE)),
     trace = data.frame(x = place(value), y = log1p(excess)),
     chosen = data.frame(x = place(chosen))
   )

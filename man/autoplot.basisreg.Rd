@@ -13,7 +13,8 @@
   ...,
   interval = c("both", "confidence", "prediction", "none"),
   level = 0.95,
-  terms = NULL
+  terms = NULL,
+  residuals = NULL
 )
 
 \method{autoplot}{localreg}(
@@ -21,7 +22,8 @@
   type = c("fit", "residuals", "tuning"),
   ...,
   interval = c("both", "confidence", "prediction", "none"),
-  level = 0.95
+  level = 0.95,
+  residuals = NULL
 )
 
 \method{plot}{basisreg}(x, ...)
@@ -41,6 +43,10 @@
 
 \item{terms}{(character or \code{NULL}) The terms to show, named as in \code{predict(type = "terms")}.
 Giving them always makes \code{type = "fit"} draw a panel for each.}
+
+\item{residuals}{(flag or \code{NULL}) For \code{type = "fit"}, draw the data or the partial residuals? If
+not, a rug shows where the rows are. \code{NULL} leaves out partial residuals where the curves would
+otherwise fill less than a third of their panels.}
 }
 \value{
 A ggplot; from \code{plot()}, invisibly.
@@ -48,19 +54,21 @@ A ggplot; from \code{plot()}, invisibly.
 \description{
 \code{autoplot()} returns a ggplot, to which layers, labels and themes can be added. \code{plot()} also
 draws it. Rows of weight zero are left out. Of more than 5,000 rows, a sample of at most that
-many is shown, and terms are centred on it; it is picked with no random numbers.
+many is shown; it is picked with no random numbers.
 }
 \section{The fit}{
 What \code{type = "fit"} shows depends on the formula. Inputs are on their raw scale, so
 \code{phi_gauss(log(x))} is drawn against \code{x}. Any offset is taken from the response.\tabular{ll}{
    Model \tab Plot \cr
    One numeric input \tab The data, the curve and its bands; a colour for each level of any factors \cr
-   One term of two inputs \tab A filled contour map, blank far from the data \cr
+   One term of two inputs \tab A map, blank far from the data, with contours of its standard error \cr
+   A factor of more than 12 levels \tab Their estimates and intervals, sorted \cr
    One term of more inputs \tab The response against its leave-one-out prediction \cr
-   Several terms \tab A panel for each, with its confidence band and partial residuals \cr
+   Several terms \tab A panel for each, centred, with its confidence band and partial residuals \cr
 }
 
 
+A map's colours diverge from zero for a term, and from the mean response for a whole model.
 In its own panel, a term of more than two inputs has its contribution along the axis, and a
 \code{\link[=phi_fourier]{phi_fourier()}} term of a plain number is folded onto one period. A term with a numeric \code{by} is
 drawn as that variable's coefficient. A prediction band follows the
@@ -75,7 +83,9 @@ through the medians of the others. For an exact \code{\link[=phi_gp]{phi_gp()}},
 \item \code{"coefficients"}: estimates and intervals. For a penalised \code{\link[=phi_linear]{phi_linear()}} term fitted in
 memory, their paths against lambda instead, with all other settings held fixed.
 \item \code{"residuals"}: Pearson residuals against the fitted values, and against the quantiles of the
-noise distribution.
+noise distribution; and their autocorrelation, between dashed limits for independent noise.
+Lags follow the time of \code{correlation}, after which none should be left; or else an evenly spaced
+input; or else the order of the rows.
 \item \code{"tuning"}: the criterion along each setting that was searched, in units of log likelihood
 above the best in that panel. A dashed line marks the final value, which later steps of the
 search may have moved from the panel's minimum.
@@ -89,5 +99,6 @@ autoplot(fit, "tuning")
 autoplot(basisreg(Ozone ~ phi_gauss(Temp) + phi_gauss(Wind), airquality))
 }
 \seealso{
-\code{\link[=geom_basisreg]{geom_basisreg()}}, \code{\link[=autoplot.basisreg_grid]{autoplot.basisreg_grid()}}, \code{\link[=autoplot.basisreg_comparison]{autoplot.basisreg_comparison()}}
+\code{\link[=term_effects]{term_effects()}}, \code{\link[=geom_basisreg]{geom_basisreg()}}, \code{\link[=autoplot.basisreg_grid]{autoplot.basisreg_grid()}},
+\code{\link[=autoplot.basisreg_comparison]{autoplot.basisreg_comparison()}}
 }

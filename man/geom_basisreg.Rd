@@ -16,13 +16,17 @@ geom_basisreg(
   position = "identity",
   na.rm = FALSE,
   show.legend = NA,
-  inherit.aes = TRUE
+  inherit.aes = TRUE,
+  se = TRUE,
+  fullrange = FALSE,
+  orientation = NA
 )
 }
 \arguments{
-\item{mapping, data, position, na.rm, show.legend, inherit.aes}{As for \code{\link[ggplot2:geom_smooth]{ggplot2::geom_smooth()}}.}
+\item{mapping, data, position, na.rm, show.legend, inherit.aes, se, fullrange, orientation}{As for
+\code{\link[ggplot2:geom_smooth]{ggplot2::geom_smooth()}}.}
 
-\item{...}{Fixed aesthetics, such as \code{colour = "black"}.}
+\item{...}{Fixed aesthetics, such as \code{colour = "black"} or \code{lwd = 2}, and \code{key_glyph}.}
 
 \item{formula}{(formula) The model, in terms of \code{x} and \code{y}.}
 
