@@ -55,12 +55,13 @@ posterior_features <- function(posterior, rows, spread, joint = FALSE,
   ))
 }
 
-#' Molded rows in which some plain columns are zero
+#' Molded rows, or a problem, in which some plain columns are zero
 #' @param rows (list) From `mold()`.
 #' @param omitted (logical) Which, among all.
 #' @noRd
 omit_plain <- function(rows, omitted) {
   block <- rows$block
+  rows$x <- shared_columns(rows)
   rows$x[, omitted[block$shared %||% TRUE]] <- 0
   if (!is.null(rows$local)) rows$local[, omitted[block$index[, block$levels]]] <- 0
   rows

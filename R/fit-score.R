@@ -8,7 +8,7 @@
 # all the modes; and the weights of the tests in their combination. Most real effects are near a
 # line. Where a width was chosen, the last column says which reference serves each.
 tested_df <- cbind(
-  df = c(0.1, 1.5, 4, 12), share = c(0.3, 0.5, 0.7, 0.9), weight = c(0.55, 0.25, 0.13, 0.07),
+  df = c(0.1, 1.5, 5, 12), share = c(0.3, 0.5, 0.7, 0.9), weight = c(0.55, 0.25, 0.13, 0.07),
   width = c(1, 1, 2, 2)
 )
 

@@ -4,8 +4,9 @@
 #' one fit in turn, and compares each of several fits with the one before.
 #'
 #' Otherwise every p value comes from the tests of [test_terms()], and `F` is their `statistic`:
-#' * `anova(fit)` and `drop1(fit)` test each term **given all the others**. Their sums of squares
-#'   and degrees of freedom are what is lost without the term, with all other settings held.
+#' * `anova(fit)` and `drop1(fit)` test each term **given all the others**. A sum of squares is
+#'   what is lost without the term, with all other settings held: in `anova()` of the penalised sum
+#'   of squares, and in `drop1()` of the residuals' own.
 #' * `anova(a, b)`, for fits that differ by one term, gives that term's test in the larger fit.
 #' * For other pairs, each term that only the larger fit has is tested as an addition to the smaller
 #'   fit, with its new plain terms as one, and the Cauchy rule combines the tests. So `y ~ x`
@@ -70,9 +71,9 @@ anova_terms <- function(fit) {
     lost$ratio <- lost$squares / lost$df / (best$rss / left)
     lost$p <- f_chance(lost$ratio, lost$df, left)
   } else {
-    lost <- lost_without(list(best), lapply(places, solve_dropped, fit = fit, r = 1, source))
-    lost[c("edf", "ratio", "p")] <- term_tests(fit, 1, source)[-1]
-    lost$df <- lost$edf
+    lost <- stats::setNames(term_tests(fit, 1, source)[-1], c("df", "ratio", "p"))
+    minimum <- function(k) penalised_minimum(solve_dropped(fit, 1, k, source), source$n)
+    lost$squares <- pmax(vapply(places, minimum, 0) - minimum(integer()), 0)
   }
   table <- data.frame(
     Df = c(lost$df, left), "Sum Sq" = c(lost$squares, best$rss),

@@ -48,6 +48,13 @@ term_keys <- function(fit, label) {
 #' @noRd
 phi_term <- function(fit, label) Find(function(term) term$label == label, fit$model$terms)
 
+#' The places in `term_labels()` of the random effects
+#' @param fit (`basisreg`) A fit.
+#' @noRd
+random_places <- function(fit) {
+  length(labels(fit$blueprints$mean$plain)) + which(with_trait(fit$model$terms, "random"))
+}
+
 #' The keys that only excluded terms use
 #' @param fit (`basisreg`) A fit.
 #' @param excluded (integer) From `match_terms()`.

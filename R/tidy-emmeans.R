@@ -16,8 +16,7 @@
 #' prediction intervals and bias adjustments are withheld, unless you give it a `sigma`: use
 #' [predict.basisreg()].
 #'
-#' The group of a [phi_random()] term is a variable of the grid like any other, so means are over
-#' the levels that were seen. Make it a factor first.
+#' Means are those of the population: [phi_random()] terms are left out, as they are for lme4.
 #'
 #' # marginaleffects
 #' Estimates are those of [predict.basisreg()] for every model. Standard errors come from perturbing
@@ -46,12 +45,14 @@ recover_data.basisreg <- function(object, data = NULL, ...) {
   object <- open_fit(object)
   check_one_response(object, "emmeans")
   blueprint <- object$blueprints$mean
-  names <- raw_names(blueprint)
+  idle <- idle_keys(object, random_places(object))
+  names <- raw_names(blueprint, setdiff(predictor_keys(blueprint), idle))
+  blueprint$terms <- blueprint$terms[!with_trait(blueprint$terms, "random")]
   if (is.null(data)) {
     data <- training_table(object, names, "emmeans without `data`")
     data[["(weights)"]] <- object$frame$weights
   } else {
-    frame <- new_frame(blueprint, data, name = "data")
+    frame <- new_frame(blueprint, data, name = "data", idle = idle)
     data <- stats::na.omit(as_table(frame$columns[names], frame$n))
   }
   if (length(names) == 0) {
@@ -74,13 +75,15 @@ emm_basis.basisreg <- function(object, trms, xlev, grid, vcov. = NULL, ...) {
   for (name in intersect(names(grid), names(prototypes))) {
     if (!is.object(grid[[name]])) grid[[name]] <- restore_type(grid[[name]], prototypes[[name]])
   }
-  at <- prediction_rows(object, grid)
+  excluded <- random_places(object)
+  at <- prediction_rows(object, grid, excluded = excluded)
   if (!is.null(at$complete)) {
     fail("missing", "The reference grid has missing values.", i = "Check {.arg at}.")
   }
-  best <- widened_posterior(object$model, 1)
-  by_values <- beyond_coefficients(object) || any(vapply(best$terms, has_remainder, NA, at$rows)) ||
-    (is.null(vcov.) && variance_rounding(best, at$rows) > tolerated_rounding[["emmeans"]])
+  mixture <- components(object$model, 1, TRUE)
+  mixture <- lapply(mixture, without_terms, object$blueprints$mean, excluded)
+  best <- mixture[[1]]
+  by_values <- needs_values(object, best, at$rows, !is.null(vcov.))
   basis <- if (by_values) {
     if (!is.null(vcov.)) {
       fail("argument", "{.arg vcov.} needs a model whose coefficients hold all its uncertainty.")
@@ -91,13 +94,14 @@ emm_basis.basisreg <- function(object, trms, xlev, grid, vcov. = NULL, ...) {
         i = "Give every term a positive {.arg lambda}."
       )
     }
-    value_basis(components(object$model, 1, TRUE), at$rows)
+    value_basis(mixture, at$rows)
   } else {
     if (is.function(vcov.)) vcov. <- rlang::exec(vcov., object, !!!own_arguments(vcov., ...))
     covariance <- emmeans::.my.vcov(object, vcov. %||% stats::vcov(object, complete = FALSE))
     estimated <- !best$aliased
     if (nrow(covariance) > sum(estimated)) covariance <- covariance[estimated, estimated]
-    list(X = reported_design(best, at$rows), bhat = unname(stats::coef(object)), V = covariance)
+    x <- unname(reported_columns(object, at$rows, excluded))
+    list(X = x, bhat = unname(stats::coef(object)), V = covariance)
   }
   c(basis, list(
     nbasis = null_basis(object, length(basis$bhat)),
@@ -107,6 +111,21 @@ emm_basis.basisreg <- function(object, trms, xlev, grid, vcov. = NULL, ...) {
 }
 
 # nolint end
+
+#' Must a reference grid be described by the values of the terms, not by their coefficients?
+#' @param fit (`basisreg`) A fit.
+#' @param posterior (list) Its best posterior, as it predicts.
+#' @param rows (list) From `mold()`: the grid.
+#' @param given (flag) Has the user given the coefficients' covariance?
+#' @noRd
+needs_values <- function(fit, posterior, rows, given) {
+  if (beyond_coefficients(fit) || any(vapply(posterior$terms, has_remainder, NA, rows))) {
+    return(TRUE)
+  }
+  # Random effects may be too many for a covariance matrix, and the grid has no use for them.
+  !given && (length(random_places(fit)) > 0 ||
+    variance_rounding(posterior, rows) > tolerated_rounding[["emmeans"]])
+}
 
 #' The arguments, of those that emmeans passes on, that are meant for a `vcov.` function
 #' @param fun (function) That function.
@@ -158,16 +177,6 @@ variance_rounding <- function(posterior, rows) {
   .Machine$double.eps * max(0, uncancelled / rowSums((x %*% posterior$root)^2), na.rm = TRUE)
 }
 
-#' The columns that go with the reported coefficients
-#' @param posterior (list) A posterior.
-#' @param rows (list) From `mold()`.
-#' @noRd
-reported_design <- function(posterior, rows) {
-  units <- column_units(posterior)
-  scale <- replace(units$scale, is.infinite(units$scale), 0)
-  unmix_columns(posterior, t(t(design_matrix(posterior$terms, rows)) * scale + units$center))
-}
-
 #' A basis for emmeans whose parameters are the plain coefficients and the values of each term
 #'
 #' Each term has columns of its own, because emmeans averages over `nuisance` factors by column.
@@ -203,10 +212,11 @@ value_basis <- function(mixture, rows) {
 #' @return `mean` and `covariance`.
 #' @noRd
 value_posterior <- function(posterior, rows) {
-  posterior <- dense_posterior(posterior)
+  posterior <- without_local_effects(posterior)
   plain <- posterior$owner == 0
+  included <- posterior$included %||% seq_along(rows)
   blocks <- lapply(seq_along(rows), function(t) {
-    block <- posterior_features(posterior, rows[[t]], TRUE, TRUE, included = t)
+    block <- posterior_features(posterior, rows[[t]], TRUE, TRUE, included = intersect(t, included))
     block$design[, plain] <- 0
     block
   })
@@ -237,6 +247,23 @@ value_posterior <- function(posterior, rows) {
   )
 }
 
+#' A posterior with no sparse block, and no coefficients for random effects that are left out of it
+#' @param posterior (list) From `without_terms()`.
+#' @noRd
+without_local_effects <- function(posterior) {
+  index <- posterior$block$index
+  gone <- setdiff(seq_along(posterior$terms), posterior$included %||% seq_along(posterior$terms))
+  if (is.null(index) || !all(c(NA, posterior$owner)[index + 1] %in% gone)) {
+    return(dense_posterior(posterior))
+  }
+  kept <- !posterior$owner %in% gone
+  for (t in gone) posterior$terms[[t]]$size <- 0
+  for (name in c("coefficients", "owner", "aliased", "root")) {
+    posterior[[name]] <- take_rows(posterior[[name]], kept)
+  }
+  replace(posterior, "block", list(NULL))
+}
+
 #' The directions of the parameters that the data do not determine, in emmeans' form
 #' @param fit (`basisreg`) A fit.
 #' @param size (number) The number of parameters in the basis.
@@ -247,7 +274,7 @@ null_basis <- function(fit, size) {
   if (!any(best$aliased)) {
     return(matrix(NA))
   }
-  x <- reported_design(best, weighted_rows(training_rows(fit, "emmeans, for collinear columns,")))
+  x <- reported_columns(fit, weighted_rows(training_rows(fit, "emmeans, for collinear columns,")))
   free <- which(best$penalty == 0 & !best$aliased)
   aliased <- which(best$aliased)
   directions <- matrix(0, size, length(aliased))

@@ -139,7 +139,7 @@ car_table <- function(fit, third) {
   for (i in seq_along(places)) {
     others <- if (!third) containing_terms(fit, places[[i]])
     pair <- lapply(list(others, c(others, places[[i]])), solve_dropped, fit = fit, r = 1, source)
-    squares[[i]] <- pair[[2]]$rss - pair[[1]]$rss
+    squares[[i]] <- max(diff(vapply(pair, penalised_minimum, 0, source$n)), 0)
     if (length(others) > 0) tests[i, -1] <- as.list(test_between(fit, 1, pair[[1]], pair[[2]]))
   }
   table <- data.frame(

@@ -62,7 +62,7 @@ test_that("a sparse block and its dense form have the same allowance, at few col
     expect_close(se, predict(dense, se.fit = TRUE)$se.fit, 1e-6)
   }
   fit <- basisreg(y ~ g + phi_smooth(x, by = g), d)
-  expect_gt(length(coef(fit)), allowance_columns + 2 * levels)
+  expect_gt(length(coef(fit)), most_modes[["primal"]] + 2 * levels)
   expected <- sqrt(error_by_refits(fit, d, 1, seq(-2, 2, 0.2)))
   expect_equal(unname(predict(fit, se.fit = TRUE)$se.fit), expected, tolerance = 0.005)
 })
