@@ -14,7 +14,7 @@
 # An eigenproblem of more columns than this would slow every prediction. Such a term has the data to
 # settle its settings, so one direction stands for all: that in which its coefficients move. Of a
 # dual term, the leading directions are kept. Each other width costs an eigenproblem of its own.
-most_modes <- c(primal = 300, dual = 100, widths = 100)
+most_modes <- c(primal = 300, dual = 50, widths = 50)
 
 #' A term's modes
 #' @param posterior (list) A posterior.
@@ -27,12 +27,13 @@ term_modes <- function(posterior, t) {
 
 #' The modes of a term that has columns
 #' @inheritParams term_modes
+#' @param most (number) The most columns that get a mode each.
 #' @noRd
-primal_modes <- function(posterior, t) {
+primal_modes <- function(posterior, t, most = most_modes[["primal"]]) {
   penalty <- posterior$penalty[posterior$primal]
   own <- which(posterior$owner[posterior$primal] == t & penalty > 0)
   standard <- sqrt(penalty[own]) * posterior$coefficients[posterior$primal[own]] / posterior$sigma
-  exact <- length(own) <= most_modes[["primal"]]
+  exact <- length(own) <= most
   if (length(own) == 0 || !(exact || any(standard != 0))) {
     return(NULL)
   }

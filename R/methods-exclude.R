@@ -81,3 +81,22 @@ without_terms <- function(posterior, blueprint, excluded) {
   posterior$omitted <- blueprint$assign %in% excluded
   posterior
 }
+
+#' A posterior with no coefficients for the phi terms that it leaves out, where it can do without
+#' @param posterior (list) With any `included`.
+#' @param also (integer) More terms to keep.
+#' @noRd
+marginal_posterior <- function(posterior, also = NULL) {
+  all <- seq_along(posterior$terms)
+  gone <- setdiff(all, c(posterior$included %||% all, also))
+  local <- c(NA, posterior$owner)[posterior$block$index + 1]
+  if (length(gone) == 0 || !is.null(posterior$dual) || !all(local %in% gone)) {
+    return(posterior)
+  }
+  kept <- !posterior$owner %in% gone
+  for (t in gone) posterior$terms[[t]]$size <- 0
+  for (name in c("coefficients", "owner", "aliased", "root")) {
+    posterior[[name]] <- take_rows(posterior[[name]], kept)
+  }
+  replace(posterior, "block", list(NULL))
+}

@@ -55,7 +55,7 @@ effect_evaluator <- function(fit, mixture, effect,
       effect$terms - length(labels(blueprint$plain)), seq_along(posterior$terms)
     )
     posterior$omitted <- !blueprint$assign %in% effect$terms
-    posterior
+    marginal_posterior(posterior, effect$moved)
   })
   function(rows, se, joint = FALSE) {
     features <- function(posterior, rows) effect_features(posterior, rows, se, joint)
@@ -119,12 +119,13 @@ effect_features <- function(posterior, rows, spread, joint) {
       features <- add_dual_averages(features, posterior, centring, weights, rows, spread, joint)
     }
   }
-  if (constant && is.null(posterior$block)) {
-    features$design <- features$design - rep(centre, each = rows$n)
-  } else if (constant && any(centre != 0)) {
-    features$centre <- centre
+  if (!constant || all(centre == 0)) {
+    return(features)
   }
-  features
+  if (!is.null(posterior$block)) {
+    return(c(features, list(centre = centre)))
+  }
+  replace(features, "design", list(cpp_standardise(features$design, centre, 0 * centre + 1)))
 }
 
 #' Add to the columns that some features hold for a term

@@ -177,20 +177,29 @@ fitted_source <- function(fit, folds = FALSE) {
   memory_source(rows, fit$model$terms, fit$control)
 }
 
+# Each score of a kernel matrix costs the cube of its rows, so traces use at most this many.
+traced_kernel_rows <- 800
+
 #' The traces of the search for the mean or for log sigma: those kept, or else computed now
 #' @param fit (`basisreg`) A fit.
 #' @param part (string) `"mean"` or `"sigma"`.
+#' @param ids (integer) The terms that are wanted.
+#' @return A list by term. Its attribute `rows` counts any sample that stood for the rows.
 #' @noRd
-fit_traces <- function(fit, part) {
+fit_traces <- function(fit, part, ids) {
   model <- if (part == "mean") fit$model else fit$noise$model
   if (isTRUE(model$traced)) {
     return(model$traces)
   }
   if (part == "mean") {
-    return(trace_model(fitted_source(fit, fit$control$select == "kfold"), model, fit$control))
+    source <- fitted_source(fit, fit$control$select == "kfold")
+    dual <- Filter(function(term) is_dual(term, source), model$terms)
+    sampled <- length(dual) > 0 && source$n > traced_kernel_rows
+    if (sampled) source <- sample_source(source$rows, dual[[1]], traced_kernel_rows, fit$control)
+    return(structure(trace_model(source, model, fit$control, ids), rows = if (sampled) source$n))
   }
   rows <- weighted_rows(mold(fit$blueprints$sigma, fit$frame))
   rows[names(model$working)] <- model$working
   control <- fit_control(model$terms)
-  trace_model(memory_source(rows, model$terms, control), model, control)
+  trace_model(memory_source(rows, model$terms, control), model, control, ids)
 }

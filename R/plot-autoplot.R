@@ -38,7 +38,8 @@ ggplot2::autoplot
 #'   input; or else the order of the rows.
 #' * `"tuning"`: the criterion along each setting that was searched, in units of log likelihood
 #'   above the best in that panel. A dashed line marks the final value, which later steps of the
-#'   search may have moved from the panel's minimum.
+#'   search may have moved from the panel's minimum. A large model gets fewer points, and a kernel
+#'   matrix is scored on a sample of 800 rows.
 #'
 #' @param object,x (`basisreg` or `localreg`) A fit.
 #' @param type (string) Which plot.

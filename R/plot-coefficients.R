@@ -121,11 +121,7 @@ path_panel <- function(fit, source, term, r) {
   around <- chosen * c(if (is_dual(term, source)) 1 else 0.1, 10)
   ends <- log10(range(around, 1e-3 * total / min(source$n, length(own)), 10 * total))
   lambda <- sort(c(chosen, 10^seq(ends[[1]], ends[[2]], length.out = 50)))
-  values <- vapply(lambda, function(value) {
-    all <- fit$model$lambda
-    all[term$id, r] <- value
-    solve_model(source, terms, all, r)[[1]]$coefficients[kept]
-  }, double(length(kept)))
+  values <- path_values(source, fit$model, term, r, lambda)[match(kept, own), , drop = FALSE]
   list(
     title = term$label, x = log_axis("lambda", lambda),
     y = new_axis(
@@ -142,4 +138,29 @@ path_panel <- function(fit, source, term, r) {
       shown_note(length(kept), length(own), "paths: the largest at that lambda")
     )
   )
+}
+
+# Up to this many columns, one eigenproblem costs less than a solve for each lambda.
+path_modes <- 1500
+
+#' A term's coefficients at other lambdas, a column for each
+#' @inheritParams path_panel
+#' @param model (list) The fit's.
+#' @param lambda (double) The lambdas.
+#' @noRd
+path_values <- function(source, model, term, r, lambda) {
+  best <- model$best[[r]]
+  own <- best$owner == term$id
+  solve <- function(value) {
+    model$lambda[term$id, r] <- value
+    solve_model(source, model$terms, model$lambda, r)[[1]]
+  }
+  # The modes keep their digits at a lambda in the middle of the range.
+  middle <- if (!is_dual(term, source) && sum(own) <= path_modes) solve(stats::median(lambda))
+  if (!isTRUE(middle$sigma > 0)) {
+    return(do.call(cbind, lapply(lambda, function(value) solve(value)$coefficients[own])))
+  }
+  modes <- primal_modes(middle, term$id, path_modes)
+  shrunk <- modes$g / (modes$e + outer(modes$s, lambda / stats::median(lambda)))
+  cpp_multiply(modes$turn, shrunk) * middle$sigma
 }

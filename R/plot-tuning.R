@@ -7,11 +7,20 @@ plot_tuning <- function(scene) {
   fit <- scene$fit
   model_panels <- function(part, prefix) {
     model <- if (part == "mean") fit$model else fit$noise$model
-    all <- if (length(model$terms) > 0) fit_traces(fit, part)
-    collect_panels(wanted_terms(scene, model$terms), function(term) {
+    terms <- wanted_terms(scene, model$terms)
+    counts <- vapply(terms, function(term) 1 + min(chosen_count(term), traced_settings), 0)
+    ids <- vapply(terms, `[[`, 0, "id")[cumsum(counts) - counts <= most_panels]
+    all <- if (length(terms) > 0) fit_traces(fit, part, ids)
+    collect_panels(terms, function(term) {
       traces <- c(all[[term$id]]$shape, all[[term$id]]$lambda)
       traces <- Filter(function(trace) sum(is.finite(trace$score)) > 1, traces)
-      lapply(traces, trace_panel, term, model$lambda[term$id, 1], paste0(prefix, term$label))
+      lapply(traces, function(trace) {
+        panel <- trace_panel(trace, term, model$lambda[term$id, 1], paste0(prefix, term$label))
+        c(panel, list(notes = c(
+          if (isTRUE(trace$held)) "Lambda is held while another setting moves.",
+          sprintf("The criterion is that of %s of the rows.", attr(all, "rows"))
+        )))
+      })
     })
   }
   panels <- c(model_panels("mean", NULL), model_panels("sigma", "sigma: "))

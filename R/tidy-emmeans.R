@@ -100,7 +100,7 @@ emm_basis.basisreg <- function(object, trms, xlev, grid, vcov. = NULL, ...) {
     covariance <- emmeans::.my.vcov(object, vcov. %||% stats::vcov(object, complete = FALSE))
     estimated <- !best$aliased
     if (nrow(covariance) > sum(estimated)) covariance <- covariance[estimated, estimated]
-    x <- unname(reported_columns(object, at$rows, excluded))
+    x <- reported_columns(object, at$rows, excluded)
     list(X = x, bhat = unname(stats::coef(object)), V = covariance)
   }
   c(basis, list(
@@ -212,7 +212,7 @@ value_basis <- function(mixture, rows) {
 #' @return `mean` and `covariance`.
 #' @noRd
 value_posterior <- function(posterior, rows) {
-  posterior <- without_local_effects(posterior)
+  posterior <- dense_posterior(marginal_posterior(posterior))
   plain <- posterior$owner == 0
   included <- posterior$included %||% seq_along(rows)
   blocks <- lapply(seq_along(rows), function(t) {
@@ -245,23 +245,6 @@ value_posterior <- function(posterior, rows) {
     mean = unlist(lapply(blocks, posterior_mean, posterior = posterior)),
     covariance = posterior$sigma^2 * posterior_variance(posterior, features, TRUE)
   )
-}
-
-#' A posterior with no sparse block, and no coefficients for random effects that are left out of it
-#' @param posterior (list) From `without_terms()`.
-#' @noRd
-without_local_effects <- function(posterior) {
-  index <- posterior$block$index
-  gone <- setdiff(seq_along(posterior$terms), posterior$included %||% seq_along(posterior$terms))
-  if (is.null(index) || !all(c(NA, posterior$owner)[index + 1] %in% gone)) {
-    return(dense_posterior(posterior))
-  }
-  kept <- !posterior$owner %in% gone
-  for (t in gone) posterior$terms[[t]]$size <- 0
-  for (name in c("coefficients", "owner", "aliased", "root")) {
-    posterior[[name]] <- take_rows(posterior[[name]], kept)
-  }
-  replace(posterior, "block", list(NULL))
 }
 
 #' The directions of the parameters that the data do not determine, in emmeans' form

@@ -1,11 +1,49 @@
-# Methods for marginaleffects, and for insight, through which it finds a model's data and variables.
-# Both pass arguments of their own through `...`. The help page is in tidy-emmeans.R.
+# Methods for marginaleffects, which passes arguments of its own through `...`. The help page is in
+# tidy-emmeans.R.
 
 #' Add basisreg to the classes that marginaleffects accepts
 #' @noRd
 register_marginaleffects <- function() {
   classes <- union(getOption("marginaleffects_model_classes"), "basisreg")
   options(marginaleffects_model_classes = classes)
+  home <- asNamespace("marginaleffects")
+  if (exists("get_jacobian_analytic", home) && exists("compute_analytic_plan_jacobian", home)) {
+    registerS3method("get_jacobian_analytic", "basisreg", exact_jacobian, home)
+  }
+}
+
+#' The derivatives of marginaleffects' estimates in the coefficients, from the model's columns
+#'
+#' Versions that can do so for a linear model then need no differences, which rounding may spoil.
+#' @param model (`basisreg`) A fit.
+#' @param type (string) The type of prediction.
+#' @param plan,contrast_data (list) How it computes its estimates, and from which rows.
+#' @param ... (any) Its other arguments.
+#' @return A matrix, or `NULL` to have it difference the estimates.
+#' @noRd
+exact_jacobian <- function(model, type, plan = NULL, contrast_data = NULL, ...) {
+  fit <- open_fit(model)
+  check_coefficients_suffice(fit)
+  best <- widened_posterior(fit$model, 1)
+  with_columns <- function(data) {
+    at <- if (!is.null(data)) prediction_rows(fit, data)
+    if (is.null(at$rows)) {
+      return(data)
+    }
+    check_outside_gaps(best, at$rows)
+    check_variance_digits(best, at$rows)
+    columns <- at$pad(reported_columns(fit, at$rows))[, !best$aliased, drop = FALSE]
+    structure(data, marginaleffects_model_matrix = columns)
+  }
+  if (is.null(contrast_data)) {
+    plan$predict_args$newdata <- with_columns(plan$predict_args$newdata)
+  } else {
+    contrast_data[c("hi", "lo")] <- lapply(contrast_data[c("hi", "lo")], with_columns)
+  }
+  utils::getFromNamespace("compute_analytic_plan_jacobian", "marginaleffects")(
+    spec = list(response_scale = FALSE), model = fit, plan = plan, type = type,
+    contrast_data = contrast_data, ...
+  )
 }
 
 # nolint start: object_name_linter.
@@ -24,6 +62,7 @@ set_coef.basisreg <- function(model, coefs, ...) {
   best <- model$model$best[[1]]
   count <- sum(!best$aliased)
   check_numbers(coefs, "coefs", paste(count, "finite numbers"), function(x) length(x) == count)
+  before <- stats::coef(model, complete = FALSE)
   reported <- replace(best$coefficients, !best$aliased, coefs)
   reported <- c(map_curves(best, as.matrix(reported), function(map) solve(map, tol = 0)))
   units <- column_units(best)
@@ -32,6 +71,7 @@ set_coef.basisreg <- function(model, coefs, ...) {
   values[[1]] <- values[[1]] + sum(values / units$scale * units$center)
   model$model$best[[1]]$coefficients <- values
   model$perturbed <- TRUE
+  model$step <- coefs - before
   model
 }
 
@@ -65,39 +105,8 @@ get_predict.basisreg <- function(model, newdata = NULL, type = "response", ...) 
     check_variance_digits(model$model$best[[1]], at$rows)
   }
   estimate <- unname(at$pad(predict_curve(model, at$rows, 1, FALSE)$mean))
+  if (!is.null(model[["step"]])) check_step(model, estimate, "contrast" %in% names(newdata))
   data.frame(rowid = newdata[["rowid"]] %||% seq_along(estimate), estimate = estimate)
-}
-
-#' @exportS3Method insight::get_data
-get_data.basisreg <- function(x, ...) {
-  x <- open_fit(x)
-  variables <- lapply(x$blueprints, function(blueprint) names(blueprint$prototypes))
-  table <- training_table(x, unique(unlist(variables, use.names = FALSE)), "insight::get_data()")
-  weights <- find_weights.basisreg(x)
-  if (!is.null(weights) && !weights %in% names(table)) table[[weights]] <- x$frame$weights
-  table
-}
-
-#' @exportS3Method insight::find_weights
-find_weights.basisreg <- function(x, ...) {
-  x <- open_fit(x)
-  if (!is.null(x$frame$weights)) {
-    if (is.symbol(x$call$weights)) as.character(x$call$weights) else "(weights)"
-  }
-}
-
-#' @exportS3Method insight::find_formula
-find_formula.basisreg <- function(x, ...) {
-  x <- open_fit(x)
-  formula <- stats::formula(variable_terms(x$blueprints$mean))
-  structure(list(conditional = formula), class = c("insight_formula", "list"))
-}
-
-#' @exportS3Method insight::find_predictors
-find_predictors.basisreg <- function(x, flatten = FALSE, ...) {
-  x <- open_fit(x)
-  names <- raw_names(x$blueprints$mean)
-  if (length(names) == 0) NULL else if (flatten) names else list(conditional = names)
 }
 
 # nolint end
@@ -155,4 +164,31 @@ refuse_coefficients <- function(cause) {
     x = "It uses the coefficients, and part of the uncertainty is outside them.",
     i = "Use the emmeans package, or give {.code vcov = FALSE}."
   )
+}
+
+# marginaleffects takes a slope over this share of a variable's range. Rounding may move a standard
+# error by the second share before it is worth a warning.
+differenced_slopes <- c(step = 1e-4, tolerated = 0.02)
+
+#' Warn where the step in one coefficient is too small for the digits of the predictions
+#' @param fit (`basisreg`) From `set_coef()`.
+#' @param estimate (double) Its predictions.
+#' @param contrast (flag) Are they to be differenced again, perhaps for a slope?
+#' @noRd
+check_step <- function(fit, estimate, contrast) {
+  best <- fit$model$best[[1]]
+  moved <- which(fit$step != 0)
+  if (length(moved) != 1) {
+    return()
+  }
+  error <- coefficient_errors(fitted_factors(fit, 1, FALSE))[!best$aliased][[moved]]
+  rounding <- .Machine$double.eps * max(abs(estimate), 0, na.rm = TRUE) / abs(fit$step[[moved]])
+  # A prediction's standard error is seldom below that of a mean.
+  share <- rounding * error * sqrt(fit$model$n) / differenced_slopes[["step"]]^contrast
+  if (share > differenced_slopes[["tolerated"]]) {
+    caution(
+      "rounding", "Rounding may spoil these standard errors: the steps in the coefficients are tiny.",
+      i = "Give {.code numderiv = list(\"fdcenter\", eps = 0.01)}, or centre the response."
+    )
+  }
 }

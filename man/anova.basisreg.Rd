@@ -33,8 +33,9 @@ one fit in turn, and compares each of several fits with the one before.
 \details{
 Otherwise every p value comes from the tests of \code{\link[=test_terms]{test_terms()}}, and \code{F} is their \code{statistic}:
 \itemize{
-\item \code{anova(fit)} and \code{drop1(fit)} test each term \strong{given all the others}. Their sums of squares
-and degrees of freedom are what is lost without the term, with all other settings held.
+\item \code{anova(fit)} and \code{drop1(fit)} test each term \strong{given all the others}. A sum of squares is
+what is lost without the term, with all other settings held: in \code{anova()} of the penalised sum
+of squares, and in \code{drop1()} of the residuals' own.
 \item \code{anova(a, b)}, for fits that differ by one term, gives that term's test in the larger fit.
 \item For other pairs, each term that only the larger fit has is tested as an addition to the smaller
 fit, with its new plain terms as one, and the Cauchy rule combines the tests. So \code{y ~ x}

@@ -88,7 +88,8 @@ Lags follow the time of \code{correlation}, after which none should be left; or 
 input; or else the order of the rows.
 \item \code{"tuning"}: the criterion along each setting that was searched, in units of log likelihood
 above the best in that panel. A dashed line marks the final value, which later steps of the
-search may have moved from the panel's minimum.
+search may have moved from the panel's minimum. A large model gets fewer points, and a kernel
+matrix is scored on a sample of 800 rows.
 }
 }
 

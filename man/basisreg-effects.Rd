@@ -20,8 +20,7 @@ emmeans knows only a constant, Gaussian noise. So under a \code{sigma} formula o
 prediction intervals and bias adjustments are withheld, unless you give it a \code{sigma}: use
 \code{\link[=predict.basisreg]{predict.basisreg()}}.
 
-The group of a \code{\link[=phi_random]{phi_random()}} term is a variable of the grid like any other, so means are over
-the levels that were seen. Make it a factor first.
+Means are those of the population: \code{\link[=phi_random]{phi_random()}} terms are left out, as they are for lme4.
 }
 
 \section{marginaleffects}{

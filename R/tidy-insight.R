@@ -1,0 +1,112 @@
+# Methods for insight, through which marginaleffects, ggeffects, performance and parameters read a
+# model. It passes arguments of its own through `...`. The help page is in tidy-emmeans.R.
+
+# nolint start: object_name_linter.
+
+#' @exportS3Method insight::get_data
+get_data.basisreg <- function(x, ...) {
+  x <- open_fit(x)
+  variables <- lapply(x$blueprints, function(blueprint) names(blueprint$prototypes))
+  table <- training_table(x, unique(unlist(variables, use.names = FALSE)), "insight::get_data()")
+  weights <- find_weights.basisreg(x)
+  if (!is.null(weights) && !weights %in% names(table)) table[[weights]] <- x$frame$weights
+  table
+}
+
+#' @exportS3Method insight::find_weights
+find_weights.basisreg <- function(x, ...) {
+  x <- open_fit(x)
+  if (!is.null(x$frame$weights)) {
+    if (is.symbol(x$call$weights)) as.character(x$call$weights) else "(weights)"
+  }
+}
+
+#' @exportS3Method insight::find_formula
+find_formula.basisreg <- function(x, ...) {
+  x <- open_fit(x)
+  formula <- stats::formula(variable_terms(x$blueprints$mean))
+  structure(list(conditional = formula), class = c("insight_formula", "list"))
+}
+
+#' @exportS3Method insight::find_predictors
+find_predictors.basisreg <- function(x, flatten = FALSE, ...) {
+  x <- open_fit(x)
+  names <- raw_names(x$blueprints$mean)
+  if (length(names) == 0) NULL else if (flatten) names else list(conditional = names)
+}
+
+#' @exportS3Method insight::model_info
+model_info.basisreg <- function(x, ...) {
+  # The fields differ between versions of insight, so they are taken from a linear model.
+  info <- insight::model_info(stats::lm(y ~ 1, list(y = c(0.5, 1.7, 3.1))))
+  info[c("n_obs", "is_multivariate")] <- list(stats::nobs(x), length(responses(open_fit(x))) > 1)
+  info
+}
+
+#' @exportS3Method insight::n_obs
+n_obs.basisreg <- function(x, ...) stats::nobs(x)
+
+#' @exportS3Method insight::link_function
+link_function.basisreg <- function(x, ...) stats::family(x)$linkfun
+
+#' @exportS3Method insight::link_inverse
+link_inverse.basisreg <- function(x, ...) stats::family(x)$linkinv
+
+#' @exportS3Method insight::find_parameters
+find_parameters.basisreg <- function(x, flatten = FALSE, ...) {
+  names <- rownames(plain_effects(x))
+  if (flatten) names else list(conditional = names)
+}
+
+#' @exportS3Method insight::get_parameters
+get_parameters.basisreg <- function(x, ...) plain_effects(x, c(Estimate = 1))
+
+#' @exportS3Method insight::get_statistic
+get_statistic.basisreg <- function(x, ...) {
+  structure(plain_effects(x, c(Statistic = 3)), statistic = "t-statistic")
+}
+
+#' @exportS3Method insight::get_varcov
+get_varcov.basisreg <- function(x, ...) {
+  names <- rownames(plain_effects(x))
+  stats::vcov(x, centered = TRUE)[names, names, drop = FALSE]
+}
+
+#' @exportS3Method insight::get_df
+get_df.basisreg <- function(x, type = "residual", ...) {
+  switch(type, normal = Inf, model = attr(stats::logLik(x), "df"), interval_df(open_fit(x)))
+}
+
+#' @exportS3Method insight::get_loglikelihood
+get_loglikelihood.basisreg <- function(x, ...) stats::logLik(x)
+
+#' @exportS3Method insight::get_predicted
+get_predicted.basisreg <- function(x, data = NULL, predict = "expectation", ci = NULL, ...) {
+  interval <- if (identical(predict, "prediction")) "prediction" else "confidence"
+  check_one_response(open_fit(x), "insight")
+  data <- data %||% list(...)[["newdata"]]
+  found <- stats::predict(x, data, se.fit = TRUE, interval = interval, level = ci %||% 0.95)
+  band <- data.frame(SE = found$se.fit, CI_low = found$fit[, 2], CI_high = found$fit[, 3])
+  structure(
+    unname(found$fit[, 1]),
+    class = c("get_predicted", "numeric"), ci_data = if (!is.null(ci)) band, predict = predict
+  )
+}
+
+# nolint end
+
+#' The table of the effects that `summary()` prints, or some of its columns beside their `Parameter`
+#' @param fit (any) A fit of one response.
+#' @param columns (named numeric or `NULL`) Their places, with the names to give them.
+#' @noRd
+plain_effects <- function(fit, columns = NULL) {
+  fit <- open_fit(fit)
+  check_one_response(fit, "insight")
+  best <- fit$model$best[[1]]
+  table <- coefficient_table(fit, 1, TRUE)[is_plain_effect(best) & !best$aliased, , drop = FALSE]
+  if (is.null(columns)) {
+    return(table)
+  }
+  values <- stats::setNames(as.data.frame(unname(table[, columns, drop = FALSE])), names(columns))
+  cbind(Parameter = as.character(rownames(table)), values)
+}
