@@ -26,10 +26,15 @@
 #' They are also refused where a very wide basis has coefficients so large that
 #' rounding spoils their covariance. Use emmeans there, or `vcov = FALSE`.
 #'
-#' marginaleffects takes very small steps in the coefficients. If the response is far from zero
-#' beside its spread, rounding spoils the standard errors of slopes: centre the response, or set a
-#' larger step with `numderiv = list("fdcenter", eps = )`. Intervals use normal quantiles unless you
-#' give `df`.
+#' From its version 1.0, the derivatives of most estimates are exact. For elasticities, and in older
+#' versions, it takes very small steps in the coefficients. If the response is far from zero beside
+#' its spread, rounding then spoils the standard errors, and there is a warning: centre the
+#' response, or set a larger step with `numderiv = list("fdcenter", eps = )`. Intervals use normal
+#' quantiles unless you give `df`.
+#'
+#' # ggeffects, performance and parameters
+#' These read a fit through insight. Its parameters are the plain effects of [summary()], with the
+#' curves centred; [test_terms()] has the rest.
 #'
 #' @examplesIf requireNamespace("emmeans", quietly = TRUE)
 #' fit <- basisreg(mpg ~ phi_gauss(wt) + factor(am), mtcars)

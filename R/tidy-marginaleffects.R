@@ -40,8 +40,11 @@ exact_jacobian <- function(model, type, plan = NULL, contrast_data = NULL, ...) 
   } else {
     contrast_data[c("hi", "lo")] <- lapply(contrast_data[c("hi", "lo")], with_columns)
   }
+  # It then takes our predictions as they are, with any offset, and does not form them again.
+  plan$model_matrix_used <- TRUE
+  linear <- structure(list(coefficients = stats::coef(fit, complete = FALSE)), class = "lm")
   utils::getFromNamespace("compute_analytic_plan_jacobian", "marginaleffects")(
-    spec = list(response_scale = FALSE), model = fit, plan = plan, type = type,
+    spec = list(response_scale = FALSE), model = linear, plan = plan, type = type,
     contrast_data = contrast_data, ...
   )
 }
@@ -88,7 +91,7 @@ get_vcov.basisreg <- function(model, vcov = NULL, ...) {
   if (!is.matrix(vcov) && !is.function(vcov)) {
     fail(
       "argument", "{.arg vcov} must be TRUE, FALSE, a matrix or a function, not {describe(vcov)}.",
-      i = "For noise that varies, fit with a {.arg sigma} formula."
+      i = "Give {.fn sandwich::vcovHC} itself, or fit with a {.arg sigma} formula."
     )
   }
   NextMethod()
@@ -176,18 +179,21 @@ differenced_slopes <- c(step = 1e-4, tolerated = 0.02)
 #' @param contrast (flag) Are they to be differenced again, perhaps for a slope?
 #' @noRd
 check_step <- function(fit, estimate, contrast) {
-  best <- fit$model$best[[1]]
   moved <- which(fit$step != 0)
-  if (length(moved) != 1) {
+  # One call of the user's moves every coefficient in turn, and gets one warning.
+  call <- Find(function(frame) environmentName(topenv(frame)) == "marginaleffects", sys.frames())
+  if (length(moved) != 1 || is.null(call) || isTRUE(call$.basisreg_warned)) {
     return()
   }
-  error <- coefficient_errors(fitted_factors(fit, 1, FALSE))[!best$aliased][[moved]]
-  rounding <- .Machine$double.eps * max(abs(estimate), 0, na.rm = TRUE) / abs(fit$step[[moved]])
-  # A prediction's standard error is seldom below that of a mean.
-  share <- rounding * error * sqrt(fit$model$n) / differenced_slopes[["step"]]^contrast
-  if (share > differenced_slopes[["tolerated"]]) {
+  error <- coefficient_errors(fitted_factors(fit, 1, FALSE))[!fit$model$best[[1]]$aliased][[moved]]
+  # A rounding error is uniform over the last digit.
+  rounding <- .Machine$double.eps * max(abs(estimate), 0, na.rm = TRUE) / sqrt(12)
+  # Over sigma, a standard error is seldom below that of a mean, or of a line's rise over its range.
+  least <- (sqrt(12) * differenced_slopes[["step"]])^contrast / sqrt(fit$model$n)
+  if (rounding / abs(fit$step[[moved]]) * error > differenced_slopes[["tolerated"]] * least) {
+    call$.basisreg_warned <- TRUE
     caution(
-      "rounding", "Rounding may spoil these standard errors: the steps in the coefficients are tiny.",
+      "rounding", "Rounding may spoil these standard errors: the coefficients move by tiny steps.",
       i = "Give {.code numderiv = list(\"fdcenter\", eps = 0.01)}, or centre the response."
     )
   }

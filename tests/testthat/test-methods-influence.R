@@ -1,0 +1,23 @@
+test_that("measures of influence and the model's description are lm's", {
+  model <- Ozone ~ Wind * factor(Month) + Solar.R
+  for (action in c(na.omit, na.exclude)) {
+    ours <- basisreg(model, airquality, weights = Day, na.action = action)
+    theirs <- lm(model, airquality, weights = Day, na.action = action)
+    for (method in c(rstandard, rstudent, cooks.distance, labels, na.action)) {
+      expect_equal(method(ours), method(theirs))
+    }
+    expect_equal(rstandard(ours, type = "predictive"), rstandard(theirs, type = "predictive"))
+    expect_equal(terms(ours), terms(theirs), ignore_attr = c("predvars", "dataClasses"))
+  }
+})
+
+test_that("those of a penalised fit come from its hat matrix", {
+  d <- wiggle()
+  fit <- basisreg(y ~ phi_gauss(x, width = 0.2), d, lambda = 0.1)
+  x <- cbind(1, gauss_columns(d$x, 0.2))
+  dense <- dense_ridge(x, d$y, c(0, rep(0.1, ncol(x) - 1)))
+  standard <- (d$y - dense$fitted) / dense$sigma / sqrt(1 - dense$hat)
+  expect_close(rstandard(fit), standard)
+  expect_close(cooks.distance(fit), standard^2 * dense$hat / (1 - dense$hat) / sum(dense$hat))
+  expect_identical(order(rstudent(fit)), order(standard))
+})

@@ -1,0 +1,73 @@
+test_that("with no penalty, the tests and drop1() are lm's", {
+  models <- c(
+    Ozone ~ Wind * factor(Month) + poly(Temp, 2), Ozone ~ 0 + Wind + Temp, Ozone ~ Wind + offset(Day)
+  )
+  for (model in models) {
+    ours <- basisreg(model, airquality, weights = Day)
+    theirs <- lm(model, airquality, weights = Day)
+    expected <- drop1(theirs, labels(theirs), test = "F")[-1, ]
+    found <- test_terms(ours)
+    expect_identical(found$term, labels(theirs))
+    expect_close(as.matrix(found[-1]), as.matrix(expected[c("Df", "F value", "Pr(>F)")]))
+    for (test in c("none", "F", "Chisq")) {
+      expect_equal(drop1(ours, test = test), drop1(theirs, test = test))
+    }
+  }
+})
+
+test_that("summary(), drop1() and both forms of anova() show the same tests", {
+  d <- transform(noisy_curve(120, sd = 1), id = gl(12, 10))
+  fit <- basisreg(y ~ g + phi_smooth(x) + phi_gauss(z) + phi_random(id), d)
+  p <- test_terms(fit)$p.value
+  expect_equal(anova(fit)[["Pr(>F)"]][1:4], p)
+  expect_equal(drop1(fit)[["Pr(>F)"]][-1], p)
+  expect_equal(tail(summary(fit)$terms$p.value, 3), p[-1])
+  for (k in 1:4) {
+    smaller <- basisreg(reformulate(labels(fit)[-k], "y"), d)
+    expect_equal(anova(smaller, fit)[2, "Pr(>F)"], p[[k]])
+  }
+})
+
+test_that("the p values of a useless curve are uniform, and a real one is found", {
+  for (basis in c("phi_smooth", "phi_gauss", "phi_gp")) {
+    p <- vapply(1:60, function(seed) {
+      d <- transform(noisy_curve(50, seed, 0.5), y = y - truth + sin(6 * x))
+      test_terms(basisreg(reformulate(sprintf("%s(%s)", basis, c("x", "z")), "y"), d))$p.value
+    }, double(2))
+    expect_lt(median(p[1, ]), 1e-6)
+    expect_gt(ks.test(p[2, ], "punif")$p.value, 0.01)
+  }
+})
+
+test_that("a test does not depend on units, origins or the order of the rows", {
+  d <- noisy_curve(80, sd = 1.5)
+  moved <- transform(d, x = 1e4 * x - 7, y = 1e-5 * y + 3)[80:1, ]
+  for (model in scale_free_terms[c("gauss", "poly", "linear", "gp", "smooth")]) {
+    found <- lapply(list(d, moved), function(data) test_terms(basisreg(model, data))$p.value)
+    expect_equal(found[[1]], found[[2]], tolerance = 1e-3)
+  }
+})
+
+test_that("a balanced random effect has about the p value of the F test", {
+  d <- transform(noisy_curve(60), id = gl(10, 6), y = v + 0.3 * cos(rep(1:10, each = 6)))
+  expected <- anova(lm(y ~ id, d))[1, "Pr(>F)"]
+  expect_equal(test_terms(basisreg(y ~ phi_random(id), d))$p.value, expected, tolerance = 0.02)
+})
+
+test_that("serial noise is not taken for a trend", {
+  withr::local_seed(1)
+  p <- replicate(30, {
+    d <- data.frame(t = 1:150, y = c(arima.sim(list(ar = 0.7), 150)))
+    test_terms(basisreg(y ~ phi_smooth(t), d, correlation = ~t))$p.value
+  })
+  expect_lt(mean(p < 0.05), 0.2)
+})
+
+test_that("the saddlepoint gives the tails of F distributions", {
+  for (df in list(c(1, 10), c(4, 30), c(20, 500))) {
+    p <- c(0.9, 0.5, 0.05, 1e-3, 1e-10)
+    ratios <- qf(p, df[[1]], df[[2]], lower.tail = FALSE)
+    found <- vapply(ratios, function(ratio) positive_chance(c(1, -ratio) / df, df), 0)
+    expect_lt(max(abs(found / p - 1)), if (df[[1]] == 1) 0.2 else 0.05)
+  }
+})

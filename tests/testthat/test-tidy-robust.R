@@ -1,0 +1,47 @@
+for (package in c("sandwich", "lmtest", "car")) skip_if_not_installed(package)
+
+model <- Ozone ~ Wind * factor(Month) + Temp
+ours <- basisreg(model, airquality, weights = Day)
+theirs <- lm(model, airquality, weights = Day)
+
+test_that("robust covariances are lm's", {
+  for (type in c("HC0", "HC1", "HC3", "const")) {
+    expect_equal(sandwich::vcovHC(ours, type), sandwich::vcovHC(theirs, type))
+  }
+  cluster <- model.frame(theirs)[["(weights)"]] %% 7
+  for (covariance in c(
+    sandwich::sandwich, function(fit) sandwich::NeweyWest(fit, lag = 2, prewhite = FALSE),
+    function(fit) sandwich::vcovCL(fit, cluster, type = "HC1"),
+    function(fit) sandwich::vcovCL(fit, cluster)
+  )) {
+    expect_equal(covariance(ours), covariance(theirs))
+  }
+})
+
+test_that("lmtest and car give lm's tables", {
+  expect_equal(
+    lmtest::coeftest(ours, sandwich::vcovHC)[, ], lmtest::coeftest(theirs, sandwich::vcovHC)[, ]
+  )
+  pair <- function(fit) lmtest::waldtest(fit(mpg ~ wt, mtcars), fit(mpg ~ wt + hp + am, mtcars))
+  expect_equal(pair(basisreg), pair(lm))
+  for (type in 2:3) {
+    expect_equal(car::Anova(ours, type = type), car::Anova(theirs, type = type))
+  }
+  robust <- function(fit) suppressMessages(car::Anova(fit, white.adjust = TRUE))
+  expect_close(na.omit(robust(ours)[["F"]]), na.omit(robust(theirs)[["F"]]))
+  equal_slopes <- function(fit) car::linearHypothesis(fit, "Wind = Temp", test = "F")[2, "F"]
+  expect_close(equal_slopes(ours), equal_slopes(theirs))
+})
+
+test_that("a penalised fit has the sandwich of ridge regression, and its own tests", {
+  d <- wiggle()
+  fit <- basisreg(y ~ z + phi_gauss(x, width = 0.2), d, lambda = 0.1)
+  x <- cbind(1, d$z, gauss_columns(d$x, 0.2))
+  dense <- dense_ridge(x, d$y, c(0, 0, rep(0.1, ncol(x) - 2)))
+  scores <- (x * (d$y - dense$fitted)) %*% dense$vcov / dense$sigma^2
+  expect_close(sandwich::vcovHC(fit, "HC0"), crossprod(scores))
+  expect_identical(unname(is.na(lmtest::coeftest(fit)[, 4])), seq_len(ncol(x)) > 2)
+  expect_equal(car::Anova(fit)[["Pr(>F)"]][1:2], test_terms(fit)$p.value)
+  expect_refused(lmtest::waldtest(fit, basisreg(y ~ z, d)), "penalised")
+  expect_refused(sandwich::vcovHC(basisreg(y ~ phi_gp(x), d)), "kernel matrix")
+})
