@@ -183,6 +183,8 @@ new_fit <- function(fitted, blueprints, frame, control) {
     list(version = format_version, blueprints = blueprints, frame = frame, control = control),
     fitted
   )
+  # sandwich reads this by name, to drop the same rows from the clusters.
+  fit$na.action <- frame$na_action
   class(fit) <- "basisreg"
   fit
 }

@@ -77,11 +77,8 @@ get_df.basisreg <- function(x, type = "residual", ...) {
   switch(type, normal = Inf, model = attr(stats::logLik(x), "df"), interval_df(open_fit(x)))
 }
 
-#' @exportS3Method insight::get_loglikelihood
-get_loglikelihood.basisreg <- function(x, ...) stats::logLik(x)
-
 #' @exportS3Method insight::get_predicted
-get_predicted.basisreg <- function(x, data = NULL, predict = "expectation", ci = NULL, ...) {
+get_predicted.basisreg <- function(x, data = NULL, predict = "expectation", ci = 0.95, ...) {
   interval <- if (identical(predict, "prediction")) "prediction" else "confidence"
   check_one_response(open_fit(x), "insight")
   data <- data %||% list(...)[["newdata"]]
@@ -90,6 +87,51 @@ get_predicted.basisreg <- function(x, data = NULL, predict = "expectation", ci =
   structure(
     unname(found$fit[, 1]),
     class = c("get_predicted", "numeric"), ci_data = if (!is.null(ci)) band, predict = predict
+  )
+}
+
+# The defaults of the rest serve only the classes that insight lists.
+
+#' @exportS3Method insight::find_transformation
+find_transformation.basisreg <- function(x, ...) {
+  insight::find_transformation(open_fit(x)$blueprints$mean$response)
+}
+
+#' @exportS3Method performance::r2
+r2.basisreg <- function(model, ci = NULL, ...) {
+  check_one_response(open_fit(model), "performance")
+  if (!is.null(ci)) fail("argument", "R squared has no interval.", i = "Leave out {.arg ci}.")
+  found <- explained_variance(open_fit(model), 1)
+  structure(
+    list(R2 = c(R2 = found$r.squared), R2_adjusted = c("adjusted R2" = found$adj.r.squared)),
+    model_type = "Linear", class = "r2_generic"
+  )
+}
+
+#' @exportS3Method performance::model_performance
+model_performance.basisreg <- function(model, ...) {
+  check_one_response(open_fit(model), "performance")
+  utils::getS3method("model_performance", "lm", envir = asNamespace("performance"))(model, ...)
+}
+
+#' @exportS3Method parameters::model_parameters
+model_parameters.basisreg <- function(model, ci = 0.95, exponentiate = FALSE, ...) {
+  check_dots(..., .allow = c("verbose", "effects", "component"))
+  table <- plain_effects(model, c(Coefficient = 1, SE = 2, t = 3, p = 4))
+  df <- interval_df(open_fit(model))
+  half <- t_quantile(check_level(ci), df) * table$SE
+  table[c("CI", "df_error")] <- lapply(c(ci, df), rep, nrow(table))
+  table[c("CI_low", "CI_high")] <- list(table$Coefficient - half, table$Coefficient + half)
+  if (check_flag(exponentiate)) {
+    scaled <- c("Coefficient", "CI_low", "CI_high")
+    table[scaled] <- exp(table[scaled])
+    table$SE <- table$SE * table$Coefficient
+  }
+  structure(
+    table[c("Parameter", "Coefficient", "SE", "CI", "CI_low", "CI_high", "t", "df_error", "p")],
+    ci = ci, ci_method = "Wald", test_statistic = "t-statistic", exponentiate = exponentiate,
+    model_class = "basisreg", no_caption = TRUE,
+    class = c("parameters_model", "see_parameters_model", "data.frame")
   )
 }
 

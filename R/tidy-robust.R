@@ -5,7 +5,8 @@
 #' # sandwich
 #' `vcovHC()`, `vcovCL()`, `NeweyWest()` and the like treat the basis and the penalty as fixed. They
 #' leave out the smoothing bias that [vcov()] allows for, so use them for plain effects. They go
-#' with [coef()], whose curves are not centred. Give clusters as a vector. Random effects, a kernel
+#' with [coef()], whose curves are not centred. Give clusters as a vector. `vcovCL()` defaults to
+#' `type = "HC1"` for the class `lm` alone, so ask for that to match it. Random effects, a kernel
 #' matrix and `select = "bayes"` are refused.
 #'
 #' # lmtest
@@ -16,7 +17,7 @@
 #' `Anova()` tests `phi_*()` terms as [test_terms()] does. So it does plain terms, except that type
 #' II tests leave out the interactions that contain a term.
 #'
-#' @examplesIf requireNamespace("lmtest", quietly = TRUE) && requireNamespace("sandwich", quietly = TRUE)
+#' @examplesIf all(vapply(c("lmtest", "sandwich"), requireNamespace, NA, quietly = TRUE))
 #' fit <- basisreg(mpg ~ factor(am) + phi_smooth(wt), mtcars)
 #' lmtest::coeftest(fit, sandwich::vcovHC)[1:2, ]
 #' @name basisreg-robust

@@ -31,10 +31,16 @@ centres, far beyond the data of a \code{\link[=phi_smooth]{phi_smooth()}}, and f
 They are also refused where a very wide basis has coefficients so large that
 rounding spoils their covariance. Use emmeans there, or \code{vcov = FALSE}.
 
-marginaleffects takes very small steps in the coefficients. If the response is far from zero
-beside its spread, rounding spoils the standard errors of slopes: centre the response, or set a
-larger step with \code{numderiv = list("fdcenter", eps = )}. Intervals use normal quantiles unless you
-give \code{df}.
+From its version 1.0, the derivatives of most estimates are exact. For elasticities, and in older
+versions, it takes very small steps in the coefficients. If the response is far from zero beside
+its spread, rounding then spoils the standard errors, and there is a warning: centre the
+response, or set a larger step with \code{numderiv = list("fdcenter", eps = )}. Intervals use normal
+quantiles unless you give \code{df}.
+}
+
+\section{ggeffects, performance and parameters}{
+These read a fit through insight. Its parameters are the plain effects of \code{\link[=summary]{summary()}}, with the
+curves centred; \code{\link[=test_terms]{test_terms()}} has the rest.
 }
 
 \examples{

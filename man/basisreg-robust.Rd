@@ -9,7 +9,8 @@ With no \verb{phi_*()} term, sandwich, lmtest and \code{car::Anova()} give what 
 \section{sandwich}{
 \code{vcovHC()}, \code{vcovCL()}, \code{NeweyWest()} and the like treat the basis and the penalty as fixed. They
 leave out the smoothing bias that \code{\link[=vcov]{vcov()}} allows for, so use them for plain effects. They go
-with \code{\link[=coef]{coef()}}, whose curves are not centred. Give clusters as a vector. Random effects, a kernel
+with \code{\link[=coef]{coef()}}, whose curves are not centred. Give clusters as a vector. \code{vcovCL()} defaults to
+\code{type = "HC1"} for the class \code{lm} alone, so ask for that to match it. Random effects, a kernel
 matrix and \code{select = "bayes"} are refused.
 }
 
@@ -24,7 +25,7 @@ II tests leave out the interactions that contain a term.
 }
 
 \examples{
-\dontshow{if (requireNamespace("lmtest", quietly = TRUE) && requireNamespace("sandwich", quietly = TRUE)) (if (getRversion() >= "3.4") withAutoprint else force)(\{ # examplesIf}
+\dontshow{if (all(vapply(c("lmtest", "sandwich"), requireNamespace, NA, quietly = TRUE))) (if (getRversion() >= "3.4") withAutoprint else force)(\{ # examplesIf}
 fit <- basisreg(mpg ~ factor(am) + phi_smooth(wt), mtcars)
 lmtest::coeftest(fit, sandwich::vcovHC)[1:2, ]
 \dontshow{\}) # examplesIf}

@@ -49,6 +49,13 @@ test_that("a derivative's standard error is that of the differenced columns", {
   }
 })
 
+test_that("a term keeps its variable when another term has that as its input", {
+  fit <- basisreg(y ~ x + phi_smooth(sqrt(x)), noisy_curve(100))
+  curve <- function(new) predict(fit, new, type = "terms")[, 2]
+  expect_identical(term_effects(fit, 2, places)$x, places$x)
+  expect_close(term_effects(fit, 2, places, 1)$estimate, differenced(curve, places, "x", 1), 1e-5)
+})
+
 test_that("an exact process, the dual path and a basis agree on values, slopes and differences", {
   d <- noisy_curve(60)
   pairs <- list(

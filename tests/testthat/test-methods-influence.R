@@ -3,11 +3,14 @@ test_that("measures of influence and the model's description are lm's", {
   for (action in c(na.omit, na.exclude)) {
     ours <- basisreg(model, airquality, weights = Day, na.action = action)
     theirs <- lm(model, airquality, weights = Day, na.action = action)
-    for (method in c(rstandard, rstudent, cooks.distance, labels, na.action)) {
-      expect_equal(method(ours), method(theirs))
+    for (method in c(rstandard, rstudent, cooks.distance)) {
+      expect_equal(unname(method(ours)), unname(method(theirs)))
+      expect_named(method(ours), names(residuals(theirs)))
     }
+    for (method in c(labels, na.action)) expect_equal(method(ours), method(theirs))
     expect_equal(rstandard(ours, type = "predictive"), rstandard(theirs, type = "predictive"))
-    expect_equal(terms(ours), terms(theirs), ignore_attr = c("predvars", "dataClasses"))
+    parts <- c("variables", "factors", "term.labels", "order", "intercept", "response")
+    expect_equal(attributes(terms(ours))[parts], attributes(terms(theirs))[parts])
   }
 })
 

@@ -8,11 +8,11 @@ test_that("robust covariances are lm's", {
   for (type in c("HC0", "HC1", "HC3", "const")) {
     expect_equal(sandwich::vcovHC(ours, type), sandwich::vcovHC(theirs, type))
   }
-  cluster <- model.frame(theirs)[["(weights)"]] %% 7
+  cluster <- airquality$Day %% 7
   for (covariance in c(
     sandwich::sandwich, function(fit) sandwich::NeweyWest(fit, lag = 2, prewhite = FALSE),
     function(fit) sandwich::vcovCL(fit, cluster, type = "HC1"),
-    function(fit) sandwich::vcovCL(fit, cluster)
+    function(fit) sandwich::vcovCL(fit, cluster, type = "HC0")
   )) {
     expect_equal(covariance(ours), covariance(theirs))
   }
