@@ -167,7 +167,7 @@ posterior_factors <- function(posterior, design, cross) {
   if (is.null(cross)) {
     return(list(plus = cpp_multiply(design, posterior$root), minus = matrix(0, nrow(design), 0)))
   }
-  minus <- cpp_solve_rows(Reduce(`+`, cross[lengths(cross) > 0]), posterior$dual$lower)
+  minus <- cpp_solve_rows(Reduce(`+`, Filter(is.matrix, cross)), posterior$dual$lower)
   plus <- cpp_multiply(design - cpp_multiply(minus, posterior$dual$whitened), posterior$root)
   for (part in posterior$dual$added) {
     own <- cross[[part$term]]

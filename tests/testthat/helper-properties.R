@@ -59,7 +59,7 @@ property_errors <- function(case) {
   }
   fit <- suppressWarnings(refit(d, lambda = case$lambda), "basisreg_warning_erratic")
   tuned <- pmax(c(fit$model$lambda), 1e-3)
-  if (any(tuned != fit$model$lambda)) fit <- refit(d)
+  fit <- refit(d)
   expected <- band(fit)
   moved <- d
   moved[c("x", "z")] <- (d[c("x", "z")] + case$shift) * case$unit

@@ -65,6 +65,13 @@ setting <- function(fit, parameter) {
   table$value[table$parameter == parameter]
 }
 
+# A fit whose intervals take its chosen settings as known, as the peers' do.
+as_given <- function(fit) {
+  fit$model$open_lambda[] <- FALSE
+  fit$model$open_width[] <- FALSE
+  fit
+}
+
 # Two fits give the same means and standard errors.
 expect_same_predictions <- function(a, b, newdata, tolerance = 1e-8) {
   label <- deparse1(formula(a))

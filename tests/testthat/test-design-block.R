@@ -124,8 +124,13 @@ test_that("a curve per level equals the dense ridge, on every path", {
   expect_close(hatvalues(fit), peer$hat)
   expect_close(criteria(fit)[["edf"]], sum(peer$hat))
   parts <- predict(fit, d, type = "terms", se.fit = TRUE)
+  # Each level's curve is centred over all the rows.
+  means <- rep(colMeans(gauss_columns(d$x, 0.5)), 36)
+  levels <- outer(as.integer(d$g), rep(1:36, each = 6), "==")
+  moved <- scale(x, scale = FALSE)
+  moved[, owner == 1] <- x[, owner == 1] - levels * rep(means, each = nrow(x))
   for (t in 1:2) {
-    centred <- scale(x, scale = FALSE) * rep(owner == t, each = nrow(x))
+    centred <- moved * rep(owner == t, each = nrow(x))
     expect_close(parts$fit[, 2 + t], centred %*% peer$coef)
     expect_close(parts$se.fit[, 2 + t], sqrt(rowSums((centred %*% peer$vcov) * centred)))
   }

@@ -22,7 +22,7 @@ test_that("its fit is the ridge regression on the multiplied columns", {
   exact <- basisreg(y ~ phi_gp(x, by = v), transform(d, y = y + v * sin(5 * x)))
   width <- setting(exact, "width")
   finite <- basisreg(y ~ phi_gp(x, by = v, width = width, rank = 40), model.frame(exact))
-  expect_same_predictions(exact, finite, d, 1e-4)
+  expect_same_predictions(as_given(exact), as_given(finite), d, 1e-4)
 })
 
 test_that("a varying coefficient has its constant once, and is drawn as a curve", {

@@ -21,10 +21,7 @@ weak_curve <- function(seed, n, size) {
   transform(d, y = size * sin(4 * x) + rnorm(n, 0, 0.5))
 }
 
-plain_se <- function(fit) {
-  fit$model$open_lambda[] <- FALSE
-  predict(fit, se.fit = TRUE)$se.fit
-}
+plain_se <- function(fit) predict(as_given(fit), se.fit = TRUE)$se.fit
 
 test_that("a band holds the expected error over lambda, also of a term shrunk to a line", {
   for (size in c(0, 0.3, 2)) {

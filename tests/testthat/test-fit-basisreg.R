@@ -37,7 +37,8 @@ test_that("at a fixed width the fit is mgcv's by REML", {
   expect_close(setting(fit, "lambda"), peer$sp, 1e-3)
   expect_close(fitted(fit), fitted(peer), 1e-4)
   expect_close(criteria(fit)[["reml"]], peer$gcv.ubre, 1e-7)
-  expect_close(predict(fit, se.fit = TRUE)$se.fit, predict(peer, se.fit = TRUE)$se.fit, 1e-3)
+  se <- function(fit) predict(fit, se.fit = TRUE)$se.fit
+  expect_close(se(as_given(fit)), se(peer), 1e-3)
 })
 
 test_that("several responses share the width and get a lambda each", {
@@ -45,10 +46,10 @@ test_that("several responses share the width and get a lambda each", {
   fit <- basisreg(cbind(y, v) ~ phi_gauss(x) + z, d)
   width <- setting(fit, "width")
   expect_length(width, 1)
-  bands <- predict(fit, d[1:5, ], interval = "prediction")
+  bands <- predict(as_given(fit), d[1:5, ], interval = "prediction")
   expect_named(bands, c("y", "v"))
   for (name in names(bands)) {
-    alone <- basisreg(d[[name]] ~ phi_gauss(x, width = width) + z, d)
+    alone <- as_given(basisreg(d[[name]] ~ phi_gauss(x, width = width) + z, d))
     expect_close(bands[[name]], predict(alone, d[1:5, ], interval = "prediction"), 1e-5)
   }
   expect_equal(dim(predict(fit, d[1:5, ])), c(5, 2))

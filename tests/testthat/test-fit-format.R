@@ -9,12 +9,27 @@ read_saved <- function(version) {
 
 saved_versions <- seq_along(list.files(test_path("fixtures"), "^format-"))
 
+# The methods whose results, as saved before format 3, have been corrected: tests are adjusted, the
+# curves of levels are centred, and a noise model does not weigh R squared. They keep their shape.
+corrected_methods <- function(fit) {
+  model <- open_fit(fit, class(fit))[["model"]]
+  c(
+    if (length(model$terms) > 0) c("anova", "tidy"),
+    if (any(lengths(lapply(model$terms, `[[`, "levels")) > 0)) "predict.terms",
+    if (!is.null(fit$noise) || any(model$open_lambda)) "glance",
+    if (!is.null(model$rho)) c("glance", "augment")
+  )
+}
+
 expect_saved_results <- function(methods, except = NULL) {
   for (saved in lapply(saved_versions, read_saved)) {
     for (name in setdiff(names(saved$fits), except)) {
+      fit <- saved$fits[[name]]
       expected <- Filter(length, saved$results[[name]][names(methods)])
-      found <- saved_results(saved$fits[[name]], saved$new, methods[names(expected)])
-      expect_equal(found, expected, tolerance = 1e-7, label = name)
+      found <- saved_results(fit, saved$new, methods[names(expected)])
+      expect_identical(lengths(found), lengths(expected), label = name)
+      kept <- setdiff(names(expected), if (fit$version < 3) corrected_methods(fit))
+      expect_equal(found[kept], expected[kept], tolerance = 1e-7, label = name)
     }
   }
 }
@@ -77,7 +92,7 @@ test_that("a term written for the first release is fitted as it was", {
     fit <- basisreg(`environment<-`(formula(old), environment()), d, select = select)
     expect_identical(names(coef(fit)), names(coef(old)))
     expect_equal(hyperparameters(fit), hyperparameters(old), tolerance = 1e-3)
-    expect_same_predictions(fit, old, saved$new, 1e-5)
+    expect_same_predictions(as_given(fit), old, saved$new, 1e-5)
   }
 })
 

@@ -66,7 +66,7 @@ test_that("an exact process equals its finite basis under correlation", {
   exact <- basisreg(y ~ phi_gp(x, by = g) + v, d, correlation = ~ t | id)
   width <- setting(exact, "width")
   finite <- basisreg(y ~ phi_gp(x, by = g, width = width, rank = 40) + v, d, correlation = ~ t | id)
-  expect_same_predictions(exact, finite, d, 1e-3)
+  expect_same_predictions(as_given(exact), as_given(finite), d, 1e-3)
 })
 
 test_that("order, dates and missing values change nothing, and a repeated time is refused", {

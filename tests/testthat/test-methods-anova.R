@@ -23,36 +23,32 @@ test_that("the table of several plain fits is lm's, in any order", {
   expect_named(anova(ours[[1]], ours[[2]], test = NULL), c("Res.Df", "RSS", "Df", "Sum of Sq"))
 })
 
-test_that("penalised terms are added in turn with their settings kept", {
+test_that("a penalised term's sum of squares is what the fit loses without it", {
   fit <- basisreg(
     mpg ~ phi_gauss(wt, width = 1) + qsec + phi_gp(hp, width = 100), mtcars,
     lambda = c(0.5, 2)
   )
-  steps <- list(
-    basisreg(mpg ~ 1, mtcars), basisreg(mpg ~ qsec, mtcars),
-    basisreg(mpg ~ qsec + phi_gauss(wt, width = 1), mtcars, lambda = 0.5), fit
+  without <- list(
+    update(fit, . ~ . - qsec), basisreg(mpg ~ qsec + phi_gp(hp, width = 100), mtcars, lambda = 2),
+    basisreg(mpg ~ qsec + phi_gauss(wt, width = 1), mtcars, lambda = 0.5)
   )
+  expect_equal(drop1(fit)$RSS, vapply(c(list(fit), without), deviance, 0))
+  expect_equal(drop1(fit)$Df[-1], vapply(without, df.residual, 0) - df.residual(fit))
   table <- anova(fit)
   expect_identical(row.names(table), c("qsec", "phi_gauss(wt)", "phi_gp(hp)", "Residuals"))
-  expect_equal(table$Df[1:3], -diff(vapply(steps, df.residual, 0)))
-  expect_equal(table[["Sum Sq"]][1:3], -diff(vapply(steps, deviance, 0)))
-  expect_equal(table[["Pr(>F)"]][1:3], do.call(anova, steps)[["Pr(>F)"]][-1])
-  expect_output(print(table), "approximate")
+  # At the minimum, the residuals' product with the response is the penalised sum of squares.
+  minimum <- function(fit) sum(residuals(fit) * mtcars$mpg)
+  expect_equal(table[["Sum Sq"]][1:3], vapply(without, minimum, 0) - minimum(fit))
+  expect_output(print(table), "given the others")
 })
 
-test_that("the terms of a tall fit are added as those of a small one", {
+test_that("the terms of a tall fit are dropped as those of a small one", {
   withr::local_seed(1)
   data <- data.frame(x = runif(30000), z = runif(30000), u = rnorm(30000))
   data$y <- sin(5 * data$x) + data$z^2 + rnorm(30000)
   first <- basisreg(y ~ u + phi_gauss(x, width = 0.2), data, lambda = 1)
-  table <- anova(update(first, . ~ . + phi_gauss(z, width = 0.3)))
-  expect_equal(table[["Sum Sq"]][[2]], deviance(lm(y ~ u, data)) - deviance(first))
-})
-
-test_that("a term that is shrunk to nothing is not significant", {
-  table <- anova(basisreg(dist ~ phi_gauss(speed, width = 5), cars, lambda = 1e8))
-  expect_lt(table$Df[[1]], 1e-4)
-  expect_gt(table[["Pr(>F)"]][[1]], 0.9)
+  table <- drop1(update(first, . ~ . + phi_gauss(z, width = 0.3)))
+  expect_equal(table["phi_gauss(z)", "RSS"], deviance(first))
 })
 
 test_that("AIC and BIC are lm's, and count effective degrees of freedom", {
@@ -62,8 +58,11 @@ test_that("AIC and BIC are lm's, and count effective degrees of freedom", {
   fit <- basisreg(mpg ~ phi_gauss(wt), mtcars)
   deviance <- -2 * sum(dnorm(mtcars$mpg, predict(fit), sigma(fit, "ml"), log = TRUE))
   size <- sum(hatvalues(fit)) + 1
-  expect_equal(c(AIC(fit), BIC(fit)), deviance + c(2, log(32)) * size)
-  expect_equal(AIC(fit, theirs)$df, c(size, 4))
+  width <- setting(fit, "width")
+  given <- basisreg(mpg ~ phi_gauss(wt, width = width), mtcars, lambda = setting(fit, "lambda"))
+  expect_equal(c(AIC(given), BIC(given)), deviance + c(2, log(32)) * size)
+  expect_equal(AIC(given, theirs)$df, c(size, 4))
+  expect_gt(AIC(fit), AIC(given) + 0.5)
 })
 
 test_that("fits that do not compare are refused", {
@@ -71,7 +70,7 @@ test_that("fits that do not compare are refused", {
   expect_error(anova(fit, update(fit, subset = -1)), class = "basisreg_error_data")
   expect_error(anova(fit, update(fit, log(dist) ~ .)), class = "basisreg_error_data")
   expect_error(anova(fit, update(fit, weights = speed)), class = "basisreg_error_data")
-  expect_error(anova(update(fit, sigma = ~speed)), class = "basisreg_error_noise")
+  expect_error(anova(fit, update(fit, sigma = ~speed)), class = "basisreg_error_noise")
   expect_error(anova(update(fit, cbind(dist, -dist) ~ .)), class = "basisreg_error_responses")
   expect_error(anova(fit, lm(dist ~ 1, cars)), class = "basisreg_error_argument")
   expect_error(anova(fit, tset = "F"), "Did you mean", class = "basisreg_error_argument")

@@ -80,7 +80,7 @@ test_that("terms are lm's for a plain formula, and add up for any", {
   fit <- basisreg(y ~ phi_gauss(x, by = g) + phi_gp(z) + g + v, d)
   parts <- predict(fit, type = "terms")
   expect_equal(rowSums(parts) + attr(parts, "constant"), fitted(fit))
-  expect_lt(max(abs(colMeans(parts))), 1e-8)
+  expect_lt(max(abs(colMeans(parts[, c("g", "v", "phi_gp(z)")]))), 1e-8)
 })
 
 test_that("an exact Gaussian process has the term errors of its finite form", {

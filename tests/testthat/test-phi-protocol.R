@@ -53,7 +53,7 @@ test_that("unpenalised columns and several penalties equal mgcv's", {
     others <- list(on_path("one-pass", basisreg(model, d)), basisreg_chunks(model, split(d, d$g)))
     for (found in c(list(fit), others)) {
       peer <- gam(sp = hyperparameters(found)$value)
-      at <- predict(found, d, se.fit = TRUE)
+      at <- predict(as_given(found), d, se.fit = TRUE)
       expect_close(at$fit, fitted(peer))
       expect_close(at$se.fit, predict(peer, se.fit = TRUE)$se.fit, 1e-7)
       expect_close(criteria(found)[c("edf", "reml")], c(sum(peer$edf), peer$gcv.ubre))
@@ -100,7 +100,7 @@ test_that("each level of `by` has its own unpenalised columns", {
   )
   for (pair in pairs) {
     fits <- lapply(pair, basisreg, d)
-    expect_same_predictions(fits[[1]], fits[[2]], d, 1e-3)
+    expect_same_predictions(as_given(fits[[1]]), as_given(fits[[2]]), d, 1e-3)
     expect_close(criteria(fits[[1]]), criteria(fits[[2]]), 1e-4)
   }
 })

@@ -2,7 +2,7 @@ test_that("a basis from outside the package equals mgcv's P-spline, and is tuned
   skip_if_not_installed("mgcv")
   phi_bspline <- from_vignette("bspline", "phi_bspline")
   d <- noisy_curve(200)
-  fit <- basisreg(y ~ x + phi_bspline(x, pieces = 10) + v, d)
+  fit <- as_given(basisreg(y ~ x + phi_bspline(x, pieces = 10) + v, d))
   knots <- list(x = min(d$x) + diff(range(d$x)) * (-3:13) / 10)
   knots$x[[14]] <- max(d$x)
   peer <- mgcv::gam(y ~ s(x, bs = "ps", k = 13) + v, data = d, knots = knots, method = "REML")
