@@ -108,7 +108,9 @@ variable_terms <- function(blueprint) {
     if (!takes_factors(term)) inputs <- call("^", inputs, 2)
     join_calls("*", c(inputs, expressions(c(term$by, term$multiplier))))
   })
-  formula <- eval(joined_formula(blueprint, curves), frozen_scope(list(), blueprint$constants))
+  # emmeans looks for a link's functions in the formula's own environment, and not beyond it.
+  scope <- frozen_scope(blueprint$constants, blueprint$constants)
+  formula <- eval(joined_formula(blueprint, curves), scope)
   with_learned_variables(stats::terms.formula(formula), blueprint)
 }
 

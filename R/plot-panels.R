@@ -110,7 +110,7 @@ panel_plot <- function(panels, y_label = NULL, free_x = FALSE) {
   titles <- vapply(panels, function(panel) {
     across <- if (is.null(x)) panel$x$label
     if (is.null(y) && isTRUE(panel$both_axes)) {
-      across <- paste0(panel$x$label, " (across), ", panel$y$label, " (up)")
+      across <- paste0(panel$x$label, " (across),\n", panel$y$label, " (up)")
     }
     paste(unique(c(across, panel$title)), collapse = "\n")
   }, "")
@@ -172,9 +172,25 @@ panel_facet <- function(panels, titles, own_x, free_x) {
         axis <- panels[[as.integer(as.character(layout$panel[[i]]))]][[side]]
         scale <- scales[[side]][[layout[[paste0("SCALE_", toupper(side))]][[i]]]]
         scale$breaks <- axis$breaks %||% scale$breaks
-        scale$labels <- axis$labels %||% scale$labels
+        scale$labels <- abridged(axis$labels, length(panels) > 1) %||% scale$labels
       }
     }
     scales
   })
+}
+
+# Longer labels would leave the panels beside them no width.
+label_characters <- 21
+
+#' The labels of an axis with the middle of long ones left out, if they then still differ
+#' @param labels (character, expression or `NULL`) The labels.
+#' @param crowded (flag) Is that needed?
+#' @noRd
+abridged <- function(labels, crowded) {
+  if (!crowded || !is.character(labels)) {
+    return(labels)
+  }
+  ends <- (label_characters - 3) / 2
+  short <- sub(sprintf("^(.{%d}).{4,}(.{%d})$", ends, ends), "\\1...\\2", labels)
+  ifelse(short %in% short[duplicated(short)], labels, short)
 }

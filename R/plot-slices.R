@@ -68,7 +68,7 @@ ranked_panel <- function(estimates, half, levels, label, name) {
   kept <- thin(order(estimates), most_intervals)
   named <- thin(seq_along(kept), 50)
   list(
-    x = new_axis(label), y = new_axis(name, named, levels[kept][named]), both_axes = TRUE,
+    x = new_axis(label), y = new_axis(name, named, levels[kept][named]),
     estimates = data.frame(x = estimates[kept], y = seq_along(kept), half = half[kept]),
     notes = shown_note(length(kept), length(levels), paste("levels of", name))
   )

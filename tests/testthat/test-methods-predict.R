@@ -91,3 +91,26 @@ test_that("an exact Gaussian process has the term errors of its finite form", {
   })
   expect_close(errors[[1]], errors[[2]], 1e-6)
 })
+
+test_that("the matrix gives the predictions, and quantiles are the limits of their intervals", {
+  d <- noisy_curve(90)
+  for (noise in c("gaussian", "student")) {
+    fit <- basisreg(y ~ g + phi_smooth(x, by = g) + phi_gauss(z), d, noise = noise)
+    expect_close(predict(fit, d, type = "matrix") %*% coef(fit), fitted(fit))
+    band <- predict(fit, d, interval = "prediction", level = 0.8)
+    expect_close(predict(fit, d, type = "quantile", p = c(0.5, 0.1, 0.9)), band)
+  }
+  expect_refused(predict(fit, d, type = "quantile", p = 2), "`p`")
+})
+
+test_that("an excluded term is left out, and its inputs are not needed", {
+  d <- noisy_curve(90)
+  fit <- basisreg(y ~ v + phi_smooth(x) + phi_smooth(z), d)
+  x <- predict(fit, d, type = "matrix")
+  x[, grepl("(z)", colnames(x), fixed = TRUE)] <- 0
+  for (name in list("z", "phi_smooth(z)", 3)) {
+    found <- predict(fit, d[c("v", "x")], se.fit = TRUE, exclude = name)
+    expect_close(found$fit, x %*% coef(fit))
+    expect_close(found$se.fit, sqrt(rowSums(x %*% vcov(fit) * x)))
+  }
+})

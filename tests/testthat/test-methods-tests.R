@@ -71,3 +71,16 @@ test_that("the saddlepoint gives the tails of F distributions", {
     expect_lt(max(abs(found / p - 1)), if (df[[1]] == 1) 0.2 else 0.05)
   }
 })
+
+test_that("fits that differ by plain terms, or by a curve's bend, are tested for just that", {
+  d <- noisy_curve(150)
+  smaller <- basisreg(y ~ phi_gauss(x, width = 0.2), d, lambda = 0.1)
+  larger <- update(smaller, . ~ . + v + g)
+  b <- coef(larger)[c("v", "gb", "gc")]
+  wald <- c(b %*% solve(vcov(larger)[names(b), names(b)], b)) / 3
+  expect_equal(anova(smaller, larger)[2, "F"], wald, tolerance = 0.05)
+  d$y <- d$y - d$truth + 5 * d$x
+  bend <- function(d) anova(basisreg(y ~ x, d), basisreg(y ~ phi_smooth(x), d))[2, "Pr(>F)"]
+  expect_gt(bend(d), 0.01)
+  expect_lt(bend(transform(d, y = y + sin(6 * x))), 1e-10)
+})

@@ -40,3 +40,16 @@ test_that("a group that cannot be fitted is skipped and named", {
   expect_warning(layer <- ggplot2::layer_data(plot), "lonely", class = "basisreg_warning_group")
   expect_equal(unique(layer$group), 1:2)
 })
+
+test_that("the layer takes the arguments of geom_smooth()", {
+  base <- ggplot2::ggplot(cars, ggplot2::aes(speed, dist)) + ggplot2::expand_limits(x = 0, y = 150)
+  for (given in list(list(fullrange = TRUE, col = 2), list(orientation = "y", lwd = 3))) {
+    layers <- list(
+      rlang::exec(geom_basisreg, formula = y ~ x, n = 80, !!!given),
+      rlang::exec(ggplot2::geom_smooth, method = lm, formula = y ~ x, !!!given)
+    )
+    found <- lapply(layers, function(layer) drawn(base + layer, "GeomSmooth"))
+    expect_equal(found[[1]][names(found[[2]])], found[[2]])
+  }
+  expect_null(drawn(base + geom_basisreg(se = FALSE), "GeomSmooth")$ymin)
+})

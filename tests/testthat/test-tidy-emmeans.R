@@ -113,3 +113,49 @@ test_that("a fit from chunks needs data, and several responses are refused", {
   both <- basisreg(cbind(mpg, hp) ~ wt, motors)
   expect_error(emmeans::recover_data(both), class = "basisreg_error_responses")
 })
+
+test_that("transformations of the response are undone as they are for lm", {
+  means <- function(fit) {
+    table <- suppressMessages(summary(emmeans::emmeans(fit, ~gears), type = "response"))
+    as.data.frame(table)[c("response", "SE")]
+  }
+  scaled <- scale(mpg) ~ gears + wt
+  expect_equal(means(basisreg(scaled, motors)), means(lm(scale(mpg) ~ gears + wt, motors)))
+  tran <- emmeans::make.tran("boxcox", 0.3)
+  expect_equal(
+    means(with(tran, basisreg(linkfun(mpg) ~ gears + wt, motors))),
+    means(with(tran, lm(linkfun(mpg) ~ gears + wt, motors)))
+  )
+})
+
+test_that("a `vcov.` function gets its arguments", {
+  skip_if_not_installed("sandwich")
+  errors <- function(fit) {
+    summary(emmeans::emmeans(fit, ~gears, vcov. = sandwich::vcovHC, type = "HC1"))$SE
+  }
+  expect_equal(errors(basisreg(mpg ~ gears + wt, motors)), errors(lm(mpg ~ gears + wt, motors)))
+  times <- function(object, k, ...) k * vcov(object)
+  fit <- basisreg(mpg ~ gears + phi_smooth(wt), motors)
+  expect_equal(
+    summary(emmeans::emmeans(fit, ~gears, vcov. = times, k = 4))$SE,
+    2 * summary(emmeans::emmeans(fit, ~gears))$SE
+  )
+})
+
+test_that("prediction intervals are predict()'s, and are withheld under a noise model", {
+  limits <- function(fit) {
+    predict(emmeans::ref_grid(fit, at = list(wt = 2:3)), interval = "prediction")$upper.PL
+  }
+  fit <- basisreg(mpg ~ phi_smooth(wt), motors)
+  expect_close(limits(fit), predict(fit, list(wt = 2:3), interval = "prediction")[, "upr"])
+  for (noisy in list(update(fit, sigma = ~wt), update(fit, noise = "student"))) {
+    expect_false(any(is.finite(tryCatch(suppressWarnings(limits(noisy)), error = function(e) NA))))
+  }
+})
+
+test_that("means leave random effects out", {
+  fit <- basisreg(weight ~ Diet + phi_smooth(Time) + phi_random(Chick), ChickWeight)
+  table <- summary(emmeans::emmeans(fit, ~ Diet + Time))
+  expected <- predict(fit, table, se.fit = TRUE, exclude = "Chick")
+  expect_close(cbind(table$emmean, table$SE), cbind(expected$fit, expected$se.fit), 1e-7)
+})

@@ -102,3 +102,12 @@ test_that("what is not supported is refused", {
   expect_error(marginaleffects::predictions(fit, type = "terms"), "response")
   expect_error(marginaleffects::predictions(update(fit, cbind(mpg, hp) ~ .)), "single response")
 })
+
+test_that("a response far from zero leaves the standard errors as they were", {
+  skip_if_not_installed("marginaleffects", "1.0.0")
+  errors <- function(shift) {
+    fit <- basisreg(mpg ~ manual + phi_smooth(wt), transform(motors, mpg = mpg + shift))
+    c(marginaleffects::avg_slopes(fit)$std.error, marginaleffects::predictions(fit)$std.error)
+  }
+  expect_equal(errors(1e7), errors(0), tolerance = 1e-4)
+})
