@@ -35,13 +35,15 @@
 #'
 #' # Intervals
 #' Intervals come from the posterior covariance, with t quantiles on n less the number of
-#' unpenalised coefficients. Where the lambda of a [phi_smooth()] was chosen, they and `vcov()`
-#' allow for that: the covariance is the fit's expected squared error over the lambdas that the
-#' marginal likelihood cannot rule out, with a prior flat in the term's degrees of freedom. So a
-#' curve that was shrunk to a line still has the band of one that might bend.
+#' unpenalised coefficients. Where a curve's lambda or width was chosen, they and `vcov()` allow for
+#' that: the covariance is the fit's expected squared error over the settings that the marginal
+#' likelihood cannot rule out, for each term with the others held. The prior is flat in the term's
+#' degrees of freedom, or favours more of them where the width is open. So a curve that was shrunk
+#' to a line still has the band of one that might bend. `vignette("accuracy")` gives the coverage.
 #'
-#' Except under `"bayes"`, other chosen settings are taken as known, so the default bands of
-#' [phi_gauss()] are somewhat narrow. `vignette("accuracy")` gives the coverage of each.
+#' These are taken as known: a chosen degree, kernel or other discrete setting; the width of a term
+#' of more than 50 columns, which has the data to settle it; the lambda of [phi_linear()]; and the
+#' variances of random effects.
 #'
 #' # Noise
 #' With `sigma`, log sigma is a second basis model whose settings are chosen by marginal likelihood.
@@ -59,8 +61,8 @@
 #' may be in any order, but a time cannot repeat within a group.
 #'
 #' Predictions are of the mean curve, without the noise's carry-over, and `sigma()` is that of one
-#' row. `deviance()`, `criteria()`, `hatvalues()`, R squared and leave-one-out residuals refer to
-#' the whitened rows: each less what the one before it predicts. The noise must be Gaussian.
+#' row. `deviance()`, `criteria()`, `hatvalues()` and leave-one-out residuals refer to the
+#' whitened rows: each less what the one before it predicts. The noise must be Gaussian.
 #'
 #' Without `correlation`, a curve follows such noise. `summary()` then says so, if the input is
 #' evenly spaced and a correlation explains the data clearly better.
@@ -86,8 +88,9 @@
 #'   correlated noise. `1` in place of the time stands for the order of the rows.
 #' @return An object of class `basisreg`. It is plain R data with a format version, and holds its
 #'   training rows but no other part of the workspace, so `saveRDS()` keeps it whole.
-#' @seealso [predict.basisreg()], [autoplot.basisreg()], [basisreg-methods], [criteria()],
-#'   [basisreg-limits], and the terms, starting from [phi_smooth()].
+#' @seealso [predict.basisreg()], [autoplot.basisreg()], [test_terms()], [term_effects()],
+#'   [basisreg-methods], [criteria()], [basisreg-limits], and the terms, starting from
+#'   [phi_smooth()].
 #' @references Radford M. Neal (2011). *CSC 2541: Bayesian Methods for Machine Learning*, Lecture 5.
 #'   University of Toronto.
 #' @examples

@@ -21,8 +21,9 @@
 #' @param read (function) `read(chunks[[i]])` returns a data frame, or `NULL` for an empty chunk.
 #' @param weights,subset (expression) Evaluated in each chunk.
 #' @param select (string) `"reml"`, `"gcv"` or `"bayes"`.
-#' @return A `basisreg` fit. It keeps up to 4,096 rows, for plots and for centring
-#'   `predict(type = "terms")`, and has no results per training row.
+#' @return A `basisreg` fit. It keeps up to 4,096 rows, for plots and for centring the plain
+#'   terms of `predict(type = "terms")`, and has no results per training row. It has [test_terms()],
+#'   but not `anova()` or `drop1()`.
 #' @examples
 #' chunks <- split(faithful, rep(1:4, length.out = nrow(faithful)))
 #' basisreg_chunks(waiting ~ phi_gauss(eruptions), chunks)

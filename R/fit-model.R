@@ -51,8 +51,8 @@ settle_control <- function(control, terms) {
 #' @param start (list or `NULL`) An earlier model of the same terms.
 #' @param effort (string) As in `tune_model()`, or `"none"`.
 #' @return What the search found; the `best` posterior of each response, and any `mixture`; `path`,
-#'   `n`, `log_weight`; which terms had an `open_lambda` or an `open_width`; any `means`; and `total`, the
-#'   spread of each response about the null model.
+#'   `n`, `log_weight`; which terms had an `open_lambda` or an `open_width`; any `means`; and
+#'   `total`, the spread of each response about the null model.
 #' @noRd
 fit_model <- function(source, terms, control, start = NULL, effort = "global") {
   check_model_size(source, terms)

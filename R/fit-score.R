@@ -140,8 +140,9 @@ reference_settings <- function(term) {
     offered[[1]][unique(pmin(places, length(offered[[1]])))]
   }
   variants <- lapply(picked, function(value) replace(values, names(offered), list(value)))
+  if (is.null(picked)) variants <- list(values)
   space <- if (!is.null(term$width_name)) spaces[[term$width_name]]
-  unlist(recursive = FALSE, lapply(if (is.null(picked)) list(values) else variants, function(values) {
+  unlist(recursive = FALSE, lapply(variants, function(values) {
     if (is.null(space)) {
       return(list(list(values = values, plan = tested_df)))
     }

@@ -43,7 +43,8 @@ anova.basisreg <- function(object, ..., test = "F") {
   classical <- all(vapply(fits, is_classical, NA))
   table <- if (length(fits) == 1) anova_terms(fits[[1]]) else anova_fits(unname(fits), classical)
   if (is.null(test)) table[ncol(table) - 0:1] <- NULL else check_choice(test, "F")
-  heading <- c("Analysis of Variance Table\n", attr(table, "heading"), if (!classical) adjusted_note)
+  note <- if (!classical) adjusted_note
+  heading <- c("Analysis of Variance Table\n", attr(table, "heading"), note)
   structure(table, heading = heading, class = c("anova", "data.frame"))
 }
 
@@ -89,8 +90,9 @@ anova_terms <- function(fit) {
 #' @param larger,smaller (list) Posteriors, in pairs. One larger one serves for all.
 #' @noRd
 lost_without <- function(larger, smaller) {
-  change <- function(value) (vapply(larger, value, 0) - vapply(smaller, value, 0))[seq_along(smaller)]
-  list(df = change(function(x) sum(x$edf)), squares = -change(function(x) x$rss))
+  change <- function(value) vapply(larger, value, 0) - vapply(smaller, value, 0)
+  lost <- list(df = change(function(x) sum(x$edf)), squares = -change(function(x) x$rss))
+  lapply(lost, `[`, seq_along(smaller))
 }
 
 #' The table that compares several fits

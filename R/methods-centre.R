@@ -21,7 +21,7 @@ centring_rule <- function(fit, term) {
   if (any(has_trait(term, "random"), has_trait(term, "spline"), has_trait(term, "empty"))) {
     return(NULL)
   }
-  if (has_trait(term, "linear") || term$unpenalised) {
+  if (any(has_trait(term, "linear"), term$unpenalised)) {
     return(if (intercept) list(to = NA, each = FALSE))
   }
   constant <- if (intercept) 0 else constant_term(fit)

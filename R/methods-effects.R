@@ -191,7 +191,9 @@ pointwise_level <- function(covariance, level) {
 #' @noRd
 first_primes <- function(count) {
   candidates <- seq(2, 12 + 2 * count * log(count))
-  for (k in seq(2, sqrt(max(candidates)))) candidates <- candidates[candidates %% k > 0 | candidates == k]
+  for (k in seq(2, sqrt(max(candidates)))) {
+    candidates <- candidates[candidates %% k > 0 | candidates == k]
+  }
   candidates[seq_len(count)]
 }
 

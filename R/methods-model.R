@@ -14,8 +14,8 @@
 #'   and, under a `sigma` formula, to the noise scale `sigma()`. `"normalized"` residuals are
 #'   those over `sigma()`, with any serial correlation taken out, as in nlme.
 #' * `df.residual()` is n - edf. `logLik()` counts as its degrees of freedom edf, the parameters
-#'   of the noise, and the search, and [AIC()] and [BIC()] follow it. A chosen lambda and width count
-#'   by how much they widen the intervals, as in Wood, Pya and Saefken (2016, *JASA* 111,
+#'   of the noise, and the search, and [AIC()] and [BIC()] follow it. A chosen lambda and width
+#'   count by how much they widen the intervals, as in Wood, Pya and Saefken (2016, *JASA* 111,
 #'   1548-1563). Each other chosen number counts as one.
 #' * An exact [phi_gp()] term has no coefficients, and no columns in `model.matrix()`.
 #'

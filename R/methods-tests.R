@@ -108,8 +108,9 @@ test_plain <- function(fit, r, k, own, source, factors) {
     return(test_between(fit, r, best, solve_dropped(fit, r, k, source)))
   }
   df <- length(own)
-  ratio <- if (df > 0 && df <= wald_columns[["centred"]]) wald_squares(factors, own, best$sigma) / df
-  c(df, ratio %||% NA, f_chance(ratio %||% NA, df, interval_df(fit)))
+  tested <- df > 0 && df <= wald_columns[["centred"]]
+  ratio <- if (tested) wald_squares(factors, own, best$sigma) / df else NA
+  c(df, ratio, f_chance(ratio, df, interval_df(fit)))
 }
 
 #' The same for the unpenalised columns by which two posteriors of a fit's rows differ

@@ -50,7 +50,7 @@ are_flattened <- function(panels) {
 }
 
 #' A panel without its points, unless they are to be shown or are all that it has
-#' @param panel (list) A panel. `optional` says if its points may go, and if a `"rug"` replaces them.
+#' @param panel (list) A panel. `optional` says if its points may go, or give way to a `"rug"`.
 #' @param shown (flag) Are they wanted?
 #' @noRd
 thin_points <- function(panel, shown) {

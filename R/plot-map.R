@@ -1,5 +1,6 @@
 # Maps of a function of two variables. Their panels hold the `surface`, the `middle` and the name of
-# its `fill`, the `spread` of what it is compared with, any standard `errors`, and the rows' `sites`.
+# its `fill`, the `spread` of what it is compared with, any standard `errors`, and the rows'
+# `sites`.
 
 # A map is blank further than this share of its axes from every row.
 mapped_reach <- 0.1

@@ -32,8 +32,10 @@ open_robust <- function(fit) {
   random <- any(with_trait(fit$model$terms, "random"))
   if (random || !is.null(c(fit$model$mixture, fit$model$best[[1]]$dual))) {
     fail(
-      "coefficients", "sandwich cannot serve random effects, a kernel matrix or an average of models.",
-      i = "For clusters, use either {.fn phi_random} or {.fn vcovCL}. Give {.fn phi_gp} a {.arg rank}."
+      "coefficients",
+      "sandwich cannot serve random effects, a kernel matrix or an average of models.",
+      i = "For clusters, use either {.fn phi_random} or {.fn vcovCL}.",
+      i = "Give {.fn phi_gp} a {.arg rank}."
     )
   }
   fit

@@ -8,8 +8,8 @@ trace_lambdas <- exp(seq(-8, 8, by = 0.5))
 traced_settings <- 6
 
 # All traces together get about this many floating point operations, or a second. A score costs the
-# second number for each term, besides its algebra, and choosing lambda afresh costs the third number
-# of scores. No trace has fewer points than the last.
+# second number for each term, besides its algebra, and choosing lambda afresh costs the third
+# number of scores. No trace has fewer points than the last.
 trace_budget <- c(total = 1e10, term = 2e6, profile = 5, least = 5)
 
 #' The operations in one score of a model

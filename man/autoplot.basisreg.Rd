@@ -84,8 +84,8 @@ through the medians of the others. For an exact \code{\link[=phi_gp]{phi_gp()}},
 memory, their paths against lambda instead, with all other settings held fixed.
 \item \code{"residuals"}: Pearson residuals against the fitted values, and against the quantiles of the
 noise distribution; and their autocorrelation, between dashed limits for independent noise.
-Lags follow the time of \code{correlation}, after which none should be left; or else an evenly spaced
-input; or else the order of the rows.
+Lags follow the time of \code{correlation}, after which none should be left; or else an evenly
+spaced input; or else the order of the rows.
 \item \code{"tuning"}: the criterion along each setting that was searched, in units of log likelihood
 above the best in that panel. A dashed line marks the final value, which later steps of the
 search may have moved from the panel's minimum. A large model gets fewer points, and a kernel

@@ -94,8 +94,8 @@ It is \code{NA} for a row of leverage 1. \code{"pearson"} residuals are scaled b
 and, under a \code{sigma} formula, to the noise scale \code{sigma()}. \code{"normalized"} residuals are
 those over \code{sigma()}, with any serial correlation taken out, as in nlme.
 \item \code{df.residual()} is n - edf. \code{logLik()} counts as its degrees of freedom edf, the parameters
-of the noise, and the search, and \code{\link[=AIC]{AIC()}} and \code{\link[=BIC]{BIC()}} follow it. A chosen lambda and width count
-by how much they widen the intervals, as in Wood, Pya and Saefken (2016, \emph{JASA} 111,
+of the noise, and the search, and \code{\link[=AIC]{AIC()}} and \code{\link[=BIC]{BIC()}} follow it. A chosen lambda and width
+count by how much they widen the intervals, as in Wood, Pya and Saefken (2016, \emph{JASA} 111,
 1548-1563). Each other chosen number counts as one.
 \item An exact \code{\link[=phi_gp]{phi_gp()}} term has no coefficients, and no columns in \code{model.matrix()}.
 }

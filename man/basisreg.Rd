@@ -94,13 +94,15 @@ widths, which are kept if they score better. A clear cycle that none can fit get
 
 \section{Intervals}{
 Intervals come from the posterior covariance, with t quantiles on n less the number of
-unpenalised coefficients. Where the lambda of a \code{\link[=phi_smooth]{phi_smooth()}} was chosen, they and \code{vcov()}
-allow for that: the covariance is the fit's expected squared error over the lambdas that the
-marginal likelihood cannot rule out, with a prior flat in the term's degrees of freedom. So a
-curve that was shrunk to a line still has the band of one that might bend.
+unpenalised coefficients. Where a curve's lambda or width was chosen, they and \code{vcov()} allow for
+that: the covariance is the fit's expected squared error over the settings that the marginal
+likelihood cannot rule out, for each term with the others held. The prior is flat in the term's
+degrees of freedom, or favours more of them where the width is open. So a curve that was shrunk
+to a line still has the band of one that might bend. \code{vignette("accuracy")} gives the coverage.
 
-Except under \code{"bayes"}, other chosen settings are taken as known, so the default bands of
-\code{\link[=phi_gauss]{phi_gauss()}} are somewhat narrow. \code{vignette("accuracy")} gives the coverage of each.
+These are taken as known: a chosen degree, kernel or other discrete setting; the width of a term
+of more than 50 columns, which has the data to settle it; the lambda of \code{\link[=phi_linear]{phi_linear()}}; and the
+variances of random effects.
 }
 
 \section{Noise}{
@@ -120,8 +122,8 @@ the other settings, whatever \code{select} then uses for those, and intervals ta
 may be in any order, but a time cannot repeat within a group.
 
 Predictions are of the mean curve, without the noise's carry-over, and \code{sigma()} is that of one
-row. \code{deviance()}, \code{criteria()}, \code{hatvalues()}, R squared and leave-one-out residuals refer to
-the whitened rows: each less what the one before it predicts. The noise must be Gaussian.
+row. \code{deviance()}, \code{criteria()}, \code{hatvalues()} and leave-one-out residuals refer to the
+whitened rows: each less what the one before it predicts. The noise must be Gaussian.
 
 Without \code{correlation}, a curve follows such noise. \code{summary()} then says so, if the input is
 evenly spaced and a correlation explains the data clearly better.
@@ -148,6 +150,7 @@ Radford M. Neal (2011). \emph{CSC 2541: Bayesian Methods for Machine Learning}, 
 University of Toronto.
 }
 \seealso{
-\code{\link[=predict.basisreg]{predict.basisreg()}}, \code{\link[=autoplot.basisreg]{autoplot.basisreg()}}, \link{basisreg-methods}, \code{\link[=criteria]{criteria()}},
-\link{basisreg-limits}, and the terms, starting from \code{\link[=phi_smooth]{phi_smooth()}}.
+\code{\link[=predict.basisreg]{predict.basisreg()}}, \code{\link[=autoplot.basisreg]{autoplot.basisreg()}}, \code{\link[=test_terms]{test_terms()}}, \code{\link[=term_effects]{term_effects()}},
+\link{basisreg-methods}, \code{\link[=criteria]{criteria()}}, \link{basisreg-limits}, and the terms, starting from
+\code{\link[=phi_smooth]{phi_smooth()}}.
 }

@@ -36,8 +36,9 @@ to choose. 0 is least squares.}
 \item{select}{(string) \code{"reml"}, \code{"gcv"} or \code{"bayes"}.}
 }
 \value{
-A \code{basisreg} fit. It keeps up to 4,096 rows, for plots and for centring
-\code{predict(type = "terms")}, and has no results per training row.
+A \code{basisreg} fit. It keeps up to 4,096 rows, for plots and for centring the plain
+terms of \code{predict(type = "terms")}, and has no results per training row. It has \code{\link[=test_terms]{test_terms()}},
+but not \code{anova()} or \code{drop1()}.
 }
 \description{
 Each chunk is reduced to a small summary, and the summaries add up to give the fit that

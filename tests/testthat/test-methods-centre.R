@@ -55,7 +55,8 @@ test_that("an exact process is centred as its full-rank basis is", {
 
 test_that("the curves of many levels are centred as those of a few", {
   d <- transform(noisy_curve(700), id = gl(70, 1, 700))
-  for (model in c(y ~ id + phi_gauss(x, by = id, width = 1), y ~ phi_gauss(x, by = id, width = 1))) {
+  models <- c(y ~ id + phi_gauss(x, by = id, width = 1), y ~ phi_gauss(x, by = id, width = 1))
+  for (model in models) {
     fit <- basisreg(model, d, lambda = 1)
     expect_false(is.null(fit$model$best[[1]]$block))
     dense <- fit

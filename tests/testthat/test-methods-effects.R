@@ -78,7 +78,7 @@ test_that("an exact process, the dual path and a basis agree on values, slopes a
 
 test_that("a difference is that of two levels' predictions", {
   fit <- basisreg(y ~ g + phi_smooth(x, by = g) + phi_smooth(z), noisy_curve(200))
-  x <- lapply(c("b", "c"), function(level) predict(fit, replace(places, "g", level), type = "matrix"))
+  x <- lapply(c("b", "c"), function(g) predict(fit, replace(places, "g", g), type = "matrix"))
   found <- term_effects(fit, newdata = places["x"], difference = c("b", "c"))
   expect_close(both(found), through(fit, x[[1]] - x[[2]]), 1e-7)
   expect_identical(nrow(term_effects(fit, "x", places["x"])), 9L)

@@ -1,6 +1,7 @@
 test_that("with no penalty, the tests and drop1() are lm's", {
   models <- c(
-    Ozone ~ Wind * factor(Month) + poly(Temp, 2), Ozone ~ 0 + Wind + Temp, Ozone ~ Wind + offset(Day)
+    Ozone ~ Wind * factor(Month) + poly(Temp, 2), Ozone ~ 0 + Wind + Temp,
+    Ozone ~ Wind + offset(Day)
   )
   for (model in models) {
     ours <- basisreg(model, airquality, weights = Day)

@@ -54,7 +54,8 @@ test_that("no axis or legend has an exponent in e", {
   d <- transform(noisy_curve(100), y = 3e5 * y, x = 1e6 * x, z = z / 1e7)
   for (model in c(y ~ phi_gauss(x), y ~ phi_smooth(x) + phi_smooth(z), y ~ phi_gauss(x, z))) {
     fit <- basisreg(model, d)
-    plots <- lapply(c("fit", "basis", "coefficients", "residuals", "tuning"), autoplot, object = fit)
+    types <- c("fit", "basis", "coefficients", "residuals", "tuning")
+    plots <- lapply(types, autoplot, object = fit)
     text <- unlist(lapply(c(plots, list(autoplot(term_effects(fit)))), plot_text))
     expect_identical(grep("[0-9]e[-+][0-9]", text, value = TRUE), character())
   }
