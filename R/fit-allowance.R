@@ -14,17 +14,23 @@ allowance_steps <- c(down = 60, up = 20, share = 0.5)
 # as this power of them. Wide bases otherwise hold most of it, and the band misses a weak curve.
 richer_prior <- 2
 
+# The marginal likelihood finds settings that suit most of a curve, but a simultaneous band must hold
+# at its worst place, such as an end or a peak. So for that band, each chosen setting adds this much
+# to the temperature of the likelihood.
+tempering <- 1
+
 # A mode that keeps less than this share of its prior variance is fitted alike at any settings.
 least_share <- 1e-10
 
 #' A posterior whose covariance allows for the choice of its curves' settings
 #' @param model (list) From `fit_model()`.
 #' @param r (number) The response.
+#' @param whole (flag) Is it for a band that must hold a whole curve?
 #' @noRd
-widened_posterior <- function(model, r) {
+widened_posterior <- function(model, r, whole = FALSE) {
   posterior <- model$best[[r]]
   curves <- which(!vapply(posterior$terms, takes_factors, NA))
-  for (part in term_allowances(model, r, curves)) {
+  for (part in term_allowances(model, r, curves, whole)) {
     times <- function(x) cpp_multiply(x, part$spread, transpose_b = TRUE)
     if (!is.null(part$dual)) {
       part$dual[c("own", "white")] <- lapply(part$dual[c("own", "white")], times)
@@ -40,7 +46,7 @@ widened_posterior <- function(model, r) {
 #' @inheritParams widened_posterior
 #' @param ids (integer) The terms to consider.
 #' @noRd
-term_allowances <- function(model, r, ids) {
+term_allowances <- function(model, r, ids, whole = FALSE) {
   posterior <- model$best[[r]]
   if (!isTRUE(posterior$sigma > 0)) {
     return(list())
@@ -56,7 +62,8 @@ term_allowances <- function(model, r, ids) {
     priors <- c(list(NULL), if (open[["width"]]) width_priors(modes, posterior, t))
     modes$s <- pmax(modes$s, least_share)
     refits <- lapply(priors, refit_modes, modes, open[["lambda"]])
-    spread <- mode_spread(modes, refits, squares, model$n - posterior$unpenalised, room)
+    df <- model$n - posterior$unpenalised
+    spread <- mode_spread(modes, refits, squares, df, room, 1 + whole * tempering * sum(open))
     if (!is.null(spread)) c(modes, list(t = t, spread = spread))
   })
   parts[lengths(parts) > 0]
@@ -102,14 +109,15 @@ refit_modes <- function(prior, modes, open) {
 #' @param squares (number) From `penalised_squares()`.
 #' @param df (number) The rows, less the unpenalised coefficients.
 #' @param room (number) How many degrees of freedom the term may gain.
+#' @param temperature (number) What the log marginal likelihood is divided by.
 #' @noRd
-mode_spread <- function(modes, refits, squares, df, room) {
+mode_spread <- function(modes, refits, squares, df, room, temperature) {
   power <- if (length(refits) > 1) richer_prior else 0
   weights <- lapply(refits, function(refit) {
     change <- df * log(pmax(1 - refit$fall / squares, 0)) + modes$count * refit$rise
     allowed <- modes$count * (refit$edf - sum(modes$e)) <= room
     # Where another criterion chose, no setting counts for more than its choice.
-    exp(-pmax(change, 0) / 2) * refit$weight * refit$edf^power * allowed
+    exp(-pmax(change, 0) / (2 * temperature)) * refit$weight * refit$edf^power * allowed
   })
   total <- sum(unlist(weights))
   if (!isTRUE(total > 0)) {

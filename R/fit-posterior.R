@@ -5,10 +5,11 @@
 #' @param model (list) From `fit_model()`.
 #' @param r (number) The response.
 #' @param spread (flag) Will their variances be used?
+#' @inheritParams widened_posterior
 #' @noRd
-components <- function(model, r, spread = FALSE) {
+components <- function(model, r, spread = FALSE, whole = FALSE) {
   model$mixture[[r]] %||%
-    list(c(if (spread) widened_posterior(model, r) else model$best[[r]], list(weight = 1)))
+    list(c(if (spread) widened_posterior(model, r, whole) else model$best[[r]], list(weight = 1)))
 }
 
 #' What a posterior needs to know of some rows

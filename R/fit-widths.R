@@ -35,7 +35,8 @@ width_priors <- function(modes, posterior, t) {
   unread <- diag(size) - cpp_outer_gram(cpp_multiply(readers, values, TRUE))
   lapply(other_widths(term, sum(modes$e) / max(1, length(term$levels))), function(width) {
     other <- with_settings(term, stats::setNames(list(width), term$width_name))
-    unread + cpp_multiply(readers, cpp_multiply(term_kernel(other, places), readers), TRUE)
+    kernel <- term_kernel(other, places) / posterior$lambda[[t]]
+    unread + cpp_multiply(readers, cpp_multiply(kernel, readers), TRUE)
   })
 }
 

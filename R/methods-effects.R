@@ -24,6 +24,11 @@
 #' Its multiple of the standard error comes from a fixed set of draws, so it is always the same, and
 #' R's random numbers are not used.
 #'
+#' Settings are chosen to suit most of a curve, but this band must hold at its worst place, such as
+#' an end or a peak. So it allows for a wider range of lambdas and widths than `std.error` does, and
+#' is not quite a constant multiple of that. No band holds where the basis cannot follow the curve,
+#' as at a jump, or for the logarithm of an input near zero: transform such an input.
+#'
 #' @param fit (`basisreg`) A fit.
 #' @param terms (character, numeric or `NULL`) Named as in [predict.basisreg()]. By default the
 #'   curves, or if there are none, all terms.
@@ -62,7 +67,8 @@ term_effects <- function(fit, terms = NULL, newdata = NULL, deriv = 0, level = 0
   sites <- lapply(unique(places), effect_sites, fit, newdata, request)
   table <- stack_responses(fit, "response", function(r) {
     mixture <- components(fit$model, r, TRUE)
-    stack_effects(sites, lapply(sites, estimate_effect, fit, mixture, request))
+    delayedAssign("tempered", components(fit$model, r, TRUE, whole = TRUE))
+    stack_effects(sites, lapply(sites, estimate_effect, fit, mixture, tempered, request))
   })
   views <- lapply(sites, `[[`, "view")
   names(views) <- vapply(sites, `[[`, "", "label")
@@ -108,34 +114,40 @@ usual_terms <- function(fit, request) {
 #' The estimates, standard errors and limits of one term
 #' @param sites (list) From `effect_sites()`.
 #' @inheritParams usual_terms
-#' @param mixture (list) From `components()`.
+#' @param mixture,tempered (list) From `components()`: for each point, and for a whole curve.
 #' @noRd
-estimate_effect <- function(sites, fit, mixture, request) {
+estimate_effect <- function(sites, fit, mixture, tempered, request) {
   found <- list(mean = double(), se = double())
-  multiple <- t_quantile(request$level, interval_df(fit))
-  if (!is.null(sites$rows)) {
-    evaluate <- effect_evaluator(fit, mixture, sites$effect)
-    count <- length(sites$curve)
-    paired <- !is.null(request$difference)
-    jointly <- function(own) {
-      at <- evaluate(slice_rows(sites$rows, c(own, if (paired) count + own)), TRUE, TRUE)
-      if (paired) halves_difference(at) else at
-    }
-    found <- if (paired) by_batches(count, jointly) else evaluate(sites$rows, TRUE)
-    if (request$simultaneous) {
-      chances <- vapply(split(seq_len(count), sites$curve), function(own) {
-        inputs <- sites$table[match(own, sites$row), sites$view$along, drop = FALSE]
-        picked <- spread_rows(cbind(data.matrix(inputs), own), band_rows)
-        pointwise_level(jointly(sort(own[picked]))$covariance, request$level)
-      }, 0)
-      multiple <- t_quantile(chances[as.character(sites$curve)], interval_df(fit))
-    }
+  if (!is.null(sites$rows)) found <- effect_moments(sites, fit, mixture, request)
+  half <- t_quantile(request$level, interval_df(fit)) * found$se
+  if (request$simultaneous && !is.null(sites$rows)) {
+    whole <- effect_moments(sites, fit, tempered, request)
+    chances <- vapply(split(seq_along(sites$curve), sites$curve), function(own) {
+      inputs <- sites$table[match(own, sites$row), sites$view$along, drop = FALSE]
+      picked <- spread_rows(cbind(data.matrix(inputs), own), band_rows)
+      pointwise_level(whole$jointly(sort(own[picked]))$covariance, request$level)
+    }, 0)
+    multiple <- t_quantile(unname(chances[as.character(sites$curve)]), interval_df(fit))
+    half <- multiple * pmax(whole$se, found$se)
   }
-  half <- unname(multiple * found$se)
   data.frame(
     estimate = found$mean[sites$row], std.error = found$se[sites$row],
     conf.low = (found$mean - half)[sites$row], conf.high = (found$mean + half)[sites$row]
   )
+}
+
+#' A term's `mean` and `se` at its sites, and `jointly()`, which gives the `covariance` of some
+#' @inheritParams estimate_effect
+#' @noRd
+effect_moments <- function(sites, fit, mixture, request) {
+  evaluate <- effect_evaluator(fit, mixture, sites$effect)
+  count <- length(sites$curve)
+  paired <- !is.null(request$difference)
+  jointly <- function(own) {
+    at <- evaluate(slice_rows(sites$rows, c(own, if (paired) count + own)), TRUE, TRUE)
+    if (paired) halves_difference(at) else at
+  }
+  c(if (paired) by_batches(count, jointly) else evaluate(sites$rows, TRUE), jointly = jointly)
 }
 
 #' The `mean` and `covariance` of the first half of some values less the second

@@ -70,6 +70,11 @@ the other variables are at 0, or at their baseline.
 A simultaneous band holds one whole curve, over the rows of the result, with probability \code{level}.
 Its multiple of the standard error comes from a fixed set of draws, so it is always the same, and
 R's random numbers are not used.
+
+Settings are chosen to suit most of a curve, but this band must hold at its worst place, such as
+an end or a peak. So it allows for a wider range of lambdas and widths than \code{std.error} does, and
+is not quite a constant multiple of that. No band holds where the basis cannot follow the curve,
+as at a jump, or for the logarithm of an input near zero: transform such an input.
 }
 
 \examples{

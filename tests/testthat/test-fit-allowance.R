@@ -85,3 +85,15 @@ test_that("the band of a weak trend under serial noise covers it", {
   })
   expect_gt(mean(covered), 0.9)
 })
+
+test_that("the priors at other widths are in the units of the term's own", {
+  d <- weak_curve(1, 100, 1)
+  for (model in c(y ~ phi_gp(x), y ~ phi_gauss(x))) {
+    for (lambda in c(1e-3, 10)) {
+      best <- basisreg(model, d, lambda = lambda)$model$best[[1]]
+      modes <- term_modes(best, 1)
+      leading <- sapply(width_priors(modes, best, 1), diag)[which.max(modes$e), ]
+      expect_lt(min(abs(log(leading))), 1)
+    }
+  }
+})

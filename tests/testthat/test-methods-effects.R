@@ -97,7 +97,7 @@ test_that("a numeric `by` gives its coefficient, and an average of models its me
 })
 
 test_that("a simultaneous band holds its share of posterior curves, and draws no random number", {
-  fit <- basisreg(y ~ phi_smooth(x), noisy_curve(500))
+  fit <- basisreg(y ~ phi_smooth(x), noisy_curve(500), lambda = 0.01)
   withr::local_seed(1)
   before <- .Random.seed
   band <- term_effects(fit, simultaneous = TRUE, level = 0.9)
@@ -106,6 +106,18 @@ test_that("a simultaneous band holds its share of posterior curves, and draws no
   curves <- x %*% t(MASS::mvrnorm(20000, coef(fit)[-1], vcov(fit)[-1, -1]))
   inside <- colSums(curves < band$conf.low | curves > band$conf.high) == 0
   expect_equal(mean(inside), 0.9, tolerance = 0.015)
+})
+
+test_that("a simultaneous band holds the slope of a curve that steepens at its end", {
+  withr::local_seed(1)
+  d <- data.frame(x = runif(50))
+  held <- replicate(60, {
+    d$y <- sin(1 + d$x^2) + rnorm(50, 0, 0.03)
+    band <- term_effects(basisreg(y ~ phi_gauss(x), d), 1, d, deriv = 1, simultaneous = TRUE)
+    slope <- 2 * d$x * cos(1 + d$x^2)
+    all(band$conf.low < slope & slope < band$conf.high)
+  })
+  expect_gt(mean(held), 0.85)
 })
 
 test_that("dates, odd names, missing rows and several responses keep their places", {
