@@ -172,7 +172,7 @@ run_parts(list(
   size = function() {
     tabulate_by(nulls, function(case) rejections(case, 2000, c(five = 0.05, one = 0.01)))
   },
-  power = function() tabulate_by(alternatives, function(case) rejections(case, 1000, 0.05)),
+  power = function() tabulate_by(alternatives, function(case) rejections(case, 2000, 0.05)),
   aic = function() {
     tabulate_by(c(independent = 0, correlated = 0.8), function(correlation) {
       100 * over_sets(500, function() {
