@@ -4,12 +4,12 @@
 # fit-modes.R) are then independent normals. Each test sums their squares with the weights of a
 # smoother of fixed degrees of freedom, which makes it a variance-component score test.
 
-# Those degrees of freedom, for each curve and input, besides a line; the most that each may be of
-# all the modes; and the weights of the tests in their combination. Most real effects are near a
-# line. Where a width was chosen, the last column says which reference serves each.
+# Those degrees of freedom, for each curve and input; what a term with no free `line` gets more; the
+# most that each may be of all the modes; and the weights of the tests in their combination. Most
+# real effects are near a line. Where a width was chosen, the last column gives each its reference.
 tested_df <- cbind(
-  df = c(0.1, 1.5, 5, 12), share = c(0.3, 0.5, 0.7, 0.9), weight = c(0.55, 0.25, 0.13, 0.07),
-  width = c(1, 1, 2, 2)
+  df = c(0.1, 1.5, 5, 12), line = c(0.5, 1, 1, 1), share = c(0.3, 0.5, 0.7, 0.9),
+  weight = c(0.63, 0.24, 0.09, 0.04), width = c(1, 1, 2, 2)
 )
 
 # The reference widths, over those at which the search starts: for one input, and for more. The
@@ -202,7 +202,8 @@ score_tests <- function(source, model, t, r, null, inflation, plan) {
   shares <- (modes$g^2 / modes$s)[seen] * posterior$sigma^2 / total
   free <- df - (source$n - posterior$unpenalised)
   line <- if (free > 0) max(explained - sum(shares), 0) else 0
-  wanted <- curves * length(term$varying)^(!takes_factors(term)) * (plan[, "df"] + (free == 0))
+  wanted <- plan[, "df"] + (free == 0) * plan[, "line"]
+  wanted <- wanted * curves * length(term$varying)^(!takes_factors(term))
   ratios <- modes$e[seen] / modes$s[seen]
   multiples <- if (length(seen) > 0) smoother_lambda(ratios, wanted, plan[, "share"]) else 1
   found <- sapply(multiples, function(multiple) {

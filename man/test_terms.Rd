@@ -30,7 +30,7 @@ also in an interaction is tested where the other variables are 0, or at their ba
 \section{Penalised terms}{
 The test of a curve does not use the width, degree or lambda that was chosen for it, since those
 were chosen for fitting well. The residuals of the other terms are smoothed by the term's own
-kind of basis at a fixed width, with about 1.4, 3, 6 and 13 degrees of freedom for each curve and
+kind of basis at a fixed width, with about 1, 2.5, 6 and 13 degrees of freedom for each curve and
 input. Each smoother gives a variance-component score test, with a saddlepoint p value, and the
 Cauchy rule combines them. The term as it was fitted joins in with a tiny weight, so that strong
 detail finer than these can see still counts. Ridge terms and random effects are tested likewise.
