@@ -14,9 +14,9 @@ allowance_steps <- c(down = 60, up = 20, share = 0.5)
 # as this power of them. Wide bases otherwise hold most of it, and the band misses a weak curve.
 richer_prior <- 2
 
-# The marginal likelihood finds settings that suit most of a curve, but a simultaneous band must hold
-# at its worst place, such as an end or a peak. So for that band, each chosen setting adds this much
-# to the temperature of the likelihood.
+# The marginal likelihood finds settings that suit most of a curve, but a simultaneous band must
+# hold at its worst place, such as an end or a peak. So for that band, each chosen setting adds this
+# much to the temperature of the likelihood.
 tempering <- 1
 
 # A mode that keeps less than this share of its prior variance is fitted alike at any settings.
