@@ -91,8 +91,7 @@ anova_terms <- function(fit) {
 #' @noRd
 lost_without <- function(larger, smaller) {
   change <- function(value) vapply(larger, value, 0) - vapply(smaller, value, 0)
-  lost <- list(df = change(function(x) sum(x$edf)), squares = -change(function(x) x$rss))
-  lapply(lost, `[`, seq_along(smaller))
+  list(df = change(function(x) sum(x$edf)), squares = -change(function(x) x$rss))
 }
 
 #' The table that compares several fits

@@ -109,7 +109,7 @@ variable_terms <- function(blueprint) {
     join_calls("*", c(inputs, expressions(c(term$by, term$multiplier))))
   })
   # emmeans looks for a link's functions in the formula's own environment, and not beyond it.
-  scope <- frozen_scope(blueprint$constants, blueprint$constants)
+  scope <- frozen_scope(blueprint$constants, list())
   formula <- eval(joined_formula(blueprint, curves), scope)
   with_learned_variables(stats::terms.formula(formula), blueprint)
 }

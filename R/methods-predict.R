@@ -163,8 +163,8 @@ prediction_rows <- function(fit, newdata, parts = "mean", excluded = NULL,
     frames <- lapply(counted, new_frame, newdata, idle = idle)
     frame <- frames[[which.max(vapply(frames, `[[`, 0, "n"))]]
     frame$columns <- unlist(lapply(unname(frames), `[[`, "columns"), recursive = FALSE)
-    # Any values will do for the variables of excluded terms.
-    # The `x` of an idle term may be there already, for the sake of a `log(x)` that is not idle.
+    # Any values will do for the variables of excluded terms, unless another term has read them, as
+    # `log(x)` does `x`.
     idle <- setdiff(idle, names(frame$columns))
     frame$columns[idle] <- lapply(fit$frame$columns[idle], take_rows, rep(1, frame$n))
     complete <- complete_rows(frame, unlist(lapply(blueprints, predictor_keys)))

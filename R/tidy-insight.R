@@ -82,12 +82,15 @@ get_predicted.basisreg <- function(x, data = NULL, predict = "expectation", ci =
   interval <- if (identical(predict, "prediction")) "prediction" else "confidence"
   check_one_response(open_fit(x), "insight")
   data <- data %||% list(...)[["newdata"]]
-  found <- stats::predict(x, data, se.fit = TRUE, interval = interval, level = ci %||% 0.95)
+  out <- function(values, ...) {
+    structure(unname(values), class = c("get_predicted", "numeric"), ..., predict = predict)
+  }
+  if (is.null(ci)) {
+    return(out(stats::predict(x, data)))
+  }
+  found <- stats::predict(x, data, se.fit = TRUE, interval = interval, level = ci)
   band <- data.frame(SE = found$se.fit, CI_low = found$fit[, 2], CI_high = found$fit[, 3])
-  structure(
-    unname(found$fit[, 1]),
-    class = c("get_predicted", "numeric"), ci_data = if (!is.null(ci)) band, predict = predict
-  )
+  out(found$fit[, 1], ci_data = band)
 }
 
 # The defaults of the rest serve only the classes that insight lists.

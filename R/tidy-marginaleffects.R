@@ -73,7 +73,6 @@ set_coef.basisreg <- function(model, coefs, ...) {
   values <- ifelse(is.finite(units$scale), reported * units$scale, 0)
   values[[1]] <- values[[1]] + sum(values / units$scale * units$center)
   model$model$best[[1]]$coefficients <- values
-  model$perturbed <- TRUE
   model$step <- coefs - before
   model
 }
@@ -103,12 +102,13 @@ get_predict.basisreg <- function(model, newdata = NULL, type = "response", ...) 
   check_one_response(model, "marginaleffects")
   check_choice(type %||% "response", "response", "type")
   at <- prediction_rows(model, newdata)
-  if (isTRUE(model$perturbed) && !is.null(at$rows)) {
+  perturbed <- !is.null(model[["step"]])
+  if (perturbed && !is.null(at$rows)) {
     check_outside_gaps(model$model$best[[1]], at$rows)
     check_variance_digits(model$model$best[[1]], at$rows)
   }
   estimate <- unname(at$pad(predict_curve(model, at$rows, 1, FALSE)$mean))
-  if (!is.null(model[["step"]])) check_step(model, estimate, "contrast" %in% names(newdata))
+  if (perturbed) check_step(model, estimate, "contrast" %in% names(newdata))
   data.frame(rowid = newdata[["rowid"]] %||% seq_along(estimate), estimate = estimate)
 }
 
