@@ -60,12 +60,13 @@ chunk_frame <- function(data, job) {
 
 #' The first reading of a chunk
 #' @inheritParams chunk_frame
-#' @return `dropped`; and if it has rows, `levels`, surveys of the `response` and of the `terms`,
-#'   a `sample` of its frame, and the `whole` frame if it is small.
+#' @return `dropped`; a `probe` of its weights and subset; and if it has rows, `levels`, surveys of
+#'   the `response` and of the `terms`, a `sample` of its frame, and the `whole` frame if it is
+#'   small.
 #' @noRd
 survey_chunk <- function(data, job) {
   frame <- chunk_frame(data, job)
-  survey <- list(dropped = length(frame$na_action))
+  survey <- list(dropped = length(frame$na_action), probe = probe_extras(data, job))
   if (frame$n == 0) {
     return(survey)
   }
@@ -89,37 +90,41 @@ survey_chunk <- function(data, job) {
 #' @param a,b (list or `NULL`) From `survey_chunk()`.
 #' @noRd
 merge_chunk_surveys <- function(a, b) {
-  dropped <- sum(a$dropped, b$dropped)
+  both <- list(dropped = sum(a$dropped, b$dropped), probe = c(a$probe, b$probe))
   if (is.null(a$sample) || is.null(b$sample)) {
-    return(replace(as.list(if (is.null(a$sample)) b else a), "dropped", dropped))
+    return(replace(as.list(if (is.null(a$sample)) b else a), names(both), both))
   }
   small <- !is.null(a$whole) && !is.null(b$whole) && a$whole$n + b$whole$n <= carrier_rows[[2]]
   comparable <- function(x, y) if (ncol(x$extent) == ncol(y$extent)) merge_surveys(x, y) else x
-  list(
-    dropped = dropped, levels = Map(merge_levels, a$levels, b$levels),
+  c(both, list(
+    levels = Map(merge_levels, a$levels, b$levels),
     response = list(
       totals = a$response$totals + b$response$totals,
       extent = merge_extents(a$response$extent, b$response$extent)
     ),
     terms = Map(comparable, a$terms, b$terms),
     sample = stack_frames(a$sample, b$sample), whole = if (small) stack_frames(a$whole, b$whole)
-  )
+  ))
 }
 
 #' The rows of two frames together
 #' @param a,b (list) Frames of chunks.
 #' @noRd
 stack_frames <- function(a, b) {
-  stack <- function(x, y) {
-    if (is.factor(x) != is.factor(y)) {
-      return(c(as.character(x), as.character(y)))
-    }
-    if (is.matrix(x)) rbind(x, y) else c(x, y)
-  }
   list(
-    n = a$n + b$n, columns = Map(stack, a$columns, b$columns), row_names = seq_len(a$n + b$n),
-    weights = c(a$weights, b$weights)
+    n = a$n + b$n, columns = Map(stack_values, a$columns, b$columns),
+    row_names = seq_len(a$n + b$n), weights = c(a$weights, b$weights)
   )
+}
+
+#' The values of one variable in two sets of rows together
+#' @param x,y (vector or matrix) The values.
+#' @noRd
+stack_values <- function(x, y) {
+  if (is.factor(x) != is.factor(y)) {
+    return(c(as.character(x), as.character(y)))
+  }
+  if (is.matrix(x)) rbind(x, y) else c(x, y)
 }
 
 #' The levels of two sets of chunks: in the order of either if it has them all, else sorted

@@ -136,8 +136,10 @@ free_names <- function(code) {
       functions = elementwise_functions[elementwise_functions %in% all.names(code)]
     ))
   }
-  if (!is.function(code)) code <- as.function(list(code))
-  suppressWarnings(codetools::findGlobals(code, merge = FALSE))
+  names <- suppressWarnings(globals::findGlobals(code, baseenv(), dotdotdot = "ignore"))
+  if (is.function(code)) code <- as.call(c(quote(list), unname(formals(code)), list(body(code))))
+  variables <- intersect(names, all.vars(code))
+  list(variables = sort(variables), functions = sort(setdiff(names, variables)))
 }
 
 #' A copy of an object that, if it is a user's function, holds only what it uses
@@ -145,8 +147,8 @@ free_names <- function(code) {
 #' @param pending (environment) The functions being copied, so that recursion ends.
 #' @noRd
 freeze_value <- function(value, pending = list2env(list(from = list(), to = list()))) {
-  if (is.list(value) && !is.object(value)) {
-    return(lapply(value, freeze_value, pending))
+  if (typeof(value) == "list") {
+    return(`attributes<-`(lapply(unclass(value), freeze_value, pending), attributes(value)))
   }
   if (typeof(value) != "closure" || isNamespace(environment(value))) {
     return(value)
@@ -194,6 +196,13 @@ frozen_scope <- function(raw, constants) {
 #' @noRd
 nearly_equal <- function(a, b) identical(a, b) || isTRUE(all.equal(a, b))
 
+#' A variable's values alone, to compare them
+#' @param value (vector or matrix) The variable.
+#' @noRd
+bare_values <- function(value) {
+  if (is.factor(value)) as.character(value) else as.vector(unclass(value))
+}
+
 #' Does a row's value of a key depend on that row alone? `x - mean(x)` does not.
 #' @param key (string) The key.
 #' @param frozen (list) The blueprint so far.
@@ -201,7 +210,6 @@ nearly_equal <- function(a, b) identical(a, b) || isTRUE(all.equal(a, b))
 #' @param n (number) The number of rows.
 #' @noRd
 is_stable <- function(key, frozen, columns, n) {
-  flat <- function(value) if (is.factor(value)) as.character(value) else as.vector(unclass(value))
   probes <- c(lapply(c(1, n %/% 2, n), rep, 2), list(seq_len(min(n %/% 2 + 1, 100))))
   for (rows in if (n > 2) probes) {
     scope <- frozen_scope(lapply(columns[frozen$needs[[key]]], take_rows, rows), frozen$constants)
@@ -211,7 +219,7 @@ is_stable <- function(key, frozen, columns, n) {
       basisreg_error = function(error) NULL
     )
     together <- take_rows(standard_storage(columns[[key]]), rows)
-    if (!is.null(alone) && !nearly_equal(flat(alone), flat(together))) {
+    if (!is.null(alone) && !nearly_equal(bare_values(alone), bare_values(together))) {
       return(FALSE)
     }
   }

@@ -11,14 +11,13 @@
 reduce_chunks <- function(chunks, job, task, merge, doing, until = function(total) FALSE) {
   workers <- worker_count()
   remote <- workers > 0
-  # A worker has no workspace, so it gets a copy of what `read` uses.
-  if (remote) job$read <- freeze_value(job$read)
+  needs <- if (remote) worker_needs(job$read)
   pending <- list()
   total <- NULL
   on.exit(lapply(pending, function(started) try(future::value(started), silent = TRUE)))
   for (i in seq_along(chunks)) {
     while (length(pending) < min(workers, length(chunks) - i + 1)) {
-      pending <- c(pending, list(start_future(chunks[[i + length(pending)]], job, task)))
+      pending <- c(pending, list(start_future(chunks[[i + length(pending)]], job, task, needs)))
     }
     tick(paste(doing, "chunk", i, "of", length(chunks)))
     result <- tryCatch(
@@ -42,15 +41,39 @@ worker_count <- function() {
   if (planned) min(future::nbrOfWorkers(), 256) else 0
 }
 
-#' Start one chunk on a worker, which uses one thread
-#' @inheritParams run_chunk
+#' What a worker lacks to read as this process does
+#' @param read (function) The user's.
+#' @return The `globals` and the attached `packages` that it uses, as future finds them; and the
+#'   loaded `namespaces` that give methods to any class that a chunk may turn out to have.
 #' @noRd
-start_future <- function(chunk, job, task) {
+worker_needs <- function(read) {
+  found <- future::getGlobalsAndPackages(quote(.read), list2env(list(.read = read), NULL, baseenv()))
+  has_methods <- function(name) NROW(getNamespaceInfo(name, "S3methods")) > 0
+  c(found, list(namespaces = Filter(has_methods, setdiff(loadedNamespaces(), "base"))))
+}
+
+#' Start one chunk on a worker
+#' @inheritParams run_chunk
+#' @param needs (list) From `worker_needs()`.
+#' @noRd
+start_future <- function(chunk, job, task, needs) {
+  job$read <- NULL
+  work <- list(run = run_remotely, arguments = list(chunk, job, task, needs$namespaces))
   future::future(
-    quote(rlang::with_options(run(chunk, job, task), basisreg.threads = 1)),
-    substitute = FALSE, envir = baseenv(), seed = NULL,
-    globals = list(run = run_chunk, chunk = chunk, job = job, task = task)
+    quote(.work$run(.read, .work$arguments)),
+    substitute = FALSE, envir = baseenv(), seed = NULL, packages = needs$packages,
+    globals = c(needs$globals, list(.work = work))
   )
+}
+
+#' Run one chunk on a worker, which uses one thread
+#' @inheritParams worker_needs
+#' @param arguments (list) Those of `run_chunk()`, and the namespaces to load.
+#' @noRd
+run_remotely <- function(read, arguments) {
+  suppressMessages(lapply(arguments[[4]], requireNamespace, quietly = TRUE))
+  rlang::local_options(basisreg.threads = 1)
+  run_chunk(arguments[[1]], c(arguments[[2]], list(read = read)), arguments[[3]])
 }
 
 #' Read one chunk and apply a task

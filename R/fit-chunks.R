@@ -66,6 +66,7 @@ fit_chunks <- function(job, chunks, control) {
   job$keep <- ceiling(kept_rows / length(chunks))
   seen <- reduce_chunks(chunks, job, survey_chunk, merge_chunk_surveys, "surveying")
   check_some_rows(seen$response$totals[1] %||% 0)
+  if (seen$sample$n > 1) check_chunk_rows(seen, job)
   job$levels <- lapply(seen$levels, function(key) key$order[key$order %in% key$present])
   blueprint <- learn_columns(job$blueprint, seen$sample, job$levels)
   if (any(lengths(lapply(blueprint$terms, `[[`, "factors")) > 0)) {

@@ -72,3 +72,52 @@ test_that("what needs all rows at once is refused", {
   expect_refused(basisreg_chunks(y ~ x, chunks, noise = "student"), "all rows at once")
   expect_refused(residuals(basisreg_chunks(y ~ x, chunks)), "does not keep")
 })
+
+test_that("weights, subsets and variables that depend on other rows are refused", {
+  d <- transform(noisy_curve(300), w = rep(c(1, 100), c(200, 100)), id = rep(1:150, 2))
+  chunks <- split(d, d$w)
+  expect_refused(basisreg_chunks(y ~ x, chunks, weights = w / sum(w)), "weights = w/sum")
+  expect_refused(basisreg_chunks(y ~ x, chunks, weights = w / mean(w)), "other rows")
+  expect_refused(basisreg_chunks(y ~ x, chunks, subset = x > median(x)), "subset")
+  expect_refused(basisreg_chunks(y ~ x, chunks, subset = !duplicated(id)), "subset")
+  expect_refused(basisreg_chunks(y ~ x, chunks, subset = 1:50), "row numbers")
+  expect_refused(basisreg_chunks(y ~ x + I(w / max(w)), chunks), "other rows")
+  total <- sum(d$w)
+  expect_close(
+    coef(basisreg_chunks(y ~ x, chunks, weights = w / total, subset = g %in% c("a", "b"))),
+    coef(lm(y ~ x, d, weights = w, subset = g %in% c("a", "b"))), 1e-10
+  )
+})
+
+test_that("workers of a cluster read as this process does", {
+  skip_if_not_installed("future")
+  skip_if_not_installed("data.table")
+  parts <- lapply(1:2, function(i) data.table::data.table(noisy_curve(60, i), id = rep(1:30, 2)))
+  # These stand in the workspace, which a worker does not have.
+  read <- function(d) {
+    basisreg_shift <- basisreg_shift + 1
+    transform(unique(d, by = "id"), x = basisreg_shift + x * attr(basisreg_settings, "unit"))
+  }
+  environment(read) <- globalenv()
+  rlang::local_bindings(
+    basisreg_shift = 2, basisreg_settings = structure(list(), unit = 10), .env = globalenv()
+  )
+  here <- basisreg_chunks(y ~ x, parts, read)
+  expect_equal(nobs(here), 60)
+  cluster <- parallel::makePSOCKcluster(2)
+  withr::defer(parallel::stopCluster(cluster))
+  old <- future::plan(future::cluster, workers = cluster)
+  withr::defer(future::plan(old))
+  expect_identical(coef(basisreg_chunks(y ~ x, parts, read)), coef(here))
+})
+
+test_that("a formula's functions keep all that they use", {
+  settings <- structure(list(), unit = 10)
+  shift <- 2
+  moved <- function(x) {
+    shift <- shift + 1
+    shift + x * attr(settings, "unit")
+  }
+  fit <- basisreg(dist ~ moved(speed), cars)
+  expect_close(predict(fit, cars), fitted(lm(dist ~ speed, cars)), 1e-10)
+})
