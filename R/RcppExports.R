@@ -37,6 +37,10 @@ cpp_independent <- function(a) {
     .Call(`_basisreg_cpp_independent`, a)
 }
 
+cpp_band_modes <- function(a, b, skipped) {
+    .Call(`_basisreg_cpp_band_modes`, a, b, skipped)
+}
+
 cpp_basis <- function(x, centers, shape) {
     .Call(`_basisreg_cpp_basis`, x, centers, shape)
 }
@@ -119,6 +123,14 @@ cpp_standardised_cross <- function(x, center, scale, v) {
 
 cpp_link_rows <- function(time, group, sorted) {
     .Call(`_basisreg_cpp_link_rows`, time, group, sorted)
+}
+
+cpp_tweedie_series <- function(z, shape) {
+    .Call(`_basisreg_cpp_tweedie_series`, z, shape)
+}
+
+cpp_working_sums <- function(now, last) {
+    .Call(`_basisreg_cpp_working_sums`, now, last)
 }
 
 cpp_triangle <- function(columns) {

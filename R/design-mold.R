@@ -1,9 +1,9 @@
 # Molded rows are a frame as numbers: `n`, `x` (the shared plain columns; `NULL` for an intercept
-# alone), `intercept`, `inputs` and `by` (one per term), `offset`, `weights`, `folds` and `y`. With
-# a sparse `block`, they also have each row's `level`, and any `local` plain columns. Where some
-# term needs them, they have `multipliers` and `unseen` (one per term; see group_codes()), and
-# `serial`. A caller may add `place`, a number for each row that follows it into blocks, or
-# `slopes`: see design-slopes.R.
+# alone), `intercept`, `inputs` and `by` (one per term), `offset`, `weights`, `folds` and `y`; see
+# design-outcome.R for a family's response. With a sparse `block`, they also have each row's
+# `level`, and any `local` plain columns. Where some term needs them, they have `multipliers` and
+# `unseen` (one per term; see group_codes()), and `serial`. A caller may add `place`, a number for
+# each row that follows it into blocks, or `slopes`: see design-slopes.R.
 
 #' A categorical variable as a factor with the training levels
 #' @param key (string) Its key.
@@ -126,7 +126,9 @@ mold <- function(blueprint, frame, response = FALSE) {
     rows$offset <- c(Reduce(`+`, lapply(blueprint$offsets, numbers)))
   }
   if (!is.null(blueprint$block)) rows <- mold_block(rows, blueprint, frame)
-  if (response) {
+  if (response && !is.null(blueprint$family)) {
+    rows$observed <- check_finite(outcome_values(blueprint, frame), blueprint$response)
+  } else if (response) {
     rows$y <- numbers(blueprint$response)
     if (!is.null(rows$offset)) rows$y <- rows$y - rows$offset
   }
@@ -177,6 +179,7 @@ pick_rows <- function(rows, which) {
     rows[name] <- list(take_rows(rows[[name]], which))
   }
   rows$place <- rows$place[which]
+  rows$observed <- rows$observed[which]
   rows$slopes <- take_rows(rows$slopes, which)
   for (name in c("inputs", "by", "multipliers", "unseen")) {
     if (!is.null(rows[[name]])) rows[[name]] <- lapply(rows[[name]], take_rows, which)

@@ -12,6 +12,8 @@
 #   n, weight, log_weight   the number of rows, and the sums of the weights and of their logs;
 #                   the last less the log determinant of any serial correlation
 #   shift, scale    the problem's y is (y - shift) / scale, so that nothing cancels or overflows
+#   variance        of the noise at a weight of 1, where it is known; else `NULL`
+#   tilted          is the last column of y no response, but the tilt of src/core/problem.h?
 #   zeroed          does reduce() leave some columns out, as zeros?
 #   rounding        for each response, a sum of squares below which all is rounding error
 
@@ -104,7 +106,7 @@ new_source <- function(survey, rows) {
     n = survey$totals[[1]], weight = survey$totals[[2]], log_weight = survey$totals[[3]],
     shift = shift, scale = scale, intercept = rows$intercept,
     rounding = survey$totals[[2]] * (1e-14 + 2e-16 * size / scale)^2,
-    zeroed = FALSE,
+    zeroed = FALSE, tilted = FALSE,
     block = rows$block, shared = if (is.null(rows$x)) as.integer(rows$intercept) else ncol(rows$x)
   )
 }

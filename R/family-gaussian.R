@@ -22,3 +22,17 @@ family_gaussian <- function() {
     words = function(noise, show) "Gaussian, sigma"
   )
 }
+
+#' Gaussian responses whose mean has a link. See `family-link.R`.
+#' @param noise (list) What a fit holds of the family.
+#' @noRd
+distribution_gaussian <- function(noise) {
+  c(stats_parts(stats::gaussian()), list(
+    allows = is.finite, needs = "finite", scale = "identity",
+    log_density = function(y, mu, weights, dispersion) {
+      stats::dnorm(y, mu, sqrt(dispersion / weights), log = TRUE)
+    },
+    cdf = function(y, mu, weights, dispersion) stats::pnorm(y, mu, sqrt(dispersion / weights)),
+    draw = function(mu, weights, dispersion) stats::rnorm(length(mu), mu, sqrt(dispersion / weights))
+  ))
+}

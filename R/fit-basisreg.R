@@ -108,8 +108,10 @@
 basisreg <- function(formula, data = NULL, weights = NULL, subset = NULL,
                      na.action = getOption("na.action"), # nolint: object_name_linter.
                      lambda = NULL, select = c("reml", "loo", "gcv", "kfold", "bayes"), folds = 10,
-                     noise = c("gaussian", "student"), sigma = ~1, ..., correlation = NULL) {
+                     noise = c("gaussian", "student"), sigma = ~1, ...,
+                     family = gaussian, correlation = NULL) {
   check_dots(...)
+  family <- if (!missing(family)) read_family(family, parent.frame())
   select <- check_choice(select, c("reml", "loo", "gcv", "kfold", "bayes"))
   noise <- check_choice(noise, c("gaussian", "student"))
   extras <- list(
@@ -122,6 +124,8 @@ basisreg <- function(formula, data = NULL, weights = NULL, subset = NULL,
   if (!is.null(correlation) && noise != "gaussian") {
     fail("argument", "{.arg correlation} needs Gaussian {.arg noise}.", i = "Drop one of the two.")
   }
+  read$blueprints$mean <- with_family(read$blueprints$mean, family, read$frame)
+  read$frame <- with_trials(read$frame, read$blueprints$mean)
   control$correlation <- if (!is.null(correlation)) correlation[[2]]
   fit <- with_progress(fit_frame(read$blueprints, read$frame, control))
   fit$call <- bare_call(match.call(), "basisreg")
@@ -159,12 +163,17 @@ fit_frame <- function(blueprints, frame, control) {
     scale <- prepare_fit(blueprints$sigma, frame, fit_control(blueprints$sigma$terms))
     blueprints$sigma <- scale$blueprint
   }
+  if (!is.null(blueprints$mean$family)) {
+    noise <- start_family(survey_outcome(mean$rows, blueprints$mean), blueprints$mean, frame)
+    weigher <- link_weigher(memory_visitor(mean$rows, mean$control), mean$terms, noise)
+    return(new_fit(fit_reweighted(weigher, mean$control), blueprints, frame, mean$control))
+  }
   fitted <- if (is.null(scale) && control$noise == "gaussian") {
     list(model = fit_rows(mean$rows, mean$terms, mean$control))
   } else {
     family <- noise_family(control$noise)
     if (!is.null(scale)) family <- family_varying(family, scale_regression(scale))
-    fit_reweighted(mean$rows, mean$terms, family, mean$control)
+    fit_reweighted(noise_weigher(mean$rows, mean$terms, family), mean$control)
   }
   by_gcv <- control$select == "gcv" && anyNA(control$lambda)
   if (by_gcv && is.null(c(fitted$noise, fitted$model$rho))) warn_erratic(fitted$model, mean$rows)

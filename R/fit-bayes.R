@@ -78,7 +78,7 @@ average_models <- function(source, model, control) {
 likely_shapes <- function(source, model, control) {
   best <- model$terms[[1]]
   # The scores of the two ways differ by a constant, so all shapes take the same.
-  profiled <- suits_profile(source, list(best))
+  profiled <- suits_profile(source, list(best)) && is.null(source$variance)
   scored <- function(term) weigh_shape(term, source, model$lambda, control$lambda, profiled)
   at <- function(name, value) scored(with_settings(best, stats::setNames(list(value), name)))
   if (!has_open_width(best)) {

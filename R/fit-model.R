@@ -56,7 +56,7 @@ settle_control <- function(control, terms) {
 #' @noRd
 fit_model <- function(source, terms, control, start = NULL, effort = "global") {
   check_model_size(source, terms)
-  state <- new_search(terms, control$lambda, length(source$scale), start$lambda)
+  state <- new_search(terms, control$lambda, length(source$scale) - source$tilted, start$lambda)
   found <- c("converged", "held_back", "traces", "patterns")
   if (!is.null(start)) state[found] <- start[found]
   if (effort != "none") state <- tune_model(source, state, control, effort)
@@ -70,6 +70,7 @@ fit_model <- function(source, terms, control, start = NULL, effort = "global") {
   }
   model <- state[c("terms", "lambda", found, "best")]
   names(model) <- c("terms", "lambda", found, "best")
+  if (effort == "rough") model$shared <- state$shared
   model$open_lambda <- is.na(control$lambda)
   model$open_width <- vapply(model$terms, function(term) any(term$chosen == term$width_name), NA)
   model$total <- null_spread(source, model$terms)

@@ -24,7 +24,7 @@ evaluate_model <- function(mixture, rows, se = FALSE) {
   )
 }
 
-# Either saves time from about this many rows on.
+# Interpolation saves time from about this many rows on.
 interpolated_rows <- 5000
 
 # A variance is a product of basis functions, so it needs cells this many times finer than they do;

@@ -7,6 +7,7 @@
 #   block            `NULL`, or what a sparse block adds to that: see solve_levels()
 #   dual             `NULL`, or what the dual terms need: see dual_posterior()
 #   sigma, rss, edf (the plain columns', then each term's), reml, unpenalised
+#   known            `TRUE` if sigma was not estimated
 
 #' Refuse a model that is too large, or that least squares cannot determine
 #' @param source (list) A source.
@@ -164,6 +165,7 @@ with_rss <- function(posterior, rss, source, r) {
   left <- source$n - sum(posterior$edf)
   posterior$rss <- rss * source$scale[[r]] * source$scale[[r]]
   posterior$sigma <- if (left > 0) sqrt(rss / left) * source$scale[[r]] else NaN
+  if (!is.null(source$variance)) posterior[c("sigma", "known")] <- list(sqrt(source$variance), TRUE)
   posterior
 }
 

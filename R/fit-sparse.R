@@ -1,12 +1,15 @@
 # Evaluating a model with splines at many rows, through the few B-splines that each row meets. The
 # dense columns would cost the square of the number of knots at every row.
 
+# From about this many numbers on, the columns cost more than the B-splines' own overhead.
+spline_numbers <- 1e4
+
 #' Is a posterior quicker to evaluate at some rows through its B-splines?
 #' @param posterior (list) A posterior.
 #' @param rows (list) From `mold()`.
 #' @noRd
 suits_splines <- function(posterior, rows) {
-  rows$n >= interpolated_rows && is.null(posterior$dual) &&
+  rows$n * length(posterior$owner) >= spline_numbers && is.null(posterior$dual) &&
     any(with_trait(posterior$terms, "spline")) && !any(with_trait(posterior$terms, "partial"))
 }
 

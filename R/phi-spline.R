@@ -35,7 +35,7 @@ spline_axis <- function(quantiles, intervals, period, rank_share, curved) {
     modes <- spline_modes(fold(mass), fold(bending), 1)
     return(c(axis, list(map = cbind(1, modes$map[same, ]), roughness = c(0, modes$roughness))))
   }
-  modes <- spline_modes(mass, if (curved) spare_parabola(bending, knots) else bending, 2)
+  modes <- spline_modes(mass, if (curved) spare_parabola(bending, knots) else bending, 2, !curved)
   line <- greville_points(knots)
   # The line's scale must not depend on the knots, or scores would.
   spread <- sqrt(sum((places - sum(places) / length(places))^2) / length(places))
@@ -58,19 +58,30 @@ spare_parabola <- function(bending, knots) {
   bending - (1 - parabola_share) * cpp_outer_gram(image) / sum(image * square)
 }
 
+# Past this many functions, a dense eigenproblem is much of the time of a fit.
+banded_modes <- 100
+
 #' The eigenfunctions of a penalty, from the smoothest on, each with a mean square of 1
 #' @param mass,bending (double matrix) The inner products of some functions, and the penalty.
 #' @param free (number) How many eigenfunctions have no penalty. They are left out.
+#' @param banded (flag) Does each function meet only its neighbours, in both?
 #' @noRd
-spline_modes <- function(mass, bending, free) {
+spline_modes <- function(mass, bending, free, banded = FALSE) {
   size <- nrow(mass)
-  root <- cpp_solve_rows(diag(size), t(chol.default(mass)))
-  found <- eigen(cpp_multiply(root, cpp_multiply(bending, root), TRUE), symmetric = TRUE)
-  kept <- (size - free):1
-  map <- cpp_multiply(root, found$vectors[, kept, drop = FALSE])
+  if (banded && size > banded_modes) {
+    found <- cpp_band_modes(bending, mass, free)
+  } else {
+    root <- cpp_solve_rows(diag(size), t(chol.default(mass)))
+    found <- eigen(cpp_multiply(root, cpp_multiply(bending, root), TRUE), symmetric = TRUE)
+    kept <- (size - free):1
+    found <- list(
+      values = found$values[kept], vectors = cpp_multiply(root, found$vectors[, kept, drop = FALSE])
+    )
+  }
+  map <- found$vectors
   # The sign of an eigenvector is the library's choice, so one is fixed here.
   signs <- 2 * (c(cpp_multiply(map, 1 / seq_len(size), TRUE)) >= 0) - 1
-  list(map = cpp_standardise(map, 0 * signs, signs), roughness = found$values[kept])
+  list(map = cpp_standardise(map, 0 * signs, signs), roughness = found$values)
 }
 
 #' The multiples of the B-splines that add up to the input itself

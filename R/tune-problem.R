@@ -31,6 +31,11 @@ search_problem <- function(source, state, criterion) {
     rows = row_carrier(source, state, criterion),
     exact = exact_carrier(source, state)
   )
+  if (source$tilted) {
+    tilt <- problem$rows$y[, 2] * source$scale[[2]] / source$scale[[1]]
+    problem$rows$y <- cbind(problem$rows$y[, 1] - tilt, tilt)
+    problem$squares <- problem[["squares"]][1]
+  }
   c(problem, problem_totals(source, state, criterion, problem), list(
     key = if (is.null(problem$rows$place)) key
   ))
@@ -46,6 +51,7 @@ problem_totals <- function(source, state, criterion, problem) {
   squares <- problem[["squares"]] %||% 0
   list(
     n = source$n, weight = problem$total %||% source$weight, levels = source$block$levels,
+    variance = (source$variance %||% 0) / source$scale[[1]]^2, tilted = source$tilted,
     floor = floor, rounding = source$rounding + gram_precision * squares,
     ties = if (criterion == "reml" || (criterion == "gcv" && state$shared)) source$ties(),
     kept_score = nearly_exact_score(source$n, squares)

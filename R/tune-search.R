@@ -5,7 +5,8 @@
 #' @param source (list) A source.
 #' @param state (list) From `new_search()`.
 #' @param control (list) From `fit_control()`.
-#' @param effort (string) `"global"`, `"local"` (settings near the present ones) or `"lambda"`.
+#' @param effort (string) `"global"`; `"local"`, for settings near the present ones; `"lambda"`; or
+#'   `"rough"`, for a start.
 #' @noRd
 tune_model <- function(source, state, control, effort = "global") {
   if (!any(state$open) && !any(vapply(state$terms, is_open, NA))) {
@@ -15,7 +16,10 @@ tune_model <- function(source, state, control, effort = "global") {
     search <- function(state) search_settings(source, state, control, "local")
     return(with_shapes_held(state, search))
   }
-  if (effort == "global") state <- search_pilot(source, state, control)
+  if (effort != "local") state <- search_pilot(source, state, control)
+  if (effort == "rough") {
+    return(finish_search(run_search(source, state, control, "descend")))
+  }
   for (term in state$terms) {
     if (!is_trained(term)) next
     t <- term$id
@@ -162,7 +166,8 @@ descend_and_settle <- function(source, state, control, global) {
 #' @inheritParams tune_model
 #' @noRd
 renew_folds <- function(rows, control) {
-  assign_folds(control$folds %||% rows$folds, do.call(cbind, c(rows$inputs, list(rows$x, rows$y))))
+  values <- do.call(cbind, c(rows$inputs, list(rows$x, rows$observed %||% rows$y)))
+  assign_folds(control$folds %||% rows$folds, values)
 }
 
 # A richer candidate must gain this much log likelihood: more than the search's own imprecision.

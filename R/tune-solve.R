@@ -101,6 +101,10 @@ total_kernel <- function(terms, lambda, source) {
 marginal_score <- function(solved, source, r) {
   df <- source$n - solved$unpenalised
   fit <- if (df > 0) df * (1 + log(2 * pi * (solved$minimum + source$rounding[[r]]) / df)) else 0
+  if (!is.null(source$variance)) {
+    variance <- source$variance / source$scale[[r]]^2
+    fit <- solved$minimum / variance + df * log(2 * pi * variance)
+  }
   (fit + solved$log_det) / 2
 }
 

@@ -109,6 +109,18 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// cpp_band_modes
+Rcpp::List cpp_band_modes(const Rcpp::NumericVector& a, const Rcpp::NumericVector& b, int skipped);
+RcppExport SEXP _basisreg_cpp_band_modes(SEXP aSEXP, SEXP bSEXP, SEXP skippedSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type a(aSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type b(bSEXP);
+    Rcpp::traits::input_parameter< int >::type skipped(skippedSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_band_modes(a, b, skipped));
+    return rcpp_result_gen;
+END_RCPP
+}
 // cpp_basis
 Rcpp::NumericMatrix cpp_basis(const Rcpp::NumericVector& x, const Rcpp::NumericVector& centers, int shape);
 RcppExport SEXP _basisreg_cpp_basis(SEXP xSEXP, SEXP centersSEXP, SEXP shapeSEXP) {
@@ -349,6 +361,28 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< SEXP >::type group(groupSEXP);
     Rcpp::traits::input_parameter< SEXP >::type sorted(sortedSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_link_rows(time, group, sorted));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_tweedie_series
+Eigen::VectorXd cpp_tweedie_series(const Rcpp::NumericVector& z, double shape);
+RcppExport SEXP _basisreg_cpp_tweedie_series(SEXP zSEXP, SEXP shapeSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type z(zSEXP);
+    Rcpp::traits::input_parameter< double >::type shape(shapeSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_tweedie_series(z, shape));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_working_sums
+Rcpp::NumericVector cpp_working_sums(const Rcpp::List& now, const Rcpp::List& last);
+RcppExport SEXP _basisreg_cpp_working_sums(SEXP nowSEXP, SEXP lastSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type now(nowSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type last(lastSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_working_sums(now, last));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -815,6 +849,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_basisreg_cpp_solve_rows", (DL_FUNC) &_basisreg_cpp_solve_rows, 2},
     {"_basisreg_cpp_gram_factor", (DL_FUNC) &_basisreg_cpp_gram_factor, 3},
     {"_basisreg_cpp_independent", (DL_FUNC) &_basisreg_cpp_independent, 1},
+    {"_basisreg_cpp_band_modes", (DL_FUNC) &_basisreg_cpp_band_modes, 3},
     {"_basisreg_cpp_basis", (DL_FUNC) &_basisreg_cpp_basis, 3},
     {"_basisreg_cpp_row_products", (DL_FUNC) &_basisreg_cpp_row_products, 2},
     {"_basisreg_cpp_kernel_factor", (DL_FUNC) &_basisreg_cpp_kernel_factor, 4},
@@ -836,6 +871,8 @@ static const R_CallMethodDef CallEntries[] = {
     {"_basisreg_cpp_standardised_gram", (DL_FUNC) &_basisreg_cpp_standardised_gram, 3},
     {"_basisreg_cpp_standardised_cross", (DL_FUNC) &_basisreg_cpp_standardised_cross, 4},
     {"_basisreg_cpp_link_rows", (DL_FUNC) &_basisreg_cpp_link_rows, 3},
+    {"_basisreg_cpp_tweedie_series", (DL_FUNC) &_basisreg_cpp_tweedie_series, 2},
+    {"_basisreg_cpp_working_sums", (DL_FUNC) &_basisreg_cpp_working_sums, 2},
     {"_basisreg_cpp_triangle", (DL_FUNC) &_basisreg_cpp_triangle, 1},
     {"_basisreg_cpp_cell_sums", (DL_FUNC) &_basisreg_cpp_cell_sums, 2},
     {"_basisreg_cpp_at_nodes", (DL_FUNC) &_basisreg_cpp_at_nodes, 4},

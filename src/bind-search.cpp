@@ -151,6 +151,8 @@ Problem as_problem(SEXP from, SEXP state) {
   problem.rounding = bind::vector(field(from, "rounding"));
   problem.ties = {number(field(from, "ties"), "df"),
                   bind::vector(field(field(from, "ties"), "squares"))};
+  problem.variance = number(from, "variance");
+  problem.tilted = number(from, "tilted") != 0;
   add_rows(field(from, "rows"), problem);
   SEXP meshes = field(from, "meshes");
   for (R_xlen_t m = 0; m < Rf_xlength(meshes); ++m) add_mesh(VECTOR_ELT(meshes, m), problem);

@@ -51,7 +51,7 @@ Vector Objective::lambda(const Point& point, Index response) const {
 
 bool Objective::prepare(const Point& point) {
   Vector least = lambda(point, 0);
-  for (Index r = 1; r < problem_.y.cols(); ++r) least = least.cwiseMin(lambda(point, r));
+  for (Index r = 1; r < problem_.responses(); ++r) least = least.cwiseMin(lambda(point, r));
   const Shapes shapes{point.value.head(problem_.settings), point.anchor};
   Prepared prepared = solver_->prepare(shapes, least);
   if (prepared.built == Built::kNotLowRank) {
@@ -70,6 +70,8 @@ Objective::Likelihood Objective::likelihood(const Solution& solution, Index resp
   const double df = problem_.n - solution.unpenalised;
   const double rounding = problem_.rounding[response];
   const double squares = solution.minimum + rounding;
+  const double known = problem_.variance;
+  if (known > 0) return {(squares / known + df * (std::log(known) - 1)) / 2, df, df * known, false};
   const Likelihood pooled{profiled(df, squares), df, squares, false};
   const double tied = problem_.ties.df;
   if (tied == 0 || df - tied < 1) return pooled;
@@ -83,7 +85,11 @@ Objective::Likelihood Objective::likelihood(const Solution& solution, Index resp
 
 double Objective::validation(const Solution& solution, Index response, bool shared) const {
   const double rounding = problem_.rounding[response];
-  if (criterion_ != Criterion::kGcv) return profiled(problem_.n, solution.held_out + rounding);
+  const double known = problem_.variance;
+  if (criterion_ != Criterion::kGcv) {
+    return known > 0 ? solution.held_out / (2 * known)
+                     : profiled(problem_.n, solution.held_out + rounding);
+  }
   const double n = problem_.n - (shared ? problem_.ties.df : 0);
   const double rss = solution.rss - (shared ? problem_.ties.squares[response] : 0);
   const double left = n - solution.edf;
@@ -91,8 +97,9 @@ double Objective::validation(const Solution& solution, Index response, bool shar
   const double room = n - solution.unpenalised;
   const double needed = std::min(room / 2, std::max(kGcvResidualDf, kGcvResidualShare * room));
   const double shortfall = guarded_ ? std::max(0.0, needed / left - 1) : 0;
-  return profiled(n, (std::max(rss, 0.0) + rounding) * (n / left) * (n / left)) +
-         n * shortfall * shortfall;
+  // At a variance of the deviance over n, this has the slopes of the deviance's GCV.
+  const double fit = known > 0 ? rss / (2 * known) : profiled(n, std::max(rss, 0.0) + rounding);
+  return fit + n * std::log(n / left) + n * shortfall * shortfall;
 }
 
 Score Objective::score(const Point& point, Criterion criterion, const Mask* free) {
@@ -116,9 +123,10 @@ Score Objective::score(const Point& point, Criterion criterion, const Mask* free
   out.value = 0;
   out.residual_df = problem_.n;
   out.term_edf = Vector::Zero(problem_.terms);
-  for (Index r = 0; r < problem_.y.cols(); ++r) {
+  for (Index r = 0; r < problem_.responses(); ++r) {
     Solution solution;
     if (!solver_->solve(lambda(point, r), r, wanted, solution)) return {};
+    if (problem_.tilted && !remove_tilt(lambda(point, r), wanted, solution)) return {};
     const Likelihood fit = likelihood(solution, r);
     out.value += criterion == Criterion::kReml ? fit.value + solution.log_det / 2
                                                : validation(solution, r, problem_.ties.df > 0);
@@ -133,12 +141,26 @@ Score Objective::score(const Point& point, Criterion criterion, const Mask* free
   return out;
 }
 
+Vector Objective::variance_falls(const Solution& solution, const Likelihood& fit) const {
+  return solution.gains * (problem_.variance > 0 ? 0 : 1 / fit.squares);
+}
+
+bool Objective::remove_tilt(const Vector& lambda, Wanted wanted, Solution& solution) {
+  wanted.factored = true;
+  Solution tilt;
+  if (!solver_->solve(lambda, problem_.responses(), wanted, tilt)) return false;
+  solution.minimum -= tilt.minimum;
+  solution.gains -= tilt.gains;
+  return true;
+}
+
 // The gradient of the marginal likelihood, and its average information (Gilmour, Thompson and
-// Cullis, Biometrics 1995), with the noise variance profiled out.
+// Cullis, Biometrics 1995), with the noise variance profiled out unless it is known.
 void Objective::add_slopes(const Solution& solution, const Likelihood& fit, Index response,
                            Score& to) const {
   const double precision = fit.df / fit.squares;
   const Index count = solution.traces.size();
+  const Vector relative = variance_falls(solution, fit);
   const auto place = [&](Index j) {
     return j < problem_.settings ? j : j + response * problem_.terms;
   };
@@ -146,8 +168,7 @@ void Objective::add_slopes(const Solution& solution, const Likelihood& fit, Inde
     to.gradient[place(j)] += (solution.traces[j] - precision * solution.gains[j]) / 2;
     for (Index k = 0; k < count; ++k) {
       to.information(place(k), place(j)) +=
-          precision / 2 *
-          (solution.curvature(k, j) - solution.gains[j] * solution.gains[k] / fit.squares);
+          precision / 2 * (solution.curvature(k, j) - solution.gains[j] * relative[k]);
     }
   }
 }
@@ -159,6 +180,7 @@ void Objective::add_amplitudes(const Solution& solution, const Likelihood& fit,
                                const Vector& lambda, Index response, Score& to) const {
   const Index shapes = problem_.settings;
   const Vector sizes = solver_->sizes();
+  const Vector relative = variance_falls(solution, fit);
   const double total = problem_.y.col(response).squaredNorm() + problem_.rounding[response];
   const auto place = [&](Index j) { return j < shapes ? j : j + response * problem_.terms; };
   for (Index first = 0; first < shapes; ++first) {
@@ -174,7 +196,7 @@ void Objective::add_amplitudes(const Solution& solution, const Likelihood& fit,
     for (Index j = 0; j < solution.gains.size(); ++j) {
       const bool own = j < shapes && settings_[j].term == t;
       to.gradient[place(j)] +=
-          share * ((own ? solution.growth[j] / sizes[t] : 0) - solution.gains[j] / fit.squares);
+          share * ((own ? solution.growth[j] / sizes[t] : 0) - relative[j]);
     }
     to.gradient[place(shapes + t)] -= share;
     to.information(place(shapes + t), place(shapes + t)) += share * (1 - share);
@@ -223,10 +245,10 @@ void Objective::differentiate(const Point& point, const Mask& free, Score& score
 }
 
 std::vector<Solution> Objective::fitted(const Point& point) {
-  std::vector<Solution> out(problem_.y.cols());
+  std::vector<Solution> out(problem_.responses());
   Wanted wanted;
   wanted.fitted = true;
-  for (Index r = 0; r < problem_.y.cols(); ++r) {
+  for (Index r = 0; r < problem_.responses(); ++r) {
     if (!prepare(point) || !solver_->solve(lambda(point, r), r, wanted, out[r])) return {};
   }
   return out;

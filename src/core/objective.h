@@ -78,6 +78,9 @@ class Objective {
   Likelihood likelihood(const Solution& solution, Index response) const;
   double validation(const Solution& solution, Index response, bool shared) const;
   Score score(const Point& point, Criterion criterion, const Mask* free);
+  // How fast the log of the noise variance falls along each entry of a point.
+  Vector variance_falls(const Solution& solution, const Likelihood& fit) const;
+  bool remove_tilt(const Vector& lambda, Wanted wanted, Solution& solution);
   void add_slopes(const Solution& solution, const Likelihood& fit, Index response, Score& to) const;
   void add_amplitudes(const Solution& solution, const Likelihood& fit, const Vector& lambda,
                       Index response, Score& to) const;

@@ -69,7 +69,13 @@ struct Problem {
   double weight = 0;
   Vector rounding;  // For each response, a sum of squares below which all is rounding error.
   Ties ties;
+  double variance = 0;  // Of the noise, where it is known; else 0, and it is profiled out.
+  // A family's weights move with the fit, and the log determinant with them. To first order that
+  // adds g' (fitted values) to the marginal likelihood. With t = g times the variance, a tilted
+  // problem has the columns y - t and t, whose minima differ by that of y and that term.
+  bool tilted = false;
 
+  Index responses() const { return y.cols() - (tilted ? 1 : 0); }
   Index nodes() const { return carriers.back().first + carriers.back().nodes; }
   // out += G[, nodes of carrier c] u
   void add_gram_times(std::size_t c, const MatrixIn& u, MatrixOut out) const;

@@ -111,7 +111,7 @@ Search::Search(Problem& problem, Objective& objective, std::vector<Coordinate> s
       objective_(objective),
       coordinates_(std::move(settings)),
       most_steps_(most_steps) {
-  for (Index r = 0; r < problem.y.cols(); ++r) {
+  for (Index r = 0; r < problem.responses(); ++r) {
     for (Index t = 0; t < problem.terms; ++t) coordinates_.push_back({t, open_lambda[t]});
   }
 }

@@ -41,7 +41,12 @@ class Primal final : public Solver {
   bool solve(const Vector& lambda, Index response, Wanted wanted, Solution& out) override {
     const Vector penalty = by_place(lambda);
     if (wanted.leave_one_out && judged_.empty()) find_judged();
-    if (!factor_.factor(normal_.gram(), penalty, dropped_)) return false;
+    if (!wanted.factored) {
+      if (!factor_.factor(normal_.gram(), penalty, dropped_)) return false;
+      const bool inverted = wanted.setting_slopes || wanted.leave_one_out;
+      if (inverted) factor_.invert(inverse_);
+      variances_ = inverted ? inverse_.diagonal() : factor_.inverse_diagonal();
+    }
     const Vector right = normal_.transpose_times(weighted_y_.col(response));
     const Vector beta = factor_.solve(right);
     Vector residual = -normal_.times(beta);
@@ -55,10 +60,7 @@ class Primal final : public Solver {
     out.minimum = out.rss + beta.dot(penalty.cwiseProduct(beta));
     out.log_det = factor_.log_det() - counts().dot(lambda.array().log().matrix());
     out.unpenalised = rank_;
-    const bool inverted = wanted.setting_slopes || wanted.leave_one_out;
-    if (inverted) factor_.invert(inverse_);
-    const Vector variances = inverted ? inverse_.diagonal() : factor_.inverse_diagonal();
-    out.term_edf = by_term(1 - penalty.array() * variances.array());
+    out.term_edf = by_term(1 - penalty.array() * variances_.array());
     out.edf = rank_ + out.term_edf.sum();
     if (wanted.leave_one_out) out.held_out = leave_one_out(residual);
     if (wanted.folds && !leave_folds_out(penalty, right, response, out.held_out)) return false;
@@ -257,6 +259,7 @@ class Primal final : public Solver {
   std::vector<bool> judged_;
   ArrowFactor factor_;
   Arrow inverse_;
+  Vector variances_;  // Its diagonal.
 };
 
 }  // namespace

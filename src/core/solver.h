@@ -22,6 +22,7 @@ struct Wanted {
   bool leave_one_out = false;
   bool folds = false;
   bool fitted = false;
+  bool factored = false;  // Is all but the response as in the last solve?
 };
 
 // With Q the inverse of the rows' covariance, less the unpenalised columns, and a = Q y.

@@ -1,0 +1,123 @@
+# The response of a family with a link. Molded rows hold it as `observed`, and have no `y` until a
+# fit gives them a working response.
+
+#' A blueprint with a family, and with what that learns from the response
+#' @param blueprint (list) From `read_formula()`.
+#' @param family (list or `NULL`) From `read_family()`.
+#' @param frame (list) The training frame, or in chunks some of it.
+#' @param levels (character or `NULL`) Those of a categorical response that occur in all rows.
+#' @noRd
+with_family <- function(blueprint, family, frame, levels = NULL) {
+  if (is.null(family)) {
+    return(blueprint)
+  }
+  name <- blueprint$response
+  value <- frame$columns[[name]]
+  trials <- isTRUE(link_family(family)$trials)
+  if (NCOL(value) > 1 + trials) {
+    fail(
+      "argument", "{.arg family} needs a single response, and {.var {name}} has {NCOL(value)}.",
+      i = "Fit each by itself. Only the binomial families take {.code cbind(successes, failures)}."
+    )
+  }
+  if (trials && is_categorical(value)) {
+    family$levels <- outcome_levels(value, levels %||% present_levels(value), name)
+  }
+  blueprint$family <- family
+  blueprint
+}
+
+#' The failure and the success of a categorical response
+#' @param value (factor or character) The response.
+#' @param present (character) The levels that occur.
+#' @param name (string) Its name.
+#' @noRd
+outcome_levels <- function(value, present, name) {
+  if (length(present) < 2 && nlevels(value) == 2) present <- levels(value)
+  if (length(present) != 2) {
+    fail(
+      "value", "A binomial response needs two levels, and {.var {name}} has {.val {present}}.",
+      i = "Say which is a success, as in {.code I({name} == {.val {rev(present)[1]}})}."
+    )
+  }
+  present
+}
+
+#' A frame whose weights count the trials of `cbind(successes, failures)`, as `glm()`'s do
+#' @param frame (list) A frame that has just been read.
+#' @param blueprint (list) Its blueprint.
+#' @noRd
+with_trials <- function(frame, blueprint) {
+  value <- frame$columns[[blueprint$response]]
+  if (is.null(blueprint$family) || NCOL(value) == 1) {
+    return(frame)
+  }
+  counts <- check_finite(as_numbers(value, blueprint$response), blueprint$response)
+  if (any(counts < 0)) {
+    fail(
+      "value", "{.var {blueprint$response}} holds {min(counts)}.",
+      i = "Its columns count the successes and the failures, so neither can be negative."
+    )
+  }
+  frame$weights <- unname(rowSums(counts)) * (frame$weights %||% 1)
+  frame
+}
+
+#' The response as one number for each row
+#' @param blueprint (list) With a family.
+#' @param frame (list) A frame.
+#' @noRd
+outcome_values <- function(blueprint, frame) {
+  value <- frame$columns[[blueprint$response]]
+  levels <- blueprint$family$levels
+  if (!is.null(levels) && is_categorical(value)) {
+    return(level_codes(value, levels) - 1)
+  }
+  value <- as_numbers(value, blueprint$response)
+  if (NCOL(value) == 1) {
+    return(as.vector(value))
+  }
+  trials <- unname(rowSums(value))
+  unname(value[, 1]) / (trials + (trials == 0))
+}
+
+#' Refuse responses that a family cannot have, and describe the others
+#' @param rows (list) From `mold()`, with positive weights.
+#' @inheritParams outcome_values
+#' @return Sums over the rows: of the `weights`, of the `weighted` responses, of those `between` 0
+#'   and 1, and of `doubts`.
+#' @noRd
+survey_outcome <- function(rows, blueprint) {
+  family <- link_family(blueprint$family)
+  y <- rows$observed
+  ends <- cpp_ranges(y)[1:2]
+  for (value in ends[!family$allows(ends)]) {
+    fail(
+      "value", "{.var {blueprint$response}} holds {value}.",
+      i = "For the {family$words} family it must be {family$needs}.", i = family$remedy
+    )
+  }
+  weights <- rows$weights
+  list(
+    sums = c(
+      weights = sum(weights %||% rows$n), weighted = sum(if (is.null(weights)) y else weights * y),
+      between = if (isTRUE(family$trials)) sum(y * (1 - y)) else NA
+    ),
+    doubt = family$doubt(y, weights %||% 1)
+  )
+}
+
+#' The first state of a family
+#' @param survey (list) From `survey_outcome()`, over all rows.
+#' @inheritParams outcome_values
+#' @noRd
+start_family <- function(survey, blueprint, frame) {
+  if (!is.null(survey$doubt)) {
+    caution("response", "The values of {.var {blueprint$response}} {survey$doubt}")
+  }
+  sums <- survey$sums
+  c(blueprint$family, list(
+    mean = sums[["weighted"]] / sums[["weights"]],
+    binary = isTRUE(sums[["between"]] == 0) && NCOL(frame$columns[[blueprint$response]]) == 1
+  ))
+}

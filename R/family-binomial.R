@@ -1,0 +1,47 @@
+#' Successes out of a number of trials, as a proportion. See `family-link.R`.
+#' @param noise (list) What a fit holds of the family.
+#' @noRd
+distribution_binomial <- function(noise) {
+  trials <- function(weights) if (isTRUE(noise$binary)) 1 else pmax(round(weights), 1)
+  c(proportion_parts(stats::binomial()), list(
+    dispersion = 1, weighted = !isTRUE(noise$binary), scale = "logit",
+    step = function(weights) 1 / trials(weights),
+    log_density = function(y, mu, weights, dispersion) {
+      stats::dbinom(round(y * trials(weights)), trials(weights), mu, log = TRUE)
+    },
+    cdf = function(y, mu, weights, dispersion) {
+      stats::pbinom(y * trials(weights), trials(weights), mu)
+    },
+    draw = function(mu, weights, dispersion) {
+      stats::rbinom(length(mu), trials(weights), mu) / trials(weights)
+    },
+    doubt = function(y, weights) {
+      if (!are_whole(y) && !are_whole(y * weights)) {
+        "are not whole numbers of successes. Give the trials as `weights`, or use quasibinomial."
+      }
+    },
+    note = function(totals) {
+      if (!isTRUE(noise$binary)) overdispersion_note(totals, "quasibinomial")
+    }
+  ))
+}
+
+#' The same with a free dispersion, and so no distribution
+#' @inheritParams distribution_binomial
+#' @noRd
+distribution_quasibinomial <- function(noise) proportion_parts(stats::quasibinomial())
+
+#' What those two share
+#' @param family (`family`) That of stats.
+#' @noRd
+proportion_parts <- function(family) {
+  c(stats_parts(family), list(
+    trials = TRUE, allows = function(y) y >= 0 & y <= 1, needs = "between 0 and 1",
+    guess = function(y, weights, mean) {
+      (weights * y + min(max(mean, least_mean), 1 - least_mean)) / (weights + 1)
+    }
+  ))
+}
+
+# A response that is always 0 has no finite start, so its mean is taken to be this.
+least_mean <- 1e-6

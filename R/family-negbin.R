@@ -1,0 +1,27 @@
+# Below the first theta nearly all counts are 0. At the second, those of any usual size are Poisson.
+negbin_theta <- c(1e-4, 1e8)
+
+#' Counts with variance `mu + mu^2 / theta`. See `family-link.R`.
+#' @param noise (list) What a fit holds of the family.
+#' @noRd
+distribution_negbin <- function(noise) {
+  theta <- noise$shape[["theta"]] %||% 1
+  c(count_parts(), list(
+    words = "negative binomial", dispersion = 1, doubt = doubt_counts,
+    variance = function(mu) mu + mu^2 / theta,
+    deviance = function(y, mu, weights) {
+      2 * weights * (y * log((y + (y == 0)) / mu) - (y + theta) * log1p((y - mu) / (mu + theta)))
+    },
+    shapes = cbind(theta = negbin_theta),
+    start = function(y, mu, weights) {
+      sum(weights * mu) / max(sum(weights * ((y - mu)^2 / mu - 1)), sum(weights) / 10)
+    },
+    log_density = function(y, mu, weights, dispersion) {
+      counts <- unique(y)
+      ways <- ifelse(counts > 0, -lbeta(theta, counts) - log(counts) - counts * log(theta), 0)
+      ways[match(y, counts)] + y * log(mu) - (y + theta) * log1p(mu / theta)
+    },
+    cdf = function(y, mu, weights, dispersion) stats::pnbinom(y, theta, mu = mu),
+    draw = function(mu, weights, dispersion) stats::rnbinom(length(mu), theta, mu = mu)
+  ))
+}

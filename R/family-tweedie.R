@@ -1,0 +1,69 @@
+# A Tweedie response is the sum of a Poisson number of gamma variables, so it may be exactly 0.
+
+# Nearer to 1 than these powers the density breaks into spikes, and nearer to 2 it has no zeros.
+tweedie_powers <- c(1.01, 1.99)
+
+#' Responses of 0 or more, with variance `dispersion mu^power`. See `family-link.R`.
+#' @param noise (list) What a fit holds of the family.
+#' @noRd
+distribution_tweedie <- function(noise) {
+  p <- noise$shape[["power"]] %||% mean(tweedie_powers)
+  shape <- (2 - p) / (p - 1)
+  jumps <- function(mu, spread) mu^(2 - p) / (spread * (2 - p))
+  list(
+    words = "Tweedie", dispersion = noise$shape[["dispersion"]] %||% 1, atom = TRUE,
+    variance = function(mu) exp(p * log(mu)), allows = function(y) y >= 0, needs = "0 or more",
+    guess = function(y, weights, mean) (3 * y + mean + (mean == 0) * least_mean) / 4,
+    deviance = function(y, mu, weights) {
+      2 * weights * pmax(y^(2 - p) / (1 - p) / (2 - p) - mu^(1 - p) * (y / (1 - p) - mu / (2 - p)), 0)
+    },
+    shapes = cbind(power = tweedie_powers, dispersion = c(1e-300, 1e300)),
+    # The dispersion moves with the power. That at the typical mean does not.
+    to_search = function(shape, mean) {
+      c(stats::qlogis(shape[[1]] - 1), log(shape[[2]]) + (shape[[1]] - 2) * log(mean))
+    },
+    from_search = function(value, mean) {
+      power <- 1 + stats::plogis(value[[1]])
+      c(power, exp(value[[2]]) * mean^(2 - power))
+    },
+    start = function(y, mu, weights) c(p, mean(weights * (y - mu)^2 / mu^p)),
+    log_density = function(y, mu, weights, dispersion) {
+      rate <- jumps(mu, dispersion / weights)
+      seen <- which(y > 0)
+      sums <- (y * rate * shape / mu)[seen]
+      series <- cpp_tweedie_series(log(rate[seen]) + shape * log(sums), shape)
+      replace(-rate, seen, series - rate[seen] - sums - log(y[seen]))
+    },
+    cdf = function(y, mu, weights, dispersion) {
+      rate <- jumps(mu, dispersion / weights)
+      compound_cdf(y * rate * shape / mu, rate, shape)
+    },
+    draw = function(mu, weights, dispersion) {
+      rate <- jumps(mu, dispersion / weights)
+      stats::rgamma(length(mu), stats::rpois(length(mu), rate) * shape, rate * shape / mu)
+    }
+  )
+}
+
+# Poisson numbers with less than this chance in either tail are left out.
+compound_tail <- 1e-13
+
+#' The chance that a Poisson number of gamma variables adds up to at most some value
+#' @param y (double) The values, in units of the gamma's scale.
+#' @param rate (double) The Poisson means.
+#' @param shape (number) The gamma's shape.
+#' @noRd
+compound_cdf <- function(y, rate, shape) {
+  first <- pmax(stats::qpois(compound_tail, rate), 1)
+  # The terms are smooth over this many numbers, as in tweedie_series() in the core.
+  stride <- pmax(floor(sqrt(first / (1 + shape)) / 2), 1)
+  count <- (stats::qpois(compound_tail, rate, FALSE) - first) / stride
+  total <- exp(-rate) * (y >= 0)
+  for (k in 0:max(count, 0)) {
+    own <- which(count >= k)
+    j <- first[own] + k * stride[own]
+    total[own] <- total[own] +
+      stride[own] * stats::dpois(j, rate[own]) * stats::pgamma(y[own], j * shape)
+  }
+  pmin(total, 1)
+}

@@ -1,0 +1,92 @@
+# Reweighting for a model of the noise. Residuals are corrected for their leverage, so that a mean
+# that follows the data closely cannot drive the noise to zero.
+
+# The loop has settled when the log weights move by less than this, as a root mean square.
+settled_change <- 1e-3
+
+# A round searches as hard as the last change in the log weights calls for. Shapes, and then
+# lambdas, are held after these rounds, so that the loop cannot cycle.
+round_efforts <- data.frame(
+  effort = c("global", "local", "lambda", "none"), change = c(0.25, 0.03, 0, 0),
+  last_round = c(8, 15, 40, Inf)
+)
+
+# Floors that keep the log of a squared residual, and a correction for leverage, finite.
+least_square <- 1e-8
+least_complement <- 1e-6
+
+# An exact fit has no noise to give the unit. It is then rounding error: this share of the spread of
+# the response, or for a constant one a size whose inverse is finite.
+least_unit <- c(share = 1e-14, size = 1e-290)
+
+#' The steps of `fit_reweighted()` for a family of noise
+#' @param rows (list) From `mold()`, with positive weights.
+#' @param terms (list) Learned terms.
+#' @param family (list) See `family-noise.R`.
+#' @noRd
+noise_weigher <- function(rows, terms, family) {
+  if (NCOL(rows$y) > 1) {
+    fail(
+      "argument", "{.arg noise} and {.arg sigma} need a single response.",
+      i = "Fit each response by itself."
+    )
+  }
+  list(
+    start = function(control) {
+      model <- fit_rows(rows, terms, control)
+      unit <- max(
+        model$best[[1]]$sigma, least_unit[["share"]] * model$total, least_unit[["size"]],
+        na.rm = TRUE
+      )
+      list(model = model, noise = family$start(unit), rows = rows, weights = 1, change = Inf)
+    },
+    reweigh = function(state, round) reweigh_noise(state, round, rows, family),
+    refit = function(state, control) {
+      replace(state, "model", list(fit_rows(state$rows, terms, control, state$model, state$effort)))
+    },
+    finish = function(state) {
+      noise <- family$finish(state$noise)
+      model <- state$model
+      widen <- function(part) replace(part, "sigma", part$sigma * family$inflation(noise))
+      model$best[[1]] <- widen(model$best[[1]])
+      if (!is.null(model$mixture)) model$mixture[[1]] <- lapply(model$mixture[[1]], widen)
+      list(model = model, working = state$rows$weights, noise = noise)
+    }
+  )
+}
+
+#' Update a family of noise from the last fit, and give the rows its weights
+#' @param state (list) The loop's.
+#' @param round (number) Which.
+#' @inheritParams noise_weigher
+#' @noRd
+reweigh_noise <- function(state, round, rows, family) {
+  due <- state$change >= round_efforts$change & round <= round_efforts$last_round
+  state$effort <- round_efforts$effort[[which.max(due)]]
+  prior <- rows$weights %||% 1
+  if (!is.null(rows$serial)) state$rows$serial$rho <- state$model$rho
+  errors <- training_errors(state$model$best[[1]], state$rows, 1)
+  errors$complement <- pmax(errors$complement, least_complement)
+  errors$squares <- prior * (errors$residual / state$noise$unit)^2 / errors$complement + least_square
+  noise <- family$update(state$noise, errors, state$effort)
+  weights <- family$weights(noise)
+  moved <- log(weights / state$weights) - 2 * (mean(noise$log_sigma) - mean(state$noise$log_sigma))
+  state[c("noise", "weights", "change")] <- list(noise, weights, sqrt(mean(moved^2)))
+  state$rows$weights <- rep_len(prior * weights, rows$n)
+  state$converged <- state$change < settled_change && round > 2
+  state
+}
+
+#' The function that fits a working response to the formula for log sigma
+#' @param scale (list) From `prepare_fit()`, for that formula.
+#' @return As `regress` in `family_varying()`. Its model holds the `working` response and weights.
+#' @noRd
+scale_regression <- function(scale) {
+  offset <- scale$rows$offset %||% 0
+  function(y, weights, model, effort) {
+    rows <- replace(scale$rows, c("y", "weights"), list(y - offset, weights))
+    model <- fit_rows(rows, scale$terms, scale$control, model, effort)
+    model$working <- rows[c("y", "weights")]
+    list(model = model, fitted = evaluate_model(components(model, 1), rows)$mean + offset)
+  }
+}

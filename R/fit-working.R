@@ -1,0 +1,133 @@
+# The weighted least squares problem that stands for a family's deviance near one fit.
+#
+# A request says which. It holds the `family` and its state `noise`; the `point`, posteriors whose
+# weighted mean is the linear predictor, or `NULL` for the family's guess; and whether the weights
+# are the `observed` information, as in Newton's method, or else the expected one.
+
+# The observed information can be negative. It is kept above this share of the expected.
+least_information <- 0.05
+
+# Derivatives in the linear predictor are differenced over these shares of its size: that of the
+# score, and that of the information, which has fewer digits.
+predictor_steps <- c(score = 1e-7, information = 1e-4)
+
+#' The fit of a request at some rows
+#' @param rows (list) From `mold()`, with positive weights.
+#' @param request (list) A request.
+#' @return `observed`, the prior `weights`, `eta`, `mu` and its `slope`; or `NULL` if the family has
+#'   no such means.
+#' @noRd
+fit_at <- function(rows, request) {
+  family <- request$family
+  at <- list(observed = rows$observed, weights = rows$weights %||% 1)
+  if (is.null(request$point)) {
+    mean <- request$noise$mean
+    at$eta <- suppressWarnings(family$linkfun(family$guess(at$observed, at$weights, mean)))
+    if (cpp_first_not_finite(at$eta) > 0) at$eta[!is.finite(at$eta)] <- family$linkfun(mean)
+  } else {
+    at$eta <- evaluate_model(request$point, rows)$mean
+    if (!is.null(rows$offset)) at$eta <- at$eta + rows$offset
+  }
+  with_means(at, family)
+}
+
+#' Add the means to a linear predictor
+#' @param at (list) With `eta`.
+#' @param family (list) From `link_family()`.
+#' @noRd
+with_means <- function(at, family) {
+  if (cpp_first_not_finite(at$eta) > 0 || isFALSE(family$valideta(at$eta))) {
+    return(NULL)
+  }
+  at$mu <- family$linkinv(at$eta)
+  at$slope <- family$mu.eta(at$eta)
+  if (cpp_first_not_finite(at$mu) == 0 && isTRUE(family$validmu(cpp_ranges(at$mu)[1:2]))) at
+}
+
+#' Add the `working` weights and the `score` of each row's linear predictor
+#' @param at (list) From `fit_at()`.
+#' @inheritParams fit_at
+#' @noRd
+with_working <- function(at, request) {
+  family <- request$family
+  score <- function(mu, slope) family$score(at$observed, mu) * slope
+  at$score <- score(at$mu, at$slope)
+  working <- family$information(at$mu) * at$slope^2
+  if (request$observed && request$noise$link != family$canonical) {
+    step <- predictor_steps[["score"]] * predictor_size(at$eta, request)
+    fall <- (at$score - score(family$linkinv(at$eta + step), family$mu.eta(at$eta + step))) / step
+    working <- pmax.int(fall, least_information * working, na.rm = TRUE)
+  }
+  weighted <- !identical(at$weights, 1)
+  if (weighted) at$score <- at$score * at$weights
+  at$working <- if (weighted) working * at$weights else working
+  at
+}
+
+#' The size of a linear predictor, to difference it by
+#' @param eta (double) Its values.
+#' @inheritParams fit_at
+#' @noRd
+predictor_size <- function(eta, request) {
+  # Under a power, the predictor has the response's units.
+  unitless <- request$noise$link %in% c("log", "logit", "probit", "cauchit", "cloglog")
+  if (unitless) 1 else abs(eta) + (eta == 0)
+}
+
+#' Rows with their working response and weights
+#' @inheritParams fit_at
+#' @param at (list) From `with_working()`.
+#' @param tilted (list or `NULL`) For a second response, the `posterior` and the `dispersion`.
+#' @noRd
+working_rows <- function(rows, at, request, tilted = NULL) {
+  y <- at$eta + at$score / at$working
+  if (!is.null(rows$offset)) y <- y - rows$offset
+  if (!is.null(tilted)) y <- cbind(y, working_tilt(rows, at, request, tilted), deparse.level = 0)
+  rows[c("y", "weights")] <- list(y, at$working)
+  rows
+}
+
+# The tilt is the first term of a series in the spread of the log weights. It grows no further once
+# they have this variance.
+widest_tilt <- 8
+
+#' The part of the Laplace approximation that the working problem lacks: see `Problem::tilted`
+#' @inheritParams working_rows
+#' @noRd
+working_tilt <- function(rows, at, request, tilted) {
+  family <- request$family
+  step <- predictor_steps[["information"]] * predictor_size(at$eta, request)
+  moved <- at
+  moved$eta <- at$eta + step
+  moved <- with_means(moved, family)
+  if (is.null(moved)) {
+    return(0)
+  }
+  rate <- (with_working(moved, request)$working / at$working - 1) / step
+  unit <- tilted$posterior
+  unit[c("sigma", "weight")] <- list(sqrt(tilted$dispersion), 1)
+  pmin.int(evaluate_model(list(unit), rows, TRUE)$se^2, widest_tilt / rate^2) * rate / 2
+}
+
+#' The deviance of some rows
+#' @inheritParams with_means
+#' @noRd
+deviance_at <- function(at, family) {
+  weights <- if (length(at$weights) == 1) rep.int(at$weights, length(at$mu)) else at$weights
+  sum(family$deviance(at$observed, at$mu, weights))
+}
+
+#' The sums over some rows that steer the reweighting. They add up over chunks.
+#' @inheritParams with_means
+#' @param last (list or `NULL`) The same rows under the last request.
+#' @param loss (number or `NULL`) The deviance under the last request's shape, if that was another.
+#' @return As `cpp_working_sums()`; with the `deviance`, that `loss`, and the `pearson` statistic
+#'   unless it is the working problem's own.
+#' @noRd
+working_sums <- function(at, family, last, loss = NULL) {
+  sums <- cpp_working_sums(at, last %||% at)
+  deviance <- deviance_at(at, family)
+  estimated <- is.null(family[["dispersion"]])
+  pearson <- if (estimated) sum(at$weights * (at$observed - at$mu)^2 / family$variance(at$mu))
+  c(sums, deviance = deviance, loss = loss %||% deviance, pearson = pearson %||% NA)
+}

@@ -1,0 +1,29 @@
+// Families of responses.
+#include "bind.h"
+#include "core/tweedie.h"
+#include "core/working.h"
+
+using Rcpp::Named;
+
+// [[Rcpp::export(rng = false)]]
+Eigen::VectorXd cpp_tweedie_series(const Rcpp::NumericVector& z, double shape) {
+  return basisreg::tweedie_series(bind::vector(z), shape);
+}
+
+// See with_working() on the R side.
+// [[Rcpp::export(rng = false)]]
+Rcpp::NumericVector cpp_working_sums(const Rcpp::List& now, const Rcpp::List& last) {
+  const bind::Index rows = Rf_xlength(bind::field(now, "eta"));
+  const auto working = [rows](SEXP from) {
+    const auto values = [&](const char* name) {
+      const double* out = bind::doubles(bind::field(from, name), rows);
+      bind::require(out != nullptr);
+      return out;
+    };
+    return basisreg::Working{values("eta"), values("working"), values("score")};
+  };
+  const bind::Vector sums = basisreg::working_sums(rows, working(now), working(last));
+  return Rcpp::NumericVector::create(Named("weight") = sums[0], Named("squares") = sums[1],
+                                     Named("change") = sums[2], Named("falling") = sums[3],
+                                     Named("moved") = sums[4], Named("gained") = sums[5]);
+}

@@ -1,0 +1,23 @@
+// What steers the reweighting of a family: sums over the rows of two working problems.
+#ifndef BASISREG_CORE_WORKING_H
+#define BASISREG_CORE_WORKING_H
+
+#include "types.h"
+
+namespace basisreg {
+
+// For each row: the linear predictor, the information in it, and its score.
+struct Working {
+  const double* predictor;
+  const double* weights;
+  const double* score;
+};
+
+// The sums of: the weights; the weighted squares of the residuals; the weighted squares of the
+// moves in the log weights; the rows whose weight is still falling; and under the last problem, the
+// weighted squares of the moves in the predictor, and those moves times the score.
+Vector working_sums(Index rows, Working now, Working last);
+
+}  // namespace basisreg
+
+#endif
