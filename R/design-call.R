@@ -1,15 +1,15 @@
 #' Read the formulas and arguments of a call into blueprints and a frame
 #' @param formula (any) The model for the mean.
-#' @param sigma (any) The model for log sigma, or `NULL`.
+#' @param parts (named list) Any formulas that were given for `sigma` and `skew`.
 #' @param data (any) The data.
 #' @param extras (list) Quosures for some of `weights`, `subset` and `folds`.
 #' @param na_action (function, string or `NULL`) As for `lm()`.
 #' @param correlation (any) As for `basisreg()`.
-#' @return `blueprints` (`mean`, and `sigma` unless it is constant), `frame`, and `folds`, the
+#' @return `blueprints` (`mean`, and those parts that are not constant), `frame`, and `folds`, the
 #'   count.
 #' @noRd
-read_model <- function(formula, sigma, data, extras, na_action, correlation = NULL) {
-  check_formulas(if (!missing(formula)) formula, sigma)
+read_model <- function(formula, parts, data, extras, na_action, correlation = NULL) {
+  check_formulas(if (!missing(formula)) formula, parts)
   data <- check_data(data, "data")
   values <- unclass(extras)
   for (name in names(extras)) values[name] <- list(evaluate_argument(extras[[name]], name, data))
@@ -17,16 +17,16 @@ read_model <- function(formula, sigma, data, extras, na_action, correlation = NU
   blueprints <- list(mean = mean$blueprint)
   columns <- mean$columns
   keys <- mean$blueprint$keys
-  if (!is.null(sigma) && !identical(sigma[[2]], 1)) {
+  for (name in names(parts)[!vapply(parts, function(part) identical(part[[2]], 1), NA)]) {
     predictors <- data[setdiff(names(data), all.vars(formula[[2]]))]
-    scale <- read_formula(sigma, predictors, reserved_names(extras))
-    if (attr(scale$blueprint$plain, "intercept") == 0) {
-      fail("formula", "{.arg sigma} needs an intercept.", i = "Remove {.code - 1} or {.code 0 +}.")
+    part <- read_formula(parts[[name]], predictors, reserved_names(extras))
+    if (attr(part$blueprint$plain, "intercept") == 0) {
+      fail("formula", "{.arg {name}} needs an intercept.", i = "Remove {.code - 1} or {.code 0 +}.")
     }
-    blueprints$sigma <- scale$blueprint
-    columns <- first_by_name(c(columns, scale$columns))
+    blueprints[[name]] <- part$blueprint
+    columns <- first_by_name(c(columns, part$columns))
     check_lengths(columns)
-    keys <- union(keys, scale$blueprint$keys)
+    keys <- union(keys, part$blueprint$keys)
   }
   if (!is.null(correlation)) {
     serial <- read_correlation(correlation, data, NROW(columns[[1]]))
@@ -49,12 +49,14 @@ reserved_names <- function(extras) unlist(lapply(extras[names(extras) != "subset
 #' Refuse formulas of the wrong shape
 #' @inheritParams read_model
 #' @noRd
-check_formulas <- function(formula, sigma) {
+check_formulas <- function(formula, parts) {
   if (!inherits(formula, "formula") || length(unclass(formula)) != 3) {
     fail("formula", "{.arg formula} needs a response and terms, as {.code y ~ phi_gauss(x)} has.")
   }
-  if (!is.null(sigma) && (!inherits(sigma, "formula") || length(sigma) != 2)) {
-    fail("formula", "{.arg sigma} must be a one-sided formula, such as {.code ~ phi_gauss(x)}.")
+  for (name in names(parts)) {
+    if (!inherits(parts[[name]], "formula") || length(parts[[name]]) != 2) {
+      fail("formula", "{.arg {name}} must be a one-sided formula, such as {.code ~ phi_smooth(x)}.")
+    }
   }
 }
 
@@ -83,7 +85,7 @@ bare_call <- function(call, name) {
   }
   for (i in seq_along(call)) {
     if (is.object(call[[i]]) && inherits(call[[i]], "formula")) attributes(call[[i]]) <- NULL
-    if (is.function(call[[i]])) call[[i]] <- freeze_value(call[[i]])
+    if (is.function(call[[i]]) || inherits(call[[i]], "family")) call[[i]] <- freeze_value(call[[i]])
   }
   call
 }

@@ -7,13 +7,18 @@
 #' @param read (function) Reads one.
 #' @param extras (list) Quosures for `weights` and `subset`.
 #' @param na_action (function, string or `NULL`) As for `lm()`.
+#' @param family (list or `NULL`) From `read_family()`.
 #' @noRd
-chunk_job <- function(formula, chunks, read, extras, na_action) {
+chunk_job <- function(formula, chunks, read, extras, na_action, family) {
   keep_first <- function(a, b) a %||% b
   first <- reduce_chunks(chunks, list(read = read), first_rows, keep_first, "opening", is.list)
   check_some_rows(NROW(first))
   model <- read_model(formula, NULL, first, extras, na_action)
   blueprint <- model$blueprints$mean
+  # The first chunk may lack an outcome, so this is a guess until the survey.
+  response <- model$frame$columns[[blueprint$response]]
+  outcomes <- if (is_categorical(response)) levels(as.factor(response))
+  blueprint <- with_family(blueprint, family, model$frame, c(outcomes, NA, NA)[1:2])
   outside <- setdiff(raw_names(blueprint, blueprint$keys), names(first))
   if (length(outside) > 0) fail("variable", "Variable {.var {outside}} is not in the chunks.")
   # What a transformation learns must be the same on any rows.
@@ -55,6 +60,7 @@ chunk_frame <- function(data, job) {
   columns <- new_frame(blueprint, data, response = TRUE, name = "the chunk")$columns
   extras <- Map(evaluate_argument, job$extras, names(job$extras), list(data))
   frame <- training_frame(columns, blueprint$keys, NULL, extras, job$na_action)
+  frame <- with_trials(frame, blueprint)
   if (any(frame$weights == 0)) frame_rows(frame, which(frame$weights > 0)) else frame
 }
 
@@ -74,7 +80,15 @@ survey_chunk <- function(data, job) {
   blueprint <- job$blueprint
   present <- frame_levels(blueprint, frame)
   blueprint$plain_keys <- character()
-  rows <- mold(learn_columns(blueprint, frame, job$levels %||% present), frame, response = TRUE)
+  blueprint <- learn_columns(blueprint, frame, job$levels %||% present)
+  if (!is.null(blueprint$family$levels)) {
+    present[[blueprint$response]] <- present_levels(frame$columns[[blueprint$response]])
+  }
+  rows <- mold(blueprint, frame, response = TRUE)
+  if (!is.null(blueprint$family)) {
+    survey$outcome <- survey_outcome(rows, blueprint)
+    rows$y <- rows$observed
+  }
   frame$na_action <- NULL
   c(survey, list(
     levels = Map(function(value, present) {
@@ -101,6 +115,9 @@ merge_chunk_surveys <- function(a, b) {
     response = list(
       totals = a$response$totals + b$response$totals,
       extent = merge_extents(a$response$extent, b$response$extent)
+    ),
+    outcome = list(
+      sums = a$outcome$sums + b$outcome$sums, doubt = a$outcome$doubt %||% b$outcome$doubt
     ),
     terms = Map(comparable, a$terms, b$terms),
     sample = stack_frames(a$sample, b$sample), whole = if (small) stack_frames(a$whole, b$whole)
@@ -149,10 +166,10 @@ merge_levels <- function(a, b) {
 chunk_source <- function(job, chunks, source, sample) {
   source[c("path", "sample", "sweep")] <-
     list("one-pass", sample, sweep_chunks(job, chunks, sample, source$n))
-  untied <- models_ties(job$blueprint$terms, sample)
-  tables <- NULL
+  untied <- isTRUE(job$untied) || models_ties(job$blueprint$terms, sample)
+  tables <- totals <- NULL
   summarise <- function(plan) {
-    job <- c(job, list(plan = plan, tied = is.null(tables) && !untied))
+    job <- c(job, list(plan = plan, tied = is.null(tables) && !untied, totals = is.null(totals)))
     summary <- reduce_chunks(chunks, job, summarise_chunk, add_summaries, "reading")
     if (!isTRUE(summary$n == source$n)) {
       fail(
@@ -161,9 +178,16 @@ chunk_source <- function(job, chunks, source, sample) {
       )
     }
     tables <<- tables %||% summary$ties
+    totals <<- totals %||% summary$totals
     summary
   }
-  c(source, one_pass_reducer(summarise, source), list(
+  reducer <- one_pass_reducer(summarise, source)
+  c(source, reducer, list(
+    # What a job's own work adds up comes with the first pass.
+    totals = function(terms) {
+      if (is.null(totals)) reducer$reduce(terms)
+      totals
+    },
     bin = function(plan, values, probes) {
       job <- c(job, list(plan = plan, values = values, probes = probes))
       reduce_chunks(chunks, job, bin_chunk, add_numbers, "checking")
@@ -206,10 +230,20 @@ sweep_chunk <- function(data, job) {
 summarise_chunk <- function(data, job) {
   frame <- chunk_frame(data, job)
   if (frame$n > 0) {
-    rows <- mold(job$blueprint, frame, response = TRUE)
+    rows <- chunk_rows(frame, job, job$totals)
     ties <- if (job$tied) tabulate_ties(rows, job$plan)
-    replace(summarise_rows(rows, job$plan), "ties", list(ties))
+    replace(summarise_rows(rows, job$plan), c("ties", "totals"), list(ties, rows$totals))
   }
+}
+
+#' The molded rows of a chunk, after any `work` of the job's
+#' @param frame (list) From `chunk_frame()`.
+#' @inheritParams chunk_frame
+#' @param totals (flag) Is that work to add up its `totals`?
+#' @noRd
+chunk_rows <- function(frame, job, totals = FALSE) {
+  rows <- mold(job$blueprint, frame, response = TRUE)
+  if (is.null(job$work)) rows else job$work(rows, job, totals)
 }
 
 #' The binned residuals of one chunk, by the job's `plan`, `values` and `probes`
@@ -217,9 +251,7 @@ summarise_chunk <- function(data, job) {
 #' @noRd
 bin_chunk <- function(data, job) {
   frame <- chunk_frame(data, job)
-  if (frame$n > 0) {
-    bin_planned(mold(job$blueprint, frame, response = TRUE), job$plan, job$values, job$probes)
-  }
+  if (frame$n > 0) bin_planned(chunk_rows(frame, job), job$plan, job$values, job$probes)
 }
 
 #' Refuse what needs all rows at once

@@ -127,8 +127,9 @@ mold <- function(blueprint, frame, response = FALSE) {
   }
   if (!is.null(blueprint$block)) rows <- mold_block(rows, blueprint, frame)
   if (response && !is.null(blueprint$family)) {
-    rows$observed <- check_finite(outcome_values(blueprint, frame), blueprint$response)
-  } else if (response) {
+    return(mold_outcome(rows, blueprint, frame))
+  }
+  if (response) {
     rows$y <- numbers(blueprint$response)
     if (!is.null(rows$offset)) rows$y <- rows$y - rows$offset
   }
@@ -178,8 +179,7 @@ pick_rows <- function(rows, which) {
   for (name in c("x", "y", "offset", "weights", "folds", "local", "level")) {
     rows[name] <- list(take_rows(rows[[name]], which))
   }
-  rows$place <- rows$place[which]
-  rows$observed <- rows$observed[which]
+  for (name in c("place", "observed", "trials")) rows[[name]] <- rows[[name]][which]
   rows$slopes <- take_rows(rows$slopes, which)
   for (name in c("inputs", "by", "multipliers", "unseen")) {
     if (!is.null(rows[[name]])) rows[[name]] <- lapply(rows[[name]], take_rows, which)

@@ -200,6 +200,7 @@ add_summaries <- function(a, b) {
     return(a %||% b)
   }
   total <- list(n = a$n + b$n, ties = merge_ties(a$ties, b$ties))
+  total$totals <- if (!is.null(a$totals)) Map(add_numbers, a$totals, b$totals)
   if (!is.null(a$local)) {
     stacked <- compress(rbind(a$local, b$local), rbind(a$r, b$r), c(a$level, b$level), a$count)
     return(c(total, stacked))

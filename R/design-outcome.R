@@ -63,6 +63,19 @@ with_trials <- function(frame, blueprint) {
   frame
 }
 
+#' Add the response to molded rows, with any `trials` that it gives
+#' @param rows (list) The rest of them.
+#' @inheritParams outcome_values
+#' @noRd
+mold_outcome <- function(rows, blueprint, frame) {
+  name <- blueprint$response
+  rows$observed <- check_finite(outcome_values(blueprint, frame), name)
+  if (NCOL(frame$columns[[name]]) > 1) {
+    rows$trials <- unname(rowSums(as_numbers(frame$columns[[name]], name)))
+  }
+  rows
+}
+
 #' The response as one number for each row
 #' @param blueprint (list) With a family.
 #' @param frame (list) A frame.
@@ -71,7 +84,7 @@ outcome_values <- function(blueprint, frame) {
   value <- frame$columns[[blueprint$response]]
   levels <- blueprint$family$levels
   if (!is.null(levels) && is_categorical(value)) {
-    return(level_codes(value, levels) - 1)
+    return(replace(as.double(level_codes(value, levels) %in% 2), is.na(value), NA))
   }
   value <- as_numbers(value, blueprint$response)
   if (NCOL(value) == 1) {

@@ -181,6 +181,6 @@ dense_reducer <- function(source) {
 #' @param control (list) From `fit_control()`.
 #' @noRd
 sample_source <- function(rows, term, count, control) {
-  picked <- spread_rows(cbind(term_input(term, rows), rows$y), count)
+  picked <- spread_rows(cbind(term_input(term, rows), rows$observed %||% rows$y), count)
   memory_source(slice_rows(rows, sort(picked)), list(), replace(control, "path", "dense"))
 }

@@ -16,7 +16,8 @@ distribution_beta <- function(noise) {
     precision^2 * (trigamma(mu * precision) + trigamma((1 - mu) * precision))
   }
   list(
-    dispersion = 1, weighted = FALSE, scale = "logit", score = score, information = information,
+    glm = FALSE, dispersion = 1, weighted = FALSE, scale = "logit",
+    score = score, information = information,
     variance = function(mu) mu * (1 - mu) / (1 + precision), log_density = log_density,
     allows = function(y) y > 0 & y < 1, needs = "strictly between 0 and 1",
     remedy = "For proportions with exact 0s or 1s, use {.code family = quasibinomial}.",

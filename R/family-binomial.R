@@ -4,7 +4,7 @@
 distribution_binomial <- function(noise) {
   trials <- function(weights) if (isTRUE(noise$binary)) 1 else pmax(round(weights), 1)
   c(proportion_parts(stats::binomial()), list(
-    dispersion = 1, weighted = !isTRUE(noise$binary), scale = "logit",
+    dispersion = 1, weighted = !isTRUE(noise$binary),
     step = function(weights) 1 / trials(weights),
     log_density = function(y, mu, weights, dispersion) {
       stats::dbinom(round(y * trials(weights)), trials(weights), mu, log = TRUE)
@@ -36,7 +36,7 @@ distribution_quasibinomial <- function(noise) proportion_parts(stats::quasibinom
 #' @noRd
 proportion_parts <- function(family) {
   c(stats_parts(family), list(
-    trials = TRUE, allows = function(y) y >= 0 & y <= 1, needs = "between 0 and 1",
+    trials = TRUE, scale = "logit", allows = function(y) y >= 0 & y <= 1, needs = "between 0 and 1",
     guess = function(y, weights, mean) {
       (weights * y + min(max(mean, least_mean), 1 - least_mean)) / (weights + 1)
     }

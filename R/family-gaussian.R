@@ -3,10 +3,8 @@
 family_gaussian <- function() {
   list(
     start = function(unit) list(family = "gaussian", unit = unit, log_sigma = 0, robustness = 1),
-    update = function(noise, errors, effort) noise,
-    weights = function(noise) {
-      noise$robustness * exp(-2 * (noise$log_sigma - mean(noise$log_sigma)))
-    },
+    update = function(noise, errors) noise,
+    working = function(noise, z, raw) list(weights = 1),
     finish = function(noise) {
       noise$sigma <- noise$unit * exp(mean(noise$log_sigma))
       noise$log_sigma <- NULL
@@ -16,8 +14,8 @@ family_gaussian <- function() {
     log_density = function(noise, z) stats::dnorm(z, log = TRUE),
     quantile = function(noise, p, df) stats::qt(p, df),
     draw = function(noise, n) stats::rnorm(n),
-    score = function(noise, squares) squares - 1,
-    information = function(noise) 2,
+    normal = function(noise, z) z,
+    slopes = function(noise, z, name) list(score = z^2 - 1, information = 2),
     shape = function(noise) double(),
     words = function(noise, show) "Gaussian, sigma"
   )

@@ -28,7 +28,8 @@ link_family <- function(noise) {
   own <- c(distribution_maker(noise$family)(noise), given %||% stats::make.link(noise$link))
   variance <- own[["variance"]]
   first_by_name(c(own, list(
-    deviance = given$dev.resids, weighted = TRUE, scale = "log", canonical = "", words = noise$family,
+    deviance = given$dev.resids, weighted = TRUE, scale = "log", canonical = "",
+    words = noise$family, valideta = function(eta) TRUE,
     score = function(y, mu) (y - mu) / variance(mu), information = function(mu) 1 / variance(mu),
     guess = function(y, weights, mean) (3 * y + mean) / 4, validmu = function(mu) TRUE,
     likely_dispersion = function(deviance, pearson) pearson, doubt = function(y, weights) NULL,

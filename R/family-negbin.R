@@ -7,7 +7,8 @@ negbin_theta <- c(1e-4, 1e8)
 distribution_negbin <- function(noise) {
   theta <- noise$shape[["theta"]] %||% 1
   c(count_parts(), list(
-    words = "negative binomial", dispersion = 1, doubt = doubt_counts,
+    words = "negative binomial", title = paste0("Negative Binomial(", round(theta, 4), ")"),
+    dispersion = 1, doubt = doubt_counts,
     variance = function(mu) mu + mu^2 / theta,
     deviance = function(y, mu, weights) {
       2 * weights * (y * log((y + (y == 0)) / mu) - (y + theta) * log1p((y - mu) / (mu + theta)))

@@ -4,7 +4,7 @@
 distribution_quasi <- function(noise) {
   variance <- noise$given$variance
   list(
-    variance = variance, needs = "where its variance is not negative",
+    variance = variance, scale = "identity", needs = "where its variance is not negative",
     allows = function(y) rep_len(suppressWarnings(variance(y)) >= 0, length(y)) %in% TRUE
   )
 }

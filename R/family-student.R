@@ -11,21 +11,24 @@ square_bin <- 0.05
 #' @noRd
 family_student <- function() {
   gaussian <- family_gaussian()
-  robustness <- function(noise, squares) (1 + 1 / noise$df) / (1 + squares / noise$df)
+  robustness <- function(noise, z) (1 + 1 / noise$df) / (1 + z^2 / noise$df)
   utils::modifyList(gaussian, list(
     start = function(unit) replace(gaussian$start(unit), c("family", "df"), list("student", Inf)),
-    update = function(noise, errors, effort) {
-      noise <- fit_student(noise, errors$squares * exp(-2 * noise$log_sigma), errors$complement)
-      noise$robustness <- robustness(noise, errors$squares * exp(-2 * noise$log_sigma))
-      noise
+    update = function(noise, errors) {
+      fit_student(noise, scaled_residuals(noise, errors)^2, errors$complement)
+    },
+    working = function(noise, z, raw) {
+      list(weights = robustness(noise, z), robustness = robustness(noise, z))
     },
     # EM weights overstate the information by the square of this.
     inflation = function(noise) sqrt(1 + 2 / (noise$df + 1)),
     log_density = function(noise, z) stats::dt(z, noise$df, log = TRUE),
     quantile = function(noise, p, df) stats::qt(p, min(df, noise$df)),
     draw = function(noise, n) stats::rt(n, noise$df),
-    score = function(noise, squares) robustness(noise, squares) * squares - 1,
-    information = function(noise) 2 / (1 + 3 / noise$df),
+    normal = function(noise, z) -sign(z) * stats::qnorm(stats::pt(-abs(z), noise$df)),
+    slopes = function(noise, z, name) {
+      list(score = robustness(noise, z) * z^2 - 1, information = 2 / (1 + 3 / noise$df))
+    },
     shape = function(noise) c(df = noise$df),
     words = function(noise, show) paste("Student t on", show(noise$df), "df, scale")
   ))

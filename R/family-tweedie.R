@@ -12,6 +12,7 @@ distribution_tweedie <- function(noise) {
   jumps <- function(mu, spread) mu^(2 - p) / (spread * (2 - p))
   list(
     words = "Tweedie", dispersion = noise$shape[["dispersion"]] %||% 1, atom = TRUE,
+    glm = FALSE, title = "Tweedie",
     variance = function(mu) exp(p * log(mu)), allows = function(y) y >= 0, needs = "0 or more",
     guess = function(y, weights, mean) (3 * y + mean + (mean == 0) * least_mean) / 4,
     deviance = function(y, mu, weights) {

@@ -1,32 +1,67 @@
-# Noise whose scale varies: log sigma is a second model, fitted by Fisher scoring.
+# Noise whose scale or skewness varies: each is a model of its own, fitted by Fisher scoring.
 
-# Scoring overshoots where sigma is far too small. So a step in log sigma stays within these bounds,
-# and steps that turn back are halved, down to the share given.
+# Scoring overshoots where sigma is far too small. So a step stays within these bounds, and steps
+# that turn back are halved, down to the share given.
 scale_step <- c(down = -1.5, up = 1, least_share = 0.1)
 
-#' A family with a model for its log scale. See `family-noise.R` for what a family holds.
-#' @param family (list) The family at any one scale.
-#' @param regress (function) Takes a working response, its weights, the last model or `NULL`, and an
-#'   effort. It gives the next `model` and its `fitted` values.
+# For each argument that takes a formula: what it models, and where a state keeps that model.
+noise_parts <- rbind(
+  sigma = c(value = "log_sigma", model = "model", words = "Log sigma"),
+  skew = c(value = "skew", model = "skew_model", words = "Skew")
+)
+
+#' A family with models for some of its parameters. See `family-noise.R` for what a family holds.
+#' @param family (list) The family at any one value of them.
+#' @param regressions (named list) By row of `noise_parts`, a function that takes a working response,
+#'   its weights, the last model or `NULL`, and an effort. It gives the next `model` and its `fitted`
+#'   values.
 #' @noRd
-family_varying <- function(family, regress) {
+family_varying <- function(family, regressions) {
   utils::modifyList(family, list(
-    update = function(noise, errors, effort) {
-      information <- family$information(noise)
-      score <- family$score(noise, errors$squares * exp(-2 * noise$log_sigma))
-      found <- regress(
-        noise$log_sigma + score / information, information * errors$complement, noise$model, effort
-      )
-      step <- found$fitted - noise$log_sigma
-      turned <- sum(step * noise$step) < -sum(noise$step^2) / 2
-      noise$damping <- max((noise$damping %||% 1) / (1 + turned), scale_step[["least_share"]])
-      noise[c("model", "step")] <- list(found$model, step)
-      scale <- noise$log_sigma +
-        noise$damping * pmin(pmax(step, scale_step[["down"]]), scale_step[["up"]])
-      noise$log_sigma <- scale
-      # The family updates its shape, but the scale stays that of the model.
-      replace(family$update(noise, errors, effort), "log_sigma", list(scale))
+    update = function(noise, errors) {
+      noise <- family$update(noise, errors)
+      for (part in names(regressions)) {
+        noise <- score_part(noise, errors, family, part, regressions[[part]])
+      }
+      noise
     },
     finish = function(noise) family$finish(noise[setdiff(names(noise), c("step", "damping"))])
   ))
+}
+
+#' One step of scoring in the model of one parameter
+#' @param noise (list) The present state.
+#' @param errors (list) See `family-noise.R`.
+#' @inheritParams family_varying
+#' @param part (string) A row of `noise_parts`.
+#' @param regress (function) Its element of `regressions`.
+#' @noRd
+score_part <- function(noise, errors, family, part, regress) {
+  name <- noise_parts[[part, "value"]]
+  model <- noise_parts[[part, "model"]]
+  now <- noise[[name]]
+  slopes <- family$slopes(noise, scaled_residuals(noise, errors), name)
+  found <- regress(
+    now + slopes$score / slopes$information, slopes$information * errors$complement, noise[[model]],
+    errors$effort
+  )
+  step <- within_limits(found$fitted, family, name) - now
+  last <- noise$step[[part]]
+  turned <- sum(step * last) < -sum(last^2) / 2
+  damping <- max((noise$damping[[part]] %||% 1) / (1 + turned), scale_step[["least_share"]])
+  noise$step <- replace(as.list(noise$step), part, list(step))
+  noise$damping <- replace(as.list(noise$damping), part, damping)
+  noise[[model]] <- found$model
+  noise[[name]] <- now + damping * pmin.int(pmax.int(step, scale_step[["down"]]), scale_step[["up"]])
+  noise
+}
+
+#' Values of a parameter, held within any limit that its family has
+#' @param values (double) The values.
+#' @inheritParams family_varying
+#' @param name (string) The parameter.
+#' @noRd
+within_limits <- function(values, family, name) {
+  limit <- family$limits[[name]]
+  if (is.null(limit)) values else pmin.int(pmax.int(values, -limit), limit)
 }

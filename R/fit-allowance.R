@@ -62,7 +62,7 @@ term_allowances <- function(model, r, ids, whole = FALSE) {
     priors <- c(list(NULL), if (open[["width"]]) width_priors(modes, posterior, t))
     modes$s <- pmax(modes$s, least_share)
     refits <- lapply(priors, refit_modes, modes, open[["lambda"]])
-    df <- model$n - posterior$unpenalised
+    df <- penalised_df(posterior, model$n)
     spread <- mode_spread(modes, refits, squares, df, room, 1 + whole * tempering * sum(open))
     if (!is.null(spread)) c(modes, list(t = t, spread = spread))
   })

@@ -108,28 +108,51 @@
 basisreg <- function(formula, data = NULL, weights = NULL, subset = NULL,
                      na.action = getOption("na.action"), # nolint: object_name_linter.
                      lambda = NULL, select = c("reml", "loo", "gcv", "kfold", "bayes"), folds = 10,
-                     noise = c("gaussian", "student"), sigma = ~1, ...,
-                     family = gaussian, correlation = NULL) {
+                     noise = c("gaussian", "student", "skewed"), sigma = ~1, ...,
+                     family = gaussian, skew = ~1, correlation = NULL) {
   check_dots(...)
-  family <- if (!missing(family)) read_family(family, parent.frame())
   select <- check_choice(select, c("reml", "loo", "gcv", "kfold", "bayes"))
-  noise <- check_choice(noise, c("gaussian", "student"))
+  noise <- check_choice(noise, c("gaussian", "student", "skewed"))
+  family <- if (!missing(family)) read_family(family, parent.frame())
   extras <- list(
     weights = rlang::enquo(weights), subset = rlang::enquo(subset), folds = rlang::enquo(folds)
   )
-  read <- read_model(formula, if (!missing(sigma)) sigma, data, extras, na.action, correlation)
+  parts <- list()
+  parts$sigma <- if (!missing(sigma)) sigma
+  parts$skew <- if (!missing(skew)) skew
+  read <- read_model(formula, parts, data, extras, na.action, correlation)
+  check_noise(family, noise, c(names(read$blueprints), if (!is.null(correlation)) "correlation"))
   control <- c(
     fit_control(read$blueprints$mean$terms, lambda, select, read$folds), list(noise = noise)
   )
-  if (!is.null(correlation) && noise != "gaussian") {
-    fail("argument", "{.arg correlation} needs Gaussian {.arg noise}.", i = "Drop one of the two.")
-  }
-  read$blueprints$mean <- with_family(read$blueprints$mean, family, read$frame)
-  read$frame <- with_trials(read$frame, read$blueprints$mean)
   control$correlation <- if (!is.null(correlation)) correlation[[2]]
-  fit <- with_progress(fit_frame(read$blueprints, read$frame, control))
+  read$blueprints$mean <- with_family(read$blueprints$mean, family, read$frame)
+  frame <- with_trials(read$frame, read$blueprints$mean)
+  fit <- with_progress(fit_frame(read$blueprints, frame, control))
   fit$call <- bare_call(match.call(), "basisreg")
   fit
+}
+
+#' Refuse descriptions of the noise that do not go together
+#' @param family (list or `NULL`) From `read_family()`.
+#' @param noise (string) The distribution of the noise.
+#' @param given (character) The other arguments that describe it.
+#' @noRd
+check_noise <- function(family, noise, given) {
+  given <- c(setdiff(given, "mean"), if (noise != "gaussian") "noise")
+  if (!is.null(family) && length(given) > 0) {
+    fail(
+      "argument", "{.arg family} cannot be combined with {.arg {given}}.",
+      x = "The {family$family} family with the {family$link} link sets the noise itself.",
+      i = "Drop one of them. {.fn phi_random} and {.fn phi_gp} can describe shared noise."
+    )
+  }
+  if ("skew" %in% given && noise != "skewed") {
+    fail("argument", "{.arg skew} needs {.code noise = \"skewed\"}.")
+  }
+  if ("correlation" %in% given && noise != "gaussian") {
+    fail("argument", "{.arg correlation} needs Gaussian {.arg noise}.", i = "Drop one of the two.")
+  }
 }
 
 #' Learn from a frame all that comes before the search
@@ -156,23 +179,19 @@ prepare_fit <- function(blueprint, frame, control) {
 fit_frame <- function(blueprints, frame, control) {
   mean <- prepare_fit(blueprints$mean, frame, control)
   blueprints$mean <- mean$blueprint
-  mean$rows$serial <- serial_links(frame)
-  if (!is.null(mean$rows$serial)) mean$rows$serial$rho <- starting_rho(mean$rows)
-  scale <- NULL
-  if (!is.null(blueprints$sigma)) {
-    scale <- prepare_fit(blueprints$sigma, frame, fit_control(blueprints$sigma$terms))
-    blueprints$sigma <- scale$blueprint
-  }
   if (!is.null(blueprints$mean$family)) {
     noise <- start_family(survey_outcome(mean$rows, blueprints$mean), blueprints$mean, frame)
     weigher <- link_weigher(memory_visitor(mean$rows, mean$control), mean$terms, noise)
     return(new_fit(fit_reweighted(weigher, mean$control), blueprints, frame, mean$control))
   }
-  fitted <- if (is.null(scale) && control$noise == "gaussian") {
+  mean$rows$serial <- serial_links(frame)
+  if (!is.null(mean$rows$serial)) mean$rows$serial$rho <- starting_rho(mean$rows)
+  parts <- lapply(blueprints[-1], function(part) prepare_fit(part, frame, fit_control(part$terms)))
+  blueprints[names(parts)] <- lapply(parts, `[[`, "blueprint")
+  fitted <- if (length(parts) == 0 && control$noise == "gaussian") {
     list(model = fit_rows(mean$rows, mean$terms, mean$control))
   } else {
-    family <- noise_family(control$noise)
-    if (!is.null(scale)) family <- family_varying(family, scale_regression(scale))
+    family <- family_varying(noise_family(control$noise), lapply(parts, scale_regression))
     fit_reweighted(noise_weigher(mean$rows, mean$terms, family), mean$control)
   }
   by_gcv <- control$select == "gcv" && anyNA(control$lambda)
@@ -183,14 +202,13 @@ fit_frame <- function(blueprints, frame, control) {
 
 #' Assemble a fit
 #' @param fitted (list) `model`, and what else `fit_reweighted()` or `basisreg_chunks()` adds.
-#' @param blueprints (list) `mean`, and `sigma` unless it is constant.
+#' @param blueprints (list) `mean`, and `sigma` and `skew` unless they are constant.
 #' @param frame (list) The training frame, or a sample of it.
 #' @param control (list) From `fit_control()`.
 #' @noRd
 new_fit <- function(fitted, blueprints, frame, control) {
-  warn_lookalikes(c(blueprints$mean$levels, blueprints$sigma$levels), frame)
-  warn_model(fitted$model, blueprints$mean)
-  if (!is.null(blueprints$sigma)) warn_model(fitted$noise$model, blueprints$sigma)
+  warn_lookalikes(do.call(c, unname(lapply(blueprints, `[[`, "levels"))), frame)
+  for (part in names(blueprints)) warn_model(part_model(fitted, part), blueprints[[part]])
   fit <- c(
     list(version = format_version, blueprints = blueprints, frame = frame, control = control),
     fitted
@@ -199,4 +217,12 @@ new_fit <- function(fitted, blueprints, frame, control) {
   fit$na.action <- frame$na_action
   class(fit) <- "basisreg"
   fit
+}
+
+#' The model of one of a fit's formulas
+#' @param fit (list) With its `model` and `noise`.
+#' @param part (string) The name of its blueprint.
+#' @noRd
+part_model <- function(fit, part) {
+  if (part == "mean") fit[["model"]] else fit$noise[[noise_parts[[part, "model"]]]]
 }

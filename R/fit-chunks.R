@@ -30,8 +30,9 @@
 #' @export
 basisreg_chunks <- function(formula, chunks, read = identity, ..., weights = NULL, subset = NULL,
                             na.action = getOption("na.action"), # nolint: object_name_linter.
-                            lambda = NULL, select = c("reml", "gcv", "bayes")) {
-  in_memory <- intersect(...names(), c("noise", "sigma", "folds", "correlation"))
+                            lambda = NULL, select = c("reml", "gcv", "bayes"),
+                            family = gaussian) {
+  in_memory <- intersect(...names(), c("noise", "sigma", "skew", "folds", "correlation"))
   if (length(in_memory) > 0) refuse_chunks(paste0("`", in_memory[[1]], "`"))
   check_dots(...)
   if (isTRUE(select %in% c("loo", "kfold"))) {
@@ -45,9 +46,10 @@ basisreg_chunks <- function(formula, chunks, read = identity, ..., weights = NUL
       i = "Put a single data frame in {.code list()}."
     )
   }
+  family <- if (!missing(family)) read_family(family, parent.frame())
   extras <- list(weights = rlang::enquo(weights), subset = rlang::enquo(subset))
   fit <- with_progress({
-    job <- chunk_job(formula, chunks, read, extras, na.action)
+    job <- chunk_job(formula, chunks, read, extras, na.action, family)
     fit_chunks(job, chunks, c(fit_control(job$blueprint$terms, lambda, select), noise = "gaussian"))
   })
   fit$call <- bare_call(match.call(), "basisreg_chunks")
@@ -64,24 +66,27 @@ kept_rows <- 2000
 #' @noRd
 fit_chunks <- function(job, chunks, control) {
   job$keep <- ceiling(kept_rows / length(chunks))
-  seen <- reduce_chunks(chunks, job, survey_chunk, merge_chunk_surveys, "surveying")
-  check_some_rows(seen$response$totals[1] %||% 0)
-  if (seen$sample$n > 1) check_chunk_rows(seen, job)
-  job$levels <- lapply(seen$levels, function(key) key$order[key$order %in% key$present])
-  blueprint <- learn_columns(job$blueprint, seen$sample, job$levels)
-  if (any(lengths(lapply(blueprint$terms, `[[`, "factors")) > 0)) {
-    # Indicators can be surveyed only once all levels are known.
-    seen <- reduce_chunks(chunks, job, survey_chunk, merge_chunk_surveys, "surveying")
-  }
-  job$blueprint <- blueprint
+  surveyed <- survey_chunks(job, chunks)
+  job <- surveyed$job
+  seen <- surveyed$seen
+  blueprint <- job$blueprint
   seen$sample <- seen$whole %||% seen$sample
   rows <- mold(blueprint, seen$sample, response = TRUE)
   sweep <- sweep_chunks(job, chunks, rows, seen$response$totals[[1]])
   terms <- learn_terms(blueprint, rows, control$lambda, seen$terms, check_chunk_term, sweep)
   control <- settle_control(control, terms)
   if (control$select == "loo") control$select <- "gcv"
-  source <- chunk_source(job, chunks, new_source(seen$response, rows), rows)
-  model <- fit_model(source, settle_on_sample(terms, rows, source$n, control), control)
+  if (is.null(blueprint$family)) {
+    source <- chunk_source(job, chunks, new_source(seen$response, rows), rows)
+    model <- fit_model(source, settle_on_sample(terms, rows, source$n, control), control)
+    fitted <- list(model = model, source = source)
+  } else {
+    noise <- start_family(seen$outcome, blueprint, seen$sample)
+    visitor <- chunk_visitor(job, chunks, rows, seen$response$totals[[1]])
+    fitted <- fit_reweighted(link_weigher(visitor, terms, noise), control)
+  }
+  source <- fitted$source
+  model <- fitted$model
   # The rows will not be there when a plot or a test asks.
   model[c("traces", "traced")] <- list(trace_model(source, model, control), TRUE)
   model$tests <- lapply(seq_along(model$best), function(r) {
@@ -90,9 +95,31 @@ fit_chunks <- function(job, chunks, control) {
       if (!is_plainly_tested(term)) test_curve(term$id, source, adjusting, r)
     })
   })
-  warn_tails(model, rows)
-  fitted <- list(model = model, chunks = list(count = length(chunks), dropped = seen$dropped))
+  warn_tails(model, source$sample)
+  fitted[c("model", "chunks")] <- list(model, list(count = length(chunks), dropped = seen$dropped))
+  fitted$source <- NULL
   new_fit(fitted, list(mean = blueprint), seen$sample, control)
+}
+
+#' Survey all chunks
+#' @inheritParams fit_chunks
+#' @return What was `seen`, and the `job` with its levels and a blueprint that has learned them.
+#' @noRd
+survey_chunks <- function(job, chunks) {
+  survey <- function() reduce_chunks(chunks, job, survey_chunk, merge_chunk_surveys, "surveying")
+  seen <- survey()
+  check_some_rows(seen$response$totals[1] %||% 0)
+  if (seen$sample$n > 1) check_chunk_rows(seen, job)
+  levels <- lapply(seen$levels, function(key) key$order[key$order %in% key$present])
+  name <- job$blueprint$response
+  guessed <- job$blueprint$family
+  job$blueprint <- with_family(job$blueprint, guessed, seen$sample, levels[[name]])
+  job$levels <- levels[intersect(names(levels), predictor_keys(job$blueprint))]
+  blueprint <- learn_columns(job$blueprint, seen$sample, job$levels)
+  # Indicators can be surveyed only once all levels are known.
+  indicators <- any(lengths(lapply(blueprint$terms, `[[`, "factors")) > 0)
+  if (indicators || !identical(guessed, blueprint$family)) seen <- survey()
+  list(seen = seen, job = replace(job, "blueprint", list(blueprint)))
 }
 
 #' Refuse a term that learns from more than a survey holds

@@ -89,14 +89,16 @@ reweigh_link <- function(visitor, state, round) {
   vanished <- round > 1 && sums[["change"]] < vanished_weight * state$first_weight
   state$searching <- state$searching && is_search_due(state, round, change, rate)
   # A new setting moves the fit, but leaves no more error than any step of Newton's method does.
-  left <- change * if (identical(state$effort, "none")) max(rate, change) else change
+  family <- state$seen$request$family
+  exact <- state$seen$request$noise$link == family$canonical
+  left <- change * if (!exact && identical(state$effort, "none")) max(rate, change) else change
   settled <- left < link_changes[[if (state$open) "chosen" else "given"]] && sums[["falling"]] == 0
   state$halved <- isTRUE(state$seen$halved)
   stuck <- vanished && (sums[["falling"]] > 0 || state$halved || change >= state$change)
   state$converged <- !state$searching && round > 1 && (stuck || (settled && !state$halved))
   state$effort <- link_effort(state, round, change)
   state$change <- change
-  if (state$converged) state$seen <- visitor$expected(state$seen, state$model$terms)
+  if (state$converged && !exact) state$seen <- visitor$expected(state$seen, state$model$terms)
   state
 }
 
@@ -105,7 +107,7 @@ reweigh_link <- function(visitor, state, round) {
 #' @param rate (number) That over the last.
 #' @noRd
 is_search_due <- function(state, round, change, rate) {
-  if (round == 1 || (state$effort == "global" && !is.null(state$seen$request$tilted))) {
+  if (round == 1 || (!state$source$tilted && !is.null(state$seen$request$tilted))) {
     return(TRUE)
   }
   random <- any(with_trait(state$model$terms, "random"))
@@ -237,7 +239,7 @@ midpoint <- function(a, b) {
 #' @inheritParams start_link
 #' @noRd
 refit_link <- function(state, control) {
-  source <- state$seen$source(state$model$terms, state$effort == "local")
+  source <- state$seen$source(state$model$terms, state$searching)
   source$variance <- if (state$effort == "none") {
     state$seen$request$family[["dispersion"]]
   } else if (!state$shared) {
@@ -259,6 +261,7 @@ finish_link <- function(visitor, state) {
   best <- model$best[[1]]
   noise <- seen$request$noise
   noise[c("gain", "length")] <- NULL
+  model$total <- model$total[[1]]
   noise$dispersion <- best$sigma^2
   # The last step is too short for the deviance to part from its working problem.
   noise$deviance <- max(seen$sums[["deviance"]] + best$rss - seen$sums[["squares"]], 0)
@@ -292,43 +295,4 @@ warn_link <- function(noise) {
       x = "Its standard errors are not valid.", i = "Use the log or the logit link."
     )
   }
-}
-
-#' The visitor of rows in memory
-#' @param rows (list) From `mold()`, with positive weights.
-#' @inheritParams start_link
-#' @noRd
-memory_visitor <- function(rows, control) {
-  seen_at <- function(at, request, sums) {
-    held <- function(tilt = FALSE) working_rows(rows, at, request, if (tilt) request$tilted)
-    list(request = request, at = at, sums = sums, held = held, source = function(terms, tilt = FALSE) {
-      replace(memory_source(held(tilt), terms, control), "tilted", tilt && !is.null(request$tilted))
-    })
-  }
-  list(
-    n = rows$n, intercept = rows$intercept,
-    visit = function(request, last, edf, terms) {
-      family <- request$family
-      at <- fit_at(rows, request)
-      loss <- NULL
-      if (!is.null(at) && !is.null(family$shapes) && !is.null(last)) {
-        loss <- deviance_at(at, family)
-        request$noise <- fit_shape(request$noise, at, edf)
-        family <- request$family <- link_family(request$noise)
-      }
-      if (!is.null(at)) {
-        at <- with_working(at, request)
-        seen_at(at, request, working_sums(at, family, last$at, loss))
-      }
-    },
-    expected = function(seen, terms) {
-      request <- replace(seen$request, "observed", FALSE)
-      if (request$noise$link == request$family$canonical) {
-        return(seen)
-      }
-      at <- with_working(seen$at, request)
-      seen_at(at, request, replace(seen$sums, "squares", sum(at$score^2 / at$working)))
-    },
-    finish = function(fitted, state) c(fitted, list(working = state$seen$at$working))
-  )
 }

@@ -95,6 +95,15 @@ mode_values <- function(modes, posterior, t, rows) {
     posterior$lambda[[t]]
 }
 
+# A variance that is known counts as estimated from so many more rows. Every F ratio is then a
+# chi-squared one, to about the last digits that a sum of squares has left.
+known_df <- 1e9
+
+#' The degrees of freedom of a posterior's penalised sum of squares
+#' @inheritParams penalised_squares
+#' @noRd
+penalised_df <- function(posterior, n) n - posterior$unpenalised + isTRUE(posterior$known) * known_df
+
 #' A posterior's penalised sum of squares, over sigma^2
 #' @param posterior (list) A posterior.
 #' @param n (number) The number of rows.
@@ -103,7 +112,8 @@ penalised_squares <- function(posterior, n) {
   primal <- posterior$primal
   standard <- sqrt(posterior$penalty[primal]) * posterior$coefficients[primal] / posterior$sigma
   dual <- posterior$dual
-  squares <- n - sum(posterior$edf) + sum(standard^2)
+  left <- if (isTRUE(posterior$known)) known_df + posterior$rss / posterior$sigma^2
+  squares <- (left %||% (n - sum(posterior$edf))) + sum(standard^2)
   if (is.null(dual)) {
     return(squares)
   }

@@ -50,7 +50,9 @@ noise_weigher <- function(rows, terms, family) {
       widen <- function(part) replace(part, "sigma", part$sigma * family$inflation(noise))
       model$best[[1]] <- widen(model$best[[1]])
       if (!is.null(model$mixture)) model$mixture[[1]] <- lapply(model$mixture[[1]], widen)
-      list(model = model, working = state$rows$weights, noise = noise)
+      fitted <- list(model = model, working = state$rows$weights, noise = noise)
+      fitted$shift <- state$shift
+      fitted
     }
   )
 }
@@ -63,23 +65,33 @@ noise_weigher <- function(rows, terms, family) {
 reweigh_noise <- function(state, round, rows, family) {
   due <- state$change >= round_efforts$change & round <= round_efforts$last_round
   state$effort <- round_efforts$effort[[which.max(due)]]
-  prior <- rows$weights %||% 1
   if (!is.null(rows$serial)) state$rows$serial$rho <- state$model$rho
+  before <- state$noise
+  size <- before$unit / sqrt(rows$weights %||% 1)
   errors <- training_errors(state$model$best[[1]], state$rows, 1)
+  raw <- (errors$residual - (state$shift %||% 0)) / size
   errors$complement <- pmax(errors$complement, least_complement)
-  errors$squares <- prior * (errors$residual / state$noise$unit)^2 / errors$complement + least_square
-  noise <- family$update(state$noise, errors, state$effort)
-  weights <- family$weights(noise)
-  moved <- log(weights / state$weights) - 2 * (mean(noise$log_sigma) - mean(state$noise$log_sigma))
-  state[c("noise", "weights", "change")] <- list(noise, weights, sqrt(mean(moved^2)))
-  state$rows$weights <- rep_len(prior * weights, rows$n)
+  errors$residuals <- ifelse(raw < 0, -1, 1) * sqrt(raw^2 / errors$complement + least_square)
+  noise <- family$update(before, c(errors, effort = state$effort))
+  scale <- exp(noise$log_sigma)
+  working <- family$working(noise, errors$residuals / scale, raw / scale)
+  noise$robustness <- working$robustness %||% 1
+  weights <- working$weights * exp(-2 * (noise$log_sigma - mean(noise$log_sigma)))
+  moved <- log(weights / state$weights) - 2 * (mean(noise$log_sigma) - mean(before$log_sigma))
+  state$change <- sqrt(mean(moved^2) + sum(mean((noise$skew - before$skew)^2), na.rm = TRUE))
+  state[c("noise", "weights")] <- list(noise, weights)
+  state$rows$weights <- rep_len((rows$weights %||% 1) * weights, rows$n)
+  if (!is.null(working$residual)) {
+    state$shift <- (working$residual * scale - raw) * size
+    state$rows$y <- rows$y + state$shift
+  }
   state$converged <- state$change < settled_change && round > 2
   state
 }
 
-#' The function that fits a working response to the formula for log sigma
+#' The function that fits a working response to the formula for log sigma or the skew
 #' @param scale (list) From `prepare_fit()`, for that formula.
-#' @return As `regress` in `family_varying()`. Its model holds the `working` response and weights.
+#' @return As an element of `regressions` in `family_varying()`. Its model holds the `working` response and weights.
 #' @noRd
 scale_regression <- function(scale) {
   offset <- scale$rows$offset %||% 0

@@ -62,7 +62,7 @@ test_curve <- function(t, source, model, r, inflation = 1) {
   term <- model$terms[[t]]
   null <- solve_without(source, model, r, t = t)
   total <- penalised_minimum(null, source$n)
-  df <- source$n - null$unpenalised
+  df <- penalised_df(null, source$n)
   if (has_trait(term, "empty") || !isTRUE(total > 0 && df > 1)) {
     return(c(statistic = NA, p = NA))
   }
@@ -200,7 +200,7 @@ score_tests <- function(source, model, t, r, null, inflation, plan) {
   modes <- term_modes(posterior, t)
   seen <- which(modes$e > least_share * max(modes$e, least_share))
   shares <- (modes$g^2 / modes$s)[seen] * posterior$sigma^2 / total
-  free <- df - (source$n - posterior$unpenalised)
+  free <- df - penalised_df(posterior, source$n)
   line <- if (free > 0) max(explained - sum(shares), 0) else 0
   wanted <- plan[, "df"] + (free == 0) * plan[, "line"]
   wanted <- wanted * curves * length(term$varying)^(!takes_factors(term))

@@ -69,10 +69,13 @@ with_working <- function(at, request) {
 #' @inheritParams fit_at
 #' @noRd
 predictor_size <- function(eta, request) {
-  # Under a power, the predictor has the response's units.
-  unitless <- request$noise$link %in% c("log", "logit", "probit", "cauchit", "cloglog")
-  if (unitless) 1 else abs(eta) + (eta == 0)
+  if (is_unitless(request$noise)) 1 else abs(eta) + (eta == 0)
 }
+
+#' Is a linear predictor free of units? Under a power it has those of the response.
+#' @param noise (list) What a fit holds of its family.
+#' @noRd
+is_unitless <- function(noise) noise$link %in% c("log", "logit", "probit", "cauchit", "cloglog")
 
 #' Rows with their working response and weights
 #' @inheritParams fit_at
@@ -130,4 +133,45 @@ working_sums <- function(at, family, last, loss = NULL) {
   estimated <- is.null(family[["dispersion"]])
   pearson <- if (estimated) sum(at$weights * (at$observed - at$mu)^2 / family$variance(at$mu))
   c(sums, deviance = deviance, loss = loss %||% deviance, pearson = pearson %||% NA)
+}
+
+#' The visitor of rows in memory. See fit-link.R.
+#' @param rows (list) From `mold()`, with positive weights.
+#' @param control (list) From `fit_control()`.
+#' @noRd
+memory_visitor <- function(rows, control) {
+  seen_at <- function(at, request, sums) {
+    held <- function(tilt = FALSE) working_rows(rows, at, request, if (tilt) request$tilted)
+    list(request = request, at = at, sums = sums, held = held, source = function(terms, tilt = FALSE) {
+      replace(memory_source(held(tilt), terms, control), "tilted", tilt && !is.null(request$tilted))
+    })
+  }
+  list(
+    n = rows$n, intercept = rows$intercept,
+    visit = function(request, last, edf, terms) {
+      family <- request$family
+      at <- fit_at(rows, request)
+      loss <- NULL
+      if (!is.null(at) && !is.null(family$shapes) && !is.null(last)) {
+        loss <- deviance_at(at, family)
+        request$noise <- fit_shape(request$noise, at, edf)
+        family <- request$family <- link_family(request$noise)
+      }
+      if (!is.null(at)) {
+        at <- with_working(at, request)
+        seen_at(at, request, working_sums(at, family, last$at, loss))
+      }
+    },
+    expected = function(seen, terms) {
+      request <- replace(seen$request, "observed", FALSE)
+      at <- with_working(seen$at, request)
+      seen_at(at, request, replace(seen$sums, "squares", sum(at$score^2 / at$working)))
+    },
+    finish = function(fitted, state) {
+      if (any(vapply(fitted$model$terms, has_chosen_bridge, NA))) {
+        warn_tails(fitted$model, state$seen$held())
+      }
+      c(fitted, list(working = state$seen$at$working))
+    }
+  )
 }

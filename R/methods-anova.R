@@ -40,6 +40,10 @@ anova.basisreg <- function(object, ..., test = "F") {
     check_one_response(fits[[i]], "anova()")
     training_rows(fits[[i]], "anova()")
   }
+  if (any(vapply(fits, has_link, NA))) {
+    test <- deviance_test(fits[[1]], if (!missing(test)) test %||% "none")
+    return(anova_deviance(unname(fits), test))
+  }
   classical <- all(vapply(fits, is_classical, NA))
   table <- if (length(fits) == 1) anova_terms(fits[[1]]) else anova_fits(unname(fits), classical)
   if (is.null(test)) table[ncol(table) - 0:1] <- NULL else check_choice(test, "F")
@@ -94,24 +98,36 @@ lost_without <- function(larger, smaller) {
   list(df = change(function(x) sum(x$edf)), squares = -change(function(x) x$rss))
 }
 
-#' The table that compares several fits
-#' @param fits (list of `basisreg`) The fits.
-#' @param classical (flag) Are they all of least squares?
+#' Refuse fits that differ in more than their terms, and give a heading that lists them
+#' @inheritParams anova_fits
 #' @noRd
-anova_fits <- function(fits, classical) {
+check_nested <- function(fits) {
   names(fits) <- paste("Model", seq_along(fits))
   check_comparable(fits)
   same <- function(value) all(vapply(lapply(fits, value), identical, NA, value(fits[[1]])))
   if (!same(function(fit) fit$frame$weights %||% rep(1, fit$frame$n))) {
     fail("data", "The fits have different {.arg weights}.", i = "Give all models the same.")
   }
-  noise <- function(x) list(x$control$noise, x$control$correlation, x$blueprints$sigma$formula)
+  noise <- function(x) {
+    formulas <- lapply(x$blueprints[-1], `[[`, "formula")
+    list(x$control$noise, x$control$correlation, formulas, x$blueprints$mean$family[1:2])
+  }
   if (!same(noise)) {
     fail(
       "noise", "{.fn anova} tests terms of the mean, and these fits have different noise models.",
       i = "Compare them with {.fn AIC} or {.fn compare_fits}."
     )
   }
+  formulas <- vapply(fits, function(fit) deparse1(fit$blueprints$mean$formula), "")
+  paste0(names(fits), ": ", formulas, collapse = "\n")
+}
+
+#' The table that compares several fits
+#' @param fits (list of `basisreg`) The fits.
+#' @param classical (flag) Are they all of least squares?
+#' @noRd
+anova_fits <- function(fits, classical) {
+  heading <- check_nested(fits)
   reweighted <- is_reweighted(fits[[1]])
   left <- vapply(fits, stats::df.residual, 0, USE.NAMES = FALSE)
   rss <- vapply(fits, function(fit) fit$model$best[[1]]$rss, 0, USE.NAMES = FALSE)
@@ -128,8 +144,7 @@ anova_fits <- function(fits, classical) {
     Res.Df = left, RSS = rss, Df = df, "Sum of Sq" = squares, "F" = tests[1, ],
     "Pr(>F)" = tests[2, ], row.names = as.character(seq_along(fits)), check.names = FALSE
   )
-  formulas <- vapply(fits, function(fit) deparse1(fit$blueprints$mean$formula), "")
-  structure(table, heading = paste0(names(fits), ": ", formulas, collapse = "\n"))
+  structure(table, heading = heading)
 }
 
 #' @rdname anova.basisreg
@@ -140,6 +155,9 @@ drop1.basisreg <- function(object, scope = NULL, ..., test = NULL, k = 2) {
   fit <- open_fit(object)
   check_one_response(fit, "drop1()")
   training_rows(fit, "drop1()")
+  if (has_link(fit)) {
+    return(drop_deviance(fit, dropped_places(fit, scope), test, k))
+  }
   classical <- is_classical(fit)
   test <- check_choice(test %||% if (classical) "none" else "F", c("none", "Chisq", "F"), "test")
   places <- dropped_places(fit, scope)

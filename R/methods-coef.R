@@ -107,10 +107,15 @@ coefficient_table <- function(fit, r, centered = FALSE,
   table <- cbind(estimate, error, t, replace(p, best$penalty > 0, NA))
   dimnames(table) <- list(
     coefficient_names(fit$blueprints$mean, fit$model$terms),
-    c("Estimate", "Std. Error", "t value", "Pr(>|t|)")
+    c("Estimate", "Std. Error", sprintf(c("%s value", "Pr(>|%s|)"), statistic_letter(fit)))
   )
   table
 }
+
+#' The name of an estimate over its standard error
+#' @inheritParams fitted_factors
+#' @noRd
+statistic_letter <- function(fit) if (is.finite(interval_df(fit))) "t" else "z"
 
 #' The t quantile for a two-sided interval
 #' @param level (number) The coverage.
@@ -131,7 +136,8 @@ confint.basisreg <- function(object, parm, level = 0.95, ..., centered = FALSE) 
     table <- explain_errors(
       table[rows, , drop = FALSE], "argument", "{.arg parm} is not among the coefficients."
     )
-    limits <- table[, 1] + table[, 2] %o% (c(-1, 1) * t_quantile(level, interval_df(object)))
+    limits <- profile_limits(object, rownames(table), level) %||%
+      (table[, 1] + table[, 2] %o% (c(-1, 1) * t_quantile(level, interval_df(object))))
     percent <- format(50 + c(-50, 50) * level, trim = TRUE, scientific = FALSE, digits = 3)
     dimnames(limits) <- list(rownames(table), paste(percent, "%"))
     limits

@@ -61,7 +61,7 @@ check_comparable <- function(fits) {
   responses <- lapply(fits, function(fit) {
     training_rows(fit, "compare_fits()")
     check_one_response(fit, "compare_fits()")
-    as.vector(as_numbers(fit$frame$columns[[fit$blueprints$mean$response]], "response"))
+    outcome_values(fit$blueprints$mean, fit$frame)
   })
   other <- names(fits)[!vapply(responses, identical, NA, responses[[1]])]
   if (length(other) > 0) {
@@ -84,25 +84,33 @@ score_fold <- function(fit, held, y, level) {
   train <- frame_rows(fit$frame, which(!held))
   test <- frame_rows(fit$frame, which(held))
   weight <- test$weights %||% 1
+  y <- y[held]
   if (inherits(fit, "localreg")) {
     fit <- fit_local(fit$blueprints, train, fit$control)
     curve <- local_curve(fit, mold(fit$blueprints$mean, test))
-    df <- fit$df
     scale <- sqrt(curve$se^2 + fit$sigma^2)
-    half <- t_quantile(level, df) * scale
+    limits <- local_limits(fit, curve, "prediction", level)
+    density <- stats::dt((y - curve$mean) / scale, fit$df, log = TRUE) - log(scale)
   } else {
     fit <- fit_frame(fit$blueprints, train, fit$control)
     curve <- predict_curve(fit, mold(fit$blueprints$mean, test), 1, TRUE)
-    noise <- noise_scale(fit, test, 1) / sqrt(weight)
-    df <- min(interval_df(fit), noise_shape(fit)["df"], na.rm = TRUE)
-    scale <- sqrt(curve$se^2 + noise^2)
-    half <- half_width(fit, curve$se, noise, level)
+    whole <- has_distribution(fit)
+    limits <- if (whole) interval_limits(fit, curve, "prediction", level, test, weight)
+    density <- if (whole) new_log_density(fit, curve, test, weight, y) else NA
   }
-  error <- y[held] - curve$mean
   data.frame(
-    error = error, weight = weight, nlpd = log(scale) - stats::dt(error / scale, df, log = TRUE),
-    covered = abs(error) <= half
+    error = y - response_scale(fit, curve$mean), weight = weight, nlpd = -density,
+    covered = if (is.null(limits)) NA else is_between(y, limits)
   )
+}
+
+#' Are some values within their limits, but for the rounding of a proportion?
+#' @param y (double) The values.
+#' @param limits (list) The lower and the upper.
+#' @noRd
+is_between <- function(y, limits) {
+  rounding <- 2 * .Machine$double.eps * abs(y)
+  y >= limits[[1]] - rounding & y <= limits[[2]] + rounding
 }
 
 #' The means of the scores of all rows, and their standard errors

@@ -24,6 +24,9 @@
 criteria <- function(fit, ...) {
   check_dots(...)
   fit <- open_fit(fit)
+  if (has_link(fit)) {
+    return(link_criteria(fit))
+  }
   rows <- if (is.null(fit$chunks)) training_rows(fit, "criteria()")
   bind_responses(fit, function(r) {
     loo <- if (is.null(rows)) NA else mean_square(leave_one_out(fit, rows, r))
@@ -58,13 +61,15 @@ hyperparameters <- function(fit, ...) {
   check_dots(...)
   fit <- open_fit(fit)
   table <- model_settings(fit$model, fit$control$lambda, names(responses(fit)))
-  if (!is.null(fit$noise$model)) {
-    scale <- model_settings(fit$noise$model, rep(NA, length(fit$noise$model$terms)), NULL)
-    scale$term <- sprintf("sigma: %s", scale$term)
-    table <- rbind(table, scale)
+  for (part in names(fit$blueprints)[-1]) {
+    model <- part_model(fit, part)
+    own <- model_settings(model, rep(NA, length(model$terms)), NULL)
+    own$term <- sprintf("%s: %s", part, own$term)
+    table <- rbind(table, own)
   }
   shape <- noise_shape(fit)
-  if (length(shape) > 0) table <- rbind(table, setting_rows("noise", names(shape), shape, TRUE))
+  owner <- if (has_link(fit)) "family" else "noise"
+  if (length(shape) > 0) table <- rbind(table, setting_rows(owner, names(shape), shape, TRUE))
   table
 }
 

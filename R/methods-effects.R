@@ -72,7 +72,7 @@ term_effects <- function(fit, terms = NULL, newdata = NULL, deriv = 0, level = 0
   })
   views <- lapply(sites, `[[`, "view")
   names(views) <- vapply(sites, `[[`, "", "label")
-  request$response <- names(responses(fit)) %||% fit$blueprints$mean$response
+  request$response <- names(responses(fit)) %||% predictor_label(fit)
   structure(table, class = c("basisreg_effects", "data.frame"), views = views, request = request)
 }
 

@@ -79,7 +79,8 @@ na.action.basisreg <- function(object, ...) {
 #' @export
 family.basisreg <- function(object, ...) {
   check_dots(...)
-  stats::gaussian()
+  fit <- open_fit(object)
+  if (has_link(fit)) glm_family(fit) else stats::gaussian()
 }
 
 #' Some columns of the training rows, as a data frame

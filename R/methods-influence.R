@@ -1,11 +1,12 @@
 #' The influence of each row
 #'
-#' These are the formulas for [lm()], with the leverages of [hatvalues()] and the effective degrees
+#' These are the formulas for [lm()] or [glm()], with the leverages of [hatvalues()] and the effective degrees
 #' of freedom. The basis and lambda are held fixed. Residuals are `"normalized"` ones, so they allow
 #' for weights, a `sigma` formula and serial correlation.
 #'
 #' @param model (`basisreg`) A fit.
-#' @param type (string) `"predictive"` gives weighted leave-one-out residuals.
+#' @param type (string) `"predictive"` gives weighted leave-one-out residuals. Under a `family`, the
+#'   default is `"deviance"`, and `"pearson"` is the other choice of [glm()].
 #' @param ... Must be empty.
 #' @return A number for each training row, as from [residuals()]. A row of weight zero keeps its
 #'   place, with a 0.
@@ -18,10 +19,10 @@ NULL
 #' @rdname basisreg-influence
 #' @importFrom stats rstandard
 #' @export
-rstandard.basisreg <- function(model, type = c("sd.1", "predictive"), ...) {
+rstandard.basisreg <- function(model, type = c("sd.1", "predictive", "deviance", "pearson"), ...) {
   check_dots(...)
-  type <- check_choice(type, c("sd.1", "predictive"))
-  row_influence(model)[[if (type == "sd.1") "standard" else "predictive"]]
+  type <- check_choice(type, c("sd.1", "predictive", "deviance", "pearson"))
+  row_influence(model)[[if (type %in% c("sd.1", "deviance")) "standard" else type]]
 }
 
 #' @rdname basisreg-influence
@@ -44,18 +45,24 @@ cooks.distance.basisreg <- function(model, ...) {
 #' @param fit (`basisreg`) A fit.
 #' @noRd
 row_influence <- function(fit) {
+  fit <- open_fit(fit)
   hat <- stats::hatvalues(fit)
   residual <- stats::residuals(fit, "normalized")
   hat[is.na(residual) & !is.nan(residual)] <- NA
   by_column <- function(values) rep(unname(values), each = NROW(hat))
-  sigma <- by_column(stats::sigma(fit))
+  sigma <- by_column(residual_scale(fit))
   left <- by_column(stats::df.residual(fit))
   complement <- ifelse(hat < 1 - full_leverage, 1 - hat, NaN)
-  standard <- residual / sqrt(complement)
-  without <- sqrt(pmax(left - standard^2, 0) / ifelse(left > 1, left - 1, NaN))
+  pearson <- residual / sqrt(complement)
+  linked <- has_link(fit)
+  standard <- if (linked) stats::residuals(fit) / sigma / sqrt(complement) else pearson
+  total <- if (linked) stats::deviance(fit) / sigma^2 else left
+  without <- sqrt(pmax(total - standard^2, 0) / ifelse(left > 1, left - 1, NaN))
+  student <- if (linked) sign(standard) * sqrt(complement * standard^2 + hat * pearson^2) else standard
   list(
-    hat = hat, standard = standard, student = standard / without, sigma = sigma * without,
-    predictive = sigma * residual / complement,
-    cook = standard^2 * hat / (complement * (stats::nobs(fit) - left))
+    hat = hat, standard = standard, pearson = pearson, sigma = sigma * without,
+    student = if (is.finite(interval_df(fit))) student / without else student,
+    predictive = if (linked) stats::residuals(fit, "loo") else sigma * residual / complement,
+    cook = pearson^2 * hat / (complement * (stats::nobs(fit) - left))
   )
 }

@@ -14,12 +14,19 @@ predict.localreg <- function(object, newdata = NULL, se.fit = FALSE, # nolint: o
   check_level(level)
   at <- prediction_rows(fit, newdata)
   curve <- local_curve(fit, at$rows)
-  half <- if (interval != "none") {
-    t_quantile(level, fit$df) * sqrt(curve$se^2 + (interval == "prediction") * fit$sigma^2)
-  }
+  limits <- if (interval != "none") local_limits(fit, curve, interval, level)
   shape_prediction(
-    curve, half, check_flag(se.fit), at$pad, list(df = fit$df, residual.scale = fit$sigma)
+    curve, limits, check_flag(se.fit), at$pad, list(df = fit$df, residual.scale = fit$sigma)
   )
+}
+
+#' The limits of an interval about a local fit
+#' @param fit (`localreg`) The fit.
+#' @inheritParams interval_limits
+#' @noRd
+local_limits <- function(fit, curve, interval, level) {
+  half <- t_quantile(level, fit$df) * sqrt(curve$se^2 + (interval == "prediction") * fit$sigma^2)
+  list(curve$mean - half, curve$mean + half)
 }
 
 #' The estimate and its standard error at molded rows

@@ -45,7 +45,7 @@ fitted.basisreg <- function(object, ...) {
   object <- open_fit(object)
   rows <- training_rows(object, "fitted()")
   per_training_row(object, function(r) {
-    evaluate_model(components(object$model, r), rows)$mean + (rows$offset %||% 0)
+    response_scale(object, predict_curve(object, rows, r, FALSE)$mean)
   })
 }
 
@@ -53,31 +53,41 @@ fitted.basisreg <- function(object, ...) {
 #' @export
 residuals.basisreg <- function(object,
                                type = c(
-                                 "response", "loo", "pearson", "working", "deviance", "normalized"
+                                 "response", "loo", "pearson", "working", "deviance", "normalized",
+                                 "quantile"
                                ), ...) {
   check_dots(...)
-  type <- check_choice(type, c("response", "loo", "pearson", "working", "deviance", "normalized"))
   object <- open_fit(object)
+  if (missing(type) && has_link(object)) type <- "deviance"
+  type <- check_choice(type, eval(formals(residuals.basisreg)$type))
   rows <- training_rows(object, "residuals()")
   per_training_row(object, function(r) {
-    if (type == "loo") {
-      return(leave_one_out(object, rows, r)$loo)
-    }
-    residual <- raw_residuals(object, rows, r)
-    if (type %in% c("response", "working")) {
-      return(residual)
-    }
-    if (!is.null(object$blueprints$sigma)) {
-      residual <- residual * object$noise$sigma / noise_scale(object, object$frame, r)
-    }
-    residual <- weigh(residual, rows)
-    if (type != "normalized") {
-      return(residual)
-    }
-    used <- rep_len(rows$weights %||% 1, rows$n) > 0
-    linked <- list(n = sum(used), serial = serial_links(object$frame, object$model$rho))
-    replace(residual, used, weigh(residual[used], linked)) / stats::sigma(object)[[r]]
+    if (has_link(object)) link_residuals(object, rows, type) else noise_residuals(object, rows, r, type)
   })
+}
+
+#' The residuals of one response of a fit with no link
+#' @inheritParams raw_residuals
+#' @param type (string) Which.
+#' @noRd
+noise_residuals <- function(fit, rows, r, type) {
+  if (type == "loo") {
+    return(leave_one_out(fit, rows, r)$loo)
+  }
+  residual <- raw_residuals(fit, rows, r)
+  if (type %in% c("response", "working")) {
+    return(residual)
+  }
+  noise <- noise_at(fit, fit$frame, r)
+  if (!is.null(fit$blueprints$sigma)) residual <- residual * fit$noise$sigma / noise$sigma
+  residual <- weigh(residual, rows)
+  if (type %in% c("pearson", "deviance")) {
+    return(residual)
+  }
+  used <- rep_len(rows$weights %||% 1, rows$n) > 0
+  linked <- list(n = sum(used), serial = serial_links(fit$frame, fit$model$rho))
+  standard <- replace(residual, used, weigh(residual[used], linked)) / stats::sigma(fit)[[r]]
+  if (type == "quantile") noise_family(noise$family)$normal(noise, standard) else standard
 }
 
 #' @rdname basisreg-methods
@@ -158,6 +168,9 @@ df.residual.basisreg <- function(object, ...) {
 deviance.basisreg <- function(object, ...) {
   check_dots(...)
   object <- open_fit(object)
+  if (has_link(object)) {
+    return(object$noise$deviance)
+  }
   if (is.null(object$model$mixture) || !is.null(c(object$chunks, object$model$rho))) {
     return(per_posterior(object, function(best) best$rss))
   }
@@ -175,7 +188,8 @@ sigma.basisreg <- function(object, type = c("unbiased", "ml"), ...) {
   type <- check_choice(type, c("unbiased", "ml"))
   object <- open_fit(object)
   per_posterior(object, function(best) {
-    sigma <- object$noise$sigma %||% best$sigma
+    sigma <- object$noise[["sigma"]] %||% best$sigma
+    if (has_link(object)) sigma <- sqrt(object$noise$deviance / (object$model$n - sum(best$edf)))
     if (type == "unbiased") {
       return(sigma)
     }
@@ -199,6 +213,9 @@ weights.basisreg <- function(object, type = c("prior", "working"), ...) {
   object <- open_fit(object)
   training_rows(object, "weights()")
   weights <- if (type == "prior") object$frame$weights else working_weights(object)
+  if (has_link(object)) {
+    return(per_training_row(object, function(r) weights %||% rep(1, object$frame$n)))
+  }
   if (!is.null(weights)) stats::naresid(object$frame$na_action, weights)
 }
 
@@ -210,25 +227,36 @@ logLik.basisreg <- function(object, REML = FALSE, ...) { # nolint: object_name_l
   check_one_response(object, "logLik()")
   best <- object$model$best[[1]]
   n <- object$model$n
-  value <- if (check_flag(REML)) {
+  value <- if (has_link(object)) {
+    if (check_flag(REML)) -laplace_score(object) else link_likelihood(object)
+  } else if (check_flag(REML)) {
     -best$reml
-  } else if (is.null(object$noise)) {
-    (object$model$log_weight - n * (1 + log(2 * pi))) / 2 - n * log(stats::sigma(object, "ml"))
   } else {
-    rows <- training_rows(object, "logLik()")
-    scale <- noise_scale(object, object$frame, 1) / sqrt(rows$weights %||% 1)
-    standard <- raw_residuals(object, rows, 1) / scale
-    used <- is.finite(scale)
-    linked <- list(n = sum(used), serial = serial_links(object$frame, object$model$rho))
-    standard <- weigh(standard[used], linked)
-    density <- noise_family(object$noise$family)$log_density(object$noise, standard)
-    sum(density - log(scale[used])) - serial_log_det(linked$serial) / 2
+    noise_likelihood(object)
   }
-  noise <- sum(object$noise$model$best[[1]]$edf %||% 1) + length(noise_shape(object))
-  if (!is.null(object$noise$model)) noise <- noise + sum(chosen_df(object$noise$model, 1))
-  size <- sum(best$edf, noise, chosen_df(object$model, 1))
-  counted <- if (REML) interval_df(object) else n
-  structure(value, nall = n, nobs = counted, df = size, class = "logLik")
+  parts <- lapply(names(object$blueprints), part_model, fit = object)
+  size <- sum(vapply(parts, function(model) sum(model$best[[1]]$edf, chosen_df(model, 1)), 0))
+  scale <- if (has_link(object)) has_free_dispersion(link_family(object$noise))
+  size <- size + (scale %||% is.null(object$blueprints$sigma)) + length(noise_shape(object))
+  structure(value, nall = n, nobs = n - REML * best$unpenalised, df = size, class = "logLik")
+}
+
+#' The log likelihood of a fit with no link
+#' @param fit (`basisreg`) A fit of one response.
+#' @noRd
+noise_likelihood <- function(fit) {
+  n <- fit$model$n
+  if (is.null(fit$noise)) {
+    return((fit$model$log_weight - n * (1 + log(2 * pi))) / 2 - n * log(stats::sigma(fit, "ml")))
+  }
+  frame <- frame_rows(fit$frame, used_rows(fit))
+  rows <- response_rows(fit, frame)
+  noise <- noise_at(fit, frame, 1)
+  scale <- noise$sigma / sqrt(rows$weights %||% 1)
+  linked <- list(n = n, serial = serial_links(fit$frame, fit$model$rho))
+  standard <- weigh(raw_residuals(fit, rows, 1) / scale, linked)
+  density <- noise_family(noise$family)$log_density(noise, standard)
+  sum(density - log(scale)) - serial_log_det(linked$serial) / 2
 }
 
 #' Refuse a fit with several responses

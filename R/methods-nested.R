@@ -70,12 +70,12 @@ test_added_columns <- function(fit, rows, columns) {
     rows$block$plain <- rows$block$plain + length(added)
   }
   rows$x <- cbind(shared_columns(rows), columns)
-  source <- memory_source(rows, fit$model$terms, fit$control)
+  source <- solved_source(fit, rows)
   model <- adjusting_model(fit$model, 1)
   full <- solve_model(source, model$terms, model$lambda)[[1]]
   null <- solve_without(source, model, 1, plain = rev(seq_len(plain_count(source)) %in% added))
   df <- full$unpenalised - null$unpenalised
-  left <- source$n - full$unpenalised
+  left <- penalised_df(full, source$n)
   ratio <- (penalised_minimum(null, source$n) / penalised_minimum(full, source$n) - 1) * left / df
   ratio <- max(ratio, 0) / noise_inflation(fit)^2
   c(ratio, f_chance(ratio, df, left))
@@ -105,7 +105,7 @@ test_added_term <- function(fit, rows, larger, t, more) {
     )
   }
   model$terms[[term$id]]$local <- !is.null(term$by) && identical(term$by, rows$block$key)
-  source <- memory_source(rows, model$terms, fit$control)
+  source <- solved_source(fit, rows, model$terms)
   check_model_size(source, model$terms)
   model$best <- solve_model(source, model$terms, model$lambda)
   model$best[[1]]$sigma <- model$best[[1]]$sigma * noise_inflation(fit)

@@ -54,6 +54,7 @@ predict.basisreg <- function(object, newdata = NULL, se.fit = FALSE, # nolint: o
     quantile = predict_quantiles(fit, newdata, excluded, weights, p %||% (0.5 + -1:1 * level / 2)),
     predict_means(fit, newdata, excluded, weights, list(
       se = se, shown = se.fit, interval = interval, level = level,
+      scale = if (type == "response") "response" else "link",
       terms = if (type == "terms") match_terms(fit, terms %||% term_labels(fit), "terms")
     ))
   )
@@ -77,12 +78,15 @@ check_prediction_type <- function(type, se, p) {
 #' The mean, or its terms
 #' @inheritParams prediction_rows
 #' @param weights (any) As the user gave them.
-#' @param wanted (list) Are `se` needed, and to be `shown`? The `interval` and its `level`; and the
-#'   places of the `terms`, or `NULL` for their sum.
+#' @param wanted (list) Are `se` needed, and to be `shown`? The `interval` and its `level`; the
+#'   `scale`; and the places of the `terms`, or `NULL` for their sum.
 #' @noRd
 predict_means <- function(fit, newdata, excluded, weights, wanted) {
   noisy <- wanted$interval == "prediction"
-  at <- prediction_rows(fit, newdata, c("mean", if (noisy) "sigma"), excluded)
+  if (noisy && has_link(fit) && wanted$scale == "link") {
+    fail("argument", "Under a {.arg family}, prediction intervals need {.code type = \"response\"}.")
+  }
+  at <- prediction_rows(fit, newdata, if (noisy) names(fit$blueprints) else "mean", excluded)
   if (noisy) weights <- prediction_weights(fit, at, weights, is.null(newdata))
   gather <- if (wanted$se || !is.null(wanted$terms)) list_responses else bind_responses
   gather(fit, function(r) {
@@ -91,19 +95,33 @@ predict_means <- function(fit, newdata, excluded, weights, wanted) {
     } else {
       predict_terms(fit, at$rows, r, wanted$se, setdiff(wanted$terms, excluded))
     }
-    noise <- if (noisy) noise_scale(fit, at$frame, r) / sqrt(weights) else 0
-    half <- if (wanted$interval != "none") half_width(fit, curve$se, noise, wanted$level)
-    shape_prediction(
-      curve, half, wanted$shown, at$pad,
-      list(df = interval_df(fit), residual.scale = stats::sigma(fit)[[r]])
-    )
+    limits <- if (wanted$interval != "none") {
+      interval_limits(fit, curve, wanted$interval, wanted$level, at$frame, weights, r, wanted$scale)
+    }
+    if (wanted$scale == "response") curve <- response_curve(fit, curve)
+    scale <- list(df = interval_df(fit), residual.scale = residual_scale(fit)[[r]])
+    shape_prediction(curve, limits, wanted$shown, at$pad, if (has_link(fit)) scale[-1] else scale)
   })
+}
+
+#' A linear predictor and its standard error on the scale of the response
+#' @inheritParams new_quantiles
+#' @noRd
+response_curve <- function(fit, curve) {
+  if (has_link(fit) && length(curve$se) > 0) {
+    curve$se <- curve$se * abs(link_family(fit$noise)$mu.eta(curve$mean))
+  }
+  replace(curve, "mean", list(response_scale(fit, curve$mean)))
 }
 
 #' The noise scale at each row
 #' @inheritParams prediction_rows
 #' @noRd
 predict_sigma <- function(fit, newdata) {
+  if (has_link(fit)) {
+    means <- stats::predict(fit, newdata)
+    return(replace(means, TRUE, sqrt(fit$noise$dispersion * link_family(fit$noise)$variance(means))))
+  }
   at <- prediction_rows(fit, newdata, "sigma")
   bind_responses(fit, function(r) at$pad(noise_scale(fit, at$frame, r)))
 }
@@ -129,13 +147,11 @@ predict_matrix <- function(fit, newdata, excluded) {
 #' @param p (double) The probabilities.
 #' @noRd
 predict_quantiles <- function(fit, newdata, excluded, weights, p) {
-  at <- prediction_rows(fit, newdata, c("mean", "sigma"), excluded)
+  at <- prediction_rows(fit, newdata, names(fit$blueprints), excluded)
   weights <- prediction_weights(fit, at, weights, is.null(newdata))
   list_responses(fit, function(r) {
     curve <- predict_curve(fit, at$rows, r, TRUE, excluded)
-    noise <- noise_scale(fit, at$frame, r) / sqrt(weights)
-    halves <- lapply(2 * p - 1, function(u) sign(u) * half_width(fit, curve$se, noise, abs(u)))
-    quantiles <- curve$mean + do.call(cbind, halves)
+    quantiles <- do.call(cbind, new_quantiles(fit, curve, at$frame, weights, p, r))
     colnames(quantiles) <- names(stats::quantile(0, p))
     at$pad(quantiles)
   })
@@ -159,7 +175,7 @@ prediction_rows <- function(fit, newdata, parts = "mean", excluded = NULL,
     frame <- fit$frame
   } else {
     counted <- if (length(blueprints) > 0) blueprints else fit$blueprints["mean"]
-    idle <- setdiff(idle, predictor_keys(blueprints$sigma))
+    idle <- setdiff(idle, c(predictor_keys(blueprints$sigma), predictor_keys(blueprints$skew)))
     frames <- lapply(counted, new_frame, newdata, idle = idle)
     frame <- frames[[which.max(vapply(frames, `[[`, 0, "n"))]]
     frame$columns <- unlist(lapply(unname(frames), `[[`, "columns"), recursive = FALSE)
@@ -182,7 +198,9 @@ prediction_rows <- function(fit, newdata, parts = "mean", excluded = NULL,
     left_out <- if (length(excluded) > 0) term_labels(fit)[excluded]
     terms <- Filter(function(term) !term$label %in% left_out, fit$model$terms)
     warn_beyond(terms, rows$mean, fit$blueprints$mean)
-    warn_beyond(fit$noise$model$terms, rows$sigma, fit$blueprints$sigma)
+    for (part in setdiff(names(rows), "mean")) {
+      warn_beyond(part_model(fit, part)$terms, rows[[part]], fit$blueprints[[part]])
+    }
   }
   list(frame = frame, rows = rows$mean, n = all$n, complete = complete, pad = pad)
 }
@@ -249,10 +267,10 @@ prediction_weights <- function(fit, at, weights, training) {
     })
     return(rep_len(weights, at$n)[at$complete %||% TRUE])
   }
-  if (!training && any(fit$frame$weights != 1)) {
+  if (!training && any(fit$frame$weights != 1) && heeds_weights(fit)) {
     caution(
       "weights", "The fit is weighted, and these prediction intervals are for a weight of 1.",
-      i = "Give {.arg weights} to choose."
+      i = "Give {.arg weights} to choose. For the binomial family they are the trials."
     )
   }
   (if (training) fit$frame$weights) %||% 1
@@ -275,35 +293,26 @@ predict_curve <- function(fit, rows, r, se, excluded = NULL) {
   curve
 }
 
-#' The half-width of an interval
-#' @param fit (`basisreg`) A fit.
-#' @param se (double) The standard error of the curve.
-#' @param noise (double) The scale of the noise; 0 for a confidence interval.
-#' @param level (number) The coverage.
+#' Does a row's weight change the distribution of its response?
+#' @inheritParams prediction_weights
 #' @noRd
-half_width <- function(fit, se, noise, level) {
-  df <- interval_df(fit)
-  family <- noise_family(fit$noise$family)
-  own <- if (df > 0) family$quantile(fit$noise, (1 + level) / 2, df) else NaN
-  sqrt((t_quantile(level, df) * se)^2 + (own * noise)^2)
-}
+heeds_weights <- function(fit) !has_link(fit) || link_family(fit$noise)$weighted
 
 #' Put a prediction in the shape that `predict.lm()` gives
 #' @param curve (list) `mean`, `se`, and for terms their `constant`.
-#' @param half (double or `NULL`) The half-width of the interval.
+#' @param limits (list or `NULL`) Those of the interval.
 #' @param se (flag) Return the standard errors?
 #' @param pad (function) From `prediction_rows()`.
 #' @param scale (list) `df` and `residual.scale`.
 #' @noRd
-shape_prediction <- function(curve, half, se, pad, scale) {
+shape_prediction <- function(curve, limits, se, pad, scale) {
+  limits <- if (!is.null(limits)) stats::setNames(limits, c("lwr", "upr"))
   if (is.matrix(curve$mean)) {
-    fit <- structure(pad(curve$mean), constant = curve$constant)
-    band <- if (!is.null(half)) list(lwr = fit - pad(half), upr = fit + pad(half))
-    return(
-      if (se || !is.null(half)) c(list(fit = fit, se.fit = pad(curve$se)), band, scale) else fit
-    )
+    shaped <- function(values) structure(pad(values), constant = curve$constant)
+    fit <- shaped(curve$mean)
+    band <- lapply(limits, shaped)
+    return(if (se || length(band) > 0) c(list(fit = fit, se.fit = pad(curve$se)), band, scale) else fit)
   }
-  fit <- curve$mean
-  fit <- pad(if (is.null(half)) fit else cbind(fit = fit, lwr = fit - half, upr = fit + half))
+  fit <- pad(if (is.null(limits)) curve$mean else do.call(cbind, c(list(fit = curve$mean), limits)))
   if (se) c(list(fit = fit, se.fit = pad(curve$se)), scale) else fit
 }

@@ -33,7 +33,8 @@ summary.basisreg <- function(object, ...) {
   check_dots(...)
   fit <- open_fit(object)
   scores <- as.matrix(criteria(fit))
-  residuals <- if (is.null(fit$chunks)) as.matrix(stats::residuals(fit, "pearson"))
+  type <- if (has_link(fit)) "deviance" else "pearson"
+  residuals <- if (is.null(fit$chunks)) as.matrix(stats::residuals(fit, type))
   delayedAssign("source", tested_source(fit))
   summaries <- list_responses(fit, function(r) {
     best <- fit$model$best[[r]]
@@ -43,7 +44,8 @@ summary.basisreg <- function(object, ...) {
       call = fit$call, header = fit_header(fit), title = plain_title(fit),
       settings = response_settings(fit, r),
       coefficients = coefficient_table(fit, r, factors = factors)[!best$aliased, , drop = FALSE],
-      unpenalised = is_plain_effect(best)[!best$aliased], notes = serial_note(fit, r),
+      unpenalised = is_plain_effect(best)[!best$aliased],
+      notes = c(serial_note(fit, r), family_note(fit)),
       aliased = stats::setNames(best$aliased, coefficient_names(fit$blueprints$mean, best$terms)),
       terms = data.frame(
         term = vapply(best$terms, `[[`, "", "label"), basis = vapply(best$terms, basis_kind, ""),
@@ -51,7 +53,7 @@ summary.basisreg <- function(object, ...) {
         utils::tail(tests[c("statistic", "p.value")], length(best$terms)), row.names = NULL
       ),
       tests = tests, errors = response_errors(fit, r, scores[["loo", r]]),
-      reweighted = is_reweighted(fit),
+      reweighted = is_reweighted(fit) && !has_link(fit),
       sigma = stats::sigma(fit)[[r]], noise = noise_line(fit, r), criteria = scores[, r],
       df = c(sum(best$edf), fit$model$n - sum(best$edf), length(best$owner)),
       residuals = if (!is.null(residuals)) residuals[, r]
@@ -72,6 +74,9 @@ is_plain_effect <- function(posterior) {
 #' @param r (number) The response.
 #' @noRd
 explained_variance <- function(fit, r) {
+  if (has_link(fit)) {
+    return(explained_deviance(fit))
+  }
   best <- fit$model$best[[r]]
   intercept <- attr(fit$blueprints$mean$plain, "intercept")
   df <- c(numdf = sum(best$edf) - intercept, dendf = fit$model$n - sum(best$edf))
@@ -97,6 +102,9 @@ explained_variance <- function(fit, r) {
 #' @noRd
 response_errors <- function(fit, r, loo) {
   weights <- fit$frame$weights %||% rep(1, fit$frame$n)
+  if (has_link(fit)) {
+    return(NULL)
+  }
   if (!is.null(fit$chunks)) {
     return(if (is.null(fit$frame$weights)) c(fitted = sqrt(fit$model$best[[r]]$rss / fit$model$n)))
   }
@@ -115,7 +123,7 @@ response_errors <- function(fit, r, loo) {
 #' @noRd
 settings_with_units <- function(fit) {
   table <- hyperparameters(fit)
-  prototypes <- c(fit$blueprints$mean$prototypes, fit$blueprints$sigma$prototypes)
+  prototypes <- do.call(c, unname(lapply(fit$blueprints, `[[`, "prototypes")))
   inputs <- replace(table$input, table$parameter != "width", "")
   table$unit <- vapply(inputs, function(input) time_unit(prototypes[[input]]) %||% "", "")
   table
@@ -166,7 +174,10 @@ fit_header <- function(fit) {
   }
   c(
     paste("Formula:", deparse1(fit$blueprints$mean$formula)),
-    if (!is.null(fit$blueprints$sigma)) paste("Log sigma:", deparse1(fit$blueprints$sigma$formula)),
+    if (has_link(fit)) family_line(fit),
+    vapply(names(fit$blueprints)[-1], USE.NAMES = FALSE, FUN.VALUE = "", function(part) {
+      paste0(noise_parts[[part, "words"]], ": ", deparse1(fit$blueprints[[part]]$formula))
+    }),
     if (!is.null(control$correlation)) paste("Correlation: ~", deparse1(control$correlation)),
     rows,
     if (any(model_settings(fit$model, control$lambda, NULL)$chosen)) paste("Open settings:", how)
@@ -187,18 +198,24 @@ rows_line <- function(n, dropped) {
 #' @param digits (number) Significant digits.
 #' @noRd
 noise_line <- function(fit, r, digits = 4) {
-  show <- function(value) format(value, digits = digits)
-  scale <- if (is.null(fit$blueprints$sigma)) {
-    show(stats::sigma(fit)[[r]])
+  show <- function(values) {
+    paste(unique(vapply(range(values), format, "", digits = digits)), collapse = " to ")
+  }
+  words <- if (has_link(fit)) {
+    how <- if (!is.finite(interval_df(fit)) && fit$noise$dispersion == 1) " (fixed)"
+    paste0("Deviance ", show(fit$noise$deviance), ", dispersion ", show(fit$noise$dispersion), how)
   } else {
-    paste(vapply(range(noise_scale(fit, fit$frame, r)), show, ""), collapse = " to ")
+    noise <- noise_at(fit, fit$frame, r)
+    paste0(
+      "Noise", sprintf(" in %s", names(responses(fit))[r]), ": ",
+      noise_family(noise$family)$words(noise, show), " ", show(noise$sigma)
+    )
   }
   paste0(
-    "Noise", sprintf(" in %s", names(responses(fit))[r]), ": ",
-    noise_family(fit$noise$family)$words(fit$noise, show), " ", scale,
+    words,
     if (!is.null(fit$model$rho)) paste(", rho", show(fit$model$rho)),
     "; edf ", show(sum(fit$model$best[[r]]$edf)),
-    if (isFALSE(fit$noise$converged)) " (the noise model did not converge)"
+    if (isFALSE(fit$noise$converged)) " (the reweighting did not converge)"
   )
 }
 
@@ -287,7 +304,11 @@ summary_footer <- function(x, digits) {
   }
   c(
     x$noise,
-    show(c("R-squared" = x$r.squared, adjusted = x$adj.r.squared)),
+    if (is.null(x$dev.expl)) {
+      show(c("R-squared" = x$r.squared, adjusted = x$adj.r.squared))
+    } else {
+      show(c("Deviance explained" = x$dev.expl, "null deviance" = x$null.deviance, AIC = x$aic))
+    },
     if (length(x$errors) > 0) paste("Root mean squared error:", show(x$errors)),
     paste("Criteria:", show(x$criteria[c(if (!isTRUE(x$reweighted)) c("loo", "gcv"), "reml")])),
     if (any(x$aliased)) paste("Not estimated, being collinear:", toString(names(which(x$aliased)))),

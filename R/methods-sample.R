@@ -10,6 +10,7 @@
 #' @param prior (flag) Draw the `phi_*()` terms from their prior, in which each coefficient has
 #'   variance `sigma^2 / lambda`? The unpenalised terms have a flat prior, so they are held at their
 #'   estimates.
+#' @param type (string) Under a `family`, draw the mean or the linear predictor?
 #' @inheritParams predict.basisreg
 #' @param seed (whole number or `NULL`) As for [simulate()].
 #' @param ... Must be empty.
@@ -20,8 +21,10 @@
 #' grid <- data.frame(x = seq(-0.5, 1.5, by = 0.02))
 #' matplot(grid$x, sample_curves(fit, grid, n = 10), type = "l")
 #' @export
-sample_curves <- function(fit, newdata = NULL, n = 20, prior = FALSE, ..., exclude = NULL) {
+sample_curves <- function(fit, newdata = NULL, n = 20, prior = FALSE, ..., exclude = NULL,
+                          type = c("response", "link")) {
   check_dots(...)
+  type <- check_choice(type, c("response", "link"))
   check_count(n %||% NA, "n")
   fit <- open_fit(fit)
   if (check_flag(prior) && any(fit$model$lambda == 0)) {
@@ -43,7 +46,7 @@ sample_curves <- function(fit, newdata = NULL, n = 20, prior = FALSE, ..., exclu
       own <- picked == k
       draws[, own] <- draws[, own] + draw_curves(mixture[[k]], at$rows, sum(own), prior)
     }
-    at$pad(draws)
+    at$pad(if (type == "link") draws else response_scale(fit, draws))
   })
 }
 
@@ -166,17 +169,53 @@ simulate.basisreg <- function(object, nsim = 1, seed = NULL, ...) {
     state <- structure(seed, kind = as.list(RNGkind()))
   }
   list_responses(object, function(r) {
-    scale <- noise_scale(object, object$frame, r) / sqrt(rows$weights %||% 1)
-    noise <- matrix(noise_family(object$noise$family)$draw(object$noise, rows$n * nsim), rows$n)
-    if (!is.null(object$model$rho)) {
-      used <- rep_len(rows$weights %||% 1, rows$n) > 0
-      serial <- serial_links(object$frame, object$model$rho)
-      noise[used, ] <- correlate_noise(noise[used, , drop = FALSE], serial)
-    }
-    draws <- predict_curve(object, rows, r, FALSE)$mean + scale * noise
+    mean <- response_scale(object, predict_curve(object, rows, r, FALSE)$mean)
     draws <- matrix(
-      draws, rows$n, dimnames = list(object$frame$row_names, paste0("sim_", seq_len(nsim)))
+      (if (has_link(object)) link_draws else noise_draws)(object, rows, mean, nsim, r), rows$n,
+      dimnames = list(object$frame$row_names, paste0("sim_", seq_len(nsim)))
     )
-    structure(as.data.frame(stats::naresid(object$frame$na_action, draws)), seed = state)
+    draws <- as.data.frame(stats::naresid(object$frame$na_action, draws))
+    if (has_link(object)) draws[] <- lapply(draws, as_outcome, object, rows)
+    structure(draws, seed = state)
   })
+}
+
+#' New responses for the training rows, under a model of the noise
+#' @inheritParams raw_residuals
+#' @param mean (double) Their means.
+#' @param count (number) How many for each.
+#' @noRd
+noise_draws <- function(fit, rows, mean, count, r) {
+  noise <- noise_at(fit, fit$frame, r)
+  draws <- matrix(noise_family(noise$family)$draw(noise, rows$n * count), rows$n)
+  if (!is.null(fit$model$rho)) {
+    used <- rep_len(rows$weights %||% 1, rows$n) > 0
+    serial <- serial_links(fit$frame, fit$model$rho)
+    draws[used, ] <- correlate_noise(draws[used, , drop = FALSE], serial)
+  }
+  mean + noise$sigma / sqrt(rows$weights %||% 1) * draws
+}
+
+#' The same under a family with a link
+#' @inheritParams noise_draws
+#' @noRd
+link_draws <- function(fit, rows, mean, count, r) {
+  check_distribution(fit, "Simulations")
+  weights <- rep_len(rows$trials %||% rows$weights %||% 1, rows$n * count)
+  link_family(fit$noise)$draw(rep(mean, count), weights + (weights == 0), fit$noise$dispersion)
+}
+
+#' Simulated values in the form of the response: a factor, or successes and failures
+#' @param values (double) One set, padded as `na.action` asks.
+#' @inheritParams raw_residuals
+#' @noRd
+as_outcome <- function(values, fit, rows) {
+  if (!is.null(fit$noise$levels)) {
+    return(factor(values, 0:1, fit$noise$levels))
+  }
+  if (is.null(rows$trials)) {
+    return(values)
+  }
+  counts <- round(cbind(values, 1 - values) * stats::naresid(fit$frame$na_action, rows$trials))
+  `colnames<-`(counts, colnames(fit$frame$columns[[fit$blueprints$mean$response]]))
 }

@@ -11,7 +11,7 @@ training_rows <- function(fit, what) {
       i = "Call {.fn predict} on each chunk."
     )
   }
-  mold(fit$blueprints$mean, fit$frame, response = TRUE)
+  response_rows(fit, fit$frame)
 }
 
 #' The places in a fit's frame of the rows of positive weight
@@ -93,7 +93,7 @@ leave_one_out <- function(fit, rows, r) {
   used <- which(weights > 0)
   errors <- training_errors(fit$model$best[[r]], solved_rows(fit, rows), r)
   loo <- if (length(used) < rows$n) raw_residuals(fit, rows, r) else double(rows$n)
-  loo[used] <- left_out(errors)
+  loo[used] <- left_out(errors) - (fit$shift %||% 0)
   list(hat = replace(double(rows$n), used, 1 - errors$complement), loo = loo, weights = weights)
 }
 
@@ -103,6 +103,7 @@ leave_one_out <- function(fit, rows, r) {
 solved_rows <- function(fit, rows) {
   rows["weights"] <- list(working_weights(fit))
   rows <- weighted_rows(rows)
+  if (!is.null(fit$shift)) rows$y <- rows$y + fit$shift
   rows$serial <- serial_links(fit$frame, fit$model$rho)
   rows
 }
@@ -134,21 +135,40 @@ working_weights <- function(fit) {
 #' The degrees of freedom of t quantiles
 #' @param fit (`basisreg`) A fit.
 #' @noRd
-interval_df <- function(fit) fit$model$n - fit$model$best[[1]]$unpenalised
+interval_df <- function(fit) {
+  best <- fit$model$best[[1]]
+  if (isTRUE(best$known)) Inf else fit$model$n - best$unpenalised
+}
 
-#' The scale of the noise at the rows of a frame, for a weight of 1
-#' @param fit (`basisreg`) A fit.
-#' @param frame (list) With the variables of `sigma`, none missing.
+#' A fit's noise, with its `sigma` for a weight of 1 and any `skew` at the rows of a frame
+#' @param fit (`basisreg`) A fit with no link.
+#' @param frame (list) With the variables of those, none missing.
 #' @param r (number) The response.
 #' @noRd
-noise_scale <- function(fit, frame, r) {
-  if (is.null(fit$blueprints$sigma)) {
-    return(rep(fit$noise$sigma %||% fit$model$best[[r]]$sigma, frame$n))
+noise_at <- function(fit, frame, r) {
+  noise <- as.list(fit$noise)
+  noise$sigma <- rep(noise$sigma %||% fit$model$best[[r]]$sigma, frame$n)
+  for (part in if (frame$n > 0) intersect(names(fit$blueprints), rownames(noise_parts))) {
+    rows <- mold(fit$blueprints[[part]], frame)
+    values <- evaluate_model(components(part_model(fit, part), 1), rows)$mean + (rows$offset %||% 0)
+    values <- within_limits(values, noise_family(noise$family), noise_parts[[part, "value"]])
+    noise[[part]] <- if (part == "sigma") noise$unit * exp(values) else values
   }
-  rows <- mold(fit$blueprints$sigma, frame)
-  log_sigma <- evaluate_model(components(fit$noise$model, 1), rows)$mean + (rows$offset %||% 0)
-  fit$noise$unit * exp(log_sigma)
+  noise
 }
+
+#' That sigma alone
+#' @inheritParams noise_at
+#' @noRd
+noise_scale <- function(fit, frame, r) {
+  fit$blueprints$skew <- NULL
+  noise_at(fit, frame, r)$sigma
+}
+
+#' The one scale of a fit's residuals: sigma, or under a link the root of the dispersion
+#' @param fit (`basisreg`) A fit.
+#' @noRd
+residual_scale <- function(fit) if (has_link(fit)) sqrt(fit$noise$dispersion) else stats::sigma(fit)
 
 #' Were a fit's rows weighted or whitened by a model of their noise?
 #' @param fit (`basisreg`) A fit.
@@ -158,12 +178,17 @@ is_reweighted <- function(fit) !is.null(fit$noise) || !is.null(fit$model$rho)
 #' What a fit's family of noise multiplies standard errors by
 #' @param fit (`basisreg`) A fit.
 #' @noRd
-noise_inflation <- function(fit) noise_family(fit$noise$family)$inflation(fit$noise)
+noise_inflation <- function(fit) {
+  if (has_link(fit)) 1 else noise_family(fit$noise$family)$inflation(fit$noise)
+}
 
 #' The named parameters of the noise, besides its scale
 #' @param fit (`basisreg`) A fit.
 #' @noRd
 noise_shape <- function(fit) {
+  if (has_link(fit)) {
+    return(fit$noise$shape)
+  }
   c(noise_family(fit$noise$family)$shape(fit$noise), rho = fit$model$rho)
 }
 
@@ -174,20 +199,31 @@ noise_shape <- function(fit) {
 fitted_source <- function(fit, folds = FALSE) {
   rows <- solved_rows(fit, training_rows(fit, "autoplot()"))
   rows["folds"] <- list(if (folds) renew_folds(rows, fit$control))
-  memory_source(rows, fit$model$terms, fit$control)
+  solved_source(fit, rows)
+}
+
+#' A source of such rows, with any variance that the fit's family knows
+#' @inheritParams fitted_source
+#' @param rows (list) From `solved_rows()`.
+#' @param terms (list) Terms with all their settings.
+#' @noRd
+solved_source <- function(fit, rows, terms = fit$model$terms) {
+  source <- memory_source(rows, terms, fit$control)
+  source$variance <- searched_variance(fit)
+  source
 }
 
 # Each score of a kernel matrix costs the cube of its rows, so traces use at most this many.
 traced_kernel_rows <- 800
 
-#' The traces of the search for the mean or for log sigma: those kept, or else computed now
+#' The traces of the search for one of a fit's formulas: those kept, or else computed now
 #' @param fit (`basisreg`) A fit.
-#' @param part (string) `"mean"` or `"sigma"`.
+#' @param part (string) The name of its blueprint.
 #' @param ids (integer) The terms that are wanted.
 #' @return A list by term. Its attribute `rows` counts any sample that stood for the rows.
 #' @noRd
 fit_traces <- function(fit, part, ids) {
-  model <- if (part == "mean") fit$model else fit$noise$model
+  model <- part_model(fit, part)
   if (isTRUE(model$traced)) {
     return(model$traces)
   }
@@ -198,7 +234,7 @@ fit_traces <- function(fit, part, ids) {
     if (sampled) source <- sample_source(source$rows, dual[[1]], traced_kernel_rows, fit$control)
     return(structure(trace_model(source, model, fit$control, ids), rows = if (sampled) source$n))
   }
-  rows <- weighted_rows(mold(fit$blueprints$sigma, fit$frame))
+  rows <- weighted_rows(mold(fit$blueprints[[part]], fit$frame))
   rows[names(model$working)] <- model$working
   control <- fit_control(model$terms)
   trace_model(memory_source(rows, model$terms, control), model, control, ids)

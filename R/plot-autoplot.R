@@ -63,10 +63,10 @@ ggplot2::autoplot
 autoplot.basisreg <- function(object,
                               type = c("fit", "basis", "coefficients", "residuals", "tuning"), ...,
                               interval = c("both", "confidence", "prediction", "none"),
-                              level = 0.95, terms = NULL, residuals = NULL) {
+                              level = 0.95, terms = NULL, residuals = NULL, p = NULL) {
   check_dots(...)
   type <- check_choice(type, c("fit", "basis", "coefficients", "residuals", "tuning"))
-  scene <- new_scene(open_fit(object), interval, level, terms, residuals)
+  scene <- new_scene(open_fit(object), interval, level, terms, residuals, p)
   switch(type,
     fit = plot_fit(scene),
     basis = plot_basis(scene),

@@ -21,6 +21,7 @@ draw_panels <- function(scene, panels, y_label) {
   panel_plot(panels, y_label) + maps + reference_layers(panels) +
     band_layers(stack_panels(panels, "bands"), fill, scene$level) +
     point_layer(points, colour) + rug_layer(stack_panels(panels, "rug"), colour) +
+    centile_layers(stack_panels(panels, "centiles")) +
     curve_layer(curve, colour) + level_layer(stack_panels(panels, "estimates")) +
     (if (!is.null(colour)) level_scale(levels, legend, c("colour", if (!is.null(fill)) "fill"))) +
     (if (any(points$doubted)) doubt_scale()) +
@@ -77,15 +78,19 @@ rug_layer <- function(rug, colour) {
 }
 
 #' The layer of levels' estimates, with horizontal intervals
-#' @param estimates (data frame or `NULL`) `x`, `y` and the half-width `half`.
+#' @param estimates (data frame or `NULL`) `x` and `y`; and the interval's `half` and any `middle`.
 #' @noRd
 level_layer <- function(estimates) {
   if (is.null(estimates)) {
     return(NULL)
   }
+  estimates$middle <- estimates$middle %||% estimates$x
   crowd <- findInterval(max(estimates$y), c(40, 150)) + 1
   ggplot2::geom_pointrange(
-    ggplot2::aes(.data$x, .data$y, xmin = .data$x - .data$half, xmax = .data$x + .data$half),
+    ggplot2::aes(
+      .data$x, .data$y,
+      xmin = .data$middle - .data$half, xmax = .data$middle + .data$half
+    ),
     estimates,
     colour = plot_colours[[1]], size = c(0.15, 0.03, 0)[[crowd]], stroke = 0.6,
     linewidth = c(0.5, 0.3, 0.1)[[crowd]], orientation = "y", na.rm = TRUE

@@ -1,6 +1,7 @@
 # The panels of type = "fit". A subject is what a panel shows: the whole model or one term. It has
 # a `label` for its axis, the `observed` value at each row shown, the `middle` of a map's scale, and
-# `evaluate(frame, bands)`, which gives `y`, its `se` and the half-width of each band.
+# `evaluate(frame, bands)`, which gives `y`, its `se` and the limits of each band. One with
+# probabilities `p` also gives `centiles()`.
 
 #' Plot the fit
 #' @param scene (list) A scene.
@@ -15,7 +16,7 @@ plot_fit <- function(scene) {
     } else if (whole) {
       list(prediction_panel(scene, r))
     } else {
-      residuals <- scene_residuals(scene, r)
+      residuals <- partial_residuals(scene, r)
       # Each panel would otherwise work out the allowance of every term.
       scene$fit$model$mixture[[r]] <- components(fit$model, r, "confidence" %in% scene$bands)
       collect_panels(scene$terms %||% term_labels(fit), function(label) {
@@ -30,6 +31,12 @@ plot_fit <- function(scene) {
     panels[[1]]$notes <- c(panels[[1]]$notes, "Partial residuals are left out.")
   }
   if (isFALSE(scene$residuals)) panels <- lapply(panels, replace, "sites", list(NULL))
+  if (scene$asked && all(lengths(lapply(panels, `[[`, "centiles")) == 0)) {
+    fail(
+      "plot", "Centiles can be drawn only for a whole model of at most one numeric input.",
+      i = "Use {.code predict(type = \"quantile\")}."
+    )
+  }
   panels <- lapply(panels, thin_points, shown)
   draw_panels(scene, panels, if (partial) "Partial effect" else "Response")
 }
@@ -88,15 +95,16 @@ whole_view <- function(scene) {
   if (is.null(view) || crowded) {
     return(NULL)
   }
-  if (is.null(blueprints$sigma)) view else noise_view(scene, view)
+  if (length(blueprints) == 1) view else noise_view(scene, view)
 }
 
-#' A view that also covers the keys of `sigma`, if it can with no further axis
+#' A view that also covers the keys of `sigma` and `skew`, if it can with no further axis
 #' @param scene (list) A scene.
 #' @param view (list) The view of the mean.
 #' @noRd
 noise_view <- function(scene, view) {
-  wider <- new_view(scene, union(view$keys, predictor_keys(scene$fit$blueprints$sigma)))
+  keys <- unlist(lapply(scene$fit$blueprints[-1], predictor_keys), use.names = FALSE)
+  wider <- new_view(scene, union(view$keys, keys))
   fits <- identical(wider$along, view$along) && length(wider$groups) <= most_levels
   if (fits) wider else c(view, list(unknown_noise = TRUE))
 }
@@ -107,6 +115,9 @@ noise_view <- function(scene, view) {
 #' @noRd
 response_label <- function(scene, r) {
   blueprint <- scene$fit$blueprints$mean
+  if (has_link(scene$fit)) {
+    return(paste0(outcome_label(scene$fit), if (length(blueprint$offsets) > 0) ", at an offset of 0"))
+  }
   name <- names(scene$responses)[r] %||% blueprint$response
   paste(c(name, blueprint$offsets), collapse = " - ")
 }
@@ -117,29 +128,41 @@ response_label <- function(scene, r) {
 #' @noRd
 model_subject <- function(scene, r, view) {
   fit <- scene$fit
-  bands <- setdiff(scene$bands, if (!is.null(view$unknown_noise)) "prediction")
+  noisy <- is.null(view$unknown_noise) && shows_new_responses(fit)
+  p <- if (noisy && length(view$along) < 2) scene$p
+  bands <- setdiff(scene$bands, if (!noisy || !is.null(p)) "prediction")
   weight <- typical_weight(fit$frame$weights)
-  half <- function(band, se, frame) {
-    if (inherits(fit, "localreg")) {
-      return(t_quantile(scene$level, fit$df) * sqrt(se^2 + (band == "prediction") * fit$sigma^2))
-    }
-    noise <- if (band == "prediction") noise_scale(fit, frame, r) / sqrt(weight) else 0
-    half_width(fit, se, noise, scene$level)
-  }
+  observed <- scene_responses(scene, r)
+  predicted <- "prediction" %in% bands || !is.null(p)
   list(
-    label = response_label(scene, r), observed = response_column(scene$rows, r), bands = bands,
-    middle = mean(response_column(scene$rows, r)), notes = c(
-      if (!identical(bands, scene$bands)) "No prediction band: sigma depends on other variables.",
-      if ("prediction" %in% bands && any(fit$frame$weights != 1)) {
+    label = response_label(scene, r), observed = observed, bands = bands, p = p,
+    middle = mean(observed), notes = c(
+      if (!is.null(view$unknown_noise) && "prediction" %in% scene$bands) {
+        "No prediction band: sigma depends on other variables."
+      },
+      if (predicted && any(fit$frame$weights != 1) && heeds_weights(fit)) {
         paste0("The prediction band is for the median weight, ", short_numbers(weight), ".")
       }
     ),
     evaluate = function(frame, bands) {
-      curve <- model_curve(fit, mold(fit$blueprints$mean, frame), r, length(bands) > 0)
-      halves <- lapply(stats::setNames(nm = bands), half, curve$se, frame)
-      c(list(y = curve$mean, se = curve$se), halves)
+      curve <- model_curve(fit, mold(fit$blueprints$mean, frame), r, length(c(bands, p)) > 0)
+      limits <- lapply(stats::setNames(nm = bands), function(band) {
+        interval_limits(fit, curve, band, scene$level, frame, weight, r)
+      })
+      shown <- response_curve(fit, curve)
+      centiles <- function() new_quantiles(fit, curve, frame, weight, p, r)
+      c(list(y = shown$mean, se = shown$se, centiles = centiles), limits)
     }
   )
+}
+
+#' Would a band for new responses tell a reader anything? Not one from 0 to 1, nor one for counts
+#' that are drawn as rates.
+#' @param fit (`basisreg` or `localreg`) A fit.
+#' @noRd
+shows_new_responses <- function(fit) {
+  !has_link(fit) ||
+    (has_distribution(fit) && !fit$noise$binary && length(fit$blueprints$mean$offsets) == 0)
 }
 
 #' The panels of one term
@@ -158,14 +181,15 @@ term_panels <- function(scene, label, r, residuals) {
   varying <- !is.null(term$multiplier) && length(term$inputs) %in% 1:2 &&
     !is.null(new_view(scene, c(term$inputs, term$by)))
   subject <- list(
-    label = paste("Partial effect on", response_label(scene, r)), observed = effect + residuals,
+    label = paste("Partial effect on", if (has_link(fit)) predictor_label(fit) else response_label(scene, r)),
+    observed = effect + residuals,
     bands = intersect(scene$bands, "confidence"), middle = 0,
     evaluate = function(frame, bands) {
       rows <- mold(fit$blueprints$mean, frame)
       if (varying) rows$multipliers[[term$id]][] <- 1
       curve <- evaluate(rows, length(bands) > 0)
-      half <- if (length(bands) > 0) half_width(fit, curve$se, 0, scene$level)
-      list(y = curve$mean, se = curve$se, confidence = half)
+      limits <- if (length(bands) > 0) interval_limits(fit, curve, bands, scene$level, scale = "link")
+      list(y = curve$mean, se = curve$se, confidence = limits)
     }
   )
   if (varying) {
@@ -198,15 +222,17 @@ prediction_panel <- function(scene, r) {
   # Fitted values flatter a flexible model, unless it has so many rows that no one of them matters.
   flexible <- inherits(fit, "localreg") || length(fit$model$terms) > 0
   if (!flexible || !is.null(fit$chunks) || !is.null(scene$note)) {
-    fitted <- observed - scene_residuals(scene, r)
-    return(diagonal_panel(scene, fitted, observed, "Fitted value", label))
+    fitted <- response_scale(fit, observed - scene_residuals(scene, r))
+    return(diagonal_panel(scene, fitted, scene_responses(scene, r), "Fitted value", label))
   }
   predicted <- if (inherits(fit, "localreg")) {
     smooth_points(fit, fit$x, min(fit$k, nrow(fit$x) - 1), scene$shown, TRUE)[[1]][, "mean"]
   } else {
     observed - leave_one_out(fit, training_rows(fit, "autoplot()"), r)$loo[scene$shown]
   }
-  panel <- diagonal_panel(scene, predicted, observed, "Leave-one-out prediction", label)
+  panel <- diagonal_panel(
+    scene, response_scale(fit, predicted), scene_responses(scene, r), "Leave-one-out prediction", label
+  )
   if (any(vapply(fit$model$terms, is_trained, NA))) {
     panel$notes <- "The hidden units were fitted to all rows, so new rows will lie further off."
   }

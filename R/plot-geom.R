@@ -16,8 +16,8 @@
 #' @param interval (string) The band.
 #' @param level (number) Its coverage.
 #' @param n (whole number) The number of points on each curve.
-#' @param method.args (named list) More arguments for [basisreg()], such as `lambda`, `noise` or
-#'   `sigma`.
+#' @param method.args (named list) More arguments for [basisreg()], such as `lambda`, `family`,
+#'   `noise` or `sigma`. A binary `y` may be numeric, logical or a factor.
 #' @return A layer. It computes `y`, and with a band `ymin`, `ymax` and `se`.
 #' @examples
 #' library(ggplot2)
@@ -42,7 +42,7 @@ geom_basisreg <- function(mapping = NULL, data = NULL, ..., formula = y ~ phi_ga
   if (!inherits(formula, "formula") || length(formula) != 3 || !"x" %in% all.vars(formula[[3]])) {
     fail("formula", "{.arg formula} must be in terms of x and y, as {.code y ~ phi_gauss(x)} is.")
   }
-  known <- c("lambda", "select", "folds", "noise", "sigma", "correlation")
+  known <- c("lambda", "select", "folds", "noise", "sigma", "family", "skew", "correlation")
   unknown <- setdiff(rlang::names2(method.args), known)
   if (length(unknown) > 0) refuse_arguments(unknown, known)
   model <- list(
@@ -126,7 +126,9 @@ name_group <- function(data) {
 #' @noRd
 smooth_group <- function(data, model, ends) {
   data$x <- as.double(data$x)
-  data$y <- as.double(data$y)
+  # A discrete scale puts two outcomes at 1 and 2.
+  lowest <- if (inherits(data$y, "mapped_discrete") && !is.null(model$arguments$family)) 1 else 0
+  data$y <- as.double(data$y) - lowest
   weights <- data[["weight"]]
   if (length(unique(data$x)) < 2) fail("data", "A curve needs at least two values of {.var x}.")
   fit <- do.call(basisreg, c(list(model$formula, data, weights = weights), model$arguments))
@@ -134,7 +136,7 @@ smooth_group <- function(data, model, ends) {
   x <- seq(ends[[1]], ends[[2]], length.out = model$n)
   grid <- data.frame(x = x, flipped_aes = model$flipped)
   if (model$interval == "none") {
-    return(data.frame(grid, y = unname(stats::predict(fit, grid))))
+    return(data.frame(grid, y = lowest + unname(stats::predict(fit, grid))))
   }
   band <- stats::predict(
     fit, grid,
@@ -142,5 +144,5 @@ smooth_group <- function(data, model, ends) {
     weights = typical_weight(fit$frame$weights)
   )
   colnames(band$fit) <- c("y", "ymin", "ymax")
-  data.frame(grid, band$fit, se = band$se.fit, row.names = NULL)
+  data.frame(grid, lowest + band$fit, se = band$se.fit, row.names = NULL)
 }

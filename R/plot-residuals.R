@@ -16,29 +16,58 @@ plot_residuals <- function(scene) {
 #' @noRd
 residual_panels <- function(scene, r) {
   fit <- scene$fit
-  residual <- scene_residuals(scene, r)
-  fitted <- response_column(scene$rows, r) - residual + (scene$rows$offset %||% 0)
-  sigma <- if (inherits(fit, "localreg")) fit$sigma else stats::sigma(fit)[[r]]
-  varying <- !is.null(fit$blueprints$sigma)
-  residual <- weigh(residual, scene$rows)
-  if (varying) residual <- residual * sigma / noise_scale(fit, scene$frame, r)
-  y <- new_axis(if (varying || any(fit$frame$weights != 1)) "Pearson residual" else "Residual")
-
+  fitted <- model_curve(fit, scene$rows, r)$mean + (scene$rows$offset %||% 0)
+  symmetric <- !has_link(fit) && is.null(fit$noise[["skew"]])
+  shown <- if (symmetric) symmetric_residuals(scene, r) else normal_residuals(scene)
+  y <- new_axis(shown$label)
+  ranks <- rank(shown$values, ties.method = "first")
   df <- min(noise_shape(fit)["df"], Inf, na.rm = TRUE)
-  ranks <- rank(residual, ties.method = "first")
-  quantiles <- noise_family(fit$noise$family)$quantile(fit$noise, stats::ppoints(ranks), Inf)[ranks]
+  quantiles <- stats::qt(stats::ppoints(length(ranks)), df)[ranks]
   law <- if (is.finite(df)) paste0("Quantile of t on ", short_numbers(df), " df")
   list(
     list(
-      x = new_axis("Fitted value"), y = y, points = scene_points(scene, fitted, residual),
-      curve = straight_line(range(fitted), 0)
+      x = new_axis(if (has_link(fit)) "Linear predictor" else "Fitted value"), y = y,
+      points = scene_points(scene, fitted, shown$values), curve = straight_line(range(fitted), 0)
     ),
     list(
       x = new_axis(law %||% "Normal quantile"), y = y,
-      points = scene_points(scene, quantiles, residual),
-      curve = if (is.finite(sigma)) straight_line(range(quantiles), sigma * range(quantiles))
+      points = scene_points(scene, quantiles, shown$values),
+      curve = if (is.finite(shown$sigma)) {
+        straight_line(range(quantiles), shown$sigma * range(quantiles))
+      }
     )
   )
+}
+
+#' The `values` of the residuals shown, their `label`, and the `sigma` that they should have
+#' @inheritParams residual_panels
+#' @noRd
+symmetric_residuals <- function(scene, r) {
+  fit <- scene$fit
+  sigma <- if (inherits(fit, "localreg")) fit$sigma else stats::sigma(fit)[[r]]
+  varying <- !is.null(fit$blueprints$sigma)
+  values <- weigh(scene_residuals(scene, r), scene$rows)
+  if (varying) values <- values * sigma / noise_scale(fit, scene$frame, r)
+  label <- if (varying || any(fit$frame$weights != 1)) "Pearson residual" else "Residual"
+  list(values = values, label = label, sigma = sigma)
+}
+
+#' The same where only quantile residuals can be read as normal ones
+#' @inheritParams residual_panels
+#' @noRd
+normal_residuals <- function(scene) {
+  fit <- scene$fit
+  if (!has_distribution(fit)) {
+    values <- link_residuals(fit, scene$rows, "deviance")
+    return(list(values = values, label = "Deviance residual", sigma = residual_scale(fit)))
+  }
+  fit$frame <- scene$frame
+  values <- if (has_link(fit)) {
+    link_residuals(fit, scene$rows, "quantile")
+  } else {
+    noise_residuals(fit, scene$rows, 1, "quantile")
+  }
+  list(values = values, label = "Quantile residual", sigma = 1)
 }
 
 #' A list of the panel of one response's autocorrelation; empty if there is none

@@ -4,13 +4,15 @@
 
 #' The scene of a fit
 #' @param fit (`basisreg` or `localreg`) A fit.
-#' @param interval,level,terms,residuals (any) As the user gave them.
+#' @param interval,level,terms,residuals,p (any) As the user gave them.
 #' @noRd
-new_scene <- function(fit, interval = "none", level = 0.95, terms = NULL, residuals = NULL) {
+new_scene <- function(fit, interval = "none", level = 0.95, terms = NULL, residuals = NULL,
+                      p = NULL) {
   interval <- check_choice(interval, c("both", "confidence", "prediction", "none"))
   if (!is.null(terms)) {
     terms <- term_labels(fit)[match_terms(fit, if (length(terms) > 0) terms else NA, "terms")]
   }
+  bands <- if (interval == "both") c("prediction", "confidence") else setdiff(interval, "none")
   used <- used_rows(fit)
   picked <- scatter_rows(length(used), most_points)
   frame <- frame_rows(fit$frame, used[picked])
@@ -18,9 +20,9 @@ new_scene <- function(fit, interval = "none", level = 0.95, terms = NULL, residu
   list(
     fit = fit, used = used, shown = used[picked], frame = frame, training = function() training,
     residuals = if (!is.null(residuals)) check_flag(residuals),
-    rows = mold(fit$blueprints$mean, frame, response = TRUE),
+    rows = response_rows(fit, frame),
     doubted = rep_len(fit$noise$robustness %||% 1, length(used))[picked] < 0.5,
-    bands = if (interval == "both") c("prediction", "confidence") else setdiff(interval, "none"),
+    bands = bands, p = plotted_centiles(fit, p, bands), asked = !is.null(p),
     level = check_level(level), terms = unique(terms),
     responses = if (inherits(fit, "localreg")) 1L else responses(fit),
     note = shown_note(frame$n, fit$model$n %||% length(used), "rows")
@@ -54,6 +56,34 @@ model_curve <- function(fit, rows, r, se = FALSE) {
 #' @noRd
 scene_residuals <- function(scene, r) {
   response_column(scene$rows, r) - model_curve(scene$fit, scene$rows, r)$mean
+}
+
+#' The same, to add to a term. Under a link they are scaled to an even variance, as in mgcv.
+#' @inheritParams scene_residuals
+#' @noRd
+partial_residuals <- function(scene, r) {
+  if (!has_link(scene$fit)) {
+    return(scene_residuals(scene, r))
+  }
+  at <- link_at(scene$fit, scene$rows)
+  weights <- at$weights * at$working
+  at$residual * sqrt(weights / mean(weights))
+}
+
+#' The responses of the rows shown, less any offset on the scale of the link
+#' @inheritParams scene_residuals
+#' @noRd
+scene_responses <- function(scene, r) {
+  rows <- scene$rows
+  if (!has_link(scene$fit)) {
+    return(response_column(rows, r))
+  }
+  if (is.null(rows$offset)) {
+    return(rows$observed)
+  }
+  family <- link_family(scene$fit$noise)
+  eta <- suppressWarnings(family$linkfun(rows$observed))
+  ifelse(is.finite(eta), family$linkinv(eta - rows$offset), rows$observed)
 }
 
 #' The rows shown, as the points of a panel

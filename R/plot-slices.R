@@ -9,7 +9,11 @@ view_panels <- function(scene, view, subject) {
   of_levels <- if (length(view$groups) > most_levels) sorted_panel else step_panel
   switch(length(view$along) + 1,
     list(of_levels(scene, view, subject)),
-    list(curve_panel(scene, view, subject)),
+    if (is.null(subject$p)) {
+      list(curve_panel(scene, view, subject))
+    } else {
+      centile_panels(scene, view, subject)
+    },
     collect_panels(seq_along(view$groups), function(i) list(map_panel(scene, view, subject, i)))
   )
 }
@@ -23,11 +27,13 @@ trace_subject <- function(subject, frame, places) {
   values <- subject$evaluate(frame, subject$bands)
   curve <- data.frame(places[frame$row_names, ], y = values$y)
   bands <- do.call(rbind, lapply(subject$bands, function(band) {
-    half <- values[[band]]
-    limits <- data.frame(curve, band = band, lower = curve$y - half, upper = curve$y + half)
-    limits[is.finite(half), ]
+    limits <- data.frame(curve, band = band, lower = values[[band]][[1]], upper = values[[band]][[2]])
+    limits[!is.na(limits$lower + limits$upper), ]
   }))
-  list(y = new_axis(subject$label), curve = curve, bands = bands, notes = subject$notes)
+  list(
+    y = new_axis(subject$label), curve = curve, bands = bands, notes = subject$notes,
+    centiles = if (!is.null(subject$p)) stack_centiles(curve, values$centiles(), subject$p)
+  )
 }
 
 #' A panel with a short step for each level
@@ -52,8 +58,9 @@ step_panel <- function(scene, view, subject) {
 sorted_panel <- function(scene, view, subject) {
   frame <- moved_frame(scene, view, vapply(view$groups, `[[`, 0, 1), list())
   values <- subject$evaluate(frame, intersect(subject$bands, "confidence"))
-  half <- values$confidence %||% double(frame$n)
-  ranked_panel(values$y, half, names(view$groups), subject$label, toString(view$by))
+  limits <- values$confidence %||% list(values$y, values$y)
+  half <- (limits[[2]] - limits[[1]]) / 2
+  ranked_panel(values$y, half, names(view$groups), subject$label, toString(view$by), limits[[1]] + half)
 }
 
 # More intervals than this merge into one shape.
@@ -63,13 +70,16 @@ most_intervals <- 1000
 #' @param estimates,half (double) The estimates, and the half-widths of their intervals.
 #' @param levels (character) Their names.
 #' @param label,name (string) The titles of the estimates, and of the levels.
+#' @param middle (double) The middles of the intervals.
 #' @noRd
-ranked_panel <- function(estimates, half, levels, label, name) {
+ranked_panel <- function(estimates, half, levels, label, name, middle = estimates) {
   kept <- thin(order(estimates), most_intervals)
   named <- thin(seq_along(kept), 50)
   list(
     x = new_axis(label), y = new_axis(name, named, levels[kept][named]),
-    estimates = data.frame(x = estimates[kept], y = seq_along(kept), half = half[kept]),
+    estimates = data.frame(
+      x = estimates[kept], y = seq_along(kept), half = half[kept], middle = middle[kept]
+    ),
     notes = shown_note(length(kept), length(levels), paste("levels of", name))
   )
 }

@@ -5,8 +5,9 @@ excess_label <- "Criterion above its best"
 #' @noRd
 plot_tuning <- function(scene) {
   fit <- scene$fit
-  model_panels <- function(part, prefix) {
-    model <- if (part == "mean") fit$model else fit$noise$model
+  model_panels <- function(part) {
+    prefix <- if (part != "mean") paste0(part, ": ")
+    model <- part_model(fit, part)
     terms <- wanted_terms(scene, model$terms)
     counts <- vapply(terms, function(term) 1 + min(chosen_count(term), traced_settings), 0)
     ids <- vapply(terms, `[[`, 0, "id")[cumsum(counts) - counts <= most_panels]
@@ -23,7 +24,7 @@ plot_tuning <- function(scene) {
       })
     })
   }
-  panels <- c(model_panels("mean", NULL), model_panels("sigma", "sigma: "))
+  panels <- do.call(c, lapply(names(fit$blueprints), model_panels))
   if (length(panels) == 0) {
     fail(
       "plot", "No setting was searched for, so there is no tuning to plot.",

@@ -12,10 +12,10 @@ generics::augment
 
 #' A fit as tidy tables
 #'
-#' The columns are those that broom gives for [lm()], with effective degrees of freedom in place of
-#' counts. Standard errors come from the posterior. A penalised coefficient has no p value: test its
-#' term with [test_terms()]. The F test of `glance()` counts degrees of freedom as [logLik()] does,
-#' and is approximate for a penalised fit.
+#' The columns are those that broom gives for [lm()], or under a `family` for [glm()], with
+#' effective degrees of freedom in place of counts. Standard errors come from the posterior. A
+#' penalised coefficient has no p value: test its term with [test_terms()]. The F test of `glance()`
+#' counts degrees of freedom as [logLik()] does, and is approximate for a penalised fit.
 #'
 #' @param x (`basisreg`) A fit.
 #' @param conf.int (flag) Add the limits of [confint()]?
@@ -27,6 +27,9 @@ generics::augment
 #' @param newdata (data frame or `NULL`) Rows to predict, instead of `data`.
 #' @param se_fit (flag) Add `.se.fit`?
 #' @param interval (string) Add `.lower` and `.upper`, for the curve or for a new observation.
+#' @param type.predict (string) Under a `family`, the scale of `.fitted` and its intervals.
+#' @param type.residuals (string) Under a `family`, the type of `.resid` on the training rows. On
+#'   new rows it is the response less its mean.
 #' @param ... Must be empty.
 #' @return A tibble, or a data frame if the tibble package is not installed. Several responses are
 #'   stacked, and named in a column `response`, or `.response` for `augment()`.
@@ -70,16 +73,19 @@ tidy.basisreg <- function(x, conf.int = FALSE, conf.level = 0.95, exponentiate =
 #' @export
 augment.basisreg <- function(x, data = NULL, newdata = NULL, se_fit = FALSE,
                              interval = c("none", "confidence", "prediction"), conf.level = 0.95,
-                             ...) {
+                             ..., type.predict = c("response", "link"),
+                             type.residuals = c("deviance", "pearson", "response", "quantile")) {
   check_dots(...)
+  type <- check_choice(type.predict, c("response", "link"))
+  kind <- check_choice(type.residuals, c("deviance", "pearson", "response", "quantile"))
   interval <- check_choice(interval, c("none", "confidence", "prediction"))
   table <- augment_base(newdata %||% data %||% stats::model.frame(x))
   fit <- open_fit(x)
   fit$frame$na_action <- if (is.null(newdata)) padding(fit, nrow(table))
   se <- check_flag(se_fit) || interval != "none"
-  predicted <- stats::predict(fit, newdata, se.fit = se, interval = interval, level = conf.level)
-  observed <- observed_response(fit, newdata)
-  diagnostics <- if (is.null(newdata)) row_diagnostics(fit)
+  predicted <- stats::predict(fit, newdata, se, interval, conf.level, type)
+  observed <- if (type == "response" || !has_link(fit)) observed_response(fit, newdata)
+  diagnostics <- if (is.null(newdata)) row_diagnostics(fit, kind)
   tidy_responses(fit, ".response", function(r) {
     own <- if (se) own_result(fit, predicted, r) else list(fit = as.matrix(predicted)[, r])
     band <- unname(as.matrix(own$fit))
@@ -100,6 +106,9 @@ glance.basisreg <- function(x, ...) {
   check_dots(...)
   x <- open_fit(x)
   tidy_responses(x, "response", function(r) {
+    if (has_link(x)) {
+      return(glance_deviance(x))
+    }
     one <- x
     one$model$best <- x$model$best[r]
     explained <- explained_variance(x, r)
@@ -115,6 +124,19 @@ glance.basisreg <- function(x, ...) {
       deviance = stats::deviance(x)[[r]], df.residual = left, nobs = stats::nobs(x)
     )
   })
+}
+
+#' The row of `glance()` for a fit with a link
+#' @param fit (`basisreg`) The fit.
+#' @noRd
+glance_deviance <- function(fit) {
+  explained <- explained_deviance(fit)
+  likelihood <- stats::logLik(fit)
+  data.frame(
+    explained[c("null.deviance", "df.null")],
+    logLik = c(likelihood), AIC = stats::AIC(likelihood), BIC = stats::BIC(likelihood),
+    explained[c("deviance", "df.residual")], nobs = stats::nobs(fit)
+  )
 }
 
 #' As `stack_responses()`, but a tibble where that package is installed
@@ -174,15 +196,21 @@ observed_response <- function(fit, newdata) {
     }
     frame <- new_frame(blueprint, newdata, response = TRUE)
   }
-  unname(stats::naresid(frame$na_action, as.matrix(as_numbers(frame$columns[[key]], key))))
+  values <- if (has_link(fit)) outcome_values(blueprint, frame) else as_numbers(frame$columns[[key]], key)
+  unname(stats::naresid(frame$na_action, as.matrix(values)))
 }
 
 #' The influence of each training row
 #' @param fit (`basisreg`) A fit.
+#' @param kind (string) Under a link, the type of the residuals.
 #' @return A named list of matrices, with a column per response.
 #' @noRd
-row_diagnostics <- function(fit) {
+row_diagnostics <- function(fit, kind) {
   found <- lapply(row_influence(fit), as.matrix)
-  if (!is.null(fit$noise)) found$sigma[] <- NA
-  list(.hat = found$hat, .sigma = found$sigma, .cooksd = found$cook, .std.resid = found$standard)
+  if (!is.null(fit$noise) && !has_link(fit)) found$sigma[] <- NA
+  if (kind == "pearson") found$standard <- found$pearson
+  c(
+    if (has_link(fit)) list(.resid = as.matrix(stats::residuals(fit, kind))),
+    list(.hat = found$hat, .sigma = found$sigma, .cooksd = found$cook, .std.resid = found$standard)
+  )
 }

@@ -110,7 +110,7 @@ emm_basis.basisreg <- function(object, trms, xlev, grid, vcov. = NULL, ...) {
   }
   c(basis, list(
     nbasis = null_basis(object, length(basis$bhat)),
-    misc = if (is.null(object$noise)) list() else list(postGridHook = sigma_withholder(object)),
+    misc = grid_options(object),
     dffun = function(k, dfargs) dfargs$df, dfargs = list(df = interval_df(object))
   ))
 }
@@ -141,6 +141,22 @@ own_arguments <- function(fun, ...) {
   given <- given[setdiff(names(given), c("misc", "options"))]
   own <- identical(fun, stats::vcov) || !"..." %in% names(formals(fun))
   if (own) given[intersect(names(given), names(formals(fun)))] else given
+}
+
+#' What emmeans is to know of a fit's link and noise
+#' @param fit (`basisreg`) A fit.
+#' @noRd
+grid_options <- function(fit) {
+  misc <- if (is.null(fit$noise)) list() else list(postGridHook = sigma_withholder(fit))
+  if (!has_link(fit)) {
+    return(misc)
+  }
+  family <- glm_family(fit)
+  misc <- emmeans::.std.link.labels(family, misc)
+  if (!is.null(fit$noise[["given"]]) && !family$link %in% named_links) {
+    misc$tran <- c(family[c("linkfun", "linkinv", "mu.eta", "valideta")], name = family$link)
+  }
+  misc
 }
 
 #' A hook that takes a fit's one sigma from a reference grid, since its noise has no such thing

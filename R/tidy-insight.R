@@ -37,9 +37,10 @@ find_predictors.basisreg <- function(x, flatten = FALSE, ...) {
 
 #' @exportS3Method insight::model_info
 model_info.basisreg <- function(x, ...) {
-  # The fields differ between versions of insight, so they are taken from a linear model.
-  info <- insight::model_info(stats::lm(y ~ 1, list(y = c(0.5, 1.7, 3.1))))
-  info[c("n_obs", "is_multivariate")] <- list(stats::nobs(x), length(responses(open_fit(x))) > 1)
+  # The fields differ between versions of insight, so they are taken from a small model like it.
+  x <- open_fit(x)
+  info <- insight::model_info(if (has_link(x)) like_glm(x) else stats::lm(y ~ 1, list(y = 1:3 / 7)))
+  info[c("n_obs", "is_multivariate")] <- list(stats::nobs(x), length(responses(x)) > 1)
   info
 }
 
@@ -63,7 +64,7 @@ get_parameters.basisreg <- function(x, ...) plain_effects(x, c(Estimate = 1))
 
 #' @exportS3Method insight::get_statistic
 get_statistic.basisreg <- function(x, ...) {
-  structure(plain_effects(x, c(Statistic = 3)), statistic = "t-statistic")
+  structure(plain_effects(x, c(Statistic = 3)), statistic = statistic_name(x))
 }
 
 #' @exportS3Method insight::get_varcov
@@ -85,10 +86,11 @@ get_predicted.basisreg <- function(x, data = NULL, predict = "expectation", ci =
   out <- function(values, ...) {
     structure(unname(values), class = c("get_predicted", "numeric"), ..., predict = predict)
   }
+  type <- if (identical(predict, "link")) "link" else "response"
   if (is.null(ci)) {
-    return(out(stats::predict(x, data)))
+    return(out(stats::predict(x, data, type = type)))
   }
-  found <- stats::predict(x, data, se.fit = TRUE, interval = interval, level = ci)
+  found <- stats::predict(x, data, se.fit = TRUE, interval = interval, level = ci, type = type)
   band <- data.frame(SE = found$se.fit, CI_low = found$fit[, 2], CI_high = found$fit[, 3])
   out(found$fit[, 1], ci_data = band)
 }
@@ -107,7 +109,7 @@ r2.basisreg <- function(model, ci = NULL, ...) {
   found <- explained_variance(open_fit(model), 1)
   structure(
     list(R2 = c(R2 = found$r.squared), R2_adjusted = c("adjusted R2" = found$adj.r.squared)),
-    model_type = "Linear", class = "r2_generic"
+    model_type = if (has_link(model)) "Generalized Linear" else "Linear", class = "r2_generic"
   )
 }
 
@@ -123,22 +125,42 @@ model_parameters.basisreg <- function(model, ci = 0.95, exponentiate = FALSE, ..
   table <- plain_effects(model, c(Coefficient = 1, SE = 2, t = 3, p = 4))
   df <- interval_df(open_fit(model))
   half <- t_quantile(check_level(ci), df) * table$SE
+  limits <- profile_limits(open_fit(model), table$Parameter, ci)
+  method <- if (is.null(limits)) "Wald" else "profile"
+  limits <- limits %||% (table$Coefficient + cbind(-half, half))
   table[c("CI", "df_error")] <- lapply(c(ci, df), rep, nrow(table))
-  table[c("CI_low", "CI_high")] <- list(table$Coefficient - half, table$Coefficient + half)
+  table[c("CI_low", "CI_high")] <- list(limits[, 1], limits[, 2])
   if (check_flag(exponentiate)) {
     scaled <- c("Coefficient", "CI_low", "CI_high")
     table[scaled] <- exp(table[scaled])
     table$SE <- table$SE * table$Coefficient
   }
+  table <- table[c("Parameter", "Coefficient", "SE", "CI", "CI_low", "CI_high", "t", "df_error", "p")]
+  names(table)[names(table) == "t"] <- statistic_letter(open_fit(model))
   structure(
-    table[c("Parameter", "Coefficient", "SE", "CI", "CI_low", "CI_high", "t", "df_error", "p")],
-    ci = ci, ci_method = "Wald", test_statistic = "t-statistic", exponentiate = exponentiate,
+    table,
+    ci = ci, ci_method = method, test_statistic = statistic_name(model), exponentiate = exponentiate,
     model_class = "basisreg", no_caption = TRUE,
     class = c("parameters_model", "see_parameters_model", "data.frame")
   )
 }
 
 # nolint end
+
+#' insight's name for a fit's test statistic
+#' @param fit (any) A fit.
+#' @noRd
+statistic_name <- function(fit) paste0(statistic_letter(open_fit(fit)), "-statistic")
+
+#' A `glm` of an intercept alone, with a fit's family and a few of its responses
+#' @param fit (`basisreg`) A fit with a link.
+#' @noRd
+like_glm <- function(fit) {
+  observed <- outcome_values(fit$blueprints$mean, fit$frame)
+  table <- data.frame(y = c(range(observed), utils::head(unique(observed))))
+  family <- glm_family(fit)
+  suppressWarnings(do.call(stats::glm, list(y ~ 1, family, table, start = constant_predictor(fit$noise))))
+}
 
 #' The table of the effects that `summary()` prints, or some of its columns beside their `Parameter`
 #' @param fit (any) A fit of one response.

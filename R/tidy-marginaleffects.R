@@ -32,7 +32,9 @@ exact_jacobian <- function(model, type, plan = NULL, contrast_data = NULL, ...) 
     }
     check_outside_gaps(best, at$rows)
     check_variance_digits(best, at$rows)
-    columns <- at$pad(reported_columns(fit, at$rows))[, !best$aliased, drop = FALSE]
+    linked <- has_link(fit) && !identical(type, "link")
+    slopes <- if (linked) link_family(fit$noise)$mu.eta(predict_curve(fit, at$rows, 1, FALSE)$mean) else 1
+    columns <- at$pad(slopes * reported_columns(fit, at$rows))[, !best$aliased, drop = FALSE]
     structure(data, marginaleffects_model_matrix = columns)
   }
   if (is.null(contrast_data)) {
@@ -100,7 +102,7 @@ get_vcov.basisreg <- function(model, vcov = NULL, ...) {
 get_predict.basisreg <- function(model, newdata = NULL, type = "response", ...) {
   model <- open_fit(model)
   check_one_response(model, "marginaleffects")
-  check_choice(type %||% "response", "response", "type")
+  type <- check_choice(type %||% "response", c("response", "link"), "type")
   at <- prediction_rows(model, newdata)
   perturbed <- !is.null(model[["step"]])
   if (perturbed && !is.null(at$rows)) {
@@ -109,6 +111,7 @@ get_predict.basisreg <- function(model, newdata = NULL, type = "response", ...) 
   }
   estimate <- unname(at$pad(predict_curve(model, at$rows, 1, FALSE)$mean))
   if (perturbed) check_step(model, estimate, "contrast" %in% names(newdata))
+  if (type == "response") estimate <- response_scale(model, estimate)
   data.frame(rowid = newdata[["rowid"]] %||% seq_along(estimate), estimate = estimate)
 }
 

@@ -1,6 +1,7 @@
 #' An engine for tidymodels
 #'
-#' `parsnip::linear_reg()` has the engine `"basisreg"`, whichever package is loaded first.
+#' `parsnip::linear_reg()` and `parsnip::logistic_reg()` have the engine `"basisreg"`, whichever
+#' package is loaded first.
 #'
 #' * `penalty` is `lambda`, with no rescaling. Left out, it is chosen from the data. There is no
 #'   `mixture`. Other arguments of [basisreg()] go in `set_engine()`.
@@ -9,7 +10,9 @@
 #' * In a workflow, name the variables in the preprocessor, and give the formula with its terms to
 #'   `add_model(formula = )`.
 #' * Case weights are `weights`. The prediction types are `"numeric"`, `"conf_int"`, `"pred_int"`
-#'   and `"raw"`; `std_error = TRUE` adds the standard error of the curve to either interval.
+#'   and `"raw"`; `std_error = TRUE` adds the standard error of the curve to either interval. Those of
+#'   `logistic_reg()` are `"class"`, `"prob"`, `"conf_int"` and `"raw"`.
+#' * For counts and other responses, give `family` to `set_engine()`.
 #'
 #' @examplesIf requireNamespace("parsnip", quietly = TRUE)
 #' model <- parsnip::set_engine(parsnip::linear_reg(), "basisreg", select = "loo")
@@ -18,35 +21,66 @@
 #' @name basisreg-parsnip
 NULL
 
-#' Register the engine, unless an earlier load of this package did
+#' Register the engines
 #' @noRd
 register_parsnip <- function() {
-  if ("basisreg" %in% parsnip::get_from_env("linear_reg")$engine) {
+  register_engine("linear_reg", "regression", list(), list(
+    numeric = parsnip_prediction(), raw = parsnip_prediction(),
+    conf_int = parsnip_prediction("confidence"), pred_int = parsnip_prediction("prediction")
+  ))
+  shaped <- function(post, ...) replace(parsnip_prediction(...), "post", list(post))
+  register_engine("logistic_reg", "classification", list(family = quote(stats::binomial)), list(
+    class = shaped(function(results, object) object$lvl[1 + (unname(results) >= 0.5)]),
+    prob = shaped(function(results, object) {
+      tibble::as_tibble(stats::setNames(list(1 - unname(results), unname(results)), object$lvl))
+    }),
+    raw = parsnip_prediction(), conf_int = shaped(class_limits, "confidence")
+  ))
+}
+
+#' Register the engine of one model, unless an earlier load of this package did
+#' @param model,mode (string) parsnip's names.
+#' @param defaults (list) Arguments of `basisreg()`.
+#' @param predictions (named list) From `parsnip_prediction()`, for each type.
+#' @noRd
+register_engine <- function(model, mode, defaults, predictions) {
+  if ("basisreg" %in% parsnip::get_from_env(model)$engine) {
     return(invisible())
   }
-  register <- function(setter, ...) setter("linear_reg", mode = "regression", eng = "basisreg", ...)
+  register <- function(setter, ...) setter(model, mode = mode, eng = "basisreg", ...)
   register(parsnip::set_model_engine)
   register(parsnip::set_dependency, pkg = "basisreg")
   parsnip::set_model_arg(
-    "linear_reg", "basisreg",
+    model, "basisreg",
     parsnip = "penalty", original = "lambda", func = list(pkg = "dials", fun = "penalty"),
     has_submodel = FALSE
   )
   register(parsnip::set_fit, value = list(
     interface = "formula", protect = c("formula", "data", "weights"),
-    func = c(pkg = "basisreg", fun = "basisreg"), defaults = list()
+    func = c(pkg = "basisreg", fun = "basisreg"), defaults = defaults
   ))
   register(parsnip::set_encoding, options = list(
     predictor_indicators = "none", compute_intercept = FALSE, remove_intercept = FALSE,
     allow_sparse_x = FALSE
   ))
-  predictions <- list(
-    numeric = parsnip_prediction(), raw = parsnip_prediction(),
-    conf_int = parsnip_prediction("confidence"), pred_int = parsnip_prediction("prediction")
-  )
   for (type in names(predictions)) {
     register(parsnip::set_pred, type = type, value = predictions[[type]])
   }
+}
+
+#' The confidence limits of both classes' probabilities
+#' @param results (list) From `predict()`.
+#' @param object (`model_fit`) parsnip's fit.
+#' @noRd
+class_limits <- function(results, object) {
+  lower <- unname(results$fit[, "lwr"])
+  upper <- unname(results$fit[, "upr"])
+  columns <- list(1 - upper, 1 - lower, lower, upper)
+  names(columns) <- paste0(c(".pred_lower_", ".pred_upper_"), rep(object$lvl, each = 2))
+  if (isTRUE(object$spec$method$pred$conf_int$extras$std_error)) {
+    columns$.std_error <- unname(results$se.fit)
+  }
+  tibble::as_tibble(columns)
 }
 
 #' How parsnip is to call `predict()` and shape its result

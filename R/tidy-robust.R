@@ -51,6 +51,7 @@ estfun.basisreg <- function(x, ...) {
   solved <- solved_rows(fit, rows)
   scores <- reported_columns(fit, rows)[, !fit$model$best[[1]]$aliased, drop = FALSE]
   residuals <- weigh(raw_residuals(fit, solved, 1), solved)
+  if (has_link(fit)) residuals <- residuals / fit$noise$dispersion
   scores[used, ] <- weigh(scores[used, , drop = FALSE], solved) * residuals
   scores[-used, ] <- 0
   rownames(scores) <- as.character(fit$frame$row_names)
@@ -61,7 +62,7 @@ estfun.basisreg <- function(x, ...) {
 bread.basisreg <- function(x, ...) {
   fit <- open_robust(x)
   fit$model[c("open_lambda", "open_width")] <- NULL
-  fit$model$best[[1]]$sigma <- noise_inflation(fit)
+  fit$model$best[[1]]$sigma <- noise_inflation(fit) * if (has_link(fit)) residual_scale(fit) else 1
   fit$frame$n * stats::vcov(fit, complete = FALSE)
 }
 
@@ -114,6 +115,10 @@ Anova.basisreg <- function(mod, type = c("II", "III", 2, 3), vcov. = NULL, white
   if (!isFALSE(white.adjust)) {
     vcov. <- sandwich::vcovHC(fit, if (isTRUE(white.adjust)) "HC3" else toupper(white.adjust))
   }
+  if (is_glm(fit)) {
+    given <- c(list(...), if (!is.null(vcov.)) list(test.statistic = "Wald", vcov. = vcov.))
+    return(rlang::exec(car::Anova, as_glm(fit), if (third) "III" else "II", !!!first_by_name(given)))
+  }
   if (is.null(vcov.)) {
     return(car_table(fit, third))
   }
@@ -150,6 +155,9 @@ car_table <- function(fit, third) {
     "F value" = c(tests$statistic, NA), "Pr(>F)" = c(tests$p.value, NA),
     row.names = make.unique(c(tests$term, "Residuals")), check.names = FALSE
   )
+  if (has_link(fit)) {
+    table <- stats::setNames(table[-nrow(table), ], c("Deviance", names(table)[-1]))
+  }
   title <- sprintf("Anova Table (Type %s tests)\n", if (third) "III" else "II")
   heading <- c(title, paste("Response:", blueprint$response))
   structure(table, class = c("anova", "data.frame"), heading = heading)

@@ -265,6 +265,8 @@ search_pilot <- function(source, state, control) {
   }
   rows <- held_rows(source)
   sample <- sample_source(rows, state$terms[[which.max(costly)]], sample_rows[["pilot"]], control)
+  sample$tilted <- source$tilted
+  sample$variance <- source$variance
   run_search(sample, state, likelihood_control(replace(control, "select", "gcv"), state), "descend")
 }
 

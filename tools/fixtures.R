@@ -49,7 +49,15 @@ fits <- list(
   smooth_surface = basisreg(y ~ phi_smooth(x, z, period = c(1, NA)), d),
   shape = basisreg(y ~ phi_smooth(x, shape = "decreasing", max_df = 4), d),
   random = basisreg(y + cos(9 * w) ~ x + phi_random(id, z) + phi_random(round(w, 1)), grouped),
-  serial = basisreg(y ~ phi_smooth(x), d, correlation = ~ z | g)
+  serial = basisreg(y ~ phi_smooth(x), d, correlation = ~ z | g),
+  binomial = basisreg(factor(y > 0.5) ~ phi_smooth(z), d, family = binomial("probit")),
+  trials = basisreg(cbind(ceiling(5 * z), 2) ~ x + g, d, family = binomial),
+  quasi = basisreg(exp(y) ~ phi_gauss(x), d, family = quasi(power(1 / 3), "mu")),
+  negbin = basisreg(round(exp(2 * y)) ~ phi_smooth(x) + offset(z), d, family = "negbin"),
+  tweedie = basisreg(pmax(y, 0) ~ phi_smooth(x), d, family = "tweedie"),
+  beta = basisreg(plogis(y) ~ phi_smooth(x), d, family = "beta"),
+  family_chunks = basisreg_chunks(exp(y) ~ phi_smooth(x), split(d, d$g), family = Gamma("log")),
+  skewed = basisreg(exp(y) ~ phi_smooth(x), grouped, noise = "skewed", sigma = ~x, skew = ~x)
 )
 grids <- list(
   gauss = score_grid(y ~ phi_gauss(x), d, c(0.1, 0.3), c(0.01, 1)),
@@ -64,7 +72,7 @@ if (file.exists(path)) {
   path <- sub("format-", "more-of-format-", path, fixed = TRUE)
 }
 if (file.exists(path)) stop(path, " exists already.")
-expected <- lapply(fits, predict, new, se.fit = TRUE, interval = "prediction")
+expected <- lapply(fits, saved_prediction, new)
 saved <- list(
   fits = fits, grids = grids, new = if (length(grids) > 0) new, expected = expected,
   results = lapply(fits, saved_results, new, c(saved_methods, saved_integrations)),

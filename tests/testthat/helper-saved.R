@@ -23,6 +23,12 @@ if (exists("phi_settings")) {
   })
 }
 
+# A quasi family has no prediction intervals.
+saved_prediction <- function(fit, new) {
+  quasi <- identical(fit$noise$family, "quasi")
+  predict(fit, new, se.fit = TRUE, interval = if (quasi) "confidence" else "prediction")
+}
+
 # Each takes a fit and new rows. Plots, text and draws need only be made.
 saved_methods <- local({
   plain <- c(

@@ -41,7 +41,7 @@ test_that("every format has a fixture", {
 test_that("fits and grids saved in every format open whole, and predict as they did", {
   for (saved in lapply(saved_versions, read_saved)) {
     for (name in names(saved$fits)) {
-      found <- predict(saved$fits[[name]], saved$new, se.fit = TRUE, interval = "prediction")
+      found <- saved_prediction(saved$fits[[name]], saved$new)
       expect_equal(found, saved$expected[[name]], tolerance = 1e-9, label = name)
     }
     expect_equal(lapply(saved$grids, saved_grid_results), saved$grid_results, tolerance = 1e-7)

@@ -1,0 +1,158 @@
+# The tables of a fit with a link. With no phi term they are glm()'s own, made by refitting.
+
+#' Is a fit one that `glm()` could have made?
+#' @param fit (`basisreg`) A fit.
+#' @noRd
+is_glm <- function(fit) {
+  has_link(fit) && length(fit$model$terms) == 0 && is.null(fit$chunks) &&
+    !isFALSE(link_family(fit$noise)$glm)
+}
+
+#' Such a fit as an object of class `glm`, with its shape held
+#' @inheritParams is_glm
+#' @noRd
+as_glm <- function(fit) {
+  rows <- mold(fit$blueprints$mean, fit$frame, response = TRUE)
+  x <- stats::model.matrix(fit)
+  family <- glm_family(fit)
+  # This is how the methods for glm tell a dispersion of 1.
+  if (!is.null(searched_variance(fit)) && family$family != "binomial") family$family <- "poisson"
+  table <- list(y = rows$observed, x = x)
+  start <- unname(fit$model$best[[1]]$coefficients)
+  found <- suppressWarnings(do.call(stats::glm, list(
+    if (ncol(x) > 0) y ~ 0 + x else y ~ 0, family, table,
+    weights = rows$weights, offset = rows$offset, start = start
+  )))
+  names(found$coefficients) <- colnames(x)
+  found[c("x", "terms", "formula", "aic", "null.deviance", "df.null")] <- list(
+    x, stats::terms(fit), stats::formula(fit), stats::AIC(fit), null_deviance(fit), fit$model$n - rows$intercept
+  )
+  found
+}
+
+#' The test that suits a fit's dispersion, or the user's
+#' @inheritParams is_glm
+#' @param test (any) As the user gave it.
+#' @noRd
+deviance_test <- function(fit, test) {
+  usual <- if (is.null(searched_variance(fit))) "F" else "Chisq"
+  sub("LRT", "Chisq", check_choice(test %||% usual, c("Chisq", "LRT", "F", "none"), "test"))
+}
+
+#' The name of the column of p values of such a test
+#' @param test (string) From `deviance_test()`.
+#' @noRd
+chance_column <- function(test) if (test == "F") "Pr(>F)" else "Pr(>Chi)"
+
+#' The analysis of deviance of one fit or several
+#' @param fits (list of `basisreg`) The fits.
+#' @inheritParams chance_column
+#' @noRd
+anova_deviance <- function(fits, test) {
+  fit <- fits[[1]]
+  exact <- all(vapply(fits, is_glm, NA))
+  if (length(fits) > 1) {
+    table <- deviance_between(fits, test, exact)
+  } else if (exact) {
+    table <- suppressWarnings(stats::anova(as_glm(fit), test = if (test == "none") FALSE else test))
+    attr(table, "heading") <- "Terms added sequentially (first to last)"
+  } else {
+    table <- deviance_terms(fit, seq_along(term_labels(fit)))
+    table <- with_tests(table, term_tests(fit, 1)[3:4], test)
+  }
+  model <- paste0("Model: ", family_name(fit$noise), ", link: ", fit$noise$link)
+  structure(table, class = c("anova", "data.frame"), heading = c(
+    "Analysis of Deviance Table\n", model, paste("Response:", fit$blueprints$mean$response),
+    attr(table, "heading"), if (!exact) adjusted_note
+  ))
+}
+
+#' The degrees of freedom and the deviance that each of some terms accounts for, given the others
+#' @inheritParams is_glm
+#' @param places (integer) The terms' places in `term_labels()`.
+#' @noRd
+deviance_terms <- function(fit, places) {
+  source <- fitted_source(fit)
+  solve <- function(k) solve_dropped(fit, 1, k, source)
+  lost <- lost_without(list(solve(integer())), lapply(places, solve))
+  data.frame(Df = lost$df, Deviance = lost$squares, row.names = make.unique(term_labels(fit)[places]))
+}
+
+#' A table with the tests of a penalised fit
+#' @param table (data frame) The table.
+#' @param tests (data frame or matrix) The statistics, and their p values.
+#' @inheritParams chance_column
+#' @noRd
+with_tests <- function(table, tests, test) {
+  if (test != "none") table[c("F", chance_column(test))] <- list(tests[, 1], tests[, 2])
+  table
+}
+
+#' The table that compares several fits
+#' @inheritParams anova_deviance
+#' @param exact (flag) Could `glm()` have made them all?
+#' @noRd
+deviance_between <- function(fits, test, exact) {
+  heading <- check_nested(fits)
+  each <- function(fun) vapply(fits, fun, 0, USE.NAMES = FALSE)
+  left <- each(stats::df.residual)
+  deviance <- each(stats::deviance)
+  # Deviances under different shapes do not compare, but likelihoods do.
+  loss <- if (is.null(fits[[1]]$noise$shape)) deviance else -2 * each(link_likelihood)
+  table <- data.frame(
+    "Resid. Df" = left, "Resid. Dev" = deviance, Df = c(NA, -diff(left)),
+    Deviance = c(NA, -diff(loss)), row.names = as.character(seq_along(fits)), check.names = FALSE
+  )
+  if (!exact) {
+    table <- with_tests(table, rbind(NA, t(mapply(test_nested, fits[-length(fits)], fits[-1]))), test)
+  } else if (test != "none") {
+    largest <- fits[[which.min(left)]]
+    df <- if (is.null(searched_variance(largest))) min(left) else Inf
+    table <- stats::stat.anova(table, test, largest$noise$dispersion, df, largest$model$n)
+  }
+  structure(table, heading = heading)
+}
+
+#' What `drop1()` gives for a fit with a link
+#' @inheritParams deviance_terms
+#' @param test (any) As the user gave it.
+#' @param k (number) The charge for each degree of freedom.
+#' @noRd
+drop_deviance <- function(fit, places, test, k) {
+  if (is_glm(fit)) {
+    scope <- term_labels(fit)[places]
+    test <- deviance_test(fit, test %||% "none")
+    return(suppressWarnings(stats::drop1(as_glm(fit), scope, test = test, k = k)))
+  }
+  lost <- rbind("<none>" = 0, deviance_terms(fit, places))
+  chosen <- c(double(length(labels(fit$blueprints$mean$plain))), chosen_df(fit$model, 1))
+  table <- data.frame(
+    Df = c(NA, lost$Df[-1]), Deviance = stats::deviance(fit) + lost$Deviance,
+    AIC = stats::AIC(fit, k = k) + lost$Deviance / fit$noise$dispersion -
+      k * (lost$Df + c(0, chosen[places])),
+    row.names = row.names(lost)
+  )
+  tests <- rbind(NA, as.matrix(term_tests(fit, 1, places = places)[3:4]))
+  heading <- c("Single term deletions", "\nModel:", deparse(stats::formula(fit)), adjusted_note)
+  table <- with_tests(table, tests, deviance_test(fit, test))
+  structure(table, heading = heading, class = c("anova", "data.frame"))
+}
+
+#' The limits of some coefficients from their profile likelihood, or `NULL` if there is none
+#' @inheritParams is_glm
+#' @param names (character) The coefficients.
+#' @param level (number) The coverage.
+#' @noRd
+profile_limits <- function(fit, names, level) {
+  if (!is_glm(fit) || fit$noise$bounded || fit$noise$separated || interval_df(fit) == 0) {
+    return(NULL)
+  }
+  found <- as_glm(fit)
+  found$terms <- attr(found$model, "terms")
+  places <- match(names, names(found$coefficients))
+  limits <- explain_errors(
+    suppressMessages(suppressWarnings(stats::confint(found, places, level))),
+    "profile", "The likelihood cannot be profiled.", i = "Use {.fn confint.default}."
+  )
+  matrix(limits, ncol = 2)
+}

@@ -1,0 +1,62 @@
+# What a summary says of a family: how well it fits, and whether another would suit the response.
+
+#' The family of a fit with a link, as a line
+#' @param fit (`basisreg`) The fit.
+#' @noRd
+family_line <- function(fit) {
+  noise <- fit$noise
+  paste0(
+    "Family: ", link_family(noise)$words, ", ", noise$link, " link",
+    if (!is.null(noise$levels)) paste(", for", outcome_label(fit))
+  )
+}
+
+#' The measures of fit under a link, with the names that `summary.glm()` and mgcv give them
+#' @inheritParams family_line
+#' @noRd
+explained_deviance <- function(fit) {
+  null <- null_deviance(fit)
+  df <- c(fit$model$n - attr(fit$blueprints$mean$plain, "intercept"), stats::df.residual(fit))
+  left <- NA_real_
+  if (is.null(fit$chunks)) {
+    at <- link_at(fit, training_rows(fit, "summary()"))
+    squares <- function(mean) sum(at$weights * (at$observed - mean)^2)
+    left <- squares(at$mu) / squares(fit$noise$mean)
+  }
+  list(
+    r.squared = 1 - left, adj.r.squared = 1 - left * df[[1]] / df[[2]],
+    deviance = fit$noise$deviance, null.deviance = null,
+    dev.expl = if (isTRUE(null == 0)) 0 else 1 - fit$noise$deviance / null, df.null = df[[1]],
+    df.residual = df[[2]], dispersion = fit$noise$dispersion, aic = stats::AIC(fit),
+    family = glm_family(fit)
+  )
+}
+
+#' The note that a response calls for another family, or `NULL`
+#' @inheritParams family_line
+#' @noRd
+family_note <- function(fit) {
+  if (!has_link(fit)) {
+    return(binomial_note(fit$frame$columns[[fit$blueprints$mean$response]]))
+  }
+  if (fit$noise$separated) {
+    return("Note: under separation, some estimates are infinite, and their tests mean nothing.")
+  }
+  df <- stats::df.residual(fit)
+  link_family(fit$noise)$note(list(
+    residuals = link_residuals(fit, response_rows(fit, fit$frame), "pearson"), df = df,
+    dispersion = fit$model$best[[1]]$rss / df
+  ))
+}
+
+#' The same for a fit with no family
+#' @param value (vector or matrix) The response.
+#' @noRd
+binomial_note <- function(value) {
+  value <- unclass(value)
+  if (NCOL(value) == 1 && setequal(value, 0:1)) {
+    "Note: the response is 0 or 1, and this fit may leave that range. Consider family = binomial."
+  } else if (NCOL(value) == 2 && all(value >= 0) && all(value == round(value))) {
+    "Note: these are two responses. For successes and failures, use family = binomial."
+  }
+}

@@ -1,0 +1,228 @@
+# What the methods need of a fit whose family has a link.
+
+#' The fit at some molded rows, as from `with_working()` with the expected information
+#' @param fit (`basisreg`) A fit with a link.
+#' @param rows (list) From `mold()`, with the response.
+#' @param family (list) Its family.
+#' @return Also each row's working `residual`. The weights and scores are for a weight of 1.
+#' @noRd
+link_at <- function(fit, rows, family = link_family(fit$noise)) {
+  at <- list(observed = rows$observed, weights = 1)
+  at$eta <- predict_curve(fit, rows, 1, FALSE)$mean
+  at[c("mu", "slope")] <- list(family$linkinv(at$eta), family$mu.eta(at$eta))
+  at <- with_working(at, list(noise = fit$noise, family = family, observed = FALSE))
+  at$residual <- at$score / at$working
+  replace(at, "weights", list(rep_len(rows$weights %||% 1, rows$n)))
+}
+
+#' Rows of a fit, molded with the response; under a link, with the working response
+#' @param fit (`basisreg` or `localreg`) A fit.
+#' @param frame (list) Some or all of its frame.
+#' @noRd
+response_rows <- function(fit, frame) {
+  rows <- mold(fit$blueprints$mean, frame, response = TRUE)
+  if (has_link(fit)) {
+    at <- link_at(fit, rows)
+    rows$y <- at$eta + at$residual - (rows$offset %||% 0)
+  }
+  rows
+}
+
+#' The means that go with a linear predictor
+#' @inheritParams response_rows
+#' @param eta (double vector or matrix) The predictor.
+#' @noRd
+response_scale <- function(fit, eta) {
+  known <- if (has_link(fit)) which(!is.na(eta))
+  if (length(known) > 0) eta[known] <- link_family(fit$noise)$linkinv(eta[known])
+  eta
+}
+
+#' The same for values about a predictor, which stop at the edge of the family's range
+#' @param family (list) From `link_family()`.
+#' @param eta (double) The values.
+#' @param centre (double) The predictor.
+#' @noRd
+bounded_means <- function(family, eta, centre) {
+  # A power has its pole or its turning point at 0, which it refuses.
+  if (isFALSE(family$valideta(0))) eta <- sign(centre) * pmax(sign(centre) * eta, 0)
+  ends <- switch(family$scale, log = c(0, Inf), logit = c(0, 1), c(-Inf, Inf))
+  pmin(pmax(family$linkinv(eta), ends[[1]]), ends[[2]])
+}
+
+#' The residuals of a fit with a link
+#' @inheritParams link_at
+#' @param type (string) As for `residuals()`.
+#' @noRd
+link_residuals <- function(fit, rows, type) {
+  family <- link_family(fit$noise)
+  at <- link_at(fit, rows, family)
+  raw <- at$observed - at$mu
+  delayedAssign("pearson", raw * sqrt(at$weights / family$variance(at$mu)))
+  switch(type,
+    response = raw, working = at$residual, pearson = pearson,
+    normalized = pearson / sqrt(fit$noise$dispersion),
+    deviance = sign(raw) * sqrt(pmax(family$deviance(at$observed, at$mu, at$weights), 0)),
+    loo = at$observed - left_out_means(fit, rows, at, family),
+    quantile = quantile_residuals(fit, at, family)
+  )
+}
+
+#' The mean at each training row when it is left out, by one step of Newton's method
+#' @inheritParams link_at
+#' @param at (list) From `link_at()`.
+#' @noRd
+left_out_means <- function(fit, rows, at, family) {
+  eta <- at$eta + at$residual - leave_one_out(fit, rows, 1)$loo
+  replace(eta, !is.na(eta), bounded_means(family, eta[!is.na(eta)], at$eta[!is.na(eta)]))
+}
+
+# Chances are kept this far from 0 and 1, where they lose their digits.
+least_chance <- 1e-15
+
+#' The normal values at the responses' own quantiles, after Dunn and Smyth (1996)
+#' @inheritParams left_out_means
+#' @noRd
+quantile_residuals <- function(fit, at, family) {
+  check_distribution(fit, "Quantile residuals")
+  weights <- at$weights + (at$weights == 0)
+  cdf <- function(y) family$cdf(y, at$mu, weights, fit$noise$dispersion)
+  upper <- cdf(at$observed)
+  lower <- if (is.null(family$step)) {
+    upper * (at$observed > 0 | !isTRUE(family$atom))
+  } else {
+    cdf(at$observed - family$step(weights))
+  }
+  # Squares of the row numbers times an irrational one are even, and correlated at no lag.
+  places <- seq_along(upper)
+  spread <- ((places * (sqrt(5) - 1) / 2) %% 1 * places) %% 1
+  stats::qnorm(pmin(pmax(lower + spread * (upper - lower), least_chance), 1 - least_chance))
+}
+
+#' Has a fit's response a whole distribution, which a quasi family lacks?
+#' @inheritParams response_rows
+#' @noRd
+has_distribution <- function(fit) !has_link(fit) || !is.null(link_family(fit$noise)$cdf)
+
+#' Refuse what needs one
+#' @inheritParams response_rows
+#' @param what (string) The request, in the plural.
+#' @noRd
+check_distribution <- function(fit, what) {
+  if (!has_distribution(fit)) {
+    fail(
+      "family", "{what} need a distribution, and {fit$noise$family} gives only a variance.",
+      i = "Use a full family, such as {.val negbin} for counts or {.val beta} for proportions."
+    )
+  }
+}
+
+#' The log likelihood of a fit with a link
+#' @inheritParams link_at
+#' @noRd
+link_likelihood <- function(fit) {
+  if (!is.null(fit$chunks)) {
+    return(fit$noise$log_likelihood %||% NA_real_)
+  }
+  rows <- weighted_rows(mold(fit$blueprints$mean, fit$frame, response = TRUE))
+  glm_likelihood(link_family(fit$noise), link_at(fit, rows), stats::deviance(fit), rows$trials)
+}
+
+#' The deviance of the model with only an intercept and any offset
+#' @inheritParams link_at
+#' @noRd
+null_deviance <- function(fit) {
+  if (!is.null(fit$chunks)) {
+    return(fit$noise$null_deviance)
+  }
+  rows <- weighted_rows(mold(fit$blueprints$mean, fit$frame, response = TRUE))
+  fit_null(rows, list(noise = fit$noise, family = link_family(fit$noise)))$deviance
+}
+
+#' The negative log marginal likelihood, by Laplace's approximation
+#'
+#' That of the working problem has the right penalty and determinant, and the wrong likelihood.
+#' @inheritParams link_at
+#' @noRd
+laplace_score <- function(fit) {
+  best <- fit$model$best[[1]]
+  variance <- fit$noise$dispersion
+  n <- fit$model$n
+  score <- best$reml
+  if (!isTRUE(best$known)) {
+    df <- n - best$unpenalised
+    ratio <- penalised_squares(best, n) / df
+    score <- score + df * (ratio - 1 - log(ratio)) / 2
+  }
+  working <- (best$rss / variance + n * log(2 * pi * variance) - fit$model$log_weight) / 2
+  score - working - link_likelihood(fit)
+}
+
+#' The criteria of a fit with a link
+#' @inheritParams link_at
+#' @noRd
+link_criteria <- function(fit) {
+  best <- replace(fit$model$best[[1]], c("rss", "reml"), c(stats::deviance(fit), laplace_score(fit)))
+  loo <- NA
+  if (is.null(fit$chunks)) {
+    family <- link_family(fit$noise)
+    rows <- training_rows(fit, "criteria()")
+    at <- link_at(fit, rows, family)
+    means <- left_out_means(fit, rows, at, family)
+    known <- which(!is.na(means) & at$weights > 0)
+    losses <- family$deviance(at$observed[known], means[known], at$weights[known])
+    loo <- sum(losses) / sum(at$weights[known])
+  }
+  posterior_criteria(best, fit$model$n, loo)
+}
+
+#' A fit's family as `glm()` takes it
+#' @inheritParams link_at
+#' @noRd
+glm_family <- function(fit) {
+  noise <- fit$noise
+  if (is.null(noise[["given"]]) && is.null(noise$shape)) {
+    return(do.call(get(noise$family, asNamespace("stats")), list(noise$link)))
+  }
+  family <- link_family(noise)
+  start <- function(y, weights) family$guess(y, weights, noise$mean)
+  structure(class = "family", c(
+    list(family = family_name(noise), link = noise$link, dev.resids = family$deviance),
+    family[c("linkfun", "linkinv", "mu.eta", "variance", "validmu", "valideta")],
+    list(
+      aic = family$aic %||% function(...) NA,
+      initialize = as.expression(bquote({
+        n <- rep.int(1, nobs)
+        mustart <- .(start)(y, weights)
+      }))
+    )
+  ))
+}
+
+#' The name by which other packages know a family
+#' @param noise (list) What a fit holds of it.
+#' @noRd
+family_name <- function(noise) link_family(noise)$title %||% noise$family
+
+#' The name of what a fit's terms add up to
+#' @inheritParams response_rows
+#' @noRd
+predictor_label <- function(fit) {
+  name <- fit$blueprints$mean$response
+  if (!has_link(fit) || fit$noise$link == "identity") name else paste0(outcome_label(fit), " (", fit$noise$link, " scale)")
+}
+
+#' The name of the mean of a fit's response
+#' @inheritParams link_at
+#' @noRd
+outcome_label <- function(fit) {
+  blueprint <- fit$blueprints$mean
+  response <- blueprint$formula[[2]]
+  if (!is.null(fit$noise$levels)) {
+    paste0("P(", blueprint$response, " = ", fit$noise$levels[[2]], ")")
+  } else if (rlang::is_call(response, "cbind", 2)) {
+    paste("share of", variable_key(response[[2]]))
+  } else {
+    blueprint$response
+  }
+}

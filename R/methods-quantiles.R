@@ -1,0 +1,192 @@
+# The distribution of a new observation, with the uncertainty of its curve.
+
+#' Quantiles of a new observation at each row
+#' @param fit (`basisreg`) A fit.
+#' @param curve (list) The `mean` and `se` of the linear predictor.
+#' @param frame (list) The rows.
+#' @param weights (double) Their weights.
+#' @param p (double) The probabilities.
+#' @param r (number) The response.
+#' @return A list with an element for each of `p`, shaped as the curve.
+#' @noRd
+new_quantiles <- function(fit, curve, frame, weights, p, r = 1) {
+  df <- interval_df(fit)
+  if (has_link(fit)) {
+    check_distribution(fit, "Prediction intervals and quantiles")
+    # An estimated dispersion widens them as it would for Gaussian noise.
+    p <- if (df > 0) stats::pnorm(stats::qt(p, df)) else NaN * p
+    found <- over_predictors(fit, curve, weights, length(p), function(mixture) {
+      vapply(p, mixture_quantile, mixture$centre, mixture)
+    })
+    return(lapply(seq_along(p), function(j) found[, j]))
+  }
+  noise <- noise_at(fit, frame, r)
+  family <- noise_family(noise$family)
+  lapply(p, function(p) {
+    own <- if (df > 0) family$quantile(noise, p, df) * noise$sigma / sqrt(weights) else NaN
+    curve$mean + sign(p - 0.5) * sqrt((t_quantile(abs(2 * p - 1), df) * curve$se)^2 + own^2)
+  })
+}
+
+#' The lower and upper limits of an interval
+#' @inheritParams new_quantiles
+#' @param interval (string) `"confidence"` or `"prediction"`.
+#' @param level (number) Its coverage.
+#' @param scale (string) For a confidence interval, `"response"` or `"link"`.
+#' @noRd
+interval_limits <- function(fit, curve, interval, level, frame = NULL, weights = 1, r = 1,
+                            scale = "response") {
+  if (inherits(fit, "localreg")) {
+    return(local_limits(fit, curve, interval, level))
+  }
+  if (interval == "prediction") {
+    return(new_quantiles(fit, curve, frame, weights, 0.5 + c(-1, 1) * level / 2, r))
+  }
+  half <- t_quantile(level, interval_df(fit)) * curve$se
+  limits <- list(curve$mean - half, curve$mean + half)
+  if (scale == "link" || !has_link(fit) || length(half) == 0) {
+    return(limits)
+  }
+  limits <- lapply(limits, bounded_means, family = link_family(fit$noise), curve$mean)
+  list(do.call(pmin, limits), do.call(pmax, limits))
+}
+
+# The predictor's normal distribution is summed over even nodes, which reach the first number of
+# standard errors. They are the second apart, or closer where the curve is less certain than the
+# response is noisy, down to the third halving.
+predictor_nodes <- c(reach = 4.8, apart = 1.2, halvings = 4)
+
+#' Apply a function to the distribution of new responses under a link, mixed over their predictor
+#' @inheritParams new_quantiles
+#' @param size (number) The columns of the result.
+#' @param fun (function) Takes a mixture for some rows: their places `own`, the `family`, their
+#'   `weights`, `centre` and `spread`, and `average(name, y, which)` of a function of the family.
+#' @noRd
+over_predictors <- function(fit, curve, weights, size, fun) {
+  family <- link_family(fit$noise)
+  dispersion <- fit$noise$dispersion
+  out <- matrix(NaN, length(curve$mean), size)
+  if (nrow(out) == 0) {
+    return(out)
+  }
+  weights <- rep_len(if (family$weighted) weights else 1, nrow(out))
+  mu <- family$linkinv(curve$mean)
+  variance <- dispersion * family$variance(mu) / weights
+  ratio <- (curve$se * family$mu.eta(curve$mean))^2 / pmax(variance, 0)
+  if (is_unitless(fit$noise)) ratio <- ratio + curve$se^2
+  halvings <- pmin(round(log2(1 + 2 * ratio) / 2), predictor_nodes[["halvings"]])
+  valid <- which(is.finite(halvings) & variance > 0 & is.finite(variance) & family$allows(mu))
+  for (own in split(valid, halvings[valid])) {
+    apart <- predictor_nodes[["apart"]] / 2^halvings[[own[[1]]]]
+    z <- seq(-predictor_nodes[["reach"]], predictor_nodes[["reach"]], by = apart)
+    chance <- stats::dnorm(z) / sum(stats::dnorm(z))
+    means <- bounded_means(family, c(curve$mean[own] + outer(curve$se[own], z)), curve$mean[own])
+    usable <- is.finite(means) & family$variance(means) > 0
+    means <- matrix(ifelse(usable, means, mu[own]), length(own))
+    centre <- c(means %*% chance)
+    spread <- (dispersion * family$variance(c(means)) / weights[own] + (means - centre)^2) %*% chance
+    out[own, ] <- fun(list(
+      own = own, family = family, weights = weights[own], centre = centre, spread = sqrt(c(spread)),
+      average = function(name, y, which = seq_along(own)) {
+        values <- family[[name]](
+          rep(y, length(z)), c(means[which, ]), rep(weights[own][which], length(z)), dispersion
+        )
+        c(matrix(if (name == "log_density") exp(values) else values, length(y)) %*% chance)
+      }
+    ))
+  }
+  out
+}
+
+#' One quantile of each row of a mixture
+#' @param p (number) The probability.
+#' @param mixture (list) From `over_predictors()`.
+#' @noRd
+mixture_quantile <- function(p, mixture) {
+  if (is.na(p)) {
+    return(NaN * mixture$centre)
+  }
+  if (is.null(mixture$family$step)) continuous_quantile(p, mixture) else discrete_quantile(p, mixture)
+}
+
+#' The same for a discrete response, by bisection within the bounds of Cantelli's inequality
+#' @inheritParams mixture_quantile
+#' @noRd
+discrete_quantile <- function(p, mixture) {
+  step <- rep_len(mixture$family$step(mixture$weights), length(mixture$centre))
+  most <- if (mixture$family$scale == "logit") round(1 / step) else 1 / .Machine$double.eps
+  reach <- function(odds) mixture$spread * sqrt(odds)
+  upper <- pmin(ceiling((mixture$centre + reach(p / (1 - p))) / step), most)
+  below <- pmax(ceiling((mixture$centre - reach((1 - p) / p)) / step) - 1, -1)
+  while (length(open <- which(upper - below > 1)) > 0) {
+    middle <- floor((upper[open] + below[open]) / 2)
+    reached <- mixture$average("cdf", middle * step[open], open) >= p
+    upper[open[reached]] <- middle[reached]
+    below[open[!reached]] <- middle[!reached]
+  }
+  upper * step
+}
+
+# A quantile is sought within the first number of spreads of its first guess, which spans the range
+# of a double. It is found when its normal score is within the second, or after the third of steps.
+quantile_steps <- c(reach = 300, tolerance = 1e-7, most = 100)
+
+#' The same for a continuous one, by secants between its normal score and its family's own scale
+#' @inheritParams mixture_quantile
+#' @noRd
+continuous_quantile <- function(p, mixture) {
+  centre <- mixture$centre
+  scale <- switch(mixture$family$scale,
+    log = list(x = log(centre), from = exp, unit = sqrt(log1p((mixture$spread / centre)^2))),
+    logit = list(
+      x = stats::qlogis(centre), from = stats::plogis, unit = mixture$spread / centre / (1 - centre)
+    ),
+    list(x = centre, from = identity, unit = mixture$spread)
+  )
+  x <- scale$x + stats::qnorm(p) * scale$unit
+  lower <- x - quantile_steps[["reach"]] * scale$unit
+  upper <- x + quantile_steps[["reach"]] * scale$unit
+  if (isTRUE(mixture$family$atom)) x[mixture$average("cdf", 0 * x) >= p] <- -Inf
+  before <- x - scale$unit
+  score <- NULL
+  open <- which(is.finite(x))
+  for (step in seq_len(quantile_steps[["most"]])) {
+    if (length(open) == 0) break
+    now <- x[open]
+    miss <- stats::qnorm(pmin(mixture$average("cdf", scale$from(now), open), 1)) - stats::qnorm(p)
+    high <- miss > 0 | (is.na(miss) & now > scale$x[open])
+    upper[open[high]] <- now[high]
+    lower[open[!high]] <- now[!high]
+    wanted <- now - miss * (now - before[open]) / if (is.null(score)) 1 else miss - score
+    inside <- (wanted > lower[open] & wanted < upper[open]) %in% TRUE
+    going <- !(abs(miss) < quantile_steps[["tolerance"]]) %in% TRUE
+    before[open] <- now
+    x[open[going]] <- ifelse(inside, wanted, (lower[open] + upper[open]) / 2)[going]
+    score <- miss[going]
+    open <- open[going]
+  }
+  scale$from(x)
+}
+
+#' The log density of new observations
+#' @inheritParams new_quantiles
+#' @param y (double) The observations.
+#' @noRd
+new_log_density <- function(fit, curve, frame, weights, y) {
+  if (has_link(fit)) {
+    density <- function(mixture) mixture$average("log_density", y[mixture$own])
+    return(log(c(over_predictors(fit, curve, weights, 1, density))))
+  }
+  noise <- noise_at(fit, frame, 1)
+  family <- noise_family(noise$family)
+  sigma <- noise$sigma / sqrt(weights)
+  df <- min(interval_df(fit), noise[["df"]])
+  if (is.null(noise[["skew"]])) {
+    scale <- sqrt(curve$se^2 + sigma^2)
+    return(stats::dt((y - curve$mean) / scale, df, log = TRUE) - log(scale))
+  }
+  # The curve's variance widens the noise as it would a normal one with the same central range.
+  ends <- lapply(stats::pnorm(c(-1, 1)), family$quantile, noise = noise, df = Inf)
+  scale <- sqrt(sigma^2 + (2 * curve$se / (ends[[2]] - ends[[1]]))^2)
+  family$log_density(noise, (y - curve$mean) / scale) - log(scale)
+}

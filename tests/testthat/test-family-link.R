@@ -1,0 +1,81 @@
+distributions <- list(
+  list(family = "binomial", link = "logit"), list(family = "poisson", link = "log"),
+  list(family = "negbin", link = "log", shape = c(theta = 1.5)), list(family = "Gamma", link = "log"),
+  list(family = "inverse.gaussian", link = "log"), list(family = "gaussian", link = "log"),
+  list(family = "beta", link = "logit", shape = c(precision = 6)),
+  list(family = "tweedie", link = "log", shape = c(power = 1.4, dispersion = 0.8))
+)
+
+test_that("a distribution's density, chances, draws, score and deviance agree", {
+  withr::local_seed(1)
+  mu <- 0.4
+  for (noise in distributions) {
+    family <- link_family(noise)
+    dispersion <- family$dispersion %||% 0.8
+    weight <- if (family$weighted) 3 else 1
+    log_density <- function(y, mean = mu) family$log_density(y, mean + 0 * y, weight, dispersion)
+    expectation <- function(f, top = Inf) {
+      part <- function(y) f(y) * exp(log_density(y))
+      if (family$scale == "logit") top <- min(top, 1)
+      if (!is.null(family$step)) {
+        return(sum(part(seq(0, min(top, 60), by = family$step(weight)))))
+      }
+      bottom <- if (family$scale == "identity") -Inf else 0
+      atom <- if (isTRUE(family$atom)) part(0) else 0
+      atom + integrate(part, bottom, min(top, 200), rel.tol = 1e-10)$value
+    }
+    expect_close(c(expectation(function(y) 1), expectation(identity)), c(1, mu), 1e-7)
+    expect_close(expectation(function(y) (y - mu)^2), dispersion * family$variance(mu) / weight, 1e-6)
+    information <- expectation(function(y) family$score(y, mu)^2)
+    expect_close(information, dispersion * family$information(mu) / weight, 1e-6)
+    below <- family$cdf(2 / 3, mu, weight, dispersion)
+    expect_close(below, expectation(function(y) 1, 2 / 3), 1e-7)
+    y <- family$draw(rep(mu, 2e4), rep(weight, 2e4), dispersion)
+    expect_close(mean(y <= 2 / 3), below, 0.02)
+    y <- y[1:20]
+    slope <- (log_density(y, mu + 1e-6) - log_density(y, mu - 1e-6)) / 2e-6
+    expect_close(family$score(y, mu) * weight / dispersion, slope, 1e-7)
+    deviance <- function(mean) family$deviance(y, rep(mean, 20), rep(weight, 20))
+    expect_close(deviance(0.7) - deviance(mu), 2 * dispersion * (log_density(y) - log_density(y, 0.7)))
+  }
+})
+
+test_that("the Tweedie density and chances hold for any number of jumps", {
+  skip_if_not_installed("mgcv")
+  for (power in c(1.05, 1.5, 1.95)) {
+    for (dispersion in c(1e-4, 0.05, 30)) {
+      family <- distribution_tweedie(list(shape = c(power = power)))
+      spread <- sqrt(dispersion * 2^power)
+      y <- c(0, pmax(2 + spread * c(-1, 0, 3), 0.1))
+      density <- function(y) family$log_density(y, 2 + 0 * y, 1, dispersion)
+      expect_close(density(y)[-1], mgcv::ldTweedie(y, 2, power, dispersion)[-1, 1], 1e-8)
+      chance <- integrate(function(y) exp(density(y)), y[[2]], y[[4]], rel.tol = 1e-9)$value
+      expect_close(diff(family$cdf(y[c(2, 4)], c(2, 2), 1, dispersion)), chance, 1e-6)
+    }
+  }
+})
+
+test_that("the beta deviance is 0 at the likeliest mean, however near the edge", {
+  y <- c(1e-12, 1e-3, 0.3, 0.999)
+  for (precision in c(0.1, 5, 1e4)) {
+    family <- distribution_beta(list(shape = c(precision = precision)))
+    best <- vapply(y, function(one) {
+      optimize(function(eta) -family$log_density(one, plogis(eta)), c(-30, 30), tol = 1e-10)$objective
+    }, 0)
+    expect_close(family$deviance(y, 0.5, 1), -2 * (best + family$log_density(y, 0.5)), 1e-8)
+  }
+})
+
+test_that("the sums that steer the reweighting are their definitions", {
+  withr::local_seed(1)
+  draw <- function() list(eta = rnorm(3000), working = rexp(3000), score = rnorm(3000))
+  now <- draw()
+  last <- draw()
+  moves <- now$eta - last$eta
+  expect_equal(cpp_working_sums(now, last), c(
+    weight = sum(now$working), squares = sum(now$score^2 / now$working),
+    change = 2 * sum((now$working - last$working)^2 / (now$working + last$working)),
+    falling = sum(now$working < 0.7 * last$working), moved = sum(last$working * moves^2),
+    gained = sum(last$score * moves)
+  ))
+})
