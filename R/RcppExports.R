@@ -129,8 +129,8 @@ cpp_tweedie_series <- function(z, shape) {
     .Call(`_basisreg_cpp_tweedie_series`, z, shape)
 }
 
-cpp_working_sums <- function(now, last) {
-    .Call(`_basisreg_cpp_working_sums`, now, last)
+cpp_working_sums <- function(now, last, growth) {
+    .Call(`_basisreg_cpp_working_sums`, now, last, growth)
 }
 
 cpp_triangle <- function(columns) {

@@ -13,16 +13,16 @@ learn_terms <- function(blueprint, rows, lambda, surveys = NULL, check = NULL,
   terms <- blueprint$terms
   surveys <- surveys %||% lapply(terms, survey_inputs, rows)
   splines <- with_trait(terms, "spline")
-  knot_survey <- list(sharers = sum(splines, blueprint$block$levels))
-  knot_survey$linked <- if (!is.null(blueprint$family)) TRUE
+  sharers <- sum(splines, blueprint$block$levels)
+  family <- if (!is.null(blueprint$family)) family_survey(blueprint$family, rows)
   if (any(splines)) surveys <- survey_quantiles(terms[splines], surveys, rows, sweep)
   for (t in seq_along(terms)) {
     term <- terms[[t]]
     term$unpenalised <- isTRUE(lambda[[t]] == 0)
     term["levels"] <- list(if (!is.null(term$by)) blueprint$levels[[term$by]])
     term$local <- !is.null(term$by) && identical(term$by, blueprint$block$key)
-    survey <- c(surveys[[t]], list(intercept = rows$intercept, open_lambda = is.na(lambda[[t]])))
-    if (splines[[t]]) survey <- c(survey, survey_lines(term, blueprint), knot_survey)
+    survey <- c(surveys[[t]], intercept = rows$intercept, open_lambda = is.na(lambda[[t]]), family)
+    if (splines[[t]]) survey <- c(survey, survey_lines(term, blueprint), sharers = sharers)
     term <- adopt_survey(term, survey)
     x <- term_input(term, rows)
     term$example <- take_rows(x, 1)

@@ -134,3 +134,14 @@ start_family <- function(survey, blueprint, frame) {
     binary = isTRUE(sums[["between"]] == 0) && NCOL(frame$columns[[blueprint$response]]) == 1
   ))
 }
+
+#' What terms are told of a family: that the model is `linked`; and whether the family sets each
+#' row's variance, which `counts` do, so that effects of single rows can be told from the noise
+#' @param family (list) From `read_family()`.
+#' @param rows (list) From `mold()`: all rows, or in chunks some.
+#' @noRd
+family_survey <- function(family, rows) {
+  parts <- link_family(family)
+  fixed <- !is.null(parts$step) && !is.null(parts[["dispersion"]]) && is.null(parts$shapes)
+  list(linked = TRUE, counts = fixed && !(isTRUE(parts$trials) && is.null(rows$weights)))
+}

@@ -13,6 +13,7 @@
 #                   the last less the log determinant of any serial correlation
 #   shift, scale    the problem's y is (y - shift) / scale, so that nothing cancels or overflows
 #   variance        of the noise at a weight of 1, where it is known; else `NULL`
+#   usual_weight    the weight whose noise a search starts from; a family's weights have any units
 #   tilted          is the last column of y no response, but the tilt of src/core/problem.h?
 #   zeroed          does reduce() leave some columns out, as zeros?
 #   rounding        for each response, a sum of squares below which all is rounding error
@@ -106,7 +107,7 @@ new_source <- function(survey, rows) {
     n = survey$totals[[1]], weight = survey$totals[[2]], log_weight = survey$totals[[3]],
     shift = shift, scale = scale, intercept = rows$intercept,
     rounding = survey$totals[[2]] * (1e-14 + 2e-16 * size / scale)^2,
-    zeroed = FALSE, tilted = FALSE,
+    zeroed = FALSE, tilted = FALSE, usual_weight = 1,
     block = rows$block, shared = if (is.null(rows$x)) as.integer(rows$intercept) else ncol(rows$x)
   )
 }

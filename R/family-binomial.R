@@ -3,7 +3,7 @@
 #' @noRd
 distribution_binomial <- function(noise) {
   trials <- function(weights) if (isTRUE(noise$binary)) 1 else pmax(round(weights), 1)
-  c(proportion_parts(stats::binomial()), list(
+  c(proportion_parts(stats::binomial(), noise), list(
     dispersion = 1, weighted = !isTRUE(noise$binary),
     step = function(weights) 1 / trials(weights),
     log_density = function(y, mu, weights, dispersion) {
@@ -29,14 +29,15 @@ distribution_binomial <- function(noise) {
 #' The same with a free dispersion, and so no distribution
 #' @inheritParams distribution_binomial
 #' @noRd
-distribution_quasibinomial <- function(noise) proportion_parts(stats::quasibinomial())
+distribution_quasibinomial <- function(noise) proportion_parts(stats::quasibinomial(), noise)
 
 #' What those two share
 #' @param family (`family`) That of stats.
+#' @inheritParams distribution_binomial
 #' @noRd
-proportion_parts <- function(family) {
+proportion_parts <- function(family, noise) {
   c(stats_parts(family), list(
-    trials = TRUE, scale = "logit", allows = function(y) y >= 0 & y <= 1, needs = "between 0 and 1",
+    binary = isTRUE(noise$binary), trials = TRUE, scale = "logit", allows = function(y) y >= 0 & y <= 1, needs = "between 0 and 1",
     guess = function(y, weights, mean) {
       (weights * y + min(max(mean, least_mean), 1 - least_mean)) / (weights + 1)
     }

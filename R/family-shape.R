@@ -89,10 +89,12 @@ step_shape <- function(noise, sums, edf, scale = shape_scale(noise)) {
   replace(noise, c("gain", "length"), list(-sum(gradient * step) / 2, max(abs(step))))
 }
 
-#' The same, to the end, on rows that are at hand
+#' The same, for as long as the steps are long
 #' @inheritParams step_shape
+#' @param sums (function) Takes the family and that scale, and gives `shape_sums()`. By default of
+#'   the rows in `at`, which also give any first shape.
 #' @noRd
-fit_shape <- function(noise, at, edf) {
+fit_shape <- function(noise, at, edf, sums = function(noise, scale) shape_sums(noise, at, scale)) {
   scale <- shape_scale(noise)
   if (is.null(noise$shape)) {
     family <- link_family(noise)
@@ -100,7 +102,7 @@ fit_shape <- function(noise, at, edf) {
     noise$shape <- scale$from(scale$to(pmin(pmax(first, family$shapes[1, ]), family$shapes[2, ])))
   }
   for (step in seq_len(shape_steps[["most"]])) {
-    noise <- step_shape(noise, shape_sums(noise, at, scale), edf, scale)
+    noise <- step_shape(noise, sums(noise, scale), edf, scale)
     if (noise$gain < shape_steps[["gain"]] || noise$length < shape_steps[["shortest"]]) break
   }
   noise

@@ -9,7 +9,7 @@ skewed_tails <- c(0.2, 5)
 largest_skew <- 3
 
 # Expectations are sums over these values of z, at so many skewnesses between the rows' extremes.
-skewed_nodes <- seq(-6, 6, by = 0.2)
+skewed_nodes <- seq(-7, 7, by = 0.2)
 skewed_grid <- 9
 
 # The score of a row on the short side has no bound. Its weight is raised until its working residual

@@ -109,7 +109,7 @@ basisreg <- function(formula, data = NULL, weights = NULL, subset = NULL,
                      na.action = getOption("na.action"), # nolint: object_name_linter.
                      lambda = NULL, select = c("reml", "loo", "gcv", "kfold", "bayes"), folds = 10,
                      noise = c("gaussian", "student", "skewed"), sigma = ~1, ...,
-                     family = gaussian, skew = ~1, correlation = NULL) {
+                     family = gaussian, skew = ~1, correlation = NULL, integrate = FALSE) {
   check_dots(...)
   select <- check_choice(select, c("reml", "loo", "gcv", "kfold", "bayes"))
   noise <- check_choice(noise, c("gaussian", "student", "skewed"))
@@ -127,6 +127,7 @@ basisreg <- function(formula, data = NULL, weights = NULL, subset = NULL,
   )
   control$correlation <- if (!is.null(correlation)) correlation[[2]]
   read$blueprints$mean <- with_family(read$blueprints$mean, family, read$frame)
+  control$integrate <- check_integrate(integrate, read$blueprints$mean, select)
   frame <- with_trials(read$frame, read$blueprints$mean)
   fit <- with_progress(fit_frame(read$blueprints, frame, control))
   fit$call <- bare_call(match.call(), "basisreg")

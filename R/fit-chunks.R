@@ -31,7 +31,7 @@
 basisreg_chunks <- function(formula, chunks, read = identity, ..., weights = NULL, subset = NULL,
                             na.action = getOption("na.action"), # nolint: object_name_linter.
                             lambda = NULL, select = c("reml", "gcv", "bayes"),
-                            family = gaussian) {
+                            family = gaussian, integrate = FALSE) {
   in_memory <- intersect(...names(), c("noise", "sigma", "skew", "folds", "correlation"))
   if (length(in_memory) > 0) refuse_chunks(paste0("`", in_memory[[1]], "`"))
   check_dots(...)
@@ -50,7 +50,9 @@ basisreg_chunks <- function(formula, chunks, read = identity, ..., weights = NUL
   extras <- list(weights = rlang::enquo(weights), subset = rlang::enquo(subset))
   fit <- with_progress({
     job <- chunk_job(formula, chunks, read, extras, na.action, family)
-    fit_chunks(job, chunks, c(fit_control(job$blueprint$terms, lambda, select), noise = "gaussian"))
+    control <- c(fit_control(job$blueprint$terms, lambda, select), noise = "gaussian")
+    control$integrate <- check_integrate(integrate, job$blueprint, select)
+    fit_chunks(job, chunks, control)
   })
   fit$call <- bare_call(match.call(), "basisreg_chunks")
   fit

@@ -19,6 +19,10 @@ least_complement <- 1e-6
 # the response, or for a constant one a size whose inverse is finite.
 least_unit <- c(share = 1e-14, size = 1e-290)
 
+# Noise below this share of the response's spread is the basis's own error, which moves with every
+# fit. It is followed only for as long as the settings are.
+exact_noise <- 1e-4
+
 #' The steps of `fit_reweighted()` for a family of noise
 #' @param rows (list) From `mold()`, with positive weights.
 #' @param terms (list) Learned terms.
@@ -85,7 +89,8 @@ reweigh_noise <- function(state, round, rows, family) {
     state$shift <- (working$residual * scale - raw) * size
     state$rows$y <- rows$y + state$shift
   }
-  state$converged <- state$change < settled_change && round > 2
+  exact <- before$unit * sqrt(rows$n) <= max(exact_noise * state$model$total, least_unit[["size"]] * rows$n)
+  state$converged <- (state$change < settled_change && round > 2) || (exact && state$effort == "none")
   state
 }
 

@@ -1,5 +1,6 @@
 # A family with a link, on chunks. Each round is one pass, which makes the working problem and adds
-# up all that steers the next. Estimates of a shape are therefore one round behind.
+# up all that steers the next. The estimate of a shape is then one round behind, so while the search
+# depends on it, it gets a pass of its own.
 
 #' The visitor of rows in chunks. See fit-link.R.
 #' @inheritParams chunk_source
@@ -18,7 +19,7 @@ chunk_visitor <- function(job, chunks, sample, n) {
     source <- replace(new_source(survey, held), "tilted", !is.null(request$tilted))
     job[c("work", "request", "last")] <-
       list(work_chunk, request, last$request[names(last$request) != "tilted"])
-    job$untied <- isTRUE(request$observed)
+    job$untied <- !request$tied
     source <- chunk_source(job, chunks, source, held)
     totals <- tryCatch(source$totals(terms), basisreg_error_chunk = function(error) {
       if (!inherits(error$parent, "basisreg_error_family")) stop(error)
@@ -34,7 +35,10 @@ chunk_visitor <- function(job, chunks, sample, n) {
     visit = function(request, last, edf, terms) {
       request$null <- next_null(request, last, sample)
       if (!is.null(last) && !is.null(request$family$shapes)) {
-        request$noise <- next_shape(request, last, sample, edf, share)
+        request$noise <- next_shape(request, last, sample, n, edf, function(noise, scale) {
+          job$request <- replace(request, c("noise", "tilted"), list(noise, NULL))
+          reduce_chunks(chunks, job, shape_chunk, add_numbers, "reading")
+        })
         request$family <- link_family(request$noise)
       }
       pass(request, last, terms)
@@ -54,19 +58,32 @@ chunk_visitor <- function(job, chunks, sample, n) {
   )
 }
 
-#' The shape for the next pass: from the rows at hand until a pass has given its likelihood
+#' The shape for the next pass
 #' @inheritParams fit_at
 #' @param last (list) What the last pass saw.
 #' @inheritParams chunk_visitor
 #' @inheritParams step_shape
-#' @param share (number) The sample's share of all rows.
+#' @param sums (function) As for `fit_shape()`, by a pass of its own.
 #' @noRd
-next_shape <- function(request, last, sample, edf, share) {
-  if (!is.null(last$shape)) {
-    return(step_shape(request$noise, last$shape, edf))
+next_shape <- function(request, last, sample, n, edf, sums) {
+  noise <- request$noise
+  if (is.null(noise$shape)) {
+    at <- fit_at(sample, request)
+    if (is.null(at)) noise else fit_shape(noise, at, edf * sample$n / n)
+  } else if (request$searching) {
+    fit_shape(noise, NULL, edf, sums)
+  } else {
+    step_shape(noise, last$shape, edf)
   }
-  at <- fit_at(sample, request)
-  if (is.null(at)) request$noise else fit_shape(request$noise, at, edf * share)
+}
+
+#' The `shape_sums()` of one chunk under its job's request
+#' @inheritParams chunk_frame
+#' @noRd
+shape_chunk <- function(data, job) {
+  frame <- chunk_frame(data, job)
+  at <- if (frame$n > 0) fit_at(mold(job$blueprint, frame, response = TRUE), job$request)
+  if (!is.null(at)) shape_sums(job$request$noise, at)
 }
 
 #' The null model's intercept for the next pass
@@ -100,7 +117,7 @@ work_chunk <- function(rows, job, totals) {
 chunk_totals <- function(rows, at, request, last) {
   family <- request$family
   shaped <- !is.null(request$noise$shape)
-  before <- if (!is.null(last)) with_working(fit_at(rows, last), last)[c("eta", "working", "score")]
+  before <- if (!is.null(last)) with_working(fit_at(rows, last), last)[c("eta", "working", "score", "dispersion")]
   exact <- !shaped && !is.null(family[["dispersion"]]) && !is.null(request$point)
   list(
     sums = working_sums(at, family, before, if (shaped) deviance_at(at, last$family %||% family)),

@@ -53,16 +53,22 @@ with_working <- function(at, request) {
   score <- function(mu, slope) family$score(at$observed, mu) * slope
   at$score <- score(at$mu, at$slope)
   working <- family$information(at$mu) * at$slope^2
-  if (request$observed && request$noise$link != family$canonical) {
+  if (request$observed && !is_canonical(request)) {
     step <- predictor_steps[["score"]] * predictor_size(at$eta, request)
     fall <- (at$score - score(family$linkinv(at$eta + step), family$mu.eta(at$eta + step))) / step
     working <- pmax.int(fall, least_information * working, na.rm = TRUE)
   }
+  at$dispersion <- family[["dispersion"]] %||% 1
   weighted <- !identical(at$weights, 1)
   if (weighted) at$score <- at$score * at$weights
   at$working <- if (weighted) working * at$weights else working
   at
 }
+
+#' Are the observed and the expected information the same under a request's link?
+#' @inheritParams fit_at
+#' @noRd
+is_canonical <- function(request) request$noise$link == request$family$canonical
 
 #' The size of a linear predictor, to difference it by
 #' @param eta (double) Its values.
@@ -124,15 +130,19 @@ deviance_at <- function(at, family) {
 #' @inheritParams with_means
 #' @param last (list or `NULL`) The same rows under the last request.
 #' @param loss (number or `NULL`) The deviance under the last request's shape, if that was another.
-#' @return As `cpp_working_sums()`; with the `deviance`, that `loss`, and the `pearson` statistic
-#'   unless it is the working problem's own.
+#' @return As `cpp_working_sums()`; with the `deviance`; that `loss`; the `pearson` statistic, where
+#'   the dispersion needs it; and `misfits`, which is 0 only if every binary response is foretold.
 #' @noRd
 working_sums <- function(at, family, last, loss = NULL) {
-  sums <- cpp_working_sums(at, last %||% at)
+  last <- last %||% at
+  sums <- cpp_working_sums(at, last, at$dispersion / last$dispersion)
   deviance <- deviance_at(at, family)
+  # Only a small deviance can leave every binary response on its right side.
+  close <- isTRUE(family$binary) && deviance < length(at$mu) * mean(at$weights) / 2
+  misfits <- if (close) sum(abs(at$observed - at$mu) >= 0.5) else 1
   estimated <- is.null(family[["dispersion"]])
   pearson <- if (estimated) sum(at$weights * (at$observed - at$mu)^2 / family$variance(at$mu))
-  c(sums, deviance = deviance, loss = loss %||% deviance, pearson = pearson %||% NA)
+  c(sums, deviance = deviance, loss = loss %||% deviance, pearson = pearson %||% NA, misfits = misfits)
 }
 
 #' The visitor of rows in memory. See fit-link.R.

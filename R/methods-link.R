@@ -208,8 +208,14 @@ family_name <- function(noise) link_family(noise)$title %||% noise$family
 #' @inheritParams response_rows
 #' @noRd
 predictor_label <- function(fit) {
-  name <- fit$blueprints$mean$response
-  if (!has_link(fit) || fit$noise$link == "identity") name else paste0(outcome_label(fit), " (", fit$noise$link, " scale)")
+  paste0(if (has_link(fit)) outcome_label(fit) else fit$blueprints$mean$response, link_words(fit))
+}
+
+#' What follows the name of anything on the scale of a link, or `NULL`
+#' @inheritParams response_rows
+#' @noRd
+link_words <- function(fit) {
+  if (has_link(fit) && fit$noise$link != "identity") paste0(" (", fit$noise$link, " scale)")
 }
 
 #' The name of the mean of a fit's response
@@ -225,4 +231,18 @@ outcome_label <- function(fit) {
   } else {
     blueprint$response
   }
+}
+
+#' Warn of predicted means that a family cannot have, and return them
+#' @inheritParams new_quantiles
+#' @noRd
+warn_range <- function(fit, curve) {
+  family <- if (has_link(fit) && length(curve$mean) > 0) link_family(fit$noise)
+  if (!is.null(family) && !isTRUE(family$validmu(range(curve$mean)))) {
+    caution(
+      "range", "Some predictions are means that the {family$words} family cannot have.",
+      i = "The {fit$noise$link} link does not keep them in range. The log and the logit do."
+    )
+  }
+  curve
 }

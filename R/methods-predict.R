@@ -98,7 +98,7 @@ predict_means <- function(fit, newdata, excluded, weights, wanted) {
     limits <- if (wanted$interval != "none") {
       interval_limits(fit, curve, wanted$interval, wanted$level, at$frame, weights, r, wanted$scale)
     }
-    if (wanted$scale == "response") curve <- response_curve(fit, curve)
+    if (wanted$scale == "response") curve <- warn_range(fit, response_curve(fit, curve))
     scale <- list(df = interval_df(fit), residual.scale = residual_scale(fit)[[r]])
     shape_prediction(curve, limits, wanted$shown, at$pad, if (has_link(fit)) scale[-1] else scale)
   })

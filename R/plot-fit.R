@@ -38,7 +38,7 @@ plot_fit <- function(scene) {
     )
   }
   panels <- lapply(panels, thin_points, shown)
-  draw_panels(scene, panels, if (partial) "Partial effect" else "Response")
+  draw_panels(scene, panels, if (partial) paste0("Partial effect", link_words(fit)) else "Response")
 }
 
 # Points are left out where the typical curve and its band would fill less than this share of its

@@ -154,6 +154,7 @@ run_search <- function(source, state, control, name, ...) {
   repeat {
     tick(paste("searching", toString(vapply(state$terms, `[[`, "", "label"), width = 50)))
     state$problem <- search_problem(source, state, criterion)
+    state$variance <- state$variance / source$usual_weight
     found <- cpp_search(state$problem, state$space, state, task)
     state$lambda[state$open] <- found$lambda[state$open]
     state$variance[] <- 0

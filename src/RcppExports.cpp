@@ -376,13 +376,14 @@ BEGIN_RCPP
 END_RCPP
 }
 // cpp_working_sums
-Rcpp::NumericVector cpp_working_sums(const Rcpp::List& now, const Rcpp::List& last);
-RcppExport SEXP _basisreg_cpp_working_sums(SEXP nowSEXP, SEXP lastSEXP) {
+Rcpp::NumericVector cpp_working_sums(const Rcpp::List& now, const Rcpp::List& last, double growth);
+RcppExport SEXP _basisreg_cpp_working_sums(SEXP nowSEXP, SEXP lastSEXP, SEXP growthSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< const Rcpp::List& >::type now(nowSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type last(lastSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_working_sums(now, last));
+    Rcpp::traits::input_parameter< double >::type growth(growthSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_working_sums(now, last, growth));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -872,7 +873,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_basisreg_cpp_standardised_cross", (DL_FUNC) &_basisreg_cpp_standardised_cross, 4},
     {"_basisreg_cpp_link_rows", (DL_FUNC) &_basisreg_cpp_link_rows, 3},
     {"_basisreg_cpp_tweedie_series", (DL_FUNC) &_basisreg_cpp_tweedie_series, 2},
-    {"_basisreg_cpp_working_sums", (DL_FUNC) &_basisreg_cpp_working_sums, 2},
+    {"_basisreg_cpp_working_sums", (DL_FUNC) &_basisreg_cpp_working_sums, 3},
     {"_basisreg_cpp_triangle", (DL_FUNC) &_basisreg_cpp_triangle, 1},
     {"_basisreg_cpp_cell_sums", (DL_FUNC) &_basisreg_cpp_cell_sums, 2},
     {"_basisreg_cpp_at_nodes", (DL_FUNC) &_basisreg_cpp_at_nodes, 4},

@@ -12,7 +12,7 @@ Eigen::VectorXd cpp_tweedie_series(const Rcpp::NumericVector& z, double shape) {
 
 // See with_working() on the R side.
 // [[Rcpp::export(rng = false)]]
-Rcpp::NumericVector cpp_working_sums(const Rcpp::List& now, const Rcpp::List& last) {
+Rcpp::NumericVector cpp_working_sums(const Rcpp::List& now, const Rcpp::List& last, double growth) {
   const bind::Index rows = Rf_xlength(bind::field(now, "eta"));
   const auto working = [rows](SEXP from) {
     const auto values = [&](const char* name) {
@@ -22,8 +22,8 @@ Rcpp::NumericVector cpp_working_sums(const Rcpp::List& now, const Rcpp::List& la
     };
     return basisreg::Working{values("eta"), values("working"), values("score")};
   };
-  const bind::Vector sums = basisreg::working_sums(rows, working(now), working(last));
+  const bind::Vector sums = basisreg::working_sums(rows, working(now), working(last), growth);
   return Rcpp::NumericVector::create(Named("weight") = sums[0], Named("squares") = sums[1],
                                      Named("change") = sums[2], Named("falling") = sums[3],
-                                     Named("moved") = sums[4], Named("gained") = sums[5]);
+                                     Named("rising") = sums[4], Named("moved") = sums[5], Named("gained") = sums[6]);
 }

@@ -14,9 +14,10 @@ struct Working {
 };
 
 // The sums of: the weights; the weighted squares of the residuals; the weighted squares of the
-// moves in the log weights; the rows whose weight is still falling; and under the last problem, the
-// weighted squares of the moves in the predictor, and those moves times the score.
-Vector working_sums(Index rows, Working now, Working last);
+// moves in the log weights; the rows whose weight is still falling, and rising; and under the last
+// problem, the weighted squares of the moves in the predictor, and those moves times the score.
+// Weights have not moved if they grew as the dispersion did.
+Vector working_sums(Index rows, Working now, Working last, double growth);
 
 }  // namespace basisreg
 

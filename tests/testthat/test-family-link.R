@@ -20,7 +20,7 @@ test_that("a distribution's density, chances, draws, score and deviance agree", 
       if (!is.null(family$step)) {
         return(sum(part(seq(0, min(top, 60), by = family$step(weight)))))
       }
-      bottom <- if (family$scale == "identity") -Inf else 0
+      bottom <- if (family$scale == "identity") -5 else 0
       atom <- if (isTRUE(family$atom)) part(0) else 0
       atom + integrate(part, bottom, min(top, 200), rel.tol = 1e-10)$value
     }
@@ -44,7 +44,7 @@ test_that("the Tweedie density and chances hold for any number of jumps", {
   skip_if_not_installed("mgcv")
   for (power in c(1.05, 1.5, 1.95)) {
     for (dispersion in c(1e-4, 0.05, 30)) {
-      family <- distribution_tweedie(list(shape = c(power = power)))
+      family <- distribution_tweedie(list(shape = c(power = power, dispersion = 1)))
       spread <- sqrt(dispersion * 2^power)
       y <- c(0, pmax(2 + spread * c(-1, 0, 3), 0.1))
       density <- function(y) family$log_density(y, 2 + 0 * y, 1, dispersion)
@@ -72,10 +72,11 @@ test_that("the sums that steer the reweighting are their definitions", {
   now <- draw()
   last <- draw()
   moves <- now$eta - last$eta
-  expect_equal(cpp_working_sums(now, last), c(
+  expect_equal(cpp_working_sums(now, last, 1), c(
     weight = sum(now$working), squares = sum(now$score^2 / now$working),
     change = 2 * sum((now$working - last$working)^2 / (now$working + last$working)),
-    falling = sum(now$working < 0.7 * last$working), moved = sum(last$working * moves^2),
+    falling = sum(now$working < 0.7 * last$working), rising = sum(0.7 * now$working > last$working),
+    moved = sum(last$working * moves^2),
     gained = sum(last$score * moves)
   ))
 })

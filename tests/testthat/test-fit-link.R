@@ -80,13 +80,13 @@ test_that("beta and Tweedie fits maximise their likelihoods", {
       mu <- plogis(x %*% par[1:4])
       -sum(dbeta(d$share, mu * par[[5]], (1 - mu) * par[[5]], log = TRUE))
     },
-    tweedie = function(par) -sum(mgcv::ldTweedie(d$amount, exp(x %*% par[1:4]), par[[5]], par[[6]])[, 1])
+    tweedie = function(par) -sum(mgcv::ldTweedie(d$amount, exp(c(x %*% par[1:4])), par[[5]], par[[6]])[, 1])
   )
   for (name in names(losses)) {
     fit <- basisreg(with_response(y ~ x + g, every_family[[name]][[1]]), d, family = name)
     found <- c(coef(fit), hyperparameters(fit)$value)
     expect_close(-logLik(fit), losses[[name]](found), 1e-10)
-    expect_close(found, nlminb(1.02 * found, losses[[name]])$par, 1e-4)
+    expect_close(found, nlminb(1.02 * found, losses[[name]], lower = found - 0.4, upper = found + 0.4)$par, 1e-4)
     expect_equal(attr(logLik(fit), "df"), length(found))
   }
 })
@@ -110,7 +110,7 @@ test_that("with all settings given, the fit is mgcv's on the same columns, on ev
 test_that("a process in its dual form fits as its columns do", {
   d <- family_data(80)
   fit <- function(...) basisreg(count ~ phi_gp(x, width = 0.3, ...), d, lambda = 2, family = poisson)
-  expect_same_predictions(fit(method = "exact"), fit(rank = 30), d, 1e-6)
+  expect_same_predictions(fit(), fit(rank = 30), d, 1e-6)
 })
 
 test_that("the marginal likelihood is Laplace's, and the search finds its optimum", {

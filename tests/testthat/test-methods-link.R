@@ -9,8 +9,10 @@ test_that("confidence intervals are made on the link scale", {
     expect_equal(unname(predict(fit, data.frame(x = NA), interval = "prediction")), matrix(NA_real_, 1, 3))
     expect_equal(dim(predict(fit, d[0, ], interval = "prediction")), c(0, 3))
   }
-  far <- predict(fit, data.frame(x = 1:2 * 2), interval = "confidence")
-  expect_true(all(far[, "lwr"] >= 0 & far[, "upr"] > far[, "lwr"]))
+  line <- basisreg(size ~ v, d, family = Gamma)
+  pole <- -coef(line)[[1]] / coef(line)[[2]]
+  expect_equal(predict(line, list(v = 0.99 * pole), interval = "confidence")[[3]], Inf)
+  expect_warning(predict(line, list(v = 2 * pole)), class = "basisreg_warning_range")
   expect_refused(predict(fit, type = "link", interval = "prediction"), "response")
 })
 
@@ -85,7 +87,7 @@ test_that("the tables of a fit with no phi term are glm()'s", {
 })
 
 test_that("a penalised fit has one test of each term in all its tables", {
-  d <- family_data()
+  d <- family_data(600)
   for (case in every_family) {
     fit <- basisreg(with_response(y ~ g + phi_smooth(x) + phi_smooth(w), case[[1]]), d, family = case[[2]])
     p <- test_terms(fit)$p.value

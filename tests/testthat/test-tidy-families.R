@@ -28,7 +28,7 @@ test_that("emmeans knows the link", {
   skip_if_not_installed("emmeans")
   for (pair in glm_pairs) {
     found <- lapply(pair[1:2], function(fit) {
-      means <- suppressMessages(emmeans::emmeans(fit, pairwise ~ g, type = "response", data = pair$data))
+      means <- suppressMessages(emmeans::emmeans(fit, pairwise ~ g, type = "response", data = pair$data, offset = 0))
       lapply(summary(means), function(table) as.list(table)[2:3])
     })
     expect_equal(found$ours, found$peer, tolerance = 1e-6)
@@ -72,10 +72,14 @@ test_that("logistic_reg() has the engine", {
   d <- family_data()
   engines <- lapply(c("basisreg", "glm"), parsnip::set_engine, object = parsnip::logistic_reg())
   fits <- lapply(engines, parsnip::fit, outcome ~ x + g, d)
-  for (type in c("class", "prob", "conf_int")) {
+  for (type in c("class", "prob")) {
     found <- lapply(fits, function(fit) lapply(predict(fit, d[1:9, ], type = type), unname))
     expect_equal(found[[1]], found[[2]], tolerance = 1e-5)
   }
+  limits <- predict(fits[[1]]$fit, d, interval = "confidence")[, 2:3]
+  found <- predict(fits[[1]], d, type = "conf_int")
+  expect_named(found, names(predict(fits[[2]], d, type = "conf_int")))
+  expect_close(as.matrix(found), cbind(1 - limits[, 2:1], limits))
   smooth <- parsnip::fit(engines[[1]], outcome ~ phi_smooth(x), d)
   expect_close(predict(smooth, d, type = "prob")$.pred_yes, fitted(basisreg(yes ~ phi_smooth(x), d, family = binomial)))
 })
