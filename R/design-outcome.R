@@ -84,7 +84,9 @@ outcome_values <- function(blueprint, frame) {
   value <- frame$columns[[blueprint$response]]
   levels <- blueprint$family$levels
   if (!is.null(levels) && is_categorical(value)) {
-    return(replace(as.double(level_codes(value, levels) %in% 2), is.na(value), NA))
+    codes <- level_codes(value, levels) - 1
+    # Until all chunks are surveyed, an outcome may be unknown.
+    return(if (anyNA(codes)) replace(codes, is.na(codes) & !is.na(value), 0) else codes)
   }
   value <- as_numbers(value, blueprint$response)
   if (NCOL(value) == 1) {
@@ -135,13 +137,14 @@ start_family <- function(survey, blueprint, frame) {
   ))
 }
 
-#' What terms are told of a family: that the model is `linked`; and whether the family sets each
-#' row's variance, which `counts` do, so that effects of single rows can be told from the noise
+#' What terms are told of a family: that the model is `linked`; whether each row is `binary`; and
+#' whether it has `counts`, whose variance is so well known that effects of single rows show
 #' @param family (list) From `read_family()`.
 #' @param rows (list) From `mold()`: all rows, or in chunks some.
 #' @noRd
 family_survey <- function(family, rows) {
   parts <- link_family(family)
-  fixed <- !is.null(parts$step) && !is.null(parts[["dispersion"]]) && is.null(parts$shapes)
-  list(linked = TRUE, counts = fixed && !(isTRUE(parts$trials) && is.null(rows$weights)))
+  binary <- isTRUE(parts$trials) && is.null(rows$weights)
+  fixed <- !is.null(parts[["dispersion"]]) && is.null(parts$shapes)
+  list(linked = TRUE, binary = binary, counts = fixed && !binary)
 }

@@ -41,7 +41,8 @@ start_link <- function(visitor, terms, noise, control) {
   list(
     model = model, seen = seen, open = open, searching = open, select = control$select,
     shared = isTRUE(model$shared), sharing = 1, first_weight = seen$sums[["weight"]], change = Inf,
-    split = FALSE, falls = 0, integrate = isTRUE(control$integrate), integrated = FALSE
+    explored = FALSE, split = FALSE, falls = 0,
+    integrate = isTRUE(control$integrate), integrated = FALSE
   )
 }
 
@@ -70,7 +71,9 @@ reweigh_link <- function(visitor, state, round) {
   )
   seen <- take_step(visitor, request, last, state)
   # What was chosen is a prior variance, which is the dispersion over lambda.
-  growth <- (seen$request$family[["dispersion"]] %||% 1) / (request$family[["dispersion"]] %||% 1)
+  before <- if (is.null(state$effort)) best$sigma^2 else request$family[["dispersion"]]
+  growth <- seen$request$family[["dispersion"]] / before
+  if (!isTRUE(growth > 0 & growth < Inf)) growth <- 1
   open <- state$model$open_lambda
   state$model$lambda[open, ] <- state$model$lambda[open, ] * growth
   state$seen <- seen
@@ -88,12 +91,16 @@ reweigh_link <- function(visitor, state, round) {
 wanted_tilt <- function(state) {
   best <- state$model$best[[1]]
   likely <- state$select == "reml" && !any(vapply(best$terms, is_trained, NA))
-  if (!state$searching || !likely || is.null(state$effort)) {
+  if (!state$searching || !likely) {
     return(NULL)
   }
   sums <- state$seen$sums
-  dispersion <- search_dispersion(state)
-  spread <- sum(best$edf) * dispersion / sums[["weight"]] * sums[["change"]] / sums[["moved"]]
+  first <- is.null(state$effort)
+  dispersion <- if (first) best$sigma^2 else search_dispersion(state)
+  # The square of how fast the log weights move with the predictor. Under a log it is at most 1.
+  unknown <- if (is_unitless(state$seen$request$noise)) 1 else Inf
+  rate <- if (first) unknown else sums[["change"]] / sums[["moved"]]
+  spread <- sum(best$edf) * dispersion / sums[["weight"]] * rate
   if (isTRUE(spread > least_tilt^2)) list(posterior = best, dispersion = dispersion)
 }
 
@@ -119,9 +126,8 @@ search_dispersion <- function(state) {
 #' @inheritParams start_link
 #' @noRd
 refit_link <- function(state, control) {
-  source <- working_source(
-    state$seen, state$model$terms, state$searching || isTRUE(state$seen$request$tilted$integrating)
-  )
+  tilt <- state$effort != "none" || isTRUE(state$seen$request$tilted$integrating)
+  source <- working_source(state$seen, state$model$terms, tilt)
   if (state$shared && state$searching && state$select == "reml") {
     state$sharing <- tie_sharing(source, state$seen$sums[["squares"]], state$model$best[[1]])
   }

@@ -55,7 +55,7 @@ settle_control <- function(control, terms) {
 #'   `total`, the spread of each response about the null model.
 #' @noRd
 fit_model <- function(source, terms, control, start = NULL, effort = "global") {
-  check_model_size(source, terms)
+  if (effort != "none") check_model_size(source, terms)
   state <- new_search(terms, control$lambda, length(source$scale) - source$tilted, start$lambda)
   found <- c("converged", "held_back", "traces", "patterns")
   if (!is.null(start)) state[found] <- start[found]

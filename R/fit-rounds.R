@@ -2,14 +2,14 @@
 
 # The `change` of a round is the root mean square move of the log weights.
 link_changes <- c(
-  # Above this, the search looks everywhere again.
-  global = 0.35,
+  # Above this, the first search waits for a round, and later ones look everywhere again.
+  moving = 0.35,
   # Below this it ends, since lambdas would move by far less than their standard errors.
   searched = 0.1,
   # The variances of random effects are results in themselves, and settle more slowly.
   variances = 2e-3,
   # The loop ends this near the weights' limit, or nearer where results have an exact value.
-  chosen = 3e-4, given = 1e-8
+  chosen = 1e-3, given = 1e-8
 )
 
 # The search looks everywhere in at most the first number of rounds, and moves in at most the
@@ -49,6 +49,7 @@ judge_round <- function(state, round, before) {
   state$converged <- !state$searching && round > 1 && any(ended) && state$integrate == state$integrated
   state$running <- state$running && state$converged
   state[c("effort", "change")] <- list(link_effort(state, round, change), change)
+  state$explored <- state$explored || state$effort == "global"
   state
 }
 
@@ -69,6 +70,7 @@ is_settled <- function(state, change, rate) {
 is_at_edge <- function(seen) isTRUE(seen$edged) && seen$sums[["rising"]] > 0
 
 #' A state that has stopped searching, if it is time to
+#' @inheritParams link_effort
 #' @inheritParams is_search_due
 #' @noRd
 end_search <- function(state, round, change, rate) {
@@ -79,7 +81,7 @@ end_search <- function(state, round, change, rate) {
   best <- state$model$best[[1]]
   narrow <- length(best$owner) < state$model$n / 2 && is.null(best$dual)
   state$split <- narrow && round > link_rounds[["global"]] && state$seen$sums[["misfits"]] == 0
-  due <- is_search_due(state, round, change, rate) && !state$split
+  due <- is_search_due(state, change, rate) && !state$split
   state$searching <- due && round <= link_rounds[["searched"]]
   if (due && !state$searching) state$model$converged <- FALSE
   state
@@ -89,8 +91,8 @@ end_search <- function(state, round, change, rate) {
 #' @inheritParams link_effort
 #' @param rate (number) That over the last.
 #' @noRd
-is_search_due <- function(state, round, change, rate) {
-  if (round == 1 || (!state$source$tilted && !is.null(state$seen$request$tilted))) {
+is_search_due <- function(state, change, rate) {
+  if (!state$explored || (!state$source$tilted && !is.null(state$seen$request$tilted))) {
     return(TRUE)
   }
   random <- any(with_trait(state$model$terms, "random"))
@@ -103,9 +105,9 @@ is_search_due <- function(state, round, change, rate) {
 #' @param change (number) Of this round.
 #' @noRd
 link_effort <- function(state, round, change) {
-  if (!state$searching) {
+  moving <- change > link_changes[["moving"]]
+  if (!state$searching || (moving && round == 1)) {
     return("none")
   }
-  moving <- change > link_changes[["global"]] && round <= link_rounds[["global"]]
-  if (round == 1 || moving) "global" else "local"
+  if (!state$explored || (moving && round <= link_rounds[["global"]])) "global" else "local"
 }

@@ -25,10 +25,23 @@ fit_at <- function(rows, request) {
     at$eta <- suppressWarnings(family$linkfun(family$guess(at$observed, at$weights, mean)))
     if (cpp_first_not_finite(at$eta) > 0) at$eta[!is.finite(at$eta)] <- family$linkfun(mean)
   } else {
-    at$eta <- evaluate_model(request$point, rows)$mean
+    at$eta <- evaluate_training(request$point, rows)$mean
     if (!is.null(rows$offset)) at$eta <- at$eta + rows$offset
   }
   with_means(at, family)
+}
+
+#' As `evaluate_model()`, at rows that are known to lie within the data
+#' @inheritParams evaluate_blocks
+#' @noRd
+evaluate_training <- function(mixture, rows, se = FALSE) {
+  posterior <- mixture[[1]]
+  if (length(mixture) > 1 || !suits_splines(posterior, rows)) {
+    return(evaluate_model(mixture, rows, se))
+  }
+  rows["weights"] <- list(NULL)
+  found <- spline_values(posterior, rows, se)
+  list(mean = found[, 1], se = if (se) posterior$sigma * sqrt(found[, 2]))
 }
 
 #' Add the means to a linear predictor
@@ -115,7 +128,7 @@ working_tilt <- function(rows, at, request, tilted) {
   rate <- (with_working(moved, request)$working / at$working - 1) / step
   unit <- tilted$posterior
   unit[c("sigma", "weight")] <- list(sqrt(tilted$dispersion), 1)
-  pmin.int(evaluate_model(list(unit), rows, TRUE)$se^2, widest_tilt / rate^2) * rate / 2
+  pmin.int(evaluate_training(list(unit), rows, TRUE)$se^2, widest_tilt / rate^2) * rate / 2
 }
 
 #' The deviance of some rows

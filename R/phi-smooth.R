@@ -105,9 +105,10 @@ starting_knots <- cbind(factor = c(6, 3, 0.9), power = c(1 / 5, 1 / 8, 1 / 8))
 # and the sparse levels of a model, they cost less than the pass that adding them later would take.
 affordable_knots <- 1.35
 
-# Under a family with a link a row tells less, and the model is solved many times. So a curve starts
-# with this share of those knots, and gets more if it needs them.
-linked_knots <- 0.5
+# Under a family with a link the model is solved many times. So it starts with this share of the
+# knots along each input, and gets more if it needs them. A binary row tells so little that a curve
+# takes the share twice.
+linked_knots <- 0.7
 
 # More knots than this for each distinct value change nothing that the data can show.
 knots_per_value <- 2
@@ -120,10 +121,8 @@ phi_learn.phi_smooth <- function(term, x) {
   rule <- starting_knots[length(survey$varying), ]
   rows <- survey$rows / max(1, length(survey$levels))
   wanted <- rep(rule[["factor"]] * rows^rule[["power"]], length(survey$varying))
-  if (length(wanted) == 1) {
-    if (isTRUE(survey$linked)) wanted <- wanted * linked_knots
-    wanted <- max(wanted, affordable_knots * rows^(1 / 3) / survey$sharers)
-  }
+  if (isTRUE(survey$linked)) wanted <- wanted * linked_knots^(1 + (survey$binary && length(wanted) == 1))
+  if (length(wanted) == 1) wanted <- max(wanted, affordable_knots * rows^(1 / 3) / survey$sharers)
   term <- with_knots(term, allowed_knots(term, wanted))
   free <- sum(rowSums(term$penalty) == 0)
   if (isTRUE(term$max_df < free)) {
