@@ -38,18 +38,21 @@
 #' @export
 predict.basisreg <- function(object, newdata = NULL, se.fit = FALSE, # nolint: object_name_linter.
                              interval = c("none", "confidence", "prediction"), level = 0.95,
-                             type = c("response", "terms", "sigma", "link", "matrix", "quantile"),
+                             type = c(
+                               "response", "terms", "sigma", "link", "matrix", "quantile", "skew"
+                             ),
                              terms = NULL, weights = NULL, ..., exclude = NULL, p = NULL) {
   check_dots(...)
   fit <- open_fit(object)
   excluded <- match_terms(fit, exclude, "exclude")
   interval <- check_choice(interval, c("none", "confidence", "prediction"))
-  type <- check_choice(type, c("response", "terms", "sigma", "link", "matrix", "quantile"))
+  type <- check_choice(type, eval(formals(predict.basisreg)$type))
   check_level(level)
   se <- check_flag(se.fit) || interval != "none"
   check_prediction_type(type, se, p)
   switch(type,
     sigma = predict_sigma(fit, newdata),
+    skew = predict_skew(fit, newdata),
     matrix = predict_matrix(fit, newdata, excluded),
     quantile = predict_quantiles(fit, newdata, excluded, weights, p %||% (0.5 + -1:1 * level / 2)),
     predict_means(fit, newdata, excluded, weights, list(
@@ -66,7 +69,7 @@ predict.basisreg <- function(object, newdata = NULL, se.fit = FALSE, # nolint: o
 #' @param p (any) As the user gave it.
 #' @noRd
 check_prediction_type <- function(type, se, p) {
-  if (se && type %in% c("sigma", "matrix", "quantile")) {
+  if (se && type %in% c("sigma", "skew", "matrix", "quantile")) {
     fail("argument", "{.code type = \"{type}\"} has no standard errors or intervals.")
   }
   if (!is.null(p)) {
@@ -124,6 +127,18 @@ predict_sigma <- function(fit, newdata) {
   }
   at <- prediction_rows(fit, newdata, "sigma")
   bind_responses(fit, function(r) at$pad(noise_scale(fit, at$frame, r)))
+}
+
+#' The skewness at each row
+#' @inheritParams prediction_rows
+#' @noRd
+predict_skew <- function(fit, newdata) {
+  if (is.null(fit$noise[["skew"]])) {
+    fail("argument", "{.code type = \"skew\"} needs a fit with {.code noise = \"skewed\"}.")
+  }
+  fit$blueprints$sigma <- NULL
+  at <- prediction_rows(fit, newdata, "skew")
+  at$pad(rep_len(noise_at(fit, at$frame, 1)$skew, at$frame$n))
 }
 
 #' The basis at each row

@@ -7,12 +7,6 @@
 
 source("bench/common.R")
 
-#' A data set of a package that need not be loaded
-#' @param package,name (string) Where it is, and its name.
-package_data <- function(package, name) {
-  as.data.frame(get(utils::data(list = name, package = package, envir = environment())))
-}
-
 #' An analysis with one curve for each of some inputs
 #' @param data (data frame) The rows.
 #' @param response (string) The left of the formula.

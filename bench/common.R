@@ -51,6 +51,47 @@ draw_groups <- function(n, levels, truth, sd) {
 #' @param inputs (number) How many there are.
 each_input <- function(term, inputs) stats::reformulate(sprintf(term, seq_len(inputs)), "y")
 
+#' The means of some figures over many data sets
+#' @param count (number) The data sets.
+#' @param figures (function) Draws one, and gives a named vector.
+over_sets <- function(count, figures) {
+  found <- parallel::mclapply(seq_len(count), function(seed) {
+    set.seed(seed)
+    figures()
+  })
+  stopifnot(!vapply(found, inherits, NA, "try-error"))
+  colMeans(do.call(rbind, found))
+}
+
+#' Time a fit in a new process
+#' @param prepare (function) Makes the data, and returns a function that fits them.
+#' @param ... Its arguments.
+#' @return `seconds`, the process's `peak_mb`, and `extra_mb`, the part of it that the fit added.
+measure <- function(prepare, ...) {
+  callr::r(args = list(prepare, list(...)), function(prepare, arguments) {
+    source("bench/common.R")
+    megabytes <- function(field) {
+      line <- grep(field, readLines("/proc/self/status"), value = TRUE)
+      as.double(gsub("[^0-9]", "", line)) / 1024
+    }
+    basisreg::basisreg(y ~ basisreg::phi_gauss(x), basisreg::lecture_data)
+    set.seed(1)
+    fit <- do.call(prepare, arguments)
+    gc()
+    # This resets the peak to the present size.
+    writeLines("5", "/proc/self/clear_refs")
+    before <- megabytes("VmRSS")
+    seconds <- system.time(fit())[["elapsed"]]
+    c(seconds = seconds, peak_mb = megabytes("VmHWM"), extra_mb = megabytes("VmHWM") - before)
+  })
+}
+
+#' A data set of a package that need not be loaded
+#' @param package,name (string) Where it is, and its name.
+package_data <- function(package, name) {
+  as.data.frame(get(utils::data(list = name, package = package, envir = environment())))
+}
+
 # The true functions. Each takes a data frame of inputs.
 truths <- list(
   lecture = function(d) sin(1 + d$x1^2),

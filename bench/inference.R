@@ -6,18 +6,6 @@ options(basisreg.threads = 1, mc.cores = as.integer(Sys.getenv("BASISREG_CORES",
 
 bases <- c(smooth = "phi_smooth", gauss = "phi_gauss", gp = "phi_gp")
 
-#' The means of some figures over many data sets
-#' @param count (number) The data sets.
-#' @param figures (function) Draws one, and gives a named vector.
-over_sets <- function(count, figures) {
-  found <- parallel::mclapply(seq_len(count), function(seed) {
-    set.seed(seed)
-    figures()
-  })
-  stopifnot(!vapply(found, inherits, NA, "try-error"))
-  colMeans(do.call(rbind, found))
-}
-
 #' Fit a model in which `curve()` stands for one kind of term
 #' @param formula (formula) The model. `random(g)` stands for random intercepts.
 #' @param basis (string) The term's function, or `"s"` for `gam()`.

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Installs the package and its peers, and runs the studies: all of them, or those named.
 # Usage: bash bench/run.sh [analyses] [speed] [scale] [accuracy] [calibration] [inference] [smooth]
+#   [families]
 #
 # Run it with nothing else running. `analyses` and `speed` run once under each BLAS that Debian's
 # alternatives know of, or else under R's own. Parts of `accuracy` need the public data that
@@ -15,7 +16,7 @@ R_LIBS=$(Rscript -e 'source("tools/install.R")' \
 export R_LIBS
 
 studies=("$@")
-((${#studies[@]} > 0)) || studies=(analyses speed scale accuracy calibration inference smooth)
+((${#studies[@]} > 0)) || studies=(analyses speed scale accuracy calibration inference smooth families)
 for study in "${studies[@]}"; do
   builds=(/usr/lib/*/{blas,openblas-pthread}/libblas.so.3)
   ran=0

@@ -3,29 +3,6 @@
 
 source("bench/common.R")
 
-#' Time a fit in a new process
-#' @param prepare (function) Makes the data, and returns a function that fits them.
-#' @param ... Its arguments.
-#' @return `seconds`, the process's `peak_mb`, and `extra_mb`, the part of it that the fit added.
-measure <- function(prepare, ...) {
-  callr::r(args = list(prepare, list(...)), function(prepare, arguments) {
-    source("bench/common.R")
-    megabytes <- function(field) {
-      line <- grep(field, readLines("/proc/self/status"), value = TRUE)
-      as.double(gsub("[^0-9]", "", line)) / 1024
-    }
-    basisreg::basisreg(y ~ basisreg::phi_gauss(x), basisreg::lecture_data)
-    set.seed(1)
-    fit <- do.call(prepare, arguments)
-    gc()
-    # This resets the peak to the present size.
-    writeLines("5", "/proc/self/clear_refs")
-    before <- megabytes("VmRSS")
-    seconds <- system.time(fit())[["elapsed"]]
-    c(seconds = seconds, peak_mb = megabytes("VmHWM"), extra_mb = megabytes("VmHWM") - before)
-  })
-}
-
 # Each makes the data at a multiple of its usual size, and returns a function that fits them.
 growing <- list(
   "additive, rows" = function(times) {
