@@ -129,6 +129,10 @@ cpp_tweedie_series <- function(z, shape) {
     .Call(`_basisreg_cpp_tweedie_series`, z, shape)
 }
 
+cpp_canonical_working <- function(link, predictor, observed, weights) {
+    .Call(`_basisreg_cpp_canonical_working`, link, predictor, observed, weights)
+}
+
 cpp_working_sums <- function(now, last, growth) {
     .Call(`_basisreg_cpp_working_sums`, now, last, growth)
 }

@@ -4,6 +4,7 @@
 distribution_binomial <- function(noise) {
   trials <- function(weights) if (isTRUE(noise$binary)) 1 else pmax(round(weights), 1)
   c(proportion_parts(stats::binomial(), noise), list(
+    native = if (is.null(noise[["given"]]) && noise$link == "logit") 1L,
     dispersion = 1, weighted = !isTRUE(noise$binary),
     step = function(weights) 1 / trials(weights),
     log_density = function(y, mu, weights, dispersion) {

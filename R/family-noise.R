@@ -9,6 +9,7 @@
 #   working(noise, z, raw)  from those over their scale, and the same without the correction: the
 #                           `weights` of the next fit at that scale, and any working `residual` or
 #                           `robustness`
+#   pack(noise, n), unpack(noise, values)   a state as numbers and back, if rounds are accelerated
 #   finish(noise)           the state to keep
 #   inflation(noise)        what the last fit's standard errors must be multiplied by
 # For a residual over its scale:

@@ -3,6 +3,7 @@
 #' @noRd
 distribution_poisson <- function(noise) {
   c(stats_parts(stats::poisson()), count_parts(), list(
+    native = if (is.null(noise[["given"]]) && noise$link == "log") 2L,
     dispersion = 1, doubt = doubt_counts,
     log_density = function(y, mu, weights, dispersion) y * log(mu) - mu - lgamma(y + 1),
     cdf = function(y, mu, weights, dispersion) stats::ppois(y, mu),

@@ -29,6 +29,10 @@ family_skewed <- function() {
       slopes <- skewed_slopes(noise, raw, "median")
       list(weights = slopes$information, residual = slopes$score / slopes$information)
     },
+    pack = function(noise, n) {
+      c(rep_len(noise$log_sigma, n), rep_len(noise$skew, n), sqrt(n) * log(noise$tail))
+    },
+    unpack = unpack_skewed,
     finish = function(noise) {
       # A skewness that varies is fitted from the same residuals as the median, and blurs it.
       blurring <- c("median", if (!is.null(noise$skew_model)) c("log_sigma", "skew"))
@@ -46,6 +50,18 @@ family_skewed <- function() {
       paste0("skewed, with skew ", show(noise$skew), ", tail ", show(noise$tail), " and scale")
     }
   ))
+}
+
+#' A state from the numbers that `pack()` makes of it, within their limits
+#' @param noise (list) The state that they are to replace.
+#' @param values (double) The numbers.
+#' @noRd
+unpack_skewed <- function(noise, values) {
+  n <- (length(values) - 1) / 2
+  noise$log_sigma <- values[seq_along(noise$log_sigma)]
+  noise$skew <- pmin.int(pmax.int(values[n + seq_along(noise$skew)], -largest_skew), largest_skew)
+  noise$tail <- min(max(exp(values[[2 * n + 1]] / sqrt(n)), skewed_tails[[1]]), skewed_tails[[2]])
+  noise
 }
 
 #' Skewed values, over their scale

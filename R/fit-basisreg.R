@@ -45,13 +45,47 @@
 #' of more than 50 columns, which has the data to settle it; the lambda of [phi_linear()]; and the
 #' variances of random effects.
 #'
+#' # Families
+#' With `family`, the fit minimises the deviance plus the same penalty, by Newton's method. With no
+#' `phi_*()` term it is the fit of [glm()] or `MASS::glm.nb()`, and has their methods, except that
+#' [predict()][predict.basisreg] defaults to the response's scale. `vignette("families")` has
+#' examples.
+#'
+#' | `family` | Variance | Link | Estimated |
+#' |---|---|---|---|
+#' | `"negbin"` | `mu + mu^2 / theta` | log | `theta` |
+#' | `"tweedie"` | `dispersion * mu^power` | log | `power`, from 1.01 to 1.99; `dispersion` |
+#' | `"beta"` | `mu (1 - mu) / (1 + precision)` | logit | `precision` |
+#'
+#' * `"reml"` is Laplace's approximation to the marginal likelihood, which also estimates those
+#'   shapes. The other criteria use the deviance, by its second-order expansion about the fit.
+#' * Intervals take the shape as known. A free dispersion is Pearson's estimate, and gets t
+#'   quantiles.
+#' * `weights` are trials for `binomial`, unless the response is binary. They divide the dispersion
+#'   where there is one. Otherwise they count rows.
+#' * Where some rows can be fitted exactly, as under separation, the fit stops with finite
+#'   predictions and a warning. So it does at the edge of a link such as `binomial("log")`.
+#' * A family cannot be combined with `noise`, `sigma`, `skew`, `correlation` or several responses.
+#'
+#' Random effects are at their joint mode with the other coefficients, as in mgcv and
+#' `glmer(nAGQ = 0)`. That biases those towards zero where each group tells little, and `summary()`
+#' then says so. With `integrate = TRUE` they instead maximise Laplace's approximation to the
+#' likelihood, as in `glmer()`. Variances are REML estimates in both cases, so a little above its.
+#'
 #' # Noise
 #' With `sigma`, log sigma is a second basis model whose settings are chosen by marginal likelihood.
 #' With `noise = "student"`, the degrees of freedom are estimated, between 1 and 1,000, and sigma
-#' is the scale of the t distribution. Both reweight the rows until the weights settle, and warn if
-#' they do not. Residuals are corrected for their leverage, so sigma cannot collapse. `deviance()`,
-#' `criteria()`, `hatvalues()` and lambda refer to the last weighted fit, whose weights are
-#' `weights(fit, "working")`. Intervals take the noise model as known.
+#' is the scale of the t distribution.
+#'
+#' `noise = "skewed"` is `sigma * (sinh((asinh(z) + skew) / tail) - sinh(skew / tail))` for a
+#' standard normal z, after Jones and Pewsey (2009, *Biometrika* 96, 761-780). So the formula gives
+#' the median. `skew` has a model as log sigma does, and is held between -3 and 3. `tail` is one
+#' number from 0.2 to 5, and below 1 the tails are heavy.
+#'
+#' All of these reweight the rows until the weights settle, and warn if they do not. Residuals are
+#' corrected for their leverage, so sigma cannot collapse. `deviance()`, `criteria()`, `hatvalues()`
+#' and lambda refer to the last weighted fit, whose weights are `weights(fit, "working")`. Intervals
+#' take the noise model as known, but those of the median allow for a skewness that varies.
 #'
 #' # Serial correlation
 #' With `correlation`, the noise of two rows in one group has correlation `rho^(lag / spacing)`,
@@ -84,6 +118,12 @@
 #' @param noise (string) The distribution of the noise.
 #' @param sigma (one-sided formula) The model for log sigma.
 #' @param ... Must be empty.
+#' @param family (family, function or string) As for [glm()], with any link; or `"negbin"`,
+#'   `"tweedie"` or `"beta"`. A binomial response is a factor or text of two levels, a logical,
+#'   proportions with `weights`, or `cbind(successes, failures)`.
+#' @param skew (one-sided formula) With `noise = "skewed"`, the model for the skewness.
+#' @param integrate (flag) Under a `family`, integrate any [phi_random()] terms out of the
+#'   likelihood of the other coefficients?
 #' @param correlation (one-sided formula or `NULL`) `~ time` or `~ time | group`, for serially
 #'   correlated noise. `1` in place of the time stands for the order of the rows.
 #' @return An object of class `basisreg`. It is plain R data with a format version, and holds its
@@ -101,6 +141,9 @@
 #'
 #' basisreg(Ozone ~ phi_smooth(Temp) + phi_smooth(Wind) + Solar.R, airquality)
 #' basisreg(dist ~ phi_gauss(speed), cars, sigma = ~speed, noise = "student")
+#'
+#' basisreg(am ~ phi_smooth(wt), mtcars, family = binomial)
+#' basisreg(stations ~ phi_smooth(mag), quakes, family = "negbin")
 #'
 #' lake <- data.frame(year = c(time(LakeHuron)), feet = c(LakeHuron))
 #' basisreg(feet ~ phi_smooth(year), lake, correlation = ~year)

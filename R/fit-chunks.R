@@ -12,9 +12,16 @@
 #' names it. Widths of three or more inputs with given `centers`, or of a term with a numeric `by`,
 #' are chosen on the rows that the fit keeps.
 #'
+#' A `family` adds a reading for each round of Newton's method, of which there are about four, and a
+#' few more if it has a shape or a link that is not its canonical one.
+#'
+#' Workers get what `read` uses from the workspace, as future finds it, and load the packages that
+#' give methods in this process.
+#'
 #' What needs all rows at once is refused: the criteria `"loo"` and `"kfold"`, noise models,
 #' `correlation`, [phi_gp()], [phi_net()], orthogonal polynomials, centres picked from the data, and
-#' transformations that learn from the data, such as `scale(x)`.
+#' whatever depends on other rows, such as `scale(x)`, `weights = w / sum(w)` or a `subset` of row
+#' numbers.
 #'
 #' @inheritParams basisreg
 #' @param chunks (list or vector) One element per chunk: data frames, file names, queries, numbers.
@@ -23,7 +30,8 @@
 #' @param select (string) `"reml"`, `"gcv"` or `"bayes"`.
 #' @return A `basisreg` fit. It keeps up to 4,096 rows, for plots and for centring the plain
 #'   terms of `predict(type = "terms")`, and has no results per training row. It has [test_terms()],
-#'   but not `anova()` or `drop1()`.
+#'   but not `anova()` or `drop1()`. Under a `family` its `confint()` is Wald's, and its `logLik()`
+#'   is `NA` if the dispersion is free.
 #' @examples
 #' chunks <- split(faithful, rep(1:4, length.out = nrow(faithful)))
 #' basisreg_chunks(waiting ~ phi_gauss(eruptions), chunks)

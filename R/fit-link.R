@@ -39,7 +39,9 @@ start_link <- function(visitor, terms, noise, control) {
   effort <- if (any(vapply(terms, is_trained, NA))) "global" else "rough"
   model <- fit_model(source, terms, likelihood_control(control, list(terms = terms)), NULL, effort)
   list(
-    model = model, seen = seen, open = open, searching = open, select = control$select,
+    model = model, seen = seen, open = open, select = control$select,
+    # Knots are added as a fit needs them, whatever was given.
+    searching = open || any(with_trait(terms, "spline")),
     shared = isTRUE(model$shared), sharing = 1, first_weight = seen$sums[["weight"]], change = Inf,
     explored = FALSE, split = FALSE, falls = 0,
     integrate = isTRUE(control$integrate), integrated = FALSE
@@ -90,7 +92,7 @@ reweigh_link <- function(visitor, state, round) {
 #' @noRd
 wanted_tilt <- function(state) {
   best <- state$model$best[[1]]
-  likely <- state$select == "reml" && !any(vapply(best$terms, is_trained, NA))
+  likely <- state$open && state$select == "reml" && !any(vapply(best$terms, is_trained, NA))
   if (!state$searching || !likely) {
     return(NULL)
   }

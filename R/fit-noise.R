@@ -74,6 +74,14 @@ reweigh_noise <- function(state, round, rows, family) {
   size <- before$unit / sqrt(rows$weights %||% 1)
   errors <- training_errors(state$model$best[[1]], state$rows, 1)
   raw <- (errors$residual - (state$shift %||% 0)) / size
+  if (!is.null(family$pack)) {
+    # A search that looks everywhere changes the iteration.
+    if (state$effort == "global") state$memory <- NULL
+    state$yardstick <- if (is.null(state$memory)) exp(before$log_sigma) else state$yardstick
+    state$memory <- accelerate(state$memory, c(raw / state$yardstick, family$pack(before, rows$n)))
+    raw <- state$memory$input[seq_len(rows$n)] * state$yardstick
+    before <- family$unpack(before, state$memory$input[-seq_len(rows$n)])
+  }
   errors$complement <- pmax(errors$complement, least_complement)
   errors$residuals <- ifelse(raw < 0, -1, 1) * sqrt(raw^2 / errors$complement + least_square)
   noise <- family$update(before, c(errors, effort = state$effort))

@@ -9,7 +9,7 @@ link_changes <- c(
   # The variances of random effects are results in themselves, and settle more slowly.
   variances = 2e-3,
   # The loop ends this near the weights' limit, or nearer where results have an exact value.
-  chosen = 1e-3, given = 1e-8
+  chosen = 2.5e-3, given = 1e-8
 )
 
 # The search looks everywhere in at most the first number of rounds, and moves in at most the
@@ -80,7 +80,7 @@ end_search <- function(state, round, change, rate) {
   # A curve that splits two outcomes only gets steeper. With half as many columns as rows, any do.
   best <- state$model$best[[1]]
   narrow <- length(best$owner) < state$model$n / 2 && is.null(best$dual)
-  state$split <- narrow && round > link_rounds[["global"]] && state$seen$sums[["misfits"]] == 0
+  state$split <- state$open && narrow && round > link_rounds[["global"]] && state$seen$sums[["misfits"]] == 0
   due <- is_search_due(state, change, rate) && !state$split
   state$searching <- due && round <= link_rounds[["searched"]]
   if (due && !state$searching) state$model$converged <- FALSE
@@ -97,7 +97,7 @@ is_search_due <- function(state, change, rate) {
   }
   random <- any(with_trait(state$model$terms, "random"))
   left <- if (random) change / (1 - rate) else change
-  left > link_changes[[if (random) "variances" else "searched"]]
+  state$open && left > link_changes[[if (random) "variances" else "searched"]]
 }
 
 #' How hard the next fit is to search

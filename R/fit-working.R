@@ -44,13 +44,18 @@ evaluate_training <- function(mixture, rows, se = FALSE) {
   list(mean = found[, 1], se = if (se) posterior$sigma * sqrt(found[, 2]))
 }
 
-#' Add the means to a linear predictor
+#' Add the means to a linear predictor. The core adds all else at once, for a family that it knows.
 #' @param at (list) With `eta`.
 #' @param family (list) From `link_family()`.
 #' @noRd
 with_means <- function(at, family) {
   if (cpp_first_not_finite(at$eta) > 0 || isFALSE(family$valideta(at$eta))) {
     return(NULL)
+  }
+  if (!is.null(family$native)) {
+    at <- c(at[c("observed", "weights", "eta")], dispersion = 1)
+    at <- c(at, cpp_canonical_working(family$native, at$eta, at$observed, at$weights))
+    return(if (is.finite(at$deviance)) at)
   }
   at$mu <- family$linkinv(at$eta)
   at$slope <- family$mu.eta(at$eta)
@@ -63,6 +68,9 @@ with_means <- function(at, family) {
 #' @noRd
 with_working <- function(at, request) {
   family <- request$family
+  if (!is.null(at[["deviance"]])) {
+    return(at)
+  }
   score <- function(mu, slope) family$score(at$observed, mu) * slope
   at$score <- score(at$mu, at$slope)
   working <- family$information(at$mu) * at$slope^2
@@ -135,8 +143,7 @@ working_tilt <- function(rows, at, request, tilted) {
 #' @inheritParams with_means
 #' @noRd
 deviance_at <- function(at, family) {
-  weights <- if (length(at$weights) == 1) rep.int(at$weights, length(at$mu)) else at$weights
-  sum(family$deviance(at$observed, at$mu, weights))
+  at[["deviance"]] %||% sum(family$deviance(at$observed, at$mu, rep_len(at$weights, length(at$mu))))
 }
 
 #' The sums over some rows that steer the reweighting. They add up over chunks.

@@ -16,11 +16,16 @@
 #' Fits that each have their own noise model get no sum of squares, since their weights differ.
 #' Under `select = "bayes"` the table is that of the best single model.
 #'
+#' Under a `family` the tables are of deviance. With no `phi_*()` term they are those of [glm()],
+#' with any shape held, except under `"tweedie"` and `"beta"`. Otherwise they are as above, with the
+#' deviance of a term taken from the last weighted fit.
+#'
 #' @param object (`basisreg`) A fit of one response.
 #' @param ... For `anova()`, more fits of the same response to the same rows, nested in each other.
 #'   For `drop1()`, it must be empty.
 #' @param test (string or `NULL`) `"F"`, or `NULL` for no test. For `drop1()`, as for `lm`; but a
-#'   penalised fit is tested by default, and has the same p values under either name.
+#'   penalised fit is tested by default, and has the same p values under either name. Under a
+#'   `family`, `"Chisq"` or `"LRT"` too, which is the default where the dispersion is known.
 #' @param scope (character, formula or `NULL`) The terms to drop. By default, all that are not part
 #'   of a plain interaction.
 #' @param k (number) The charge for each degree of freedom in `AIC`.

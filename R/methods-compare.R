@@ -10,7 +10,8 @@
 #' @return A data frame of class `basisreg_comparison` with a row per model: `rmse`; `nlpd`, the
 #'   mean negative log predictive density; `coverage` of the prediction intervals; and the standard
 #'   error of each, from its spread over rows. Weights apply to `rmse`, and to the predictive
-#'   spread.
+#'   spread. For a discrete response `nlpd` is of probabilities, and intervals cover more than their
+#'   level. A quasi family has only `rmse`.
 #' @examples
 #' compare_fits(
 #'   line = basisreg(dist ~ speed, cars),

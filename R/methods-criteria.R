@@ -8,6 +8,8 @@
 #' * `reml`, the negative log marginal likelihood at the best sigma, with a flat prior on the
 #'   unpenalised coefficients. It compares only fits with the same unpenalised terms.
 #'
+#' Under a `family`, deviances take the place of squares, and `reml` is Laplace's approximation.
+#'
 #' @param fit (`basisreg`) A fit.
 #' @param ... Must be empty.
 #' @return `criteria()`: named numbers, or a matrix with a column for each of several responses.

@@ -4,6 +4,7 @@
 #' the curves of two groups differ.
 #'
 #' # Values
+#' Under a `family`, all are on the scale of the link.
 #' Terms are centred as in [summary()] and `predict(type = "terms")`. A term with a numeric `by` is
 #' given as that variable's coefficient, unless `newdata` holds the variable. Where `newdata` lacks
 #' a factor `by`, every level is given.

@@ -17,7 +17,14 @@
 #'   of the noise, and the search, and [AIC()] and [BIC()] follow it. A chosen lambda and width
 #'   count by how much they widen the intervals, as in Wood, Pya and Saefken (2016, *JASA* 111,
 #'   1548-1563). Each other chosen number counts as one.
+#' * `residuals(type = "quantile")` are standard normal under the model, after Dunn and Smyth (1996,
+#'   *JCGS* 5, 236-244). Discrete responses are spread by a fixed sequence, not by random numbers.
 #' * An exact [phi_gp()] term has no coefficients, and no columns in `model.matrix()`.
+#'
+#' Under a `family` they work as for [glm()]: residuals are deviance residuals by default, `sigma()`
+#' is the root mean deviance, and the dispersion takes the place of \eqn{\sigma^2}. `"loo"` residuals
+#' take one step of Newton's method. `confint()` profiles the likelihood if there is no `phi_*()`
+#' term, except under `"tweedie"`, `"beta"` or separation; `confint.default()` gives Wald's limits.
 #'
 #' @param object,model,x (`basisreg`) A fit.
 #' @param type (string) Which kind; see above.

@@ -3,8 +3,12 @@
 #' Results have the shapes of [predict.lm()]. A row with a missing value gives `NA`. Every variable
 #' must be in `newdata`, with the type that it had in training; durations are converted.
 #'
-#' A prediction interval for Student noise adds the squares of the half-widths for the noise and for
-#' the curve.
+#' A prediction interval for Student or skewed noise adds the squares of the half-widths for the
+#' noise and for the curve, on each side.
+#'
+#' Under a `family`, confidence intervals are made on the scale of the link. Prediction intervals
+#' and quantiles are those of the family's distribution, averaged over the posterior of the linear
+#' predictor. For a discrete response they cover at least their level. A quasi family has none.
 #'
 #' @param object (`basisreg`) A fit.
 #' @param newdata (data frame, list or `NULL`) The rows. `NULL` gives the training rows.
@@ -12,10 +16,12 @@
 #' @param interval (string) For the curve, or for a new observation.
 #' @param level (number) The coverage.
 #' @param type (string) What to predict:
-#'   * `"response"`, or `"link"`, which is the same: the mean.
+#'   * `"response"`: the mean, or under skewed noise the median.
+#'   * `"link"`: the linear predictor, which is the same unless there is a `family`.
 #'   * `"terms"`: each term's contribution, centred as [summary()] describes. Plain terms are
 #'     centred on the training rows, as in `lm`.
-#'   * `"sigma"`: the noise scale at each row.
+#'   * `"sigma"`: the noise scale at each row; under a `family`, the standard deviation.
+#'   * `"skew"`: the skewness of skewed noise at each row.
 #'   * `"matrix"`: the columns that, times [coef()], give the mean less any offset. An exact
 #'     [phi_gp()] has none, and is refused.
 #'   * `"quantile"`: quantiles of a new observation, a column for each of `p`. They are the limits
@@ -25,13 +31,14 @@
 #' @param exclude (character, numeric or `NULL`) Terms to leave out, named likewise. Their inputs
 #'   are then not needed. Without [phi_random()] terms, a model predicts for the population.
 #' @param weights (numeric or `NULL`) The weights of the new observations, for prediction intervals
-#'   and quantiles. By default the fit's own on the training rows, and 1 on new rows.
+#'   and quantiles. By default the fit's own on the training rows, and 1 on new rows. For
+#'   `binomial` they are the trials, and the limits are proportions of those.
 #' @param ... Must be empty.
 #' @param p (numeric or `NULL`) For `type = "quantile"`, the probabilities. By default the median
 #'   and the limits for `level`.
 #' @return A vector; with `interval`, a matrix with columns `fit`, `lwr` and `upr`; with `se.fit`, a
-#'   list of `fit`, `se.fit`, `df` and `residual.scale`. Several responses give a matrix with a
-#'   column for each, or a list of the other shapes.
+#'   list of `fit`, `se.fit`, `df` (not under a `family`) and `residual.scale`. Several responses
+#'   give a matrix with a column for each, or a list of the other shapes.
 #' @examples
 #' fit <- basisreg(dist ~ phi_gauss(speed), cars)
 #' predict(fit, data.frame(speed = c(10, 20)), interval = "confidence")

@@ -16,7 +16,9 @@
 #'
 #' # Measures of fit
 #' R squared and the root mean squared errors are on the response's scale. They use the rows' own
-#' `weights`, but not those of a noise model, so they compare between noise models.
+#' `weights`, but not those of a noise model, so they compare between noise models. Under a
+#' `family` the measure is the share of the null deviance that is explained, `dev.expl`, and the
+#' summary also has the `deviance`, `null.deviance`, `dispersion` and `aic` of [summary.glm()].
 #'
 #' @param object,x (`basisreg`, or its summary) What to show.
 #' @param digits (whole number) Significant digits.
@@ -24,8 +26,8 @@
 #' @return `summary()`: a list with `coefficients` (all that could be estimated), `terms` (the
 #'   `phi_*()` terms, with their tests), `tests` (of all terms), `settings`, `sigma`, `df`,
 #'   `r.squared`, `adj.r.squared`, `fstatistic`, `errors`, `residuals` and `criteria`; and any
-#'   `notes`, such as that the noise seems serially correlated. Several responses give a list of
-#'   these.
+#'   `notes`, such as that the noise seems serially correlated or that another family would suit the
+#'   response. Several responses give a list of these.
 #' @examples
 #' summary(basisreg(mpg ~ phi_gauss(wt) + factor(am), mtcars))
 #' @export

@@ -1,8 +1,8 @@
 #' Draw curves, or new responses
 #'
 #' `sample_curves()` draws the noise-free function jointly at all rows, with sigma held at its
-#' estimate. `simulate()` adds noise to the fitted values, as for `lm`, following any noise model.
-#' Both use R's random numbers.
+#' estimate. `simulate()` adds noise to the fitted values, as for `lm`, following any noise model or
+#' family. Both use R's random numbers.
 #'
 #' @param fit,object (`basisreg`) A fit.
 #' @param newdata (data frame, list or `NULL`) The rows. `NULL` gives the training rows.

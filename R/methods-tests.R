@@ -27,6 +27,11 @@
 #' The line of a [phi_smooth()] is part of its test. To test for a departure from a line, add the
 #' input as a plain term too. A `shape` is ignored.
 #'
+#' # Families
+#' The same tests are made on the last weighted fit. Where the dispersion is known, F ratios have
+#' infinite degrees of freedom below, so the tests are chi-squared ones. They reject too often if
+#' the response is overdispersed, which [summary()] notes.
+#'
 #' # Limits
 #' The other terms keep their fitted settings, and the noise model is taken as known. So are the
 #' variances of random effects: with fewer than about 20 groups, the p value of an effect that

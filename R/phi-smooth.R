@@ -11,7 +11,8 @@
 #' eigenfunctions of the penalty, from the smoothest on.
 #'
 #' The number of knots is not a setting. It grows with the rows, and is doubled for as long as the
-#' fit uses most of them or the residuals hold a cycle, up to about 1,000.
+#' fit uses most of them or the residuals hold a cycle, up to about 1,000. Under a `family` it
+#' starts lower.
 #'
 #' Beyond the data the curve goes on as a straight line, at its mean slope over the outer eighth of
 #' the knots, and its band widens by what the prior lets it bend. A surface, or a curve with a

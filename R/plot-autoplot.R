@@ -27,6 +27,11 @@ ggplot2::autoplot
 #' `sigma` formula, and is for the median weight. With Student noise, crosses mark the rows that
 #' count for less than half. Each response has its own panels. At most 16 panels are drawn.
 #'
+#' Under a `family`, a whole model is drawn on the scale of the response, at an offset of 0, and
+#' terms on that of the link. There is no prediction band for a binary response, a quasi family or a
+#' model with an offset. Under skewed noise, centile curves take its place, with a chart for each
+#' level of any factors.
+#'
 #' # Other types
 #' * `"basis"`: the basis functions. With several inputs, slices along each of the first six,
 #'   through the medians of the others. For an exact [phi_gp()], its kernel about some of the rows.
@@ -35,7 +40,8 @@ ggplot2::autoplot
 #' * `"residuals"`: Pearson residuals against the fitted values, and against the quantiles of the
 #'   noise distribution; and their autocorrelation, between dashed limits for independent noise.
 #'   Lags follow the time of `correlation`, after which none should be left; or else an evenly
-#'   spaced input; or else the order of the rows.
+#'   spaced input; or else the order of the rows. A `family` or skewed noise gets quantile
+#'   residuals, and a quasi family deviance residuals.
 #' * `"tuning"`: the criterion along each setting that was searched, in units of log likelihood
 #'   above the best in that panel. A dashed line marks the final value, which later steps of the
 #'   search may have moved from the panel's minimum. A large model gets fewer points, and a kernel
@@ -51,6 +57,7 @@ ggplot2::autoplot
 #' @param residuals (flag or `NULL`) For `type = "fit"`, draw the data or the partial residuals? If
 #'   not, a rug shows where the rows are. `NULL` leaves out partial residuals where the curves would
 #'   otherwise fill less than a third of their panels.
+#' @param p (numeric or `NULL`) For a model of one input, the probabilities of centile curves.
 #' @return A ggplot; from `plot()`, invisibly.
 #' @seealso [term_effects()], [geom_basisreg()], [autoplot.basisreg_grid()],
 #'   [autoplot.basisreg_comparison()]

@@ -16,6 +16,7 @@
 #' prediction intervals and bias adjustments are withheld, unless you give it a `sigma`: use
 #' [predict.basisreg()].
 #'
+#' Under a `family`, means are on the scale of the link unless you ask for `type = "response"`.
 #' Means are those of the population: [phi_random()] terms are left out, as they are for lme4.
 #'
 #' # marginaleffects

@@ -1,6 +1,7 @@
 #' Robust errors, and other packages' tests
 #'
-#' With no `phi_*()` term, sandwich, lmtest and `car::Anova()` give what they do for [lm()].
+#' With no `phi_*()` term, sandwich, lmtest and `car::Anova()` give what they do for [lm()] or
+#' [glm()].
 #'
 #' # sandwich
 #' `vcovHC()`, `vcovCL()`, `NeweyWest()` and the like treat the basis and the penalty as fixed. They

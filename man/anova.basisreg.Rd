@@ -16,7 +16,8 @@
 For \code{drop1()}, it must be empty.}
 
 \item{test}{(string or \code{NULL}) \code{"F"}, or \code{NULL} for no test. For \code{drop1()}, as for \code{lm}; but a
-penalised fit is tested by default, and has the same p values under either name.}
+penalised fit is tested by default, and has the same p values under either name. Under a
+\code{family}, \code{"Chisq"} or \code{"LRT"} too, which is the default where the dispersion is known.}
 
 \item{scope}{(character, formula or \code{NULL}) The terms to drop. By default, all that are not part
 of a plain interaction.}
@@ -45,6 +46,10 @@ against \code{y ~ phi_smooth(x)} tests for a departure from the line.
 Degrees of freedom are then traces of hat matrices, and the p values do not follow from them.
 Fits that each have their own noise model get no sum of squares, since their weights differ.
 Under \code{select = "bayes"} the table is that of the best single model.
+
+Under a \code{family} the tables are of deviance. With no \verb{phi_*()} term they are those of \code{\link[=glm]{glm()}},
+with any shape held, except under \code{"tweedie"} and \code{"beta"}. Otherwise they are as above, with the
+deviance of a term taken from the last weighted fit.
 }
 \examples{
 curve <- basisreg(mpg ~ factor(am) + phi_smooth(wt), mtcars)

@@ -14,7 +14,8 @@
   interval = c("both", "confidence", "prediction", "none"),
   level = 0.95,
   terms = NULL,
-  residuals = NULL
+  residuals = NULL,
+  p = NULL
 )
 
 \method{autoplot}{localreg}(
@@ -47,6 +48,8 @@ Giving them always makes \code{type = "fit"} draw a panel for each.}
 \item{residuals}{(flag or \code{NULL}) For \code{type = "fit"}, draw the data or the partial residuals? If
 not, a rug shows where the rows are. \code{NULL} leaves out partial residuals where the curves would
 otherwise fill less than a third of their panels.}
+
+\item{p}{(numeric or \code{NULL}) For a model of one input, the probabilities of centile curves.}
 }
 \value{
 A ggplot; from \code{plot()}, invisibly.
@@ -74,6 +77,11 @@ In its own panel, a term of more than two inputs has its contribution along the 
 drawn as that variable's coefficient. A prediction band follows the
 \code{sigma} formula, and is for the median weight. With Student noise, crosses mark the rows that
 count for less than half. Each response has its own panels. At most 16 panels are drawn.
+
+Under a \code{family}, a whole model is drawn on the scale of the response, at an offset of 0, and
+terms on that of the link. There is no prediction band for a binary response, a quasi family or a
+model with an offset. Under skewed noise, centile curves take its place, with a chart for each
+level of any factors.
 }
 
 \section{Other types}{
@@ -85,7 +93,8 @@ memory, their paths against lambda instead, with all other settings held fixed.
 \item \code{"residuals"}: Pearson residuals against the fitted values, and against the quantiles of the
 noise distribution; and their autocorrelation, between dashed limits for independent noise.
 Lags follow the time of \code{correlation}, after which none should be left; or else an evenly
-spaced input; or else the order of the rows.
+spaced input; or else the order of the rows. A \code{family} or skewed noise gets quantile
+residuals, and a quasi family deviance residuals.
 \item \code{"tuning"}: the criterion along each setting that was searched, in units of log likelihood
 above the best in that panel. A dashed line marks the final value, which later steps of the
 search may have moved from the panel's minimum. A large model gets fewer points, and a kernel

@@ -20,6 +20,7 @@ emmeans knows only a constant, Gaussian noise. So under a \code{sigma} formula o
 prediction intervals and bias adjustments are withheld, unless you give it a \code{sigma}: use
 \code{\link[=predict.basisreg]{predict.basisreg()}}.
 
+Under a \code{family}, means are on the scale of the link unless you ask for \code{type = "response"}.
 Means are those of the population: \code{\link[=phi_random]{phi_random()}} terms are left out, as they are for lme4.
 }
 

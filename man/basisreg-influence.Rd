@@ -7,7 +7,7 @@
 \alias{cooks.distance.basisreg}
 \title{The influence of each row}
 \usage{
-\method{rstandard}{basisreg}(model, type = c("sd.1", "predictive"), ...)
+\method{rstandard}{basisreg}(model, type = c("sd.1", "predictive", "deviance", "pearson"), ...)
 
 \method{rstudent}{basisreg}(model, ...)
 
@@ -16,7 +16,8 @@
 \arguments{
 \item{model}{(\code{basisreg}) A fit.}
 
-\item{type}{(string) \code{"predictive"} gives weighted leave-one-out residuals.}
+\item{type}{(string) \code{"predictive"} gives weighted leave-one-out residuals. Under a \code{family}, the
+default is \code{"deviance"}, and \code{"pearson"} is the other choice of \code{\link[=glm]{glm()}}.}
 
 \item{...}{Must be empty.}
 }
@@ -25,7 +26,7 @@ A number for each training row, as from \code{\link[=residuals]{residuals()}}. A
 place, with a 0.
 }
 \description{
-These are the formulas for \code{\link[=lm]{lm()}}, with the leverages of \code{\link[=hatvalues]{hatvalues()}} and the effective degrees
+These are the formulas for \code{\link[=lm]{lm()}} or \code{\link[=glm]{glm()}}, with the leverages of \code{\link[=hatvalues]{hatvalues()}} and the effective degrees
 of freedom. The basis and lambda are held fixed. Residuals are \code{"normalized"} ones, so they allow
 for weights, a \code{sigma} formula and serial correlation.
 }

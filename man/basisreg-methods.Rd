@@ -29,7 +29,7 @@
 
 \method{residuals}{basisreg}(
   object,
-  type = c("response", "loo", "pearson", "working", "deviance", "normalized"),
+  type = c("response", "loo", "pearson", "working", "deviance", "normalized", "quantile"),
   ...
 )
 
@@ -97,8 +97,15 @@ those over \code{sigma()}, with any serial correlation taken out, as in nlme.
 of the noise, and the search, and \code{\link[=AIC]{AIC()}} and \code{\link[=BIC]{BIC()}} follow it. A chosen lambda and width
 count by how much they widen the intervals, as in Wood, Pya and Saefken (2016, \emph{JASA} 111,
 1548-1563). Each other chosen number counts as one.
+\item \code{residuals(type = "quantile")} are standard normal under the model, after Dunn and Smyth (1996,
+\emph{JCGS} 5, 236-244). Discrete responses are spread by a fixed sequence, not by random numbers.
 \item An exact \code{\link[=phi_gp]{phi_gp()}} term has no coefficients, and no columns in \code{model.matrix()}.
 }
+
+Under a \code{family} they work as for \code{\link[=glm]{glm()}}: residuals are deviance residuals by default, \code{sigma()}
+is the root mean deviance, and the dispersion takes the place of \eqn{\sigma^2}. \code{"loo"} residuals
+take one step of Newton's method. \code{confint()} profiles the likelihood if there is no \verb{phi_*()}
+term, except under \code{"tweedie"}, \code{"beta"} or separation; \code{confint.default()} gives Wald's limits.
 }
 \examples{
 fit <- basisreg(dist ~ phi_gauss(speed), cars)

@@ -5,7 +5,7 @@
 \alias{basisreg-package}
 \title{basisreg: Fast and Exact Linear Basis Function Regression}
 \description{
-Fits penalised regressions on splines, on Gaussian, sigmoidal, polynomial, Fourier, linear and adaptive basis functions, on Gaussian processes and on random effects, from one formula. Widths and penalties are chosen together by marginal likelihood or cross-validation, or averaged over. Noise may vary with the inputs, have heavy tails or be serially correlated. Tall data are read in one pass, in memory or in chunks. Fits come with intervals and 'ggplot2' graphics.
+Fits penalised regressions on splines, on Gaussian, sigmoidal, polynomial, Fourier, linear and adaptive basis functions, on Gaussian processes and on random effects, from one formula. Widths and penalties are chosen together by marginal likelihood or cross-validation, or averaged over. Responses may be binary, counts, positive or proportions. Noise may vary with the inputs, have heavy tails, or be skewed or serially correlated. Tall data are read in one pass, in memory or in chunks. Fits come with intervals and 'ggplot2' graphics.
 }
 \author{
 \strong{Maintainer}: The basisreg maintainers \email{maintainers@users.noreply.basisreg.example}

@@ -4,7 +4,8 @@
 \alias{basisreg-robust}
 \title{Robust errors, and other packages' tests}
 \description{
-With no \verb{phi_*()} term, sandwich, lmtest and \code{car::Anova()} give what they do for \code{\link[=lm]{lm()}}.
+With no \verb{phi_*()} term, sandwich, lmtest and \code{car::Anova()} give what they do for \code{\link[=lm]{lm()}} or
+\code{\link[=glm]{glm()}}.
 }
 \section{sandwich}{
 \code{vcovHC()}, \code{vcovCL()}, \code{NeweyWest()} and the like treat the basis and the penalty as fixed. They

@@ -23,7 +23,9 @@
   se_fit = FALSE,
   interval = c("none", "confidence", "prediction"),
   conf.level = 0.95,
-  ...
+  ...,
+  type.predict = c("response", "link"),
+  type.residuals = c("deviance", "pearson", "response", "quantile")
 )
 
 \method{glance}{basisreg}(x, ...)
@@ -49,6 +51,11 @@ for missing values. Those get \code{NA}. By default, \code{\link[=model.frame]{m
 \item{se_fit}{(flag) Add \code{.se.fit}?}
 
 \item{interval}{(string) Add \code{.lower} and \code{.upper}, for the curve or for a new observation.}
+
+\item{type.predict}{(string) Under a \code{family}, the scale of \code{.fitted} and its intervals.}
+
+\item{type.residuals}{(string) Under a \code{family}, the type of \code{.resid} on the training rows. On
+new rows it is the response less its mean.}
 }
 \value{
 A tibble, or a data frame if the tibble package is not installed. Several responses are
@@ -62,10 +69,10 @@ also get \code{.hat}, \code{.sigma}, \code{.cooksd} and \code{.std.resid}, by th
 }
 }
 \description{
-The columns are those that broom gives for \code{\link[=lm]{lm()}}, with effective degrees of freedom in place of
-counts. Standard errors come from the posterior. A penalised coefficient has no p value: test its
-term with \code{\link[=test_terms]{test_terms()}}. The F test of \code{glance()} counts degrees of freedom as \code{\link[=logLik]{logLik()}} does,
-and is approximate for a penalised fit.
+The columns are those that broom gives for \code{\link[=lm]{lm()}}, or under a \code{family} for \code{\link[=glm]{glm()}}, with
+effective degrees of freedom in place of counts. Standard errors come from the posterior. A
+penalised coefficient has no p value: test its term with \code{\link[=test_terms]{test_terms()}}. The F test of \code{glance()}
+counts degrees of freedom as \code{\link[=logLik]{logLik()}} does, and is approximate for a penalised fit.
 }
 \examples{
 fit <- basisreg(dist ~ phi_gauss(speed), cars)

@@ -13,10 +13,13 @@ basisreg(
   lambda = NULL,
   select = c("reml", "loo", "gcv", "kfold", "bayes"),
   folds = 10,
-  noise = c("gaussian", "student"),
+  noise = c("gaussian", "student", "skewed"),
   sigma = ~1,
   ...,
-  correlation = NULL
+  family = gaussian,
+  skew = ~1,
+  correlation = NULL,
+  integrate = FALSE
 )
 }
 \arguments{
@@ -45,8 +48,17 @@ A count deals the rows out in the order of their inputs, with no random numbers.
 
 \item{...}{Must be empty.}
 
+\item{family}{(family, function or string) As for \code{\link[=glm]{glm()}}, with any link; or \code{"negbin"},
+\code{"tweedie"} or \code{"beta"}. A binomial response is a factor or text of two levels, a logical,
+proportions with \code{weights}, or \code{cbind(successes, failures)}.}
+
+\item{skew}{(one-sided formula) With \code{noise = "skewed"}, the model for the skewness.}
+
 \item{correlation}{(one-sided formula or \code{NULL}) \code{~ time} or \code{~ time | group}, for serially
 correlated noise. \code{1} in place of the time stands for the order of the rows.}
+
+\item{integrate}{(flag) Under a \code{family}, integrate any \code{\link[=phi_random]{phi_random()}} terms out of the
+likelihood of the other coefficients?}
 }
 \value{
 An object of class \code{basisreg}. It is plain R data with a format version, and holds its
@@ -105,13 +117,49 @@ of more than 50 columns, which has the data to settle it; the lambda of \code{\l
 variances of random effects.
 }
 
+\section{Families}{
+With \code{family}, the fit minimises the deviance plus the same penalty, by Newton's method. With no
+\verb{phi_*()} term it is the fit of \code{\link[=glm]{glm()}} or \code{MASS::glm.nb()}, and has their methods, except that
+\link[=predict.basisreg]{predict()} defaults to the response's scale. \code{vignette("families")} has
+examples.\tabular{llll}{
+   \code{family} \tab Variance \tab Link \tab Estimated \cr
+   \code{"negbin"} \tab \code{mu + mu^2 / theta} \tab log \tab \code{theta} \cr
+   \code{"tweedie"} \tab \code{dispersion * mu^power} \tab log \tab \code{power}, from 1.01 to 1.99; \code{dispersion} \cr
+   \code{"beta"} \tab \code{mu (1 - mu) / (1 + precision)} \tab logit \tab \code{precision} \cr
+}
+
+\itemize{
+\item \code{"reml"} is Laplace's approximation to the marginal likelihood, which also estimates those
+shapes. The other criteria use the deviance, by its second-order expansion about the fit.
+\item Intervals take the shape as known. A free dispersion is Pearson's estimate, and gets t
+quantiles.
+\item \code{weights} are trials for \code{binomial}, unless the response is binary. They divide the dispersion
+where there is one. Otherwise they count rows.
+\item Where some rows can be fitted exactly, as under separation, the fit stops with finite
+predictions and a warning. So it does at the edge of a link such as \code{binomial("log")}.
+\item A family cannot be combined with \code{noise}, \code{sigma}, \code{skew}, \code{correlation} or several responses.
+}
+
+Random effects are at their joint mode with the other coefficients, as in mgcv and
+\code{glmer(nAGQ = 0)}. That biases those towards zero where each group tells little, and \code{summary()}
+then says so. With \code{integrate = TRUE} they instead maximise Laplace's approximation to the
+likelihood, as in \code{glmer()}. Variances are REML estimates in both cases, so a little above its.
+}
+
 \section{Noise}{
 With \code{sigma}, log sigma is a second basis model whose settings are chosen by marginal likelihood.
 With \code{noise = "student"}, the degrees of freedom are estimated, between 1 and 1,000, and sigma
-is the scale of the t distribution. Both reweight the rows until the weights settle, and warn if
-they do not. Residuals are corrected for their leverage, so sigma cannot collapse. \code{deviance()},
-\code{criteria()}, \code{hatvalues()} and lambda refer to the last weighted fit, whose weights are
-\code{weights(fit, "working")}. Intervals take the noise model as known.
+is the scale of the t distribution.
+
+\code{noise = "skewed"} is \code{sigma * (sinh((asinh(z) + skew) / tail) - sinh(skew / tail))} for a
+standard normal z, after Jones and Pewsey (2009, \emph{Biometrika} 96, 761-780). So the formula gives
+the median. \code{skew} has a model as log sigma does, and is held between -3 and 3. \code{tail} is one
+number from 0.2 to 5, and below 1 the tails are heavy.
+
+All of these reweight the rows until the weights settle, and warn if they do not. Residuals are
+corrected for their leverage, so sigma cannot collapse. \code{deviance()}, \code{criteria()}, \code{hatvalues()}
+and lambda refer to the last weighted fit, whose weights are \code{weights(fit, "working")}. Intervals
+take the noise model as known, but those of the median allow for a skewness that varies.
 }
 
 \section{Serial correlation}{
@@ -141,6 +189,9 @@ autoplot(fit)
 
 basisreg(Ozone ~ phi_smooth(Temp) + phi_smooth(Wind) + Solar.R, airquality)
 basisreg(dist ~ phi_gauss(speed), cars, sigma = ~speed, noise = "student")
+
+basisreg(am ~ phi_smooth(wt), mtcars, family = binomial)
+basisreg(stations ~ phi_smooth(mag), quakes, family = "negbin")
 
 lake <- data.frame(year = c(time(LakeHuron)), feet = c(LakeHuron))
 basisreg(feet ~ phi_smooth(year), lake, correlation = ~year)

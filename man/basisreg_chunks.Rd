@@ -13,7 +13,9 @@ basisreg_chunks(
   subset = NULL,
   na.action = getOption("na.action"),
   lambda = NULL,
-  select = c("reml", "gcv", "bayes")
+  select = c("reml", "gcv", "bayes"),
+  family = gaussian,
+  integrate = FALSE
 )
 }
 \arguments{
@@ -34,11 +36,19 @@ basisreg_chunks(
 to choose. 0 is least squares.}
 
 \item{select}{(string) \code{"reml"}, \code{"gcv"} or \code{"bayes"}.}
+
+\item{family}{(family, function or string) As for \code{\link[=glm]{glm()}}, with any link; or \code{"negbin"},
+\code{"tweedie"} or \code{"beta"}. A binomial response is a factor or text of two levels, a logical,
+proportions with \code{weights}, or \code{cbind(successes, failures)}.}
+
+\item{integrate}{(flag) Under a \code{family}, integrate any \code{\link[=phi_random]{phi_random()}} terms out of the
+likelihood of the other coefficients?}
 }
 \value{
 A \code{basisreg} fit. It keeps up to 4,096 rows, for plots and for centring the plain
 terms of \code{predict(type = "terms")}, and has no results per training row. It has \code{\link[=test_terms]{test_terms()}},
-but not \code{anova()} or \code{drop1()}.
+but not \code{anova()} or \code{drop1()}. Under a \code{family} its \code{confint()} is Wald's, and its \code{logLik()}
+is \code{NA} if the dispersion is free.
 }
 \description{
 Each chunk is reduced to a small summary, and the summaries add up to give the fit that
@@ -54,9 +64,16 @@ Chunks may be sorted, empty or lack levels. One that fails stops the fit, with a
 names it. Widths of three or more inputs with given \code{centers}, or of a term with a numeric \code{by},
 are chosen on the rows that the fit keeps.
 
+A \code{family} adds a reading for each round of Newton's method, of which there are about four, and a
+few more if it has a shape or a link that is not its canonical one.
+
+Workers get what \code{read} uses from the workspace, as future finds it, and load the packages that
+give methods in this process.
+
 What needs all rows at once is refused: the criteria \code{"loo"} and \code{"kfold"}, noise models,
 \code{correlation}, \code{\link[=phi_gp]{phi_gp()}}, \code{\link[=phi_net]{phi_net()}}, orthogonal polynomials, centres picked from the data, and
-transformations that learn from the data, such as \code{scale(x)}.
+whatever depends on other rows, such as \code{scale(x)}, \code{weights = w / sum(w)} or a \code{subset} of row
+numbers.
 }
 \examples{
 chunks <- split(faithful, rep(1:4, length.out = nrow(faithful)))

@@ -18,7 +18,8 @@ in the order of the response, with no random numbers.}
 A data frame of class \code{basisreg_comparison} with a row per model: \code{rmse}; \code{nlpd}, the
 mean negative log predictive density; \code{coverage} of the prediction intervals; and the standard
 error of each, from its spread over rows. Weights apply to \code{rmse}, and to the predictive
-spread.
+spread. For a discrete response \code{nlpd} is of probabilities, and intervals cover more than their
+level. A quasi family has only \code{rmse}.
 }
 \description{
 Refits each model on the same folds, choosing again inside each fold whatever the original call

@@ -33,6 +33,9 @@ Rows of leverage 1 have no such residual, and are left out. \code{NA} for a fit 
 unpenalised coefficients. It compares only fits with the same unpenalised terms.
 }
 }
+\details{
+Under a \code{family}, deviances take the place of squares, and \code{reml} is Laplace's approximation.
+}
 \examples{
 fit <- basisreg(y ~ phi_gauss(x), lecture_data)
 criteria(fit)

@@ -36,8 +36,8 @@ geom_basisreg(
 
 \item{n}{(whole number) The number of points on each curve.}
 
-\item{method.args}{(named list) More arguments for \code{\link[=basisreg]{basisreg()}}, such as \code{lambda}, \code{noise} or
-\code{sigma}.}
+\item{method.args}{(named list) More arguments for \code{\link[=basisreg]{basisreg()}}, such as \code{lambda}, \code{family},
+\code{noise} or \code{sigma}. A binary \code{y} may be numeric, logical or a factor.}
 }
 \value{
 A layer. It computes \code{y}, and with a band \code{ymin}, \code{ymax} and \code{se}.

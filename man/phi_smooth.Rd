@@ -45,7 +45,8 @@ and the curve may turn more quickly where the data are dense. The columns are th
 eigenfunctions of the penalty, from the smoothest on.
 
 The number of knots is not a setting. It grows with the rows, and is doubled for as long as the
-fit uses most of them or the residuals hold a cycle, up to about 1,000.
+fit uses most of them or the residuals hold a cycle, up to about 1,000. Under a \code{family} it
+starts lower.
 
 Beyond the data the curve goes on as a straight line, at its mean slope over the outer eighth of
 the knots, and its band widens by what the prior lets it bend. A surface, or a curve with a

@@ -10,7 +10,7 @@
   se.fit = FALSE,
   interval = c("none", "confidence", "prediction"),
   level = 0.95,
-  type = c("response", "terms", "sigma", "link", "matrix", "quantile"),
+  type = c("response", "terms", "sigma", "link", "matrix", "quantile", "skew"),
   terms = NULL,
   weights = NULL,
   ...,
@@ -31,10 +31,12 @@
 
 \item{type}{(string) What to predict:
 \itemize{
-\item \code{"response"}, or \code{"link"}, which is the same: the mean.
+\item \code{"response"}: the mean, or under skewed noise the median.
+\item \code{"link"}: the linear predictor, which is the same unless there is a \code{family}.
 \item \code{"terms"}: each term's contribution, centred as \code{\link[=summary]{summary()}} describes. Plain terms are
 centred on the training rows, as in \code{lm}.
-\item \code{"sigma"}: the noise scale at each row.
+\item \code{"sigma"}: the noise scale at each row; under a \code{family}, the standard deviation.
+\item \code{"skew"}: the skewness of skewed noise at each row.
 \item \code{"matrix"}: the columns that, times \code{\link[=coef]{coef()}}, give the mean less any offset. An exact
 \code{\link[=phi_gp]{phi_gp()}} has none, and is refused.
 \item \code{"quantile"}: quantiles of a new observation, a column for each of \code{p}. They are the limits
@@ -45,7 +47,8 @@ of prediction intervals.
 its label, by an input that only it uses, or by its position, with the plain terms first.}
 
 \item{weights}{(numeric or \code{NULL}) The weights of the new observations, for prediction intervals
-and quantiles. By default the fit's own on the training rows, and 1 on new rows.}
+and quantiles. By default the fit's own on the training rows, and 1 on new rows. For
+\code{binomial} they are the trials, and the limits are proportions of those.}
 
 \item{...}{Must be empty.}
 
@@ -57,16 +60,20 @@ and the limits for \code{level}.}
 }
 \value{
 A vector; with \code{interval}, a matrix with columns \code{fit}, \code{lwr} and \code{upr}; with \code{se.fit}, a
-list of \code{fit}, \code{se.fit}, \code{df} and \code{residual.scale}. Several responses give a matrix with a
-column for each, or a list of the other shapes.
+list of \code{fit}, \code{se.fit}, \code{df} (not under a \code{family}) and \code{residual.scale}. Several responses
+give a matrix with a column for each, or a list of the other shapes.
 }
 \description{
 Results have the shapes of \code{\link[=predict.lm]{predict.lm()}}. A row with a missing value gives \code{NA}. Every variable
 must be in \code{newdata}, with the type that it had in training; durations are converted.
 }
 \details{
-A prediction interval for Student noise adds the squares of the half-widths for the noise and for
-the curve.
+A prediction interval for Student or skewed noise adds the squares of the half-widths for the
+noise and for the curve, on each side.
+
+Under a \code{family}, confidence intervals are made on the scale of the link. Prediction intervals
+and quantiles are those of the family's distribution, averaged over the posterior of the linear
+predictor. For a discrete response they cover at least their level. A quasi family has none.
 }
 \examples{
 fit <- basisreg(dist ~ phi_gauss(speed), cars)

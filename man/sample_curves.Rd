@@ -5,7 +5,15 @@
 \alias{simulate.basisreg}
 \title{Draw curves, or new responses}
 \usage{
-sample_curves(fit, newdata = NULL, n = 20, prior = FALSE, ..., exclude = NULL)
+sample_curves(
+  fit,
+  newdata = NULL,
+  n = 20,
+  prior = FALSE,
+  ...,
+  exclude = NULL,
+  type = c("response", "link")
+)
 
 \method{simulate}{basisreg}(object, nsim = 1, seed = NULL, ...)
 }
@@ -25,6 +33,8 @@ estimates.}
 \item{exclude}{(character, numeric or \code{NULL}) Terms to leave out, named likewise. Their inputs
 are then not needed. Without \code{\link[=phi_random]{phi_random()}} terms, a model predicts for the population.}
 
+\item{type}{(string) Under a \code{family}, draw the mean or the linear predictor?}
+
 \item{seed}{(whole number or \code{NULL}) As for \code{\link[=simulate]{simulate()}}.}
 }
 \value{
@@ -33,8 +43,8 @@ columns. Several responses give a list of these.
 }
 \description{
 \code{sample_curves()} draws the noise-free function jointly at all rows, with sigma held at its
-estimate. \code{simulate()} adds noise to the fitted values, as for \code{lm}, following any noise model.
-Both use R's random numbers.
+estimate. \code{simulate()} adds noise to the fitted values, as for \code{lm}, following any noise model or
+family. Both use R's random numbers.
 }
 \examples{
 fit <- basisreg(y ~ phi_gp(x), lecture_data)

@@ -23,8 +23,8 @@
 \code{summary()}: a list with \code{coefficients} (all that could be estimated), \code{terms} (the
 \verb{phi_*()} terms, with their tests), \code{tests} (of all terms), \code{settings}, \code{sigma}, \code{df},
 \code{r.squared}, \code{adj.r.squared}, \code{fstatistic}, \code{errors}, \code{residuals} and \code{criteria}; and any
-\code{notes}, such as that the noise seems serially correlated. Several responses give a list of
-these.
+\code{notes}, such as that the noise seems serially correlated or that another family would suit the
+response. Several responses give a list of these.
 }
 \description{
 Both say which settings were chosen and which were fixed, and show the unpenalised coefficients.
@@ -44,7 +44,9 @@ coefficient. \code{\link[=phi_linear]{phi_linear()}} and \code{\link[=phi_random
 
 \section{Measures of fit}{
 R squared and the root mean squared errors are on the response's scale. They use the rows' own
-\code{weights}, but not those of a noise model, so they compare between noise models.
+\code{weights}, but not those of a noise model, so they compare between noise models. Under a
+\code{family} the measure is the share of the null deviance that is explained, \code{dev.expl}, and the
+summary also has the \code{deviance}, \code{null.deviance}, \code{dispersion} and \code{aic} of \code{\link[=summary.glm]{summary.glm()}}.
 }
 
 \examples{

@@ -48,6 +48,7 @@ Evaluates terms by themselves, with intervals: what a curve looks like, where it
 the curves of two groups differ.
 }
 \section{Values}{
+Under a \code{family}, all are on the scale of the link.
 Terms are centred as in \code{\link[=summary]{summary()}} and \code{predict(type = "terms")}. A term with a numeric \code{by} is
 given as that variable's coefficient, unless \code{newdata} holds the variable. Where \code{newdata} lacks
 a factor \code{by}, every level is given.

@@ -45,6 +45,12 @@ The line of a \code{\link[=phi_smooth]{phi_smooth()}} is part of its test. To te
 input as a plain term too. A \code{shape} is ignored.
 }
 
+\section{Families}{
+The same tests are made on the last weighted fit. Where the dispersion is known, F ratios have
+infinite degrees of freedom below, so the tests are chi-squared ones. They reject too often if
+the response is overdispersed, which \code{\link[=summary]{summary()}} notes.
+}
+
 \section{Limits}{
 The other terms keep their fitted settings, and the noise model is taken as known. So are the
 variances of random effects: with fewer than about 20 groups, the p value of an effect that

@@ -375,6 +375,19 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// cpp_canonical_working
+Rcpp::List cpp_canonical_working(int link, const Rcpp::NumericVector& predictor, SEXP observed, const Rcpp::NumericVector& weights);
+RcppExport SEXP _basisreg_cpp_canonical_working(SEXP linkSEXP, SEXP predictorSEXP, SEXP observedSEXP, SEXP weightsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< int >::type link(linkSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type predictor(predictorSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type observed(observedSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type weights(weightsSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_canonical_working(link, predictor, observed, weights));
+    return rcpp_result_gen;
+END_RCPP
+}
 // cpp_working_sums
 Rcpp::NumericVector cpp_working_sums(const Rcpp::List& now, const Rcpp::List& last, double growth);
 RcppExport SEXP _basisreg_cpp_working_sums(SEXP nowSEXP, SEXP lastSEXP, SEXP growthSEXP) {
@@ -873,6 +886,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_basisreg_cpp_standardised_cross", (DL_FUNC) &_basisreg_cpp_standardised_cross, 4},
     {"_basisreg_cpp_link_rows", (DL_FUNC) &_basisreg_cpp_link_rows, 3},
     {"_basisreg_cpp_tweedie_series", (DL_FUNC) &_basisreg_cpp_tweedie_series, 2},
+    {"_basisreg_cpp_canonical_working", (DL_FUNC) &_basisreg_cpp_canonical_working, 4},
     {"_basisreg_cpp_working_sums", (DL_FUNC) &_basisreg_cpp_working_sums, 3},
     {"_basisreg_cpp_triangle", (DL_FUNC) &_basisreg_cpp_triangle, 1},
     {"_basisreg_cpp_cell_sums", (DL_FUNC) &_basisreg_cpp_cell_sums, 2},

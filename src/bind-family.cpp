@@ -10,6 +10,23 @@ Eigen::VectorXd cpp_tweedie_series(const Rcpp::NumericVector& z, double shape) {
   return basisreg::tweedie_series(bind::vector(z), shape);
 }
 
+// `weights` has one for each row, or else is 1.
+// [[Rcpp::export(rng = false)]]
+Rcpp::List cpp_canonical_working(int link, const Rcpp::NumericVector& predictor, SEXP observed,
+                                 const Rcpp::NumericVector& weights) {
+  const bind::Index rows = predictor.size();
+  bind::require(weights.size() == rows || (weights.size() == 1 && weights[0] == 1));
+  Rcpp::NumericVector means(Rcpp::no_init(rows));
+  Rcpp::NumericVector information(Rcpp::no_init(rows));
+  Rcpp::NumericVector score(Rcpp::no_init(rows));
+  const double deviance = basisreg::canonical_working(
+      static_cast<basisreg::Canonical>(link), bind::vector(predictor), bind::doubles(observed, rows),
+      weights.size() == rows ? weights.begin() : nullptr, means.begin(), information.begin(),
+      score.begin());
+  return Rcpp::List::create(Named("mu") = means, Named("working") = information,
+                            Named("score") = score, Named("deviance") = deviance);
+}
+
 // See with_working() on the R side.
 // [[Rcpp::export(rng = false)]]
 Rcpp::NumericVector cpp_working_sums(const Rcpp::List& now, const Rcpp::List& last, double growth) {

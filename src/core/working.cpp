@@ -1,5 +1,9 @@
 #include "working.h"
 
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
 #include "columns.h"
 
 namespace basisreg {
@@ -8,7 +12,37 @@ namespace {
 // Under separation a weight falls by a factor of e in each round. Near a maximum none does by this.
 constexpr double kFalling = 0.7;
 
+constexpr double kLeast = std::numeric_limits<double>::epsilon();
+
+// y log(y / mean), which is 0 at y = 0.
+double divergence(double y, double mean) { return y > 0 ? y * std::log(y / mean) : 0; }
+
 }  // namespace
+
+double canonical_working(Canonical link, const VectorIn& predictor, const double* observed,
+                         const double* weights, double* means, double* information, double* score) {
+  const auto add = [&](Index first, Index count, Weighted block, double* deviance) {
+    for (Index i = first; i < first + count; ++i) {
+      const double y = observed[i];
+      const double weight = block.weights[i - first];
+      const double odds = std::max(std::exp(predictor[i]), kLeast);
+      if (link == Canonical::kLog) {
+        means[i] = odds;
+        information[i] = weight * odds;
+        *deviance += 2 * weight * (divergence(y, odds) - (y - odds));
+        score[i] = weight * (y - odds);
+        continue;
+      }
+      const double failure = 1 / (1 + std::min(odds, 1 / kLeast));
+      const double success = std::min(odds, 1 / kLeast) * failure;
+      means[i] = success;
+      information[i] = weight * success * failure;
+      *deviance += 2 * weight * (divergence(y, success) + divergence(1 - y, failure));
+      score[i] = weight * (y * failure - (1 - y) * success);
+    }
+  };
+  return sum_rows({{}, weights, predictor.size(), {}}, 1, 200, add)[0];
+}
 
 Vector working_sums(Index rows, Working now, Working last, double growth) {
   const auto add = [&](Index first, Index count, Weighted /*block*/, double* sums) {

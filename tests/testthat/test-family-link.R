@@ -80,3 +80,17 @@ test_that("the sums that steer the reweighting are their definitions", {
     gained = sum(last$score * moves)
   ))
 })
+
+test_that("the core's binomial and Poisson rows are those of stats", {
+  eta <- c(-50, -3, 0, 0.5, 4, 20)
+  weights <- 1:6 / 2
+  for (k in 1:2) {
+    family <- list(binomial(), poisson())[[k]]
+    y <- c(0, 1, 0.25, 0, 1, 1) * k^2
+    mu <- family$linkinv(eta)
+    expect_equal(cpp_canonical_working(k, eta, y, weights), list(
+      mu = mu, working = weights * family$variance(mu), score = weights * (y - mu),
+      deviance = sum(family$dev.resids(y, mu, weights))
+    ))
+  }
+})

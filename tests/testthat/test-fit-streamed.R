@@ -17,7 +17,8 @@ test_that("a family fits in chunks as it does in memory", {
     expect_lte(readings / 6, 24)
     measures <- c("deviance", "null.deviance", "dispersion", if (is.infinite(interval_df(fit))) "aic")
     expect_equal(summary(fit)[measures], summary(whole)[measures], tolerance = tolerance)
-    expect_close(test_terms(fit)$statistic, test_terms(whole)$statistic, 10 * tolerance)
+    # Chunks are tested on the last working problem, and rows in memory one step after it.
+    expect_close(test_terms(fit)$statistic, test_terms(whole)$statistic, 1e-3 + 10 * tolerance)
   }
 })
 
