@@ -10,6 +10,7 @@
 #                           `weights` of the next fit at that scale, and any working `residual` or
 #                           `robustness`
 #   pack(noise, n), unpack(noise, values)   a state as numbers and back, if rounds are accelerated
+#   leap(noise, raw)        and then a state and residuals to start from, while the fit is far off
 #   finish(noise)           the state to keep
 #   inflation(noise)        what the last fit's standard errors must be multiplied by
 # For a residual over its scale:

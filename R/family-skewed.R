@@ -8,6 +8,10 @@ skewed_tails <- c(0.2, 5)
 # Past this skewness one side is so short that the shape no longer changes either.
 largest_skew <- 3
 
+# The likelihood is flat in a large skew or tail, and on few rows has no maximum. So the root mean
+# square of the skew, and the log tail, have a normal prior of this precision.
+shape_prior <- 1
+
 # Expectations are sums over these values of z, at so many skewnesses between the rows' extremes.
 skewed_nodes <- seq(-7, 7, by = 0.2)
 skewed_grid <- 9
@@ -24,20 +28,17 @@ family_skewed <- function() {
     start = function(unit) {
       replace(gaussian$start(unit), c("family", "skew", "tail"), list("skewed", 0, 1))
     },
-    update = fit_skewed, slopes = skewed_slopes, limits = list(skew = largest_skew),
+    update = fit_skewed, leap = leap_skewed, slopes = skewed_slopes, limits = list(skew = largest_skew),
     working = function(noise, z, raw) {
-      slopes <- skewed_slopes(noise, raw, "median")
-      list(weights = slopes$information, residual = slopes$score / slopes$information)
+      weights <- skewed_weights(noise, raw)
+      list(weights = weights, residual = skewed_scores(noise, raw)$median / weights)
     },
     pack = function(noise, n) {
       c(rep_len(noise$log_sigma, n), rep_len(noise$skew, n), sqrt(n) * log(noise$tail))
     },
     unpack = unpack_skewed,
     finish = function(noise) {
-      # A skewness that varies is fitted from the same residuals as the median, and blurs it.
-      blurring <- c("median", if (!is.null(noise$skew_model)) c("log_sigma", "skew"))
-      products <- skewed_products(noise)[blurring, blurring, drop = FALSE]
-      noise$inflation <- sqrt(products[[1]] * solve(products)[[1]])
+      noise[c("inflation", "level")] <- skewed_blur(noise)
       gaussian$finish(replace(noise, "skew", mean(noise$skew)))
     },
     inflation = function(noise) noise$inflation,
@@ -107,7 +108,18 @@ skewed_scores <- function(noise, z) {
   )
 }
 
-#' Those at the nodes for some skewnesses, times the roots of the nodes' chances
+#' The weights of some rows in the fit of the median
+#'
+#' They are those of Gauss and Newton for the normal value, and of EM for the heavy tails. Expected
+#' ones would hide the leverage of rows at the peak, which the curve would then pass through.
+#' @inheritParams skewed_angle
+#' @noRd
+skewed_weights <- function(noise, z) {
+  steepness <- noise$tail^2 * cosh(skewed_angle(noise, z))^2 + max(1 - noise$tail^2, 0)
+  steepness / (1 + (z + sinh(noise$skew / noise$tail))^2)
+}
+
+#' The scores at the nodes for some skewnesses, times the roots of the nodes' chances
 #' @inheritParams skewed_values
 #' @param skews (double) The skewnesses.
 #' @noRd
@@ -117,13 +129,42 @@ node_scores <- function(noise, skews) {
   lapply(skewed_scores(at, skewed_values(at, skewed_nodes)), `*`, sqrt(chance / sum(chance)))
 }
 
-#' Their expected products, on average over the rows
+#' Some skewnesses that stand for those of all rows
 #' @inheritParams skewed_values
 #' @noRd
-skewed_products <- function(noise) {
-  skews <- noise$skew
-  if (length(skews) > 1) skews <- sort.int(skews)[ceiling(stats::ppoints(skewed_grid) * length(skews))]
+typical_skews <- function(noise) {
+  unique_skew <- length(noise$skew) == 1
+  if (unique_skew) noise$skew else stats::quantile(noise$skew, stats::ppoints(skewed_grid), names = FALSE)
+}
+
+#' The expected products of the scores, on average over some skewnesses
+#' @inheritParams node_scores
+#' @noRd
+skewed_products <- function(noise, skews = typical_skews(noise)) {
   crossprod(do.call(cbind, node_scores(noise, skews))) / length(skews)
+}
+
+#' How the other parameters blur the median, being fitted from the same residuals
+#' @param noise (list) The last state.
+#' @return What multiplies its standard errors for those that vary; and the variance that the rest
+#'   add to its level alone, as a share of what that then has.
+#' @noRd
+skewed_blur <- function(noise) {
+  products <- lapply(typical_skews(noise), skewed_products, noise = noise)
+  growth <- function(others) {
+    names <- c("median", others)
+    left <- vapply(products, function(one) 1 / solve(one[names, names], tol = 0)[[1]], 0)
+    sum(vapply(products, `[[`, 0, 1)) / sum(left)
+  }
+  varying <- growth(noise_parts[noise_parts[, "model"] %in% names(noise), "value"])
+  # The last fit took its weights for the information, and the size of its residuals for their unit.
+  at <- list(skew = rep(typical_skews(noise), each = length(skewed_nodes)), tail = noise$tail)
+  z <- skewed_values(at, skewed_nodes)
+  average <- function(x) stats::weighted.mean(x, rep_len(stats::dnorm(skewed_nodes), length(x)))
+  weights <- skewed_weights(at, z)
+  squares <- skewed_scores(at, z)$median^2
+  claimed <- average(weights) / average(squares / weights) / average(squares)
+  list(sqrt(varying * claimed), max(growth(c("log_sigma", "skew", "log_tail")) / varying - 1, 0))
 }
 
 #' The `score` and the `information` of each row in one parameter
@@ -139,38 +180,9 @@ skewed_slopes <- function(noise, z, name) {
   }
   if (length(information) != length(z)) information <- mean(information)
   score <- skewed_scores(noise, z)[[name]]
+  if (name == "skew") {
+    score <- score - noise$skew * shape_prior / length(z)
+    information <- information + shape_prior / length(z)
+  }
   list(score = score, information = pmax.int(information, abs(score) * sqrt(information) / largest_score))
-}
-
-# A step in these is at most the first number. It is halved at most the second number of times.
-skewed_steps <- c(longest = 0.5, halvings = 10)
-
-#' One step of Fisher scoring in the tail, together with common shifts in log sigma and the skew
-#' @param noise (list) The present state.
-#' @param errors (list) See `family-noise.R`.
-#' @noRd
-fit_skewed <- function(noise, errors) {
-  own <- c("log_sigma", "skew", "log_tail")
-  share <- errors$complement / sum(errors$complement)
-  loss <- function(noise) {
-    sum(share * (noise$log_sigma - skewed_density(noise, scaled_residuals(noise, errors))))
-  }
-  scores <- skewed_scores(noise, scaled_residuals(noise, errors))[own]
-  room <- cbind(c(-Inf, Inf), c(-1, 1) * largest_skew - mean(noise$skew), log(skewed_tails / noise$tail))
-  longest <- skewed_steps[["longest"]]
-  step <- cpp_box_step(
-    -vapply(scores, function(score) sum(share * score), 0), skewed_products(noise)[own, own],
-    pmin.int(pmax.int(room[1, ], -longest), 0), pmax.int(pmin.int(room[2, ], longest), 0)
-  )
-  before <- loss(noise)
-  for (halving in 0:skewed_steps[["halvings"]]) {
-    moved <- step / 2^halving
-    trial <- replace(noise, c("log_sigma", "skew", "tail"), list(
-      noise$log_sigma + moved[[1]], noise$skew + moved[[2]], noise$tail * exp(moved[[3]])
-    ))
-    if (isTRUE(loss(trial) <= before)) {
-      return(trial)
-    }
-  }
-  noise
 }

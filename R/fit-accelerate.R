@@ -29,3 +29,37 @@ accelerate <- function(memory, output) {
   }
   list(input = output + jump, size = size, steps = cbind(step, steps), outputs = cbind(output, outputs))
 }
+
+#' A state whose noise, and whose residuals in `memory$raw`, are those that the next round starts at
+#'
+#' Scoring overshoots at the sharp edge of a density. So a start is moved back towards the last one
+#' until it loses no more log likelihood than a change in the penalty could explain.
+#' @param state (list) The loop's.
+#' @param raw (double) The last fit's residuals, in the family's unit.
+#' @param complement (double) One less each leverage.
+#' @param family (list) With `pack()` and `unpack()`.
+#' @noRd
+extrapolate_noise <- function(state, raw, complement, family) {
+  n <- length(raw)
+  last <- state$memory
+  # Residuals count in units of their scale. A search that looks everywhere changes the iteration.
+  fresh <- is.null(last) || state$effort == "global"
+  if (fresh) {
+    leapt <- family$leap(state$noise, raw)
+    state$noise <- leapt$noise
+    raw <- leapt$raw
+  }
+  if (fresh) state$yardstick <- exp(state$noise$log_sigma)
+  memory <- accelerate(if (!fresh) last, c(raw / state$yardstick, family$pack(state$noise, n)))
+  input <- memory$input
+  slack <- sum(1 - complement)
+  for (halving in 0:most_halvings) {
+    noise <- family$unpack(state$noise, input[-seq_len(n)])
+    raw <- input[seq_len(n)] * state$yardstick
+    loss <- sum(noise$log_sigma - family$log_density(noise, raw * exp(-noise$log_sigma)))
+    if (is.null(last) || isTRUE(loss <= last$loss + slack)) break
+    input <- (input + c(last$raw / state$yardstick, last$input[-seq_len(n)])) / 2
+  }
+  memory[c("input", "raw", "loss")] <- list(input, raw, loss)
+  replace(state, c("noise", "memory"), list(noise, memory))
+}

@@ -39,6 +39,9 @@ widened_posterior <- function(model, r, whole = FALSE) {
     }
     posterior$root <- cbind(posterior$root, times(part$w))
   }
+  # A model of the noise may leave the intercept less certain by this much, over sigma.
+  level <- model[["level"]]
+  if (!is.null(level)) posterior$root <- cbind(posterior$root, c(level, 0 * posterior$primal[-1]))
   posterior
 }
 

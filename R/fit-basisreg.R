@@ -85,7 +85,7 @@
 #' All of these reweight the rows until the weights settle, and warn if they do not. Residuals are
 #' corrected for their leverage, so sigma cannot collapse. `deviance()`, `criteria()`, `hatvalues()`
 #' and lambda refer to the last weighted fit, whose weights are `weights(fit, "working")`. Intervals
-#' take the noise model as known, but those of the median allow for a skewness that varies.
+#' take the noise model as known, but those of a median allow roughly for its other parameters.
 #'
 #' # Serial correlation
 #' With `correlation`, the noise of two rows in one group has correlation `rho^(lag / spacing)`,

@@ -52,6 +52,9 @@ noise_weigher <- function(rows, terms, family) {
       noise <- family$finish(state$noise)
       model <- state$model
       widen <- function(part) replace(part, "sigma", part$sigma * family$inflation(noise))
+      if (!is.null(noise$level) && rows$intercept) {
+        model$level <- sqrt(noise$level / sum(state$rows$weights))
+      }
       model$best[[1]] <- widen(model$best[[1]])
       if (!is.null(model$mixture)) model$mixture[[1]] <- lapply(model$mixture[[1]], widen)
       fitted <- list(model = model, working = state$rows$weights, noise = noise)
@@ -75,15 +78,14 @@ reweigh_noise <- function(state, round, rows, family) {
   errors <- training_errors(state$model$best[[1]], state$rows, 1)
   raw <- (errors$residual - (state$shift %||% 0)) / size
   if (!is.null(family$pack)) {
-    # A search that looks everywhere changes the iteration.
-    if (state$effort == "global") state$memory <- NULL
-    state$yardstick <- if (is.null(state$memory)) exp(before$log_sigma) else state$yardstick
-    state$memory <- accelerate(state$memory, c(raw / state$yardstick, family$pack(before, rows$n)))
-    raw <- state$memory$input[seq_len(rows$n)] * state$yardstick
-    before <- family$unpack(before, state$memory$input[-seq_len(rows$n)])
+    state <- extrapolate_noise(state, raw, errors$complement, family)
+    raw <- state$memory$raw
+    before <- state$noise
   }
   errors$complement <- pmax(errors$complement, least_complement)
-  errors$residuals <- ifelse(raw < 0, -1, 1) * sqrt(raw^2 / errors$complement + least_square)
+  # A row pulls the fit by its working residual.
+  freed <- raw + errors$residual / size * (1 / sqrt(errors$complement) - 1)
+  errors$residuals <- ifelse(freed < 0, -1, 1) * sqrt(freed^2 + least_square)
   noise <- family$update(before, c(errors, effort = state$effort))
   scale <- exp(noise$log_sigma)
   working <- family$working(noise, errors$residuals / scale, raw / scale)
