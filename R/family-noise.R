@@ -18,6 +18,7 @@
 #                           `df` being the degrees of freedom of the estimate of that scale
 #   normal(noise, z)        the normal value at the same quantile
 #   slopes(noise, z, name)  the `score` and `information` of a parameter, for a model of it
+#   limits, priors          by name, any bound on its size, and any precision of that size
 # To report:
 #   shape(noise)            its named parameters besides the scale
 #   words(noise, show)      what stands before the scale in print; `show` formats numbers

@@ -53,8 +53,8 @@ leap_skewed <- function(noise, raw) {
   sigma <- rep_len(exp(noise$log_sigma), length(raw))
   skew <- rep_len(noise$skew, length(raw))
   peaked <- raw / sigma + sinh(skew / noise$tail)
-  some <- unique(ceiling(seq_len(leap_rows) / leap_rows * length(raw)))
-  some <- order(peaked)[pmax(some - length(raw) %/% (2 * leap_rows), 1)]
+  lower <- ceiling((seq_len(leap_rows / 2) - 0.5) / leap_rows * length(raw))
+  some <- order(peaked)[unique(c(lower, length(raw) + 1 - lower))]
   moved <- function(par, own) {
     at <- list(skew = skew[own] + par[[3]], tail = exp(par[[4]]))
     c(at, list(z = (peaked[own] - par[[1]]) / exp(par[[2]]) - sinh(at$skew / at$tail)))

@@ -28,7 +28,8 @@ family_skewed <- function() {
     start = function(unit) {
       replace(gaussian$start(unit), c("family", "skew", "tail"), list("skewed", 0, 1))
     },
-    update = fit_skewed, leap = leap_skewed, slopes = skewed_slopes, limits = list(skew = largest_skew),
+    update = fit_skewed, leap = leap_skewed, slopes = skewed_slopes,
+    limits = list(skew = largest_skew), priors = list(skew = shape_prior),
     working = function(noise, z, raw) {
       weights <- skewed_weights(noise, raw)
       list(weights = weights, residual = skewed_scores(noise, raw)$median / weights)
@@ -180,9 +181,5 @@ skewed_slopes <- function(noise, z, name) {
   }
   if (length(information) != length(z)) information <- mean(information)
   score <- skewed_scores(noise, z)[[name]]
-  if (name == "skew") {
-    score <- score - noise$skew * shape_prior / length(z)
-    information <- information + shape_prior / length(z)
-  }
   list(score = score, information = pmax.int(information, abs(score) * sqrt(information) / largest_score))
 }

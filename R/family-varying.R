@@ -41,9 +41,11 @@ score_part <- function(noise, errors, family, part, regress) {
   model <- noise_parts[[part, "model"]]
   now <- noise[[name]]
   slopes <- family$slopes(noise, scaled_residuals(noise, errors), name)
+  prior <- (family$priors[[name]] %||% 0) / length(slopes$score)
+  information <- slopes$information + prior
   found <- regress(
-    now + slopes$score / slopes$information, slopes$information * errors$complement, noise[[model]],
-    errors$effort
+    now + (slopes$score - prior * now) / information, information * errors$complement,
+    noise[[model]], errors$effort
   )
   step <- within_limits(found$fitted, family, name) - now
   last <- noise$step[[part]]

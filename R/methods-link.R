@@ -215,7 +215,7 @@ predictor_label <- function(fit) {
 #' @inheritParams response_rows
 #' @noRd
 link_words <- function(fit) {
-  if (has_link(fit) && fit$noise$link != "identity") paste0(" (", fit$noise$link, " scale)")
+  if (has_link(fit) && fit$noise$link != "identity") paste0("\n(", fit$noise$link, " scale)")
 }
 
 #' The name of the mean of a fit's response

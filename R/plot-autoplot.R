@@ -27,10 +27,10 @@ ggplot2::autoplot
 #' `sigma` formula, and is for the median weight. With Student noise, crosses mark the rows that
 #' count for less than half. Each response has its own panels. At most 16 panels are drawn.
 #'
-#' Under a `family`, a whole model is drawn on the scale of the response, at an offset of 0, and
-#' terms on that of the link. There is no prediction band for a binary response, a quasi family or a
-#' model with an offset. Under skewed noise, centile curves take its place, with a chart for each
-#' level of any factors.
+#' Under a `family`, a model of one input is drawn on the scale of the response, at an offset of 0.
+#' Terms and maps are on that of the link. There is no prediction band for a binary response, a quasi
+#' family or a model with an offset. Under skewed noise, centile curves take its place, with a chart
+#' for each level of any factors.
 #'
 #' # Other types
 #' * `"basis"`: the basis functions. With several inputs, slices along each of the first six,

@@ -10,6 +10,11 @@ plot_fit <- function(scene) {
   fit <- scene$fit
   view <- if (is.null(scene$terms)) whole_view(scene)
   whole <- inherits(fit, "localreg") || (is.null(scene$terms) && length(term_labels(fit)) <= 1)
+  # On the response's scale, one corner can take all of a map's colours.
+  if (has_link(fit) && length(view$along) == 2) {
+    view <- NULL
+    whole <- FALSE
+  }
   panels <- collect_panels(scene$responses, function(r) {
     panels <- if (!is.null(view)) {
       view_panels(scene, view, model_subject(scene, r, view))
