@@ -1,4 +1,5 @@
-// The eigenproblem of a spline's penalty. LAPACK gives its values, whose vectors it would make dense.
+// The eigenproblem of a spline's penalty. LAPACK gives its values, whose vectors it would make
+// dense.
 #include <R_ext/RS.h>
 
 #include "bind.h"

@@ -20,9 +20,9 @@ Rcpp::List cpp_canonical_working(int link, const Rcpp::NumericVector& predictor,
   Rcpp::NumericVector information(Rcpp::no_init(rows));
   Rcpp::NumericVector score(Rcpp::no_init(rows));
   const double deviance = basisreg::canonical_working(
-      static_cast<basisreg::Canonical>(link), bind::vector(predictor), bind::doubles(observed, rows),
-      weights.size() == rows ? weights.begin() : nullptr, means.begin(), information.begin(),
-      score.begin());
+      static_cast<basisreg::Canonical>(link), bind::vector(predictor),
+      bind::doubles(observed, rows), weights.size() == rows ? weights.begin() : nullptr,
+      means.begin(), information.begin(), score.begin());
   return Rcpp::List::create(Named("mu") = means, Named("working") = information,
                             Named("score") = score, Named("deviance") = deviance);
 }
@@ -42,5 +42,6 @@ Rcpp::NumericVector cpp_working_sums(const Rcpp::List& now, const Rcpp::List& la
   const bind::Vector sums = basisreg::working_sums(rows, working(now), working(last), growth);
   return Rcpp::NumericVector::create(Named("weight") = sums[0], Named("squares") = sums[1],
                                      Named("change") = sums[2], Named("falling") = sums[3],
-                                     Named("rising") = sums[4], Named("moved") = sums[5], Named("gained") = sums[6]);
+                                     Named("rising") = sums[4], Named("moved") = sums[5],
+                                     Named("gained") = sums[6]);
 }

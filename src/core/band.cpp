@@ -115,27 +115,29 @@ Matrix band_vectors(const MatrixIn& a, const MatrixIn& b, const VectorIn& values
   }
   starts.push_back(values.size());
   Matrix out(n, values.size());
-  parallel_for(static_cast<Index>(starts.size()) - 1, 1000.0 * static_cast<double>(n), [&](Index s) {
-    for (Index j = starts[s]; j < starts[s + 1]; ++j) {
-      const Shifted shifted(left, right, values[j], tiny);
-      // Multiples of an irrational number follow no mode.
-      Vector image = Vector::Zero(n + kWidth);
-      for (Index i = 0; i < n; ++i) {
-        const double turns = static_cast<double>((i + j + 1) * (i + 1)) * std::sqrt(2.0);
-        image[i] = turns - std::floor(turns) - 0.5;
-      }
-      for (int round = 0; round < kSolves; ++round) {
-        Vector x = image;
-        shifted.solve(x);
-        image = band_times(right, x);
-        for (Index k = starts[s]; k < j; ++k) x.head(n) -= out.col(k).dot(image.head(n)) * out.col(k);
-        if (j > starts[s]) image = band_times(right, x);
-        const double length = std::sqrt(x.dot(image));
-        image /= length;
-        out.col(j) = x.head(n) / length;
-      }
-    }
-  });
+  parallel_for(
+      static_cast<Index>(starts.size()) - 1, 1000.0 * static_cast<double>(n), [&](Index s) {
+        for (Index j = starts[s]; j < starts[s + 1]; ++j) {
+          const Shifted shifted(left, right, values[j], tiny);
+          // Multiples of an irrational number follow no mode.
+          Vector image = Vector::Zero(n + kWidth);
+          for (Index i = 0; i < n; ++i) {
+            const double turns = static_cast<double>((i + j + 1) * (i + 1)) * std::sqrt(2.0);
+            image[i] = turns - std::floor(turns) - 0.5;
+          }
+          for (int round = 0; round < kSolves; ++round) {
+            Vector x = image;
+            shifted.solve(x);
+            image = band_times(right, x);
+            for (Index k = starts[s]; k < j; ++k)
+              x.head(n) -= out.col(k).dot(image.head(n)) * out.col(k);
+            if (j > starts[s]) image = band_times(right, x);
+            const double length = std::sqrt(x.dot(image));
+            image /= length;
+            out.col(j) = x.head(n) / length;
+          }
+        }
+      });
   return out;
 }
 

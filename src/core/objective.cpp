@@ -195,8 +195,7 @@ void Objective::add_amplitudes(const Solution& solution, const Likelihood& fit,
     const double share = ratio / (1 + ratio);
     for (Index j = 0; j < solution.gains.size(); ++j) {
       const bool own = j < shapes && settings_[j].term == t;
-      to.gradient[place(j)] +=
-          share * ((own ? solution.growth[j] / sizes[t] : 0) - relative[j]);
+      to.gradient[place(j)] += share * ((own ? solution.growth[j] / sizes[t] : 0) - relative[j]);
     }
     to.gradient[place(shapes + t)] -= share;
     to.information(place(shapes + t), place(shapes + t)) += share * (1 - share);
