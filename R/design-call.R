@@ -85,7 +85,8 @@ bare_call <- function(call, name) {
   }
   for (i in seq_along(call)) {
     if (is.object(call[[i]]) && inherits(call[[i]], "formula")) attributes(call[[i]]) <- NULL
-    if (is.function(call[[i]]) || inherits(call[[i]], "family")) call[[i]] <- freeze_value(call[[i]])
+    if (inherits(call[[i]], "family")) call[[i]] <- family_call(call[[i]])
+    if (is.function(call[[i]])) call[[i]] <- freeze_value(call[[i]])
   }
   call
 }

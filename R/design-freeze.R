@@ -147,7 +147,7 @@ free_names <- function(code) {
 #' @param pending (environment) The functions being copied, so that recursion ends.
 #' @noRd
 freeze_value <- function(value, pending = list2env(list(from = list(), to = list()))) {
-  if (typeof(value) == "list") {
+  if (typeof(value) == "list" && !is.data.frame(value)) {
     return(`attributes<-`(lapply(unclass(value), freeze_value, pending), attributes(value)))
   }
   if (typeof(value) != "closure" || isNamespace(environment(value))) {

@@ -126,13 +126,20 @@ mold <- function(blueprint, frame, response = FALSE) {
     rows$offset <- c(Reduce(`+`, lapply(blueprint$offsets, numbers)))
   }
   if (!is.null(blueprint$block)) rows <- mold_block(rows, blueprint, frame)
-  if (response && !is.null(blueprint$family)) {
+  if (response) mold_response(rows, blueprint, frame) else rows
+}
+
+#' Add the response to molded rows
+#' @param rows (list) The rest of them.
+#' @inheritParams mold
+#' @noRd
+mold_response <- function(rows, blueprint, frame) {
+  if (!is.null(blueprint$family)) {
     return(mold_outcome(rows, blueprint, frame))
   }
-  if (response) {
-    rows$y <- numbers(blueprint$response)
-    if (!is.null(rows$offset)) rows$y <- rows$y - rows$offset
-  }
+  key <- blueprint$response
+  rows$y <- check_finite(as_numbers(frame$columns[[key]], key), key)
+  if (!is.null(rows$offset)) rows$y <- rows$y - rows$offset
   rows
 }
 

@@ -38,7 +38,8 @@ distribution_quasibinomial <- function(noise) proportion_parts(stats::quasibinom
 #' @noRd
 proportion_parts <- function(family, noise) {
   c(stats_parts(family), list(
-    binary = isTRUE(noise$binary), trials = TRUE, scale = "logit", allows = function(y) y >= 0 & y <= 1, needs = "between 0 and 1",
+    binary = isTRUE(noise$binary), trials = TRUE, scale = "logit",
+    allows = function(y) y >= 0 & y <= 1, needs = "between 0 and 1",
     guess = function(y, weights, mean) {
       (weights * y + min(max(mean, least_mean), 1 - least_mean)) / (weights + 1)
     }

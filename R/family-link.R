@@ -78,9 +78,7 @@ read_family <- function(family, env) {
     return(list(family = family, link = shaped_families[[family]]))
   }
   family <- family_object(family, env)
-  maker <- get0(family$family, asNamespace("stats"), "function", FALSE)
-  usual <- !is.null(maker) && family$family != "quasi" && family$link %in% named_links &&
-    is_same_link(family, stats::make.link(family$link))
+  usual <- is_usual_family(family)
   if (usual && family$family == "gaussian" && family$link == "identity") {
     return(NULL)
   }
@@ -88,11 +86,26 @@ read_family <- function(family, env) {
   list(family = family$family, link = family$link, given = given)
 }
 
-#' Do two links have the same functions?
-#' @param a,b (list) Each with `linkfun` and `linkinv`.
+# The families of stats that a link's name makes whole.
+named_families <- c(
+  "binomial", "gaussian", "Gamma", "inverse.gaussian", "poisson", "quasibinomial", "quasipoisson"
+)
+
+#' Can a family be made again from its name and its link's?
+#' @param family (`family`) The object.
 #' @noRd
-is_same_link <- function(a, b) {
-  identical(body(a$linkfun), body(b$linkfun)) && identical(body(a$linkinv), body(b$linkinv))
+is_usual_family <- function(family) {
+  named <- family$family %in% named_families && family$link %in% named_links
+  bodies <- function(link) lapply(link[c("linkfun", "linkinv")], body)
+  named && identical(bodies(family), bodies(stats::make.link(family$link)))
+}
+
+#' What stands for a family object in a fit's call
+#' @inheritParams is_usual_family
+#' @noRd
+family_call <- function(family) {
+  maker <- call("::", quote(stats), as.name(family$family))
+  if (is_usual_family(family)) as.call(list(maker, family$link)) else freeze_value(family)
 }
 
 #' A family object, from any form that `glm()` takes

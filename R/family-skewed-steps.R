@@ -61,7 +61,8 @@ leap_skewed <- function(noise, raw) {
   }
   loss <- function(par) {
     at <- moved(par, some)
-    par[[2]] - mean(skewed_density(at, at$z)) + (mean(at$skew^2) + par[[4]]^2) * shape_prior / 2 / length(raw)
+    prior <- (mean(at$skew^2) + par[[4]]^2) * shape_prior / 2 / length(raw)
+    par[[2]] - mean(skewed_density(at, at$z)) + prior
   }
   gradient <- function(par) {
     at <- moved(par, some)
@@ -73,8 +74,8 @@ leap_skewed <- function(noise, raw) {
       mean(scores$skew + pull / at$tail), mean(scores$log_tail - pull * ratio)
     )
   }
-  room <- cbind(c(-Inf, Inf), c(-Inf, Inf), c(-1, 1) * largest_skew - mean(skew), log(skewed_tails))
-  room[, 2] <- c(-1, 1) * skewed_steps[["leap"]]
+  room <- outer(c(-1, 1), c(Inf, skewed_steps[["leap"]], largest_skew))
+  room <- cbind(room - rep(c(0, 0, mean(skew)), each = 2), log(skewed_tails))
   start <- c(0, 0, 0, log(noise$tail))
   par <- stats::nlminb(start, loss, gradient, lower = room[1, ], upper = room[2, ], control = list(rel.tol = 1e-5))$par
   at <- moved(par, TRUE)

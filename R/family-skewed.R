@@ -1,6 +1,5 @@
 # Skewed noise: the sinh-arcsinh distribution of Jones and Pewsey (Biometrika 96, 2009), moved so
-# that its median is 0. With z standard normal, it is
-#   sinh((asinh(z) + skew) / tail) - sinh(skew / tail)
+# that its median is 0. skewed_values() makes it from a standard normal one.
 
 # At the first tail hardly a moment is of any use, and past the second the shape no longer changes.
 skewed_tails <- c(0.2, 5)
@@ -134,8 +133,8 @@ node_scores <- function(noise, skews) {
 #' @inheritParams skewed_values
 #' @noRd
 typical_skews <- function(noise) {
-  unique_skew <- length(noise$skew) == 1
-  if (unique_skew) noise$skew else stats::quantile(noise$skew, stats::ppoints(skewed_grid), names = FALSE)
+  count <- min(length(noise$skew), skewed_grid)
+  stats::quantile(noise$skew, stats::ppoints(count), names = FALSE)
 }
 
 #' The expected products of the scores, on average over some skewnesses

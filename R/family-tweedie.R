@@ -16,7 +16,8 @@ distribution_tweedie <- function(noise) {
     variance = function(mu) exp(p * log(mu)), allows = function(y) y >= 0, needs = "0 or more",
     guess = function(y, weights, mean) (3 * y + mean + (mean == 0) * least_mean) / 4,
     deviance = function(y, mu, weights) {
-      2 * weights * pmax(y^(2 - p) / (1 - p) / (2 - p) - mu^(1 - p) * (y / (1 - p) - mu / (2 - p)), 0)
+      best <- y^(2 - p) / (1 - p) / (2 - p)
+      2 * weights * pmax(best - mu^(1 - p) * (y / (1 - p) - mu / (2 - p)), 0)
     },
     shapes = cbind(power = tweedie_powers, dispersion = c(1e-300, 1e300)),
     # The dispersion moves with the power. That at the typical mean does not.

@@ -65,7 +65,7 @@ integrate_state <- function(state) {
   if (!is_integrable(best)) {
     fail(
       "argument",
-      "{.arg integrate} cannot be used beside a {.arg shape}, a kernel matrix or a {.arg lambda} of 0.",
+      "{.arg integrate} cannot go with a {.arg shape}, a kernel matrix or a {.arg lambda} of 0.",
       i = "Give {.fn phi_gp} a {.arg rank}."
     )
   }

@@ -130,11 +130,12 @@ search_dispersion <- function(state) {
 refit_link <- function(state, control) {
   tilt <- state$effort != "none" || isTRUE(state$seen$request$tilted$integrating)
   source <- working_source(state$seen, state$model$terms, tilt)
-  if (state$shared && state$searching && state$select == "reml") {
+  tied <- state$shared && state$searching
+  # Cross-validation deals with tied rows itself, and needs no variance.
+  validated <- tied && state$select != "reml"
+  if (tied && !validated) {
     state$sharing <- tie_sharing(source, state$seen$sums[["squares"]], state$model$best[[1]])
   }
-  # Cross-validation deals with tied rows itself, and needs no variance.
-  validated <- state$shared && state$searching && state$select != "reml"
   if (!validated) {
     source$ties <- function() NULL
     source$variance <-
@@ -199,7 +200,7 @@ finish_link <- function(visitor, state) {
 warn_link <- function(noise) {
   if (noise$separated) {
     caution(
-      "separation", "Some rows are fitted exactly: their fitted means run to the edge of the range.",
+      "separation", "Some rows are fitted exactly: their means run to the edge of the range.",
       x = "This is separation. Some coefficients have no finite estimate, and no valid interval.",
       i = "Merge levels whose responses are all alike, or penalise them with {.fn phi_random}."
     )

@@ -55,7 +55,7 @@ settle_control <- function(control, terms) {
 #'   `total`, the spread of each response about the null model.
 #' @noRd
 fit_model <- function(source, terms, control, start = NULL, effort = "global") {
-  if (effort != "none") check_model_size(source, terms)
+  check_model_size(source, terms)
   state <- new_search(terms, control$lambda, length(source$scale) - source$tilted, start$lambda)
   found <- c("converged", "held_back", "traces", "patterns")
   if (!is.null(start)) state[found] <- start[found]
@@ -76,18 +76,27 @@ fit_model <- function(source, terms, control, start = NULL, effort = "global") {
   model$total <- null_spread(source, model$terms)
   model$means <- problem_means(source, model$terms)
   model$mixture <- if (control$average) average_models(source, model, control)
-  for (r in seq_along(model$best)) {
-    model$best[[r]] <- constrain_posterior(model$best[[r]], source, r)
-    # Sums of squares lose a residual that is tiny beside the response, so the rows give it.
-    tiny <- source$path != "dense" && sqrt(model$best[[r]]$rss) < 1e-3 * model$total[[r]]
-    if (tiny && !is.null(source$rows)) {
-      fitted <- evaluate_model(list(c(model$best[[r]], list(weight = 1))), source$rows)$mean
-      residual <- weigh(response_column(source$rows, r) - fitted, source$rows) / source$scale[[r]]
-      model$best[[r]] <- with_rss(model$best[[r]], sum(residual^2), source, r)
-    }
-  }
+  model$best <- Map(final_posterior, model$best, seq_along(model$best), list(source), list(model$total))
   model[c("path", "n", "log_weight")] <- source[c("path", "n", "log_weight")]
   model
+}
+
+#' A posterior with its shapes, and with all the digits of its residual sum of squares
+#' @param posterior (list) From `solve_model()`.
+#' @param r (number) Its response.
+#' @inheritParams fit_model
+#' @param total (double) From `null_spread()`.
+#' @noRd
+final_posterior <- function(posterior, r, source, total) {
+  posterior <- constrain_posterior(posterior, source, r)
+  # Sums of squares lose a residual that is tiny beside the response, so the rows give it.
+  tiny <- source$path != "dense" && sqrt(posterior$rss) < 1e-3 * total[[r]]
+  if (!tiny || is.null(source$rows)) {
+    return(posterior)
+  }
+  fitted <- evaluate_model(list(c(posterior, list(weight = 1))), source$rows)$mean
+  residual <- weigh(response_column(source$rows, r) - fitted, source$rows) / source$scale[[r]]
+  with_rss(posterior, sum(residual^2), source, r)
 }
 
 #' The root of each response's sum of squares about its mean, or about zero with no intercept

@@ -102,7 +102,9 @@ known_df <- 1e9
 #' The degrees of freedom of a posterior's penalised sum of squares
 #' @inheritParams penalised_squares
 #' @noRd
-penalised_df <- function(posterior, n) n - posterior$unpenalised + isTRUE(posterior$known) * known_df
+penalised_df <- function(posterior, n) {
+  n - posterior$unpenalised + isTRUE(posterior$known) * known_df
+}
 
 #' A posterior's penalised sum of squares, over sigma^2
 #' @param posterior (list) A posterior.

@@ -99,7 +99,7 @@ reweigh_noise <- function(state, round, rows, family) {
     state$shift <- (working$residual * scale - raw) * size
     state$rows$y <- rows$y + state$shift
   }
-  exact <- before$unit * sqrt(rows$n) <= max(exact_noise * state$model$total, least_unit[["size"]] * rows$n)
+  exact <- before$unit <= max(exact_noise * state$model$total / sqrt(rows$n), least_unit[["size"]])
   state$converged <- (state$change < settled_change && round > 2) || (exact && state$effort == "none")
   state
 }

@@ -3,8 +3,8 @@
 #   start(control)          the first state, with a `model`
 #   reweigh(state, round)   the next, with the `effort` of its fit and whether it has `converged`
 #   refit(state, control)   the same with a new model
-#   finish(state)           the `model`, the family's `noise`, any `working` weights, and any `shift`
-#                           from the response to the working one
+#   finish(state)           the `model`, the family's `noise`, any `working` weights, and any
+#                           `shift` from the response to the working one
 
 #' Fit a mean under a family
 #' @param weigher (list) From `noise_weigher()` or `link_weigher()`.

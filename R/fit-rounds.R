@@ -39,7 +39,7 @@ judge_round <- function(state, round, before) {
   rate <- min(change / state$change, slowest_rate, na.rm = TRUE)
   state <- end_search(state, round, change, rate)
   falling <- sums[["falling"]] > 0
-  state$running <- falling || (state$falls >= link_rounds[["falling"]] && state$change < link_changes[["variances"]])
+  floored <- state$falls >= link_rounds[["falling"]] && state$change < link_changes[["chosen"]]
   state$falls <- falling * (state$falls + 1)
   vanished <- sums[["change"]] < vanished_weight * state$first_weight
   ended <- c(
@@ -47,7 +47,7 @@ judge_round <- function(state, round, before) {
     is_at_edge(seen) & abs(before - sums[["loss"]]) < edge_gain * before
   )
   state$converged <- !state$searching && round > 1 && any(ended) && state$integrate == state$integrated
-  state$running <- state$running && state$converged
+  state$running <- state$converged && (falling || floored)
   state[c("effort", "change")] <- list(link_effort(state, round, change), change)
   state$explored <- state$explored || state$effort == "global"
   state
@@ -80,7 +80,8 @@ end_search <- function(state, round, change, rate) {
   # A curve that splits two outcomes only gets steeper. With half as many columns as rows, any do.
   best <- state$model$best[[1]]
   narrow <- length(best$owner) < state$model$n / 2 && is.null(best$dual)
-  state$split <- state$open && narrow && round > link_rounds[["global"]] && state$seen$sums[["misfits"]] == 0
+  foretold <- round > link_rounds[["global"]] && state$seen$sums[["misfits"]] == 0
+  state$split <- state$open && narrow && foretold
   due <- is_search_due(state, change, rate) && !state$split
   state$searching <- due && round <= link_rounds[["searched"]]
   if (due && !state$searching) state$model$converged <- FALSE

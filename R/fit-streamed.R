@@ -117,7 +117,7 @@ work_chunk <- function(rows, job, totals) {
 chunk_totals <- function(rows, at, request, last) {
   family <- request$family
   shaped <- !is.null(request$noise$shape)
-  before <- if (!is.null(last)) with_working(fit_at(rows, last), last)[c("eta", "working", "score", "dispersion")]
+  before <- if (!is.null(last)) with_working(fit_at(rows, last), last)
   exact <- !shaped && !is.null(family[["dispersion"]]) && !is.null(request$point)
   list(
     sums = working_sums(at, family, before, if (shaped) deviance_at(at, last$family %||% family)),

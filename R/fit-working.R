@@ -31,11 +31,16 @@ fit_at <- function(rows, request) {
   with_means(at, family)
 }
 
-#' As `evaluate_model()`, at rows that are known to lie within the data
+#' As `evaluate_model()`, at rows that are known to lie within the data, and may keep `columns`
 #' @inheritParams evaluate_blocks
 #' @noRd
 evaluate_training <- function(mixture, rows, se = FALSE) {
   posterior <- mixture[[1]]
+  kept <- if (length(mixture) == 1 && !is.null(rows$columns)) rows$columns(posterior$terms)$all
+  if (!is.null(kept)) {
+    se <- if (se) posterior$sigma * sqrt(rowSums(cpp_multiply(kept, posterior$root)^2))
+    return(list(mean = c(cpp_multiply(kept, posterior$coefficients)), se = se))
+  }
   if (length(mixture) > 1 || !suits_splines(posterior, rows)) {
     return(evaluate_model(mixture, rows, se))
   }
@@ -114,6 +119,7 @@ working_rows <- function(rows, at, request, tilted = NULL) {
   if (!is.null(rows$offset)) y <- y - rows$offset
   if (!is.null(tilted)) y <- cbind(y, working_tilt(rows, at, request, tilted), deparse.level = 0)
   rows[c("y", "weights")] <- list(y, at$working)
+  rows$columns <- NULL
   rows
 }
 
@@ -170,11 +176,15 @@ working_sums <- function(at, family, last, loss = NULL) {
 #' @param control (list) From `fit_control()`.
 #' @noRd
 memory_visitor <- function(rows, control) {
+  rows$columns <- column_keeper(rows)
   seen_at <- function(at, request, sums) {
     held <- function(tilt = FALSE) working_rows(rows, at, request, if (tilt) request$tilted)
-    list(request = request, at = at, sums = sums, held = held, source = function(terms, tilt = FALSE) {
-      replace(memory_source(held(tilt), terms, control), "tilted", tilt && !is.null(request$tilted))
-    })
+    source <- function(terms, tilt) {
+      source <- memory_source(held(tilt), terms, control)
+      source$tilted <- tilt && !is.null(request$tilted)
+      if (is.null(control$path)) with_kept_columns(source, rows$columns) else source
+    }
+    list(request = request, at = at, sums = sums, held = held, source = source)
   }
   list(
     n = rows$n, intercept = rows$intercept,

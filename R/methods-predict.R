@@ -93,7 +93,7 @@ check_prediction_type <- function(type, se, p) {
 #' @noRd
 predict_means <- function(fit, newdata, excluded, weights, wanted) {
   noisy <- wanted$interval == "prediction"
-  if (noisy && has_link(fit) && wanted$scale == "link") {
+  if (all(noisy, has_link(fit), wanted$scale == "link")) {
     fail("argument", "Under a {.arg family}, prediction intervals need {.code type = \"response\"}.")
   }
   at <- prediction_rows(fit, newdata, if (noisy) names(fit$blueprints) else "mean", excluded)

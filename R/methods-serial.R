@@ -19,7 +19,7 @@ series_rows <- 2000
 serial_note <- function(fit, r) {
   best <- fit$model$best[[r]]
   exact <- !(sqrt(best$rss) > 1e-6 * fit$model$total[[r]])
-  if (!is.null(fit$chunks) || !is.null(fit$model$rho) || exact || has_link(fit)) {
+  if (any(!is.null(c(fit$chunks, fit$model$rho)), exact, has_link(fit))) {
     return(NULL)
   }
   for (term in best$terms[!duplicated(lapply(best$terms, `[`, c("inputs", "by")))]) {

@@ -63,7 +63,7 @@ phi_learn.phi_random <- function(term, x) {
   if (length(survey$levels) < 2) {
     fail("data", "{.code {survey$label}} has only one level.", i = "Remove it from the formula.")
   }
-  if (survey$open_lambda && length(survey$levels) == survey$rows && !isTRUE(survey$counts)) {
+  if (all(survey$open_lambda, length(survey$levels) == survey$rows, !isTRUE(survey$counts))) {
     caution(
       "levels", "{.code {survey$label}} has one row in each level.",
       i = "Its variance cannot be told from that of the noise. Check the group, or remove the term."

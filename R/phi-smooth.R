@@ -122,7 +122,7 @@ phi_learn.phi_smooth <- function(term, x) {
   rule <- starting_knots[length(survey$varying), ]
   rows <- survey$rows / max(1, length(survey$levels))
   wanted <- rep(rule[["factor"]] * rows^rule[["power"]], length(survey$varying))
-  if (isTRUE(survey$linked)) wanted <- wanted * linked_knots^(1 + (survey$binary && length(wanted) == 1))
+  wanted <- wanted * linked_knots^sum(survey$linked, survey$binary & length(wanted) == 1)
   if (length(wanted) == 1) wanted <- max(wanted, affordable_knots * rows^(1 / 3) / survey$sharers)
   term <- with_knots(term, allowed_knots(term, wanted))
   free <- sum(rowSums(term$penalty) == 0)

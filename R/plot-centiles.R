@@ -16,6 +16,19 @@ plotted_centiles <- function(fit, p, bands) {
   if (!is.null(fit$noise[["skew"]]) && "prediction" %in% bands) usual_centiles
 }
 
+#' Refuse centiles that the user asked for, and that no panel can show
+#' @param scene (list) A scene.
+#' @param panels (list) Its panels.
+#' @noRd
+check_centiles <- function(scene, panels) {
+  if (scene$asked && all(lengths(lapply(panels, `[[`, "centiles")) == 0)) {
+    fail(
+      "plot", "Centiles can be drawn only for a whole model of one numeric input, and no offset.",
+      i = "Use {.code predict(type = \"quantile\")}."
+    )
+  }
+}
+
 #' A chart for each level of a view
 #' @inheritParams view_panels
 #' @noRd

@@ -11,7 +11,7 @@ plot_fit <- function(scene) {
   view <- if (is.null(scene$terms)) whole_view(scene)
   whole <- inherits(fit, "localreg") || (is.null(scene$terms) && length(term_labels(fit)) <= 1)
   # On the response's scale, one corner can take all of a map's colours.
-  if (has_link(fit) && length(view$along) == 2) {
+  if (all(has_link(fit), length(view$along) == 2)) {
     view <- NULL
     whole <- FALSE
   }
@@ -36,12 +36,7 @@ plot_fit <- function(scene) {
     panels[[1]]$notes <- c(panels[[1]]$notes, "Partial residuals are left out.")
   }
   if (isFALSE(scene$residuals)) panels <- lapply(panels, replace, "sites", list(NULL))
-  if (scene$asked && all(lengths(lapply(panels, `[[`, "centiles")) == 0)) {
-    fail(
-      "plot", "Centiles can be drawn only for a whole model of at most one numeric input.",
-      i = "Use {.code predict(type = \"quantile\")}."
-    )
-  }
+  check_centiles(scene, panels)
   panels <- lapply(panels, thin_points, shown)
   draw_panels(scene, panels, if (partial) paste0("Partial effect", link_words(fit)) else "Response")
 }
@@ -134,7 +129,7 @@ response_label <- function(scene, r) {
 model_subject <- function(scene, r, view) {
   fit <- scene$fit
   noisy <- is.null(view$unknown_noise) && shows_new_responses(fit)
-  p <- if (noisy && length(view$along) < 2) scene$p
+  p <- if (noisy && length(view$along) == 1) scene$p
   bands <- setdiff(scene$bands, if (!noisy || !is.null(p)) "prediction")
   weight <- typical_weight(fit$frame$weights)
   observed <- scene_responses(scene, r)
