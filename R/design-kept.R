@@ -1,5 +1,5 @@
-# Columns that are kept while the same rows are fitted under one set of weights after another. On few
-# rows, weighing them again costs less than a pass and its reduction.
+# Columns that are kept while the same rows are fitted under one set of weights after another. On
+# few rows, weighing them again costs less than a pass and its reduction.
 
 # That holds while the rows times the square of the columns are below this.
 kept_products <- 4e6

@@ -47,7 +47,9 @@ worker_count <- function() {
 #'   loaded `namespaces` that give methods to any class that a chunk may turn out to have.
 #' @noRd
 worker_needs <- function(read) {
-  found <- future::getGlobalsAndPackages(quote(.read), list2env(list(.read = read), NULL, baseenv()))
+  found <- future::getGlobalsAndPackages(
+    quote(.read), list2env(list(.read = read), NULL, baseenv())
+  )
   has_methods <- function(name) NROW(getNamespaceInfo(name, "S3methods")) > 0
   c(found, list(namespaces = Filter(has_methods, setdiff(loadedNamespaces(), "base"))))
 }

@@ -31,6 +31,8 @@ distribution_gaussian <- function(noise) {
       stats::dnorm(y, mu, sqrt(dispersion / weights), log = TRUE)
     },
     cdf = function(y, mu, weights, dispersion) stats::pnorm(y, mu, sqrt(dispersion / weights)),
-    draw = function(mu, weights, dispersion) stats::rnorm(length(mu), mu, sqrt(dispersion / weights))
+    draw = function(mu, weights, dispersion) {
+      stats::rnorm(length(mu), mu, sqrt(dispersion / weights))
+    }
   ))
 }

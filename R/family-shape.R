@@ -32,7 +32,8 @@ shape_stencil <- function(size) {
 
 #' The log likelihood and the information of some rows, at each place about the present shape
 #' @inheritParams shape_scale
-#' @param at (list) The rows' `observed` responses, prior `weights`, means `mu` and `slope` of those.
+#' @param at (list) The rows' `observed` responses, prior `weights`, means `mu` and `slope` of
+#'   those.
 #' @param scale (list) From `shape_scale()`.
 #' @noRd
 shape_sums <- function(noise, at, scale = shape_scale(noise)) {

@@ -17,7 +17,9 @@ fit_skewed <- function(noise, errors) {
     sum(share * (noise$log_sigma - density + prior * (noise$skew^2 + log(noise$tail)^2) / 2))
   }
   scores <- skewed_scores(noise, scaled_residuals(noise, errors))[own]
-  room <- cbind(c(-Inf, Inf), c(-1, 1) * largest_skew - mean(noise$skew), log(skewed_tails / noise$tail))
+  room <- cbind(
+    c(-Inf, Inf), c(-1, 1) * largest_skew - mean(noise$skew), log(skewed_tails / noise$tail)
+  )
   longest <- skewed_steps[["longest"]]
   step <- cpp_box_step(
     prior * c(0, sum(share * noise$skew), log(noise$tail)) -
@@ -77,8 +79,12 @@ leap_skewed <- function(noise, raw) {
   room <- outer(c(-1, 1), c(Inf, skewed_steps[["leap"]], largest_skew))
   room <- cbind(room - rep(c(0, 0, mean(skew)), each = 2), log(skewed_tails))
   start <- c(0, 0, 0, log(noise$tail))
-  par <- stats::nlminb(start, loss, gradient, lower = room[1, ], upper = room[2, ], control = list(rel.tol = 1e-5))$par
+  par <- stats::nlminb(
+    start, loss, gradient, lower = room[1, ], upper = room[2, ], control = list(rel.tol = 1e-5)
+  )$par
   at <- moved(par, TRUE)
-  noise[c("log_sigma", "skew", "tail")] <- list(noise$log_sigma + par[[2]], noise$skew + par[[3]], at$tail)
+  noise[c("log_sigma", "skew", "tail")] <- list(
+    noise$log_sigma + par[[2]], noise$skew + par[[3]], at$tail
+  )
   list(noise = noise, raw = at$z * sigma * exp(par[[2]]))
 }

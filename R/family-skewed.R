@@ -180,5 +180,8 @@ skewed_slopes <- function(noise, z, name) {
   }
   if (length(information) != length(z)) information <- mean(information)
   score <- skewed_scores(noise, z)[[name]]
-  list(score = score, information = pmax.int(information, abs(score) * sqrt(information) / largest_score))
+  list(
+    score = score,
+    information = pmax.int(information, abs(score) * sqrt(information) / largest_score)
+  )
 }

@@ -12,9 +12,9 @@ noise_parts <- rbind(
 
 #' A family with models for some of its parameters. See `family-noise.R` for what a family holds.
 #' @param family (list) The family at any one value of them.
-#' @param regressions (named list) By row of `noise_parts`, a function that takes a working response,
-#'   its weights, the last model or `NULL`, and an effort. It gives the next `model` and its `fitted`
-#'   values.
+#' @param regressions (named list) By row of `noise_parts`, a function that takes a working
+#'   response, its weights, the last model or `NULL`, and an effort. It gives the next `model` and
+#'   its `fitted` values.
 #' @noRd
 family_varying <- function(family, regressions) {
   utils::modifyList(family, list(
@@ -54,7 +54,8 @@ score_part <- function(noise, errors, family, part, regress) {
   noise$step <- replace(as.list(noise$step), part, list(step))
   noise$damping <- replace(as.list(noise$damping), part, damping)
   noise[[model]] <- found$model
-  noise[[name]] <- now + damping * pmin.int(pmax.int(step, scale_step[["down"]]), scale_step[["up"]])
+  bounded <- pmin.int(pmax.int(step, scale_step[["down"]]), scale_step[["up"]])
+  noise[[name]] <- now + damping * bounded
   noise
 }
 

@@ -27,7 +27,9 @@ accelerate <- function(memory, output) {
     jump <- c((outputs - output) %*% replace(shares, is.na(shares), 0))
     jump <- jump * min(1, anderson[["reach"]] * size / sqrt(sum(jump^2)), na.rm = TRUE)
   }
-  list(input = output + jump, size = size, steps = cbind(step, steps), outputs = cbind(output, outputs))
+  list(
+    input = output + jump, size = size, steps = cbind(step, steps), outputs = cbind(output, outputs)
+  )
 }
 
 #' A state whose noise, and whose residuals in `memory$raw`, are those that the next round starts at

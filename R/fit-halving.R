@@ -7,8 +7,8 @@ most_halvings <- 30
 #' @inheritParams reweigh_link
 #' @param request (list) The request.
 #' @param last (list) What was seen in the last round.
-#' @return Also whether the step was `halved`, and whether steps have `edged` out of the range of the
-#'   family. Only the expected information holds a row back from there.
+#' @return Also whether the step was `halved`, and whether steps have `edged` out of the range of
+#'   the family. Only the expected information holds a row back from there.
 #' @noRd
 take_step <- function(visitor, request, last, state) {
   best <- state$model$best[[1]]

@@ -76,7 +76,9 @@ fit_model <- function(source, terms, control, start = NULL, effort = "global") {
   model$total <- null_spread(source, model$terms)
   model$means <- problem_means(source, model$terms)
   model$mixture <- if (control$average) average_models(source, model, control)
-  model$best <- Map(final_posterior, model$best, seq_along(model$best), list(source), list(model$total))
+  model$best <- Map(
+    final_posterior, model$best, seq_along(model$best), list(source), list(model$total)
+  )
   model[c("path", "n", "log_weight")] <- source[c("path", "n", "log_weight")]
   model
 }

@@ -100,13 +100,15 @@ reweigh_noise <- function(state, round, rows, family) {
     state$rows$y <- rows$y + state$shift
   }
   exact <- before$unit <= max(exact_noise * state$model$total / sqrt(rows$n), least_unit[["size"]])
-  state$converged <- (state$change < settled_change && round > 2) || (exact && state$effort == "none")
+  state$converged <-
+    (state$change < settled_change && round > 2) || (exact && state$effort == "none")
   state
 }
 
 #' The function that fits a working response to the formula for log sigma or the skew
 #' @param scale (list) From `prepare_fit()`, for that formula.
-#' @return As an element of `regressions` in `family_varying()`. Its model holds the `working` response and weights.
+#' @return As an element of `regressions` in `family_varying()`. Its model holds the `working`
+#'   response and weights.
 #' @noRd
 scale_regression <- function(scale) {
   offset <- scale$rows$offset %||% 0

@@ -55,7 +55,9 @@ glm_likelihood <- function(family, at, deviance, trials) {
     return(if (known) log_likelihood(family, at, family$dispersion) else NA_real_)
   }
   ones <- rep(1, length(at$mu))
-  aic <- suppressWarnings(family$aic(at$observed, trials %||% ones, at$mu, ones * at$weights, deviance))
+  aic <- suppressWarnings(
+    family$aic(at$observed, trials %||% ones, at$mu, ones * at$weights, deviance)
+  )
   # That has paid for a dispersion already.
   has_free_dispersion(family) - aic / 2
 }

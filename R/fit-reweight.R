@@ -9,7 +9,8 @@
 #' Fit a mean under a family
 #' @param weigher (list) From `noise_weigher()` or `link_weigher()`.
 #' @param control (list) From `fit_control()`.
-#' @return What the weigher finishes with. Its `noise` has the `rounds`, and whether they `converged`.
+#' @return What the weigher finishes with. Its `noise` has the `rounds`, and whether they
+#'   `converged`.
 #' @noRd
 fit_reweighted <- function(weigher, control) {
   single <- replace(control, "average", FALSE)

@@ -35,7 +35,9 @@ judge_round <- function(state, round, before) {
   sums <- seen$sums
   # Expected weights may stay as they are while the fit moves.
   moved <- if (!seen$request$observed) sums[["moved"]] / sums[["squares"]]
-  change <- max(sqrt(c(sums[["change"]] / sums[["weight"]], moved)), seen$request$noise$length, na.rm = TRUE)
+  change <- max(
+    sqrt(c(sums[["change"]] / sums[["weight"]], moved)), seen$request$noise$length, na.rm = TRUE
+  )
   rate <- min(change / state$change, slowest_rate, na.rm = TRUE)
   state <- end_search(state, round, change, rate)
   falling <- sums[["falling"]] > 0
@@ -46,7 +48,8 @@ judge_round <- function(state, round, before) {
     is_settled(state, change, rate), vanished & (falling | seen$halved | change >= state$change),
     is_at_edge(seen) & abs(before - sums[["loss"]]) < edge_gain * before
   )
-  state$converged <- !state$searching && round > 1 && any(ended) && state$integrate == state$integrated
+  state$converged <-
+    !state$searching && round > 1 && any(ended) && state$integrate == state$integrated
   state$running <- state$converged && (falling || floored)
   state[c("effort", "change")] <- list(link_effort(state, round, change), change)
   state$explored <- state$explored || state$effort == "global"

@@ -168,7 +168,10 @@ working_sums <- function(at, family, last, loss = NULL) {
   misfits <- if (close) sum(abs(at$observed - at$mu) >= 0.5) else 1
   estimated <- is.null(family[["dispersion"]])
   pearson <- if (estimated) sum(at$weights * (at$observed - at$mu)^2 / family$variance(at$mu))
-  c(sums, deviance = deviance, loss = loss %||% deviance, pearson = pearson %||% NA, misfits = misfits)
+  c(
+    sums, deviance = deviance, loss = loss %||% deviance, pearson = pearson %||% NA,
+    misfits = misfits
+  )
 }
 
 #' The visitor of rows in memory. See fit-link.R.

@@ -25,7 +25,8 @@ as_glm <- function(fit) {
   )))
   names(found$coefficients) <- colnames(x)
   found[c("x", "terms", "formula", "aic", "null.deviance", "df.null")] <- list(
-    x, stats::terms(fit), stats::formula(fit), stats::AIC(fit), null_deviance(fit), fit$model$n - rows$intercept
+    x, stats::terms(fit), stats::formula(fit), stats::AIC(fit), null_deviance(fit),
+    fit$model$n - rows$intercept
   )
   found
 }
@@ -75,7 +76,9 @@ deviance_terms <- function(fit, places) {
   source <- fitted_source(fit)
   solve <- function(k) solve_dropped(fit, 1, k, source)
   lost <- lost_without(list(solve(integer())), lapply(places, solve))
-  data.frame(Df = lost$df, Deviance = lost$squares, row.names = make.unique(term_labels(fit)[places]))
+  data.frame(
+    Df = lost$df, Deviance = lost$squares, row.names = make.unique(term_labels(fit)[places])
+  )
 }
 
 #' A table with the tests of a penalised fit
@@ -104,7 +107,9 @@ deviance_between <- function(fits, test, exact) {
     Deviance = c(NA, -diff(loss)), row.names = as.character(seq_along(fits)), check.names = FALSE
   )
   if (!exact) {
-    table <- with_tests(table, rbind(NA, t(mapply(test_nested, fits[-length(fits)], fits[-1]))), test)
+    table <- with_tests(
+      table, rbind(NA, t(mapply(test_nested, fits[-length(fits)], fits[-1]))), test
+    )
   } else if (test != "none") {
     largest <- fits[[which.min(left)]]
     df <- if (is.null(searched_variance(largest))) min(left) else Inf

@@ -45,7 +45,8 @@ family_note <- function(fit) {
   df <- stats::df.residual(fit)
   rows <- response_rows(fit, fit$frame)
   totals <- list(
-    residuals = link_residuals(fit, rows, "pearson"), df = df, dispersion = fit$model$best[[1]]$rss / df
+    residuals = link_residuals(fit, rows, "pearson"), df = df,
+    dispersion = fit$model$best[[1]]$rss / df
   )
   c(link_family(fit$noise)$note(totals), integration_note(fit, weighted_rows(rows)))
 }
@@ -65,7 +66,9 @@ integration_note <- function(fit, rows) {
   request <- list(noise = fit$noise, family = link_family(fit$noise), observed = FALSE)
   at <- with_working(fit_at(rows, c(request, list(point = list(c(best, weight = 1))))), request)
   source <- function(tilted) solved_source(fit, working_rows(rows, at, request, tilted))
-  tilted <- source(list(posterior = random_posterior(source(NULL), fit$model), dispersion = best$sigma^2))
+  tilted <- source(
+    list(posterior = random_posterior(source(NULL), fit$model), dispersion = best$sigma^2)
+  )
   moved <- best
   moved$coefficients <- integration_shift(tilted, fit$model, random_posterior(tilted, fit$model))
   ratios <- coefficient_factors(moved, coefficient_centrings(fit, moved), FALSE)$mean /

@@ -1,8 +1,8 @@
 #' The influence of each row
 #'
-#' These are the formulas for [lm()] or [glm()], with the leverages of [hatvalues()] and the effective degrees
-#' of freedom. The basis and lambda are held fixed. Residuals are `"normalized"` ones, so they allow
-#' for weights, a `sigma` formula and serial correlation.
+#' These are the formulas for [lm()] or [glm()], with the leverages of [hatvalues()] and the
+#' effective degrees of freedom. The basis and lambda are held fixed. Residuals are `"normalized"`
+#' ones, so they allow for weights, a `sigma` formula and serial correlation.
 #'
 #' @param model (`basisreg`) A fit.
 #' @param type (string) `"predictive"` gives weighted leave-one-out residuals. Under a `family`, the
@@ -58,7 +58,8 @@ row_influence <- function(fit) {
   standard <- if (linked) stats::residuals(fit) / sigma / sqrt(complement) else pearson
   total <- if (linked) stats::deviance(fit) / sigma^2 else left
   without <- sqrt(pmax(total - standard^2, 0) / ifelse(left > 1, left - 1, NaN))
-  student <- if (linked) sign(standard) * sqrt(complement * standard^2 + hat * pearson^2) else standard
+  student <-
+    if (linked) sign(standard) * sqrt(complement * standard^2 + hat * pearson^2) else standard
   list(
     hat = hat, standard = standard, pearson = pearson, sigma = sigma * without,
     student = if (is.finite(interval_df(fit))) student / without else student,

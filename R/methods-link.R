@@ -162,7 +162,9 @@ laplace_score <- function(fit) {
 #' @inheritParams link_at
 #' @noRd
 link_criteria <- function(fit) {
-  best <- replace(fit$model$best[[1]], c("rss", "reml"), c(stats::deviance(fit), laplace_score(fit)))
+  best <- replace(
+    fit$model$best[[1]], c("rss", "reml"), c(stats::deviance(fit), laplace_score(fit))
+  )
   loo <- NA
   if (is.null(fit$chunks)) {
     family <- link_family(fit$noise)

@@ -22,9 +22,10 @@
 #' * An exact [phi_gp()] term has no coefficients, and no columns in `model.matrix()`.
 #'
 #' Under a `family` they work as for [glm()]: residuals are deviance residuals by default, `sigma()`
-#' is the root mean deviance, and the dispersion takes the place of \eqn{\sigma^2}. `"loo"` residuals
-#' take one step of Newton's method. `confint()` profiles the likelihood if there is no `phi_*()`
-#' term, except under `"tweedie"`, `"beta"` or separation; `confint.default()` gives Wald's limits.
+#' is the root mean deviance, and the dispersion takes the place of \eqn{\sigma^2}. `"loo"`
+#' residuals take one step of Newton's method. `confint()` profiles the likelihood if there is no
+#' `phi_*()` term, except under `"tweedie"`, `"beta"` or separation; `confint.default()` gives
+#' Wald's limits.
 #'
 #' @param object,model,x (`basisreg`) A fit.
 #' @param type (string) Which kind; see above.
@@ -69,7 +70,11 @@ residuals.basisreg <- function(object,
   type <- check_choice(type, eval(formals(residuals.basisreg)$type))
   rows <- training_rows(object, "residuals()")
   per_training_row(object, function(r) {
-    if (has_link(object)) link_residuals(object, rows, type) else noise_residuals(object, rows, r, type)
+    if (has_link(object)) {
+      link_residuals(object, rows, type)
+    } else {
+      noise_residuals(object, rows, r, type)
+    }
   })
 }
 

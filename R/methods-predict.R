@@ -94,7 +94,9 @@ check_prediction_type <- function(type, se, p) {
 predict_means <- function(fit, newdata, excluded, weights, wanted) {
   noisy <- wanted$interval == "prediction"
   if (all(noisy, has_link(fit), wanted$scale == "link")) {
-    fail("argument", "Under a {.arg family}, prediction intervals need {.code type = \"response\"}.")
+    fail(
+      "argument", "Under a {.arg family}, prediction intervals need {.code type = \"response\"}."
+    )
   }
   at <- prediction_rows(fit, newdata, if (noisy) names(fit$blueprints) else "mean", excluded)
   if (noisy) weights <- prediction_weights(fit, at, weights, is.null(newdata))
@@ -130,7 +132,9 @@ response_curve <- function(fit, curve) {
 predict_sigma <- function(fit, newdata) {
   if (has_link(fit)) {
     means <- stats::predict(fit, newdata)
-    return(replace(means, TRUE, sqrt(fit$noise$dispersion * link_family(fit$noise)$variance(means))))
+    return(
+      replace(means, TRUE, sqrt(fit$noise$dispersion * link_family(fit$noise)$variance(means)))
+    )
   }
   at <- prediction_rows(fit, newdata, "sigma")
   bind_responses(fit, function(r) at$pad(noise_scale(fit, at$frame, r)))
@@ -333,7 +337,9 @@ shape_prediction <- function(curve, limits, se, pad, scale) {
     shaped <- function(values) structure(pad(values), constant = curve$constant)
     fit <- shaped(curve$mean)
     band <- lapply(limits, shaped)
-    return(if (se || length(band) > 0) c(list(fit = fit, se.fit = pad(curve$se)), band, scale) else fit)
+    return(
+      if (se || length(band) > 0) c(list(fit = fit, se.fit = pad(curve$se)), band, scale) else fit
+    )
   }
   fit <- pad(if (is.null(limits)) curve$mean else do.call(cbind, c(list(fit = curve$mean), limits)))
   if (se) c(list(fit = fit, se.fit = pad(curve$se)), scale) else fit

@@ -84,7 +84,8 @@ over_predictors <- function(fit, curve, weights, size, fun) {
     usable <- is.finite(means) & family$variance(means) > 0
     means <- matrix(ifelse(usable, means, mu[own]), length(own))
     centre <- c(means %*% chance)
-    spread <- (dispersion * family$variance(c(means)) / weights[own] + (means - centre)^2) %*% chance
+    spread <-
+      (dispersion * family$variance(c(means)) / weights[own] + (means - centre)^2) %*% chance
     out[own, ] <- fun(list(
       own = own, family = family, weights = weights[own], centre = centre, spread = sqrt(c(spread)),
       average = function(name, y, which = seq_along(own)) {
@@ -106,7 +107,7 @@ mixture_quantile <- function(p, mixture) {
   if (is.na(p)) {
     return(NaN * mixture$centre)
   }
-  if (is.null(mixture$family$step)) continuous_quantile(p, mixture) else discrete_quantile(p, mixture)
+  (if (is.null(mixture$family$step)) continuous_quantile else discrete_quantile)(p, mixture)
 }
 
 #' The same for a discrete response, by bisection within the bounds of Cantelli's inequality

@@ -28,9 +28,9 @@ ggplot2::autoplot
 #' count for less than half. Each response has its own panels. At most 16 panels are drawn.
 #'
 #' Under a `family`, a model of one input is drawn on the scale of the response, at an offset of 0.
-#' Terms and maps are on that of the link. There is no prediction band for a binary response, a quasi
-#' family or a model with an offset. Under skewed noise, centile curves take its place, with a chart
-#' for each level of any factors.
+#' Terms and maps are on that of the link. There is no prediction band for a binary response, a
+#' quasi family or a model with an offset. Under skewed noise, centile curves take its place, with a
+#' chart for each level of any factors.
 #'
 #' # Other types
 #' * `"basis"`: the basis functions. With several inputs, slices along each of the first six,

@@ -116,7 +116,9 @@ noise_view <- function(scene, view) {
 response_label <- function(scene, r) {
   blueprint <- scene$fit$blueprints$mean
   if (has_link(scene$fit)) {
-    return(paste0(outcome_label(scene$fit), if (length(blueprint$offsets) > 0) ", at an offset of 0"))
+    return(
+      paste0(outcome_label(scene$fit), if (length(blueprint$offsets) > 0) ", at an offset of 0")
+    )
   }
   name <- names(scene$responses)[r] %||% blueprint$response
   paste(c(name, blueprint$offsets), collapse = " - ")
@@ -128,19 +130,19 @@ response_label <- function(scene, r) {
 #' @noRd
 model_subject <- function(scene, r, view) {
   fit <- scene$fit
-  noisy <- is.null(view$unknown_noise) && shows_new_responses(fit)
+  noisy <- is.null(view$unknown_noise) & shows_new_responses(fit)
   p <- if (noisy && length(view$along) == 1) scene$p
   bands <- setdiff(scene$bands, if (!noisy || !is.null(p)) "prediction")
   weight <- typical_weight(fit$frame$weights)
   observed <- scene_responses(scene, r)
-  predicted <- "prediction" %in% bands || !is.null(p)
+  weighted <- any("prediction" %in% bands, !is.null(p)) & any(fit$frame$weights != 1)
   list(
     label = response_label(scene, r), observed = observed, bands = bands, p = p,
     middle = mean(observed), notes = c(
-      if (!is.null(view$unknown_noise) && "prediction" %in% scene$bands) {
+      if (all(!is.null(view$unknown_noise), "prediction" %in% scene$bands)) {
         "No prediction band: sigma depends on other variables."
       },
-      if (predicted && any(fit$frame$weights != 1) && heeds_weights(fit)) {
+      if (weighted && heeds_weights(fit)) {
         paste0("The prediction band is for the median weight, ", short_numbers(weight), ".")
       }
     ),
@@ -181,14 +183,17 @@ term_panels <- function(scene, label, r, residuals) {
   varying <- !is.null(term$multiplier) && length(term$inputs) %in% 1:2 &&
     !is.null(new_view(scene, c(term$inputs, term$by)))
   subject <- list(
-    label = paste("Partial effect on", if (has_link(fit)) predictor_label(fit) else response_label(scene, r)),
+    label = paste(
+      "Partial effect on", if (has_link(fit)) predictor_label(fit) else response_label(scene, r)
+    ),
     observed = effect + residuals,
     bands = intersect(scene$bands, "confidence"), middle = 0,
     evaluate = function(frame, bands) {
       rows <- mold(fit$blueprints$mean, frame)
       if (varying) rows$multipliers[[term$id]][] <- 1
       curve <- evaluate(rows, length(bands) > 0)
-      limits <- if (length(bands) > 0) interval_limits(fit, curve, bands, scene$level, scale = "link")
+      limits <-
+        if (length(bands) > 0) interval_limits(fit, curve, bands, scene$level, scale = "link")
       list(y = curve$mean, se = curve$se, confidence = limits)
     }
   )
@@ -231,7 +236,8 @@ prediction_panel <- function(scene, r) {
     observed - leave_one_out(fit, training_rows(fit, "autoplot()"), r)$loo[scene$shown]
   }
   panel <- diagonal_panel(
-    scene, response_scale(fit, predicted), scene_responses(scene, r), "Leave-one-out prediction", label
+    scene, response_scale(fit, predicted), scene_responses(scene, r), "Leave-one-out prediction",
+    label
   )
   if (any(vapply(fit$model$terms, is_trained, NA))) {
     panel$notes <- "The hidden units were fitted to all rows, so new rows will lie further off."

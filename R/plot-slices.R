@@ -27,7 +27,9 @@ trace_subject <- function(subject, frame, places) {
   values <- subject$evaluate(frame, subject$bands)
   curve <- data.frame(places[frame$row_names, ], y = values$y)
   bands <- do.call(rbind, lapply(subject$bands, function(band) {
-    limits <- data.frame(curve, band = band, lower = values[[band]][[1]], upper = values[[band]][[2]])
+    limits <- data.frame(
+      curve, band = band, lower = values[[band]][[1]], upper = values[[band]][[2]]
+    )
     limits[!is.na(limits$lower + limits$upper), ]
   }))
   list(
@@ -60,7 +62,9 @@ sorted_panel <- function(scene, view, subject) {
   values <- subject$evaluate(frame, intersect(subject$bands, "confidence"))
   limits <- values$confidence %||% list(values$y, values$y)
   half <- (limits[[2]] - limits[[1]]) / 2
-  ranked_panel(values$y, half, names(view$groups), subject$label, toString(view$by), limits[[1]] + half)
+  ranked_panel(
+    values$y, half, names(view$groups), subject$label, toString(view$by), limits[[1]] + half
+  )
 }
 
 # More intervals than this merge into one shape.

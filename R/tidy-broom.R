@@ -196,7 +196,8 @@ observed_response <- function(fit, newdata) {
     }
     frame <- new_frame(blueprint, newdata, response = TRUE)
   }
-  values <- if (has_link(fit)) outcome_values(blueprint, frame) else as_numbers(frame$columns[[key]], key)
+  values <-
+    if (has_link(fit)) outcome_values(blueprint, frame) else as_numbers(frame$columns[[key]], key)
   unname(stats::naresid(frame$na_action, as.matrix(values)))
 }
 

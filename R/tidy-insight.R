@@ -135,11 +135,13 @@ model_parameters.basisreg <- function(model, ci = 0.95, exponentiate = FALSE, ..
     table[scaled] <- exp(table[scaled])
     table$SE <- table$SE * table$Coefficient
   }
-  table <- table[c("Parameter", "Coefficient", "SE", "CI", "CI_low", "CI_high", "t", "df_error", "p")]
+  table <-
+    table[c("Parameter", "Coefficient", "SE", "CI", "CI_low", "CI_high", "t", "df_error", "p")]
   names(table)[names(table) == "t"] <- statistic_letter(open_fit(model))
   structure(
     table,
-    ci = ci, ci_method = method, test_statistic = statistic_name(model), exponentiate = exponentiate,
+    ci = ci, ci_method = method, test_statistic = statistic_name(model),
+    exponentiate = exponentiate,
     model_class = "basisreg", no_caption = TRUE,
     class = c("parameters_model", "see_parameters_model", "data.frame")
   )
@@ -159,7 +161,9 @@ like_glm <- function(fit) {
   observed <- outcome_values(fit$blueprints$mean, fit$frame)
   table <- data.frame(y = c(range(observed), utils::head(unique(observed))))
   family <- glm_family(fit)
-  suppressWarnings(do.call(stats::glm, list(y ~ 1, family, table, start = constant_predictor(fit$noise))))
+  suppressWarnings(
+    do.call(stats::glm, list(y ~ 1, family, table, start = constant_predictor(fit$noise)))
+  )
 }
 
 #' The table of the effects that `summary()` prints, or some of its columns beside their `Parameter`

@@ -33,7 +33,8 @@ exact_jacobian <- function(model, type, plan = NULL, contrast_data = NULL, ...) 
     check_outside_gaps(best, at$rows)
     check_variance_digits(best, at$rows)
     linked <- has_link(fit) && !identical(type, "link")
-    slopes <- if (linked) link_family(fit$noise)$mu.eta(predict_curve(fit, at$rows, 1, FALSE)$mean) else 1
+    slopes <-
+      if (linked) link_family(fit$noise)$mu.eta(predict_curve(fit, at$rows, 1, FALSE)$mean) else 1
     columns <- at$pad(slopes * reported_columns(fit, at$rows))[, !best$aliased, drop = FALSE]
     structure(data, marginaleffects_model_matrix = columns)
   }

@@ -10,8 +10,8 @@
 #' * In a workflow, name the variables in the preprocessor, and give the formula with its terms to
 #'   `add_model(formula = )`.
 #' * Case weights are `weights`. The prediction types are `"numeric"`, `"conf_int"`, `"pred_int"`
-#'   and `"raw"`; `std_error = TRUE` adds the standard error of the curve to either interval. Those of
-#'   `logistic_reg()` are `"class"`, `"prob"`, `"conf_int"` and `"raw"`.
+#'   and `"raw"`; `std_error = TRUE` adds the standard error of the curve to either interval. Those
+#'   of `logistic_reg()` are `"class"`, `"prob"`, `"conf_int"` and `"raw"`.
 #' * For counts and other responses, give `family` to `set_engine()`.
 #'
 #' @examplesIf requireNamespace("parsnip", quietly = TRUE)

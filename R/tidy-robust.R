@@ -118,7 +118,9 @@ Anova.basisreg <- function(mod, type = c("II", "III", 2, 3), vcov. = NULL, white
   }
   if (is_glm(fit)) {
     given <- c(list(...), if (!is.null(vcov.)) list(test.statistic = "Wald", vcov. = vcov.))
-    return(rlang::exec(car::Anova, as_glm(fit), if (third) "III" else "II", !!!first_by_name(given)))
+    return(
+      rlang::exec(car::Anova, as_glm(fit), if (third) "III" else "II", !!!first_by_name(given))
+    )
   }
   if (is.null(vcov.)) {
     return(car_table(fit, third))

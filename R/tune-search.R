@@ -9,7 +9,7 @@
 #'   `"rough"`, for a start.
 #' @noRd
 tune_model <- function(source, state, control, effort = "global") {
-  if (!any(state$open) && !any(vapply(state$terms, is_open, NA))) {
+  if (!any(state$open, vapply(state$terms, is_open, NA))) {
     return(state)
   }
   if (effort == "lambda") {
@@ -23,7 +23,7 @@ tune_model <- function(source, state, control, effort = "global") {
   for (term in state$terms) {
     if (!is_trained(term)) next
     t <- term$id
-    if (effort == "global" && length(state$terms) > 1) {
+    if (all(effort == "global", length(state$terms) > 1)) {
       state <- run_search(source, state, likelihood_control(control, state), "descend")
     }
     state <- phi_train(state$terms[[t]]$basis, finish_search(state), t, source, control, effort)

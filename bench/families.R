@@ -13,7 +13,8 @@ options(mc.cores = as.integer(Sys.getenv("BASISREG_CORES", "2")))
 #' @param family (family or string) Ours.
 #' @param peer (function) Makes mgcv's, which keeps its shape between fits.
 #' @param curves (character) mgcv's curves.
-analysis <- function(data, response, inputs, plain, family, peer = function() family, curves = NULL) {
+analysis <- function(data, response, inputs, plain, family, peer = function() family,
+                     curves = NULL) {
   model <- function(terms) reformulate(c(terms, plain), response)
   ours <- model(paste0("phi_smooth(", inputs, ")"))
   data <- droplevels(na.omit(data[all.vars(ours)]))
@@ -134,27 +135,29 @@ resample <- function(a, count) {
   100 * over_sets(count, function() {
     d <- cbind(a$data, eta, shuffled = sample(a$data[[all.vars(a$ours)[[2]]]]))
     larger <- basisreg(update(a$ours, . ~ . + phi_smooth(shuffled)), d, family = a$family)
+    counted <- family(larger)$family == "poisson"
+    spread <- if (counted) test_terms(update(larger, family = "negbin"))$p.value else NA
     d[[response]] <- draw(fitted(peer), rep(1, nrow(d)), peer$sig2)
     c(
       band = covered(basisreg(a$ours, d, family = a$family), d),
-      test = tail(test_terms(larger)$p.value, 1) < 0.05
+      test = tail(test_terms(larger)$p.value, 1) < 0.05, as_negbin = tail(spread, 1) < 0.05
     )
   })
 }
 
-#' Skewed rows
+#' A function that draws 2,000 skewed rows to fit and 20,000 to hold out
 #' @param response (function) Takes the uniform input and a standard normal value.
 draw_skewed <- function(response) {
-  set.seed(1)
-  x <- runif(22000)
-  data.frame(x, y = response(x, rnorm(22000)), held = seq_along(x) > 2000)
+  function() {
+    x <- runif(22000)
+    data.frame(x, y = response(x, rnorm(22000)), held = seq_along(x) > 2000)
+  }
 }
 
-#' Real rows, of which about 2,000, or half, are fitted
+#' A function that splits real rows into 2,000 or half to fit, and the rest
 #' @param x,y (numeric) The input and the response.
 split_real <- function(x, y) {
-  set.seed(1)
-  data.frame(x, y, held = sample(length(x)) > min(2000, length(x) / 2))
+  function() data.frame(x, y, held = sample(length(x)) > min(2000, length(x) / 2))
 }
 
 skewed <- list(
@@ -226,20 +229,25 @@ run_parts(list(
           set.seed(i)
           draw(1e7 / count)
         }
-        function() basisreg_chunks(each_input("phi_smooth(x%d)", 3), 1:count, read, family = binomial)
+        function() {
+          basisreg_chunks(each_input("phi_smooth(x%d)", 3), 1:count, read, family = binomial)
+        }
       })
     })
   },
   skewed = function() {
-    compare_skewed(skewed$houses)
-    tabulate_by(skewed, compare_skewed)
+    compare_skewed(skewed$houses())
+    tabulate_by(skewed, function(draw) {
+      set.seed(1)
+      apply(replicate(5, compare_skewed(draw())), 1, median)
+    })
   },
   simulated = function() {
     options(basisreg.threads = 1)
     tabulate_by(simulated, function(family) {
       cases <- expand.grid(shape = names(shapes), rows = c(200, 1000))
       cbind(cases, do.call(rbind, Map(function(shape, n) {
-        100 * over_sets(300, function() simulate_once(family, shapes[[shape]], n))
+        100 * over_sets(250, function() simulate_once(family, shapes[[shape]], n))
       }, cases$shape, cases$rows)))
     })
   },

@@ -78,10 +78,10 @@ drawn as that variable's coefficient. A prediction band follows the
 \code{sigma} formula, and is for the median weight. With Student noise, crosses mark the rows that
 count for less than half. Each response has its own panels. At most 16 panels are drawn.
 
-Under a \code{family}, a whole model is drawn on the scale of the response, at an offset of 0, and
-terms on that of the link. There is no prediction band for a binary response, a quasi family or a
-model with an offset. Under skewed noise, centile curves take its place, with a chart for each
-level of any factors.
+Under a \code{family}, a model of one input is drawn on the scale of the response, at an offset of 0.
+Terms and maps are on that of the link. There is no prediction band for a binary response, a
+quasi family or a model with an offset. Under skewed noise, centile curves take its place, with a
+chart for each level of any factors.
 }
 
 \section{Other types}{

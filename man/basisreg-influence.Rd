@@ -26,9 +26,9 @@ A number for each training row, as from \code{\link[=residuals]{residuals()}}. A
 place, with a 0.
 }
 \description{
-These are the formulas for \code{\link[=lm]{lm()}} or \code{\link[=glm]{glm()}}, with the leverages of \code{\link[=hatvalues]{hatvalues()}} and the effective degrees
-of freedom. The basis and lambda are held fixed. Residuals are \code{"normalized"} ones, so they allow
-for weights, a \code{sigma} formula and serial correlation.
+These are the formulas for \code{\link[=lm]{lm()}} or \code{\link[=glm]{glm()}}, with the leverages of \code{\link[=hatvalues]{hatvalues()}} and the
+effective degrees of freedom. The basis and lambda are held fixed. Residuals are \code{"normalized"}
+ones, so they allow for weights, a \code{sigma} formula and serial correlation.
 }
 \examples{
 fit <- basisreg(dist ~ phi_smooth(speed), cars)

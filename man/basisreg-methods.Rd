@@ -103,9 +103,10 @@ count by how much they widen the intervals, as in Wood, Pya and Saefken (2016, \
 }
 
 Under a \code{family} they work as for \code{\link[=glm]{glm()}}: residuals are deviance residuals by default, \code{sigma()}
-is the root mean deviance, and the dispersion takes the place of \eqn{\sigma^2}. \code{"loo"} residuals
-take one step of Newton's method. \code{confint()} profiles the likelihood if there is no \verb{phi_*()}
-term, except under \code{"tweedie"}, \code{"beta"} or separation; \code{confint.default()} gives Wald's limits.
+is the root mean deviance, and the dispersion takes the place of \eqn{\sigma^2}. \code{"loo"}
+residuals take one step of Newton's method. \code{confint()} profiles the likelihood if there is no
+\verb{phi_*()} term, except under \code{"tweedie"}, \code{"beta"} or separation; \code{confint.default()} gives
+Wald's limits.
 }
 \examples{
 fit <- basisreg(dist ~ phi_gauss(speed), cars)

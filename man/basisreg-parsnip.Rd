@@ -16,8 +16,8 @@ package is loaded first.
 \item In a workflow, name the variables in the preprocessor, and give the formula with its terms to
 \code{add_model(formula = )}.
 \item Case weights are \code{weights}. The prediction types are \code{"numeric"}, \code{"conf_int"}, \code{"pred_int"}
-and \code{"raw"}; \code{std_error = TRUE} adds the standard error of the curve to either interval. Those of
-\code{logistic_reg()} are \code{"class"}, \code{"prob"}, \code{"conf_int"} and \code{"raw"}.
+and \code{"raw"}; \code{std_error = TRUE} adds the standard error of the curve to either interval. Those
+of \code{logistic_reg()} are \code{"class"}, \code{"prob"}, \code{"conf_int"} and \code{"raw"}.
 \item For counts and other responses, give \code{family} to \code{set_engine()}.
 }
 }

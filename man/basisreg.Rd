@@ -159,7 +159,7 @@ number from 0.2 to 5, and below 1 the tails are heavy.
 All of these reweight the rows until the weights settle, and warn if they do not. Residuals are
 corrected for their leverage, so sigma cannot collapse. \code{deviance()}, \code{criteria()}, \code{hatvalues()}
 and lambda refer to the last weighted fit, whose weights are \code{weights(fit, "working")}. Intervals
-take the noise model as known, but those of the median allow for a skewness that varies.
+take the noise model as known, but those of a median allow roughly for its other parameters.
 }
 
 \section{Serial correlation}{

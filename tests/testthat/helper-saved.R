@@ -26,7 +26,8 @@ if (exists("phi_settings")) {
 # A quasi family has no prediction intervals.
 saved_prediction <- function(fit, new) {
   quasi <- identical(fit$noise$family, "quasi")
-  predict(fit, new, se.fit = TRUE, interval = if (quasi) "confidence" else "prediction")
+  interval <- if (quasi) "confidence" else "prediction"
+  suppressWarnings(predict(fit, new, TRUE, interval), "basisreg_warning_weights")
 }
 
 # Each takes a fit and new rows. Plots, text and draws need only be made.

@@ -1,6 +1,8 @@
 distributions <- list(
   list(family = "binomial", link = "logit"), list(family = "poisson", link = "log"),
-  list(family = "negbin", link = "log", shape = c(theta = 1.5)), list(family = "Gamma", link = "log"),
+  list(family = "negbin", link = "log", shape = c(theta = 1.5)), list(
+    family = "Gamma", link = "log"
+  ),
   list(family = "inverse.gaussian", link = "log"), list(family = "gaussian", link = "log"),
   list(family = "beta", link = "logit", shape = c(precision = 6)),
   list(family = "tweedie", link = "log", shape = c(power = 1.4, dispersion = 0.8))
@@ -25,7 +27,9 @@ test_that("a distribution's density, chances, draws, score and deviance agree", 
       atom + integrate(part, bottom, min(top, 200), rel.tol = 1e-10)$value
     }
     expect_close(c(expectation(function(y) 1), expectation(identity)), c(1, mu), 1e-7)
-    expect_close(expectation(function(y) (y - mu)^2), dispersion * family$variance(mu) / weight, 1e-6)
+    expect_close(
+      expectation(function(y) (y - mu)^2), dispersion * family$variance(mu) / weight, 1e-6
+    )
     information <- expectation(function(y) family$score(y, mu)^2)
     expect_close(information, dispersion * family$information(mu) / weight, 1e-6)
     below <- family$cdf(2 / 3, mu, weight, dispersion)
@@ -36,7 +40,9 @@ test_that("a distribution's density, chances, draws, score and deviance agree", 
     slope <- (log_density(y, mu + 1e-6) - log_density(y, mu - 1e-6)) / 2e-6
     expect_close(family$score(y, mu) * weight / dispersion, slope, 1e-7)
     deviance <- function(mean) family$deviance(y, rep(mean, 20), rep(weight, 20))
-    expect_close(deviance(0.7) - deviance(mu), 2 * dispersion * (log_density(y) - log_density(y, 0.7)))
+    expect_close(
+      deviance(0.7) - deviance(mu), 2 * dispersion * (log_density(y) - log_density(y, 0.7))
+    )
   }
 })
 
@@ -60,7 +66,8 @@ test_that("the beta deviance is 0 at the likeliest mean, however near the edge",
   for (precision in c(0.1, 5, 1e4)) {
     family <- distribution_beta(list(shape = c(precision = precision)))
     best <- vapply(y, function(one) {
-      optimize(function(eta) -family$log_density(one, plogis(eta)), c(-30, 30), tol = 1e-10)$objective
+      loss <- function(eta) -family$log_density(one, plogis(eta))
+      optimize(loss, c(-30, 30), tol = 1e-10)$objective
     }, 0)
     expect_close(family$deviance(y, 0.5, 1), -2 * (best + family$log_density(y, 0.5)), 1e-8)
   }

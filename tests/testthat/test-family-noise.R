@@ -9,7 +9,9 @@ test_that("a family's slopes, quantiles and draws agree with its density", {
     family <- noise_family(noise$family)
     density <- function(z) exp(family$log_density(noise, z))
     expectation <- function(f) {
-      integrate(function(z) ifelse(density(z) > 0, f(z) * density(z), 0), -Inf, Inf, rel.tol = 1e-9)$value
+      integrate(
+        function(z) ifelse(density(z) > 0, f(z) * density(z), 0), -Inf, Inf, rel.tol = 1e-9
+      )$value
     }
     moved <- list(
       log_sigma = function(z, h) family$log_density(noise, z / exp(h)) - h,

@@ -8,7 +8,9 @@ skewed_rows <- function(n, seed = 1) {
 }
 
 curved <- function(d, ...) {
-  basisreg(y ~ phi_smooth(x), d, noise = "skewed", sigma = ~ phi_smooth(x), skew = ~ phi_smooth(x), ...)
+  basisreg(
+    y ~ phi_smooth(x), d, noise = "skewed", sigma = ~ phi_smooth(x), skew = ~ phi_smooth(x), ...
+  )
 }
 
 test_that("plain formulas maximise the likelihood, but for the leverage of their rows", {
@@ -24,7 +26,9 @@ test_that("plain formulas maximise the likelihood, but for the leverage of their
   ends <- data.frame(x = 0:1)
   line <- function(values) c(values[[1]], diff(values))
   found <- c(
-    coef(fit), line(log(predict(fit, ends, type = "sigma"))), line(predict(fit, ends, type = "skew")),
+    coef(fit), line(log(predict(fit, ends, type = "sigma"))), line(
+      predict(fit, ends, type = "skew")
+    ),
     setting(fit, "tail")
   )
   best <- optim(found, loss, method = "BFGS", hessian = TRUE)
@@ -46,7 +50,10 @@ test_that("centiles follow a shape that changes, and never cross", {
   quantiles <- predict(fit, far, type = "quantile", p = 1:99 / 100)
   expect_true(all(diff(t(quantiles)) > 0))
   expect_equal(quantiles[, 50], predict(fit, far))
-  expect_equal(unname(predict(fit, far, interval = "prediction", level = 0.9)[, -1]), unname(quantiles[, c(5, 95)]))
+  expect_equal(
+    unname(predict(fit, far, interval = "prediction", level = 0.9)[, -1]),
+    unname(quantiles[, c(5, 95)])
+  )
   expect_gt(ks.test(residuals(fit, "quantile"), "pnorm")$p.value, 0.05)
   draws <- as.matrix(simulate(fit, 20, seed = 1))
   expect_close(mean(draws < predict(fit, type = "quantile", p = 0.9)[, 1]), 0.9, 0.005)
@@ -59,7 +66,9 @@ test_that("a constant skew is listed, and the mirrored data give the mirrored fi
   expect_gt(setting(fit, "skew"), 0.1)
   expect_close(setting(mirrored, "skew"), -setting(fit, "skew"), 1e-6)
   expect_close(
-    predict(mirrored, type = "quantile", p = 0.1), -1000 * predict(fit, type = "quantile", p = 0.9), 1e-6
+    predict(mirrored, type = "quantile", p = 0.1), -1000 * predict(
+      fit, type = "quantile", p = 0.9
+    ), 1e-6
   )
   scores <- compare_fits(fit, update(fit, noise = "gaussian"), folds = 3)
   expect_lt(scores$nlpd[[1]], scores$nlpd[[2]])

@@ -17,7 +17,9 @@ test_that("at a given variance, integrating gives the maximum of Laplace's likel
   d <- transform(family_data(400), id = gl(80, 5))
   d$yes <- as.integer(d$v + 2 * sin(1:80)[d$id] + qlogis(d$z) > 1)
   for (link in c("logit", "probit")) {
-    fit <- basisreg(yes ~ v + phi_random(id), d, lambda = 0.25, family = binomial(link), integrate = TRUE)
+    fit <- basisreg(
+      yes ~ v + phi_random(id), d, lambda = 0.25, family = binomial(link), integrate = TRUE
+    )
     control <- lme4::glmerControl(tolPwrss = 1e-13)
     deviance <- lme4::glmer(yes ~ v + (1 | id), d, binomial(link), control, devFunOnly = TRUE)
     best <- nlminb(c(0, 1), function(beta) deviance(c(2, beta)))$par
@@ -40,5 +42,7 @@ test_that("counts can have an effect for each row, and binary rows cannot", {
   d <- transform(family_data(), row = 1:300)
   fit <- expect_silent(basisreg(spread ~ truth + phi_random(row), d, family = poisson))
   expect_close(setting(fit, "sd"), sqrt(log(1.5)), 0.2)
-  expect_warning(basisreg(yes ~ phi_random(row), d, family = binomial), class = "basisreg_warning_levels")
+  expect_warning(
+    basisreg(yes ~ phi_random(row), d, family = binomial), class = "basisreg_warning_levels"
+  )
 })

@@ -40,12 +40,16 @@ test_that("weights, offsets and subsets are glm()'s too", {
   d <- family_data()
   d$w[[3]] <- 0
   pairs <- list(
-    list(count ~ g + offset(log(time)), poisson, quote(w)), list(hits / trials ~ x, binomial, quote(trials)),
+    list(count ~ g + offset(log(time)), poisson, quote(w)), list(
+      hits / trials ~ x, binomial, quote(trials)
+    ),
     list(size ~ 0 + x + z + offset(v / 9), Gamma("log"), quote(w)),
     list(cbind(hits, trials - hits) ~ x, "binomial", quote(ceiling(w)))
   )
   for (pair in pairs) {
-    arguments <- list(pair[[1]], data = d, family = pair[[2]], weights = pair[[3]], subset = quote(v < 1))
+    arguments <- list(
+      pair[[1]], data = d, family = pair[[2]], weights = pair[[3]], subset = quote(v < 1)
+    )
     fit <- expect_silent(do.call(basisreg, arguments))
     peer <- do.call(tight_glm, arguments)
     expect_equal(coef(summary(fit)), suppressWarnings(coef(summary(peer))), tolerance = 1e-6)
@@ -80,13 +84,18 @@ test_that("beta and Tweedie fits maximise their likelihoods", {
       mu <- plogis(x %*% par[1:4])
       -sum(dbeta(d$share, mu * par[[5]], (1 - mu) * par[[5]], log = TRUE))
     },
-    tweedie = function(par) -sum(mgcv::ldTweedie(d$amount, exp(c(x %*% par[1:4])), par[[5]], par[[6]])[, 1])
+    tweedie = function(par) {
+      -sum(mgcv::ldTweedie(d$amount, exp(c(x %*% par[1:4])), par[[5]], par[[6]])[, 1])
+    }
   )
   for (name in names(losses)) {
     fit <- basisreg(with_response(y ~ x + g, every_family[[name]][[1]]), d, family = name)
     found <- c(coef(fit), hyperparameters(fit)$value)
     expect_close(-logLik(fit), losses[[name]](found), 1e-10)
-    expect_close(found, nlminb(1.02 * found, losses[[name]], lower = found - 0.4, upper = found + 0.4)$par, 1e-4)
+    expect_close(
+      found, nlminb(1.02 * found, losses[[name]], lower = found - 0.4, upper = found + 0.4)$par,
+      1e-4
+    )
     expect_equal(attr(logLik(fit), "df"), length(found))
   }
 })
@@ -109,7 +118,9 @@ test_that("with all settings given, the fit is mgcv's on the same columns, on ev
 
 test_that("a process in its dual form fits as its columns do", {
   d <- family_data(80)
-  fit <- function(...) basisreg(count ~ phi_gp(x, width = 0.3, ...), d, lambda = 2, family = poisson)
+  fit <- function(...) {
+    basisreg(count ~ phi_gp(x, width = 0.3, ...), d, lambda = 2, family = poisson)
+  }
   expect_same_predictions(fit(), fit(rank = 30), d, 1e-6)
 })
 
@@ -122,22 +133,31 @@ test_that("the marginal likelihood is Laplace's, and the search finds its optimu
     x <- model.matrix(given)
     penalty <- given$model$best[[1]]$penalty
     information <- crossprod(x * sqrt(weights(given, "working"))) + diag(penalty)
-    laplace <- sum(penalty * coef(given)^2) / 2 - logLik(given) - sum(penalty == 0) * log(2 * pi) / 2 +
+    laplace <-
+      sum(penalty * coef(given)^2) / 2 - logLik(given) - sum(penalty == 0) * log(2 * pi) / 2 +
       (determinant(information)$modulus - sum(log(penalty[penalty > 0]))) / 2
     expect_close(criteria(given)[["reml"]], laplace)
     fit <- basisreg(model, d, family = case[[2]])
-    best <- nlminb(log(c(fit$model$lambda)), function(x) -logLik(at(x), REML = TRUE), control = list(rel.tol = 1e-7))
+    best <- nlminb(
+      log(c(fit$model$lambda)), function(x) -logLik(at(x), REML = TRUE),
+      control = list(rel.tol = 1e-7)
+    )
     expect_lt(criteria(fit)[["reml"]] - best$objective, 0.002)
   }
 })
 
 test_that("the other criteria go by the deviance", {
   d <- family_data(400)
-  at <- function(...) basisreg(count ~ phi_smooth(x) + g + v + z + offset(log(time)), d, family = poisson, ...)
+  at <- function(...) {
+    basisreg(count ~ phi_smooth(x) + g + v + z + offset(log(time)), d, family = poisson, ...)
+  }
   for (select in c("gcv", "loo")) {
     fit <- at(select = select)
     score <- function(x) criteria(at(lambda = exp(x)))[[select]]
-    expect_close(criteria(fit)[[select]], optimize(score, log(fit$model$lambda[[1]]) + c(-3, 3))$objective, 1e-4)
+    expect_close(
+      criteria(fit)[[select]], optimize(score, log(fit$model$lambda[[1]]) + c(-3, 3))$objective,
+      1e-4
+    )
   }
   expect_close(criteria(fit)[["gcv"]], 400 * deviance(fit) / df.residual(fit)^2)
   for (select in c("kfold", "bayes")) expect_close(fitted(at(select = select)), fitted(fit), 0.1)
@@ -198,7 +218,9 @@ test_that("what a family cannot honour is refused by name", {
   expect_refused(basisreg(size ~ x, d, family = Gamma, sigma = ~x), "`sigma`")
   expect_refused(basisreg(count ~ x, d, family = poisson, correlation = ~x), "`correlation`")
   expect_refused(basisreg(y ~ x, d, skew = ~x), "skewed")
-  expect_equal(coef(basisreg(y ~ x, d, family = gaussian, sigma = ~x)), coef(basisreg(y ~ x, d, sigma = ~x)))
+  expect_equal(
+    coef(basisreg(y ~ x, d, family = gaussian, sigma = ~x)), coef(basisreg(y ~ x, d, sigma = ~x))
+  )
 })
 
 test_that("separation gives finite predictions, and a warning", {
@@ -223,7 +245,9 @@ test_that("separation gives finite predictions, and a warning", {
 
 test_that("a best fit at the edge of a link's range is found, with a warning", {
   d <- data.frame(x = 1:40, y = c(rep(0:1, 10), rep(1, 20)))
-  expect_warning(fit <- basisreg(y ~ x, d, family = binomial("log")), class = "basisreg_warning_boundary")
+  expect_warning(
+    fit <- basisreg(y ~ x, d, family = binomial("log")), class = "basisreg_warning_boundary"
+  )
   expect_lte(max(fitted(fit)), 1)
   edge <- optimize(function(b) -2 * sum(dbinom(d$y, 1, exp(b * (d$x - 40)), log = TRUE)), c(0, 1))
   expect_close(deviance(fit), edge$objective, 1e-2)

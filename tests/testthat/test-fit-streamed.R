@@ -15,7 +15,9 @@ test_that("a family fits in chunks as it does in memory", {
     tolerance <- if (is.character(case[[2]])) 5e-3 else 1e-5
     expect_same_predictions(fit, whole, d[1:50, ], tolerance)
     expect_lte(readings / 6, 24)
-    measures <- c("deviance", "null.deviance", "dispersion", if (is.infinite(interval_df(fit))) "aic")
+    measures <- c(
+      "deviance", "null.deviance", "dispersion", if (is.infinite(interval_df(fit))) "aic"
+    )
     expect_equal(summary(fit)[measures], summary(whole)[measures], tolerance = tolerance)
     # Chunks are tested on the last working problem, and rows in memory one step after it.
     expect_close(test_terms(fit)$statistic, test_terms(whole)$statistic, 1e-3 + 10 * tolerance)
@@ -26,7 +28,9 @@ test_that("with no phi term, chunks give glm()'s fit, on workers too", {
   skip_if_not_installed("future")
   d <- family_data(5000)
   peer <- tight_glm(yes ~ g * x, binomial("probit"), d, ceiling(w))
-  fit <- function() basisreg_chunks(yes ~ g * x, split(d, d$g), weights = ceiling(w), family = binomial("probit"))
+  fit <- function() {
+    basisreg_chunks(yes ~ g * x, split(d, d$g), weights = ceiling(w), family = binomial("probit"))
+  }
   here <- fit()
   expect_equal(coef(summary(here)), coef(summary(peer)), tolerance = 1e-6)
   expect_close(c(AIC(here), summary(here)$null.deviance), c(AIC(peer), peer$null.deviance))
@@ -41,7 +45,8 @@ test_that("random effects, separation and bad responses are seen in chunks", {
   chunks <- split(d, d$g)
   model <- yes ~ v + phi_random(id)
   expect_same_predictions(
-    basisreg_chunks(model, chunks, family = binomial), basisreg(model, d, family = binomial), d[1:50, ], 1e-6
+    basisreg_chunks(model, chunks, family = binomial), basisreg(model, d, family = binomial),
+    d[1:50, ], 1e-6
   )
   expect_warning(
     basisreg_chunks(count * (id != 7) ~ x + I(id == 7), chunks, family = poisson),

@@ -6,7 +6,9 @@ test_that("confidence intervals are made on the link scale", {
     limits <- family$linkinv(link)
     if (family$link == "inverse") limits[, 2:3] <- limits[, 3:2]
     expect_equal(predict(fit, d[1:9, ], interval = "confidence"), limits)
-    expect_equal(unname(predict(fit, data.frame(x = NA), interval = "prediction")), matrix(NA_real_, 1, 3))
+    expect_equal(
+      unname(predict(fit, data.frame(x = NA), interval = "prediction")), matrix(NA_real_, 1, 3)
+    )
     expect_equal(dim(predict(fit, d[0, ], interval = "prediction")), c(0, 3))
   }
   line <- basisreg(size ~ v, d, family = Gamma)
@@ -22,7 +24,9 @@ test_that("quantiles are those of new responses, with the curve's uncertainty", 
   p <- c(0.03, 0.5, 0.9)
   withr::local_seed(1)
   for (case in every_family[-4]) {
-    fit <- basisreg(with_response(y ~ x + phi_random(id), case[[1]]), d, family = case[[2]], lambda = 3)
+    fit <- basisreg(
+      with_response(y ~ x + phi_random(id), case[[1]]), d, family = case[[2]], lambda = 3
+    )
     family <- link_family(fit$noise)
     means <- c(sample_curves(fit, new, 2e4))
     draws <- matrix(family$draw(means, rep(5, 4e4), fit$noise$dispersion), 2)
@@ -81,7 +85,10 @@ test_that("the tables of a fit with no phi term are glm()'s", {
     same <- function(a, b) expect_equal(as.matrix(a), as.matrix(b), tolerance = 1e-5)
     same(anova(fit), anova(peer, test = test))
     same(drop1(fit, test = test), drop1(peer, test = test))
-    same(anova(update(fit, . ~ x + offset(z / 4)), fit), anova(update(peer, . ~ x + offset(z / 4)), peer, test = test))
+    same(
+      anova(update(fit, . ~ x + offset(z / 4)), fit),
+      anova(update(peer, . ~ x + offset(z / 4)), peer, test = test)
+    )
     same(confint(fit, 2:3), suppressMessages(confint(peer, 2:3)))
   }
 })
@@ -89,7 +96,9 @@ test_that("the tables of a fit with no phi term are glm()'s", {
 test_that("a penalised fit has one test of each term in all its tables", {
   d <- family_data(600)
   for (case in every_family) {
-    fit <- basisreg(with_response(y ~ g + phi_smooth(x) + phi_smooth(w), case[[1]]), d, family = case[[2]])
+    fit <- basisreg(
+      with_response(y ~ g + phi_smooth(x) + phi_smooth(w), case[[1]]), d, family = case[[2]]
+    )
     p <- test_terms(fit)$p.value
     expect_true(p[[2]] < 0.01 && p[[3]] > 0.01)
     expect_equal(rev(anova(fit))[[1]], p)
@@ -97,7 +106,9 @@ test_that("a penalised fit has one test of each term in all its tables", {
     expect_equal(rev(anova(update(fit, . ~ . - phi_smooth(w)), fit))[[1]][[2]], p[[3]])
     expect_lt(rev(anova(update(fit, . ~ g + w), fit))[[1]][[2]], 0.05)
   }
-  expect_refused(anova(basisreg(count ~ x, d), basisreg(count ~ x + z, d, family = poisson)), "noise")
+  expect_refused(
+    anova(basisreg(count ~ x, d), basisreg(count ~ x + z, d, family = poisson)), "noise"
+  )
 })
 
 test_that("with a known variance, tests are chi-squared", {
@@ -119,7 +130,10 @@ test_that("a summary points to the family that the response calls for", {
   expect_match(notes(spread ~ phi_smooth(truth), family = poisson), "overdispersed.*negbin")
   expect_identical(notes(count ~ truth + offset(log(time)), family = poisson), "")
   expect_identical(notes(yes ~ x, family = binomial), "")
-  expect_output(print(summary(basisreg(outcome ~ x, d, family = binomial))), "P\\(outcome = yes\\).*Deviance explained")
+  expect_output(
+    print(summary(basisreg(outcome ~ x, d, family = binomial))),
+    "P\\(outcome = yes\\).*Deviance explained"
+  )
 })
 
 test_that("models of counts are compared by the chances that they gave", {
@@ -131,7 +145,9 @@ test_that("models of counts are compared by the chances that they gave", {
   table <- compare_fits(!!!fits, folds = folds)
   means <- double(300)
   for (k in 1:2) {
-    means[folds == k] <- predict(glm(spread ~ truth, poisson, d[folds != k, ]), d[folds == k, ], type = "response")
+    means[folds == k] <- predict(
+      glm(spread ~ truth, poisson, d[folds != k, ]), d[folds == k, ], type = "response"
+    )
   }
   expect_close(table$rmse[[1]], rms(d$spread - means), 1e-6)
   expect_close(table$nlpd[[1]], -mean(dpois(d$spread, means, log = TRUE)), 0.02)
@@ -149,12 +165,16 @@ test_that("plots of one input are on the response's scale", {
   rates <- autoplot(basisreg(count ~ phi_smooth(x) + offset(log(time)), d, family = poisson))
   expect_close(drawn(rates, "GeomPoint")$y, d$count / d$time)
   for (y in c("yes", "outcome")) {
-    layer <- geom_basisreg(ggplot2::aes(group = 1), formula = y ~ phi_smooth(x), method.args = list(family = binomial))
+    layer <- geom_basisreg(
+      ggplot2::aes(group = 1), formula = y ~ phi_smooth(x), method.args = list(family = binomial)
+    )
     found <- drawn(ggplot2::ggplot(d, ggplot2::aes(x, .data[[y]])) + layer, "GeomSmooth")
     expect_close(found$y - (y == "outcome"), predict(fit, found["x"]))
   }
   for (case in every_family) {
-    fit <- basisreg(with_response(y ~ phi_smooth(x) + phi_linear(v, z), case[[1]]), d, family = case[[2]])
+    fit <- basisreg(
+      with_response(y ~ phi_smooth(x) + phi_linear(v, z), case[[1]]), d, family = case[[2]]
+    )
     expect_match(toString(plot_text(autoplot(fit))), "logi?t? scale")
     for (type in c("coefficients", "tuning")) expect_gt(length(plot_text(autoplot(fit, type))), 5)
   }

@@ -20,7 +20,9 @@ test_that("broom's tables are those of glm()", {
     same(broom::tidy, conf.int = TRUE, exponentiate = TRUE)
     same(broom::glance)
     columns <- c(".fitted", ".se.fit", ".resid", ".std.resid", ".hat", ".sigma", ".cooksd")
-    same(function(fit) lapply(broom::augment(fit, type.predict = "link", se_fit = TRUE)[columns], c))
+    same(
+      function(fit) lapply(broom::augment(fit, type.predict = "link", se_fit = TRUE)[columns], c)
+    )
   }
 })
 
@@ -28,7 +30,9 @@ test_that("emmeans knows the link", {
   skip_if_not_installed("emmeans")
   for (pair in glm_pairs) {
     found <- lapply(pair[1:2], function(fit) {
-      means <- suppressMessages(emmeans::emmeans(fit, pairwise ~ g, type = "response", data = pair$data, offset = 0))
+      means <- suppressMessages(
+        emmeans::emmeans(fit, pairwise ~ g, type = "response", data = pair$data, offset = 0)
+      )
       lapply(summary(means), function(table) as.list(table)[2:3])
     })
     expect_equal(found$ours, found$peer, tolerance = 1e-6)
@@ -62,7 +66,11 @@ test_that("sandwich, car and insight read a family", {
     same <- function(fun) expect_equal(fun(pair$ours), fun(pair$peer), tolerance = 1e-5)
     same(sandwich::vcovHC)
     same(function(fit) as.matrix(car::Anova(fit)))
-    same(function(fit) insight::model_info(fit)[c("is_binomial", "is_count", "is_linear", "link_function")])
+    same(
+      function(fit) {
+        insight::model_info(fit)[c("is_binomial", "is_count", "is_linear", "link_function")]
+      }
+    )
     same(function(fit) suppressMessages(parameters::model_parameters(fit))$CI_low)
   }
 })
@@ -81,5 +89,8 @@ test_that("logistic_reg() has the engine", {
   expect_named(found, names(predict(fits[[2]], d, type = "conf_int")))
   expect_close(as.matrix(found), cbind(1 - limits[, 2:1], limits))
   smooth <- parsnip::fit(engines[[1]], outcome ~ phi_smooth(x), d)
-  expect_close(predict(smooth, d, type = "prob")$.pred_yes, fitted(basisreg(yes ~ phi_smooth(x), d, family = binomial)))
+  expect_close(
+    predict(smooth, d, type = "prob")$.pred_yes,
+    fitted(basisreg(yes ~ phi_smooth(x), d, family = binomial))
+  )
 })
