@@ -125,6 +125,10 @@ cpp_link_rows <- function(time, group, sorted) {
     .Call(`_basisreg_cpp_link_rows`, time, group, sorted)
 }
 
+cpp_log_sum <- function(x) {
+    .Call(`_basisreg_cpp_log_sum`, x)
+}
+
 cpp_tweedie_series <- function(z, shape) {
     .Call(`_basisreg_cpp_tweedie_series`, z, shape)
 }

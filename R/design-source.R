@@ -84,7 +84,7 @@ all_distinct <- function(terms, n) {
 response_survey <- function(rows) {
   weights <- rows$weights
   list(
-    totals = c(rows$n, if (is.null(weights)) c(rows$n, 0) else c(sum(weights), sum(log(weights)))),
+    totals = c(rows$n, if (is.null(weights)) c(rows$n, 0) else c(sum(weights), cpp_log_sum(weights))),
     extent = cpp_ranges(rows$y)[1:2, , drop = FALSE]
   )
 }

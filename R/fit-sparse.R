@@ -30,7 +30,7 @@ evaluate_splines <- function(posterior, rows, se, whiten = FALSE) {
   out
 }
 
-#' Two columns: the mean, and the variance in units of sigma^2. Serial rows are whitened.
+#' A column of means, and with `se` one of variances in units of sigma^2. Serial rows are whitened.
 #' @inheritParams evaluate_splines
 #' @noRd
 spline_values <- function(posterior, rows, se) {

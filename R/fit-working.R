@@ -46,7 +46,7 @@ evaluate_training <- function(mixture, rows, se = FALSE) {
   }
   rows["weights"] <- list(NULL)
   found <- spline_values(posterior, rows, se)
-  list(mean = found[, 1], se = if (se) posterior$sigma * sqrt(found[, 2]))
+  list(mean = if (se) found[, 1] else drop(found), se = if (se) posterior$sigma * sqrt(found[, 2]))
 }
 
 #' Add the means to a linear predictor. The core adds all else at once, for a family that it knows.

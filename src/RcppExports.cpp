@@ -364,6 +364,16 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// cpp_log_sum
+double cpp_log_sum(const Rcpp::NumericVector& x);
+RcppExport SEXP _basisreg_cpp_log_sum(SEXP xSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type x(xSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_log_sum(x));
+    return rcpp_result_gen;
+END_RCPP
+}
 // cpp_tweedie_series
 Eigen::VectorXd cpp_tweedie_series(const Rcpp::NumericVector& z, double shape);
 RcppExport SEXP _basisreg_cpp_tweedie_series(SEXP zSEXP, SEXP shapeSEXP) {
@@ -885,6 +895,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_basisreg_cpp_standardised_gram", (DL_FUNC) &_basisreg_cpp_standardised_gram, 3},
     {"_basisreg_cpp_standardised_cross", (DL_FUNC) &_basisreg_cpp_standardised_cross, 4},
     {"_basisreg_cpp_link_rows", (DL_FUNC) &_basisreg_cpp_link_rows, 3},
+    {"_basisreg_cpp_log_sum", (DL_FUNC) &_basisreg_cpp_log_sum, 1},
     {"_basisreg_cpp_tweedie_series", (DL_FUNC) &_basisreg_cpp_tweedie_series, 2},
     {"_basisreg_cpp_canonical_working", (DL_FUNC) &_basisreg_cpp_canonical_working, 4},
     {"_basisreg_cpp_working_sums", (DL_FUNC) &_basisreg_cpp_working_sums, 3},

@@ -144,3 +144,6 @@ Rcpp::List cpp_link_rows(const Rcpp::NumericVector& time, SEXP group, SEXP sorte
   return List::create(Named("previous") = previous, Named("gap") = gap, Named("count") = gaps.count,
                       Named("least") = gaps.least, Named("most") = gaps.most);
 }
+
+// [[Rcpp::export(rng = false)]]
+double cpp_log_sum(const Rcpp::NumericVector& x) { return basisreg::log_sum(bind::vector(x)); }

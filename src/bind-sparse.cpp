@@ -118,7 +118,7 @@ Rcpp::NumericMatrix cpp_sparse_values(const Rcpp::List& parts, const Rcpp::List&
   const auto values = bind::matrix(factors);
   bind::require(values.rows() > 0 && data.weights == nullptr &&
                 values.cols() == data.count() + basisreg::sparse_layout(placed).size());
-  bind::Result out(data.rows, 2);
+  bind::Result out(data.rows, values.rows() > 1 ? 2 : 1);
   basisreg::sparse_values(placed, data, values, out.values);
   return out.object;
 }

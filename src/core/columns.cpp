@@ -130,6 +130,13 @@ Vector sum_rows(const Columns& data, Index size, double flops_per_row, const Add
   return tables.col(0);
 }
 
+double log_sum(const VectorIn& x) {
+  const auto add = [&](Index first, Index rows, Weighted /*block*/, double* sum) {
+    for (Index i = first; i < first + rows; ++i) *sum += std::log(x[i]);
+  };
+  return sum_rows({{}, nullptr, x.size(), {}}, 1, 60, add)[0];
+}
+
 Matrix triangle(const Columns& data) {
   // Wide blocks get their threads inside the QR.
   const Index length = data.count() > 100 ? std::max<Index>(data.rows, 1) : kStripeRows;

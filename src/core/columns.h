@@ -73,6 +73,9 @@ Vector sorted_gaps(const MatrixIn& intervals);
 // than one.
 double covering_width(double span, const VectorIn& gaps, double count);
 
+// The sum of the logs of positive values.
+double log_sum(const VectorIn& x);
+
 // The place of the first value that is not finite, or the size of x if there is none.
 Index first_not_finite(const VectorIn& x);
 

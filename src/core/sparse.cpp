@@ -332,7 +332,7 @@ void sparse_values(const std::vector<Part>& parts, const Columns& data, const Ma
         sum += v[0] * own.col(0) + v[1] * own.col(1) + v[2] * own.col(2) + v[3] * own.col(3);
       }
       out(first + i, 0) = sum[0];
-      out(first + i, 1) = sum.tail(height - 1).squaredNorm();
+      if (height > 1) out(first + i, 1) = sum.tail(height - 1).squaredNorm();
     }
   });
 }

@@ -60,7 +60,7 @@ Vector bin_sparse_residuals(const std::vector<Part>& parts, const Columns& data,
 
 // `factors` has a column for each of the data's, and then for each place. Each row, whitened if it
 // is serial, is multiplied by it. `out` gets the first entry of the product, and the sum of the
-// squares of the others. The data must have no weights of their own.
+// squares of any others. The data must have no weights of their own.
 void sparse_values(const std::vector<Part>& parts, const Columns& data, const MatrixIn& factors,
                    MatrixOut out);
 
