@@ -80,7 +80,8 @@
 #' `noise = "skewed"` is `sigma * (sinh((asinh(z) + skew) / tail) - sinh(skew / tail))` for a
 #' standard normal z, after Jones and Pewsey (2009, *Biometrika* 96, 761-780). So the formula gives
 #' the median. `skew` has a model as log sigma does, and is held between -3 and 3. `tail` is one
-#' number from 0.2 to 5, and below 1 the tails are heavy.
+#' number from 0.2 to 5, and below 1 the tails are heavy. The root mean square of the skew and the
+#' log of the tail have standard normal priors, which matter only on few rows.
 #'
 #' All of these reweight the rows until the weights settle, and warn if they do not. Residuals are
 #' corrected for their leverage, so sigma cannot collapse. `deviance()`, `criteria()`, `hatvalues()`
