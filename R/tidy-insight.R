@@ -142,6 +142,9 @@ model_parameters.basisreg <- function(model, ci = 0.95, exponentiate = FALSE, ..
     table,
     ci = ci, ci_method = method, test_statistic = statistic_name(model),
     exponentiate = exponentiate,
+    coefficient_name = if (exponentiate) {
+      switch(stats::family(model)$link, logit = "Odds Ratio", log = "Ratio")
+    },
     model_class = "basisreg", no_caption = TRUE,
     class = c("parameters_model", "see_parameters_model", "data.frame")
   )

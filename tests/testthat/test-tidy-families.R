@@ -73,6 +73,8 @@ test_that("sandwich, car and insight read a family", {
     )
     same(function(fit) suppressMessages(parameters::model_parameters(fit))$CI_low)
   }
+  fit <- basisreg(am ~ wt, mtcars, family = binomial)
+  expect_output(print(parameters::model_parameters(fit, exponentiate = TRUE)), "Odds Ratio")
 })
 
 test_that("logistic_reg() has the engine", {
