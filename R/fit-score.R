@@ -71,10 +71,12 @@ test_curve <- function(t, source, model, r, inflation = 1) {
     score_tests(source, model, t, r, list(total = total, df = df), inflation, reference$plan)
   }))
   tests[, "weight"] <- tests[, "weight"] / sum(tests[, "weight"])
-  best <- model$best[[r]]
   if (!has_trait(term, "constrained")) {
+    # The fit's own sum of squares may be that of working responses one step older.
+    model$lambda[, r] <- model$best[[r]]$lambda
+    best <- solve_model(source, model$best[[r]]$terms, model$lambda, r)[[1]]
     size <- max(best$edf[[t + 1]], 1)
-    explained <- max(1 - penalised_minimum(best, source$n, inflation) / total, 0)
+    explained <- max(1 - penalised_minimum(best, source$n) / total, 0)
     own <- ratio_test(explained / inflation^2, 1, size, df)
     tests <- rbind(tests, c(own, fitted_weight^(1 + chosen_count(term))))
   }
@@ -94,10 +96,8 @@ is_plainly_tested <- function(term) term$unpenalised && chosen_count(term) == 0
 #' A posterior's penalised sum of squares
 #' @param posterior (list) A posterior.
 #' @param n (number) The number of rows.
-#' @inheritParams test_curve
 #' @noRd
-penalised_minimum <- function(posterior, n, inflation = 1) {
-  posterior$sigma <- posterior$sigma / inflation
+penalised_minimum <- function(posterior, n) {
   if (isTRUE(posterior$sigma > 0)) posterior$sigma^2 * penalised_squares(posterior, n) else 0
 }
 

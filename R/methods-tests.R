@@ -109,8 +109,8 @@ test_plain <- function(fit, r, k, own, source, factors) {
   # Without the term, a column that was collinear with it may take its place.
   simple <- length(own) <= wald_columns[[1 + centred]] && (centred || !any(best$aliased))
   if (!simple && !is.null(source)) {
-    best$sigma <- best$sigma / noise_inflation(fit)
-    return(test_between(fit, r, best, solve_dropped(fit, r, k, source)))
+    pair <- lapply(list(integer(), k), solve_dropped, fit = fit, r = r, source)
+    return(test_between(fit, r, pair[[1]], pair[[2]]))
   }
   df <- length(own)
   tested <- df > 0 && df <= wald_columns[["centred"]]

@@ -121,6 +121,19 @@ test_that("with a known variance, tests are chi-squared", {
   expect_close(test_terms(line)$statistic, coef(summary(line))[2, 3]^2, 1e-4)
 })
 
+test_that("a few extreme counts do not make useless terms significant", {
+  withr::local_seed(1)
+  d <- data.frame(time = 1:3000, z = runif(3000))
+  d$y <- rpois(3000, 110 + 15 * sin(d$time / 40))
+  d$y[1500:1503] <- c(230, 410, 290, 230)
+  fit <- basisreg(y ~ phi_smooth(time) + phi_smooth(z), d, family = poisson)
+  fresh <- test_terms(fit)
+  # No test may read the sum of squares that the last step of the fit left.
+  fit$model$best[[1]]$rss <- fit$model$best[[1]]$rss - 30
+  expect_equal(test_terms(fit), fresh)
+  expect_gt(fresh$p.value[[2]], 0.05)
+})
+
 test_that("a summary points to the family that the response calls for", {
   d <- family_data()
   notes <- function(...) toString(summary(basisreg(..., data = d))$notes)
