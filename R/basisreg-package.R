@@ -4,7 +4,7 @@
 #' @importFrom Rcpp evalCpp
 #' @importFrom rlang %||% .data
 #' @importFrom stats coef confint deviance df.residual fitted formula hatvalues logLik model.matrix
-#' @importFrom stats nobs predict residuals sigma simulate update vcov weights
+#' @importFrom stats gaussian nobs predict residuals sigma simulate update vcov weights
 "_PACKAGE"
 
 #' The lecture's data

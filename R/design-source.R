@@ -83,10 +83,8 @@ all_distinct <- function(terms, n) {
 #' @noRd
 response_survey <- function(rows) {
   weights <- rows$weights
-  list(
-    totals = c(rows$n, if (is.null(weights)) c(rows$n, 0) else c(sum(weights), cpp_log_sum(weights))),
-    extent = cpp_ranges(rows$y)[1:2, , drop = FALSE]
-  )
+  sums <- if (is.null(weights)) c(rows$n, 0) else c(sum(weights), cpp_log_sum(weights))
+  list(totals = c(rows$n, sums), extent = cpp_ranges(rows$y)[1:2, , drop = FALSE])
 }
 
 #' The fields of a source that are not functions of its rows

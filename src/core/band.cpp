@@ -35,9 +35,9 @@ std::vector<Row> band_rows(const MatrixIn& a) {
 }
 
 // Gaussian elimination with row exchanges of a - value * b. Vectors have kWidth zeros at their end.
-class Shifted {
+class ShiftedBand {
  public:
-  Shifted(const std::vector<Row>& a, const std::vector<Row>& b, double value, double tiny)
+  ShiftedBand(const std::vector<Row>& a, const std::vector<Row>& b, double value, double tiny)
       : size_(static_cast<Index>(a.size())), upper_(size_), steps_(size_) {
     // The rows that can still be chosen, each from the column to be eliminated.
     std::array<Row, kBand + 1> open{};
@@ -118,7 +118,7 @@ Matrix band_vectors(const MatrixIn& a, const MatrixIn& b, const VectorIn& values
   parallel_for(
       static_cast<Index>(starts.size()) - 1, 1000.0 * static_cast<double>(n), [&](Index s) {
         for (Index j = starts[s]; j < starts[s + 1]; ++j) {
-          const Shifted shifted(left, right, values[j], tiny);
+          const ShiftedBand shifted(left, right, values[j], tiny);
           // Multiples of an irrational number follow no mode.
           Vector image = Vector::Zero(n + kWidth);
           for (Index i = 0; i < n; ++i) {
