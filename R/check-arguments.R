@@ -126,3 +126,8 @@ describe <- function(value) {
   }
   paste0("a ", class(value)[[1]], " of length ", length(value))
 }
+
+#' The first element of each name
+#' @param x (named list) Any.
+#' @noRd
+first_by_name <- function(x) x[match(names(x), names(x)) == seq_along(x)]

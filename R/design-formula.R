@@ -57,11 +57,6 @@ read_formula <- function(formula, data, reserved = NULL) {
   list(blueprint = c(blueprint, frozen), columns = columns)
 }
 
-#' The first element of each name
-#' @param x (named list) Any.
-#' @noRd
-first_by_name <- function(x) x[match(names(x), names(x)) == seq_along(x)]
-
 #' The environment in which a formula's variables are found: the data, then the formula's own
 #' @param formula (formula) The model.
 #' @param data (data frame, list or `NULL`) Its variables.

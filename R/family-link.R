@@ -34,15 +34,14 @@ link_family <- function(noise) {
   given <- noise[["given"]]
   own <- c(distribution_maker(noise$family)(noise), given %||% stats::make.link(noise$link))
   variance <- own[["variance"]]
-  parts <- c(own, list(
+  first_by_name(c(own, list(
     deviance = given$dev.resids, weighted = TRUE, scale = "log", canonical = "",
     words = noise$family, valideta = function(eta) TRUE,
     score = function(y, mu) (y - mu) / variance(mu), information = function(mu) 1 / variance(mu),
     guess = function(y, weights, mean) (3 * y + mean) / 4, validmu = function(mu) TRUE,
     likely_dispersion = function(deviance, pearson) pearson, doubt = function(y, weights) NULL,
     note = function(totals) NULL
-  ))
-  parts[!duplicated(names(parts))]
+  )))
 }
 
 #' The function that makes a distribution. One that has no file is known by its variance alone.

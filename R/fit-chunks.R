@@ -101,8 +101,9 @@ fit_chunks <- function(job, chunks, control) {
   model[c("traces", "traced")] <- list(trace_model(source, model, control), TRUE)
   model$tests <- lapply(seq_along(model$best), function(r) {
     adjusting <- adjusting_model(model, r)
+    delayedAssign("best", solve_model(source, model$terms, model$lambda, r)[[1]])
     lapply(model$terms, function(term) {
-      if (!is_plainly_tested(term)) test_curve(term$id, source, adjusting, r)
+      if (!is_plainly_tested(term)) test_curve(term$id, source, adjusting, r, best)
     })
   })
   warn_tails(model, source$sample)

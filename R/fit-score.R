@@ -55,10 +55,12 @@ adjusting_model <- function(model, r) {
 #' @param source (list) The source that the model was fitted to.
 #' @param model (list) From `adjusting_model()`.
 #' @param r (number) The response.
+#' @param best (list) The posterior at the fitted settings, solved on `source`. The fit's own may be
+#'   that of working responses one step older.
 #' @param inflation (number) What the noise's family multiplies standard errors by.
 #' @return The `statistic` and the `p` value.
 #' @noRd
-test_curve <- function(t, source, model, r, inflation = 1) {
+test_curve <- function(t, source, model, r, best, inflation = 1) {
   term <- model$terms[[t]]
   null <- solve_without(source, model, r, t = t)
   total <- penalised_minimum(null, source$n)
@@ -72,9 +74,6 @@ test_curve <- function(t, source, model, r, inflation = 1) {
   }))
   tests[, "weight"] <- tests[, "weight"] / sum(tests[, "weight"])
   if (!has_trait(term, "constrained")) {
-    # The fit's own sum of squares may be that of working responses one step older.
-    model$lambda[, r] <- model$best[[r]]$lambda
-    best <- solve_model(source, model$best[[r]]$terms, model$lambda, r)[[1]]
     size <- max(best$edf[[t + 1]], 1)
     explained <- max(1 - penalised_minimum(best, source$n) / total, 0)
     own <- ratio_test(explained / inflation^2, 1, size, df)

@@ -107,7 +107,6 @@ test_added_term <- function(fit, rows, larger, t, more) {
   model$terms[[term$id]]$local <- !is.null(term$by) && identical(term$by, rows$block$key)
   source <- solved_source(fit, rows, model$terms)
   check_model_size(source, model$terms)
-  model$best <- solve_model(source, model$terms, model$lambda)
-  model$best[[1]]$sigma <- model$best[[1]]$sigma * noise_inflation(fit)
-  test_curve(term$id, source, model, 1, noise_inflation(fit))
+  best <- solve_model(source, model$terms, model$lambda)[[1]]
+  test_curve(term$id, source, model, 1, best, noise_inflation(fit))
 }

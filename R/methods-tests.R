@@ -76,6 +76,7 @@ term_tests <- function(fit, r, source = tested_source(fit), factors = fitted_fac
   best <- fit$model$best[[r]]
   owners <- column_terms(blueprint, best)
   delayedAssign("adjusting", adjusting_model(fit$model, r))
+  delayedAssign("solved", solve_model(source, fit$model$terms, fit$model$lambda, r)[[1]])
   found <- vapply(places, function(k) {
     t <- k - length(labels(blueprint$plain))
     if (t <= 0 || is_plainly_tested(best$terms[[t]])) {
@@ -84,7 +85,7 @@ term_tests <- function(fit, r, source = tested_source(fit), factors = fitted_fac
     test <- if (is.null(source)) {
       fit$model$tests[[r]][[t]] %||% c(NA, NA)
     } else {
-      test_curve(t, source, adjusting, r, noise_inflation(fit))
+      test_curve(t, source, adjusting, r, solved, noise_inflation(fit))
     }
     c(best$edf[[t + 1]], test)
   }, double(3))

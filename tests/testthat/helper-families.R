@@ -18,9 +18,8 @@ family_data <- function(n = 300, seed = 1) {
 
 # A response and its family, for each kind.
 every_family <- list(
-  binary = list(quote(outcome), binomial()), trials = list(
-    quote(cbind(hits, trials - hits)), binomial()
-  ),
+  binary = list(quote(outcome), binomial()),
+  trials = list(quote(cbind(hits, trials - hits)), binomial()),
   poisson = list(quote(count), poisson()), quasi = list(quote(count), quasipoisson()),
   gamma = list(quote(size), Gamma("log")), negbin = list(quote(spread), "negbin"),
   tweedie = list(quote(amount), "tweedie"), beta = list(quote(share), "beta")

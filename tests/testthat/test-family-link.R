@@ -1,8 +1,7 @@
 distributions <- list(
   list(family = "binomial", link = "logit"), list(family = "poisson", link = "log"),
-  list(family = "negbin", link = "log", shape = c(theta = 1.5)), list(
-    family = "Gamma", link = "log"
-  ),
+  list(family = "negbin", link = "log", shape = c(theta = 1.5)),
+  list(family = "Gamma", link = "log"),
   list(family = "inverse.gaussian", link = "log"), list(family = "gaussian", link = "log"),
   list(family = "beta", link = "logit", shape = c(precision = 6)),
   list(family = "tweedie", link = "log", shape = c(power = 1.4, dispersion = 0.8))

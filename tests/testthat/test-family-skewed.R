@@ -26,10 +26,8 @@ test_that("plain formulas maximise the likelihood, but for the leverage of their
   ends <- data.frame(x = 0:1)
   line <- function(values) c(values[[1]], diff(values))
   found <- c(
-    coef(fit), line(log(predict(fit, ends, type = "sigma"))), line(
-      predict(fit, ends, type = "skew")
-    ),
-    setting(fit, "tail")
+    coef(fit), line(log(predict(fit, ends, type = "sigma"))),
+    line(predict(fit, ends, type = "skew")), setting(fit, "tail")
   )
   best <- optim(found, loss, method = "BFGS", hessian = TRUE)
   errors <- sqrt(diag(solve(best$hessian)))
@@ -66,9 +64,8 @@ test_that("a constant skew is listed, and the mirrored data give the mirrored fi
   expect_gt(setting(fit, "skew"), 0.1)
   expect_close(setting(mirrored, "skew"), -setting(fit, "skew"), 1e-6)
   expect_close(
-    predict(mirrored, type = "quantile", p = 0.1), -1000 * predict(
-      fit, type = "quantile", p = 0.9
-    ), 1e-6
+    predict(mirrored, type = "quantile", p = 0.1),
+    -1000 * predict(fit, type = "quantile", p = 0.9), 1e-6
   )
   scores <- compare_fits(fit, update(fit, noise = "gaussian"), folds = 3)
   expect_lt(scores$nlpd[[1]], scores$nlpd[[2]])

@@ -40,9 +40,8 @@ test_that("weights, offsets and subsets are glm()'s too", {
   d <- family_data()
   d$w[[3]] <- 0
   pairs <- list(
-    list(count ~ g + offset(log(time)), poisson, quote(w)), list(
-      hits / trials ~ x, binomial, quote(trials)
-    ),
+    list(count ~ g + offset(log(time)), poisson, quote(w)),
+    list(hits / trials ~ x, binomial, quote(trials)),
     list(size ~ 0 + x + z + offset(v / 9), Gamma("log"), quote(w)),
     list(cbind(hits, trials - hits) ~ x, "binomial", quote(ceiling(w)))
   )
