@@ -141,6 +141,30 @@ cpp_working_sums <- function(now, last, growth) {
     .Call(`_basisreg_cpp_working_sums`, now, last, growth)
 }
 
+cpp_tree_order <- function(x) {
+    .Call(`_basisreg_cpp_tree_order`, x)
+}
+
+cpp_link_sites <- function(sites, count) {
+    .Call(`_basisreg_cpp_link_sites`, sites, count)
+}
+
+cpp_field_weights <- function(field, neighbours) {
+    .Call(`_basisreg_cpp_field_weights`, field, neighbours)
+}
+
+cpp_whiten <- function(neighbours, weights, how, columns) {
+    .Call(`_basisreg_cpp_whiten`, neighbours, weights, how, columns)
+}
+
+cpp_field_slopes <- function(field, neighbours, columns) {
+    .Call(`_basisreg_cpp_field_slopes`, field, neighbours, columns)
+}
+
+cpp_krige <- function(field, columns, points, size, spread) {
+    .Call(`_basisreg_cpp_krige`, field, columns, points, size, spread)
+}
+
 cpp_triangle <- function(columns) {
     .Call(`_basisreg_cpp_triangle`, columns)
 }
@@ -259,6 +283,22 @@ cpp_place_knots <- function(quantiles, intervals, rank_share, grade) {
 
 cpp_spline_products <- function(axis, curvature) {
     .Call(`_basisreg_cpp_spline_products`, axis, curvature)
+}
+
+cpp_bend_products <- function(axis, x, weights) {
+    .Call(`_basisreg_cpp_bend_products`, axis, x, weights)
+}
+
+cpp_band_sums <- function(axis, x, y, weights) {
+    .Call(`_basisreg_cpp_band_sums`, axis, x, y, weights)
+}
+
+cpp_fit_bends <- function(sums, penalty) {
+    .Call(`_basisreg_cpp_fit_bends`, sums, penalty)
+}
+
+cpp_pool_neighbours <- function(x, decay) {
+    .Call(`_basisreg_cpp_pool_neighbours`, x, decay)
 }
 
 cpp_spline_columns <- function(axes, x, map, input = 1L, order = 0L) {

@@ -41,7 +41,7 @@ plain_variable_keys <- function(blueprint) {
 #' @noRd
 choose_block <- function(blueprint, frame) {
   by <- unlist(lapply(blueprint$terms, `[[`, "by"))
-  if (length(blueprint$plain_keys) + length(by) == 0) {
+  if (length(blueprint$plain_keys) + length(by) == 0 || isTRUE(blueprint$dense)) {
     return(NULL)
   }
   levels <- lengths(blueprint$levels)

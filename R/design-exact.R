@@ -29,11 +29,11 @@ final_counts <- function(terms, source, plan, forced) {
   if (costs[["cells"]] < if (forced) Inf else costs[["whole"]]) counts
 }
 
-#' Are cells of no use, since they cannot whiten serial rows or skip the zeros of crossed levels?
+#' Are cells of no use, since they cannot whiten rows or skip the zeros of crossed levels?
 #' @inheritParams make_plan
 #' @noRd
 shuns_cells <- function(source, terms) {
-  !is.null(source$rows$serial) || any(vapply(terms, is_crossed, NA))
+  is_correlated(source$rows) || any(vapply(terms, is_crossed, NA))
 }
 
 #' Numbers of cells that the last pass can give, where it has enough

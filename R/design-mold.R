@@ -2,8 +2,8 @@
 # alone), `intercept`, `inputs` and `by` (one per term), `offset`, `weights`, `folds` and `y`; see
 # design-outcome.R for a family's response. With a sparse `block`, they also have each row's
 # `level`, and any `local` plain columns. Where some term needs them, they have `multipliers` and
-# `unseen` (one per term; see group_codes()), and `serial`. A caller may add `place`, a number for
-# each row that follows it into blocks, or `slopes`: see design-slopes.R.
+# `unseen` (one per term; see group_codes()), `serial` and `field`. A caller may add `place`, a
+# number for each row that follows it into blocks, or `slopes`: see design-slopes.R.
 
 #' A categorical variable as a factor with the training levels
 #' @param key (string) Its key.
@@ -192,6 +192,7 @@ pick_rows <- function(rows, which) {
     if (!is.null(rows[[name]])) rows[[name]] <- lapply(rows[[name]], take_rows, which)
   }
   if (!is.null(rows$serial)) rows$serial <- slice_links(rows$serial, which)
+  rows$field <- NULL
   rows$n <- length(which)
   rows
 }

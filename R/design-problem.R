@@ -19,11 +19,19 @@ dense_problem <- function(rows, source, terms = list()) {
   )
 }
 
-#' Whiten rows: scale them by the roots of their weights, and take out any serial correlation
+#' Does whitening mix some molded rows?
+#' @param rows (list) From `mold()`.
+#' @noRd
+is_correlated <- function(rows) !is.null(rows$serial) || !is.null(rows$field)
+
+#' Whiten rows: scale them by the roots of their weights, and take out any correlation
 #' @param columns (double matrix or vector) One row per molded row.
 #' @param rows (list) From `mold()`.
 #' @noRd
 weigh <- function(columns, rows) {
+  if (!is.null(rows$field)) {
+    return(whiten_field(columns, rows$field))
+  }
   if (is.null(rows$serial)) {
     return(if (is.null(rows$weights)) columns else columns * sqrt(rows$weights))
   }
@@ -35,6 +43,9 @@ weigh <- function(columns, rows) {
 #' @inheritParams weigh
 #' @noRd
 weigh_back <- function(columns, rows) {
+  if (!is.null(rows$field)) {
+    return(whiten_field(columns, rows$field, TRUE))
+  }
   if (is.null(rows$serial)) {
     return(weigh(columns, rows))
   }

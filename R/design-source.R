@@ -10,7 +10,7 @@
 #   kernel(term)    on the dense path, the weighted kernel matrix of a dual term
 #   block, shared   the blueprint's sparse block, and the number of plain columns outside it
 #   n, weight, log_weight   the number of rows, and the sums of the weights and of their logs;
-#                   the last less the log determinant of any serial correlation
+#                   the last less the log determinant of any serial correlation or field
 #   shift, scale    the problem's y is (y - shift) / scale, so that nothing cancels or overflows
 #   variance        of the noise at a weight of 1, where it is known; else `NULL`
 #   usual_weight    the weight whose noise a search starts from; a family's weights have any units
@@ -28,6 +28,11 @@ memory_source <- function(rows, terms, control) {
   source$rows <- rows
   source$sweep <- sweep_rows(rows)
   source$log_weight <- source$log_weight - serial_log_det(rows$serial)
+  if (!is.null(rows$field)) {
+    source$log_weight <- source$log_weight - rows$field$log_det
+    source$usual_weight <- exp(-rows$field$log_det / rows$n)
+    control$path <- "dense"
+  }
   source$path <- control$path %||% choose_path(rows, terms, control)
   source$primal_columns <- max(source$n, least_dual_columns)
   if (source$path == "dual") source[c("path", "primal_columns")] <- list("dense", 0)
@@ -59,7 +64,7 @@ least_dual_columns <- 256
 #' @inheritParams memory_source
 #' @noRd
 models_ties <- function(terms, rows) {
-  !is.null(rows$serial) || (length(terms) > 0 && all(with_trait(terms, "random")))
+  is_correlated(rows) || (length(terms) > 0 && all(with_trait(terms, "random")))
 }
 
 #' Is some input known to take a different value in every row?
@@ -123,7 +128,7 @@ choose_path <- function(rows, terms, control) {
     return("dense")
   }
   size <- sum(vapply(terms, held_size, 0))
-  refined <- all(control$lambda %in% 0, is.null(rows$serial)) && n <= dense_rows[["refined"]] &&
+  refined <- all(control$lambda %in% 0, !is_correlated(rows)) && n <= dense_rows[["refined"]] &&
     n * size <= limits$block
   if (refined || size > n / 2 || any(vapply(terms, `[[`, NA, "infinite"))) "dense" else "one-pass"
 }
@@ -142,6 +147,7 @@ is_all_sparse <- function(rows, terms) {
 #' @noRd
 is_dual <- function(term, source) {
   source$path == "dense" && !term$unpenalised && is.null(term$penalty) &&
+    !has_trait(term, "whitening") &&
     (term$infinite || compact_size(term) > source$primal_columns)
 }
 
@@ -181,5 +187,8 @@ dense_reducer <- function(source) {
 #' @noRd
 sample_source <- function(rows, term, count, control) {
   picked <- spread_rows(cbind(term_input(term, rows), rows$observed %||% rows$y), count)
-  memory_source(slice_rows(rows, sort(picked)), list(), replace(control, "path", "dense"))
+  sample <- slice_rows(rows, sort(picked))
+  field <- rows$field
+  if (!is.null(field)) sample$field <- settled_field(field$term, field$lambda, sample)
+  memory_source(sample, list(), replace(control, "path", "dense"))
 }

@@ -222,8 +222,20 @@ prepare_fit <- function(blueprint, frame, control) {
 #' @param control (list) From `fit_control()`, with `noise`.
 #' @noRd
 fit_frame <- function(blueprints, frame, control) {
-  mean <- prepare_fit(blueprints$mean, frame, control)
+  others <- c(
+    if (!is.null(blueprints$mean$family)) "family", names(blueprints)[-1],
+    if (control$noise != "gaussian") "noise", if (!is.null(control$correlation)) "correlation"
+  )
+  mean <- choose_field(prepare_fit(blueprints$mean, frame, control), others)
+  if (!is.null(mean$pilot) && !is.null(mean$blueprint$block)) {
+    # Whitening mixes the levels of a sparse block.
+    dense <- suppressWarnings(prepare_fit(c(blueprints$mean, dense = TRUE), frame, control))
+    mean <- c(dense, mean["pilot"])
+  }
   blueprints$mean <- mean$blueprint
+  if (!is.null(mean$pilot)) {
+    return(new_fit(list(model = fit_field(mean)), blueprints, frame, mean$control))
+  }
   if (!is.null(blueprints$mean$family)) {
     noise <- start_family(survey_outcome(mean$rows, blueprints$mean), blueprints$mean, frame)
     weigher <- link_weigher(memory_visitor(mean$rows, mean$control), mean$terms, noise)
@@ -231,7 +243,9 @@ fit_frame <- function(blueprints, frame, control) {
   }
   mean$rows$serial <- serial_links(frame)
   if (!is.null(mean$rows$serial)) mean$rows$serial$rho <- starting_rho(mean$rows)
-  parts <- lapply(blueprints[-1], function(part) prepare_fit(part, frame, fit_control(part$terms)))
+  parts <- lapply(blueprints[-1], function(part) {
+    choose_field(prepare_fit(part, frame, fit_control(part$terms)), others)
+  })
   blueprints[names(parts)] <- lapply(parts, `[[`, "blueprint")
   fitted <- if (length(parts) == 0 && control$noise == "gaussian") {
     list(model = fit_rows(mean$rows, mean$terms, mean$control))

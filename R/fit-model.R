@@ -64,7 +64,7 @@ fit_model <- function(source, terms, control, start = NULL, effort = "global") {
   state$best <- solve_model(source, state$terms, state$lambda)
   if (any(with_trait(terms, "spline"))) {
     if (effort == "global") {
-      state <- follow_shapes(source, refine_knots(source, state, control), control)
+      state <- follow_shapes(source, adapt_splines(source, state, control), control)
     }
     state <- cap_edf(source, state, control, effort != "none")
   }

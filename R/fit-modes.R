@@ -115,7 +115,8 @@ penalised_squares <- function(posterior, n) {
   standard <- sqrt(posterior$penalty[primal]) * posterior$coefficients[primal] / posterior$sigma
   dual <- posterior$dual
   left <- if (isTRUE(posterior$known)) known_df + posterior$rss / posterior$sigma^2
-  squares <- (left %||% (n - sum(posterior$edf))) + sum(standard^2)
+  squares <- (left %||% (n - sum(posterior$edf))) +
+    sum(standard^2, posterior$field$squares / posterior$sigma^2)
   if (is.null(dual)) {
     return(squares)
   }

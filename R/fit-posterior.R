@@ -68,14 +68,15 @@ omit_plain <- function(rows, omitted) {
   rows
 }
 
-#' The features that are not columns: `kernels`, `cross` and `prior`
+#' The features that are not columns: `kernels`, `cross` and `prior`, and those of a field
 #' @inheritParams posterior_features
 #' @param terms (list) Those to include.
 #' @param z (list) For every term, its columns at the rows.
 #' @noRd
 kernel_features <- function(posterior, terms, rows, z, spread, joint) {
-  out <- list(prior = 0)
-  for (term in terms) {
+  whitening <- with_trait(terms, "whitening")
+  out <- if (any(whitening)) field_features(posterior, rows, spread, joint) else list(prior = 0)
+  for (term in terms[!whitening]) {
     lambda <- posterior$lambda[[term$id]]
     dual <- isTRUE(posterior$dual$terms[term$id])
     if (dual && (spread || term$infinite)) {
@@ -150,6 +151,7 @@ rows_beyond <- function(term, rows) {
 #' @noRd
 posterior_mean <- function(posterior, features) {
   mean <- c(design_times(posterior, features, posterior$coefficients))
+  if (!is.null(features$kriged)) mean <- mean + features$kriged
   if (is.null(features$kernels)) {
     return(mean)
   }
@@ -190,6 +192,7 @@ posterior_variance <- function(posterior, features, joint = FALSE) {
     return(shared + level_variance(posterior$block, features, joint) + features$prior)
   }
   design <- features$design
+  if (!is.null(features$carried)) design <- design - features$carried
   if (!is.null(posterior$dual)) design <- design[, posterior$primal, drop = FALSE]
   factors <- posterior_factors(posterior, design, features$cross)
   if (joint) {

@@ -68,6 +68,9 @@ test_curve <- function(t, source, model, r, best, inflation = 1) {
   if (has_trait(term, "empty") || !isTRUE(total > 0 && df > 1)) {
     return(c(statistic = NA, p = NA))
   }
+  if (has_trait(term, "whitening")) {
+    return(test_field(null, solve_model(source, model$terms, model$lambda, r)[[1]], term))
+  }
   tests <- do.call(rbind, lapply(reference_settings(term), function(reference) {
     model$terms[[t]] <- reference_term(term, reference$values, source)
     score_tests(source, model, t, r, list(total = total, df = df), inflation, reference$plan)
@@ -85,6 +88,19 @@ test_curve <- function(t, source, model, r, best, inflation = 1) {
   }
   strongest <- which.min(tests[, "p"] / tests[, "weight"])
   c(statistic = tests[[strongest, 1]], p = cauchy_combination(tests[, "p"], tests[, "weight"]))
+}
+
+#' The test of a field, by its likelihood ratio
+#'
+#' A degree of freedom for each setting makes it conservative, since a field that has no variance
+#' has no widths.
+#' @param null,full (list) The posteriors without it and with it.
+#' @param term (list) The process.
+#' @noRd
+test_field <- function(null, full, term) {
+  df <- 1 + chosen_count(term)
+  gain <- 2 * max(null$reml - full$reml, 0)
+  c(statistic = gain / df, p = stats::pchisq(gain, df, lower.tail = FALSE))
 }
 
 #' Has a phi term no penalty and nothing chosen, so that its F test is exact?
@@ -106,6 +122,9 @@ penalised_minimum <- function(posterior, n) {
 #' @param plain (logical) The plain columns to leave out.
 #' @noRd
 solve_without <- function(source, model, r, t = integer(), plain = FALSE) {
+  if (any(source$rows$field$term$id %in% t)) {
+    source <- memory_source(replace(source$rows, "field", list(NULL)), list(), list(path = "dense"))
+  }
   lesser <- source
   # A column of zeros gets no estimate.
   lesser$reduce <- function(terms) {
@@ -160,7 +179,7 @@ reference_settings <- function(term) {
 #' @noRd
 reference_term <- function(term, values, source) {
   term$unpenalised <- FALSE
-  if (any(term$traits[["trained"]] %in% term$tunes)) {
+  if (any(term$traits[["trained"]] %in% term$tunes) || has_trait(term, "adapted")) {
     term <- with_basis(term, phi_untrained(term$basis))
   }
   if (length(values) > 0) term <- with_settings(term, values)

@@ -6,6 +6,7 @@
 #   primal, root     which of them are not in a dual term; their covariance is sigma^2 root root'
 #   block            `NULL`, or what a sparse block adds to that: see solve_levels()
 #   dual             `NULL`, or what the dual terms need: see dual_posterior()
+#   field            `NULL`, or what a sparse process needs: see fit-krige.R
 #   sigma, rss, edf (the plain columns', then each term's), reml, unpenalised
 #   known            `TRUE` if sigma was not estimated
 
@@ -32,7 +33,9 @@ check_model_size <- function(source, terms) {
   shared <- shared + if (dual) plain_count(source) + local else source$shared
   remedy <- "Use a larger {.arg width}, fewer inputs or levels, or a smaller {.arg rank}."
   check_limit(shared, "columns", "The model has %s columns", remedy)
-  if (dual) {
+  if (dual && !is.null(source$rows$field)) {
+    fail("limit", "Beside a sparse process, no term may have more columns than rows.", i = remedy)
+  } else if (dual) {
     check_limit(source$n, "kernel", "The model needs a kernel matrix of %s rows", remedy)
   } else if (!is.null(source$block)) {
     own <- nrow(source$block$index) + local / source$block$levels
@@ -97,11 +100,13 @@ solve_model <- function(source, terms, lambda, responses = seq_len(dim(lambda)[[
     y <- shared[, ncol(joined$x) + seq_len(ncol(y)), drop = FALSE]
     joined$x <- shared[, seq_len(ncol(joined$x)), drop = FALSE]
   }
-  refinable <- all(source$path == "dense", lambda == 0, is.null(source$rows$serial), !source$zeroed)
+  refinable <- all(source$path == "dense", lambda == 0, !is_correlated(source$rows), !source$zeroed)
   posteriors <- list()
   for (r in responses) {
     if (r > 1) joined$penalty[joined$owner > 0] <- column_penalties(terms, lambda[, r])
-    posterior <- new_posterior(solve_primal(joined, y[, r]), joined, source, terms, lambda[, r], r)
+    solved <- solve_primal(joined, y[, r])
+    posterior <- new_posterior(solved, joined, source, terms, lambda[, r], r)
+    if (!is.null(source$rows$field)) posterior <- with_field(posterior, solved, joined$x, source)
     if (refinable) posterior <- refine_posterior(posterior, source, r)
     posteriors <- c(posteriors, list(posterior))
   }

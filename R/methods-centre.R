@@ -6,6 +6,7 @@
 #            1? If not, the term has one average, of its own values
 #   means    for each coefficient, its multiple in the average that it belongs to
 #   average  which one that is
+#   field    for a field, the features of its average: see fit-krige.R
 # and for a dual term
 #   kernel(rows), cross, prior   the averages' prior covariance, times lambda, with the term at some
 #            rows; as features, that with the training rows, and the variance of each
@@ -71,6 +72,7 @@ term_centring <- function(term, fit, posterior, rows) {
   if (rule$each) means <- rep(rowSums(means), levels)
   average <- rep(if (rule$each) seq_len(levels) else rep(1L, levels), each = term$size)
   centring <- c(rule, list(term = term, means = c(means), average = average))
+  if (has_trait(term, "whitening")) centring$field <- posterior$field$average
   if (!isTRUE(posterior$dual$terms[term$id])) {
     return(centring)
   }

@@ -100,7 +100,9 @@ model_settings <- function(model, lambda, responses) {
     shape <- lapply(union(term$tunes, term$traits[["listed"]]), function(name) {
       value <- term$basis[[name]]
       input <- if (is.numeric(value)) NA_character_ else as.character(value)
-      if (identical(name, term$width_name)) input <- term$input_names[term$varying]
+      if (any(name == paste0(scale_prefixes, term$width_name))) {
+        input <- term$input_names[term$varying]
+      }
       if (has_trait(term, "spline") && name == "period") {
         cyclic <- !is.na(term$traits$periods)
         value <- term$traits$periods[cyclic]

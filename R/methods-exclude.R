@@ -90,7 +90,7 @@ marginal_posterior <- function(posterior, also = NULL) {
   all <- seq_along(posterior$terms)
   gone <- setdiff(all, c(posterior$included %||% all, also))
   local <- c(NA, posterior$owner)[posterior$block$index + 1]
-  if (length(gone) == 0 || !is.null(posterior$dual) || !all(local %in% gone)) {
+  if (length(gone) == 0 || !is.null(posterior$dual %||% posterior$field) || !all(local %in% gone)) {
     return(posterior)
   }
   kept <- !posterior$owner %in% gone

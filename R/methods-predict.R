@@ -159,7 +159,7 @@ predict_matrix <- function(fit, newdata, excluded) {
   for (term in fit$model$terms) {
     if (term$infinite && !term$label %in% term_labels(fit)[excluded]) {
       fail(
-        "argument", "{.code {term$label}} is an exact Gaussian process, which has no columns.",
+        "argument", "{.code {term$label}} has no columns, being {basis_kind(term)}.",
         i = "For {.code type = \"matrix\"}, give it a {.arg rank}."
       )
     }

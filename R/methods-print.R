@@ -126,7 +126,7 @@ response_errors <- function(fit, r, loo) {
 settings_with_units <- function(fit) {
   table <- hyperparameters(fit)
   prototypes <- do.call(c, unname(lapply(fit$blueprints, `[[`, "prototypes")))
-  inputs <- replace(table$input, table$parameter != "width", "")
+  inputs <- replace(table$input, !endsWith(table$parameter, "width"), "")
   table$unit <- vapply(inputs, function(input) time_unit(prototypes[[input]]) %||% "", "")
   table
 }
@@ -149,9 +149,11 @@ response_settings <- function(fit, r) {
 #' @noRd
 basis_kind <- function(term) {
   if (term$infinite) {
-    "exact"
+    if (has_trait(term, "whitening")) "sparse" else "exact"
   } else if (is_truncated(term)) {
     paste("low rank,", term$size)
+  } else if (has_trait(term, "adapted")) {
+    paste("adaptive,", term$size)
   } else if (has_trait(term, "random")) {
     paste(big(length(term$levels)), "levels")
   } else {

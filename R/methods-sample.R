@@ -61,9 +61,16 @@ draw_curves <- function(posterior, rows, n, prior) {
   included <- posterior$terms[posterior$included %||% TRUE]
   open <- Filter(function(term) has_remainder(term, rows), included)
   shaped <- any(with_trait(posterior$terms, "constrained"))
-  if (shaped || (finite && (!is.null(posterior$block) || length(open) > 0))) {
-    features <- posterior_features(posterior, rows, FALSE)
-    draws <- design_times(posterior, features, draw_coefficients(posterior, n, prior))
+  field <- any(with_trait(included, "whitening"))
+  if (any(shaped, field, finite && (!is.null(posterior$block) || length(open) > 0))) {
+    features <- posterior_features(posterior, rows, field && !prior)
+    coefficients <- draw_coefficients(posterior, n, prior)
+    draws <- design_times(posterior, features, coefficients)
+    if (field) draws <- draws + posterior$sigma * draw_field(posterior, rows, n, prior)
+    if (field && !prior) {
+      moved <- coefficients - posterior$coefficients
+      draws <- draws + features$kriged - cpp_multiply(features$carried, moved)
+    }
     for (term in open) draws <- draws + draw_remainder(term, posterior, rows, n)
     return(draws)
   }

@@ -199,6 +199,8 @@ noise_shape <- function(fit) {
 fitted_source <- function(fit, folds = FALSE) {
   rows <- solved_rows(fit, training_rows(fit, "autoplot()"))
   rows["folds"] <- list(if (folds) renew_folds(rows, fit$control))
+  t <- fit$model$best[[1]]$field$term
+  if (!is.null(t)) rows$field <- settled_field(fit$model$terms[[t]], fit$model$lambda[[t]], rows)
   solved_source(fit, rows)
 }
 

@@ -21,7 +21,7 @@ coefficient_factors <- function(posterior, centrings, joint) {
     return(out)
   }
   out$prior <- reported_prior(posterior, own$prior[seq_len(size)])
-  for (centring in Filter(function(centring) !is.null(centring$cross), own$centrings)) {
+  for (centring in Filter(function(one) !is.null(one$cross %||% one$field), own$centrings)) {
     variances <- c(rowsum(centring$means^2 * own$prior[centring$from], centring$average))
     out$plus <- with_independent(out$plus, centring, diag(sqrt(variances), length(variances)))
   }
@@ -40,10 +40,11 @@ own_means <- function(posterior, centrings) {
     centring <- centrings[[i]]
     centrings[[i]]$from <- which(posterior$owner == centring$term$id)
     if (!centring$term$infinite) next
-    count <- seq_len(nrow(centring$cross))
+    averages <- centring$field$kriged %||% cpp_multiply(centring$cross, posterior$dual$residual)
+    count <- seq_along(averages)
     centrings[[i]][c("from", "means", "average")] <- list(length(mean) + count, 1, count)
-    mean <- c(mean, cpp_multiply(centring$cross, posterior$dual$residual))
-    prior <- c(prior, centring$prior + 0 * count)
+    mean <- c(mean, averages)
+    prior <- c(prior, (centring$field %||% centring)$prior + 0 * count)
   }
   list(mean = as.matrix(mean), prior = prior, centrings = centrings)
 }
@@ -55,7 +56,11 @@ own_factors <- function(posterior, centrings) {
   out <- own_means(posterior, centrings)
   size <- nrow(out$mean)
   if (is.null(posterior$dual)) {
-    return(c(out, list(plus = posterior$root, minus = matrix(0, size, 0))))
+    plus <- posterior$root
+    if (size > nrow(plus)) {
+      plus <- rbind(plus, -cpp_multiply(posterior$field$average$carried, plus, TRUE))
+    }
+    return(c(out, list(plus = plus, minus = matrix(0, size, 0))))
   }
   rows <- posterior$dual$rows
   cross <- lapply(posterior$terms, function(term) {
@@ -179,7 +184,7 @@ coefficient_covariance <- function(posterior, centrings = list()) {
   check_matrix_size(size, size, "{.fn confint} and {.fn summary} give the standard errors.")
   factors <- coefficient_factors(posterior, centrings, TRUE)
   variance <- cpp_outer_gram(factors$plus * posterior$sigma)
-  if (!is.null(posterior$dual)) {
+  if (!is.null(posterior$dual %||% posterior$field)) {
     prior <- factors$report(t(factors$report(diag(factors$prior, length(factors$prior)))))
     variance <- variance + (prior - cpp_outer_gram(factors$minus)) * posterior$sigma^2
   }

@@ -29,15 +29,28 @@
 #' basisreg(y ~ phi_gp(x), lecture_data)
 #' basisreg(Volume ~ phi_gp(., kernel = c("gaussian", "matern32")), trees)
 #' @export
-phi_gp <- function(..., kernel = "gaussian", width = NULL, rank = NULL, by = NULL) {
+phi_gp <- function(..., kernel = "gaussian", width = NULL, rank = NULL, by = NULL,
+                   method = c("auto", "exact", "lowrank", "sparse")) {
   new_phi("phi_gp", ..., by = {{ by }}, settings = list(
     kernels = unique(vapply(
       if (length(kernel) > 0) kernel else list(kernel), check_choice, "",
       choices = names(basis_shapes)[1:4], name = "kernel", USE.NAMES = FALSE
     )),
     width = check_positive(width, "width"),
-    rank = if (identical(rank, Inf)) rank else check_count(rank, "rank")
+    rank = if (identical(rank, Inf)) rank else check_count(rank, "rank"),
+    method = check_method(method, rank)
   ))
+}
+
+#' Check how a process is to be fitted
+#' @param method,rank (any) As the user gave them.
+#' @noRd
+check_method <- function(method, rank) {
+  method <- check_choice(method, eval(formals(phi_gp)$method))
+  if (!is.null(rank) && !method %in% c("auto", if (is.finite(rank)) "lowrank" else "exact")) {
+    fail("argument", "{.code rank = {rank}} cannot be combined with {.code method = \"{method}\"}.")
+  }
+  method
 }
 
 # Past this many rows an exact process takes minutes, so by default it gets the second number as its
@@ -47,11 +60,17 @@ exact_process <- c(rows = 4000, rank = 1000)
 #' @export
 phi_learn.phi_gp <- function(term, x) {
   survey <- phi_survey(term)
-  rank <- term$rank %||% if (survey$rows > exact_process[["rows"]]) exact_process[["rank"]] else Inf
-  if (rank >= survey$rows) {
+  # The terms of a fit of format 4 or earlier have no method.
+  method <- term[["method"]] %||% "auto"
+  large <- survey$rows > exact_process[["rows"]]
+  term$field <- if (method == "sparse") "given"
+  if (method == "auto" && large && is.null(term$rank)) term$field <- "allowed"
+  finite <- method == "lowrank" || !is.null(term$field)
+  rank <- term$rank %||% if (finite) exact_process[["rank"]] else Inf
+  if (rank >= survey$rows && method != "lowrank") {
     check_limit(
       survey$rows, "kernel", "An exact {.code {survey$label}} needs a kernel matrix of %s rows",
-      "Give a smaller {.arg rank}, such as {.code rank = 1000}."
+      "Leave {.arg method} and {.arg rank} to be chosen, or give a smaller {.arg rank}."
     )
   } else {
     term$max_rank <- check_limit(rank, "rank", "{.arg rank} is %s", "Give a smaller {.arg rank}.")
@@ -69,6 +88,7 @@ smoothness <- c(gaussian = Inf, matern52 = 2, matern32 = 1, exponential = 0)
 phi_traits.phi_gp <- function(term) {
   list(
     checked = TRUE, process = TRUE, partial = !is.null(term$pivots), listed = "kernel",
+    field = term[["field"]], whitening = !is.null(term[["metric"]]),
     rank = term$max_rank, smoothness = if (!is.null(term[["kernel"]])) smoothness[[term$kernel]]
   )
 }

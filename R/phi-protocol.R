@@ -115,11 +115,14 @@ phi_cells.phi <- function(term) NULL
 #   process     the coefficients, if any, do not hold all the uncertainty
 #   smoothness  how many derivatives its curves have, if not all
 #   rank        the most functions that stand for a process
+#   field       "allowed" or "given", if the process may or must be fitted as in fit-field.R
+#   whitening   it has been
 #   partial     phi_remainder() is not NULL
 #   seamless    phi_cells() holds away from the data too
 #   product     phi_margin() gives the factors of the columns
 #   spline      it has phi_splines(), phi_totals(), phi_center() and phi_refine(); and the numbers
 #               `intervals` between its knots and `periods`, one for each input
+#   adaptive, adapted   its smoothness may vary; it does, and phi_untrained() undoes that
 #   lines       along which inputs it has an unpenalised line
 #   open_ended  phi_remainder() is not zero beyond the training range
 #   constrained, max_df   phi_constraints() has rows; the cap on each curve's degrees of freedom

@@ -19,6 +19,19 @@
 #' `shape`, goes on along its tangent. With several inputs the basis is a tensor product, with a
 #' lambda for each input, and products of straight lines are unpenalised.
 #'
+#' # Spikes and jumps
+#' With `adaptive = TRUE` the penalty varies along the input, so that the curve can turn sharply in
+#' one place and stay calm in another. On up to 8,192 knots, the second derivative at each gets its
+#' own variance, estimated from its neighbourhood by MacKay's update. The marginal likelihood picks
+#' the size of that neighbourhood, with a charge for each variance in effect estimated. Where none
+#' is worth its charge, the term is the ordinary one. Otherwise it keeps up to about 1,000 of the
+#' knots, and `print()` calls it adaptive. Its lambda multiplies all the local penalties, and cannot
+#' be given. The levels of a factor `by` share them.
+#'
+#' Bands take the local penalties as known, so they are too narrow at a jump, and at a feature too
+#' faint to be found. A lone outlier looks like a spike: if it is not one, use `noise = "student"`.
+#' The term needs one response and rows in memory, with no `correlation` or sparse [phi_gp()].
+#'
 #' # Centring
 #' The term averages to zero over the training rows, as does each level's curve of a factor `by`. So
 #' add that factor to the formula, to give each level its own height. A line that the formula
@@ -44,24 +57,27 @@
 #' @param interaction (flag) Leave out what a sum of curves of fewer inputs can do?
 #' @param by (factor, character, numeric or `NULL`) A factor gives one curve per level, all with the
 #'   same lambda. A number multiplies the term, which is then its varying coefficient.
+#' @param adaptive (flag) May the smoothness vary along the input? It needs one input, and no
+#'   `period` or `shape`.
 #' @inherit phi_gauss return
 #' @family terms
 #' @examples
 #' fit <- basisreg(Ozone ~ phi_smooth(Temp) + phi_smooth(Wind), airquality)
 #' summary(fit)
 #' basisreg(uptake ~ Type + phi_smooth(conc, by = Type, shape = "increasing"), CO2)
+#' basisreg(flow ~ phi_smooth(year, adaptive = TRUE), data.frame(year = 1871:1970, flow = c(Nile)))
 #'
 #' air <- data.frame(month = c(cycle(nottem)), fahrenheit = c(nottem))
 #' basisreg(fahrenheit ~ phi_smooth(month, period = 12), air)
 #' @export
 phi_smooth <- function(..., period = NULL, shape = "any", max_df = NULL, interaction = FALSE,
-                       by = NULL) {
+                       by = NULL, adaptive = FALSE) {
   new_phi("phi_smooth", ..., by = {{ by }}, settings = list(
     period = check_period(period), shape = check_shape(shape),
     max_df = if (!is.null(max_df)) {
       check_numbers(max_df, "max_df", "one positive number", function(x) length(x) == 1 && x > 0)
     },
-    interaction = check_flag(interaction)
+    interaction = check_flag(interaction), adaptive = check_flag(adaptive)
   ))
 }
 
@@ -119,6 +135,7 @@ phi_learn.phi_smooth <- function(term, x) {
   survey <- phi_survey(term)
   term$periods <- as.double(per_input(term$period %||% NA, "period", survey))
   check_smooth(term, survey)
+  if (isTRUE(term[["adaptive"]])) check_adaptive(term, survey)
   rule <- starting_knots[length(survey$varying), ]
   rows <- survey$rows / max(1, length(survey$levels))
   wanted <- rep(rule[["factor"]] * rows^rule[["power"]], length(survey$varying))
@@ -285,8 +302,11 @@ phi_follow.phi_smooth <- function(term, coefficients) {
 phi_traits.phi_smooth <- function(term) {
   term <- unclass(term)
   cyclic <- length(term$periods) == 1 && !is.na(term$periods)
+  adaptive <- isTRUE(term[["adaptive"]])
   list(
-    chunks = TRUE, checked = TRUE, spline = TRUE, intervals = term$intervals,
+    chunks = if (adaptive) list(what = "adaptive = TRUE", remedy = "Use basisreg().") else TRUE,
+    adaptive = adaptive, adapted = !is.null(term[["uniform"]]),
+    checked = TRUE, spline = TRUE, intervals = term$intervals,
     periods = term$periods, period = if (cyclic) term$periods,
     lines = !term$interaction & is.na(term$period %||% NA), max_df = term$max_df,
     constrained = length(term$shape) > 0, open_ended = is_open_ended(term),

@@ -17,6 +17,25 @@ knot_spacing <- c(rank_share = 0.5, grade = 8)
 #'   the `roughness` of each of those.
 #' @noRd
 spline_axis <- function(quantiles, intervals, period, rank_share, curved) {
+  axis <- spline_knots(quantiles, intervals, period, rank_share)
+  mass <- cpp_spline_products(axis, FALSE)
+  bending <- cpp_spline_products(axis, TRUE)
+  if (axis$periodic) {
+    same <- (seq_len(intervals + 3) - 1) %% intervals + 1
+    fold <- function(products) unname(rowsum(t(rowsum(products, same)), same))
+    modes <- spline_modes(fold(mass), fold(bending), 1)
+    return(c(axis, list(map = cbind(1, modes$map[same, ]), roughness = c(0, modes$roughness))))
+  }
+  if (curved) bending <- spare_parabola(bending, axis$knots)
+  modes <- spline_modes(mass, bending, 2, !curved)
+  map <- cbind(1, spline_line(axis, mass, quantiles), modes$map)
+  c(axis, list(map = map, roughness = c(0, 0, modes$roughness)))
+}
+
+#' The part of an axis that the core takes
+#' @inheritParams spline_axis
+#' @noRd
+spline_knots <- function(quantiles, intervals, period, rank_share) {
   origin <- quantiles[[1]]
   periodic <- !is.na(period)
   span <- if (periodic) period else quantiles[[length(quantiles)]] - origin
@@ -26,21 +45,20 @@ spline_axis <- function(quantiles, intervals, period, rank_share, curved) {
   } else {
     cpp_place_knots(places, intervals, rank_share, knot_spacing[["grade"]])
   }
-  axis <- list(origin = origin, span = span, knots = knots, periodic = periodic)
-  mass <- cpp_spline_products(axis, FALSE)
-  bending <- cpp_spline_products(axis, TRUE)
-  if (periodic) {
-    same <- (seq_len(intervals + 3) - 1) %% intervals + 1
-    fold <- function(products) unname(rowsum(t(rowsum(products, same)), same))
-    modes <- spline_modes(fold(mass), fold(bending), 1)
-    return(c(axis, list(map = cbind(1, modes$map[same, ]), roughness = c(0, modes$roughness))))
-  }
-  modes <- spline_modes(mass, if (curved) spare_parabola(bending, knots) else bending, 2, !curved)
-  line <- greville_points(knots)
+  list(origin = origin, span = span, knots = knots, periodic = periodic)
+}
+
+#' The multiples of the B-splines that make a term's line
+#' @param axis (list) From `spline_knots()`.
+#' @param mass (double matrix) Their inner products.
+#' @inheritParams spline_axis
+#' @noRd
+spline_line <- function(axis, mass, quantiles) {
+  places <- unique((quantiles - axis$origin) / axis$span)
+  line <- greville_points(axis$knots)
   # The line's scale must not depend on the knots, or scores would.
   spread <- sqrt(sum((places - sum(places) / length(places))^2) / length(places))
-  line <- (line - sum(mass * line)) / spread
-  c(axis, list(map = unname(cbind(1, line, modes$map)), roughness = c(0, 0, modes$roughness)))
+  (line - sum(mass * line)) / spread
 }
 
 # A curve that bends one way throughout pays this share of the penalty on its mean curvature.
@@ -134,8 +152,9 @@ spline_turn <- function(axis, map, x, order) {
 spline_remainder <- function(axis, x, joint) {
   gaps <- diff(axis$knots)
   place <- (x - axis$origin) / axis$span
-  beyond <- (pmax.int(-place, 0) / gaps[[1]] + pmax.int(place - 1, 0) / gaps[[length(gaps)]]) /
-    length(gaps)
+  # The distance, at each end, that counts as 1.
+  reach <- axis[["reach"]] %||% (gaps[c(1, length(gaps))] * length(gaps))
+  beyond <- pmax.int(-place, 0) / reach[[1]] + pmax.int(place - 1, 0) / reach[[2]]
   if (!joint) {
     return(beyond^3 / 3)
   }

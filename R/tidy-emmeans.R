@@ -190,7 +190,7 @@ tolerated_rounding <- c(emmeans = 1e-8, marginaleffects = 1e-2)
 #' @param rows (list) From `mold()`.
 #' @noRd
 variance_rounding <- function(posterior, rows) {
-  if (!any(posterior$penalty > 0) || !is.null(posterior$dual)) {
+  if (!any(posterior$penalty > 0) || !is.null(posterior$dual %||% posterior$field)) {
     return(0)
   }
   posterior <- dense_posterior(posterior)
@@ -252,7 +252,7 @@ value_posterior <- function(posterior, rows) {
   blocks <- c(list(list(design = effects, prior = 0)), blocks)
   owner <- rep(seq_along(blocks), vapply(blocks, function(block) nrow(block$design), 0L))
   features <- list(
-    design = do.call(rbind, lapply(blocks, `[[`, "design")),
+    design = do.call(rbind, lapply(blocks, function(block) block$design - (block$carried %||% 0))),
     prior = diag(0, length(owner))
   )
   for (b in seq_along(blocks)) {

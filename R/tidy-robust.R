@@ -31,7 +31,8 @@ open_robust <- function(fit) {
   fit <- open_fit(fit)
   check_one_response(fit, "sandwich")
   random <- any(with_trait(fit$model$terms, "random"))
-  if (random || !is.null(c(fit$model$mixture, fit$model$best[[1]]$dual))) {
+  best <- fit$model$best[[1]]
+  if (random || !is.null(c(fit$model$mixture, best$dual, best$field))) {
     fail(
       "coefficients",
       "sandwich cannot serve random effects, a kernel matrix or an average of models.",

@@ -28,7 +28,8 @@ crowded_growth <- 5
 #' @noRd
 refine_knots <- function(source, state, control) {
   terms <- state$terms
-  open <- with_trait(terms, "spline") & !vapply(terms, `[[`, NA, "unpenalised")
+  open <- with_trait(terms, "spline") & !with_trait(terms, "adapted") &
+    !vapply(terms, `[[`, NA, "unpenalised")
   refined <- FALSE
   left <- NULL
   while (any(open)) {
@@ -121,11 +122,12 @@ spline_probes <- function(term, n) {
 #' @noRd
 propose_knots <- function(r, source, state, probes) {
   posterior <- state$best[[r]]
-  sums <- if (is.null(posterior$dual)) {
+  noise <- posterior$dual$residual %||% posterior$field$noise
+  sums <- if (is.null(noise)) {
     plan <- sparse_plan(state$terms, source)
     source$bin(plan, residual_multiples(posterior, plan, source$intercept, r), probes)
   } else {
-    residual <- column_set(list(posterior$dual$residual / source$scale[[r]]), source["n"])
+    residual <- column_set(list(noise / source$scale[[r]]), source["n"])
     cpp_bin_residuals(list(), residual, 1, place_probes(probes, state$terms, source$rows))
   }
   fitted <- vapply(probes, function(probe) {

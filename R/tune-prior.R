@@ -61,6 +61,9 @@ term_blocks <- function(term, state, x, level = NULL, map = NULL) {
 #' @param white (list or `NULL`) The same rows as `weigh()` takes them, if they are whitened first.
 #' @noRd
 row_blocks <- function(term, source, state, rows, white) {
+  if (has_trait(term, "whitening")) {
+    return(whole_blocks(term, state, matrix(0, rows$n, 0)))
+  }
   level <- rows$by[[term$id]]
   multiplier <- rows$multipliers[[term$id]]
   mapped <- !is.null(white) || !is.null(multiplier)

@@ -136,9 +136,9 @@ row_carrier <- function(source, state, criterion) {
   rows <- held_rows(source)
   if (is_heavy(rows$weights, source)) rows$weights <- pmin(rows$weights, weight_ceiling(source))
   terms <- state$terms
-  # The core applies weights, but serial rows are whitened here.
-  white <- if (!is.null(rows$serial)) rows
-  if (!is.null(white)) rows[c("weights", "serial")] <- NULL
+  # The core applies weights, but correlated rows are whitened here.
+  white <- if (is_correlated(rows)) rows
+  if (!is.null(white)) rows[c("weights", "serial", "field")] <- NULL
   blocks <- lapply(terms, row_blocks, source, state, rows, white)
   y <- cpp_standardise(rows$y, source$shift, source$scale)
   plain <- list(level = rows$level, block = rows$block)

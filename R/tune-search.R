@@ -286,8 +286,8 @@ settle_on_sample <- function(terms, rows, n, control) {
   ranked <- logical(length(terms))
   for (term in terms) ranked[[term$id]] <- term$infinite && !is.null(term$traits[["rank"]])
   count <- min(rows$n, sample_rows[[if (any(ranked)) "process" else "columns"]])
-  # Cells cannot carry a term through serial rows.
-  costly <- if (is.null(rows$serial)) needs_rows else has_open_shape
+  # Cells cannot carry a term through correlated rows.
+  costly <- if (is_correlated(rows)) has_open_shape else needs_rows
   held <- if (count < n) ranked | vapply(terms, costly, NA) else ranked
   if (!any(held)) {
     return(terms)

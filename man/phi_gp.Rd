@@ -4,7 +4,14 @@
 \alias{phi_gp}
 \title{A Gaussian process: infinitely many basis functions}
 \usage{
-phi_gp(..., kernel = "gaussian", width = NULL, rank = NULL, by = NULL)
+phi_gp(
+  ...,
+  kernel = "gaussian",
+  width = NULL,
+  rank = NULL,
+  by = NULL,
+  method = c("auto", "exact", "lowrank", "sparse")
+)
 }
 \arguments{
 \item{...}{(numeric, logical, date or time vectors, or matrices) The inputs. \code{.} stands for

@@ -10,7 +10,8 @@ phi_smooth(
   shape = "any",
   max_df = NULL,
   interaction = FALSE,
-  by = NULL
+  by = NULL,
+  adaptive = FALSE
 )
 }
 \arguments{
@@ -29,6 +30,9 @@ a factor \code{by}, the most for each level on average.}
 
 \item{by}{(factor, character, numeric or \code{NULL}) A factor gives one curve per level, all with the
 same lambda. A number multiplies the term, which is then its varying coefficient.}
+
+\item{adaptive}{(flag) May the smoothness vary along the input? It needs one input, and no
+\code{period} or \code{shape}.}
 }
 \value{
 A term for the formula of \code{\link[=basisreg]{basisreg()}}.
@@ -54,6 +58,20 @@ the knots, and its band widens by what the prior lets it bend. A surface, or a c
 lambda for each input, and products of straight lines are unpenalised.
 }
 
+\section{Spikes and jumps}{
+With \code{adaptive = TRUE} the penalty varies along the input, so that the curve can turn sharply in
+one place and stay calm in another. On up to 8,192 knots, the second derivative at each gets its
+own variance, estimated from its neighbourhood by MacKay's update. The marginal likelihood picks
+the size of that neighbourhood, with a charge for each variance in effect estimated. Where none
+is worth its charge, the term is the ordinary one. Otherwise it keeps up to about 1,000 of the
+knots, and \code{print()} calls it adaptive. Its lambda multiplies all the local penalties, and cannot
+be given. The levels of a factor \code{by} share them.
+
+Bands take the local penalties as known, so they are too narrow at a jump, and at a feature too
+faint to be found. A lone outlier looks like a spike: if it is not one, use \code{noise = "student"}.
+The term needs one response and rows in memory, with no \code{correlation} or sparse \code{\link[=phi_gp]{phi_gp()}}.
+}
+
 \section{Centring}{
 The term averages to zero over the training rows, as does each level's curve of a factor \code{by}. So
 add that factor to the formula, to give each level its own height. A line that the formula
@@ -75,6 +93,7 @@ it binds.
 fit <- basisreg(Ozone ~ phi_smooth(Temp) + phi_smooth(Wind), airquality)
 summary(fit)
 basisreg(uptake ~ Type + phi_smooth(conc, by = Type, shape = "increasing"), CO2)
+basisreg(flow ~ phi_smooth(year, adaptive = TRUE), data.frame(year = 1871:1970, flow = c(Nile)))
 
 air <- data.frame(month = c(cycle(nottem)), fahrenheit = c(nottem))
 basisreg(fahrenheit ~ phi_smooth(month, period = 12), air)

@@ -410,6 +410,77 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// cpp_tree_order
+Rcpp::IntegerVector cpp_tree_order(const Rcpp::NumericVector& x);
+RcppExport SEXP _basisreg_cpp_tree_order(SEXP xSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type x(xSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_tree_order(x));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_link_sites
+Rcpp::IntegerMatrix cpp_link_sites(const Rcpp::NumericVector& sites, int count);
+RcppExport SEXP _basisreg_cpp_link_sites(SEXP sitesSEXP, SEXP countSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type sites(sitesSEXP);
+    Rcpp::traits::input_parameter< int >::type count(countSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_link_sites(sites, count));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_field_weights
+Rcpp::NumericMatrix cpp_field_weights(const Rcpp::List& field, const Rcpp::IntegerMatrix& neighbours);
+RcppExport SEXP _basisreg_cpp_field_weights(SEXP fieldSEXP, SEXP neighboursSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type field(fieldSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::IntegerMatrix& >::type neighbours(neighboursSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_field_weights(field, neighbours));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_whiten
+Rcpp::NumericMatrix cpp_whiten(const Rcpp::IntegerMatrix& neighbours, const Rcpp::NumericVector& weights, int how, const Rcpp::NumericVector& columns);
+RcppExport SEXP _basisreg_cpp_whiten(SEXP neighboursSEXP, SEXP weightsSEXP, SEXP howSEXP, SEXP columnsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::IntegerMatrix& >::type neighbours(neighboursSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type weights(weightsSEXP);
+    Rcpp::traits::input_parameter< int >::type how(howSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type columns(columnsSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_whiten(neighbours, weights, how, columns));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_field_slopes
+Rcpp::List cpp_field_slopes(const Rcpp::List& field, const Rcpp::IntegerMatrix& neighbours, const Rcpp::NumericVector& columns);
+RcppExport SEXP _basisreg_cpp_field_slopes(SEXP fieldSEXP, SEXP neighboursSEXP, SEXP columnsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type field(fieldSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::IntegerMatrix& >::type neighbours(neighboursSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type columns(columnsSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_field_slopes(field, neighbours, columns));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_krige
+Rcpp::List cpp_krige(const Rcpp::List& field, const Rcpp::NumericVector& columns, const Rcpp::NumericVector& points, int size, int spread);
+RcppExport SEXP _basisreg_cpp_krige(SEXP fieldSEXP, SEXP columnsSEXP, SEXP pointsSEXP, SEXP sizeSEXP, SEXP spreadSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type field(fieldSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type columns(columnsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type points(pointsSEXP);
+    Rcpp::traits::input_parameter< int >::type size(sizeSEXP);
+    Rcpp::traits::input_parameter< int >::type spread(spreadSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_krige(field, columns, points, size, spread));
+    return rcpp_result_gen;
+END_RCPP
+}
 // cpp_triangle
 Eigen::MatrixXd cpp_triangle(const Rcpp::List& columns);
 RcppExport SEXP _basisreg_cpp_triangle(SEXP columnsSEXP) {
@@ -777,6 +848,53 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// cpp_bend_products
+Eigen::MatrixXd cpp_bend_products(SEXP axis, const Rcpp::NumericVector& x, const Rcpp::NumericVector& weights);
+RcppExport SEXP _basisreg_cpp_bend_products(SEXP axisSEXP, SEXP xSEXP, SEXP weightsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type axis(axisSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type x(xSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type weights(weightsSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_bend_products(axis, x, weights));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_band_sums
+Rcpp::List cpp_band_sums(SEXP axis, const Rcpp::NumericVector& x, const Rcpp::NumericVector& y, SEXP weights);
+RcppExport SEXP _basisreg_cpp_band_sums(SEXP axisSEXP, SEXP xSEXP, SEXP ySEXP, SEXP weightsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type axis(axisSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type x(xSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type y(ySEXP);
+    Rcpp::traits::input_parameter< SEXP >::type weights(weightsSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_band_sums(axis, x, y, weights));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_fit_bends
+Rcpp::List cpp_fit_bends(const Rcpp::List& sums, const Rcpp::NumericVector& penalty);
+RcppExport SEXP _basisreg_cpp_fit_bends(SEXP sumsSEXP, SEXP penaltySEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type sums(sumsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type penalty(penaltySEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_fit_bends(sums, penalty));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_pool_neighbours
+Eigen::VectorXd cpp_pool_neighbours(const Rcpp::NumericVector& x, double decay);
+RcppExport SEXP _basisreg_cpp_pool_neighbours(SEXP xSEXP, SEXP decaySEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type x(xSEXP);
+    Rcpp::traits::input_parameter< double >::type decay(decaySEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_pool_neighbours(x, decay));
+    return rcpp_result_gen;
+END_RCPP
+}
 // cpp_spline_columns
 Rcpp::NumericMatrix cpp_spline_columns(SEXP axes, const Rcpp::NumericVector& x, const Rcpp::NumericVector& map, int input, int order);
 RcppExport SEXP _basisreg_cpp_spline_columns(SEXP axesSEXP, SEXP xSEXP, SEXP mapSEXP, SEXP inputSEXP, SEXP orderSEXP) {
@@ -899,6 +1017,12 @@ static const R_CallMethodDef CallEntries[] = {
     {"_basisreg_cpp_tweedie_series", (DL_FUNC) &_basisreg_cpp_tweedie_series, 2},
     {"_basisreg_cpp_canonical_working", (DL_FUNC) &_basisreg_cpp_canonical_working, 4},
     {"_basisreg_cpp_working_sums", (DL_FUNC) &_basisreg_cpp_working_sums, 3},
+    {"_basisreg_cpp_tree_order", (DL_FUNC) &_basisreg_cpp_tree_order, 1},
+    {"_basisreg_cpp_link_sites", (DL_FUNC) &_basisreg_cpp_link_sites, 2},
+    {"_basisreg_cpp_field_weights", (DL_FUNC) &_basisreg_cpp_field_weights, 2},
+    {"_basisreg_cpp_whiten", (DL_FUNC) &_basisreg_cpp_whiten, 4},
+    {"_basisreg_cpp_field_slopes", (DL_FUNC) &_basisreg_cpp_field_slopes, 3},
+    {"_basisreg_cpp_krige", (DL_FUNC) &_basisreg_cpp_krige, 5},
     {"_basisreg_cpp_triangle", (DL_FUNC) &_basisreg_cpp_triangle, 1},
     {"_basisreg_cpp_cell_sums", (DL_FUNC) &_basisreg_cpp_cell_sums, 2},
     {"_basisreg_cpp_at_nodes", (DL_FUNC) &_basisreg_cpp_at_nodes, 4},
@@ -929,6 +1053,10 @@ static const R_CallMethodDef CallEntries[] = {
     {"_basisreg_cpp_power_error", (DL_FUNC) &_basisreg_cpp_power_error, 3},
     {"_basisreg_cpp_place_knots", (DL_FUNC) &_basisreg_cpp_place_knots, 4},
     {"_basisreg_cpp_spline_products", (DL_FUNC) &_basisreg_cpp_spline_products, 2},
+    {"_basisreg_cpp_bend_products", (DL_FUNC) &_basisreg_cpp_bend_products, 3},
+    {"_basisreg_cpp_band_sums", (DL_FUNC) &_basisreg_cpp_band_sums, 4},
+    {"_basisreg_cpp_fit_bends", (DL_FUNC) &_basisreg_cpp_fit_bends, 2},
+    {"_basisreg_cpp_pool_neighbours", (DL_FUNC) &_basisreg_cpp_pool_neighbours, 2},
     {"_basisreg_cpp_spline_columns", (DL_FUNC) &_basisreg_cpp_spline_columns, 5},
     {"_basisreg_cpp_spline_totals", (DL_FUNC) &_basisreg_cpp_spline_totals, 2},
     {"_basisreg_cpp_sparse_sums", (DL_FUNC) &_basisreg_cpp_sparse_sums, 2},

@@ -2,6 +2,7 @@
 #include <vector>
 
 #include "bind-rows.h"
+#include "core/bends.h"
 #include "core/constraint.h"
 #include "core/sparse.h"
 
@@ -59,6 +60,42 @@ Eigen::VectorXd cpp_place_knots(const Rcpp::NumericVector& quantiles, int interv
 // [[Rcpp::export(rng = false)]]
 Eigen::MatrixXd cpp_spline_products(SEXP axis, bool curvature) {
   return as_spline(axis).inner_products(curvature);
+}
+
+// [[Rcpp::export(rng = false)]]
+Eigen::MatrixXd cpp_bend_products(SEXP axis, const Rcpp::NumericVector& x,
+                                  const Rcpp::NumericVector& weights) {
+  bind::require(weights.size() == x.size());
+  return basisreg::bend_products(as_spline(axis), bind::vector(x), bind::vector(weights));
+}
+
+// [[Rcpp::export(rng = false)]]
+Rcpp::List cpp_band_sums(SEXP axis, const Rcpp::NumericVector& x, const Rcpp::NumericVector& y,
+                         SEXP weights) {
+  bind::require(y.size() == x.size() &&
+                (Rf_isNull(weights) != 0 || Rf_xlength(weights) == x.size()));
+  const basisreg::BandSums sums =
+      basisreg::band_sums(as_spline(axis), bind::number(axis, "span"), bind::vector(x),
+                          bind::vector(y), bind::vector(weights));
+  return List::create(Named("gram") = sums.gram, Named("cross") = sums.cross,
+                      Named("bends") = sums.bends);
+}
+
+// [[Rcpp::export(rng = false)]]
+Rcpp::List cpp_fit_bends(const Rcpp::List& sums, const Rcpp::NumericVector& penalty) {
+  const basisreg::BandSums own{bind::matrix(bind::field(sums, "gram")),
+                               bind::vector(bind::field(sums, "cross")),
+                               bind::matrix(bind::field(sums, "bends"))};
+  bind::require(own.bends.cols() == penalty.size() && own.cross.size() == penalty.size() + 2 &&
+                own.gram.cols() == own.cross.size());
+  const basisreg::BandFit fit = basisreg::fit_bends(own, bind::vector(penalty));
+  return List::create(Named("squares") = fit.squares, Named("edf") = fit.edf,
+                      Named("explained") = fit.explained, Named("log_det") = fit.log_det);
+}
+
+// [[Rcpp::export(rng = false)]]
+Eigen::VectorXd cpp_pool_neighbours(const Rcpp::NumericVector& x, double decay) {
+  return basisreg::pool_neighbours(bind::vector(x), decay);
 }
 
 // [[Rcpp::export(rng = false)]]

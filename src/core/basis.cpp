@@ -24,29 +24,6 @@ void squared_distances(const MatrixIn& x, const MatrixIn& centers, Index j, Arra
   }
 }
 
-// Turns squared distances into k(r) and, if asked, gives -k'(r) / r. `work` is scratch space.
-void apply_kernel(Shape shape, ArrayOut values, Array& work, Array* slope) {
-  const auto exp = kernels().exp;
-  if (shape == Shape::kGaussian) {
-    exp(values.size(), -0.5, values.data());
-    if (slope != nullptr) *slope = values;
-    return;
-  }
-  const double rate = shape == Shape::kMatern52 ? 5 : shape == Shape::kMatern32 ? 3 : 1;
-  work = (rate * values.min(1e6)).sqrt();
-  values = work;
-  exp(values.size(), -1, values.data());
-  if (shape == Shape::kMatern52) {
-    if (slope != nullptr) *slope = 5.0 / 3 * (1 + work) * values;
-    values *= 1 + work * (1 + work * (1.0 / 3));
-  } else if (shape == Shape::kMatern32) {
-    if (slope != nullptr) *slope = 3 * values;
-    values *= 1 + work;
-  } else if (slope != nullptr) {
-    *slope = (work > 0).select(values / work, 0);
-  }
-}
-
 void sigmoid_column(const MatrixIn& x, const MatrixIn& centers, Index j, ArrayOut out,
                     Array& work) {
   out.setOnes();
@@ -76,7 +53,7 @@ void evaluate_basis(const MatrixIn& x, const MatrixIn& centers, Shape shape, Mat
         sigmoid_column(x, centers, j, column, work);
       } else {
         squared_distances(x, centers, j, column);
-        apply_kernel(shape, column, work, nullptr);
+        kernels().radial(x.rows(), shape, &out(0, j), nullptr);
       }
     }
   });
@@ -84,13 +61,10 @@ void evaluate_basis(const MatrixIn& x, const MatrixIn& centers, Shape shape, Mat
 
 void evaluate_slope(const MatrixIn& x, const MatrixIn& centers, Shape shape, MatrixOut out) {
   for_column_groups(x.rows(), centers.rows(), [&](Index first, Index last) {
-    Array work;
-    Array slope;
+    Array values(x.rows());
     for (Index j = first; j < last; ++j) {
-      const ArrayOut column(&out(0, j), x.rows());
-      squared_distances(x, centers, j, column);
-      apply_kernel(shape, column, work, &slope);
-      out.col(j) = slope;
+      squared_distances(x, centers, j, ArrayOut(values.data(), x.rows()));
+      kernels().radial(x.rows(), shape, values.data(), &out(0, j));
     }
   });
 }

@@ -2,12 +2,10 @@
 #ifndef BASISREG_CORE_BASIS_H
 #define BASISREG_CORE_BASIS_H
 
+#include "simd.h"
 #include "types.h"
 
 namespace basisreg {
-
-// In the order of `basis_shapes` on the R side. All but the sigmoid depend on distance alone.
-enum class Shape : int { kGaussian = 1, kMatern52, kMatern32, kExponential, kSigmoid };
 
 // out(i, j) is the function centred on row j of `centers`, at row i of x.
 void evaluate_basis(const MatrixIn& x, const MatrixIn& centers, Shape shape, MatrixOut out);

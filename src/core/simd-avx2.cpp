@@ -29,13 +29,22 @@ BASISREG_TARGET inline void store_first(double* to, Pack value, Size lanes) {
   if (lanes > 2) to[2] = value[2];
 }
 
+BASISREG_TARGET inline Pack root(Pack x) { return _mm256_sqrt_pd(x); }
+
 #include "simd-algebra.h"
 #include "simd-cells.h"
+#include "simd-field.h"
 
 }  // namespace
 
 const Kernels* avx2_kernels() {
-  static const Kernels kKernels = make_kernels("avx2");
+  static const Kernels kKernels = [] {
+    Kernels out{};
+    set_algebra("avx2", out);
+    set_cells(out);
+    set_field(out);
+    return out;
+  }();
   return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") ? &kKernels : nullptr;
 }
 

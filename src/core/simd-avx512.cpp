@@ -25,7 +25,10 @@ BASISREG_TARGET inline void store_first(double* to, Pack value, Size lanes) {
   _mm512_mask_storeu_pd(to, static_cast<__mmask8>((1U << lanes) - 1), value);
 }
 
+BASISREG_TARGET inline Pack root(Pack x) { return _mm512_maskz_sqrt_pd(0xFF, x); }
+
 #include "simd-algebra.h"
+#include "simd-field.h"
 
 }  // namespace
 
@@ -36,6 +39,7 @@ const Kernels* avx512_kernels() {
   static const Kernels kKernels = [] {
     Kernels out = *avx2_kernels();
     set_algebra("avx512", out);
+    set_field(out);
     return out;
   }();
   return &kKernels;

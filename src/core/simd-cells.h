@@ -161,9 +161,7 @@ BASISREG_TARGET void locate(Size n, const double* x, double origin, double scale
   }
 }
 
-Kernels make_kernels(const char* name) {
-  Kernels out{};
-  set_algebra(name, out);
+void set_cells(Kernels& out) {
   out.line_moments = line_moments;
   out.moment_values = moment_values;
   out.pair_moments = pair_moments;
@@ -172,5 +170,4 @@ Kernels make_kernels(const char* name) {
   out.line_values = line_values;
   out.surface_values = surface_values;
   out.locate = locate;
-  return out;
 }

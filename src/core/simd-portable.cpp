@@ -1,5 +1,6 @@
 // The kernels for any processor.
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 
 #include "simd.h"
@@ -31,13 +32,22 @@ inline void transpose_square(const double* from, Size step, double* to, Size str
   to[stride + 1] = from[step + 1];
 }
 
+inline Pack root(Pack x) { return Pack{std::sqrt(x[0]), std::sqrt(x[1])}; }
+
 #include "simd-algebra.h"
 #include "simd-cells.h"
+#include "simd-field.h"
 
 }  // namespace
 
 const Kernels& portable_kernels() {
-  static const Kernels kKernels = make_kernels("portable");
+  static const Kernels kKernels = [] {
+    Kernels out{};
+    set_algebra("portable", out);
+    set_cells(out);
+    set_field(out);
+    return out;
+  }();
   return kKernels;
 }
 

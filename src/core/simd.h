@@ -41,8 +41,33 @@ struct Extent {
   bool finite;
 };
 
+// In the order of `basis_shapes` on the R side. All but the sigmoid depend on distance alone.
+enum class Shape : int { kGaussian = 1, kMatern52, kMatern32, kExponential, kSigmoid };
+
+// The settings of one scale of a field: its log variance, the log width along each input, and with
+// several inputs the multiple of the second that is added to the first, both in widths.
+constexpr Size scale_settings(Size inputs) { return 1 + inputs + (inputs > 1 ? 1 : 0); }
+
+// One site for each lane of a register, with its neighbours. In the arrays that are not const, each
+// entry is as many numbers as there are lanes.
+struct Neighbourhoods {
+  Size size;  // The neighbours, and last the site itself.
+  Size inputs;
+  Size scales;
+  const Shape* shapes;
+  const double* variances;
+  double* points;  // In widths: by scale, then site, then input.
+  double* nuggets;
+  double* work;  // For 1 + 2 * scales triangles.
+  // The weights that give the site's standardised innovation; then, with `information`, their
+  // derivatives in each setting.
+  double* weights;
+  double* information;  // Null, or a triangle for Fisher's information.
+};
+
 struct Kernels {
   const char* name;
+  Size lanes;
   Size tile_rows;  // Those of a product that the registers hold. It divides 24.
   // c += alpha * a * b. The columns of a and of c are contiguous.
   void (*multiply)(Size rows, Size columns, Size depth, double alpha, Strided a, Strided b,
@@ -59,6 +84,9 @@ struct Kernels {
   double (*weighted_squares)(Size n, double center, const double* x, const double* w);
   // x = exp(factor * x). Arguments below -100 give 0, which keeps subnormals out of products.
   void (*exp)(Size n, double factor, double* x);
+  // Turns squared distances into k(r) and, unless `slopes` is null, gives -k'(r) / r.
+  void (*radial)(Size n, Shape shape, double* values, double* slopes);
+  void (*condition)(const Neighbourhoods& sites);
   // out = (x - shift) * factor
   void (*standardise)(Size n, double shift, double factor, const double* x, double* out);
   Extent (*extent)(Size n, const double* x);  // Of at least one value.

@@ -1,0 +1,135 @@
+# Whitening rows by a Gaussian process and the noise together. Tied rows are reflected onto their
+# site's mean and contrasts that the process does not touch, and the means are whitened as in
+# src/core/field.h. Molded rows with positive weights then have a `field`:
+#   sites, nuggets   the distinct inputs, in the metric and the order of their tree; and for each
+#                    the variance, over sigma^2, of its mean's noise
+#   site, first      the site of each row, and the row that holds each site's whitened mean
+#   root             the root of each row's weight, or `NULL`
+#   neighbours       of each site
+# and, once its settings are known,
+#   term, lambda     the process
+#   scales           its covariance
+#   weights          of the neighbours
+#   log_det          the log determinant of the rows' covariance, less that of the noise alone
+
+# Each site costs the cube of its neighbours. They are as many as this work allows, within bounds.
+field_neighbours <- c(work = 8e8, least = 20, most = 100)
+
+# In the order of `Whitening` in src/core/field.h.
+whitenings <- c(apply = 0L, transposed = 1L, inverse = 2L, squares = 3L)
+
+#' The distinct rows of a matrix, in their sorted order
+#' @param x (double matrix) Inputs.
+#' @return The `site` of each row, and the `first` row of each site.
+#' @noRd
+distinct_sites <- function(x) {
+  columns <- lapply(seq_len(ncol(x)), function(j) x[, j])
+  sorted <- do.call(order, columns)
+  fresh <- c(TRUE, Reduce(`|`, lapply(columns, function(column) diff(column[sorted]) != 0)))
+  list(site = replace(sorted, sorted, cumsum(fresh)), first = sorted[fresh])
+}
+
+#' A field's sites and their neighbours
+#' @param basis (`phi_gp`) With its `metric`.
+#' @param x (double matrix or vector) The inputs of the rows.
+#' @param weights (double or `NULL`) Theirs.
+#' @param count (number or `NULL`) The neighbours of each site, if not the usual number.
+#' @noRd
+link_field <- function(basis, x, weights, count = NULL) {
+  x <- as.matrix(x)
+  field <- distinct_sites(x)
+  sites <- field_points(basis, x[field$first, , drop = FALSE])
+  order <- cpp_tree_order(sites)
+  field <- list(
+    sites = sites[order, , drop = FALSE], first = field$first[order],
+    site = replace(order, order, seq_along(order))[field$site],
+    root = if (!is.null(weights)) sqrt(weights)
+  )
+  field$nuggets <- 1 / c(site_sums(weights %||% rep(1, nrow(x)), field))
+  affordable <- (field_neighbours[["work"]] / length(order))^(1 / 3)
+  usual <- min(max(affordable, field_neighbours[["least"]]), field_neighbours[["most"]])
+  field$neighbours <- cpp_link_sites(field$sites, min(count %||% usual, length(order) - 1))
+  field
+}
+
+#' The field of a fitted process on some rows
+#' @param term (list) The process, with all its settings.
+#' @param lambda (number) Its lambda.
+#' @param rows (list) From `mold()`, with positive weights.
+#' @param field (list) Their links.
+#' @noRd
+settled_field <- function(term, lambda, rows,
+                          field = link_field(term$basis, term_input(term, rows), rows$weights)) {
+  field[c("term", "lambda")] <- list(term, lambda)
+  with_scales(field, field_scales(term$basis, lambda))
+}
+
+#' A field with the weights and the determinant that follow from some scales
+#' @param field (list) With its links.
+#' @param scales (list) As from `field_scales()`.
+#' @noRd
+with_scales <- function(field, scales) {
+  field[c("scales", "weights")] <- list(scales, NULL)
+  field$weights <- cpp_field_weights(field, field$neighbours)
+  own <- field$weights[nrow(field$weights), ]
+  field$log_det <- -2 * cpp_log_sum(own) - cpp_log_sum(field$nuggets)
+  field
+}
+
+#' Has a field more rows than sites?
+#' @param field (list) From `link_field()`.
+#' @noRd
+has_tied_sites <- function(field) length(field$first) < length(field$site)
+
+#' The sums of some columns over the rows of each site
+#' @param columns (double matrix or vector) A row for each molded row.
+#' @inheritParams has_tied_sites
+#' @noRd
+site_sums <- function(columns, field) {
+  if (has_tied_sites(field)) {
+    unname(rowsum(columns, field$site))
+  } else {
+    as.matrix(take_rows(columns, field$first))
+  }
+}
+
+#' Exchange each site's weighted rows for its weighted mean and contrasts. This is its own inverse.
+#' @param columns (double matrix) A row for each molded row.
+#' @inheritParams has_tied_sites
+#' @noRd
+reflect_sites <- function(columns, field) {
+  if (!has_tied_sites(field)) {
+    return(columns)
+  }
+  normal <- (field$root %||% 1) * sqrt(field$nuggets)[field$site]
+  normal[field$first] <- normal[field$first] + 1
+  along <- site_sums(normal * columns, field) / normal[field$first]
+  normal * along[field$site, , drop = FALSE] - columns
+}
+
+#' Multiply columns that have a row for each site by the field's triangular factor, in some way
+#' @inheritParams with_scales
+#' @param columns (double matrix or vector) Those.
+#' @param how (string) A name of `whitenings`.
+#' @noRd
+whiten_sites <- function(columns, field, how = "apply") {
+  cpp_whiten(field$neighbours, field$weights, whitenings[[how]], columns)
+}
+
+#' Whiten columns by a field, or apply the transpose of that map
+#' @inheritParams site_sums
+#' @param transposed (flag) Which.
+#' @noRd
+whiten_field <- function(columns, field, transposed = FALSE) {
+  out <- as.matrix(columns)
+  first <- field$first
+  if (transposed) {
+    out[first, ] <- whiten_sites(out[first, , drop = FALSE], field, "transposed") *
+      sqrt(field$nuggets)
+    out <- reflect_sites(out, field) * (field$root %||% 1)
+  } else {
+    out <- reflect_sites(out * (field$root %||% 1), field)
+    out[first, ] <- whiten_sites(out[first, , drop = FALSE] * sqrt(field$nuggets), field)
+  }
+  if (is.matrix(columns)) out else c(out)
+}

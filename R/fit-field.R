@@ -1,0 +1,213 @@
+# Fitting a model in which one Gaussian process is a field. The rows are whitened by it, the other
+# terms are fitted to them as to any rows, and the two are chosen in turn.
+
+# A pilot has about so many sites, each with so many neighbours. Half are spread through the data,
+# and the others fill patches of the last size, so that it shows every scale.
+field_pilot <- c(sites = 6000, neighbours = 20, patch = 200)
+
+# A finite basis serves if the variance that it drops is at most this share of the noise in the mean
+# of the rows that one function stands for. The data could then tell little of it.
+dropped_share <- 0.25
+
+# Whitening makes every column dense, so beside more than these the default is a finite basis.
+field_columns <- 300
+
+# The settings of the field and of the other terms are chosen in turn, at most this often, and
+# until a round gains less than this many times the precision of a search.
+field_rounds <- 5
+settled_gain <- 10
+
+#' What keeps a process from being a field, in words; or `NULL`
+#' @param term (list) A learned process.
+#' @param prepared (list) From `prepare_fit()`.
+#' @param others (character) The arguments that give the model another noise.
+#' @noRd
+field_obstacle <- function(term, prepared, others) {
+  beside <- prepared$terms[-term$id]
+  exact <- function(other) other$infinite && is.null(other$traits[["rank"]])
+  kernels <- vapply(beside, function(other) exact(other) || identical(other$traits$field, "given"), NA)
+  control <- prepared$control
+  c(
+    if (length(term$varying) > 3) "more than three inputs",
+    if (!is.null(c(term$by, term$multiplier))) "`by`",
+    if (NCOL(prepared$rows$y) > 1) "several responses",
+    if (any(kernels)) "another process that has no `rank`",
+    if (any(with_trait(beside, "constrained"))) "a `shape`",
+    if (any(with_trait(beside, "adaptive"))) "an adaptive curve",
+    if (term$unpenalised) "`lambda = 0`",
+    if (control$select != "reml" || control$average) "a `select` other than \"reml\"",
+    sprintf("`%s`", others)
+  )
+}
+
+#' A prepared model in which a process has become a field, if one must or should
+#' @inheritParams field_obstacle
+#' @return With a `pilot`, or as it was.
+#' @noRd
+choose_field <- function(prepared, others) {
+  ways <- vapply(prepared$terms, function(term) term$traits[["field"]] %||% "", "")
+  for (term in prepared$terms[c(which(ways == "given"), which(ways == "allowed"))]) {
+    given <- ways[[term$id]] == "given"
+    obstacles <- field_obstacle(term, prepared, others)
+    if (given && length(obstacles) > 0) {
+      fail(
+        "argument", "A sparse {.code {term$label}} cannot be combined with {obstacles}.",
+        i = "Leave {.arg method} to be chosen, or give a {.arg rank}."
+      )
+    }
+    size <- length(prepared$blueprint$plain_names) + sum(vapply(prepared$terms, term_size, 0))
+    wide <- size > min(field_columns, limits$numbers / prepared$rows$n)
+    if (length(obstacles) > 0 || (wide && !given)) next
+    pilot <- pilot_field(term, prepared$rows, prepared$control$lambda[[term$id]])
+    if (given || !suits_low_rank(pilot, prepared$rows)) {
+      return(c(prepared, list(pilot = pilot)))
+    }
+  }
+  prepared
+}
+
+#' The kernel and the first settings of a field, from some of the rows
+#' @inheritParams field_obstacle
+#' @param rows (list) From `mold()`, with positive weights.
+#' @param lambda (number) As given, or `NA`.
+#' @return As from `descend_field()`, with its `search`, its `rows`, and any `trace` of kernels.
+#' @noRd
+pilot_field <- function(term, rows, lambda) {
+  x <- field_inputs(term$basis, term_input(term, rows))
+  distinct <- distinct_sites(x)
+  order <- cpp_tree_order(x[distinct$first, , drop = FALSE])
+  rows <- slice_rows(rows, which(distinct$site %in% order[pilot_nodes(length(order))]))
+  term$basis$metric <- diag(field_spans(term$basis) / term$basis$width, ncol(x))
+  search <- field_search(term, rows, field_pilot[["neighbours"]])
+  kernels <- if (is.null(term$choice)) term$basis$kernel else candidate_values(term)
+  found <- lapply(kernels, start_field, search = search, lambda = lambda)
+  scores <- vapply(found, `[[`, 0, "score")
+  pilot <- found[[which.min(scores)]]
+  if (length(found) > 1) {
+    pilot$trace <- list(list(parameter = "kernel", value = seq_along(scores), score = scores))
+  }
+  term <- hold_shape(with_settings(term, list(kernel = pilot$kernels, max_rank = NULL)))
+  search <- field_search(with_metric(term, pilot), rows, field_pilot[["neighbours"]])
+  c(pilot, list(search = search, rows = rows))
+}
+
+#' A process whose neighbours are sought in the shape of a point's scales
+#' @inheritParams with_field_settings
+#' @noRd
+with_metric <- function(term, point) {
+  with_settings(term, list(metric = scale_map(scale_values(point)[, 1])))
+}
+
+#' The places, in the order of their tree, of the sites of a pilot
+#' @param n (number) The number of sites.
+#' @noRd
+pilot_nodes <- function(n) {
+  half <- field_pilot[["sites"]] / 2
+  if (n <= 2 * half) {
+    return(seq_len(n))
+  }
+  level <- floor(log2(n / field_pilot[["patch"]]))
+  nodes <- seq_len(n)
+  ancestors <- nodes %/% 2^(floor(log2(nodes)) - level)
+  patches <- thin(2^level:(2^(level + 1) - 1), ceiling(half * 2^level / n))
+  which(nodes <= half | ancestors %in% patches)
+}
+
+#' Would the default finite basis hold all that the data can tell of a field?
+#' @param pilot (list) From `pilot_field()`.
+#' @inheritParams pilot_field
+#' @noRd
+suits_low_rank <- function(pilot, rows) {
+  field <- pilot$search$field
+  rank <- exact_process[["rank"]]
+  if (nrow(field$sites) <= rank) {
+    return(TRUE)
+  }
+  field$scales <- search_scales(pilot$search, pilot)
+  points <- field$sites[thin(seq(rank + 1, nrow(field$sites)), probed_rows), , drop = FALSE]
+  field$sites <- field$sites[seq_len(rank), , drop = FALSE]
+  field$nuggets <- rep(lambda_floor[["kernel"]] * field$scales[[1]]$variance, rank)
+  dropped <- cpp_krige(field, matrix(0, rank, 0), points, rank, spreads[["variance"]])$spread
+  mean(dropped) * sum(rows$weights %||% rows$n) / rank <= dropped_share
+}
+
+#' Fit a model that has a field
+#' @param prepared (list) From `choose_field()`, with a `pilot` and no sparse block.
+#' @noRd
+fit_field <- function(prepared) {
+  rows <- prepared$rows
+  point <- pilot <- prepared$pilot
+  search <- pilot$search
+  alone <- length(prepared$terms) == 1
+  model <- NULL
+  if (!alone) {
+    # The signal of other terms could pass for an angle or a scale.
+    model <- fit_beside(prepared, field_search(search$term, rows), point)
+    search <- beside_terms(search, model, pilot$rows)
+    search$log_det <- score_field(search, point)$log_det / search$n
+    point <- descend_field(search, point)
+  }
+  point <- enrich_field(search, point)
+  search <- field_search(with_metric(search$term, point), rows)
+  for (round in seq_len(field_rounds)) {
+    if (!alone) search <- beside_terms(search, model, rows)
+    point <- add_angle(search, descend_field(search, point))
+    before <- if (round > 1) model$best[[1]]$reml else Inf
+    model <- fit_beside(prepared, search, point, model, if (round == 1) "global" else "local")
+    if (alone || before - model$best[[1]]$reml < settled_gain * search_precision(search)) break
+  }
+  t <- search$term$id
+  model$converged <- model$converged && point$converged
+  model$open_lambda[[t]] <- is.na(prepared$control$lambda[[t]])
+  model$traces[t] <- list(list(shape = pilot$trace))
+  finish_field(model, rows, prepared$control)
+}
+
+#' Fit the other terms to the rows as a point whitens them
+#' @inheritParams fit_field
+#' @inheritParams search_scales
+#' @inheritParams fit_model
+#' @return As from `fit_model()`, with the field's `log_det` for each row.
+#' @noRd
+fit_beside <- function(prepared, search, point, start = NULL, effort = "global") {
+  rows <- prepared$rows
+  control <- prepared$control
+  found <- with_field_settings(search$term, point)
+  t <- found$term$id
+  if (is.na(control$lambda[[t]])) control$lambda[[t]] <- found$lambda
+  rows$field <- settled_field(found$term, control$lambda[[t]], rows, search$field)
+  log_det <- rows$field$log_det / rows$n
+  terms <- replace((start %||% prepared)$terms, t, list(found$term))
+  if (is.null(start)) {
+    terms <- settle_on_sample(terms, rows, rows$n, control)
+  } else {
+    growth <- exp(start$open_lambda * (start$log_det - log_det))
+    start$lambda <- replace(start$lambda * growth, t, control$lambda[[t]])
+  }
+  c(fit_model(memory_source(rows, terms, control), terms, control, start, effort), log_det = log_det)
+}
+
+#' A search beside the columns and penalties of a model's other terms
+#' @param search (list) From `field_search()`.
+#' @param model (list) From `fit_beside()`.
+#' @inheritParams pilot_field
+#' @noRd
+beside_terms <- function(search, model, rows) {
+  best <- model$best[[1]]
+  search <- search_beside(search, rows, design_matrix(model$terms, rows))
+  search[c("penalty", "open", "log_det")] <-
+    list(best$penalty, c(FALSE, model$open_lambda)[best$owner + 1], model$log_det)
+  search
+}
+
+#' A model of whitened rows as one of the rows themselves, which is ready to predict
+#' @inheritParams beside_terms
+#' @param control (list) From `fit_control()`.
+#' @noRd
+finish_field <- function(model, rows, control) {
+  source <- memory_source(rows, list(), replace(control, "path", "dense"))
+  model[c("total", "log_weight")] <- list(null_spread(source, list()), source$log_weight)
+  model$log_det <- NULL
+  model$best[[1]]$field$size <- neighbourhood_size(model$best[[1]]$field)
+  model
+}

@@ -1,0 +1,162 @@
+# The posterior of a field. Given the coefficients it is kriged from the residuals at nearby sites:
+# see src/core/krige.h. A posterior's `field` holds
+#   term             the place of the process
+#   sites, nuggets, scales   as in design-field.R
+#   residual, design the means at each site of the response less the columns' fit, and of the columns
+#   noise            the weighted residual of each row, with the field taken out too
+#   squares          what the field adds to the penalised sum of squares
+#   average          the features of its average over the rows: `kriged`, `carried` and `prior`; and
+#                    `pull`, which kriges to a point's covariance with that average
+#   size             the number of sites that a prediction draws on
+
+# In the order of `Spread` in src/core/krige.h.
+spreads <- c(none = 0L, variance = 1L, covariance = 2L)
+
+#' A posterior of whitened rows as one that has the field for a term
+#' @param posterior (list) That.
+#' @param solved (list) From `solve_primal()`.
+#' @param x (double matrix) The whitened columns.
+#' @param source (list) A dense source whose rows have a `field`.
+#' @noRd
+with_field <- function(posterior, solved, x, source) {
+  field <- source$rows$field
+  first <- field$first
+  unwhitened <- function(white) whiten_field(white, field, TRUE) / (field$root %||% 1)
+  noise <- unwhitened(c(solved$residual))
+  # The trace of the hat matrix is the sites, less their complements given the coefficients, plus
+  # what the coefficients add.
+  complements <- field$nuggets * whiten_sites(1 + 0 * first, field, "squares")
+  edf <- length(first) - sum(complements) + sum(unwhitened(cpp_multiply(x, posterior$root))^2)
+  posterior$edf[[field$term$id + 1]] <- max(edf - sum(posterior$edf), 0)
+  squares <- posterior$rss
+  posterior <- with_rss(posterior, sum(noise^2), source, 1)
+
+  scale <- source$scale[[1]]
+  white <- cbind(solved$residual[first] * scale, x[first, , drop = FALSE])
+  values <- whiten_sites(white, field, "inverse")
+  share <- tabulate(field$site) / source$n
+  pull <- share * field$nuggets
+  white_pull <- whiten_sites(pull, field)
+  average <- c(cpp_multiply(values, share, TRUE) - cpp_multiply(white, white_pull, TRUE))
+  posterior$field <- c(field[c("sites", "nuggets", "scales")], list(
+    term = field$term$id, residual = values[, 1], design = values[, -1, drop = FALSE],
+    noise = noise * scale, squares = max(squares - posterior$rss, 0),
+    average = list(
+      kriged = average[[1]], carried = average[-1], pull = pull,
+      prior = max(sum(share * pull) - sum(white_pull^2), 0)
+    )
+  ))
+  posterior
+}
+
+# A prediction draws on at least the first number of sites. They are doubled until that lowers no
+# probe's variance by the share of the second, which moves a mean by its root in standard errors. A
+# map of all sites costs their number times the square of this one, which the last number bounds.
+neighbourhoods <- c(least = 128, gain = 2e-4, probes = 8, work = 4e10)
+
+#' How many sites the predictions of a field should draw on
+#' @param field (list) A posterior's.
+#' @noRd
+neighbourhood_size <- function(field) {
+  n <- nrow(field$sites)
+  most <- max(sqrt(neighbourhoods[["work"]] / n), 2 * neighbourhoods[["least"]])
+  most <- floor(min(most, n + 1))
+  # Halfway between two coarse sites is seldom at one.
+  probes <- thin(seq_len(min(n, neighbourhoods[["least"]])), neighbourhoods[["probes"]])
+  points <- (field$sites[probes, , drop = FALSE] + field$sites[pmax(probes %/% 2, 1), ]) / 2
+  variance <- function(size) {
+    cpp_krige(field, matrix(0, n, 0), points, size, spreads[["variance"]])$spread
+  }
+  size <- neighbourhoods[["least"]]
+  before <- variance(size)
+  while (2 * size < most) {
+    size <- 2 * size
+    now <- variance(size)
+    if (all(before - now <= neighbourhoods[["gain"]] * now)) {
+      return(size)
+    }
+    before <- now
+  }
+  max(most, size)
+}
+
+#' The features of a posterior's field
+#' @inheritParams posterior_features
+#' @return `kriged`, its mean; and for variances `carried`, the columns that this mean takes from
+#'   the model's, `prior`, its variance given the coefficients, and `paired`, its covariance then
+#'   with the average.
+#' @noRd
+field_features <- function(posterior, rows, spread, joint) {
+  field <- posterior$field
+  term <- posterior$terms[[field$term]]
+  if (!is.null(rows$slopes)) {
+    fail(
+      "argument", "A sparse {.code {term$label}} has no derivatives.",
+      i = "Fit it with {.code method = \"lowrank\"}."
+    )
+  }
+  if (spread && joint) check_joint_rows(rows$n)
+  columns <- if (spread) cbind(field$residual, field$average$pull, field$design) else field$residual
+  points <- field_points(term$basis, term_input(term, rows))
+  found <- cpp_krige(field, columns, points, field$size, spread * spreads[[2 + joint]])
+  if (!spread) {
+    return(list(kriged = found$values[, 1], prior = 0))
+  }
+  list(
+    kriged = found$values[, 1], paired = found$values[, 2],
+    carried = found$values[, -(1:2), drop = FALSE],
+    prior = if (joint) found$spread else c(found$spread)
+  )
+}
+
+#' Add a multiple of a field's average to some features
+#' @param features (list) From `posterior_features()`.
+#' @param average (list) The field's.
+#' @param multiple (number) How much.
+#' @inheritParams posterior_features
+#' @noRd
+add_field_average <- function(features, average, multiple, spread, joint) {
+  n <- nrow(features$design)
+  features$kriged <- (features$kriged %||% 0) + multiple * average$kriged
+  if (spread) {
+    features$carried <- (features$carried %||% 0) + outer(rep(multiple, n), average$carried)
+    half <- rep_len(multiple * (features$paired %||% 0) + multiple^2 * average$prior / 2, n)
+    features$prior <- features$prior + if (joint) outer(half, half, "+") else 2 * half
+  }
+  features
+}
+
+# A simulation has no noise to blur its neighbours, so each point is conditioned on this many. It
+# leaves out less than the second share of the noise's variance.
+field_draws <- c(neighbours = 40, nugget = 1e-6)
+
+#' Draws of a field's departure from its kriged mean, in units of sigma
+#'
+#' The process is simulated at the sites and the rows together. Its error when it is kriged from the
+#' sites, with noise, has the distribution that is wanted.
+#' @inheritParams draw_curves
+#' @noRd
+draw_field <- function(posterior, rows, n, prior) {
+  field <- posterior$field
+  term <- posterior$terms[[field$term]]
+  points <- field_points(term$basis, term_input(term, rows))
+  places <- rbind(points, if (!prior) field$sites)
+  distinct <- distinct_sites(places)
+  order <- cpp_tree_order(places[distinct$first, , drop = FALSE])
+  place <- replace(order, order, seq_along(order))[distinct$site]
+  whole <- list(
+    sites = places[distinct$first[order], , drop = FALSE],
+    nuggets = rep(field_draws[["nugget"]] * min(field$nuggets), length(order))
+  )
+  check_matrix_size(length(order), n, "Use fewer draws.")
+  whole$neighbours <- cpp_link_sites(whole$sites, field_draws[["neighbours"]])
+  normal <- function(rows) matrix(stats::rnorm(rows * n), rows, n)
+  values <- whiten_sites(normal(length(order)), with_scales(whole, field$scales), "inverse")
+  draws <- values[place[seq_len(rows$n)], , drop = FALSE]
+  if (prior) {
+    return(draws)
+  }
+  observed <- values[place[-seq_len(rows$n)], , drop = FALSE] +
+    sqrt(field$nuggets) * normal(nrow(field$sites))
+  draws - cpp_krige(field, observed, points, field$size, spreads[["none"]])$values
+}

@@ -1,0 +1,179 @@
+# A `phi_smooth` whose smoothness varies along its input. On many knots, the second derivative at
+# each gets a penalty of its own, its stiffness: see src/core/bends.h. MacKay's update finds these,
+# with the evidence pooled over neighbouring knots. The term then keeps the knots that it needs.
+
+# The search has two knots for each distinct value, so that a jump between two needs no overshoot.
+# More than this would lose a gentle curve in rounding.
+finest_knots <- 8192
+
+# A stiffness stays within these multiples of the rows' weight per knot. Beyond the second, the rows
+# would be lost in its rounding.
+stiffness_range <- c(1e-8, 1e11)
+
+# The evidence is pooled with weights that fall by e over each of these numbers of knots, in turn.
+pooling_windows <- 2 * 4^(0:4)
+
+# A window pays this much log likelihood for each stiffness that it has in effect estimated. On
+# evenly smooth curves, chance gains about half as much.
+stiffness_charge <- 1.5
+
+# The updates end at a change of log likelihood below the first number, or after the second.
+stiffness_updates <- c(change = 0.05, most = 50)
+
+# A curve keeps this many knots for each degree of freedom where it uses it, and at least the second
+# number. Their spacing grows by at most the third for each unit of distance.
+kept_knots <- c(per_df = 2.5, least = 8, grade = 1)
+
+#' A term with the smoothness that some partial residuals call for
+#' @param term (`phi_smooth`) Of one input, without a period.
+#' @param curves (list) For each curve, the `x`, `y` and any `weights` of its rows.
+#' @param variance (number or `NULL`) That of the noise at a weight of 1, where it is known.
+#' @param has_room (function) Can the model hold so many functions?
+#' @return The term, which has yet to be centred and suits a lambda of 1; or `NULL` if even
+#'   smoothness serves as well.
+#' @noRd
+adapt_smooth <- function(term, curves, variance, has_room) {
+  survey <- phi_survey(term)
+  points <- min(survey$spacing[[1]]$points, survey$rows / length(curves))
+  intervals <- min(ceiling(knots_per_value * (points - 1)), finest_knots)
+  if (length(curves) == 0 || intervals < 2 * kept_knots[["least"]]) {
+    return(NULL)
+  }
+  axis <- spline_knots(survey$quantiles[[1]], intervals, NA, knot_spacing[["rank_share"]])
+  gaps <- diff(axis$knots)
+  spacing <- (c(gaps, gaps[[intervals]]) + c(gaps[[1]], gaps)) / 2
+  found <- find_stiffness(bend_scorer(axis, spacing, curves, variance))
+  if (is.null(found)) {
+    return(NULL)
+  }
+  per_df <- kept_knots[["per_df"]]
+  repeat {
+    kept <- thin_knots(per_df * found$edf / length(curves))
+    size <- length(kept) + 2
+    if (per_df < 1 / intervals || (size <= limits$searched_columns && has_room(size))) break
+    per_df <- per_df * 0.8
+  }
+  smooth <- unclass(term)
+  smooth$uniform <- smooth$uniform %||% term
+  smooth$intervals <- length(kept) - 1
+  smooth$axes <- list(stiffened_axis(axis, kept, found$stiffness * spacing^4, survey))
+  smooth[c("kept", "penalty")] <- smooth_columns(smooth, survey)
+  smooth$map <- NULL
+  structure(smooth, class = class(term))
+}
+
+#' A function that fits some curves with a stiffness for each knot
+#' @param axis (list) From `spline_knots()`.
+#' @param spacing (double) Of the knots, about each.
+#' @inheritParams adapt_smooth
+#' @return It gives that `stiffness`, held to its range; the negative log marginal likelihood,
+#'   `score`; and for each knot the `edf`, and the `squares` of the bends over the noise's variance.
+#'   A stiffness of one number is a multiple of the weight per knot.
+#' @noRd
+bend_scorer <- function(axis, spacing, curves, variance) {
+  sums <- lapply(curves, function(curve) {
+    weights <- curve$weights %||% rep(1, length(curve$y))
+    y <- curve$y - sum(weights * curve$y) / sum(weights)
+    own <- cpp_band_sums(axis, curve$x, y, curve$weights)
+    own$bends <- own$bends * rep(spacing^2, each = nrow(own$bends))
+    c(own, list(total = sum(weights * y^2), weight = sum(weights), df = length(y) - 2))
+  })
+  add <- function(parts, name) Reduce(`+`, lapply(parts, `[[`, name))
+  density <- add(sums, "weight") / length(sums) / length(spacing)
+  total <- add(sums, "total")
+  df <- max(add(sums, "df"), 1)
+  function(stiffness) {
+    if (length(stiffness) == 1) stiffness <- rep(stiffness * density, length(spacing))
+    bounds <- stiffness_range * density
+    stiffness <- pmax.int(pmin.int(stiffness, bounds[[2]], na.rm = TRUE), bounds[[1]])
+    fits <- lapply(sums, cpp_fit_bends, stiffness)
+    minimum <- max(total - add(fits, "explained"), 0) + total / stiffness_range[[2]]
+    noise <- variance %||% (minimum / df)
+    list(
+      stiffness = stiffness, edf = add(fits, "edf"), squares = add(fits, "squares") / noise,
+      score = (minimum / noise + df * log(noise) + add(fits, "log_det")) / 2
+    )
+  }
+}
+
+#' The best fit whose stiffness varies, or `NULL` if none is worth its charge
+#' @param scorer (function) From `bend_scorer()`.
+#' @noRd
+find_stiffness <- function(scorer) {
+  score <- function(log_stiffness) scorer(exp(log_stiffness))$score
+  tried <- seq(log(stiffness_range[[1]]), log(stiffness_range[[2]]), by = 3)
+  scores <- vapply(tried, score, 0)
+  if (!all(is.finite(scores))) {
+    return(NULL)
+  }
+  even <- scorer(exp(stats::optimize(score, tried[[which.min(scores)]] + c(-3, 3), tol = 0.1)[[1]]))
+  windows <- pooling_windows[pooling_windows < length(even$edf) / 4]
+  fits <- lapply(exp(-1 / windows), function(decay) {
+    fit <- even
+    for (update in seq_len(stiffness_updates[["most"]])) {
+      pooled <- cpp_pool_neighbours(fit$edf, decay)
+      before <- fit$score
+      fit <- scorer(pooled / cpp_pool_neighbours(fit$squares, decay))
+      if (abs(before - fit$score) < stiffness_updates[["change"]]) break
+    }
+    fit$score <- fit$score + stiffness_charge * (1 + sum(fit$edf / (1 + pooled)))
+    fit
+  })
+  best <- fits[[which.min(vapply(fits, `[[`, 0, "score"))]]
+  if (best$score < even$score) best
+}
+
+#' Which knots to keep
+#' @param wanted (double) At each knot, how many are wanted for each that there is.
+#' @noRd
+thin_knots <- function(wanted) {
+  count <- length(wanted)
+  ramp <- kept_knots[["grade"]] * seq_len(count)
+  spacing <- pmin(pmax(1 / wanted, 1), count / kept_knots[["least"]])
+  spacing <- pmin(cummin(spacing - ramp) + ramp, rev(cummin(rev(spacing + ramp))) - ramp)
+  passed <- cumsum(c(0, 2 / (spacing[-1] + spacing[-count])))
+  place <- floor(passed * ceiling(passed[[count]]) / passed[[count]] + 0.5 / max(spacing))
+  c(which(!duplicated(place[-count])), count)
+}
+
+#' The splines on some of the knots of an axis, with a penalty at all of them
+#' @inheritParams bend_scorer
+#' @param kept (integer) Which knots.
+#' @param penalty (double) On the square of the second derivative at each knot.
+#' @param survey (list) From `phi_survey()`.
+#' @return As from `spline_axis()`, with the `reach` that `spline_remainder()` takes.
+#' @noRd
+stiffened_axis <- function(axis, kept, penalty, survey) {
+  fine <- axis$knots
+  axis$knots <- fine[kept]
+  mass <- cpp_spline_products(axis, FALSE)
+  bending <- cpp_bend_products(list(origin = 0, span = 1, knots = axis$knots), fine, penalty)
+  # Beside a jump, rounding cannot tell a kink from a line. Without the outer functions there is none.
+  inner <- -c(1, nrow(mass))
+  modes <- spline_modes(mass[inner, inner], bending[inner, inner], 0, TRUE)
+  lines <- cbind(1, spline_line(axis, mass, survey$quantiles[[1]]))
+  map <- rbind(0, modes$map, 0)
+  weighted <- cpp_multiply(mass, lines)
+  map <- map - cpp_multiply(lines, solve(crossprod(weighted, lines), crossprod(weighted, map)))
+  rounding <- .Machine$double.eps * max(modes$roughness)
+  ends <- c(1, length(fine))
+  c(axis, list(
+    map = unname(cbind(lines, map)), roughness = c(0, 0, pmax(modes$roughness, rounding)),
+    reach = (penalty[ends] / diff(fine)[ends - 0:1])^(1 / 3)
+  ))
+}
+
+#' @export
+phi_untrained.phi_smooth <- function(term) term[["uniform"]] %||% term
+
+#' Refuse settings that an adaptive curve cannot have
+#' @inheritParams check_smooth
+#' @noRd
+check_adaptive <- function(term, survey) {
+  if (length(survey$input_names) > 1 || !anyNA(term$periods) || length(term$shape) > 0) {
+    fail(
+      "argument",
+      "{.arg adaptive} needs one input, and no period or shape, in {.code {survey$label}}."
+    )
+  }
+}

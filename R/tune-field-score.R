@@ -1,0 +1,149 @@
+# The marginal likelihood of a field's settings, with the other terms' columns given. A search holds
+#   term, field     the process, and its links
+#   means, within   the columns and last the response: their means at the sites, and a triangle that
+#                   stands for the contrasts within sites
+#   penalty, open   on each column, and whether it was chosen
+#   log_det         the field's for each row, when the penalties were chosen
+#   n               the number of rows
+#
+# A point has the `kernels` of its scales, its `values`, and which of those are `open`. The values
+# are the first scale's log variance over sigma^2; its log widths, as shares of the spans; and with
+# several inputs its shear, the multiple of the second input that is added to the first. A further
+# scale has the same shape, so it adds only its log variance and its mean log width.
+
+#' The search of a field on some rows, beside their plain columns
+#' @param term (list) The process, with a `metric`.
+#' @param rows (list) From `mold()`, with positive weights.
+#' @param count (number or `NULL`) As for `link_field()`.
+#' @noRd
+field_search <- function(term, rows, count = NULL) {
+  field <- link_field(term$basis, term_input(term, rows), rows$weights, count)
+  search_beside(list(term = term, field = field), rows, plain_columns(rows))
+}
+
+#' A search beside some unpenalised columns
+#' @inheritParams field_search
+#' @param search (list) With its `term` and `field`.
+#' @param columns (double matrix) Those.
+#' @noRd
+search_beside <- function(search, rows, columns) {
+  field <- search$field
+  units <- new_source(response_survey(rows), rows)
+  values <- cbind(columns, cpp_standardise(rows$y, units$shift, units$scale))
+  values <- reflect_sites(values * (field$root %||% 1), field)
+  list(
+    term = search$term, field = field, n = rows$n, rounding = units$rounding,
+    means = values[field$first, , drop = FALSE] * sqrt(field$nuggets),
+    within = if (has_tied_sites(field)) triangle(values[-field$first, , drop = FALSE]),
+    penalty = double(ncol(columns)), open = FALSE, log_det = 0
+  )
+}
+
+#' The map from `field_inputs()` to the widths of one scale
+#' @param values (double) Its settings, or a point's values if it has no other.
+#' @noRd
+scale_map <- function(values) {
+  inputs <- max(length(values) - 2, 1)
+  map <- diag(exp(-values[1 + seq_len(inputs)]), inputs)
+  if (inputs > 1) map[[2, 1]] <- values[[length(values)]] * map[[1, 1]]
+  map
+}
+
+#' The matrix that takes a point's values to all the settings of each of its scales
+#' @param point (list) A point.
+#' @noRd
+scale_ties <- function(point) {
+  further <- length(point$kernels) - 1
+  size <- length(point$values) - 2 * further
+  widths <- 1 + seq_len(max(size - 2, 1))
+  shape <- diag(rep(0:1, c(1, size - 1)))
+  shape[widths, widths] <- shape[widths, widths] - 1 / length(widths)
+  own <- cbind(seq_len(size) == 1, seq_len(size) %in% widths)
+  rbind(
+    diag(1, size, length(point$values)),
+    cbind(kronecker(rep(1, further), shape), kronecker(diag(further), own))
+  )
+}
+
+#' The settings of a point, with a column for each scale
+#' @inheritParams scale_ties
+#' @noRd
+scale_values <- function(point) {
+  matrix(scale_ties(point) %*% point$values, ncol = length(point$kernels))
+}
+
+#' The scales of a point, as the core takes them
+#' @param search (list) From `field_search()`.
+#' @inheritParams scale_ties
+#' @noRd
+search_scales <- function(search, point) {
+  Map(values = asplit(scale_values(point), 2), kernel = point$kernels, function(values, kernel) {
+    list(
+      map = solve(search$term$basis$metric, scale_map(values), tol = 0),
+      variance = exp(values[[1]]), shape = basis_shapes[[kernel]]
+    )
+  })
+}
+
+#' The negative log marginal likelihood of a point
+#' @inheritParams search_scales
+#' @return The point with its `score`, and what `field_slopes()` needs.
+#' @noRd
+score_field <- function(search, point) {
+  tick(paste("searching", search$term$label))
+  field <- with_scales(search$field, search_scales(search, point))
+  white <- triangle(rbind(whiten_sites(search$means, field), search$within))
+  last <- ncol(white)
+  # A chosen penalty keeps its prior variance in step with the innovations, not with the noise.
+  penalty <- search$penalty * exp(search$open * (search$log_det - field$log_det / search$n))
+  solved <- solve_primal(list(x = white[, -last, drop = FALSE], penalty = penalty), white[, last])
+  df <- max(search$n - solved$unpenalised, 1)
+  minimum <- solved$minimum + search$rounding
+  c(point[c("kernels", "values", "open")], list(
+    score = (df * log(minimum / df) + solved$log_det + field$log_det) / 2,
+    penalty = penalty, solved = solved, df = df, variance = minimum / df, log_det = field$log_det
+  ))
+}
+
+#' The slopes of a point's score in all its values
+#' @inheritParams search_scales
+#' @param point (list) From `score_field()`.
+#' @return The `gradient`; Fisher's `information`, with sigma left open; and how many natural `units`
+#'   each value has.
+#' @noRd
+field_slopes <- function(search, point) {
+  solved <- point$solved
+  field <- search$field
+  field$scales <- search_scales(search, point)
+  turn <- cbind(c(-solved$coefficients, 1) / sqrt(point$variance), rbind(solved$root, 0))
+  found <- cpp_field_slopes(field, field$neighbours, cpp_multiply(search$means, turn))
+  own <- which(search$open & point$penalty > 0)
+  pull <- sum(point$penalty[own] * rowSums(turn^2)[own] - 1) / search$n
+  information <- found$information - tcrossprod(found$determinant) / (2 * point$df)
+  # The core's shear is in widths.
+  values <- scale_values(point)
+  units <- 1 + 0 * values
+  if (nrow(units) > 2) units[nrow(units), ] <- exp(values[3, ] - values[2, ])
+  ties <- c(units) * scale_ties(point)
+  list(
+    gradient = c(crossprod(ties, found$squares + (1 - pull) * found$determinant / 2)),
+    information = crossprod(ties, information %*% ties),
+    units = replace(1 + 0 * point$values, seq_len(nrow(units)), units[, 1])
+  )
+}
+
+#' A process with a point's settings, and its `lambda`
+#' @param term (list) The process.
+#' @inheritParams scale_ties
+#' @noRd
+with_field_settings <- function(term, point) {
+  values <- scale_values(point)
+  settings <- list()
+  for (s in if ("width" %in% term$chosen) seq_len(ncol(values))) {
+    own <- scale_settings(term$basis, scale_map(values[, s]))
+    if (s > 1) own <- list(width = own$width, kernel = point$kernels[[s]], lambda = exp(-values[1, s]))
+    settings[paste0(scale_prefixes[[s]], names(own))] <- own
+  }
+  term[c("tunes", "chosen")] <- lapply(term[c("tunes", "chosen")], union, names(settings))
+  list(term = with_settings(term, settings), lambda = exp(-values[[1, 1]]))
+}
