@@ -12,8 +12,9 @@
 #   weights          of the neighbours
 #   log_det          the log determinant of the rows' covariance, less that of the noise alone
 
-# Each site costs the cube of its neighbours. They are as many as this work allows, within bounds.
-field_neighbours <- c(work = 8e8, least = 20, most = 100)
+# Each site costs the cube of its neighbours. It has the first number, and its share of the second,
+# so that few sites come near the exact answer; but no more than the third.
+field_neighbours <- c(least = 20, shared = 2.4e5, most = 100)
 
 # In the order of `Whitening` in src/core/field.h.
 whitenings <- c(apply = 0L, transposed = 1L, inverse = 2L, squares = 3L)
@@ -46,8 +47,8 @@ link_field <- function(basis, x, weights, count = NULL) {
     root = if (!is.null(weights)) sqrt(weights)
   )
   field$nuggets <- 1 / c(site_sums(weights %||% rep(1, nrow(x)), field))
-  affordable <- (field_neighbours[["work"]] / length(order))^(1 / 3)
-  usual <- min(max(affordable, field_neighbours[["least"]]), field_neighbours[["most"]])
+  usual <- field_neighbours[["least"]] + field_neighbours[["shared"]] / length(order)
+  usual <- min(usual, field_neighbours[["most"]])
   field$neighbours <- cpp_link_sites(field$sites, min(count %||% usual, length(order) - 1))
   field
 }

@@ -160,7 +160,7 @@ fit_field <- function(prepared) {
   model$converged <- model$converged && point$converged
   model$open_lambda[[t]] <- is.na(prepared$control$lambda[[t]])
   model$traces[t] <- list(list(shape = pilot$trace))
-  finish_field(model, rows, prepared$control)
+  finish_field(model, rows, search$field, prepared$control)
 }
 
 #' Fit the other terms to the rows as a point whitens them
@@ -202,12 +202,14 @@ beside_terms <- function(search, model, rows) {
 
 #' A model of whitened rows as one of the rows themselves, which is ready to predict
 #' @inheritParams beside_terms
+#' @param field (list) From `link_field()`.
 #' @param control (list) From `fit_control()`.
 #' @noRd
-finish_field <- function(model, rows, control) {
+finish_field <- function(model, rows, field, control) {
   source <- memory_source(rows, list(), replace(control, "path", "dense"))
   model[c("total", "log_weight")] <- list(null_spread(source, list()), source$log_weight)
   model$log_det <- NULL
-  model$best[[1]]$field$size <- neighbourhood_size(model$best[[1]]$field)
+  source$rows$field <- field
+  model$best[[1]] <- finish_posterior(model$best[[1]], source)
   model
 }

@@ -3,7 +3,8 @@
 #   term             the place of the process
 #   sites, nuggets, scales   as in design-field.R
 #   residual, design the means at each site of the response less the columns' fit, and of the columns
-#   noise            the weighted residual of each row, with the field taken out too
+#   noise, first, complements   until it is finished: the weighted residual of each row, with the
+#                    field taken out too; and for each site a row, and one less its leverage
 #   squares          what the field adds to the penalised sum of squares
 #   average          the features of its average over the rows: `kriged`, `carried` and `prior`; and
 #                    `pull`, which kriges to a point's covariance with that average
@@ -40,7 +41,8 @@ with_field <- function(posterior, solved, x, source) {
   average <- c(cpp_multiply(values, share, TRUE) - cpp_multiply(white, white_pull, TRUE))
   posterior$field <- c(field[c("sites", "nuggets", "scales")], list(
     term = field$term$id, residual = values[, 1], design = values[, -1, drop = FALSE],
-    noise = noise * scale, squares = max(squares - posterior$rss, 0),
+    noise = noise * scale, first = first, complements = complements,
+    squares = max(squares - posterior$rss, 0),
     average = list(
       kriged = average[[1]], carried = average[-1], pull = pull,
       prior = max(sum(share * pull) - sum(white_pull^2), 0)
@@ -78,6 +80,41 @@ neighbourhood_size <- function(field) {
     before <- now
   }
   max(most, size)
+}
+
+# The residuals and leverages of a field are checked by kriging at so many sites. Where the sites
+# leave less than the second share of their freedom, subtraction would lose more than that gains.
+field_check <- c(sites = 4000, freedom = 1e-3)
+
+#' A posterior whose field is ready to predict
+#'
+#' Where the noise hides a smooth field, a site's few neighbours tell less than a prediction's many.
+#' So the sum of squares and the degrees of freedom are corrected to those of the predictions.
+#' @param posterior (list) From `with_field()`.
+#' @param source (list) Its source.
+#' @noRd
+finish_posterior <- function(posterior, source) {
+  field <- posterior$field
+  field$size <- neighbourhood_size(field)
+  posterior$field <- field[setdiff(names(field), c("noise", "first", "complements"))]
+  if (mean(field$complements) < field_check[["freedom"]]) {
+    return(posterior)
+  }
+  some <- thin(seq_along(field$first), field_check[["sites"]])
+  found <- cpp_krige(
+    field, field$residual, field$sites[some, , drop = FALSE], field$size, spreads[["variance"]]
+  )
+  scale <- source$scale[[1]]
+  nuggets <- field$nuggets[some]
+  rough <- (reflect_sites(as.matrix(field$noise / scale), source$rows$field)[field$first])^2
+  kriged <- ((field$residual[some] - found$values) / scale)^2 / nuggets
+  excess <- if (any(rough[some] > 0)) sum(rough) * (1 - sum(kriged) / sum(rough[some])) else 0
+  share <- sum(1 - found$spread / nuggets) / sum(field$complements[some])
+  edf <- posterior$edf[[field$term + 1]] + (1 - share) * sum(field$complements)
+  posterior$edf[[field$term + 1]] <- max(edf, 0)
+  finished <- with_rss(posterior, max((sqrt(posterior$rss) / scale)^2 - excess, 0), source, 1)
+  finished$field$squares <- max(field$squares + posterior$rss - finished$rss, 0)
+  finished
 }
 
 #' The features of a posterior's field
