@@ -11,6 +11,7 @@
 #   block, shared   the blueprint's sparse block, and the number of plain columns outside it
 #   n, weight, log_weight   the number of rows, and the sums of the weights and of their logs;
 #                   the last less the log determinant of any serial correlation or field
+#   extent          the least and the greatest of each response
 #   shift, scale    the problem's y is (y - shift) / scale, so that nothing cancels or overflows
 #   variance        of the noise at a weight of 1, where it is known; else `NULL`
 #   usual_weight    the weight whose noise a search starts from; a family's weights have any units
@@ -108,7 +109,7 @@ new_source <- function(survey, rows) {
   scale <- 2^round(log2(spread + (size == 0)))
   list(
     n = survey$totals[[1]], weight = survey$totals[[2]], log_weight = survey$totals[[3]],
-    shift = shift, scale = scale, intercept = rows$intercept,
+    extent = survey$extent, shift = shift, scale = scale, intercept = rows$intercept,
     rounding = survey$totals[[2]] * (1e-14 + 2e-16 * size / scale)^2,
     zeroed = FALSE, tilted = FALSE, usual_weight = 1,
     block = rows$block, shared = if (is.null(rows$x)) as.integer(rows$intercept) else ncol(rows$x)

@@ -51,8 +51,8 @@ settle_control <- function(control, terms) {
 #' @param start (list or `NULL`) An earlier model of the same terms.
 #' @param effort (string) As in `tune_model()`, or `"none"`.
 #' @return What the search found; the `best` posterior of each response, and any `mixture`; `path`,
-#'   `n`, `log_weight`; which terms had an `open_lambda` or an `open_width`; any `means`; and
-#'   `total`, the spread of each response about the null model.
+#'   `n`, `log_weight`; which terms had an `open_lambda` or an `open_width`; any `means`; with
+#'   a surface, the `spans` of the responses; and `total`, the spread of each response about the null model.
 #' @noRd
 fit_model <- function(source, terms, control, start = NULL, effort = "global") {
   check_model_size(source, terms)
@@ -68,12 +68,15 @@ fit_model <- function(source, terms, control, start = NULL, effort = "global") {
     }
     state <- cap_edf(source, state, control, effort != "none")
   }
+  surfaces <- any(vapply(state$terms, is_local_surface, NA))
+  if (surfaces && effort %in% c("global", "local")) state <- tame_holes(source, state)
   model <- state[c("terms", "lambda", found, "best")]
   names(model) <- c("terms", "lambda", found, "best")
   if (effort == "rough") model$shared <- state$shared
   model$open_lambda <- is.na(control$lambda)
   model$open_width <- vapply(model$terms, function(term) any(term$chosen == term$width_name), NA)
   model$total <- null_spread(source, model$terms)
+  model$spans <- if (surfaces) lapply(seq_along(model$best), response_span, source = source)
   model$means <- problem_means(source, model$terms)
   model$mixture <- if (control$average) average_models(source, model, control)
   model$best <- Map(

@@ -107,6 +107,7 @@ predict_means <- function(fit, newdata, excluded, weights, wanted) {
     } else {
       predict_terms(fit, at$rows, r, wanted$se, setdiff(wanted$terms, excluded))
     }
+    if (!is.null(newdata) && is.null(c(wanted$terms, excluded))) warn_wild(fit, at$rows, r, curve$mean)
     limits <- if (wanted$interval != "none") {
       interval_limits(fit, curve, wanted$interval, wanted$level, at$frame, weights, r, wanted$scale)
     }
@@ -224,60 +225,12 @@ prediction_rows <- function(fit, newdata, parts = "mean", excluded = NULL,
     left_out <- if (length(excluded) > 0) term_labels(fit)[excluded]
     terms <- Filter(function(term) !term$label %in% left_out, fit$model$terms)
     warn_beyond(terms, rows$mean, fit$blueprints$mean)
+    warn_holes(fit, terms, rows$mean)
     for (part in setdiff(names(rows), "mean")) {
       warn_beyond(part_model(fit, part)$terms, rows[[part]], fit$blueprints[[part]])
     }
   }
   list(frame = frame, rows = rows$mean, n = all$n, complete = complete, pad = pad)
-}
-
-#' Warn of rows beyond the outermost centres of a finite basis
-#' @param terms (list) Terms with all their settings.
-#' @param rows (list or `NULL`) From `mold()`.
-#' @param blueprint (list or `NULL`) The terms' blueprint.
-#' @noRd
-warn_beyond <- function(terms, rows, blueprint) {
-  for (term in if (!is.null(rows)) terms) {
-    reach <- phi_reach(term$basis)
-    if (is.null(reach)) next
-    warn_gaps(term, as.matrix(term_input(term, rows)))
-    found <- cpp_ranges(term_input(term, rows))
-    margin <- 1e-9 * term_width(term)
-    for (j in which(found[1, ] < reach[1, ] - margin | found[2, ] > reach[2, ] + margin)) {
-      name <- term$input_names[term$varying][[j]]
-      proto <- blueprint$prototypes[[name]]
-      ends <- signif(reach[, j], 7)
-      if (!is.null(time_unit(proto))) ends <- format(restore_type(reach[, j], proto), trim = TRUE)
-      caution(
-        "extrapolation",
-        "{.var {name}} goes beyond the outermost centres of {.code {term$label}}, {ends}.",
-        x = "The basis says nothing there, and its intervals are too narrow.",
-        i = "Those of {.fn phi_smooth} and {.fn phi_gp} widen."
-      )
-    }
-  }
-}
-
-#' Warn of rows in a gap in the data that a term's width cannot bridge
-#' @param term (list) With all its settings.
-#' @param x (double matrix) Its inputs.
-#' @noRd
-warn_gaps <- function(term, x) {
-  reach <- phi_traits(term$basis)[["bridge"]] * term_width(term)
-  for (j in seq_along(reach)) {
-    support <- phi_survey(term$basis)$support[[j]]
-    from <- support[-nrow(support), 2] + reach[[j]]
-    to <- support[-1, 1] - reach[[j]]
-    inside <- if (any(from < to)) findInterval(x[, j], c(rbind(from, to)[, from < to])) %% 2 == 1
-    if (any(inside)) {
-      name <- term$input_names[term$varying][[j]]
-      caution(
-        "gap",
-        "{.var {name}} is in a gap in the data that {.code {term$label}} is too narrow to bridge.",
-        x = "The curve there does not follow the data on either side.", i = "Use {.fn phi_smooth}."
-      )
-    }
-  }
 }
 
 #' The weights of the observations that prediction intervals are for

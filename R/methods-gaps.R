@@ -1,0 +1,123 @@
+# Warning of predictions where a finite basis has no data to go by.
+
+#' Warn of rows beyond the outermost centres of a finite basis
+#' @param terms (list) Terms with all their settings.
+#' @param rows (list or `NULL`) From `mold()`.
+#' @param blueprint (list or `NULL`) The terms' blueprint.
+#' @noRd
+warn_beyond <- function(terms, rows, blueprint) {
+  for (term in if (!is.null(rows)) terms) {
+    reach <- phi_reach(term$basis)
+    if (is.null(reach)) next
+    warn_gaps(term, as.matrix(term_input(term, rows)))
+    found <- cpp_ranges(term_input(term, rows))
+    margin <- 1e-9 * term_width(term)
+    for (j in which(found[1, ] < reach[1, ] - margin | found[2, ] > reach[2, ] + margin)) {
+      name <- term$input_names[term$varying][[j]]
+      proto <- blueprint$prototypes[[name]]
+      ends <- signif(reach[, j], 7)
+      if (!is.null(time_unit(proto))) ends <- format(restore_type(reach[, j], proto), trim = TRUE)
+      caution(
+        "extrapolation",
+        "{.var {name}} goes beyond the outermost centres of {.code {term$label}}, {ends}.",
+        x = "The basis says nothing there, and its intervals are too narrow.",
+        i = "Those of {.fn phi_smooth} and {.fn phi_gp} widen."
+      )
+    }
+  }
+}
+
+#' Warn of rows in a gap in the data that a term's width cannot bridge
+#' @param term (list) With all its settings.
+#' @param x (double matrix) Its inputs.
+#' @noRd
+warn_gaps <- function(term, x) {
+  reach <- phi_traits(term$basis)[["bridge"]] * term_width(term)
+  for (j in seq_along(reach)) {
+    support <- phi_survey(term$basis)$support[[j]]
+    from <- support[-nrow(support), 2] + reach[[j]]
+    to <- support[-1, 1] - reach[[j]]
+    inside <- if (any(from < to)) findInterval(x[, j], c(rbind(from, to)[, from < to])) %% 2 == 1
+    if (any(inside)) {
+      name <- term$input_names[term$varying][[j]]
+      caution(
+        "gap",
+        "{.var {name}} is in a gap in the data that {.code {term$label}} is too narrow to bridge.",
+        x = "The curve there does not follow the data on either side.", i = "Use {.fn phi_smooth}."
+      )
+    }
+  }
+}
+
+#' Warn of rows in a hole in the data that a surface of given widths cannot bridge
+#' @param fit (`basisreg`) A fit.
+#' @param terms (list) Some terms of its mean.
+#' @param rows (list or `NULL`) From `mold()`.
+#' @noRd
+warn_holes <- function(fit, terms, rows) {
+  delayedAssign("training", weighted_rows(mold(fit$blueprints$mean, fit$frame)))
+  for (term in if (!is.null(rows) && is.null(fit$chunks)) Filter(is_local_surface, terms)) {
+    if (is.null(term$traits[["bridge"]]) || length(term$chosen) > 0) next
+    x <- term_input(term, rows)
+    x <- x[within_extent(term, x), , drop = FALSE]
+    if (nrow(x) > 0 && !is_bridged(term, x, term_input(term, training))) {
+      caution(
+        "gap", "Some rows are in a gap in the data that {.code {term$label}} is too narrow to bridge.",
+        x = "The surface there does not follow the data around it.", i = hole_remedy
+      )
+    }
+  }
+}
+
+hole_remedy <- "Leave its settings to be chosen, or use {.fn phi_gp}."
+
+#' Which rows are within the training range of each of a term's inputs
+#' @inheritParams warn_gaps
+#' @noRd
+within_extent <- function(term, x) {
+  extent <- phi_survey(term$basis)$extent
+  colSums(t(x) < extent[1, ] | t(x) > extent[2, ]) == 0
+}
+
+# Distances are measured between cells, of which a width has this many.
+cells_per_width <- 2
+
+#' Have all of some rows a training row within a term's reach?
+#' @inheritParams warn_gaps
+#' @param training (double matrix) The training inputs.
+#' @noRd
+is_bridged <- function(term, x, training) {
+  reach <- term$traits[["bridge"]] * cells_per_width
+  side <- 2 * floor(reach) + 1
+  steps <- arrayInd(seq_len(side^ncol(x)), rep(side, ncol(x))) - floor(reach) - 1
+  size <- term_width(term) / cells_per_width
+  origin <- phi_survey(term$basis)$extent[1, ]
+  radix <- cumprod(c(1, floor(input_spans(term) / size) + side))[seq_along(size)]
+  cells <- function(x) unique(c(floor(cpp_standardise(x, origin, size)) %*% radix))
+  near <- outer(cells(x), c(steps[rowSums(steps^2) <= reach^2, ] %*% radix), "+")
+  all(rowSums(matrix(near %in% cells(training), nrow(near))) > 0)
+}
+
+#' Warn of wild values within the range of a model's surfaces: see tune-holes.R
+#' @inheritParams predict_curve
+#' @param mean (double) The means of the rows, with any offset.
+#' @noRd
+warn_wild <- function(fit, rows, r, mean) {
+  surfaces <- Filter(is_local_surface, fit$model$terms)
+  span <- fit$model$spans[[r]]
+  if (is.null(rows) || is.null(span)) {
+    return(invisible())
+  }
+  within <- function(which) {
+    Reduce(`&`, lapply(surfaces, function(term) {
+      within_extent(term, term_input(term, rows)[which, , drop = FALSE])
+    }))
+  }
+  if (length(wild_rows(fit$model$best[[r]], rows, mean - (rows$offset %||% 0), span, within)) > 0) {
+    labels <- vapply(surfaces, `[[`, "", "label")
+    caution(
+      "gap", "In a gap in the data, {.code {labels}} give{?s/} values beyond any that were observed.",
+      x = "They are very uncertain.", i = hole_remedy
+    )
+  }
+}

@@ -1,0 +1,118 @@
+# Keeping a surface sensible inside holes in its data. Where the data hold detail finer than a basis,
+# the marginal likelihood lets its coefficients grow to chase that detail. They cancel at the rows,
+# and not in a hole. So a lambda that was left open is raised until no value there is wild.
+
+# A value is wild if it is outside the span of the response, with a standard error above that of one
+# row and above this share of the span.
+wild_share <- 0.05
+
+# A surface is probed at about this many points for each function, and no more than the second.
+hole_probes <- c(per_function = 8, most = 6000)
+
+# Lambda rises by this factor at a time, at most so often. The sum of squares may grow by the third
+# number's share of itself, plus the last one's share of the total.
+taming <- c(factor = sqrt(10), steps = 16, own = 0.3, total = 0.005)
+
+#' Is a term a surface of two or three inputs whose functions are local?
+#' @param term (list) A learned term.
+#' @noRd
+is_local_surface <- function(term) {
+  length(term$varying) %in% 2:3 && (has_trait(term, "spline") || !is.null(term$traits[["bridge"]]))
+}
+
+#' Which of some rows have wild values
+#' @param posterior (list) A posterior.
+#' @param rows (list) From `mold()`.
+#' @param mean (double) Its means there, without any offset.
+#' @param span (double) The least and the greatest response, and the mean weight of a row.
+#' @param admits (function) Which of some rows, by number, are to be judged?
+#' @noRd
+wild_rows <- function(posterior, rows, mean, span, admits) {
+  outside <- which(mean < span[[1]] | mean > span[[2]])
+  if (length(outside) > 0) outside <- thin(outside[admits(outside)], probed_rows)
+  if (length(outside) == 0) {
+    return(outside)
+  }
+  se <- evaluate_model(list(c(posterior, weight = 1)), slice_rows(rows, outside), TRUE)$se
+  outside[which(se > max(posterior$sigma / sqrt(span[[3]]), wild_share * diff(span[1:2])))]
+}
+
+#' The span of a response, as `wild_rows()` takes it
+#' @param source (list) A source.
+#' @param r (number) The response.
+#' @noRd
+response_span <- function(source, r) c(source$extent[, r], source$weight / source$n)
+
+#' Raise the lambdas of surfaces that are wild inside holes
+#' @inheritParams refine_knots
+#' @noRd
+tame_holes <- function(source, state) {
+  for (term in state$terms) {
+    if (!state$open[[term$id]] || !is_local_surface(term) || !is.null(c(term$by, term$multiplier))) next
+    for (r in seq_along(state$best)) state <- tame_surface(source, state, term, r)
+  }
+  state
+}
+
+#' The same for one surface and one response
+#' @inheritParams refine_knots
+#' @param term (list) The surface.
+#' @inheritParams response_span
+#' @noRd
+tame_surface <- function(source, state, term, r) {
+  span <- response_span(source, r)
+  rows <- held_rows(source)
+  probes <- surface_probes(term, rows, r)
+  delayedAssign("inside", within_hull(term_input(term, probes), term_input(term, rows)))
+  is_wild <- function(posterior) {
+    mean <- evaluate_model(list(c(posterior, weight = 1)), probes)$mean
+    length(wild_rows(posterior, probes, mean, span, function(which) inside[which])) > 0
+  }
+  delayedAssign("total", null_spread(source, state$terms)[[r]]^2)
+  first <- state$best[[r]]$rss
+  trial <- state
+  for (step in 0:taming[["steps"]]) {
+    if (!is_wild(trial$best[[r]])) {
+      return(trial)
+    }
+    trial$lambda[term$id, r] <- trial$lambda[term$id, r] * taming[["factor"]]
+    trial$best[r] <- solve_model(source, trial$terms, trial$lambda, r)
+    if (trial$best[[r]]$rss > (1 + taming[["own"]]) * first + taming[["total"]] * total) break
+  }
+  # The cure would spoil the fit at the rows, so it is left to predict() to warn.
+  state
+}
+
+#' Rows on a grid over a surface's inputs, which are otherwise a row of middling response
+#' @inheritParams tame_surface
+#' @param rows (list) Training rows.
+#' @noRd
+surface_probes <- function(term, rows, r) {
+  extent <- phi_survey(term$basis)$extent
+  count <- min(hole_probes[["per_function"]] * term$size, hole_probes[["most"]])^(1 / ncol(extent))
+  place <- arrayInd(seq_len(ceiling(count)^ncol(extent)), rep(ceiling(count), ncol(extent)))
+  some <- scatter_rows(rows$n, probed_rows)
+  middling <- some[order(as.matrix(take_rows(rows$y, some))[, r])[[ceiling(length(some) / 2)]]]
+  rows[c("weights", "serial", "field", "columns")] <- NULL
+  probes <- pick_rows(rows, rep(middling, nrow(place)))
+  probes$inputs[[term$id]][, term$varying] <-
+    t(extent[1, ] + (t(place) - 0.5) / ceiling(count) * (extent[2, ] - extent[1, ]))
+  probes
+}
+
+#' Which points are among some rows, as seen from each of some dozens of directions
+#' @param points,x (double matrix) Those, and the inputs of the rows.
+#' @noRd
+within_hull <- function(points, x) {
+  # In these coordinates the rows are round, so that few directions show the hull of a thin cloud.
+  modes <- eigen(stats::cor(x), symmetric = TRUE)
+  spread <- sqrt(pmax(modes$values, .Machine$double.eps))
+  turn <- modes$vectors / outer(apply(x, 2, stats::sd), spread)
+  steps <- arrayInd(seq_len(5^ncol(x)), rep(5, ncol(x))) - 3
+  inside <- TRUE
+  for (step in asplit(steps[rowSums(abs(steps) == 2) > 0, ], 1)) {
+    direction <- turn %*% c(step)
+    inside <- inside & c(points %*% direction) <= max(cpp_multiply(x, direction))
+  }
+  inside
+}
