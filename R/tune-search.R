@@ -199,6 +199,7 @@ choose_candidate <- function(source, state, control, term) {
     trial <- best %||% state
     trial$terms[[t]] <- with_settings(term, stats::setNames(list(values[[i]]), term$choice))
     trial$variance[[t]] <- trial$open[[t]] * starting_variance
+    if (i > 1 && term$infinite) trial <- search_pilot(source, trial, control)
     trial <- score_candidate(source, trial, control, t)
     scores[[i]] <- trial$score
     if (is.null(best) || trial$score < best$score - candidate_margin) best <- trial
@@ -255,16 +256,24 @@ revive_inputs <- function(source, state, control) {
 # they end on a sample too.
 sample_rows <- c(pilot = 500, process = 2000, columns = 20000)
 
+# A step of an exact process on this share of the rows costs a twentieth as much, so its pilot is no
+# larger. Fewer rows than the second number say little of the widths.
+process_pilot <- c(share = 1 / 3, least = 200)
+
 #' Start on a sample where no small carrier holds some term
 #' @inheritParams tune_model
 #' @noRd
 search_pilot <- function(source, state, control) {
-  costly <- if (source$n > 2 * sample_rows[["pilot"]]) vapply(state$terms, needs_rows, NA)
+  count <- sample_rows[["pilot"]]
+  if (any(vapply(state$terms, `[[`, NA, "infinite"))) {
+    count <- min(count, max(ceiling(source$n * process_pilot[["share"]]), process_pilot[["least"]]))
+  }
+  costly <- if (source$n > 2 * count) vapply(state$terms, needs_rows, NA)
   if (!any(costly)) {
     return(state)
   }
   rows <- held_rows(source)
-  sample <- sample_source(rows, state$terms[[which.max(costly)]], sample_rows[["pilot"]], control)
+  sample <- sample_source(rows, state$terms[[which.max(costly)]], count, control)
   sample$tilted <- source$tilted
   sample$variance <- source$variance
   run_search(sample, state, likelihood_control(replace(control, "select", "gcv"), state), "descend")

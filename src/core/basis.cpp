@@ -18,10 +18,8 @@ constexpr Index kColumnsPerTask = 8;
 constexpr double kFlopsPerValue = 60;
 
 void squared_distances(const MatrixIn& x, const MatrixIn& centers, Index j, ArrayOut out) {
-  out.setZero();
-  for (Index k = 0; k < x.cols(); ++k) {
-    kernels().add_squares(x.rows(), centers(j, k), x.col(k).data(), out.data());
-  }
+  kernels().distances(x.rows(), x.cols(), {x.data(), 1, x.outerStride()}, centers.data() + j,
+                      centers.outerStride(), out.data());
 }
 
 void sigmoid_column(const MatrixIn& x, const MatrixIn& centers, Index j, ArrayOut out,

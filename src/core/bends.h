@@ -21,7 +21,7 @@ BandSums band_sums(const Spline& spline, double span, const VectorIn& x, const V
 Matrix bend_products(const Spline& spline, const VectorIn& x, const VectorIn& weights);
 
 struct BandFit {
-  Vector squares;  // Of the bends.
+  Vector squares;    // Of the bends.
   Vector edf;        // That of each bend.
   double explained;  // The fall in the penalised sum of squares.
   double log_det;    // Of the posterior precision, less that of the prior.

@@ -87,9 +87,14 @@ void solve_right(View r, MatrixOut b) {
                });
 }
 
-Matrix invert_upper(View r) {
-  Matrix out = Matrix::Zero(r.rows, r.rows);
+void invert_upper(View r, Matrix& out) {
+  out.setZero(r.rows, r.rows);
   invert_into(r, out);
+}
+
+Matrix invert_upper(View r) {
+  Matrix out;
+  invert_upper(r, out);
   return out;
 }
 

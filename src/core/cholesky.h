@@ -14,6 +14,7 @@ void solve_right(View r, MatrixOut b);
 
 // r^-1 for upper triangular r.
 Matrix invert_upper(View r);
+void invert_upper(View r, Matrix& out);
 
 // Overwrites a with the lower triangular l of a = l l'. False if a is not positive definite.
 bool cholesky(MatrixOut a);

@@ -107,10 +107,8 @@ Matrix covariance(const Field& field, const Matrix& a, const Matrix& b, bool low
     for (Index j = 0; j < b.rows(); ++j) {
       const Index first = lower ? j : 0;
       const Index count = a.rows() - first;
-      values.head(count).setZero();
-      for (Index k = 0; k < a.cols(); ++k) {
-        kernels().add_squares(count, right(j, k), &left(first, k), values.data());
-      }
+      kernels().distances(count, a.cols(), {&left(first, 0), 1, left.rows()}, &right(j, 0),
+                          right.rows(), values.data());
       kernels().radial(count, scale.shape, values.data(), nullptr);
       kernels().axpy(count, scale.variance, values.data(), &out(first, j));
     }

@@ -16,14 +16,15 @@ class Mapped final : public Prior {
   std::vector<Matrix> differentiate(Index /*j*/, const Basis& /*basis*/) override { return {}; }
   bool has_covariance() const override { return true; }
 
-  Matrix covariance(const Request& request) override {
-    Matrix own = inner_->covariance(request);
+  void covariance(const Request& request, Matrix& out) override {
+    Matrix own;
+    inner_->covariance(request, own);
     for (std::size_t j = 0; j < map_.copy.size(); ++j) {
       for (Index i = 0; i < own.rows(); ++i) {
         if (map_.copy[i] != map_.copy[j]) own(i, static_cast<Index>(j)) = 0;
       }
     }
-    return forward(forward(own).transpose());
+    out = forward(forward(own).transpose());
   }
 
   CovarianceSlopes covariance_slopes(const Matrix& p, const Vector& a,

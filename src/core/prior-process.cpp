@@ -77,39 +77,41 @@ class Process final : public Prior {
 
   bool has_covariance() const override { return true; }
 
-  Matrix covariance(const Request& request) override {
+  void covariance(const Request& request, Matrix& out) override {
     place(request);
-    Matrix out(x_.rows(), x_.rows());
+    out.resize(x_.rows(), x_.rows());
     evaluate_basis(points_, points_, shape_, out);
-    return out;
   }
 
+  // Each pair of rows is met once. The tasks take the columns in turn, so that they are as long.
   CovarianceSlopes covariance_slopes(const Matrix& p, const Vector& a,
                                      const Indices& copy) override {
-    constexpr Index kColumns = 16;
+    constexpr Index kTasks = 8;
     const Index n = x_.rows();
-    Matrix traces(n, x_.cols());
-    CovarianceSlopes out{{}, Matrix(n, x_.cols())};
-    parallel_for(
-        count_blocks(n, kColumns), 100.0 * static_cast<double>(kColumns * n), [&](Index b) {
-          const Index first = b * kColumns;
-          Matrix slopes(n, std::min(kColumns, n - first));
-          evaluate_slope(points_, points_.middleRows(first, slopes.cols()), shape_, slopes);
-          for (Index j = first; j < first + slopes.cols(); ++j) {
-            auto slope = slopes.col(j - first);
-            for (std::size_t i = 0; i < copy.size(); ++i) {
-              if (copy[i] != copy[j]) slope[static_cast<Index>(i)] = 0;
-            }
-            const Vector by_p = slope.cwiseProduct(p.col(j));
-            const Vector by_a = slope.cwiseProduct(a);
-            for (Index k = 0; k < x_.cols(); ++k) {
-              const double* along = points_.col(k).data();
-              traces(j, k) = kernels().weighted_squares(n, along[j], along, by_p.data());
-              out.directions(j, k) = kernels().weighted_squares(n, along[j], along, by_a.data());
-            }
-          }
-        });
-    out.traces = traces.colwise().sum();
+    const Index inputs = x_.cols();
+    CovarianceSlopes out{Vector::Zero(inputs), Matrix::Zero(n, inputs)};
+    std::vector<CovarianceSlopes> parts(kTasks, out);
+    parallel_for(kTasks, 50.0 * static_cast<double>(n * n) / kTasks, [&](Index task) {
+      CovarianceSlopes& part = parts[task];
+      Vector values(n);
+      Vector slopes(n);
+      for (Index j = task; j < n; j += kTasks) {
+        kernels().distances(n - j, inputs, {&points_(j, 0), 1, n}, &points_(j, 0), n,
+                            values.data());
+        kernels().radial(n - j, shape_, values.data(), slopes.data());
+        for (Index i = j; i < static_cast<Index>(copy.size()); ++i) {
+          if (copy[i] != copy[j]) slopes[i - j] = 0;
+        }
+        for (Index k = 0; k < inputs; ++k) {
+          part.traces[k] += kernels().spread_slopes(n - j, &points_(j, k), slopes.data(), &p(j, j),
+                                                    &a[j], &part.directions(j, k));
+        }
+      }
+    });
+    for (const CovarianceSlopes& part : parts) {
+      out.traces += 2 * part.traces;
+      out.directions += part.directions;
+    }
     return out;
   }
 

@@ -52,7 +52,7 @@ class FixedCovariance final : public Prior {
   Built build(const Request& /*request*/, Basis& /*out*/) override { return Built::kNotLowRank; }
   std::vector<Matrix> differentiate(Index /*j*/, const Basis& /*basis*/) override { return {}; }
   bool has_covariance() const override { return true; }
-  Matrix covariance(const Request& /*request*/) override { return covariance_; }
+  void covariance(const Request& /*request*/, Matrix& out) override { out = covariance_; }
 
  private:
   Matrix covariance_;

@@ -46,7 +46,7 @@ enum class Built : int { kDone, kTooLarge, kNotLowRank };
 
 // The derivatives dK of a covariance matrix, as the search uses them.
 struct CovarianceSlopes {
-  Vector traces;      // The sum of P * dK.
+  Vector traces;      // The sum of P * dK, for a symmetric P.
   Matrix directions;  // dK a.
 };
 
@@ -60,7 +60,7 @@ class Prior {
 
   // A prior that can refuse with kNotLowRank gives its covariance matrix instead.
   virtual bool has_covariance() const { return false; }
-  virtual Matrix covariance(const Request& /*request*/) { return {}; }
+  virtual void covariance(const Request& /*request*/, Matrix& /*out*/) {}
   // `copy` gives each node's level of `by`, or is empty. Different levels are independent.
   virtual CovarianceSlopes covariance_slopes(const Matrix& /*p*/, const Vector& /*a*/,
                                              const Indices& /*copy*/) {

@@ -182,18 +182,6 @@ BASISREG_TARGET void add_squares(Size n, double center, const double* x, double*
   for (; i < n; ++i) y[i] += (x[i] - center) * (x[i] - center);
 }
 
-BASISREG_TARGET double weighted_squares(Size n, double center, const double* x, const double* w) {
-  Pack sums = {};
-  Size i = 0;
-  for (; i + kLanes <= n; i += kLanes) {
-    const Pack gap = load(x + i) - center;
-    sums += load(w + i) * gap * gap;
-  }
-  double sum = total(sums);
-  for (; i < n; ++i) sum += w[i] * (x[i] - center) * (x[i] - center);
-  return sum;
-}
-
 // exp(x) = 2^k exp(r) with |r| <= log(2) / 2, and exp(r) by its Taylor series to degree 13.
 BASISREG_INLINE Pack exp_pack(Pack x) {
   constexpr double kRounder = 0x1.8p52;  // Adding it leaves the nearest integer in the low bits.
@@ -262,7 +250,6 @@ void set_algebra(const char* name, Kernels& out) {
   out.dot = dot;
   out.axpy = axpy;
   out.add_squares = add_squares;
-  out.weighted_squares = weighted_squares;
   out.exp = exp_all;
   out.standardise = standardise;
   out.extent = extent;

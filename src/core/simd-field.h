@@ -41,6 +41,59 @@ BASISREG_TARGET void radial(Size n, Shape shape, double* values, double* slopes)
   if (slopes != nullptr) store_first(slopes + i, slope, n - i);
 }
 
+BASISREG_TARGET void distances(Size n, Size inputs, Strided x, const double* center, Size step,
+                               double* out) {
+  constexpr Size kPacks = 4;
+  Size i = 0;
+  for (; i + kPacks * kLanes <= n; i += kPacks * kLanes) {
+    Pack sums[kPacks] = {};
+    for (Size k = 0; k < inputs; ++k) {
+      BASISREG_UNROLL
+      for (Size c = 0; c < kPacks; ++c) {
+        const Pack gap = load(x.data + k * x.across + i + c * kLanes) - center[k * step];
+        sums[c] += gap * gap;
+      }
+    }
+    BASISREG_UNROLL
+    for (Size c = 0; c < kPacks; ++c) store(out + i + c * kLanes, sums[c]);
+  }
+  for (; i < n; i += kLanes) {
+    const Size count = n - i < kLanes ? n - i : kLanes;
+    Pack sum = {};
+    for (Size k = 0; k < inputs; ++k) {
+      const Pack gap = load_first(x.data + k * x.across + i, count) - center[k * step];
+      sum += gap * gap;
+    }
+    store_first(out + i, sum, count);
+  }
+}
+
+BASISREG_TARGET double spread_slopes(Size n, const double* x, const double* slopes, const double* p,
+                                     const double* a, double* out) {
+  const double center = x[0];
+  const double own = a[0];
+  Pack by_p = {};
+  Pack by_a = {};
+  Size i = 0;
+  for (; i + kLanes <= n; i += kLanes) {
+    const Pack gap = load(x + i) - center;
+    const Pack change = load(slopes + i) * gap * gap;
+    by_p += change * load(p + i);
+    by_a += change * load(a + i);
+    store(out + i, load(out + i) + change * own);
+  }
+  double trace = total(by_p);
+  double image = total(by_a);
+  for (; i < n; ++i) {
+    const double change = slopes[i] * (x[i] - center) * (x[i] - center);
+    trace += change * p[i];
+    image += change * a[i];
+    out[i] += change * own;
+  }
+  out[0] += image;
+  return trace;
+}
+
 // An array of Packs. Triangles are held by rows, with their diagonals.
 struct Packs {
   double* data;
@@ -195,6 +248,8 @@ BASISREG_TARGET void condition(const Neighbourhoods& sites) {
 
 void set_field(Kernels& out) {
   out.lanes = kLanes;
+  out.distances = distances;
+  out.spread_slopes = spread_slopes;
   out.radial = radial;
   out.condition = condition;
 }

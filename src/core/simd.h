@@ -80,8 +80,11 @@ struct Kernels {
   void (*axpy)(Size n, double alpha, const double* x, double* y);
   // y += (x - center)^2
   void (*add_squares)(Size n, double center, const double* x, double* y);
-  // The sum of w * (x - center)^2.
-  double (*weighted_squares)(Size n, double center, const double* x, const double* w);
+  // The squared distances of the n rows of x from a centre, whose inputs are `step` apart.
+  void (*distances)(Size n, Size inputs, Strided x, const double* center, Size step, double* out);
+  // With g = slopes * (x - x[0])^2: adds g * a[0] to out, and g'a to out[0]. Gives g'p.
+  double (*spread_slopes)(Size n, const double* x, const double* slopes, const double* p,
+                          const double* a, double* out);
   // x = exp(factor * x). Arguments below -100 give 0, which keeps subnormals out of products.
   void (*exp)(Size n, double factor, double* x);
   // Turns squared distances into k(r) and, unless `slopes` is null, gives -k'(r) / r.

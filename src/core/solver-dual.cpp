@@ -6,6 +6,7 @@
 #include "cholesky.h"
 #include "product.h"
 #include "qr.h"
+#include "simd.h"
 #include "solver.h"
 
 namespace basisreg {
@@ -26,7 +27,7 @@ class Dual final : public Solver {
       const Vector floor = given ? Vector::Ones(least.size()) : least;
       if (!renew_request(problem_, block, shapes, floor, held.request) && held.current) continue;
       if (given) {
-        held.covariance = block.prior->covariance(held.request);
+        block.prior->covariance(held.request, held.covariance);
         weigh(held.covariance);
         keep_levels_apart(b, held.covariance);
       } else {
@@ -56,16 +57,26 @@ class Dual final : public Solver {
 
   bool solve(const Vector& lambda, Index response, Wanted wanted, Solution& out) override {
     const Index n = rows_.nodes;
-    Matrix lower = Matrix::Identity(n, n);
+    Matrix& lower = square_;
+    lower.resize(n, n);
+    for (Index j = 0; j < n; ++j) {
+      lower.col(j).setZero();
+      lower(j, j) = 1;
+      for_terms([&](std::size_t b, Index term) {
+        const Matrix& covariance = held_[b].covariance;
+        if (covariance.size() > 0)
+          kernels().axpy(n - j, 1 / lambda[term], &covariance(j, j), &lower(j, j));
+      });
+    }
     for_terms([&](std::size_t b, Index term) {
       const Held& held = held_[b];
-      if (held.covariance.size() > 0) lower += held.covariance / lambda[term];
       add_product(1 / lambda[term], view(held.columns), view(held.columns).t(), lower,
                   kLowerResult);
     });
     if (!cholesky(lower)) return false;
     // Q = root root' - removed removed'.
-    const Matrix root = invert_upper(view(lower).t());
+    invert_upper(view(lower).t(), root_);
+    const Matrix& root = root_;
     const Qr white = factor_qr(product(view(root).t(), view(plain_)));
     const Matrix removed = product(view(root), view(white.thin_q()), kUpperLeft);
     Matrix turned = product(view(root).t(), view(problem_.y.col(response)));
@@ -73,7 +84,7 @@ class Dual final : public Solver {
     add_product(-1, view(basis), view(product(view(basis).t(), view(turned))), turned);
     const Vector a = product(view(root), view(turned));
     Vector room = -removed.rowwise().squaredNorm();
-    for (Index j = 0; j < n; ++j) room.head(j + 1) += root.col(j).head(j + 1).cwiseAbs2();
+    for (Index j = 0; j < n; ++j) kernels().add_squares(j + 1, 0, &root(0, j), room.data());
 
     out.minimum = turned.squaredNorm();
     out.rss = a.squaredNorm();
@@ -205,8 +216,15 @@ class Dual final : public Solver {
       const Held& held = held_[b];
       const double scale = 1 / lambda[term];
       if (held.covariance.size() > 0) {
-        out.traces[shapes + term] -= scale * q.cwiseProduct(held.covariance).sum();
-        add_product(-scale, view(held.covariance), view(a), directions.col(shapes + term));
+        for (Index j = 0; j < a.size(); ++j) {
+          const Index count = a.size() - j;
+          const double* below = &held.covariance(j, j);
+          double* direction = &directions(j, shapes + term);
+          out.traces[shapes + term] -=
+              scale * (2 * kernels().dot(count, below, &q(j, j)) - *below * q(j, j));
+          *direction -= scale * kernels().dot(count, below, &a[j]);
+          kernels().axpy(count - 1, -scale * a[j], below + 1, direction + 1);
+        }
         if (settings) add_covariance_slopes(b, scale, q, a, directions, out.traces);
         return;
       }
@@ -257,6 +275,9 @@ class Dual final : public Solver {
   bool started_ = false;
   Matrix plain_;
   Vector plain_leverage_;
+  // Kept between solves, since fresh pages cost as much as the arithmetic.
+  Matrix square_;
+  Matrix root_;
 };
 
 }  // namespace
