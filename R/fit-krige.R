@@ -52,17 +52,16 @@ with_field <- function(posterior, solved, x, source) {
 }
 
 # A prediction draws on at least the first number of sites. They are doubled until that lowers no
-# probe's variance by the share of the second, which moves a mean by its root in standard errors. A
-# map of all sites costs their number times the square of this one, which the last number bounds.
-neighbourhoods <- c(least = 128, gain = 2e-4, probes = 8, work = 4e10)
+# probe's variance by the share of the second, which moves a mean by its root in standard errors. Each
+# costs their square, so they stop at twice the first, plus one site's share of the last number.
+neighbourhoods <- c(least = 128, gain = 2e-4, probes = 8, shared = 1e7)
 
 #' How many sites the predictions of a field should draw on
 #' @param field (list) A posterior's.
 #' @noRd
 neighbourhood_size <- function(field) {
   n <- nrow(field$sites)
-  most <- max(sqrt(neighbourhoods[["work"]] / n), 2 * neighbourhoods[["least"]])
-  most <- floor(min(most, n + 1))
+  most <- floor(min(2 * neighbourhoods[["least"]] + neighbourhoods[["shared"]] / n, n + 1))
   # Halfway between two coarse sites is seldom at one.
   probes <- thin(seq_len(min(n, neighbourhoods[["least"]])), neighbourhoods[["probes"]])
   points <- (field$sites[probes, , drop = FALSE] + field$sites[pmax(probes %/% 2, 1), ]) / 2

@@ -57,6 +57,9 @@ grid_setting <- function(term, width) {
   if (is_trained(term) || has_trait(term, "empty") || lacking) {
     fail("argument", "{.code {term$label}} has no {.arg width} to vary.")
   }
+  if (has_trait(term, "adaptive") || identical(term$traits[["field"]], "given")) {
+    fail("argument", "{.fn score_grid} cannot score an adaptive or a sparse {.code {term$label}}.")
+  }
   setting <- term$tunes[1]
   if (has_trait(term, "nested")) {
     for (value in width) {

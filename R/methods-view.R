@@ -78,6 +78,7 @@ scene_values <- function(scene, name, rows = scene$used) {
 curve_domain <- function(scene, name, values) {
   ends <- range(values)
   count <- 150
+  places <- NULL
   for (term in scene$fit$model$terms) {
     if (!name %in% c(term$inputs, raw_names(scene$fit$blueprints$mean, term$inputs))) next
     edf <- scene$fit$model$best[[1]]$edf[[term$id + 1]]
@@ -86,8 +87,9 @@ curve_domain <- function(scene, name, values) {
     # A range that the user gave is the curve's domain.
     ends <- range(ends, term$traits[["domain"]])
     count <- max(count, 16 * diff(ends) / term$traits[["cycle"]])
+    places <- c(places, term$traits[["places"]])
   }
-  list(ends = ends, count = min(count, 4000))
+  list(ends = ends, count = min(count, 4000), places = places)
 }
 
 #' Where to draw a curve: evenly, and also at quantiles, which serve a skewed variable
@@ -97,7 +99,7 @@ curve_places <- function(scene, name, values) {
   domain <- curve_domain(scene, name, values)
   even <- seq(domain$ends[[1]], domain$ends[[2]], length.out = domain$count)
   shown <- values[scatter_rows(length(values), most_points)]
-  sort(unique(c(even, stats::quantile(shown, 1:99 / 100, names = FALSE))))
+  sort(unique(c(even, domain$places, stats::quantile(shown, 1:99 / 100, names = FALSE))))
 }
 
 #' Copies of training rows with some variables moved, and the view's keys computed from them

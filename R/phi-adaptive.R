@@ -13,6 +13,11 @@ stiffness_range <- c(1e-8, 1e11)
 # The evidence is pooled with weights that fall by e over each of these numbers of knots, in turn.
 pooling_windows <- 2 * 4^(0:4)
 
+# A smooth start takes a narrow spike for noise. So one start has the first number as its stiffness,
+# which leaves a degree of freedom for every few rows, wherever the squared bends of such a fit are
+# the second number of times their expectation. Noise is seldom that.
+spike_search <- c(stiffness = 30, evidence = 4)
+
 # A window pays this much log likelihood for each stiffness that it has in effect estimated. On
 # evenly smooth curves, chance gains about half as much.
 stiffness_charge <- 1.5
@@ -108,19 +113,42 @@ find_stiffness <- function(scorer) {
   }
   even <- scorer(exp(stats::optimize(score, tried[[which.min(scores)]] + c(-3, 3), tol = 0.1)[[1]]))
   windows <- pooling_windows[pooling_windows < length(even$edf) / 4]
-  fits <- lapply(exp(-1 / windows), function(decay) {
-    fit <- even
-    for (update in seq_len(stiffness_updates[["most"]])) {
-      pooled <- cpp_pool_neighbours(fit$edf, decay)
-      before <- fit$score
-      fit <- scorer(pooled / cpp_pool_neighbours(fit$squares, decay))
-      if (abs(before - fit$score) < stiffness_updates[["change"]]) break
-    }
-    fit$score <- fit$score + stiffness_charge * (1 + sum(fit$edf / (1 + pooled)))
-    fit
-  })
+  fits <- lapply(windows, update_stiffness, even, scorer)
+  fits <- c(fits, list(update_stiffness(windows[[1]], spiked_start(even, scorer), scorer)))
   best <- fits[[which.min(vapply(fits, `[[`, 0, "score"))]]
   if (best$score < even$score) best
+}
+
+#' A fit that is as smooth as another, except about any spikes
+#' @param even (list) That other, from `scorer()`.
+#' @inheritParams find_stiffness
+#' @noRd
+spiked_start <- function(even, scorer) {
+  rough <- scorer(spike_search[["stiffness"]])
+  pool <- function(values) cpp_pool_neighbours(values, exp(-1 / pooling_windows[[1]]))
+  spiked <- pool(rough$stiffness * rough$squares) > spike_search[["evidence"]] * pool(rough$edf)
+  scorer(ifelse(spiked, pmin(rough$stiffness, even$stiffness), even$stiffness))
+}
+
+#' The best fit that MacKay's update passes, with the charge for its window in its score
+#' @param window (number) One of `pooling_windows`.
+#' @param fit (list) From `scorer()`, to start from.
+#' @inheritParams find_stiffness
+#' @noRd
+update_stiffness <- function(window, fit, scorer) {
+  pool <- function(values) cpp_pool_neighbours(values, exp(-1 / window))
+  best <- list(score = Inf)
+  pooled <- pool(fit$edf)
+  for (update in seq_len(stiffness_updates[["most"]])) {
+    before <- fit$score
+    fit <- scorer(pooled / pool(fit$squares))
+    pooled <- pool(fit$edf)
+    charged <- fit$score + stiffness_charge * (1 + sum(fit$edf / (1 + pooled)))
+    # With pooling, an update need not gain.
+    if (charged < best$score) best <- replace(fit, "score", charged)
+    if (abs(before - fit$score) < stiffness_updates[["change"]]) break
+  }
+  best
 }
 
 #' Which knots to keep

@@ -17,6 +17,12 @@
 #' warns if a long tail has spoilt the width that it chose, and `predict()` warns in a gap that the
 #' width cannot bridge. It also warns beyond the outermost centres, where these bases say nothing.
 #'
+#' @section Holes in the data:
+#' Inside a hole in the data of two or three inputs, a surface can swing far beyond any value that
+#' was observed. An open lambda is then raised until it does not, unless that would add more than
+#' about a third to the residual sum of squares. Settings that are given are kept, and `predict()`
+#' warns. The band widens in a hole, but not enough if the truth is rough: use [phi_gp()] for that.
+#'
 #' @param ... (numeric, logical, date or time vectors, or matrices) The inputs. `.` stands for
 #'   every column of the data that the call does not use elsewhere.
 #' @param width (numeric, `difftime` or `NULL`) In the input's own units: one number, or one per

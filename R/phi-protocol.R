@@ -130,6 +130,7 @@ phi_cells.phi <- function(term) NULL
 #   mixed       its settings change its columns only through phi_mixing()
 #   bridge      how many widths from all data the curve still follows them
 #   domain, period, cycle   for plots: a given range; the longest and the shortest cycle
+#   places      for plots: where a curve may turn sharply
 
 #' @rdname phi_settings
 #' @export

@@ -15,9 +15,9 @@
 #' starts lower.
 #'
 #' Beyond the data the curve goes on as a straight line, at its mean slope over the outer eighth of
-#' the knots, and its band widens by what the prior lets it bend. A surface, or a curve with a
-#' `shape`, goes on along its tangent. With several inputs the basis is a tensor product, with a
-#' lambda for each input, and products of straight lines are unpenalised.
+#' the knots, and its band widens by what the prior lets it bend. A surface, or a curve that has a
+#' `shape` or has adapted, goes on along its tangent. With several inputs the basis is a tensor
+#' product, with a lambda for each input, and products of straight lines are unpenalised.
 #'
 #' # Spikes and jumps
 #' With `adaptive = TRUE` the penalty varies along the input, so that the curve can turn sharply in
@@ -25,7 +25,7 @@
 #' own variance, estimated from its neighbourhood by MacKay's update. The marginal likelihood picks
 #' the size of that neighbourhood, with a charge for each variance in effect estimated. Where none
 #' is worth its charge, the term is the ordinary one. Otherwise it keeps up to about 1,000 of the
-#' knots, and `print()` calls it adaptive. Its lambda multiplies all the local penalties, and cannot
+#' knots, and `summary()` calls it adaptive. Its lambda multiplies all the local penalties, and cannot
 #' be given. The levels of a factor `by` share them.
 #'
 #' Bands take the local penalties as known, so they are too narrow at a jump, and at a feature too
@@ -59,6 +59,7 @@
 #'   same lambda. A number multiplies the term, which is then its varying coefficient.
 #' @param adaptive (flag) May the smoothness vary along the input? It needs one input, and no
 #'   `period` or `shape`.
+#' @inheritSection phi_gauss Holes in the data
 #' @inherit phi_gauss return
 #' @family terms
 #' @examples
@@ -303,9 +304,11 @@ phi_traits.phi_smooth <- function(term) {
   term <- unclass(term)
   cyclic <- length(term$periods) == 1 && !is.na(term$periods)
   adaptive <- isTRUE(term[["adaptive"]])
+  adapted <- if (!is.null(term[["uniform"]])) term$axes[[1]]
   list(
     chunks = if (adaptive) list(what = "adaptive = TRUE", remedy = "Use basisreg().") else TRUE,
-    adaptive = adaptive, adapted = !is.null(term[["uniform"]]),
+    adaptive = adaptive, adapted = !is.null(adapted),
+    places = adapted$origin + adapted$span * adapted$knots,
     checked = TRUE, spline = TRUE, intervals = term$intervals,
     periods = term$periods, period = if (cyclic) term$periods,
     lines = !term$interaction & is.na(term$period %||% NA), max_df = term$max_df,
@@ -344,7 +347,9 @@ phi_derivative.phi_smooth <- function(term, x, input = 1, order = 1) {
 #' @noRd
 smooth_values <- function(smooth, x, input, order) {
   columns <- cpp_spline_columns(smooth$axes, x, smooth$map, input, order)
-  turn <- if (is_open_ended(smooth)) spline_turn(smooth$axes[[1]], smooth$map, as.vector(x), order)
+  turn <- if (is_open_ended(smooth) && is.null(smooth[["uniform"]])) {
+    spline_turn(smooth$axes[[1]], smooth$map, as.vector(x), order)
+  }
   if (is.null(turn)) columns else columns + turn
 }
 

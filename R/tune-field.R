@@ -71,8 +71,10 @@ descend_field <- function(search, point) {
 #' @noRd
 scoring_step <- function(search, point, radius) {
   space <- field_space(search, length(point$kernels) - 1)
-  narrowest <- 1 + which.min(point$values[1 + seq_len(ncol(search$field$sites))])
-  space$upper[[narrowest]] <- log(widest_field)
+  widths <- point$values[1 + seq_len(ncol(search$field$sites))]
+  further <- length(point$values) + 2 - 2 * seq_along(point$kernels[-1])
+  space$upper[[1 + which.min(widths)]] <- log(widest_field)
+  space$upper[further] <- log(widest_field) + mean(widths) - min(widths)
   gradient <- point$slopes$gradient
   curvature <- point$slopes$information + diag(field_steps[["damping"]] * point$slopes$units^2)
   free <- point$open
