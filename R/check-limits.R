@@ -12,7 +12,7 @@
 #' | `harmonics` of [phi_fourier()] | 1,000 | |
 #' | `units` of [phi_net()] | 200 | |
 #' | `rank` of [phi_gp()] | 5,000 | |
-#' | Rows of a kernel matrix | 8,000 | `rank` |
+#' | Rows of a kernel matrix | 8,000 | `rank` or `method` |
 #' | Numbers in one matrix, such as the result of `model.matrix()` or `vcov()` | 200,000,000 | |
 #'
 #' One factor forms the sparse block: the one with the most columns, counting its own, those of its
@@ -24,7 +24,8 @@
 #' each series lies within one of its levels.
 #'
 #' An exact [phi_gp()], and a term with more columns than rows, are solved through a kernel matrix.
-#' Their columns do not count towards the model's.
+#' Their columns do not count towards the model's. Beside a sparse [phi_gp()] there is no sparse
+#' block, and the rows times the columns count as one matrix.
 #'
 #' The search for a width, and that for the knots of [phi_smooth()], stops at
 #' about 1,000 basis functions per curve, and at half the spacing of

@@ -1,5 +1,5 @@
 # Raise this when what a fit holds changes, and add a migration.
-format_version <- 4L
+format_version <- 5L
 
 #' A fit in the present format. Every method reads its fit through this.
 #' @param fit (any) The object.
@@ -19,7 +19,7 @@ open_fit <- function(fit, class = "basisreg") {
   }
   if (fit$version == 1) fit <- from_format_1(fit)
   if (fit$version == 2) fit <- from_format_2(fit)
-  # Format 4 only adds families and skewed noise, which earlier versions would misread.
+  # Formats 4 and 5 only add kinds of model, which earlier versions would misread.
   fit$version <- format_version
   fit
 }

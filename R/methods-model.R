@@ -19,7 +19,7 @@
 #'   1548-1563). Each other chosen number counts as one.
 #' * `residuals(type = "quantile")` are standard normal under the model, after Dunn and Smyth (1996,
 #'   *JCGS* 5, 236-244). Discrete responses are spread by a fixed sequence, not by random numbers.
-#' * An exact [phi_gp()] term has no coefficients, and no columns in `model.matrix()`.
+#' * An exact or sparse [phi_gp()] term has no coefficients, and no columns in `model.matrix()`.
 #'
 #' Under a `family` they work as for [glm()]: residuals are deviance residuals by default, `sigma()`
 #' is the root mean deviance, and the dispersion takes the place of \eqn{\sigma^2}. `"loo"`

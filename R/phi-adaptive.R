@@ -10,7 +10,8 @@ finest_knots <- 8192
 # would be lost in its rounding.
 stiffness_range <- c(1e-8, 1e11)
 
-# The evidence is pooled with weights that fall by e over each of these numbers of knots, in turn.
+# The evidence is pooled with weights that fall by e over each of these numbers of knots in turn,
+# for as long as that gains.
 pooling_windows <- 2 * 4^(0:4)
 
 # A smooth start takes a narrow spike for noise. So one start has the first number as its stiffness,
@@ -23,11 +24,11 @@ spike_search <- c(stiffness = 30, evidence = 4)
 stiffness_charge <- 1.5
 
 # The updates end at a change of log likelihood below the first number, or after the second.
-stiffness_updates <- c(change = 0.05, most = 50)
+stiffness_updates <- c(change = 0.05, most = 30)
 
 # A curve keeps this many knots for each degree of freedom where it uses it, and at least the second
 # number. Their spacing grows by at most the third for each unit of distance.
-kept_knots <- c(per_df = 2.5, least = 8, grade = 1)
+kept_knots <- c(per_df = 1.5, least = 8, grade = 1)
 
 #' A term with the smoothness that some partial residuals call for
 #' @param term (`phi_smooth`) Of one input, without a period.
@@ -112,10 +113,14 @@ find_stiffness <- function(scorer) {
     return(NULL)
   }
   even <- scorer(exp(stats::optimize(score, tried[[which.min(scores)]] + c(-3, 3), tol = 0.1)[[1]]))
-  windows <- pooling_windows[pooling_windows < length(even$edf) / 4]
-  fits <- lapply(windows, update_stiffness, even, scorer)
-  fits <- c(fits, list(update_stiffness(windows[[1]], spiked_start(even, scorer), scorer)))
-  best <- fits[[which.min(vapply(fits, `[[`, 0, "score"))]]
+  best <- list(score = Inf)
+  for (window in pooling_windows[pooling_windows < length(even$edf) / 4]) {
+    fit <- update_stiffness(window, even, scorer)
+    if (fit$score > best$score) break
+    best <- fit
+  }
+  spiked <- update_stiffness(pooling_windows[[1]], spiked_start(even, scorer), scorer)
+  if (spiked$score < best$score) best <- spiked
   if (best$score < even$score) best
 }
 

@@ -14,20 +14,44 @@
 #' Widths are chosen by the marginal likelihood. Another criterion in `select` then chooses lambda
 #' and the kernel, and moves the widths of a process of one input or two.
 #'
-#' Up to 4,000 rows the fit is exact, and the term has no coefficients. Past that, or with `rank`,
-#' pivoted Cholesky turns the kernel into a finite basis, and standard errors include the prior
-#' variance that this dropped. The widths are then chosen on 2,000 rows spread through the data,
-#' and lambda on all rows.
+#' # Exact, low-rank or sparse
+#' Up to 4,000 rows the fit is exact. Past that, a first fit on some of the sites shows whether
+#' 1,000 functions hold all that the data can tell of the process. If so the fit has low rank, and
+#' if not it is sparse. `print()` says which. Only a low-rank term has coefficients.
+#'
+#' For a low rank, pivoted Cholesky turns the kernel into a finite basis, and standard errors
+#' include the prior variance that this dropped. The widths are chosen on 2,000 rows spread through
+#' the data, and lambda on all rows.
+#'
+#' A sparse fit keeps the fine scale, in time linear in the rows. Its likelihood is Vecchia's: each
+#' site is conditioned on 20 to 100 of its nearest earlier ones. A prediction is kriged from the
+#' sites around it, and from ever sparser ones farther out, some hundreds in all. Its intervals take
+#' the settings of the process as known.
+#'
+#' A sparse process has one to three inputs and no `by`. It needs one response with Gaussian noise
+#' of constant scale, `select = "reml"`, and no `correlation`, `shape`, adaptive curve or second
+#' exact process. It has no derivatives. Where it cannot serve, or beside more than 300 columns, the
+#' default is a low rank.
+#'
+#' # An angle and further scales
+#' With `width` open, a sparse fit adds what the Bayesian information criterion supports, and
+#' [hyperparameters()] lists it. An `angle` turns the axes of the first two widths, by so many
+#' degrees from the first input towards the second. A second and a third scale are independent
+#' processes that are added to the first. Each has its own `width`, `kernel` and `lambda`, with the
+#' angle and the proportions of the first. They are chosen on at most about 6,000 sites, and only if
+#' lambda is open. No scale is wider than twice the data along every input.
 #'
 #' @inheritParams phi_gauss
 #' @param kernel (character) One or more names from the table. The criterion picks among several.
-#' @param rank (whole number or `NULL`) The most basis functions to keep; 1,000 by default for more
-#'   than 4,000 rows. `Inf`, or any rank of at least the number of rows, asks for the exact fit.
+#' @param rank (whole number or `NULL`) Asks for a low rank, of at most so many functions. `Inf`, or
+#'   any rank of at least the number of rows, asks for the exact fit.
+#' @param method (string) `"auto"`, or one of `"exact"`, `"lowrank"` and `"sparse"` to force it.
 #' @inherit phi_gauss return
 #' @family terms
 #' @examples
 #' basisreg(y ~ phi_gp(x), lecture_data)
 #' basisreg(Volume ~ phi_gp(., kernel = c("gaussian", "matern32")), trees)
+#' basisreg(depth ~ phi_gp(long, lat, kernel = "exponential", method = "sparse"), quakes[1:300, ])
 #' @export
 phi_gp <- function(..., kernel = "gaussian", width = NULL, rank = NULL, by = NULL,
                    method = c("auto", "exact", "lowrank", "sparse")) {
@@ -53,8 +77,8 @@ check_method <- function(method, rank) {
   method
 }
 
-# Past this many rows an exact process takes minutes, so by default it gets the second number as its
-# rank.
+# Past this many rows an exact process takes minutes, so by default it is sparse, or gets the second
+# number as its rank.
 exact_process <- c(rows = 4000, rank = 1000)
 
 #' @export

@@ -34,7 +34,7 @@ ggplot2::autoplot
 #'
 #' # Other types
 #' * `"basis"`: the basis functions. With several inputs, slices along each of the first six,
-#'   through the medians of the others. For an exact [phi_gp()], its kernel about some of the rows.
+#'   through the medians of the others. For a [phi_gp()] with none, its kernel about some rows.
 #' * `"coefficients"`: estimates and intervals. For a penalised [phi_linear()] term fitted in
 #'   memory, their paths against lambda instead, with all other settings held fixed.
 #' * `"residuals"`: Pearson residuals against the fitted values, and against the quantiles of the

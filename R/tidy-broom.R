@@ -34,7 +34,7 @@ generics::augment
 #' @return A tibble, or a data frame if the tibble package is not installed. Several responses are
 #'   stacked, and named in a column `response`, or `.response` for `augment()`.
 #'
-#' * `tidy()`: a row per coefficient. An exact [phi_gp()] term has none.
+#' * `tidy()`: a row per coefficient. An exact or sparse [phi_gp()] term has none.
 #' * `glance()`: a row for the fit.
 #' * `augment()`: the data with `.fitted`, and `.resid` if they hold the response. Training rows
 #'   also get `.hat`, `.sigma`, `.cooksd` and `.std.resid`, by the formulas for `lm`. `.sigma` is

@@ -2,6 +2,7 @@
 #   term, field     the process, and its links
 #   means, within   the columns and last the response: their means at the sites, and a triangle that
 #                   stands for the contrasts within sites
+#   tied            the `squares` that the columns leave of those contrasts, and their `df`
 #   penalty, open   on each column, and whether it was chosen
 #   log_det         the field's for each row, when the penalties were chosen
 #   n               the number of rows
@@ -31,10 +32,21 @@ search_beside <- function(search, rows, columns) {
   units <- new_source(response_survey(rows), rows)
   values <- cbind(columns, cpp_standardise(rows$y, units$shift, units$scale))
   values <- reflect_sites(values * (field$root %||% 1), field)
+  within <- if (has_tied_sites(field)) triangle(values[-field$first, , drop = FALSE])
+  tied <- if (!is.null(within)) {
+    last <- ncol(within)
+    # A column that is constant at each site leaves only rounding error there.
+    varying <- which(colSums(within^2)[-last] > .Machine$double.eps * colSums(values^2)[-last])
+    found <- stats::.lm.fit(within[, varying, drop = FALSE], within[, last])
+    list(
+      squares = sum(found$residuals^2) + units$rounding / 2,
+      df = rows$n - length(field$first) - found$rank
+    )
+  }
   list(
     term = search$term, field = field, n = rows$n, rounding = units$rounding,
     means = values[field$first, , drop = FALSE] * sqrt(field$nuggets),
-    within = if (has_tied_sites(field)) triangle(values[-field$first, , drop = FALSE]),
+    within = within, tied = tied,
     penalty = double(ncol(columns)), open = FALSE, log_det = 0
   )
 }
@@ -97,12 +109,31 @@ score_field <- function(search, point) {
   # A chosen penalty keeps its prior variance in step with the innovations, not with the noise.
   penalty <- search$penalty * exp(search$open * (search$log_det - field$log_det / search$n))
   solved <- solve_primal(list(x = white[, -last, drop = FALSE], penalty = penalty), white[, last])
-  df <- max(search$n - solved$unpenalised, 1)
-  minimum <- solved$minimum + search$rounding
+  noise <- profile_noise(search, solved$minimum + search$rounding, search$n - solved$unpenalised)
   c(point[c("kernels", "values", "open")], list(
-    score = (df * log(minimum / df) + solved$log_det + field$log_det) / 2,
-    penalty = penalty, solved = solved, df = df, variance = minimum / df, log_det = field$log_det
+    score = noise$score + (solved$log_det + field$log_det) / 2, penalty = penalty, solved = solved,
+    df = noise$df, variance = noise$variance, log_det = field$log_det
   ))
+}
+
+# Rows at one site may share their noise, as copies do. The variance between sites is estimated
+# apart if that gains this much log likelihood, as in src/core/objective.cpp.
+sharing_toll <- 7
+
+#' The `variance` of the noise, its `df`, and its part of the `score`
+#' @inheritParams search_scales
+#' @param squares,df (number) The penalised sum of squares, and its degrees of freedom.
+#' @noRd
+profile_noise <- function(search, squares, df) {
+  part <- function(squares, df) list(variance = squares / df, df = df, score = df * log(squares / df) / 2)
+  pooled <- part(squares, max(df, 1))
+  tied <- search$tied
+  if (is.null(tied) || min(tied$df, df - tied$df) < 1 || tied$squares / tied$df >= pooled$variance) {
+    return(pooled)
+  }
+  apart <- part(squares - tied$squares, df - tied$df)
+  apart$score <- apart$score + part(tied$squares, tied$df)$score + sharing_toll
+  if (apart$score < pooled$score) apart else pooled
 }
 
 #' The slopes of a point's score in all its values

@@ -11,7 +11,7 @@ hole_probes <- c(per_function = 8, most = 6000)
 
 # Lambda rises by this factor at a time, at most so often. The sum of squares may grow by the third
 # number's share of itself, plus the last one's share of the total.
-taming <- c(factor = sqrt(10), steps = 16, own = 0.3, total = 0.005)
+taming <- c(factor = sqrt(10), steps = 16, own = 1, total = 0.01)
 
 #' Is a term a surface of two or three inputs whose functions are local?
 #' @param term (list) A learned term.

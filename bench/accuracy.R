@@ -28,13 +28,6 @@ against_gam <- function(d) {
   c(rows = nrow(d), ours = ours, gam = gam, ratio = ours / gam)
 }
 
-#' Read a file of public data
-#' @param path (string) Its place under the folder of data.
-#' @param ... More arguments for `read.csv()`.
-read_public <- function(path, ...) {
-  utils::read.csv(file.path(Sys.getenv("BASISREG_SHARED"), "data", path), ...)
-}
-
 #' A network against the best of five starts of nnet, with its size and decay chosen in hindsight
 #' @param d (data frame) The response, then the inputs.
 against_nnet <- function(d) {

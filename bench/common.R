@@ -92,6 +92,13 @@ package_data <- function(package, name) {
   as.data.frame(get(utils::data(list = name, package = package, envir = environment())))
 }
 
+#' Read a file of public data
+#' @param path (string) Its place under the folder of data.
+#' @param ... More arguments for `read.csv()`.
+read_public <- function(path, ...) {
+  utils::read.csv(file.path(Sys.getenv("BASISREG_SHARED"), "data", path), ...)
+}
+
 # The true functions. Each takes a data frame of inputs.
 truths <- list(
   lecture = function(d) sin(1 + d$x1^2),

@@ -87,7 +87,7 @@ chart for each level of any factors.
 \section{Other types}{
 \itemize{
 \item \code{"basis"}: the basis functions. With several inputs, slices along each of the first six,
-through the medians of the others. For an exact \code{\link[=phi_gp]{phi_gp()}}, its kernel about some of the rows.
+through the medians of the others. For a \code{\link[=phi_gp]{phi_gp()}} with none, its kernel about some rows.
 \item \code{"coefficients"}: estimates and intervals. For a penalised \code{\link[=phi_linear]{phi_linear()}} term fitted in
 memory, their paths against lambda instead, with all other settings held fixed.
 \item \code{"residuals"}: Pearson residuals against the fitted values, and against the quantiles of the

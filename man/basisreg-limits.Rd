@@ -17,7 +17,7 @@ of class \code{basisreg_error_limit} that gives the size and the limit.
    \code{harmonics} of \code{\link[=phi_fourier]{phi_fourier()}} \tab 1,000 \tab  \cr
    \code{units} of \code{\link[=phi_net]{phi_net()}} \tab 200 \tab  \cr
    \code{rank} of \code{\link[=phi_gp]{phi_gp()}} \tab 5,000 \tab  \cr
-   Rows of a kernel matrix \tab 8,000 \tab \code{rank} \cr
+   Rows of a kernel matrix \tab 8,000 \tab \code{rank} or \code{method} \cr
    Numbers in one matrix, such as the result of \code{model.matrix()} or \code{vcov()} \tab 200,000,000 \tab  \cr
 }
 
@@ -31,7 +31,8 @@ other factor or group counts towards the 5,000. Under \code{correlation}, a fact
 each series lies within one of its levels.
 
 An exact \code{\link[=phi_gp]{phi_gp()}}, and a term with more columns than rows, are solved through a kernel matrix.
-Their columns do not count towards the model's.
+Their columns do not count towards the model's. Beside a sparse \code{\link[=phi_gp]{phi_gp()}} there is no sparse
+block, and the rows times the columns count as one matrix.
 
 The search for a width, and that for the knots of \code{\link[=phi_smooth]{phi_smooth()}}, stops at
 about 1,000 basis functions per curve, and at half the spacing of

@@ -99,7 +99,7 @@ count by how much they widen the intervals, as in Wood, Pya and Saefken (2016, \
 1548-1563). Each other chosen number counts as one.
 \item \code{residuals(type = "quantile")} are standard normal under the model, after Dunn and Smyth (1996,
 \emph{JCGS} 5, 236-244). Discrete responses are spread by a fixed sequence, not by random numbers.
-\item An exact \code{\link[=phi_gp]{phi_gp()}} term has no coefficients, and no columns in \code{model.matrix()}.
+\item An exact or sparse \code{\link[=phi_gp]{phi_gp()}} term has no coefficients, and no columns in \code{model.matrix()}.
 }
 
 Under a \code{family} they work as for \code{\link[=glm]{glm()}}: residuals are deviance residuals by default, \code{sigma()}

@@ -61,7 +61,7 @@ new rows it is the response less its mean.}
 A tibble, or a data frame if the tibble package is not installed. Several responses are
 stacked, and named in a column \code{response}, or \code{.response} for \code{augment()}.
 \itemize{
-\item \code{tidy()}: a row per coefficient. An exact \code{\link[=phi_gp]{phi_gp()}} term has none.
+\item \code{tidy()}: a row per coefficient. An exact or sparse \code{\link[=phi_gp]{phi_gp()}} term has none.
 \item \code{glance()}: a row for the fit.
 \item \code{augment()}: the data with \code{.fitted}, and \code{.resid} if they hold the response. Training rows
 also get \code{.hat}, \code{.sigma}, \code{.cooksd} and \code{.std.resid}, by the formulas for \code{lm}. \code{.sigma} is

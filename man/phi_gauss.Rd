@@ -48,6 +48,14 @@ One width cannot serve a skewed or unevenly spaced input, where \code{\link[=phi
 warns if a long tail has spoilt the width that it chose, and \code{predict()} warns in a gap that the
 width cannot bridge. It also warns beyond the outermost centres, where these bases say nothing.
 }
+\section{Holes in the data}{
+
+Inside a hole in the data of two or three inputs, a surface can swing far beyond any value that
+was observed. An open lambda is then raised until it does not, unless that would more than
+double the residual sum of squares. Settings that are given are kept, and \code{predict()}
+warns. The band widens in a hole, but not enough if the truth is rough: use \code{\link[=phi_gp]{phi_gp()}} for that.
+}
+
 \examples{
 basisreg(y ~ phi_gauss(x), lecture_data)
 coef(basisreg(y ~ phi_gauss(x, width = 0.5, range = c(0, 1)), lecture_data, lambda = 0))

@@ -22,12 +22,14 @@ every column of the data that the call does not use elsewhere.}
 \item{width}{(numeric, \code{difftime} or \code{NULL}) In the input's own units: one number, or one per
 input. \code{NULL} chooses one per input. Dates count in days, and times in seconds.}
 
-\item{rank}{(whole number or \code{NULL}) The most basis functions to keep; 1,000 by default for more
-than 4,000 rows. \code{Inf}, or any rank of at least the number of rows, asks for the exact fit.}
+\item{rank}{(whole number or \code{NULL}) Asks for a low rank, of at most so many functions. \code{Inf}, or
+any rank of at least the number of rows, asks for the exact fit.}
 
 \item{by}{(factor, character, numeric or \code{NULL}) A factor gives one curve per level, all with the
 same width and lambda. Add it to the formula too, to give each level a free intercept. A number
 multiplies the term, which is then its varying coefficient.}
+
+\item{method}{(string) \code{"auto"}, or one of \code{"exact"}, \code{"lowrank"} and \code{"sparse"} to force it.}
 }
 \value{
 A term for the formula of \code{\link[=basisreg]{basisreg()}}.
@@ -49,15 +51,40 @@ approaches \code{phi_gp()} with width \code{sqrt(2) * s}. Intervals widen away f
 
 Widths are chosen by the marginal likelihood. Another criterion in \code{select} then chooses lambda
 and the kernel, and moves the widths of a process of one input or two.
-
-Up to 4,000 rows the fit is exact, and the term has no coefficients. Past that, or with \code{rank},
-pivoted Cholesky turns the kernel into a finite basis, and standard errors include the prior
-variance that this dropped. The widths are then chosen on 2,000 rows spread through the data,
-and lambda on all rows.
 }
+\section{Exact, low-rank or sparse}{
+Up to 4,000 rows the fit is exact. Past that, a first fit on some of the sites shows whether
+1,000 functions hold all that the data can tell of the process. If so the fit has low rank, and
+if not it is sparse. \code{print()} says which. Only a low-rank term has coefficients.
+
+For a low rank, pivoted Cholesky turns the kernel into a finite basis, and standard errors
+include the prior variance that this dropped. The widths are chosen on 2,000 rows spread through
+the data, and lambda on all rows.
+
+A sparse fit keeps the fine scale, in time linear in the rows. Its likelihood is Vecchia's: each
+site is conditioned on 20 to 100 of its nearest earlier ones. A prediction is kriged from the
+sites around it, and from ever sparser ones farther out, some hundreds in all. Its intervals take
+the settings of the process as known.
+
+A sparse process has one to three inputs and no \code{by}. It needs one response with Gaussian noise
+of constant scale, \code{select = "reml"}, and no \code{correlation}, \code{shape}, adaptive curve or second
+exact process. It has no derivatives. Where it cannot serve, or beside more than 300 columns, the
+default is a low rank.
+}
+
+\section{An angle and further scales}{
+With \code{width} open, a sparse fit adds what the Bayesian information criterion supports, and
+\code{\link[=hyperparameters]{hyperparameters()}} lists it. An \code{angle} turns the axes of the first two widths, by so many
+degrees from the first input towards the second. A second and a third scale are independent
+processes that are added to the first. Each has its own \code{width}, \code{kernel} and \code{lambda}, with the
+angle and the proportions of the first. They are chosen on at most about 6,000 sites, and only if
+lambda is open. No scale is wider than twice the data along every input.
+}
+
 \examples{
 basisreg(y ~ phi_gp(x), lecture_data)
 basisreg(Volume ~ phi_gp(., kernel = c("gaussian", "matern32")), trees)
+basisreg(depth ~ phi_gp(long, lat, kernel = "exponential", method = "sparse"), quakes[1:300, ])
 }
 \seealso{
 Other terms: 

@@ -53,9 +53,9 @@ fit uses most of them or the residuals hold a cycle, up to about 1,000. Under a 
 starts lower.
 
 Beyond the data the curve goes on as a straight line, at its mean slope over the outer eighth of
-the knots, and its band widens by what the prior lets it bend. A surface, or a curve with a
-\code{shape}, goes on along its tangent. With several inputs the basis is a tensor product, with a
-lambda for each input, and products of straight lines are unpenalised.
+the knots, and its band widens by what the prior lets it bend. A surface, or a curve that has a
+\code{shape} or has adapted, goes on along its tangent. With several inputs the basis is a tensor
+product, with a lambda for each input, and products of straight lines are unpenalised.
 }
 
 \section{Spikes and jumps}{
@@ -64,7 +64,7 @@ one place and stay calm in another. On up to 8,192 knots, the second derivative 
 own variance, estimated from its neighbourhood by MacKay's update. The marginal likelihood picks
 the size of that neighbourhood, with a charge for each variance in effect estimated. Where none
 is worth its charge, the term is the ordinary one. Otherwise it keeps up to about 1,000 of the
-knots, and \code{print()} calls it adaptive. Its lambda multiplies all the local penalties, and cannot
+knots, and \code{summary()} calls it adaptive. Its lambda multiplies all the local penalties, and cannot
 be given. The levels of a factor \code{by} share them.
 
 Bands take the local penalties as known, so they are too narrow at a jump, and at a feature too
@@ -87,6 +87,14 @@ The knots of a monotone curve also crowd where a first fit rises, and a convex o
 pays little penalty for a parabola. Each of the draws of \code{\link[=sample_curves]{sample_curves()}} is moved to the
 nearest curve that has the shape. Standard errors make no use of it, so they are too large where
 it binds.
+}
+
+\section{Holes in the data}{
+
+Inside a hole in the data of two or three inputs, a surface can swing far beyond any value that
+was observed. An open lambda is then raised until it does not, unless that would more than
+double the residual sum of squares. Settings that are given are kept, and \code{predict()}
+warns. The band widens in a hole, but not enough if the truth is rough: use \code{\link[=phi_gp]{phi_gp()}} for that.
 }
 
 \examples{

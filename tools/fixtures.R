@@ -57,7 +57,9 @@ fits <- list(
   tweedie = basisreg(pmax(y, 0) ~ phi_smooth(x), d, family = "tweedie"),
   beta = basisreg(plogis(y) ~ phi_smooth(x), d, family = "beta"),
   family_chunks = basisreg_chunks(exp(y) ~ phi_smooth(x), split(d, d$g), family = Gamma("log")),
-  skewed = basisreg(exp(y) ~ phi_smooth(x), grouped, noise = "skewed", sigma = ~x, skew = ~x)
+  skewed = basisreg(exp(y) ~ phi_smooth(x), grouped, noise = "skewed", sigma = ~x, skew = ~x),
+  field = basisreg(y ~ g + phi_gp(x, z, kernel = "exponential", method = "sparse"), grouped),
+  adaptive = basisreg(y + 5 * (x > 0.5) ~ phi_smooth(x, adaptive = TRUE), grouped)
 )
 grids <- list(
   gauss = score_grid(y ~ phi_gauss(x), d, c(0.1, 0.3), c(0.01, 1)),

@@ -11,6 +11,9 @@ constexpr Index kDeepest = 64;  // No tree has more levels.
 constexpr Index kTreeTasks = 64;
 constexpr double kFlopsPerPlacing = 100;
 
+// Lengths within this share of each other are tied, so that rounding does not decide.
+constexpr double kTied = 1e-6;
+
 struct Placed {
   Point site;
   Index row;
@@ -36,7 +39,8 @@ void split_sites(Placed* first, Placed* last, Index left) {
   Placed* central = first;
   for (Placed* one = first; one != last; ++one) {
     const std::pair<double, Index> own{middle.squared_distance({one->site, one->site}), one->row};
-    if (own < best) {
+    if (own.first < best.first * (1 - kTied) ||
+        (own.first <= best.first * (1 + kTied) && own.second < best.second)) {
       best = own;
       central = one;
     }
@@ -53,7 +57,7 @@ void split_sites(Placed* first, Placed* last, Index left) {
 Index Box::longest() const {
   Index best = 0;
   for (Index a = 1; a < kMostInputs; ++a) {
-    if (high[a] - low[a] > high[best] - low[best]) best = a;
+    if (high[a] - low[a] > (high[best] - low[best]) * (1 + kTied)) best = a;
   }
   return best;
 }

@@ -35,3 +35,13 @@ read_shared <- function(..., header = TRUE) {
 }
 
 normal_matrix <- function(rows, columns) matrix(rnorm(rows * columns), rows, columns)
+
+# Sites in the unit square, with a Gaussian process of covariance `kernel(x, z)` as their `truth`.
+rough_field <- function(n, seed = 1, sd = 0.3,
+                        kernel = function(x, z) exp(-as.matrix(dist(cbind(x, z))) / 0.2)) {
+  d <- noisy_curve(n, seed)
+  withr::local_seed(seed + 100)
+  d$truth <- c(rnorm(n) %*% chol(kernel(d$x, d$z) + diag(1e-9, n)))
+  d$y <- d$truth + rnorm(n, 0, sd)
+  d
+}
