@@ -222,20 +222,12 @@ prepare_fit <- function(blueprint, frame, control) {
 #' @param control (list) From `fit_control()`, with `noise`.
 #' @noRd
 fit_frame <- function(blueprints, frame, control) {
-  others <- c(
-    if (!is.null(blueprints$mean$family)) "family", names(blueprints)[-1],
-    if (control$noise != "gaussian") "noise", if (!is.null(control$correlation)) "correlation"
-  )
+  others <- noise_arguments(blueprints, control)
   mean <- choose_field(prepare_fit(blueprints$mean, frame, control), others)
-  if (!is.null(mean$pilot) && !is.null(mean$blueprint$block)) {
-    # Whitening mixes the levels of a sparse block.
-    dense <- suppressWarnings(prepare_fit(c(blueprints$mean, dense = TRUE), frame, control))
-    mean <- c(dense, mean["pilot"])
+  if (!is.null(mean$pilot)) {
+    return(fit_with_field(mean, blueprints, frame, control))
   }
   blueprints$mean <- mean$blueprint
-  if (!is.null(mean$pilot)) {
-    return(new_fit(list(model = fit_field(mean)), blueprints, frame, mean$control))
-  }
   if (!is.null(blueprints$mean$family)) {
     noise <- start_family(survey_outcome(mean$rows, blueprints$mean), blueprints$mean, frame)
     weigher <- link_weigher(memory_visitor(mean$rows, mean$control), mean$terms, noise)
@@ -284,4 +276,28 @@ new_fit <- function(fitted, blueprints, frame, control) {
 #' @noRd
 part_model <- function(fit, part) {
   if (part == "mean") fit[["model"]] else fit$noise[[noise_parts[[part, "model"]]]]
+}
+
+#' The arguments that give a model a noise other than the plain one
+#' @inheritParams fit_frame
+#' @noRd
+noise_arguments <- function(blueprints, control) {
+  c(
+    if (!is.null(blueprints$mean$family)) "family", names(blueprints)[-1],
+    if (control$noise != "gaussian") "noise", if (!is.null(control$correlation)) "correlation"
+  )
+}
+
+#' The fit of a model that has a field
+#' @inheritParams fit_field
+#' @inheritParams fit_frame
+#' @noRd
+fit_with_field <- function(prepared, blueprints, frame, control) {
+  if (!is.null(prepared$blueprint$block)) {
+    # Whitening mixes the levels of a sparse block. Any warnings have been given.
+    blueprint <- c(blueprints$mean, dense = TRUE)
+    prepared <- c(suppressWarnings(prepare_fit(blueprint, frame, control)), prepared["pilot"])
+  }
+  blueprints$mean <- prepared$blueprint
+  new_fit(list(model = fit_field(prepared)), blueprints, frame, prepared$control)
 }

@@ -24,8 +24,9 @@ settled_gain <- 10
 #' @noRd
 field_obstacle <- function(term, prepared, others) {
   beside <- prepared$terms[-term$id]
-  exact <- function(other) other$infinite && is.null(other$traits[["rank"]])
-  kernels <- vapply(beside, function(other) exact(other) || identical(other$traits$field, "given"), NA)
+  kernels <- vapply(beside, function(other) {
+    (other$infinite && is.null(other$traits[["rank"]])) || identical(other$traits$field, "given")
+  }, NA)
   control <- prepared$control
   c(
     if (length(term$varying) > 3) "more than three inputs",
@@ -57,7 +58,7 @@ choose_field <- function(prepared, others) {
     }
     size <- length(prepared$blueprint$plain_names) + sum(vapply(prepared$terms, term_size, 0))
     wide <- size > min(field_columns, limits$numbers / prepared$rows$n)
-    if (length(obstacles) > 0 || (wide && !given)) next
+    if (any(length(obstacles) > 0, wide & !given)) next
     pilot <- pilot_field(term, prepared$rows, prepared$control$lambda[[term$id]])
     if (given || !suits_low_rank(pilot, prepared$rows)) {
       return(c(prepared, list(pilot = pilot)))
@@ -184,7 +185,8 @@ fit_beside <- function(prepared, search, point, start = NULL, effort = "global")
     growth <- exp(start$open_lambda * (start$log_det - log_det))
     start$lambda <- replace(start$lambda * growth, t, control$lambda[[t]])
   }
-  c(fit_model(memory_source(rows, terms, control), terms, control, start, effort), log_det = log_det)
+  source <- memory_source(rows, terms, control)
+  c(fit_model(source, terms, control, start, effort), log_det = log_det)
 }
 
 #' A search beside the columns and penalties of a model's other terms

@@ -2,7 +2,7 @@
 # see src/core/krige.h. A posterior's `field` holds
 #   term             the place of the process
 #   sites, nuggets, scales   as in design-field.R
-#   residual, design the means at each site of the response less the columns' fit, and of the columns
+#   residual, design each site's mean of the response less the columns' fit, and of the columns
 #   noise, first, complements   until it is finished: the weighted residual of each row, with the
 #                    field taken out too; and for each site a row, and one less its leverage
 #   squares          what the field adds to the penalised sum of squares
@@ -52,8 +52,8 @@ with_field <- function(posterior, solved, x, source) {
 }
 
 # A prediction draws on at least the first number of sites. They are doubled until that lowers no
-# probe's variance by the share of the second, which moves a mean by its root in standard errors. Each
-# costs their square, so they stop at twice the first, plus one site's share of the last number.
+# probe's variance by the share of the second, which moves a mean by its root in standard errors.
+# Each costs their square, so they stop at twice the first, plus one site's share of the last.
 neighbourhoods <- c(least = 128, gain = 2e-4, probes = 8, shared = 1e7)
 
 #' How many sites the predictions of a field should draw on
@@ -147,11 +147,14 @@ field_features <- function(posterior, rows, spread, joint) {
 
 #' Add a multiple of a field's average to some features
 #' @param features (list) From `posterior_features()`.
-#' @param average (list) The field's.
+#' @param average (list or `NULL`) The field's, if there is one.
 #' @param multiple (number) How much.
 #' @inheritParams posterior_features
 #' @noRd
 add_field_average <- function(features, average, multiple, spread, joint) {
+  if (is.null(average)) {
+    return(features)
+  }
   n <- nrow(features$design)
   features$kriged <- (features$kriged %||% 0) + multiple * average$kriged
   if (spread) {

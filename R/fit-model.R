@@ -52,7 +52,8 @@ settle_control <- function(control, terms) {
 #' @param effort (string) As in `tune_model()`, or `"none"`.
 #' @return What the search found; the `best` posterior of each response, and any `mixture`; `path`,
 #'   `n`, `log_weight`; which terms had an `open_lambda` or an `open_width`; any `means`; with
-#'   a surface, the `spans` of the responses; and `total`, the spread of each response about the null model.
+#'   a surface, the `spans` of the responses; and `total`, the spread of each response about the
+#'   null model.
 #' @noRd
 fit_model <- function(source, terms, control, start = NULL, effort = "global") {
   check_model_size(source, terms)

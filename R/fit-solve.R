@@ -33,16 +33,25 @@ check_model_size <- function(source, terms) {
   shared <- shared + if (dual) plain_count(source) + local else source$shared
   remedy <- "Use a larger {.arg width}, fewer inputs or levels, or a smaller {.arg rank}."
   check_limit(shared, "columns", "The model has %s columns", remedy)
-  if (dual && !is.null(source$rows$field)) {
-    fail("limit", "Beside a sparse process, no term may have more columns than rows.", i = remedy)
-  } else if (dual) {
-    check_limit(source$n, "kernel", "The model needs a kernel matrix of %s rows", remedy)
+  if (dual) {
+    check_kernel_size(source, remedy)
   } else if (!is.null(source$block)) {
     own <- nrow(source$block$index) + local / source$block$levels
     check_limit(own, "columns", "Each level of {.var {source$block$key}} has %s columns", remedy)
     check_block_size(own, shared, source$block$levels)
   }
   if (source$path == "dense") check_matrix_size(source$n, compact, remedy)
+}
+
+#' Refuse a kernel matrix that a source cannot have
+#' @param source (list) A source.
+#' @param remedy (string) What to do instead.
+#' @noRd
+check_kernel_size <- function(source, remedy) {
+  if (!is.null(source$rows$field)) {
+    fail("limit", "Beside a sparse process, no term may have more columns than rows.", i = remedy)
+  }
+  check_limit(source$n, "kernel", "The model needs a kernel matrix of %s rows", remedy)
 }
 
 #' The number of plain columns, those of a sparse block included

@@ -56,13 +56,14 @@ warn_gaps <- function(term, x) {
 #' @noRd
 warn_holes <- function(fit, terms, rows) {
   delayedAssign("training", weighted_rows(mold(fit$blueprints$mean, fit$frame)))
-  for (term in if (!is.null(rows) && is.null(fit$chunks)) Filter(is_local_surface, terms)) {
-    if (is.null(term$traits[["bridge"]]) || length(term$chosen) > 0) next
+  given <- function(term) !is.null(term$traits[["bridge"]]) & length(term$chosen) == 0
+  surfaces <- Filter(given, Filter(is_local_surface, terms))
+  for (term in if (!is.null(rows) && is.null(fit$chunks)) surfaces) {
     x <- term_input(term, rows)
     x <- x[within_extent(term, x), , drop = FALSE]
     if (nrow(x) > 0 && !is_bridged(term, x, term_input(term, training))) {
       caution(
-        "gap", "Some rows are in a gap in the data that {.code {term$label}} is too narrow to bridge.",
+        "gap", "Some rows are in a gap that {.code {term$label}} is too narrow to bridge.",
         x = "The surface there does not follow the data around it.", i = hole_remedy
       )
     }
@@ -116,7 +117,7 @@ warn_wild <- function(fit, rows, r, mean) {
   if (length(wild_rows(fit$model$best[[r]], rows, mean - (rows$offset %||% 0), span, within)) > 0) {
     labels <- vapply(surfaces, `[[`, "", "label")
     caution(
-      "gap", "In a gap in the data, {.code {labels}} give{?s/} values beyond any that were observed.",
+      "gap", "In a gap in the data, {.code {labels}} give{?s/} values beyond any observed.",
       x = "They are very uncertain.", i = hole_remedy
     )
   }

@@ -107,7 +107,9 @@ predict_means <- function(fit, newdata, excluded, weights, wanted) {
     } else {
       predict_terms(fit, at$rows, r, wanted$se, setdiff(wanted$terms, excluded))
     }
-    if (!is.null(newdata) && is.null(c(wanted$terms, excluded))) warn_wild(fit, at$rows, r, curve$mean)
+    if (!is.null(newdata) && length(c(wanted$terms, excluded)) == 0) {
+      warn_wild(fit, at$rows, r, curve$mean)
+    }
     limits <- if (wanted$interval != "none") {
       interval_limits(fit, curve, wanted$interval, wanted$level, at$frame, weights, r, wanted$scale)
     }

@@ -50,6 +50,22 @@ sample_curves <- function(fit, newdata = NULL, n = 20, prior = FALSE, ..., exclu
   })
 }
 
+#' Draws by way of the coefficients, and of any field
+#' @inheritParams draw_curves
+#' @param field (flag) Is one included?
+#' @noRd
+draw_columns <- function(posterior, rows, n, prior, field) {
+  features <- posterior_features(posterior, rows, field && !prior)
+  coefficients <- draw_coefficients(posterior, n, prior)
+  draws <- design_times(posterior, features, coefficients)
+  if (field) draws <- draws + posterior$sigma * draw_field(posterior, rows, n, prior)
+  if (field && !prior) {
+    moved <- coefficients - posterior$coefficients
+    draws <- draws + features$kriged - cpp_multiply(features$carried, moved)
+  }
+  draws
+}
+
 #' Draws from one posterior, or from its prior
 #' @param posterior (list) A posterior.
 #' @param rows (list) From `mold()`.
@@ -63,14 +79,7 @@ draw_curves <- function(posterior, rows, n, prior) {
   shaped <- any(with_trait(posterior$terms, "constrained"))
   field <- any(with_trait(included, "whitening"))
   if (any(shaped, field, finite && (!is.null(posterior$block) || length(open) > 0))) {
-    features <- posterior_features(posterior, rows, field && !prior)
-    coefficients <- draw_coefficients(posterior, n, prior)
-    draws <- design_times(posterior, features, coefficients)
-    if (field) draws <- draws + posterior$sigma * draw_field(posterior, rows, n, prior)
-    if (field && !prior) {
-      moved <- coefficients - posterior$coefficients
-      draws <- draws + features$kriged - cpp_multiply(features$carried, moved)
-    }
+    draws <- draw_columns(posterior, rows, n, prior, field)
     for (term in open) draws <- draws + draw_remainder(term, posterior, rows, n)
     return(draws)
   }

@@ -115,9 +115,8 @@ effect_features <- function(posterior, rows, spread, joint) {
       added <- outer(weights, centring$means[seq_len(term$size)])
       features <- add_columns(features, posterior, term, added, rows)
     }
-    if (!is.null(centring$field)) {
-      features <- add_field_average(features, centring$field, -centring$shares, spread, joint)
-    } else if (!is.null(centring$cross)) {
+    features <- add_field_average(features, centring$field, -centring$shares, spread, joint)
+    if (!is.null(centring$cross)) {
       features <- add_dual_averages(features, posterior, centring, weights, rows, spread, joint)
     }
   }

@@ -181,7 +181,7 @@ stiffened_axis <- function(axis, kept, penalty, survey) {
   axis$knots <- fine[kept]
   mass <- cpp_spline_products(axis, FALSE)
   bending <- cpp_bend_products(list(origin = 0, span = 1, knots = axis$knots), fine, penalty)
-  # Beside a jump, rounding cannot tell a kink from a line. Without the outer functions there is none.
+  # Beside a jump, rounding cannot tell a kink from a line. The inner functions hold no line.
   inner <- -c(1, nrow(mass))
   modes <- spline_modes(mass[inner, inner], bending[inner, inner], 0, TRUE)
   lines <- cbind(1, spline_line(axis, mass, survey$quantiles[[1]]))

@@ -25,8 +25,8 @@
 #' own variance, estimated from its neighbourhood by MacKay's update. The marginal likelihood picks
 #' the size of that neighbourhood, with a charge for each variance in effect estimated. Where none
 #' is worth its charge, the term is the ordinary one. Otherwise it keeps up to about 1,000 of the
-#' knots, and `summary()` calls it adaptive. Its lambda multiplies all the local penalties, and cannot
-#' be given. The levels of a factor `by` share them.
+#' knots, and `summary()` calls it adaptive. Its lambda multiplies all the local penalties, and
+#' cannot be given. The levels of a factor `by` share them.
 #'
 #' Bands take the local penalties as known, so they are too narrow at a jump, and at a feature too
 #' faint to be found. A lone outlier looks like a spike: if it is not one, use `noise = "student"`.

@@ -125,10 +125,12 @@ sharing_toll <- 7
 #' @param squares,df (number) The penalised sum of squares, and its degrees of freedom.
 #' @noRd
 profile_noise <- function(search, squares, df) {
-  part <- function(squares, df) list(variance = squares / df, df = df, score = df * log(squares / df) / 2)
+  part <- function(squares, df) {
+    list(variance = squares / df, df = df, score = df * log(squares / df) / 2)
+  }
   pooled <- part(squares, max(df, 1))
   tied <- search$tied
-  if (is.null(tied) || min(tied$df, df - tied$df) < 1 || tied$squares / tied$df >= pooled$variance) {
+  if (is.null(tied) || min(tied$df, df - tied$df) < 1 || tied$squares * df >= squares * tied$df) {
     return(pooled)
   }
   apart <- part(squares - tied$squares, df - tied$df)
@@ -139,8 +141,8 @@ profile_noise <- function(search, squares, df) {
 #' The slopes of a point's score in all its values
 #' @inheritParams search_scales
 #' @param point (list) From `score_field()`.
-#' @return The `gradient`; Fisher's `information`, with sigma left open; and how many natural `units`
-#'   each value has.
+#' @return The `gradient`; Fisher's `information`, with sigma left open; and how many natural
+#'   `units` each value has.
 #' @noRd
 field_slopes <- function(search, point) {
   solved <- point$solved
@@ -172,7 +174,7 @@ with_field_settings <- function(term, point) {
   settings <- list()
   for (s in if ("width" %in% term$chosen) seq_len(ncol(values))) {
     own <- scale_settings(term$basis, scale_map(values[, s]))
-    if (s > 1) own <- list(width = own$width, kernel = point$kernels[[s]], lambda = exp(-values[1, s]))
+    if (s > 1) own <- c(own["width"], kernel = point$kernels[[s]], lambda = exp(-values[[1, s]]))
     settings[paste0(scale_prefixes[[s]], names(own))] <- own
   }
   term[c("tunes", "chosen")] <- lapply(term[c("tunes", "chosen")], union, names(settings))

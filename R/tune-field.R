@@ -12,8 +12,8 @@ search_precision <- function(search) sum(field_precision * c(1, length(search$fi
 # The variance of a scale stays within this many times that of the noise, either way.
 field_contrast <- 1e8
 
-# Along some input, a field's width is at most this many spans. The data cannot tell a wider one from
-# that, and the variance that would go with it costs digits.
+# Along some input, a field's width is at most this many spans. The data cannot tell a wider one
+# from that, and the variance that would go with it costs digits.
 widest_field <- 2
 
 # The search starts at the best of these widths, as shares of the usual start, and variances.
@@ -119,7 +119,7 @@ start_field <- function(search, lambda, kernel) {
   descend_field(search, starts[[which.min(scores)]])
 }
 
-#' The gain in log likelihood that a Newton step promises from opening one more setting, and the step
+#' The log likelihood that a Newton step promises from opening one more value, and that step
 #' @param slopes (list) From `field_slopes()`.
 #' @param open (logical) The settings that are open already.
 #' @param added (number) The place of the other.
@@ -179,7 +179,8 @@ propose_scale <- function(kernel, search, point) {
   widths <- seq(-log(sites[[1]]) / sites[[2]], 0, length.out = scale_trials[["widths"]])
   added <- length(point$values) + 1
   trials <- lapply(widths, function(width) {
-    point[c("kernels", "values")] <- list(c(point$kernels, kernel), c(point$values, variance, width))
+    point$kernels <- c(point$kernels, kernel)
+    point$values <- c(point$values, variance, width)
     found <- promised_gain(field_slopes(search, point), point$open, added)
     point$values[[added]] <- variance + log1p(max(found[["step"]], 0))
     list(

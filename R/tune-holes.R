@@ -1,5 +1,5 @@
-# Keeping a surface sensible inside holes in its data. Where the data hold detail finer than a basis,
-# the marginal likelihood lets its coefficients grow to chase that detail. They cancel at the rows,
+# Keeping a surface sensible inside holes in its data. Where the data hold detail finer than a
+# basis, the marginal likelihood lets its coefficients grow to chase it. They cancel at the rows,
 # and not in a hole. So a lambda that was left open is raised until no value there is wild.
 
 # A value is wild if it is outside the span of the response, with a standard error above that of one
@@ -47,8 +47,8 @@ response_span <- function(source, r) c(source$extent[, r], source$weight / sourc
 #' @inheritParams refine_knots
 #' @noRd
 tame_holes <- function(source, state) {
-  for (term in state$terms) {
-    if (!state$open[[term$id]] || !is_local_surface(term) || !is.null(c(term$by, term$multiplier))) next
+  for (term in Filter(is_local_surface, state$terms[state$open])) {
+    if (!is.null(c(term$by, term$multiplier))) next
     for (r in seq_along(state$best)) state <- tame_surface(source, state, term, r)
   }
   state

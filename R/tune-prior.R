@@ -66,7 +66,7 @@ row_blocks <- function(term, source, state, rows, white) {
   }
   level <- rows$by[[term$id]]
   multiplier <- rows$multipliers[[term$id]]
-  mapped <- !is.null(white) || !is.null(multiplier)
+  mapped <- !is.null(white %||% multiplier)
   if (if (term$infinite) mapped else is_dual(term, source) && !has_open_shape(term)) {
     return(list(kernel_block(term, source, state, rows, white)))
   }

@@ -76,9 +76,11 @@ parts <- list(
   sites = function() {
     tabulate_by(c("1e5" = 1e5, "1e6" = 1e6), function(n) {
       measure(n = n, function(n) {
-        d <- draw_rows(n, 2, function(d) {
-          GpGp::fast_Gp_sim(c(1, 0.1, 0), "exponential_isotropic", as.matrix(d), 10)
-        }, 0.2)
+        # An exponential field of range 0.1, drawn on a torus of twice the side.
+        lag <- c(0:1023, -1024:-1) / 1024
+        spectrum <- pmax(Re(fft(exp(-sqrt(outer(lag^2, lag^2, "+")) / 0.1))), 0)
+        field <- Re(fft(sqrt(spectrum) * fft(matrix(rnorm(2048^2), 2048)), TRUE)) / 2048^2
+        d <- draw_rows(n, 2, function(d) field[ceiling(1024 * as.matrix(d))], 0.2)
         function() basisreg(y ~ phi_gp(x1, x2, kernel = "exponential"), d)
       })
     })

@@ -142,7 +142,7 @@ void link_sites(const MatrixIn& sites, Eigen::Map<Eigen::MatrixXi> neighbours) {
   for_site_blocks(sites.rows(), count + 1, [&](Index, Index first, Index last) {
     Tree::Found found;
     for (Index i = first; i < last; ++i) {
-      const Point site = point_of(sites, i);
+      const Site site = site_of(sites, i);
       tree.nearest({site, site}, i, count, {}, found);
       neighbours.col(i).setConstant(-1);
       Index place = count - static_cast<Index>(found.size());

@@ -85,18 +85,6 @@ Indices neighbourhood(const Tree& tree, Index size, Tile& tile) {
   return sites;
 }
 
-Matrix select_rows(const MatrixIn& x, const Index* rows, Index count) {
-  Matrix out(count, x.cols());
-  for (Index a = 0; a < x.cols(); ++a) {
-    for (Index i = 0; i < count; ++i) out(i, a) = x(rows[i], a);
-  }
-  return out;
-}
-
-Matrix select_rows(const MatrixIn& x, const Indices& rows) {
-  return select_rows(x, rows.data(), static_cast<Index>(rows.size()));
-}
-
 // With `lower`, entries above the diagonal are left at 0.
 Matrix covariance(const Field& field, const Matrix& a, const Matrix& b, bool lower = false) {
   Matrix out = Matrix::Zero(a.rows(), b.rows());
@@ -143,7 +131,8 @@ void krige_tile(const Field& field, const MatrixIn& columns, const MatrixIn& poi
   }
   for (Index first = 0; first < count; first += kPointsPerSolve) {
     const Index rows = std::min(kPointsPerSolve, count - first);
-    Matrix cross = covariance(field, select_rows(points, &tile.points[first], rows), x);
+    const Indices some(tile.points.begin() + first, tile.points.begin() + first + rows);
+    Matrix cross = covariance(field, select_rows(points, some), x);
     if (spread != Spread::kNone) solve_right(view(lower).t(), cross);
     const Matrix values =
         product(view(cross), spread == Spread::kNone ? view(white) : view(white).t());

@@ -17,14 +17,6 @@ std::vector<Indices> rows_by_level(const LevelRows& rows) {
   return out;
 }
 
-Matrix select_rows(const MatrixIn& a, const Indices& rows) {
-  Matrix out(static_cast<Index>(rows.size()), a.cols());
-  for (Index j = 0; j < a.cols(); ++j) {
-    for (Index i = 0; i < out.rows(); ++i) out(i, j) = a(rows[i], j);
-  }
-  return out;
-}
-
 double level_flops(const LevelRows& rows) {
   const auto width = static_cast<double>(rows.local.cols() + rows.rest.cols());
   return 2000 + 4 * width * width * static_cast<double>(rows.local.rows()) /

@@ -15,7 +15,7 @@ constexpr double kFlopsPerPlacing = 100;
 constexpr double kTied = 1e-6;
 
 struct Placed {
-  Point site;
+  Site site;
   Index row;
 };
 
@@ -77,8 +77,8 @@ double Box::squared_distance(const Box& other) const {
   return along(0) + along(1) + along(2);
 }
 
-Point point_of(const MatrixIn& x, Index row) {
-  Point point{};
+Site site_of(const MatrixIn& x, Index row) {
+  Site point{};
   for (Index a = 0; a < x.cols(); ++a) point[a] = x(row, a);
   return point;
 }
@@ -86,7 +86,7 @@ Point point_of(const MatrixIn& x, Index row) {
 Indices tree_order(const MatrixIn& x) {
   const Index n = x.rows();
   std::vector<Placed> sites(n);
-  for (Index i = 0; i < n; ++i) sites[i] = {point_of(x, i), i};
+  for (Index i = 0; i < n; ++i) sites[i] = {site_of(x, i), i};
   Indices order(n);
   Indices start(n);
   for (Index level = 0; level < n; level = 2 * level + 1) {
@@ -110,7 +110,7 @@ Indices tree_order(const MatrixIn& x) {
 
 Tree::Tree(const MatrixIn& x) : nodes_(x.rows()) {
   for (Index i = 0; i < size(); ++i) {
-    const Point site = point_of(x, i);
+    const Site site = site_of(x, i);
     nodes_[i] = {site, {site, site}};
   }
   for (Index i = size() - 1; i > 0; --i) nodes_[(i - 1) / 2].box.include(nodes_[i].box);

@@ -12,18 +12,18 @@
 namespace basisreg {
 
 constexpr Index kMostInputs = 3;
-using Point = std::array<double, kMostInputs>;  // Inputs that are not used are 0.
+using Site = std::array<double, kMostInputs>;  // Inputs that are not used are 0.
 
 struct Box {
-  Point low;
-  Point high;
+  Site low;
+  Site high;
 
   Index longest() const;
   void include(const Box& other);
   double squared_distance(const Box& other) const;
 };
 
-Point point_of(const MatrixIn& x, Index row);
+Site site_of(const MatrixIn& x, Index row);
 
 // The rows of x in the order of their tree.
 Indices tree_order(const MatrixIn& x);
@@ -47,7 +47,7 @@ class Tree {
 
  private:
   struct Node {
-    Point site;
+    Site site;
     Box box;
   };
   std::vector<Node> nodes_;

@@ -18,6 +18,14 @@ using Indices = std::vector<Index>;
 
 inline Index count_blocks(Index size, Index block) { return (size + block - 1) / block; }
 
+inline Matrix select_rows(const MatrixIn& a, const Indices& rows) {
+  Matrix out(static_cast<Index>(rows.size()), a.cols());
+  for (Index j = 0; j < a.cols(); ++j) {
+    for (Index i = 0; i < out.rows(); ++i) out(i, j) = a(rows[i], j);
+  }
+  return out;
+}
+
 inline Matrix select_columns(const MatrixIn& a, const Indices& columns) {
   Matrix out(a.rows(), static_cast<Index>(columns.size()));
   for (Index j = 0; j < out.cols(); ++j) out.col(j) = a.col(columns[j]);

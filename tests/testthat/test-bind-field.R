@@ -39,7 +39,8 @@ test_that("the gradient of a field's score is that of finite differences", {
   d <- rough_field(150)
   for (model in c(y ~ v + phi_gp(x), y ~ phi_gp(x, z), y ~ g + phi_gp(x, z, v))) {
     read <- read_model(model, list(), d, list(), na.omit)
-    prepared <- prepare_fit(read$blueprints$mean, read$frame, fit_control(read$blueprints$mean$terms))
+    blueprint <- read$blueprints$mean
+    prepared <- prepare_fit(blueprint, read$frame, fit_control(blueprint$terms))
     term <- prepared$terms[[1]]
     inputs <- length(term$varying)
     term <- with_settings(term, list(metric = diag(inputs)))

@@ -6,7 +6,8 @@ expect_near_exact <- function(sparse, exact, near = 0.05) {
 
 both_ways <- function(model, data, ...) {
   lapply(c(sparse = "sparse", exact = "exact"), function(way) {
-    basisreg(`environment<-`(model, list2env(list(way = way), parent = environment(model))), data, ...)
+    environment(model) <- list2env(list(way = way), parent = environment(model))
+    basisreg(model, data, ...)
   })
 }
 
@@ -85,7 +86,8 @@ test_that("it finds an angle and a second scale, and predicts by what it lists",
 
   new <- noisy_curve(20, 2)
   at <- turned(c(d$x, new$x), c(d$z, new$z), setting(fit, "angle"))
-  prior <- Reduce(`+`, lapply(sub("lambda", "", grep("lambda", table$parameter, value = TRUE)), function(scale) {
+  scales <- sub("lambda", "", grep("lambda", table$parameter, value = TRUE))
+  prior <- Reduce(`+`, lapply(scales, function(scale) {
     named <- function(name) table[table$parameter == paste0(scale, name), ]
     dense_kernel(at, at, named("width")$value, named("kernel")$input) / named("lambda")$value
   }))
@@ -132,7 +134,8 @@ test_that("rows that are there twice give about the same map", {
 test_that("draws have the posterior's covariance, near and far", {
   d <- rough_field(600)
   new <- data.frame(x = c(0.5, 0.51, 0.9, 1.5), z = c(0.5, 0.5, 0.1, 1.5))
-  fits <- both_ways(y ~ phi_gp(x, z, kernel = "matern32", width = 0.2, method = way), d, lambda = 0.2)
+  model <- y ~ phi_gp(x, z, kernel = "matern32", width = 0.2, method = way)
+  fits <- both_ways(model, d, lambda = 0.2)
   withr::local_seed(1)
   draws <- lapply(fits, function(fit) t(sample_curves(fit, new, n = 3000)))
   spread <- apply(draws$exact, 2, sd)

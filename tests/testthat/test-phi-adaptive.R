@@ -61,18 +61,21 @@ test_that("it works beside other terms, with weights, `by` and a family", {
   rest <- sin(5 * d$z) + d$v
   model <- I(y + rest) ~ phi_smooth(x, adaptive = way) + phi_smooth(z) + v
   expect_lt(error_ratio(model, d, d$truth + rest), 0.6)
-  expect_lt(error_ratio(truth + noise / sqrt(w) ~ phi_smooth(x, adaptive = way), d, weights = w), 0.7)
+  model <- truth + noise / sqrt(w) ~ phi_smooth(x, adaptive = way)
+  expect_lt(error_ratio(model, d, weights = w), 0.7)
   expect_lt(error_ratio(y ~ g + phi_smooth(x, adaptive = way, by = g), d), 0.7)
   model <- truth * v + noise ~ phi_smooth(x, adaptive = way, by = v)
   expect_lt(error_ratio(model, d, d$truth * d$v), 0.7)
   d$count <- withr::with_seed(1, rpois(800, exp(d$truth + 1)))
-  expect_lt(error_ratio(count ~ phi_smooth(x, adaptive = way), d, d$truth + 1, family = poisson), 0.7)
+  model <- count ~ phi_smooth(x, adaptive = way)
+  expect_lt(error_ratio(model, d, d$truth + 1, family = poisson), 0.7)
 })
 
 test_that("an evenly smooth curve, and data with nothing to tell, get the ordinary fit", {
+  model <- sin(6 * x) + noise ~ phi_smooth(x, adaptive = way)
   for (seed in 1:5) {
     d <- eventful(300, seed)
-    expect_equal(error_ratio(sin(6 * x) + noise ~ phi_smooth(x, adaptive = way), d, sin(6 * d$x)), 1)
+    expect_equal(error_ratio(model, d, sin(6 * d$x)), 1)
   }
   expect_equal(error_ratio(y ~ phi_smooth(x, adaptive = way), d[1:6, ]), 1)
   expect_equal(unname(fitted(basisreg(0 * y ~ phi_smooth(x, adaptive = TRUE), d))), double(300))

@@ -1,3 +1,4 @@
+middle <- data.frame(x = 0.5, z = 0.5)
 in_hole <- function(d) (d$x - 0.5)^2 + (d$z - 0.5)^2 < 0.25^2
 
 test_that("a surface stays within the data's span inside clouds, where its band widens", {
@@ -32,7 +33,7 @@ test_that("a given lambda keeps its wild values, with a warning; an open one has
 test_that("a hole that given widths cannot bridge gets a warning", {
   d <- noisy_curve(600)
   fit <- basisreg(y ~ phi_gauss(x, z, width = 0.07), d[!in_hole(d), ], lambda = 1)
-  expect_warning(predict(fit, data.frame(x = 0.5, z = 0.5)), "bridge", class = "basisreg_warning_gap")
+  expect_warning(predict(fit, middle), "bridge", class = "basisreg_warning_gap")
   expect_silent(predict(fit, d[!in_hole(d), ]))
 })
 
@@ -40,5 +41,5 @@ test_that("a peak that the data do determine is left in its hole", {
   d <- noisy_curve(2000, sd = 0.01)
   peak <- function(d) exp(-4 * ((d$x - 0.5)^2 + (d$z - 0.5)^2))
   fit <- basisreg(y - truth + peak(d) ~ phi_gauss(x, z), d, subset = !in_hole(d))
-  expect_equal(unname(expect_silent(predict(fit, data.frame(x = 0.5, z = 0.5)))), 1, tolerance = 0.03)
+  expect_equal(unname(expect_silent(predict(fit, middle))), 1, tolerance = 0.03)
 })
