@@ -64,8 +64,8 @@ one place and stay calm in another. On up to 8,192 knots, the second derivative 
 own variance, estimated from its neighbourhood by MacKay's update. The marginal likelihood picks
 the size of that neighbourhood, with a charge for each variance in effect estimated. Where none
 is worth its charge, the term is the ordinary one. Otherwise it keeps up to about 1,000 of the
-knots, and \code{summary()} calls it adaptive. Its lambda multiplies all the local penalties, and cannot
-be given. The levels of a factor \code{by} share them.
+knots, and \code{summary()} calls it adaptive. Its lambda multiplies all the local penalties, and
+cannot be given. The levels of a factor \code{by} share them.
 
 Bands take the local penalties as known, so they are too narrow at a jump, and at a feature too
 faint to be found. A lone outlier looks like a spike: if it is not one, use \code{noise = "student"}.
