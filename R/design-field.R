@@ -19,15 +19,23 @@ field_neighbours <- c(least = 20, shared = 2.4e5, most = 100)
 # In the order of `Whitening` in src/core/field.h.
 whitenings <- c(apply = 0L, transposed = 1L, inverse = 2L, squares = 3L)
 
-#' The distinct rows of a matrix, in their sorted order
+#' The distinct rows of a matrix, in the order of their tree
 #' @param x (double matrix) Inputs.
-#' @return The `site` of each row, and the `first` row of each site.
+#' @param place (function) Takes some rows to the coordinates of the tree.
+#' @return The `sites` in those coordinates, the `first` row of each, and the `site` of each row.
 #' @noRd
-distinct_sites <- function(x) {
+ordered_sites <- function(x, place = identity) {
   columns <- lapply(seq_len(ncol(x)), function(j) x[, j])
   sorted <- do.call(order, columns)
   fresh <- c(TRUE, Reduce(`|`, lapply(columns, function(column) diff(column[sorted]) != 0)))
-  list(site = replace(sorted, sorted, cumsum(fresh)), first = sorted[fresh])
+  first <- sorted[fresh]
+  sites <- place(x[first, , drop = FALSE])
+  order <- cpp_tree_order(sites)
+  ranks <- replace(order, order, seq_along(order))
+  list(
+    sites = sites[order, , drop = FALSE], first = first[order],
+    site = replace(sorted, sorted, ranks[cumsum(fresh)])
+  )
 }
 
 #' A field's sites and their neighbours
@@ -37,19 +45,13 @@ distinct_sites <- function(x) {
 #' @param count (number or `NULL`) The neighbours of each site, if not the usual number.
 #' @noRd
 link_field <- function(basis, x, weights, count = NULL) {
-  x <- as.matrix(x)
-  field <- distinct_sites(x)
-  sites <- field_points(basis, x[field$first, , drop = FALSE])
-  order <- cpp_tree_order(sites)
-  field <- list(
-    sites = sites[order, , drop = FALSE], first = field$first[order],
-    site = replace(order, order, seq_along(order))[field$site],
-    root = if (!is.null(weights)) sqrt(weights)
-  )
-  field$nuggets <- 1 / c(site_sums(weights %||% rep(1, nrow(x)), field))
-  usual <- field_neighbours[["least"]] + field_neighbours[["shared"]] / length(order)
+  field <- ordered_sites(as.matrix(x), function(x) field_points(basis, x))
+  field$root <- if (!is.null(weights)) sqrt(weights)
+  n <- length(field$first)
+  field$nuggets <- 1 / c(site_sums(weights %||% rep(1, NROW(x)), field))
+  usual <- field_neighbours[["least"]] + field_neighbours[["shared"]] / n
   usual <- min(usual, field_neighbours[["most"]])
-  field$neighbours <- cpp_link_sites(field$sites, min(count %||% usual, length(order) - 1))
+  field$neighbours <- cpp_link_sites(field$sites, min(count %||% usual, n - 1))
   field
 }
 

@@ -75,9 +75,8 @@ choose_field <- function(prepared, others) {
 #' @noRd
 pilot_field <- function(term, rows, lambda) {
   x <- field_inputs(term$basis, term_input(term, rows))
-  distinct <- distinct_sites(x)
-  order <- cpp_tree_order(x[distinct$first, , drop = FALSE])
-  rows <- slice_rows(rows, which(distinct$site %in% order[pilot_nodes(length(order))]))
+  site <- ordered_sites(x)$site
+  rows <- slice_rows(rows, which(site %in% pilot_nodes(max(site))))
   term$basis$metric <- diag(field_spans(term$basis) / term$basis$width, ncol(x))
   search <- field_search(term, rows, field_pilot[["neighbours"]])
   kernels <- if (is.null(term$choice)) term$basis$kernel else candidate_values(term)

@@ -179,23 +179,18 @@ draw_field <- function(posterior, rows, n, prior) {
   field <- posterior$field
   term <- posterior$terms[[field$term]]
   points <- field_points(term$basis, term_input(term, rows))
-  places <- rbind(points, if (!prior) field$sites)
-  distinct <- distinct_sites(places)
-  order <- cpp_tree_order(places[distinct$first, , drop = FALSE])
-  place <- replace(order, order, seq_along(order))[distinct$site]
-  whole <- list(
-    sites = places[distinct$first[order], , drop = FALSE],
-    nuggets = rep(field_draws[["nugget"]] * min(field$nuggets), length(order))
-  )
-  check_matrix_size(length(order), n, "Use fewer draws.")
+  whole <- ordered_sites(rbind(points, if (!prior) field$sites))
+  size <- length(whole$first)
+  whole$nuggets <- rep(field_draws[["nugget"]] * min(field$nuggets), size)
+  check_matrix_size(size, n, "Use fewer draws.")
   whole$neighbours <- cpp_link_sites(whole$sites, field_draws[["neighbours"]])
   normal <- function(rows) matrix(stats::rnorm(rows * n), rows, n)
-  values <- whiten_sites(normal(length(order)), with_scales(whole, field$scales), "inverse")
-  draws <- values[place[seq_len(rows$n)], , drop = FALSE]
+  values <- whiten_sites(normal(size), with_scales(whole, field$scales), "inverse")
+  draws <- values[whole$site[seq_len(rows$n)], , drop = FALSE]
   if (prior) {
     return(draws)
   }
-  observed <- values[place[-seq_len(rows$n)], , drop = FALSE] +
+  observed <- values[whole$site[-seq_len(rows$n)], , drop = FALSE] +
     sqrt(field$nuggets) * normal(nrow(field$sites))
   draws - cpp_krige(field, observed, points, field$size, spreads[["none"]])$values
 }

@@ -16,8 +16,7 @@ follow_shapes <- function(source, state, control) {
     own <- lapply(fits, `[`, state$best[[1]]$owner == term$id)
     basis <- phi_follow(term$basis, matrix(unlist(own), term$size))
     if (is.null(basis)) next
-    term$basis <- basis
-    state$terms[[term$id]] <- with_basis(term, center_terms(list(term), source$sweep)[[1]]$basis)
+    state$terms[[term$id]] <- with_centred_basis(term, basis, source)
     state$variance[[term$id]] <- starting_variance
   }
   if (any(state$variance > 0)) search_knots(source, state, control, list()) else state

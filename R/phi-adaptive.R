@@ -59,13 +59,9 @@ adapt_smooth <- function(term, curves, variance, has_room) {
     if (per_df < 1 / intervals || (size <= limits$searched_columns && has_room(size))) break
     per_df <- per_df * 0.8
   }
-  smooth <- unclass(term)
-  smooth$uniform <- smooth$uniform %||% term
-  smooth$intervals <- length(kept) - 1
-  smooth$axes <- list(stiffened_axis(axis, kept, found$stiffness * spacing^4, survey))
-  smooth[c("kept", "penalty")] <- smooth_columns(smooth, survey)
-  smooth$map <- NULL
-  structure(smooth, class = class(term))
+  term$uniform <- phi_untrained(term)
+  axis <- stiffened_axis(axis, kept, found$stiffness * spacing^4, survey)
+  with_axes(term, length(kept) - 1, list(axis))
 }
 
 #' A function that fits some curves with a stiffness for each knot

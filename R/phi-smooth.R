@@ -204,15 +204,23 @@ allowed_knots <- function(term, wanted) {
 with_knots <- function(term, intervals) {
   survey <- phi_survey(term)
   smooth <- unclass(term)
-  smooth$intervals <- intervals
-  smooth$axes <- lapply(seq_along(intervals), function(j) {
+  with_axes(term, intervals, lapply(seq_along(intervals), function(j) {
     spline_axis(
       smooth$rise %||% survey$quantiles[[j]], intervals[[j]], smooth$periods[[j]],
       if (is.null(smooth$rise)) knot_spacing[["rank_share"]] else rise_shares[["knots"]],
       any(curve_shapes[smooth$shape, "order"] == 2)
     )
-  })
-  smooth[c("kept", "penalty")] <- smooth_columns(smooth, survey)
+  }))
+}
+
+#' The same with any splines
+#' @inheritParams with_knots
+#' @param axes (list) For each input, as from `spline_axis()`.
+#' @noRd
+with_axes <- function(term, intervals, axes) {
+  smooth <- unclass(term)
+  smooth[c("intervals", "axes")] <- list(intervals, axes)
+  smooth[c("kept", "penalty")] <- smooth_columns(smooth, phi_survey(term))
   smooth$map <- NULL
   class(smooth) <- class(term)
   smooth

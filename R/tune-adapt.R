@@ -49,8 +49,7 @@ adapt_curve <- function(source, state, control, t) {
   if (is.null(basis)) {
     return(state)
   }
-  term$basis <- basis
-  state$terms[[t]] <- with_basis(term, center_terms(list(term), source$sweep)[[1]]$basis)
+  state$terms[[t]] <- with_centred_basis(term, basis, source)
   state$lambda[t, ] <- 1
   search_knots(source, state, control, list())
 }

@@ -173,6 +173,16 @@ with_finer_knots <- function(state, needs, source) {
   state
 }
 
+#' A spline with another basis, centred on the rows
+#' @param term (list) The spline.
+#' @param basis (`phi`) With its knots.
+#' @param source (list) A source.
+#' @noRd
+with_centred_basis <- function(term, basis, source) {
+  term$basis <- basis
+  with_basis(term, center_terms(list(term), source$sweep)[[1]]$basis)
+}
+
 #' Would a model stay within its limits, if each curve of one term had so many functions?
 #' @param source (list) A source.
 #' @param terms (list) Terms with all their settings.

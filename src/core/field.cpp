@@ -80,8 +80,7 @@ class Conditioner {
     for (Index j = 0; j < sites_.size; ++j) {
       const Index other = std::max(neighbours_(j, site), 0);
       sites_.nuggets[j * lanes_ + lane] =
-          neighbours_(j, site) < 0 ? kLackingNugget * variance
-                                   : std::max(field_.nuggets[other], kLeastNugget * variance);
+          neighbours_(j, site) < 0 ? kLackingNugget * variance : field_.nugget(other);
       for (Index s = 0; s < sites_.scales; ++s) {
         for (Index a = 0; a < inputs; ++a) {
           double sum = 0;

@@ -32,19 +32,14 @@ BASISREG_TARGET inline void store_first(double* to, Pack value, Size lanes) {
 BASISREG_TARGET inline Pack root(Pack x) { return _mm256_sqrt_pd(x); }
 
 #include "simd-algebra.h"
-#include "simd-cells.h"
 #include "simd-field.h"
+// This one gathers them all.
+#include "simd-cells.h"
 
 }  // namespace
 
 const Kernels* avx2_kernels() {
-  static const Kernels kKernels = [] {
-    Kernels out{};
-    set_algebra("avx2", out);
-    set_cells(out);
-    set_field(out);
-    return out;
-  }();
+  static const Kernels kKernels = make_kernels("avx2");
   return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") ? &kKernels : nullptr;
 }
 

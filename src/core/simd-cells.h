@@ -1,4 +1,4 @@
-// The bodies of the kernels on cells, for two or four lanes. Include it after simd-algebra.h.
+// The bodies of the kernels on cells, for two or four lanes. Include it after simd-field.h.
 
 constexpr Size kOrderPacks = kOrder / kLanes;
 constexpr Size kMomentPacks = kMoments / kLanes;
@@ -161,7 +161,10 @@ BASISREG_TARGET void locate(Size n, const double* x, double origin, double scale
   }
 }
 
-void set_cells(Kernels& out) {
+Kernels make_kernels(const char* name) {
+  Kernels out{};
+  set_algebra(name, out);
+  set_field(out);
   out.line_moments = line_moments;
   out.moment_values = moment_values;
   out.pair_moments = pair_moments;
@@ -170,4 +173,5 @@ void set_cells(Kernels& out) {
   out.line_values = line_values;
   out.surface_values = surface_values;
   out.locate = locate;
+  return out;
 }

@@ -35,19 +35,14 @@ inline void transpose_square(const double* from, Size step, double* to, Size str
 inline Pack root(Pack x) { return Pack{std::sqrt(x[0]), std::sqrt(x[1])}; }
 
 #include "simd-algebra.h"
-#include "simd-cells.h"
 #include "simd-field.h"
+// This one gathers them all.
+#include "simd-cells.h"
 
 }  // namespace
 
 const Kernels& portable_kernels() {
-  static const Kernels kKernels = [] {
-    Kernels out{};
-    set_algebra("portable", out);
-    set_cells(out);
-    set_field(out);
-    return out;
-  }();
+  static const Kernels kKernels = make_kernels("portable");
   return kKernels;
 }
 
