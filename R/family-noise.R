@@ -11,6 +11,8 @@
 #                           `robustness`
 #   pack(noise, n), unpack(noise, values)   a state as numbers and back, if rounds are accelerated
 #   leap(noise, raw)        and then a state and residuals to start from, while the fit is far off
+#   reach                   if it discounts outliers, how far out they are held: see clip_response()
+#   check(noise, z, y)      any warning of a final state, given the residuals over their scale
 #   finish(noise)           the state to keep
 #   inflation(noise)        what the last fit's standard errors must be multiplied by
 # For a residual over its scale:

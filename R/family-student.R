@@ -7,6 +7,15 @@ student_df <- c(least = 1, start = 20, most = 1000)
 # The likelihood is smooth in the log of a square, so bins of this width in it lose nothing.
 square_bin <- 0.05
 
+# Beyond so many interquartile ranges from the median, a response is brought in to that distance:
+# for the first fit, which is Gaussian and would be flat; and for the others, which would lose their
+# digits to it, and give it no weight at either place.
+student_reach <- c(start = 300, fit = 1e7)
+
+# A fit is in doubt if its 95% intervals hold less than this share of its own rows, and less than
+# chance explains at the second.
+student_check <- c(coverage = 0.9, level = 1e-3)
+
 #' Student noise. See `family-noise.R` for what a family holds.
 #' @noRd
 family_student <- function() {
@@ -14,6 +23,8 @@ family_student <- function() {
   robustness <- function(noise, z) (1 + 1 / noise$df) / (1 + z^2 / noise$df)
   utils::modifyList(gaussian, list(
     start = function(unit) replace(gaussian$start(unit), c("family", "df"), list("student", Inf)),
+    reach = student_reach,
+    check = check_student,
     update = function(noise, errors) {
       fit_student(noise, scaled_residuals(noise, errors)^2, errors$complement)
     },
@@ -55,4 +66,25 @@ fit_student <- function(noise, squares, complement) {
   noise$df <- 1 / found[[1]]
   noise$log_sigma <- noise$log_sigma + found[[2]]
   noise
+}
+
+#' Warn of noise that has no Student distribution, so that the intervals fail
+#' @param noise (list) The last state.
+#' @param z (double) The residuals over their scales.
+#' @param y (double) The response.
+#' @noRd
+check_student <- function(noise, z, y) {
+  held <- abs(z) < stats::qt(0.975, noise$df)
+  chance <- stats::pbinom(sum(held), length(held), 0.95)
+  if (mean(held) >= student_check[["coverage"]] || chance > student_check[["level"]]) {
+    return(invisible())
+  }
+  counts <- tabulate(match(y, y))
+  percent <- round(100 * c(mean(held), max(counts) / length(y)))
+  caution(
+    "noise", "The 95% intervals of Student noise hold only {percent[[1]]}% of the rows.",
+    x = if (percent[[2]] >= 10) "{percent[[2]]}% of them are exactly {y[[which.max(counts)]]}.",
+    i = "Make missing codes {.code NA}. Amounts with zeros take {.code family = \"tweedie\"}.",
+    i = "For noise whose size varies, give {.arg sigma} a formula."
+  )
 }

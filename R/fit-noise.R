@@ -35,9 +35,11 @@ noise_weigher <- function(rows, terms, family) {
       i = "Fit each response by itself."
     )
   }
+  given <- rows$y
+  rows <- clip_response(rows, family$reach[["fit"]])
   list(
     start = function(control) {
-      model <- fit_rows(rows, terms, control)
+      model <- fit_rows(clip_response(rows, family$reach[["start"]]), terms, control)
       unit <- max(
         model$best[[1]]$sigma, least_unit[["share"]] * model$total, least_unit[["size"]],
         na.rm = TRUE
@@ -49,6 +51,7 @@ noise_weigher <- function(rows, terms, family) {
       replace(state, "model", list(fit_rows(state$rows, terms, control, state$model, state$effort)))
     },
     finish = function(state) {
+      if (!is.null(family$check) && !state$exact) family$check(state$noise, state$z, c(given))
       noise <- family$finish(state$noise)
       model <- state$model
       widen <- function(part) replace(part, "sigma", part$sigma * family$inflation(noise))
@@ -58,10 +61,25 @@ noise_weigher <- function(rows, terms, family) {
       model$best[[1]] <- widen(model$best[[1]])
       if (!is.null(model$mixture)) model$mixture[[1]] <- lapply(model$mixture[[1]], widen)
       fitted <- list(model = model, working = state$rows$weights, noise = noise)
-      fitted$shift <- state$shift
+      fitted$shift <- state$shift %||% if (!identical(given, rows$y)) c(rows$y - given)
       fitted
     }
   )
+}
+
+#' Rows whose response is within some interquartile ranges of its median
+#' @inheritParams noise_weigher
+#' @param reach (number or `NULL`) How many, if there is a limit.
+#' @noRd
+clip_response <- function(rows, reach) {
+  if (is.null(reach)) {
+    return(rows)
+  }
+  # Values that are tied, as zeros and codes are, count once.
+  quartiles <- stats::quantile(unique(c(rows$y)), 1:3 / 4, names = FALSE, type = 1)
+  ends <- quartiles[[2]] + c(-1, 1) * reach * (quartiles[[3]] - quartiles[[1]])
+  if (diff(ends) > 0) rows$y[] <- pmin.int(pmax.int(rows$y, ends[[1]]), ends[[2]])
+  rows
 }
 
 #' Update a family of noise from the last fit, and give the rows its weights
@@ -85,7 +103,10 @@ reweigh_noise <- function(state, round, rows, family) {
   errors$complement <- pmax(errors$complement, least_complement)
   # A row pulls the fit by its working residual.
   freed <- raw + errors$residual / size * (1 / sqrt(errors$complement) - 1)
-  errors$residuals <- ifelse(freed < 0, -1, 1) * sqrt(freed^2 + least_square)
+  # Outliers may have made the unit far larger than the noise.
+  shrunk <- if (is.null(family$reach)) 1 else min(exp(2 * mean(before$log_sigma)), 1)
+  floor <- least_square * max(shrunk, least_square)
+  errors$residuals <- ifelse(freed < 0, -1, 1) * sqrt(freed^2 + floor)
   noise <- family$update(before, c(errors, effort = state$effort))
   scale <- exp(noise$log_sigma)
   working <- family$working(noise, errors$residuals / scale, raw / scale)
@@ -93,13 +114,14 @@ reweigh_noise <- function(state, round, rows, family) {
   weights <- working$weights * exp(-2 * (noise$log_sigma - mean(noise$log_sigma)))
   moved <- log(weights / state$weights) - 2 * (mean(noise$log_sigma) - mean(before$log_sigma))
   state$change <- sqrt(mean(moved^2) + sum(mean((noise$skew - before$skew)^2), na.rm = TRUE))
-  state[c("noise", "weights")] <- list(noise, weights)
+  state[c("noise", "weights", "z")] <- list(noise, weights, errors$residuals / scale)
   state$rows$weights <- rep_len((rows$weights %||% 1) * weights, rows$n)
   if (!is.null(working$residual)) {
     state$shift <- (working$residual * scale - raw) * size
     state$rows$y <- rows$y + state$shift
   }
   exact <- before$unit <= max(exact_noise * state$model$total / sqrt(rows$n), least_unit[["size"]])
+  state$exact <- exact
   state$converged <-
     (state$change < settled_change && round > 2) || (exact && state$effort == "none")
   state
