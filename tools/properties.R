@@ -14,5 +14,6 @@ worst <- vapply(seeds, function(seed) {
   if (max(errors) > 1e-8) message("Case ", seed, ": ", names(which.max(errors)), " ", max(errors))
   max(errors)
 }, 0)
-cat(sum(worst <= 1e-8), "of", length(worst), "cases agree to 1e-8; the worst is", max(worst), "\n")
+cat(sum(worst <= 1e-8), "of", length(worst), "cases agree to 1e-8 times their condition number\n")
+cat("The worst is", max(worst), "\n")
 quit(status = as.integer(any(worst > 1e-8)))

@@ -43,16 +43,22 @@ random_sparse_case <- function(seed) {
   case
 }
 
-# The error in each property of one case. All should be rounding errors.
+# The error in each property of one case, over its condition number. All should be rounding errors.
+#
+# Sigma divides by the residual degrees of freedom, which are n less a sum of leverages. Where less
+# than 1 is left, that subtraction magnifies their rounding by its inverse.
 property_errors <- function(case) {
   d <- case$data
   model <- function(unit = 1) eval(case$model, list2env(list(unit = unit)))
   refit <- function(data, unit = 1, lambda = tuned) {
-    basisreg(model(unit), data, weights = data$w, lambda = lambda, select = case$select)
+    suppressWarnings(
+      basisreg(model(unit), data, weights = data$w, lambda = lambda, select = case$select),
+      "basisreg_warning_gap"
+    )
   }
   band <- function(fit, data = d) {
     predicted <- suppressWarnings(
-      predict(fit, data, se.fit = TRUE), "basisreg_warning_extrapolation"
+      predict(fit, data, se.fit = TRUE), paste0("basisreg_warning_", c("extrapolation", "gap"))
     )
     stopifnot(is.finite(predicted$fit), is.finite(predicted$se.fit), predicted$se.fit >= 0)
     cbind(predicted$fit, predicted$se.fit)
@@ -66,7 +72,7 @@ property_errors <- function(case) {
   moved$y <- (d$y + case$shift) * case$y_unit
   back <- band(refit(moved, case$unit), moved) / case$y_unit - cbind(rep(case$shift, nrow(d)), 0)
   used <- all.names(case$model)
-  c(
+  min(df.residual(fit), 1) * c(
     order = worst_error(band(refit(d[case$order, ])), expected),
     units = worst_error(back, expected),
     rows = max(abs(band(fit, d[case$some, ])[, 1] - fitted(fit)[case$some])) / max(abs(d$y)),
