@@ -129,6 +129,10 @@ cpp_log_sum <- function(x) {
     .Call(`_basisreg_cpp_log_sum`, x)
 }
 
+cpp_copy <- function(x) {
+    .Call(`_basisreg_cpp_copy`, x)
+}
+
 cpp_tweedie_series <- function(z, shape) {
     .Call(`_basisreg_cpp_tweedie_series`, z, shape)
 }

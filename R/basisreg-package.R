@@ -2,7 +2,7 @@
 #' @aliases basisreg-package NULL
 #' @useDynLib basisreg, .registration = TRUE
 #' @importFrom Rcpp evalCpp
-#' @importFrom rlang %||% .data
+#' @importFrom rlang %||% := .data
 #' @importFrom stats coef confint deviance df.residual fitted formula hatvalues logLik model.matrix
 #' @importFrom stats gaussian nobs predict residuals sigma simulate update vcov weights
 "_PACKAGE"
@@ -23,7 +23,9 @@
 "lecture_data"
 
 .onLoad <- function(libname, pkgname) {
-  process$pid <- Sys.getpid()
+  forked <- isNamespaceLoaded("parallel") && .Platform$OS.type == "unix" &&
+    utils::getFromNamespace("isChild", "parallel")()
+  process$pid <- if (forked) 0 else Sys.getpid()
   process$terms_made <- 0
   when_loaded("marginaleffects", register_marginaleffects)
   when_loaded("parsnip", register_parsnip)

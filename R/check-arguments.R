@@ -70,6 +70,7 @@ check_choice <- function(value, choices, name = deparse(substitute(value))) {
 #' @noRd
 check_numbers <- function(value, name, wanted, valid) {
   numbers <- if (is.object(value) && inherits(value, "difftime")) as.double(value) else value
+  if (is_span(value)) numbers <- as_numbers(value)
   if (!is.numeric(numbers) || length(numbers) == 0 || !all(is.finite(numbers), valid(numbers))) {
     fail("argument", "{.arg {name}} must be {wanted}, not {describe(value)}.")
   }

@@ -5,13 +5,18 @@
 #' @param extras (list) Quosures for some of `weights`, `subset` and `folds`.
 #' @param na_action (function, string or `NULL`) As for `lm()`.
 #' @param correlation (any) As for `basisreg()`.
+#' @param env (environment) The user's, for a formula that is a string.
 #' @return `blueprints` (`mean`, and those parts that are not constant), `frame`, and `folds`, the
 #'   count.
 #' @noRd
-read_model <- function(formula, parts, data, extras, na_action, correlation = NULL) {
-  check_formulas(if (!missing(formula)) formula, parts)
+read_model <- function(formula, parts, data, extras, na_action, correlation = NULL,
+                       env = parent.frame(2)) {
+  formula <- if (!missing(formula)) as_formula(formula, env)
+  parts <- lapply(parts, as_formula, env)
+  extras <- lapply(extras, resolve_argument)
+  check_formulas(formula, parts)
   data <- check_data(data, "data")
-  values <- unclass(extras)
+  values <- extras
   for (name in names(extras)) values[name] <- list(evaluate_argument(extras[[name]], name, data))
   mean <- read_formula(formula, data, reserved_names(extras))
   blueprints <- list(mean = mean$blueprint)
@@ -35,10 +40,20 @@ read_model <- function(formula, parts, data, extras, na_action, correlation = NU
   }
   count <- if (length(values$folds) == 1) check_count(values$folds, "folds", 2)
   if (!is.null(count)) values$folds <- NULL
-  list(
-    blueprints = blueprints, folds = count,
-    frame = training_frame(columns, keys, data, values, na_action)
-  )
+  frame <- training_frame(columns, keys, data, values, na_action)
+  # To pick rows is to copy them.
+  if (is.null(values$subset) && is.null(frame$incomplete)) frame <- own_frame(frame)
+  others <- c(unclass(extras), parts, correlation)
+  blueprints$mean$objects <- formula_objects(formula, others, names(data), frame)
+  list(blueprints = blueprints, folds = count, frame = frame)
+}
+
+#' An argument whose variables are named directly
+#' @inheritParams evaluate_argument
+#' @noRd
+resolve_argument <- function(argument) {
+  expr <- rlang::quo_get_expr(argument)
+  rlang::quo_set_expr(argument, resolve_names(expr, rlang::quo_get_env(argument)))
 }
 
 #' The variables of the weights and folds, which `.` in a term does not stand for
@@ -70,7 +85,11 @@ evaluate_argument <- function(argument, name, data) {
   if (!is.language(expr)) {
     return(expr)
   }
-  used <- lapply(as.list(data)[intersect(all.vars(expr), names(data))], standard_storage)
+  used <- as.list(data)[nzchar(names(data)) & !duplicated(names(data))]
+  named <- intersect(all.vars(expr), names(used))
+  used[named] <- lapply(used[named], standard_storage)
+  find <- function(name) used[[name]] %||% get0(name, rlang::quo_get_env(argument))
+  argument <- rlang::quo_set_expr(argument, with_durations(expr, find))
   explain_errors(rlang::eval_tidy(argument, used), "argument", "{.arg {name}} cannot be evaluated.")
 }
 

@@ -151,7 +151,7 @@ merge_levels <- function(a, b) {
   order <- union(a$order, b$order)
   if (length(order) > length(a$order)) {
     numbers <- suppressWarnings(as.double(order))
-    sorted <- order[order(if (anyNA(numbers) || !a$factor) order else numbers)]
+    sorted <- order[order(if (anyNA(numbers[!is.na(order)]) || !a$factor) order else numbers)]
     order <- if (length(order) == length(b$order)) b$order else sorted
   }
   list(present = union(a$present, b$present), order = order, factor = a$factor)

@@ -7,6 +7,7 @@
 #   variables   for each key, the expression that computes it from the data
 #   prototypes  the form of each variable that comes from the data
 #   constants   every other object that those expressions use
+#   objects     what `update()` needs of the formula's environment: see formula_objects()
 #   levels      the levels of each categorical key
 # A key is a variable's name in a model frame, such as "x" or "log(x)".
 
@@ -74,7 +75,7 @@ formula_scope <- function(formula, data) {
   if (dot) used <- union(used, names[vapply(columns, is.object, NA)])
   for (name in used) {
     value <- get0(name, scope)
-    if (is.object(value) && inherits(value, c("integer64", "POSIXlt"))) {
+    if (is.object(value) && inherits(value, c("integer64", "POSIXlt", "haven_labelled_spss"))) {
       scope[[name]] <- standard_storage(value)
     }
   }
@@ -166,7 +167,26 @@ evaluate_variable <- function(expr, scope) {
     if (is.null(value) || is.function(value)) refuse_absent(as.character(expr), ls(scope))
     return(value)
   }
-  explain_errors(eval(expr, scope), "variable", "{.code {variable_key(expr)}} cannot be evaluated.")
+  run <- function(code) {
+    explain_errors(
+      eval(code, scope), "variable", "{.code {variable_key(expr)}} cannot be evaluated."
+    )
+  }
+  code <- with_durations(expr, function(name) get0(name, scope))
+  value <- withCallingHandlers(run(code), error = function(error) {
+    if (is_elementwise(expr)) blame_text(expr, scope)
+  })
+  # A term's inputs must stay as they were written.
+  if (inherits(value, "phi_call") && !identical(code, expr)) run(expr) else value
+}
+
+#' Refuse any text among the variables of some arithmetic
+#' @inheritParams evaluate_variable
+#' @noRd
+blame_text <- function(expr, scope) {
+  for (name in all.vars(expr)) {
+    if (is_categorical(get0(name, scope))) refuse_text(get0(name, scope), name)
+  }
 }
 
 #' Refuse a variable that the data lack

@@ -25,11 +25,24 @@ frame_rows <- function(frame, rows) {
 #' @param name (string) The argument's name.
 #' @noRd
 check_data <- function(data, name) {
-  if (is.environment(data)) data <- as.list(data)
+  data <- as_columns(data, name)
   if (!is.null(data) && (!is.list(data) || (is.null(attr(data, "names")) && length(data) > 0))) {
     fail("data", "{.arg {name}} must be a data frame or a named list, not {describe(data)}.")
   }
   data
+}
+
+#' An environment, a series, a table or a matrix as a list of variables; anything else as it is
+#' @inheritParams check_data
+#' @noRd
+as_columns <- function(data, name) {
+  if (is.environment(data)) {
+    as.list(data)
+  } else if (!is.list(data) && (is.object(data) || length(colnames(data)) > 0)) {
+    explain_errors(as.data.frame(data), "data", "{.arg {name}} cannot be made a data frame.")
+  } else {
+    data
+  }
 }
 
 #' The names of the rows of data
@@ -52,7 +65,7 @@ training_frame <- function(columns, keys, data, extras, na_action) {
   n <- NROW(columns[[1]])
   frame <- list(n = n, columns = columns, row_names = data_row_names(data, n))
   if (!is.null(extras$weights)) {
-    frame$weights <- as.vector(as_numbers(standard_storage(extras$weights), "weights"))
+    frame$weights <- as.vector(as_numbers(final_storage(extras$weights), "weights"))
   }
   frame$folds <- extras$folds
   check_lengths(frame[names(frame) == "weights" | names(frame) == "folds"], n)
@@ -63,6 +76,16 @@ training_frame <- function(columns, keys, data, extras, na_action) {
   if (!is.null(frame$weights) && any(check_finite(frame$weights, "weights") < 0)) {
     fail("value", "{.arg weights} holds {min(frame$weights)}.", i = "Weights cannot be negative.")
   }
+  frame
+}
+
+#' A frame that shares no memory with the user's data
+#' @param frame (list) A frame.
+#' @noRd
+own_frame <- function(frame) {
+  frame$columns <- lapply(frame$columns, own_copy)
+  extras <- intersect(c("weights", "folds"), names(frame))
+  frame[extras] <- lapply(frame[extras], own_copy)
   frame
 }
 

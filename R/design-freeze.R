@@ -29,11 +29,11 @@ freeze_variables <- function(found, scope) {
     raw <- union(raw, names(own$columns))
     if (!own$stable) doubtful <- c(doubtful, key)
   }
-  frozen$prototypes <- lapply(columns[raw], prototype)
+  frozen$prototypes <- own_copy(lapply(lapply(columns[raw], final_storage), prototype))
   stable <- if (length(doubtful) > 0) vapply(doubtful, is_stable, NA, frozen, columns, n) else TRUE
   frozen$unstable <- doubtful[!stable]
   for (i in seq_along(columns)) {
-    if (is.object(columns[[i]])) columns[[i]] <- standard_storage(columns[[i]])
+    if (is.object(columns[[i]])) columns[[i]] <- final_storage(columns[[i]])
   }
   frozen$columns <- columns
   frozen
@@ -62,28 +62,6 @@ freeze_variable <- function(variable, scope, n) {
   )
 }
 
-# These functions of base R evaluate their arguments as usual, and work on bare vectors element by
-# element. Code made of them needs neither analysis nor trials.
-elementwise_functions <- c(
-  "(", "+", "-", "*", "/", "^", "I", "abs", "sqrt", "exp", "log", "log1p", "log2", "log10", "sin",
-  "cos"
-)
-
-#' Is code made only of names, single values and calls to `elementwise_functions`?
-#' @param code (any) The code.
-#' @noRd
-is_elementwise <- function(code) {
-  if (is.symbol(code)) {
-    return(!startsWith(as.character(code), ".."))
-  }
-  if (!is.call(code)) {
-    return(is.atomic(code) && length(code) == 1)
-  }
-  known <- is.symbol(code[[1]]) && any(as.character(code[[1]]) == elementwise_functions)
-  for (i in seq_along(code)[-1]) known <- known && is_elementwise(code[[i]])
-  known
-}
-
 #' Check that variables have the same number of rows, and return it
 #' @param columns (named list) The variables.
 #' @param n (number) The number that they should have.
@@ -106,67 +84,15 @@ check_lengths <- function(columns, n = if (length(columns) > 0) NROW(columns[[1]
 #' @param value (any) Its value on the training data.
 #' @noRd
 predictive_call <- function(expr, value) {
-  if (is.call(expr)) stats::makepredictcall(value, expr) else expr
-}
-
-#' The objects that code finds outside itself, apart from those of base R
-#' @param code (language or function) The code.
-#' @param env (environment) Where it looks.
-#' @noRd
-free_objects <- function(code, env) {
-  names <- free_names(code)
-  found <- c(
-    mget(names$variables, env, ifnotfound = list(NULL), inherits = TRUE),
-    mget(names$functions, env, "function", list(NULL), inherits = TRUE)
-  )
-  own <- vapply(seq_along(found), function(i) {
-    !is.null(found[[i]]) && !identical(found[[i]], baseenv()[[names(found)[[i]]]])
-  }, NA)
-  found[own & !duplicated(names(found))]
-}
-
-#' The names of the `variables` and `functions` that code does not define itself
-#' @param code (language or function) The code.
-#' @noRd
-free_names <- function(code) {
-  if (is_elementwise(code)) {
-    variables <- all.vars(code)
-    return(list(
-      variables = if (length(variables) > 1) sort(variables) else variables,
-      functions = elementwise_functions[elementwise_functions %in% all.names(code)]
-    ))
+  if (!is.call(expr)) {
+    return(expr)
   }
-  names <- suppressWarnings(globals::findGlobals(code, baseenv(), dotdotdot = "ignore"))
-  if (is.function(code)) code <- as.call(c(quote(list), unname(formals(code)), list(body(code))))
-  variables <- intersect(names, all.vars(code))
-  list(variables = sort(variables), functions = sort(setdiff(names, variables)))
-}
-
-#' A copy of an object that, if it is a user's function, holds only what it uses
-#' @param value (any) The object.
-#' @param pending (environment) The functions being copied, so that recursion ends.
-#' @noRd
-freeze_value <- function(value, pending = list2env(list(from = list(), to = list()))) {
-  if (typeof(value) == "list" && !is.data.frame(value)) {
-    return(`attributes<-`(lapply(unclass(value), freeze_value, pending), attributes(value)))
-  }
-  if (typeof(value) != "closure" || isNamespace(environment(value))) {
-    return(value)
-  }
-  seen <- Position(function(other) identical(other, value), pending$from)
-  if (!is.na(seen)) {
-    return(pending$to[[seen]])
-  }
-  copy <- utils::removeSource(value)
-  # A function made by a package keeps that package's namespace, which is saved by name.
-  home <- topenv(environment(value))
-  environment(copy) <- new.env(parent = if (isNamespace(home)) home else baseenv())
-  attributes(copy) <- attributes(value)[names(attributes(value)) != "srcref"]
-  pending$from <- c(pending$from, value)
-  pending$to <- c(pending$to, copy)
-  used <- free_objects(value, environment(value))
-  list2env(lapply(used, freeze_value, pending), environment(copy))
-  copy
+  # The methods know a function by its bare name.
+  head <- expr[[1]]
+  if (rlang::is_call(head, c("::", ":::"))) expr[[1]] <- head[[3]]
+  expr <- stats::makepredictcall(value, expr)
+  expr[[1]] <- head
+  expr
 }
 
 #' Compute a key from raw variables
@@ -180,7 +106,7 @@ compute_variable <- function(variable, scope) {
     env <- rlang::quo_get_env(captured[[min(variable$slot, length(captured))]])
     scope <- wrapper_scope(variable$expr, env, scope)
   }
-  standard_storage(evaluate_variable(variable$expr, scope))
+  final_storage(evaluate_variable(variable$expr, scope))
 }
 
 #' An environment of raw variables and frozen constants, closed to the workspace
@@ -218,7 +144,7 @@ is_stable <- function(key, frozen, columns, n) {
       suppressWarnings(compute_variable(frozen$variables[[key]], scope)),
       basisreg_error = function(error) NULL
     )
-    together <- take_rows(standard_storage(columns[[key]]), rows)
+    together <- take_rows(final_storage(columns[[key]]), rows)
     if (!is.null(alone) && !nearly_equal(bare_values(alone), bare_values(together))) {
       return(FALSE)
     }

@@ -73,12 +73,16 @@ present_levels <- function(value) {
   levels(value)[tabulate(value, nlevels(value)) > 0]
 }
 
-#' Warn of text whose categories differ only in case or in spaces
-#' @param levels (named list) From `frame_levels()`.
+#' Warn of categories that look like amounts, or that differ only in case or in spaces
+#' @param blueprints (list) With their levels.
 #' @param frame (list) The training frame.
 #' @noRd
-warn_lookalikes <- function(levels, frame) {
+warn_categories <- function(blueprints, frame) {
+  gather <- function(name) do.call(c, unname(lapply(blueprints, `[[`, name)))
+  levels <- gather("levels")
+  ids <- unlist(lapply(gather("terms"), function(term) if (has_trait(term, "random")) term$by))
   for (key in names(first_by_name(levels))) {
+    if (!key %in% ids) warn_amounts(levels[[key]], frame$columns[[key]], key)
     if (!is.character(frame$columns[[key]])) next
     plain <- gsub("([A-Z])|\\s", "\\L\\1", levels[[key]], perl = TRUE, useBytes = TRUE)
     if (anyDuplicated(plain)) {

@@ -25,7 +25,7 @@ read_correlation <- function(correlation, data, n) {
     )
   }
   scope <- formula_scope(correlation, data)
-  value <- if (identical(time, 1)) NULL else standard_storage(evaluate_variable(time, scope))
+  value <- if (identical(time, 1)) NULL else final_storage(evaluate_variable(time, scope))
   columns <- list()
   if (!is.null(group)) columns[["(group)"]] <- evaluate_variable(group, scope)
   columns[["(time)"]] <- if (!is.null(value)) {

@@ -42,9 +42,8 @@ read_term <- function(made, call, scope, others) {
   )
   for (name in names(basis)) {
     value <- basis[[name]]
-    if (is.object(value) || is.function(value)) {
-      basis[[name]] <- freeze_value(in_input_units(value, prototype(inputs[[1]]$value), name))
-    }
+    if (is.object(value)) value <- in_input_units(value, prototype(inputs[[1]]$value), name)
+    if (!is.null(value)) basis[[name]] <- freeze_value(value)
   }
   class(basis) <- c(made$class, "phi")
   term <- list(
@@ -92,6 +91,7 @@ read_input <- function(input, slot, call, scope, others) {
   expr <- rlang::quo_get_expr(input)
   if (is.call(expr)) expr <- rlang::quo_squash(input)
   env <- rlang::quo_get_env(input)
+  expr <- resolve_names(expr, env)
   direct <- !is.language(expr) || is_among(env, list(scope, parent.env(scope), globalenv()))
   # Inside a user's wrapper, arguments are replaced by what the formula gave for them.
   written <- if (direct) expr else do.call(substitute, list(expr, env))

@@ -85,6 +85,7 @@ run_remotely <- function(read, arguments) {
 #' @noRd
 run_chunk <- function(chunk, job, task) {
   data <- job$read(chunk)
+  if (is.object(data) || is.matrix(data)) data <- check_data(data, "read")
   if (!is.null(data) && !is.data.frame(data)) {
     fail("data", "{.arg read} must return a data frame, not {describe(data)}.")
   }

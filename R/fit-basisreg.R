@@ -75,7 +75,8 @@
 #' # Noise
 #' With `sigma`, log sigma is a second basis model whose settings are chosen by marginal likelihood.
 #' With `noise = "student"`, the degrees of freedom are estimated, between 1 and 1,000, and sigma
-#' is the scale of the t distribution.
+#' is the scale of the t distribution. Outliers of any size are discounted. There is a warning if
+#' the intervals miss too many of the rows, as when many are exactly 0.
 #'
 #' `noise = "skewed"` is `sigma * (sinh((asinh(z) + skew) / tail) - sinh(skew / tail))` for a
 #' standard normal z, after Jones and Pewsey (2009, *Biometrika* 96, 761-780). So the formula gives
@@ -102,12 +103,19 @@
 #' Without `correlation`, a curve follows such noise. `summary()` then says so, if the input is
 #' evenly spaced and a correlation explains the data clearly better.
 #'
+#' # Data
+#' Dates count in days, times and lubridate's periods in seconds, and a `difftime` in its own units.
+#' Codes that SPSS declares missing are `NA`, in new data too, and a factor's level `NA` is a level.
+#' `get(name)` and `.data[[name]]` stand for the variable that `name` names at the time of the fit.
+#' Text that looks like amounts, such as `"$942"`, gets a warning or an error.
+#'
 #' # Threads
 #' `options(basisreg.threads)` sets their number, 2 by default. Results do not depend on it.
 #'
-#' @param formula (formula) A response, `phi_*()` terms, and any terms of [lm()].
+#' @param formula (formula or string) A response, `phi_*()` terms, and any terms of [lm()].
 #'   `cbind(y1, y2) ~ ...` fits several responses, which share the widths and get a lambda each.
-#' @param data (data frame or list) The variables. Others are taken from the formula's environment.
+#' @param data (data frame or list) The variables, or a series or matrix that [as.data.frame()]
+#'   takes. Others are taken from the formula's environment.
 #' @param weights (numeric) Evaluated in `data`. A row's noise variance is `sigma^2 / weight`.
 #' @param subset (logical, numeric or character) Evaluated in `data`. The rows to use.
 #' @param na.action (function or string) As for [lm()].
@@ -127,8 +135,8 @@
 #'   likelihood of the other coefficients?
 #' @param correlation (one-sided formula or `NULL`) `~ time` or `~ time | group`, for serially
 #'   correlated noise. `1` in place of the time stands for the order of the rows.
-#' @return An object of class `basisreg`. It is plain R data with a format version, and holds its
-#'   training rows but no other part of the workspace, so `saveRDS()` keeps it whole.
+#' @return An object of class `basisreg`. It is plain R data with a format version, and holds a
+#'   copy of what the formula uses and no more of the workspace, so `saveRDS()` keeps it whole.
 #' @seealso [predict.basisreg()], [autoplot.basisreg()], [test_terms()], [term_effects()],
 #'   [basisreg-methods], [criteria()], [basisreg-limits], and the terms, starting from
 #'   [phi_smooth()].
@@ -164,6 +172,7 @@ basisreg <- function(formula, data = NULL, weights = NULL, subset = NULL,
   parts <- list()
   parts$sigma <- if (!missing(sigma)) sigma
   parts$skew <- if (!missing(skew)) skew
+  correlation <- as_formula(correlation, parent.frame())
   read <- read_model(formula, parts, data, extras, na.action, correlation)
   check_noise(family, noise, c(names(read$blueprints), if (!is.null(correlation)) "correlation"))
   control <- c(
@@ -258,7 +267,7 @@ fit_frame <- function(blueprints, frame, control) {
 #' @param control (list) From `fit_control()`.
 #' @noRd
 new_fit <- function(fitted, blueprints, frame, control) {
-  warn_lookalikes(do.call(c, unname(lapply(blueprints, `[[`, "levels"))), frame)
+  warn_categories(blueprints, frame)
   for (part in names(blueprints)) warn_model(part_model(fitted, part), blueprints[[part]])
   fit <- c(
     list(version = format_version, blueprints = blueprints, frame = frame, control = control),

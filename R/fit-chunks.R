@@ -56,6 +56,8 @@ basisreg_chunks <- function(formula, chunks, read = identity, ..., weights = NUL
   }
   family <- if (!missing(family)) read_family(family, parent.frame())
   extras <- list(weights = rlang::enquo(weights), subset = rlang::enquo(subset))
+  extras <- lapply(extras, resolve_argument)
+  formula <- if (!missing(formula)) as_formula(formula, parent.frame())
   fit <- with_progress({
     job <- chunk_job(formula, chunks, read, extras, na.action, family)
     control <- c(fit_control(job$blueprint$terms, lambda, select), noise = "gaussian")
@@ -80,7 +82,7 @@ fit_chunks <- function(job, chunks, control) {
   job <- surveyed$job
   seen <- surveyed$seen
   blueprint <- job$blueprint
-  seen$sample <- seen$whole %||% seen$sample
+  seen$sample <- own_frame(seen$whole %||% seen$sample)
   rows <- mold(blueprint, seen$sample, response = TRUE)
   sweep <- sweep_chunks(job, chunks, rows, seen$response$totals[[1]])
   terms <- learn_terms(blueprint, rows, control$lambda, seen$terms, check_chunk_term, sweep)

@@ -1,5 +1,5 @@
 # Raise this when what a fit holds changes, and add a migration.
-format_version <- 5L
+format_version <- 6L
 
 #' A fit in the present format. Every method reads its fit through this.
 #' @param fit (any) The object.
@@ -19,7 +19,7 @@ open_fit <- function(fit, class = "basisreg") {
   }
   if (fit$version == 1) fit <- from_format_1(fit)
   if (fit$version == 2) fit <- from_format_2(fit)
-  # Formats 4 and 5 only add kinds of model, which earlier versions would misread.
+  # Formats 4 to 6 only add kinds of model and of variable, which earlier versions would misread.
   fit$version <- format_version
   fit
 }

@@ -129,12 +129,13 @@ confint.basisreg <- function(object, parm, level = 0.95, ..., centered = FALSE) 
   check_dots(...)
   check_flag(centered)
   check_level(level)
-  rows <- if (missing(parm)) TRUE else parm
+  rows <- if (!missing(parm)) parm
   object <- open_fit(object)
   list_responses(object, function(r) {
     table <- coefficient_table(object, r, centered)
     table <- explain_errors(
-      table[rows, , drop = FALSE], "argument", "{.arg parm} is not among the coefficients."
+      table[rows %||% seq_len(nrow(table)), , drop = FALSE], "argument",
+      "{.arg parm} is not among the coefficients."
     )
     limits <- profile_limits(object, rownames(table), level) %||%
       (table[, 1] + table[, 2] %o% (c(-1, 1) * t_quantile(level, interval_df(object))))

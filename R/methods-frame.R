@@ -19,7 +19,7 @@ model.frame.basisreg <- function(formula, ...) {
   fit <- open_fit(formula)
   keys <- unique(unlist(lapply(fit$blueprints, `[[`, "keys"), use.names = FALSE))
   table <- training_table(fit, keys, "model.frame()")
-  table[["(weights)"]] <- fit$frame$weights
+  table[["(weights)"]] <- own_copy(fit$frame$weights)
   structure(table, terms = variable_terms(fit$blueprints$mean), na.action = fit$frame$na_action)
 }
 
@@ -90,7 +90,7 @@ family.basisreg <- function(object, ...) {
 #' @noRd
 training_table <- function(fit, names, what) {
   if (!is.null(fit$chunks)) training_rows(fit, what)
-  table <- as_table(fit$frame$columns[names], fit$frame$n)
+  table <- as_table(lapply(fit$frame$columns[names], own_copy), fit$frame$n)
   # A subset may repeat rows.
   rows <- fit$frame$row_names
   row.names(table) <- if (anyDuplicated(rows)) make.unique(as.character(rows)) else rows

@@ -19,6 +19,8 @@
 #'   1548-1563). Each other chosen number counts as one.
 #' * `residuals(type = "quantile")` are standard normal under the model, after Dunn and Smyth (1996,
 #'   *JCGS* 5, 236-244). Discrete responses are spread by a fixed sequence, not by random numbers.
+#' * `update()` finds the formula's objects where the formula did. A fit holds no environment, but
+#'   copies of those that were local to a function, up to 100 kB plus 100 bytes for each row.
 #' * An exact or sparse [phi_gp()] term has no coefficients, and no columns in `model.matrix()`.
 #'
 #' Under a `family` they work as for [glm()]: residuals are deviance residuals by default, `sigma()`
@@ -224,7 +226,7 @@ weights.basisreg <- function(object, type = c("prior", "working"), ...) {
   type <- check_choice(type, c("prior", "working"))
   object <- open_fit(object)
   training_rows(object, "weights()")
-  weights <- if (type == "prior") object$frame$weights else working_weights(object)
+  weights <- own_copy(if (type == "prior") object$frame$weights else working_weights(object))
   if (has_link(object)) {
     return(per_training_row(object, function(r) weights %||% rep(1, object$frame$n)))
   }
@@ -285,32 +287,7 @@ check_one_response <- function(fit, what) {
 #' @export
 formula.basisreg <- function(x, ...) {
   check_dots(..., .allow = "env")
-  structure(
-    open_fit(x, c("basisreg", "localreg"))$blueprints$mean$formula, class = "formula",
-    .Environment = globalenv()
-  )
-}
-
-#' @rdname basisreg-methods
-#' @export
-update.basisreg <- function(object, formula., ..., evaluate = TRUE) { # nolint: object_name_linter.
-  object <- open_fit(object)
-  call <- object$call
-  call$formula <- object$blueprints$mean$formula
-  if (!missing(formula.)) {
-    # A dot inside a term stands for columns, and must not be taken for the old formula.
-    old <- do.call(substitute, list(call$formula, list(. = quote(.columns))))
-    new <- stats::update.formula(eval(old), formula.)
-    attributes(new) <- NULL
-    call$formula <- do.call(substitute, list(new, list(.columns = quote(.))))
-  }
-  changes <- match.call(expand.dots = FALSE)$...
-  if (length(changes) > 0 && !rlang::is_named(changes)) {
-    refuse_arguments("", names(formals(basisreg)))
-  }
-  for (name in names(changes)) {
-    call <- call[names(call) != name]
-    if (!is.null(changes[[name]])) call[[name]] <- changes[[name]]
-  }
-  if (evaluate) eval(call, parent.frame()) else call
+  x <- open_fit(x, c("basisreg", "localreg"))
+  env <- formula_environment(x, globalenv())
+  structure(x$blueprints$mean$formula, class = "formula", .Environment = env)
 }

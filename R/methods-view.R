@@ -126,7 +126,7 @@ moved_frame <- function(scene, view, rows, values) {
 #' @noRd
 move_variables <- function(fit, frame, keys, values) {
   for (name in names(values)) {
-    frame$columns[[name]] <- restore_type(values[[name]], prototype(frame$columns[[name]]))
+    frame$columns[[name]] <- restore_variable(values[[name]], prototype(frame$columns[[name]]))
   }
   frame$defined <- rep(TRUE, frame$n)
   for (blueprint in fit$blueprints) {

@@ -63,7 +63,9 @@ tidy.basisreg <- function(x, conf.int = FALSE, conf.level = 0.95, exponentiate =
     table <- data.frame(as.character(rownames(values)), unname(values))
     names(table) <- c("term", "estimate", "std.error", "statistic", "p.value")
     table$estimate <- scale(table$estimate)
-    if (conf.int) table[c("conf.low", "conf.high")] <- scale(own_result(x, limits, r))
+    if (conf.int) {
+      table[c("conf.low", "conf.high")] <- as.data.frame(scale(own_result(x, limits, r)))
+    }
     table
   })
 }
@@ -158,6 +160,7 @@ own_result <- function(fit, results, r) if (length(responses(fit)) == 1) results
 #' @param data (any) The user's data.
 #' @noRd
 augment_base <- function(data) {
+  data <- as_columns(data, "data")
   if (!is.data.frame(data)) {
     fail("data", "{.fn augment} adds columns to a data frame, not to {describe(data)}.")
   }

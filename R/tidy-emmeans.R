@@ -61,6 +61,10 @@ recover_data.basisreg <- function(object, data = NULL, ...) {
     frame <- new_frame(blueprint, data, name = "data", idle = idle)
     data <- stats::na.omit(as_table(frame$columns[names], frame$n))
   }
+  for (name in names) {
+    classed <- is_span(data[[name]]) || inherits(data[[name]], c("units", "haven_labelled"))
+    if (classed && !is_categorical(data[[name]])) data[[name]] <- as_numbers(data[[name]], name)
+  }
   if (length(names) == 0) {
     # This is how emmeans represents a model with no variables.
     names <- "1"
@@ -79,7 +83,7 @@ emm_basis.basisreg <- function(object, trms, xlev, grid, vcov. = NULL, ...) {
   # emmeans averages dates and durations as bare numbers.
   prototypes <- object$blueprints$mean$prototypes
   for (name in intersect(names(grid), names(prototypes))) {
-    if (!is.object(grid[[name]])) grid[[name]] <- restore_type(grid[[name]], prototypes[[name]])
+    if (!is.object(grid[[name]])) grid[[name]] <- restore_variable(grid[[name]], prototypes[[name]])
   }
   excluded <- random_places(object)
   at <- prediction_rows(object, grid, excluded = excluded)

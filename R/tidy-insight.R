@@ -9,7 +9,7 @@ get_data.basisreg <- function(x, ...) {
   variables <- lapply(x$blueprints, function(blueprint) names(blueprint$prototypes))
   table <- training_table(x, unique(unlist(variables, use.names = FALSE)), "insight::get_data()")
   weights <- find_weights.basisreg(x)
-  if (!is.null(weights) && !weights %in% names(table)) table[[weights]] <- x$frame$weights
+  for (name in setdiff(weights, names(table))) table[[name]] <- own_copy(x$frame$weights)
   table
 }
 

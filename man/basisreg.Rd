@@ -23,10 +23,11 @@ basisreg(
 )
 }
 \arguments{
-\item{formula}{(formula) A response, \verb{phi_*()} terms, and any terms of \code{\link[=lm]{lm()}}.
+\item{formula}{(formula or string) A response, \verb{phi_*()} terms, and any terms of \code{\link[=lm]{lm()}}.
 \code{cbind(y1, y2) ~ ...} fits several responses, which share the widths and get a lambda each.}
 
-\item{data}{(data frame or list) The variables. Others are taken from the formula's environment.}
+\item{data}{(data frame or list) The variables, or a series or matrix that \code{\link[=as.data.frame]{as.data.frame()}}
+takes. Others are taken from the formula's environment.}
 
 \item{weights}{(numeric) Evaluated in \code{data}. A row's noise variance is \code{sigma^2 / weight}.}
 
@@ -61,8 +62,8 @@ correlated noise. \code{1} in place of the time stands for the order of the rows
 likelihood of the other coefficients?}
 }
 \value{
-An object of class \code{basisreg}. It is plain R data with a format version, and holds its
-training rows but no other part of the workspace, so \code{saveRDS()} keeps it whole.
+An object of class \code{basisreg}. It is plain R data with a format version, and holds a
+copy of what the formula uses and no more of the workspace, so \code{saveRDS()} keeps it whole.
 }
 \description{
 Builds the basis that a formula describes, chooses its widths and penalties together, and solves
@@ -149,7 +150,8 @@ likelihood, as in \code{glmer()}. Variances are REML estimates in both cases, so
 \section{Noise}{
 With \code{sigma}, log sigma is a second basis model whose settings are chosen by marginal likelihood.
 With \code{noise = "student"}, the degrees of freedom are estimated, between 1 and 1,000, and sigma
-is the scale of the t distribution.
+is the scale of the t distribution. Outliers of any size are discounted. There is a warning if
+the intervals miss too many of the rows, as when many are exactly 0.
 
 \code{noise = "skewed"} is \code{sigma * (sinh((asinh(z) + skew) / tail) - sinh(skew / tail))} for a
 standard normal z, after Jones and Pewsey (2009, \emph{Biometrika} 96, 761-780). So the formula gives
@@ -176,6 +178,13 @@ whitened rows: each less what the one before it predicts. The noise must be Gaus
 
 Without \code{correlation}, a curve follows such noise. \code{summary()} then says so, if the input is
 evenly spaced and a correlation explains the data clearly better.
+}
+
+\section{Data}{
+Dates count in days, times and lubridate's periods in seconds, and a \code{difftime} in its own units.
+Codes that SPSS declares missing are \code{NA}, in new data too, and a factor's level \code{NA} is a level.
+\code{get(name)} and \code{.data[[name]]} stand for the variable that \code{name} names at the time of the fit.
+Text that looks like amounts, such as \code{"$942"}, gets a warning or an error.
 }
 
 \section{Threads}{

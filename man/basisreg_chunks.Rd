@@ -19,7 +19,7 @@ basisreg_chunks(
 )
 }
 \arguments{
-\item{formula}{(formula) A response, \verb{phi_*()} terms, and any terms of \code{\link[=lm]{lm()}}.
+\item{formula}{(formula or string) A response, \verb{phi_*()} terms, and any terms of \code{\link[=lm]{lm()}}.
 \code{cbind(y1, y2) ~ ...} fits several responses, which share the widths and get a lambda each.}
 
 \item{chunks}{(list or vector) One element per chunk: data frames, file names, queries, numbers.}

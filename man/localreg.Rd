@@ -17,7 +17,8 @@ localreg(
 \arguments{
 \item{formula}{(formula) A response and numeric inputs, such as \code{y ~ x + log(z)} or \code{y ~ .}.}
 
-\item{data}{(data frame or list) The variables. Others are taken from the formula's environment.}
+\item{data}{(data frame or list) The variables, or a series or matrix that \code{\link[=as.data.frame]{as.data.frame()}}
+takes. Others are taken from the formula's environment.}
 
 \item{method}{(string) Local linear smoothing, or nearest neighbours.}
 

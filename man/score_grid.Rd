@@ -19,7 +19,8 @@ score_grid(
 \arguments{
 \item{formula}{(formula) With one response and one \verb{phi_*()} term.}
 
-\item{data}{(data frame or list) The variables. Others are taken from the formula's environment.}
+\item{data}{(data frame or list) The variables, or a series or matrix that \code{\link[=as.data.frame]{as.data.frame()}}
+takes. Others are taken from the formula's environment.}
 
 \item{width}{(numeric or \code{NULL}) The widths, each used for all inputs; or, for a term that has
 no width, values of the setting that it tunes, such as the degree. \code{NULL} gives the term's own

@@ -374,6 +374,16 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// cpp_copy
+Rcpp::NumericVector cpp_copy(SEXP x);
+RcppExport SEXP _basisreg_cpp_copy(SEXP xSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type x(xSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_copy(x));
+    return rcpp_result_gen;
+END_RCPP
+}
 // cpp_tweedie_series
 Eigen::VectorXd cpp_tweedie_series(const Rcpp::NumericVector& z, double shape);
 RcppExport SEXP _basisreg_cpp_tweedie_series(SEXP zSEXP, SEXP shapeSEXP) {
@@ -1014,6 +1024,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_basisreg_cpp_standardised_cross", (DL_FUNC) &_basisreg_cpp_standardised_cross, 4},
     {"_basisreg_cpp_link_rows", (DL_FUNC) &_basisreg_cpp_link_rows, 3},
     {"_basisreg_cpp_log_sum", (DL_FUNC) &_basisreg_cpp_log_sum, 1},
+    {"_basisreg_cpp_copy", (DL_FUNC) &_basisreg_cpp_copy, 1},
     {"_basisreg_cpp_tweedie_series", (DL_FUNC) &_basisreg_cpp_tweedie_series, 2},
     {"_basisreg_cpp_canonical_working", (DL_FUNC) &_basisreg_cpp_canonical_working, 4},
     {"_basisreg_cpp_working_sums", (DL_FUNC) &_basisreg_cpp_working_sums, 3},

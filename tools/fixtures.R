@@ -59,7 +59,10 @@ fits <- list(
   family_chunks = basisreg_chunks(exp(y) ~ phi_smooth(x), split(d, d$g), family = Gamma("log")),
   skewed = basisreg(exp(y) ~ phi_smooth(x), grouped, noise = "skewed", sigma = ~x, skew = ~x),
   field = basisreg(y ~ g + phi_gp(x, z, kernel = "exponential", method = "sparse"), grouped),
-  adaptive = basisreg(y + 5 * (x > 0.5) ~ phi_smooth(x, adaptive = TRUE), grouped)
+  adaptive = basisreg(y + 5 * (x > 0.5) ~ phi_smooth(x, adaptive = TRUE), grouped),
+  missing_level = basisreg(y ~ x + addNA(factor(g, "a")), d),
+  own_objects = (function(k) basisreg(y ~ phi_poly(x, k), d))(2),
+  codes = basisreg(ifelse(z > 0.9, 999999999, y) ~ phi_smooth(x), grouped, noise = "student")
 )
 grids <- list(
   gauss = score_grid(y ~ phi_gauss(x), d, c(0.1, 0.3), c(0.01, 1)),

@@ -65,3 +65,16 @@ test_that("progress shows at the console only", {
   rlang::local_interactive()
   expect_match(capture_messages(basisreg(y ~ phi_gauss(x), wiggle())), "Fitting", all = FALSE)
 })
+
+test_that("a child that loads the package after its parent has used threads does not hang", {
+  skip_on_os("windows")
+  for (package in c("callr", "mgcv")) skip_if_not_installed(package)
+  rows <- callr::r(timeout = 60, function() {
+    d <- data.frame(x = stats::runif(2e4), y = stats::rnorm(2e4))
+    mgcv::bam(y ~ s(x), data = d, discrete = TRUE, nthreads = 2)
+    parallel::mclapply(1:2, mc.cores = 2, function(i) {
+      stats::nobs(basisreg::basisreg(y ~ basisreg::phi_gp(x, kernel = "exponential"), d[1:500, ]))
+    })
+  })
+  expect_equal(unlist(rows), c(500, 500))
+})

@@ -1,0 +1,127 @@
+# What a user's code takes from outside itself, and copies of that for a fit to keep.
+
+# These functions of base R evaluate their arguments as usual, and work on bare vectors element by
+# element. Code made of them needs neither analysis nor trials.
+elementwise_functions <- c(
+  "(", "+", "-", "*", "/", "^", "I", "abs", "sqrt", "exp", "log", "log1p", "log2", "log10", "sin",
+  "cos"
+)
+
+#' Is code made only of names, single values and calls to `elementwise_functions`?
+#' @param code (any) The code.
+#' @noRd
+is_elementwise <- function(code) {
+  if (is.symbol(code)) {
+    return(!startsWith(as.character(code), ".."))
+  }
+  if (!is.call(code)) {
+    return(is.atomic(code) && length(code) == 1)
+  }
+  known <- is.symbol(code[[1]]) && any(as.character(code[[1]]) == elementwise_functions)
+  for (i in seq_along(code)[-1]) known <- known && is_elementwise(code[[i]])
+  known
+}
+
+#' The objects that code finds outside itself, apart from those of base R
+#' @param code (language or function) The code.
+#' @param env (environment) Where it looks.
+#' @noRd
+free_objects <- function(code, env) {
+  names <- free_names(code)
+  found <- c(
+    mget(names$variables, env, ifnotfound = list(NULL), inherits = TRUE),
+    mget(names$functions, env, "function", list(NULL), inherits = TRUE)
+  )
+  own <- vapply(seq_along(found), function(i) {
+    !is.null(found[[i]]) && !identical(found[[i]], baseenv()[[names(found)[[i]]]])
+  }, NA)
+  found[own & !duplicated(names(found))]
+}
+
+#' The names of the `variables` and `functions` that code does not define itself
+#' @param code (language or function) The code.
+#' @noRd
+free_names <- function(code) {
+  if (is_elementwise(code)) {
+    variables <- all.vars(code)
+    return(list(
+      variables = if (length(variables) > 1) sort(variables) else variables,
+      functions = elementwise_functions[elementwise_functions %in% all.names(code)]
+    ))
+  }
+  names <- suppressWarnings(globals::findGlobals(code, baseenv(), dotdotdot = "ignore"))
+  names <- union(names, read_first(code))
+  if (is.function(code)) code <- as.call(c(quote(list), unname(formals(code)), list(body(code))))
+  variables <- intersect(names, all.vars(code))
+  list(variables = sort(variables), functions = sort(setdiff(names, variables)))
+}
+
+#' The variables that code assigns to, but may read before that, as `k <- 2 * k` does
+#' @inheritParams free_names
+#' @noRd
+read_first <- function(code) {
+  read <- assigned <- character()
+  # Gives the names that are certainly set after an expression, from those that are before it.
+  walk <- function(expr, set) {
+    if (is.symbol(expr) && !as.character(expr) %in% set) read <<- c(read, as.character(expr))
+    if (!is.call(expr)) {
+      return(set)
+    }
+    parts <- Filter(Negate(rlang::is_missing), as.list(expr)[-1])
+    if (rlang::is_call(expr, c("<-", "=", "for"))) {
+      set <- walk(parts[[2]], set)
+      if (is.call(parts[[1]])) walk(parts[[1]], set)
+      assigned <<- c(assigned, utils::head(all.vars(parts[[1]]), 1))
+      set <- c(set, utils::head(all.vars(parts[[1]]), 1))
+      parts <- parts[-(1:2)]
+    }
+    if (rlang::is_call(expr, "function")) {
+      walk(expr[[3]], c(set, names(expr[[2]])))
+    } else if (rlang::is_call(expr, "{")) {
+      for (part in parts) set <- walk(part, set)
+    } else {
+      for (part in parts) walk(part, set)
+    }
+    set
+  }
+  if (is.function(code)) walk(body(code), names(formals(code))) else walk(code, character())
+  intersect(read, assigned)
+}
+
+#' A copy of an object that, if it is a user's function, holds only what it uses
+#' @param value (any) The object.
+#' @param pending (environment) The functions being copied, so that recursion ends.
+#' @noRd
+freeze_value <- function(value, pending = list2env(list(from = list(), to = list()))) {
+  if (typeof(value) == "list" && !is.data.frame(value)) {
+    return(`attributes<-`(lapply(unclass(value), freeze_value, pending), attributes(value)))
+  }
+  if (typeof(value) != "closure" || isNamespace(environment(value))) {
+    return(own_copy(value))
+  }
+  seen <- Position(function(other) identical(other, value), pending$from)
+  if (!is.na(seen)) {
+    return(pending$to[[seen]])
+  }
+  copy <- utils::removeSource(value)
+  # A function made by a package keeps that package's namespace, which is saved by name.
+  home <- topenv(environment(value))
+  environment(copy) <- new.env(parent = if (isNamespace(home)) home else baseenv())
+  attributes(copy) <- attributes(value)[names(attributes(value)) != "srcref"]
+  pending$from <- c(pending$from, value)
+  pending$to <- c(pending$to, copy)
+  used <- free_objects(value, environment(value))
+  list2env(lapply(used, freeze_value, pending), environment(copy))
+  copy
+}
+
+#' A value in memory of its own, since data.table changes the columns of any data frame in place
+#' @param value (any) The value. A matrix is no column, and so is safe.
+#' @noRd
+own_copy <- function(value) {
+  if (is.matrix(value) || !(is.atomic(value) || is.list(value))) {
+    return(value)
+  }
+  if (is.data.frame(value)) value <- structure(value, .internal.selfref = NULL)
+  if (is.double(value)) cpp_copy(value) else rlang::duplicate(value)
+}

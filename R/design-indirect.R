@@ -1,0 +1,51 @@
+# Variables that a formula names indirectly.
+
+#' Code with `get(name)`, `.data[[name]]` and `eval(symbol)` replaced by what they stand for
+#' @param expr (any) The code.
+#' @param env (environment) Where their arguments are found.
+#' @noRd
+resolve_names <- function(expr, env) {
+  if (!is.call(expr) || !any(all.names(expr) %in% c("get", "get0", "eval", ".data"))) {
+    return(expr)
+  }
+  target <- indirect_target(expr, env)
+  if (!is.null(target)) {
+    return(target)
+  }
+  # The names in a function may be its own.
+  for (i in if (!rlang::is_call(expr, "function")) seq_along(expr)[-1]) {
+    if (is.call(expr[[i]])) expr[[i]] <- resolve_names(expr[[i]], env)
+  }
+  expr
+}
+
+#' What one such call stands for, or `NULL`
+#' @inheritParams resolve_names
+#' @noRd
+indirect_target <- function(expr, env) {
+  # A call that fails here fails again, with its own message, when the variable is evaluated.
+  argument <- function() tryCatch(eval(expr[[length(expr)]], env), error = function(error) NULL)
+  pronoun <- rlang::is_call(expr, "[[", 2) && identical(expr[[2]], quote(.data))
+  if (pronoun || rlang::is_call(expr, c("get", "get0"), 1, c("", "base"))) {
+    name <- argument()
+    if (rlang::is_string(name) && nzchar(name)) as.name(name)
+  } else if (rlang::is_call(expr, "eval", 1, c("", "base"))) {
+    code <- argument()
+    if (is.expression(code) && length(code) == 1) code <- code[[1]]
+    if (is.symbol(code) || is.call(code)) code
+  }
+}
+
+#' A formula, from one that may be a string or a bare call, or name its variables indirectly
+#' @param formula (any) As the user gave it.
+#' @param env (environment) The caller's.
+#' @noRd
+as_formula <- function(formula, env) {
+  if (rlang::is_string(formula) || (rlang::is_call(formula, "~") && !is.object(formula))) {
+    formula <- explain_errors(
+      stats::as.formula(formula, env), "formula", "{.val {formula}} is not a formula."
+    )
+  }
+  if (inherits(formula, "formula")) formula <- resolve_names(formula, environment(formula) %||% env)
+  formula
+}

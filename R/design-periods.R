@@ -1,0 +1,47 @@
+# A period of lubridate's stores only its seconds field as its number, and the hours and days beside
+# it. R's own functions would read that field alone, so they get a duration, which stores the total.
+
+# These keep a period whole, or have a method for it.
+period_functions <- c(
+  "(", "[", "$", "@", "+", "-", "*", "/", "%%", "%/%", "as.character", "format", "function"
+)
+
+#' Code whose periods become durations where they meet a function that would misread them
+#' @param expr (any) The code.
+#' @param find (function) Gives the variable of a name, or `NULL`.
+#' @noRd
+with_durations <- function(expr, find) {
+  # An argument that cannot be evaluated may not be needed.
+  holds <- function(name) {
+    value <- tryCatch(find(name), error = function(error) NULL)
+    is_span(value) || (is.data.frame(value) && any(vapply(value, is_span, NA)))
+  }
+  periods <- Filter(holds, all.vars(expr))
+  convert <- function(expr) {
+    for (i in if (is.call(expr)) seq_along(expr)[-1]) {
+      if (!any(all.vars(expr[[i]]) %in% periods)) next
+      expr[[i]] <- convert(expr[[i]])
+      if (misreads_periods(expr)) {
+        expr[[i]] <- as.call(list(as_duration, expr[[i]], rlang::is_call(expr, "I")))
+      }
+    }
+    expr
+  }
+  if (length(periods) > 0) convert(expr) else expr
+}
+
+#' Is this a call to a function of R's own that knows nothing of periods?
+#' @param expr (language) The call.
+#' @noRd
+misreads_periods <- function(expr) {
+  own <- c(names(baseenv()), getNamespaceExports("stats"), "bs", "ns")
+  rlang::is_call(expr, setdiff(own, period_functions))
+}
+
+#' A period as a duration; anything else as it is
+#' @param value (any) The value.
+#' @param bare (flag) Give its seconds instead, for a function that would spoil its class?
+#' @noRd
+as_duration <- function(value, bare) {
+  if (!is_span(value)) value else if (bare) as_numbers(value) else lubridate::as.duration(value)
+}

@@ -1,0 +1,44 @@
+// Copies of a user's columns, for a fit to keep.
+#include <algorithm>
+#include <cstddef>
+#include <memory>
+
+#include "bind.h"
+#include "core/runtime.h"
+
+#ifdef __linux__
+#include <sys/mman.h>
+#endif
+
+using bind::Index;
+
+namespace {
+
+constexpr std::size_t kHugePageBytes = std::size_t{1} << 21;
+
+// Most of the time of a long copy goes to faults on new pages, so we ask for few and large ones.
+void prefer_huge_pages([[maybe_unused]] void* start, [[maybe_unused]] std::size_t bytes) {
+#ifdef MADV_HUGEPAGE
+  if (std::align(kHugePageBytes, kHugePageBytes, start, bytes) != nullptr) {
+    madvise(start, bytes - bytes % kHugePageBytes, MADV_HUGEPAGE);
+  }
+#endif
+}
+
+}  // namespace
+
+// [[Rcpp::export(rng = false)]]
+Rcpp::NumericVector cpp_copy(SEXP x) {
+  constexpr Index kBlock = 2 * kHugePageBytes / sizeof(double);
+  const Index size = Rf_xlength(x);
+  Rcpp::NumericVector copy(Rcpp::no_init(size));
+  const double* from = REAL_RO(x);
+  double* to = copy.begin();
+  prefer_huge_pages(to, static_cast<std::size_t>(size) * sizeof(double));
+  basisreg::parallel_for(basisreg::count_blocks(size, kBlock), 2.0 * kBlock, [&](Index block) {
+    const Index first = block * kBlock;
+    std::copy_n(from + first, std::min(kBlock, size - first), to + first);
+  });
+  DUPLICATE_ATTRIB(copy, x);
+  return copy;
+}
