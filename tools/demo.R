@@ -3,7 +3,7 @@
 
 source("tools/install.R")
 install_dependencies("MASS")
-install_package()
+install_package(joined = TRUE)
 
 library(basisreg)
 fit <- basisreg(accel ~ phi_smooth(times), MASS::mcycle)

@@ -14,6 +14,20 @@ use_library <- function(path) {
   path
 }
 
+#' Compile on every core and without debugging symbols, unless the user has settings of their own
+use_quick_builds <- function() {
+  cores <- max(parallel::detectCores(), 1, na.rm = TRUE)
+  # Each compiler can take a gigabyte.
+  cores <- min(cores, 4)
+  if (!nzchar(Sys.getenv("MAKEFLAGS"))) Sys.setenv(MAKEFLAGS = paste0("-j", cores))
+  options(Ncpus = getOption("Ncpus", cores))
+  if (length(tools::makevars_user()) == 0) {
+    path <- tempfile("Makevars")
+    writeLines(paste0(c("C", "CXX", "CXX11", "CXX14", "CXX17", "CXX20"), "FLAGS += -g0"), path)
+    Sys.setenv(R_MAKEVARS_USER = path)
+  }
+}
+
 #' The packages that some fields of a DESCRIPTION ask for
 #' @param fields (character) The text of the fields; `NA` for an absent one.
 #' @return The least version of each package, named by the package.
@@ -65,7 +79,7 @@ repository_index <- function() {
 #'   written as in a DESCRIPTION.
 #' @param suggested (flag) Try the suggested packages too? One that cannot be had is passed over.
 install_dependencies <- function(required = character(), suggested = FALSE) {
-  if (!nzchar(Sys.getenv("MAKEFLAGS"))) Sys.setenv(MAKEFLAGS = "-j2")
+  use_quick_builds()
   options(timeout = max(600, getOption("timeout")))
   lib <- use_library(Sys.getenv("BASISREG_LIBRARY", ".library"))
   fields <- read.dcf("DESCRIPTION", c("Imports", "LinkingTo", "Suggests"))[1, ]
@@ -94,15 +108,33 @@ install_dependencies <- function(required = character(), suggested = FALSE) {
   }
 }
 
+#' Have the sources of a copy compiled in a few large parts
+#'
+#' Most of the time of each file goes to reading Eigen and Rcpp. The vector kernels stay apart,
+#' since each has its own instruction set.
+#' @param src (string) The copy's folder of sources.
+join_sources <- function(src) {
+  files <- list.files(src, "[.]cpp$", recursive = TRUE)
+  apart <- grepl("simd-|RcppExports", files)
+  core <- startsWith(files[!apart], "core/")
+  parts <- split(files[!apart], ifelse(core, 1 + cumsum(core) %% 2, 3))
+  joined <- sprintf("joined-%s.cpp", names(parts))
+  Map(writeLines, lapply(parts, sprintf, fmt = '#include "%s"'), file.path(src, joined))
+  objects <- sub("cpp$", "o", c(joined, files[apart]))
+  cat("OBJECTS =", objects, "\n", file = file.path(src, "Makevars"), append = TRUE)
+}
+
 #' Install the package from a copy, so that the checkout gains no object files
 #' @param lib (string) The library.
 #' @param flags (character) More arguments for `R CMD INSTALL`.
-install_package <- function(lib = ".library", flags = character()) {
+#' @param joined (flag) Compile in a few parts, which is quicker than R's own way?
+install_package <- function(lib = ".library", flags = character(), joined = FALSE) {
   copy <- file.path(tempfile(), "basisreg")
   dir.create(copy, recursive = TRUE)
   parts <- c("DESCRIPTION", "NAMESPACE", "R", "data", "inst", "man", "src")
   file.copy(parts[file.exists(parts)], copy, recursive = TRUE, copy.mode = FALSE)
   unlink(list.files(file.path(copy, "src"), "[.](o|so|dll)$", full.names = TRUE, recursive = TRUE))
+  if (joined) join_sources(file.path(copy, "src"))
   arguments <- c("CMD", "INSTALL", flags, "-l", shQuote(use_library(lib)), shQuote(copy))
   if (system2(file.path(R.home("bin"), "R"), arguments) != 0) {
     stop("Could not install basisreg; see the output above.", call. = FALSE)

@@ -1,15 +1,16 @@
 # Installs what is missing and runs the tests. The exit status is 0 only if they all pass.
-# From the top of the checkout: Rscript tools/test.R [--installed] [pattern]
+# From the top of the checkout: Rscript tools/test.R [--all] [--installed] [pattern]
+#   --all        install the suggested packages too, so that no integration is skipped
 #   --installed  test the basisreg that R_LIBS already holds, and install nothing
 #   pattern      run only the test files whose names match
 
 arguments <- commandArgs(trailingOnly = TRUE)
-pattern <- setdiff(arguments, "--installed")
+pattern <- setdiff(arguments, c("--all", "--installed"))
 
 if (!"--installed" %in% arguments) {
   source("tools/install.R")
-  install_dependencies(c("MASS", "testthat (>= 3.1.6)", "withr"), suggested = TRUE)
-  install_package()
+  install_dependencies(c("MASS", "testthat (>= 3.1.6)", "withr"), "--all" %in% arguments)
+  install_package(joined = !"--all" %in% arguments)
 }
 
 Sys.setenv(NOT_CRAN = "true")
@@ -21,5 +22,9 @@ results <- as.data.frame(testthat::test_dir(
 ))
 passed <- sum(results$passed)
 failed <- sum(results$failed, results$error)
+skips <- Filter(function(one) inherits(one, "expectation_skip"), do.call(c, results$result))
+reasons <- table(sub("^Reason: ", "", vapply(skips, conditionMessage, "")))
+cat(sprintf("Skipped %d: %s\n", reasons, names(reasons)), sep = "")
+if (length(skips) > 0 && !"--all" %in% arguments) cat("--all installs the missing packages.\n")
 cat(sprintf("%d passed, %d failed, %d skipped\n", passed, failed, sum(results$skipped)))
 quit(status = as.integer(failed > 0 || passed == 0))

@@ -27,10 +27,14 @@ every_term <- list(
 # Those whose fit does not depend on the origin or the unit of `x`.
 scale_free_terms <- every_term[c("gauss", "sigmoid", "poly", "linear", "gp", "net", "smooth")]
 
-# Published reference data are not part of the package.
+# Published reference data are not part of the package. In CI, to lack them is to fail.
 read_shared <- function(..., header = TRUE) {
   root <- Sys.getenv("BASISREG_SHARED")
-  testthat::skip_if(!nzchar(root), "BASISREG_SHARED does not name the folder of reference data")
+  if (!nzchar(root)) {
+    (if (Sys.getenv("CI") == "true") stop else testthat::skip)(
+      "BASISREG_SHARED does not name the folder of reference data"
+    )
+  }
   utils::read.csv(file.path(root, ...), header = header)
 }
 
