@@ -102,6 +102,21 @@ find_transformation.basisreg <- function(x, ...) {
   insight::find_transformation(open_fit(x)$blueprints$mean$response)
 }
 
+#' @exportS3Method insight::get_loglikelihood
+get_loglikelihood.basisreg <- function(x, ..., check_response = FALSE) {
+  value <- NextMethod(check_response = FALSE)
+  blueprint <- open_fit(x)$blueprints$mean
+  response <- blueprint$formula[[2]]
+  if (check_response && !has_link(x) && is.call(response) && is_elementwise(response)) {
+    # The Jacobian of a transformed response is that of any model of it.
+    model <- eval(call("~", response, 1), frozen_scope(list(), blueprint$constants))
+    plain <- do.call(stats::lm, list(model, insight::get_data(x), weights = x$frame$weights))
+    of_plain <- function(check) c(insight::get_loglikelihood(plain, check_response = check))
+    value[[1]] <- value[[1]] + of_plain(TRUE) - of_plain(FALSE)
+  }
+  value
+}
+
 #' @exportS3Method performance::r2
 r2.basisreg <- function(model, ci = NULL, ...) {
   check_one_response(open_fit(model), "performance")
