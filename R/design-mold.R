@@ -52,6 +52,7 @@ plain_matrix <- function(blueprint, frame) {
     } else if (identical(key, sparse)) {
       structure(rep.int(2L, frame$n), levels = stand_in_levels, class = "factor")
     } else if (key %in% blueprint$logical) {
+      value <- unclass(value)
       if (!all(value %in% 0:1)) fail("type", "{.var {key}} must be TRUE or FALSE, as in training.")
       as.logical(value)
     } else if (key %in% names(blueprint$levels)) {

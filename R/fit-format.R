@@ -88,7 +88,7 @@ blueprint_from_1 <- function(blueprint) {
 #' @noRd
 model_from_1 <- function(model, blueprint) {
   terms_of <- function(posterior) {
-    Map(term_from_1, posterior$terms, blueprint$terms, list(posterior$owner))
+    Map(function(...) term_from_1(..., posterior$owner), posterior$terms, blueprint$terms)
   }
   posterior_from_1 <- function(posterior) {
     posterior$terms <- terms_of(posterior)

@@ -23,11 +23,11 @@
 #'   copies of those that were local to a function, up to 100 kB plus 100 bytes for each row.
 #' * An exact or sparse [phi_gp()] term has no coefficients, and no columns in `model.matrix()`.
 #'
-#' Under a `family` they work as for [glm()]: residuals are deviance residuals by default, `sigma()`
-#' is the root mean deviance, and the dispersion takes the place of \eqn{\sigma^2}. `"loo"`
-#' residuals take one step of Newton's method. `confint()` profiles the likelihood if there is no
-#' `phi_*()` term, except under `"tweedie"`, `"beta"` or separation; `confint.default()` gives
-#' Wald's limits.
+#' Under a `family` they work as for [glm()]: residuals are deviance residuals by default, and the
+#' dispersion takes the place of \eqn{\sigma^2}. Before R 4.3, `sigma()` is the root mean deviance,
+#' as that of `glm()` is. `"loo"` residuals take one step of Newton's method. `confint()` profiles
+#' the likelihood if there is no `phi_*()` term, except under `"tweedie"`, `"beta"` or separation;
+#' `confint.default()` gives Wald's limits.
 #'
 #' @param object,model,x (`basisreg`) A fit.
 #' @param type (string) Which kind; see above.
@@ -203,7 +203,10 @@ sigma.basisreg <- function(object, type = c("unbiased", "ml"), ...) {
   object <- open_fit(object)
   per_posterior(object, function(best) {
     sigma <- object$noise[["sigma"]] %||% best$sigma
-    if (has_link(object)) sigma <- sqrt(object$noise$deviance / (object$model$n - sum(best$edf)))
+    if (has_link(object)) {
+      mean_deviance <- object$noise$deviance / (object$model$n - sum(best$edf))
+      sigma <- sqrt(if (getRversion() >= "4.3.0") object$noise$dispersion else mean_deviance)
+    }
     if (type == "unbiased") {
       return(sigma)
     }

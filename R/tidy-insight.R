@@ -4,8 +4,12 @@
 # nolint start: object_name_linter.
 
 #' @exportS3Method insight::get_data
-get_data.basisreg <- function(x, ...) {
+get_data.basisreg <- function(x, ..., verbose = TRUE) {
   x <- open_fit(x)
+  # This is how other packages ask whether there are any.
+  if (!is.null(x$chunks) && !verbose) {
+    return(NULL)
+  }
   variables <- lapply(x$blueprints, function(blueprint) names(blueprint$prototypes))
   table <- training_table(x, unique(unlist(variables, use.names = FALSE)), "insight::get_data()")
   weights <- find_weights.basisreg(x)

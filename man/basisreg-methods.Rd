@@ -105,11 +105,11 @@ copies of those that were local to a function, up to 100 kB plus 100 bytes for e
 \item An exact or sparse \code{\link[=phi_gp]{phi_gp()}} term has no coefficients, and no columns in \code{model.matrix()}.
 }
 
-Under a \code{family} they work as for \code{\link[=glm]{glm()}}: residuals are deviance residuals by default, \code{sigma()}
-is the root mean deviance, and the dispersion takes the place of \eqn{\sigma^2}. \code{"loo"}
-residuals take one step of Newton's method. \code{confint()} profiles the likelihood if there is no
-\verb{phi_*()} term, except under \code{"tweedie"}, \code{"beta"} or separation; \code{confint.default()} gives
-Wald's limits.
+Under a \code{family} they work as for \code{\link[=glm]{glm()}}: residuals are deviance residuals by default, and the
+dispersion takes the place of \eqn{\sigma^2}. Before R 4.3, \code{sigma()} is the root mean deviance,
+as that of \code{glm()} is. \code{"loo"} residuals take one step of Newton's method. \code{confint()} profiles
+the likelihood if there is no \verb{phi_*()} term, except under \code{"tweedie"}, \code{"beta"} or separation;
+\code{confint.default()} gives Wald's limits.
 }
 \examples{
 fit <- basisreg(dist ~ phi_gauss(speed), cars)

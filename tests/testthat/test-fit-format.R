@@ -9,6 +9,11 @@ read_saved <- function(version) {
 
 saved_versions <- seq_along(list.files(test_path("fixtures"), "^format-"))
 
+# The fixtures were written with this LAPACK, and another rounds its eigenvalues otherwise. The
+# covariance of a term that was shrunk to nothing divides by some as small as 1e-10. That leaves two
+# LAPACKs about five digits of it in common, and seven of the term's band.
+own_lapack <- La_version() == "3.11.0"
+
 # The methods whose results, as saved before format 3, have been corrected: tests are adjusted, the
 # curves of levels are centred, and a noise model does not weigh R squared. They keep their shape.
 corrected_methods <- function(fit) {
@@ -22,6 +27,7 @@ corrected_methods <- function(fit) {
 }
 
 expect_saved_results <- function(methods, except = NULL) {
+  tolerance <- if (own_lapack) 1e-7 else 1e-4
   for (saved in lapply(saved_versions, read_saved)) {
     for (name in setdiff(names(saved$fits), except)) {
       fit <- saved$fits[[name]]
@@ -29,7 +35,9 @@ expect_saved_results <- function(methods, except = NULL) {
       found <- saved_results(fit, saved$new, methods[names(expected)])
       expect_identical(lengths(found), lengths(expected), label = name)
       kept <- setdiff(names(expected), if (fit$version < 3) corrected_methods(fit))
-      expect_equal(found[kept], expected[kept], tolerance = 1e-7, label = name)
+      # Under a family, sigma() follows that of glm(), which R 4.3 changed.
+      if (has_link(fit) && getRversion() >= "4.3.0") kept <- setdiff(kept, "sigma")
+      expect_equal(found[kept], expected[kept], tolerance = tolerance, label = name)
     }
   }
 }
@@ -39,10 +47,11 @@ test_that("every format has a fixture", {
 })
 
 test_that("fits and grids saved in every format open whole, and predict as they did", {
+  tolerance <- if (own_lapack) 1e-9 else 1e-6
   for (saved in lapply(saved_versions, read_saved)) {
     for (name in names(saved$fits)) {
       found <- saved_prediction(saved$fits[[name]], saved$new)
-      expect_equal(found, saved$expected[[name]], tolerance = 1e-9, label = name)
+      expect_equal(found, saved$expected[[name]], tolerance = tolerance, label = name)
     }
     expect_equal(lapply(saved$grids, saved_grid_results), saved$grid_results, tolerance = 1e-7)
   }

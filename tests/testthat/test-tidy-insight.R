@@ -41,3 +41,9 @@ test_that("ggeffects gives predict()'s values and bands", {
   expected <- predict(curved, new, interval = "confidence")
   expect_close(cbind(found$predicted, found$conf.low, found$conf.high), expected, 1e-6)
 })
+
+test_that("a fit from chunks has no data, and says so unless it is asked quietly", {
+  fit <- basisreg_chunks(dist ~ speed, split(cars, 1:2))
+  expect_null(insight::get_data(fit, verbose = FALSE))
+  expect_refused(insight::get_data(fit), "training rows")
+})
