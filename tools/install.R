@@ -78,7 +78,8 @@ repository_index <- function() {
 #' @param required (character) Packages that the caller needs, beyond those the package imports,
 #'   written as in a DESCRIPTION.
 #' @param suggested (flag) Try the suggested packages too? One that cannot be had is passed over.
-install_dependencies <- function(required = character(), suggested = FALSE) {
+#' @param quick (flag) Leave out their help pages, and their byte code until it is needed?
+install_dependencies <- function(required = character(), suggested = FALSE, quick = FALSE) {
   use_quick_builds()
   options(timeout = max(600, getOption("timeout")))
   lib <- use_library(Sys.getenv("BASISREG_LIBRARY", ".library"))
@@ -92,7 +93,8 @@ install_dependencies <- function(required = character(), suggested = FALSE) {
     needed <- missing_packages(wanted, available())
     if (length(needed) > 0 && length(attr(needed, "lacking")) == 0) {
       message("Installing into ", lib, ": ", toString(needed))
-      utils::install.packages(c(needed), lib, dependencies = FALSE)
+      flags <- if (quick) c("--no-docs", "--no-byte-compile", "--no-test-load")
+      utils::install.packages(c(needed), lib, dependencies = FALSE, INSTALL_opts = flags)
       needed <- missing_packages(wanted, available())
     }
     if (length(attr(needed, "lacking")) > 0) attr(needed, "lacking") else c(needed)

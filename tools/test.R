@@ -6,11 +6,12 @@
 
 arguments <- commandArgs(trailingOnly = TRUE)
 pattern <- setdiff(arguments, c("--all", "--installed"))
+whole <- "--all" %in% arguments
 
 if (!"--installed" %in% arguments) {
   source("tools/install.R")
-  install_dependencies(c("MASS", "testthat (>= 3.1.6)", "withr"), "--all" %in% arguments)
-  install_package(joined = !"--all" %in% arguments)
+  install_dependencies(c("MASS", "testthat (>= 3.1.6)", "withr"), whole, quick = !whole)
+  install_package(joined = !whole)
 }
 
 Sys.setenv(NOT_CRAN = "true")
@@ -25,6 +26,6 @@ failed <- sum(results$failed, results$error)
 skips <- Filter(function(one) inherits(one, "expectation_skip"), do.call(c, results$result))
 reasons <- table(sub("^Reason: ", "", vapply(skips, conditionMessage, "")))
 cat(sprintf("Skipped %d: %s\n", reasons, names(reasons)), sep = "")
-if (length(skips) > 0 && !"--all" %in% arguments) cat("--all installs the missing packages.\n")
+if (length(skips) > 0 && !whole) cat("--all installs the missing packages.\n")
 cat(sprintf("%d passed, %d failed, %d skipped\n", passed, failed, sum(results$skipped)))
 quit(status = as.integer(failed > 0 || passed == 0))
