@@ -2,7 +2,7 @@
 # From the top of the checkout: Rscript tools/demo.R
 
 source("tools/install.R")
-install_dependencies("MASS", quick = TRUE)
+install_dependencies("MASS")
 install_package(joined = TRUE)
 
 library(basisreg)

@@ -78,8 +78,7 @@ repository_index <- function() {
 #' @param required (character) Packages that the caller needs, beyond those the package imports,
 #'   written as in a DESCRIPTION.
 #' @param suggested (flag) Try the suggested packages too? One that cannot be had is passed over.
-#' @param quick (flag) Leave out their help pages, and their byte code until it is needed?
-install_dependencies <- function(required = character(), suggested = FALSE, quick = FALSE) {
+install_dependencies <- function(required = character(), suggested = FALSE) {
   use_quick_builds()
   options(timeout = max(600, getOption("timeout")))
   lib <- use_library(Sys.getenv("BASISREG_LIBRARY", ".library"))
@@ -93,8 +92,7 @@ install_dependencies <- function(required = character(), suggested = FALSE, quic
     needed <- missing_packages(wanted, available())
     if (length(needed) > 0 && length(attr(needed, "lacking")) == 0) {
       message("Installing into ", lib, ": ", toString(needed))
-      flags <- if (quick) c("--no-docs", "--no-byte-compile", "--no-test-load")
-      utils::install.packages(c(needed), lib, dependencies = FALSE, INSTALL_opts = flags)
+      utils::install.packages(c(needed), lib, dependencies = FALSE)
       needed <- missing_packages(wanted, available())
     }
     if (length(attr(needed, "lacking")) > 0) attr(needed, "lacking") else c(needed)

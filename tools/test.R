@@ -10,7 +10,7 @@ whole <- "--all" %in% arguments
 
 if (!"--installed" %in% arguments) {
   source("tools/install.R")
-  install_dependencies(c("MASS", "testthat (>= 3.1.6)", "withr"), whole, quick = !whole)
+  install_dependencies(c("MASS", "testthat (>= 3.1.6)", "withr"), suggested = whole)
   install_package(joined = !whole)
 }
 

@@ -26,9 +26,9 @@ corrected_methods <- function(fit) {
   )
 }
 
-expect_saved_results <- function(methods, except = NULL) {
+expect_saved_results <- function(methods, except = NULL, versions = saved_versions) {
   tolerance <- if (own_lapack) 1e-7 else 1e-4
-  for (saved in lapply(saved_versions, read_saved)) {
+  for (saved in lapply(versions, read_saved)) {
     for (name in setdiff(names(saved$fits), except)) {
       fit <- saved$fits[[name]]
       expected <- Filter(length, saved$results[[name]][names(methods)])
@@ -59,7 +59,10 @@ test_that("fits and grids saved in every format open whole, and predict as they 
 
 test_that("saved fits give what they gave in every method and plot", {
   skip_on_cran()
-  expect_saved_results(saved_methods)
+  plots <- startsWith(names(saved_methods), "plot")
+  expect_saved_results(saved_methods[!plots])
+  # Plots are slow. Formats from 3 on need no migration, and the last has all their kinds of fit.
+  expect_saved_results(saved_methods[plots], versions = c(1, 2, format_version))
 })
 
 for (package in names(saved_integrations)) {
