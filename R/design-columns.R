@@ -70,7 +70,7 @@ split_by_level <- function(columns, term, level) {
   if (is.null(level)) {
     return(columns)
   }
-  size <- ncol(columns) * length(term$levels)
+  size <- as.double(ncol(columns)) * length(term$levels)
   spread_local(columns, level, matrix(seq_len(size), ncol(columns), length(term$levels)), size)
 }
 

@@ -9,7 +9,7 @@ spline_numbers <- 1e4
 #' @param rows (list) From `mold()`.
 #' @noRd
 suits_splines <- function(posterior, rows) {
-  rows$n * length(posterior$owner) >= spline_numbers &&
+  as.double(rows$n) * length(posterior$owner) >= spline_numbers &&
     is.null(posterior$dual %||% posterior$field) &&
     any(with_trait(posterior$terms, "spline")) && !any(with_trait(posterior$terms, "partial"))
 }

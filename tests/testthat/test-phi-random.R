@@ -135,3 +135,9 @@ test_that("a variance at 0 is 0 with no warning, and one row per level gets one"
   expect_refused(basisreg(y ~ phi_random(g, intercept = FALSE), d), "no effects")
   expect_refused(basisreg(y ~ phi_random(x > 2), d), "only one level")
 })
+
+test_that("rows times levels may pass the largest integer", {
+  d <- transform(noisy_curve(70000), id = gl(35000, 2))
+  fit <- expect_silent(basisreg(y ~ phi_smooth(x) + phi_random(id), d, lambda = 1))
+  expect_close(expect_silent(predict(fit, d))[1:5], predict(fit, d[1:5, ]))
+})
