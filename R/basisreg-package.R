@@ -23,6 +23,7 @@
 "lecture_data"
 
 .onLoad <- function(libname, pkgname) {
+  # A child of a fork has lost any threads that its parent had, whichever package made them.
   forked <- isNamespaceLoaded("parallel") && .Platform$OS.type == "unix" &&
     utils::getFromNamespace("isChild", "parallel")()
   process$pid <- if (forked) 0 else Sys.getpid()

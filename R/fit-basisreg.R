@@ -105,6 +105,7 @@
 #'
 #' # Data
 #' Dates count in days, times and lubridate's periods in seconds, and a `difftime` in its own units.
+#' The width or period of such an input may be a `difftime`, or one of lubridate's periods.
 #' Codes that SPSS declares missing are `NA`, in new data too, and a factor's level `NA` is a level.
 #' `get(name)` and `.data[[name]]` stand for the variable that `name` names at the time of the fit.
 #' Text that looks like amounts, such as `"$942"`, gets a warning or an error.

@@ -15,7 +15,7 @@
 #'   up to 2,000, judged on at most 2,000 rows.
 #' @return An object of class `localreg`, with `k`, `sigma`, `edf`, and `tuning`, a data frame of
 #'   the `k` tried and their `loo`. It has methods for `print()`, `predict()`, `fitted()`,
-#'   `residuals()` and `autoplot()`.
+#'   `residuals()`, `update()` and `autoplot()`.
 #' @examples
 #' fit <- localreg(waiting ~ eruptions, faithful)
 #' fit

@@ -182,6 +182,7 @@ evenly spaced and a correlation explains the data clearly better.
 
 \section{Data}{
 Dates count in days, times and lubridate's periods in seconds, and a \code{difftime} in its own units.
+The width or period of such an input may be a \code{difftime}, or one of lubridate's periods.
 Codes that SPSS declares missing are \code{NA}, in new data too, and a factor's level \code{NA} is a level.
 \code{get(name)} and \code{.data[[name]]} stand for the variable that \code{name} names at the time of the fit.
 Text that looks like amounts, such as \code{"$942"}, gets a warning or an error.

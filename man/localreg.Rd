@@ -34,7 +34,7 @@ up to 2,000, judged on at most 2,000 rows.}
 \value{
 An object of class \code{localreg}, with \code{k}, \code{sigma}, \code{edf}, and \code{tuning}, a data frame of
 the \code{k} tried and their \code{loo}. It has methods for \code{print()}, \code{predict()}, \code{fitted()},
-\code{residuals()} and \code{autoplot()}.
+\code{residuals()}, \code{update()} and \code{autoplot()}.
 }
 \description{
 The model-free alternatives to a basis. \code{"knn"} averages the responses of the \code{k} nearest rows.
