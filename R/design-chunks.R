@@ -195,7 +195,7 @@ chunk_source <- function(job, chunks, source, sample) {
     # The first summary brings the ties, unless all rows are at hand.
     ties = function() {
       n <- if (is.null(tables)) sample$n else source$n
-      if (!untied) summarise_ties(tables %||% tabulate_ties(sample, source), n)
+      if (!untied) summarise_ties(tables %||% tabulate_ties(sample, source), n, length(source$scale))
     }
   ))
 }
@@ -221,7 +221,7 @@ sweep_chunk <- function(data, job) {
   frame <- chunk_frame(data, job)
   # The task needs the terms alone.
   blueprint <- replace(job$blueprint, c("plain_keys", "block"), list(NULL))
-  if (frame$n > 0) job$task(mold(blueprint, frame), job$what)
+  if (frame$n > 0) job$task(merge_rounded(mold(blueprint, frame), blueprint), job$what)
 }
 
 #' The summary of one chunk under the job's plan, with its ties if the job is `tied`

@@ -127,7 +127,7 @@ mold <- function(blueprint, frame, response = FALSE) {
     rows$offset <- c(Reduce(`+`, lapply(blueprint$offsets, numbers)))
   }
   if (!is.null(blueprint$block)) rows <- mold_block(rows, blueprint, frame)
-  if (response) mold_response(rows, blueprint, frame) else rows
+  if (response) mold_response(merge_rounded(rows, blueprint), blueprint, frame) else rows
 }
 
 #' Add the response to molded rows

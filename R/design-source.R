@@ -52,7 +52,7 @@ memory_source <- function(rows, terms, control) {
   }
   source$bin <- function(plan, values, probes) bin_planned(rows, plan, values, probes)
   delayedAssign("ties", if (!all_distinct(terms, rows$n) && !models_ties(terms, rows)) {
-    summarise_ties(tabulate_ties(rows, source), rows$n)
+    summarise_ties(tabulate_ties(rows, source), rows$n, length(source$scale))
   })
   source$ties <- function() ties
   source

@@ -1,5 +1,6 @@
-# Rows that share their inputs may share their noise: see Objective::likelihood() in the core. A tie
-# is judged on the terms' inputs, and again on all predictors.
+# Rows that share their inputs may share their noise, where they agree far better than their
+# neighbours do: see Objective::likelihood() in the core. A tie is judged on the terms' inputs, and
+# again on all predictors.
 
 #' The columns that make rows tied, for each way of judging it
 #' @param rows (list) From `mold()`.
@@ -15,9 +16,15 @@ tie_keys <- function(rows) {
 #' @param units (list) The `shift` and `scale` of the response.
 #' @noRd
 tabulate_ties <- function(rows, units) {
-  responses <- column_set(list(rows$y), rows, units$shift, units$scale)
-  lapply(tie_keys(rows), cpp_tabulate_ties, responses)
+  # The inputs ride along as responses, so that a table knows which of its ties are neighbours.
+  levels <- lapply(rows$by[lengths(rows$by) > 0], as.double)
+  places <- Filter(function(x) NCOL(x) <= ordered_inputs, c(levels, rows$inputs))
+  values <- column_set(c(places, list(rows$y)), rows, units$shift, units$scale)
+  lapply(tie_keys(rows), cpp_tabulate_ties, values)
 }
+
+# In more inputs than a surface has, rows that are next in order are not near each other.
+ordered_inputs <- 3
 
 #' The tables of two sets of rows together
 #' @param a,b (list or `NULL`) From `tabulate_ties()`.
@@ -28,12 +35,13 @@ merge_ties <- function(a, b) if (!is.null(a)) Map(cpp_merge_ties, a, b)
 # above its estimate, so that sampling does not pass for shared noise.
 tie_caution <- 3
 
-#' The degrees of freedom within ties and their sums of squares, by the way that leaves the least
+#' The scatter within ties, by the way of judging them that leaves the least
 #' @param tables (list) From `tabulate_ties()`.
-#' @param n (number) The number of rows.
-#' @return `df`, `squares` and which `way` it was; `NULL` if no rows are tied.
+#' @param n,responses (number) The numbers of rows and of responses.
+#' @return Its `df` and `squares`, which `way` it was, and the `toll` for sharing noise; `NULL` if
+#'   no rows are tied.
 #' @noRd
-summarise_ties <- function(tables, n) {
+summarise_ties <- function(tables, n, responses) {
   found <- lapply(seq_along(tables), function(way) {
     entries <- tables[[way]]$entries
     totals <- rowSums(entries)
@@ -41,15 +49,54 @@ summarise_ties <- function(tables, n) {
     if (seen == 0) {
       return(NULL)
     }
-    responses <- (nrow(entries) - 3) / 2
-    variance <- totals[3 + responses + seq_len(responses)] / seen
+    variance <- utils::tail(totals, responses) / seen
     sampled <- tables[[way]]$share < 1
     df <- n * seen / totals[[2]]
     list(df = df, squares = df * variance * (1 + sampled * tie_caution * sqrt(2 / seen)), way = way)
   })
   found <- found[lengths(found) > 0]
-  if (length(found) > 0) found[[which.min(vapply(found, function(x) sum(x$squares) / x$df, 0))]]
+  if (length(found) == 0) {
+    return(NULL)
+  }
+  ties <- found[[which.min(vapply(found, function(x) sum(x$squares) / x$df, 0))]]
+  between <- neighbour_variance(tables[[1]]$entries, responses)
+  c(ties, list(toll = sharing_toll(ties$squares / ties$df, between, n, n - ties$df)))
 }
+
+# How far each tie's mean lies from its neighbours', as a variance at a weight of 1, peaks aside.
+neighbour_variance <- function(entries, responses) {
+  count <- ncol(entries) - 2
+  if (count < 1) {
+    return(double(responses))
+  }
+  means <- 3 + seq_len((nrow(entries) - 3) / 2)
+  places <- lapply(utils::head(means, -responses), function(row) entries[row, ])
+  sorted <- do.call(order, c(places, list(entries[1, ])))
+  bends <- diff(t(entries[utils::tail(means, responses), sorted, drop = FALSE]), differences = 2)
+  kept <- ceiling(max(count - peak_bends * sqrt(count), count / 2))
+  trimmed <- apply(bends^2 / 6, 2, function(squares) sum(sort(squares)[seq_len(kept)]))
+  expected <- count * stats::pchisq(stats::qchisq(kept / (count + 1), 1), 3)
+  trimmed / expected * sum(entries[3, ]) / sum(entries[2, ])
+}
+
+# The largest second differences, this many times the root of their number, may be real peaks. That
+# is a dozen peaks in 365 days. Half are always kept.
+peak_bends <- 2
+
+# Sharing noise must gain the first number in log likelihood: odds of about 1,000 to 1. Samples
+# outnumber their readings, while in seasons and designed studies few values have many rows. So ties
+# must agree better than neighbours by the second number times their rows over their count, which
+# lets a fit reach the mean of many rows. Rows that agree to the third, in variance, are copies.
+shared_noise <- c(toll = 7, closeness = 10, copies = 1e-8)
+
+# The log odds against `count` ties of `n` rows sharing their noise, given two variances.
+sharing_toll <- function(within, between, n, count) {
+  closer <- within * (1 + (shared_noise[["closeness"]] * n / count^2)^2) <= between
+  ifelse(closer, shared_noise[["toll"]] * (within > shared_noise[["copies"]] * between), Inf)
+}
+
+# Can a source's tied rows share their noise?
+may_share_noise <- function(source) any(source$ties()$toll < Inf)
 
 #' One row for each set of tied rows, with their mean response and total weight
 #' @param rows (list) From `mold()`, with positive weights.

@@ -220,6 +220,8 @@ prepare_fit <- function(blueprint, frame, control) {
   check_some_rows(if (is.null(frame$weights)) frame$n else sum(frame$weights > 0), frame$incomplete)
   blueprint <- learn_columns(blueprint, frame)
   rows <- weighted_rows(mold(blueprint, frame, response = length(blueprint$response) > 0))
+  blueprint <- learn_rounding(blueprint, rows)
+  rows <- merge_rounded(rows, blueprint)
   if (!is.null(rows$folds)) control["folds"] <- list(NULL)
   rows["folds"] <- list(if (control$select == "kfold") renew_folds(rows, control))
   terms <- learn_terms(blueprint, rows, control$lambda)

@@ -129,9 +129,11 @@ survey_chunks <- function(job, chunks) {
   job$blueprint <- with_family(job$blueprint, guessed, seen$sample, levels[[name]])
   job$levels <- levels[intersect(names(levels), predictor_keys(job$blueprint))]
   blueprint <- learn_columns(job$blueprint, seen$sample, job$levels)
-  # Indicators can be surveyed only once all levels are known.
-  indicators <- any(lengths(lapply(blueprint$terms, `[[`, "factors")) > 0)
-  if (indicators || !identical(guessed, blueprint$family)) seen <- survey()
+  blueprint <- learn_rounding(blueprint, mold(blueprint, seen$whole %||% seen$sample))
+  for (term in blueprint$terms) job$blueprint$terms[[term$id]]$rounded <- term$rounded
+  # Indicators can be surveyed only once all levels are known, and rounded inputs once they are one.
+  recoded <- any(vapply(blueprint$terms, function(term) length(c(term$factors, term$rounded)), 0) > 0)
+  if (recoded || !identical(guessed, blueprint$family)) seen <- survey()
   list(seen = seen, job = replace(job, "blueprint", list(blueprint)))
 }
 

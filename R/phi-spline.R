@@ -39,7 +39,7 @@ spline_knots <- function(quantiles, intervals, period, rank_share) {
   origin <- quantiles[[1]]
   periodic <- !is.na(period)
   span <- if (periodic) period else quantiles[[length(quantiles)]] - origin
-  places <- unique((quantiles - origin) / span)
+  places <- knot_places(quantiles, origin, span)
   knots <- if (periodic) {
     0:intervals / intervals
   } else {
@@ -48,13 +48,19 @@ spline_knots <- function(quantiles, intervals, period, rank_share) {
   list(origin = origin, span = span, knots = knots, periodic = periodic)
 }
 
+# The distinct quantiles, as shares of the span. The ends stay, whatever lies within rounding of them.
+knot_places <- function(quantiles, origin, span) {
+  distinct <- distinct_values(quantiles)
+  (c(distinct[-max(length(distinct), 2)], quantiles[[length(quantiles)]]) - origin) / span
+}
+
 #' The multiples of the B-splines that make a term's line
 #' @param axis (list) From `spline_knots()`.
 #' @param mass (double matrix) Their inner products.
 #' @inheritParams spline_axis
 #' @noRd
 spline_line <- function(axis, mass, quantiles) {
-  places <- unique((quantiles - axis$origin) / axis$span)
+  places <- knot_places(quantiles, axis$origin, axis$span)
   line <- greville_points(axis$knots)
   # The line's scale must not depend on the knots, or scores would.
   spread <- sqrt(sum((places - sum(places) / length(places))^2) / length(places))

@@ -2,7 +2,7 @@
 #   term, field     the process, and its links
 #   means, within   the columns and last the response: their means at the sites, and a triangle that
 #                   stands for the contrasts within sites
-#   tied            the `squares` that the columns leave of those contrasts, and their `df`
+#   tied            the `squares` that the columns leave of those contrasts, their `df` and `toll`
 #   penalty, open   on each column, and whether it was chosen
 #   log_det         the field's for each row, when the penalties were chosen
 #   n               the number of rows
@@ -40,7 +40,8 @@ search_beside <- function(search, rows, columns) {
     found <- stats::.lm.fit(within[, varying, drop = FALSE], within[, last])
     list(
       squares = sum(found$residuals^2) + units$rounding / 2,
-      df = rows$n - length(field$first) - found$rank
+      df = rows$n - length(field$first) - found$rank,
+      toll = summarise_ties(tabulate_ties(rows, units), rows$n, 1)$toll %||% Inf
     )
   }
   list(
@@ -116,10 +117,6 @@ score_field <- function(search, point) {
   ))
 }
 
-# Rows at one site may share their noise, as copies do. The variance between sites is estimated
-# apart if that gains this much log likelihood, as in src/core/objective.cpp.
-sharing_toll <- 7
-
 #' The `variance` of the noise, its `df`, and its part of the `score`
 #' @inheritParams search_scales
 #' @param squares,df (number) The penalised sum of squares, and its degrees of freedom.
@@ -134,7 +131,7 @@ profile_noise <- function(search, squares, df) {
     return(pooled)
   }
   apart <- part(squares - tied$squares, df - tied$df)
-  apart$score <- apart$score + part(tied$squares, tied$df)$score + sharing_toll
+  apart$score <- apart$score + part(tied$squares, tied$df)$score + tied$toll
   if (apart$score < pooled$score) apart else pooled
 }
 

@@ -70,7 +70,7 @@ likelihood_control <- function(control, state) {
 search_settings <- function(source, state, control, effort) {
   global <- effort == "global"
   first <- likelihood_control(control, state)
-  if (control$select == "reml" || length(state$value) > 0 || !is.null(source$ties())) {
+  if (control$select == "reml" || length(state$value) > 0 || may_share_noise(source)) {
     state <- explore(source, state, first, global)
   }
   if (control$select != "reml") {
@@ -97,7 +97,7 @@ settle_search <- function(source, state, control, thorough) {
 explore <- function(source, state, control, global) {
   if (global) state <- choose_candidates(source, state, control)
   if (length(state$value) == 0) {
-    ties <- control$select == "reml" && !is.null(source$ties())
+    ties <- control$select == "reml" && may_share_noise(source)
     return(if (ties) run_search(source, state, control, "descend") else state)
   }
   state <- run_search(source, state, control, "descend", describe = global)

@@ -149,8 +149,9 @@ Problem as_problem(SEXP from, SEXP state) {
   problem.n = number(from, "n");
   problem.weight = number(from, "weight");
   problem.rounding = bind::vector(field(from, "rounding"));
-  problem.ties = {number(field(from, "ties"), "df"),
-                  bind::vector(field(field(from, "ties"), "squares"))};
+  SEXP ties = field(from, "ties");
+  problem.ties = {number(ties, "df"), bind::vector(field(ties, "squares")),
+                  bind::vector(field(ties, "toll"))};
   problem.variance = number(from, "variance");
   problem.tilted = number(from, "tilted") != 0;
   add_rows(field(from, "rows"), problem);

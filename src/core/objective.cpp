@@ -13,9 +13,6 @@ namespace {
 // (Fuglstad, Simpson, Lindgren and Rue, JASA 2019). Below about one width it levels off.
 constexpr double kChargeRate = 0.6;
 
-// The log likelihood that tied rows must gain by sharing their noise: odds of about 1,000 to 1.
-constexpr double kSharingToll = 7;
-
 // Sums of squares within ties are known to no better than this share of the response's.
 constexpr double kSquaresPrecision = 1e-13;
 
@@ -68,18 +65,21 @@ bool Objective::prepare(const Point& point) {
 // distinct row seems to fit. So the variance between ties may be estimated apart from that within.
 Objective::Likelihood Objective::likelihood(const Solution& solution, Index response) const {
   const double df = problem_.n - solution.unpenalised;
+  const double tied = problem_.ties.df;
+  const bool sharing = tied > 0 && df - tied >= 1 && std::isfinite(problem_.ties.toll[response]);
+  // Copies have no scatter at all, and a curve through them must gain nothing by that.
+  const double least = sharing ? kSquaresPrecision * problem_.y.col(response).squaredNorm() : 0;
   const double rounding = problem_.rounding[response];
-  const double squares = solution.minimum + rounding;
+  const double squares = solution.minimum + rounding + least;
   const double known = problem_.variance;
   if (known > 0) return {(squares / known + df * (std::log(known) - 1)) / 2, df, df * known, false};
   const Likelihood pooled{profiled(df, squares), df, squares, false};
-  const double tied = problem_.ties.df;
-  if (tied == 0 || df - tied < 1) return pooled;
-  const double within = problem_.ties.squares[response] +
-                        (rounding + kSquaresPrecision * solution.minimum) * tied / df;
+  if (!sharing) return pooled;
+  const double within = problem_.ties.squares[response] + rounding * tied / df + least;
   const double between = squares - within;
   if (between / (df - tied) <= within / tied) return pooled;
-  const double apart = profiled(df - tied, between) + profiled(tied, within) + kSharingToll;
+  const double apart =
+      profiled(df - tied, between) + profiled(tied, within) + problem_.ties.toll[response];
   return apart < pooled.value ? Likelihood{apart, df - tied, between, true} : pooled;
 }
 

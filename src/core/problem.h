@@ -53,6 +53,7 @@ struct Carrier {
 struct Ties {
   double df = 0;   // The number of rows, less that of distinct inputs.
   Vector squares;  // For each response, the sum of squares within ties.
+  Vector toll;     // And the log likelihood that sharing must gain.
 };
 
 struct Problem {
