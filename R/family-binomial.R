@@ -21,9 +21,7 @@ distribution_binomial <- function(noise) {
         "are not whole numbers of successes. Give the trials as `weights`, or use quasibinomial."
       }
     },
-    note = function(totals) {
-      if (!isTRUE(noise$binary)) overdispersion_note(totals, "quasibinomial")
-    }
+    overdispersed = "Use `family = quasibinomial`."
   ))
 }
 

@@ -24,7 +24,7 @@
 #   atom                            has a continuous response a chance of exactly 0?
 # To report:
 #   words, title                    its name in print, and to other packages
-#   note(totals)                    a hint for the summary, or `NULL`
+#   overdispersed                   the remedy for responses that vary more than it allows
 #   glm                             `FALSE` if the tables of glm() cannot serve it
 
 #' The functions of a family with a link
@@ -39,8 +39,7 @@ link_family <- function(noise) {
     words = noise$family, valideta = function(eta) TRUE,
     score = function(y, mu) (y - mu) / variance(mu), information = function(mu) 1 / variance(mu),
     guess = function(y, weights, mean) (3 * y + mean) / 4, validmu = function(mu) TRUE,
-    likely_dispersion = function(deviance, pearson) pearson, doubt = function(y, weights) NULL,
-    note = function(totals) NULL
+    likely_dispersion = function(deviance, pearson) pearson, doubt = function(y, weights) NULL
   )))
 }
 

@@ -54,6 +54,8 @@ term_allowances <- function(model, r, ids, whole = FALSE) {
   if (!isTRUE(posterior$sigma > 0)) {
     return(list())
   }
+  # Other settings are judged at the dispersion that chose these.
+  posterior$sigma <- posterior$sigma * sqrt(model[["excess"]] %||% 1)
   delayedAssign("squares", penalised_squares(posterior, model$n))
   parts <- lapply(ids, function(t) {
     open <- c(lambda = isTRUE(model$open_lambda[t]), width = isTRUE(model$open_width[t]))

@@ -52,7 +52,7 @@ average_models <- function(source, model, control) {
   if (has_trait(model$terms[[1]], "empty")) {
     return(NULL)
   }
-  shapes <- likely_shapes(source, model, control)
+  shapes <- likely_shapes(weighing_source(source, model, control), model, control)
   lapply(seq_along(model$best), function(r) {
     least <- min(vapply(shapes, function(shape) min(shape$grid[[r]]$score), 0))
     mixture <- unlist(recursive = FALSE, lapply(shapes, function(shape) {
@@ -70,6 +70,15 @@ average_models <- function(source, model, control) {
     total <- sum(vapply(mixture, `[[`, 0, "weight"))
     lapply(mixture, function(part) replace(part, "weight", part$weight / total))
   })
+}
+
+# The source that weighs the models. As in the search, it allows for shared and excess noise.
+weighing_source <- function(source, model, control) {
+  if (isTRUE(model$shared) && !is.null(source$rows)) {
+    return(memory_source(collapse_ties(source$rows, source$ties()$way), model$terms, control))
+  }
+  if (!is.null(source$variance)) source$variance <- source$variance * source$excess
+  source
 }
 
 #' Shapes of the term that may carry weight, each with its scores on a grid of lambdas

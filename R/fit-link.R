@@ -1,11 +1,13 @@
 # Reweighting for a family with a link: Newton's method on the penalised deviance. In the early
 # rounds the search chooses the settings on each working problem.
 #
-# The rows are reached through a visitor, in memory or in chunks. It has their number `n`, and
+# The rows are reached through a visitor, in memory or in chunks. It has their number `n`, the prior
+# `weights` of some or all of them, and
 #   visit(request, last, edf, terms)   what is seen under a request of fit-working.R: that `request`
 #       with its shape updated, its `sums`, the working problem's `source(terms, tilt)` and the rows
 #       of it that are `held()`. `NULL` where the family has no such means
 #   expected(seen, terms)   the same with the expected information, which standard errors use
+#   pool(seen)              see pool_residuals()
 #   finish(fitted, state)   what else the fit is to keep
 
 # The tilt is left out where the standard error of the log weights is below this. It would move the
@@ -43,8 +45,8 @@ start_link <- function(visitor, terms, noise, control) {
     # Knots are added as a fit needs them, whatever was given.
     searching = open || any(with_trait(terms, "spline")),
     shared = isTRUE(model$shared), sharing = 1, first_weight = seen$sums[["weight"]], change = Inf,
-    explored = FALSE, split = FALSE, falls = 0,
-    integrate = isTRUE(control$integrate), integrated = FALSE
+    excess = 1, allowing = allows_excess(terms, control$lambda, visitor$n), explored = FALSE,
+    split = FALSE, falls = 0, integrate = isTRUE(control$integrate), integrated = FALSE
   )
 }
 
@@ -71,17 +73,25 @@ reweigh_link <- function(visitor, state, round) {
     observed = !isTRUE(last$edged) && is.null(state$random), tied = state$shared && state$searching,
     searching = state$searching, tilted = state$random %||% wanted_tilt(state)
   )
-  seen <- take_step(visitor, request, last, state)
+  state$seen <- take_step(visitor, request, last, state)
+  searching <- state$searching
   # What was chosen is a prior variance, which is the dispersion over lambda.
-  before <- if (is.null(state$effort)) best$sigma^2 else request$family[["dispersion"]]
-  growth <- seen$request$family[["dispersion"]] / before
-  if (!isTRUE(growth > 0 & growth < Inf)) growth <- 1
+  dispersion <- function(family) family[["dispersion"]] * state$excess
+  before <- if (round == 1) best$sigma^2 else dispersion(request$family)
+  if (searching && state$allowing && round <= link_rounds[["judged"]]) {
+    state$excess <- find_excess(visitor, state)
+  }
+  growth <- dispersion(state$seen$request$family) / before
   open <- state$model$open_lambda
-  state$model$lambda[open, ] <- state$model$lambda[open, ] * growth
-  state$seen <- seen
+  if (isTRUE(growth > 0 & growth < Inf)) {
+    state$model$lambda[open, ] <- state$model$lambda[open, ] * growth
+  }
   state <- judge_round(state, round, last$sums[["deviance"]])
+  # A curve keeps its smoothness under the family's own dispersion, and a group its variance.
+  random <- open & with_trait(best$terms, "random") & searching & !state$searching
+  state$model$lambda[random, ] <- state$model$lambda[random, ] / (state$excess * state$sharing)
   if (state$converged && request$observed && !is_canonical(request)) {
-    expected <- visitor$expected(seen, state$model$terms)
+    expected <- visitor$expected(state$seen, state$model$terms)
     state$seen[names(expected)] <- expected
   }
   state
@@ -117,7 +127,7 @@ search_dispersion <- function(state) {
   dispersion <- if (state$select == "gcv") {
     sums[["deviance"]] / n
   } else {
-    family[["dispersion"]] %||%
+    state$excess * family[["dispersion"]] %||%
       family$likely_dispersion(sums[["deviance"]] / left, sums[["pearson"]] / left)
   }
   if (isTRUE(dispersion > 0)) dispersion * state$sharing
@@ -141,6 +151,7 @@ refit_link <- function(state, control) {
     source$variance <-
       if (state$searching) search_dispersion(state) else state$seen$request$family[["dispersion"]]
   }
+  source$excess <- state$excess * state$sharing
   state$source <- source
   state$model <- fit_model(source, state$model$terms, control, state$model, state$effort)
   if (state$integrate && !state$searching) integrate_state(state) else state
@@ -180,6 +191,7 @@ finish_link <- function(visitor, state) {
   noise <- seen$request$noise
   noise[c("gain", "length")] <- NULL
   model$total <- model$total[[1]]
+  model$excess <- state$source$excess
   noise$dispersion <- best$sigma^2
   # The last step is too short for the deviance to part from its working problem.
   noise$deviance <- max(seen$sums[["deviance"]] + best$rss - seen$sums[["squares"]], 0)
@@ -190,6 +202,8 @@ finish_link <- function(visitor, state) {
     model$best[[1]]$coefficients <- seen$request$point[[1]]$coefficients
     noise$deviance <- seen$sums[["deviance"]]
   }
+  excess <- if (state$excess != 1) state$excess else find_excess(visitor, state)
+  noise$excess <- if (excess != 1 && !noise$separated) excess
   warn_link(noise)
   visitor$finish(list(model = model, noise = noise), state)
 }
@@ -205,6 +219,7 @@ warn_link <- function(noise) {
       i = "Merge levels whose responses are all alike, or penalise them with {.fn phi_random}."
     )
   }
+  if (!is.null(noise$excess)) caution("dispersion", excess_message(noise))
   if (noise$bounded) {
     caution(
       "boundary", "The best fit lies at the edge of the means that the {noise$link} link allows.",

@@ -73,7 +73,7 @@ fit_model <- function(source, terms, control, start = NULL, effort = "global") {
   if (surfaces && effort %in% c("global", "local")) state <- tame_holes(source, state)
   model <- state[c("terms", "lambda", found, "best")]
   names(model) <- c("terms", "lambda", found, "best")
-  if (effort == "rough") model$shared <- state$shared
+  if (effort == "rough" || control$average) model$shared <- state$shared
   model$open_lambda <- is.na(control$lambda)
   model$open_width <- vapply(model$terms, function(term) any(term$chosen == term$width_name), NA)
   model$total <- null_spread(source, model$terms)

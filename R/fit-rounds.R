@@ -13,8 +13,9 @@ link_changes <- c(
 )
 
 # The search looks everywhere in at most the first number of rounds, and moves in at most the
-# second. Weights that fall for the third have run to where the link's own floor stops them.
-link_rounds <- c(global = 4, searched = 30, falling = 12)
+# second. Overdispersion is judged in at most the third, so that a close call cannot cycle. Weights
+# that fall for the last have run to where the link's own floor stops them.
+link_rounds <- c(global = 4, searched = 30, judged = 8, falling = 12)
 
 # Rounds gain at least this much on the last, as far as the estimates of what is left go.
 slowest_rate <- 0.9
@@ -101,7 +102,10 @@ is_search_due <- function(state, change, rate) {
   }
   random <- any(with_trait(state$model$terms, "random"))
   left <- if (random) change / (1 - rate) else change
-  state$open && left > link_changes[[if (random) "variances" else "searched"]]
+  stale <- abs(log(as.double(search_dispersion(state)) / state$source$variance))
+  state$open && any(
+    left > link_changes[[if (random) "variances" else "searched"]], stale > link_changes[["searched"]]
+  )
 }
 
 #' How hard the next fit is to search

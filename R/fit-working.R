@@ -157,7 +157,8 @@ deviance_at <- function(at, family) {
 #' @param last (list or `NULL`) The same rows under the last request.
 #' @param loss (number or `NULL`) The deviance under the last request's shape, if that was another.
 #' @return As `cpp_working_sums()`; with the `deviance`; that `loss`; the `pearson` statistic, where
-#'   the dispersion needs it; and `misfits`, which is 0 only if every binary response is foretold.
+#'   the dispersion is estimated or checked, and for a check its `skew` and the weight of all
+#'   `cases`; and `misfits`, which is 0 only if every binary response is foretold.
 #' @noRd
 working_sums <- function(at, family, last, loss = NULL) {
   last <- last %||% at
@@ -166,11 +167,13 @@ working_sums <- function(at, family, last, loss = NULL) {
   # Only a small deviance can leave every binary response on its right side.
   close <- isTRUE(family$binary) && deviance < length(at$mu) * mean(at$weights) / 2
   misfits <- if (close) sum(abs(at$observed - at$mu) >= 0.5) else 1
-  estimated <- is.null(family[["dispersion"]])
-  pearson <- if (estimated) sum(at$weights * (at$observed - at$mu)^2 / family$variance(at$mu))
+  checked <- can_overdisperse(family, at$weights)
+  pearson <- if (checked || is.null(family[["dispersion"]])) {
+    sum(at$weights * (at$observed - at$mu)^2 / family$variance(at$mu))
+  }
   c(
     sums, deviance = deviance, loss = loss %||% deviance, pearson = pearson %||% NA,
-    misfits = misfits
+    skew = if (checked) pearson_skew(at, family) else NA, cases = sum(at$weights), misfits = misfits
   )
 }
 
@@ -190,7 +193,8 @@ memory_visitor <- function(rows, control) {
     list(request = request, at = at, sums = sums, held = held, source = source)
   }
   list(
-    n = rows$n, intercept = rows$intercept,
+    n = rows$n, intercept = rows$intercept, weights = rows$weights,
+    pool = function(seen) pool_residuals(rows, seen$at, seen$request),
     visit = function(request, last, edf, terms) {
       family <- request$family
       at <- fit_at(rows, request)

@@ -42,44 +42,7 @@ family_note <- function(fit) {
   if (fit$noise$separated) {
     return("Note: under separation, some estimates are infinite, and their tests mean nothing.")
   }
-  df <- stats::df.residual(fit)
-  rows <- response_rows(fit, fit$frame)
-  totals <- list(
-    residuals = link_residuals(fit, rows, "pearson"), df = df,
-    dispersion = fit$model$best[[1]]$rss / df
-  )
-  c(link_family(fit$noise)$note(totals), integration_note(fit, weighted_rows(rows)))
-}
-
-# A bias of this many standard errors costs a 95% interval about a point of its coverage.
-noted_shift <- 0.3
-
-#' The note that integrating the random effects out would move a plain effect, or `NULL`
-#' @inheritParams family_line
-#' @param rows (list) Its rows of positive weight.
-#' @noRd
-integration_note <- function(fit, rows) {
-  best <- fit$model$best[[1]]
-  if (!is.null(c(fit$chunks, fit$control$integrate)) || !is_integrable(best)) {
-    return(NULL)
-  }
-  request <- list(noise = fit$noise, family = link_family(fit$noise), observed = FALSE)
-  at <- with_working(fit_at(rows, c(request, list(point = list(c(best, weight = 1))))), request)
-  source <- function(tilted) solved_source(fit, working_rows(rows, at, request, tilted))
-  tilted <- source(
-    list(posterior = random_posterior(source(NULL), fit$model), dispersion = best$sigma^2)
-  )
-  moved <- best
-  moved$coefficients <- integration_shift(tilted, fit$model, random_posterior(tilted, fit$model))
-  ratios <- coefficient_factors(moved, coefficient_centrings(fit, moved), FALSE)$mean /
-    coefficient_table(fit, 1, TRUE)[, 2]
-  shift <- max(abs(ratios[is_plain_effect(best)]), 0, na.rm = TRUE)
-  if (shift > noted_shift) {
-    paste0(
-      "Note: the groups tell so little each that the plain effects are biased, by up to about ",
-      signif(shift, 2), " standard errors. Add integrate = TRUE, for the estimates of glmer()."
-    )
-  }
+  if (!is.null(fit$noise$excess)) paste(c("Note:", excess_message(fit$noise)), collapse = " ")
 }
 
 #' The same for a fit with no family
