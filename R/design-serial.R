@@ -11,7 +11,7 @@
 read_correlation <- function(correlation, data, n) {
   if (!inherits(correlation, "formula") || length(correlation) != 2) {
     fail(
-      "argument", "{.arg correlation} must be a one-sided formula, not {describe(correlation)}.",
+      "argument", "{.arg correlation} must be a one-sided formula or FALSE, not {describe(correlation)}.",
       i = "Write {.code correlation = ~ time} or {.code correlation = ~ time | group}."
     )
   }
@@ -29,7 +29,7 @@ read_correlation <- function(correlation, data, n) {
   columns <- list()
   if (!is.null(group)) columns[["(group)"]] <- evaluate_variable(group, scope)
   columns[["(time)"]] <- if (!is.null(value)) {
-    as.vector(as_numbers(value, variable_key(time)))
+    series_time(value, variable_key(time))
   } else if (is.null(group)) {
     as.double(seq_len(n))
   } else {

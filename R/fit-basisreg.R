@@ -162,7 +162,7 @@ basisreg <- function(formula, data = NULL, weights = NULL, subset = NULL,
                      na.action = getOption("na.action"), # nolint: object_name_linter.
                      lambda = NULL, select = c("reml", "loo", "gcv", "kfold", "bayes"), folds = 10,
                      noise = c("gaussian", "student", "skewed"), sigma = ~1, ...,
-                     family = gaussian, skew = ~1, correlation = NULL, integrate = FALSE) {
+                     family = gaussian, skew = ~1, correlation = NULL, integrate = TRUE) {
   check_dots(...)
   select <- check_choice(select, c("reml", "loo", "gcv", "kfold", "bayes"))
   noise <- check_choice(noise, c("gaussian", "student", "skewed"))
@@ -173,15 +173,17 @@ basisreg <- function(formula, data = NULL, weights = NULL, subset = NULL,
   parts <- list()
   parts$sigma <- if (!missing(sigma)) sigma
   parts$skew <- if (!missing(skew)) skew
-  correlation <- as_formula(correlation, parent.frame())
+  seek_serial <- is.null(correlation) && is.null(family) && noise == "gaussian"
+  correlation <- if (!isFALSE(correlation)) as_formula(correlation, parent.frame())
   read <- read_model(formula, parts, data, extras, na.action, correlation)
   check_noise(family, noise, c(names(read$blueprints), if (!is.null(correlation)) "correlation"))
   control <- c(
-    fit_control(read$blueprints$mean$terms, lambda, select, read$folds), list(noise = noise)
+    fit_control(read$blueprints$mean$terms, lambda, select, read$folds),
+    list(noise = noise, seek_serial = seek_serial)
   )
   control$correlation <- if (!is.null(correlation)) correlation[[2]]
   read$blueprints$mean <- with_family(read$blueprints$mean, family, read$frame)
-  control$integrate <- check_integrate(integrate, read$blueprints$mean, select)
+  control$integrate <- check_flag(integrate)
   frame <- with_trials(read$frame, read$blueprints$mean)
   fit <- with_progress(fit_frame(read$blueprints, frame, control))
   fit$call <- bare_call(match.call(), "basisreg")
@@ -228,12 +230,12 @@ prepare_fit <- function(blueprint, frame, control) {
   list(blueprint = blueprint, rows = rows, terms = terms, control = settle_control(control, terms))
 }
 
-#' Fit a training frame
+#' Fit a training frame with the noise that its control declares
 #' @param blueprints (list) From `read_model()`, or from an earlier fit.
 #' @param frame (list) The training frame.
 #' @param control (list) From `fit_control()`, with `noise`.
 #' @noRd
-fit_frame <- function(blueprints, frame, control) {
+fit_declared <- function(blueprints, frame, control) {
   others <- noise_arguments(blueprints, control)
   mean <- choose_field(prepare_fit(blueprints$mean, frame, control), others)
   if (!is.null(mean$pilot)) {
@@ -291,7 +293,7 @@ part_model <- function(fit, part) {
 }
 
 #' The arguments that give a model a noise other than the plain one
-#' @inheritParams fit_frame
+#' @inheritParams fit_declared
 #' @noRd
 noise_arguments <- function(blueprints, control) {
   c(
@@ -302,7 +304,7 @@ noise_arguments <- function(blueprints, control) {
 
 #' The fit of a model that has a field
 #' @inheritParams fit_field
-#' @inheritParams fit_frame
+#' @inheritParams fit_declared
 #' @noRd
 fit_with_field <- function(prepared, blueprints, frame, control) {
   if (!is.null(prepared$blueprint$block)) {

@@ -39,7 +39,7 @@
 basisreg_chunks <- function(formula, chunks, read = identity, ..., weights = NULL, subset = NULL,
                             na.action = getOption("na.action"), # nolint: object_name_linter.
                             lambda = NULL, select = c("reml", "gcv", "bayes"),
-                            family = gaussian, integrate = FALSE) {
+                            family = gaussian, integrate = TRUE) {
   in_memory <- intersect(...names(), c("noise", "sigma", "skew", "folds", "correlation"))
   if (length(in_memory) > 0) refuse_chunks(paste0("`", in_memory[[1]], "`"))
   check_dots(...)
@@ -61,7 +61,7 @@ basisreg_chunks <- function(formula, chunks, read = identity, ..., weights = NUL
   fit <- with_progress({
     job <- chunk_job(formula, chunks, read, extras, na.action, family)
     control <- c(fit_control(job$blueprint$terms, lambda, select), noise = "gaussian")
-    control$integrate <- check_integrate(integrate, job$blueprint, select)
+    control$integrate <- check_flag(integrate)
     fit_chunks(job, chunks, control)
   })
   fit$call <- bare_call(match.call(), "basisreg_chunks")

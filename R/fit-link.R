@@ -46,7 +46,8 @@ start_link <- function(visitor, terms, noise, control) {
     searching = open || any(with_trait(terms, "spline")),
     shared = isTRUE(model$shared), sharing = 1, first_weight = seen$sums[["weight"]], change = Inf,
     excess = 1, allowing = allows_excess(terms, control$lambda, visitor$n), explored = FALSE,
-    split = FALSE, falls = 0, integrate = isTRUE(control$integrate), integrated = FALSE
+    split = FALSE, falls = 0, integrated = FALSE,
+    integrate = isTRUE(control$integrate) && any(integrated_terms(terms))
   )
 }
 
@@ -70,7 +71,7 @@ reweigh_link <- function(visitor, state, round) {
   best <- state$model$best[[1]]
   request <- list(
     noise = last$request$noise, family = last$request$family, point = list(c(best, weight = 1)),
-    observed = !isTRUE(last$edged) && is.null(state$random), tied = state$shared && state$searching,
+    observed = !isTRUE(last$edged), tied = state$shared && state$searching,
     searching = state$searching, tilted = state$random %||% wanted_tilt(state)
   )
   state$seen <- take_step(visitor, request, last, state)
@@ -93,6 +94,7 @@ reweigh_link <- function(visitor, state, round) {
   if (state$converged && request$observed && !is_canonical(request)) {
     expected <- visitor$expected(state$seen, state$model$terms)
     state$seen[names(expected)] <- expected
+    state$settled <- state$seen$request$point[[1]]
   }
   state
 }
@@ -120,17 +122,19 @@ wanted_tilt <- function(state) {
 #' @inheritParams reweigh_link
 #' @noRd
 search_dispersion <- function(state) {
-  family <- state$seen$request$family
-  sums <- state$seen$sums
-  n <- state$model$n
-  left <- max(n - sum(state$model$best[[1]]$edf), 1)
   dispersion <- if (state$select == "gcv") {
-    sums[["deviance"]] / n
+    state$seen$sums[["deviance"]] / state$model$n
   } else {
-    state$excess * family[["dispersion"]] %||%
-      family$likely_dispersion(sums[["deviance"]] / left, sums[["pearson"]] / left)
+    state$excess * likely_dispersion(state)
   }
   if (isTRUE(dispersion > 0)) dispersion * state$sharing
+}
+
+# The family's own dispersion, or else that of greatest marginal likelihood.
+likely_dispersion <- function(state) {
+  family <- state$seen$request$family
+  means <- state$seen$sums / max(state$model$n - sum(state$model$best[[1]]$edf), 1)
+  family[["dispersion"]] %||% family$likely_dispersion(means[["deviance"]], means[["pearson"]])
 }
 
 #' Fit the working problem

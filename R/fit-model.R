@@ -13,6 +13,12 @@ fit_control <- function(terms, lambda = NULL, select = "reml", folds = 10) {
     if (!all(open) || length(lambda) == 0) {
       check_numbers(lambda[!open], "lambda", "finite and not negative, or NA", function(x) x >= 0)
     }
+    if (length(terms) == 0 && any(lambda[!open] > 0)) {
+      fail(
+        "argument", "{.arg lambda} penalises {.code phi_*()} terms, and the formula has none.",
+        i = "For ridge regression, put the inputs in {.fn phi_linear}."
+      )
+    }
     if (!length(lambda) %in% c(1, length(terms))) {
       fail(
         "argument",

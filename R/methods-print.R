@@ -182,9 +182,17 @@ fit_header <- function(fit) {
     vapply(names(fit$blueprints)[-1], USE.NAMES = FALSE, FUN.VALUE = "", function(part) {
       paste0(noise_parts[[part, "words"]], ": ", deparse1(fit$blueprints[[part]]$formula))
     }),
-    if (!is.null(control$correlation)) paste("Correlation: ~", deparse1(control$correlation)),
+    if (!is.null(control$correlation)) correlation_line(control),
     rows,
     if (any(model_settings(fit$model, control$lambda, NULL)$chosen)) paste("Open settings:", how)
+  )
+}
+
+# The series of a fit's serial noise, and how to be rid of one that the call did not ask for.
+correlation_line <- function(control) {
+  paste0(
+    "Correlation: ~ ", deparse1(control$correlation, backtick = TRUE),
+    if (isTRUE(control$seek_serial)) " (found in the data; correlation = FALSE leaves it out)"
   )
 }
 

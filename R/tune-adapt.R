@@ -22,7 +22,9 @@ check_adaptable <- function(source, term, control) {
 #' @inheritParams refine_knots
 #' @noRd
 adapt_splines <- function(source, state, control) {
-  adaptive <- which(with_trait(state$terms, "adaptive"))
+  # Serial noise that was found has already beaten an adaptive curve.
+  beaten <- isTRUE(control$seek_serial) && !is.null(source$rows$serial)
+  adaptive <- which(with_trait(state$terms, "adaptive") & !beaten)
   for (t in adaptive) {
     check_adaptable(source, state$terms[[t]], control)
     state <- adapt_curve(source, state, control, t)

@@ -1,0 +1,95 @@
+# The series that a curve runs along: an input that mostly moves by one step, and repeats no value,
+# in all the rows or within each level of some factor.
+
+# A step is the usual one if it is within the first share of the median, as months are. A series has
+# at least the second share of such steps, which leaves room for weekends and missing rows; inputs
+# drawn at random have a tenth. It has more steps in all than the third number.
+series_steps <- c(tolerance = 0.11, share = 0.5, least = 10)
+
+# Of an input with many values, the stretch where about so many rows should lie is looked at first.
+glanced_rows <- 256
+
+# Are some steps those of a series?
+is_even <- function(steps) {
+  if (length(steps) <= series_steps[["least"]] || min(steps) == 0) {
+    return(FALSE)
+  }
+  usual <- abs(steps / stats::median(steps) - 1) < series_steps[["tolerance"]]
+  mean(usual) >= series_steps[["share"]]
+}
+
+# The distinct values of a term's input, or if they are many the lowest few, found with no sort.
+lowest_values <- function(survey, x) {
+  if (survey$spacing[[1]]$points < Inf) {
+    return(survey$support[[1]][, 1])
+  }
+  stretch <- survey$extent[[1]] + c(0, survey$spacing[[1]]$span * glanced_rows / survey$rows)
+  bins <- cpp_tally(x, 1, t(stretch), support_bins)
+  bins[1, bins[3, ] > 0]
+}
+
+# The series along a term of a fit, or `NULL`. It has the frame's used `rows` in order; the `time` and
+# any `group` of each row of the frame; the `correlation` that names those; the mean `length` of one
+# series; and which terms are `curves` of its input.
+find_series <- function(fit, term) {
+  survey <- phi_survey(term$basis)
+  if (length(term$input_names) != 1 || length(survey$spacing) != 1) {
+    return(NULL)
+  }
+  frame <- fit$frame
+  value <- frame$columns[[term$inputs]]
+  if (!is_even(diff(lowest_values(survey, as_numbers(value, term$inputs))))) {
+    return(NULL)
+  }
+  time <- series_time(value, term$inputs)
+  used <- used_rows(fit)
+  levels <- c(1, lengths(fit$blueprints$mean$levels))
+  keys <- c(list(NULL), as.list(names(levels)[-1]))
+  for (key in keys[levels * survey$spacing[[1]]$points >= length(used)]) {
+    group <- if (!is.null(key)) id_levels(frame$columns[[key]])
+    codes <- as.integer(group %||% integer(frame$n))
+    rows <- used[order(codes[used], time[used])]
+    steps <- diff(time[rows])[diff(codes[rows]) == 0]
+    if (is_even(steps)) {
+      return(list(
+        rows = rows, time = time, group = group,
+        correlation = series_call(c(term$inputs, key), fit$blueprints$mean),
+        length = length(rows) / (length(rows) - length(steps)),
+        curves = vapply(fit$model$terms, function(other) identical(other$inputs, term$inputs), NA)
+      ))
+    }
+  }
+}
+
+# What a user would write after the tilde of `correlation`, given the keys of a time and any group.
+series_call <- function(keys, blueprint) {
+  parts <- lapply(keys, function(key) {
+    if (key %in% names(blueprint$variables)) str2lang(key) else as.name(key)
+  })
+  Reduce(function(time, group) call("|", time, group), parts)
+}
+
+# Times as numbers. Dates that step by whole months count in those, as do clock times by whole days.
+series_time <- function(value, name) {
+  time <- as.vector(as_numbers(value, name))
+  if (!inherits(value, c("Date", "POSIXct")) || is_within_day(value)) {
+    return(time)
+  }
+  calendar <- as.POSIXlt(value)
+  is_constant <- function(x) length(unique(x[!is.na(x)])) == 1
+  days <- as.Date(calendar)
+  if (is_constant(calendar$mday) || is_constant(as.POSIXlt(days + 1)$mday)) {
+    12 * calendar$year + calendar$mon
+  } else {
+    as.double(days)
+  }
+}
+
+# Do some dates or times differ in their time of day?
+is_within_day <- function(value) {
+  clock <- function(x) {
+    x <- as.POSIXlt(x)
+    length(unique(stats::na.omit(3600 * x$hour + 60 * x$min + x$sec))) > 1
+  }
+  if (inherits(value, "Date")) any(unclass(value) %% 1 != 0, na.rm = TRUE) else clock(value)
+}
