@@ -40,18 +40,29 @@ primal_modes <- function(posterior, t, most = most_modes[["primal"]]) {
   directions <- if (exact) diag(length(own)) else cbind(standard / sqrt(sum(standard^2)))
   scaled <- sqrt(penalty[own]) * directions
   w <- covariance_times(posterior, own, scaled)
-  found <- eigen(cpp_multiply(scaled, w[own, , drop = FALSE], TRUE), symmetric = TRUE)
-  s <- pmin(pmax(found$values, 0), 1)
+  found <- mode_shares(cpp_multiply(scaled, w[own, , drop = FALSE], TRUE))
   count <- 1
-  if (!exact && s < 1) {
+  if (!exact && found$e > 0) {
     variances <- rowSums(posterior$root^2) + local_variances(posterior$block, length(penalty))
-    count <- max(sum(1 - (penalty * variances)[own]) / (1 - s), 1)
+    count <- max(sum(1 - (penalty * variances)[own]) / found$e, 1)
   }
   turn <- cpp_multiply(directions, found$vectors)
   list(
-    s = s, e = 1 - s, count = count,
+    s = found$s, e = found$e, count = count,
     g = c(cpp_multiply(turn, standard, TRUE)), w = cpp_multiply(w, found$vectors),
     turn = turn / sqrt(penalty[own])
+  )
+}
+
+# The `vectors`, `s` and `e` of a covariance that is given as a share of the prior's.
+mode_shares <- function(covariance) {
+  # An eigenvalue is only as exact as the largest. For a term that was shrunk to nothing the matrix
+  # is nearly the identity, and 1 - s would be mostly LAPACK's rounding, so the identity goes first.
+  shift <- round(mean(diag(covariance)))
+  found <- eigen(covariance - diag(shift, nrow(covariance)), symmetric = TRUE)
+  share <- function(x) pmin(pmax(x, 0), 1)
+  list(
+    vectors = found$vectors, s = share(shift + found$values), e = share(1 - shift - found$values)
   )
 }
 
@@ -71,12 +82,20 @@ dual_modes <- function(posterior, t) {
   found <- eigen(cpp_multiply(white, white, TRUE) - cpp_multiply(shared, shared, TRUE), TRUE)
   e <- pmin(pmax(found$values, 0), 1)
   turn <- function(x) cpp_multiply(x, found$vectors)
-  own <- backsolve(t(low$factor[low$pivots, , drop = FALSE]), found$vectors) / spread
   list(
     s = 1 - e, e = e, count = 1, w = -cpp_multiply(posterior$root, turn(shared)),
     g = c(turn(cpp_multiply(dual$residual, low$factor, TRUE))) * spread / posterior$sigma,
-    dual = list(term = t, pivots = low$pivots, own = own, white = -turn(white))
+    dual = list(
+      term = t, pivots = low$pivots, lower = low$factor[low$pivots, , drop = FALSE],
+      own = found$vectors / spread, white = -turn(white)
+    )
   )
+}
+
+# The prior covariance of some rows with a dual term's modes, from their kernel with its rows.
+pivot_covariance <- function(cross, dual) {
+  # The factor is nearly singular. Solved into `own`, it would magnify the rounding in the modes.
+  cpp_multiply(cpp_solve_rows(cross[, dual$pivots, drop = FALSE], dual$lower), dual$own)
 }
 
 #' The functions that a term's modes stand for, at some rows
@@ -91,8 +110,7 @@ mode_values <- function(modes, posterior, t, rows) {
     return(cpp_multiply(term_columns(term, rows)[, penalised, drop = FALSE], modes$turn))
   }
   cross <- weigh(term_kernel(term, posterior$dual$rows, rows), posterior$dual$rows)
-  cpp_multiply(cross[modes$dual$pivots, , drop = FALSE], modes$dual$own, TRUE) /
-    posterior$lambda[[t]]
+  pivot_covariance(t(cross), modes$dual) / posterior$lambda[[t]]
 }
 
 # A variance that is known counts as estimated from so many more rows. Every F ratio is then a

@@ -160,8 +160,8 @@ posterior_mean <- function(posterior, features) {
 
 #' Factors of the posterior covariance, which is sigma^2 (plus plus' - minus minus' + prior)
 #'
-#' The allowance for a dual term's settings has `columns` of the root. To these it adds its kernel
-#' at some `pivots` times `own`, and `minus` times `white`.
+#' The allowance for a dual term's settings has `columns` of the root. To these it adds
+#' `pivot_covariance()`, and `minus` times `white`.
 #' @param posterior (list) A posterior.
 #' @param design (double matrix) The primal columns.
 #' @param cross (list or `NULL`) From `posterior_features()`.
@@ -174,7 +174,7 @@ posterior_factors <- function(posterior, design, cross) {
   plus <- cpp_multiply(design - cpp_multiply(minus, posterior$dual$whitened), posterior$root)
   for (part in posterior$dual$added) {
     own <- cross[[part$term]]
-    own <- if (!is.null(own)) cpp_multiply(own[, part$pivots, drop = FALSE], part$own) else 0
+    own <- if (!is.null(own)) pivot_covariance(own, part) else 0
     plus[, part$columns] <- plus[, part$columns] + own + cpp_multiply(minus, part$white)
   }
   list(plus = plus, minus = minus)

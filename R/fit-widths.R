@@ -25,13 +25,14 @@ width_priors <- function(modes, posterior, t) {
   count <- max(compared_places[["least"]], compared_places[["per_mode"]] * size)
   places <- spread_places(term, count)
   values <- mode_values(modes, posterior, t, places)
-  gram <- cpp_multiply(values, values, TRUE)
-  if (!(sum(diag(gram)) > 0)) {
+  ridge <- faintest_mode * sum(values^2)
+  if (!(ridge > 0)) {
     return(NULL)
   }
-  # A curve's values at those places, times these, are its modes by ridge regression.
-  ridge <- diag(faintest_mode * sum(diag(gram)), size)
-  readers <- cpp_multiply(values, chol2inv(chol.default(gram + ridge)))
+  # A curve's values at those places, times these, are its modes by ridge regression. Normal
+  # equations would lose half their digits.
+  found <- La.svd(values)
+  readers <- cpp_multiply(found$u, found$d / (found$d^2 + ridge) * found$vt)
   unread <- diag(size) - cpp_outer_gram(cpp_multiply(readers, values, TRUE))
   lapply(other_widths(term, sum(modes$e) / max(1, length(term$levels))), function(width) {
     other <- with_settings(term, stats::setNames(list(width), term$width_name))
