@@ -16,8 +16,7 @@ read_model <- function(formula, parts, data, extras, na_action, correlation = NU
   extras <- lapply(extras, resolve_argument)
   check_formulas(formula, parts)
   data <- check_data(data, "data")
-  values <- extras
-  for (name in names(extras)) values[name] <- list(evaluate_argument(extras[[name]], name, data))
+  values <- given <- Map(evaluate_argument, unclass(extras), names(extras), list(data))
   mean <- read_formula(formula, data, reserved_names(extras))
   blueprints <- list(mean = mean$blueprint)
   columns <- mean$columns
@@ -38,14 +37,32 @@ read_model <- function(formula, parts, data, extras, na_action, correlation = NU
     columns <- c(columns, serial)
     keys <- c(keys, names(serial))
   }
+  for (name in setdiff(names(Filter(is_table, columns)), keys)) {
+    columns[[name]] <- used_table(name, columns, blueprints, environment(formula))
+    blueprints <- lapply(blueprints, with_prototype, name, columns[[name]])
+  }
   count <- if (length(values$folds) == 1) check_count(values$folds, "folds", 2)
   if (!is.null(count)) values$folds <- NULL
   frame <- training_frame(columns, keys, data, values, na_action)
   # To pick rows is to copy them.
   if (is.null(values$subset) && is.null(frame$incomplete)) frame <- own_frame(frame)
+  opaque <- names(Filter(function(argument) is_opaque(argument, data), extras))
   others <- c(unclass(extras), parts, correlation)
-  blueprints$mean$objects <- formula_objects(formula, others, names(data), frame)
+  blueprints$mean$objects <- formula_objects(formula, others, opaque, names(data), frame)
+  blueprints$mean$arguments <- if (length(opaque) > 0) own_copy(given[opaque])
   list(blueprints = blueprints, folds = count, frame = frame)
+}
+
+# A raw variable that has columns, as `d` is in `d$x`, with only those that some variable reads.
+used_table <- function(name, columns, blueprints, env) {
+  code <- variable_code(do.call(c, lapply(blueprints, `[[`, "variables")))
+  used_parts(columns[name], code, env, names(columns))[[1]]
+}
+
+# A blueprint with the form of one raw variable renewed, if it has that variable.
+with_prototype <- function(blueprint, name, value) {
+  if (name %in% names(blueprint$prototypes)) blueprint$prototypes[[name]] <- prototype(value)
+  blueprint
 }
 
 #' An argument whose variables are named directly
@@ -86,9 +103,14 @@ evaluate_argument <- function(argument, name, data) {
     return(expr)
   }
   used <- as.list(data)[nzchar(names(data)) & !duplicated(names(data))]
-  named <- intersect(all.vars(expr), names(used))
-  used[named] <- lapply(used[named], standard_storage)
-  find <- function(name) used[[name]] %||% get0(name, rlang::quo_get_env(argument))
+  env <- rlang::quo_get_env(argument)
+  code <- if (name == "folds") call("factor", expr) else expr
+  for (column in intersect(all.vars(expr), names(used))) {
+    if (!is_long_id(used[[column]], column, code, env)) {
+      used[column] <- list(standard_storage(used[[column]]))
+    }
+  }
+  find <- function(name) used[[name]] %||% get0(name, env)
   argument <- rlang::quo_set_expr(argument, with_durations(expr, find))
   explain_errors(rlang::eval_tidy(argument, used), "argument", "{.arg {name}} cannot be evaluated.")
 }
@@ -105,7 +127,50 @@ bare_call <- function(call, name) {
   for (i in seq_along(call)) {
     if (is.object(call[[i]]) && inherits(call[[i]], "formula")) attributes(call[[i]]) <- NULL
     if (inherits(call[[i]], "family")) call[[i]] <- family_call(call[[i]])
-    if (is.function(call[[i]])) call[[i]] <- freeze_value(call[[i]])
+    if (is.function(call[[i]]) || is.call(call[[i]])) call[[i]] <- freeze_value(call[[i]])
   }
   call
 }
+
+# A fit with its call, and with what the call's other arguments read of the objects that it keeps.
+with_call <- function(fit, call, name, env = parent.frame(2)) {
+  delayedAssign("paths", data_paths(fit, call, env))
+  # do.call() writes the data themselves into the call.
+  if (has_parts(call[["data"]])) {
+    call$data <- used_columns(call$data, paths)
+  }
+  if (is.list(call[["chunks"]]) && is.null(call[["read"]])) {
+    call$chunks <- lapply(call$chunks, used_columns, paths)
+  }
+  fit$call <- call <- bare_call(call, name)
+  objects <- fit$blueprints$mean$objects
+  for (object in names(Filter(is_partial, objects))) {
+    whole <- whole_object(object, objects[[object]], env)
+    if (is.null(whole)) next
+    more <- Filter(length, call_paths(call, object, env, paths))
+    fit$blueprints$mean$objects[[object]] <-
+      keep_object(whole, unique(c(objects[[object]]$paths, more)), NULL, fit$frame$n)
+  }
+  fit
+}
+
+# The paths by which a fit's call reads its data.
+data_paths <- function(fit, call, env) {
+  call$formula <- fit$blueprints$mean$formula
+  extras <- resolve_names(row_arguments(call, c("formula", "sigma", "skew")), env)
+  used <- c(unlist(lapply(fit$blueprints, function(part) names(part$prototypes))), all.vars(extras))
+  list(list(new_step("with", unname(used))), named_columns(call))
+}
+
+# The path to the columns that a call names.
+named_columns <- function(call) list(new_step("name", all.vars(row_arguments(call))))
+
+# A call with only those arguments that are evaluated in the data.
+row_arguments <- function(call, except = NULL) {
+  names <- c("formula", "weights", "subset", "folds", "sigma", "skew", "correlation")
+  arguments <- as.list(call)[names(call) %in% setdiff(names, except)]
+  as.call(c(quote(list), Filter(is.language, arguments)))
+}
+
+# A copy of some data with only what some paths read.
+used_columns <- function(data, paths) freeze_value(used_part(as_columns(data, "data"), paths))

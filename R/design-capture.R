@@ -52,8 +52,17 @@ free_names <- function(code) {
   names <- suppressWarnings(globals::findGlobals(code, baseenv(), dotdotdot = "ignore"))
   names <- union(names, read_first(code))
   if (is.function(code)) code <- as.call(c(quote(list), unname(formals(code)), list(body(code))))
-  variables <- intersect(names, all.vars(code))
+  variables <- intersect(names, variable_names(code))
   list(variables = sort(variables), functions = sort(setdiff(names, variables)))
+}
+
+# As all.vars(), but with those that hold a function that is called, as `a` does in `a$f(x)`.
+variable_names <- function(code) {
+  if (!is.call(code) || !any(all.names(code) %in% c("$", "[[", "@"))) {
+    return(all.vars(code))
+  }
+  parts <- as.list(bare_formula(code))
+  unique(unlist(lapply(if (is.symbol(parts[[1]])) parts[-1] else parts, variable_names)))
 }
 
 #' The variables that code assigns to, but may read before that, as `k <- 2 * k` does
@@ -88,31 +97,93 @@ read_first <- function(code) {
   intersect(read, assigned)
 }
 
-#' A copy of an object that, if it is a user's function, holds only what it uses
+#' A copy of an object in which no function, formula or environment holds more than it uses
 #' @param value (any) The object.
-#' @param pending (environment) The functions being copied, so that recursion ends.
+#' @param pending (environment) Those that are being copied, so that recursion ends.
 #' @noRd
 freeze_value <- function(value, pending = list2env(list(from = list(), to = list()))) {
-  if (typeof(value) == "list" && !is.data.frame(value)) {
-    return(`attributes<-`(lapply(unclass(value), freeze_value, pending), attributes(value)))
+  if (has_own_scope(value)) {
+    return(freeze_scoped(value, pending))
   }
-  if (typeof(value) != "closure" || isNamespace(environment(value))) {
-    return(own_copy(value))
+  if (is.call(value)) {
+    return(freeze_code(value, pending))
   }
+  value <- if (typeof(value) == "list" && !is.data.frame(value)) {
+    `attributes<-`(lapply(unclass(value), freeze_value, pending), attributes(value))
+  } else {
+    own_copy(value)
+  }
+  terms <- attr(value, "terms", exact = TRUE)
+  if (!is.null(terms)) attr(value, "terms") <- freeze_value(terms, pending)
+  value
+}
+
+# Is an object a user's function, or a formula or environment that would be saved with its contents?
+has_own_scope <- function(value) {
+  is_local <- function(env) {
+    is.environment(env) && !identical(env, emptyenv()) && !identical(env, topenv(env))
+  }
+  switch(typeof(value),
+    closure = !isNamespace(environment(value)),
+    language = is_local(environment(value)),
+    environment = is_local(value),
+    FALSE
+  )
+}
+
+# A copy of such an object, with an environment of its own.
+freeze_scoped <- function(value, pending) {
   seen <- Position(function(other) identical(other, value), pending$from)
   if (!is.na(seen)) {
     return(pending$to[[seen]])
   }
-  copy <- utils::removeSource(value)
-  # A function made by a package keeps that package's namespace, which is saved by name.
-  home <- topenv(environment(value))
-  environment(copy) <- new.env(parent = if (isNamespace(home)) home else baseenv())
-  attributes(copy) <- attributes(value)[names(attributes(value)) != "srcref"]
-  pending$from <- c(pending$from, value)
-  pending$to <- c(pending$to, copy)
-  used <- free_objects(value, environment(value))
-  list2env(lapply(used, freeze_value, pending), environment(copy))
+  if (is.environment(value)) {
+    alone <- identical(parent.env(value), emptyenv())
+    copy <- scope <- new.env(parent = if (alone) emptyenv() else baseenv())
+    attributes(copy) <- attributes(value)
+    used <- as.list.environment(value, all.names = TRUE)
+  } else {
+    # A function made by a package keeps that package's namespace, which is saved by name.
+    env <- environment(value)
+    home <- topenv(env)
+    scope <- new.env(parent = if (isNamespace(home) || is.call(value)) home else baseenv())
+    copy <- if (is.call(value)) freeze_code(value, pending) else rlang::zap_srcref(value)
+    environment(copy) <- scope
+    used <- scoped_objects(value, env)
+  }
+  pending$from <- c(pending$from, list(value))
+  pending$to <- c(pending$to, list(copy))
+  list2env(lapply(used, freeze_value, pending), scope)
   copy
+}
+
+# What a function uses from outside itself, or a formula from outside the workspace and packages.
+scoped_objects <- function(value, env) {
+  if (is.function(value)) {
+    return(used_parts(free_objects(value, env), value, env, names(formals(value))))
+  }
+  code <- as.call(c(quote(list), as.list(bare_formula(value))[-1]))
+  used <- free_objects(code, env)
+  local <- vapply(names(used), is_local_object, NA, env)
+  used_parts(used[local], code, env)
+}
+
+# Code without its source text, in which any function or formula that was spliced in is frozen.
+freeze_code <- function(code, ...) {
+  bare <- bare_formula(code)
+  found <- FALSE
+  serialize(bare, NULL, refhook = function(reference) {
+    found <<- TRUE
+    ""
+  })
+  if (found) {
+    bare <- rlang::zap_srcref(bare)
+    for (i in seq_along(bare)) {
+      if (is.call(bare[[i]]) || is.function(bare[[i]])) bare[[i]] <- freeze_value(bare[[i]], ...)
+    }
+  }
+  kept <- attributes(code)
+  `attributes<-`(bare, kept[!names(kept) %in% c("srcref", "srcfile", "wholeSrcref")])
 }
 
 #' A value in memory of its own, since data.table changes the columns of any data frame in place

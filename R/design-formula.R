@@ -8,6 +8,7 @@
 #   prototypes  the form of each variable that comes from the data
 #   constants   every other object that those expressions use
 #   objects     what `update()` needs of the formula's environment: see formula_objects()
+#   arguments   the values of weights and the like, where those stand in for such objects
 #   levels      the levels of each categorical key
 # A key is a variable's name in a model frame, such as "x" or "log(x)".
 
@@ -76,7 +77,8 @@ formula_scope <- function(formula, data) {
   for (name in used) {
     value <- get0(name, scope)
     if (is.object(value) && inherits(value, c("integer64", "POSIXlt", "haven_labelled_spss"))) {
-      scope[[name]] <- standard_storage(value)
+      is_id <- is_long_id(value, name, formula, scope)
+      scope[[name]] <- if (is_id) id_storage(value) else standard_storage(value)
     }
   }
   scope

@@ -29,6 +29,9 @@ freeze_variables <- function(found, scope) {
     raw <- union(raw, names(own$columns))
     if (!own$stable) doubtful <- c(doubtful, key)
   }
+  delayedAssign("code", variable_code(frozen$variables))
+  frozen$constants <-
+    lapply(used_parts(frozen$constants, code, scope, c(raw, names(scope))), freeze_value)
   frozen$prototypes <- own_copy(lapply(lapply(columns[raw], final_storage), prototype))
   stable <- if (length(doubtful) > 0) vapply(doubtful, is_stable, NA, frozen, columns, n) else TRUE
   frozen$unstable <- doubtful[!stable]
@@ -37,6 +40,11 @@ freeze_variables <- function(found, scope) {
   }
   frozen$columns <- columns
   frozen
+}
+
+# All the code that computes some variables, as one call.
+variable_code <- function(variables) {
+  as.call(c(quote(list), lapply(unname(variables), function(one) one$wrapper %||% one$expr)))
 }
 
 #' Record how to compute one key again
@@ -57,7 +65,7 @@ freeze_variable <- function(variable, scope, n) {
   by_row <- vapply(used, function(value) !is.function(value) && NROW(value) == n, NA) &
     (n > 1 | names(used) %in% names(scope))
   list(
-    variable = variable, columns = used[by_row], constants = lapply(used[!by_row], freeze_value),
+    variable = variable, columns = used[by_row], constants = used[!by_row],
     stable = simple && length(used) > 0 && all(by_row, !vapply(used, is.object, NA))
   )
 }

@@ -46,6 +46,8 @@ as_formula <- function(formula, env) {
       stats::as.formula(formula, env), "formula", "{.val {formula}} is not a formula."
     )
   }
-  if (inherits(formula, "formula")) formula <- resolve_names(formula, environment(formula) %||% env)
-  formula
+  if (!inherits(formula, "formula")) {
+    return(formula)
+  }
+  freeze_code(resolve_names(formula, environment(formula) %||% env))
 }

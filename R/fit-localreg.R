@@ -35,8 +35,7 @@ localreg <- function(formula, data = NULL, method = c("linear", "knn"), k = NULL
     )
   }
   fit <- with_progress(fit_local(read$blueprints, read$frame, control))
-  fit$call <- bare_call(match.call(), "localreg")
-  fit
+  with_call(fit, match.call(), "localreg")
 }
 
 #' Fit a local smoother to a training frame

@@ -18,9 +18,31 @@ update.basisreg <- function(object, formula., ..., evaluate = TRUE) { # nolint: 
   if (!evaluate) {
     return(call)
   }
-  env <- formula_environment(object, parent.frame())
-  call$formula <- structure(call$formula, class = "formula", .Environment = env)
-  eval(call, formula_environment(object, parent.frame(), unlist(lapply(changes, all.names))))
+  caller <- parent.frame()
+  kept <- hidden_arguments(object, caller, names(changes))
+  mentioned <- unlist(lapply(changes, all.names))
+  env <- formula_environment(object, caller, mentioned, call[!names(call) %in% names(kept)])
+  if (length(kept) > 0) env <- new.env(parent = env)
+  for (name in names(kept)) {
+    label <- deparse1(call[[name]])
+    env[[label]] <- kept[[name]]
+    call[[name]] <- as.name(label)
+  }
+  home <- formula_environment(object, caller, call = call[names(call) %in% c("", "formula")])
+  call$formula <- structure(call$formula, class = "formula", .Environment = home)
+  eval(call, env)
+}
+
+# The kept values of those arguments that a caller has not changed and cannot evaluate again.
+hidden_arguments <- function(fit, caller, changed) {
+  blueprint <- fit$blueprints$mean
+  hidden <- function(name) {
+    object <- blueprint$objects[[name]]
+    is_partial(object) && !is.null(hidden_object(name, object, blueprint$formula, caller))
+  }
+  names <- if (!"data" %in% changed) setdiff(names(blueprint[["arguments"]]), changed)
+  names <- Filter(function(name) any(vapply(all.vars(fit$call[[name]]), hidden, NA)), names)
+  blueprint[["arguments"]][names]
 }
 
 #' @export

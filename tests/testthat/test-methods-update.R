@@ -42,8 +42,8 @@ test_that("where that environment is still at hand, a change in it counts, as fo
 
 test_that("an object too large to keep is named, and not taken from elsewhere", {
   make <- function() {
-    settings <- list(k = 2, junk = double(1e6))
-    basisreg(dist ~ phi_poly(speed, settings$k), cars)
+    settings <- list(k = 2, junk = double(1e5))
+    basisreg(dist ~ phi_poly(speed, unlist(settings)[[1]]), cars)
   }
   settings <- list(k = 5)
   fit <- make()
