@@ -33,6 +33,9 @@ prototype <- function(value) {
 #' @param name (string) The variable's name.
 #' @noRd
 conform <- function(value, proto, name) {
+  if (inherits(value, "integer64") && proto$kind == "a factor or text") {
+    value <- bit64::as.character.integer64(value)
+  }
   value <- conform_span(final_storage(value), proto)
   # A column with nothing in it is read as logical.
   if (is.logical(value) && all(is.na(value), proto$columns == 1)) {

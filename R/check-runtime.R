@@ -7,8 +7,14 @@ process <- new.env(parent = baseenv())
 #' @noRd
 thread_count <- function() {
   threads <- getOption("basisreg.threads")
-  threads <- if (is.null(threads)) 2 else check_count(threads, "options(basisreg.threads)")
+  threads <- check_count(threads, "options(basisreg.threads)") %||% default_threads()
   if (Sys.getpid() == process$pid) as.integer(min(threads, 256)) else 1L
+}
+
+# Two, or fewer if `OMP_NUM_THREADS` says so. That may list a number for each depth of nesting.
+default_threads <- function() {
+  allowed <- strtoi(trimws(sub(",.*", "", Sys.getenv("OMP_NUM_THREADS"))), 10L)
+  if (isTRUE(allowed >= 1)) min(allowed, 2) else 2
 }
 
 #' Run code with a progress bar, shown at the console once it has taken two seconds

@@ -1,4 +1,4 @@
-# Text where numbers were meant.
+# Text where numbers, dates or times were meant.
 
 #' The distinct values of some text that keep it from being numbers. Blanks and "NA" are missing.
 #' @param value (factor or character) The variable.
@@ -14,44 +14,106 @@ faulty_text <- function(value) {
 #' @param name (string) Its name.
 #' @noRd
 refuse_text <- function(value, name) {
-  odd <- faulty_text(value)[1]
+  faulty <- faulty_text(value)
+  odd <- faulty[1]
   if (is.na(odd)) {
     fail(
       "type", "{.var {name}} must hold numbers, but they are stored as text or as a factor.",
-      i = "Convert it with {.code as.numeric(as.character())}. Categories go in {.arg by}."
+      i = "Convert it with {.code as.numeric(as.character())}.",
+      i = "If they are codes, make it a {.fn factor}, for a plain term or for {.arg by}."
     )
   }
   hint <- if (grepl("^\\s*[-+]?[0-9.]*,[0-9]", odd)) {
     "If the comma is a decimal mark, read the file with {.code read.csv2()} or {.code dec = \",\"}."
-  } else if (grepl("^[0-9]+([-/.])[0-9A-Za-z]+\\1[0-9]+", odd)) {
-    "If it is a date or a time, convert it with {.fn as.Date} or {.fn as.POSIXct}."
   } else {
-    "Convert it to numbers. Categories go in {.arg by}, or in the formula as a factor."
+    time_conversion(faulty) %||%
+      "Convert it to numbers. Categories go in {.arg by}, or in the formula as a factor."
   }
   fail("type", "{.var {name}} must hold numbers, but holds text such as {.val {odd}}.", i = hint)
+}
+
+# Dates and clock times as files spell them, in lower case.
+printed_time <- local({
+  clock <- "[0-9]{1,3}:[0-5][0-9](?::[0-5][0-9](?:[.,][0-9]+)?)? ?(?:[ap][.]?m[.]?)?"
+  month <- "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[.]?"
+  day <- "[0-3]?[0-9](?:st|nd|rd|th)?"
+  year <- "(?:[12][0-9])?[0-9]{2}"
+  dates <- c(
+    "[12][0-9]{3}[-/.][01]?[0-9][-/.][0-3]?[0-9]", paste0(day, "[-/.] ?", day, "[-/.] ?", year),
+    "[12][0-9]{3}[-/](?:0?[1-9]|1[0-2])", "(?:0?[1-9]|1[0-2])[-/][12][0-9]{3}",
+    "[12][0-9]{3}[- ]?(?:q[1-4]|w[0-5][0-9]|m[01]?[0-9])",
+    paste0(day, "[-/. ]*", month, "(?:[-/, ]*", year, ")?"),
+    paste0(month, "[-/ ]*(?:", day, ",? )?", year),
+    paste0("[12][0-9]{3}[-/ ]", month, "(?:[-/ ]", day, ")?")
+  )
+  date <- paste0("(?:[a-z]{3,9},? )?(?:", paste(dates, collapse = "|"), ")")
+  zone <- " ?(?:[a-z]{1,5})? ?(?:[-+][0-9:]{2,5})?"
+  forms <- c(date = date, moment = paste0(date, "[t:, ]+", clock, zone), clock = clock)
+  stats::setNames(paste0("^\\s*", forms, "\\s*$"), names(forms))
+})
+
+time_conversions <- c(
+  date = "Convert the dates with {.fn as.Date}, giving their {.arg format}.",
+  moment = "Convert the times with {.fn as.POSIXct}, giving their {.arg format}.",
+  clock = "Convert the clock times with {.fn as.difftime}, giving their {.arg format}."
+)
+
+# How to convert some distinct values, if most of them are dates or times; else `NULL`.
+time_conversion <- function(text) {
+  text <- thin(text[!text %in% c("", NA)], judged_categories)
+  counts <- vapply(printed_time, function(pattern) {
+    sum(grepl(pattern, text, ignore.case = TRUE, perl = TRUE, useBytes = TRUE))
+  }, 0)
+  if (sum(counts) > length(text) / 2) time_conversions[[which.max(counts)]]
+}
+
+# So many values, spread over all, show what some text is.
+judged_categories <- 200
+
+# Warn of many categories that are dates or times.
+warn_times <- function(levels, name) {
+  conversion <- if (length(levels) > many_categories) time_conversion(levels)
+  if (!is.null(conversion)) {
+    example <- levels[[ceiling(length(levels) / 2)]] # nolint: object_usage_linter.
+    caution(
+      "levels", "{.var {name}} holds text such as {.val {example}}, so each value is a category.",
+      i = conversion, i = "If its {length(levels)} values are categories, use {.fn factor}."
+    )
+  }
 }
 
 # More categories than this, most of which read as numbers, are seldom meant.
 many_categories <- 20
 
-#' Refuse text that is really numbers, where categories would be allowed
-#' @param value (any) A variable.
+#' Refuse text that is really numbers or dates, where categories would be allowed
+#' @param levels (character) The values that occur.
+#' @param value (any) The variable.
 #' @param name (string) Its name.
+#' @param input (flag) Is it an input of a term?
 #' @noRd
-check_categories <- function(value, name) {
-  if (!is_categorical(value)) {
-    return(invisible())
-  }
+check_categories <- function(levels, value, name, input) {
+  like <- function(pattern) grepl(pattern, levels, perl = TRUE, useBytes = TRUE)
+  decimal <- function(mark) like(paste0("^\\s*[-+]?[0-9]*", mark, "[0-9]+([eE][-+]?[0-9]+)?\\s*$"))
+  numbers <- decimal(",")
   # A factor made from numbers has points in its levels, but never commas.
-  text <- if (is.factor(value)) levels(value) else unique(value)
-  mark <- if (is.factor(value)) "," else "[.,]"
-  if (is.factor(value) && !any(grepl(",", text, fixed = TRUE, useBytes = TRUE))) {
-    return(invisible())
+  if (is.character(value) && !are_codes(levels)) {
+    many <- length(levels) > many_categories
+    numbers <- numbers | decimal("[.]") | (many & like("^\\s*-?[1-9][0-9]*\\s*$"))
   }
-  fractions <- grepl(paste0("^\\s*[-+]?[0-9]*", mark, "[0-9]+([eE][-+]?[0-9]+)?\\s*$"), text)
-  many <- !is.factor(value) && length(text) > many_categories
-  whole <- many & grepl("^\\s*-?[1-9][0-9]*\\s*$", text)
-  if (sum(fractions | whole) > length(text) / 2) refuse_text(text, name)
+  dates <- input && is.character(value) && !is.null(time_conversion(levels))
+  if (dates || sum(numbers) > length(levels) / 2) refuse_text(levels, name)
+}
+
+# Are values that mostly read as numbers really codes, as those of diagnoses or products are?
+are_codes <- function(levels) {
+  like <- function(pattern) grepl(pattern, levels, perl = TRUE, useBytes = TRUE)
+  # No measurement starts with a letter or a spare zero, or has two points.
+  marked <- like("^(?:[A-Z][0-9]{2}[0-9A-Z.]*|0[0-9][0-9.]*|[0-9]+(?:[.][0-9]+){2,})$")
+  # Nor does a program write numbers with spare zeros unless it gives all the same decimals.
+  decimals <- nchar(sub("^[^.]*[.]?", "", levels, useBytes = TRUE), "bytes")
+  padded <- all(like("^[0-9]+(?:[.][0-9]+)?$")) && any(like("[.][0-9]+0$")) &&
+    any(decimals != decimals[[1]])
+  any(marked) || padded
 }
 
 # Amounts as they are printed: with a currency, a per cent sign or thousands marked. A symbol such

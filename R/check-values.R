@@ -32,6 +32,22 @@ is_categorical <- function(value) {
   is.character(value) || (is.object(value) && inherits(value, "factor"))
 }
 
+# Refuse a `by` whose numbers are mostly codes, with labels as files of SPSS or Stata give them.
+check_multiplier <- function(value, name) {
+  labels <- attr(value, "labels", exact = TRUE) %||% attr(value, "value.labels")
+  if (!is.numeric(labels) && !is.character(labels)) {
+    return(invisible())
+  }
+  codes <- stats::na.omit(unique(as.vector(unclass(value))))
+  if (sum(codes %in% labels) > length(codes) / 2) {
+    fail(
+      "type", "{.arg by} has {.var {name}}, whose numbers are codes for {.val {names(labels)}}.",
+      i = "For a curve per level, make it a factor with {.fn haven::as_factor} or {.fn factor}.",
+      i = "To multiply the term by the codes, write {.code by = as.numeric({name})}."
+    )
+  }
+}
+
 #' Refuse values that are not finite
 #' @param value (double vector or matrix) The numbers.
 #' @param names (character) One name for all columns, or one each.
@@ -60,7 +76,8 @@ standard_storage <- function(value) {
   if (!is.object(value)) {
     value
   } else if (inherits(value, "integer64")) {
-    bit64::as.double.integer64(value)
+    # A measurement loses nothing by rounding. For ids, see id_storage().
+    suppressWarnings(bit64::as.double.integer64(value))
   } else if (inherits(value, "POSIXlt")) {
     as.POSIXct(value)
   } else {

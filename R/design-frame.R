@@ -67,7 +67,7 @@ training_frame <- function(columns, keys, data, extras, na_action) {
   if (!is.null(extras$weights)) {
     frame$weights <- as.vector(as_numbers(final_storage(extras$weights), "weights"))
   }
-  frame$folds <- extras$folds
+  frame$folds <- id_storage(extras$folds)
   check_lengths(frame[names(frame) == "weights" | names(frame) == "folds"], n)
   if (!is.null(extras$subset)) frame <- frame_rows(frame, subset_rows(extras$subset, frame))
   if (has_missing(frame$columns[keys]) || anyNA(frame$weights)) {

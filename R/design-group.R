@@ -6,7 +6,18 @@
 #' Saved fits call this function by its name.
 #' @param ... (vectors) The variables.
 #' @noRd
-group_levels <- function(...) Reduce(cross_levels, lapply(list(...), id_levels))
+group_levels <- function(...) {
+  ids <- lapply(list(...), id_levels)
+  Reduce(cross_levels, if (length(ids) > 1) lapply(ids, quote_colons) else ids)
+}
+
+# A factor whose labels can be joined to others by colons, with no two combinations alike.
+quote_colons <- function(id) {
+  labels <- levels(id)
+  odd <- grepl("[:`]", labels, useBytes = TRUE)
+  labels[odd] <- paste0("`", gsub("`", "``", labels[odd], fixed = TRUE), "`")
+  structure(id, levels = labels)
+}
 
 #' Ids as a factor whose labels do not depend on the other rows, or on how a number is stored
 #' @param id (vector) The ids.
@@ -18,9 +29,12 @@ id_levels <- function(id) {
   if (is.factor(id)) {
     return(id)
   }
+  id <- id_storage(id)
+  if (inherits(id, "haven_labelled")) id <- as.vector(unclass(id))
   values <- sort(unique(id))
   labels <- if (is.double(values) && !inherits(values, "Date")) {
     numbers <- as.double(values)
+    warn_rounded_ids(numbers)
     sprintf(ifelse(numbers == round(numbers), "%.0f", "%.15g"), numbers)
   } else {
     as.character(values)

@@ -5,7 +5,7 @@
 #' @param frame (list) The training frame.
 #' @param levels (named list) From `frame_levels()`.
 #' @noRd
-learn_columns <- function(blueprint, frame, levels = frame_levels(blueprint, frame)) {
+learn_columns <- function(blueprint, frame, levels = checked_levels(blueprint, frame)) {
   blueprint$levels <- levels
   for (t in seq_along(blueprint$terms)) {
     blueprint$terms[[t]] <- name_inputs(blueprint$terms[[t]], frame, levels)
@@ -46,21 +46,34 @@ own_contrasts <- function(value, levels) {
 #' @param frame (list) The training frame.
 #' @noRd
 frame_levels <- function(blueprint, frame) {
-  by <- ids <- NULL
-  for (term in blueprint$terms) {
-    by <- c(by, term$by)
-    if (has_trait(term, "random")) ids <- c(ids, term$by)
-  }
+  by <- NULL
+  for (term in blueprint$terms) by <- c(by, term$by)
   columns <- frame$columns[predictor_keys(blueprint)]
   levels <- columns[0]
   for (i in seq_along(columns)) {
     key <- names(columns)[[i]]
     if (is_categorical(columns[[i]]) || any(by == key)) {
-      if (!any(ids == key)) check_categories(columns[[i]], key)
       levels[[key]] <- present_levels(columns[[i]])
     }
   }
   levels
+}
+
+# The levels of all the training rows, unless some are numbers or dates that were stored as text.
+checked_levels <- function(blueprint, frame, levels = frame_levels(blueprint, frame)) {
+  if (length(levels) == 0) {
+    return(levels)
+  }
+  inputs <- unlist(lapply(blueprint$terms, `[[`, "inputs"))
+  for (key in setdiff(names(levels), id_keys(blueprint$terms))) {
+    check_categories(levels[[key]], frame$columns[[key]], key, key %in% inputs)
+  }
+  levels
+}
+
+# The keys of the groups of random terms.
+id_keys <- function(terms) {
+  unlist(lapply(terms, function(term) if (has_trait(term, "random")) term$by))
 }
 
 #' The levels that occur in a variable
@@ -73,17 +86,18 @@ present_levels <- function(value) {
   levels(value)[tabulate(value, nlevels(value)) > 0]
 }
 
-#' Warn of categories that look like amounts, or that differ only in case or in spaces
+#' Warn of categories that look like amounts or dates, or that differ only in case or in spaces
 #' @param blueprints (list) With their levels.
 #' @param frame (list) The training frame.
 #' @noRd
 warn_categories <- function(blueprints, frame) {
   gather <- function(name) do.call(c, unname(lapply(blueprints, `[[`, name)))
   levels <- gather("levels")
-  ids <- unlist(lapply(gather("terms"), function(term) if (has_trait(term, "random")) term$by))
+  ids <- id_keys(gather("terms"))
   for (key in names(first_by_name(levels))) {
     if (!key %in% ids) warn_amounts(levels[[key]], frame$columns[[key]], key)
     if (!is.character(frame$columns[[key]])) next
+    if (!key %in% ids) warn_times(levels[[key]], key)
     plain <- gsub("([A-Z])|\\s", "\\L\\1", levels[[key]], perl = TRUE, useBytes = TRUE)
     if (anyDuplicated(plain)) {
       alike <- levels[[key]][plain == plain[[anyDuplicated(plain)]]]

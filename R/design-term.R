@@ -68,8 +68,9 @@ read_by <- function(made, read) {
     if (length(found$variables) > 1 || NCOL(value) > 1) {
       fail("type", "{.arg by} must be one variable, and {.code {found$shown}} is not.")
     }
-    out[[if (is_categorical(value) || is.logical(value)) "levels" else "multiplier"]] <-
-      found$variables
+    role <- if (is_categorical(value) || is.logical(value)) "levels" else "multiplier"
+    if (role == "multiplier") check_multiplier(value, found$shown)
+    out[[role]] <- found$variables
     out$after <- paste("by =", found$shown)
   }
   if (!is.null(made$group)) {

@@ -78,3 +78,11 @@ test_that("a child that loads the package after its parent has used threads does
   })
   expect_equal(unlist(rows), c(500, 500))
 })
+
+test_that("OMP_NUM_THREADS lowers the default number of threads, and the option overrules it", {
+  withr::local_options(basisreg.threads = NULL)
+  count <- function(value) withr::with_envvar(c(OMP_NUM_THREADS = value), thread_count())
+  expect_identical(unname(sapply(c("1", " 1,4", "8", "0", "many", NA), count)), rep(1:2, c(2, 4)))
+  withr::local_options(basisreg.threads = 3)
+  expect_identical(count("1"), 3L)
+})
