@@ -1,5 +1,5 @@
 # Raise this when what a fit holds changes, and add a migration.
-format_version <- 6L
+format_version <- 7L
 
 #' A fit in the present format. Every method reads its fit through this.
 #' @param fit (any) The object.
@@ -18,22 +18,26 @@ open_fit <- function(fit, class = "basisreg") {
     )
   }
   if (fit$version == 1) fit <- from_format_1(fit)
-  if (fit$version == 2) fit <- from_format_2(fit)
-  # Formats 4 to 6 only add kinds of model and of variable, which earlier versions would misread.
+  if (fit$version < 7) fit <- from_format_6(fit)
   fit$version <- format_version
   fit
 }
 
-#' Bring a fit from format 2. It keeps its intervals, which allowed only for a spline's lambda.
-#' @param fit (`basisreg` or `localreg`) The fit.
-#' @noRd
-from_format_2 <- function(fit) {
-  fit$version <- 3L
-  if (!is.null(fit[["model"]]$open_lambda)) {
-    fit$model$open_lambda <- fit$model$open_lambda & with_trait(fit$model$terms, "spline")
-  }
+# Bring a fit from format 6, whose groups of several variables have labels with no quotes.
+from_format_6 <- function(fit) {
+  fit$blueprints <- lapply(fit$blueprints, function(blueprint) {
+    for (key in names(blueprint$variables)) {
+      expr <- blueprint$variables[[key]]$expr
+      if (is.call(expr) && identical(expr[[1]], group_call(NULL)[[1]]) && length(expr) > 2) {
+        blueprint$variables[[key]]$expr[[1]][[3]] <- quote(group_levels_6)
+      }
+    }
+    blueprint
+  })
   fit
 }
+
+group_levels_6 <- function(...) Reduce(cross_levels, lapply(list(...), id_levels))
 
 #' The blueprints of a saved grid of scores, which has no version, in the present format
 #' @param blueprints (list) With one term in the mean.
@@ -46,7 +50,6 @@ open_blueprints <- function(blueprints) {
 #' @param fit (`basisreg` or `localreg`) The fit.
 #' @noRd
 from_format_1 <- function(fit) {
-  fit$version <- 2L
   if (inherits(fit, "localreg")) {
     return(fit)
   }

@@ -1,5 +1,6 @@
 # Saves one fit of each kind with its results, for the tests that later releases must pass.
-# Run it once for each new format version, and never rewrite the file of a released one.
+# Run it once when a format is released, add that to `saved_versions` in test-fit-format.R, and
+# never rewrite the file.
 # From the top of the checkout, with the package installed: Rscript tools/fixtures.R
 
 library(basisreg)
@@ -62,6 +63,8 @@ fits <- list(
   adaptive = basisreg(y + 5 * (x > 0.5) ~ phi_smooth(x, adaptive = TRUE), grouped),
   missing_level = basisreg(y ~ x + addNA(factor(g, "a")), d),
   own_objects = (function(k) basisreg(y ~ phi_poly(x, k), d))(2),
+  own_parts = (function(s) basisreg(y ~ poly(x, s$k), d, weights = s$w))(list(k = 2, w = d$w)),
+  crossed = basisreg(y ~ x + phi_random(paste0(g, ":"):round(3 * z)), grouped),
   codes = basisreg(ifelse(z > 0.9, 999999999, y) ~ phi_smooth(x), grouped, noise = "student")
 )
 grids <- list(

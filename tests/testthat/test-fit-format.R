@@ -7,51 +7,50 @@ read_saved <- function(version) {
   saved
 }
 
-saved_versions <- seq_along(list.files(test_path("fixtures"), "^format-"))
+# The formats that have been released.
+saved_versions <- c(1, 6)
 
-# The fixtures were written with this LAPACK, and another rounds its eigenvalues otherwise. The
-# covariance of a term that was shrunk to nothing divides by some as small as 1e-10. That leaves two
-# LAPACKs about five digits of it in common, and seven of the term's band.
-own_lapack <- La_version() == "3.11.0"
+# The standard errors that were saved with these fits hold rounding error. The first two have a term
+# that was shrunk to nothing, and the others have wide bases whose coefficients nearly cancel.
+saved_error <- c(smooth = 2e-6, binomial = 2e-6, dates = 1e-8, responses = 1e-8)
 
-# The methods whose results, as saved before format 3, have been corrected: tests are adjusted, the
+saved_tolerance <- function(name, tolerance) max(saved_error[name], tolerance, na.rm = TRUE)
+
+# The methods whose results, as saved in format 1, have been corrected: tests are adjusted, the
 # curves of levels are centred, and a noise model does not weigh R squared. They keep their shape.
 corrected_methods <- function(fit) {
   model <- open_fit(fit, class(fit))[["model"]]
   c(
     if (length(model$terms) > 0) c("anova", "tidy"),
     if (any(lengths(lapply(model$terms, `[[`, "levels")) > 0)) "predict.terms",
-    if (!is.null(fit$noise) || any(model$open_lambda)) "glance",
-    if (!is.null(model$rho)) c("glance", "augment")
+    if (!is.null(fit$noise)) "glance"
   )
 }
 
-expect_saved_results <- function(methods, except = NULL, versions = saved_versions) {
-  tolerance <- if (own_lapack) 1e-7 else 1e-4
-  for (saved in lapply(versions, read_saved)) {
+expect_saved_results <- function(methods, except = NULL) {
+  for (saved in lapply(saved_versions, read_saved)) {
     for (name in setdiff(names(saved$fits), except)) {
       fit <- saved$fits[[name]]
       expected <- Filter(length, saved$results[[name]][names(methods)])
       found <- saved_results(fit, saved$new, methods[names(expected)])
       expect_identical(lengths(found), lengths(expected), label = name)
-      kept <- setdiff(names(expected), if (fit$version < 3) corrected_methods(fit))
+      kept <- setdiff(names(expected), if (fit$version == 1) corrected_methods(fit))
       # Under a family, sigma() follows that of glm(), which R 4.3 changed.
       if (has_link(fit) && getRversion() >= "4.3.0") kept <- setdiff(kept, "sigma")
+      tolerance <- saved_tolerance(name, 1e-7)
       expect_equal(found[kept], expected[kept], tolerance = tolerance, label = name)
     }
   }
 }
 
-test_that("every format has a fixture", {
-  expect_length(saved_versions, format_version)
-})
-
-test_that("fits and grids saved in every format open whole, and predict as they did", {
-  tolerance <- if (own_lapack) 1e-9 else 1e-6
+test_that("fits and grids saved in every released format open whole, and predict as they did", {
   for (saved in lapply(saved_versions, read_saved)) {
     for (name in names(saved$fits)) {
       found <- saved_prediction(saved$fits[[name]], saved$new)
-      expect_equal(found, saved$expected[[name]], tolerance = tolerance, label = name)
+      expected <- saved$expected[[name]]
+      expect_equal(found, expected, tolerance = saved_tolerance(name, 1e-9), label = name)
+      means <- seq_len(nrow(saved$new))
+      expect_close(unlist(found)[means], unlist(expected)[means], 1e-9, name)
     }
     expect_equal(lapply(saved$grids, saved_grid_results), saved$grid_results, tolerance = 1e-7)
   }
@@ -59,10 +58,41 @@ test_that("fits and grids saved in every format open whole, and predict as they 
 
 test_that("saved fits give what they gave in every method and plot", {
   skip_on_cran()
-  plots <- startsWith(names(saved_methods), "plot")
-  expect_saved_results(saved_methods[!plots])
-  # Plots are slow. Formats from 3 on need no migration, and the last has all their kinds of fit.
-  expect_saved_results(saved_methods[plots], versions = c(1, 2, format_version))
+  expect_saved_results(saved_methods)
+})
+
+test_that("the band of a term that was shrunk to nothing is the same under any LAPACK", {
+  # The reference LAPACK and OpenBLAS both give these.
+  saved <- read_saved(6)
+  expected <- list(
+    smooth = c(0.101889832104, 0.199435141669, 0.172387133386, 0.190579991553),
+    binomial = c(0.131392840139, 0.172892210211, 0.130488888510, 0.211727124847)
+  )
+  for (name in names(expected)) {
+    expect_close(saved_prediction(saved$fits[[name]], saved$new)$se.fit, expected[[name]], 1e-10)
+  }
+})
+
+test_that("a fit in the present format gives the same after it is saved and opened", {
+  d <- noisy_curve(60)
+  fits <- list(
+    basisreg(y ~ phi_smooth(x) + phi_gp(z) + phi_random(g:round(v)), d, weights = d$w),
+    basisreg(y > 1 ~ phi_gauss(x), d, family = binomial), localreg(y ~ x, d)
+  )
+  methods <- saved_methods[!startsWith(names(saved_methods), "plot")]
+  for (fit in fits) {
+    expect_identical(fit$version, format_version)
+    opened <- unserialize(serialize(fit, NULL))
+    expect_identical(saved_results(opened, d, methods), saved_results(fit, d, methods))
+  }
+})
+
+test_that("a crossed group of format 6 still knows its levels that have a colon", {
+  d <- transform(noisy_curve(60), shift = c("06:00", "14:00"))
+  fit <- old <- basisreg(y ~ phi_random(shift:g), d)
+  old$version <- 6L
+  old$blueprints$mean$levels[[1]] <- gsub("`", "", fit$blueprints$mean$levels[[1]])
+  expect_close(predict(old, d), fitted(fit))
 })
 
 for (package in names(saved_integrations)) {
@@ -91,8 +121,8 @@ test_that("marginaleffects refuses standard errors that rounding has spoilt", {
   first <- read_saved(1)
   expect_error(found(first), "so wide a basis")
   expect_close(found(first, vcov = FALSE)$estimate, first$expected$dates$fit[, "fit"], 1e-8)
-  second <- read_saved(2)
-  expect_close(found(second)$std.error, second$expected$dates$se.fit, 1e-3)
+  later <- read_saved(6)
+  expect_close(found(later)$std.error, later$expected$dates$se.fit, 1e-3)
 })
 
 test_that("a term written for the first release is fitted as it was", {
