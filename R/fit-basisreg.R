@@ -108,10 +108,16 @@
 #' The width or period of such an input may be a `difftime`, or one of lubridate's periods.
 #' Codes that SPSS declares missing are `NA`, in new data too, and a factor's level `NA` is a level.
 #' `get(name)` and `.data[[name]]` stand for the variable that `name` names at the time of the fit.
-#' Text that looks like amounts, such as `"$942"`, gets a warning or an error.
+#'
+#' Numbers stored as text are an error, unless they are plainly codes, as `"V58.6"` or `"038.9"`
+#' among them would show. Dates and clock times stored as text are an error in the input of a
+#' `phi_*()` term. Elsewhere they are categories, as in [lm()], with a warning if there are more
+#' than 20. Amounts such as `"$942"` get a warning too. Labelled codes from SPSS or Stata must be
+#' made a factor or plain numbers to serve as `by`. 64-bit integers keep every digit as ids.
 #'
 #' # Threads
-#' `options(basisreg.threads)` sets their number, 2 by default. Results do not depend on it.
+#' `options(basisreg.threads)` sets their number. The default is 2, or `OMP_NUM_THREADS` if that is
+#' less. Results do not depend on it.
 #'
 #' @param formula (formula or string) A response, `phi_*()` terms, and any terms of [lm()].
 #'   `cbind(y1, y2) ~ ...` fits several responses, which share the widths and get a lambda each.
@@ -138,6 +144,8 @@
 #'   correlated noise. `1` in place of the time stands for the order of the rows.
 #' @return An object of class `basisreg`. It is plain R data with a format version, and holds a
 #'   copy of what the formula uses and no more of the workspace, so `saveRDS()` keeps it whole.
+#'   Of `d$w` or `config$k` it holds that column or element alone. An object that the formula passes
+#'   whole to a package's function, as in `offset(predict(model, d))`, is kept whole.
 #' @seealso [predict.basisreg()], [autoplot.basisreg()], [test_terms()], [term_effects()],
 #'   [basisreg-methods], [criteria()], [basisreg-limits], and the terms, starting from
 #'   [phi_smooth()].
@@ -186,8 +194,7 @@ basisreg <- function(formula, data = NULL, weights = NULL, subset = NULL,
   control$integrate <- check_flag(integrate)
   frame <- with_trials(read$frame, read$blueprints$mean)
   fit <- with_progress(fit_frame(read$blueprints, frame, control))
-  fit$call <- bare_call(match.call(), "basisreg")
-  fit
+  with_call(fit, match.call(), "basisreg")
 }
 
 #' Refuse descriptions of the noise that do not go together

@@ -64,8 +64,7 @@ basisreg_chunks <- function(formula, chunks, read = identity, ..., weights = NUL
     control$integrate <- check_flag(integrate)
     fit_chunks(job, chunks, control)
   })
-  fit$call <- bare_call(match.call(), "basisreg_chunks")
-  fit
+  with_call(fit, match.call(), "basisreg_chunks")
 }
 
 # Of data too large to keep whole, a fit keeps about this many rows: as many as a plot can show.
@@ -128,6 +127,7 @@ survey_chunks <- function(job, chunks) {
   guessed <- job$blueprint$family
   job$blueprint <- with_family(job$blueprint, guessed, seen$sample, levels[[name]])
   job$levels <- levels[intersect(names(levels), predictor_keys(job$blueprint))]
+  checked_levels(job$blueprint, seen$sample, job$levels)
   blueprint <- learn_columns(job$blueprint, seen$sample, job$levels)
   blueprint <- learn_rounding(blueprint, mold(blueprint, seen$whole %||% seen$sample))
   for (term in blueprint$terms) job$blueprint$terms[[term$id]]$rounded <- term$rounded
