@@ -48,11 +48,21 @@ term_keys <- function(fit, label) {
 #' @noRd
 phi_term <- function(fit, label) Find(function(term) term$label == label, fit$model$terms)
 
-#' The places in `term_labels()` of the random effects
-#' @param fit (`basisreg`) A fit.
-#' @noRd
+# The places in `term_labels()` of the random terms.
 random_places <- function(fit) {
-  length(labels(fit$blueprints$mean$plain)) + which(with_trait(fit$model$terms, "random"))
+  length(labels(fit$blueprints$mean$plain)) + which(is_random(fit$blueprints$mean))
+}
+
+# The places of the terms that `exclude` and lme4's `re.form` leave out.
+excluded_places <- function(fit, exclude = NULL, re_form = NULL) {
+  none <- identical(re_form, NA) || (inherits(re_form, "formula") && identical(re_form[[2]], 0))
+  if (!none && !is.null(re_form)) {
+    fail(
+      "argument", "{.arg re.form} must be NULL for all random terms, or NA for none.",
+      i = "To leave out some of them, name those in {.arg exclude}."
+    )
+  }
+  union(match_terms(fit, exclude, "exclude"), if (none) random_places(fit))
 }
 
 #' The keys that only excluded terms use

@@ -29,7 +29,9 @@
 #' @param terms (character, numeric or `NULL`) For `type = "terms"`, which terms. A term is named by
 #'   its label, by an input that only it uses, or by its position, with the plain terms first.
 #' @param exclude (character, numeric or `NULL`) Terms to leave out, named likewise. Their inputs
-#'   are then not needed. Without [phi_random()] terms, a model predicts for the population.
+#'   are then not needed.
+#' @param re.form (`NULL` or `NA`) As in lme4, `NA` predicts for the typical group. It leaves out
+#'   every [phi_random()] term, and every curve `by` the group of one.
 #' @param weights (numeric or `NULL`) The weights of the new observations, for prediction intervals
 #'   and quantiles. By default the fit's own on the training rows, and 1 on new rows. For
 #'   `binomial` they are the trials, and the limits are proportions of those.
@@ -48,10 +50,11 @@ predict.basisreg <- function(object, newdata = NULL, se.fit = FALSE, # nolint: o
                              type = c(
                                "response", "terms", "sigma", "link", "matrix", "quantile", "skew"
                              ),
-                             terms = NULL, weights = NULL, ..., exclude = NULL, p = NULL) {
+                             terms = NULL, weights = NULL, ..., exclude = NULL, p = NULL,
+                             re.form = NULL) { # nolint: object_name_linter.
   check_dots(...)
   fit <- open_fit(object)
-  excluded <- match_terms(fit, exclude, "exclude")
+  excluded <- excluded_places(fit, exclude, re.form)
   interval <- check_choice(interval, c("none", "confidence", "prediction"))
   type <- check_choice(type, eval(formals(predict.basisreg)$type))
   check_level(level)
@@ -89,7 +92,8 @@ check_prediction_type <- function(type, se, p) {
 #' @inheritParams prediction_rows
 #' @param weights (any) As the user gave them.
 #' @param wanted (list) Are `se` needed, and to be `shown`? The `interval` and its `level`; the
-#'   `scale`; and the places of the `terms`, or `NULL` for their sum.
+#'   `scale`; the places of the `terms`, or `NULL` for their sum; and any `covariance` of the fixed
+#'   coefficients, to take the place of the fit's own.
 #' @noRd
 predict_means <- function(fit, newdata, excluded, weights, wanted) {
   noisy <- wanted$interval == "prediction"
@@ -107,6 +111,9 @@ predict_means <- function(fit, newdata, excluded, weights, wanted) {
     } else {
       predict_terms(fit, at$rows, r, wanted$se, setdiff(wanted$terms, excluded))
     }
+    if (!is.null(wanted$covariance)) {
+      curve$se <- fixed_errors(fit, at$rows, excluded, wanted$covariance)
+    }
     if (!is.null(newdata) && length(c(wanted$terms, excluded)) == 0) {
       warn_wild(fit, at$rows, r, curve$mean)
     }
@@ -117,6 +124,12 @@ predict_means <- function(fit, newdata, excluded, weights, wanted) {
     scale <- list(df = interval_df(fit), residual.scale = residual_scale(fit)[[r]])
     shape_prediction(curve, limits, wanted$shown, at$pad, if (has_link(fit)) scale[-1] else scale)
   })
+}
+
+# The standard errors of the linear predictor under a given covariance of the fixed coefficients.
+fixed_errors <- function(fit, rows, excluded, covariance) {
+  x <- reported_columns(fit, rows, excluded)[, is_fixed(fit), drop = FALSE]
+  sqrt(rowSums(x %*% covariance * x))
 }
 
 #' A linear predictor and its standard error on the scale of the response

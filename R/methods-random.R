@@ -1,5 +1,39 @@
 # What a fit reports of its random effects.
 
+# Which phi terms are random: the effects of a group, and the curves `by` such a group.
+is_random <- function(blueprint) {
+  grouping <- function(term) {
+    if (!is.null(term$by)) list(raw_names(blueprint, term$by), length(blueprint$levels[[term$by]]))
+  }
+  groupings <- lapply(blueprint$terms, grouping)
+  groupings %in% groupings[with_trait(blueprint$terms, "random")]
+}
+
+# Which coefficients are estimated, and belong to no random term.
+is_fixed <- function(fit) {
+  best <- fit$model$best[[1]]
+  !best$aliased & !best$owner %in% which(is_random(fit$blueprints$mean))
+}
+
+# The blueprint of a fit's mean without its random terms.
+fixed_blueprint <- function(fit) {
+  blueprint <- fit$blueprints$mean
+  blueprint$terms <- blueprint$terms[!is_random(blueprint)]
+  blueprint
+}
+
+# The variables that a prediction for the typical group needs.
+fixed_variables <- function(fit) raw_names(fixed_blueprint(fit))
+
+# For each random term, the variables that make its group.
+group_variables <- function(fit) {
+  blueprint <- fit$blueprints$mean
+  lapply(blueprint$terms[is_random(blueprint)], function(term) raw_names(blueprint, term$by))
+}
+
+# The names of the effects that a random term gives each level.
+effect_names <- function(term) substring(basis_names(term), nchar(term$label) + 1)
+
 #' The covariance of one level's effects, in the inputs' units and over sigma^2
 #' @param term (list) A random term with all its settings.
 #' @param lambda (number) Its lambda.
@@ -16,7 +50,7 @@ effect_covariance <- function(term, lambda) {
 #' @param responses (character or `NULL`) The names of several responses.
 #' @noRd
 random_settings <- function(term, model, chosen, responses) {
-  effects <- substring(basis_names(term), nchar(term$label) + 1)
+  effects <- effect_names(term)
   pairs <- which(lower.tri(diag(term$size)) & has_trait(term, "mixed"), arr.ind = TRUE)
   inputs <- c(effects, paste(effects[pairs[, 2]], effects[pairs[, 1]], sep = ", "))
   do.call(rbind, lapply(seq_along(model$best), function(r) {
