@@ -19,7 +19,7 @@ model.frame.basisreg <- function(formula, ...) {
   fit <- open_fit(formula)
   keys <- unique(unlist(lapply(fit$blueprints, `[[`, "keys"), use.names = FALSE))
   table <- training_table(fit, keys, "model.frame()")
-  table[["(weights)"]] <- own_copy(fit$frame$weights)
+  table[["(weights)"]] <- given_weights(fit)
   structure(table, terms = variable_terms(fit$blueprints$mean), na.action = fit$frame$na_action)
 }
 
@@ -49,10 +49,11 @@ terms.basisreg <- function(x, ...) {
     place <- 1 + match(variable_key(curves[[t]]), keys)
     attr(terms, "predvars")[[place]] <- as.call(c(quote(cbind), inputs))
   }
-  columns <- c(fit$frame$columns[keys], list("(weights)" = fit$frame$weights))
+  weights <- given_weights(fit)
+  columns <- c(fit$frame$columns[keys], list("(weights)" = weights))
   classes <- ifelse(lengths(columns) > 0, vapply(columns, stats::.MFclass, ""), "other")
   names(classes) <- c(keys, "(weights)")
-  structure(terms, dataClasses = classes[seq_len(length(keys) + !is.null(fit$frame$weights))])
+  structure(terms, dataClasses = classes[seq_len(length(keys) + !is.null(weights))])
 }
 
 #' @rdname model.frame.basisreg
@@ -81,6 +82,17 @@ family.basisreg <- function(object, ...) {
   check_dots(...)
   fit <- open_fit(object)
   if (has_link(fit)) glm_family(fit) else stats::gaussian()
+}
+
+# The weights as the user gave them, before the trials of a binomial response multiplied them.
+given_weights <- function(fit) {
+  blueprint <- fit$blueprints$mean
+  response <- fit$frame$columns[[blueprint$response]]
+  if (!has_link(fit) || NCOL(response) == 1) {
+    return(own_copy(fit$frame$weights))
+  }
+  trials <- unname(rowSums(as_numbers(response, blueprint$response)))
+  if (!is.null(fit$call$weights)) fit$frame$weights / (trials + (trials == 0))
 }
 
 #' Some columns of the training rows, as a data frame
