@@ -3,10 +3,10 @@
 #' `parsnip::linear_reg()` and `parsnip::logistic_reg()` have the engine `"basisreg"`, whichever
 #' package is loaded first.
 #'
-#' * `penalty` is `lambda`, with no rescaling. Left out, it is chosen from the data. There is no
-#'   `mixture`. Other arguments of [basisreg()] go in `set_engine()`.
+#' * `penalty` is `lambda`, with no rescaling. Left out, it is chosen from the data. A
+#'   `mixture` is refused. Other arguments of [basisreg()] go in `set_engine()`.
 #' * Only `phi_*()` terms are penalised, so ridge regression is `y ~ phi_linear(.)`. A positive
-#'   `penalty` for a formula with no such term, which is what `fit_xy()` makes, has no effect.
+#'   `penalty` for a formula with no such term, which is what `fit_xy()` makes, is an error.
 #' * In a workflow, name the variables in the preprocessor, and give the formula with its terms to
 #'   `add_model(formula = )`.
 #' * Case weights are `weights`. The prediction types are `"numeric"`, `"conf_int"`, `"pred_int"`
@@ -50,11 +50,15 @@ register_engine <- function(model, mode, defaults, predictions) {
   register <- function(setter, ...) setter(model, mode = mode, eng = "basisreg", ...)
   register(parsnip::set_model_engine)
   register(parsnip::set_dependency, pkg = "basisreg")
-  parsnip::set_model_arg(
-    model, "basisreg",
-    parsnip = "penalty", original = "lambda", func = list(pkg = "dials", fun = "penalty"),
-    has_submodel = FALSE
-  )
+  # parsnip drops an argument that is not registered, so `mixture` is, for basisreg() to refuse.
+  arguments <- c(penalty = "lambda", mixture = "mixture")
+  for (name in names(arguments)) {
+    parsnip::set_model_arg(
+      model, "basisreg",
+      parsnip = name, original = arguments[[name]], func = list(pkg = "dials", fun = name),
+      has_submodel = FALSE
+    )
+  }
   register(parsnip::set_fit, value = list(
     interface = "formula", protect = c("formula", "data", "weights"),
     func = c(pkg = "basisreg", fun = "basisreg"), defaults = defaults

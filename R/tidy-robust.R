@@ -6,9 +6,9 @@
 #' # sandwich
 #' `vcovHC()`, `vcovCL()`, `NeweyWest()` and the like treat the basis and the penalty as fixed. They
 #' leave out the smoothing bias that [vcov()] allows for, so use them for plain effects. They go
-#' with [coef()], whose curves are not centred. Give clusters as a vector. `vcovCL()` defaults to
-#' `type = "HC1"` for the class `lm` alone, so ask for that to match it. Random effects, a kernel
-#' matrix and `select = "bayes"` are refused.
+#' with [coef()], whose curves are not centred. Give clusters as a vector. With no `family`,
+#' `vcovCL()` by default makes the `"HC1"` correction, as it does for `lm`, and counts a curve by
+#' its degrees of freedom. Random effects, a kernel matrix and `select = "bayes"` are refused.
 #'
 #' # lmtest
 #' `coeftest()` gives no p value for a penalised coefficient. `waldtest()` compares fits that have
@@ -43,6 +43,15 @@ open_robust <- function(fit) {
   fit
 }
 
+# The factor of HC1, where `vcovCL()` has no `type`. Its default is HC1 for the class `lm` alone.
+cluster_correction <- function(fit) {
+  asked <- calling_frame(sandwich::meatCL)
+  if (is.null(asked) || !is.null(asked$type) || has_link(fit)) {
+    return(1)
+  }
+  (fit$frame$n - 1) / (fit$frame$n - sum(fit$model$best[[1]]$edf))
+}
+
 # nolint start: object_name_linter.
 
 #' @exportS3Method sandwich::estfun
@@ -57,7 +66,7 @@ estfun.basisreg <- function(x, ...) {
   scores[used, ] <- weigh(scores[used, , drop = FALSE], solved) * residuals
   scores[-used, ] <- 0
   rownames(scores) <- as.character(fit$frame$row_names)
-  scores
+  scores * sqrt(cluster_correction(fit))
 }
 
 #' @exportS3Method sandwich::bread

@@ -32,6 +32,11 @@ test_that("penalty is lambda, and engine arguments reach the fit", {
   expect_equal(hyperparameters(fit$fit), hyperparameters(direct))
 })
 
+test_that("a mixture is refused", {
+  model <- parsnip::set_engine(parsnip::linear_reg(penalty = 3, mixture = 0.5), "basisreg")
+  expect_error(parsnip::fit(model, mpg ~ phi_linear(.), mtcars), "mixture")
+})
+
 test_that("case weights are weights", {
   weights <- parsnip::importance_weights(mtcars$carb)
   fit <- parsnip::fit(engine, mpg ~ phi_linear(.), mtcars, case_weights = weights)

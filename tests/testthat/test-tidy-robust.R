@@ -45,3 +45,12 @@ test_that("a penalised fit has the sandwich of ridge regression, and its own tes
   expect_refused(lmtest::waldtest(fit, basisreg(y ~ z, d)), "penalised")
   expect_refused(sandwich::vcovHC(basisreg(y ~ phi_gp(x), d)), "kernel matrix")
 })
+
+test_that("clustered errors have the small-sample correction of lm(), unless a type is given", {
+  skip_if_not_installed("sandwich")
+  fits <- list(basisreg(uptake ~ Type * factor(conc), CO2), lm(uptake ~ Type * factor(conc), CO2))
+  for (type in list(NULL, "HC0", "HC1")) {
+    found <- lapply(fits, sandwich::vcovCL, cluster = CO2$Plant, type = type)
+    expect_close(found[[1]], found[[2]])
+  }
+})
