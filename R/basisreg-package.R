@@ -28,6 +28,7 @@
     utils::getFromNamespace("isChild", "parallel")()
   process$pid <- if (forked) 0 else Sys.getpid()
   process$terms_made <- 0
+  when_loaded("ggeffects", register_ggeffects)
   when_loaded("marginaleffects", register_marginaleffects)
   when_loaded("parsnip", register_parsnip)
 }

@@ -17,15 +17,17 @@
 #' [predict.basisreg()].
 #'
 #' Under a `family`, means are on the scale of the link unless you ask for `type = "response"`.
-#' Means are those of the population: [phi_random()] terms are left out, as they are for lme4.
 #'
 #' # marginaleffects
 #' Estimates are those of [predict.basisreg()] for every model. Standard errors come from perturbing
 #' the coefficients, so they are refused where the coefficients do not hold all the uncertainty: for
 #' [phi_gp()], for `select = "bayes"`, inside a wide gap in the data, where a grid has dropped its
-#' centres, far beyond the data of a [phi_smooth()], and for new levels of a [phi_random()].
-#' They are also refused where a very wide basis has coefficients so large that
-#' rounding spoils their covariance. Use emmeans there, or `vcov = FALSE`.
+#' centres, and far beyond the data of a [phi_smooth()]. They are also refused where a very wide
+#' basis has coefficients so large that rounding spoils their covariance. Use emmeans there, or
+#' `vcov = FALSE`.
+#'
+#' Under a `family`, the limits from `predictions()` are made on the scale of the link, as they are
+#' for [glm()], unless you give `type`, `by` or `hypothesis`.
 #'
 #' From its version 1.0, the derivatives of most estimates are exact. For elasticities, and in older
 #' versions, it takes very small steps in the coefficients. If the response is far from zero beside
@@ -35,7 +37,22 @@
 #'
 #' # ggeffects, performance and parameters
 #' These read a fit through insight. Its parameters are the plain effects of [summary()], with the
-#' curves centred; [test_terms()] has the rest.
+#' curves centred; [test_terms()] has the rest. `ggpredict()` gives the values and intervals of
+#' [predict.basisreg()], or robust intervals if you ask for a covariance from sandwich.
+#'
+#' # Random effects
+#' The random part of a model is its [phi_random()] terms, and the curves `by` the group of one.
+#' These packages treat it as they do that of `lme4::lmer()`.
+#'
+#' * emmeans and `ggpredict()` describe the typical group, whose random effects are zero. They do so
+#'   even where `ggpredict()` prints a level of the group under "Adjusted for". For the groups
+#'   themselves, name the group in its `terms` and give `type = "random"`.
+#' * marginaleffects and `insight::get_predicted()` include each row's own effects, unless you give
+#'   `re.form = NA` or name terms in `exclude`. marginaleffects warns that it does not know these
+#'   two arguments, and passes them on.
+#' * The standard errors of marginaleffects are those of the fixed part, which suits averages and
+#'   slopes in the population. For the uncertainty about one group, use [predict.basisreg()].
+#' * Satterthwaite's and Kenward and Roger's degrees of freedom are refused.
 #'
 #' @examplesIf requireNamespace("emmeans", quietly = TRUE)
 #' fit <- basisreg(mpg ~ phi_gauss(wt) + factor(am), mtcars)
@@ -50,10 +67,9 @@ NULL
 recover_data.basisreg <- function(object, data = NULL, ...) {
   object <- open_fit(object)
   check_one_response(object, "emmeans")
-  blueprint <- object$blueprints$mean
+  blueprint <- fixed_blueprint(object)
   idle <- idle_keys(object, random_places(object))
-  names <- raw_names(blueprint, setdiff(predictor_keys(blueprint), idle))
-  blueprint$terms <- blueprint$terms[!with_trait(blueprint$terms, "random")]
+  names <- fixed_variables(object)
   if (is.null(data)) {
     data <- training_table(object, names, "emmeans without `data`")
     data[["(weights)"]] <- object$frame$weights
@@ -80,12 +96,18 @@ recover_data.basisreg <- function(object, data = NULL, ...) {
 #' @exportS3Method emmeans::emm_basis
 emm_basis.basisreg <- function(object, trms, xlev, grid, vcov. = NULL, ...) {
   object <- open_fit(object)
+  passed <- list(...)
+  method <- passed[["lmer.df"]] %||% passed[["mode"]]
+  check_df_method(object, method)
+  if ("re.form" %in% names(passed) && is.null(passed$re.form)) {
+    fail("argument", "emmeans always leaves out the random terms.", i = "Use {.fn predict}.")
+  }
   # emmeans averages dates and durations as bare numbers.
   prototypes <- object$blueprints$mean$prototypes
   for (name in intersect(names(grid), names(prototypes))) {
     if (!is.object(grid[[name]])) grid[[name]] <- restore_variable(grid[[name]], prototypes[[name]])
   }
-  excluded <- random_places(object)
+  excluded <- union(random_places(object), excluded_places(object, NULL, passed[["re.form"]]))
   at <- prediction_rows(object, grid, excluded = excluded)
   if (!is.null(at$complete)) {
     fail("missing", "The reference grid has missing values.", i = "Check {.arg at}.")
@@ -107,16 +129,17 @@ emm_basis.basisreg <- function(object, trms, xlev, grid, vcov. = NULL, ...) {
     value_basis(mixture, at$rows)
   } else {
     if (is.function(vcov.)) vcov. <- rlang::exec(vcov., object, !!!own_arguments(vcov., ...))
-    covariance <- emmeans::.my.vcov(object, vcov. %||% stats::vcov(object, complete = FALSE))
-    estimated <- !best$aliased
-    if (nrow(covariance) > sum(estimated)) covariance <- covariance[estimated, estimated]
+    fixed <- is_fixed(object)[!best$aliased]
+    covariance <- diag(0, length(fixed))
+    covariance[fixed, fixed] <- fixed_covariance(object, vcov. %||% stats::vcov(object))
     x <- reported_columns(object, at$rows, excluded)
     list(X = x, bhat = unname(stats::coef(object)), V = covariance)
   }
   c(basis, list(
     nbasis = null_basis(object, length(basis$bhat)),
     misc = grid_options(object),
-    dffun = function(k, dfargs) dfargs$df, dfargs = list(df = interval_df(object))
+    dffun = function(k, dfargs) dfargs$df,
+    dfargs = list(df = if (identical(method, "asymptotic")) Inf else interval_df(object))
   ))
 }
 

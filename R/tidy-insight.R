@@ -4,23 +4,30 @@
 # nolint start: object_name_linter.
 
 #' @exportS3Method insight::get_data
-get_data.basisreg <- function(x, ..., verbose = TRUE) {
+get_data.basisreg <- function(x, effects = "all", ..., verbose = TRUE) {
   x <- open_fit(x)
+  effects <- check_choice(effects, effect_kinds)
   # This is how other packages ask whether there are any.
   if (!is.null(x$chunks) && !verbose) {
     return(NULL)
   }
   variables <- lapply(x$blueprints, function(blueprint) names(blueprint$prototypes))
-  table <- training_table(x, unique(unlist(variables, use.names = FALSE)), "insight::get_data()")
-  weights <- find_weights.basisreg(x)
-  for (name in setdiff(weights, names(table))) table[[name]] <- own_copy(x$frame$weights)
+  variables <- unique(unlist(variables, use.names = FALSE))
+  variables <- switch(effects,
+    all = variables,
+    fixed = setdiff(variables, setdiff(raw_names(x$blueprints$mean), fixed_variables(x))),
+    random = unique(unlist(group_variables(x)))
+  )
+  table <- training_table(x, variables, "insight::get_data()")
+  weights <- if (effects != "random") find_weights.basisreg(x)
+  for (name in setdiff(weights, names(table))) table[[name]] <- given_weights(x)
   table
 }
 
 #' @exportS3Method insight::find_weights
 find_weights.basisreg <- function(x, ...) {
   x <- open_fit(x)
-  if (!is.null(x$frame$weights)) {
+  if (!is.null(given_weights(x))) {
     if (is.symbol(x$call$weights)) as.character(x$call$weights) else "(weights)"
   }
 }
@@ -28,15 +35,29 @@ find_weights.basisreg <- function(x, ...) {
 #' @exportS3Method insight::find_formula
 find_formula.basisreg <- function(x, ...) {
   x <- open_fit(x)
-  formula <- stats::formula(variable_terms(x$blueprints$mean))
-  structure(list(conditional = formula), class = c("insight_formula", "list"))
+  blueprint <- x$blueprints$mean
+  formulas <- list(conditional = stats::formula(variable_terms(fixed_blueprint(x))))
+  random <- lapply(x$model$terms[is_random(blueprint)], bar_formula, blueprint)
+  if (length(random) > 0) formulas$random <- if (length(random) == 1) random[[1]] else random
+  structure(formulas, class = c("insight_formula", "list"))
+}
+
+#' @exportS3Method insight::find_random
+find_random.basisreg <- function(x, split_nested = FALSE, flatten = FALSE, ...) {
+  groups <- group_variables(open_fit(x))
+  if (!split_nested) groups <- lapply(groups, paste, collapse = ":")
+  chosen_parts(NULL, unique(unlist(groups)), "random", "all", flatten)
 }
 
 #' @exportS3Method insight::find_predictors
-find_predictors.basisreg <- function(x, flatten = FALSE, ...) {
+find_predictors.basisreg <- function(x, effects = "fixed", component = "all", flatten = FALSE,
+                                     ...) {
   x <- open_fit(x)
-  names <- raw_names(x$blueprints$mean)
-  if (length(names) == 0) NULL else if (flatten) names else list(conditional = names)
+  effects <- check_choice(effects, effect_kinds)
+  fixed <- fixed_variables(x)
+  others <- if (effects == "all") setdiff(raw_names(x$blueprints$mean), fixed)
+  groups <- unique(unlist(group_variables(x)))
+  chosen_parts(fixed, c(setdiff(others, groups), groups), effects, component, flatten)
 }
 
 #' @exportS3Method insight::model_info
@@ -44,12 +65,17 @@ model_info.basisreg <- function(x, ...) {
   # The fields differ between versions of insight, so they are taken from a small model like it.
   x <- open_fit(x)
   info <- insight::model_info(if (has_link(x)) like_glm(x) else stats::lm(y ~ 1, list(y = 1:3 / 7)))
-  info[c("n_obs", "is_multivariate")] <- list(stats::nobs(x), length(responses(x)) > 1)
+  info$n_obs <- stats::nobs(x)
+  info$is_multivariate <- length(responses(x)) > 1
+  info$is_mixed <- length(random_places(x)) > 0
   info
 }
 
 #' @exportS3Method insight::n_obs
-n_obs.basisreg <- function(x, ...) stats::nobs(x)
+n_obs.basisreg <- function(x, disaggregate = FALSE, ...) {
+  trials <- if (check_flag(disaggregate)) training_rows(open_fit(x), "insight::n_obs()")$trials
+  if (is.null(trials)) stats::nobs(x) else sum(trials)
+}
 
 #' @exportS3Method insight::link_function
 link_function.basisreg <- function(x, ...) stats::family(x)$linkfun
@@ -58,13 +84,19 @@ link_function.basisreg <- function(x, ...) stats::family(x)$linkfun
 link_inverse.basisreg <- function(x, ...) stats::family(x)$linkinv
 
 #' @exportS3Method insight::find_parameters
-find_parameters.basisreg <- function(x, flatten = FALSE, ...) {
-  names <- rownames(plain_effects(x))
-  if (flatten) names else list(conditional = names)
+find_parameters.basisreg <- function(x, effects = "all", component = "all", flatten = FALSE, ...) {
+  terms <- random_effect_terms(open_fit(x))
+  random <- stats::setNames(lapply(terms, effect_names), names(terms))
+  chosen_parts(rownames(plain_effects(x)), random, effects, component, flatten)
 }
 
 #' @exportS3Method insight::get_parameters
-get_parameters.basisreg <- function(x, ...) plain_effects(x, c(Estimate = 1))
+get_parameters.basisreg <- function(x, effects = "fixed", ...) {
+  if (check_choice(effects, effect_kinds) == "random") {
+    fail("argument", "insight is given the fixed effects only.", i = "{.fn coef} has them all.")
+  }
+  plain_effects(x, c(Estimate = 1))
+}
 
 #' @exportS3Method insight::get_statistic
 get_statistic.basisreg <- function(x, ...) {
@@ -72,31 +104,39 @@ get_statistic.basisreg <- function(x, ...) {
 }
 
 #' @exportS3Method insight::get_varcov
-get_varcov.basisreg <- function(x, ...) {
-  names <- rownames(plain_effects(x))
-  stats::vcov(x, centered = TRUE)[names, names, drop = FALSE]
+get_varcov.basisreg <- function(x, vcov = NULL, ..., curves = FALSE) {
+  fit <- open_fit(x)
+  names <- rownames(plain_effects(fit))
+  if (is.null(vcov)) {
+    refuse_passed(list(...), c("robust", "vcov_args", "vcov_estimation", "vcov_type"), "insight")
+    return(stats::vcov(fit, centered = TRUE)[names, names, drop = FALSE])
+  }
+  if (!curves && is.matrix(vcov) && nrow(vcov) == length(names)) {
+    return(vcov)
+  }
+  covariance <- fixed_covariance(fit, NextMethod())
+  if (curves) covariance else centred_covariance(fit, covariance)[names, names, drop = FALSE]
+}
+
+#' @exportS3Method insight::get_modelmatrix
+get_modelmatrix.basisreg <- function(x, data = NULL, ...) {
+  x <- open_fit(x)
+  columns <-
+    if (is.null(data)) stats::model.matrix(x) else predict_matrix(x, data, random_places(x))
+  assign <- column_terms(x$blueprints$mean, x$model$best[[1]])
+  structure(columns[, is_fixed(x), drop = FALSE], assign = assign[is_fixed(x)])
 }
 
 #' @exportS3Method insight::get_df
 get_df.basisreg <- function(x, type = "residual", ...) {
-  switch(type, normal = Inf, model = attr(stats::logLik(x), "df"), interval_df(open_fit(x)))
-}
-
-#' @exportS3Method insight::get_predicted
-get_predicted.basisreg <- function(x, data = NULL, predict = "expectation", ci = 0.95, ...) {
-  interval <- if (identical(predict, "prediction")) "prediction" else "confidence"
-  check_one_response(open_fit(x), "insight")
-  data <- data %||% list(...)[["newdata"]]
-  out <- function(values, ...) {
-    structure(unname(values), class = c("get_predicted", "numeric"), ..., predict = predict)
-  }
-  type <- if (identical(predict, "link")) "link" else "response"
-  if (is.null(ci)) {
-    return(out(stats::predict(x, data, type = type)))
-  }
-  found <- stats::predict(x, data, se.fit = TRUE, interval = interval, level = ci, type = type)
-  band <- data.frame(SE = found$se.fit, CI_low = found$fit[, 2], CI_high = found$fit[, 3])
-  out(found$fit[, 1], ci_data = band)
+  x <- open_fit(x)
+  check_df_method(x, type)
+  switch(tolower(type),
+    normal = Inf,
+    model = attr(stats::logLik(x), "df"),
+    residual = x$model$n - x$model$best[[1]]$unpenalised,
+    interval_df(x)
+  )
 }
 
 # The defaults of the rest serve only the classes that insight lists.
@@ -138,9 +178,38 @@ model_performance.basisreg <- function(model, ...) {
   utils::getS3method("model_performance", "lm", envir = asNamespace("performance"))(model, ...)
 }
 
+#' @exportS3Method performance::check_singularity
+check_singularity.basisreg <- function(x, tolerance = 1e-5, check = "model", ...) {
+  x <- open_fit(x)
+  check_one_response(x, "performance")
+  singular <- vapply(random_effect_terms(x), function(term) {
+    any(sqrt(effect_variances(term, x$model$lambda[[term$id]])) < tolerance)
+  }, NA)
+  if (check_choice(check, c("model", "terms")) == "model") any(singular) else singular
+}
+
+#' @exportS3Method performance::check_collinearity
+check_collinearity.basisreg <- function(x, ...) {
+  if (length(fixed_blueprint(open_fit(x))$terms) > 0) {
+    fail(
+      "argument", "Variance inflation factors are not defined for penalised terms.",
+      i = "Check a fit that has their inputs as plain terms."
+    )
+  }
+  NextMethod()
+}
+
+#' @exportS3Method parameters::standard_error
+standard_error.basisreg <- function(model, effects = "fixed", ...) {
+  table <- insight::get_parameters(model, effects = effects)["Parameter"]
+  cbind(table, SE = unname(sqrt(diag(insight::get_varcov(model, ...)))))
+}
+
 #' @exportS3Method parameters::model_parameters
-model_parameters.basisreg <- function(model, ci = 0.95, exponentiate = FALSE, ...) {
-  check_dots(..., .allow = c("verbose", "effects", "component"))
+model_parameters.basisreg <- function(model, ci = 0.95, exponentiate = FALSE, effects = "all",
+                                      component = "all", ...) {
+  check_dots(..., .allow = "verbose")
+  check_choice(component, mean_components)
   table <- plain_effects(model, c(Coefficient = 1, SE = 2, t = 3, p = 4))
   df <- interval_df(open_fit(model))
   half <- t_quantile(check_level(ci), df) * table$SE
@@ -158,7 +227,7 @@ model_parameters.basisreg <- function(model, ci = 0.95, exponentiate = FALSE, ..
     table[c("Parameter", "Coefficient", "SE", "CI", "CI_low", "CI_high", "t", "df_error", "p")]
   names(table)[names(table) == "t"] <- statistic_letter(open_fit(model))
   structure(
-    table,
+    with_variances(table, open_fit(model), check_choice(effects, effect_kinds)),
     ci = ci, ci_method = method, test_statistic = statistic_name(model),
     exponentiate = exponentiate,
     coefficient_name = if (exponentiate) {
@@ -170,6 +239,64 @@ model_parameters.basisreg <- function(model, ci = 0.95, exponentiate = FALSE, ..
 }
 
 # nolint end
+
+effect_kinds <- c("all", "fixed", "random")
+
+# insight's names for the part of a model that describes its mean.
+mean_components <- c("all", "conditional", "location")
+
+# Those of a fit's fixed and random names that insight asks for, in its shape.
+chosen_parts <- function(fixed, random, effects, component, flatten) {
+  effects <- check_choice(effects, effect_kinds)
+  parts <- list(conditional = fixed, random = random)[c(effects != "random", effects != "fixed")]
+  parts <- parts[lengths(parts) > 0 & any(component %in% mean_components)]
+  if (flatten) unique(unlist(parts, use.names = FALSE)) else if (length(parts) > 0) parts
+}
+
+# A random term in lme4's spelling.
+bar_formula <- function(term, blueprint) {
+  slopes <- lapply(c(term$inputs, term$multiplier), key_expression, blueprint)
+  intercept <- as.double(isTRUE(term$basis[["intercept"]]) && is.null(term$multiplier))
+  group <- join_calls(":", lapply(raw_names(blueprint, term$by), as.name))
+  eval(call("~", call("|", join_calls("+", c(intercept, slopes)), group)), baseenv())
+}
+
+# A fit's `phi_random()` terms, named by their groups.
+random_effect_terms <- function(fit) {
+  terms <- fit$model$terms[is_random(fit$blueprints$mean)]
+  names(terms) <- vapply(group_variables(fit), paste, "", collapse = ":")
+  terms[with_trait(terms, "random")]
+}
+
+# A table of parameters, with the standard deviations and correlations of any random effects.
+with_variances <- function(table, fit, effects) {
+  terms <- random_effect_terms(fit)
+  if (length(terms) == 0 || effects == "fixed") {
+    return(if (effects == "random") table[0, ] else table)
+  }
+  random <- do.call(rbind, unname(Map(function(term, group) {
+    settings <- random_settings(term, fit$model, TRUE, NULL)
+    inputs <- sub("(Intercept)", "Intercept", settings$input, fixed = TRUE)
+    labels <- sprintf(c(sd = "SD (%s)", cor = "Cor (%s)")[settings$parameter], inputs)
+    data.frame(Parameter = sub(", ", "~", labels), Coefficient = settings$value, Group = group)
+  }, terms, names(terms))))
+  if (!has_link(fit)) {
+    random[nrow(random) + 1, ] <- list("SD (Observations)", stats::sigma(fit), "Residual")
+  }
+  table[c("Effects", "Group")] <- lapply(c("fixed", ""), rep, nrow(table))
+  random$Effects <- "random"
+  random[setdiff(names(table), names(random))] <- NA
+  rbind(if (effects == "all") table, random[names(table)])
+}
+
+# The covariance of a fit's coefficients once its curves are centred, from that before.
+centred_covariance <- function(fit, covariance) {
+  best <- fit$model$best[[1]]
+  size <- length(best$owner)
+  own <- own_means(best, coefficient_centrings(fit, best))
+  map <- move_averages(diag(1, nrow(own$mean), size), own, size)[is_fixed(fit), is_fixed(fit)]
+  structure(map %*% covariance %*% t(map), dimnames = dimnames(covariance))
+}
 
 #' insight's name for a fit's test statistic
 #' @param fit (any) A fit.

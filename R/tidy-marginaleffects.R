@@ -25,18 +25,19 @@ exact_jacobian <- function(model, type, plan = NULL, contrast_data = NULL, ...) 
   fit <- open_fit(model)
   check_coefficients_suffice(fit)
   best <- widened_posterior(fit$model, 1)
+  excluded <- passed_exclusions(fit, plan$predict_args$dots, "marginaleffects")
   with_columns <- function(data) {
-    at <- if (!is.null(data)) prediction_rows(fit, data)
+    at <- if (!is.null(data)) prediction_rows(fit, data, excluded = excluded)
     if (is.null(at$rows)) {
       return(data)
     }
-    check_outside_gaps(best, at$rows)
+    check_outside_gaps(fit, best, at$rows, excluded)
     check_variance_digits(best, at$rows)
     linked <- has_link(fit) && !identical(type, "link")
-    slopes <-
-      if (linked) link_family(fit$noise)$mu.eta(predict_curve(fit, at$rows, 1, FALSE)$mean) else 1
-    columns <- at$pad(slopes * reported_columns(fit, at$rows))[, !best$aliased, drop = FALSE]
-    structure(data, marginaleffects_model_matrix = columns)
+    predictor <- if (linked) predict_curve(fit, at$rows, 1, FALSE, excluded)$mean
+    slopes <- if (linked) link_family(fit$noise)$mu.eta(predictor) else 1
+    columns <- reported_columns(fit, at$rows, excluded)[, is_fixed(fit), drop = FALSE]
+    structure(data, marginaleffects_model_matrix = at$pad(slopes * columns))
   }
   if (is.null(contrast_data)) {
     plan$predict_args$newdata <- with_columns(plan$predict_args$newdata)
@@ -45,7 +46,7 @@ exact_jacobian <- function(model, type, plan = NULL, contrast_data = NULL, ...) 
   }
   # It then takes our predictions as they are, with any offset, and does not form them again.
   plan$model_matrix_used <- TRUE
-  linear <- structure(list(coefficients = stats::coef(fit, complete = FALSE)), class = "lm")
+  linear <- structure(list(coefficients = get_coef.basisreg(fit)), class = "lm")
   utils::getFromNamespace("compute_analytic_plan_jacobian", "marginaleffects")(
     spec = list(response_scale = FALSE), model = linear, plan = plan, type = type,
     contrast_data = contrast_data, ...
@@ -58,7 +59,7 @@ exact_jacobian <- function(model, type, plan = NULL, contrast_data = NULL, ...) 
 get_coef.basisreg <- function(model, ...) {
   model <- open_fit(model)
   check_one_response(model, "marginaleffects")
-  stats::coef(model, complete = FALSE)
+  stats::coef(model)[is_fixed(model)]
 }
 
 #' @exportS3Method marginaleffects::set_coef
@@ -66,11 +67,10 @@ set_coef.basisreg <- function(model, coefs, ...) {
   model <- open_fit(model)
   check_coefficients_suffice(model)
   best <- model$model$best[[1]]
-  count <- sum(!best$aliased)
+  before <- get_coef.basisreg(model)
+  count <- length(before)
   check_numbers(coefs, "coefs", paste(count, "finite numbers"), function(x) length(x) == count)
-  before <- stats::coef(model, complete = FALSE)
-  reported <- replace(best$coefficients, !best$aliased, coefs)
-  reported <- c(map_curves(best, as.matrix(reported), function(map) solve(map, tol = 0)))
+  reported <- replace(best$coefficients, is_fixed(model), coefs)
   units <- column_units(best)
   # A constant input of phi_linear() has an infinite scale, and no effect.
   values <- ifelse(is.finite(units$scale), reported * units$scale, 0)
@@ -88,7 +88,7 @@ get_vcov.basisreg <- function(model, vcov = NULL, ...) {
   model <- open_fit(model)
   check_coefficients_suffice(model)
   if (is.null(vcov) || isTRUE(vcov)) {
-    return(stats::vcov(model, complete = FALSE))
+    return(fixed_covariance(model, stats::vcov(model)))
   }
   if (!is.matrix(vcov) && !is.function(vcov)) {
     fail(
@@ -96,7 +96,7 @@ get_vcov.basisreg <- function(model, vcov = NULL, ...) {
       i = "Give {.fn sandwich::vcovHC} itself, or fit with a {.arg sigma} formula."
     )
   }
-  NextMethod()
+  fixed_covariance(model, if (is.function(vcov)) vcov(model) else vcov)
 }
 
 #' @exportS3Method marginaleffects::get_predict
@@ -104,19 +104,41 @@ get_predict.basisreg <- function(model, newdata = NULL, type = "response", ...) 
   model <- open_fit(model)
   check_one_response(model, "marginaleffects")
   type <- check_choice(type %||% "response", c("response", "link"), "type")
-  at <- prediction_rows(model, newdata)
+  excluded <- passed_exclusions(model, list(...), "marginaleffects")
+  at <- prediction_rows(model, newdata, excluded = excluded)
   perturbed <- !is.null(model[["step"]])
   if (perturbed && !is.null(at$rows)) {
-    check_outside_gaps(model$model$best[[1]], at$rows)
+    check_outside_gaps(model, model$model$best[[1]], at$rows, excluded)
     check_variance_digits(model$model$best[[1]], at$rows)
   }
-  estimate <- unname(at$pad(predict_curve(model, at$rows, 1, FALSE)$mean))
+  estimate <- unname(at$pad(predict_curve(model, at$rows, 1, FALSE, excluded)$mean))
   if (perturbed) check_step(model, estimate, "contrast" %in% names(newdata))
-  if (type == "response") estimate <- response_scale(model, estimate)
-  data.frame(rowid = newdata[["rowid"]] %||% seq_along(estimate), estimate = estimate)
+  table <- data.frame(rowid = newdata[["rowid"]] %||% seq_along(estimate), estimate = estimate)
+  if (type == "response" && has_link(model)) {
+    table$estimate <- response_scale(model, estimate)
+    limits <- if (!perturbed) linked_limits(model, at, excluded, estimate)
+    table[names(limits)] <- limits
+  }
+  table
 }
 
 # nolint end
+
+# The limits of single predictions by way of the link, which it forms only for classes it lists.
+linked_limits <- function(fit, at, excluded, predictor) {
+  asked <- calling_frame(marginaleffects::predictions)
+  single <- isFALSE(asked$by) && is.null(asked$hypothesis) && is.null(asked$type)
+  if (!single || isFALSE(asked$vcov)) {
+    return(list())
+  }
+  df <- if (is.numeric(asked$df)) asked$df else Inf
+  if (is.character(asked$df) || isTRUE(asked$df)) df <- insight::get_df(fit)
+  errors <- at$pad(fixed_errors(fit, at$rows, excluded, get_vcov.basisreg(fit, asked$vcov)))
+  half <- stats::qt((1 + asked$conf_level) / 2, df) * unname(errors)
+  ends <- list(predictor - half, predictor + half)
+  ends <- lapply(ends, bounded_means, family = link_family(fit$noise), centre = predictor)
+  list(conf.low = do.call(pmin, ends), conf.high = do.call(pmax, ends))
+}
 
 #' Refuse a fit whose uncertainty is not that of its coefficients
 #' @param fit (`basisreg`) A fit.
@@ -129,16 +151,18 @@ check_coefficients_suffice <- function(fit) {
 }
 
 #' Refuse rows where more than 1% of the variance is outside the coefficients
+#' @inheritParams predict_curve
 #' @param posterior (list) A posterior.
-#' @param rows (list) From `mold()`.
 #' @noRd
-check_outside_gaps <- function(posterior, rows) {
-  for (term in Filter(function(term) has_remainder(term, rows), posterior$terms)) {
+check_outside_gaps <- function(fit, posterior, rows, excluded) {
+  posterior <- without_terms(posterior, fit$blueprints$mean, c(excluded, random_places(fit)))
+  included <- posterior$terms[posterior$included %||% TRUE]
+  for (term in Filter(function(term) has_remainder(term, rows), included)) {
     lambda <- posterior$lambda[[term$id]]
     dropped <- extra_prior(term, rows, term_columns(term, rows), FALSE, FALSE) / lambda
     se <- evaluate_blocks(list(replace(posterior, c("sigma", "weight"), 1)), rows, TRUE)$se
     if (lambda > 0 && any(dropped > 0.01 * se^2)) {
-      refuse_coefficients("rows in a gap in the data, far beyond them, or in a new level")
+      refuse_coefficients("rows in a gap in the data, or far beyond them")
     }
   }
 }
@@ -189,7 +213,7 @@ check_step <- function(fit, estimate, contrast) {
   if (length(moved) != 1 || is.null(call) || isTRUE(call$.basisreg_warned)) {
     return()
   }
-  error <- coefficient_errors(fitted_factors(fit, 1, FALSE))[!fit$model$best[[1]]$aliased][[moved]]
+  error <- coefficient_errors(fitted_factors(fit, 1, FALSE))[is_fixed(fit)][[moved]]
   # A rounding error is uniform over the last digit.
   rounding <- .Machine$double.eps * max(abs(estimate), 0, na.rm = TRUE) / sqrt(12)
   # Over sigma, a standard error is seldom below that of a mean, or of a line's rise over its range.

@@ -42,6 +42,56 @@ test_that("ggeffects gives predict()'s values and bands", {
   expect_close(cbind(found$predicted, found$conf.low, found$conf.high), expected, 1e-6)
 })
 
+test_that("ggeffects honours the level, the interval and a robust covariance", {
+  asked <- if (packageVersion("ggeffects") < "1.3.1") {
+    list(list(ci.lvl = 0.6), list(vcov.fun = "vcovHC", vcov.type = "HC1"))
+  } else {
+    list(list(ci_level = 0.6), list(vcov = "HC1"))
+  }
+  fits <- list(basisreg(Ozone ~ Wind + Month, air), lm(Ozone ~ Wind + Month, air))
+  for (arguments in c(asked, list(list(interval = "prediction")))) {
+    limits <- lapply(fits, function(fit) {
+      do.call(ggeffects::ggpredict, c(list(fit, "Wind [5, 12]"), arguments))$conf.high
+    })
+    expect_equal(limits[[1]], limits[[2]], tolerance = 1e-6)
+  }
+  expect_refused(ggeffects::ggpredict(fits[[1]], "Wind", type = "simulate"), "type")
+})
+
+test_that("insight uses the covariance that it is asked for", {
+  skip_if_not_installed("sandwich")
+  robust <- sandwich::vcovHC(theirs, "HC2")
+  expect_close(insight::get_varcov(ours, vcov = "HC2"), robust)
+  expect_close(parameters::standard_error(ours, vcov = "HC2")$SE, sqrt(diag(robust)))
+  found <- as.data.frame(insight::get_predicted(ours, vcov = "HC2"))
+  expect_close(found$SE, sqrt(rowSums(model.matrix(theirs) %*% robust * model.matrix(theirs))))
+  expect_close(insight::get_varcov(curved, vcov = vcov), insight::get_varcov(curved), 1e-6)
+})
+
+test_that("what insight and performance cannot be given is refused", {
+  expect_refused(insight::get_predicted(ours, iterations = 10), "iterations")
+  expect_refused(insight::get_predicted(ours, predict = "classification"), "predict")
+  expect_refused(insight::get_predicted(curved, include_smooth = FALSE), "exclude")
+  expect_refused(performance::check_collinearity(curved), "penalised")
+})
+
+test_that("weights are reported without the trials that multiply them", {
+  cases <- transform(esoph, share = rep(1:4, 22))
+  fit <- basisreg(cbind(ncases, ncontrols) ~ agegp, cases, family = binomial, weights = share)
+  expect_equal(insight::get_data(fit)$share, cases$share)
+  expect_equal(model.weights(model.frame(fit)), cases$share)
+  expect_null(insight::find_weights(update(fit, weights = NULL)))
+  expect_equal(insight::n_obs(fit, disaggregate = TRUE), sum(esoph$ncases, esoph$ncontrols))
+})
+
+test_that("the expected zeros of a negative binomial fit allow for its theta", {
+  skip_if(packageVersion("performance") >= "0.11", "Later versions of performance simulate them")
+  fit <- basisreg(Days ~ Age + Eth, MASS::quine, family = "negbin")
+  peer <- MASS::glm.nb(Days ~ Age + Eth, MASS::quine)
+  expected <- round(sum(dnbinom(0, peer$theta, mu = fitted(peer))))
+  expect_equal(performance::check_zeroinflation(fit)$predicted.zeros, expected)
+})
+
 test_that("a fit from chunks has no data, and says so unless it is asked quietly", {
   fit <- basisreg_chunks(dist ~ speed, split(cars, 1:2))
   expect_null(insight::get_data(fit, verbose = FALSE))

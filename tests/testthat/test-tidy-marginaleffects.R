@@ -103,6 +103,18 @@ test_that("what is not supported is refused", {
   expect_error(marginaleffects::predictions(update(fit, cbind(mpg, hp) ~ .)), "single response")
 })
 
+test_that("the limits of a probability are those of glm()", {
+  fits <- list(basisreg(vs ~ mpg, motors, family = binomial), glm(vs ~ mpg, binomial, motors))
+  given <- list(conf_level = 0.7, df = "residual", vcov = 2 * vcov(fits[[2]]))
+  for (arguments in list(list(), given)) {
+    limits <- lapply(fits, function(fit) {
+      found <- do.call(marginaleffects::predictions, c(list(fit, motors), arguments))
+      c(found$conf.low, found$conf.high)
+    })
+    expect_equal(limits[[1]], limits[[2]], tolerance = 1e-4)
+  }
+})
+
 test_that("a response far from zero leaves the standard errors as they were", {
   skip_if_not_installed("marginaleffects", "1.0.0")
   errors <- function(shift) {
