@@ -287,6 +287,8 @@ new_fit <- function(fitted, blueprints, frame, control) {
   )
   # sandwich reads this by name, to drop the same rows from the clusters.
   fit$na.action <- frame$na_action
+  # performance reads this by name, to count the zeros that a negative binomial expects.
+  fit$theta <- as.list(fit$noise$shape)[["theta"]]
   class(fit) <- "basisreg"
   fit
 }
