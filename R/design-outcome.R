@@ -100,13 +100,13 @@ outcome_values <- function(blueprint, frame) {
 #' @param rows (list) From `mold()`, with positive weights.
 #' @inheritParams outcome_values
 #' @return Sums over the rows: of the `weights`, of the `weighted` responses, of those `between` 0
-#'   and 1, and of `doubts`.
+#'   and 1, and of the chunks that show an `other_deviance`; and any `doubt`.
 #' @noRd
 survey_outcome <- function(rows, blueprint) {
   family <- link_family(blueprint$family)
   y <- rows$observed
   ends <- cpp_ranges(y)[1:2]
-  for (value in ends[!family$allows(ends)]) {
+  for (value in ends[!family$allows(ends) %in% TRUE]) {
     fail(
       "value", "{.var {blueprint$response}} holds {value}.",
       i = "For the {family$words} family it must be {family$needs}.", i = family$remedy
@@ -116,7 +116,8 @@ survey_outcome <- function(rows, blueprint) {
   list(
     sums = c(
       weights = sum(weights %||% rows$n), weighted = sum(if (is.null(weights)) y else weights * y),
-      between = if (isTRUE(family$trials)) sum(y * (1 - y)) else NA
+      between = if (isTRUE(family$trials)) sum(y * (1 - y)) else NA,
+      other_deviance = is_other_deviance(blueprint$family, ends)
     ),
     doubt = family$doubt(y, weights %||% 1)
   )
@@ -132,19 +133,27 @@ start_family <- function(survey, blueprint, frame) {
   }
   sums <- survey$sums
   c(blueprint$family, list(
-    mean = sums[["weighted"]] / sums[["weights"]],
+    mean = sums[["weighted"]] / sums[["weights"]], other_deviance = sums[["other_deviance"]] > 0,
     binary = isTRUE(sums[["between"]] == 0) && NCOL(frame$columns[[blueprint$response]]) == 1
   ))
 }
 
-#' What terms are told of a family: that the model is `linked`; whether each row is `binary`; and
-#' whether it has `counts`, whose variance is so well known that effects of single rows show
+#' What terms are told of a family
 #' @param family (list) From `read_family()`.
 #' @param rows (list) From `mold()`: all rows, or in chunks some.
+#' @return That the model is `linked`; whether each row is `binary`; whether it has `counts`, whose
+#'   variance is so well known that effects of single rows show; whether the mean is `falling` in
+#'   the predictor; and the `information` of a usual row, in the units of the working weights.
 #' @noRd
 family_survey <- function(family, rows) {
   parts <- link_family(family)
   binary <- isTRUE(parts$trials) && is.null(rows$weights)
   fixed <- !is.null(parts[["dispersion"]]) && is.null(parts$shapes)
-  list(linked = TRUE, binary = binary, counts = fixed && !binary)
+  size <- mean(abs(rows$observed))
+  information <- suppressWarnings(parts$information(size) * parts$mu.eta(parts$linkfun(size))^2)
+  list(
+    linked = TRUE, binary = binary, counts = fixed && !binary,
+    falling = isTRUE(parts$mu.eta(1) < 0),
+    information = if (isTRUE(information > 0 & information < Inf)) information else 1
+  )
 }

@@ -26,6 +26,7 @@ distribution_beta <- function(noise) {
       2 * weights * pmax(log_density(y, best) - log_density(y, mu), 0)
     },
     shapes = cbind(precision = beta_precision),
+    shape_of = function(variance) c(precision = 1 / (4 * variance(1 / 2)) - 1),
     start = function(y, mu, weights) sum(weights) / sum(weights * (y - mu)^2 / (mu * (1 - mu))),
     cdf = function(y, mu, weights, dispersion) {
       stats::pbeta(y, mu * precision, (1 - mu) * precision)

@@ -3,7 +3,7 @@
 #' @noRd
 distribution_binomial <- function(noise) {
   trials <- function(weights) if (isTRUE(noise$binary)) 1 else pmax(round(weights), 1)
-  c(proportion_parts(stats::binomial(), noise), list(
+  c(stats_parts(stats::binomial()), proportion_parts(noise), list(
     native = if (is.null(noise[["given"]]) && noise$link == "logit") 1L,
     dispersion = 1, weighted = !isTRUE(noise$binary),
     step = function(weights) 1 / trials(weights),
@@ -30,20 +30,21 @@ distribution_binomial <- function(noise) {
 #' The same with a free dispersion, and so no distribution
 #' @inheritParams distribution_binomial
 #' @noRd
-distribution_quasibinomial <- function(noise) proportion_parts(stats::quasibinomial(), noise)
+distribution_quasibinomial <- function(noise) {
+  c(stats_parts(stats::quasibinomial()), proportion_parts(noise))
+}
 
-#' What those two share
-#' @param family (`family`) That of stats.
+#' What all families of proportions share
 #' @inheritParams distribution_binomial
 #' @noRd
-proportion_parts <- function(family, noise) {
-  c(stats_parts(family), list(
+proportion_parts <- function(noise) {
+  list(
     binary = isTRUE(noise$binary), trials = TRUE, scale = "logit",
     allows = function(y) y >= 0 & y <= 1, needs = "between 0 and 1",
     guess = function(y, weights, mean) {
       (weights * y + min(max(mean, least_mean), 1 - least_mean)) / (weights + 1)
     }
-  ))
+  )
 }
 
 # A response that is always 0 has no finite start, so its mean is taken to be this.

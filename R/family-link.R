@@ -1,6 +1,7 @@
 # A family with a link says how the response is distributed about its mean. A fit holds it as plain
-# data: its name `family`; the name of its `link`; any functions that were `given` and are not those
-# of stats; the `levels` of a categorical response; whether that is `binary`; its `shape`; and its
+# data: its name `family`; the name of its `link`; any functions that were `given` and have no equal
+# here, with the user's `name` for them; any shape and dispersion that an object `held` fixed; the
+# `levels` of a categorical response; whether that is `binary`; its estimated `shape`; and its
 # `dispersion`. The function `distribution_<name>()`, in a file of its own, makes the rest.
 #
 # To fit:
@@ -15,6 +16,7 @@
 #   dispersion                      its value, or `NULL` where it is estimated from the residuals
 #   likely_dispersion(deviance, pearson)   the one that maximises the likelihood, from those means
 #   shapes, start(y, mu, weights)   bounds of the parameters to estimate, and their first values
+#   shape_of(variance)              the first of those that a variance function would have
 #   to_search(), from_search()      the scale that they are searched on, if not their logs
 # For new responses, unless it has no distribution:
 #   log_density(y, mu, weights, dispersion), cdf(y, ...), draw(mu, ...)
@@ -32,7 +34,8 @@
 #' @noRd
 link_family <- function(noise) {
   given <- noise[["given"]]
-  own <- c(distribution_maker(noise$family)(noise), given %||% stats::make.link(noise$link))
+  link <- if (is.null(given$linkfun)) stats::make.link(noise$link)
+  own <- c(held_distribution(noise), given, link)
   variance <- own[["variance"]]
   first_by_name(c(own, list(
     deviance = given$dev.resids, weighted = TRUE, scale = "log", canonical = "",
@@ -42,6 +45,19 @@ link_family <- function(noise) {
     likely_dispersion = function(deviance, pearson) pearson, doubt = function(y, weights) NULL,
     note = function(totals) NULL
   )))
+}
+
+# A family's distribution. An object has no shape to estimate, and only the dispersion it holds.
+held_distribution <- function(noise) {
+  make <- distribution_maker(noise$family)
+  held <- noise[["held"]]
+  if (is.null(held)) {
+    return(make(noise))
+  }
+  parts <- make(replace(noise, "shape", list(held)))
+  parts$shapes <- NULL
+  parts$dispersion <- held$dispersion
+  parts
 }
 
 #' The function that makes a distribution. One that has no file is known by its variance alone.

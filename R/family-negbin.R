@@ -14,6 +14,8 @@ distribution_negbin <- function(noise) {
       2 * weights * (y * log((y + (y == 0)) / mu) - (y + theta) * log1p((y - mu) / (mu + theta)))
     },
     shapes = cbind(theta = negbin_theta),
+    # At so large a mean, the excess over a Poisson variance keeps its digits for any theta.
+    shape_of = function(variance) c(theta = 2^60 / (variance(2^30) - 2^30)),
     start = function(y, mu, weights) {
       sum(weights * mu) / max(sum(weights * ((y - mu)^2 / mu - 1)), sum(weights) / 10)
     },

@@ -3,8 +3,16 @@
 #' @noRd
 distribution_quasi <- function(noise) {
   variance <- noise$given$variance
-  list(
-    variance = variance, scale = "identity", needs = "where its variance is not negative",
-    allows = function(y) rep_len(suppressWarnings(variance(y)) >= 0, length(y)) %in% TRUE
-  )
+  name <- noise[["name"]] %||% noise$family
+  own <- list(variance = variance, words = name, title = name)
+  if (isTRUE(all(suppressWarnings(variance(c(0, 1))) == 0))) {
+    return(c(own, proportion_parts(noise)))
+  }
+  c(own, list(
+    scale = "identity", needs = "a value with a finite deviance and no negative variance",
+    allows = function(y) {
+      deviance <- noise$given$dev.resids
+      suppressWarnings(variance(y) >= 0 & is.finite(deviance(y, abs(y) + (y == 0) / 2, 1 + 0 * y)))
+    }
+  ))
 }

@@ -12,7 +12,7 @@ distribution_tweedie <- function(noise) {
   jumps <- function(mu, spread) mu^(2 - p) / (spread * (2 - p))
   list(
     words = "Tweedie", dispersion = noise$shape[["dispersion"]] %||% 1, atom = TRUE,
-    glm = FALSE, title = "Tweedie",
+    title = "Tweedie",
     variance = function(mu) exp(p * log(mu)), allows = function(y) y >= 0, needs = "0 or more",
     guess = function(y, weights, mean) (3 * y + mean + (mean == 0) * least_mean) / 4,
     deviance = function(y, mu, weights) {
@@ -20,6 +20,7 @@ distribution_tweedie <- function(noise) {
       2 * weights * pmax(best - mu^(1 - p) * (y / (1 - p) - mu / (2 - p)), 0)
     },
     shapes = cbind(power = tweedie_powers, dispersion = c(1e-300, 1e300)),
+    shape_of = function(variance) c(power = log2(variance(2))),
     # The dispersion moves with the power. That at the typical mean does not.
     to_search = function(shape, mean) {
       c(stats::qlogis(shape[[1]] - 1), log(shape[[2]]) + (shape[[1]] - 2) * log(mean))

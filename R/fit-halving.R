@@ -16,9 +16,12 @@ take_step <- function(visitor, request, last, state) {
   delayedAssign("anchor", last$request$point %||% constant_point(best, last$request, visitor))
   edf <- (sum(best$edf) - best$unpenalised) * state$sharing
   edged <- isTRUE(last$edged)
+  # A deviance that the fit does not minimise cannot judge a step, so the steps are glm()'s.
+  unjudged <- isTRUE(request$noise$other_deviance)
+  if (unjudged) request$observed <- FALSE
   for (halving in 0:most_halvings) {
     seen <- visitor$visit(request, last, edf, state$model$terms)
-    if (!is.null(seen) && is_descent(seen$sums, last$sums, first)) {
+    if (!is.null(seen) && is_descent(seen$sums, last$sums, first || unjudged)) {
       return(c(seen, list(halved = halving > 0, edged = edged)))
     }
     edged <- edged || (is.null(seen) && isTRUE(last$halved))
@@ -33,7 +36,7 @@ take_step <- function(visitor, request, last, state) {
 #' Has a step lowered the penalised deviance? It has if the deviance bent at most twice as much as
 #' the working problem did, whatever the penalty.
 #' @param sums,last (double) From `working_sums()`, after the step and before.
-#' @param first (flag) Was it from the family's guess, which any valid fit may replace?
+#' @param first (flag) Will any valid fit do, as after the family's guess?
 #' @noRd
 is_descent <- function(sums, last, first) {
   rounding <- sqrt(.Machine$double.eps) * (last[["deviance"]] + last[["squares"]])

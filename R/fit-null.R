@@ -51,7 +51,7 @@ fit_null <- function(rows, request) {
 #' @noRd
 glm_likelihood <- function(family, at, deviance, trials) {
   if (is.null(family$aic)) {
-    known <- !is.null(family$log_density)
+    known <- !is.null(family$log_density) && !has_free_dispersion(family)
     return(if (known) log_likelihood(family, at, family$dispersion) else NA_real_)
   }
   ones <- rep(1, length(at$mu))
@@ -66,7 +66,7 @@ glm_likelihood <- function(family, at, deviance, trials) {
 #' @inheritParams with_means
 #' @noRd
 has_free_dispersion <- function(family) {
-  is.null(family[["dispersion"]]) && !is.null(family$log_density)
+  is.null(family[["dispersion"]]) && !is.null(family$log_density) && is.null(family$step)
 }
 
 #' The variance at which a fit's working problem stands for its likelihood; `NULL` with no link

@@ -72,6 +72,8 @@ hyperparameters <- function(fit, ...) {
   shape <- noise_shape(fit)
   owner <- if (has_link(fit)) "family" else "noise"
   if (length(shape) > 0) table <- rbind(table, setting_rows(owner, names(shape), shape, TRUE))
+  held <- unlist(fit$noise[["held"]])
+  if (length(held) > 0) table <- rbind(table, setting_rows(owner, names(held), unname(held), FALSE))
   table
 }
 

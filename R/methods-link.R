@@ -64,7 +64,7 @@ link_residuals <- function(fit, rows, type) {
     normalized = pearson / sqrt(fit$noise$dispersion),
     deviance = sign(raw) * sqrt(pmax(family$deviance(at$observed, at$mu, at$weights), 0)),
     loo = at$observed - left_out_means(fit, rows, at, family),
-    quantile = quantile_residuals(fit, at, family)
+    quantile = quantile_residuals(fit, rows, at, family)
   )
 }
 
@@ -83,9 +83,10 @@ least_chance <- 1e-15
 #' The normal values at the responses' own quantiles, after Dunn and Smyth (1996)
 #' @inheritParams left_out_means
 #' @noRd
-quantile_residuals <- function(fit, at, family) {
+quantile_residuals <- function(fit, rows, at, family) {
   check_distribution(fit, "Quantile residuals")
-  weights <- at$weights + (at$weights == 0)
+  weights <- rows$trials %||% at$weights
+  weights <- weights + (weights == 0)
   cdf <- function(y) family$cdf(y, at$mu, weights, fit$noise$dispersion)
   upper <- cdf(at$observed)
   lower <- if (is.null(family$step)) {
@@ -97,6 +98,14 @@ quantile_residuals <- function(fit, at, family) {
   places <- seq_along(upper)
   spread <- ((places * (sqrt(5) - 1) / 2) %% 1 * places) %% 1
   stats::qnorm(pmin(pmax(lower + spread * (upper - lower), least_chance), 1 - least_chance))
+}
+
+# The weights that set the spread of some rows' responses, or `NULL`. Where successes and failures
+# give the trials, the user's weights only count rows.
+spread_weights <- function(fit, frame = fit$frame) {
+  name <- fit$blueprints$mean$response
+  counts <- if (has_link(fit)) frame$columns[[name]]
+  if (NCOL(counts) > 1) unname(rowSums(as_numbers(counts, name))) else frame$weights
 }
 
 #' Has a fit's response a whole distribution, which a quasi family lacks?
@@ -111,7 +120,8 @@ has_distribution <- function(fit) !has_link(fit) || !is.null(link_family(fit$noi
 check_distribution <- function(fit, what) {
   if (!has_distribution(fit)) {
     fail(
-      "family", "{what} need a distribution, and {fit$noise$family} gives only a variance.",
+      "family",
+      "{what} need a distribution, and {family_name(fit$noise)} gives only a variance.",
       i = "Use a full family, such as {.val negbin} for counts or {.val beta} for proportions."
     )
   }
@@ -181,25 +191,7 @@ link_criteria <- function(fit) {
 #' A fit's family as `glm()` takes it
 #' @inheritParams link_at
 #' @noRd
-glm_family <- function(fit) {
-  noise <- fit$noise
-  if (is.null(noise[["given"]]) && is.null(noise$shape)) {
-    return(do.call(get(noise$family, asNamespace("stats")), list(noise$link)))
-  }
-  family <- link_family(noise)
-  start <- function(y, weights) family$guess(y, weights, noise$mean)
-  structure(class = "family", c(
-    list(family = family_name(noise), link = noise$link, dev.resids = family$deviance),
-    family[c("linkfun", "linkinv", "mu.eta", "variance", "validmu", "valideta")],
-    list(
-      aic = family$aic %||% function(...) NA,
-      initialize = as.expression(bquote({
-        n <- rep.int(1, nobs)
-        mustart <- .(start)(y, weights)
-      }))
-    )
-  ))
-}
+glm_family <- function(fit) as_family(fit$noise)
 
 #' The name by which other packages know a family
 #' @param noise (list) What a fit holds of it.

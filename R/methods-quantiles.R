@@ -64,7 +64,8 @@ predictor_nodes <- c(reach = 4.8, apart = 1.2, halvings = 4)
 #' @noRd
 over_predictors <- function(fit, curve, weights, size, fun) {
   family <- link_family(fit$noise)
-  dispersion <- fit$noise$dispersion
+  # A discrete distribution has none, even where glm() estimates one for the standard errors.
+  dispersion <- if (is.null(family$step)) fit$noise$dispersion else 1
   out <- matrix(NaN, length(curve$mean), size)
   if (nrow(out) == 0) {
     return(out)
