@@ -124,6 +124,7 @@ phi_cells.phi <- function(term) NULL
 #               `intervals` between its knots and `periods`, one for each input
 #   adaptive, adapted   its smoothness may vary; it does, and phi_untrained() undoes that
 #   lines       along which inputs it has an unpenalised line
+#   interaction it has none, but leaves their product unpenalised
 #   open_ended  phi_remainder() is not zero beyond the training range
 #   constrained, max_df   phi_constraints() has rows; the cap on each curve's degrees of freedom
 #   random      the levels of its `by` are ids, and new data may have others

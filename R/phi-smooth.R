@@ -34,10 +34,10 @@
 #'
 #' # Centring
 #' The term averages to zero over the training rows, as does each level's curve of a factor `by`. So
-#' add that factor to the formula, to give each level its own height. A line that the formula
-#' already has, as in `x + phi_smooth(x)`, is left to that term. With a numeric `by`, the curve is
-#' the whole coefficient of that variable or, if it is a plain term too, the departure from its
-#' coefficient.
+#' add that factor to the formula, to give each level its own height. A line or a product of lines
+#' that the formula already has, as in `x + phi_smooth(x)`, is left to that term, and each level's
+#' departure from it is penalised. With a numeric `by`, the curve is the whole coefficient of that
+#' variable or, if it is a plain term too, the departure from its coefficient.
 #'
 #' # Shapes
 #' With `shape`, the fit minimises the penalised sum of squares among the splines of that shape,
@@ -51,7 +51,8 @@
 #' @param period (numeric, `difftime` or `NULL`) The length of a cycle, whose ends are joined
 #'   smoothly: 12 for months, 24 for hours. Several inputs take one each, with `NA` for none.
 #' @param shape (character) For one input: `"any"`, `"increasing"`, `"decreasing"`, `"convex"` or
-#'   `"concave"`; or a direction and a curvature together.
+#'   `"concave"`; or a direction and a curvature together. Under a `family`, a direction is that of
+#'   the mean, with any link, and a curvature is that of the linear predictor.
 #' @param max_df (number or `NULL`) The most effective degrees of freedom, the line's included. With
 #'   a factor `by`, the most for each level on average.
 #' @param interaction (flag) Leave out what a sum of curves of fewer inputs can do?
@@ -242,11 +243,12 @@ smooth_columns <- function(smooth, survey) {
   inputs <- .rowSums(place > 1, nrow(place), ncol(place))
   # A varying coefficient has a constant part, unless that is a plain term.
   kept <- if (smooth$interaction) inputs == ncol(place) else inputs > 0 | survey$multiplies
-  for (j in seq_along(roughness)) {
-    penalty[, j] <- roughness[[j]][place[, j]]
-    if (!survey$lined[[j]] || !is.na(smooth$periods[[j]])) next
-    line <- inputs == 1 & place[, j] == 2
-    penalty[line, j] <- line_penalty * roughness[[j]][[3]]
+  for (j in seq_along(roughness)) penalty[, j] <- roughness[[j]][place[, j]]
+  products <- lapply(survey$products, match, survey$input_names[survey$varying])
+  for (own in c(as.list(which(survey$lined)), products)) {
+    if (anyNA(own) || !all(is.na(smooth$periods[own]))) next
+    line <- inputs == length(own) & rowSums(place[, own, drop = FALSE] == 2) == length(own)
+    for (j in own) penalty[line, j] <- line_penalty * roughness[[j]][[3]]
     kept[line] <- kept[line] & !is.null(survey$levels)
   }
   list(kept = kept, penalty = penalty[kept, , drop = FALSE])
@@ -320,6 +322,7 @@ phi_traits.phi_smooth <- function(term) {
     checked = TRUE, spline = TRUE, intervals = term$intervals,
     periods = term$periods, period = if (cyclic) term$periods,
     lines = !term$interaction & is.na(term$period %||% NA), max_df = term$max_df,
+    interaction = term$interaction && all(is.na(term$period)),
     constrained = length(term$shape) > 0, open_ended = is_open_ended(term),
     listed = c(if (any(!is.na(term$period))) "period", if (!is.null(term$max_df)) "max_df")
   )
@@ -371,8 +374,10 @@ is_open_ended <- function(smooth) {
 #' @export
 phi_constraints.phi_smooth <- function(term) {
   slopes <- diff(term$map) / diff(greville_points(term$axes[[1]]$knots))
+  # A direction is that of the mean, which a link such as the inverse turns over.
+  rises <- if (isTRUE(phi_survey(term)$falling)) -slopes else slopes
   do.call(rbind, lapply(term$shape, function(shape) {
-    curve_shapes[shape, "sign"] * if (curve_shapes[shape, "order"] == 1) slopes else diff(slopes)
+    curve_shapes[shape, "sign"] * if (curve_shapes[shape, "order"] == 1) rises else diff(slopes)
   }))
 }
 

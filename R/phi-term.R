@@ -114,9 +114,11 @@ phi_candidates.phi <- function(term) NULL
 # Besides what the help page promises, a survey holds for each input that varies its `support` and
 # `spacing` (or for a linear or random term its `moments`); `input_names`, `input_groups`,
 # `indicators` and `varying`; the `levels` of `by`; and the flags `intercept`, `has_by`,
-# `unpenalised` and `open_lambda`. That of a spline also has:
+# `unpenalised` and `open_lambda`; and the `information` of a row of weight 1, under any family and
+# numeric `by`. That of a spline also has:
 #   quantiles    of each input
 #   lined        for each input, does the rest of the model have a line in it?
+#   products     the sets of several inputs whose product the rest of the model has
 #   multiplies   does the term multiply a variable that the rest of the model lacks?
 #   sharers      the number of splines and of sparse levels in the model
 

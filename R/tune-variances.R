@@ -15,7 +15,7 @@ vanished_edf <- 1e-5
 effect_variances <- function(term, lambda) {
   survey <- phi_survey(term$basis)
   variance <- 1 / (lambda * penalty_weights(term))
-  sizes <- survey$weight * colSums(phi_mixing(term$basis)^2)
+  sizes <- survey$weight * (survey$information %||% 1) * colSums(phi_mixing(term$basis)^2)
   replace(variance, survey$open_lambda & variance * sizes < vanished_edf, 0)
 }
 

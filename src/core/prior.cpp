@@ -70,7 +70,9 @@ class Hosted final : public Prior {
     started_ = true;
     if (columns.cols() > most_) return Built::kTooLarge;
     request_ = request;
-    cut(runs_, columns, negligible_value(request), out);
+    // The columns of a reduced problem carry the roots of the weights, which may have any units.
+    const double size = columns.size() > 0 ? std::min(columns.cwiseAbs().maxCoeff(), 1.0) : 1;
+    cut(runs_, columns, size * negligible_value(request), out);
     return Built::kDone;
   }
 

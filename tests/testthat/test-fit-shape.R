@@ -44,3 +44,14 @@ test_that("a shape beside an exact process is refused", {
   model <- y ~ phi_smooth(x, shape = "convex") + phi_gp(z)
   expect_refused(basisreg(model, noisy_curve(40)), "rank")
 })
+
+test_that("a direction is that of the mean, under a link that falls too", {
+  d <- family_data()
+  d$size <- d$size * (1 + 2 * d$x)
+  grid <- data.frame(x = 1:19 / 20)
+  for (family in list(Gamma(), inverse.gaussian(), Gamma("log"))) {
+    means <- predict(basisreg(size ~ phi_smooth(x, shape = "increasing"), d, family = family), grid)
+    expect_gte(min(diff(means)), -1e-8)
+    expect_gt(means[[19]] / means[[1]], 1.5)
+  }
+})

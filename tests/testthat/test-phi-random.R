@@ -141,3 +141,20 @@ test_that("rows times levels may pass the largest integer", {
   fit <- expect_silent(basisreg(y ~ phi_smooth(x) + phi_random(id), d, lambda = 1))
   expect_close(expect_silent(predict(fit, d))[1:5], predict(fit, d[1:5, ]))
 })
+
+test_that("the spread of effects does not depend on the units of the response, weights or by", {
+  d <- transform(family_data(200), id = gl(20, 10))
+  d$size <- d$size * exp(sin(1:20)[d$id] / 2)
+  spreads <- function(unit) {
+    sd <- function(...) setting(basisreg(..., data = d), "sd")
+    d$w <- 1 / unit^2
+    c(
+      sd(unit * size ~ phi_random(id), family = gaussian("log")),
+      sd(unit * size ~ phi_random(id, v), family = Gamma("identity"))[[1]] / unit,
+      sd(size ~ phi_random(id, v), weights = w)[[1]],
+      sd(size ~ phi_random(id, by = I(unit * time))) * unit
+    )
+  }
+  expect_gt(min(spreads(1)), 0.1)
+  for (unit in c(1e-7, 1e7)) expect_close(spreads(unit), spreads(1), 0.01)
+})
