@@ -1,6 +1,6 @@
-# Warning of predictions where a finite basis has no data to go by.
+# Warning of predictions where a term has no data to go by.
 
-#' Warn of rows beyond the outermost centres of a finite basis
+#' Warn of rows beyond the outermost centres of a finite basis, or far beyond the data of any other
 #' @param terms (list) Terms with all their settings.
 #' @param rows (list or `NULL`) From `mold()`.
 #' @param blueprint (list or `NULL`) The terms' blueprint.
@@ -8,7 +8,10 @@
 warn_beyond <- function(terms, rows, blueprint) {
   for (term in if (!is.null(rows)) terms) {
     reach <- phi_reach(term$basis)
-    if (is.null(reach)) next
+    if (is.null(reach)) {
+      warn_far(term, rows)
+      next
+    }
     warn_gaps(term, as.matrix(term_input(term, rows)))
     found <- cpp_ranges(term_input(term, rows))
     margin <- 1e-9 * term_width(term)
@@ -24,6 +27,30 @@ warn_beyond <- function(terms, rows, blueprint) {
         i = "Those of {.fn phi_smooth} and {.fn phi_gp} widen."
       )
     }
+  }
+}
+
+# A row is far from the data at so many times their range. A curve may be followed a long way, as in
+# a forecast, but a surface so far out has more likely been given other units or coordinates.
+far_ranges <- c(curve = 100, surface = 10)
+
+# Warn of such rows. A line, a cycle and a level's effects hold at any distance.
+warn_far <- function(term, rows) {
+  if (any(vapply(c("linear", "random", "empty"), has_trait, NA, term = term))) {
+    return(invisible())
+  }
+  extent <- phi_survey(term$basis)$extent
+  found <- cpp_ranges(term_input(term, rows))
+  distance <- pmax(extent[1, ] - found[1, ], found[2, ] - extent[2, ]) / (extent[2, ] - extent[1, ])
+  open <- is.na(term$traits[["periods"]] %||% term$traits[["period"]] %||% NA)
+  far <- which(open & distance > far_ranges[[if (length(distance) == 1) "curve" else "surface"]])
+  if (length(far) > 0) {
+    names <- term$input_names[term$varying][far]
+    caution(
+      "extrapolation", "{.var {names}} {?is/are} far beyond the data of {.code {term$label}}.",
+      x = "Some rows are {big(round(max(distance[far])))} times the training range away.",
+      i = "Check that {.arg newdata} has the units and the origin of the training data."
+    )
   }
 }
 
@@ -109,16 +136,29 @@ warn_wild <- function(fit, rows, r, mean) {
   if (is.null(rows) || is.null(span)) {
     return(invisible())
   }
-  within <- function(which) {
-    Reduce(`&`, lapply(surfaces, function(term) {
+  mean <- mean - (rows$offset %||% 0)
+  judged <- function(which) {
+    within <- lapply(surfaces, function(term) {
       within_extent(term, term_input(term, rows)[which, , drop = FALSE])
-    }))
+    })
+    Reduce(`&`, within, is_clearly_beyond(fit, mean[which], span[1:2]))
   }
-  if (length(wild_rows(fit$model$best[[r]], rows, mean - (rows$offset %||% 0), span, within)) > 0) {
-    labels <- vapply(surfaces, `[[`, "", "label")
+  # What the other terms leave uncertain is not due to a gap.
+  labels <- vapply(surfaces, `[[`, "", "label")
+  others <- which(!term_labels(fit) %in% labels)
+  delayedAssign("posterior", without_terms(fit$model$best[[r]], fit$blueprints$mean, others))
+  if (length(wild_rows(posterior, rows, mean, span, judged)) > 0) {
     caution(
       "gap", "In a gap in the data, {.code {labels}} give{?s/} values beyond any observed.",
       x = "They are very uncertain.", i = hole_remedy
     )
   }
+}
+
+# Which linear predictors are beyond some ends by enough to show? A log or a logit makes much of
+# means that are all but 0, so under those the means are compared.
+is_clearly_beyond <- function(fit, eta, ends) {
+  scale <- if (has_link(fit) && is_unitless(fit$noise)) link_family(fit$noise)$linkinv else identity
+  ends <- scale(ends)
+  abs(scale(eta) - mean(ends)) > (1 / 2 + wild_share) * diff(ends)
 }

@@ -8,7 +8,7 @@ test_that("means and standard errors equal dense kriging, far from the data too"
       cbind(d$x, d$z), d$y, cbind(new$x, new$z), setting(fit, "width"), setting(fit, "lambda"),
       kernel, cbind(1, d$v), cbind(1, new$v), d$w
     )
-    found <- predict(as_given(fit), new, se.fit = TRUE)
+    expect_warning(found <- predict(as_given(fit), new, se.fit = TRUE), "far beyond")
     expect_close(found$fit, dense$mean, 1e-6)
     expect_lt(max(abs(found$se.fit / dense$se - 1)), 1e-6)
   }
