@@ -96,8 +96,9 @@ score_fold <- function(fit, held, y, level) {
     fit <- fit_frame(fit$blueprints, train, fit$control)
     curve <- predict_curve(fit, mold(fit$blueprints$mean, test), 1, TRUE)
     whole <- has_distribution(fit)
-    limits <- if (whole) interval_limits(fit, curve, "prediction", level, test, weight)
-    density <- if (whole) new_log_density(fit, curve, test, weight, y) else NA
+    spread <- spread_weights(fit, test) %||% 1
+    limits <- if (whole) interval_limits(fit, curve, "prediction", level, test, spread)
+    density <- if (whole) new_log_density(fit, curve, test, spread, y) else NA
   }
   data.frame(
     error = y - response_scale(fit, curve$mean), weight = weight, nlpd = -density,

@@ -133,7 +133,7 @@ model_subject <- function(scene, r, view) {
   noisy <- is.null(view$unknown_noise) & shows_new_responses(fit)
   p <- if (noisy && length(view$along) == 1) scene$p
   bands <- setdiff(scene$bands, if (!noisy || !is.null(p)) "prediction")
-  weight <- typical_weight(fit$frame$weights)
+  weight <- typical_weight(spread_weights(fit))
   observed <- scene_responses(scene, r)
   weighted <- any("prediction" %in% bands, !is.null(p)) & any(fit$frame$weights != 1)
   list(

@@ -7,7 +7,7 @@
 #' The fit sees `x` and `y` as the scales have transformed them: logs on a log scale, days for
 #' dates and seconds for times. A prediction band is for the median weight of the group.
 #'
-#' `geom_smooth(method = basisreg, formula = y ~ phi_gauss(x))` works too, with a confidence band.
+#' `geom_smooth(method = basisreg, formula = y ~ phi_smooth(x))` works too, with a confidence band.
 #'
 #' @param mapping,data,position,na.rm,show.legend,inherit.aes,se,fullrange,orientation As for
 #'   [ggplot2::geom_smooth()].
@@ -26,7 +26,7 @@
 #'   geom_basisreg(interval = "prediction")
 #' @export
 # nolint start: object_name_linter.
-geom_basisreg <- function(mapping = NULL, data = NULL, ..., formula = y ~ phi_gauss(x),
+geom_basisreg <- function(mapping = NULL, data = NULL, ..., formula = y ~ phi_smooth(x),
                           interval = c("confidence", "prediction", "none"), level = 0.95, n = 200,
                           method.args = list(), position = "identity", na.rm = FALSE,
                           show.legend = NA, inherit.aes = TRUE, se = TRUE, fullrange = FALSE,
@@ -40,7 +40,7 @@ geom_basisreg <- function(mapping = NULL, data = NULL, ..., formula = y ~ phi_ga
   if (!check_flag(se)) interval <- "none"
   if (!identical(orientation, NA)) orientation <- check_choice(orientation, c("x", "y"))
   if (!inherits(formula, "formula") || length(formula) != 3 || !"x" %in% all.vars(formula[[3]])) {
-    fail("formula", "{.arg formula} must be in terms of x and y, as {.code y ~ phi_gauss(x)} is.")
+    fail("formula", "{.arg formula} must be in terms of x and y, as {.code y ~ phi_smooth(x)} is.")
   }
   known <- c("lambda", "select", "folds", "noise", "sigma", "family", "skew", "correlation")
   unknown <- setdiff(rlang::names2(method.args), known)
@@ -141,7 +141,7 @@ smooth_group <- function(data, model, ends) {
   band <- stats::predict(
     fit, grid,
     se.fit = TRUE, interval = model$interval, level = model$level,
-    weights = typical_weight(fit$frame$weights)
+    weights = typical_weight(spread_weights(fit))
   )
   colnames(band$fit) <- c("y", "ymin", "ymax")
   data.frame(grid, lowest + band$fit, se = band$se.fit, row.names = NULL)

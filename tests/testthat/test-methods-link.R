@@ -192,3 +192,15 @@ test_that("plots of one input are on the response's scale", {
     for (type in c("coefficients", "tuning")) expect_gt(length(plot_text(autoplot(fit, type))), 5)
   }
 })
+
+test_that("weights beside successes and failures count rows, and leave the trials alone", {
+  d <- family_data(100)
+  model <- cbind(hits, trials - hits) ~ x
+  once <- basisreg(model, d, family = binomial)
+  weighted <- basisreg(model, d, weights = rep(5, 100), family = binomial)
+  expect_close(residuals(weighted, "quantile"), residuals(once, "quantile"), 1e-6)
+  upper <- c(predict(weighted, type = "quantile", p = 0.9)) * d$trials
+  expect_gt(mean(round(upper) == qbinom(0.9, d$trials, fitted(once))), 0.95)
+  scores <- compare_fits(once, weighted, folds = 2)
+  expect_equal(scores$nlpd[[2]], scores$nlpd[[1]], tolerance = 0.02)
+})

@@ -12,7 +12,7 @@ test_that("each group in each facet gets its own weighted fit", {
   expect_equal(nrow(unique(layer[c("PANEL", "group")])), 6)
   own <- d[d$g == "b" & d$v > 0, ]
   expect_layer(
-    layer[layer$PANEL == 2 & layer$group == 2, ], basisreg(y ~ phi_gauss(x), own, w),
+    layer[layer$PANEL == 2 & layer$group == 2, ], basisreg(y ~ phi_smooth(x), own, w),
     interval = "prediction", level = 0.9, weights = median(own$w)
   )
 })
@@ -52,4 +52,14 @@ test_that("the layer takes the arguments of geom_smooth()", {
     expect_equal(found[[1]][names(found[[2]])], found[[2]])
   }
   expect_null(drawn(base + geom_basisreg(se = FALSE), "GeomSmooth")$ymin)
+})
+
+test_that("the default curve follows a long-tailed input, and has a sane band on a few rows", {
+  drawn <- function(d) {
+    ggplot2::layer_data(ggplot2::ggplot(d, ggplot2::aes(x, y)) + geom_basisreg())
+  }
+  d <- noisy_curve(300)
+  curve <- drawn(data.frame(x = exp(1.5 * d$v), y = 1.5 * d$v + d$y - d$truth))[2:20, ]
+  expect_lt(rms(curve$y - log(curve$x)), 0.15)
+  for (n in 4:7) expect_lt(with(drawn(d[1:n, ]), max(ymax - ymin)), 30 * sd(d$y[1:n]))
 })
