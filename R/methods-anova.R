@@ -12,7 +12,8 @@
 #'   fit, with its new plain terms as one, and the Cauchy rule combines the tests. So `y ~ x`
 #'   against `y ~ phi_smooth(x)` tests for a departure from the line.
 #'
-#' Degrees of freedom are then traces of hat matrices, and the p values do not follow from them.
+#' A plain term then has the degrees of freedom of its columns, and a penalised term its edf, as in
+#' [summary()]. The p values of penalised terms do not follow from those.
 #' Fits that each have their own noise model get no sum of squares, since their weights differ.
 #' Under `select = "bayes"` the table is that of the best single model.
 #'
@@ -95,12 +96,22 @@ anova_terms <- function(fit) {
   structure(table[shown, ], heading = paste("Response:", fit$blueprints$mean$response))
 }
 
-#' The degrees of freedom `df` and the sum of `squares` that smaller models lack
+#' The edf `df`, the unpenalised `columns` and the sum of `squares` that smaller models lack
 #' @param larger,smaller (list) Posteriors, in pairs. One larger one serves for all.
 #' @noRd
 lost_without <- function(larger, smaller) {
   change <- function(value) vapply(larger, value, 0) - vapply(smaller, value, 0)
-  list(df = change(function(x) sum(x$edf)), squares = -change(function(x) x$rss))
+  list(
+    df = change(function(x) sum(x$edf)), columns = change(function(x) x$unpenalised),
+    squares = -change(function(x) x$rss)
+  )
+}
+
+# The degrees of freedom to show for some terms, from what is `lost` without each: as in summary().
+dropped_df <- function(fit, places, lost) {
+  t <- places - length(labels(fit$blueprints$mean$plain))
+  penalised <- !c(TRUE, vapply(fit$model$terms, is_plainly_tested, NA))[pmax(t, 0) + 1]
+  replace(lost$columns, penalised, fit$model$best[[1]]$edf[t[penalised] + 1])
 }
 
 #' Refuse fits that differ in more than their terms, and give a heading that lists them
@@ -115,7 +126,9 @@ check_nested <- function(fits) {
   }
   noise <- function(x) {
     formulas <- lapply(x$blueprints[-1], `[[`, "formula")
-    list(x$control$noise, x$control$correlation, formulas, x$blueprints$mean$family[1:2])
+    family <- x$blueprints$mean$family
+    variance <- if (!is.null(family)) probe_function(link_family(family), "variance")
+    list(x$control$noise, x$control$correlation, formulas, family$family, family$link, variance)
   }
   if (!same(noise)) {
     fail(
@@ -127,6 +140,17 @@ check_nested <- function(fits) {
   paste0(names(fits), ": ", formulas, collapse = "\n")
 }
 
+# The degrees of freedom that each fit adds to the one before. Plain columns count in full, however
+# much of them a penalised term stood in for.
+df_between <- function(fits) {
+  added <- function(a, b) {
+    plain <- function(a, b) all(unshared_terms(a, b) <= length(labels(a$blueprints$mean$plain)))
+    size <- if (plain(a, b) && plain(b, a)) function(x) x$unpenalised else function(x) sum(x$edf)
+    size(b$model$best[[1]]) - size(a$model$best[[1]])
+  }
+  c(NA, unname(mapply(added, fits[-length(fits)], fits[-1])))
+}
+
 #' The table that compares several fits
 #' @param fits (list of `basisreg`) The fits.
 #' @param classical (flag) Are they all of least squares?
@@ -136,7 +160,7 @@ anova_fits <- function(fits, classical) {
   reweighted <- is_reweighted(fits[[1]])
   left <- vapply(fits, stats::df.residual, 0, USE.NAMES = FALSE)
   rss <- vapply(fits, function(fit) fit$model$best[[1]]$rss, 0, USE.NAMES = FALSE)
-  df <- c(NA, -diff(left))
+  df <- df_between(fits)
   squares <- c(NA, if (reweighted) NA * diff(rss) else -diff(rss))
   tests <- if (classical && !reweighted) {
     ratio <- squares / df / (rss[[which.min(left)]] / min(left))
@@ -174,7 +198,7 @@ drop1.basisreg <- function(object, scope = NULL, ..., test = NULL, k = 2) {
   chosen <- c(double(length(labels(fit$blueprints$mean$plain))), chosen_df(fit$model, 1))
   size <- sum(best$edf, chosen) - c(0, lost$df + chosen[places])
   table <- data.frame(
-    Df = c(NA, lost$df), "Sum of Sq" = c(NA, lost$squares), RSS = rss,
+    Df = c(NA, dropped_df(fit, places, lost)), "Sum of Sq" = c(NA, lost$squares), RSS = rss,
     AIC = n * log(rss / n) + k * size, row.names = c("<none>", term_labels(fit)[places]),
     check.names = FALSE
   )

@@ -125,7 +125,7 @@ t_quantile <- function(level, df) if (df > 0) stats::qt((1 + level) / 2, df) els
 
 #' @rdname basisreg-methods
 #' @export
-confint.basisreg <- function(object, parm, level = 0.95, ..., centered = FALSE) {
+confint.basisreg <- function(object, parm, level = 0.95, ..., centered = TRUE) {
   check_dots(...)
   check_flag(centered)
   check_level(level)

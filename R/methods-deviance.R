@@ -5,7 +5,7 @@
 #' @noRd
 is_glm <- function(fit) {
   has_link(fit) && length(fit$model$terms) == 0 && is.null(fit$chunks) &&
-    !isFALSE(link_family(fit$noise)$glm)
+    !isFALSE(link_family(fit$noise)$glm) && (searched_variance(fit) %||% 1) == 1
 }
 
 #' Such a fit as an object of class `glm`, with its shape held
@@ -58,7 +58,7 @@ anova_deviance <- function(fits, test) {
     table <- suppressWarnings(stats::anova(as_glm(fit), test = if (test == "none") FALSE else test))
     attr(table, "heading") <- "Terms added sequentially (first to last)"
   } else {
-    table <- deviance_terms(fit, seq_along(term_labels(fit)))
+    table <- deviance_terms(fit, seq_along(term_labels(fit)))[c("Df", "Deviance")]
     table <- with_tests(table, term_tests(fit, 1)[3:4], test)
   }
   model <- paste0("Model: ", family_name(fit$noise), ", link: ", fit$noise$link)
@@ -69,6 +69,7 @@ anova_deviance <- function(fits, test) {
 }
 
 #' The degrees of freedom and the deviance that each of some terms accounts for, given the others
+#' @return Also the `edf` that the model loses without it, since other terms take over some.
 #' @inheritParams is_glm
 #' @param places (integer) The terms' places in `term_labels()`.
 #' @noRd
@@ -77,7 +78,8 @@ deviance_terms <- function(fit, places) {
   solve <- function(k) solve_dropped(fit, 1, k, source)
   lost <- lost_without(list(solve(integer())), lapply(places, solve))
   data.frame(
-    Df = lost$df, Deviance = lost$squares, row.names = make.unique(term_labels(fit)[places])
+    Df = dropped_df(fit, places, lost), Deviance = lost$squares, edf = lost$df,
+    row.names = make.unique(term_labels(fit)[places])
   )
 }
 
@@ -103,7 +105,7 @@ deviance_between <- function(fits, test, exact) {
   # Deviances under different shapes do not compare, but likelihoods do.
   loss <- if (is.null(fits[[1]]$noise$shape)) deviance else -2 * each(link_likelihood)
   table <- data.frame(
-    "Resid. Df" = left, "Resid. Dev" = deviance, Df = c(NA, -diff(left)),
+    "Resid. Df" = left, "Resid. Dev" = deviance, Df = df_between(fits),
     Deviance = c(NA, -diff(loss)), row.names = as.character(seq_along(fits)), check.names = FALSE
   )
   if (!exact) {
@@ -134,7 +136,7 @@ drop_deviance <- function(fit, places, test, k) {
   table <- data.frame(
     Df = c(NA, lost$Df[-1]), Deviance = stats::deviance(fit) + lost$Deviance,
     AIC = stats::AIC(fit, k = k) + lost$Deviance / fit$noise$dispersion -
-      k * (lost$Df + c(0, chosen[places])),
+      k * (lost$edf + c(0, chosen[places])),
     row.names = row.names(lost)
   )
   tests <- rbind(NA, as.matrix(term_tests(fit, 1, places = places)[3:4]))
@@ -149,7 +151,8 @@ drop_deviance <- function(fit, places, test, k) {
 #' @param level (number) The coverage.
 #' @noRd
 profile_limits <- function(fit, names, level) {
-  if (!is_glm(fit) || fit$noise$bounded || fit$noise$separated || interval_df(fit) == 0) {
+  no_minimum <- unlist(fit$noise[c("bounded", "separated", "other_deviance")])
+  if (!is_glm(fit) || any(no_minimum) || interval_df(fit) == 0) {
     return(NULL)
   }
   found <- as_glm(fit)

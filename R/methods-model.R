@@ -7,8 +7,9 @@
 #'   gives `sqrt(RSS / n)`. Under a noise model it is the geometric mean of the noise scale.
 #' * `vcov()` is the posterior covariance \eqn{\sigma^2 (\Phi' W \Phi + \Lambda)^{-1}}, widened for
 #'   the choice of each curve's settings as [basisreg()] describes.
-#' * With `centered = TRUE`, `coef()`, `vcov()` and `confint()` give the plain effects as
-#'   [summary()] does. The curves' coefficients stay, and then go with centred columns.
+#' * `confint()` gives the plain effects as [summary()] does, with the curves centred. `coef()` and
+#'   `vcov()` give the lecture's coefficients, which go with `model.matrix()`. `centered` switches
+#'   each of them. The curves' own coefficients are the same either way.
 #' * `residuals(type = "loo")` leaves out each row in turn, with the basis and lambda held fixed.
 #'   It is `NA` for a row of leverage 1. `"pearson"` residuals are scaled by the root of the weight
 #'   and, under a `sigma` formula, to the noise scale `sigma()`. `"normalized"` residuals are
@@ -26,8 +27,9 @@
 #' Under a `family` they work as for [glm()]: residuals are deviance residuals by default, and the
 #' dispersion takes the place of \eqn{\sigma^2}. Before R 4.3, `sigma()` is the root mean deviance,
 #' as that of `glm()` is. `"loo"` residuals take one step of Newton's method. `confint()` profiles
-#' the likelihood if there is no `phi_*()` term, except under `"tweedie"`, `"beta"` or separation;
-#' `confint.default()` gives Wald's limits.
+#' the likelihood if there is no `phi_*()` term, except under `"tweedie"`, `"beta"` or separation,
+#' or where a family's deviance does not go with its variance. `confint.default()` gives Wald's
+#' limits.
 #'
 #' @param object,model,x (`basisreg`) A fit.
 #' @param type (string) Which kind; see above.

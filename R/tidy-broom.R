@@ -22,14 +22,16 @@ generics::augment
 #' @param conf.level (number) The coverage of intervals.
 #' @param exponentiate (flag) Report the exponentials of estimates and limits?
 #' @param centered (flag) Give the plain effects with the curves centred, as [summary()] does?
+#'   `FALSE` gives the lecture's coefficients, as [coef()] does.
 #' @param data (data frame or `NULL`) The training data, with or without the rows that were dropped
 #'   for missing values. Those get `NA`. By default, [model.frame()] of the fit.
 #' @param newdata (data frame or `NULL`) Rows to predict, instead of `data`.
 #' @param se_fit (flag) Add `.se.fit`?
 #' @param interval (string) Add `.lower` and `.upper`, for the curve or for a new observation.
 #' @param type.predict (string) Under a `family`, the scale of `.fitted` and its intervals.
-#' @param type.residuals (string) Under a `family`, the type of `.resid` on the training rows. On
-#'   new rows it is the response less its mean.
+#' @param type.residuals (string) The type of `.resid`, as for [residuals()][basisreg-methods]. By
+#'   default it is the response less its mean, or under a `family` on the training rows the deviance
+#'   residual. New rows have only `"response"`.
 #' @param ... Must be empty.
 #' @return A tibble, or a data frame if the tibble package is not installed. Several responses are
 #'   stacked, and named in a column `response`, or `.response` for `augment()`.
@@ -53,7 +55,7 @@ NULL
 #' @method tidy basisreg
 #' @export
 tidy.basisreg <- function(x, conf.int = FALSE, conf.level = 0.95, exponentiate = FALSE, ...,
-                          centered = FALSE) {
+                          centered = TRUE) {
   check_dots(...)
   scale <- if (check_flag(exponentiate)) exp else identity
   limits <- if (check_flag(conf.int)) stats::confint(x, level = conf.level, centered = centered)
@@ -79,7 +81,7 @@ augment.basisreg <- function(x, data = NULL, newdata = NULL, se_fit = FALSE,
                              type.residuals = c("deviance", "pearson", "response", "quantile")) {
   check_dots(...)
   type <- check_choice(type.predict, c("response", "link"))
-  kind <- check_choice(type.residuals, c("deviance", "pearson", "response", "quantile"))
+  kind <- if (!missing(type.residuals)) check_residual_type(type.residuals, newdata)
   interval <- check_choice(interval, c("none", "confidence", "prediction"))
   table <- augment_base(newdata %||% data %||% stats::model.frame(x))
   fit <- open_fit(x)
@@ -100,6 +102,18 @@ augment.basisreg <- function(x, data = NULL, newdata = NULL, se_fit = FALSE,
 }
 
 # nolint end
+
+# The type of residuals that a user asks of augment(), which new rows must be able to have.
+check_residual_type <- function(type, newdata) {
+  type <- check_choice(type, c("deviance", "pearson", "response", "quantile"), "type.residuals")
+  if (!is.null(newdata) && type != "response") {
+    fail(
+      "argument", "{.code type.residuals = \"{type}\"} needs the training rows.",
+      i = "Leave out {.arg newdata}, or use {.val response}."
+    )
+  }
+  type
+}
 
 #' @rdname basisreg-tidiers
 #' @method glance basisreg
@@ -206,15 +220,16 @@ observed_response <- function(fit, newdata) {
 
 #' The influence of each training row
 #' @param fit (`basisreg`) A fit.
-#' @param kind (string) Under a link, the type of the residuals.
+#' @param kind (string or `NULL`) The type of the residuals, if not the usual one.
 #' @return A named list of matrices, with a column per response.
 #' @noRd
 row_diagnostics <- function(fit, kind) {
   found <- lapply(row_influence(fit), as.matrix)
   if (!is.null(fit$noise) && !has_link(fit)) found$sigma[] <- NA
-  if (kind == "pearson") found$standard <- found$pearson
+  kind <- kind %||% if (has_link(fit)) "deviance"
+  if (identical(kind, "pearson")) found$standard <- found$pearson
   c(
-    if (has_link(fit)) list(.resid = as.matrix(stats::residuals(fit, kind))),
+    if (!is.null(kind)) list(.resid = as.matrix(stats::residuals(fit, kind))),
     list(.hat = found$hat, .sigma = found$sigma, .cooksd = found$cook, .std.resid = found$standard)
   )
 }

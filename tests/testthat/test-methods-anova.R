@@ -33,7 +33,7 @@ test_that("a penalised term's sum of squares is what the fit loses without it", 
     basisreg(mpg ~ qsec + phi_gauss(wt, width = 1), mtcars, lambda = 0.5)
   )
   expect_equal(drop1(fit)$RSS, vapply(c(list(fit), without), deviance, 0))
-  expect_equal(drop1(fit)$Df[-1], vapply(without, df.residual, 0) - df.residual(fit))
+  expect_equal(drop1(fit)$Df[-1], c(1, summary(fit)$terms$edf))
   table <- anova(fit)
   expect_identical(row.names(table), c("qsec", "phi_gauss(wt)", "phi_gp(hp)", "Residuals"))
   # At the minimum, the residuals' product with the response is the penalised sum of squares.
@@ -75,4 +75,15 @@ test_that("fits that do not compare are refused", {
   expect_error(anova(fit, lm(dist ~ 1, cars)), class = "basisreg_error_argument")
   expect_error(anova(fit, tset = "F"), "Did you mean", class = "basisreg_error_argument")
   expect_error(anova(fit, test = "Chisq"), class = "basisreg_error_argument")
+})
+
+test_that("every table gives a term the degrees of freedom of the summary", {
+  d <- transform(family_data(), id = gl(30, 10), arm = gl(2, 150))
+  for (family in c(gaussian, poisson)) {
+    fit <- basisreg(count ~ arm + phi_random(id), d, family = family)
+    df <- c(1, summary(fit)$terms$edf)
+    expect_equal(anova(fit)$Df[1:2], df)
+    expect_equal(drop1(fit)$Df[-1], df)
+    expect_equal(anova(update(fit, . ~ . - arm), fit)$Df[[2]], 1)
+  }
 })

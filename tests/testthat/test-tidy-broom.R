@@ -38,9 +38,9 @@ test_that("the tables of penalised fits agree with their methods", {
     basisreg(dist ~ phi_linear(speed), cars, sigma = ~speed, noise = "student")
   )
   for (fit in fits) {
-    expect_equal(tidy(fit)$estimate, unname(coef(fit)))
-    expect_equal(tidy(fit)$std.error, unname(sqrt(diag(vcov(fit)))))
-    expect_equal(tidy(fit, exponentiate = TRUE)$estimate, unname(exp(coef(fit))))
+    expect_equal(tidy(fit, centered = FALSE)$estimate, unname(coef(fit)))
+    expect_equal(tidy(fit)$std.error, unname(sqrt(diag(vcov(fit, centered = TRUE)))))
+    expect_equal(tidy(fit, exponentiate = TRUE)$estimate, unname(exp(coef(fit, centered = TRUE))))
     expect_equal(glance(fit)$df, criteria(fit)[["edf"]] - 1)
     expect_equal(glance(fit)$AIC, AIC(fit))
     expect_equal(augment(fit)$.resid, unname(residuals(fit)))
@@ -99,4 +99,13 @@ test_that("bad arguments are refused", {
   expect_error(augment(fit, se.fit = TRUE), "se_fit", class = "basisreg_error_argument")
   expect_error(augment(fit, cars[1:5, ]), "newdata", class = "basisreg_error_data")
   expect_error(augment(fit, newdata = 1:3), class = "basisreg_error_data")
+})
+
+test_that("augment() gives the residuals that are asked for, or refuses them", {
+  d <- noisy_curve(60)
+  fit <- basisreg(y ~ x, d, weights = w, sigma = ~x)
+  for (type in c("response", "pearson", "quantile")) {
+    expect_equal(augment(fit, type.residuals = type)$.resid, unname(residuals(fit, type)))
+  }
+  expect_refused(augment(fit, newdata = d, type.residuals = "quantile"), "training rows")
 })
