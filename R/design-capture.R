@@ -150,6 +150,9 @@ freeze_scoped <- function(value, pending) {
     copy <- if (is.call(value)) freeze_code(value, pending) else rlang::zap_srcref(value)
     environment(copy) <- scope
     used <- scoped_objects(value, env)
+    # What that namespace has is found there again. A copy of a C routine would not reopen.
+    is_home <- function(name) isNamespace(home) && identical(used[[name]], home[[name]])
+    used <- used[!vapply(names(used), is_home, NA)]
   }
   pending$from <- c(pending$from, list(value))
   pending$to <- c(pending$to, list(copy))

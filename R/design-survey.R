@@ -46,29 +46,6 @@ merge_extents <- function(a, b) cpp_ranges(rbind(a, b))[1:2, , drop = FALSE]
 #' @noRd
 sweep_rows <- function(rows) function(task, merge, what) task(rows, what)
 
-#' Which unpenalised parts of a spline the rest of the model has already
-#' @param term (list) A term that has not learned.
-#' @param blueprint (list) Its blueprint.
-#' @return `lined`, a flag for each input, and `multiplies`. See `phi_survey()`.
-#' @noRd
-survey_lines <- function(term, blueprint) {
-  lined <- if (length(blueprint$plain_keys) > 0) {
-    alone <- attr(blueprint$plain, "factors")[, attr(blueprint$plain, "order") == 1, drop = FALSE]
-    plain_variable_keys(blueprint)[rowSums(alone) > 0]
-  }
-  multiplies <- !is.null(term$multiplier) && !term$multiplier %in% lined
-  if (!is.null(term$multiplier)) lined <- NULL
-  # A line belongs to a curve rather than to a surface, and else to the first term that has it.
-  rank <- function(term) 2 * (!is.null(term$by)) + (length(term$inputs) > 1)
-  for (other in blueprint$terms[-term$id]) {
-    alike <- identical(other$multiplier, term$multiplier) && has_trait(other, "spline")
-    if (!alike || sign(rank(other) - rank(term)) + (other$id > term$id) / 2 > 0) next
-    multiplies <- multiplies && !any(other$traits$lines)
-    lined <- c(lined, other$input_names[other$traits$lines])
-  }
-  list(lined = term$input_names %in% lined, multiplies = multiplies)
-}
-
 #' Centre some splines on the training rows
 #' @param terms (list) Terms that have their knots.
 #' @param sweep (function) See `sweep_rows()`.

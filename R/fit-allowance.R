@@ -19,6 +19,10 @@ richer_prior <- 2
 # much to the temperature of the likelihood.
 tempering <- 1
 
+# With fewer degrees of freedom than this, the likelihood cannot rule out a curve through every row.
+# The noise must then move with lambda, or the prior variance between the rows has no bound.
+few_df <- 20
+
 # A mode that keeps less than this share of its prior variance is fitted alike at any settings.
 least_share <- 1e-10
 
@@ -131,7 +135,10 @@ mode_spread <- function(modes, refits, squares, df, room, temperature) {
   gather <- function(part) do.call(cbind, Map(part, refits, lapply(weights, `/`, total)))
   scaled <- function(x, by) x * rep(sqrt(by), each = nrow(x))
   shifts <- gather(function(refit, weight) scaled(refit$shift, weight))
-  roots <- gather(function(refit, weight) scaled(refit$turn, c(refit$variance %*% weight)))
+  roots <- gather(function(refit, weight) {
+    noise <- if (df < few_df) pmax(1 - refit$fall / squares, 0) else 1
+    scaled(refit$turn, c(refit$variance %*% (weight * noise)))
+  })
   # The covariance is only ever widened.
   found <- eigen(cpp_outer_gram(roots / sqrt(modes$s)), symmetric = TRUE)
   wider <- scaled(found$vectors, pmax(found$values - 1, 0)) / sqrt(modes$s)

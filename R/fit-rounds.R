@@ -45,8 +45,9 @@ judge_round <- function(state, round, before) {
   floored <- state$falls >= link_rounds[["falling"]] && state$change < link_changes[["chosen"]]
   state$falls <- falling * (state$falls + 1)
   vanished <- sums[["change"]] < vanished_weight * state$first_weight
+  stalled <- change >= state$change && (is.null(moved) || change < link_changes[["chosen"]])
   ended <- c(
-    is_settled(state, change, rate), vanished & (falling | seen$halved | change >= state$change),
+    is_settled(state, change, rate), vanished & (falling | seen$halved | stalled),
     is_at_edge(seen) & abs(before - sums[["loss"]]) < edge_gain * before
   )
   state$converged <-

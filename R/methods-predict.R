@@ -1,7 +1,8 @@
 #' Predictions, standard errors and intervals
 #'
 #' Results have the shapes of [predict.lm()]. A row with a missing value gives `NA`. Every variable
-#' must be in `newdata`, with the type that it had in training; durations are converted.
+#' must be in `newdata`, with the type that it had in training; durations are converted. An input
+#' that is over 100 times its training range away gets a warning, or for a surface over 10 times.
 #'
 #' A prediction interval for Student or skewed noise adds the squares of the half-widths for the
 #' noise and for the curve, on each side.
@@ -267,7 +268,7 @@ prediction_weights <- function(fit, at, weights, training) {
       i = "Give {.arg weights} to choose. For the binomial family they are the trials."
     )
   }
-  (if (training) fit$frame$weights) %||% 1
+  (if (training) spread_weights(fit)) %||% 1
 }
 
 #' The mean, with its offset, and its standard error

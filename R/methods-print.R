@@ -22,6 +22,8 @@
 #'
 #' @param object,x (`basisreg`, or its summary) What to show.
 #' @param digits (whole number) Significant digits.
+#' @param centered (flag) Show the plain effects with the curves centred? The tests of terms always
+#'   have them so.
 #' @param ... Must be empty.
 #' @return `summary()`: a list with `coefficients` (all that could be estimated), `terms` (the
 #'   `phi_*()` terms, with their tests), `tests` (of all terms), `settings`, `sigma`, `df`,
@@ -31,8 +33,9 @@
 #' @examples
 #' summary(basisreg(mpg ~ phi_gauss(wt) + factor(am), mtcars))
 #' @export
-summary.basisreg <- function(object, ...) {
+summary.basisreg <- function(object, ..., centered = TRUE) {
   check_dots(...)
+  check_flag(centered)
   fit <- open_fit(object)
   scores <- as.matrix(criteria(fit))
   type <- if (has_link(fit)) "deviance" else "pearson"
@@ -42,8 +45,9 @@ summary.basisreg <- function(object, ...) {
     best <- fit$model$best[[r]]
     factors <- fitted_factors(fit, r, TRUE)
     tests <- term_tests(fit, r, source, factors)
+    if (!centered) factors <- fitted_factors(fit, r, FALSE)
     structure(class = "summary.basisreg", c(explained_variance(fit, r), list(
-      call = fit$call, header = fit_header(fit), title = plain_title(fit),
+      call = fit$call, header = fit_header(fit), title = plain_title(fit, centered),
       settings = response_settings(fit, r),
       coefficients = coefficient_table(fit, r, factors = factors)[!best$aliased, , drop = FALSE],
       unpenalised = is_plain_effect(best)[!best$aliased],
@@ -284,8 +288,8 @@ print.basisreg <- function(x, digits = max(3, getOption("digits") - 3), ...) {
 #' The title of a fit's unpenalised coefficients
 #' @param fit (`basisreg`) A fit.
 #' @noRd
-plain_title <- function(fit) {
-  centred <- length(moved_to(fit, 0:length(term_labels(fit)))) > 0
+plain_title <- function(fit, centered = TRUE) {
+  centred <- centered && length(moved_to(fit, 0:length(term_labels(fit)))) > 0
   paste0("Unpenalised coefficients", if (centred) ", with the curves centred")
 }
 

@@ -11,8 +11,10 @@
 #' its degrees of freedom. Random effects, a kernel matrix and `select = "bayes"` are refused.
 #'
 #' # lmtest
-#' `coeftest()` gives no p value for a penalised coefficient. `waldtest()` compares fits that have
-#' the same `phi_*()` terms; for others, use [anova()][anova.basisreg].
+#' `coeftest()`, `coefci()` and `waldtest()` centre the curves as [summary()] does, unless given
+#' `centered = FALSE`. A covariance that you give them goes with [coef()], as sandwich's do, and is
+#' centred too. A penalised coefficient has no p value. `waldtest()` compares fits that have the
+#' same `phi_*()` terms; for others, use [anova()][anova.basisreg].
 #'
 #' # car
 #' `Anova()` tests `phi_*()` terms as [test_terms()] does. So it does plain terms, except that type
@@ -85,35 +87,6 @@ vcovHC.basisreg <- function(x, ...) {
   }
   x$frame$na_action <- NULL
   NextMethod()
-}
-
-#' @exportS3Method lmtest::coeftest
-coeftest.basisreg <- function(x, vcov. = NULL, df = NULL, ...) {
-  x <- open_fit(x)
-  check_one_response(x, "coeftest()")
-  table <- NextMethod(df = df %||% interval_df(x))
-  table[rownames(table) %in% names(stats::coef(x))[x$model$best[[1]]$penalty > 0], 4] <- NA
-  table
-}
-
-#' @exportS3Method lmtest::waldtest
-waldtest.basisreg <- function(object, ..., test = c("F", "Chisq")) {
-  test <- check_choice(test, c("F", "Chisq"))
-  curves <- function(fit) {
-    terms <- open_fit(fit)$model$terms
-    vapply(terms[!vapply(terms, is_plainly_tested, NA)], `[[`, "", "label")
-  }
-  others <- list(...)[!nzchar(rlang::names2(list(...)))]
-  same <- vapply(others, function(other) {
-    setequal(if (inherits(other, "basisreg")) curves(other), curves(object))
-  }, NA)
-  if (!all(same) || (length(same) == 0 && length(curves(object)) > 0)) {
-    fail(
-      "argument", "{.fn waldtest} cannot test penalised terms.",
-      i = "Use {.fn anova} or {.fn test_terms}, or give it two fits with the same such terms."
-    )
-  }
-  lmtest::waldtest.default(object, ..., test = test)
 }
 
 #' @exportS3Method car::Anova

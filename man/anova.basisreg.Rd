@@ -43,7 +43,8 @@ fit, with its new plain terms as one, and the Cauchy rule combines the tests. So
 against \code{y ~ phi_smooth(x)} tests for a departure from the line.
 }
 
-Degrees of freedom are then traces of hat matrices, and the p values do not follow from them.
+A plain term then has the degrees of freedom of its columns, and a penalised term its edf, as in
+\code{\link[=summary]{summary()}}. The p values of penalised terms do not follow from those.
 Fits that each have their own noise model get no sum of squares, since their weights differ.
 Under \code{select = "bayes"} the table is that of the best single model.
 

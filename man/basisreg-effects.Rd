@@ -21,16 +21,18 @@ prediction intervals and bias adjustments are withheld, unless you give it a \co
 \code{\link[=predict.basisreg]{predict.basisreg()}}.
 
 Under a \code{family}, means are on the scale of the link unless you ask for \code{type = "response"}.
-Means are those of the population: \code{\link[=phi_random]{phi_random()}} terms are left out, as they are for lme4.
 }
 
 \section{marginaleffects}{
 Estimates are those of \code{\link[=predict.basisreg]{predict.basisreg()}} for every model. Standard errors come from perturbing
 the coefficients, so they are refused where the coefficients do not hold all the uncertainty: for
 \code{\link[=phi_gp]{phi_gp()}}, for \code{select = "bayes"}, inside a wide gap in the data, where a grid has dropped its
-centres, far beyond the data of a \code{\link[=phi_smooth]{phi_smooth()}}, and for new levels of a \code{\link[=phi_random]{phi_random()}}.
-They are also refused where a very wide basis has coefficients so large that
-rounding spoils their covariance. Use emmeans there, or \code{vcov = FALSE}.
+centres, and far beyond the data of a \code{\link[=phi_smooth]{phi_smooth()}}. They are also refused where a very wide
+basis has coefficients so large that rounding spoils their covariance. Use emmeans there, or
+\code{vcov = FALSE}.
+
+Under a \code{family}, the limits from \code{predictions()} are made on the scale of the link, as they are
+for \code{\link[=glm]{glm()}}, unless you give \code{type}, \code{by} or \code{hypothesis}.
 
 From its version 1.0, the derivatives of most estimates are exact. For elasticities, and in older
 versions, it takes very small steps in the coefficients. If the response is far from zero beside
@@ -41,7 +43,24 @@ quantiles unless you give \code{df}.
 
 \section{ggeffects, performance and parameters}{
 These read a fit through insight. Its parameters are the plain effects of \code{\link[=summary]{summary()}}, with the
-curves centred; \code{\link[=test_terms]{test_terms()}} has the rest.
+curves centred; \code{\link[=test_terms]{test_terms()}} has the rest. \code{ggpredict()} gives the values and intervals of
+\code{\link[=predict.basisreg]{predict.basisreg()}}, or robust intervals if you ask for a covariance from sandwich.
+}
+
+\section{Random effects}{
+The random part of a model is its \code{\link[=phi_random]{phi_random()}} terms, and the curves \code{by} the group of one.
+These packages treat it as they do that of \code{lme4::lmer()}.
+\itemize{
+\item emmeans and \code{ggpredict()} describe the typical group, whose random effects are zero. They do so
+even where \code{ggpredict()} prints a level of the group under "Adjusted for". For the groups
+themselves, name the group in its \code{terms} and give \code{type = "random"}.
+\item marginaleffects and \code{insight::get_predicted()} include each row's own effects, unless you give
+\code{re.form = NA} or name terms in \code{exclude}. marginaleffects warns that it does not know these
+two arguments, and passes them on.
+\item The standard errors of marginaleffects are those of the fixed part, which suits averages and
+slopes in the population. For the uncertainty about one group, use \code{\link[=predict.basisreg]{predict.basisreg()}}.
+\item Satterthwaite's and Kenward and Roger's degrees of freedom are refused.
+}
 }
 
 \examples{

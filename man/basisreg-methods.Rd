@@ -24,7 +24,7 @@
 
 \method{vcov}{basisreg}(object, complete = TRUE, ..., centered = FALSE)
 
-\method{confint}{basisreg}(object, parm, level = 0.95, ..., centered = FALSE)
+\method{confint}{basisreg}(object, parm, level = 0.95, ..., centered = TRUE)
 
 \method{fitted}{basisreg}(object, ...)
 
@@ -88,8 +88,9 @@ have a column or an element for each. A fit from \code{\link[=basisreg_chunks]{b
 gives \code{sqrt(RSS / n)}. Under a noise model it is the geometric mean of the noise scale.
 \item \code{vcov()} is the posterior covariance \eqn{\sigma^2 (\Phi' W \Phi + \Lambda)^{-1}}, widened for
 the choice of each curve's settings as \code{\link[=basisreg]{basisreg()}} describes.
-\item With \code{centered = TRUE}, \code{coef()}, \code{vcov()} and \code{confint()} give the plain effects as
-\code{\link[=summary]{summary()}} does. The curves' coefficients stay, and then go with centred columns.
+\item \code{confint()} gives the plain effects as \code{\link[=summary]{summary()}} does, with the curves centred. \code{coef()} and
+\code{vcov()} give the lecture's coefficients, which go with \code{model.matrix()}. \code{centered} switches
+each of them. The curves' own coefficients are the same either way.
 \item \code{residuals(type = "loo")} leaves out each row in turn, with the basis and lambda held fixed.
 It is \code{NA} for a row of leverage 1. \code{"pearson"} residuals are scaled by the root of the weight
 and, under a \code{sigma} formula, to the noise scale \code{sigma()}. \code{"normalized"} residuals are
@@ -108,8 +109,9 @@ copies of those that were local to a function, up to 100 kB plus 100 bytes for e
 Under a \code{family} they work as for \code{\link[=glm]{glm()}}: residuals are deviance residuals by default, and the
 dispersion takes the place of \eqn{\sigma^2}. Before R 4.3, \code{sigma()} is the root mean deviance,
 as that of \code{glm()} is. \code{"loo"} residuals take one step of Newton's method. \code{confint()} profiles
-the likelihood if there is no \verb{phi_*()} term, except under \code{"tweedie"}, \code{"beta"} or separation;
-\code{confint.default()} gives Wald's limits.
+the likelihood if there is no \verb{phi_*()} term, except under \code{"tweedie"}, \code{"beta"} or separation,
+or where a family's deviance does not go with its variance. \code{confint.default()} gives Wald's
+limits.
 }
 \examples{
 fit <- basisreg(dist ~ phi_gauss(speed), cars)

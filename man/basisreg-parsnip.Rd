@@ -9,10 +9,10 @@ package is loaded first.
 }
 \details{
 \itemize{
-\item \code{penalty} is \code{lambda}, with no rescaling. Left out, it is chosen from the data. There is no
-\code{mixture}. Other arguments of \code{\link[=basisreg]{basisreg()}} go in \code{set_engine()}.
+\item \code{penalty} is \code{lambda}, with no rescaling. Left out, it is chosen from the data. A
+\code{mixture} is refused. Other arguments of \code{\link[=basisreg]{basisreg()}} go in \code{set_engine()}.
 \item Only \verb{phi_*()} terms are penalised, so ridge regression is \code{y ~ phi_linear(.)}. A positive
-\code{penalty} for a formula with no such term, which is what \code{fit_xy()} makes, has no effect.
+\code{penalty} for a formula with no such term, which is what \code{fit_xy()} makes, is an error.
 \item In a workflow, name the variables in the preprocessor, and give the formula with its terms to
 \code{add_model(formula = )}.
 \item Case weights are \code{weights}. The prediction types are \code{"numeric"}, \code{"conf_int"}, \code{"pred_int"}

@@ -10,14 +10,16 @@ With no \verb{phi_*()} term, sandwich, lmtest and \code{car::Anova()} give what 
 \section{sandwich}{
 \code{vcovHC()}, \code{vcovCL()}, \code{NeweyWest()} and the like treat the basis and the penalty as fixed. They
 leave out the smoothing bias that \code{\link[=vcov]{vcov()}} allows for, so use them for plain effects. They go
-with \code{\link[=coef]{coef()}}, whose curves are not centred. Give clusters as a vector. \code{vcovCL()} defaults to
-\code{type = "HC1"} for the class \code{lm} alone, so ask for that to match it. Random effects, a kernel
-matrix and \code{select = "bayes"} are refused.
+with \code{\link[=coef]{coef()}}, whose curves are not centred. Give clusters as a vector. With no \code{family},
+\code{vcovCL()} by default makes the \code{"HC1"} correction, as it does for \code{lm}, and counts a curve by
+its degrees of freedom. Random effects, a kernel matrix and \code{select = "bayes"} are refused.
 }
 
 \section{lmtest}{
-\code{coeftest()} gives no p value for a penalised coefficient. \code{waldtest()} compares fits that have
-the same \verb{phi_*()} terms; for others, use \link[=anova.basisreg]{anova()}.
+\code{coeftest()}, \code{coefci()} and \code{waldtest()} centre the curves as \code{\link[=summary]{summary()}} does, unless given
+\code{centered = FALSE}. A covariance that you give them goes with \code{\link[=coef]{coef()}}, as sandwich's do, and is
+centred too. A penalised coefficient has no p value. \code{waldtest()} compares fits that have the
+same \verb{phi_*()} terms; for others, use \link[=anova.basisreg]{anova()}.
 }
 
 \section{car}{

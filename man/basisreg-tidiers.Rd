@@ -13,7 +13,7 @@
   conf.level = 0.95,
   exponentiate = FALSE,
   ...,
-  centered = FALSE
+  centered = TRUE
 )
 
 \method{augment}{basisreg}(
@@ -41,7 +41,8 @@
 
 \item{...}{Must be empty.}
 
-\item{centered}{(flag) Give the plain effects with the curves centred, as \code{\link[=summary]{summary()}} does?}
+\item{centered}{(flag) Give the plain effects with the curves centred, as \code{\link[=summary]{summary()}} does?
+\code{FALSE} gives the lecture's coefficients, as \code{\link[=coef]{coef()}} does.}
 
 \item{data}{(data frame or \code{NULL}) The training data, with or without the rows that were dropped
 for missing values. Those get \code{NA}. By default, \code{\link[=model.frame]{model.frame()}} of the fit.}
@@ -54,8 +55,9 @@ for missing values. Those get \code{NA}. By default, \code{\link[=model.frame]{m
 
 \item{type.predict}{(string) Under a \code{family}, the scale of \code{.fitted} and its intervals.}
 
-\item{type.residuals}{(string) Under a \code{family}, the type of \code{.resid} on the training rows. On
-new rows it is the response less its mean.}
+\item{type.residuals}{(string) The type of \code{.resid}, as for \link[=basisreg-methods]{residuals()}. By
+default it is the response less its mean, or under a \code{family} on the training rows the deviance
+residual. New rows have only \code{"response"}.}
 }
 \value{
 A tibble, or a data frame if the tibble package is not installed. Several responses are

@@ -19,7 +19,7 @@ basisreg(
   family = gaussian,
   skew = ~1,
   correlation = NULL,
-  integrate = FALSE
+  integrate = TRUE
 )
 }
 \arguments{
@@ -64,6 +64,8 @@ likelihood of the other coefficients?}
 \value{
 An object of class \code{basisreg}. It is plain R data with a format version, and holds a
 copy of what the formula uses and no more of the workspace, so \code{saveRDS()} keeps it whole.
+Of \code{d$w} or \code{config$k} it holds that column or element alone. An object that the formula passes
+whole to a package's function, as in \code{offset(predict(model, d))}, is kept whole.
 }
 \description{
 Builds the basis that a formula describes, chooses its widths and penalties together, and solves
@@ -185,11 +187,17 @@ Dates count in days, times and lubridate's periods in seconds, and a \code{difft
 The width or period of such an input may be a \code{difftime}, or one of lubridate's periods.
 Codes that SPSS declares missing are \code{NA}, in new data too, and a factor's level \code{NA} is a level.
 \code{get(name)} and \code{.data[[name]]} stand for the variable that \code{name} names at the time of the fit.
-Text that looks like amounts, such as \code{"$942"}, gets a warning or an error.
+
+Numbers stored as text are an error, unless they are plainly codes, as \code{"V58.6"} or \code{"038.9"}
+among them would show. Dates and clock times stored as text are an error in the input of a
+\verb{phi_*()} term. Elsewhere they are categories, as in \code{\link[=lm]{lm()}}, with a warning if there are more
+than 20. Amounts such as \code{"$942"} get a warning too. Labelled codes from SPSS or Stata must be
+made a factor or plain numbers to serve as \code{by}. 64-bit integers keep every digit as ids.
 }
 
 \section{Threads}{
-\code{options(basisreg.threads)} sets their number, 2 by default. Results do not depend on it.
+\code{options(basisreg.threads)} sets their number. The default is 2, or \code{OMP_NUM_THREADS} if that is
+less. Results do not depend on it.
 }
 
 \examples{

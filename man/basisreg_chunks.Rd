@@ -15,7 +15,7 @@ basisreg_chunks(
   lambda = NULL,
   select = c("reml", "gcv", "bayes"),
   family = gaussian,
-  integrate = FALSE
+  integrate = TRUE
 )
 }
 \arguments{

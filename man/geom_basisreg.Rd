@@ -8,7 +8,7 @@ geom_basisreg(
   mapping = NULL,
   data = NULL,
   ...,
-  formula = y ~ phi_gauss(x),
+  formula = y ~ phi_smooth(x),
   interval = c("confidence", "prediction", "none"),
   level = 0.95,
   n = 200,
@@ -51,7 +51,7 @@ skipped, with a warning that names it.
 The fit sees \code{x} and \code{y} as the scales have transformed them: logs on a log scale, days for
 dates and seconds for times. A prediction band is for the median weight of the group.
 
-\code{geom_smooth(method = basisreg, formula = y ~ phi_gauss(x))} works too, with a confidence band.
+\code{geom_smooth(method = basisreg, formula = y ~ phi_smooth(x))} works too, with a confidence band.
 }
 \examples{
 library(ggplot2)

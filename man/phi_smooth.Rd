@@ -21,7 +21,8 @@ phi_smooth(
 smoothly: 12 for months, 24 for hours. Several inputs take one each, with \code{NA} for none.}
 
 \item{shape}{(character) For one input: \code{"any"}, \code{"increasing"}, \code{"decreasing"}, \code{"convex"} or
-\code{"concave"}; or a direction and a curvature together.}
+\code{"concave"}; or a direction and a curvature together. Under a \code{family}, a direction is that of
+the mean, with any link, and a curvature is that of the linear predictor.}
 
 \item{max_df}{(number or \code{NULL}) The most effective degrees of freedom, the line's included. With
 a factor \code{by}, the most for each level on average.}
@@ -74,10 +75,10 @@ The term needs one response and rows in memory, with no \code{correlation} or sp
 
 \section{Centring}{
 The term averages to zero over the training rows, as does each level's curve of a factor \code{by}. So
-add that factor to the formula, to give each level its own height. A line that the formula
-already has, as in \code{x + phi_smooth(x)}, is left to that term. With a numeric \code{by}, the curve is
-the whole coefficient of that variable or, if it is a plain term too, the departure from its
-coefficient.
+add that factor to the formula, to give each level its own height. A line or a product of lines
+that the formula already has, as in \code{x + phi_smooth(x)}, is left to that term, and each level's
+departure from it is penalised. With a numeric \code{by}, the curve is the whole coefficient of that
+variable or, if it is a plain term too, the departure from its coefficient.
 }
 
 \section{Shapes}{

@@ -15,7 +15,8 @@
   weights = NULL,
   ...,
   exclude = NULL,
-  p = NULL
+  p = NULL,
+  re.form = NULL
 )
 }
 \arguments{
@@ -53,10 +54,13 @@ and quantiles. By default the fit's own on the training rows, and 1 on new rows.
 \item{...}{Must be empty.}
 
 \item{exclude}{(character, numeric or \code{NULL}) Terms to leave out, named likewise. Their inputs
-are then not needed. Without \code{\link[=phi_random]{phi_random()}} terms, a model predicts for the population.}
+are then not needed.}
 
 \item{p}{(numeric or \code{NULL}) For \code{type = "quantile"}, the probabilities. By default the median
 and the limits for \code{level}.}
+
+\item{re.form}{(\code{NULL} or \code{NA}) As in lme4, \code{NA} predicts for the typical group. It leaves out
+every \code{\link[=phi_random]{phi_random()}} term, and every curve \code{by} the group of one.}
 }
 \value{
 A vector; with \code{interval}, a matrix with columns \code{fit}, \code{lwr} and \code{upr}; with \code{se.fit}, a
@@ -65,7 +69,8 @@ give a matrix with a column for each, or a list of the other shapes.
 }
 \description{
 Results have the shapes of \code{\link[=predict.lm]{predict.lm()}}. A row with a missing value gives \code{NA}. Every variable
-must be in \code{newdata}, with the type that it had in training; durations are converted.
+must be in \code{newdata}, with the type that it had in training; durations are converted. An input
+that is over 100 times its training range away gets a warning, or for a surface over 10 times.
 }
 \details{
 A prediction interval for Student or skewed noise adds the squares of the half-widths for the

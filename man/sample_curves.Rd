@@ -31,7 +31,7 @@ estimates.}
 \item{...}{Must be empty.}
 
 \item{exclude}{(character, numeric or \code{NULL}) Terms to leave out, named likewise. Their inputs
-are then not needed. Without \code{\link[=phi_random]{phi_random()}} terms, a model predicts for the population.}
+are then not needed.}
 
 \item{type}{(string) Under a \code{family}, draw the mean or the linear predictor?}
 

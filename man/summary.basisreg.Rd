@@ -6,7 +6,7 @@
 \alias{print.summary.basisreg}
 \title{Print and summarise a fit}
 \usage{
-\method{summary}{basisreg}(object, ...)
+\method{summary}{basisreg}(object, ..., centered = TRUE)
 
 \method{print}{basisreg}(x, digits = max(3, getOption("digits") - 3), ...)
 
@@ -16,6 +16,9 @@
 \item{object, x}{(\code{basisreg}, or its summary) What to show.}
 
 \item{...}{Must be empty.}
+
+\item{centered}{(flag) Show the plain effects with the curves centred? The tests of terms always
+have them so.}
 
 \item{digits}{(whole number) Significant digits.}
 }

@@ -33,14 +33,17 @@ saved_prediction <- function(fit, new) {
 # Each takes a fit and new rows. Plots, text and draws need only be made.
 saved_methods <- local({
   plain <- c(
-    "coef", "vcov", "confint", "fitted", "residuals", "hatvalues", "model.matrix", "model.frame",
+    "coef", "vcov", "fitted", "residuals", "hatvalues", "model.matrix", "model.frame",
     "nobs", "df.residual", "deviance", "logLik", "sigma", "criteria", "hyperparameters", "anova",
-    "tidy", "glance", "augment"
+    "glance", "augment"
   )
   types <- function(types, fun) lapply(stats::setNames(nm = types), fun)
   made <- function(result) as.double(length(result) > 0)
   c(
     types(plain, function(name) function(fit, new) match.fun(name)(fit)),
+    types(c("confint", "tidy"), function(name) {
+      function(fit, new) match.fun(name)(fit, centered = FALSE)
+    }),
     predict = types(c("terms", "sigma"), function(type) {
       function(fit, new) predict(fit, new, type = type, se.fit = type == "terms")
     }),
