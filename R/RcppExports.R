@@ -125,6 +125,10 @@ cpp_link_rows <- function(time, group, sorted) {
     .Call(`_basisreg_cpp_link_rows`, time, group, sorted)
 }
 
+cpp_step_score <- function(y, precision, rate) {
+    .Call(`_basisreg_cpp_step_score`, y, precision, rate)
+}
+
 cpp_log_sum <- function(x) {
     .Call(`_basisreg_cpp_log_sum`, x)
 }

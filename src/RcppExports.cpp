@@ -364,6 +364,18 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// cpp_step_score
+double cpp_step_score(const Rcpp::NumericVector& y, const Rcpp::NumericVector& precision, double rate);
+RcppExport SEXP _basisreg_cpp_step_score(SEXP ySEXP, SEXP precisionSEXP, SEXP rateSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type y(ySEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type precision(precisionSEXP);
+    Rcpp::traits::input_parameter< double >::type rate(rateSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_step_score(y, precision, rate));
+    return rcpp_result_gen;
+END_RCPP
+}
 // cpp_log_sum
 double cpp_log_sum(const Rcpp::NumericVector& x);
 RcppExport SEXP _basisreg_cpp_log_sum(SEXP xSEXP) {
@@ -1023,6 +1035,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_basisreg_cpp_standardised_gram", (DL_FUNC) &_basisreg_cpp_standardised_gram, 3},
     {"_basisreg_cpp_standardised_cross", (DL_FUNC) &_basisreg_cpp_standardised_cross, 4},
     {"_basisreg_cpp_link_rows", (DL_FUNC) &_basisreg_cpp_link_rows, 3},
+    {"_basisreg_cpp_step_score", (DL_FUNC) &_basisreg_cpp_step_score, 3},
     {"_basisreg_cpp_log_sum", (DL_FUNC) &_basisreg_cpp_log_sum, 1},
     {"_basisreg_cpp_copy", (DL_FUNC) &_basisreg_cpp_copy, 1},
     {"_basisreg_cpp_tweedie_series", (DL_FUNC) &_basisreg_cpp_tweedie_series, 2},

@@ -146,4 +146,11 @@ Rcpp::List cpp_link_rows(const Rcpp::NumericVector& time, SEXP group, SEXP sorte
 }
 
 // [[Rcpp::export(rng = false)]]
+double cpp_step_score(const Rcpp::NumericVector& y, const Rcpp::NumericVector& precision,
+                      double rate) {
+  bind::require(precision.size() == y.size());
+  return basisreg::step_score(bind::vector(y), bind::vector(precision), rate);
+}
+
+// [[Rcpp::export(rng = false)]]
 double cpp_log_sum(const Rcpp::NumericVector& x) { return basisreg::log_sum(bind::vector(x)); }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <vector>
 
 namespace basisreg {
 
@@ -35,6 +36,37 @@ Gaps link_rows(const VectorIn& time, const int* group, const int* order, int* pr
     before = row;
   }
   return out;
+}
+
+double step_score(const VectorIn& y, const VectorIn& precision, double rate) {
+  // A filter holds the level's posterior for each start of the present step that is still likely.
+  struct Step {
+    double chance;
+    double mean;
+    double variance;
+  };
+  constexpr double kLeastChance = 1e-12;
+  constexpr double kTwoPi = 6.283185307179586;
+  std::vector<Step> steps{{1, 0, 1}};
+  double score = 0;
+  for (Index i = 0; i < y.size(); ++i) {
+    double density = 0;
+    for (Step& step : steps) {
+      const double spread = step.variance + 1 / precision[i];
+      const double error = y[i] - step.mean;
+      step.chance *= std::exp(-error * error / (2 * spread)) / std::sqrt(kTwoPi * spread);
+      step.mean += step.variance / spread * error;
+      step.variance /= spread * precision[i];
+      density += step.chance;
+    }
+    if (!(density > 0)) return kInfinity;
+    score -= std::log(density);
+    for (Step& step : steps) step.chance *= (1 - rate) / density;
+    const auto unlikely = [](const Step& step) { return step.chance < kLeastChance; };
+    steps.erase(std::remove_if(steps.begin(), steps.end(), unlikely), steps.end());
+    steps.push_back({rate, 0, 1});
+  }
+  return score;
 }
 
 }  // namespace basisreg

@@ -27,6 +27,11 @@ struct Gaps {
 Gaps link_rows(const VectorIn& time, const int* group, const int* order, int* previous,
                double* gap);
 
+// The negative log marginal likelihood of a step function in independent noise, summed over all
+// places of its jumps (Barry and Hartigan, Annals of Statistics 1992). A jump follows each row with
+// chance `rate`, and the levels are standard normal. `precision` is that of each row's noise.
+double step_score(const VectorIn& y, const VectorIn& precision, double rate);
+
 }  // namespace basisreg
 
 #endif

@@ -1,0 +1,106 @@
+# The evidence for serial noise along one series. Marginal likelihood would also take jumps, spikes,
+# chirps and cycles for such noise, so it must beat a model of each.
+
+# Correlation counts if it is this strong, and gains this much log likelihood. Under independent
+# noise, chance does that about once in 1,000 fits.
+clear_serial <- c(rho = 0.15, gain = 5)
+
+# More fits are spent only if the residuals' autocorrelation is this many standard errors above what
+# the curve leaves of independent noise, or if the curve has the second share of the rows as its
+# degrees of freedom, which hides any.
+suspect_serial <- c(errors = 2, edf = 0.1)
+
+# So many rows of a long series show its noise.
+series_rows <- 2000
+
+# The correlation that explains a curve and its residuals better than any curve does, or `NULL`.
+series_rho <- function(r, fit, term, series) {
+  best <- fit$model$best[[r]]
+  used <- utils::head(series$rows, series_rows)
+  rows <- mold(fit$blueprints$mean, frame_rows(fit$frame, used), response = TRUE)
+  weights <- working_weights(fit)[used] %||% rep(1, rows$n)
+  left <- function(ids) {
+    part <- c(best, list(weight = 1, included = ids))
+    response_column(rows, r) - evaluate_model(list(part), rows)$mean
+  }
+  ids <- seq_along(best$terms)
+  residuals <- left(ids) * sqrt(weights)
+  exact <- !(sqrt(best$rss) > 1e-6 * fit$model$total[[r]])
+  if (exact || !suspects_serial(residuals, sum(best$edf[-1][series$curves]) / fit$model$n)) {
+    return(NULL)
+  }
+  # Cycles and varying coefficients stay as they were fitted.
+  free <- is.null(c(term$traits[["period"]], term$multiplier))
+  compare_series(list(
+    y = left(setdiff(ids, term$id[free])), residuals = residuals, weights = weights,
+    time = series$time[used], group = series$group[used] %||% integer(rows$n),
+    level = factor(rows$by[[term$id]])
+  ))
+}
+
+# A score test of autocorrelation, given the curves' `share` of the degrees of freedom.
+suspects_serial <- function(residuals, share) {
+  n <- length(residuals)
+  residuals <- residuals / max(abs(residuals))
+  errors <- (sum(residuals[-1] * residuals[-n]) / sum(residuals^2) + share) * sqrt(n)
+  share > suspect_serial[["edf"]] || isTRUE(errors > suspect_serial[["errors"]])
+}
+
+# The rho of some partial residuals, if it takes no cycle and beats steps and an adaptive curve.
+# Frequent steps have the covariance of AR(1) noise, so they need not be beaten clearly.
+compare_series <- function(table) {
+  by <- if (nlevels(table$level) > 1) quote(level)
+  fit <- function(correlation, ...) {
+    curve <- rlang::call2("phi_smooth", quote(time), by = by, ...)
+    formula <- call("~", quote(y), call("+", by %||% 1, curve))
+    suppressWarnings(basisreg(formula, table, weights, correlation = correlation))
+  }
+  # A curve that would still need more beside serial noise is not that noise in disguise.
+  most <- max(suspect_serial[["edf"]] * length(table$y) / max(nlevels(table$level), 1), least_df)
+  serial <- fit(~ time | group, max_df = most)
+  rho <- serial$model$rho
+  clear <- rho > clear_serial[["rho"]] && !takes_cycle(serial, table$residuals) &&
+    beats(serial, total_reml(fit(FALSE, adaptive = TRUE))) &&
+    total_reml(serial) < steps_reml(table, serial$model$best[[1]]$unpenalised)
+  if (clear) rho
+}
+
+# However short the series, that curve may have this many degrees of freedom.
+least_df <- 10
+
+# Is a fit with serial noise clearly better than some score?
+beats <- function(serial, score) score - total_reml(serial) > clear_serial[["gain"]]
+
+# The negative log marginal likelihood of all of a fit's responses.
+total_reml <- function(fit) sum(vapply(fit$model$best, `[[`, 0, "reml"))
+
+# That of the best step function, level or sloping, in units that compare with a fit of `flat` priors.
+steps_reml <- function(table, flat) {
+  weights <- table$weights / mean(table$weights)
+  scores <- vapply(list(1 + 0 * table$time, cbind(1, table$time - mean(table$time))), function(x) {
+    y <- stats::lm.wfit(as.matrix(x), table$y, weights)$residuals
+    scale <- max(abs(y)) * stats::sd(y / max(abs(y)))
+    score <- function(value) {
+      cpp_step_score(y / scale, weights / stats::plogis(value[[1]]), stats::plogis(value[[2]]))
+    }
+    start <- stats::qlogis(c(min(stats::var(diff(y / scale)) / 2, 1 / 2), 1 / sqrt(length(y))))
+    found <- stats::optim(start, score, control = list(reltol = step_precision / length(y)))
+    found$value + (length(y) - flat) * log(scale)
+  }, 0)
+  min(scores) - flat * log(2 * pi) / 2
+}
+
+# The search for the noise and the rate of jumps ends within about this much log likelihood.
+step_precision <- 0.1
+
+# A peak of a periodogram is a cycle at these log odds, by Fisher's test (Proc. R. Soc. A 125, 1929).
+cycle_odds <- 6
+
+# Does a serial fit leave a clear cycle in its noise, of which a curve's `residuals` have under half?
+takes_cycle <- function(serial, residuals) {
+  power <- function(x) Mod(stats::fft(x / stats::sigma(serial)))[1 + seq_len(length(x) %/% 2)]^2
+  whitened <- power(stats::residuals(serial, "normalized") * stats::sigma(serial))
+  peak <- which.max(whitened)
+  clear <- whitened[peak] / mean(whitened) > log(length(whitened)) + cycle_odds
+  isTRUE(clear && power(residuals)[peak] < power(stats::residuals(serial, "pearson"))[peak] / 2)
+}
