@@ -38,29 +38,39 @@ find_rounding <- function(x) {
   }
 }
 
+# That for each column of some inputs, from as many rows as show it; or `NULL` if none has any.
+column_rounding <- function(x) {
+  x <- as.matrix(take_rows(x, scatter_rows(NROW(x), support_bins)))
+  rounded <- lapply(seq_len(ncol(x)), function(j) find_rounding(x[, j]))
+  if (any(lengths(rounded) > 0)) rounded
+}
+
+# Inputs with that rounding undone.
+undo_rounding <- function(x, rounded) {
+  for (j in which(lengths(rounded) > 0)) {
+    own <- rounded[[j]]
+    column <- (j - 1) * NROW(x) + seq_len(NROW(x))
+    nearest <- pmax.int(findInterval(x[column], own$values - own$tolerance), 1)
+    same <- abs(x[column] - own$values[nearest]) <= own$tolerance[nearest]
+    x[column[same]] <- own$values[nearest[same]]
+  }
+  x
+}
+
 # A blueprint whose terms know how their inputs were rounded, from some or all training rows.
 learn_rounding <- function(blueprint, rows) {
-  seen <- scatter_rows(rows$n, support_bins)
   for (term in blueprint$terms) {
-    if (takes_factors(term)) next
-    x <- as.matrix(take_rows(rows$inputs[[term$id]], seen))
-    rounded <- lapply(seq_len(ncol(x)), function(j) find_rounding(x[, j]))
-    if (any(lengths(rounded) > 0)) blueprint$terms[[term$id]]$rounded <- rounded
+    rounded <- if (!takes_factors(term)) column_rounding(rows$inputs[[term$id]])
+    if (!is.null(rounded)) blueprint$terms[[term$id]]$rounded <- rounded
   }
   blueprint
 }
 
-# Molded training rows with that rounding undone.
+# Molded training rows with their terms' rounding undone.
 merge_rounded <- function(rows, blueprint) {
   for (term in blueprint$terms) {
-    for (j in which(lengths(term$rounded) > 0)) {
-      own <- term$rounded[[j]]
-      column <- (j - 1) * rows$n + seq_len(rows$n)
-      x <- rows$inputs[[term$id]][column]
-      nearest <- pmax.int(findInterval(x, own$values - own$tolerance), 1)
-      same <- abs(x - own$values[nearest]) <= own$tolerance[nearest]
-      rows$inputs[[term$id]][column[same]] <- own$values[nearest[same]]
-    }
+    if (is.null(term$rounded)) next
+    rows$inputs[[term$id]] <- undo_rounding(rows$inputs[[term$id]], term$rounded)
   }
   rows
 }

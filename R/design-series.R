@@ -29,7 +29,7 @@ lowest_values <- function(survey, x) {
 }
 
 # The series along a term of a fit, or `NULL`. It has the frame's used `rows` in order; the `time` and
-# any `group` of each row of the frame; the `correlation` that names those; the mean `length` of one
+# any `group` of each row of the frame; the `label` that names those; the mean `length` of one
 # series; and which terms are `curves` of its input.
 find_series <- function(fit, term) {
   survey <- phi_survey(term$basis)
@@ -53,7 +53,7 @@ find_series <- function(fit, term) {
     if (is_even(steps)) {
       return(list(
         rows = rows, time = time, group = group,
-        correlation = series_call(c(term$inputs, key), fit$blueprints$mean),
+        label = series_label(c(term$inputs, key), fit$blueprints$mean),
         length = length(rows) / (length(rows) - length(steps)),
         curves = vapply(fit$model$terms, function(other) identical(other$inputs, term$inputs), NA)
       ))
@@ -62,11 +62,10 @@ find_series <- function(fit, term) {
 }
 
 # What a user would write after the tilde of `correlation`, given the keys of a time and any group.
-series_call <- function(keys, blueprint) {
-  parts <- lapply(keys, function(key) {
-    if (key %in% names(blueprint$variables)) str2lang(key) else as.name(key)
-  })
-  Reduce(function(time, group) call("|", time, group), parts)
+series_label <- function(keys, blueprint) {
+  bare <- !keys %in% names(blueprint$variables)
+  keys[bare] <- vapply(lapply(keys[bare], as.name), deparse1, "", backtick = TRUE)
+  paste(keys, collapse = " | ")
 }
 
 # Times as numbers. Dates that step by whole months count in those, as do clock times by whole days.

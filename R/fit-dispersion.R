@@ -29,14 +29,13 @@ pearson_skew <- function(at, family) {
   sum((at$observed - at$mu) * slope / family$variance(at$mu))
 }
 
-# The least dispersion that is clear, on so many degrees of freedom.
-clear_excess <- function(df) {
-  max(clear_dispersion[["ratio"]], stats::qchisq(1 - clear_dispersion[["chance"]], df) / df)
-}
+# The dispersion that chance seldom passes, on so many degrees of freedom.
+chance_excess <- function(df) stats::qchisq(1 - clear_dispersion[["chance"]], df) / df
 
 # The dispersion that a sum of `squares` shows clearly, with and without its `skew`; else 1.
 shown_excess <- function(squares, skew, df) {
-  if (isTRUE(df >= 1 && (squares - max(skew, 0)) / df > clear_excess(df))) squares / df else 1
+  least <- if (df >= 1) max(clear_dispersion[["ratio"]], chance_excess(df)) else Inf
+  if (isTRUE((squares - max(skew, 0)) / df > least)) squares / df else 1
 }
 
 # The dispersion of the rows that a state has seen, or 1 if the family's own will do.
@@ -98,7 +97,7 @@ is_lack_of_fit <- function(state, df) {
     # The curve itself takes little of what strays row by row.
     left <- df + state$model$best[[1]]$edf[[term$id + 1]]
     dispersion <- stray_variance(residuals[sorted], at$observed[sorted]) * rows$n / left
-    if (dispersion < clear_excess(median_scatter[["df"]] * df)) {
+    if (dispersion < chance_excess(median_scatter[["df"]] * df)) {
       return(TRUE)
     }
   }

@@ -11,7 +11,7 @@ clear_serial <- c(rho = 0.15, gain = 5)
 suspect_serial <- c(errors = 2, edf = 0.1)
 
 # So many rows of a long series show its noise.
-series_rows <- 2000
+series_rows <- 1000
 
 # The correlation that explains a curve and its residuals better than any curve does, or `NULL`.
 series_rho <- function(r, fit, term, series) {
@@ -32,10 +32,20 @@ series_rho <- function(r, fit, term, series) {
   # Cycles and varying coefficients stay as they were fitted.
   free <- is.null(c(term$traits[["period"]], term$multiplier))
   compare_series(list(
-    y = left(setdiff(ids, term$id[free])), residuals = residuals, weights = weights,
-    time = series$time[used], group = series$group[used] %||% integer(rows$n),
-    level = factor(rows$by[[term$id]])
+    y = clip_outliers(left(setdiff(ids, term$id[free])), weights), weights = weights,
+    residuals = residuals, time = series$time[used], level = factor(rows$by[[term$id]]),
+    group = series$group[used] %||% integer(rows$n)
   ))
+}
+
+# A lone outlier would pass for a spike, and hide the noise about it. So a row is held within this
+# many standard deviations of its running median, as in Hampel's filter.
+outlier_reach <- 2.5
+
+clip_outliers <- function(y, weights) {
+  medians <- c(stats::runmed(y, 3, "keep"))
+  reach <- outlier_reach * stats::mad(diff(y) * sqrt(weights[-1] / 2), 0) / sqrt(weights)
+  medians + pmax.int(pmin.int(y - medians, reach), -reach)
 }
 
 # A score test of autocorrelation, given the curves' `share` of the degrees of freedom.
@@ -46,7 +56,7 @@ suspects_serial <- function(residuals, share) {
   share > suspect_serial[["edf"]] || isTRUE(errors > suspect_serial[["errors"]])
 }
 
-# The rho of some partial residuals, if it takes no cycle and beats steps and an adaptive curve.
+# The rho of some partial residuals, unless spikes, a cycle, steps or an adaptive curve explain it.
 # Frequent steps have the covariance of AR(1) noise, so they need not be beaten clearly.
 compare_series <- function(table) {
   by <- if (nlevels(table$level) > 1) quote(level)
@@ -59,9 +69,10 @@ compare_series <- function(table) {
   most <- max(suspect_serial[["edf"]] * length(table$y) / max(nlevels(table$level), 1), least_df)
   serial <- fit(~ time | group, max_df = most)
   rho <- serial$model$rho
-  clear <- rho > clear_serial[["rho"]] && !takes_cycle(serial, table$residuals) &&
-    beats(serial, total_reml(fit(FALSE, adaptive = TRUE))) &&
-    total_reml(serial) < steps_reml(table, serial$model$best[[1]]$unpenalised)
+  clear <- rho > clear_serial[["rho"]] && holds_between_spikes(table, rho) &&
+    !takes_cycle(serial, table$residuals) &&
+    total_reml(serial) < steps_reml(table, serial$model$best[[1]]$unpenalised) &&
+    beats(serial, total_reml(fit(FALSE, adaptive = TRUE)))
   if (clear) rho
 }
 
@@ -92,6 +103,27 @@ steps_reml <- function(table, flat) {
 
 # The search for the noise and the rate of jumps ends within about this much log likelihood.
 step_precision <- 0.1
+
+# A running median over the first number of rows passes under spikes too narrow for an adaptive
+# curve. Rows that stand out from it are set aside in the second number of passes. The rest must
+# show the last share of rho, which allows for what the median and the trimming take.
+quiet_rows <- c(window = 31, passes = 3, share = 0.5)
+
+# Are the rows between any spikes correlated too?
+holds_between_spikes <- function(table, rho) {
+  n <- length(table$y)
+  window <- min(quiet_rows[["window"]], n - 1 + n %% 2)
+  left <- (table$y - stats::runmed(table$y, window, "constant")) * sqrt(table$weights)
+  left <- left / max(abs(left))
+  quiet <- rep(TRUE, n)
+  for (pass in seq_len(quiet_rows[["passes"]])) {
+    near <- abs(left - stats::median(left[quiet])) < outlier_reach * stats::mad(left[quiet])
+    quiet <- near & c(near[-1], TRUE) & c(TRUE, near[-n])
+  }
+  pairs <- which(quiet[-1] & quiet[-n])
+  products <- crossprod(cbind(left[pairs], left[pairs + 1]) - mean(left[pairs]))
+  isTRUE(products[[2]] / sqrt(products[[1]] * products[[4]]) > quiet_rows[["share"]] * rho)
+}
 
 # A peak of a periodogram is a cycle at these log odds, by Fisher's test (Proc. R. Soc. A 125, 1929).
 cycle_odds <- 6

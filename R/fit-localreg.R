@@ -55,7 +55,8 @@ fit_local <- function(blueprints, frame, control) {
       i = "Use a smaller {.arg k}."
     )
   }
-  moments <- cpp_moments(rows$x, rep(1, rows$n))
+  rounded <- column_rounding(rows$x)
+  moments <- cpp_moments(undo_rounding(rows$x, rounded), rep(1, rows$n))
   constant <- moments[2, ] == 0
   idle <- colnames(rows$x)[constant & blueprints$mean$assign > 0]
   if (length(idle) > 0) {
@@ -66,6 +67,7 @@ fit_local <- function(blueprints, frame, control) {
     version = format_version, blueprints = blueprints, frame = frame, control = control,
     varying = !constant, moments = moments[, !constant, drop = FALSE], y = as.vector(rows$y)
   )
+  fit$rounded <- rounded
   fit$x <- local_points(fit, rows)
   judged <- spread_rows(cbind(fit$x, fit$y), 2000)
   fit$tuning <- tune_neighbours(fit, judged)
@@ -89,7 +91,8 @@ fit_local <- function(blueprints, frame, control) {
 #' @param rows (list) From `mold()`.
 #' @noRd
 local_points <- function(fit, rows) {
-  cpp_standardise(rows$x[, fit$varying, drop = FALSE], fit$moments[1, ], fit$moments[2, ])
+  x <- undo_rounding(rows$x, fit$rounded)
+  cpp_standardise(x[, fit$varying, drop = FALSE], fit$moments[1, ], fit$moments[2, ])
 }
 
 #' The leave-one-out error of each candidate number of neighbours

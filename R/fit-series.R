@@ -10,22 +10,44 @@ fit_frame <- function(blueprints, frame, control) {
     return(fit_declared(blueprints, frame, control))
   }
   # What an earlier fit found is found again, or not.
-  control$correlation <- NULL
-  frame$columns[c("(time)", "(group)")] <- NULL
-  found <- hold_warnings(fit_declared(blueprints, frame, control))
+  found <- hold_warnings(fit_with_series(blueprints, frame, control, NULL))
   series <- noisy_series(found$value, responses(found$value), takes_serial)
   if (!is.null(series)) {
-    control$correlation <- series$correlation
-    frame$columns[["(group)"]] <- series$group
-    frame$columns[["(time)"]] <- series$time
     # Some terms cannot have serial noise, and a rough process may be as good as it.
     serial <- tryCatch(
-      hold_warnings(fit_declared(blueprints, frame, control)), basisreg_error = function(error) NULL
+      hold_warnings(fit_with_series(blueprints, frame, control, series)),
+      basisreg_error = function(error) NULL
     )
     if (!is.null(serial) && beats(serial$value, total_reml(found$value))) found <- serial
   }
   for (condition in found$warnings) warning(condition)
   found$value
+}
+
+# Fit a frame with serial noise along a `series`, or with none if that is `NULL`.
+fit_with_series <- function(blueprints, frame, control, series) {
+  control$correlation <- series$label
+  frame$columns[["(group)"]] <- series$group
+  frame$columns[["(time)"]] <- series$time
+  fit_declared(blueprints, frame, control)
+}
+
+# Fits that all have any serial noise which one of them found, so that they compare.
+share_series <- function(fits) {
+  sought <- vapply(fits, function(fit) isTRUE(fit$control$seek_serial), NA)
+  serial <- vapply(fits, function(fit) !is.null(fit$model$rho), NA)
+  if (any(sought & serial)) {
+    check_comparable(stats::setNames(fits, paste("Model", seq_along(fits))))
+    first <- fits[[which.max(sought & serial)]]
+    columns <- first$frame$columns
+    series <- list(
+      label = first$control$correlation, time = columns[["(time)"]], group = columns[["(group)"]]
+    )
+    fits[sought & !serial] <- lapply(fits[sought & !serial], function(fit) {
+      fit_with_series(fit$blueprints, fit$frame, fit$control, series)
+    })
+  }
+  fits
 }
 
 # The `value` of some code, and the `warnings` of ours that it would have given.

@@ -50,6 +50,7 @@ anova.basisreg <- function(object, ..., test = "F") {
     test <- deviance_test(fits[[1]], if (!missing(test)) test %||% "none")
     return(anova_deviance(unname(fits), test))
   }
+  fits <- share_series(fits)
   classical <- all(vapply(fits, is_classical, NA))
   table <- if (length(fits) == 1) anova_terms(fits[[1]]) else anova_fits(unname(fits), classical)
   if (is.null(test)) table[ncol(table) - 0:1] <- NULL else check_choice(test, "F")
@@ -128,7 +129,8 @@ check_nested <- function(fits) {
     formulas <- lapply(x$blueprints[-1], `[[`, "formula")
     family <- x$blueprints$mean$family
     variance <- if (!is.null(family)) probe_function(link_family(family), "variance")
-    list(x$control$noise, x$control$correlation, formulas, family$family, family$link, variance)
+    series <- lapply(c("(time)", "(group)"), function(key) as.double(x$frame$columns[[key]]))
+    list(x$control$noise, series, formulas, family$family, family$link, variance)
   }
   if (!same(noise)) {
     fail(

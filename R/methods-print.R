@@ -194,10 +194,11 @@ fit_header <- function(fit) {
 
 # The series of a fit's serial noise, and how to be rid of one that the call did not ask for.
 correlation_line <- function(control) {
-  paste0(
-    "Correlation: ~ ", deparse1(control$correlation, backtick = TRUE),
-    if (isTRUE(control$seek_serial)) " (found in the data; correlation = FALSE leaves it out)"
-  )
+  if (isTRUE(control$seek_serial)) {
+    paste("Correlation: ~", control$correlation, "(found in the data; see `correlation = FALSE`)")
+  } else {
+    paste("Correlation: ~", deparse1(control$correlation, backtick = TRUE))
+  }
 }
 
 #' The numbers of rows used and dropped, in words

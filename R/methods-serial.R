@@ -13,7 +13,7 @@ serial_note <- function(fit, r) {
   if (!is.null(series)) {
     paste0(
       "Note: serially correlated noise (rho ", signif(series$rho, 2), ") explains the data better ",
-      "than a wiggly curve. Add correlation = ~ ", deparse1(series$correlation, backtick = TRUE), "."
+      "than a wiggly curve. Add correlation = ~ ", series$label, "."
     )
   }
 }

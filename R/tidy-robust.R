@@ -83,7 +83,10 @@ bread.basisreg <- function(x, ...) {
 vcovHC.basisreg <- function(x, ...) {
   x <- open_robust(x)
   if (!is.null(x$model$rho)) {
-    fail("noise", "{.fn vcovHC} needs independent rows.", i = "Use {.fn vcovCL} or {.fn vcov}.")
+    fail(
+      "noise", "{.fn vcovHC} needs independent rows, and this fit has serial noise.",
+      i = "Use {.fn vcovCL} or {.fn vcov}, or fit with {.code correlation = FALSE}."
+    )
   }
   x$frame$na_action <- NULL
   NextMethod()

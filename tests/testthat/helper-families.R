@@ -46,3 +46,8 @@ ridge_gam <- function(fit, y, family, ...) {
     paraPen = list(x = penalty), control = list(epsilon = 1e-13, scale.est = "pearson")
   )
 }
+
+# For models that leave out some of what the responses depend on.
+overdispersed <- function(code) suppressWarnings(code, classes = "basisreg_warning_dispersion")
+
+expect_sound <- function(code) expect_silent(overdispersed(code))

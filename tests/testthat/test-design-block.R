@@ -116,7 +116,7 @@ test_that("a curve per level equals the dense ridge, on every path", {
     expect_close(coef(fit), peer$coef)
     expect_close(vcov(fit), peer$vcov)
     expect_close(summary(fit)$sigma, peer$sigma)
-    expect_close(tidy(fit)$std.error, sqrt(diag(peer$vcov)))
+    expect_close(tidy(fit, centered = FALSE)$std.error, sqrt(diag(peer$vcov)))
     expect_close(predict(fit, d, se.fit = TRUE)$se.fit, sqrt(rowSums((x %*% peer$vcov) * x)))
     expect_close(criteria(fit)[-2], criteria(fits[[3]])[-2])
   }

@@ -19,13 +19,13 @@ test_that("a family object gives glm()'s fit, whatever it is called and however 
   for (case in cases) {
     model <- reformulate(c("x", "v"), case[[1]])
     peer <- tight_glm(model, case[[2]], d)
-    fit <- expect_silent(do.call(basisreg, list(model, d, family = case[[2]])))
+    fit <- expect_sound(do.call(basisreg, list(model, d, family = case[[2]])))
     reopened <- unserialize(serialize(fit, NULL))
     for (method in c(vcov, deviance, AIC)) {
       expect_equal(method(reopened), method(peer), tolerance = 1e-5)
     }
-    chunked <- basisreg_chunks(model, split(d, d$g), family = family(reopened))
-    for (other in list(reopened, update(reopened), chunked)) {
+    chunked <- overdispersed(basisreg_chunks(model, split(d, d$g), family = family(reopened)))
+    for (other in list(reopened, overdispersed(update(reopened)), chunked)) {
       expect_equal(coef(other), coef(peer), tolerance = 1e-5)
     }
   }

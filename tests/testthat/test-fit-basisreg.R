@@ -128,3 +128,8 @@ test_that("a row of leverage 1 has no leave-one-out residual", {
     expect_lt(criteria(fit)[["loo"]], var(d$y) / 3)
   }
 })
+
+test_that("a penalty with no term to fall on is refused", {
+  expect_refused(basisreg(mpg ~ wt, mtcars, lambda = 5), "phi_linear")
+  expect_close(coef(basisreg(mpg ~ wt, mtcars, lambda = 0)), coef(lm(mpg ~ wt, mtcars)))
+})

@@ -17,7 +17,8 @@ test_that("with few sites a sparse process is dense kriging, under weights and t
   new <- data.frame(x = c(0.5, d$x[[1]], 1.2, -50), z = c(0.5, d$z[[1]], 1, 80), v = 1:4)
   for (kernel in c("gaussian", "matern52", "matern32", "exponential")) {
     model <- y ~ v + phi_gp(x, z, kernel = kernel, width = c(0.2, 0.4), method = "sparse")
-    found <- predict(basisreg(model, d, weights = w, lambda = 0.1), new, se.fit = TRUE)
+    fit <- basisreg(model, d, weights = w, lambda = 0.1)
+    expect_warning(found <- predict(fit, new, se.fit = TRUE), "far beyond")
     dense <- dense_kriging(
       cbind(d$x, d$z), d$y, cbind(new$x, new$z), c(0.2, 0.4), 0.1, kernel, cbind(1, d$v),
       cbind(1, new$v), d$w

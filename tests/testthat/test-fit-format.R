@@ -27,6 +27,11 @@ corrected_methods <- function(fit) {
   )
 }
 
+# The same for format 6: weights leave out the trials, and other packages know the random part.
+corrected_results <- list(
+  trials = c("model.frame", "augment", "insight"), random = c("insight", "marginaleffects")
+)
+
 expect_saved_results <- function(methods, except = NULL) {
   for (saved in lapply(saved_versions, read_saved)) {
     for (name in setdiff(names(saved$fits), except)) {
@@ -34,7 +39,8 @@ expect_saved_results <- function(methods, except = NULL) {
       expected <- Filter(length, saved$results[[name]][names(methods)])
       found <- saved_results(fit, saved$new, methods[names(expected)])
       expect_identical(lengths(found), lengths(expected), label = name)
-      kept <- setdiff(names(expected), if (fit$version == 1) corrected_methods(fit))
+      corrected <- if (fit$version == 1) corrected_methods(fit) else corrected_results[[name]]
+      kept <- setdiff(names(expected), corrected)
       # Under a family, sigma() follows that of glm(), which R 4.3 changed.
       if (has_link(fit) && getRversion() >= "4.3.0") kept <- setdiff(kept, "sigma")
       tolerance <- saved_tolerance(name, 1e-7)

@@ -12,30 +12,70 @@ test_that("random effects agree with glmer()", {
   }
 })
 
-test_that("at a given variance, integrating gives the maximum of Laplace's likelihood", {
-  skip_if_not_installed("lme4")
+binary_groups <- function() {
   d <- transform(family_data(400), id = gl(80, 5))
   d$yes <- as.integer(d$v + 2 * sin(1:80)[d$id] + qlogis(d$z) > 1)
-  for (link in c("logit", "probit")) {
-    fit <- basisreg(
-      yes ~ v + phi_random(id), d, lambda = 0.25, family = binomial(link), integrate = TRUE
-    )
-    control <- lme4::glmerControl(tolPwrss = 1e-13)
-    deviance <- lme4::glmer(yes ~ v + (1 | id), d, binomial(link), control, devFunOnly = TRUE)
-    best <- nlminb(c(0, 1), function(beta) deviance(c(2, beta)))$par
-    expect_close(coef(fit)[1:2], best, if (link == "logit") 1e-4 else 0.02)
+  d
+}
+
+# Laplace's approximation for random intercepts, from each row's log density in its predictor.
+laplace_loss <- function(density, eta, id, sd) {
+  joint <- function(u) c(rowsum(density(eta + u[id]), id)) + dnorm(u, 0, sd, log = TRUE)
+  u <- double(nlevels(id))
+  for (step in 1:25) {
+    bend <- (2 * joint(u) - joint(u + 1e-3) - joint(u - 1e-3)) / 1e-6
+    u <- u + pmax(pmin((joint(u + 1e-3) - joint(u - 1e-3)) / 2e-3 / bend, 1), -1)
   }
-  plain <- basisreg(yes ~ v + phi_random(id), d, family = binomial)
-  expect_match(summary(plain)$notes, "integrate = TRUE")
-  whole <- update(plain, integrate = TRUE)
-  expect_null(summary(whole)$notes)
+  sum(log(bend) / 2 - joint(u))
+}
+
+test_that("at a given variance, the fit is the maximum of Laplace's likelihood", {
+  d <- binary_groups()
+  for (family in list(binomial(), binomial("probit"))) {
+    fit <- basisreg(yes ~ v + phi_random(id), d, lambda = 0.25, family = family)
+    density <- function(eta) log(family$linkinv(eta * (2 * d$yes - 1)))
+    loss <- function(beta) laplace_loss(density, beta[[1]] + beta[[2]] * d$v, d$id, 2)
+    best <- optim(c(0, 1), loss, method = "BFGS", control = list(ndeps = c(0.01, 0.01)))$par
+    expect_close(coef(fit)[1:2], best, if (family$link == "logit") 2e-4 else 0.02)
+  }
   tall <- d[rep(1:400, 11), ]
   tall$id <- rep(1:880, each = 5)
   expect_close(
-    coef(basisreg_chunks(formula(plain), split(tall, tall$g), family = binomial, integrate = TRUE)),
-    coef(update(whole, data = tall)), 1e-6
+    coef(basisreg_chunks(yes ~ v + phi_random(id), split(tall, tall$g), family = binomial)),
+    coef(basisreg(yes ~ v + phi_random(id), tall, family = binomial)), 1e-6
   )
-  expect_refused(basisreg(yes ~ v, d, family = binomial, integrate = TRUE), "phi_random")
+})
+
+test_that("integrating goes with every term, and changes nothing without random ones", {
+  d <- binary_groups()[1:200, ]
+  slope <- function(...) coef(expect_silent(basisreg(..., data = d, family = binomial)))[["v"]]
+  plain <- slope(yes ~ v + x + phi_random(id))
+  expect_gt(plain / slope(yes ~ v + x + phi_random(id), integrate = FALSE), 1.1)
+  for (model in c(
+    yes ~ v + phi_smooth(x, shape = "convex") + phi_random(id),
+    yes ~ v + phi_gp(x, kernel = "matern32", width = 1) + phi_random(id)
+  )) {
+    expect_close(slope(model), plain, 0.03)
+  }
+  expect_close(slope(yes ~ v + x + phi_random(id), select = "bayes"), plain, 0.01)
+  expect_identical(slope(yes ~ phi_smooth(x) + v), slope(yes ~ phi_smooth(x) + v, integrate = FALSE))
+})
+
+test_that("small groups of gamma responses have the estimates of glmmTMB", {
+  withr::local_seed(1)
+  d <- data.frame(g = gl(600, 3), x = rnorm(1800), z = runif(1800))
+  mean <- exp(1 + d$x / 2 + rnorm(600)[d$g])
+  d$y <- rgamma(1800, 1, 1 / mean)
+  fit <- basisreg(y ~ x + phi_random(g), d, family = Gamma("log"))
+  expect_close(c(coef(fit)[1:2], setting(fit, "sd")), c(1.0867, 0.6117, 1.1), 0.005)
+  expect_close(summary(fit)$dispersion, 0.9919, 0.03)
+})
+
+test_that("integrating converges where few rows meet a large variance", {
+  withr::local_seed(1)
+  d <- data.frame(g = gl(40, 3), x = rnorm(120))
+  d$y <- rbinom(120, 1, plogis(d$x - 1 + rnorm(40, 0, 2)[d$g]))
+  expect_silent(basisreg(y ~ x + phi_random(g), d, family = binomial, lambda = 0.005))
 })
 
 test_that("counts can have an effect for each row, and binary rows cannot", {

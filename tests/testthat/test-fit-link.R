@@ -16,7 +16,7 @@ test_that("with no phi term, the fit and its methods are glm()'s", {
   for (case in stats_cases) {
     model <- with_response(y ~ g + v + x, case[[1]])
     label <- paste(case[[2]]$family, case[[2]]$link)
-    fit <- expect_silent(basisreg(model, d, family = case[[2]], na.action = na.exclude))
+    fit <- expect_sound(basisreg(model, d, family = case[[2]], na.action = na.exclude))
     peer <- tight_glm(model, case[[2]], d, na.action = na.exclude)
     same <- function(method, ...) {
       expect_equal(method(fit, ...), method(peer, ...), tolerance = 1e-6, label = label)
@@ -49,7 +49,7 @@ test_that("weights, offsets and subsets are glm()'s too", {
     arguments <- list(
       pair[[1]], data = d, family = pair[[2]], weights = pair[[3]], subset = quote(v < 1)
     )
-    fit <- expect_silent(do.call(basisreg, arguments))
+    fit <- expect_sound(do.call(basisreg, arguments))
     peer <- do.call(tight_glm, arguments)
     expect_equal(coef(summary(fit)), suppressWarnings(coef(summary(peer))), tolerance = 1e-6)
     expect_close(c(summary(fit)$null.deviance, AIC(fit)), c(peer$null.deviance, AIC(peer)))
@@ -106,7 +106,9 @@ test_that("with all settings given, the fit is mgcv's on the same columns, on ev
   for (case in stats_cases[c(1, 3, 5, 7, 10, 12, 16)]) {
     for (path in c("dense", "one-pass")) {
       formula <- with_response(model, case[[1]])
-      fit <- on_path(path, basisreg(formula, d, family = case[[2]], lambda = c(0.01, 0.5, 2)))
+      fit <- on_path(path, overdispersed(
+        basisreg(formula, d, family = case[[2]], lambda = c(0.01, 0.5, 2), integrate = FALSE)
+      ))
       peer <- ridge_gam(fit, eval(case[[1]], d), case[[2]])
       expect_close(fitted(fit), fitted(peer), 1e-6)
       expect_close(vcov(fit), peer$Vp, 1e-5)
@@ -118,7 +120,7 @@ test_that("with all settings given, the fit is mgcv's on the same columns, on ev
 test_that("a process in its dual form fits as its columns do", {
   d <- family_data(80)
   fit <- function(...) {
-    basisreg(count ~ phi_gp(x, width = 0.3, ...), d, lambda = 2, family = poisson)
+    overdispersed(basisreg(count ~ phi_gp(x, width = 0.3, ...), d, lambda = 2, family = poisson))
   }
   expect_same_predictions(fit(), fit(rank = 30), d, 1e-6)
 })
@@ -126,8 +128,10 @@ test_that("a process in its dual form fits as its columns do", {
 test_that("the marginal likelihood is Laplace's, and the search finds its optimum", {
   d <- family_data(200)
   for (case in every_family[1:3]) {
-    model <- with_response(y ~ phi_smooth(x) + phi_random(g), case[[1]])
-    at <- function(log_lambda) basisreg(model, d, family = case[[2]], lambda = exp(log_lambda))
+    model <- with_response(y ~ phi_smooth(x) + phi_random(g) + v + z + log(time), case[[1]])
+    at <- function(log_lambda) {
+      basisreg(model, d, family = case[[2]], lambda = exp(log_lambda), integrate = FALSE)
+    }
     given <- at(c(-4, 1))
     x <- model.matrix(given)
     penalty <- given$model$best[[1]]$penalty
@@ -136,7 +140,7 @@ test_that("the marginal likelihood is Laplace's, and the search finds its optimu
       sum(penalty * coef(given)^2) / 2 - logLik(given) - sum(penalty == 0) * log(2 * pi) / 2 +
       (determinant(information)$modulus - sum(log(penalty[penalty > 0]))) / 2
     expect_close(criteria(given)[["reml"]], laplace)
-    fit <- basisreg(model, d, family = case[[2]])
+    fit <- at(NA)
     best <- nlminb(
       log(c(fit$model$lambda)), function(x) -logLik(at(x), REML = TRUE),
       control = list(rel.tol = 1e-7)
@@ -163,7 +167,7 @@ test_that("the other criteria go by the deviance", {
   held <- vapply(1:5, function(i) {
     predict(tight_glm(count ~ x + g, poisson, d[-i, ]), d[i, ], type = "response")
   }, 0)
-  loo <- residuals(basisreg(count ~ x + g, d, family = poisson), "loo")
+  loo <- residuals(overdispersed(basisreg(count ~ x + g, d, family = poisson)), "loo")
   expect_close(d$count[1:5] - loo[1:5], held, 1e-3)
 })
 
@@ -176,7 +180,7 @@ test_that("every family fits with every term", {
   models <- c(every_term, more)
   for (k in seq_along(models)) {
     for (case in every_family[(k + 0:2 * 3) %% length(every_family) + 1]) {
-      fit <- expect_silent(basisreg(with_response(models[[k]], case[[1]]), d, family = case[[2]]))
+      fit <- expect_sound(basisreg(with_response(models[[k]], case[[1]]), d, family = case[[2]]))
       expect_true(all(is.finite(predict(fit, interval = "confidence"))))
       expect_lte(deviance(fit), summary(fit)$null.deviance * (1 + 1e-6))
     }
@@ -187,8 +191,8 @@ test_that("chosen settings, given back, give the same fit", {
   d <- family_data()
   for (case in every_family) {
     model <- with_response(y ~ phi_smooth(x) + phi_smooth(z), case[[1]])
-    fit <- basisreg(model, d, family = case[[2]])
-    again <- basisreg(model, d, family = case[[2]], lambda = setting(fit, "lambda"))
+    fit <- overdispersed(basisreg(model, d, family = case[[2]]))
+    again <- overdispersed(basisreg(model, d, family = case[[2]], lambda = setting(fit, "lambda")))
     expect_close(fitted(fit), fitted(again), 2e-4)
   }
 })

@@ -95,18 +95,16 @@ test_that("simulated responses have the correlation", {
   expect_close(cov(noise)[1, ] / sigma(fit)^2, c(setting(fit, "rho")^c(0, 1, 3), 0), 0.06)
 })
 
-test_that("a trend stays smooth with `correlation`, and summary() points to it", {
-  withr::local_seed(2)
-  d <- data.frame(t = 1:150, id = rep(1:2, each = 150))
-  trend <- 3 * sin(d$t / 40)
-  d$y <- trend + c(arima.sim(list(ar = 0.6), 300))
-  one <- d[1:150, ]
-  fit <- basisreg(y ~ phi_smooth(t), one, correlation = ~t)
-  expect_lt(criteria(fit)[["edf"]], 8)
-  expect_null(summary(fit)$notes)
-  expect_output(print(summary(basisreg(y ~ phi_gauss(t), one))), "correlation = ~ t\\.")
-  grouped <- basisreg(y ~ phi_smooth(t) + phi_random(id), d)
-  expect_match(summary(grouped)$notes, "~ t | factor(id).", fixed = TRUE)
-  one$y <- trend[1:150] + rnorm(150)
-  expect_null(summary(basisreg(y ~ phi_gauss(t), one))$notes)
+test_that("months and days are whole steps, so that rho may be negative", {
+  skip_if_not_installed("nlme")
+  withr::local_seed(3)
+  d <- data.frame(k = 1:120, y = c(arima.sim(list(ar = -0.5), 120)))
+  d$first <- seq(as.Date("1999-03-01"), by = "month", length.out = 120)
+  d$last <- d$first - 1
+  d$quarter <- seq(as.POSIXct("1999-01-15", "Europe/Rome"), by = "quarter", length.out = 120)
+  d$noon <- seq(as.POSIXct("2021-03-01 12:00", "Europe/Rome"), by = "DSTday", length.out = 120)
+  peer <- nlme::gls(y ~ k, d, nlme::corAR1())
+  for (correlation in c(~first, ~last, ~quarter, ~noon)) {
+    expect_close(vcov(basisreg(y ~ k, d, correlation = correlation)), vcov(peer), 1e-4)
+  }
 })

@@ -10,8 +10,8 @@ test_that("a family fits in chunks as it does in memory", {
       readings <<- readings + 1
       chunk
     }
-    fit <- expect_silent(basisreg_chunks(model, chunks, read, family = case[[2]]))
-    whole <- basisreg(model, d, family = case[[2]])
+    fit <- expect_sound(basisreg_chunks(model, chunks, read, family = case[[2]]))
+    whole <- overdispersed(basisreg(model, d, family = case[[2]]))
     tolerance <- if (is.character(case[[2]])) 5e-3 else 1e-5
     expect_same_predictions(fit, whole, d[1:50, ], tolerance)
     expect_lte(readings / 6, 24)
@@ -29,7 +29,9 @@ test_that("with no phi term, chunks give glm()'s fit, on workers too", {
   d <- family_data(5000)
   peer <- tight_glm(yes ~ g * x, binomial("probit"), d, ceiling(w))
   fit <- function() {
-    basisreg_chunks(yes ~ g * x, split(d, d$g), weights = ceiling(w), family = binomial("probit"))
+    overdispersed(
+      basisreg_chunks(yes ~ g * x, split(d, d$g), weights = ceiling(w), family = binomial("probit"))
+    )
   }
   here <- fit()
   expect_equal(coef(summary(here)), coef(summary(peer)), tolerance = 1e-6)

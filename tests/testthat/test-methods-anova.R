@@ -80,10 +80,10 @@ test_that("fits that do not compare are refused", {
 test_that("every table gives a term the degrees of freedom of the summary", {
   d <- transform(family_data(), id = gl(30, 10), arm = gl(2, 150))
   for (family in c(gaussian, poisson)) {
-    fit <- basisreg(count ~ arm + phi_random(id), d, family = family)
+    fit <- overdispersed(basisreg(count ~ arm + phi_random(id), d, family = family))
     df <- c(1, summary(fit)$terms$edf)
     expect_equal(anova(fit)$Df[1:2], df)
     expect_equal(drop1(fit)$Df[-1], df)
-    expect_equal(anova(update(fit, . ~ . - arm), fit)$Df[[2]], 1)
+    expect_equal(anova(overdispersed(update(fit, . ~ . - arm)), fit)$Df[[2]], 1)
   }
 })

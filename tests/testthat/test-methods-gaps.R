@@ -16,7 +16,7 @@ test_that("a surface is not blamed for another term's values, or for means of ne
   d <- family_data()
   fit <- basisreg(y ~ phi_smooth(x, z) + v, d)
   expect_silent(predict(fit, transform(d, v = 100)))
-  counts <- basisreg(count ~ x, d, family = poisson)
+  counts <- overdispersed(basisreg(count ~ x, d, family = poisson))
   expect_false(is_clearly_beyond(counts, -30, c(-8, 4)))
   expect_true(is_clearly_beyond(counts, 5, c(-8, 4)))
 })

@@ -24,9 +24,9 @@ test_that("quantiles are those of new responses, with the curve's uncertainty", 
   p <- c(0.03, 0.5, 0.9)
   withr::local_seed(1)
   for (case in every_family[-4]) {
-    fit <- basisreg(
+    fit <- overdispersed(basisreg(
       with_response(y ~ x + phi_random(id), case[[1]]), d, family = case[[2]], lambda = 3
-    )
+    ))
     family <- link_family(fit$noise)
     means <- c(sample_curves(fit, new, 2e4))
     draws <- matrix(family$draw(means, rep(5, 4e4), fit$noise$dispersion), 2)
@@ -38,7 +38,7 @@ test_that("quantiles are those of new responses, with the curve's uncertainty", 
     band <- predict(fit, new, interval = "prediction", level = 0.8, weights = 5)
     expect_equal(band[, "upr"], found[, 3])
   }
-  many <- basisreg(count ~ 1, d[rep(1:300, 20), ], family = poisson)
+  many <- overdispersed(basisreg(count ~ 1, d[rep(1:300, 20), ], family = poisson))
   expect_equal(c(predict(many, d[1, ], type = "quantile", p = p)), qpois(p, mean(d$count)))
 })
 
@@ -54,7 +54,8 @@ test_that("quantile residuals are normal under the right family, and use no rand
   withr::local_seed(1)
   seed <- .Random.seed
   for (case in every_family[-4]) {
-    fit <- basisreg(with_response(y ~ phi_smooth(truth), case[[1]]), d, family = case[[2]])
+    model <- with_response(y ~ phi_smooth(truth), case[[1]])
+    fit <- overdispersed(basisreg(model, d, family = case[[2]]))
     if (identical(case[[1]], quote(count))) fit <- update(fit, . ~ . + offset(log(time)))
     found <- residuals(fit, "quantile")
     expect_gt(suppressWarnings(ks.test(found, "pnorm"))$p.value, 0.01)
@@ -68,7 +69,7 @@ test_that("simulations have the form of the response", {
   d <- family_data()
   for (case in every_family[1:3]) {
     model <- with_response(y ~ x + g, case[[1]])
-    found <- simulate(basisreg(model, d, family = case[[2]]), 2, seed = 1)
+    found <- simulate(overdispersed(basisreg(model, d, family = case[[2]])), 2, seed = 1)
     expected <- simulate(tight_glm(model, case[[2]], d), 2, seed = 1)
     expect_equal(lapply(found, unname), lapply(expected, unname))
   }
@@ -79,14 +80,14 @@ test_that("the tables of a fit with no phi term are glm()'s", {
   d <- family_data()
   for (case in every_family[1:5]) {
     model <- with_response(y ~ g * v + x + offset(z / 4), case[[1]])
-    fit <- basisreg(model, d, family = case[[2]])
+    fit <- overdispersed(basisreg(model, d, family = case[[2]]))
     peer <- tight_glm(model, case[[2]], d)
     test <- if (case[[2]]$family %in% c("binomial", "poisson")) "Chisq" else "F"
     same <- function(a, b) expect_equal(as.matrix(a), as.matrix(b), tolerance = 1e-5)
     same(anova(fit), anova(peer, test = test))
     same(drop1(fit, test = test), drop1(peer, test = test))
     same(
-      anova(update(fit, . ~ x + offset(z / 4)), fit),
+      anova(overdispersed(update(fit, . ~ x + offset(z / 4))), fit),
       anova(update(peer, . ~ x + offset(z / 4)), peer, test = test)
     )
     same(confint(fit, 2:3), suppressMessages(confint(peer, 2:3)))
@@ -96,19 +97,19 @@ test_that("the tables of a fit with no phi term are glm()'s", {
 test_that("a penalised fit has one test of each term in all its tables", {
   d <- family_data(600)
   for (case in every_family) {
-    fit <- basisreg(
+    fit <- overdispersed(basisreg(
       with_response(y ~ g + phi_smooth(x) + phi_smooth(w), case[[1]]), d, family = case[[2]]
-    )
+    ))
     p <- test_terms(fit)$p.value
     expect_true(p[[2]] < 0.01 && p[[3]] > 0.01)
     expect_equal(rev(anova(fit))[[1]], p)
     expect_equal(rev(drop1(fit))[[1]][-1], p)
-    expect_equal(rev(anova(update(fit, . ~ . - phi_smooth(w)), fit))[[1]][[2]], p[[3]])
-    expect_lt(rev(anova(update(fit, . ~ g + w), fit))[[1]][[2]], 0.05)
+    against <- function(smaller) rev(anova(overdispersed(update(fit, smaller)), fit))[[1]][[2]]
+    expect_equal(against(. ~ . - phi_smooth(w)), p[[3]])
+    expect_lt(against(. ~ g + w), 0.05)
   }
-  expect_refused(
-    anova(basisreg(count ~ x, d), basisreg(count ~ x + z, d, family = poisson)), "noise"
-  )
+  counts <- overdispersed(basisreg(count ~ x + z, d, family = poisson))
+  expect_refused(anova(basisreg(count ~ x, d), counts), "noise")
 })
 
 test_that("with a known variance, tests are chi-squared", {
@@ -126,7 +127,7 @@ test_that("a few extreme counts do not make useless terms significant", {
   d <- data.frame(time = 1:3000, z = runif(3000))
   d$y <- rpois(3000, 110 + 15 * sin(d$time / 40))
   d$y[1500:1503] <- c(230, 410, 290, 230)
-  fit <- basisreg(y ~ phi_smooth(time) + phi_smooth(z), d, family = poisson)
+  fit <- overdispersed(basisreg(y ~ phi_smooth(time) + phi_smooth(z), d, family = poisson))
   fresh <- test_terms(fit)
   # No test may read the sum of squares that the last step of the fit left.
   fit$model$best[[1]]$rss <- fit$model$best[[1]]$rss - 30
@@ -136,7 +137,7 @@ test_that("a few extreme counts do not make useless terms significant", {
 
 test_that("a summary points to the family that the response calls for", {
   d <- family_data()
-  notes <- function(...) toString(summary(basisreg(..., data = d))$notes)
+  notes <- function(...) toString(summary(overdispersed(basisreg(..., data = d)))$notes)
   expect_match(notes(yes ~ x), "family = binomial")
   expect_match(notes(cbind(hits, trials - hits) ~ x, family = binomial), "quasibinomial")
   expect_output(print(summary(basisreg(cbind(hits, trials - hits) ~ x, d))), "family = binomial")
@@ -152,7 +153,7 @@ test_that("a summary points to the family that the response calls for", {
 test_that("models of counts are compared by the chances that they gave", {
   d <- family_data()
   fits <- lapply(list(poisson = poisson, negbin = "negbin"), function(family) {
-    basisreg(spread ~ truth, d, family = family)
+    overdispersed(basisreg(spread ~ truth, d, family = family))
   })
   folds <- rep(1:2, 150)
   table <- compare_fits(!!!fits, folds = folds)
@@ -175,7 +176,8 @@ test_that("plots of one input are on the response's scale", {
   band <- predict(fit, curve["x"], interval = "confidence")
   expect_close(c(curve$y, drawn(plot, "GeomRibbon")$ymax), band[, c("fit", "upr")])
   expect_setequal(drawn(plot, "GeomPoint")$y, 0:1)
-  rates <- autoplot(basisreg(count ~ phi_smooth(x) + offset(log(time)), d, family = poisson))
+  model <- count ~ phi_smooth(x) + offset(log(time))
+  rates <- autoplot(overdispersed(basisreg(model, d, family = poisson)))
   expect_close(drawn(rates, "GeomPoint")$y, d$count / d$time)
   for (y in c("yes", "outcome")) {
     layer <- geom_basisreg(
@@ -185,9 +187,9 @@ test_that("plots of one input are on the response's scale", {
     expect_close(found$y - (y == "outcome"), predict(fit, found["x"]))
   }
   for (case in every_family) {
-    fit <- basisreg(
+    fit <- overdispersed(basisreg(
       with_response(y ~ phi_smooth(x) + phi_linear(v, z), case[[1]]), d, family = case[[2]]
-    )
+    ))
     expect_match(toString(plot_text(autoplot(fit))), "logi?t? scale")
     for (type in c("coefficients", "tuning")) expect_gt(length(plot_text(autoplot(fit, type))), 5)
   }
@@ -197,7 +199,7 @@ test_that("weights beside successes and failures count rows, and leave the trial
   d <- family_data(100)
   model <- cbind(hits, trials - hits) ~ x
   once <- basisreg(model, d, family = binomial)
-  weighted <- basisreg(model, d, weights = rep(5, 100), family = binomial)
+  weighted <- overdispersed(basisreg(model, d, weights = rep(5, 100), family = binomial))
   expect_close(residuals(weighted, "quantile"), residuals(once, "quantile"), 1e-6)
   upper <- c(predict(weighted, type = "quantile", p = 0.9)) * d$trials
   expect_gt(mean(round(upper) == qbinom(0.9, d$trials, fitted(once))), 0.95)

@@ -45,7 +45,8 @@ test_that("many levels are sorted and named", {
 
 test_that("the residuals' autocorrelation is that of acf(), in order of time", {
   lake <- data.frame(year = c(time(LakeHuron)), feet = c(LakeHuron))
-  fit <- basisreg(feet ~ phi_smooth(year, max_df = 2), lake[order(lake$feet), ])
+  shuffled <- lake[order(lake$feet), ]
+  fit <- basisreg(feet ~ phi_smooth(year, max_df = 2), shuffled, correlation = FALSE)
   expected <- acf(lake$feet - predict(fit, lake), plot = FALSE)$acf[-1]
   expect_close(drawn(autoplot(fit, "residuals"), "GeomSegment")$y, expected)
 })

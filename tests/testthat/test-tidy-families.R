@@ -8,7 +8,7 @@ glm_pair <- function(model, family) {
 
 glm_pairs <- list(
   glm_pair(outcome ~ g * v + x, binomial()), glm_pair(size ~ g + v, Gamma("log")),
-  glm_pair(count ~ g + v + offset(log(time)), poisson())
+  overdispersed(glm_pair(count ~ g + v + offset(log(time)), poisson()))
 )
 
 test_that("broom's tables are those of glm()", {

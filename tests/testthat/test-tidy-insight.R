@@ -77,10 +77,11 @@ test_that("what insight and performance cannot be given is refused", {
 
 test_that("weights are reported without the trials that multiply them", {
   cases <- transform(esoph, share = rep(1:4, 22))
-  fit <- basisreg(cbind(ncases, ncontrols) ~ agegp, cases, family = binomial, weights = share)
+  model <- cbind(ncases, ncontrols) ~ agegp
+  fit <- overdispersed(basisreg(model, cases, family = binomial, weights = share))
   expect_equal(insight::get_data(fit)$share, cases$share)
   expect_equal(model.weights(model.frame(fit)), cases$share)
-  expect_null(insight::find_weights(update(fit, weights = NULL)))
+  expect_null(insight::find_weights(overdispersed(update(fit, weights = NULL))))
   expect_equal(insight::n_obs(fit, disaggregate = TRUE), sum(esoph$ncases, esoph$ncontrols))
 })
 

@@ -1,0 +1,30 @@
+curves <- every_term[c("smooth", "gauss", "gp")]
+
+test_that("the fit at a value with many independent rows is their mean", {
+  withr::local_seed(1)
+  d <- data.frame(x = rep(1:12, 150))
+  for (truth in list(2 * (d$x == 7), 20 * (d$x == 7) + 9 * sin(d$x / 2), rnorm(12, 0, 4)[d$x])) {
+    d$y <- truth + rnorm(1800)
+    for (model in curves) expect_lt(max(abs(fitted(basisreg(model, d)) - ave(d$y, d$x))), 0.1)
+  }
+  d$y <- rpois(1800, 5 + 10 * (d$x == 7))
+  expect_close(predict(basisreg(y ~ phi_smooth(x), d, family = poisson), d[7, ]), 15, 0.06)
+  d <- data.frame(x = rep(1:12, 500), y = 2 * (1:12 == 7) + rnorm(6000))
+  expect_close(predict(basisreg_chunks(y ~ phi_smooth(x), split(d, 1:5)), d[7, ]), 2, 0.06)
+})
+
+test_that("copies and close readings give about the fit of the samples", {
+  withr::local_seed(1)
+  for (k in 1:8) {
+    d <- noisy_curve(30, k)
+    d$y <- sin(6 * d$x) + rnorm(30, 0, 0.3)
+    copies <- d[sample(30, replace = TRUE), ]
+    readings <- transform(d[rep(1:30, 5), ], y = y + rnorm(150, 0, 0.02))
+    for (model in curves) {
+      expect_gt(sigma(basisreg(model, copies)), 0.12)
+      expect_lt(rms(predict(basisreg(model, readings), d) - fitted(basisreg(model, d))), 0.05)
+    }
+  }
+  averaged <- basisreg(y ~ phi_gauss(x), copies, select = "bayes")
+  expect_gt(rms(residuals(averaged)), 0.12)
+})
