@@ -53,8 +53,7 @@ find_excess <- function(visitor, state) {
     return(sums[["pearson"]] / max(df, 1))
   }
   excess <- shown_excess(sums[["pearson"]], sums[["skew"]], df)
-  if (excess > 1 && whole) excess <- frequency_excess(visitor, state$seen, edf, excess)
-  if (excess > 1 && is_lack_of_fit(state, df)) 1 else excess
+  if (excess > 1 && whole) frequency_excess(visitor, state$seen, edf, excess) else excess
 }
 
 # Under frequencies, the residuals of rows with the same predictors cancel. Under sampling weights
@@ -84,12 +83,13 @@ pool_residuals <- function(rows, at, request) {
 }
 
 # Do the residuals stray only in runs along some curve, as at a jump? Noise strays row by row.
-is_lack_of_fit <- function(state, df) {
+is_lack_of_fit <- function(state) {
   at <- state$seen$at
   if (is.null(at)) {
     return(FALSE)
   }
   rows <- state$seen$held()
+  df <- rows$n - sum(state$model$best[[1]]$edf)
   residuals <- (at$observed - at$mu) * sqrt(at$weights / state$seen$request$family$variance(at$mu))
   for (term in state$model$terms) {
     sorted <- curve_order(term, rows)
@@ -131,11 +131,8 @@ allows_excess <- function(terms, lambda, n) {
   any(open & !random) && all(lengths(lapply(terms[random], `[[`, "levels")) < n)
 }
 
-# What to say of a family's `excess`, or `NULL` if it has none.
+# What to say of a family's `excess`, which may be a curve's `misfit` rather than noise.
 excess_message <- function(noise) {
-  if (is.null(noise$excess)) {
-    return(NULL)
-  }
   family <- link_family(noise)
   ratio <- format(signif(noise$excess, 3), big.mark = ",")
   if (isTRUE(family$binary)) {
@@ -148,6 +145,7 @@ excess_message <- function(noise) {
   c(
     paste("The response is overdispersed, with", ratio, "times the variance of its family."),
     x = "Intervals are too narrow, and p values too small.",
-    i = family$overdispersed %||% "For sampling weights, divide them by their mean."
+    i = family$overdispersed %||% "For sampling weights, divide them by their mean.",
+    i = if (noise$misfit) "The excess comes in runs, so `adaptive = TRUE` may fit it instead."
   )
 }

@@ -81,6 +81,7 @@ reweigh_link <- function(visitor, state, round) {
   before <- if (round == 1) best$sigma^2 else dispersion(request$family)
   if (searching && state$allowing && round <= link_rounds[["judged"]]) {
     state$excess <- find_excess(visitor, state)
+    if (state$excess > 1 && is_lack_of_fit(state)) state$excess <- 1
   }
   growth <- dispersion(state$seen$request$family) / before
   open <- state$model$open_lambda
@@ -208,6 +209,7 @@ finish_link <- function(visitor, state) {
   }
   excess <- if (state$excess != 1) state$excess else find_excess(visitor, state)
   noise$excess <- if (excess != 1 && !noise$separated) excess
+  noise$misfit <- state$excess == 1 && excess > 1 && is_lack_of_fit(state)
   warn_link(noise)
   visitor$finish(list(model = model, noise = noise), state)
 }
@@ -223,7 +225,7 @@ warn_link <- function(noise) {
       i = "Merge levels whose responses are all alike, or penalise them with {.fn phi_random}."
     )
   }
-  if (!is.null(noise$excess)) caution("dispersion", excess_message(noise))
+  if (!is.null(noise$excess) && !noise$misfit) caution("dispersion", excess_message(noise))
   if (noise$bounded) {
     caution(
       "boundary", "The best fit lies at the edge of the means that the {noise$link} link allows.",
