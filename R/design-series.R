@@ -36,28 +36,32 @@ find_series <- function(fit, term) {
   if (length(term$input_names) != 1 || length(survey$spacing) != 1) {
     return(NULL)
   }
-  frame <- fit$frame
-  value <- frame$columns[[term$inputs]]
+  value <- fit$frame$columns[[term$inputs]]
   if (!is_even(diff(lowest_values(survey, as_numbers(value, term$inputs))))) {
     return(NULL)
   }
-  time <- series_time(value, term$inputs)
-  used <- used_rows(fit)
   levels <- c(1, lengths(fit$blueprints$mean$levels))
   keys <- c(list(NULL), as.list(names(levels)[-1]))
-  for (key in keys[levels * survey$spacing[[1]]$points >= length(used)]) {
-    group <- if (!is.null(key)) id_levels(frame$columns[[key]])
-    codes <- as.integer(group %||% integer(frame$n))
-    rows <- used[order(codes[used], time[used])]
-    steps <- diff(time[rows])[diff(codes[rows]) == 0]
-    if (is_even(steps)) {
-      return(list(
-        rows = rows, time = time, group = group,
-        label = series_label(c(term$inputs, key), fit$blueprints$mean),
-        length = length(rows) / (length(rows) - length(steps)),
-        curves = vapply(fit$model$terms, function(other) identical(other$inputs, term$inputs), NA)
-      ))
+  for (k in which(levels * survey$spacing[[1]]$points >= fit$model$n)) {
+    series <- order_series(fit, term$inputs, keys[[k]])
+    if (!is.null(series)) {
+      curves <- vapply(fit$model$terms, function(other) identical(other$inputs, term$inputs), NA)
+      return(c(series, list(length = fit$model$n / levels[[k]], curves = curves)))
     }
+  }
+}
+
+# The `rows`, `time`, `group` and `label` of a series along an input within a factor, if it is one.
+order_series <- function(fit, input, key) {
+  time <- series_time(fit$frame$columns[[input]], input)
+  group <- if (!is.null(key)) id_levels(fit$frame$columns[[key]])
+  rows <- if (is.null(key)) order(time) else order(group, time)
+  if (!is.null(fit$frame$weights)) rows <- rows[fit$frame$weights[rows] > 0]
+  first <- utils::head(rows, support_bins)
+  steps <- diff(time[first])
+  if (is_even(if (is.null(key)) steps else steps[diff(as.integer(group[first])) == 0])) {
+    label <- series_label(c(input, key), fit$blueprints$mean)
+    list(rows = rows, time = time, group = group, label = label)
   }
 }
 

@@ -32,28 +32,30 @@ pearson_skew <- function(at, family) {
 # The dispersion that chance seldom passes, on so many degrees of freedom.
 chance_excess <- function(df) stats::qchisq(1 - clear_dispersion[["chance"]], df) / df
 
-# The dispersion that a sum of `squares` shows clearly, with and without its `skew`; else 1.
-shown_excess <- function(squares, skew, df) {
+# The dispersion that a sum of `squares` shows clearly, with and without the skew of what was `seen`.
+shown_excess <- function(squares, df, seen) {
   least <- if (df >= 1) max(clear_dispersion[["ratio"]], chance_excess(df)) else Inf
-  if (isTRUE((squares - max(skew, 0)) / df > least)) squares / df else 1
+  clear <- squares / df > least &&
+    (squares - seen$skew %||% pearson_skew(seen$at, seen$request$family)) / df > least
+  if (isTRUE(clear)) squares / df else 1
 }
 
 # The dispersion of the rows that a state has seen, or 1 if the family's own will do.
 find_excess <- function(visitor, state) {
-  sums <- state$seen$sums
-  if (is.na(sums[["skew"]])) {
+  seen <- state$seen
+  family <- seen$request$family
+  weights <- visitor$weights
+  if (!can_overdisperse(family, weights %||% 1)) {
     return(1)
   }
-  family <- state$seen$request$family
   edf <- sum(state$model$best[[1]]$edf)
-  df <- visitor$n - edf
-  counting <- isFALSE(family$weighted) && !is.null(visitor$weights)
-  whole <- counting && are_whole(visitor$weights) && min(visitor$weights) > 1 / 2
+  counting <- isFALSE(family$weighted) && !is.null(weights)
+  whole <- counting && are_whole(weights) && min(weights) > 1 / 2
   if (counting && !whole && isTRUE(family$binary)) {
-    return(sums[["pearson"]] / max(df, 1))
+    return(seen$sums[["pearson"]] / max(visitor$n - edf, 1))
   }
-  excess <- shown_excess(sums[["pearson"]], sums[["skew"]], df)
-  if (excess > 1 && whole) frequency_excess(visitor, state$seen, edf, excess) else excess
+  excess <- shown_excess(seen$sums[["pearson"]], visitor$n - edf, seen)
+  if (excess > 1 && whole) frequency_excess(visitor, seen, edf, excess) else excess
 }
 
 # Under frequencies, the residuals of rows with the same predictors cancel. Under sampling weights
@@ -62,14 +64,13 @@ pooled_share <- 1 / 3
 
 # The rows' own `excess`, or if their whole weights are frequencies, that of the cases they count.
 frequency_excess <- function(visitor, seen, edf, excess) {
-  sums <- seen$sums
   table <- visitor$pool(seen)
   squares <- sum(table$entries[3, ] * table$entries[4, ]^2) / table$share
-  pooled <- shown_excess(squares, sums[["skew"]], ncol(table$entries) / table$share - edf)
+  pooled <- shown_excess(squares, ncol(table$entries) / table$share - edf, seen)
   if (pooled > max(pooled_share * excess, 1)) {
     excess
   } else if (can_overdisperse(seen$request$family, 1)) {
-    shown_excess(sums[["pearson"]], sums[["skew"]], sums[["cases"]] - edf)
+    shown_excess(seen$sums[["pearson"]], seen$sums[["cases"]] - edf, seen)
   } else {
     1
   }

@@ -134,6 +134,7 @@ chunk_totals <- function(rows, at, request, last) {
   list(
     sums = working_sums(at, family, before, if (shaped) deviance_at(at, last$family %||% family)),
     shape = if (shaped) shape_sums(request$noise, at),
+    skew = if (can_overdisperse(family, at$weights)) pearson_skew(at, family),
     null = null_sums(rows, request, request$null),
     likelihood = if (exact) glm_likelihood(family, at, NA, rows$trials)
   )

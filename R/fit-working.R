@@ -157,8 +157,8 @@ deviance_at <- function(at, family) {
 #' @param last (list or `NULL`) The same rows under the last request.
 #' @param loss (number or `NULL`) The deviance under the last request's shape, if that was another.
 #' @return As `cpp_working_sums()`; with the `deviance`; that `loss`; the `pearson` statistic, where
-#'   the dispersion is estimated or checked, and for a check its `skew` and the weight of all
-#'   `cases`; and `misfits`, which is 0 only if every binary response is foretold.
+#'   the dispersion is estimated or checked; the prior weight of all `cases`; and `misfits`, which
+#'   is 0 only if every binary response is foretold.
 #' @noRd
 working_sums <- function(at, family, last, loss = NULL) {
   last <- last %||% at
@@ -167,13 +167,14 @@ working_sums <- function(at, family, last, loss = NULL) {
   # Only a small deviance can leave every binary response on its right side.
   close <- isTRUE(family$binary) && deviance < length(at$mu) * mean(at$weights) / 2
   misfits <- if (close) sum(abs(at$observed - at$mu) >= 0.5) else 1
-  checked <- can_overdisperse(family, at$weights)
-  pearson <- if (checked || is.null(family[["dispersion"]])) {
+  pearson <- if (!is.null(family$native)) {
+    sums[["squares"]]
+  } else if (is.null(family[["dispersion"]]) || can_overdisperse(family, at$weights)) {
     sum(at$weights * (at$observed - at$mu)^2 / family$variance(at$mu))
   }
   c(
     sums, deviance = deviance, loss = loss %||% deviance, pearson = pearson %||% NA,
-    skew = if (checked) pearson_skew(at, family) else NA, cases = sum(at$weights), misfits = misfits
+    cases = sum(at$weights), misfits = misfits
   )
 }
 
