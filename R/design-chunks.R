@@ -96,7 +96,8 @@ survey_chunk <- function(data, job) {
     }, frame$columns[names(present)], present),
     response = response_survey(rows), terms = lapply(blueprint$terms, survey_inputs, rows),
     sample = frame_rows(frame, thin(seq_len(frame$n), job$keep)),
-    whole = if (frame$n <= carrier_rows[[2]]) frame
+    whole = if (frame$n <= carrier_rows[[2]]) frame,
+    head = frame_rows(frame, seq_len(min(frame$n, series_rows)))
   ))
 }
 
@@ -120,7 +121,8 @@ merge_chunk_surveys <- function(a, b) {
       sums = a$outcome$sums + b$outcome$sums, doubt = a$outcome$doubt %||% b$outcome$doubt
     ),
     terms = Map(comparable, a$terms, b$terms),
-    sample = stack_frames(a$sample, b$sample), whole = if (small) stack_frames(a$whole, b$whole)
+    sample = stack_frames(a$sample, b$sample), whole = if (small) stack_frames(a$whole, b$whole),
+    head = if (a$head$n < series_rows) stack_frames(a$head, b$head) else a$head
   ))
 }
 

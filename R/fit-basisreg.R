@@ -28,8 +28,7 @@
 #'   charged `0.6 * (1 + c^2)^0.25` in units of log likelihood.
 #' * **So must huge coefficients**, which swing just beyond the data. While the width of a grid is
 #'   open, its prior standard deviation has a half-Cauchy prior on the scale of the response.
-#' * **Rows with the same inputs may share their noise**, as in a bootstrap or a join. Where they
-#'   clearly do, the settings are chosen from the differences between such sets of rows.
+#' * **Curves do not fit noise** that is shared, overdispersed or serial: see [basisreg-noise].
 #' * **Fine structure is looked for.** The residuals' periodogram along each input proposes narrower
 #'   widths, which are kept if they score better. A clear cycle that none can fit gets a warning.
 #'
@@ -59,18 +58,18 @@
 #'
 #' * `"reml"` is Laplace's approximation to the marginal likelihood, which also estimates those
 #'   shapes. The other criteria use the deviance, by its second-order expansion about the fit.
-#' * Intervals take the shape as known. A free dispersion is Pearson's estimate, and gets t
-#'   quantiles.
+#' * Intervals take the shape as known. A free dispersion is Pearson's estimate, or beside random
+#'   effects that of the marginal likelihood, and gets t quantiles.
 #' * `weights` are trials for `binomial`, unless the response is binary. They divide the dispersion
 #'   where there is one. Otherwise they count rows.
 #' * Where some rows can be fitted exactly, as under separation, the fit stops with finite
 #'   predictions and a warning. So it does at the edge of a link such as `binomial("log")`.
 #' * A family cannot be combined with `noise`, `sigma`, `skew`, `correlation` or several responses.
 #'
-#' Random effects are at their joint mode with the other coefficients, as in mgcv and
-#' `glmer(nAGQ = 0)`. That biases those towards zero where each group tells little, and `summary()`
-#' then says so. With `integrate = TRUE` they instead maximise Laplace's approximation to the
-#' likelihood, as in `glmer()`. Variances are REML estimates in both cases, so a little above its.
+#' Random effects are integrated out: the other coefficients maximise Laplace's approximation to the
+#' likelihood, as in `glmer()` and glmmTMB. With `integrate = FALSE` all coefficients are at their
+#' joint mode, as in mgcv and `glmer(nAGQ = 0)`, which is biased where each group tells little.
+#' Variances are REML estimates in both cases, so a little above those of `glmer()`.
 #'
 #' # Noise
 #' With `sigma`, log sigma is a second basis model whose settings are chosen by marginal likelihood.
@@ -91,22 +90,23 @@
 #'
 #' # Serial correlation
 #' With `correlation`, the noise of two rows in one group has correlation `rho^(lag / spacing)`,
-#' where the spacing is the median time between neighbouring rows: AR(1), on even times. `rho` may
-#' be negative if all those powers are whole. It is estimated by marginal likelihood together with
-#' the other settings, whatever `select` then uses for those, and intervals take it as known. Rows
-#' may be in any order, but a time cannot repeat within a group.
+#' where the spacing is the median time between neighbouring rows: AR(1), on even times. Dates that
+#' step by calendar months count in months, and times that step by days count in days. `rho` may be
+#' negative if all those powers are whole. It is estimated by marginal likelihood together with the
+#' other settings, whatever `select` then uses for those, and intervals take it as known. Rows may
+#' be in any order, but a time cannot repeat within a group.
 #'
 #' Predictions are of the mean curve, without the noise's carry-over, and `sigma()` is that of one
 #' row. `deviance()`, `criteria()`, `hatvalues()` and leave-one-out residuals refer to the
 #' whitened rows: each less what the one before it predicts. The noise must be Gaussian.
 #'
-#' Without `correlation`, a curve follows such noise. `summary()` then says so, if the input is
-#' evenly spaced and a correlation explains the data clearly better.
+#' By default, a curve along a series gets this noise where the data clearly call for it.
 #'
 #' # Data
 #' Dates count in days, times and lubridate's periods in seconds, and a `difftime` in its own units.
 #' The width or period of such an input may be a `difftime`, or one of lubridate's periods.
 #' Codes that SPSS declares missing are `NA`, in new data too, and a factor's level `NA` is a level.
+#' Values of a curve's input that differ only by rounding, as after single precision, count as one.
 #' `get(name)` and `.data[[name]]` stand for the variable that `name` names at the time of the fit.
 #'
 #' Numbers stored as text are an error, unless they are plainly codes, as `"V58.6"` or `"038.9"`
@@ -127,7 +127,7 @@
 #' @param subset (logical, numeric or character) Evaluated in `data`. The rows to use.
 #' @param na.action (function or string) As for [lm()].
 #' @param lambda (numeric or `NULL`) One number for all terms, or one per term, with `NA` for those
-#'   to choose. 0 is least squares.
+#'   to choose. 0 is least squares. A positive one needs a `phi_*()` term.
 #' @param select (string) The criterion.
 #' @param folds (whole number or vector) For `"kfold"`: a count, or one label per row of `data`.
 #'   A count deals the rows out in the order of their inputs, with no random numbers.
@@ -139,9 +139,10 @@
 #'   proportions with `weights`, or `cbind(successes, failures)`.
 #' @param skew (one-sided formula) With `noise = "skewed"`, the model for the skewness.
 #' @param integrate (flag) Under a `family`, integrate any [phi_random()] terms out of the
-#'   likelihood of the other coefficients?
-#' @param correlation (one-sided formula or `NULL`) `~ time` or `~ time | group`, for serially
-#'   correlated noise. `1` in place of the time stands for the order of the rows.
+#'   likelihood of the other coefficients? It changes no other model.
+#' @param correlation (one-sided formula, `FALSE` or `NULL`) `~ time` or `~ time | group`, for
+#'   serially correlated noise. `1` in place of the time stands for the order of the rows. `FALSE`
+#'   is independent noise, and `NULL` leaves it to the data, as [basisreg-noise] describes.
 #' @return An object of class `basisreg`. It is plain R data with a format version, and holds a
 #'   copy of what the formula uses and no more of the workspace, so `saveRDS()` keeps it whole.
 #'   Of `d$w` or `config$k` it holds that column or element alone. An object that the formula passes
@@ -164,7 +165,7 @@
 #' basisreg(stations ~ phi_smooth(mag), quakes, family = "negbin")
 #'
 #' lake <- data.frame(year = c(time(LakeHuron)), feet = c(LakeHuron))
-#' basisreg(feet ~ phi_smooth(year), lake, correlation = ~year)
+#' basisreg(feet ~ year, lake, correlation = ~year)
 #' @export
 basisreg <- function(formula, data = NULL, weights = NULL, subset = NULL,
                      na.action = getOption("na.action"), # nolint: object_name_linter.

@@ -19,7 +19,7 @@
 #' give methods in this process.
 #'
 #' What needs all rows at once is refused: the criteria `"loo"` and `"kfold"`, noise models,
-#' `correlation`, [phi_gp()], [phi_net()], orthogonal polynomials, centres picked from the data, and
+#' serial noise, [phi_gp()], [phi_net()], orthogonal polynomials, centres picked from the data, and
 #' whatever depends on other rows, such as `scale(x)`, `weights = w / sum(w)` or a `subset` of row
 #' numbers.
 #'
@@ -28,6 +28,8 @@
 #' @param read (function) `read(chunks[[i]])` returns a data frame, or `NULL` for an empty chunk.
 #' @param weights,subset (expression) Evaluated in each chunk.
 #' @param select (string) `"reml"`, `"gcv"` or `"bayes"`.
+#' @param correlation (`NULL` or `FALSE`) By default there is a warning if the first rows show that
+#'   a curve is following serial noise. `FALSE` declares the noise independent.
 #' @return A `basisreg` fit. It keeps up to 4,096 rows, for plots and for centring the plain
 #'   terms of `predict(type = "terms")`, and has no results per training row. It has [test_terms()],
 #'   but not `anova()` or `drop1()`. Under a `family` its `confint()` is Wald's, and its `logLik()`
@@ -39,8 +41,9 @@
 basisreg_chunks <- function(formula, chunks, read = identity, ..., weights = NULL, subset = NULL,
                             na.action = getOption("na.action"), # nolint: object_name_linter.
                             lambda = NULL, select = c("reml", "gcv", "bayes"),
-                            family = gaussian, integrate = TRUE) {
-  in_memory <- intersect(...names(), c("noise", "sigma", "skew", "folds", "correlation"))
+                            family = gaussian, correlation = NULL, integrate = TRUE) {
+  in_memory <- intersect(...names(), c("noise", "sigma", "skew", "folds"))
+  if (!is.null(correlation) && !isFALSE(correlation)) in_memory <- c(in_memory, "correlation")
   if (length(in_memory) > 0) refuse_chunks(paste0("`", in_memory[[1]], "`"))
   check_dots(...)
   if (isTRUE(select %in% c("loo", "kfold"))) {
@@ -62,6 +65,7 @@ basisreg_chunks <- function(formula, chunks, read = identity, ..., weights = NUL
     job <- chunk_job(formula, chunks, read, extras, na.action, family)
     control <- c(fit_control(job$blueprint$terms, lambda, select), noise = "gaussian")
     control$integrate <- check_flag(integrate)
+    control$seek_serial <- is.null(correlation) && is.null(family)
     fit_chunks(job, chunks, control)
   })
   with_call(fit, match.call(), "basisreg_chunks")
@@ -110,7 +114,21 @@ fit_chunks <- function(job, chunks, control) {
   warn_tails(model, source$sample)
   fitted[c("model", "chunks")] <- list(model, list(count = length(chunks), dropped = seen$dropped))
   fitted$source <- NULL
-  new_fit(fitted, list(mean = blueprint), seen$sample, control)
+  fit <- new_fit(fitted, list(mean = blueprint), seen$sample, control)
+  warn_serial_chunks(replace(fit, "frame", list(seen$whole %||% seen$head)))
+  fit
+}
+
+# Warn of serial noise that a fit in memory would have taken. The fit's frame has the first rows.
+warn_serial_chunks <- function(fit) {
+  series <- if (fit$control$seek_serial) noisy_series(fit, responses(fit), takes_serial)
+  if (!is.null(series)) {
+    caution(
+      "serial", "A curve is following noise that is correlated along {.code {series$label}}.",
+      x = "Its band is too narrow, and serial noise cannot be fitted in chunks.",
+      i = "Fit in memory with {.fn basisreg}, or give {.code correlation = FALSE}."
+    )
+  }
 }
 
 #' Survey all chunks

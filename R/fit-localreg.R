@@ -6,6 +6,7 @@
 #' tree of \pkg{RANN}. Rows tied with the `k`th are all taken, up to 1,000 more, so the order of the
 #' rows does not matter; `"knn"` shares the places left equally among them.
 #'
+#' Where rows are copies of each other, as in a bootstrap, `k` is chosen on the distinct ones.
 #' Intervals allow for the noise and for the variance of the local estimate, but not for its bias.
 #'
 #' @inheritParams basisreg
@@ -70,7 +71,7 @@ fit_local <- function(blueprints, frame, control) {
   fit$rounded <- rounded
   fit$x <- local_points(fit, rows)
   judged <- spread_rows(cbind(fit$x, fit$y), 2000)
-  fit$tuning <- tune_neighbours(fit, judged)
+  fit$tuning <- if (has_copies(fit)) tune_without_copies(fit) else tune_neighbours(fit, judged)
   tied <- fit$tuning$loo <= min(fit$tuning$loo) * (1 + 1e-9) + 1e-28 * stats::var(fit$y)
   fit$k <- control[["k"]] %||% max(fit$tuning$k[tied])
   at <- smooth_points(fit, fit$x[judged, , drop = FALSE], fit$k, judged, leave_out = FALSE)[[1]]
@@ -93,6 +94,21 @@ fit_local <- function(blueprints, frame, control) {
 local_points <- function(fit, rows) {
   x <- undo_rounding(rows$x, fit$rounded)
   cpp_standardise(x[, fit$varying, drop = FALSE], fit$moments[1, ], fit$moments[2, ])
+}
+
+# Are a fit's tied rows all copies, as in a bootstrap? A copy would give a left-out row away.
+has_copies <- function(fit) {
+  rows <- list(n = length(fit$y), inputs = list(fit$x), y = fit$y, intercept = TRUE)
+  ties <- summarise_ties(tabulate_ties(rows, new_source(response_survey(rows), rows)), rows$n, 1)
+  is.null(fit$control[["k"]]) && isTRUE(ties$toll == 0 && rows$n - ties$df > ncol(fit$x) + 2)
+}
+
+# The tuning of the distinct rows, with each k raised in proportion to the copies.
+tune_without_copies <- function(fit) {
+  distinct <- !duplicated(fit$x)
+  fit[c("x", "y")] <- lapply(fit[c("x", "y")], take_rows, distinct)
+  tuning <- tune_neighbours(fit, spread_rows(cbind(fit$x, fit$y), 2000))
+  transform(tuning, k = round(tuning$k / mean(distinct)))
 }
 
 #' The leave-one-out error of each candidate number of neighbours

@@ -1,5 +1,58 @@
-# Serial noise that a call did not declare. A curve along a series would follow it, so the fit takes
-# that noise where it explains the data clearly better than any curve does.
+#' Curves do not fit noise
+#'
+#' If the declared noise is too small or too simple, the likeliest curve is one that follows that
+#' noise from row to row. So smoothness is chosen with three safeguards. `vignette("accuracy")`
+#' gives how often each is right.
+#'
+#' # Overdispersion
+#' Counts or trials are clearly overdispersed if Pearson's dispersion is above 1.2, and the score
+#' test of Dean and Lawless rejects at 0.2%. Curves then get the smoothness of the quasi family, and
+#' random effects beside them its variances. The family stays as declared, so intervals are too
+#' narrow, and a warning names the remedy. A fit with no curve gets the same warning.
+#'
+#' Sampling weights count as overdispersion. Whole weights are frequencies if the residuals of rows
+#' with the same predictors cancel, as they do in a table. Weights on a binary response that are not
+#' whole always get the quasi family's curve and the warning.
+#'
+#' An excess that comes only in runs along a curve, as at a jump or a peak, is taken for signal. It
+#' gets a note in [summary()] and no warning. A fit in chunks cannot tell this case apart.
+#'
+#' # Serial noise
+#' An input is a series if at least half of its steps are the usual one, and no value repeats, in
+#' all rows or within the levels of a factor of the model. With `correlation = NULL`, a curve along
+#' a series gets AR(1) noise if all of these hold on its first 1,000 rows:
+#' * The correlation is above 0.15, and the rows between any spikes show it too.
+#' * It gains 5 units of log marginal likelihood over an adaptive curve, with lone outliers held
+#'   back, and as much over the model itself on all rows.
+#' * It beats a step function, averaged over all places of the jumps as by Barry and Hartigan.
+#' * It does not take over a clear cycle that the curve had fitted.
+#'
+#' The fit is then that of `correlation = ~ time` or `~ time | group`, and `print()` says so. It
+#' predicts the mean curve. To interpolate the series itself, give `correlation = FALSE`. [anova()]
+#' gives such noise to all the fits that it compares.
+#'
+#' The noise must be Gaussian, the curve's lambda open, and the series 20 rows long on average. With
+#' several responses, all must call for it. Otherwise [summary()] points to any serial noise, or in
+#' chunks a warning does. It is not looked for under a `family`.
+#'
+#' # Shared noise
+#' Rows with the same inputs may be copies, as in a bootstrap or a join, or close readings of one
+#' sample. Their scatter then understates the noise, and smoothness is chosen from the differences
+#' between such sets of rows. That needs the rows of a set to agree far better than neighbouring
+#' sets do, and the more so the more rows there are for each set. So at a value with many
+#' independent rows, the fit approaches their mean. Intervals and tests still count every row: to
+#' allow for the sharing, add [phi_random()] of the sample.
+#' @references Barry, D. and Hartigan, J. A. (1992). Product partition models for change point
+#'   problems. *Annals of Statistics* 20, 260-279.
+#'
+#'   Dean, C. and Lawless, J. F. (1989). Tests for detecting overdispersion in Poisson regression
+#'   models. *Journal of the American Statistical Association* 84, 467-472.
+#' @examples
+#' lake <- data.frame(year = c(time(LakeHuron)), feet = c(LakeHuron))
+#' basisreg(feet ~ phi_smooth(year), lake)
+#' basisreg(feet ~ phi_smooth(year), lake, correlation = FALSE)
+#' @name basisreg-noise
+NULL
 
 # Series shorter than this on average are a panel's. Its dependence is for random terms to describe.
 least_series <- 20

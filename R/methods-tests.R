@@ -30,7 +30,7 @@
 #' # Families
 #' The same tests are made on the last weighted fit. Where the dispersion is known, F ratios have
 #' infinite degrees of freedom below, so the tests are chi-squared ones. They reject too often if
-#' the response is overdispersed, which [summary()] notes.
+#' the response is overdispersed, of which the fit warns.
 #'
 #' # Limits
 #' The other terms keep their fitted settings, and the noise model is taken as known. So are the

@@ -31,6 +31,7 @@
 #' Bands take the local penalties as known, so they are too narrow at a jump, and at a feature too
 #' faint to be found. A lone outlier looks like a spike: if it is not one, use `noise = "student"`.
 #' The term needs one response and rows in memory, with no `correlation` or sparse [phi_gp()].
+#' Where the fit finds serial noise instead (see [basisreg-noise]), the term is the ordinary one.
 #'
 #' # Centring
 #' The term averages to zero over the training rows, as does each level's curve of a factor `by`. So

@@ -36,7 +36,7 @@ takes. Others are taken from the formula's environment.}
 \item{na.action}{(function or string) As for \code{\link[=lm]{lm()}}.}
 
 \item{lambda}{(numeric or \code{NULL}) One number for all terms, or one per term, with \code{NA} for those
-to choose. 0 is least squares.}
+to choose. 0 is least squares. A positive one needs a \verb{phi_*()} term.}
 
 \item{select}{(string) The criterion.}
 
@@ -55,11 +55,12 @@ proportions with \code{weights}, or \code{cbind(successes, failures)}.}
 
 \item{skew}{(one-sided formula) With \code{noise = "skewed"}, the model for the skewness.}
 
-\item{correlation}{(one-sided formula or \code{NULL}) \code{~ time} or \code{~ time | group}, for serially
-correlated noise. \code{1} in place of the time stands for the order of the rows.}
+\item{correlation}{(one-sided formula, \code{FALSE} or \code{NULL}) \code{~ time} or \code{~ time | group}, for
+serially correlated noise. \code{1} in place of the time stands for the order of the rows. \code{FALSE}
+is independent noise, and \code{NULL} leaves it to the data, as \link{basisreg-noise} describes.}
 
 \item{integrate}{(flag) Under a \code{family}, integrate any \code{\link[=phi_random]{phi_random()}} terms out of the
-likelihood of the other coefficients?}
+likelihood of the other coefficients? It changes no other model.}
 }
 \value{
 An object of class \code{basisreg}. It is plain R data with a format version, and holds a
@@ -100,8 +101,7 @@ criterion, which \code{\link[=criteria]{criteria()}} reports, in four ways:
 charged \code{0.6 * (1 + c^2)^0.25} in units of log likelihood.
 \item \strong{So must huge coefficients}, which swing just beyond the data. While the width of a grid is
 open, its prior standard deviation has a half-Cauchy prior on the scale of the response.
-\item \strong{Rows with the same inputs may share their noise}, as in a bootstrap or a join. Where they
-clearly do, the settings are chosen from the differences between such sets of rows.
+\item \strong{Curves do not fit noise} that is shared, overdispersed or serial: see \link{basisreg-noise}.
 \item \strong{Fine structure is looked for.} The residuals' periodogram along each input proposes narrower
 widths, which are kept if they score better. A clear cycle that none can fit gets a warning.
 }
@@ -134,8 +134,8 @@ examples.\tabular{llll}{
 \itemize{
 \item \code{"reml"} is Laplace's approximation to the marginal likelihood, which also estimates those
 shapes. The other criteria use the deviance, by its second-order expansion about the fit.
-\item Intervals take the shape as known. A free dispersion is Pearson's estimate, and gets t
-quantiles.
+\item Intervals take the shape as known. A free dispersion is Pearson's estimate, or beside random
+effects that of the marginal likelihood, and gets t quantiles.
 \item \code{weights} are trials for \code{binomial}, unless the response is binary. They divide the dispersion
 where there is one. Otherwise they count rows.
 \item Where some rows can be fitted exactly, as under separation, the fit stops with finite
@@ -143,10 +143,10 @@ predictions and a warning. So it does at the edge of a link such as \code{binomi
 \item A family cannot be combined with \code{noise}, \code{sigma}, \code{skew}, \code{correlation} or several responses.
 }
 
-Random effects are at their joint mode with the other coefficients, as in mgcv and
-\code{glmer(nAGQ = 0)}. That biases those towards zero where each group tells little, and \code{summary()}
-then says so. With \code{integrate = TRUE} they instead maximise Laplace's approximation to the
-likelihood, as in \code{glmer()}. Variances are REML estimates in both cases, so a little above its.
+Random effects are integrated out: the other coefficients maximise Laplace's approximation to the
+likelihood, as in \code{glmer()} and glmmTMB. With \code{integrate = FALSE} all coefficients are at their
+joint mode, as in mgcv and \code{glmer(nAGQ = 0)}, which is biased where each group tells little.
+Variances are REML estimates in both cases, so a little above those of \code{glmer()}.
 }
 
 \section{Noise}{
@@ -169,23 +169,24 @@ take the noise model as known, but those of a median allow roughly for its other
 
 \section{Serial correlation}{
 With \code{correlation}, the noise of two rows in one group has correlation \code{rho^(lag / spacing)},
-where the spacing is the median time between neighbouring rows: AR(1), on even times. \code{rho} may
-be negative if all those powers are whole. It is estimated by marginal likelihood together with
-the other settings, whatever \code{select} then uses for those, and intervals take it as known. Rows
-may be in any order, but a time cannot repeat within a group.
+where the spacing is the median time between neighbouring rows: AR(1), on even times. Dates that
+step by calendar months count in months, and times that step by days count in days. \code{rho} may be
+negative if all those powers are whole. It is estimated by marginal likelihood together with the
+other settings, whatever \code{select} then uses for those, and intervals take it as known. Rows may
+be in any order, but a time cannot repeat within a group.
 
 Predictions are of the mean curve, without the noise's carry-over, and \code{sigma()} is that of one
 row. \code{deviance()}, \code{criteria()}, \code{hatvalues()} and leave-one-out residuals refer to the
 whitened rows: each less what the one before it predicts. The noise must be Gaussian.
 
-Without \code{correlation}, a curve follows such noise. \code{summary()} then says so, if the input is
-evenly spaced and a correlation explains the data clearly better.
+By default, a curve along a series gets this noise where the data clearly call for it.
 }
 
 \section{Data}{
 Dates count in days, times and lubridate's periods in seconds, and a \code{difftime} in its own units.
 The width or period of such an input may be a \code{difftime}, or one of lubridate's periods.
 Codes that SPSS declares missing are \code{NA}, in new data too, and a factor's level \code{NA} is a level.
+Values of a curve's input that differ only by rounding, as after single precision, count as one.
 \code{get(name)} and \code{.data[[name]]} stand for the variable that \code{name} names at the time of the fit.
 
 Numbers stored as text are an error, unless they are plainly codes, as \code{"V58.6"} or \code{"038.9"}
@@ -213,7 +214,7 @@ basisreg(am ~ phi_smooth(wt), mtcars, family = binomial)
 basisreg(stations ~ phi_smooth(mag), quakes, family = "negbin")
 
 lake <- data.frame(year = c(time(LakeHuron)), feet = c(LakeHuron))
-basisreg(feet ~ phi_smooth(year), lake, correlation = ~year)
+basisreg(feet ~ year, lake, correlation = ~year)
 }
 \references{
 Radford M. Neal (2011). \emph{CSC 2541: Bayesian Methods for Machine Learning}, Lecture 5.

@@ -15,6 +15,7 @@ basisreg_chunks(
   lambda = NULL,
   select = c("reml", "gcv", "bayes"),
   family = gaussian,
+  correlation = NULL,
   integrate = TRUE
 )
 }
@@ -33,7 +34,7 @@ basisreg_chunks(
 \item{na.action}{(function or string) As for \code{\link[=lm]{lm()}}.}
 
 \item{lambda}{(numeric or \code{NULL}) One number for all terms, or one per term, with \code{NA} for those
-to choose. 0 is least squares.}
+to choose. 0 is least squares. A positive one needs a \verb{phi_*()} term.}
 
 \item{select}{(string) \code{"reml"}, \code{"gcv"} or \code{"bayes"}.}
 
@@ -41,8 +42,11 @@ to choose. 0 is least squares.}
 \code{"tweedie"} or \code{"beta"}. A binomial response is a factor or text of two levels, a logical,
 proportions with \code{weights}, or \code{cbind(successes, failures)}.}
 
+\item{correlation}{(\code{NULL} or \code{FALSE}) By default there is a warning if the first rows show that
+a curve is following serial noise. \code{FALSE} declares the noise independent.}
+
 \item{integrate}{(flag) Under a \code{family}, integrate any \code{\link[=phi_random]{phi_random()}} terms out of the
-likelihood of the other coefficients?}
+likelihood of the other coefficients? It changes no other model.}
 }
 \value{
 A \code{basisreg} fit. It keeps up to 4,096 rows, for plots and for centring the plain
@@ -71,7 +75,7 @@ Workers get what \code{read} uses from the workspace, as future finds it, and lo
 give methods in this process.
 
 What needs all rows at once is refused: the criteria \code{"loo"} and \code{"kfold"}, noise models,
-\code{correlation}, \code{\link[=phi_gp]{phi_gp()}}, \code{\link[=phi_net]{phi_net()}}, orthogonal polynomials, centres picked from the data, and
+serial noise, \code{\link[=phi_gp]{phi_gp()}}, \code{\link[=phi_net]{phi_net()}}, orthogonal polynomials, centres picked from the data, and
 whatever depends on other rows, such as \code{scale(x)}, \code{weights = w / sum(w)} or a \code{subset} of row
 numbers.
 }

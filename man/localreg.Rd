@@ -44,6 +44,7 @@ tree of \pkg{RANN}. Rows tied with the \code{k}th are all taken, up to 1,000 mor
 rows does not matter; \code{"knn"} shares the places left equally among them.
 }
 \details{
+Where rows are copies of each other, as in a bootstrap, \code{k} is chosen on the distinct ones.
 Intervals allow for the noise and for the variance of the local estimate, but not for its bias.
 }
 \examples{

@@ -71,6 +71,7 @@ cannot be given. The levels of a factor \code{by} share them.
 Bands take the local penalties as known, so they are too narrow at a jump, and at a feature too
 faint to be found. A lone outlier looks like a spike: if it is not one, use \code{noise = "student"}.
 The term needs one response and rows in memory, with no \code{correlation} or sparse \code{\link[=phi_gp]{phi_gp()}}.
+Where the fit finds serial noise instead (see \link{basisreg-noise}), the term is the ordinary one.
 }
 
 \section{Centring}{

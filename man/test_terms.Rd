@@ -48,7 +48,7 @@ input as a plain term too. A \code{shape} is ignored.
 \section{Families}{
 The same tests are made on the last weighted fit. Where the dispersion is known, F ratios have
 infinite degrees of freedom below, so the tests are chi-squared ones. They reject too often if
-the response is overdispersed, which \code{\link[=summary]{summary()}} notes.
+the response is overdispersed, of which the fit warns.
 }
 
 \section{Limits}{

@@ -28,3 +28,11 @@ test_that("copies and close readings give about the fit of the samples", {
   averaged <- basisreg(y ~ phi_gauss(x), copies, select = "bayes")
   expect_gt(rms(residuals(averaged)), 0.12)
 })
+
+test_that("copies do not shrink the neighbourhood of a local smoother", {
+  d <- noisy_curve(150)
+  for (method in c("knn", "linear")) {
+    k <- localreg(y ~ x, d, method = method)$k
+    expect_equal(localreg(y ~ x, d[rep(1:150, 3), ], method = method)$k, 3 * k)
+  }
+})

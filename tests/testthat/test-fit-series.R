@@ -64,6 +64,14 @@ test_that("where the fit cannot take serial noise by itself, the summary points 
   expect_match(notes(y ~ phi_smooth(t) + phi_random(id), panel), "~ t | id.", fixed = TRUE)
 })
 
+test_that("chunks cannot have serial noise, and say so", {
+  chunks <- split(drifting(5000, 0.5), rep(1:10, each = 500))
+  fit <- function(...) basisreg_chunks(y ~ phi_smooth(t, max_df = 20), chunks, ...)
+  expect_warning(fit(), "along `t`", class = "basisreg_warning_serial")
+  expect_silent(fit(correlation = FALSE))
+  expect_silent(basisreg_chunks(v ~ phi_smooth(t), chunks))
+})
+
 test_that("fits that found serial noise compare with those that did not", {
   d <- drifting(150)
   fits <- function(...) list(basisreg(y ~ t, d, ...), basisreg(y ~ phi_smooth(t), d, ...))
