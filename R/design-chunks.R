@@ -197,7 +197,9 @@ chunk_source <- function(job, chunks, source, sample) {
     # The first summary brings the ties, unless all rows are at hand.
     ties = function() {
       n <- if (is.null(tables)) sample$n else source$n
-      if (!untied) summarise_ties(tables %||% tabulate_ties(sample, source), n, length(source$scale))
+      if (!untied) {
+        summarise_ties(tables %||% tabulate_ties(sample, source), n, length(source$scale))
+      }
     }
   ))
 }

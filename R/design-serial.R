@@ -11,7 +11,8 @@
 read_correlation <- function(correlation, data, n) {
   if (!inherits(correlation, "formula") || length(correlation) != 2) {
     fail(
-      "argument", "{.arg correlation} must be a one-sided formula or FALSE, not {describe(correlation)}.",
+      "argument",
+      "{.arg correlation} must be a one-sided formula or FALSE, not {describe(correlation)}.",
       i = "Write {.code correlation = ~ time} or {.code correlation = ~ time | group}."
     )
   }

@@ -28,8 +28,8 @@ lowest_values <- function(survey, x) {
   bins[1, bins[3, ] > 0]
 }
 
-# The series along a term of a fit, or `NULL`. It has the frame's used `rows` in order; the `time` and
-# any `group` of each row of the frame; the `label` that names those; the mean `length` of one
+# The series along a term of a fit, or `NULL`. It has the frame's used `rows` in order; the `time`
+# and any `group` of each row of the frame; the `label` that names those; the mean `length` of one
 # series; and which terms are `curves` of its input.
 find_series <- function(fit, term) {
   survey <- phi_survey(term$basis)

@@ -38,8 +38,8 @@ tie_caution <- 3
 #' The scatter within ties, by the way of judging them that leaves the least
 #' @param tables (list) From `tabulate_ties()`.
 #' @param n,responses (number) The numbers of rows and of responses.
-#' @return Its `df` and `squares`, which `way` it was, and the `toll` for sharing noise; `NULL` if
-#'   no rows are tied.
+#' @return Its `df` and `squares`, which `way` it was, the mean `size` of a row's tie, and the
+#'   `toll` for sharing noise; `NULL` if no rows are tied.
 #' @noRd
 summarise_ties <- function(tables, n, responses) {
   found <- lapply(seq_along(tables), function(way) {
@@ -52,7 +52,10 @@ summarise_ties <- function(tables, n, responses) {
     variance <- utils::tail(totals, responses) / seen
     sampled <- tables[[way]]$share < 1
     df <- n * seen / totals[[2]]
-    list(df = df, squares = df * variance * (1 + sampled * tie_caution * sqrt(2 / seen)), way = way)
+    list(
+      df = df, squares = df * variance * (1 + sampled * tie_caution * sqrt(2 / seen)), way = way,
+      size = sum(entries[2, ]^2) / totals[[2]]
+    )
   })
   found <- found[lengths(found) > 0]
   if (length(found) == 0) {
@@ -60,7 +63,7 @@ summarise_ties <- function(tables, n, responses) {
   }
   ties <- found[[which.min(vapply(found, function(x) sum(x$squares) / x$df, 0))]]
   between <- neighbour_variance(tables[[1]]$entries, responses)
-  c(ties, list(toll = sharing_toll(ties$squares / ties$df, between, n, n - ties$df)))
+  c(ties, list(toll = sharing_toll(ties$squares / ties$df, between, ties$size, n - ties$df)))
 }
 
 # How far each tie's mean lies from its neighbours', as a variance at a weight of 1, peaks aside.
@@ -83,16 +86,22 @@ neighbour_variance <- function(entries, responses) {
 # is a dozen peaks in 365 days. Half are always kept.
 peak_bends <- 2
 
-# Sharing noise must gain the first number in log likelihood: odds of about 1,000 to 1. Samples
-# outnumber their readings, while in seasons and designed studies few values have many rows. So ties
-# must agree better than neighbours by the second number times their rows over their count, which
-# lets a fit reach the mean of many rows. Rows that agree to the third, in variance, are copies.
-shared_noise <- c(toll = 7, closeness = 10, copies = 1e-8)
+# Sharing noise must gain this much log likelihood: odds of about 1,000 to 1. Copies need gain none.
+# Their variance is below the second share of their neighbours'.
+shared_noise <- c(toll = 7, copies = 1e-8)
 
-# The log odds against `count` ties of `n` rows sharing their noise, given two variances.
-sharing_toll <- function(within, between, n, count) {
-  closer <- within * (1 + (shared_noise[["closeness"]] * n / count^2)^2) <= between
-  ifelse(closer, shared_noise[["toll"]] * (within > shared_noise[["copies"]] * between), Inf)
+# Rows that share noise agree better than their neighbours do. Few neighbours give a rough variance,
+# so the margin grows by the first number over the count of ties. A sample is seldom read more often
+# than the second, and samples outnumber their readings, while in seasons few values have many rows.
+# So the margin in standard deviations is the third number times the further rows, over that count.
+tie_margin <- c(rough = 24, readings = 5, further = 12)
+
+# The log odds against `count` ties of some `size` sharing their noise, given two variances.
+sharing_toll <- function(within, between, size, count) {
+  further <- max(size - tie_margin[["readings"]], 0)
+  needed <- 1 + tie_margin[["rough"]] / count + (tie_margin[["further"]] * further / count)^2
+  toll <- shared_noise[["toll"]] * (within > shared_noise[["copies"]] * between)
+  replace(toll, within * needed > between, Inf)
 }
 
 # Can a source's tied rows share their noise?

@@ -20,8 +20,9 @@ richer_prior <- 2
 tempering <- 1
 
 # With fewer degrees of freedom than this, the likelihood cannot rule out a curve through every row.
-# The noise must then move with lambda, or the prior variance between the rows has no bound.
-few_df <- 20
+# The noise must then move with lambda, or the prior variance between the rows has no bound. That
+# fades out by twice as many.
+few_df <- 10
 
 # A mode that keeps less than this share of its prior variance is fitted alike at any settings.
 least_share <- 1e-10
@@ -136,7 +137,7 @@ mode_spread <- function(modes, refits, squares, df, room, temperature) {
   scaled <- function(x, by) x * rep(sqrt(by), each = nrow(x))
   shifts <- gather(function(refit, weight) scaled(refit$shift, weight))
   roots <- gather(function(refit, weight) {
-    noise <- if (df < few_df) pmax(1 - refit$fall / squares, 0) else 1
+    noise <- pmax(1 - refit$fall / squares, 0)^min(max(2 - df / few_df, 0), 1)
     scaled(refit$turn, c(refit$variance %*% (weight * noise)))
   })
   # The covariance is only ever widened.

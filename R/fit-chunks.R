@@ -150,7 +150,7 @@ survey_chunks <- function(job, chunks) {
   blueprint <- learn_rounding(blueprint, mold(blueprint, seen$whole %||% seen$sample))
   for (term in blueprint$terms) job$blueprint$terms[[term$id]]$rounded <- term$rounded
   # Indicators can be surveyed only once all levels are known, and rounded inputs once they are one.
-  recoded <- any(vapply(blueprint$terms, function(term) length(c(term$factors, term$rounded)), 0) > 0)
+  recoded <- any(lengths(lapply(blueprint$terms, function(term) c(term$factors, term$rounded))) > 0)
   if (recoded || !identical(guessed, blueprint$family)) seen <- survey()
   list(seen = seen, job = replace(job, "blueprint", list(blueprint)))
 }

@@ -32,7 +32,7 @@ pearson_skew <- function(at, family) {
 # The dispersion that chance seldom passes, on so many degrees of freedom.
 chance_excess <- function(df) stats::qchisq(1 - clear_dispersion[["chance"]], df) / df
 
-# The dispersion that a sum of `squares` shows clearly, with and without the skew of what was `seen`.
+# The dispersion that some `squares` show clearly, with and without the skew of what was `seen`.
 shown_excess <- function(squares, df, seen) {
   least <- if (df >= 1) max(clear_dispersion[["ratio"]], chance_excess(df)) else Inf
   clear <- squares / df > least &&
@@ -49,13 +49,17 @@ find_excess <- function(visitor, state) {
     return(1)
   }
   edf <- sum(state$model$best[[1]]$edf)
-  counting <- isFALSE(family$weighted) && !is.null(weights)
-  whole <- counting && are_whole(weights) && min(weights) > 1 / 2
-  if (counting && !whole && isTRUE(family$binary)) {
+  whole <- are_frequencies(weights, family)
+  if (!whole && isTRUE(family$binary)) {
     return(seen$sums[["pearson"]] / max(visitor$n - edf, 1))
   }
   excess <- shown_excess(seen$sums[["pearson"]], visitor$n - edf, seen)
   if (excess > 1 && whole) frequency_excess(visitor, seen, edf, excess) else excess
+}
+
+# Could some weights be the numbers of times that their rows occur?
+are_frequencies <- function(weights, family) {
+  isFALSE(family$weighted) && !is.null(weights) && are_whole(weights) && min(weights) > 1 / 2
 }
 
 # Under frequencies, the residuals of rows with the same predictors cancel. Under sampling weights
@@ -122,6 +126,25 @@ curve_order <- function(term, rows) {
     sorted <- order(level, x)
     sorted[c(TRUE, diff(x[sorted]) != 0 | diff(level[sorted]) != 0)]
   }
+}
+
+# The excess that the next search is to allow for.
+searched_excess <- function(visitor, state, round) {
+  if (!all(state$searching, state$allowing, round <= link_rounds[["judged"]])) {
+    return(state$excess)
+  }
+  excess <- find_excess(visitor, state)
+  if (excess > 1 && is_lack_of_fit(state)) 1 else excess
+}
+
+# A family's last state with any `excess`, and whether that is only a curve's `misfit`.
+with_excess <- function(noise, visitor, state) {
+  excess <- if (state$excess != 1) state$excess else find_excess(visitor, state)
+  if (excess != 1 && !noise$separated) {
+    noise$excess <- excess
+    noise$misfit <- state$excess == 1 && excess > 1 && is_lack_of_fit(state)
+  }
+  noise
 }
 
 # Is a model's search to allow for overdispersion? Random effects alone are the family's own, and an

@@ -85,7 +85,7 @@ beats <- function(serial, score) score - total_reml(serial) > clear_serial[["gai
 # The negative log marginal likelihood of all of a fit's responses.
 total_reml <- function(fit) sum(vapply(fit$model$best, `[[`, 0, "reml"))
 
-# That of the best step function, level or sloping, in units that compare with a fit of `flat` priors.
+# That of a step function, level or sloping, in the units of a fit with so many `flat` priors.
 steps_reml <- function(table, flat) {
   weights <- table$weights / mean(table$weights)
   scores <- vapply(list(1 + 0 * table$time, cbind(1, table$time - mean(table$time))), function(x) {
@@ -125,10 +125,10 @@ holds_between_spikes <- function(table, rho) {
   isTRUE(products[[2]] / sqrt(products[[1]] * products[[4]]) > quiet_rows[["share"]] * rho)
 }
 
-# A peak of a periodogram is a cycle at these log odds, by Fisher's test (Proc. R. Soc. A 125, 1929).
+# A periodogram's peak is a cycle at these log odds, by Fisher's test (Proc. R. Soc. A 125, 1929).
 cycle_odds <- 6
 
-# Does a serial fit leave a clear cycle in its noise, of which a curve's `residuals` have under half?
+# Has a serial fit a clear cycle in its noise, of which a curve's `residuals` have under half?
 takes_cycle <- function(serial, residuals) {
   power <- function(x) Mod(stats::fft(x / stats::sigma(serial)))[1 + seq_len(length(x) %/% 2)]^2
   whitened <- power(stats::residuals(serial, "normalized") * stats::sigma(serial))

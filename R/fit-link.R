@@ -79,10 +79,7 @@ reweigh_link <- function(visitor, state, round) {
   # What was chosen is a prior variance, which is the dispersion over lambda.
   dispersion <- function(family) family[["dispersion"]] * state$excess
   before <- if (round == 1) best$sigma^2 else dispersion(request$family)
-  if (searching && state$allowing && round <= link_rounds[["judged"]]) {
-    state$excess <- find_excess(visitor, state)
-    if (state$excess > 1 && is_lack_of_fit(state)) state$excess <- 1
-  }
+  state$excess <- searched_excess(visitor, state, round)
   growth <- dispersion(state$seen$request$family) / before
   open <- state$model$open_lambda
   if (isTRUE(growth > 0 & growth < Inf)) {
@@ -207,9 +204,7 @@ finish_link <- function(visitor, state) {
     model$best[[1]]$coefficients <- seen$request$point[[1]]$coefficients
     noise$deviance <- seen$sums[["deviance"]]
   }
-  excess <- if (state$excess != 1) state$excess else find_excess(visitor, state)
-  noise$excess <- if (excess != 1 && !noise$separated) excess
-  noise$misfit <- state$excess == 1 && excess > 1 && is_lack_of_fit(state)
+  noise <- with_excess(noise, visitor, state)
   warn_link(noise)
   visitor$finish(list(model = model, noise = noise), state)
 }
@@ -225,7 +220,7 @@ warn_link <- function(noise) {
       i = "Merge levels whose responses are all alike, or penalise them with {.fn phi_random}."
     )
   }
-  if (!is.null(noise$excess) && !noise$misfit) caution("dispersion", excess_message(noise))
+  if (isFALSE(noise$misfit)) caution("dispersion", excess_message(noise))
   if (noise$bounded) {
     caution(
       "boundary", "The best fit lies at the edge of the means that the {noise$link} link allows.",

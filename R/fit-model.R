@@ -13,12 +13,7 @@ fit_control <- function(terms, lambda = NULL, select = "reml", folds = 10) {
     if (!all(open) || length(lambda) == 0) {
       check_numbers(lambda[!open], "lambda", "finite and not negative, or NA", function(x) x >= 0)
     }
-    if (length(terms) == 0 && any(lambda[!open] > 0)) {
-      fail(
-        "argument", "{.arg lambda} penalises {.code phi_*()} terms, and the formula has none.",
-        i = "For ridge regression, put the inputs in {.fn phi_linear}."
-      )
-    }
+    if (length(terms) == 0) refuse_idle_lambda(lambda[!open])
     if (!length(lambda) %in% c(1, length(terms))) {
       fail(
         "argument",
@@ -35,6 +30,16 @@ fit_control <- function(terms, lambda = NULL, select = "reml", folds = 10) {
     average = select == "bayes", folds = folds, steps = 100, rounds = 200,
     path = getOption("basisreg.path")
   )
+}
+
+# Refuse a penalty that has no term to fall on.
+refuse_idle_lambda <- function(lambda) {
+  if (any(lambda > 0)) {
+    fail(
+      "argument", "{.arg lambda} penalises {.code phi_*()} terms, and the formula has none.",
+      i = "For ridge regression, put the inputs in {.fn phi_linear}."
+    )
+  }
 }
 
 #' Settle the criterion, now that the terms have learned

@@ -104,9 +104,8 @@ is_search_due <- function(state, change, rate) {
   random <- any(with_trait(state$model$terms, "random"))
   left <- if (random) change / (1 - rate) else change
   stale <- abs(log(as.double(search_dispersion(state)) / state$source$variance))
-  state$open && any(
-    left > link_changes[[if (random) "variances" else "searched"]], stale > link_changes[["searched"]]
-  )
+  least <- link_changes[[if (random) "variances" else "searched"]]
+  state$open && any(left > least, stale > link_changes[["searched"]])
 }
 
 #' How hard the next fit is to search

@@ -38,10 +38,10 @@
 #' # Shared noise
 #' Rows with the same inputs may be copies, as in a bootstrap or a join, or close readings of one
 #' sample. Their scatter then understates the noise, and smoothness is chosen from the differences
-#' between such sets of rows. That needs the rows of a set to agree far better than neighbouring
-#' sets do, and the more so the more rows there are for each set. So at a value with many
-#' independent rows, the fit approaches their mean. Intervals and tests still count every row: to
-#' allow for the sharing, add [phi_random()] of the sample.
+#' between such sets of rows. The rows of a set must agree far better than neighbouring
+#' sets do, and the more so the larger and the fewer they are. So at a value with many independent
+#' rows, the fit approaches their mean. Intervals and tests still count every row: to allow
+#' for the sharing, add [phi_random()] of the sample.
 #' @references Barry, D. and Hartigan, J. A. (1992). Product partition models for change point
 #'   problems. *Annals of Statistics* 20, 260-279.
 #'

@@ -48,7 +48,7 @@ spline_knots <- function(quantiles, intervals, period, rank_share) {
   list(origin = origin, span = span, knots = knots, periodic = periodic)
 }
 
-# The distinct quantiles, as shares of the span. The ends stay, whatever lies within rounding of them.
+# The distinct quantiles, as shares of the span. The ends stay, whatever is within rounding.
 knot_places <- function(quantiles, origin, span) {
   distinct <- distinct_values(quantiles)
   (c(distinct[-max(length(distinct), 2)], quantiles[[length(quantiles)]]) - origin) / span

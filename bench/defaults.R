@@ -1,6 +1,6 @@
 # How often the safeguards of ?"basisreg-noise" act, when they should and when they should not.
 
-library(basisreg)
+source("bench/common.R")
 
 sets <- 200
 
@@ -29,7 +29,7 @@ warns_of_dispersion <- function(x, y) {
 }
 
 cases <- expand.grid(rows = c(100, 500), signal = names(signals), stringsAsFactors = FALSE)
-found <- t(mapply(function(rows, signal) {
+rates <- function(rows, signal) {
   even <- seq_len(rows) / rows
   series <- function(rho) {
     noise <- if (rho > 0) stats::arima.sim(list(ar = rho), rows) * sqrt(1 - rho^2) else rnorm(rows)
@@ -43,5 +43,6 @@ found <- t(mapply(function(rows, signal) {
     independent = percentage(function() series(0)), serial = percentage(function() series(0.7)),
     poisson = percentage(function() counts(Inf)), negbin = percentage(function() counts(5))
   )
-}, cases$rows, cases$signal))
-print(cbind(cases, found))
+}
+
+run_parts(list(rates = function() cbind(cases, t(mapply(rates, cases$rows, cases$signal)))))

@@ -79,7 +79,7 @@ trends <- list(
   long = list(1000, function(t) sin(t / 80))
 )
 
-#' The coverage of the 95% band under AR(1) noise of 0.6, with `correlation` and without
+#' The coverage of the 95% band under AR(1) noise of 0.6, for each kind of `correlation`
 #' @param trend (list) The number of rows, and the true curve.
 serial_coverage <- function(trend) {
   rowMeans(vapply(1:200, function(seed) {
@@ -87,12 +87,12 @@ serial_coverage <- function(trend) {
     d <- data.frame(t = seq_len(trend[[1]]))
     truth <- trend[[2]](d$t)
     d$y <- truth + c(arima.sim(list(ar = 0.6), nrow(d)))
-    vapply(list(with = ~t, without = NULL), function(correlation) {
+    vapply(list(declared = ~t, default = NULL, independent = FALSE), function(correlation) {
       fit <- basisreg(y ~ phi_smooth(t), d, correlation = correlation)
       band <- predict(fit, interval = "confidence")
       mean(band[, "lwr"] < truth & truth < band[, "upr"])
     }, 0)
-  }, double(2)))
+  }, double(3)))
 }
 
 run_parts(list(

@@ -36,3 +36,8 @@ test_that("copies do not shrink the neighbourhood of a local smoother", {
     expect_equal(localreg(y ~ x, d[rep(1:150, 3), ], method = method)$k, 3 * k)
   }
 })
+
+test_that("two odd rows at one value do not make a curve ring", {
+  small <- subset(ggplot2::mpg, class == "subcompact")
+  expect_lt(criteria(basisreg(hwy ~ phi_smooth(displ), small))[["edf"]], 5)
+})

@@ -26,7 +26,8 @@ test_that("overdispersed counts get the quasi family's curve, and their own fami
   smooth <- function(...) predict(overdispersed(basisreg(y ~ phi_smooth(x), d, ...)))
   expect_close(smooth(family = poisson, select = "bayes"), smooth(family = quasipoisson), 0.03)
   d <- spread_counts(5000)
-  chunks <- expect_dispersed(basisreg_chunks(y ~ phi_smooth(x), split(d, d$g), family = poisson), "")
+  parts <- split(d, d$g)
+  chunks <- expect_dispersed(basisreg_chunks(y ~ phi_smooth(x), parts, family = poisson), "negbin")
   expect_close(predict(chunks, d), smooth(family = quasipoisson), 1e-3)
 })
 

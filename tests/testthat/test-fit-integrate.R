@@ -58,7 +58,8 @@ test_that("integrating goes with every term, and changes nothing without random 
     expect_close(slope(model), plain, 0.03)
   }
   expect_close(slope(yes ~ v + x + phi_random(id), select = "bayes"), plain, 0.01)
-  expect_identical(slope(yes ~ phi_smooth(x) + v), slope(yes ~ phi_smooth(x) + v, integrate = FALSE))
+  model <- yes ~ phi_smooth(x) + v
+  expect_identical(slope(model), slope(model, integrate = FALSE))
 })
 
 test_that("small groups of gamma responses have the estimates of glmmTMB", {
