@@ -90,7 +90,7 @@ pool_residuals <- function(rows, at, request) {
 # Do the residuals stray only in runs along some curve, as at a jump? Noise strays row by row.
 is_lack_of_fit <- function(state) {
   at <- state$seen$at
-  if (is.null(at)) {
+  if (is.null(at) || isTRUE(state$seen$request$family$binary)) {
     return(FALSE)
   }
   rows <- state$seen$held()

@@ -8,7 +8,7 @@ clear_serial <- c(rho = 0.15, gain = 5)
 # More fits are spent only if the residuals' autocorrelation is this many standard errors above what
 # the curve leaves of independent noise, or if the curve has the second share of the rows as its
 # degrees of freedom, which hides any.
-suspect_serial <- c(errors = 2, edf = 0.1)
+suspect_serial <- c(errors = 2.5, edf = 0.1)
 
 # So many rows of a long series show its noise.
 series_rows <- 1000

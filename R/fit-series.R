@@ -15,7 +15,8 @@
 #' whole always get the quasi family's curve and the warning.
 #'
 #' An excess that comes only in runs along a curve, as at a jump or a peak, is taken for signal. It
-#' gets a note in [summary()] and no warning. A fit in chunks cannot tell this case apart.
+#' gets a note in [summary()] and no warning. A spike of a single row counts as noise, and so does
+#' any excess in chunks.
 #'
 #' # Serial noise
 #' An input is a series if at least half of its steps are the usual one, and no value repeats, in

@@ -19,7 +19,8 @@ with the same predictors cancel, as they do in a table. Weights on a binary resp
 whole always get the quasi family's curve and the warning.
 
 An excess that comes only in runs along a curve, as at a jump or a peak, is taken for signal. It
-gets a note in \code{\link[=summary]{summary()}} and no warning. A fit in chunks cannot tell this case apart.
+gets a note in \code{\link[=summary]{summary()}} and no warning. A spike of a single row counts as noise, and so does
+any excess in chunks.
 }
 
 \section{Serial noise}{

@@ -36,7 +36,7 @@ test_that("so do trials, and rows with sampling weights of any size", {
   model <- cbind(hits, 300 - hits) ~ phi_smooth(x)
   fit <- expect_dispersed(basisreg(model, d, family = binomial), "quasibinomial")
   expect_close(fitted(fit), fitted(basisreg(model, d, family = quasibinomial)), 2e-3)
-  for (w in list(d$w, round(d$w), d$w / sum(d$w))) {
+  for (w in list(d$w, round(d$w), d$w / sum(d$w), d$w / 550)) {
     d$w <- w
     at <- function(family) basisreg(yes ~ phi_smooth(x), d, weights = w, family = family)
     fit <- expect_dispersed(at(binomial), "sampling weights")
@@ -76,4 +76,11 @@ test_that("frequencies, rare events, jumps and peaks are not overdispersion", {
   for (mean in list(40 + 80 * (x > 90), 40 + 150 * exp(-(x - 90)^2 / 20))) {
     expect_silent(basisreg(rpois(300, mean) ~ phi_smooth(x), family = poisson))
   }
+})
+
+test_that("a curve does not chase a lone wild count", {
+  withr::local_seed(1)
+  d <- data.frame(x = 1:100, y = replace(rpois(100, 10), 40, 500))
+  fit <- expect_dispersed(basisreg(y ~ phi_smooth(x), d, family = poisson), "overdispersed")
+  expect_lt(max(fitted(fit)), 100)
 })
