@@ -74,25 +74,23 @@ series_label <- function(keys, blueprint) {
 
 # Times as numbers. Dates that step by whole months count in those, as do clock times by whole days.
 series_time <- function(value, name) {
-  time <- as.vector(as_numbers(value, name))
-  if (!inherits(value, c("Date", "POSIXct")) || is_within_day(value)) {
-    return(time)
-  }
-  calendar <- as.POSIXlt(value)
-  is_constant <- function(x) length(unique(x[!is.na(x)])) == 1
-  days <- as.Date(calendar)
-  if (is_constant(calendar$mday) || is_constant(as.POSIXlt(days + 1)$mday)) {
-    12 * calendar$year + calendar$mon
-  } else {
-    as.double(days)
-  }
+  # Few rows rule the calendar out, and it is slow to read on many.
+  glance <- if (inherits(value, c("Date", "POSIXct"))) calendar_time(thin(value, glanced_rows))
+  (if (!is.null(glance)) calendar_time(value)) %||% as.vector(as_numbers(value, name))
 }
 
-# Do some dates or times differ in their time of day?
-is_within_day <- function(value) {
-  clock <- function(x) {
-    x <- as.POSIXlt(x)
-    length(unique(stats::na.omit(3600 * x$hour + 60 * x$min + x$sec))) > 1
+# The months of some dates or times that step by those, else the days of such times; or `NULL`.
+calendar_time <- function(value) {
+  is_constant <- function(x) length(unique(x[!is.na(x)])) == 1
+  calendar <- as.POSIXlt(value)
+  dates <- inherits(value, "Date")
+  clock <- if (dates) unclass(value) %% 1 else format(calendar, "%H:%M:%OS6")
+  days <- as.Date(calendar)
+  if (!is_constant(clock)) {
+    NULL
+  } else if (is_constant(calendar$mday) || is_constant(as.POSIXlt(days + 1)$mday)) {
+    12 * calendar$year + calendar$mon
+  } else if (!dates) {
+    as.double(days)
   }
-  if (inherits(value, "Date")) any(unclass(value) %% 1 != 0, na.rm = TRUE) else clock(value)
 }
