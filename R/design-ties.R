@@ -38,8 +38,9 @@ tie_caution <- 3
 #' The scatter within ties, by the way of judging them that leaves the least
 #' @param tables (list) From `tabulate_ties()`.
 #' @param n,responses (number) The numbers of rows and of responses.
-#' @return Its `df` and `squares`, which `way` it was, the mean `size` of a row's tie, and the
-#'   `toll` for sharing noise; `NULL` if no rows are tied.
+#' @return Its `df` and `squares`, which `way` it was and whether most ties hold for the `whole` of
+#'   the predictors; the mean `size` of a row's tie; and the `toll` for sharing noise. `NULL` if
+#'   no rows are tied.
 #' @noRd
 summarise_ties <- function(tables, n, responses) {
   found <- lapply(seq_along(tables), function(way) {
@@ -57,11 +58,13 @@ summarise_ties <- function(tables, n, responses) {
       size = sum(entries[2, ]^2) / totals[[2]]
     )
   })
+  strictest <- sum(found[[length(found)]]$df)
   found <- found[lengths(found) > 0]
   if (length(found) == 0) {
     return(NULL)
   }
   ties <- found[[which.min(vapply(found, function(x) sum(x$squares) / x$df, 0))]]
+  ties$whole <- strictest > ties$df / 2
   between <- neighbour_variance(tables[[1]]$entries, responses)
   c(ties, list(toll = sharing_toll(ties$squares / ties$df, between, ties$size, n - ties$df)))
 }
@@ -102,6 +105,12 @@ sharing_toll <- function(within, between, size, count) {
   needed <- 1 + tie_margin[["rough"]] / count + (tie_margin[["further"]] * further / count)^2
   toll <- shared_noise[["toll"]] * (within > shared_noise[["copies"]] * between)
   replace(toll, within * needed > between, Inf)
+}
+
+# The `df` and `whole` of a source's ties, and the `root` of each response's squares; or `NULL`.
+within_ties <- function(source) {
+  ties <- source$ties()
+  if (!is.null(ties)) c(ties[c("df", "whole")], list(root = sqrt(ties$squares) * source$scale))
 }
 
 # Can a source's tied rows share their noise?

@@ -34,6 +34,7 @@ least_share <- 1e-10
 #' @noRd
 widened_posterior <- function(model, r, whole = FALSE) {
   posterior <- model$best[[r]]
+  posterior$sigma <- posterior$sigma * tie_inflation(model, r)
   curves <- which(!vapply(posterior$terms, takes_factors, NA))
   for (part in term_allowances(model, r, curves, whole)) {
     times <- function(x) cpp_multiply(x, part$spread, transpose_b = TRUE)
@@ -50,6 +51,17 @@ widened_posterior <- function(model, r, whole = FALSE) {
   posterior
 }
 
+# What shared noise multiplies standard errors by: the sigma between ties, over that of all rows.
+tie_inflation <- function(model, r) {
+  tied <- model[["tied"]]
+  if (!isTRUE(tied$whole)) {
+    return(1)
+  }
+  left <- model$n - sum(model$best[[r]]$edf)
+  between <- left * (1 - (tied$root[[r]] / sqrt(model$best[[r]]$rss))^2)
+  sqrt(max(between / max(left - tied$df, 1), 1, na.rm = TRUE))
+}
+
 #' The modes of some terms whose settings were chosen, each with the `spread` that this adds to them
 #' @inheritParams widened_posterior
 #' @param ids (integer) The terms to consider.
@@ -59,12 +71,15 @@ term_allowances <- function(model, r, ids, whole = FALSE) {
   if (!isTRUE(posterior$sigma > 0)) {
     return(list())
   }
-  # Other settings are judged at the dispersion that chose these.
+  # Other settings are judged as these were: at any excess of dispersion, and between any ties.
   posterior$sigma <- posterior$sigma * sqrt(model[["excess"]] %||% 1)
-  delayedAssign("squares", penalised_squares(posterior, model$n))
+  within <- sum((model[["tied"]]$root[r] / posterior$sigma)^2)
+  delayedAssign("squares", (penalised_squares(posterior, model$n) - within) / inflation^2)
+  inflation <- tie_inflation(model, r)
+  scaled <- replace(posterior, "sigma", posterior$sigma * inflation)
   parts <- lapply(ids, function(t) {
     open <- c(lambda = isTRUE(model$open_lambda[t]), width = isTRUE(model$open_width[t]))
-    modes <- if (any(open)) term_modes(posterior, t)
+    modes <- if (any(open)) term_modes(scaled, t)
     if (!any(modes$e > 0)) {
       return(NULL)
     }
@@ -72,7 +87,7 @@ term_allowances <- function(model, r, ids, whole = FALSE) {
     priors <- c(list(NULL), if (open[["width"]]) width_priors(modes, posterior, t))
     modes$s <- pmax(modes$s, least_share)
     refits <- lapply(priors, refit_modes, modes, open[["lambda"]])
-    df <- penalised_df(posterior, model$n)
+    df <- penalised_df(posterior, model$n) - sum(model[["tied"]]$df)
     spread <- mode_spread(modes, refits, squares, df, room, 1 + whole * tempering * sum(open))
     if (!is.null(spread)) c(modes, list(t = t, spread = spread))
   })

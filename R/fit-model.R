@@ -62,7 +62,8 @@ settle_control <- function(control, terms) {
 #' @param start (list or `NULL`) An earlier model of the same terms.
 #' @param effort (string) As in `tune_model()`, or `"none"`.
 #' @return What the search found; the `best` posterior of each response, and any `mixture`; `path`,
-#'   `n`, `log_weight`; which terms had an `open_lambda` or an `open_width`; any `means`; with
+#'   `n`, `log_weight`; whether ties `shared` noise, and then what is `tied`, from `within_ties()`;
+#'   which terms had an `open_lambda` or an `open_width`; any `means`; with
 #'   a surface, the `spans` of the responses; and `total`, the spread of each response about the
 #'   null model.
 #' @noRd
@@ -84,7 +85,8 @@ fit_model <- function(source, terms, control, start = NULL, effort = "global") {
   if (surfaces && effort %in% c("global", "local")) state <- tame_holes(source, state)
   model <- state[c("terms", "lambda", found, "best")]
   names(model) <- c("terms", "lambda", found, "best")
-  if (effort == "rough" || control$average) model$shared <- state$shared
+  model$shared <- state$shared || (effort == "none" && isTRUE(start$shared))
+  model$tied <- if (model$shared) within_ties(source)
   model$open_lambda <- is.na(control$lambda)
   model$open_width <- vapply(model$terms, function(term) any(term$chosen == term$width_name), NA)
   model$total <- null_spread(source, model$terms)

@@ -41,8 +41,9 @@
 #' sample. Their scatter then understates the noise, and smoothness is chosen from the differences
 #' between such sets of rows. The rows of a set must agree far better than neighbouring
 #' sets do, and the more so the larger and the fewer they are. So at a value with many independent
-#' rows, the fit approaches their mean. Intervals and tests still count every row: to allow
-#' for the sharing, add [phi_random()] of the sample.
+#' rows, the fit approaches their mean. With no `family`, intervals widen to match, unless a plain
+#' term varies within the sets. Tests of curves count every row. To allow for the sharing
+#' everywhere, add [phi_random()] of the sample.
 #' @references Barry, D. and Hartigan, J. A. (1992). Product partition models for change point
 #'   problems. *Annals of Statistics* 20, 260-279.
 #'

@@ -101,7 +101,8 @@ coefficient_table <- function(fit, r, centered = FALSE,
                               factors = fitted_factors(fit, r, centered)) {
   best <- fit$model$best[[r]]
   estimate <- replace(factors$mean, best$aliased, NA)
-  error <- replace(best$sigma * coefficient_errors(factors), best$aliased, NA)
+  sigma <- best$sigma * tie_inflation(fit$model, r)
+  error <- replace(sigma * coefficient_errors(factors), best$aliased, NA)
   t <- ifelse(estimate == 0, 0, estimate / error)
   p <- 2 * stats::pt(-abs(t), if (interval_df(fit) > 0) interval_df(fit) else NaN)
   table <- cbind(estimate, error, t, replace(p, best$penalty > 0, NA))

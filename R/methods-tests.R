@@ -115,7 +115,8 @@ test_plain <- function(fit, r, k, own, source, factors) {
   }
   df <- length(own)
   tested <- df > 0 && df <= wald_columns[["centred"]]
-  ratio <- if (tested) wald_squares(factors, own, best$sigma) / df else NA
+  sigma <- best$sigma * tie_inflation(fit$model, r)
+  ratio <- if (tested) wald_squares(factors, own, sigma) / df else NA
   c(df, ratio, f_chance(ratio, df, interval_df(fit)))
 }
 
@@ -127,7 +128,8 @@ test_between <- function(fit, r, larger, smaller) {
   n <- fit$model$n
   df <- larger$unpenalised - smaller$unpenalised
   gain <- max(penalised_minimum(smaller, n) - penalised_minimum(larger, n), 0)
-  ratio <- if (df > 0) gain / fit$model$best[[r]]$sigma^2 / df else NA
+  sigma <- fit$model$best[[r]]$sigma * tie_inflation(fit$model, r)
+  ratio <- if (df > 0) gain / sigma^2 / df else NA
   c(df, ratio, f_chance(ratio, df, interval_df(fit)))
 }
 

@@ -84,7 +84,7 @@ exact_process <- c(rows = 4000, rank = 1000)
 #' @export
 phi_learn.phi_gp <- function(term, x) {
   survey <- phi_survey(term)
-  # The terms of a fit of format 4 or earlier have no method.
+  # The terms of a fit of format 1 have no method.
   method <- term[["method"]] %||% "auto"
   large <- survey$rows > exact_process[["rows"]]
   term$field <- if (method == "sparse") "given"

@@ -75,6 +75,7 @@ estfun.basisreg <- function(x, ...) {
 bread.basisreg <- function(x, ...) {
   fit <- open_robust(x)
   fit$model[c("open_lambda", "open_width")] <- NULL
+  fit$model$tied <- NULL
   fit$model$best[[1]]$sigma <- noise_inflation(fit) * if (has_link(fit)) residual_scale(fit) else 1
   fit$frame$n * stats::vcov(fit, complete = FALSE)
 }

@@ -49,8 +49,9 @@ Rows with the same inputs may be copies, as in a bootstrap or a join, or close r
 sample. Their scatter then understates the noise, and smoothness is chosen from the differences
 between such sets of rows. The rows of a set must agree far better than neighbouring
 sets do, and the more so the larger and the fewer they are. So at a value with many independent
-rows, the fit approaches their mean. Intervals and tests still count every row: to allow
-for the sharing, add \code{\link[=phi_random]{phi_random()}} of the sample.
+rows, the fit approaches their mean. With no \code{family}, intervals widen to match, unless a plain
+term varies within the sets. Tests of curves count every row. To allow for the sharing
+everywhere, add \code{\link[=phi_random]{phi_random()}} of the sample.
 }
 
 \examples{

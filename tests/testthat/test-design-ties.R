@@ -22,7 +22,10 @@ test_that("copies and close readings give about the fit of the samples", {
     readings <- transform(d[rep(1:30, 5), ], y = y + rnorm(150, 0, 0.02))
     for (model in curves) {
       expect_gt(sigma(basisreg(model, copies)), 0.12)
-      expect_lt(rms(predict(basisreg(model, readings), d) - fitted(basisreg(model, d))), 0.05)
+      found <- predict(basisreg(model, readings), d, se.fit = TRUE)
+      expected <- predict(basisreg(model, d), se.fit = TRUE)
+      expect_lt(rms(found$fit - expected$fit), 0.05)
+      expect_close(mean(found$se.fit), mean(expected$se.fit), 0.1)
     }
   }
   averaged <- basisreg(y ~ phi_gauss(x), copies, select = "bayes")
@@ -40,4 +43,10 @@ test_that("copies do not shrink the neighbourhood of a local smoother", {
 test_that("two odd rows at one value do not make a curve ring", {
   small <- subset(ggplot2::mpg, class == "subcompact")
   expect_lt(criteria(basisreg(hwy ~ phi_smooth(displ), small))[["edf"]], 5)
+})
+
+test_that("copies add no certainty about a plain effect", {
+  d <- noisy_curve(60)
+  error <- function(d) coef(summary(basisreg(y ~ phi_smooth(x) + v, d)))["v", 2]
+  expect_close(error(d[rep(1:60, 4), ]) / error(d), 1, 0.03)
 })
