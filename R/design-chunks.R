@@ -213,9 +213,14 @@ sweep_chunks <- function(job, chunks, sample, n) {
     return(sweep_rows(sample))
   }
   function(task, merge, what) {
-    either <- function(a, b) if (is.null(a) || is.null(b)) a %||% b else merge(a, b)
-    reduce_chunks(chunks, c(job, list(task = task, what = what)), sweep_chunk, either, "surveying")
+    job <- c(job, list(task = task, what = what))
+    reduce_chunks(chunks, job, sweep_chunk, skipping_empty(merge), "surveying")
   }
+}
+
+# A way to merge the results of chunks that passes over those of empty ones.
+skipping_empty <- function(merge) {
+  function(a, b) if (is.null(a) || is.null(b)) a %||% b else merge(a, b)
 }
 
 #' The job's `task` on one chunk

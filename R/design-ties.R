@@ -113,6 +113,13 @@ within_ties <- function(source) {
   if (!is.null(ties)) c(ties[c("df", "whole")], list(root = sqrt(ties$squares) * source$scale))
 }
 
+# The variance between ties over that of all rows, or 1 if it is less. The `share` of the residual
+# squares lies within ties, as do `tied` of their `df`.
+between_ratio <- function(share, tied, df) {
+  ratio <- (1 - share) * df / max(df - tied, 1)
+  if (isTRUE(ratio > 1)) ratio else 1
+}
+
 # Can a source's tied rows share their noise?
 may_share_noise <- function(source) any(source$ties()$toll < Inf)
 

@@ -57,9 +57,8 @@ tie_inflation <- function(model, r) {
   if (!isTRUE(tied$whole)) {
     return(1)
   }
-  left <- model$n - sum(model$best[[r]]$edf)
-  between <- left * (1 - (tied$root[[r]] / sqrt(model$best[[r]]$rss))^2)
-  sqrt(max(between / max(left - tied$df, 1), 1, na.rm = TRUE))
+  best <- model$best[[r]]
+  sqrt(between_ratio((tied$root[[r]] / sqrt(best$rss))^2, tied$df, model$n - sum(best$edf)))
 }
 
 #' The modes of some terms whose settings were chosen, each with the `spread` that this adds to them
@@ -74,8 +73,8 @@ term_allowances <- function(model, r, ids, whole = FALSE) {
   # Other settings are judged as these were: at any excess of dispersion, and between any ties.
   posterior$sigma <- posterior$sigma * sqrt(model[["excess"]] %||% 1)
   within <- sum((model[["tied"]]$root[r] / posterior$sigma)^2)
-  delayedAssign("squares", (penalised_squares(posterior, model$n) - within) / inflation^2)
   inflation <- tie_inflation(model, r)
+  delayedAssign("squares", (penalised_squares(posterior, model$n) - within) / inflation^2)
   scaled <- replace(posterior, "sigma", posterior$sigma * inflation)
   parts <- lapply(ids, function(t) {
     open <- c(lambda = isTRUE(model$open_lambda[t]), width = isTRUE(model$open_width[t]))

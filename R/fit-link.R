@@ -177,10 +177,8 @@ working_source <- function(seen, terms, tilt) {
 #' @noRd
 tie_sharing <- function(source, squares, posterior) {
   ties <- source$ties()
-  df <- source$n - sum(posterior$edf)
-  between <- 1 - (ties$squares[[1]] %||% 0) * source$scale[[1]]^2 / squares
-  ratio <- between * df / max(df - ties$df, 1)
-  if (isTRUE(ratio > 1)) ratio else 1
+  share <- (ties$squares[[1]] %||% 0) * source$scale[[1]]^2 / squares
+  between_ratio(share, ties$df, source$n - sum(posterior$edf))
 }
 
 #' The fitted model, and the family's last state

@@ -34,7 +34,7 @@ chunk_visitor <- function(job, chunks, sample, n) {
     n = n, intercept = sample$intercept, weights = sample$weights,
     pool = function(seen) {
       job$request <- replace(seen$request, "tilted", list(NULL))
-      reduce_chunks(chunks, job, pool_chunk, merge_pools, "reading")
+      reduce_chunks(chunks, job, pool_chunk, skipping_empty(cpp_merge_ties), "reading")
     },
     visit = function(request, last, edf, terms) {
       request$null <- next_null(request, last, sample)
@@ -90,13 +90,12 @@ shape_chunk <- function(data, job) {
   if (!is.null(at)) shape_sums(job$request$noise, at)
 }
 
-# The `pool_residuals()` of one chunk under its job's request, and those of two sets of chunks.
+# The `pool_residuals()` of one chunk under its job's request.
 pool_chunk <- function(data, job) {
   frame <- chunk_frame(data, job)
   rows <- if (frame$n > 0) mold(job$blueprint, frame, response = TRUE)
   if (frame$n > 0) pool_residuals(rows, fit_at(rows, job$request), job$request)
 }
-merge_pools <- function(a, b) if (is.null(a) || is.null(b)) a %||% b else cpp_merge_ties(a, b)
 
 #' The null model's intercept for the next pass
 #' @inheritParams next_shape
