@@ -1,12 +1,12 @@
 # Cells cut an input into pieces on which a basis function is a polynomial to rounding error. See
-# src/core/cells.h. A function is held by its values at the Chebyshev nodes of each cell.
+# src/design/cells.h. A function is held by its values at the Chebyshev nodes of each cell.
 #
 # A mesh holds the cells of one term: for each input an element of `axes` and of `counts`, the
 # number of cells that would fill its range; and the `levels` of its `by`, which may be `local`.
 # A count of 0 asks for the distinct `values` of one input instead. Each of those in each level is
 # then a level of the mesh, with one constant column.
 
-# kOrder in src/core/simd.h: the nodes in a cell. Products of two functions need twice as many.
+# kOrder in src/linalg/simd.h: the nodes in a cell. Products of two functions need twice as many.
 cell_order <- 12
 
 chebyshev <- local({

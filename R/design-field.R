@@ -1,6 +1,6 @@
 # Whitening rows by a Gaussian process and the noise together. Tied rows are reflected onto their
 # site's mean and contrasts that the process does not touch, and the means are whitened as in
-# src/core/field.h. Molded rows with positive weights then have a `field`:
+# src/prior/field.h. Molded rows with positive weights then have a `field`:
 #   sites, nuggets   the distinct inputs, in the metric and the order of their tree; and for each
 #                    the variance, over sigma^2, of its mean's noise
 #   site, first      the site of each row, and the row that holds each site's whitened mean
@@ -16,7 +16,7 @@
 # so that few sites come near the exact answer; but no more than the third.
 field_neighbours <- c(least = 20, shared = 2.4e5, most = 100)
 
-# In the order of `Whitening` in src/core/field.h.
+# In the order of `Whitening` in src/prior/field.h.
 whitenings <- c(apply = 0L, transposed = 1L, inverse = 2L, squares = 3L)
 
 #' The distinct rows of a matrix, in the order of their tree

@@ -16,7 +16,7 @@
 #   variance        of the noise at a weight of 1, where it is known; else `NULL`
 #   excess          how many times that a choice of settings is to take it to be, or `NULL`
 #   usual_weight    the weight whose noise a search starts from; a family's weights have any units
-#   tilted          is the last column of y no response, but the tilt of src/core/problem.h?
+#   tilted          is the last column of y no response, but the tilt of src/design/problem.h?
 #   zeroed          does reduce() leave some columns out, as zeros?
 #   rounding        for each response, a sum of squares below which all is rounding error
 

@@ -1,5 +1,5 @@
 # The one-pass path for splines and random effects, of whose columns each row meets only a few. See
-# src/core/sparse.h. A plan for it has no meshes, but `parts`: the terms that are summed so, the
+# src/design/sparse.h. A plan for it has no meshes, but `parts`: the terms that are summed so, the
 # local ones last, with 0 for the local plain columns.
 
 #' Does each row meet only a few of a term's functions?

@@ -12,7 +12,7 @@
 #   doubt(y, weights)               a warning for responses that it will fit all the same, or `NULL`
 #   guess(y, weights, mean)         a first mean for each row
 #   canonical                       the link under which Fisher scoring is Newton's method
-#   native                          its `Canonical` in src/core/working.h, if it has one
+#   native                          its `Canonical` in src/likelihood/working.h, if it has one
 #   dispersion                      its value, or `NULL` where it is estimated from the residuals
 #   likely_dispersion(deviance, pearson)   the one that maximises the likelihood, from those means
 #   shapes, start(y, mu, weights)   bounds of the parameters to estimate, and their first values

@@ -1,5 +1,5 @@
 # The posterior of a field. Given the coefficients it is kriged from the residuals at nearby sites:
-# see src/core/krige.h. A posterior's `field` holds
+# see src/prior/krige.h. A posterior's `field` holds
 #   term             the place of the process
 #   sites, nuggets, scales   as in design-field.R
 #   residual, design each site's mean of the response less the columns' fit, and of the columns
@@ -10,7 +10,7 @@
 #                    `pull`, which kriges to a point's covariance with that average
 #   size             the number of sites that a prediction draws on
 
-# In the order of `Spread` in src/core/krige.h.
+# In the order of `Spread` in src/prior/krige.h.
 spreads <- c(none = 0L, variance = 1L, covariance = 2L)
 
 #' A posterior of whitened rows as one that has the field for a term

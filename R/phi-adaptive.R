@@ -1,6 +1,7 @@
 # A `phi_smooth` whose smoothness varies along its input. On many knots, the second derivative at
-# each gets a penalty of its own, its stiffness: see src/core/bends.h. MacKay's update finds these,
-# with the evidence pooled over neighbouring knots. The term then keeps the knots that it needs.
+# each gets a penalty of its own, its stiffness: see src/engine/bends.h. MacKay's update finds
+# these, with the evidence pooled over neighbouring knots. The term then keeps the knots that it
+# needs.
 
 # The search has two knots for each distinct value, so that a jump between two needs no overshoot.
 # More than this would lose a gentle curve in rounding.

@@ -1,4 +1,4 @@
-# The splines along one input of a `phi_smooth`. See src/core/spline.h.
+# The splines along one input of a `phi_smooth`. See src/design/spline.h.
 
 # Knots are even in a blend of the input and its rank. The first number is the rank's share: with
 # less, a long tail takes the knots, and with more, sparse stretches are fitted too stiffly. Beside

@@ -169,5 +169,5 @@ thin <- function(x, count) {
   if (length(x) <= count) x else x[round(seq(1, length(x), length.out = count))]
 }
 
-# In the order of `Shape` in src/core/basis.h.
+# In the order of `Shape` in src/design/basis.h.
 basis_shapes <- c(gaussian = 1L, matern52 = 2L, matern32 = 3L, exponential = 4L, sigmoid = 5L)

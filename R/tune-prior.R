@@ -1,4 +1,4 @@
-# Terms as the core's search takes them: blocks of columns, each with a prior. See src/core/prior.h.
+# Terms as the search takes them: blocks of columns, each with a prior. See src/prior/prior.h.
 
 #' A block of a term
 #' @param prior (list) Its `kind`, and what that kind needs.

@@ -1,4 +1,4 @@
-# The reduced problem that the core's search sees: see src/core/problem.h, and as_problem() in the
+# The reduced problem that the core's search sees: see src/design/problem.h, and as_problem() in the
 # bindings. This is the one place that decides its form.
 
 # Up to so many rows, the rows themselves are a smaller carrier than cells of one input, or of two.

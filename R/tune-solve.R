@@ -21,7 +21,7 @@ solve_primal <- function(joined, y) {
   solved
 }
 
-# As kRankTolerance in src/core/qr.h.
+# As kRankTolerance in src/linalg/qr.h.
 rank_tolerance <- 1e-10
 
 #' Solve a problem with a sparse block

@@ -3,13 +3,13 @@
 #   open            which terms' lambdas are to be chosen
 #   variance        where positive, lambda starts afresh at this prior variance over sigma^2
 #   space           one entry per continuous setting that may move; see search_space()
-#   value, anchor   those settings on the scale of the search; see Request in src/core/prior.h
+#   value, anchor   those settings on the scale of the search; see Request in src/prior/prior.h
 #   score, converged, held_back, shared, fitted     what the last call found
 #   problem         the reduced problem that it had
 #   traces          by term, the scores of the discrete settings that were tried
 # The terms hold the values of their continuous settings only after finish_search().
 
-# In the order of `Criterion` in src/core/objective.h.
+# In the order of `Criterion` in src/engine/objective.h.
 criterion_names <- c(
   reml = "marginal likelihood", loo = "leave-one-out", gcv = "GCV",
   kfold = "k-fold cross-validation"
@@ -18,7 +18,7 @@ criterion_names <- c(
 # With no other guide, a term starts with as much prior variance as the noise has.
 starting_variance <- 1
 
-# kAnchorBelow in src/core/search.cpp.
+# kAnchorBelow in src/engine/search.cpp.
 anchor_below <- 0.1
 
 #' The state before any search

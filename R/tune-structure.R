@@ -1,4 +1,4 @@
-# The look for fine structure: see src/core/spectrum.h. Each input of a term with an open width is
+# The look for fine structure: see src/engine/spectrum.h. Each input of a term with an open width is
 # probed, and so is the plane of a term of two. A narrower width that the residuals call for is
 # tried in earnest, and kept if it scores better.
 
@@ -82,7 +82,7 @@ propose_widths <- function(state, probes) {
   best
 }
 
-# In the order of `Proposal` in src/core/spectrum.h.
+# In the order of `Proposal` in src/engine/spectrum.h.
 proposal_fields <- c("gain", "cover", "spread", "strongest", "frequency", "explained")
 
 #' Follow the residuals to narrower widths, for as long as that improves the score

@@ -2,11 +2,11 @@
 #include <string>
 
 #include "bind.h"
-#include "core/cholesky.h"
-#include "core/product.h"
-#include "core/qr.h"
-#include "core/runtime.h"
-#include "core/simd.h"
+#include "linalg/cholesky.h"
+#include "linalg/product.h"
+#include "linalg/qr.h"
+#include "linalg/runtime.h"
+#include "linalg/simd.h"
 
 using basisreg::view;
 using Rcpp::Named;

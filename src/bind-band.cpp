@@ -3,7 +3,7 @@
 #include <R_ext/RS.h>
 
 #include "bind.h"
-#include "core/band.h"
+#include "linalg/band.h"
 
 using basisreg::kBand;
 using bind::Index;

@@ -1,8 +1,8 @@
 // Basis functions, kernels and local smoothing.
 #include "bind.h"
-#include "core/basis.h"
-#include "core/cholesky.h"
-#include "core/local.h"
+#include "design/basis.h"
+#include "design/local.h"
+#include "linalg/cholesky.h"
 
 using basisreg::Shape;
 

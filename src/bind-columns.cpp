@@ -1,8 +1,8 @@
 // What is checked and surveyed in a model's variables before its terms learn.
 #include "bind.h"
-#include "core/columns.h"
-#include "core/scan.h"
-#include "core/serial.h"
+#include "design/columns.h"
+#include "design/serial.h"
+#include "engine/scan.h"
 
 using bind::Index;
 using Rcpp::List;

@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "bind.h"
-#include "core/runtime.h"
+#include "linalg/runtime.h"
 
 #ifdef __linux__
 #include <sys/mman.h>

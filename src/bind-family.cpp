@@ -1,7 +1,7 @@
 // Families of responses.
 #include "bind.h"
-#include "core/tweedie.h"
-#include "core/working.h"
+#include "likelihood/tweedie.h"
+#include "likelihood/working.h"
 
 using Rcpp::Named;
 

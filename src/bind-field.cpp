@@ -1,8 +1,8 @@
 // Gaussian processes on many sites.
 #include "bind.h"
-#include "core/field.h"
-#include "core/krige.h"
-#include "core/tree.h"
+#include "prior/field.h"
+#include "prior/krige.h"
+#include "prior/tree.h"
 
 using Rcpp::Named;
 

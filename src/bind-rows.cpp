@@ -4,14 +4,14 @@
 #include <vector>
 
 #include "bind-rows.h"
-#include "core/cells.h"
-#include "core/columns.h"
-#include "core/piecewise.h"
-#include "core/product.h"
-#include "core/runtime.h"
-#include "core/scan.h"
-#include "core/simd.h"
-#include "core/ties.h"
+#include "design/cells.h"
+#include "design/columns.h"
+#include "design/piecewise.h"
+#include "design/ties.h"
+#include "engine/scan.h"
+#include "linalg/product.h"
+#include "linalg/runtime.h"
+#include "linalg/simd.h"
 
 using bind::Index;
 using Rcpp::List;

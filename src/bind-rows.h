@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "bind.h"
-#include "core/columns.h"
-#include "core/spectrum.h"
+#include "design/columns.h"
+#include "engine/spectrum.h"
 
 namespace bind {
 

@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "bind.h"
-#include "core/piecewise.h"
-#include "core/search.h"
-#include "core/step.h"
+#include "design/piecewise.h"
+#include "engine/search.h"
+#include "linalg/step.h"
 
 using basisreg::Carrier;
 using basisreg::Panel;

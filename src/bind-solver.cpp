@@ -2,11 +2,11 @@
 #include <cmath>
 
 #include "bind.h"
-#include "core/lambda.h"
-#include "core/levels.h"
-#include "core/profile.h"
-#include "core/refine.h"
-#include "core/ridge.h"
+#include "engine/lambda.h"
+#include "engine/profile.h"
+#include "linalg/levels.h"
+#include "linalg/refine.h"
+#include "linalg/ridge.h"
 
 using basisreg::Profile;
 using basisreg::Ridge;

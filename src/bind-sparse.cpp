@@ -2,9 +2,9 @@
 #include <vector>
 
 #include "bind-rows.h"
-#include "core/bends.h"
-#include "core/constraint.h"
-#include "core/sparse.h"
+#include "design/sparse.h"
+#include "engine/bends.h"
+#include "linalg/constraint.h"
 
 using bind::Index;
 using Rcpp::List;

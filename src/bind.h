@@ -6,8 +6,8 @@
 
 #include <cstring>
 
-#include "core/cholesky.h"
-#include "core/types.h"
+#include "linalg/cholesky.h"
+#include "linalg/types.h"
 
 namespace bind {
 

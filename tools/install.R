@@ -116,7 +116,7 @@ install_dependencies <- function(required = character(), suggested = FALSE) {
 join_sources <- function(src) {
   files <- list.files(src, "[.]cpp$", recursive = TRUE)
   apart <- grepl("simd-|RcppExports", files)
-  core <- startsWith(files[!apart], "core/")
+  core <- dirname(files[!apart]) != "."
   parts <- split(files[!apart], ifelse(core, 1 + cumsum(core) %% 2, 3))
   joined <- sprintf("joined-%s.cpp", names(parts))
   Map(writeLines, lapply(parts, sprintf, fmt = '#include "%s"'), file.path(src, joined))

@@ -1,0 +1,41 @@
+// Passes over the rows for one spline of one input by itself, which is the commonest tall model.
+// Sums are kept by interval, against the cubic Bernstein polynomials, and only at the end turned
+// into those of the B-splines. Both are never negative, so that step cancels no digits.
+#ifndef BASISREG_DESIGN_CURVE_H
+#define BASISREG_DESIGN_CURVE_H
+
+#include <array>
+
+#include "design/columns.h"
+#include "design/sparse.h"
+#include "design/spline.h"
+#include "linalg/types.h"
+
+namespace basisreg {
+
+// The intervals of a block of rows, and the positions in them. A loop of its own lets the processor
+// overlap the rows.
+struct CurvePlaces {
+  CurvePlaces(const Spline& spline, const double* x, Index rows) {
+    for (Index i = 0; i < rows; ++i) intervals[i] = spline.locate(x[i], positions[i]);
+  }
+  std::array<Index, kBlock> intervals;
+  std::array<double, kBlock> positions;
+};
+
+// Is this one spline of one input, with no levels or multiplier?
+bool is_plain_curve(const Part& part);
+
+// As sparse_sums() and spline_totals(), for such a part. Its rows must lie within its knots.
+SparseSums curve_sums(const Part& part, const Columns& data);
+Vector curve_totals(const Part& part);
+
+// A sum of a spline's functions as a cubic in each interval: a column of multiples of 1, ..., t^3.
+Matrix curve_cubics(const Spline& spline, const VectorIn& multiples);
+
+// out = those cubics at a block of values within the knots.
+void curve_values(const Spline& spline, const Matrix& cubics, const double* x, Vector& out);
+
+}  // namespace basisreg
+
+#endif

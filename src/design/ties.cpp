@@ -1,0 +1,156 @@
+#include "design/ties.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <cstring>
+#include <optional>
+
+#include "linalg/runtime.h"
+
+namespace basisreg {
+namespace {
+
+// So many distinct inputs give the scatter within ties to a few per cent.
+constexpr Index kCapacity = 4096;
+constexpr Index kHashedRows = 1024;
+constexpr double kHashes = 0x1p53;
+constexpr Index kLeading = 3;  // The rows of an entry before its means.
+
+// One round of the finaliser of SplitMix64.
+std::uint64_t mix(std::uint64_t hash, std::uint64_t bits) {
+  hash = (hash ^ bits ^ (bits >> 32)) * 0xbf58476d1ce4e5b9U;
+  return hash ^ (hash >> 29);
+}
+
+class Table {
+ public:
+  Table(Index responses, Index rows)
+      : responses_(responses), entries_(kLeading + 2 * responses, std::min(rows, kCapacity) + 1) {
+    Index slots = 16;
+    while (slots < 3 * entries_.cols()) slots *= 2;
+    slots_.assign(slots, -1);
+  }
+
+  double ceiling() const { return share_ * kHashes; }
+
+  // Welford's update, for a group of rows. `squares` may be null for a single row.
+  void add(double hash, double count, double weight, const double* means, Index step,
+           const double* squares) {
+    int& slot = find(hash);
+    if (slot < 0) {
+      slot = static_cast<int>(size_++);
+      entries_.col(slot).setZero();
+      entries_(0, slot) = hash;
+    }
+    double* entry = &entries_(0, slot);
+    const double share = weight / (entry[2] + weight);
+    for (Index r = 0; r < responses_; ++r) {
+      const double gap = means[r * step] - entry[kLeading + r];
+      entry[kLeading + r] += share * gap;
+      entry[kLeading + responses_ + r] +=
+          entry[2] * share * gap * gap + (squares == nullptr ? 0 : squares[r]);
+    }
+    entry[1] += count;
+    entry[2] += weight;
+    while (size_ > kCapacity) thin(share_ / 2);
+  }
+
+  void add(const TieTable& other) {
+    if (other.share < share_) thin(other.share);
+    for (Index j = 0; j < other.entries.cols(); ++j) {
+      const double* entry = &other.entries(0, j);
+      if (entry[0] >= ceiling()) continue;
+      add(entry[0], entry[1], entry[2], entry + kLeading, 1, entry + kLeading + responses_);
+    }
+  }
+
+  TieTable result() const { return {share_, entries_.leftCols(size_)}; }
+
+ private:
+  int& find(double hash) {
+    const std::size_t mask = slots_.size() - 1;
+    std::size_t at = static_cast<std::size_t>(static_cast<std::int64_t>(hash)) & mask;
+    while (slots_[at] >= 0 && entries_(0, slots_[at]) != hash) at = (at + 1) & mask;
+    return slots_[at];
+  }
+
+  void thin(double share) {
+    share_ = share;
+    std::fill(slots_.begin(), slots_.end(), -1);
+    Index kept = 0;
+    for (Index j = 0; j < size_; ++j) {
+      if (entries_(0, j) >= ceiling()) continue;
+      entries_.col(kept) = entries_.col(j);
+      find(entries_(0, kept)) = static_cast<int>(kept);
+      ++kept;
+    }
+    size_ = kept;
+  }
+
+  Index responses_;
+  Matrix entries_;
+  std::vector<int> slots_;
+  Index size_ = 0;
+  double share_ = 1;
+};
+
+}  // namespace
+
+void hash_rows(const Keys& keys, Index first, Index count, double* out) {
+  for (Index start = 0; start < count; start += kHashedRows) {
+    const Index rows = std::min(kHashedRows, count - start);
+    std::uint64_t hashes[kHashedRows];
+    std::fill(hashes, hashes + rows, 0x9e3779b97f4a7c15U);
+    for (const double* column : keys.numbers) {
+      for (Index i = 0; i < rows; ++i) {
+        const double value = column[first + start + i] + 0.0;  // One zero, not two.
+        std::uint64_t bits = 0;
+        std::memcpy(&bits, &value, sizeof bits);
+        hashes[i] = mix(hashes[i], bits);
+      }
+    }
+    for (const int* column : keys.labels) {
+      for (Index i = 0; i < rows; ++i) hashes[i] = mix(hashes[i], column[first + start + i]);
+    }
+    for (Index i = 0; i < rows; ++i) {
+      out[start + i] =
+          static_cast<double>(static_cast<std::int64_t>((hashes[i] * 0x94d049bb133111ebU) >> 11));
+    }
+  }
+}
+
+TieTable tabulate_ties(const Keys& keys, const Columns& responses) {
+  const Index stripes = responses.rows > 64 * kCapacity ? 2 : 1;
+  const Index length = count_blocks(responses.rows, stripes);
+  std::vector<TieTable> tables(stripes);
+  parallel_for(stripes, 20.0 * static_cast<double>(length), [&](Index stripe) {
+    Table table(responses.count(), length);
+    double hashes[kHashedRows];
+    Vector y(responses.count());
+    const Index last = std::min(responses.rows, (stripe + 1) * length);
+    for (Index first = stripe * length; first < last; first += kHashedRows) {
+      const Index rows = std::min(kHashedRows, last - first);
+      hash_rows(keys, first, rows, hashes);
+      for (Index i = 0; i < rows; ++i) {
+        if (hashes[i] >= table.ceiling()) continue;
+        for (Index r = 0; r < y.size(); ++r) {
+          const Column& column = responses.columns[r];
+          y[r] = (column.data[first + i] - column.shift) * column.factor;
+        }
+        const double weight = responses.weights == nullptr ? 1 : responses.weights[first + i];
+        table.add(hashes[i], 1, weight, y.data(), 1, nullptr);
+      }
+    }
+    tables[stripe] = table.result();
+  });
+  return stripes == 1 ? tables[0] : merge_ties(tables[0], tables[1]);
+}
+
+TieTable merge_ties(const TieTable& a, const TieTable& b) {
+  Table table((a.entries.rows() - kLeading) / 2, a.entries.cols() + b.entries.cols());
+  table.add(a);
+  table.add(b);
+  return table.result();
+}
+
+}  // namespace basisreg
