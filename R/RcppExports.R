@@ -37,16 +37,16 @@ cpp_independent <- function(a) {
     .Call(`_basisreg_cpp_independent`, a)
 }
 
-cpp_band_modes <- function(a, b, skipped) {
-    .Call(`_basisreg_cpp_band_modes`, a, b, skipped)
-}
-
 cpp_basis <- function(x, centers, shape) {
     .Call(`_basisreg_cpp_basis`, x, centers, shape)
 }
 
 cpp_row_products <- function(a, b) {
     .Call(`_basisreg_cpp_row_products`, a, b)
+}
+
+cpp_centered_map <- function(maps, means) {
+    .Call(`_basisreg_cpp_centered_map`, maps, means)
 }
 
 cpp_kernel_factor <- function(x, shape, tolerance, max_rank) {
@@ -79,6 +79,22 @@ cpp_drop_row_names <- function(x) {
 
 cpp_supports <- function(x, bins) {
     .Call(`_basisreg_cpp_supports`, x, bins)
+}
+
+cpp_sort <- function(x, distinct = FALSE) {
+    .Call(`_basisreg_cpp_sort`, x, distinct)
+}
+
+cpp_rounding <- function(x) {
+    .Call(`_basisreg_cpp_rounding`, x)
+}
+
+cpp_tally_each <- function(x, column) {
+    .Call(`_basisreg_cpp_tally_each`, x, column)
+}
+
+cpp_tally_quantiles <- function(tally, shares) {
+    .Call(`_basisreg_cpp_tally_quantiles`, tally, shares)
 }
 
 cpp_tally <- function(x, column, intervals, bins) {
@@ -137,16 +153,32 @@ cpp_copy <- function(x) {
     .Call(`_basisreg_cpp_copy`, x)
 }
 
-cpp_tweedie_series <- function(z, shape) {
-    .Call(`_basisreg_cpp_tweedie_series`, z, shape)
+cpp_pass <- function(rows, request) {
+    .Call(`_basisreg_cpp_pass`, rows, request)
 }
 
-cpp_canonical_working <- function(link, predictor, observed, weights) {
-    .Call(`_basisreg_cpp_canonical_working`, link, predictor, observed, weights)
+cpp_row_values <- function(rows, request) {
+    .Call(`_basisreg_cpp_row_values`, rows, request)
 }
 
-cpp_working_sums <- function(now, last, growth) {
-    .Call(`_basisreg_cpp_working_sums`, now, last, growth)
+cpp_links <- function(rows) {
+    .Call(`_basisreg_cpp_links`, rows)
+}
+
+cpp_sparse_solve <- function(sparse, b, transposed) {
+    .Call(`_basisreg_cpp_sparse_solve`, sparse, b, transposed)
+}
+
+cpp_sparse_squares <- function(sparse, row, column, value, rows) {
+    .Call(`_basisreg_cpp_sparse_squares`, sparse, row, column, value, rows)
+}
+
+cpp_sparse_root <- function(sparse, columns) {
+    .Call(`_basisreg_cpp_sparse_root`, sparse, columns)
+}
+
+cpp_positive_chance <- function(weights, df) {
+    .Call(`_basisreg_cpp_positive_chance`, weights, df)
 }
 
 cpp_tree_order <- function(x) {
@@ -171,6 +203,34 @@ cpp_field_slopes <- function(field, neighbours, columns) {
 
 cpp_krige <- function(field, columns, points, size, spread) {
     .Call(`_basisreg_cpp_krige`, field, columns, points, size, spread)
+}
+
+cpp_spline_knots <- function(quantiles, intervals, period, rank_share) {
+    .Call(`_basisreg_cpp_spline_knots`, quantiles, intervals, period, rank_share)
+}
+
+cpp_spline_map <- function(axis, quantiles, curved) {
+    .Call(`_basisreg_cpp_spline_map`, axis, quantiles, curved)
+}
+
+cpp_spline_line <- function(knots, mass, quantiles) {
+    .Call(`_basisreg_cpp_spline_line`, knots, mass, quantiles)
+}
+
+cpp_spline_modes <- function(mass, bending, free, banded) {
+    .Call(`_basisreg_cpp_spline_modes`, mass, bending, free, banded)
+}
+
+cpp_posteriors <- function(from, lambda, responses, shapes, task) {
+    .Call(`_basisreg_cpp_posteriors`, from, lambda, responses, shapes, task)
+}
+
+cpp_indexed_product <- function(index, values, b) {
+    .Call(`_basisreg_cpp_indexed_product`, index, values, b)
+}
+
+cpp_tweedie_series <- function(z, shape) {
+    .Call(`_basisreg_cpp_tweedie_series`, z, shape)
 }
 
 cpp_triangle <- function(columns) {
@@ -265,28 +325,12 @@ cpp_best_reml <- function(rest, profile, response, range, n, noise_floor) {
     .Call(`_basisreg_cpp_best_reml`, rest, profile, response, range, n, noise_floor)
 }
 
-cpp_compress_levels <- function(local, rest, level, levels) {
-    .Call(`_basisreg_cpp_compress_levels`, local, rest, level, levels)
-}
-
-cpp_eliminate_levels <- function(local, rest, level, levels, penalty) {
-    .Call(`_basisreg_cpp_eliminate_levels`, local, rest, level, levels, penalty)
-}
-
-cpp_local_product <- function(local, level, index, b) {
-    .Call(`_basisreg_cpp_local_product`, local, level, index, b)
-}
-
 cpp_refine <- function(x, x_low, y, weights, coefficients, root) {
     .Call(`_basisreg_cpp_refine`, x, x_low, y, weights, coefficients, root)
 }
 
 cpp_power_error <- function(x, power, rounded) {
     .Call(`_basisreg_cpp_power_error`, x, power, rounded)
-}
-
-cpp_place_knots <- function(quantiles, intervals, rank_share, grade) {
-    .Call(`_basisreg_cpp_place_knots`, quantiles, intervals, rank_share, grade)
 }
 
 cpp_spline_products <- function(axis, curvature) {
@@ -315,18 +359,6 @@ cpp_spline_columns <- function(axes, x, map, input = 1L, order = 0L) {
 
 cpp_spline_totals <- function(axes, x) {
     .Call(`_basisreg_cpp_spline_totals`, axes, x)
-}
-
-cpp_sparse_sums <- function(parts, columns) {
-    .Call(`_basisreg_cpp_sparse_sums`, parts, columns)
-}
-
-cpp_project_levels <- function(gram, cross, local, tolerance) {
-    .Call(`_basisreg_cpp_project_levels`, gram, cross, local, tolerance)
-}
-
-cpp_bin_sparse <- function(parts, columns, values, probes) {
-    .Call(`_basisreg_cpp_bin_sparse`, parts, columns, values, probes)
 }
 
 cpp_sparse_values <- function(parts, columns, factors) {

@@ -128,6 +128,9 @@ describe <- function(value) {
   paste0("a ", class(value)[[1]], " of length ", length(value))
 }
 
+# As `setdiff()`, which takes several times as long, for values that do not repeat.
+without <- function(x, others) x[match(x, others, 0L) == 0L]
+
 #' The first element of each name
 #' @param x (named list) Any.
 #' @noRd

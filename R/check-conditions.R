@@ -50,9 +50,12 @@ entry_call <- function() {
 #' @param env (environment) Where `{}` expressions are looked up.
 #' @noRd
 explain_errors <- function(code, kind, ..., env = parent.frame()) {
-  withCallingHandlers(code, error = function(error) {
-    if (!inherits(error, "basisreg_error")) fail(kind, ..., parent = error, env = env)
-  })
+  withCallingHandlers(code, error = function(error) explain_error(error, kind, ..., env = env))
+}
+
+# Signal a classed error in place of one that is not ours.
+explain_error <- function(error, kind, ..., env = parent.frame()) {
+  if (!inherits(error, "basisreg_error")) fail(kind, ..., parent = error, env = env)
 }
 
 #' Write a count for a message

@@ -6,8 +6,9 @@
 #' | What | Limit | Remedy |
 #' |---|---|---|
 #' | Centres along one input, counting those far from all data | 10,000,000 | A larger `width` |
-#' | Columns outside the model's sparse block | 5,000 | A larger `width` or a smaller `degree` |
-#' | Numbers in the sparse block | 30,000,000 | Fewer levels or interactions |
+#' | Columns that all rows share | 5,000 | A larger `width` or a smaller `degree` |
+#' | Numbers that the levels of a factor need | 30,000,000 | Fewer levels or interactions |
+#' | Numbers in the sparse factor of all groups | 200,000,000 | Fewer crossed groups |
 #' | `degree` of [phi_poly()] | 50 | [phi_gauss()] |
 #' | `harmonics` of [phi_fourier()] | 1,000 | |
 #' | `units` of [phi_net()] | 200 | |
@@ -15,17 +16,17 @@
 #' | Rows of a kernel matrix | 8,000 | `rank` or `method` |
 #' | Numbers in one matrix, such as the result of `model.matrix()` or `vcov()` | 200,000,000 | |
 #'
-#' One factor forms the sparse block: the one with the most columns, counting its own, those of its
-#' interactions, and those of the terms that have it as `by` or as their group.
-#' With L levels of q columns each,
-#' beside M other columns, the block holds L q (q + M) numbers, so a million levels can be fitted.
-#' Its own columns are sparse only under treatment contrasts, R's default for unordered factors. Any
-#' other factor or group counts towards the 5,000. Under `correlation`, a factor is sparse only if
-#' each series lies within one of its levels.
+#' The columns of [phi_random()], and of a term with a factor as `by`, are sparse: a row meets only
+#' those of its own level. With L levels of q columns each, beside M shared columns, they need
+#' L q (q + M) numbers, so a million levels can be fitted. Nested groups add little more. Groups
+#' that cross at random fill in the sparse factor, by up to half the square of the levels outside
+#' the largest group. The plain factor with the most columns is sparse too, with its interactions,
+#' if it has treatment contrasts, R's default for unordered factors. Other plain factors count
+#' towards the 5,000.
 #'
 #' An exact [phi_gp()], and a term with more columns than rows, are solved through a kernel matrix.
-#' Their columns do not count towards the model's. Beside a sparse [phi_gp()] there is no sparse
-#' block, and the rows times the columns count as one matrix.
+#' Their columns do not count towards the model's. Beside them, or a sparse [phi_gp()], no
+#' columns are sparse, and the rows times the columns count as one matrix.
 #'
 #' The search for a width, and that for the knots of [phi_smooth()], stops at
 #' about 1,000 basis functions per curve, and at half the spacing of
@@ -64,4 +65,14 @@ check_limit <- function(size, limit, what, remedy, env = parent.frame()) {
 check_matrix_size <- function(rows, columns, remedy) {
   what <- "A matrix of {big(rows)} rows and {big(columns)} columns would hold %s numbers"
   check_limit(as.double(rows) * columns, "numbers", what, remedy)
+}
+
+# The value of a call to the engine, which may find that its sparse factor fills in too far.
+within_fill <- function(call) {
+  withCallingHandlers(call, "std::length_error" = function(error) {
+    fail(
+      "limit", "The sparse factor of the groups would hold over {big(limits$numbers)} numbers.",
+      i = "Groups that cross at random fill it in. Drop one, or merge its levels."
+    )
+  })
 }

@@ -13,7 +13,7 @@ thread_count <- function() {
 
 # Two, or fewer if `OMP_NUM_THREADS` says so. That may list a number for each depth of nesting.
 default_threads <- function() {
-  allowed <- strtoi(trimws(sub(",.*", "", Sys.getenv("OMP_NUM_THREADS"))), 10L)
+  allowed <- strtoi(sub("\\s*(,.*)?$", "", Sys.getenv("OMP_NUM_THREADS")), 10L)
   if (isTRUE(allowed >= 1)) min(allowed, 2) else 2
 }
 

@@ -94,7 +94,7 @@ many_categories <- 20
 check_categories <- function(levels, value, name, input) {
   like <- function(pattern) grepl(pattern, levels, perl = TRUE, useBytes = TRUE)
   decimal <- function(mark) like(paste0("^\\s*[-+]?[0-9]*", mark, "[0-9]+([eE][-+]?[0-9]+)?\\s*$"))
-  numbers <- decimal(",")
+  numbers <- if (any(grepl(",", levels, fixed = TRUE, useBytes = TRUE))) decimal(",") else FALSE
   # A factor made from numbers has points in its levels, but never commas.
   if (is.character(value) && !are_codes(levels)) {
     many <- length(levels) > many_categories
@@ -137,8 +137,9 @@ qualified_number <- "^\\s*(?:[<>~]=? ?-?[0-9][0-9.,]*|-?[0-9][0-9.,]* ?[A-Za-z/\
 warn_amounts <- function(levels, value, name) {
   many <- length(levels) > many_categories
   like <- function(pattern) grepl(pattern, levels, perl = TRUE, useBytes = TRUE)
-  amounts <- like(printed_amount) | (many & like(qualified_number))
-  faulty <- if ((many || is.character(value)) && mean(amounts) > 0.5) faulty_text(levels[amounts])
+  amounts <- if (many || is.character(value)) like(printed_amount) else FALSE
+  if (many) amounts <- amounts | like(qualified_number)
+  faulty <- if (sum(amounts) > length(levels) / 2) faulty_text(levels[amounts])
   if (length(faulty) > 0) {
     caution(
       "levels",

@@ -140,7 +140,7 @@ check_penalty <- function(penalty, term) {
       i = "Give one for each column, finite and not negative."
     )
   }
-  as.matrix(penalty + 0)
+  if (is.matrix(penalty)) penalty + 0 else as.matrix(penalty + 0)
 }
 
 #' The weight of each column of one curve in a term's penalty

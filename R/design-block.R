@@ -54,7 +54,6 @@ choose_block <- function(blueprint, frame) {
   }, 0)
   curves <- vapply(names(levels), function(key) sum(by == key), 0)
   saved <- local + usual_curve_size * levels * curves
-  saved[splits_series(frame, names(levels))] <- 0
   best <- if (any(saved > 0)) which.max(saved)
   dense <- sum(sizes) - sum(local[best])
   check_limit(
@@ -68,18 +67,6 @@ choose_block <- function(blueprint, frame) {
     check_block_size(local[[best]] / levels[[best]], dense, levels[[best]])
     list(key = names(levels)[[best]], levels = levels[[best]], sparse = local[[best]] > 0)
   }
-}
-
-#' Which factors change within a series of correlated rows? Whitening would mix their levels.
-#' @param frame (list) The training frame.
-#' @param keys (character) The factors.
-#' @noRd
-splits_series <- function(frame, keys) {
-  if (is.null(frame$columns[["(time)"]])) {
-    return(logical(length(keys)))
-  }
-  group <- as.integer(frame$columns[["(group)"]] %||% 1L)
-  vapply(frame$columns[keys], function(value) any(value != value[match(group, group)]), NA)
 }
 
 #' Refuse a sparse block that is too large
@@ -183,37 +170,4 @@ spread_plain <- function(shared, local, level, block) {
   out <- spread_local(local, level, block$index, block$plain)
   out[, block$shared] <- shared
   out
-}
-
-#' Where the shared and the local columns of a model are among its coefficients
-#' @param block (list) The blueprint's.
-#' @param terms (list) Terms with all their settings.
-#' @return `shared`, and `index` as in a block.
-#' @noRd
-block_layout <- function(block, terms) {
-  layout <- block[c("shared", "index")]
-  last <- block$plain
-  for (term in terms) {
-    own <- as.integer(last + seq_len(term_size(term)))
-    last <- last + term_size(term)
-    if (term$local) {
-      layout$index <- rbind(layout$index, matrix(own, term$size, block$levels))
-    } else {
-      layout$shared <- c(layout$shared, own)
-    }
-  }
-  layout
-}
-
-#' Shared and local columns side by side
-#' @param shared,local (double matrix or `NULL`) The plain columns.
-#' @param z (list) For each term, columns as from `compact_columns()`.
-#' @param terms (list) The terms.
-#' @noRd
-block_columns <- function(shared, local, z, terms) {
-  is_local <- vapply(terms, `[[`, NA, "local")
-  list(
-    shared = do.call(cbind, c(list(shared), z[!is_local])),
-    local = do.call(cbind, c(list(shared[, 0, drop = FALSE], local), z[is_local]))
-  )
 }

@@ -13,10 +13,12 @@ read_model <- function(formula, parts, data, extras, na_action, correlation = NU
                        env = parent.frame(2)) {
   formula <- if (!missing(formula)) as_formula(formula, env)
   parts <- lapply(parts, as_formula, env)
-  extras <- lapply(extras, resolve_argument)
+  given <- lapply(extras, rlang::quo_get_expr)
+  extras <- lapply(unclass(extras)[vapply(given, is.language, NA)], resolve_argument)
   check_formulas(formula, parts)
   data <- check_data(data, "data")
-  values <- given <- Map(evaluate_argument, unclass(extras), names(extras), list(data))
+  given[names(extras)] <- Map(evaluate_argument, extras, names(extras), list(data))
+  values <- given
   mean <- read_formula(formula, data, reserved_names(extras))
   blueprints <- list(mean = mean$blueprint)
   columns <- mean$columns
@@ -37,7 +39,7 @@ read_model <- function(formula, parts, data, extras, na_action, correlation = NU
     columns <- c(columns, serial)
     keys <- c(keys, names(serial))
   }
-  for (name in setdiff(names(Filter(is_table, columns)), keys)) {
+  for (name in without(names(columns)[vapply(columns, is_table, NA)], keys)) {
     columns[[name]] <- used_table(name, columns, blueprints, environment(formula))
     blueprints <- lapply(blueprints, with_prototype, name, columns[[name]])
   }
@@ -46,8 +48,8 @@ read_model <- function(formula, parts, data, extras, na_action, correlation = NU
   frame <- training_frame(columns, keys, data, values, na_action)
   # To pick rows is to copy them.
   if (is.null(values$subset) && is.null(frame$incomplete)) frame <- own_frame(frame)
-  opaque <- names(Filter(function(argument) is_opaque(argument, data), extras))
-  others <- c(unclass(extras), parts, correlation)
+  opaque <- names(extras)[vapply(extras, is_opaque, NA, data)]
+  others <- c(extras, parts, correlation)
   blueprints$mean$objects <- formula_objects(formula, others, opaque, names(data), frame)
   blueprints$mean$arguments <- if (length(opaque) > 0) own_copy(given[opaque])
   list(blueprints = blueprints, folds = count, frame = frame)
@@ -110,8 +112,7 @@ evaluate_argument <- function(argument, name, data) {
       used[column] <- list(standard_storage(used[[column]]))
     }
   }
-  find <- function(name) used[[name]] %||% get0(name, env)
-  argument <- rlang::quo_set_expr(argument, with_durations(expr, find))
+  argument <- rlang::quo_set_expr(argument, with_durations(expr, used, env))
   explain_errors(rlang::eval_tidy(argument, used), "argument", "{.arg {name}} cannot be evaluated.")
 }
 
@@ -125,7 +126,8 @@ bare_call <- function(call, name) {
     call[[1]] <- call("::", quote(basisreg), as.name(name))
   }
   for (i in seq_along(call)) {
-    if (is.object(call[[i]]) && inherits(call[[i]], "formula")) attributes(call[[i]]) <- NULL
+    if (is.symbol(call[[i]])) next
+    if (inherits(call[[i]], "formula")) attributes(call[[i]]) <- NULL
     if (inherits(call[[i]], "family")) call[[i]] <- family_call(call[[i]])
     if (is.function(call[[i]]) || is.call(call[[i]])) call[[i]] <- freeze_value(call[[i]])
   }
@@ -144,8 +146,8 @@ with_call <- function(fit, call, name, env = parent.frame(2)) {
   }
   fit$call <- call <- bare_call(call, name)
   objects <- fit$blueprints$mean$objects
-  for (object in names(Filter(is_partial, objects))) {
-    whole <- whole_object(object, objects[[object]], env)
+  for (object in names(objects)) {
+    whole <- if (is_partial(objects[[object]])) whole_object(object, objects[[object]], env)
     if (is.null(whole)) next
     more <- Filter(length, call_paths(call, object, env, paths))
     fit$blueprints$mean$objects[[object]] <-

@@ -102,13 +102,13 @@ read_first <- function(code) {
 #' @param pending (environment) Those that are being copied, so that recursion ends.
 #' @noRd
 freeze_value <- function(value, pending = list2env(list(from = list(), to = list()))) {
-  if (has_own_scope(value)) {
+  if (!is.atomic(value) && has_own_scope(value)) {
     return(freeze_scoped(value, pending))
   }
   if (is.call(value)) {
     return(freeze_code(value, pending))
   }
-  value <- if (typeof(value) == "list" && !is.data.frame(value)) {
+  value <- if (is.list(value) && !is.pairlist(value) && !is.data.frame(value)) {
     `attributes<-`(lapply(unclass(value), freeze_value, pending), attributes(value))
   } else {
     own_copy(value)
@@ -193,9 +193,9 @@ freeze_code <- function(code, ...) {
 #' @param value (any) The value. A matrix is no column, and so is safe.
 #' @noRd
 own_copy <- function(value) {
-  if (is.matrix(value) || !(is.atomic(value) || is.list(value))) {
+  if (is.null(value) || is.matrix(value) || !(is.atomic(value) || is.list(value))) {
     return(value)
   }
-  if (is.data.frame(value)) value <- structure(value, .internal.selfref = NULL)
+  if (is.list(value) && is.data.frame(value)) value <- structure(value, .internal.selfref = NULL)
   if (is.double(value)) cpp_copy(value) else rlang::duplicate(value)
 }

@@ -15,7 +15,7 @@ chebyshev <- local({
   own <- outer(angles(cell_order), degrees)
   fit <- t(cos(own)) * c(1, rep(2, cell_order - 1)) / cell_order
   list(
-    nodes = (cos(angles(cell_order)) + 1) / 2,
+    nodes = (cos(angles(cell_order)) + 1) / 2, fit = fit,
     # From values at the nodes to those at the nodes of a product, and to slopes along the cell.
     refine = cos(outer(angles(2 * cell_order), degrees)) %*% fit,
     slope = 2 * (sin(own) * outer(1 / sin(angles(cell_order)), degrees)) %*% fit
@@ -133,4 +133,22 @@ mesh_inputs <- function(mesh) {
   shape <- c(rbind(cell_order, lengths(along) / cell_order))
   by_panel <- function(values) c(aperm(array(values, shape), c(1, 3, 2, 4)))
   cbind(by_panel(along[[1]]), by_panel(rep(along[[2]], each = length(along[[1]]))))
+}
+
+# Polynomial pieces spare a curve's columns from the first number of rows on. The engine's sums grow
+# with the square of the pieces, so they are at most the second.
+piece_limits <- c(rows = 20000, cells = 100)
+
+# A curve of one input as its equal `cells`, and the `map` from its coefficients to those of their
+# Chebyshev polynomials; or `NULL` if its columns serve as well.
+polynomial_pieces <- function(term) {
+  survey <- phi_survey(term$basis)
+  tall <- isTRUE(survey$rows > piece_limits[["rows"]]) && !is.null(term$width_name)
+  count <- if (tall && length(term$varying) == 1 && is.null(term$by)) exact_counts(term)
+  if (!isTRUE(count <= piece_limits[["cells"]])) {
+    return(NULL)
+  }
+  axis <- list(origin = survey$extent[[1]], scale = count / input_spans(term), count = count)
+  nodes <- mesh_inputs(list(axes = list(c(axis, list(cells = seq_len(count) - 1)))))
+  list(cells = axis, map = cpp_within_cells(chebyshev$fit, evaluate_basis(term, nodes)))
 }

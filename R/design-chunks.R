@@ -19,6 +19,7 @@ chunk_job <- function(formula, chunks, read, extras, na_action, family) {
   response <- model$frame$columns[[blueprint$response]]
   outcomes <- if (is_categorical(response)) levels(as.factor(response))
   blueprint <- with_family(blueprint, family, model$frame, c(outcomes, NA, NA)[1:2])
+  if (has_several(blueprint)) refuse_chunks("A family with several responses")
   outside <- setdiff(raw_names(blueprint, blueprint$keys), names(first))
   if (length(outside) > 0) fail("variable", "Variable {.var {outside}} is not in the chunks.")
   # What a transformation learns must be the same on any rows.
@@ -159,47 +160,42 @@ merge_levels <- function(a, b) {
   list(present = union(a$present, b$present), order = order, factor = a$factor)
 }
 
-#' The source for rows in chunks
-#' @inheritParams chunk_frame
-#' @param chunks (list or vector) The chunks.
-#' @param source (list) From `new_source()`.
-#' @param sample (list) Molded rows: some, or all.
-#' @noRd
+# The source for rows in chunks, from the fields that new_source() gives and a `sample` of them.
 chunk_source <- function(job, chunks, source, sample) {
-  source[c("path", "sample", "sweep")] <-
-    list("one-pass", sample, sweep_chunks(job, chunks, sample, source$n))
-  untied <- isTRUE(job$untied) || models_ties(job$blueprint$terms, sample)
-  tables <- totals <- NULL
-  summarise <- function(plan) {
-    job <- c(job, list(plan = plan, tied = is.null(tables) && !untied, totals = is.null(totals)))
-    summary <- reduce_chunks(chunks, job, summarise_chunk, add_summaries, "reading")
-    if (!isTRUE(summary$n == source$n)) {
+  source[c("path", "sample", "sweep", "memory")] <-
+    list("one-pass", sample, sweep_chunks(job, chunks, sample, source$n), new.env())
+  untied <- models_ties(job$blueprint$terms, sample)
+  tables <- NULL
+  pass <- function(task, merge, what) {
+    add <- function(a, b) list(n = a$n + b$n, value = merge(a$value, b$value))
+    job <- c(job, list(task = task, what = what))
+    found <- reduce_chunks(chunks, job, pass_chunk, skipping_empty(add), "reading")
+    if (!isTRUE(found$n == source$n)) {
       fail(
-        "chunks", "The chunks had {big(source$n)} rows, and now have {big(summary$n %||% 0)}.",
+        "chunks", "The chunks had {big(source$n)} rows, and now have {big(found$n %||% 0)}.",
         i = "{.arg read} must give the same rows each time."
       )
     }
+    found$value
+  }
+  summarise <- function(plan) {
+    summary <- pass(summarise_chunk, add_summaries, c(plan, tied = is.null(tables) && !untied))
     tables <<- tables %||% summary$ties
-    totals <<- totals %||% summary$totals
     summary
   }
-  reducer <- one_pass_reducer(summarise, source)
-  c(source, reducer, list(
-    # What a job's own work adds up comes with the first pass.
-    totals = function(terms) {
-      if (is.null(totals)) reducer$reduce(terms)
-      totals
-    },
-    bin = function(plan, values, probes) {
-      job <- c(job, list(plan = plan, values = values, probes = probes))
-      reduce_chunks(chunks, job, bin_chunk, add_numbers, "checking")
-    },
-    # The first summary brings the ties, unless all rows are at hand.
-    ties = function() {
-      n <- if (is.null(tables)) sample$n else source$n
-      if (!untied) {
-        summarise_ties(tables %||% tabulate_ties(sample, source), n, length(source$scale))
-      }
+  # The first pass brings the ties. Until then, the sample stands for them.
+  ties <- function() {
+    found <- tables %||% source$memory$survey$ties
+    n <- if (is.null(found)) sample$n else source$n
+    if (!untied) summarise_ties(found %||% tabulate_ties(sample, source), n, length(source$scale))
+  }
+  c(source, one_pass_reducer(summarise, source), list(
+    pass = if (sample$n == source$n) sweep_rows(sample) else pass, ties = ties, find_ties = ties,
+    bin = function(...) pass(bin_chunk, `+`, list(...)),
+    working = function(request, rows) {
+      survey <- response_survey(rows)
+      survey$totals <- c(source$n, survey$totals[-1] * source$n / rows$n)
+      chunk_source(c(job, list(request = request)), chunks, new_source(survey, rows), rows)
     }
   ))
 }
@@ -233,35 +229,27 @@ sweep_chunk <- function(data, job) {
   if (frame$n > 0) job$task(merge_rounded(mold(blueprint, frame), blueprint), job$what)
 }
 
-#' The summary of one chunk under the job's plan, with its ties if the job is `tied`
-#' @inheritParams chunk_frame
-#' @noRd
-summarise_chunk <- function(data, job) {
+# The summary of one chunk under a plan, with its ties if the plan is `tied`.
+summarise_chunk <- function(rows, plan) {
+  c(summarise_rows(rows, plan), list(ties = if (plan$tied) tabulate_ties(rows, plan)))
+}
+
+# The job's `task` on one chunk: under its family, or with the working response of its `request`.
+pass_chunk <- function(data, job) {
   frame <- chunk_frame(data, job)
-  if (frame$n > 0) {
-    rows <- chunk_rows(frame, job, job$totals)
-    ties <- if (job$tied) tabulate_ties(rows, job$plan)
-    replace(summarise_rows(rows, job$plan), c("ties", "totals"), list(ties, rows$totals))
+  if (frame$n == 0) {
+    return(NULL)
   }
-}
-
-#' The molded rows of a chunk, after any `work` of the job's
-#' @param frame (list) From `chunk_frame()`.
-#' @inheritParams chunk_frame
-#' @param totals (flag) Is that work to add up its `totals`?
-#' @noRd
-chunk_rows <- function(frame, job, totals = FALSE) {
   rows <- mold(job$blueprint, frame, response = TRUE)
-  if (is.null(job$work)) rows else job$work(rows, job, totals)
+  if (!is.null(job$noise)) rows <- linked_rows(rows, job$noise)
+  request <- job[["request"]]
+  if (!is.null(request)) {
+    rows <- working_rows(rows, request_values(rows, request), request$dispersion)
+  }
+  list(n = as.double(rows$n), value = job$task(rows, job$what))
 }
 
-#' The binned residuals of one chunk, by the job's `plan`, `values` and `probes`
-#' @inheritParams chunk_frame
-#' @noRd
-bin_chunk <- function(data, job) {
-  frame <- chunk_frame(data, job)
-  if (frame$n > 0) bin_planned(chunk_rows(frame, job), job$plan, job$values, job$probes)
-}
+bin_chunk <- function(rows, what) bin_planned(rows, what[[1]], what[[2]], what[[3]])
 
 #' Refuse what needs all rows at once
 #' @param what (string) The request.

@@ -36,6 +36,9 @@ shuns_cells <- function(source, terms) {
   is_correlated(source$rows) || any(vapply(terms, is_crossed, NA))
 }
 
+# Is a term a random effect outside the sparse block?
+is_crossed <- function(term) !term$local && has_trait(term, "random")
+
 #' Numbers of cells that the last pass can give, where it has enough
 #' @inheritParams final_counts
 #' @noRd
@@ -70,7 +73,6 @@ reduction_costs <- function(terms, counts, source, served) {
   sums <- table_sizes(mesh_shapes(Map(make_mesh, terms[exact], counts)), whole)[["total"]]
   compact <- source$shared + sum(vapply(terms, compact_size, 0))
   flat <- source$shared + sum(vapply(terms, term_size, 0))
-  if (identical(counts, list(0))) flat <- compact
   per_row <- function(columns) 2 * columns^2 + step_costs[["value"]] * columns
   functions <- vapply(counts, function(count) cell_order^sum(count > 0), 0)
   pass <- per_row(whole) + sum(functions)^2 - sum(functions^2) + 2 * sum(functions) * (whole + 4)
@@ -116,15 +118,11 @@ collapsed_problem <- function(summary, terms) {
   z <- evaluate_basis(term, mesh$values)[(seen - 1) %% count + 1, , drop = FALSE] * root
   z <- rbind(z, matrix(0, nrow(within), ncol(z)))
   level <- if (!is.null(term$by)) c((seen - 1L) %/% count + 1L, rep(1L, nrow(within)))
-  problem$z[[mesh$term]] <- if (term$local) z else split_by_level(z, term, level)
-  if (term$local) problem[c("level", "block")] <- list(level, summary$plan$block)
+  problem$z[[mesh$term]] <- split_by_level(z, term, level)
   problem
 }
 
-#' The exact problem of a summary with meshes
-#' @param summary (list) From `join_summary()`.
-#' @inheritParams whole_problem
-#' @noRd
+# The exact problem of a summary with meshes
 cell_problem <- function(summary, terms) {
   meshes <- summary$plan$meshes
   if (length(meshes) == 1 && !is.null(meshes[[1]]$values)) {

@@ -27,8 +27,9 @@ read_family <- function(family, env) {
 
 # A family object as plain data. It keeps only those functions that have no equal here.
 known_family <- function(family) {
-  distribution <- stats_distribution(family) %||% shaped_distribution(family)
-  distribution <- distribution %||% list(
+  distribution <- stats_distribution(family)
+  if (is.null(distribution)) check_deviance_function(family)
+  distribution <- distribution %||% shaped_distribution(family) %||% list(
     family = "quasi", name = family$family, held = as.list(c(dispersion = glm_dispersion(family))),
     given = c("variance", "dev.resids", "validmu", "aic")
   )
@@ -46,17 +47,28 @@ glm_dispersion <- function(family) {
 
 # The family of stats that an object equals under some link, or `NULL`.
 stats_distribution <- function(family) {
-  for (name in union(intersect(family$family, named_families), named_families)) {
+  for (name in own_name_first(named_families, family$family)) {
     own <- getExportedValue("stats", name)()
-    valid <- unlist(probe_function(own, "validmu"))
-    same <- same_functions(own, family, c("variance", "dev.resids", "aic"), valid)
+    same <- has_stats_functions(family, own, c("variance", "dev.resids", "aic"), "validmu")
     if (same && identical(glm_dispersion(own), glm_dispersion(family))) {
       return(list(family = name))
     }
   }
 }
 
-# The same among `shaped_families`, with the shape that the object's variance shows.
+own_name_first <- function(names, name) c(names[names == name], names[names != name])
+
+# Are some functions of an object those of stats' `own`, or equal to them where that is `valid`?
+has_stats_functions <- function(family, own, names, valid) {
+  is_copy <- function(name) {
+    identical(family[[name]], own[[name]], ignore.environment = TRUE) &&
+      identical(topenv(environment(family[[name]])), topenv(environment(own[[name]])))
+  }
+  others <- names[!vapply(names, is_copy, NA)]
+  same_functions(own, family, others, unlist(probe_function(own, valid)))
+}
+
+# The family among `shaped_families` that an object equals, with the shape that its variance shows.
 shaped_distribution <- function(family) {
   for (name in names(shaped_families)) {
     parts <- distribution_maker(name)(list())
@@ -75,13 +87,12 @@ shaped_distribution <- function(family) {
 
 # The name of an object's link, and any functions that must be kept since that does not make it.
 known_link <- function(family) {
-  for (name in union(intersect(family$link, named_links), named_links)) {
-    own <- stats::make.link(name)
-    valid <- unlist(probe_function(own, "valideta"))
-    if (same_functions(own, family, c("linkinv", "mu.eta"), valid)) {
+  for (name in own_name_first(named_links, family$link)) {
+    if (has_stats_functions(family, stats::make.link(name), c("linkinv", "mu.eta"), "valideta")) {
       return(list(link = name))
     }
   }
+  check_link_functions(family)
   list(
     link = paste0(if (family$link %in% named_links) "modified ", family$link),
     given = c("linkfun", "linkinv", "mu.eta", "valideta")
@@ -130,8 +141,7 @@ family_object <- function(family, env) {
     hint <- c(i = family_hint, i = if (identical(given, gamma)) "That of stats is {.code Gamma}.")
     fail("argument", "{.arg family} must be a family, not {describe(given)}.", hint)
   }
-  check_distribution_functions(family)
-  check_link_functions(family)
+  check_variance_function(family)
   family
 }
 
@@ -145,11 +155,14 @@ refuse_family <- function(family, cause, remedy = family_hint, env = parent.fram
 }
 
 # Refuse an object that leaves its likelihood to the package that made it, as glmmTMB's do.
-check_distribution_functions <- function(family) {
+check_variance_function <- function(family) {
   open <- names(Filter(rlang::is_missing, as.list(formals(args(family$variance)))[-1]))
   if (any(open != "...")) {
     refuse_family(family, "Its variance depends on {.arg {open}}, for which it gives no value.")
   }
+}
+
+check_deviance_function <- function(family) {
   if (!any(unlist(probe_function(family, "dev.resids")) > 0, na.rm = TRUE)) {
     refuse_family(family, "It has no deviance, so {.fn glm} cannot fit it either.")
   }

@@ -104,7 +104,7 @@ check_repeated_names <- function(twice) {
 formula_terms <- function(formula, data) {
   explain_errors(kind = "formula", "The formula cannot be read.", code = {
     model <- stats::terms.formula(formula, allowDotAsName = TRUE)
-    if (is_among(quote(.), attr(model, "variables"))) {
+    if (any(all.vars(formula) == ".") && is_among(quote(.), attr(model, "variables"))) {
       check_limit(
         length(data), "columns", "{.code .} stands for %s columns", "Use {.code phi_linear(.)}."
       )
@@ -120,7 +120,7 @@ formula_terms <- function(formula, data) {
 #' @noRd
 is_among <- function(expr, others) {
   for (i in seq_along(others)) {
-    if (is.symbol(expr) == is.symbol(others[[i]]) && identical(expr, others[[i]])) {
+    if (identical(expr, others[[i]])) {
       return(TRUE)
     }
   }
@@ -170,14 +170,13 @@ evaluate_variable <- function(expr, scope) {
     return(value)
   }
   run <- function(code) {
-    explain_errors(
-      eval(code, scope), "variable", "{.code {variable_key(expr)}} cannot be evaluated."
-    )
+    withCallingHandlers(eval(code, scope), error = function(error) {
+      if (is_elementwise(expr)) blame_text(expr, scope)
+      explain_error(error, "variable", "{.code {variable_key(expr)}} cannot be evaluated.")
+    })
   }
-  code <- with_durations(expr, function(name) get0(name, scope))
-  value <- withCallingHandlers(run(code), error = function(error) {
-    if (is_elementwise(expr)) blame_text(expr, scope)
-  })
+  code <- with_durations(expr, scope)
+  value <- run(code)
   # A term's inputs must stay as they were written.
   if (inherits(value, "phi_call") && !identical(code, expr)) run(expr) else value
 }

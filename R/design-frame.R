@@ -84,8 +84,8 @@ training_frame <- function(columns, keys, data, extras, na_action) {
 #' @noRd
 own_frame <- function(frame) {
   frame$columns <- lapply(frame$columns, own_copy)
-  extras <- intersect(c("weights", "folds"), names(frame))
-  frame[extras] <- lapply(frame[extras], own_copy)
+  frame$weights <- own_copy(frame$weights)
+  frame$folds <- own_copy(frame$folds)
   frame
 }
 
@@ -211,7 +211,7 @@ new_frame <- function(blueprint, newdata, response = FALSE, name = "newdata", id
 predictor_keys <- function(blueprint) {
   keys <- NULL
   for (term in blueprint$terms) keys <- c(keys, term$inputs, term$by, term$multiplier)
-  keys <- c(keys, blueprint$plain_keys, blueprint$offsets)
+  keys <- c(keys[keys != site_key], blueprint$plain_keys, blueprint$offsets)
   keys[match(keys, keys) == seq_along(keys)]
 }
 
@@ -266,5 +266,6 @@ scatter_rows <- function(n, most) {
   if (n <= most) {
     return(seq_len(n))
   }
-  sort(unique(floor((seq_len(most) * (sqrt(5) - 1) / 2) %% 1 * n) + 1))
+  turns <- seq_len(most) * (sqrt(5) - 1) / 2
+  cpp_sort(floor((turns - floor(turns)) * n) + 1, distinct = TRUE)
 }

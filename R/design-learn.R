@@ -15,26 +15,30 @@ learn_terms <- function(blueprint, rows, lambda, surveys = NULL, check = NULL,
   splines <- with_trait(terms, "spline")
   sharers <- sum(splines, blueprint$block$levels)
   family <- if (!is.null(blueprint$family)) family_survey(blueprint$family, rows)
-  if (any(splines)) surveys <- survey_quantiles(terms[splines], surveys, rows, sweep)
+  if (any(splines)) {
+    surveys <- survey_quantiles(terms[splines], surveys, rows, sweep)
+    lines <- shared_lines(terms[splines], blueprint)
+    surveys[splines] <- Map(c, surveys[splines], lines, list(list(sharers = sharers)))
+  }
   for (t in seq_along(terms)) {
     term <- terms[[t]]
     term$unpenalised <- isTRUE(lambda[[t]] == 0)
     term["levels"] <- list(if (!is.null(term$by)) blueprint$levels[[term$by]])
     term$local <- !is.null(term$by) && identical(term$by, blueprint$block$key)
     survey <- c(surveys[[t]], intercept = rows$intercept, open_lambda = is.na(lambda[[t]]), family)
-    if (splines[[t]]) survey <- c(survey, shared_lines(term, blueprint), sharers = sharers)
-    survey$information <- (family$information %||% 1) * mean((rows$multipliers[[t]] %||% 1)^2)
+    square <- if (is.null(term$multiplier)) 1 else mean(rows$multipliers[[t]]^2)
+    survey$information <- square * (family$information %||% 1)
     term <- adopt_survey(term, survey)
     x <- term_input(term, rows)
     term$example <- take_rows(x, 1)
     basis <- phi_learn(term$basis, x)
     attr(basis, "survey") <- attr(term$basis, "survey")
     term$basis <- basis
-    term$traits <- phi_traits(basis)
-    if (!is.null(check)) check(term)
+    if (!is.null(check)) check(replace(term, "traits", list(phi_traits(basis))))
     terms[[t]] <- term
   }
-  splines <- with_trait(terms, "spline")
+  # A spline of constant inputs has become an empty term.
+  splines[splines] <- with_trait(terms[splines], "spline")
   terms[splines] <- center_terms(terms[splines], sweep)
   for (t in seq_along(terms)) {
     term <- start_term(terms[[t]], unclass(blueprint$terms[[t]]$basis), is.na(lambda[[t]]))
@@ -49,8 +53,8 @@ learn_terms <- function(blueprint, rows, lambda, surveys = NULL, check = NULL,
 #' @noRd
 probe_term <- function(term, x) {
   if (!has_trait(term, "checked")) check_row_wise(term, x)
-  # The settings of a mixing have no units.
-  for (name in if (!has_trait(term, "mixed")) names(term$space)) {
+  # The settings of random effects have no units.
+  for (name in if (!has_trait(term, "random")) names(term$space)) {
     if (!term$space[[name]]$log) term$space[[name]]$unit <- setting_unit(term, name, x)
   }
   term
@@ -66,34 +70,23 @@ start_term <- function(term, given, open_lambda) {
   offered <- names(phi_candidates(term$basis))
   term$width_name <- width_setting(settings)
   tunes <- c(names(settings), offered, term$traits[["trained"]])
-  if (has_trait(term, "empty")) tunes <- character()
-  chosen <- open_settings(tunes, given)
-  term$tunes <- tunes
-  term$chosen <- chosen
+  term$tunes <- if (has_trait(term, "empty")) character() else tunes
+  term$chosen <- character()
   space <- first <- if (is.null(settings)) list() else settings[0]
-  for (name in names(settings)) {
-    if (any(chosen == name)) {
-      space[[name]] <- setting_space(name, settings, term)
-      first[[name]] <- space[[name]]$start
-    }
+  for (name in term$tunes) {
+    if (!is.null(given[[name]])) next
+    term$chosen <- c(term$chosen, name)
+    if (!any(names(settings) == name)) next
+    space[[name]] <- setting_space(name, settings, term)
+    first[[name]] <- space[[name]]$start
   }
   term$space <- space
-  if (length(offered) > 0 && any(offered %in% chosen)) {
+  if (length(offered) > 0 && any(offered %in% term$chosen)) {
     term$choice <- offered
     first[offered] <- list(candidate_values(term)[[1]])
   }
   term <- with_settings(term, first)
   if (open_lambda && !is.null(term$penalty)) open_ratios(term) else term
-}
-
-#' The settings that the user left `NULL`
-#' @param names (character) Those that could be chosen.
-#' @inheritParams start_term
-#' @noRd
-open_settings <- function(names, given) {
-  open <- character()
-  for (name in names) if (is.null(given[[name]])) open <- c(open, name)
-  open
 }
 
 #' The name of the first setting that is a width, or `NULL`

@@ -65,7 +65,7 @@ checked_levels <- function(blueprint, frame, levels = frame_levels(blueprint, fr
     return(levels)
   }
   inputs <- unlist(lapply(blueprint$terms, `[[`, "inputs"))
-  for (key in setdiff(names(levels), id_keys(blueprint$terms))) {
+  for (key in without(names(levels), id_keys(blueprint$terms))) {
     check_categories(levels[[key]], frame$columns[[key]], key, key %in% inputs)
   }
   levels
@@ -73,7 +73,9 @@ checked_levels <- function(blueprint, frame, levels = frame_levels(blueprint, fr
 
 # The keys of the groups of random terms.
 id_keys <- function(terms) {
-  unlist(lapply(terms, function(term) if (has_trait(term, "random")) term$by))
+  keys <- NULL
+  for (term in terms) if (!is.null(term$by) && has_trait(term, "random")) keys <- c(keys, term$by)
+  keys
 }
 
 #' The levels that occur in a variable
@@ -83,7 +85,8 @@ present_levels <- function(value) {
   if (!is.factor(value)) {
     return(levels(factor(unique(value))))
   }
-  levels(value)[tabulate(value, nlevels(value)) > 0]
+  levels <- attr(value, "levels")
+  levels[tabulate(value, length(levels)) > 0]
 }
 
 #' Warn of categories that look like amounts or dates, or that differ only in case or in spaces
@@ -91,9 +94,11 @@ present_levels <- function(value) {
 #' @param frame (list) The training frame.
 #' @noRd
 warn_categories <- function(blueprints, frame) {
-  gather <- function(name) do.call(c, unname(lapply(blueprints, `[[`, name)))
-  levels <- gather("levels")
-  ids <- id_keys(gather("terms"))
+  levels <- ids <- NULL
+  for (blueprint in blueprints) {
+    levels <- c(levels, blueprint$levels)
+    ids <- c(ids, id_keys(blueprint$terms))
+  }
   for (key in names(first_by_name(levels))) {
     if (!key %in% ids) warn_amounts(levels[[key]], frame$columns[[key]], key)
     if (!is.character(frame$columns[[key]])) next

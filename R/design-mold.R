@@ -54,22 +54,24 @@ plain_matrix <- function(blueprint, frame) {
     } else if (key %in% blueprint$logical) {
       value <- unclass(value)
       if (!all(value %in% 0:1)) fail("type", "{.var {key}} must be TRUE or FALSE, as in training.")
-      as.logical(value)
+      structure(as.integer(value) + 1L, levels = c("FALSE", "TRUE"), class = "factor")
     } else if (key %in% names(blueprint$levels)) {
       known_factor(key, frame, blueprint)
     } else {
       check_finite(as_numbers(value, key), key)
     }
   })
+  for (key in names(blueprint$contrasts)) {
+    attr(table[[key]], "contrasts") <- blueprint$contrasts[[key]]
+  }
   table <- as_table(table, frame$n)
   attr(table, "terms") <- blueprint$plain
   check_matrix_size(
     frame$n, length(blueprint$block$shared %||% blueprint$plain_names),
     "Fit in chunks with {.fn basisreg_chunks}."
   )
-  contrasts <- if (length(blueprint$contrasts) > 0) blueprint$contrasts
   cpp_drop_row_names(explain_errors(
-    stats::model.matrix(blueprint$plain, table, contrasts),
+    stats::model.matrix(blueprint$plain, table),
     "formula", "The plain terms cannot be built."
   ))
 }
@@ -111,16 +113,10 @@ mold <- function(blueprint, frame, response = FALSE) {
   terms <- blueprint$terms
   for (t in seq_along(terms)) rows$inputs[[t]] <- input_matrix(terms[[t]], frame, blueprint)
   for (t in seq_along(terms)) {
-    term <- terms[[t]]
-    codes <- if (has_trait(term, "random")) {
-      group_codes(term$by, frame, blueprint)
-    } else if (!is.null(term$by)) {
-      list(level = as.integer(known_factor(term$by, frame, blueprint)))
-    }
-    rows$by[t] <- list(codes$level)
-    if (!is.null(codes$unseen)) rows$unseen <- set_for_term(rows$unseen, terms, t, codes$unseen)
-    if (!is.null(term$multiplier)) {
-      rows$multipliers <- set_for_term(rows$multipliers, terms, t, c(numbers(term$multiplier)))
+    rows <- if (has_trait(terms[[t]], "markov")) {
+      mold_sites(rows, terms, t, if (response) frame$columns[[site_key]])
+    } else {
+      mold_by(rows, blueprint, t, frame, numbers)
     }
   }
   if (length(blueprint$offsets) > 0) {
@@ -128,6 +124,23 @@ mold <- function(blueprint, frame, response = FALSE) {
   }
   if (!is.null(blueprint$block)) rows <- mold_block(rows, blueprint, frame)
   if (response) mold_response(merge_rounded(rows, blueprint), blueprint, frame) else rows
+}
+
+# Molded rows with one term's levels and multipliers. `numbers(key)` gives a column of the frame.
+mold_by <- function(rows, blueprint, t, frame, numbers) {
+  terms <- blueprint$terms
+  term <- terms[[t]]
+  codes <- if (has_trait(term, "random")) {
+    group_codes(term$by, frame, blueprint)
+  } else if (!is.null(term$by)) {
+    list(level = as.integer(known_factor(term$by, frame, blueprint)))
+  }
+  rows$by[t] <- list(codes$level)
+  if (!is.null(codes$unseen)) rows$unseen <- set_for_term(rows$unseen, terms, t, codes$unseen)
+  if (!is.null(term$multiplier)) {
+    rows$multipliers <- set_for_term(rows$multipliers, terms, t, c(numbers(term$multiplier)))
+  }
+  rows
 }
 
 #' Add the response to molded rows
@@ -187,8 +200,10 @@ pick_rows <- function(rows, which) {
   for (name in c("x", "y", "offset", "weights", "folds", "local", "level")) {
     rows[name] <- list(take_rows(rows[[name]], which))
   }
-  for (name in c("place", "observed", "trials")) rows[[name]] <- rows[[name]][which]
-  rows$slopes <- take_rows(rows$slopes, which)
+  for (name in c("place", "observed", "trials", "spread", "slopes")) {
+    rows[[name]] <- take_rows(rows[[name]], which)
+  }
+  if (!is.null(rows[["at"]])) rows$at <- lapply(rows$at, `[`, which)
   for (name in c("inputs", "by", "multipliers", "unseen")) {
     if (!is.null(rows[[name]])) rows[[name]] <- lapply(rows[[name]], take_rows, which)
   }

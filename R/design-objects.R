@@ -18,22 +18,25 @@ remembered_homes <- 200
 #' @noRd
 formula_objects <- function(formula, others, opaque, columns, frame) {
   objects <- list()
-  codes <- c(list(formula), Filter(is.call, others))
-  read <- codes[!rlang::names2(codes) %in% opaque]
+  codes <- c(list(formula), others)
+  delayedAssign("read", codes[!rlang::names2(codes) %in% opaque])
   for (code in codes) {
     names <- all.names(code, unique = TRUE)
-    for (name in setdiff(names[!startsWith(names, "..")], c(columns, names(objects)))) {
-      objects[[name]] <- formula_object(name, code, formula, read, columns, frame)
+    env <- environment(code)
+    top <- topenv(env %||% globalenv())
+    for (name in without(names[!startsWith(names, "..")], c(columns, names(objects)))) {
+      home <- object_home(name, env, top)
+      if (is.null(home)) next
+      objects[[name]] <- formula_object(name, home, code, formula, read, columns, frame)
     }
   }
   if (length(objects) > 0) objects
 }
 
 # The element for one name in `code`, with the parts that the codes in `read` need; or `NULL`.
-formula_object <- function(name, code, formula, read, columns, frame) {
-  home <- object_home(name, environment(code))
-  if (is.null(home) || identical(home, globalenv())) {
-    return(if (!is.null(home)) "global")
+formula_object <- function(name, home, code, formula, read, columns, frame) {
+  if (identical(home, globalenv())) {
+    return("global")
   }
   value <- local_object(name, home)
   if (!is_used(name, value, code)) {
@@ -69,7 +72,7 @@ is_used <- function(name, value, code) {
 is_opaque <- function(argument, data) {
   expr <- rlang::quo_get_expr(argument)
   env <- rlang::quo_get_env(argument)
-  names <- if (is.call(expr)) setdiff(all.vars(expr), c(names(data), "..."))
+  names <- if (is.call(expr)) without(all.vars(expr), c(names(data), "..."))
   passed <- Filter(function(name) {
     value <- if (is_local_object(name, env)) local_object(name, env)
     has_parts(value) && !is.atomic(value) &&
@@ -126,8 +129,7 @@ is_local_object <- function(name, env) {
 #' @param name (string) The name.
 #' @param env (environment or `NULL`) Where to start.
 #' @noRd
-object_home <- function(name, env) {
-  top <- topenv(env %||% globalenv())
+object_home <- function(name, env, top = topenv(env %||% globalenv())) {
   while (!is.null(env) && !identical(env, top) && !identical(env, emptyenv())) {
     if (exists(name, env, inherits = FALSE)) {
       return(env)

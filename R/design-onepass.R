@@ -3,8 +3,8 @@
 # serves every lambda, and every width down to the size of its cells.
 #
 # A plan holds the `terms`; `whole`, which of them have no cells; `meshes`, in the order of the
-# sums; the `shift` and `scale` of the response; and the blueprint's `block`. With no mesh, local
-# columns are compressed level by level. With some, they are a mesh of their own, of no input.
+# sums; the `shift` and `scale` of the response; and the blueprint's `block`. Beside meshes,
+# local columns are a mesh of their own, of no input. With none they are spread out.
 
 #' Decide what one pass will collect
 #' @param terms (list) Terms with all their settings.
@@ -20,9 +20,8 @@ make_plan <- function(terms, counts, source) {
     columns <- list(term = 0, columns = local, levels = source$block$levels, local = TRUE)
     meshes <- c(list(columns), meshes)
   }
+  for (t in which(rep(all(whole), length(terms)))) terms[[t]]$local <- FALSE
   plan <- list(terms = terms, whole = whole, shift = source$shift, scale = source$scale)
-  plan$block <- source$block
-  plan$compressed <- length(meshes) == 0 && local > 0
   # The last mesh has no columns in the sums, so it should be the largest.
   rank <- vapply(meshes, function(mesh) mesh$local - 1 / (1 + mesh_nodes(mesh)), 0)
   plan$meshes <- if (is.unsorted(rank)) meshes[order(rank, method = "radix")] else meshes
@@ -116,17 +115,18 @@ triangle <- function(x) cpp_triangle(column_set(list(x), list(n = nrow(x))))
 #' Some rows as the core takes them under a plan
 #' @param rows (list) From `mold()`, with positive weights.
 #' @param plan (list) From `make_plan()`.
-#' @return The shared `columns` with the response, the `local` ones, and the `meshes` or `parts`.
+#' @return The shared `columns` with the response, and the `meshes`.
 #' @noRd
 planned_rows <- function(rows, plan) {
   whole <- plan$terms[plan$whole]
   is_local <- vapply(whole, `[[`, NA, "local")
   z <- lapply(whole, compact_columns, rows)
+  if (length(plan$meshes) == 0 && !is.null(rows$local)) rows$x <- plain_columns(rows)
   plain <- if (!is.null(rows$x) || rows$intercept) list(rows$x)
   local <- if (any(is_local)) do.call(cbind, c(list(rows$local), z[is_local])) else rows$local
   list(
     columns = column_set(c(plain, z[!is_local], list(rows$y)), rows, plan$shift, plan$scale),
-    parts = sparse_parts(rows, plan), local = local, meshes = lapply(plan$meshes, function(mesh) {
+    meshes = lapply(plan$meshes, function(mesh) {
       if (mesh$term == 0) {
         return(place_rows(mesh, local, rows$level))
       }
@@ -142,7 +142,8 @@ planned_rows <- function(rows, plan) {
 #' @param add (function) Takes two results, of which the first may be `NULL`.
 #' @noRd
 sum_planned <- function(rows, plan, fun, add) {
-  size <- sum(vapply(plan$terms[plan$whole], compact_size, 0))
+  local <- if (all(plan$whole)) rows$block$index > 0
+  size <- sum(vapply(plan$terms[plan$whole], compact_size, 0), local)
   # A block would cut the links between serial rows.
   if (size == 0 || !is.null(rows$serial)) {
     check_matrix_size(rows$n, size, "Use {.fn phi_smooth}, whose columns are never formed.")
@@ -157,39 +158,16 @@ sum_planned <- function(rows, plan, fun, add) {
   total
 }
 
-#' The summary of some rows
-#' @inheritParams planned_rows
-#' @return `n`; `r`, rows with the inner products of the shared columns and the response; if the
-#'   plan is `compressed`, the `local` columns and `level` of those rows; and the meshes' `sums`.
-#' @noRd
+# The summary of some rows: `n`; `r`, rows with the inner products of the shared columns and the
+# response; and the meshes' `sums`.
 summarise_rows <- function(rows, plan) {
   sum_planned(rows, plan, add = add_summaries, function(planned, rows) {
     summary <- list(n = as.double(rows$n))
-    if (plan$compressed) {
-      blocks <- planned$columns$blocks
-      blocks[[length(blocks)]] <- cpp_standardise(rows$y, plan$shift, plan$scale)
-      rest <- weigh(do.call(cbind, lapply(blocks, `%||%`, 1)), rows)
-      return(c(summary, compress(weigh(planned$local, rows), rest, rows$level, plan$block$levels)))
-    }
     # A pass that only refines the cells keeps the triangle of the last.
     if (!isTRUE(plan$refining)) summary$r <- cpp_triangle(planned$columns)
-    summary$sums <- if (length(plan$parts) > 0) {
-      cpp_sparse_sums(planned$parts, planned$columns)
-    } else {
-      cpp_cell_sums(planned$meshes, planned$columns)
-    }
+    summary$sums <- cpp_cell_sums(planned$meshes, planned$columns)
     summary
   })
-}
-
-#' Fewer rows with the same inner products
-#' @param local,rest (double matrix) The local columns, and the others.
-#' @param level (integer) The level of each row.
-#' @param levels (number) The number of levels.
-#' @noRd
-compress <- function(local, rest, level, levels) {
-  found <- cpp_compress_levels(local, rest, level, levels)
-  list(r = found$rest, local = found$local, level = found$level, count = levels)
 }
 
 #' The summary of two sets of rows together
@@ -200,11 +178,6 @@ add_summaries <- function(a, b) {
     return(a %||% b)
   }
   total <- list(n = a$n + b$n, ties = merge_ties(a$ties, b$ties))
-  total$totals <- if (!is.null(a$totals)) Map(add_numbers, a$totals, b$totals)
-  if (!is.null(a$local)) {
-    stacked <- compress(rbind(a$local, b$local), rbind(a$r, b$r), c(a$level, b$level), a$count)
-    return(c(total, stacked))
-  }
   total$r <- if (!is.null(a[["r"]])) triangle(rbind(a$r, b$r))
   total$sums <- list(own = add_lists(a$sums$own, b$sums$own), cross = a$sums$cross + b$sums$cross)
   total
@@ -218,9 +191,6 @@ add_summaries <- function(a, b) {
 bin_planned <- function(rows, plan, values, probes) {
   sum_planned(rows, plan, add = add_numbers, function(planned, rows) {
     placed <- place_probes(probes, plan$terms, rows)
-    if (length(plan$parts) > 0) {
-      return(cpp_bin_sparse(planned$parts, planned$columns, values, placed))
-    }
     cpp_bin_residuals(planned$meshes, planned$columns, values, placed)
   })
 }

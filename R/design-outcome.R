@@ -14,12 +14,7 @@ with_family <- function(blueprint, family, frame, levels = NULL) {
   name <- blueprint$response
   value <- frame$columns[[name]]
   trials <- isTRUE(link_family(family)$trials)
-  if (NCOL(value) > 1 + trials) {
-    fail(
-      "argument", "{.arg family} needs a single response, and {.var {name}} has {NCOL(value)}.",
-      i = "Fit each by itself. Only the binomial families take {.code cbind(successes, failures)}."
-    )
-  }
+  family$several <- if (NCOL(value) > 1 + trials) TRUE
   if (trials && is_categorical(value)) {
     family$levels <- outcome_levels(value, levels %||% present_levels(value), name)
   }
@@ -49,7 +44,7 @@ outcome_levels <- function(value, present, name) {
 #' @noRd
 with_trials <- function(frame, blueprint) {
   value <- frame$columns[[blueprint$response]]
-  if (is.null(blueprint$family) || NCOL(value) == 1) {
+  if (is.null(blueprint$family) || NCOL(value) == 1 || has_several(blueprint)) {
     return(frame)
   }
   counts <- check_finite(as_numbers(value, blueprint$response), blueprint$response)
@@ -70,7 +65,7 @@ with_trials <- function(frame, blueprint) {
 mold_outcome <- function(rows, blueprint, frame) {
   name <- blueprint$response
   rows$observed <- check_finite(outcome_values(blueprint, frame), name)
-  if (NCOL(frame$columns[[name]]) > 1) {
+  if (NCOL(frame$columns[[name]]) > NCOL(rows$observed)) {
     rows$trials <- unname(rowSums(as_numbers(frame$columns[[name]], name)))
   }
   rows
@@ -89,6 +84,9 @@ outcome_values <- function(blueprint, frame) {
     return(if (anyNA(codes)) replace(codes, is.na(codes) & !is.na(value), 0) else codes)
   }
   value <- as_numbers(value, blueprint$response)
+  if (has_several(blueprint)) {
+    return(unname(value))
+  }
   if (NCOL(value) == 1) {
     return(as.vector(value))
   }
@@ -115,7 +113,8 @@ survey_outcome <- function(rows, blueprint) {
   weights <- rows$weights
   list(
     sums = c(
-      weights = sum(weights %||% rows$n), weighted = sum(if (is.null(weights)) y else weights * y),
+      rows = rows$n, weights = sum(weights %||% rows$n),
+      weighted = sum(if (is.null(weights)) y else weights * y),
       between = if (isTRUE(family$trials)) sum(y * (1 - y)) else NA,
       other_deviance = is_other_deviance(blueprint$family, ends)
     ),
@@ -132,8 +131,12 @@ start_family <- function(survey, blueprint, frame) {
     caution("response", "The values of {.var {blueprint$response}} {survey$doubt}")
   }
   sums <- survey$sums
+  mean <- sums[["weighted"]] / sums[["weights"]]
+  information <- usual_information(link_family(blueprint$family), abs(mean))
   c(blueprint$family, list(
-    mean = sums[["weighted"]] / sums[["weights"]], other_deviance = sums[["other_deviance"]] > 0,
+    mean = mean, unit = max(mean, least_mean * (mean == 0)),
+    usual_weight = information * sums[["weights"]] / sums[["rows"]],
+    other_deviance = sums[["other_deviance"]] > 0,
     binary = isTRUE(sums[["between"]] == 0) && NCOL(frame$columns[[blueprint$response]]) == 1
   ))
 }
@@ -149,11 +152,18 @@ family_survey <- function(family, rows) {
   parts <- link_family(family)
   binary <- isTRUE(parts$trials) && is.null(rows$weights)
   fixed <- !is.null(parts[["dispersion"]]) && is.null(parts$shapes)
-  size <- mean(abs(rows$observed))
-  information <- suppressWarnings(parts$information(size) * parts$mu.eta(parts$linkfun(size))^2)
   list(
     linked = TRUE, binary = binary, counts = fixed && !binary,
     falling = isTRUE(parts$mu.eta(1) < 0),
-    information = if (isTRUE(information > 0 & information < Inf)) information else 1
+    information = usual_information(parts, mean(abs(rows$observed)))
   )
 }
+
+# The working weight of a row that has some mean, or 1 if that is at the edge of the family's range.
+usual_information <- function(family, mean) {
+  information <- suppressWarnings(family$information(mean) * family$mu.eta(family$linkfun(mean))^2)
+  if (isTRUE(information > 0 & information < Inf)) information else 1
+}
+
+# Are the columns of a family's response several responses, and not successes and failures?
+has_several <- function(blueprint) isTRUE(blueprint$family[["several"]])

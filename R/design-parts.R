@@ -12,7 +12,8 @@ is_table <- function(value) length(dim(value)) == 2
 
 # Some objects by name, each cut down to what some code reads of it: see read_paths().
 used_parts <- function(objects, code, env, varying = NULL) {
-  for (name in names(Filter(has_parts, objects))) {
+  for (name in names(objects)) {
+    if (!has_parts(objects[[name]])) next
     objects[name] <- list(used_part(objects[[name]], read_paths(code, name, env, varying)))
   }
   objects

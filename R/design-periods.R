@@ -8,15 +8,16 @@ period_functions <- c(
 
 #' Code whose periods become durations where they meet a function that would misread them
 #' @param expr (any) The code.
-#' @param find (function) Gives the variable of a name, or `NULL`.
+#' @param data (list or environment) The variables that are looked at first.
+#' @param env (environment) Where the others are found.
 #' @noRd
-with_durations <- function(expr, find) {
-  # An argument that cannot be evaluated may not be needed.
-  holds <- function(name) {
-    value <- tryCatch(find(name), error = function(error) NULL)
-    is_span(value) || (is.data.frame(value) && any(vapply(value, is_span, NA)))
+with_durations <- function(expr, data, env = data) {
+  periods <- NULL
+  for (name in all.vars(expr)) {
+    # An argument that cannot be evaluated may not be needed.
+    value <- data[[name]] %||% tryCatch(get0(name, env), error = function(error) NULL)
+    if (holds_span(value)) periods <- c(periods, name)
   }
-  periods <- Filter(holds, all.vars(expr))
   convert <- function(expr) {
     for (i in if (is.call(expr)) seq_along(expr)[-1]) {
       if (!any(all.vars(expr[[i]]) %in% periods)) next
@@ -28,6 +29,10 @@ with_durations <- function(expr, find) {
     expr
   }
   if (length(periods) > 0) convert(expr) else expr
+}
+
+holds_span <- function(value) {
+  is.object(value) && (is_span(value) || (is.data.frame(value) && any(vapply(value, is_span, NA))))
 }
 
 #' Is this a call to a function of R's own that knows nothing of periods?

@@ -1,21 +1,13 @@
 # A problem is a small stand-in for the data with the same solution: matrices `x` (plain columns),
-# `z` (a list, one per term) and `y`, whose rows carry the roots of the weights, and `folds`. One
-# with a sparse block also has the `block`, the `level` of each row and the `local` plain columns;
-# its `x` and `z` are then as from shared_columns() and compact_columns().
+# `z` (a list, one per term) and `y`, whose rows carry the roots of the weights, and `folds`.
 
-#' The problem whose rows are the data's own
-#' @param rows (list) From `mold()`.
-#' @param source (list) For the units of the response.
-#' @param terms (list) Terms with all their settings.
-#' @noRd
+# The problem whose rows are the data's own.
 dense_problem <- function(rows, source, terms = list()) {
   z <- terms
-  for (t in seq_along(terms)) z[[t]] <- weigh(compact_columns(terms[[t]], rows), rows)
+  for (t in seq_along(terms)) z[[t]] <- weigh(term_columns(terms[[t]], rows), rows)
   list(
-    x = weigh(shared_columns(rows), rows), z = z,
-    y = weigh(cpp_standardise(rows$y, source$shift, source$scale), rows), folds = rows$folds,
-    local = if (!is.null(rows$local)) weigh(rows$local, rows), level = rows$level,
-    block = rows$block
+    x = weigh(plain_columns(rows), rows), z = z,
+    y = weigh(cpp_standardise(rows$y, source$shift, source$scale), rows), folds = rows$folds
   )
 }
 
@@ -67,22 +59,6 @@ weigh_kernel <- function(kernel, rows) {
   if (is.null(rows$weights)) kernel else kernel * cpp_outer_gram(sqrt(rows$weights))
 }
 
-#' A problem with its sparse block as dense columns
-#' @param problem (list) A problem.
-#' @param terms (list) Its terms.
-#' @noRd
-flatten_problem <- function(problem, terms) {
-  if (is.null(problem$level)) {
-    return(problem)
-  }
-  problem$x <- spread_plain(problem$x, problem$local, problem$level, problem$block)
-  for (t in which(vapply(terms, `[[`, NA, "local"))) {
-    problem$z[[t]] <- split_by_level(problem$z[[t]], terms[[t]], problem$level)
-  }
-  problem[c("local", "level", "block")] <- NULL
-  problem
-}
-
 #' Stack the problems of the folds
 #' @param problems (list) One per fold.
 #' @param terms (list) Their terms.
@@ -91,18 +67,13 @@ stack_problems <- function(problems, terms) {
   if (length(problems) == 1) {
     return(problems[[1]])
   }
-  if (any(vapply(problems, function(part) is.null(part$level), NA))) {
-    problems <- lapply(problems, flatten_problem, terms)
-  }
   stack <- function(name) do.call(rbind, lapply(problems, `[[`, name))
   list(
     x = stack("x"), y = stack("y"),
     z = lapply(seq_along(terms), function(t) {
       do.call(rbind, lapply(problems, function(part) part$z[[t]]))
     }),
-    folds = rep(seq_along(problems), vapply(problems, function(part) nrow(part$y), 0)),
-    local = stack("local"), level = unlist(lapply(problems, `[[`, "level"), use.names = FALSE),
-    block = problems[[1]]$block
+    folds = rep(seq_along(problems), vapply(problems, function(part) nrow(part$y), 0))
   )
 }
 
@@ -119,26 +90,15 @@ column_penalties <- function(terms, lambda) {
   penalties
 }
 
-#' The columns of a problem side by side, with the penalty on each
-#' @param problem (list) A problem.
-#' @param terms (list) Its terms.
-#' @param lambda (double) One per term.
-#' @return For each coefficient its `penalty`, and its `owner`: its term, or 0. The columns `x`, or
-#'   with a sparse block the shared ones, and then `local`, `level` and their `layout`.
-#' @noRd
+# The columns `x` of a problem side by side, with the `penalty` and the `owner` of each.
 join_columns <- function(problem, terms, lambda) {
-  sparse <- !is.null(problem$level)
-  plain <- if (sparse) problem$block$plain else dim(problem$x)[[2]]
+  x <- do.call(cbind, c(list(problem$x), problem$z))
+  c(column_layout(dim(problem$x)[[2]], terms, lambda), list(x = x))
+}
+
+# For each coefficient its `penalty`, and its `owner`: its term, or 0 for so many `plain` ones.
+column_layout <- function(plain, terms, lambda) {
   owner <- rep(0L, plain)
   for (t in seq_along(terms)) owner <- c(owner, rep(t, term_size(terms[[t]])))
-  joined <- list(penalty = c(rep(0, plain), column_penalties(terms, lambda)), owner = owner)
-  if (!sparse) {
-    joined$x <- do.call(cbind, c(list(problem$x), problem$z))
-    return(joined)
-  }
-  columns <- block_columns(problem$x, problem$local, problem$z, terms)
-  c(joined, list(
-    x = columns$shared, local = columns$local, level = problem$level,
-    layout = block_layout(problem$block, terms)
-  ))
+  list(penalty = c(rep(0, plain), column_penalties(terms, lambda)), owner = owner)
 }

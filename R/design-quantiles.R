@@ -16,21 +16,22 @@ tally_bins <- c(parts = 1021, crowded = 1 / 64, rounds = 5)
 #' @param sweep (function) See `sweep_rows()`.
 #' @noRd
 survey_quantiles <- function(terms, surveys, rows, sweep) {
+  few <- rows$n <= support_bins && surveys[[1]]$rows == rows$n
   tallies <- list()
   for (term in terms) {
     survey <- surveys[[term$id]]
     for (j in seq_len(ncol(survey$extent))) {
-      bins <- if (survey$rows <= support_bins && survey$rows == rows$n) {
-        values <- sort.int(as.matrix(rows$inputs[[term$id]])[, j], method = "quick")
-        rbind(values, values, 1, deparse.level = 0)
+      bins <- if (few) {
+        cpp_tally_each(rows$inputs[[term$id]], j)
       } else {
         cbind(c(survey$extent[, j], survey$rows))
       }
       tallies[[length(tallies) + 1]] <- list(term = term$id, input = j, bins = bins)
     }
   }
-  for (tally in cut_crowded(tallies, sweep)) {
-    surveys[[tally$term]]$quantiles[[tally$input]] <- tally_quantiles(tally$bins)
+  for (tally in if (few) tallies else cut_crowded(tallies, sweep)) {
+    surveys[[tally$term]]$quantiles[[tally$input]] <-
+      cpp_tally_quantiles(tally$bins, knot_quantiles)
   }
   surveys
 }
@@ -77,18 +78,4 @@ tally_rows <- function(rows, asked) {
 #' @noRd
 merge_tallies <- function(a, b) {
   Map(function(a, b) rbind(pmin(a[1, ], b[1, ]), pmax(a[2, ], b[2, ]), a[3, ] + b[3, ]), a, b)
-}
-
-#' The quantiles of a tally, as if the values in each bin were evenly spaced
-#' @param bins (double matrix) The tally.
-#' @noRd
-tally_quantiles <- function(bins) {
-  last <- cumsum(bins[3, ])
-  ranks <- c(rbind(last - bins[3, ] + 1, last))
-  values <- c(bins[1:2, ])
-  wanted <- 1 + knot_quantiles * (ranks[[length(ranks)]] - 1)
-  below <- findInterval(wanted, ranks)
-  above <- pmin.int(below + 1, length(ranks))
-  share <- (wanted - ranks[below]) / pmax.int(ranks[above] - ranks[below], 1)
-  values[below] + share * (values[above] - values[below])
 }

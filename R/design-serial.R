@@ -58,10 +58,9 @@ serial_links <- function(frame, rho = NULL) {
     time <- time[frame$weights > 0]
     group <- group[frame$weights > 0]
   }
-  check_finite(time, "The time of `correlation`")
   sorted <- if (!is.null(group)) order(group, time) else if (is.unsorted(time)) order(time)
   links <- cpp_link_rows(time, group, sorted)
-  check_links(links, time, group)
+  check_links(links)
   even <- links$most - links$least <= lag_precision * links$least
   linked <- if (!even) is.finite(links$gap)
   lag <- links$gap / if (even) links$least else stats::median(links$gap[linked])
@@ -72,23 +71,9 @@ serial_links <- function(frame, rho = NULL) {
   )
 }
 
-#' Refuse times that give no correlation
-#' @param links (list) From `cpp_link_rows()`.
-#' @param time (double) The times.
-#' @param group (factor or `NULL`) The groups.
-#' @noRd
-check_links <- function(links, time, group) {
-  if (links$count == 0) {
-    fail("data", "{.arg correlation} needs a group with more than one row.")
-  }
-  if (links$least == 0) {
-    row <- which.min(links$gap)
-    where <- if (!is.null(group)) " in the group {.val {as.character(group[[row]])}}"
-    fail(
-      "data", paste0("{.arg correlation} has the time {time[[row]]} more than once", where, "."),
-      i = "Name each series, as in {.code ~ time | id}, or average the rows of one time."
-    )
-  }
+# Refuse times that give no correlation.
+check_links <- function(links) {
+  if (links$count == 0) fail("data", "{.arg correlation} needs a group with more than one time.")
 }
 
 #' The links of some of the rows. One whose previous row is left out starts afresh.
@@ -154,4 +139,31 @@ correlate_noise <- function(noise, serial) {
     previous <- previous[previous]
   }
   noise
+}
+
+# The likelihood may peak both at a wiggly curve and at a strong correlation, so the search also
+# starts from these. The first guess lies between the last two, and needs no more rows than 20,000.
+starting_rhos <- c(0.01, 0.9)
+guessed_rho <- c(rows = 20000, least = -0.5, most = 0.96)
+
+# The scale on which rho is searched, as in src/likelihood/squares.h. Its bounds are where rounding
+# leaves no difference from 0 or 1.
+serial_space <- function(serial) {
+  to <- if (serial$whole) atanh else stats::qlogis
+  bounds <- if (serial$whole) c(-7, 7) else c(-20, 13)
+  list(shape = to(serial$rho), lower = bounds[[1]], upper = bounds[[2]], starts = to(starting_rhos))
+}
+
+serial_rho <- function(shape, serial) if (serial$whole) tanh(shape) else stats::plogis(shape)
+
+# A first guess at rho, from how much more rows differ at two steps than at one.
+starting_rho <- function(rows) {
+  now <- thin(seq_len(rows$n), guessed_rho[["rows"]])
+  before <- rows$serial$previous[now]
+  earlier <- rows$serial$previous[before]
+  y <- function(which) as.vector(take_rows(rows$y, which[earlier != before]))
+  unit <- max(abs(y(now) - y(before)), 0)
+  rho <- sum(((y(now) - y(earlier)) / unit)^2) / sum(((y(now) - y(before)) / unit)^2) - 1
+  least <- if (rows$serial$whole) guessed_rho[["least"]] else starting_rhos[[1]]
+  if (is.finite(rho)) min(max(rho, least), guessed_rho[["most"]]) else least
 }

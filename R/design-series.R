@@ -9,23 +9,24 @@ series_steps <- c(tolerance = 0.11, share = 0.5, least = 10)
 # Of an input with many values, the stretch where about so many rows should lie is looked at first.
 glanced_rows <- 256
 
-# Are some steps those of a series?
+# Are some sorted steps those of a series?
 is_even <- function(steps) {
-  if (length(steps) <= series_steps[["least"]] || min(steps) == 0) {
+  n <- length(steps)
+  if (n <= series_steps[["least"]] || min(steps) == 0) {
     return(FALSE)
   }
-  usual <- abs(steps / stats::median(steps) - 1) < series_steps[["tolerance"]]
-  mean(usual) >= series_steps[["share"]]
+  median <- (steps[[(n + 1) %/% 2]] + steps[[n %/% 2 + 1]]) / 2
+  sum(abs(steps / median - 1) < series_steps[["tolerance"]]) >= series_steps[["share"]] * n
 }
 
-# The distinct values of a term's input, or if they are many the lowest few, found with no sort.
-lowest_values <- function(survey, x) {
+# The sorted steps between the distinct values of an input, or if they are many the lowest few.
+lowest_steps <- function(survey, x) {
   if (survey$spacing[[1]]$points < Inf) {
-    return(survey$support[[1]][, 1])
+    return(survey$spacing[[1]]$gaps)
   }
   stretch <- survey$extent[[1]] + c(0, survey$spacing[[1]]$span * glanced_rows / survey$rows)
   bins <- cpp_tally(x, 1, t(stretch), support_bins)
-  bins[1, bins[3, ] > 0]
+  cpp_sort(diff(bins[1, bins[3, ] > 0]))
 }
 
 # The series along a term of a fit, or `NULL`. It has the frame's used `rows` in order; the `time`
@@ -37,7 +38,7 @@ find_series <- function(fit, term) {
     return(NULL)
   }
   value <- fit$frame$columns[[term$inputs]]
-  if (!is_even(diff(lowest_values(survey, as_numbers(value, term$inputs))))) {
+  if (!is_even(lowest_steps(survey, as_numbers(value, term$inputs)))) {
     return(NULL)
   }
   levels <- c(1, lengths(fit$blueprints$mean$levels))
@@ -59,7 +60,8 @@ order_series <- function(fit, input, key) {
   if (!is.null(fit$frame$weights)) rows <- rows[fit$frame$weights[rows] > 0]
   first <- utils::head(rows, support_bins)
   steps <- diff(time[first])
-  if (is_even(if (is.null(key)) steps else steps[diff(as.integer(group[first])) == 0])) {
+  if (!is.null(key)) steps <- steps[diff(as.integer(group[first])) == 0]
+  if (is_even(cpp_sort(steps))) {
     label <- series_label(c(input, key), fit$blueprints$mean)
     list(rows = rows, time = time, group = group, label = label)
   }

@@ -1,9 +1,12 @@
 # A source stands for the training rows, in memory or in chunks. It is a list of
 #   reduce(terms)   the exact problem for these terms
-#   at_nodes(terms, counts), serves(terms, counts)   see one_pass_reducer()
+#   at_nodes(), serves(), counts()   see one_pass_reducer()
 #   bin(plan, values, probes)   see bin_planned()
 #   sweep(task, merge, what)    see sweep_rows()
-#   ties()          see summarise_ties()
+#   pass(task, merge, what)     the same, for rows that have their response
+#   ties()          see summarise_ties(); `find_ties()` is the same, where that is switched off
+#   memory          see design-rows.R
+#   noise, shape    any family, and the likelihood's shapes: see design-likelihood.R
 #   rows            the molded rows, unless they are in chunks; then `sample` holds some
 #   path            "dense" if the problem's rows are the data's own, else "one-pass"
 #   primal_columns  on the dense path, a term with more columns than this is dual
@@ -16,8 +19,7 @@
 #   variance        of the noise at a weight of 1, where it is known; else `NULL`
 #   excess          how many times that a choice of settings is to take it to be, or `NULL`
 #   usual_weight    the weight whose noise a search starts from; a family's weights have any units
-#   tilted          is the last column of y no response, but the tilt of src/design/problem.h?
-#   zeroed          does reduce() leave some columns out, as zeros?
+#   dropped, zeroed the terms that are left out; and does reduce() give some columns as zeros?
 #   rounding        for each response, a sum of squares below which all is rounding error
 
 #' The source for rows in memory
@@ -25,10 +27,15 @@
 #' @param terms (list) Terms with all their settings.
 #' @param control (list) From `fit_control()`.
 #' @noRd
-memory_source <- function(rows, terms, control) {
+memory_source <- function(rows, terms, control, memory = new.env()) {
   source <- new_source(response_survey(rows), rows)
   source$rows <- rows
-  source$sweep <- sweep_rows(rows)
+  source$memory <- memory
+  source$sweep <- source$pass <- sweep_rows(rows)
+  source$with_rho <- function(rho) {
+    rows$serial$rho <- rho
+    memory_source(rows, terms, control, memory)
+  }
   source$log_weight <- source$log_weight - serial_log_det(rows$serial)
   if (!is.null(rows$field)) {
     source$log_weight <- source$log_weight - rows$field$log_det
@@ -55,7 +62,18 @@ memory_source <- function(rows, terms, control) {
   delayedAssign("ties", if (!all_distinct(terms, rows$n) && !models_ties(terms, rows)) {
     summarise_ties(tabulate_ties(rows, source), rows$n, length(source$scale))
   })
-  source$ties <- function() ties
+  source$ties <- source$find_ties <- function() ties
+  source
+}
+
+# A source whose likelihood has some shapes. Those of serial rows whiten them.
+shaped_source <- function(source, shape) {
+  if (length(shape) == 0 || identical(shape, source$shape)) {
+    return(source)
+  }
+  serial <- source$rows$serial
+  if (!is.null(serial)) source <- source$with_rho(serial_rho(shape, serial))
+  source$shape <- shape
   source
 }
 
@@ -66,7 +84,8 @@ least_dual_columns <- 256
 #' @inheritParams memory_source
 #' @noRd
 models_ties <- function(terms, rows) {
-  is_correlated(rows) || (length(terms) > 0 && all(with_trait(terms, "random")))
+  is_correlated(rows) || isTRUE(rows$factored) ||
+    (length(terms) > 0 && all(with_trait(terms, "random")))
 }
 
 #' Is some input known to take a different value in every row?
@@ -108,39 +127,36 @@ new_source <- function(survey, rows) {
     spread[[r]] <- max(abs(ends - shift[[r]]), 1e-15 * size[[r]])
   }
   scale <- 2^round(log2(spread + (size == 0)))
-  list(
-    n = survey$totals[[1]], weight = survey$totals[[2]], log_weight = survey$totals[[3]],
+  # The engine takes a family's predictor as it is.
+  if (is_linked(rows)) {
+    shift <- 0
+    scale <- 1
+  }
+  c(shape_space(rows), list(
+    noise = rows[["noise"]], n = survey$totals[[1]], weight = survey$totals[[2]],
+    log_weight = survey$totals[[3]],
     extent = survey$extent, shift = shift, scale = scale, intercept = rows$intercept,
     rounding = survey$totals[[2]] * (1e-14 + 2e-16 * size / scale)^2,
-    zeroed = FALSE, tilted = FALSE, usual_weight = 1,
+    zeroed = FALSE, usual_weight = rows[["noise"]]$usual_weight %||% 1,
     block = rows$block, shared = if (is.null(rows$x)) as.integer(rows$intercept) else ncol(rows$x)
-  )
+  ))
 }
 
 # The paths give the same fit. Keeping the columns costs less than a summary up to the first number
 # of rows. Least squares is refined on the columns, which is worth their cost up to the second.
 dense_rows <- c(penalised = 2000, refined = 20000)
 
-#' Decide between the dense and the one-pass path
-#' @inheritParams memory_source
-#' @noRd
+# Decide between the dense and the one-pass path.
 choose_path <- function(rows, terms, control) {
   n <- rows$n
-  if (n <= if (is_all_sparse(rows, terms)) carrier_rows[[1]] else dense_rows[["penalised"]]) {
+  sparse <- length(terms) > 0 && all(vapply(terms, is_sparse, NA))
+  if (n <= if (sparse) carrier_rows[[1]] else dense_rows[["penalised"]]) {
     return("dense")
   }
-  size <- sum(vapply(terms, held_size, 0))
-  refined <- all(control$lambda %in% 0, !is_correlated(rows)) && n <= dense_rows[["refined"]] &&
-    n * size <= limits$block
+  size <- sum(vapply(terms, `[[`, 0, "size"))
+  refined <- all(control$lambda %in% 0, !is_correlated(rows), !is_linked(rows)) &&
+    n <= dense_rows[["refined"]] && n * size <= limits$block
   if (refined || size > n / 2 || any(vapply(terms, `[[`, NA, "infinite"))) "dense" else "one-pass"
-}
-
-#' Are all terms splines or random effects, whose sums cost less than their columns on few rows too?
-#' @inheritParams memory_source
-#' @noRd
-is_all_sparse <- function(rows, terms) {
-  even <- is.null(rows$weights) || max(rows$weights) < heaviest_weight * min(rows$weights)
-  even && suits_sparse(terms, rows$block) && all(vapply(terms, is_sparse, NA))
 }
 
 #' Is a term solved through its kernel matrix, not its columns?
@@ -148,9 +164,9 @@ is_all_sparse <- function(rows, terms) {
 #' @param source (list) A source.
 #' @noRd
 is_dual <- function(term, source) {
-  source$path == "dense" && !term$unpenalised && is.null(term$penalty) &&
+  source$path == "dense" && !term$unpenalised && is.null(c(term$penalty, source$rows$factored)) &&
     !has_trait(term, "whitening") &&
-    (term$infinite || compact_size(term) > source$primal_columns)
+    (term$infinite || (term$size > source$primal_columns && !is_sparse(term)))
 }
 
 #' The functions of a dense source. A dual term has no columns in its problem.
@@ -164,7 +180,7 @@ dense_reducer <- function(source) {
     id <- term$id
     if (id > length(known) || !identical(known[[id]]$basis, term$basis)) {
       dual <- is_dual(term, source)
-      values <- if (dual) term_kernel(term, rows) else compact_columns(term, rows)
+      values <- if (dual) term_kernel(term, rows) else term_columns(term, rows)
       known[[id]] <<- list(
         basis = term$basis, kernel = if (dual) weigh_kernel(values, rows),
         columns = if (dual) matrix(0, rows$n, 0) else weigh(values, rows)

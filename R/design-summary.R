@@ -1,12 +1,8 @@
 # The summaries of passes over the rows, kept for as long as they serve.
 
-#' Functions that reduce rows by passes over them, and read them again only when they must
-#' @param summarise (function) Takes a plan, and gives the summary of all rows.
-#' @param source (list) A source.
-#' @param forced (flag) Use cells wherever they can be used, as tests ask?
-#' @return `at_nodes(terms, counts)`; `serves(terms, counts)`, which says whether that would need no
-#'   pass; and `reduce(terms)`.
-#' @noRd
+# Functions that reduce rows by passes over them, `summarise(plan)`, and read them again only when
+# they must: `at_nodes(terms, counts)`; `serves(terms, counts)`, which says whether that would need
+# no pass; `counts(terms)`, the cells for their exact problem or `NULL`; and `reduce(terms)`.
 one_pass_reducer <- function(summarise, source, forced = FALSE) {
   held <- list()
   joined <- last <- NULL
@@ -22,12 +18,7 @@ one_pass_reducer <- function(summarise, source, forced = FALSE) {
     joined
   }
   whole <- function(terms) {
-    few <- all(!forced, is_few_rows(source, terms))
-    if (all(suits_sparse(terms, source$block), !few | !is_mostly_dense(terms))) {
-      held$sparse <<- sparse_summary(summarise, terms, source, held$sparse)
-      return(sparse_problem(held$sparse, terms))
-    }
-    if (few) {
+    if (!forced && is_few_rows(source, terms)) {
       return(dense_problem(source$rows, source, terms))
     }
     counts <- vector("list", length(terms))
@@ -35,15 +26,19 @@ one_pass_reducer <- function(summarise, source, forced = FALSE) {
       plan <- make_plan(terms, counts, source)
       held$whole <<- c(summarise(plan), list(plan = plan))
     }
-    whole_problem(held$whole, terms)
+    split_columns(held$whole$r, NULL, held$whole$plan, terms)
   }
-  list(at_nodes = at_nodes, serves = serves, reduce = function(terms) {
+  counts <- function(terms) {
     bases <- lapply(terms, `[[`, "basis")
     if (is.null(last) || !identical(bases, last$bases)) {
-      counts <- final_counts(terms, source, held$cells$plan, forced)
-      problem <- if (is.null(counts)) whole(terms) else cell_problem(at_nodes(terms, counts), terms)
-      last <<- list(bases = bases, problem = problem)
+      last <<- list(bases = bases, counts = final_counts(terms, source, held$cells$plan, forced))
     }
+    last$counts
+  }
+  list(at_nodes = at_nodes, serves = serves, counts = counts, reduce = function(terms) {
+    cells <- counts(terms)
+    last$problem <<- last$problem %||%
+      if (is.null(cells)) whole(terms) else cell_problem(at_nodes(terms, cells), terms)
     last$problem
   })
 }
@@ -53,7 +48,7 @@ one_pass_reducer <- function(summarise, source, forced = FALSE) {
 #' @param terms (list) Terms with all their settings.
 #' @noRd
 is_few_rows <- function(source, terms) {
-  size <- sum(vapply(terms, compact_size, 0))
+  size <- sum(vapply(terms, term_size, 0), source$block$plain)
   !is.null(source$rows) && is.null(source$rows$folds) && size >= normal_columns &&
     source$n * size <= kept_numbers && all(vapply(terms, function(t) is.null(t$choice), NA))
 }
@@ -176,7 +171,7 @@ split_columns <- function(shared, local, plan, terms) {
     owner <- rep(0:length(sizes), c(ncol(from) - sum(sizes), sizes))
     lapply(0:length(sizes), function(k) from[, owner == k, drop = FALSE])
   }
-  is_local <- vapply(terms, `[[`, NA, "local")
+  is_local <- vapply(plan$terms, `[[`, NA, "local")
   ids <- which(plan$whole & !is_local)
   parts <- take(shared, ids, length(plan$scale))
   problem <- list(x = parts[[1]], z = vector("list", length(terms)), y = parts[[length(parts)]])
@@ -192,18 +187,6 @@ split_columns <- function(shared, local, plan, terms) {
     if (held$size == terms[[t]]$size) next
     wanted <- basis_names(held) %in% basis_names(terms[[t]])
     problem$z[[t]] <- problem$z[[t]][, wanted, drop = FALSE]
-  }
-  problem
-}
-
-#' The problem of a summary that has no mesh
-#' @param summary (list) With its plan.
-#' @param terms (list) Terms that the plan serves.
-#' @noRd
-whole_problem <- function(summary, terms) {
-  problem <- split_columns(summary$r, summary$local, summary$plan, terms)
-  if (summary$plan$compressed) {
-    problem[c("level", "block")] <- list(summary$level, summary$plan$block)
   }
   problem
 }

@@ -86,20 +86,15 @@ adopt_survey <- function(term, survey) {
       i = "Remove {cli::qty(names)}{?it/them} from the term."
     )
     empty <- all(constant) && !has_trait(term, "random")
-    if (empty) class(term$basis) <- c("phi_empty", "phi")
     if (empty || has_trait(term, "all_inputs")) constant[] <- FALSE
+    if (empty) class(term$basis) <- c("phi_empty", "phi")
+    term$traits <- phi_traits(term$basis)
+    survey$extent <- survey$extent[, !constant, drop = FALSE]
+    for (name in c("support", "quantiles", "lined")) survey[[name]] <- survey[[name]][!constant]
   }
   term$varying <- seq_along(constant)[!constant]
-  survey$extent <- survey$extent[, term$varying, drop = FALSE]
-  for (name in c("support", "quantiles", "lined")) survey[[name]] <- survey[[name]][term$varying]
-  spacing <- list()
-  bulk <- rep(0, length(survey$support))
-  for (j in seq_along(bulk)) {
-    spacing[[j]] <- support_spacing(survey$support[[j]])
-    bulk[[j]] <- bulk_extent(spacing[[j]])
-  }
-  survey$spacing <- spacing
-  survey$bulk <- bulk
+  survey$spacing <- lapply(survey$support, cpp_spacing)
+  survey$bulk <- vapply(survey$spacing, bulk_extent, 0)
   survey$has_by <- !is.null(c(term$by, term$multiplier))
   known <- c(
     "label", "input_names", "input_groups", "indicators", "varying", "levels", "unpenalised"

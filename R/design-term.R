@@ -90,9 +90,8 @@ read_by <- function(made, read) {
 #' @noRd
 read_input <- function(input, slot, call, scope, others) {
   expr <- rlang::quo_get_expr(input)
-  if (is.call(expr)) expr <- rlang::quo_squash(input)
   env <- rlang::quo_get_env(input)
-  expr <- resolve_names(expr, env)
+  if (is.call(expr)) expr <- resolve_names(rlang::quo_squash(input), env)
   direct <- !is.language(expr) || is_among(env, list(scope, parent.env(scope), globalenv()))
   # Inside a user's wrapper, arguments are replaced by what the formula gave for them.
   written <- if (direct) expr else do.call(substitute, list(expr, env))

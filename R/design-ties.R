@@ -131,9 +131,10 @@ collapse_ties <- function(rows, way) {
   hash <- cpp_hash_rows(tie_keys(rows)[[way]], rows$n)
   first <- which(!duplicated(hash))
   weights <- rows$weights %||% rep(1, rows$n)
-  sums <- unname(rowsum(cbind(weights, weights * rows$y), match(hash, hash[first])))
+  name <- if (is_linked(rows)) "observed" else "y"
+  sums <- unname(rowsum(cbind(weights, weights * rows[[name]]), match(hash, hash[first])))
   rows <- slice_rows(rows, first)
   rows$weights <- sums[, 1]
-  rows$y <- sums[, -1] / sums[, 1]
+  rows[[name]] <- sums[, -1] / sums[, 1]
   rows
 }

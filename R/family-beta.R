@@ -5,7 +5,7 @@ beta_precision <- c(1e-2, 1e10)
 #' @param noise (list) What a fit holds of the family.
 #' @noRd
 distribution_beta <- function(noise) {
-  precision <- noise$shape[["precision"]] %||% 1
+  precision <- (noise$shape[["precision"]] %||% 1) * exp(-2 * (noise[["spread"]] %||% 0))
   log_density <- function(y, mu, weights, dispersion) {
     stats::dbeta(y, mu * precision, (1 - mu) * precision, log = TRUE)
   }
@@ -16,7 +16,7 @@ distribution_beta <- function(noise) {
     precision^2 * (trigamma(mu * precision) + trigamma((1 - mu) * precision))
   }
   list(
-    glm = FALSE, dispersion = 1, weighted = FALSE, scale = "logit",
+    native = "beta", shaped = TRUE, glm = FALSE, dispersion = 1, weighted = FALSE, scale = "logit",
     score = score, information = information,
     variance = function(mu) mu * (1 - mu) / (1 + precision), log_density = log_density,
     allows = function(y) y > 0 & y < 1, needs = "strictly between 0 and 1",

@@ -4,7 +4,7 @@
 distribution_binomial <- function(noise) {
   trials <- function(weights) if (isTRUE(noise$binary)) 1 else pmax(round(weights), 1)
   c(stats_parts(stats::binomial()), proportion_parts(noise), list(
-    native = if (is.null(noise[["given"]]) && noise$link == "logit") 1L,
+    native = "binomial",
     dispersion = 1, weighted = !isTRUE(noise$binary),
     step = function(weights) 1 / trials(weights),
     log_density = function(y, mu, weights, dispersion) {
@@ -29,7 +29,7 @@ distribution_binomial <- function(noise) {
 #' @inheritParams distribution_binomial
 #' @noRd
 distribution_quasibinomial <- function(noise) {
-  c(stats_parts(stats::quasibinomial()), proportion_parts(noise))
+  c(stats_parts(stats::quasibinomial()), proportion_parts(noise), native = "binomial")
 }
 
 #' What all families of proportions share

@@ -3,7 +3,7 @@
 #' @noRd
 distribution_gamma <- function(noise) {
   c(stats_parts(stats::Gamma()), list(
-    allows = function(y) y > 0, needs = "above 0",
+    native = "Gamma", allows = function(y) y > 0, needs = "above 0",
     remedy = "For positive values with exact zeros, use {.code family = \"tweedie\"}.",
     # The root of the first two terms in the dispersion of log(1 / x) - digamma(1 / x).
     likely_dispersion = function(deviance, pearson) 2 * deviance / (1 + sqrt(1 + 2 * deviance / 3)),

@@ -26,7 +26,7 @@ family_gaussian <- function() {
 #' @noRd
 distribution_gaussian <- function(noise) {
   c(stats_parts(stats::gaussian()), list(
-    allows = is.finite, needs = "finite", scale = "identity",
+    native = "gaussian", allows = is.finite, needs = "finite", scale = "identity",
     log_density = function(y, mu, weights, dispersion) {
       stats::dnorm(y, mu, sqrt(dispersion / weights), log = TRUE)
     },

@@ -4,7 +4,7 @@
 distribution_inverse_gaussian <- function(noise) {
   parts <- replace(stats_parts(stats::inverse.gaussian()), "validmu", c(function(mu) all(mu > 0)))
   c(parts, list(
-    allows = function(y) y > 0, needs = "above 0",
+    native = "inverse.gaussian", allows = function(y) y > 0, needs = "above 0",
     likely_dispersion = function(deviance, pearson) deviance,
     log_density = function(y, mu, weights, dispersion) {
       spread <- dispersion / weights

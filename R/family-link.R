@@ -12,12 +12,13 @@
 #   doubt(y, weights)               a warning for responses that it will fit all the same, or `NULL`
 #   guess(y, weights, mean)         a first mean for each row
 #   canonical                       the link under which Fisher scoring is Newton's method
-#   native                          its `Canonical` in src/likelihood/working.h, if it has one
+#   native                          the name of its likelihood in src/likelihood, if it has one
 #   dispersion                      its value, or `NULL` where it is estimated from the residuals
 #   likely_dispersion(deviance, pearson)   the one that maximises the likelihood, from those means
 #   shapes, start(y, mu, weights)   bounds of the parameters to estimate, and their first values
+#   shaped                          does a row's `noise$spread` move its shape, not its dispersion?
 #   shape_of(variance)              the first of those that a variance function would have
-#   to_search(), from_search()      the scale that they are searched on, if not their logs
+#   to_search(), from_search()      the scale that they are searched on, if not the log of a spread
 # For new responses, unless it has no distribution:
 #   log_density(y, mu, weights, dispersion), cdf(y, ...), draw(mu, ...)
 #   weighted                        do weights change that distribution? Otherwise they count rows
@@ -29,16 +30,15 @@
 #   overdispersed                   the remedy for responses that vary more than it allows
 #   glm                             `FALSE` if the tables of glm() cannot serve it
 
-#' The functions of a family with a link
-#' @param noise (list) What a fit holds of it.
-#' @noRd
-link_family <- function(noise) {
+# The functions of the family that a fit holds as `noise`, at rows that may each have a `spread`.
+link_family <- function(noise, spread = NULL) {
   given <- noise[["given"]]
   link <- if (is.null(given$linkfun)) stats::make.link(noise$link)
-  own <- c(held_distribution(noise), given, link)
+  own <- c(with_spread(held_distribution(c(noise, list(spread = spread))), spread), given, link)
   variance <- own[["variance"]]
   first_by_name(c(own, list(
     deviance = given$dev.resids, weighted = TRUE, scale = "log", canonical = "",
+    to_search = function(shape, mean) -log(shape) / 2, from_search = function(x, mean) exp(-2 * x),
     words = noise$family, valideta = function(eta) TRUE,
     score = function(y, mu) (y - mu) / variance(mu), information = function(mu) 1 / variance(mu),
     guess = function(y, weights, mean) (3 * y + mean) / 4, validmu = function(mu) TRUE,
@@ -81,3 +81,24 @@ stats_parts <- function(family) {
 #' @param x (double) The numbers.
 #' @noRd
 are_whole <- function(x) all(x == trunc(x)) || all(abs(x - round(x)) < 1e-3)
+
+# Has a family a likelihood in the core whose spread can be estimated?
+has_spread <- function(noise) {
+  family <- link_family(noise)
+  !is.null(native_name(noise, family)) && (has_free_dispersion(family) || !is.null(family$shapes))
+}
+
+# A distribution whose rows each have a `spread`: the log of their sigma over the family's own.
+with_spread <- function(parts, spread) {
+  if (is.null(spread) || isTRUE(parts$shaped)) {
+    return(parts)
+  }
+  ratio <- exp(2 * spread)
+  utils::modifyList(parts, list(
+    aic = NULL, variance = function(mu) ratio * parts$variance(mu),
+    deviance = function(y, mu, weights) parts$deviance(y, mu, weights / ratio),
+    log_density = function(y, mu, weights, ...) parts$log_density(y, mu, weights / ratio, ...),
+    cdf = function(y, mu, weights, ...) parts$cdf(y, mu, weights / ratio, ...),
+    draw = function(mu, weights, ...) parts$draw(mu, weights / ratio, ...)
+  ))
+}

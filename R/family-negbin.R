@@ -5,10 +5,10 @@ negbin_theta <- c(1e-4, 1e8)
 #' @param noise (list) What a fit holds of the family.
 #' @noRd
 distribution_negbin <- function(noise) {
-  theta <- noise$shape[["theta"]] %||% 1
+  theta <- (noise$shape[["theta"]] %||% 1) * exp(-2 * (noise[["spread"]] %||% 0))
   c(count_parts(), list(
-    words = "negative binomial", title = paste0("Negative Binomial(", round(theta, 4), ")"),
-    dispersion = 1, doubt = doubt_counts,
+    words = "negative binomial", title = paste0("Negative Binomial(", round(theta[1], 4), ")"),
+    native = "negbin", shaped = TRUE, dispersion = 1, doubt = doubt_counts,
     variance = function(mu) mu + mu^2 / theta,
     deviance = function(y, mu, weights) {
       2 * weights * (y * log((y + (y == 0)) / mu) - (y + theta) * log1p((y - mu) / (mu + theta)))
@@ -20,9 +20,8 @@ distribution_negbin <- function(noise) {
       sum(weights * mu) / max(sum(weights * ((y - mu)^2 / mu - 1)), sum(weights) / 10)
     },
     log_density = function(y, mu, weights, dispersion) {
-      counts <- unique(y)
-      ways <- ifelse(counts > 0, -lbeta(theta, counts) - log(counts) - counts * log(theta), 0)
-      ways[match(y, counts)] + y * log(mu) - (y + theta) * log1p(mu / theta)
+      ways <- ifelse(y > 0, -lbeta(theta, y) - log(y) - y * log(theta), 0)
+      ways + y * log(mu) - (y + theta) * log1p(mu / theta)
     },
     cdf = function(y, mu, weights, dispersion) stats::pnbinom(y, theta, mu = mu),
     draw = function(mu, weights, dispersion) stats::rnbinom(length(mu), theta, mu = mu)

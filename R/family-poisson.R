@@ -3,8 +3,7 @@
 #' @noRd
 distribution_poisson <- function(noise) {
   c(stats_parts(stats::poisson()), count_parts(), list(
-    native = if (is.null(noise[["given"]]) && noise$link == "log") 2L,
-    dispersion = 1, doubt = doubt_counts,
+    native = "poisson", dispersion = 1, doubt = doubt_counts,
     log_density = function(y, mu, weights, dispersion) y * log(mu) - mu - lgamma(y + 1),
     cdf = function(y, mu, weights, dispersion) stats::ppois(y, mu),
     draw = function(mu, weights, dispersion) stats::rpois(length(mu), mu),
@@ -15,7 +14,9 @@ distribution_poisson <- function(noise) {
 #' The same with a free dispersion, and so no distribution
 #' @inheritParams distribution_poisson
 #' @noRd
-distribution_quasipoisson <- function(noise) c(stats_parts(stats::quasipoisson()), count_parts())
+distribution_quasipoisson <- function(noise) {
+  c(stats_parts(stats::quasipoisson()), count_parts(), native = "poisson")
+}
 
 #' What all families of counts share
 #' @noRd

@@ -12,7 +12,7 @@ distribution_tweedie <- function(noise) {
   jumps <- function(mu, spread) mu^(2 - p) / (spread * (2 - p))
   list(
     words = "Tweedie", dispersion = noise$shape[["dispersion"]] %||% 1, atom = TRUE,
-    title = "Tweedie",
+    title = "Tweedie", native = "tweedie",
     variance = function(mu) exp(p * log(mu)), allows = function(y) y >= 0, needs = "0 or more",
     guess = function(y, weights, mean) (3 * y + mean + (mean == 0) * least_mean) / 4,
     deviance = function(y, mu, weights) {
@@ -23,11 +23,11 @@ distribution_tweedie <- function(noise) {
     shape_of = function(variance) c(power = log2(variance(2))),
     # The dispersion moves with the power. That at the typical mean does not.
     to_search = function(shape, mean) {
-      c(stats::qlogis(shape[[1]] - 1), log(shape[[2]]) + (shape[[1]] - 2) * log(mean))
+      c((log(shape[[2]]) + (shape[[1]] - 2) * log(mean)) / 2, stats::qlogis(shape[[1]] - 1))
     },
     from_search = function(value, mean) {
-      power <- 1 + stats::plogis(value[[1]])
-      c(power, exp(value[[2]]) * mean^(2 - power))
+      power <- 1 + stats::plogis(value[[2]])
+      c(power, exp(2 * value[[1]]) * mean^(2 - power))
     },
     start = function(y, mu, weights) c(p, mean(weights * (y - mu)^2 / mu^p)),
     log_density = function(y, mu, weights, dispersion) {

@@ -2,8 +2,9 @@
 # Anderson's method extrapolates from the last few rounds to where they are heading.
 
 # So many rounds are kept. They are forgotten when a step grows by the second factor, and none is
-# extrapolated by more than the third number of times its own length.
-anderson <- c(rounds = 5, growth = 1.5, reach = 10)
+# extrapolated by more than the third number of times its own length. After so many halvings, a
+# step is lost in rounding.
+anderson <- c(rounds = 5, growth = 1.5, reach = 10, halvings = 30)
 
 #' The next input of a fixed point iteration
 #' @param memory (list or `NULL`) The last result of this.
@@ -55,7 +56,7 @@ extrapolate_noise <- function(state, raw, complement, family) {
   memory <- accelerate(if (!fresh) last, c(raw / state$yardstick, family$pack(state$noise, n)))
   input <- memory$input
   slack <- sum(1 - complement)
-  for (halving in 0:most_halvings) {
+  for (halving in 0:anderson[["halvings"]]) {
     noise <- family$unpack(state$noise, input[-seq_len(n)])
     raw <- input[seq_len(n)] * state$yardstick
     loss <- sum(noise$log_sigma - family$log_density(noise, raw * exp(-noise$log_sigma)))

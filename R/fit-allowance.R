@@ -27,6 +27,10 @@ few_df <- 10
 # A mode that keeps less than this share of its prior variance is fitted alike at any settings.
 least_share <- 1e-10
 
+# Under a family, random effects that were integrated out are off the joint mode. A mode of theirs
+# that the data hardly see then has too large a `g`, so none counts as more standard deviations.
+largest_score <- 4
+
 #' A posterior whose covariance allows for the choice of its curves' settings
 #' @param model (list) From `fit_model()`.
 #' @param r (number) The response.
@@ -36,18 +40,20 @@ widened_posterior <- function(model, r, whole = FALSE) {
   posterior <- model$best[[r]]
   posterior$sigma <- posterior$sigma * tie_inflation(model, r)
   curves <- which(!vapply(posterior$terms, takes_factors, NA))
+  roots <- list(posterior$root)
   for (part in term_allowances(model, r, curves, whole)) {
     times <- function(x) cpp_multiply(x, part$spread, transpose_b = TRUE)
     if (!is.null(part$dual)) {
       part$dual[c("own", "white")] <- lapply(part$dual[c("own", "white")], times)
-      part$dual$columns <- ncol(posterior$root) + seq_len(nrow(part$spread))
+      part$dual$columns <- sum(vapply(roots, ncol, 0)) + seq_len(nrow(part$spread))
       posterior$dual$added <- c(posterior$dual$added, list(part$dual))
     }
-    posterior$root <- cbind(posterior$root, times(part$w))
+    roots <- c(roots, list(times(mode_covariance(part, posterior))))
   }
   # A model of the noise may leave the intercept less certain by this much, over sigma.
   level <- model[["level"]]
-  if (!is.null(level)) posterior$root <- cbind(posterior$root, c(level, 0 * posterior$primal[-1]))
+  if (!is.null(level)) roots <- c(roots, list(c(level, 0 * posterior$primal[-1])))
+  if (length(roots) > 1) posterior$root <- do.call(cbind, roots)
   posterior
 }
 
@@ -81,6 +87,9 @@ term_allowances <- function(model, r, ids, whole = FALSE) {
     modes <- if (any(open)) term_modes(scaled, t)
     if (!any(modes$e > 0)) {
       return(NULL)
+    }
+    if (!is.null(model[["excess"]]) && has_trait(posterior$terms[[t]], "random")) {
+      modes$g <- sign(modes$g) * pmin(abs(modes$g), largest_score * sqrt(modes$e))
     }
     room <- edf_caps(posterior$terms[t]) + cap_precision - posterior$edf[[t + 1]]
     priors <- c(list(NULL), if (open[["width"]]) width_priors(modes, posterior, t))
@@ -117,17 +126,19 @@ refit_modes <- function(prior, modes, open) {
     ratio <- found$d^2
     score <- c(cpp_multiply(turn, score, TRUE))
   }
-  variance <- 1 / outer(ratio, lambda, "+")
+  lambdas <- tcrossprod(rep(1, length(ratio)), lambda)
+  variance <- 1 / (ratio + lambdas)
   edf <- ratio * variance
+  sums <- function(x) .colSums(x, length(ratio), length(lambda))
   list(
     shift = cpp_multiply(turn, score * variance) - modes$g, variance = variance, turn = turn,
-    edf = colSums(edf), fall = colSums(score^2 * variance) - sum(modes$g^2 / modes$s),
-    rise = colSums(log1p(outer(ratio, 1 / lambda))) + sum(log(modes$s)),
-    weight = if (open) colSums(edf * (1 - edf)) else 1
+    edf = sums(edf), fall = sums(score^2 * variance) - sum(modes$g^2 / modes$s),
+    rise = sums(log1p(ratio / lambdas)) + sum(log(modes$s)),
+    weight = if (open) sums(edf * (1 - edf)) else 1
   )
 }
 
-#' A factor of the expected squared error that is added along a term's `w`, or `NULL`
+#' A factor of the expected squared error that is added along `mode_covariance()`, or `NULL`
 #' @inheritParams refit_modes
 #' @param refits (list) From `refit_modes()`.
 #' @param squares (number) From `penalised_squares()`.
@@ -137,26 +148,26 @@ refit_modes <- function(prior, modes, open) {
 #' @noRd
 mode_spread <- function(modes, refits, squares, df, room, temperature) {
   power <- if (length(refits) > 1) richer_prior else 0
-  weights <- lapply(refits, function(refit) {
-    change <- df * log(pmax(1 - refit$fall / squares, 0)) + modes$count * refit$rise
-    allowed <- modes$count * (refit$edf - sum(modes$e)) <= room
-    # Where another criterion chose, no setting counts for more than its choice.
-    exp(-pmax(change, 0) / (2 * temperature)) * refit$weight * refit$edf^power * allowed
-  })
-  total <- sum(unlist(weights))
-  if (!isTRUE(total > 0)) {
+  gather <- function(name, join = c) do.call(join, lapply(refits, `[[`, name))
+  edf <- gather("edf")
+  left <- pmax.int(1 - gather("fall") / squares, 0)
+  change <- df * log(left) + modes$count * gather("rise")
+  allowed <- modes$count * (edf - sum(modes$e)) <= room
+  # Where another criterion chose, no setting counts for more than its choice.
+  weights <- exp(-pmax.int(change, 0) / (2 * temperature)) * gather("weight") * edf^power * allowed
+  if (!isTRUE(sum(weights) > 0)) {
     return(NULL)
   }
-  gather <- function(part) do.call(cbind, Map(part, refits, lapply(weights, `/`, total)))
-  scaled <- function(x, by) x * rep(sqrt(by), each = nrow(x))
-  shifts <- gather(function(refit, weight) scaled(refit$shift, weight))
-  roots <- gather(function(refit, weight) {
-    noise <- pmax(1 - refit$fall / squares, 0)^min(max(2 - df / few_df, 0), 1)
-    scaled(refit$turn, c(refit$variance %*% (weight * noise)))
-  })
-  # The covariance is only ever widened.
-  found <- eigen(cpp_outer_gram(roots / sqrt(modes$s)), symmetric = TRUE)
-  wider <- scaled(found$vectors, pmax(found$values - 1, 0)) / sqrt(modes$s)
+  weights <- weights / sum(weights)
+  scaled <- function(x, by) x * tcrossprod(rep(1, nrow(x)), sqrt(by))
+  shifts <- scaled(gather("shift", cbind), weights)
+  noisy <- matrix(weights * left^min(max(2 - df / few_df, 0), 1), ncol = length(refits))
+  variances <- unlist(lapply(seq_along(refits), function(k) refits[[k]]$variance %*% noisy[, k]))
+  roots <- scaled(gather("turn", cbind), variances) / sqrt(modes$s)
+  # The covariance is only ever widened. With one prior it is diagonal already.
+  found <- list(values = variances / modes$s, vectors = refits[[1]]$turn)
+  if (length(refits) > 1) found <- eigen(cpp_outer_gram(roots), symmetric = TRUE)
+  wider <- scaled(found$vectors, pmax.int(found$values - 1, 0)) / sqrt(modes$s)
   triangle(t(cbind(shifts / modes$s, wider)))
 }
 
@@ -170,7 +181,10 @@ chosen_df <- function(model, r) {
   terms <- model$best[[r]]$terms
   added <- vapply(terms, chosen_count, 0)
   added <- if (is.null(model$open_width)) 0 * added else added - model$open_width
-  for (part in term_allowances(model, r, seq_along(terms))) {
+  # A Markov prior has no modes, so its variance counts in full.
+  markov <- with_trait(terms, "markov")
+  added <- added + markov
+  for (part in term_allowances(model, r, which(!markov))) {
     added[[part$t]] <- added[[part$t]] + sum(part$s * part$e * colSums(part$spread^2))
   }
   added

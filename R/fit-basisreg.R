@@ -64,7 +64,10 @@
 #'   where there is one. Otherwise they count rows.
 #' * Where some rows can be fitted exactly, as under separation, the fit stops with finite
 #'   predictions and a warning. So it does at the edge of a link such as `binomial("log")`.
-#' * A family cannot be combined with `noise`, `sigma`, `skew`, `correlation` or several responses.
+#' * Several responses share their knots and widths, and each has its own lambdas, shape and
+#'   dispersion. For the binomial families, two columns are successes and failures.
+#' * A family cannot be combined with `noise` or `skew`. `sigma` needs one with a spread to
+#'   estimate, which Poisson, binomial and quasi families lack.
 #'
 #' Random effects are integrated out: the other coefficients maximise Laplace's approximation to the
 #' likelihood, as in `glmer()` and glmmTMB. With `integrate = FALSE` all coefficients are at their
@@ -88,17 +91,29 @@
 #' and lambda refer to the last weighted fit, whose weights are `weights(fit, "working")`. Intervals
 #' take the noise model as known, but those of a median allow roughly for its other parameters.
 #'
+#' Under a `family` that has a spread, `sigma` models its log: the root of the dispersion, or of one
+#' over `theta` or the `precision`. It is fitted together with the mean, with no reweighting, and
+#' the settings of both are then chosen by marginal likelihood. Its plain terms and the lines of its
+#' curves are REML estimates. A negative binomial, beta or Tweedie model with no `phi_*()` term has
+#' maximum likelihood estimates.
+#'
 #' # Serial correlation
 #' With `correlation`, the noise of two rows in one group has correlation `rho^(lag / spacing)`,
 #' where the spacing is the median time between neighbouring rows: AR(1), on even times. Dates that
 #' step by calendar months count in months, and times that step by days count in days. `rho` may be
 #' negative if all those powers are whole. It is estimated by marginal likelihood together with the
 #' other settings, whatever `select` then uses for those, and intervals take it as known. Rows may
-#' be in any order, but a time cannot repeat within a group.
+#' be in any order. `predict()` gives the mean curve, without the noise's carry-over.
 #'
-#' Predictions are of the mean curve, without the noise's carry-over, and `sigma()` is that of one
-#' row. `deviance()`, `criteria()`, `hatvalues()` and leave-one-out residuals refer to the
-#' whitened rows: each less what the one before it predicts. The noise must be Gaussian.
+#' With Gaussian noise and one row at each time, `sigma()` is that of one row. `deviance()`,
+#' `criteria()`, `hatvalues()` and leave-one-out residuals then refer to the whitened rows: each
+#' less what the one before it predicts.
+#'
+#' Under a family, with Student or skewed noise, or where a time repeats within a group, the series
+#' is a hidden term of the predictor, beside the noise. It is listed as `series`, with its `sd` and
+#' `rho`, which are chosen as `select` says. Like a random effect, it is part of `fitted()`, the
+#' residuals and the likelihood. Prediction intervals add its variance. Beside a hidden series, or
+#' under a family with `sigma`, a [phi_gp()] has a rank of at most 1,000 unless you give another.
 #'
 #' By default, a curve along a series gets this noise where the data clearly call for it.
 #'
@@ -185,7 +200,7 @@ basisreg <- function(formula, data = NULL, weights = NULL, subset = NULL,
   seek_serial <- is.null(correlation) && is.null(family) && noise == "gaussian"
   correlation <- if (!isFALSE(correlation)) as_formula(correlation, parent.frame())
   read <- read_model(formula, parts, data, extras, na.action, correlation)
-  check_noise(family, noise, c(names(read$blueprints), if (!is.null(correlation)) "correlation"))
+  check_noise(family, noise, names(read$blueprints))
   control <- c(
     fit_control(read$blueprints$mean$terms, lambda, select, read$folds),
     list(noise = noise, seek_serial = seek_serial)
@@ -194,17 +209,14 @@ basisreg <- function(formula, data = NULL, weights = NULL, subset = NULL,
   read$blueprints$mean <- with_family(read$blueprints$mean, family, read$frame)
   control$integrate <- check_flag(integrate)
   frame <- with_trials(read$frame, read$blueprints$mean)
+  frame <- with_sites(frame, is.null(family) && noise == "gaussian")
   fit <- with_progress(fit_frame(read$blueprints, frame, control))
   with_call(fit, match.call(), "basisreg")
 }
 
-#' Refuse descriptions of the noise that do not go together
-#' @param family (list or `NULL`) From `read_family()`.
-#' @param noise (string) The distribution of the noise.
-#' @param given (character) The other arguments that describe it.
-#' @noRd
-check_noise <- function(family, noise, given) {
-  given <- c(setdiff(given, "mean"), if (noise != "gaussian") "noise")
+# Refuse descriptions of the noise that do not go together.
+check_noise <- function(family, noise, parts) {
+  given <- c(without(parts, c("mean", "sigma")), if (noise != "gaussian") "noise")
   if (!is.null(family) && length(given) > 0) {
     fail(
       "argument", "{.arg family} cannot be combined with {.arg {given}}.",
@@ -212,11 +224,15 @@ check_noise <- function(family, noise, given) {
       i = "Drop one of them. {.fn phi_random} and {.fn phi_gp} can describe shared noise."
     )
   }
+  if (!is.null(family) && "sigma" %in% parts && !has_spread(family)) {
+    fail(
+      "argument", "{.arg sigma} needs a family whose likelihood has a spread to estimate.",
+      i = "Those are {.val negbin} for counts, {.val beta}, {.val tweedie}, {.code Gamma},
+           {.code inverse.gaussian} and {.code gaussian}, with a link of {.fn make.link}."
+    )
+  }
   if ("skew" %in% given && noise != "skewed") {
     fail("argument", "{.arg skew} needs {.code noise = \"skewed\"}.")
-  }
-  if ("correlation" %in% given && noise != "gaussian") {
-    fail("argument", "{.arg correlation} needs Gaussian {.arg noise}.", i = "Drop one of the two.")
   }
 }
 
@@ -238,43 +254,59 @@ prepare_fit <- function(blueprint, frame, control) {
   list(blueprint = blueprint, rows = rows, terms = terms, control = settle_control(control, terms))
 }
 
-#' Fit a training frame with the noise that its control declares
-#' @param blueprints (list) From `read_model()`, or from an earlier fit.
-#' @param frame (list) The training frame.
-#' @param control (list) From `fit_control()`, with `noise`.
-#' @noRd
+# Fit a training frame with the noise that its control declares.
 fit_declared <- function(blueprints, frame, control) {
+  if (has_several(blueprints$mean)) {
+    return(fit_responses(blueprints, frame, control))
+  }
   others <- noise_arguments(blueprints, control)
-  mean <- choose_field(prepare_fit(blueprints$mean, frame, control), others)
+  mean <- with_series(prepare_response(blueprints$mean, frame, control), frame)
+  frame$series <- NULL
+  mean$pilot <- choose_field(mean, others)
   if (!is.null(mean$pilot)) {
     return(fit_with_field(mean, blueprints, frame, control))
   }
-  blueprints$mean <- mean$blueprint
-  if (!is.null(blueprints$mean$family)) {
-    noise <- start_family(survey_outcome(mean$rows, blueprints$mean), blueprints$mean, frame)
-    weigher <- link_weigher(memory_visitor(mean$rows, mean$control), mean$terms, noise)
-    return(new_fit(fit_reweighted(weigher, mean$control), blueprints, frame, mean$control))
+  parts <- lapply(blueprints[-1], function(part) prepare_fit(part, frame, fit_control(part$terms)))
+  # This refuses a field that was asked for.
+  for (part in parts) choose_field(part, others)
+  blueprints[] <- lapply(c(list(mean), parts), `[[`, "blueprint")
+  fitted <- if (is_linked(mean$rows)) {
+    fit_linked_rows(mean$rows, mean$terms, mean$control, parts$sigma)
+  } else {
+    fit_unlinked_rows(mean$rows, mean$terms, mean$control, parts)
   }
-  mean$rows$serial <- serial_links(frame)
-  if (!is.null(mean$rows$serial)) mean$rows$serial$rho <- starting_rho(mean$rows)
-  parts <- lapply(blueprints[-1], function(part) {
-    choose_field(prepare_fit(part, frame, fit_control(part$terms)), others)
-  })
-  blueprints[names(parts)] <- lapply(parts, `[[`, "blueprint")
-  fitted <- if (length(parts) == 0 && control$noise == "gaussian") {
-    list(model = fit_rows(mean$rows, mean$terms, mean$control))
+  new_fit(fitted[names(fitted) != "response"], blueprints, frame, mean$control)
+}
+
+# A prepared model of the mean, whose rows have any family or serial links.
+prepare_response <- function(blueprint, frame, control) {
+  prepared <- prepare_fit(blueprint, frame, control)
+  rows <- prepared$rows
+  if (!is.null(blueprint$family)) {
+    noise <- start_family(survey_outcome(rows, prepared$blueprint), prepared$blueprint, frame)
+    rows <- linked_rows(rows, noise)
+  }
+  rows$serial <- serial_links(frame)
+  if (!is.null(rows$serial)) rows$serial$rho <- starting_rho(rows)
+  replace(prepared, "rows", list(rows))
+}
+
+# The fit of rows that have no family, given the prepared `parts` of any model of their noise.
+fit_unlinked_rows <- function(rows, terms, control, parts) {
+  if (length(parts) == 0 && control$noise == "gaussian") {
+    fitted <- list(model = fit_rows(rows, terms, control))
+    by_gcv <- control$select == "gcv" && anyNA(control$lambda)
+    if (by_gcv && is.null(rows$serial)) warn_erratic(fitted$model, rows)
   } else {
     family <- family_varying(noise_family(control$noise), lapply(parts, scale_regression))
-    fit_reweighted(noise_weigher(mean$rows, mean$terms, family), mean$control)
+    fitted <- fit_noise(rows, terms, control, family)
   }
-  by_gcv <- control$select == "gcv" && anyNA(control$lambda)
-  if (by_gcv && is.null(c(fitted$noise, fitted$model$rho))) warn_erratic(fitted$model, mean$rows)
-  warn_tails(fitted$model, mean$rows)
-  new_fit(fitted, blueprints, frame, mean$control)
+  warn_tails(fitted$model, rows)
+  fitted
 }
 
 #' Assemble a fit
-#' @param fitted (list) `model`, and what else `fit_reweighted()` or `basisreg_chunks()` adds.
+#' @param fitted (list) `model`, and what else `fit_noise()` or `basisreg_chunks()` adds.
 #' @param blueprints (list) `mean`, and `sigma` and `skew` unless they are constant.
 #' @param frame (list) The training frame, or a sample of it.
 #' @param control (list) From `fit_control()`.
@@ -307,8 +339,8 @@ part_model <- function(fit, part) {
 #' @noRd
 noise_arguments <- function(blueprints, control) {
   c(
-    if (!is.null(blueprints$mean$family)) "family", names(blueprints)[-1],
-    if (control$noise != "gaussian") "noise", if (!is.null(control$correlation)) "correlation"
+    names(blueprints)[-1], if (control$noise != "gaussian") "noise",
+    if (!is.null(control$correlation)) "correlation"
   )
 }
 
@@ -320,8 +352,10 @@ fit_with_field <- function(prepared, blueprints, frame, control) {
   if (!is.null(prepared$blueprint$block)) {
     # Whitening mixes the levels of a sparse block. Any warnings have been given.
     blueprint <- c(blueprints$mean, dense = TRUE)
-    prepared <- c(suppressWarnings(prepare_fit(blueprint, frame, control)), prepared["pilot"])
+    prepared <- c(suppressWarnings(prepare_response(blueprint, frame, control)), prepared["pilot"])
   }
   blueprints$mean <- prepared$blueprint
-  new_fit(list(model = fit_field(prepared)), blueprints, frame, prepared$control)
+  linked <- is_linked(prepared$rows)
+  fitted <- if (linked) fit_hidden_field(prepared) else list(model = fit_field(prepared))
+  new_fit(fitted[names(fitted) != "response"], blueprints, frame, prepared$control)
 }

@@ -64,7 +64,7 @@ average_models <- function(source, model, control) {
         c(solve_model(source, list(shape$term), lambda, r)[[1]], list(weight = weight[[i]]))
       })
       parts <- lapply(parts, constrain_posterior, source, r)
-      merges <- length(parts) > 1 && is.null(parts[[1]]$dual) && is.null(parts[[1]]$block)
+      merges <- length(parts) > 1 && is.null(parts[[1]]$dual) && is.null(parts[[1]]$sparse)
       if (merges) list(collapse_mixture(parts, source$scale[[r]])) else parts
     }))
     total <- sum(vapply(mixture, `[[`, 0, "weight"))

@@ -12,14 +12,16 @@
 #' names it. Widths of three or more inputs with given `centers`, or of a term with a numeric `by`,
 #' are chosen on the rows that the fit keeps.
 #'
-#' A `family` adds a reading for each round of Newton's method, of which there are about four, and a
-#' few more if it has a shape or a link that is not its canonical one.
+#' Under a `family` the search is that of a fit in memory, and each of its steps reads the chunks
+#' once or twice. That makes 20 to 30 readings in all, and up to 45 if the family has a shape or a
+#' dispersion to estimate.
 #'
 #' Workers get what `read` uses from the workspace, as future finds it, and load the packages that
 #' give methods in this process.
 #'
 #' What needs all rows at once is refused: the criteria `"loo"` and `"kfold"`, noise models,
-#' serial noise, [phi_gp()], [phi_net()], orthogonal polynomials, centres picked from the data, and
+#' serial noise, a family's several responses,
+#' [phi_gp()], [phi_net()], orthogonal polynomials, centres picked from the data, and
 #' whatever depends on other rows, such as `scale(x)`, `weights = w / sum(w)` or a `subset` of row
 #' numbers.
 #'
@@ -96,21 +98,18 @@ fit_chunks <- function(job, chunks, control) {
     model <- fit_model(source, settle_on_sample(terms, rows, source$n, control), control)
     fitted <- list(model = model, source = source)
   } else {
-    noise <- start_family(seen$outcome, blueprint, seen$sample)
-    visitor <- chunk_visitor(job, chunks, rows, seen$response$totals[[1]])
-    fitted <- fit_reweighted(link_weigher(visitor, terms, noise), control)
+    job$noise <- start_family(seen$outcome, blueprint, seen$sample)
+    rows <- linked_rows(rows, job$noise)
+    source <- chunk_source(job, chunks, new_source(seen$response, rows), rows)
+    fitted <- fit_link(source, settle_on_sample(terms, rows, source$n, control), control)
+    fitted$noise <- with_likelihoods(fitted$noise, source)
   }
   source <- fitted$source
   model <- fitted$model
   # The rows will not be there when a plot or a test asks.
   model[c("traces", "traced")] <- list(trace_model(source, model, control), TRUE)
-  model$tests <- lapply(seq_along(model$best), function(r) {
-    adjusting <- adjusting_model(model, r)
-    delayedAssign("best", solve_model(source, model$terms, model$lambda, r)[[1]])
-    lapply(model$terms, function(term) {
-      if (!is_plainly_tested(term)) test_curve(term$id, source, adjusting, r, best)
-    })
-  })
+  tested <- which(!vapply(model$terms, is_plainly_tested, NA))
+  model$tests <- lapply(seq_along(model$best), function(r) test_curves(fitted, r, source, tested))
   warn_tails(model, source$sample)
   fitted[c("model", "chunks")] <- list(model, list(count = length(chunks), dropped = seen$dropped))
   fitted$source <- NULL

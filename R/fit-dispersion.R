@@ -36,25 +36,24 @@ chance_excess <- function(df) stats::qchisq(1 - clear_dispersion[["chance"]], df
 shown_excess <- function(squares, df, seen) {
   least <- if (df >= 1) max(clear_dispersion[["ratio"]], chance_excess(df)) else Inf
   clear <- squares / df > least &&
-    (squares - seen$skew %||% pearson_skew(seen$at, seen$request$family)) / df > least
+    (squares - seen$sums[["skew"]]) / df > least
   if (isTRUE(clear)) squares / df else 1
 }
 
-# The dispersion of the rows that a state has seen, or 1 if the family's own will do.
-find_excess <- function(visitor, state) {
-  seen <- state$seen
-  family <- seen$request$family
-  weights <- visitor$weights
+# The dispersion of the rows that were `seen`, or 1 if the family's own will do.
+find_excess <- function(seen) {
+  family <- seen$family
+  weights <- held_rows(seen$source)$weights
   if (!can_overdisperse(family, weights %||% 1)) {
     return(1)
   }
-  edf <- sum(state$model$best[[1]]$edf)
+  df <- seen$source$n - seen$edf
   whole <- are_frequencies(weights, family)
   if (!whole && isTRUE(family$binary)) {
-    return(seen$sums[["pearson"]] / max(visitor$n - edf, 1))
+    return(seen$sums[["pearson"]] / max(df, 1))
   }
-  excess <- shown_excess(seen$sums[["pearson"]], visitor$n - edf, seen)
-  if (excess > 1 && whole) frequency_excess(visitor, seen, edf, excess) else excess
+  excess <- shown_excess(seen$sums[["pearson"]], df, seen)
+  if (excess > 1 && whole) frequency_excess(seen, excess) else excess
 }
 
 # Could some weights be the numbers of times that their rows occur?
@@ -67,13 +66,14 @@ are_frequencies <- function(weights, family) {
 pooled_share <- 1 / 3
 
 # The rows' own `excess`, or if their whole weights are frequencies, that of the cases they count.
-frequency_excess <- function(visitor, seen, edf, excess) {
-  table <- visitor$pool(seen)
+frequency_excess <- function(seen, excess) {
+  edf <- seen$edf
+  table <- at_fit(seen$source, pool_residuals, cpp_merge_ties, NULL)
   squares <- sum(table$entries[3, ] * table$entries[4, ]^2) / table$share
   pooled <- shown_excess(squares, ncol(table$entries) / table$share - edf, seen)
   if (pooled > max(pooled_share * excess, 1)) {
     excess
-  } else if (can_overdisperse(seen$request$family, 1)) {
+  } else if (can_overdisperse(seen$family, 1)) {
     shown_excess(seen$sums[["pearson"]], seen$sums[["cases"]] - edf, seen)
   } else {
     1
@@ -81,26 +81,25 @@ frequency_excess <- function(visitor, seen, edf, excess) {
 }
 
 # The table of the mean working residual of rows that have all predictors in common.
-pool_residuals <- function(rows, at, request) {
-  at <- with_working(at, replace(request, "observed", FALSE))
-  residuals <- column_set(list(at$score / at$working), list(n = rows$n, weights = at$working))
+pool_residuals <- function(rows, at, what) {
+  residuals <- column_set(list(at$score / at$weight), list(n = rows$n, weights = at$weight))
   cpp_tabulate_ties(utils::tail(tie_keys(rows), 1)[[1]], residuals)
 }
 
 # Do the residuals stray only in runs along some curve, as at a jump? Noise strays row by row.
-is_lack_of_fit <- function(state) {
-  at <- state$seen$at
-  if (is.null(at) || isTRUE(state$seen$request$family$binary)) {
+is_lack_of_fit <- function(seen) {
+  rows <- seen$source$rows
+  if (is.null(rows) || isTRUE(seen$family$binary)) {
     return(FALSE)
   }
-  rows <- state$seen$held()
-  df <- rows$n - sum(state$model$best[[1]]$edf)
-  residuals <- (at$observed - at$mu) * sqrt(at$weights / state$seen$request$family$variance(at$mu))
-  for (term in state$model$terms) {
+  at <- observed_at(rows, seen$source$memory$at, seen$family)
+  df <- rows$n - seen$edf
+  residuals <- (at$observed - at$mu) * sqrt(at$weights / seen$family$variance(at$mu))
+  for (term in seen$terms) {
     sorted <- curve_order(term, rows)
     if (length(sorted) < max(rows$n / 2, 3)) next
     # The curve itself takes little of what strays row by row.
-    left <- df + state$model$best[[1]]$edf[[term$id + 1]]
+    left <- df + seen$term_edf[[term$id]]
     dispersion <- stray_variance(residuals[sorted], at$observed[sorted]) * rows$n / left
     if (dispersion < chance_excess(median_scatter[["df"]] * df)) {
       return(TRUE)
@@ -126,25 +125,6 @@ curve_order <- function(term, rows) {
     sorted <- order(level, x)
     sorted[c(TRUE, diff(x[sorted]) != 0 | diff(level[sorted]) != 0)]
   }
-}
-
-# The excess that the next search is to allow for.
-searched_excess <- function(visitor, state, round) {
-  if (!all(state$searching, state$allowing, round <= link_rounds[["judged"]])) {
-    return(state$excess)
-  }
-  excess <- find_excess(visitor, state)
-  if (excess > 1 && is_lack_of_fit(state)) 1 else excess
-}
-
-# A family's last state with any `excess`, and whether that is only a curve's `misfit`.
-with_excess <- function(noise, visitor, state) {
-  excess <- if (state$excess != 1) state$excess else find_excess(visitor, state)
-  if (excess != 1 && !noise$separated) {
-    noise$excess <- excess
-    noise$misfit <- state$excess == 1 && excess > 1 && is_lack_of_fit(state)
-  }
-  noise
 }
 
 # Is a model's search to allow for overdispersion? Random effects alone are the family's own, and an

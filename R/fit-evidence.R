@@ -71,9 +71,25 @@ compare_series <- function(table) {
   rho <- serial$model$rho
   clear <- rho > clear_serial[["rho"]] && holds_between_spikes(table, rho) &&
     !takes_cycle(serial, table$residuals) &&
-    total_reml(serial) < steps_reml(table, serial$model$best[[1]]$unpenalised) &&
-    beats(serial, total_reml(fit(FALSE, adaptive = TRUE)))
+    beats_steps(serial, table) && beats_adaptive(serial, fit(FALSE), table)
   if (clear) rho
+}
+
+# A search for a rival ends when its steps gain less than this much log likelihood, or than the
+# second share of what it trails by at the start.
+rival_precision <- c(least = 0.05, share = 0.02)
+
+rival_tolerance <- function(lag) max(rival_precision[["least"]], rival_precision[["share"]] * lag)
+
+# Does a serial fit beat an `even` one with independent noise, even if that adapts?
+beats_adaptive <- function(serial, even, table) {
+  score <- total_reml(even)
+  curve <- list(x = table$time, y = table$y, weights = table$weights)
+  curves <- split_curve(curve, seq_along(table$y), if (nlevels(table$level) > 1) table$level)
+  basis <- even$model$terms[[1]]$basis
+  change <- rival_tolerance(score - total_reml(serial))
+  beats(serial, score) &&
+    beats(serial, score - (fit_stiffness(basis, curves, change = change)$gain %||% 0))
 }
 
 # However short the series, that curve may have this many degrees of freedom.
@@ -85,24 +101,25 @@ beats <- function(serial, score) score - total_reml(serial) > clear_serial[["gai
 # The negative log marginal likelihood of all of a fit's responses.
 total_reml <- function(fit) sum(vapply(fit$model$best, `[[`, 0, "reml"))
 
-# That of a step function, level or sloping, in the units of a fit with so many `flat` priors.
-steps_reml <- function(table, flat) {
+# Does a serial fit beat a step function, both level and sloping?
+beats_steps <- function(serial, table) {
   weights <- table$weights / mean(table$weights)
-  scores <- vapply(list(1 + 0 * table$time, cbind(1, table$time - mean(table$time))), function(x) {
+  flat <- serial$model$best[[1]]$unpenalised
+  beats_on <- function(x) {
     y <- stats::lm.wfit(as.matrix(x), table$y, weights)$residuals
     scale <- max(abs(y)) * stats::sd(y / max(abs(y)))
+    # The serial fit's score, in the units of this one and without its flat priors.
+    rival <- total_reml(serial) - (length(y) - flat) * log(scale) + flat * log(2 * pi) / 2
     score <- function(value) {
       cpp_step_score(y / scale, weights / stats::plogis(value[[1]]), stats::plogis(value[[2]]))
     }
     start <- stats::qlogis(c(min(stats::var(diff(y / scale)) / 2, 1 / 2), 1 / sqrt(length(y))))
-    found <- stats::optim(start, score, control = list(reltol = step_precision / length(y)))
-    found$value + (length(y) - flat) * log(scale)
-  }, 0)
-  min(scores) - flat * log(2 * pi) / 2
+    first <- score(start)
+    control <- list(reltol = rival_tolerance(first - rival) / (abs(first) + 1), abstol = rival)
+    stats::optim(start, score, control = control)$value > rival
+  }
+  beats_on(1 + 0 * table$time) && beats_on(cbind(1, table$time - mean(table$time)))
 }
-
-# The search for the noise and the rate of jumps ends within about this much log likelihood.
-step_precision <- 0.1
 
 # A running median over the first number of rows passes under spikes too narrow for an adaptive
 # curve. Rows that stand out from it are set aside in the second number of passes. The rest must

@@ -41,14 +41,12 @@ field_obstacle <- function(term, prepared, others) {
   )
 }
 
-#' A prepared model in which a process has become a field, if one must or should
-#' @inheritParams field_obstacle
-#' @return With a `pilot`, or as it was.
-#' @noRd
+# The pilot of a process that must or should be a field; or `NULL`.
 choose_field <- function(prepared, others) {
   ways <- vapply(prepared$terms, function(term) term$traits[["field"]] %||% "", "")
   for (term in prepared$terms[c(which(ways == "given"), which(ways == "allowed"))]) {
     given <- ways[[term$id]] == "given"
+    if (is_linked(prepared$rows)) prepared <- guessed_problem(prepared)
     obstacles <- field_obstacle(term, prepared, others)
     if (given && length(obstacles) > 0) {
       fail(
@@ -61,10 +59,9 @@ choose_field <- function(prepared, others) {
     if (any(length(obstacles) > 0, wide & !given)) next
     pilot <- pilot_field(term, prepared$rows, prepared$control$lambda[[term$id]])
     if (given || !suits_low_rank(pilot, prepared$rows)) {
-      return(c(prepared, list(pilot = pilot)))
+      return(pilot)
     }
   }
-  prepared
 }
 
 #' The kernel and the first settings of a field, from some of the rows

@@ -34,7 +34,38 @@ from_format_6 <- function(fit) {
     }
     blueprint
   })
+  if (!is.null(fit[["model"]])) fit$model <- model_from_6(fit$model)
+  for (name in intersect(noise_parts[, "model"], names(fit$noise))) {
+    fit$noise[[name]] <- model_from_6(fit$noise[[name]])
+  }
   fit
+}
+
+model_from_6 <- function(model) {
+  model$best <- lapply(model$best, posterior_from_6)
+  if (!is.null(model$mixture)) model$mixture <- lapply(model$mixture, lapply, posterior_from_6)
+  model
+}
+
+# Format 6 had a `block` of one group, with a root of each level's covariance.
+posterior_from_6 <- function(posterior) {
+  block <- posterior[["block"]]
+  posterior$block <- NULL
+  if (is.null(block)) {
+    return(posterior)
+  }
+  level <- c(col(block$index))
+  kept <- which(block$index > 0 & rowSums(block$root != 0) > 0)
+  panels <- lapply(split(kept, level[kept]), function(own) {
+    t(triangle(solve(block$root[own, seq_along(own), drop = FALSE], tol = 0)))
+  })
+  first <- c(0L, cumsum(vapply(panels, ncol, 0L, USE.NAMES = FALSE)))
+  posterior$sparse <- list(
+    first = first, starts = first, rows = seq_along(kept) - 1L,
+    values = unlist(panels, use.names = FALSE),
+    columns = match(seq_along(posterior$owner), block$index[kept], 0L)
+  )
+  posterior
 }
 
 group_levels_6 <- function(...) Reduce(cross_levels, lapply(list(...), id_levels))

@@ -1,71 +1,69 @@
-# Evaluating a posterior that has a sparse block. Its covariance is that of its `root`, which all
-# levels share, plus that of each level by itself: see solve_levels().
+# The test of random effects that have too many levels for their modes to be found.
+#
+# In the terms of fit-modes.R, the penalty at the fit is sum(g^2). If the effects have no variance,
+# that is a sum of squared normals with weights e s, at any lambda. Two moments give its
+# distribution (Satterthwaite, 1946). The test is the score test of the variance where lambda is
+# large, and the F test where the levels are balanced.
 
-#' The columns of some features times a matrix
-#' @param posterior (list) A posterior.
-#' @param features (list) From `posterior_features()`. With a sparse block they may hold a `centre`,
-#'   a row to be taken from all rows of the columns.
-#' @param b (double matrix or vector) One row per coefficient.
-#' @noRd
-design_times <- function(posterior, features, b) {
-  block <- posterior$block
-  if (is.null(block)) {
-    return(cpp_multiply(features$design, b))
-  }
-  out <- cpp_multiply(features$design, take_rows(b, features$shared))
-  for (part in level_parts(posterior, features)) {
-    out <- out + cpp_local_product(part$local, part$level, part$index, b)
-  }
-  if (is.null(features$centre)) {
-    return(out)
-  }
-  out - rep(cpp_multiply(b, features$centre, TRUE), each = nrow(out))
+# Sums over the modes are traces, which this many vectors of signs estimate (Hutchinson, 1990). They
+# are exact for a diagonal matrix, and the information on levels is nearly that.
+trace_probes <- 4
+
+# What the search chose for a term cannot account for a p value below this, times `fitted_weight`
+# for each chosen number besides lambda. Such a test needs only the posterior at hand.
+decisive_p <- 1e-9
+
+# Any other is made at this multiple of the reference lambda. The weights e s there are nearly in
+# proportion to e at the reference, which suits both small and large groups.
+levels_multiple <- 3
+
+# Is a term tested so?
+has_many_levels <- function(term) {
+  has_trait(term, "random") && !has_trait(term, "markov") &&
+    term_size(term) > most_modes[["primal"]]
 }
 
-#' The columns that are held for each row's own level alone: the block's, and any that cross it
-#' @inheritParams design_times
-#' @return For each, the `local` columns, the `level` of each row and the `index` as in a block.
-#' @noRd
-level_parts <- function(posterior, features) {
-  c(list(c(features[c("local", "level")], posterior$block["index"])), features$grouped)
+# As test_curve(), for such a term.
+test_levels <- function(t, source, model, r, posterior, inflation) {
+  term <- model$terms[[t]]
+  if (keeps_digits(posterior$edf[[t + 1]] / term_size(term), posterior)) {
+    test <- penalty_test(posterior, t, model$n, inflation)
+    if (isTRUE(test[["p"]] < decisive_p * fitted_weight^chosen_count(term))) {
+      return(test)
+    }
+  }
+  model$terms[[t]] <- reference_term(term, reference_settings(term)[[1]]$values, source)
+  penalty_test(reference_solver(source, model, t, r)(levels_multiple), t, model$n, inflation)
 }
 
-#' The variance, in units of sigma^2, that the levels of a sparse block have by themselves
-#' @param block (list or `NULL`) A posterior's.
-#' @inheritParams design_times
-#' @param joint (flag) The whole matrix, or its diagonal?
-#' @noRd
-level_variance <- function(block, features, joint = FALSE) {
-  if (is.null(block)) {
-    return(0)
+# The F `statistic` and the `p` value of a term's penalty in one posterior.
+penalty_test <- function(posterior, t, n, inflation) {
+  own <- which(posterior$owner == t)
+  places <- match(own, posterior$primal)
+  scale <- sqrt(posterior$penalty[own])
+  times_s <- function(x) scale * covariance_times(posterior, places, scale * x)[places, ]
+  trace <- function(a, b) sum(a * b) / trace_probes
+  probes <- matrix(even_signs(length(own) * trace_probes), ncol = trace_probes)
+  e <- probes - times_s(probes)
+  es <- times_s(e)
+  edf <- posterior$edf[[t + 1]]
+  # The sum of e is known, and tells what the probes have missed of the mean.
+  mean <- trace(probes, es) + (edf - trace(probes, e)) * trace(e, es) / trace(e, e)
+  df <- mean^2 / trace(es, es)
+  # The term's part in the penalised sum of squares, as a multiple of its penalty.
+  part <- trace(probes - e, es) / trace(es, es)
+  penalty <- sum((scale * posterior$coefficients[own] / posterior$sigma)^2) / inflation^2
+  left <- penalised_df(posterior, n) - edf - part * mean
+  if (!isTRUE(mean > 0 && left > 1 && penalty >= 0)) {
+    return(untested)
   }
-  level <- features$level
-  places <- array(seq_along(block$index), dim(block$index))
-  own <- cpp_local_product(features$local, level, places, block$root)
-  variance <- if (joint) cpp_outer_gram(own) * outer(level, level, "==") else rowSums(own^2)
-  if (is.null(features$centre)) {
-    return(variance)
-  }
-  centre <- rowsum(block$root * c(0, features$centre)[block$index + 1], c(col(places)))
-  shared <- rowSums(own * centre[level, , drop = FALSE])
-  variance <- variance + sum(centre^2) - if (joint) outer(shared, shared, "+") else 2 * shared
-  if (joint) variance else pmax(variance, 0)
+  ratio <- penalty / mean / (max(penalised_squares(posterior, n) - part * penalty, 0) / left)
+  c(statistic = ratio, p = f_chance(ratio, df, left))
 }
 
-#' A posterior with its sparse block as dense columns of its root
-#' @param posterior (list) A posterior.
-#' @noRd
-dense_posterior <- function(posterior) {
-  block <- posterior$block
-  if (is.null(block)) {
-    return(posterior)
-  }
-  size <- length(posterior$owner)
-  check_matrix_size(size, size, "{.fn predict} and {.fn confint} give standard errors.")
-  present <- block$index > 0
-  places <- array(seq_along(block$index), dim(block$index))
-  local <- matrix(0, size, length(places))
-  local[block$index[present], ] <-
-    spread_local(block$root[present, , drop = FALSE], col(places)[present], places, length(places))
-  replace(posterior, c("root", "block"), list(cbind(posterior$root, local), NULL))
+# Signs that are correlated at no lag, and use no random numbers: from squares times an irrational.
+even_signs <- function(count) {
+  places <- seq_len(count)
+  turns <- places * (sqrt(5) - 1) / 2
+  1 - 2 * (floor(2 * (turns - floor(turns)) * places) %% 2)
 }

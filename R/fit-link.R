@@ -1,59 +1,276 @@
-# Reweighting for a family with a link: Newton's method on the penalised deviance. In the early
-# rounds the search chooses the settings on each working problem.
-#
-# The rows are reached through a visitor, in memory or in chunks. It has their number `n`, the prior
-# `weights` of some or all of them, and
-#   visit(request, last, edf, terms)   what is seen under a request of fit-working.R: that `request`
-#       with its shape updated, its `sums`, the working problem's `source(terms, tilt)` and the rows
-#       of it that are `held()`. `NULL` where the family has no such means
-#   expected(seen, terms)   the same with the expected information, which standard errors use
-#   pool(seen)              see pool_residuals()
-#   finish(fitted, state)   what else the fit is to keep
+# A family with a link. The engine chooses the settings and the family's shapes by Laplace's
+# approximation. That takes the loss over a `dispersion`, which is judged here where no likelihood
+# gives it: that of a quasi family, any `excess` over a family's own, and any `sharing` by ties.
 
-# The tilt is left out where the standard error of the log weights is below this. It would move the
-# lambdas by about as much, which is less than a fit can show.
-least_tilt <- 0.03
+# The settings are chosen again while the log of that dispersion moves by more than the first
+# number, which moves lambdas by far less than their standard errors. Past the second the search
+# looks everywhere. It is judged at most the last number of times, so a close call cannot cycle.
+dispersion_rounds <- c(stale = 0.1, far = 0.7, most = 8)
 
-#' The steps of `fit_reweighted()` for a family with a link
-#' @param visitor (list) From `memory_visitor()` or `chunk_visitor()`.
-#' @param terms (list) Learned terms.
-#' @param noise (list) From `start_family()`.
-#' @noRd
-link_weigher <- function(visitor, terms, noise) {
+# The `model` of a source under a family, the family's `noise`, and the `working` source. Any
+# `spread` is the prepared model of sigma.
+fit_link <- function(source, terms, control, spread = NULL) {
+  state <- search_link(source, terms, control)
+  if (is.null(spread)) {
+    return(finish_link(source, state, control))
+  }
+  joint <- join_spread(source, state, spread, control)
+  finish_link(joint$source, joint$state, control, joint$spread)
+}
+
+# The state of a search under a family, at the dispersion that its fit shows.
+search_link <- function(source, terms, control) {
+  check_model_size(source, terms)
+  state <- c(new_search(source, terms, control$lambda), excess = 1, sharing = 1)
+  state$dispersion <- 1
+  searching <- any(state$open, vapply(terms, is_open, NA), with_trait(terms, "spline"))
+  effort <- "global"
+  state <- start_from_sample(source, state, control)
+  if (searching && may_temper(source, state, control)) {
+    state <- first_dispersion(source, state, control)
+  }
+  for (round in seq_len(dispersion_rounds[["most"]])) {
+    state <- choose_settings(source, state, control, control[["effort"]] %||% effort)
+    judged <- if (searching) judge_dispersion(source, state, control) else state
+    change <- abs(log(judged$dispersion / state$dispersion))
+    if (change < dispersion_rounds[["stale"]] || round == dispersion_rounds[["most"]]) break
+    effort <- if (change > dispersion_rounds[["far"]]) "global" else "local"
+    state <- judged
+  }
+  state
+}
+
+# The fit of rows in memory, with their working `response` and `working` weights for the source.
+fit_linked_rows <- function(rows, terms, control, spread = NULL) {
+  if (!is.null(spread)) rows$factored <- TRUE
+  terms <- settle_on_sample(terms, rows, rows$n, control)
+  fitted <- fit_link(memory_source(rows, terms, control), terms, control, spread)
+  rows <- fitted$source$rows
+  warn_tails(fitted$model, rows)
+  c(fitted[c("model", "noise")], list(working = rows$weights, response = rows$y))
+}
+
+# May the dispersion that a search assumes be other than its likelihood's own?
+may_temper <- function(source, state, control) {
+  family <- link_family(source$noise)
+  row_plan(source, state$terms, vapply(state$terms, has_open_shape, NA))
+  !is_likely(source, family) || control$select == "gcv" || may_share_noise(source) ||
+    can_overdisperse(family, held_rows(source)$weights %||% 1)
+}
+
+# Does the engine's likelihood have a family's dispersion, or estimate it?
+is_likely <- function(source, family) {
+  length(source$shape) > 0 || identical(family[["dispersion"]], 1)
+}
+
+# Are a family's shapes to maximise the plain likelihood? With no prior they do, as in glm.nb(). A
+# free dispersion allows for the mean's degrees of freedom, and so must a formula for it.
+is_unrestricted <- function(source, state) {
+  plain <- all(vapply(state$terms, `[[`, NA, "unpenalised")) && length(state$value) == 0
+  is_linked(source) && plain &&
+    (is.null(source$rows$spread) || !has_free_dispersion(link_family(source$noise)))
+}
+
+# A state with the dispersion of its first mode, and whether its tied rows share their noise.
+first_dispersion <- function(source, state, control) {
+  state <- with_shapes_held(state, function(state) run_search(source, state, control, "value"))
+  if (may_share_noise(source)) {
+    working <- working_source(source, state, control)
+    working[c("variance", "ties")] <- list(NULL, working$find_ties)
+    held <- new_search(working, lapply(state$terms, hold_shape), control$lambda)
+    state$shared <- run_search(working, held, likelihood_control(control, held), "descend")$shared
+  }
+  state$best <- solve_state(source, with_space(state), control)
+  judged <- judge_dispersion(source, with_space(state), control)
+  # A mild excess may be only what these first curves miss, and would hide their need of knots.
+  mild <- judged$excess != 1 && abs(log(judged$excess)) < dispersion_rounds[["far"]]
+  if (mild) with_space(state) else judged
+}
+
+# A state with the dispersion that its fit shows. What was chosen is a prior variance, which stays.
+judge_dispersion <- function(source, state, control) {
+  delayedAssign("seen", see_fit(source, state))
+  family <- link_family(with_shape(source$noise, state$shape))
+  doubtful <- can_overdisperse(family, held_rows(source)$weights %||% 1)
+  if (doubtful && allows_excess(state$terms, control$lambda, source$n)) {
+    excess <- find_excess(seen)
+    state$excess <- if (excess > 1 && is_lack_of_fit(seen)) 1 else excess
+  }
+  if (state$shared && control$select == "reml") {
+    working <- working_source(source, state, control)
+    ties <- working$find_ties()
+    share <- sum(ties$squares) * working$scale^2 / seen$sums[["squares"]]
+    state$sharing <- between_ratio(share, ties$df, source$n - seen$edf)
+  }
+  own <- if (control$select == "gcv") {
+    seen$sums[["deviance"]] / source$n / loss_dispersion(seen$source)
+  } else {
+    state$excess * if (is_likely(source, family)) 1 else likely_dispersion(seen)
+  }
+  dispersion <- own * state$sharing
+  if (isTRUE(dispersion > 0 && dispersion < Inf)) {
+    state$lambda[state$open, ] <- state$lambda[state$open, ] * dispersion / state$dispersion
+    state$dispersion <- dispersion
+  }
+  state
+}
+
+# What a state's last fit shows: its `source`, `noise`, `family`, `terms`, `edf` and `term_edf`, and
+# the `sums` of link_sums().
+see_fit <- function(source, state) {
+  source <- shaped_source(source, state$shape)
+  noise <- with_shape(source$noise, state$shape)
+  what <- list(noise = noise, dispersion = loss_dispersion(source))
+  edf <- state$best[[1]]$edf
   list(
-    start = function(control) start_link(visitor, terms, noise, control),
-    reweigh = function(state, round) reweigh_link(visitor, state, round),
-    refit = refit_link, finish = function(state) finish_link(visitor, state)
+    source = source, noise = noise, family = link_family(noise), terms = state$terms,
+    edf = sum(edf), term_edf = edf[-1], sums = at_fit(source, link_sums, `+`, what)
   )
 }
 
-#' The first fit, about the family's guess. It has yet to learn the scale of its residuals.
-#' @inheritParams link_weigher
-#' @param control (list) From `fit_control()`.
-#' @noRd
-start_link <- function(visitor, terms, noise, control) {
-  request <- list(noise = noise, family = link_family(noise), observed = FALSE, tied = TRUE)
-  seen <- visitor$visit(request, NULL, 0, terms)
-  if (is.null(seen)) refuse_link(noise)
-  terms <- settle_on_sample(terms, seen$held(), visitor$n, control)
-  open <- anyNA(control$lambda) || any(vapply(terms, is_open, NA))
-  source <- working_source(seen, terms, FALSE)
-  effort <- if (any(vapply(terms, is_trained, NA))) "global" else "rough"
-  model <- fit_model(source, terms, likelihood_control(control, list(terms = terms)), NULL, effort)
-  list(
-    model = model, seen = seen, open = open, select = control$select,
-    # Knots are added as a fit needs them, whatever was given.
-    searching = open || any(with_trait(terms, "spline")),
-    shared = isTRUE(model$shared), sharing = 1, first_weight = seen$sums[["weight"]], change = Inf,
-    excess = 1, allowing = allows_excess(terms, control$lambda, visitor$n), explored = FALSE,
-    split = FALSE, falls = 0, integrated = FALSE,
-    integrate = isTRUE(control$integrate) && any(integrated_terms(terms))
+# Add up `task(rows, at, what)` over a source's rows, with `at` the engine's last values at them.
+at_fit <- function(source, task, merge, what) {
+  if (!is.null(source$rows)) {
+    return(task(source$rows, source$memory$at, what))
+  }
+  source$pass(at_chunk, merge, list(task = task, what = what, request = last_request(source)))
+}
+
+at_chunk <- function(rows, job) job$task(rows, request_values(rows, job$request), job$what)
+
+# The `observed` responses and the prior `weights` of some rows, with their means `mu`.
+observed_at <- function(rows, at, family) {
+  mu <- family$linkinv(if (is.null(rows$offset)) at$eta[, 1] else at$eta[, 1] + rows$offset)
+  list(observed = rows$observed, weights = rows$weights %||% 1, mu = mu)
+}
+
+# The sums over some rows of: the `deviance`; the `squares` of the working residuals; the logs of
+# the working weights; and where they tell of dispersion, the `pearson` statistic, its `skew`, and
+# the prior weights of all `cases`.
+link_sums <- function(rows, at, what) {
+  family <- link_family(what$noise, if (ncol(at$eta) > 1) at$eta[, 2])
+  seen <- observed_at(rows, at, family)
+  doubtful <- can_overdisperse(family, seen$weights)
+  pearson <- if (doubtful || is.null(family[["dispersion"]])) {
+    sum(seen$weights * (seen$observed - seen$mu)^2 / family$variance(seen$mu))
+  }
+  c(
+    deviance = deviance_at(seen, family), squares = sum(at$score^2 / at$weight) * what$dispersion,
+    log_weight = cpp_log_sum(at$weight) + rows$n * log(what$dispersion), pearson = pearson %||% NA,
+    skew = if (doubtful) pearson_skew(seen, family) else NA, cases = sum(rows$weights %||% rows$n)
   )
 }
 
-#' Refuse a link that leaves no valid means
-#' @inheritParams link_weigher
-#' @noRd
+# The family's own dispersion, or else that of greatest marginal likelihood.
+likely_dispersion <- function(seen) {
+  if (length(seen$source$shape) > 0) {
+    return(loss_dispersion(seen$source))
+  }
+  means <- seen$sums / max(seen$source$n - seen$edf, 1)
+  seen$family[["dispersion"]] %||%
+    seen$family$likely_dispersion(means[["deviance"]], means[["pearson"]])
+}
+
+# Which terms are integrated out? Random effects with a lambda of 0 are plain ones.
+integrated_terms <- function(terms, control) {
+  isTRUE(control$integrate) & with_trait(terms, "random") & !vapply(terms, `[[`, NA, "unpenalised")
+}
+
+# The fit at a state's settings, as fit_link() gives it.
+finish_link <- function(source, state, control, spread = NULL) {
+  # A curve keeps its smoothness under the family's own dispersion, and a group its variance.
+  tempering <- state$excess * state$sharing
+  random <- state$open & with_trait(state$terms, "random")
+  integrated <- integrated_terms(state$terms, control)
+  dispersion <- state$dispersion / tempering
+  if (any(integrated)) {
+    dispersion <- likely_dispersion(see_fit(source, state))
+    dispersion <- dispersion / loss_dispersion(shaped_source(source, state$shape))
+    # The effects of a kernel matrix cannot be held apart from the others, so it becomes columns.
+    state$terms <- lapply(state$terms, finite_term, source$rows)
+  }
+  state$lambda[random, ] <- state$lambda[random, ] * dispersion / state$dispersion
+  state$dispersion <- dispersion
+  task <- finishing_task(source, state, integrated)
+  state$best <- solve_state(source, state, control, finish = task)
+  if (!is.null(spread)) state <- split_spread(state, source, spread)
+  solved <- state$best[[1]]
+  seen <- see_fit(source, state)
+  working <- working_source(source, state, control)
+  working$variance <- seen$family[["dispersion"]]
+  working[c("log_weight", "excess")] <- list(seen$sums[["log_weight"]], tempering)
+  state$best[[1]] <- working_posterior(solved, seen, working)
+  model <- assemble_model(working, state, control)
+  model$best[[1]] <- with_rss(model$best[[1]], seen$sums[["squares"]] / working$scale^2, working, 1)
+  # Pearson's estimate is too small where groups are small.
+  if (any(integrated) || !is.null(spread)) model$best[[1]]$sigma <- sqrt(likely_dispersion(seen))
+  if (any(integrated) && !is.null(model$mixture)) model$mixture[[1]] <- follow_best(model, working)
+  model[c("excess", "tied")] <- list(tempering, NULL)
+  # Residuals that are all but 0 have no pattern to speak of.
+  if (solved$ended$separated) model["patterns"] <- list(NULL)
+  list(model = model, noise = fitted_noise(solved$ended, seen, state, model), source = working)
+}
+
+finite_term <- function(term, rows) {
+  if (!term$infinite) {
+    return(term)
+  }
+  hold_shape(with_basis(term, phi_truncate(term$basis, term_input(term, rows), rows$n)))
+}
+
+# What the engine is to do at the last mode: see src/engine/posterior.h.
+finishing_task <- function(source, state, integrated) {
+  family <- link_family(source$noise)
+  list(
+    integrated = integrated, constraints = shape_constraints(state$terms, plain_count(source)),
+    canonical = source$noise$link == family$canonical && !is.null(family[["dispersion"]])
+  )
+}
+
+# A posterior whose sums of squares and score are those of its working problem.
+working_posterior <- function(posterior, seen, working) {
+  ended <- posterior$ended
+  posterior$ended <- NULL
+  squares <- seen$sums[["squares"]] / working$scale^2
+  solved <- list(
+    minimum = squares + ended$penalty / working$scale^2, log_det = ended$log_det,
+    unpenalised = posterior$unpenalised
+  )
+  if (!is.null(ended$penalty)) {
+    posterior$reml <- marginal_score(solved, working, 1) + likelihood_units(solved, working, 1)
+  }
+  with_rss(posterior, squares, working, 1)
+}
+
+# A mixture of working problems' solutions, moved as integration moved the best one.
+follow_best <- function(model, working) {
+  joint <- solve_model(working, model$terms, model$lambda)[[1]]
+  shift <- model$best[[1]]$coefficients - joint$coefficients
+  lapply(model$mixture[[1]], function(part) {
+    replace(part, "coefficients", list(part$coefficients + shift))
+  })
+}
+
+# A family as a fit holds it, with any warnings of how its search `ended`.
+fitted_noise <- function(ended, seen, state, model) {
+  noise <- seen$noise
+  noise[c("native", "level", "unit", "usual_weight")] <- NULL
+  noise$dispersion <- model$best[[1]]$sigma^2
+  noise$deviance <- max(seen$sums[["deviance"]], 0)
+  noise$model <- state$spread
+  noise$unit <- if (!is.null(noise$model)) spread_unit(noise, seen$source$shape)
+  noise[c("bounded", "converged")] <- ended[c("bounded", "converged")]
+  noise$separated <- ended$separated && !ended$bounded
+  excess <- if (state$excess != 1) state$excess else find_excess(seen)
+  if (excess != 1 && !noise$separated) {
+    noise$excess <- excess
+    noise$misfit <- state$excess == 1 && excess > 1 && is_lack_of_fit(seen)
+  }
+  warn_link(noise)
+  noise
+}
+
+# Refuse a link that leaves no valid means.
 refuse_link <- function(noise) {
   fail(
     "family", "The {noise$link} link gives means that the {noise$family} family cannot have.",
@@ -61,155 +278,7 @@ refuse_link <- function(noise) {
   )
 }
 
-#' Move to the last fit, or part of the way, and decide what the next is to do
-#' @inheritParams link_weigher
-#' @param state (list) The loop's.
-#' @param round (number) Which.
-#' @noRd
-reweigh_link <- function(visitor, state, round) {
-  last <- state$seen
-  best <- state$model$best[[1]]
-  request <- list(
-    noise = last$request$noise, family = last$request$family, point = list(c(best, weight = 1)),
-    observed = !isTRUE(last$edged), tied = state$shared && state$searching,
-    searching = state$searching, tilted = state$random %||% wanted_tilt(state)
-  )
-  state$seen <- take_step(visitor, request, last, state)
-  searching <- state$searching
-  # What was chosen is a prior variance, which is the dispersion over lambda.
-  dispersion <- function(family) family[["dispersion"]] * state$excess
-  before <- if (round == 1) best$sigma^2 else dispersion(request$family)
-  state$excess <- searched_excess(visitor, state, round)
-  growth <- dispersion(state$seen$request$family) / before
-  open <- state$model$open_lambda
-  if (isTRUE(growth > 0 & growth < Inf)) {
-    state$model$lambda[open, ] <- state$model$lambda[open, ] * growth
-  }
-  state <- judge_round(state, round, last$sums[["deviance"]])
-  # A curve keeps its smoothness under the family's own dispersion, and a group its variance.
-  random <- open & with_trait(best$terms, "random") & searching & !state$searching
-  state$model$lambda[random, ] <- state$model$lambda[random, ] / (state$excess * state$sharing)
-  if (state$converged && request$observed && !is_canonical(request)) {
-    expected <- visitor$expected(state$seen, state$model$terms)
-    state$seen[names(expected)] <- expected
-    state$settled <- state$seen$request$point[[1]]
-  }
-  state
-}
-
-#' What the next working problem needs for its tilt, or `NULL` if it is to have none
-#' @inheritParams reweigh_link
-#' @noRd
-wanted_tilt <- function(state) {
-  best <- state$model$best[[1]]
-  likely <- state$open && state$select == "reml" && !any(vapply(best$terms, is_trained, NA))
-  if (!state$searching || !likely) {
-    return(NULL)
-  }
-  sums <- state$seen$sums
-  first <- is.null(state$effort)
-  dispersion <- if (first) best$sigma^2 else search_dispersion(state)
-  # The square of how fast the log weights move with the predictor. Under a log it is at most 1.
-  unknown <- if (is_unitless(state$seen$request$noise)) 1 else Inf
-  rate <- if (first) unknown else sums[["change"]] / sums[["moved"]]
-  spread <- sum(best$edf) * dispersion / sums[["weight"]] * rate
-  if (isTRUE(spread > least_tilt^2)) list(posterior = best, dispersion = dispersion)
-}
-
-#' The dispersion at which the search judges a working problem
-#' @inheritParams reweigh_link
-#' @noRd
-search_dispersion <- function(state) {
-  dispersion <- if (state$select == "gcv") {
-    state$seen$sums[["deviance"]] / state$model$n
-  } else {
-    state$excess * likely_dispersion(state)
-  }
-  if (isTRUE(dispersion > 0)) dispersion * state$sharing
-}
-
-# The family's own dispersion, or else that of greatest marginal likelihood.
-likely_dispersion <- function(state) {
-  family <- state$seen$request$family
-  means <- state$seen$sums / max(state$model$n - sum(state$model$best[[1]]$edf), 1)
-  family[["dispersion"]] %||% family$likely_dispersion(means[["deviance"]], means[["pearson"]])
-}
-
-#' Fit the working problem
-#' @inheritParams reweigh_link
-#' @inheritParams start_link
-#' @noRd
-refit_link <- function(state, control) {
-  tilt <- state$effort != "none" || isTRUE(state$seen$request$tilted$integrating)
-  source <- working_source(state$seen, state$model$terms, tilt)
-  tied <- state$shared && state$searching
-  # Cross-validation deals with tied rows itself, and needs no variance.
-  validated <- tied && state$select != "reml"
-  if (tied && !validated) {
-    state$sharing <- tie_sharing(source, state$seen$sums[["squares"]], state$model$best[[1]])
-  }
-  if (!validated) {
-    source$ties <- function() NULL
-    source$variance <-
-      if (state$searching) search_dispersion(state) else state$seen$request$family[["dispersion"]]
-  }
-  source$excess <- state$excess * state$sharing
-  state$source <- source
-  state$model <- fit_model(source, state$model$terms, control, state$model, state$effort)
-  if (state$integrate && !state$searching) integrate_state(state) else state
-}
-
-#' The working problem of what a visitor has seen
-#' @param seen (list) That.
-#' @inheritParams link_weigher
-#' @param tilt (flag) Is any tilt needed?
-#' @noRd
-working_source <- function(seen, terms, tilt) {
-  source <- seen$source(terms, tilt)
-  source$usual_weight <- source$weight / source$n
-  source
-}
-
-#' How many times the variance between sets of tied rows is that of all rows, if they share noise
-#' @param source (list) A working problem.
-#' @param squares (number) The weighted squares of its residuals.
-#' @param posterior (list) The fit that left them.
-#' @noRd
-tie_sharing <- function(source, squares, posterior) {
-  ties <- source$ties()
-  share <- (ties$squares[[1]] %||% 0) * source$scale[[1]]^2 / squares
-  between_ratio(share, ties$df, source$n - sum(posterior$edf))
-}
-
-#' The fitted model, and the family's last state
-#' @inheritParams reweigh_link
-#' @noRd
-finish_link <- function(visitor, state) {
-  seen <- state$seen
-  model <- state$model
-  best <- model$best[[1]]
-  noise <- seen$request$noise
-  noise[c("gain", "length")] <- NULL
-  model$total <- model$total[[1]]
-  model$excess <- state$source$excess
-  noise$dispersion <- best$sigma^2
-  # The last step is too short for the deviance to part from its working problem.
-  noise$deviance <- max(seen$sums[["deviance"]] + best$rss - seen$sums[["squares"]], 0)
-  noise$bounded <- seen$halved || is_at_edge(seen)
-  noise$separated <- !noise$bounded && (state$split || state$running)
-  # The step from here was never tried, and may leave the family's range.
-  if ((state$running || noise$bounded) && length(seen$request$point) == 1 && is.null(best$dual)) {
-    model$best[[1]]$coefficients <- seen$request$point[[1]]$coefficients
-    noise$deviance <- seen$sums[["deviance"]]
-  }
-  noise <- with_excess(noise, visitor, state)
-  warn_link(noise)
-  visitor$finish(list(model = model, noise = noise), state)
-}
-
-#' Warn of a fit whose likelihood has no maximum inside the family's range
-#' @param noise (list) The family's last state.
-#' @noRd
+# Warn of a fit whose likelihood has no maximum inside the family's range.
 warn_link <- function(noise) {
   if (noise$separated) {
     caution(
@@ -223,6 +292,11 @@ warn_link <- function(noise) {
     caution(
       "boundary", "The best fit lies at the edge of the means that the {noise$link} link allows.",
       x = "Its standard errors are not valid.", i = "Use a link that has no such edge."
+    )
+  } else if (!noise$converged && !noise$separated) {
+    caution(
+      "convergence", "Newton's method did not converge.",
+      i = "Try a simpler formula, or another link."
     )
   }
 }

@@ -55,41 +55,47 @@ settle_control <- function(control, terms) {
   control
 }
 
-#' Tune and solve
-#' @param source (list) A source.
-#' @param terms (list) Terms with all their settings.
-#' @param control (list) From `fit_control()`.
-#' @param start (list or `NULL`) An earlier model of the same terms.
-#' @param effort (string) As in `tune_model()`, or `"none"`.
-#' @return What the search found; the `best` posterior of each response, and any `mixture`; `path`,
-#'   `n`, `log_weight`; whether ties `shared` noise, and then what is `tied`, from `within_ties()`;
-#'   which terms had an `open_lambda` or an `open_width`; any `means`; with
-#'   a surface, the `spans` of the responses; and `total`, the spread of each response about the
-#'   null model.
-#' @noRd
+# The model of a Gaussian source. It may `start` from an earlier one, and search with less `effort`:
+# as in tune_model(), or "none".
 fit_model <- function(source, terms, control, start = NULL, effort = "global") {
   check_model_size(source, terms)
-  state <- new_search(terms, control$lambda, length(source$scale) - source$tilted, start$lambda)
-  found <- c("converged", "held_back", "traces", "patterns")
-  if (!is.null(start)) state[found] <- start[found]
+  state <- new_search(source, terms, control$lambda, start$lambda)
+  if (!is.null(start)) state[search_findings] <- start[search_findings]
+  state <- choose_settings(source, state, control, effort)
+  state$shared <- state$shared || (effort == "none" && isTRUE(start$shared))
+  assemble_model(shaped_source(source, state$shape), state, control)
+}
+
+search_findings <- c("converged", "held_back", "traces", "patterns")
+
+# A state with all its settings and knots chosen, and the `best` posterior of each response.
+choose_settings <- function(source, state, control, effort) {
   if (effort != "none") state <- tune_model(source, state, control, effort)
   check_model_size(source, state$terms)
-  state$best <- solve_model(source, state$terms, state$lambda)
-  if (any(with_trait(terms, "spline"))) {
+  state$best <- solve_state(source, state, control)
+  if (any(with_trait(state$terms, "spline"))) {
     if (effort == "global") {
       state <- follow_shapes(source, adapt_splines(source, state, control), control)
     }
     state <- cap_edf(source, state, control, effort != "none")
   }
-  surfaces <- any(vapply(state$terms, is_local_surface, NA))
-  if (surfaces && effort %in% c("global", "local")) state <- tame_holes(source, state)
-  model <- state[c("terms", "lambda", found, "best")]
-  names(model) <- c("terms", "lambda", found, "best")
-  model$shared <- state$shared || (effort == "none" && isTRUE(start$shared))
+  if (effort %in% c("global", "local")) state <- tame_holes(source, state, control)
+  state
+}
+
+# The model of a state, on a Gaussian source. It has what the search found; the `best` posterior of
+# each response, and any `mixture`; `path`, `n`, `log_weight` and any `rho`; whether ties `shared`
+# noise, and then what is `tied`, from within_ties(); which terms had an `open_lambda` or an
+# `open_width`; any `means`; with a surface, the `spans` of the responses; and `total`, the spread
+# of each response about the null model.
+assemble_model <- function(source, state, control) {
+  fields <- c("terms", "lambda", search_findings, "best", "shared")
+  model <- stats::setNames(state[fields], fields)
   model$tied <- if (model$shared) within_ties(source)
   model$open_lambda <- is.na(control$lambda)
   model$open_width <- vapply(model$terms, function(term) any(term$chosen == term$width_name), NA)
   model$total <- null_spread(source, model$terms)
+  surfaces <- any(vapply(state$terms, is_local_surface, NA))
   model$spans <- if (surfaces) lapply(seq_along(model$best), response_span, source = source)
   model$means <- problem_means(source, model$terms)
   model$mixture <- if (control$average) average_models(source, model, control)
@@ -97,6 +103,7 @@ fit_model <- function(source, terms, control, start = NULL, effort = "global") {
     final_posterior, model$best, seq_along(model$best), list(source), list(model$total)
   )
   model[c("path", "n", "log_weight")] <- source[c("path", "n", "log_weight")]
+  model$rho <- source$rows$serial$rho
   model
 }
 
@@ -107,6 +114,7 @@ fit_model <- function(source, terms, control, start = NULL, effort = "global") {
 #' @param total (double) From `null_spread()`.
 #' @noRd
 final_posterior <- function(posterior, r, source, total) {
+  posterior$at <- NULL
   posterior <- constrain_posterior(posterior, source, r)
   # Sums of squares lose a residual that is tiny beside the response, so the rows give it.
   tiny <- source$path != "dense" && sqrt(posterior$rss) < 1e-3 * total[[r]]
@@ -123,7 +131,7 @@ final_posterior <- function(posterior, r, source, total) {
 #' @param terms (list) Terms with all their settings.
 #' @noRd
 null_spread <- function(source, terms) {
-  problem <- source$reduce(terms)
+  problem <- if (is_factored(source, terms)) plain_problem(source, terms) else source$reduce(terms)
   y <- problem$y
   shape <- dim(y)
   if (source$intercept) {
@@ -131,6 +139,14 @@ null_spread <- function(source, terms) {
     y <- y - ones * rep(.colSums(ones * y, shape[[1]], shape[[2]]) / sum(ones^2), each = shape[[1]])
   }
   sqrt(.colSums(y^2, shape[[1]], shape[[2]])) * source$scale
+}
+
+# Stand-ins `x` and `y` for the plain columns and the responses of a model that the engine factors.
+plain_problem <- function(source, terms) {
+  plan <- row_plan(source, terms)
+  serial <- !is.null(source$rows$serial)
+  r <- (if (serial) survey_rows(source$rows, plan) else design_survey(source, plan))$r
+  list(x = r, y = r[, ncol(r) - length(source$scale) + seq_along(source$scale), drop = FALSE])
 }
 
 #' For each term, each level's part in the means of one curve's columns
@@ -143,19 +159,24 @@ problem_means <- function(source, terms) {
   if (!all(source$intercept, source$weight == source$n, source$log_weight == 0)) {
     return(NULL)
   }
+  wanted <- vapply(terms, function(term) !is_sparse(term) && is.null(term$multiplier), NA)
+  if (is_factored(source, terms)) {
+    return(if (any(wanted) && is.null(source$rows)) swept_means(source, terms, wanted))
+  }
   problem <- source$reduce(terms)
-  lapply(terms, function(term) {
-    z <- problem$z[[term$id]]
-    if (any(is_sparse(term), !is.null(term$multiplier), ncol(z) == 0)) {
-      return(NULL)
-    }
-    sums <- if (term$local && !is.null(problem$level)) {
-      level_sums(z * problem$x[, 1], problem$level, length(term$levels))
-    } else {
-      matrix(cpp_multiply(z, problem$x[, 1], TRUE), term$size)
-    }
-    sums / source$n
-  })
+  Map(function(term, z, wanted) {
+    if (wanted && ncol(z) > 0) matrix(cpp_multiply(z, problem$x[, 1], TRUE), term$size) / source$n
+  }, terms, problem$z, wanted)
+}
+
+# The same from a pass over chunks, for the terms that are `wanted`.
+swept_means <- function(source, terms, wanted) {
+  sums <- source$sweep(term_sums, add_lists, terms[wanted])
+  replace(vector("list", length(terms)), wanted, lapply(sums, `/`, source$n))
+}
+
+term_sums <- function(rows, terms) {
+  lapply(terms, function(term) rows$n * column_means(term, rows, FALSE))
 }
 
 #' Fit molded rows in memory
@@ -167,9 +188,6 @@ problem_means <- function(source, terms) {
 #' @noRd
 fit_rows <- function(rows, terms, control, start = NULL, effort = "global") {
   terms <- start$terms %||% settle_on_sample(terms, rows, rows$n, control)
-  if (!is.null(rows$serial)) {
-    return(fit_serial(rows, terms, control, start, effort))
-  }
   fit_model(memory_source(rows, terms, control), terms, control, start, effort)
 }
 

@@ -6,15 +6,19 @@
 #          variance that the data leave
 #   e      1 - s, each mode's degrees of freedom
 #   g      U' sqrt(P) beta / sigma
-#   w      V sqrt(P) U, the covariance of the primal coefficients with the modes
 #   count  how many modes each stands for
-#   turn   U, over sqrt(P): their coefficients; or for a dual term
+#   turn   U, over sqrt(P): their coefficients, which are those `own`; or for a dual term
+#   w      the covariance of the primal coefficients with the modes, and
 #   dual   what else covaries with them: see posterior_factors()
 
 # An eigenproblem of more columns than this would slow every prediction. Such a term has the data to
 # settle its settings, so one direction stands for all: that in which its coefficients move. Of a
 # dual term, the leading directions are kept. Each other width costs an eigenproblem of its own.
 most_modes <- c(primal = 300, dual = 50, widths = 50)
+
+# Leading directions must hold this share of a dual term's degrees of freedom. With less they would
+# put all the doubt about its settings on a few curves or places, so again one stands for all.
+leading_share <- 0.75
 
 #' A term's modes
 #' @param posterior (list) A posterior.
@@ -25,33 +29,42 @@ term_modes <- function(posterior, t) {
   if (isTRUE(posterior$dual$terms[t])) dual_modes(posterior, t) else primal_modes(posterior, t)
 }
 
-#' The modes of a term that has columns
-#' @inheritParams term_modes
-#' @param most (number) The most columns that get a mode each.
-#' @noRd
+# The modes of a term that has columns. Up to the `most` of those get a mode each.
 primal_modes <- function(posterior, t, most = most_modes[["primal"]]) {
   penalty <- posterior$penalty[posterior$primal]
   own <- which(posterior$owner[posterior$primal] == t & penalty > 0)
-  standard <- sqrt(penalty[own]) * posterior$coefficients[posterior$primal[own]] / posterior$sigma
+  scale <- sqrt(penalty[own])
+  standard <- scale * posterior$coefficients[posterior$primal[own]] / posterior$sigma
   exact <- length(own) <= most
   if (length(own) == 0 || !(exact || any(standard != 0))) {
     return(NULL)
   }
-  directions <- if (exact) diag(length(own)) else cbind(standard / sqrt(sum(standard^2)))
-  scaled <- sqrt(penalty[own]) * directions
-  w <- covariance_times(posterior, own, scaled)
-  found <- mode_shares(cpp_multiply(scaled, w[own, , drop = FALSE], TRUE))
-  count <- 1
-  if (!exact && found$e > 0) {
-    variances <- rowSums(posterior$root^2) + local_variances(posterior$block, length(penalty))
-    count <- max(sum(1 - (penalty * variances)[own]) / found$e, 1)
+  if (exact) {
+    root <- covariance_root(posterior, own)
+    found <- c(mode_shares(scale * cpp_multiply(root, scale * root, transpose_b = TRUE)), count = 1)
+  } else {
+    direction <- cbind(standard / sqrt(sum(standard^2)))
+    image <- covariance_times(posterior, own, scale * direction)[own, ]
+    found <- mode_shares(cbind(sum(scale * direction * image)))
+    found[c("vectors", "count")] <- list(direction, mode_count(found$e, posterior, t))
   }
-  turn <- cpp_multiply(directions, found$vectors)
   list(
-    s = found$s, e = found$e, count = count,
-    g = c(cpp_multiply(turn, standard, TRUE)), w = cpp_multiply(w, found$vectors),
-    turn = turn / sqrt(penalty[own])
+    s = found$s, e = found$e, count = found$count, own = own,
+    g = c(cpp_multiply(found$vectors, standard, TRUE)), turn = found$vectors / scale
   )
+}
+
+# How many modes one with `e` degrees of freedom must stand for, to have those of its term.
+mode_count <- function(e, posterior, t) {
+  free <- sum(posterior$owner == t & posterior$penalty == 0 & !posterior$aliased)
+  if (e > 0) max((posterior$edf[[t + 1]] - free) / e, 1) else 1
+}
+
+# The covariance of the primal coefficients with a term's modes: V sqrt(P) U.
+mode_covariance <- function(modes, posterior) {
+  own <- modes$own
+  modes[["w"]] %||%
+    covariance_times(posterior, own, posterior$penalty[posterior$primal[own]] * modes$turn)
 }
 
 # The `vectors`, `s` and `e` of a covariance that is given as a share of the prior's.
@@ -60,7 +73,7 @@ mode_shares <- function(covariance) {
   # is nearly the identity, and 1 - s would be mostly LAPACK's rounding, so the identity goes first.
   shift <- round(mean(diag(covariance)))
   found <- eigen(covariance - diag(shift, nrow(covariance)), symmetric = TRUE)
-  share <- function(x) pmin(pmax(x, 0), 1)
+  share <- function(x) pmin.int(pmax.int(x, 0), 1)
   list(
     vectors = found$vectors, s = share(shift + found$values), e = share(1 - shift - found$values)
   )
@@ -76,26 +89,46 @@ dual_modes <- function(posterior, t) {
   if (length(low$pivots) == 0) {
     return(NULL)
   }
+  lower <- low$factor[low$pivots, , drop = FALSE]
+  modes <- factor_modes(posterior, t, low$factor, list(pivots = low$pivots, lower = lower))
+  complete <- length(low$pivots) < most_modes[["dual"]]
+  if (complete || sum(modes$e) >= leading_share * posterior$edf[[t + 1]]) {
+    return(modes)
+  }
+  fitted <- cpp_multiply(kernel, dual$residual)
+  size <- sqrt(sum(fitted * dual$residual))
+  if (!isTRUE(size > 0)) {
+    return(NULL)
+  }
+  modes <- factor_modes(posterior, t, fitted / size, list(direction = dual$residual / size))
+  replace(modes, "count", mode_count(modes$e, posterior, t))
+}
+
+# The modes of a dual term within the columns of a `factor`. The `reader` finds those at other rows.
+factor_modes <- function(posterior, t, factor, reader) {
+  dual <- posterior$dual
   spread <- 1 / sqrt(posterior$lambda[[t]])
-  white <- t(cpp_solve_rows(t(low$factor), dual$lower)) * spread
+  white <- t(cpp_solve_rows(t(factor), dual$lower)) * spread
   shared <- cpp_multiply(cpp_multiply(dual$whitened, posterior$root), white, TRUE)
   found <- eigen(cpp_multiply(white, white, TRUE) - cpp_multiply(shared, shared, TRUE), TRUE)
   e <- pmin(pmax(found$values, 0), 1)
   turn <- function(x) cpp_multiply(x, found$vectors)
   list(
     s = 1 - e, e = e, count = 1, w = -cpp_multiply(posterior$root, turn(shared)),
-    g = c(turn(cpp_multiply(dual$residual, low$factor, TRUE))) * spread / posterior$sigma,
-    dual = list(
-      term = t, pivots = low$pivots, lower = low$factor[low$pivots, , drop = FALSE],
-      own = found$vectors / spread, white = -turn(white)
-    )
+    g = c(turn(cpp_multiply(dual$residual, factor, TRUE))) * spread / posterior$sigma,
+    dual = c(reader, list(term = t, own = found$vectors / spread, white = -turn(white)))
   )
 }
 
 # The prior covariance of some rows with a dual term's modes, from their kernel with its rows.
 pivot_covariance <- function(cross, dual) {
   # The factor is nearly singular. Solved into `own`, it would magnify the rounding in the modes.
-  cpp_multiply(cpp_solve_rows(cross[, dual$pivots, drop = FALSE], dual$lower), dual$own)
+  columns <- if (is.null(dual$pivots)) {
+    cpp_multiply(cross, dual$direction)
+  } else {
+    cpp_solve_rows(cross[, dual$pivots, drop = FALSE], dual$lower)
+  }
+  cpp_multiply(columns, dual$own)
 }
 
 #' The functions that a term's modes stand for, at some rows
@@ -140,24 +173,4 @@ penalised_squares <- function(posterior, n) {
   }
   residual <- dual$residual / posterior$sigma
   squares + max(sum(cpp_multiply(dual$lower, residual, TRUE)^2) - sum(residual^2), 0)
-}
-
-#' Some columns of a posterior's covariance, over sigma^2, times a matrix
-#' @param posterior (list) A posterior.
-#' @param own (integer) Which, among the primal coefficients.
-#' @param x (double matrix) A row for each.
-#' @noRd
-covariance_times <- function(posterior, own, x) {
-  out <- cpp_multiply(posterior$root, cpp_multiply(posterior$root[own, , drop = FALSE], x, TRUE))
-  index <- posterior$block$index
-  if (!any(own %in% index)) {
-    return(out)
-  }
-  level <- c(col(index))
-  local <- rbind(0, x)[match(index, own, 0) + 1, , drop = FALSE]
-  for (column in asplit(posterior$block$root, 2)) {
-    part <- c(column) * rowsum(c(column) * local, level)[level, , drop = FALSE]
-    out[index[index > 0], ] <- out[index[index > 0], ] + part[index > 0, ]
-  }
-  out
 }

@@ -1,5 +1,6 @@
 # Reweighting for a model of the noise. Residuals are corrected for their leverage, so that a mean
-# that follows the data closely cannot drive the noise to zero.
+# that follows the data closely cannot drive the noise to zero. Each fit of the mean is Gaussian, so
+# it can use cells, a kernel matrix or serial whitening, which a joint fit with the noise cannot.
 
 # The loop has settled when the log weights move by less than this, as a root mean square.
 settled_change <- 1e-3
@@ -23,54 +24,51 @@ least_unit <- c(share = 1e-14, size = 1e-290)
 # fit. It is followed only for as long as the settings are.
 exact_noise <- 1e-4
 
-#' The steps of `fit_reweighted()` for a family of noise
-#' @param rows (list) From `mold()`, with positive weights.
-#' @param terms (list) Learned terms.
-#' @param family (list) See `family-noise.R`.
-#' @noRd
-noise_weigher <- function(rows, terms, family) {
-  if (NCOL(rows$y) > 1) {
-    fail(
-      "argument", "{.arg noise} and {.arg sigma} need a single response.",
-      i = "Fit each response by itself."
+# The fit of rows under a `family` of noise: its `model`, `noise` and `working` weights, and any
+# `shift` from the response to the working one. Each round updates the noise from the last fit, and
+# fits the mean again under the new weights.
+fit_noise <- function(rows, terms, control, family) {
+  if (NCOL(rows$y) > 1) refuse_responses()
+  given <- c(rows$y)
+  rows <- clip_response(rows, family$reach[["fit"]])
+  single <- replace(control, "average", FALSE)
+  model <- fit_rows(clip_response(rows, family$reach[["start"]]), terms, single)
+  least <- max(least_unit[["share"]] * model$total, least_unit[["size"]])
+  noise <- family$start(max(model$best[[1]]$sigma, least, na.rm = TRUE))
+  state <- list(model = model, noise = noise, rows = rows, weights = 1, change = Inf)
+  for (round in seq_len(control$rounds)) {
+    tick(paste("reweighting, round", round))
+    state <- reweigh_noise(state, round, rows, family)
+    own <- if (state$converged) control else single
+    state$model <- fit_rows(state$rows, terms, own, state$model, state$effort)
+    if (state$converged) break
+  }
+  if (!state$converged) {
+    caution(
+      "convergence", "The reweighting did not converge in {round} rounds.",
+      i = "Try a simpler formula for the mean or for the noise."
     )
   }
-  given <- rows$y
-  rows <- clip_response(rows, family$reach[["fit"]])
-  list(
-    start = function(control) {
-      model <- fit_rows(clip_response(rows, family$reach[["start"]]), terms, control)
-      unit <- max(
-        model$best[[1]]$sigma, least_unit[["share"]] * model$total, least_unit[["size"]],
-        na.rm = TRUE
-      )
-      list(model = model, noise = family$start(unit), rows = rows, weights = 1, change = Inf)
-    },
-    reweigh = function(state, round) reweigh_noise(state, round, rows, family),
-    refit = function(state, control) {
-      replace(state, "model", list(fit_rows(state$rows, terms, control, state$model, state$effort)))
-    },
-    finish = function(state) {
-      if (!is.null(family$check) && !state$exact) family$check(state$noise, state$z, c(given))
-      noise <- family$finish(state$noise)
-      model <- state$model
-      widen <- function(part) replace(part, "sigma", part$sigma * family$inflation(noise))
-      if (!is.null(noise$level) && rows$intercept) {
-        model$level <- sqrt(noise$level / sum(state$rows$weights))
-      }
-      model$best[[1]] <- widen(model$best[[1]])
-      if (!is.null(model$mixture)) model$mixture[[1]] <- lapply(model$mixture[[1]], widen)
-      fitted <- list(model = model, working = state$rows$weights, noise = noise)
-      fitted$shift <- state$shift %||% if (!identical(given, rows$y)) c(rows$y - given)
-      fitted
-    }
-  )
+  state$noise[c("rounds", "converged")] <- list(round, state$converged)
+  finish_noise(state, family, given)
 }
 
-#' Rows whose response is within some interquartile ranges of its median
-#' @inheritParams noise_weigher
-#' @param reach (number or `NULL`) How many, if there is a limit.
-#' @noRd
+# The result of the last round, for the response that was `given`.
+finish_noise <- function(state, family, given) {
+  rows <- state$rows
+  if (!is.null(family$check) && !state$exact) family$check(state$noise, state$z, given)
+  noise <- family$finish(state$noise)
+  model <- state$model
+  widen <- function(part) replace(part, "sigma", part$sigma * family$inflation(noise))
+  if (!is.null(noise$level) && rows$intercept) model$level <- sqrt(noise$level / sum(rows$weights))
+  model$best[[1]] <- widen(model$best[[1]])
+  if (!is.null(model$mixture)) model$mixture[[1]] <- lapply(model$mixture[[1]], widen)
+  fitted <- list(model = model, working = rows$weights, noise = noise)
+  fitted$shift <- state$shift %||% if (any(rows$y != given)) c(rows$y) - given
+  fitted
+}
+
+# Rows whose response is within `reach` interquartile ranges of its median, if there is a limit.
 clip_response <- function(rows, reach) {
   if (is.null(reach)) {
     return(rows)
@@ -82,11 +80,7 @@ clip_response <- function(rows, reach) {
   rows
 }
 
-#' Update a family of noise from the last fit, and give the rows its weights
-#' @param state (list) The loop's.
-#' @param round (number) Which.
-#' @inheritParams noise_weigher
-#' @noRd
+# The next state: the noise updated from the last fit, and the rows with its weights.
 reweigh_noise <- function(state, round, rows, family) {
   due <- state$change >= round_efforts$change & round <= round_efforts$last_round
   state$effort <- round_efforts$effort[[which.max(due)]]

@@ -1,47 +1,55 @@
 # What a fit with a link is measured against: its likelihood, and the model of an intercept alone.
 
-#' The `deviance` of some rows under one intercept, and the `weight` and `score` of that
-#' @inheritParams fit_at
-#' @param intercept (number) The intercept.
-#' @noRd
-null_sums <- function(rows, request, intercept) {
+# The `deviance` of some rows under one `intercept`, and the `weight` and `score` of that.
+null_sums <- function(rows, what) {
+  family <- link_family(what$noise, rows$spread)
   at <- list(observed = rows$observed, weights = rows$weights %||% 1)
-  at$eta <- rep_len(intercept + (rows$offset %||% 0), rows$n)
-  at <- with_means(at, request$family)
+  at$eta <- rep_len(what$intercept + (rows$offset %||% 0), rows$n)
+  at <- with_means(at, family)
   if (is.null(at)) {
     return(c(deviance = NA, weight = 1, score = 0))
   }
-  at <- with_working(at, replace(request, "observed", TRUE))
-  c(deviance = deviance_at(at, request$family), weight = sum(at$working), score = sum(at$score))
-}
-
-#' The least deviance of the null model, from its sums near there
-#' @param sums (double) From `null_sums()`.
-#' @param intercept (flag) Has it an intercept to move?
-#' @noRd
-settled_null <- function(sums, intercept) {
-  max(sums[["deviance"]] - intercept * sums[["score"]]^2 / sums[["weight"]], 0)
+  at <- with_working(at, family)
+  c(deviance = deviance_at(at, family), weight = sum(at$working), score = sum(at$score))
 }
 
 # Newton's method for one intercept ends when a step gains less than this share of the deviance, or
 # after so many steps.
 null_steps <- c(gain = 1e-10, most = 50)
 
-#' The `intercept` and the `deviance` of the null model
-#' @inheritParams fit_at
-#' @noRd
-fit_null <- function(rows, request) {
-  intercept <- rows$intercept * (constant_predictor(request$noise) - max(rows$offset %||% 0))
+# The deviance of the null model, on the rows that `pass` goes through, of which `rows` are some.
+least_null_deviance <- function(pass, rows, noise) {
+  intercept <- rows$intercept * (constant_predictor(noise) - max(rows$offset %||% 0))
   for (step in seq_len(null_steps[["most"]])) {
-    sums <- null_sums(rows, request, intercept)
-    deviance <- settled_null(sums, rows$intercept)
+    sums <- pass(null_sums, `+`, list(noise = noise, intercept = intercept))
+    move <- rows$intercept * sums[["score"]] / sums[["weight"]]
+    deviance <- max(sums[["deviance"]] - move * sums[["score"]], 0)
     if (!isTRUE(sums[["deviance"]] - deviance > null_steps[["gain"]] * deviance)) break
-    move <- sums[["score"]] / sums[["weight"]]
     # From below, an exponential overshoots.
-    longest <- predictor_size(intercept, request)
+    longest <- predictor_size(intercept, noise)
     intercept <- intercept + if (move > longest) longest * (1 + log(move / longest)) else move
   }
-  list(intercept = intercept, deviance = deviance)
+  deviance
+}
+
+# A fitted family with the `null_deviance` and any `log_likelihood` of a source in chunks.
+with_likelihoods <- function(noise, source) {
+  noise$null_deviance <- least_null_deviance(source$pass, source$sample, noise)
+  if (!is.null(link_family(noise)[["dispersion"]])) {
+    noise$log_likelihood <- at_fit(source, chunk_likelihood, `+`, noise)
+  }
+  noise
+}
+
+chunk_likelihood <- function(rows, at, noise) {
+  family <- link_family(noise)
+  glm_likelihood(family, observed_at(rows, at, family), NA, rows$trials)
+}
+
+# Each row's part in the log likelihood.
+log_densities <- function(family, at, dispersion) {
+  density <- family$log_density(at$observed, at$mu, at$weights, dispersion)
+  if (isFALSE(family$weighted)) at$weights * density else density
 }
 
 #' The log likelihood of some rows, as `glm()` counts it where it can
@@ -52,7 +60,7 @@ fit_null <- function(rows, request) {
 glm_likelihood <- function(family, at, deviance, trials) {
   if (is.null(family$aic)) {
     known <- !is.null(family$log_density) && !has_free_dispersion(family)
-    return(if (known) log_likelihood(family, at, family$dispersion) else NA_real_)
+    return(if (known) sum(log_densities(family, at, family$dispersion)) else NA_real_)
   }
   ones <- rep(1, length(at$mu))
   aic <- suppressWarnings(

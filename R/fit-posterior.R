@@ -12,28 +12,19 @@ components <- function(model, r, spread = FALSE, whole = FALSE) {
     list(c(if (spread) widened_posterior(model, r, whole) else model$best[[r]], list(weight = 1)))
 }
 
-#' What a posterior needs to know of some rows
-#' @param posterior (list) A posterior.
-#' @param rows (list) From `mold()`.
-#' @param spread (flag) Will variances be needed?
-#' @param joint (flag) And covariances?
-#' @param included (integer) The terms to include. The others count as zero.
-#' @return `design`, the columns; `kernels`, the weighted covariances of exact Gaussian processes
-#'   with the training rows; `cross`, the same for each dual term; and `prior`, the prior variance
-#'   or covariance that is in no primal column. The last three are in units of sigma^2. With a
-#'   sparse block, `design` has the columns of the coefficients that are `shared`, `local` those of
-#'   each row's `level`, and `grouped` those of other random effects; see `level_parts()`.
-#' @noRd
+# What a posterior needs to know of some rows: `design`, the columns; `kernels`, the weighted
+# covariances of exact Gaussian processes with the training rows; `cross`, the same for each dual
+# term; and `prior`, the prior variance or covariance that is in no primal column. The last three
+# are in units of sigma^2. If the posterior is sparse, `design` has only the coefficients that are
+# `shared`, and the others are as from grouped_features().
 posterior_features <- function(posterior, rows, spread, joint = FALSE,
                                included = posterior$included %||% seq_along(posterior$terms)) {
   terms <- posterior$terms
-  sparse <- !is.null(posterior$block)
-  crossed <- sparse & vapply(terms, is_crossed, NA)
+  grouped <- !is.null(posterior$sparse) & vapply(terms, is_grouped, NA)
   z <- lapply(terms, function(term) {
-    own <- crossed[[term$id]] || (sparse && term$local)
     if (!term$id %in% included) {
-      matrix(0, rows$n, if (own) term$size else term_size(term))
-    } else if (own) {
+      matrix(0, rows$n, if (grouped[[term$id]]) term$size else term_size(term))
+    } else if (grouped[[term$id]]) {
       curve_columns(term, rows)
     } else {
       term_columns(term, rows)
@@ -41,22 +32,38 @@ posterior_features <- function(posterior, rows, spread, joint = FALSE,
   })
   out <- kernel_features(posterior, terms[included], rows, z, spread, joint)
   if (any(posterior$omitted)) rows <- omit_plain(rows, posterior$omitted)
-  if (!sparse) {
+  if (is.null(posterior$sparse)) {
     out$design <- do.call(cbind, c(list(plain_columns(rows)), z))
     return(out)
   }
-  columns <- block_columns(shared_columns(rows), rows$local, z[!crossed], terms[!crossed])
-  shared <- posterior$block$shared
-  c(out, list(
-    design = columns$shared, shared = shared[!posterior$owner[shared] %in% which(crossed)],
-    local = columns$local, level = rows$level, grouped = lapply(which(crossed), function(t) {
-      index <- matrix(which(posterior$owner == t), terms[[t]]$size)
-      list(local = z[[t]], level = rows$by[[t]], index = index)
-    })
+  owner <- posterior$owner
+  c(out, grouped_features(posterior, rows, z[grouped]), list(
+    design = do.call(cbind, c(list(shared_columns(rows)), z[!grouped])),
+    shared = c(rows$block$shared %||% which(owner == 0), which(owner %in% which(!grouped)))
   ))
 }
 
-#' Molded rows, or a problem, in which some plain columns are zero
+is_grouped <- function(term) !is.null(term$by)
+
+# The `local` columns that rows have in their own levels, from those `z` of each grouped term; the
+# `index` of the coefficient that each entry multiplies, or 0; and the `owner` of each column.
+grouped_features <- function(posterior, rows, z) {
+  terms <- Filter(is_grouped, posterior$terms)
+  index <- lapply(terms, function(term) {
+    first <- match(term$id, posterior$owner, 0L) + (rows$by[[term$id]] - 1L) * term$size
+    outer(first, seq_len(term$size) - 1L, "+")
+  })
+  plain <- if (!is.null(rows$local)) t(rows$block$index)[rows$level, , drop = FALSE]
+  none <- matrix(0, rows$n, 0)
+  index <- do.call(cbind, c(list(none, plain), index))
+  storage.mode(index) <- "integer"
+  list(
+    local = do.call(cbind, c(list(none, rows$local), z)), index = index,
+    owner = rep(c(0, vapply(terms, `[[`, 0, "id")), c(NROW(rows$block$index), vapply(z, ncol, 0)))
+  )
+}
+
+#' Molded rows in which some plain columns are zero
 #' @param rows (list) From `mold()`.
 #' @param omitted (logical) Which, among all.
 #' @noRd
@@ -186,10 +193,10 @@ posterior_factors <- function(posterior, design, cross) {
 #' @param joint (flag) The whole matrix, or its diagonal?
 #' @noRd
 posterior_variance <- function(posterior, features, joint = FALSE) {
-  if (!is.null(posterior$block)) {
+  if (!is.null(posterior$sparse)) {
     shared <- design_times(posterior, features, posterior$root)
     shared <- if (joint) cpp_outer_gram(shared) else rowSums(shared^2)
-    return(shared + level_variance(posterior$block, features, joint) + features$prior)
+    return(shared + sparse_variance(posterior$sparse, features, joint) + features$prior)
   }
   design <- features$design
   if (!is.null(features$carried)) design <- design - features$carried
@@ -251,8 +258,10 @@ mix_jointly <- function(parts, weights) {
 #' @param posterior (list) A posterior.
 #' @noRd
 feature_count <- function(posterior) {
-  block <- posterior$block
-  columns <- length(block$shared %||% posterior$owner) + NROW(block$index)
+  columns <- length(posterior$owner)
+  if (!is.null(posterior$sparse)) {
+    columns <- ncol(posterior$root) + sum(vapply(posterior$terms, `[[`, 0, "size"))
+  }
   columns + (1 + sum(posterior$dual$terms)) * (posterior$dual$rows$n %||% 0)
 }
 
@@ -315,3 +324,23 @@ is_truncated <- function(term) has_trait(term, "process") && !term$infinite
 #' @param r (number) Which.
 #' @noRd
 response_column <- function(rows, r) as.vector(if (is.matrix(rows$y)) rows$y[, r] else rows$y)
+
+# The mean and standard error of a posterior at whitened rows.
+evaluate_whitened <- function(posterior, rows) {
+  if (suits_splines(posterior, rows)) {
+    return(evaluate_splines(posterior, rows, TRUE, whiten = TRUE))
+  }
+  map <- row_map(rows)
+  rows$serial <- NULL
+  rows$place <- seq_len(rows$n)
+  evaluate_blocks(list(posterior), rows, TRUE, function(posterior, block) {
+    own <- map$own[block$place]
+    carried <- map$carried[block$place]
+    now <- posterior_features(posterior, block, FALSE)
+    before <- posterior_features(posterior, pick_rows(rows, map$previous[block$place]), FALSE)
+    now$design <- own * now$design - carried * before$design
+    now$local <- cbind(own * now$local, -carried * before$local)
+    now$index <- cbind(now$index, before$index)
+    now
+  })
+}

@@ -1,31 +1,5 @@
 # Tail probabilities for the tests of penalised terms.
 
-#' The chance that a weighted sum of independent chi-squared variables is positive
-#'
-#' This is the saddlepoint approximation, in Barndorff-Nielsen's form, as in Kuonen (1999).
-#' @param weights (double) Of either sign.
-#' @param df (double) The degrees of freedom of each.
-#' @noRd
-positive_chance <- function(weights, df) {
-  weights <- weights[df > 0]
-  df <- df[df > 0]
-  if (!any(weights > 0) || !any(weights < 0)) {
-    return(as.double(!any(weights < 0)))
-  }
-  slope <- function(z) sum(df * weights / (1 - 2 * z * weights))
-  ends <- (1 - 1e-14) / (2 * range(weights))
-  z <- stats::uniroot(slope, ends, tol = 1e-12 * min(abs(ends)))$root
-  w <- sign(z) * sqrt(max(sum(df * log1p(-2 * z * weights)), 0))
-  curvature <- 2 * sum(df * (weights / (1 - 2 * z * weights))^2)
-  # At the mean the formula is 0 / 0, and the skewness gives its limit.
-  bend <- if (abs(w) > 1e-3) {
-    log(z * sqrt(curvature) / w) / w
-  } else {
-    8 * sum(df * weights^3) / curvature^1.5 / 6
-  }
-  stats::pnorm(w + bend, lower.tail = FALSE)
-}
-
 # A p value counts as at most this in a combination. One next to 1 would outweigh any evidence.
 largest_p <- 0.99
 

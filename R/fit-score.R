@@ -1,8 +1,11 @@
 # The test of a phi term, given the other terms at their fitted settings. It must not use what the
-# search chose for the term, which was chosen for fitting well. So the term is solved at reference
+# search chose for the term, which was chosen for fitting well. So the term is taken at reference
 # settings that the response had no part in. If it has no effect, the scores of its modes (see
 # fit-modes.R) are then independent normals. Each test sums their squares with the weights of a
 # smoother of fixed degrees of freedom, which makes it a variance-component score test.
+#
+# The modes are the same at any lambda, and a term's coefficients tell what the model would lose
+# without it. So one posterior serves all the terms of which nothing but lambda was chosen.
 
 # Those degrees of freedom, for each curve and input; what a term with no free `line` gets more; the
 # most that each may be of all the modes; and the weights of the tests in their combination. Most
@@ -29,9 +32,7 @@ fitted_weight <- 1e-3
 # has at least this many degrees of freedom.
 adjusting_df <- 3
 
-#' A model whose lambdas are those at which its curves adjust the tests of other terms
-#' @inheritParams test_curve
-#' @noRd
+# A model whose lambdas are those at which its curves adjust the tests of other terms.
 adjusting_model <- function(model, r) {
   best <- model$best[[r]]
   for (term in if (isTRUE(best$sigma > 0)) best$terms) {
@@ -50,44 +51,124 @@ adjusting_model <- function(model, r) {
   model
 }
 
-#' Test that a phi term has no effect
-#' @param t (number) The term.
-#' @param source (list) The source that the model was fitted to.
-#' @param model (list) From `adjusting_model()`.
+#' Test that each of some phi terms has no effect
+#' @param fit (list) With its `model` and any `noise`.
 #' @param r (number) The response.
-#' @param best (list) The posterior at the fitted settings, solved on `source`. The fit's own may be
-#'   that of working responses one step older.
+#' @param source (list) The source that the model was fitted to. It may not be evaluated.
+#' @param ids (integer) The terms.
 #' @param inflation (number) What the noise's family multiplies standard errors by.
-#' @return The `statistic` and the `p` value.
+#' @return A list by term, with the `statistic` and `p` value of each of those.
 #' @noRd
-test_curve <- function(t, source, model, r, best, inflation = 1) {
+test_curves <- function(fit, r, source, ids, inflation = 1) {
+  model <- fit$model
+  best <- model$best[[r]]
+  shaped <- any(with_trait(model$terms, "constrained"))
+  delayedAssign("adjusting", adjusting_model(model, r))
+  delayedAssign("held", !shaped && identical(adjusting$lambda, model$lambda))
+  solve <- function(lambda) solve_model(source, model$terms, lambda, r)[[1]]
+  delayedAssign("solved", solve(adjusting$lambda))
+  # The posterior of a reweighted fit may be that of working responses one step older, so it does
+  # not compare with others.
+  delayedAssign("fitted", if (shaped || !is.null(fit$noise)) solve(model$lambda) else best)
+  tests <- lapply(ids, function(t) {
+    term <- model$terms[[t]]
+    if (has_trait(term, "empty")) {
+      return(untested)
+    }
+    if (has_trait(term, "whitening")) {
+      return(test_field(solve_without(source, adjusting, r, t), solved, term))
+    }
+    if (has_many_levels(term)) {
+      return(test_levels(t, source, adjusting, r, if (held) best else solved, inflation))
+    }
+    test_curve(t, source, adjusting, r, if (held) fitted else solved, fitted, inflation)
+  })
+  replace(vector("list", length(model$terms)), ids, tests)
+}
+
+untested <- c(statistic = NA_real_, p = NA_real_)
+
+# The test of one term, from the `posterior` at an adjusting model's settings and that `fitted`.
+test_curve <- function(t, source, model, r, posterior, fitted, inflation) {
   term <- model$terms[[t]]
-  null <- solve_without(source, model, r, t = t)
-  total <- penalised_minimum(null, source$n)
-  df <- penalised_df(null, source$n)
-  if (has_trait(term, "empty") || !isTRUE(total > 0 && df > 1)) {
-    return(c(statistic = NA, p = NA))
-  }
-  if (has_trait(term, "whitening")) {
-    return(test_field(null, solve_model(source, model$terms, model$lambda, r)[[1]], term))
+  delayedAssign("lesser", solve_without(source, model, r, t))
+  without_term <- function(posterior) null_model(posterior, t, model$n, lesser)
+  null <- without_term(posterior)
+  if (!isTRUE(null$total > 0 && null$df > 1)) {
+    return(untested)
   }
   tests <- do.call(rbind, lapply(reference_settings(term), function(reference) {
     model$terms[[t]] <- reference_term(term, reference$values, source)
-    score_tests(source, model, t, r, list(total = total, df = df), inflation, reference$plan)
+    solve <- reference_solver(source, model, t, r)
+    same <- identical(model$terms[[t]], term)
+    modes <- if (same && has_all_modes(posterior, t)) term_modes(posterior, t)
+    if (!keeps_digits(modes$e, posterior)) {
+      posterior <- solve()
+      null <- without_term(posterior)
+      modes <- if (has_all_modes(posterior, t)) term_modes(posterior, t)
+    }
+    if (is.null(modes)) {
+      test <- moment_test(posterior, solve(exp(moment_step)), t, null, inflation)
+      return(c(test, weight = sum(reference$plan[, "weight"])))
+    }
+    score_tests(modes, posterior$sigma, term, null, inflation, reference$plan)
   }))
   tests[, "weight"] <- tests[, "weight"] / sum(tests[, "weight"])
   if (!has_trait(term, "constrained")) {
-    size <- max(best$edf[[t + 1]], 1)
-    explained <- max(1 - penalised_minimum(best, source$n) / total, 0)
-    own <- ratio_test(explained / inflation^2, 1, size, df)
+    explained <- max(1 - penalised_minimum(fitted, model$n) / null$total, 0)
+    own <- ratio_test(explained / inflation^2, 1, max(fitted$edf[[t + 1]], 1), null$df)
     tests <- rbind(tests, c(own, fitted_weight^(1 + chosen_count(term))))
   }
   tests <- tests[!is.na(tests[, "p"]), , drop = FALSE]
   if (nrow(tests) == 0) {
-    return(c(statistic = NA, p = NA))
+    return(untested)
   }
   strongest <- which.min(tests[, "p"] / tests[, "weight"])
-  c(statistic = tests[[strongest, 1]], p = cauchy_combination(tests[, "p"], tests[, "weight"]))
+  c(statistic = tests[[strongest, 1]], p = cauchy_combination(tests[, "p"], tests[, "weight"])[[1]])
+}
+
+# Modes keep their digits if one has the first number of degrees of freedom, and each keeps the
+# second share of its prior variance.
+resolved_modes <- c(e = 0.01, s = 1e-8)
+
+# Can modes with `e` degrees of freedom be taken from their posterior to any other lambda?
+keeps_digits <- function(e, posterior) {
+  largest <- max(e, 0)
+  isTRUE(posterior$sigma > 0) && largest > resolved_modes[["e"]] &&
+    1 - largest > resolved_modes[["s"]]
+}
+
+# Does term_modes() give a mode for each of a term's penalised columns? They need a diagonal prior.
+has_all_modes <- function(posterior, t) {
+  term <- posterior$terms[[t]]
+  !isTRUE(posterior$dual$terms[t]) && !has_trait(term, "markov") &&
+    term_size(term) <= most_modes[["primal"]]
+}
+
+# Does a posterior tell what is lost without a term? Not if a column that was collinear with the
+# term's free ones could take their place.
+is_removable <- function(posterior, t) {
+  own <- posterior$owner == t
+  has_all_modes(posterior, t) && !(any(posterior$aliased[!own]) && any(posterior$penalty[own] == 0))
+}
+
+# The penalised sum of squares without a term, `total`, with its `df`; the share of it that the term
+# `explained`, and how many `free` columns it has. The `lesser` posterior may not be evaluated.
+null_model <- function(posterior, t, n, lesser) {
+  minimum <- penalised_minimum(posterior, n)
+  if (is_removable(posterior, t)) {
+    own <- which(posterior$owner == t & !posterior$aliased)
+    root <- covariance_root(posterior, match(own, posterior$primal))
+    total <- minimum + sum(if (length(own) > 0) whitened_squares(posterior$coefficients[own], root))
+    free <- sum(posterior$penalty[own] == 0)
+  } else {
+    total <- penalised_minimum(lesser, n)
+    free <- posterior$unpenalised - lesser$unpenalised
+  }
+  list(
+    total = total, df = penalised_df(posterior, n) + free, free = free,
+    explained = max(1 - minimum / total, 0)
+  )
 }
 
 #' The test of a field, by its likelihood ratio
@@ -117,7 +198,8 @@ penalised_minimum <- function(posterior, n) {
 }
 
 #' The posterior of a model without some terms, and with all other settings held
-#' @inheritParams test_curve
+#' @inheritParams test_curves
+#' @param model (list) From `fit_model()`.
 #' @param t (integer) The phi terms to leave out.
 #' @param plain (logical) The plain columns to leave out.
 #' @noRd
@@ -125,7 +207,14 @@ solve_without <- function(source, model, r, t = integer(), plain = FALSE) {
   if (any(source$rows$field$term$id %in% t)) {
     source <- memory_source(replace(source$rows, "field", list(NULL)), list(), list(path = "dense"))
   }
-  lesser <- source
+  factored <- function() any(plain) && is_factored(source, model$terms)
+  if (factored() && flat_size(source, model$terms) > dense_columns) {
+    rows <- omit_plain(source$rows, plain)
+    rows$intercept <- rows$intercept && !plain[[1]]
+    source <- c(memory_source(rows, model$terms, list(path = source$path)), source["variance"])
+    plain <- FALSE
+  }
+  lesser <- replace(source, c("dropped", "zeroed"), list(t, TRUE))
   # A column of zeros gets no estimate.
   lesser$reduce <- function(terms) {
     problem <- source$reduce(terms)
@@ -134,11 +223,12 @@ solve_without <- function(source, model, r, t = integer(), plain = FALSE) {
     if (source$intercept && isTRUE(plain[1])) {
       problem$y <- problem$y + outer(problem$x[, 1], source$shift / source$scale)
     }
-    if (any(plain)) omit_plain(problem, plain) else problem
+    problem$x[, which(plain)] <- 0
+    problem
   }
   lesser$kernel <- function(term) source$kernel(term) * !term$id %in% t
-  lesser$zeroed <- TRUE
-  solve_model(lesser, model$terms, model$lambda, r)[[1]]
+  solve <- if (factored()) dense_posteriors else solve_model
+  solve(lesser, model$terms, model$lambda, r)[[1]]
 }
 
 #' A term's reference settings
@@ -175,7 +265,7 @@ reference_settings <- function(term) {
 #' A term with reference settings, a penalty and a finite basis
 #' @inheritParams reference_settings
 #' @param values (named list) The settings.
-#' @inheritParams test_curve
+#' @inheritParams test_curves
 #' @noRd
 reference_term <- function(term, values, source) {
   term$unpenalised <- FALSE
@@ -189,59 +279,53 @@ reference_term <- function(term, values, source) {
   with_basis(term, phi_truncate(term$basis, term_input(term, source$rows), reference_rank))
 }
 
-#' The score tests of a term at its reference settings
-#' @inheritParams test_curve
-#' @param null (list) The penalised sum of squares without the term, `total`, and its `df`.
-#' @param plan (double matrix) Rows of `tested_df`.
-#' @return A row for each test: its `statistic`, `p` value and `weight`.
-#' @noRd
-score_tests <- function(source, model, t, r, null, inflation, plan) {
-  total <- null$total
-  df <- null$df
-  term <- model$terms[[t]]
-  curves <- max(1, length(term$levels))
-  solve <- function(lambda) {
-    model$lambda[t, r] <- lambda
+# A function that solves a model at a multiple of the lambda at which each of a term's curves has
+# less than one degree of freedom, so that its modes keep their digits.
+reference_solver <- function(source, model, t, r) {
+  curves <- max(1, length(model$terms[[t]]$levels))
+  delayedAssign("lambda", max(prior_trace(source, model$terms, t) / curves, .Machine$double.xmin))
+  function(multiple = 1) {
+    model$lambda[t, r] <- lambda * multiple
     solve_model(source, model$terms, model$lambda, r)[[1]]
   }
-  # At this lambda each curve has less than one degree of freedom, so its modes keep their digits.
-  lambda <- max(prior_trace(source, model$terms, t) / curves, .Machine$double.xmin)
-  posterior <- solve(lambda)
-  explained <- max(1 - penalised_minimum(posterior, source$n) / total, 0)
-  if (is_dual(term, source) || term_size(term) > most_modes[["primal"]]) {
-    # The weights of the modes are their degrees of freedom, of which two moments are known.
-    edf <- posterior$edf[[t + 1]]
-    squares <- edf + (solve(lambda * exp(moment_step))$edf[[t + 1]] - edf) / moment_step
-    test <- ratio_test(explained / inflation^2, squares / edf, edf^2 / squares, df)
-    return(cbind(rbind(test), weight = sum(plan[, "weight"])))
-  }
-  modes <- term_modes(posterior, t)
-  seen <- which(modes$e > least_share * max(modes$e, least_share))
-  shares <- (modes$g^2 / modes$s)[seen] * posterior$sigma^2 / total
-  free <- df - penalised_df(posterior, source$n)
-  line <- if (free > 0) max(explained - sum(shares), 0) else 0
-  wanted <- plan[, "df"] + (free == 0) * plan[, "line"]
-  wanted <- wanted * curves * length(term$varying)^(!takes_factors(term))
-  ratios <- modes$e[seen] / modes$s[seen]
+}
+
+# The `statistic`, `p` value and `weight` of the score test for each row of a `plan`.
+score_tests <- function(modes, sigma, term, null, inflation, plan) {
+  ratios <- modes$e / modes$s
+  seen <- which(ratios > least_share * max(ratios, least_share))
+  shares <- (modes$g^2 / modes$s)[seen] * sigma^2 / null$total
+  line <- if (null$free > 0) max(null$explained - sum(shares), 0) else 0
+  wanted <- plan[, "df"] + (null$free == 0) * plan[, "line"]
+  wanted <- wanted * max(1, length(term$levels)) * length(term$varying)^(!takes_factors(term))
+  ratios <- ratios[seen]
   multiples <- if (length(seen) > 0) smoother_lambda(ratios, wanted, plan[, "share"]) else 1
-  found <- sapply(multiples, function(multiple) {
+  found <- vapply(multiples, function(multiple) {
     weight <- ratios / (ratios + multiple)
     share <- line + sum(weight * shares / modes$e[seen])
-    ratio_test(share / inflation^2, c(1, weight), c(free, rep(1, length(seen))), df)
-  })
+    ratio_test(share / inflation^2, c(1, weight), c(null$free, rep(1, length(seen))), null$df)
+  }, untested)
   cbind(t(found), weight = plan[seq_along(multiples), "weight"])
 }
 
 # The derivative of a term's degrees of freedom in its log lambda is differenced over this step.
 moment_step <- 1e-4
 
-#' The sum over the rows of a term's prior variance, times lambda
-#' @inheritParams test_curve
-#' @param terms (list) Terms with all their settings.
-#' @noRd
+# The score test whose weights are the degrees of freedom of a term's modes. A posterior gives their
+# sum, and with one a step `beyond` it that of their squares.
+moment_test <- function(posterior, beyond, t, null, inflation) {
+  edf <- posterior$edf[[t + 1]]
+  squares <- edf + (beyond$edf[[t + 1]] - edf) / moment_step
+  ratio_test(null$explained / inflation^2, squares / edf, edf^2 / squares, null$df)
+}
+
+# The sum over the rows of a term's prior variance, times lambda.
 prior_trace <- function(source, terms, t) {
   if (is_dual(terms[[t]], source)) {
     return(sum(diag(source$kernel(terms[[t]]))))
+  }
+  if (is_factored(source, terms)) {
+    return(solve_rows(source, terms, matrix(1, length(terms)), integer())$sizes[[t]])
   }
   sum(evenly_penalised(source$reduce(terms)$z[[t]], penalty_weights(terms[[t]]))^2)
 }
@@ -253,9 +337,10 @@ prior_trace <- function(source, terms, t) {
 #' @noRd
 smoother_lambda <- function(ratios, wanted, share) {
   # No wanted value is further than this, in log lambda, from all the ratios.
-  logs <- seq(log(min(ratios)) - 4, log(sum(ratios)) + 4, length.out = 200)
-  df <- colSums(stats::plogis(outer(log(ratios), logs, "-")))
-  exp(stats::approx(df, logs, pmin(wanted, share * length(ratios)), rule = 2, ties = "mean")$y)
+  logs <- seq.int(log(sum(ratios)) + 4, log(min(ratios)) - 4, length.out = 200)
+  df <- colSums(ratios / (ratios + tcrossprod(rep(1, length(ratios)), exp(logs))))
+  wanted <- pmin.int(wanted, share * length(ratios))
+  exp(stats::approx(df, logs, wanted, rule = 2, ties = "ordered")$y)
 }
 
 #' Test a weighted share of a sum of squares of independent normals
@@ -267,10 +352,10 @@ smoother_lambda <- function(ratios, wanted, share) {
 ratio_test <- function(share, weights, counts, df) {
   size <- sum(weights * counts)
   if (!isTRUE(size > 0 && size < df)) {
-    return(c(statistic = NA, p = NA))
+    return(untested)
   }
   share <- min(share, 1)
   ratio <- share / size / ((1 - share) / (df - size))
-  p <- positive_chance(c(weights, 0) - share, c(counts, max(df - sum(counts), 0)))
+  p <- cpp_positive_chance(c(weights, 0) - share, c(counts, max(df - sum(counts), 0)))
   c(statistic = ratio, p = p)
 }

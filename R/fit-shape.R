@@ -39,8 +39,7 @@ constrain_posterior <- function(posterior, source, r) {
       i = "Give {.fn phi_gp} a {.arg rank} below the number of rows."
     )
   }
-  local <- vapply(posterior$terms, `[[`, NA, "local")
-  if (any(local & shaped)) posterior <- dense_posterior(posterior)
+  if (any(vapply(posterior$terms[shaped], is_grouped, NA))) posterior <- dense_posterior(posterior)
   scale <- source$scale[[r]]
   before <- posterior$coefficients / scale
   found <- nearest_shapes(posterior, as.matrix(before))
@@ -70,4 +69,15 @@ nearest_shapes <- function(posterior, coefficients) {
   }
   found <- cpp_nearest_feasible(t(constrain(posterior$root)), -constrain(coefficients))
   c(found, list(coefficients = coefficients + cpp_multiply(posterior$root, found$points)))
+}
+
+# The constraints of all terms, as rows of multiples of the coefficients; or `NULL`.
+shape_constraints <- function(terms, plain) {
+  owner <- column_layout(plain, terms, double(length(terms)))$owner
+  do.call(rbind, lapply(terms[with_trait(terms, "constrained")], function(term) {
+    own <- kronecker(diag(max(1, length(term$levels))), phi_constraints(term$basis))
+    rows <- matrix(0, nrow(own), length(owner))
+    rows[, owner == term$id] <- own
+    rows
+  }))
 }

@@ -4,7 +4,7 @@
 #   penalty          on each coefficient
 #   aliased          which of them could not be estimated (they are 0)
 #   primal, root     which of them are not in a dual term; their covariance is sigma^2 root root'
-#   block            `NULL`, or what a sparse block adds to that: see solve_levels()
+#   sparse           `NULL`, or what the levels of its groups add to that: see fit-factor.R
 #   dual             `NULL`, or what the dual terms need: see dual_posterior()
 #   field            `NULL`, or what a sparse process needs: see fit-krige.R
 #   sigma, rss, edf (the plain columns', then each term's), reml, unpenalised
@@ -15,32 +15,32 @@
 #' @param terms (list) Terms with all their settings.
 #' @noRd
 check_model_size <- function(source, terms) {
-  dual <- free <- FALSE
-  shared <- local <- compact <- 0
+  dual <- FALSE
+  shared <- local <- levels <- 0
   for (term in terms) {
-    free <- free || term$unpenalised
-    compact <- compact + compact_size(term)
     if (is_dual(term, source)) {
       dual <- TRUE
-    } else if (term$local) {
+    } else if (is_grouped(term)) {
       local <- local + term_size(term)
+      levels <- max(levels, length(term$levels))
     } else {
-      shared <- shared + term_size(term)
+      shared <- shared + term$size
     }
   }
-  if (free) check_determined(source, terms)
-  # Beside a kernel matrix, nothing is sparse.
-  shared <- shared + if (dual) plain_count(source) + local else source$shared
+  if (any(vapply(terms, `[[`, NA, "unpenalised"))) check_determined(source, terms)
+  # Beside a kernel matrix or a field, nothing is sparse.
+  flat <- dual || !is.null(source$rows$field)
+  shared <- shared + if (flat) plain_count(source) + local else source$shared
   remedy <- "Use a larger {.arg width}, fewer inputs or levels, or a smaller {.arg rank}."
   check_limit(shared, "columns", "The model has %s columns", remedy)
-  if (dual) {
-    check_kernel_size(source, remedy)
-  } else if (!is.null(source$block)) {
-    own <- nrow(source$block$index) + local / source$block$levels
-    check_limit(own, "columns", "Each level of {.var {source$block$key}} has %s columns", remedy)
-    check_block_size(own, shared, source$block$levels)
+  if (dual) check_kernel_size(source, remedy)
+  levels <- max(levels, source$block$levels)
+  if (!flat && levels > 0) {
+    own <- (local + length(source$block$index)) / levels
+    check_limit(own, "columns", "Each level of a factor has %s columns", remedy)
+    check_block_size(own, shared, levels)
   }
-  if (source$path == "dense") check_matrix_size(source$n, compact, remedy)
+  if (source$path == "dense") check_matrix_size(source$n, shared + local / max(levels, 1), remedy)
 }
 
 #' Refuse a kernel matrix that a source cannot have
@@ -78,30 +78,61 @@ check_determined <- function(source, terms) {
   }
 }
 
-# Up to this many columns, a sparse block saves nothing.
+# Up to this many columns, a sparse factor saves nothing.
 dense_columns <- 128
 
-#' Solve for each response
-#' @param source (list) A source.
-#' @param terms (list) Terms with all their settings.
-#' @param lambda (double matrix) One row per term, one column per response.
-#' @param responses (integer) Which responses.
-#' @return A list of posteriors.
-#' @noRd
-solve_model <- function(source, terms, lambda, responses = seq_len(dim(lambda)[[2]])) {
-  dual <- rep(FALSE, length(terms))
-  for (t in seq_along(terms)) dual[[t]] <- is_dual(terms[[t]], source)
+# Is a model solved by the engine's sparse factor, and not by QR or through a kernel matrix?
+is_factored <- function(source, terms) {
+  if (any(vapply(terms, is_dual, NA, source)) || !is.null(source$rows$field)) {
+    return(FALSE)
+  }
+  large <- !is.null(source$block) && flat_size(source, terms) > dense_columns
+  suited <- large || any(vapply(terms, is_sparse, NA))
+  is_linked(source) || isTRUE(source$rows$factored) ||
+    (suited && (source$path == "dense" || is.null(source$counts(terms))))
+}
+
+# Normal equations lose digits as the variance inflation factors grow. Past the first number, QR
+# takes over if it costs no more operations than the second.
+factor_limits <- c(inflation = 1e8, operations = 2e10)
+
+# The posterior of each of some responses, given a column of `lambda` for each of them all.
+solve_model <- function(source, terms, lambda, responses = seq_len(dim(lambda)[[2]]), task = NULL) {
+  dual <- vapply(terms, is_dual, NA, source)
   if (any(dual)) {
     return(lapply(responses, function(r) dual_posterior(source, terms, lambda[, r], dual, r)))
   }
-  problem <- source$reduce(terms)
-  if (!is.null(problem$level)) {
-    posteriors <- sparse_posteriors(problem, source, terms, lambda, responses)
-    if (!is.null(posteriors)) {
-      return(posteriors)
-    }
-    problem <- flatten_problem(problem, terms)
+  posteriors <- if (is_factored(source, terms)) {
+    factored_posteriors(source, terms, lambda, responses, task)
   }
+  posteriors %||% dense_posteriors(source, terms, lambda, responses)
+}
+
+# The same at the settings of a search. Under a family, `finish` makes the mode a result.
+solve_state <- function(source, state, control, responses = seq_len(ncol(state$lambda)),
+                        finish = NULL) {
+  shaped <- shaped_source(source, state$shape)
+  task <- c(finish, list(
+    finish = !is.null(finish), variance = state$dispersion, expected = control$select != "reml",
+    values = any(with_trait(state$terms, "spline"))
+  ))
+  if (!is_linked(source) || is_factored(source, state$terms)) {
+    return(solve_model(shaped, state$terms, state$lambda, responses, task))
+  }
+  # A kernel matrix is solved on the working problem at the mode.
+  state <- with_shapes_held(state, function(state) {
+    run_search(source, state, replace(control, "select", "reml"), "mode")
+  })
+  working <- working_source(source, state, control)
+  posterior <- solve_model(working, state$terms, state$lambda)[[1]]
+  bounded <- source$memory$expansion$edged
+  posterior$ended <- list(converged = TRUE, bounded = bounded, separated = FALSE)
+  list(if (is.null(finish)) replace(posterior, "reml", state$score) else posterior)
+}
+
+# By QR, on the exact problem.
+dense_posteriors <- function(source, terms, lambda, responses) {
+  problem <- source$reduce(terms)
   joined <- join_columns(problem, terms, lambda[, 1])
   y <- problem$y
   if (length(responses) > 1) {
@@ -110,59 +141,113 @@ solve_model <- function(source, terms, lambda, responses = seq_len(dim(lambda)[[
     joined$x <- shared[, seq_len(ncol(joined$x)), drop = FALSE]
   }
   refinable <- all(source$path == "dense", lambda == 0, !is_correlated(source$rows), !source$zeroed)
-  posteriors <- list()
-  for (r in responses) {
+  lapply(responses, function(r) {
     if (r > 1) joined$penalty[joined$owner > 0] <- column_penalties(terms, lambda[, r])
     solved <- solve_primal(joined, y[, r])
+    solved$edf <- column_edf(solved, joined, length(terms))
     posterior <- new_posterior(solved, joined, source, terms, lambda[, r], r)
     if (!is.null(source$rows$field)) posterior <- with_field(posterior, solved, joined$x, source)
-    if (refinable) posterior <- refine_posterior(posterior, source, r)
-    posteriors <- c(posteriors, list(posterior))
+    if (refinable) refine_posterior(posterior, source, r) else posterior
+  })
+}
+
+# What the engine finds of a source's rows at settled terms, with the `plan` that it had.
+solve_rows <- function(source, terms, lambda, responses, task = NULL) {
+  plan <- c(row_plan(source, terms), settled = TRUE)
+  rows <- held_rows(source)
+  design <- row_design(rows, plan, function(term) {
+    list(c(settled_block(term, rows), excluded = term$id %in% source$dropped))
+  })
+  design$expected <- is_linked(source) && isTRUE(task$expected)
+  problem <- list(
+    n = source$n, weight = source$weight, rounding = source$rounding,
+    variance = task$variance %||% 1, rows = resume_design(design, source, plan)
+  )
+  blocks <- length(design$blocks) - sum(!plan$merged)
+  task$integrated <- if (any(task$integrated)) c(logical(blocks), task$integrated[!plan$merged])
+  order <- coefficient_order(source, plan)
+  if (!is.null(task$constraints)) {
+    task$constraints <- cbind(0, task$constraints)[, order + 1, drop = FALSE]
+  }
+  task$values <- isTRUE(task$values) && !is_linked(source) && !is.null(source$rows)
+  found <- within_fill(cpp_posteriors(problem, lambda, responses, as.double(source$shape), task))
+  remember(source, plan, found)
+  c(found, list(order = order))
+}
+
+# By the engine's factor; or `NULL` where QR would do better and can be afforded.
+factored_posteriors <- function(source, terms, lambda, responses, task) {
+  found <- solve_rows(source, terms, lambda, responses, task)
+  size <- flat_size(source, terms)
+  cheap <- is.null(source$rows$factored) && !is_linked(source) && size <= limits$columns &&
+    source$n * size^2 <= factor_limits[["operations"]]
+  posteriors <- list()
+  for (k in seq_along(responses)) {
+    solved <- found$posteriors[[k]]
+    if (cheap && !is_exact_enough(solved, found$order, source)) {
+      return(NULL)
+    }
+    if (is.null(solved)) refuse_unsolved(source)
+    posteriors[[k]] <-
+      factored_posterior(solved, found$order, source, terms, lambda, responses[[k]])
   }
   posteriors
 }
 
-#' Solve for each response, with the sparse block eliminated
-#' @param problem (list) With a sparse block.
-#' @inheritParams solve_model
-#' @return A list of posteriors, or `NULL` if dense columns serve better.
-#' @noRd
-sparse_posteriors <- function(problem, source, terms, lambda, responses) {
-  size <- problem$block$plain + sum(vapply(terms, term_size, 0))
-  local <- !is.null(problem$local) || any(vapply(terms, `[[`, NA, "local"))
-  if (size <= dense_columns || !local) {
-    return(NULL)
-  }
-  posteriors <- lapply(responses, function(r) {
-    joined <- join_columns(problem, terms, lambda[, r])
-    new_posterior(solve_levels(joined, problem$y[, r]), joined, source, terms, lambda[, r], r)
-  })
-  # Of collinear columns lm() keeps the earliest, where elimination keeps the block's.
-  reordered <- any(posteriors[[1]]$aliased[posteriors[[1]]$block$shared]) && !source$zeroed
-  if (!reordered || size > limits$columns || size * nrow(problem$y) > limits$numbers) posteriors
+# Has the factor kept its digits, and the columns that lm() would? That keeps the earliest of
+# collinear ones, where the factor keeps those of a group.
+is_exact_enough <- function(solved, order, source) {
+  grouped <- solved$sparse$columns > 0
+  reordered <- any(grouped) && any(solved$kept[!grouped] == 0) && !source$zeroed
+  isTRUE(solved$inflation < factor_limits[["inflation"]]) && !reordered
 }
 
-#' A posterior in the units of the response
-#' @param solved (list) From `solve_primal()` or `solve_dual()`.
-#' @param joined (list) From `join_columns()`.
-#' @param source (list) A source.
-#' @param terms (list) Terms with all their settings.
-#' @param lambda (double) One per term.
-#' @param r (number) The response.
-#' @param dual_edf (double) The degrees of freedom of each term that is dual.
-#' @noRd
-new_posterior <- function(solved, joined, source, terms, lambda, r, dual_edf = 0) {
+refuse_unsolved <- function(source) {
+  started <- isTRUE(source$memory$expansion$pass$share == 0)
+  if (is_linked(source) && !started) refuse_link(source$noise)
+  fail(
+    "underdetermined", "The penalty is lost in rounding, and the model cannot be solved.",
+    i = "Give a larger {.arg lambda}, or leave it to be chosen."
+  )
+}
+
+# A posterior from the engine's. It may hold the values `at` the rows, and how its mode `ended`.
+factored_posterior <- function(solved, order, source, terms, lambda, r) {
+  layout <- column_layout(plain_count(source), terms, lambda[, r])
+  place <- match(seq_along(layout$owner), order)
+  kept <- solved$kept[place] > 0
+  free <- tabulate(layout$owner[kept & layout$penalty == 0], length(terms))
+  posterior <- new_posterior(list(
+    coefficients = solved$coefficients[place] * kept,
+    root = solved$root[place, , drop = FALSE] * kept,
+    kept = which(kept), edf = solved$edf + free, residual = sqrt(max(solved$loss, 0)),
+    minimum = max(solved$loss, 0) + solved$penalty, log_det = solved$log_det,
+    unpenalised = solved$unpenalised
+  ), layout, source, terms, lambda[, r], r)
+  if (sparse_size(solved$sparse) > 0) {
+    posterior$sparse <- replace(solved$sparse, "columns", list(solved$sparse$columns[place] * kept))
+    if (length(place) <= dense_columns) posterior <- dense_posterior(posterior)
+  }
+  posterior$at <- if (length(solved$at$score) > 0 && !is.null(source$rows)) solved$at
+  if (is_linked(source)) {
+    posterior$at <- if (!is.null(source$rows) && any(with_trait(terms, "spline"))) source$memory$at
+    posterior$reml <- solved$score
+    posterior$ended <- solved[c("converged", "bounded", "separated", "penalty", "log_det")]
+  }
+  posterior
+}
+
+# A posterior in the units of the response
+new_posterior <- function(solved, joined, source, terms, lambda, r) {
   scale <- source$scale[[r]]
   coefficients <- c(solved$coefficients) * scale
   if (source$intercept) coefficients[[1]] <- coefficients[[1]] + source$shift[[r]]
   kept <- rep(FALSE, length(coefficients))
   kept[solved$kept] <- TRUE
-  edf <- column_edf(solved, joined, length(terms)) + dual_edf
-  edf[edf < 0] <- 0
   posterior <- list(
     terms = terms, lambda = lambda, coefficients = coefficients, owner = joined$owner,
     penalty = joined$penalty, aliased = !kept, primal = seq_along(coefficients), root = solved$root,
-    block = solved$block, edf = c(sum(kept[joined$owner == 0]), edf),
+    edf = c(sum(kept[joined$owner == 0]), pmax.int(solved$edf, 0)),
     reml = marginal_score(solved, source, r) + likelihood_units(solved, source, r),
     unpenalised = solved$unpenalised
   )
@@ -196,8 +281,8 @@ with_rss <- function(posterior, rss, source, r) {
 #' @noRd
 dual_posterior <- function(source, terms, lambda, dual, r) {
   primal_terms <- terms
-  for (t in which(dual)) primal_terms[[t]][c("size", "local")] <- list(0, FALSE)
-  problem <- flatten_problem(source$reduce(terms), primal_terms)
+  for (t in which(dual)) primal_terms[[t]]$size <- 0
+  problem <- source$reduce(terms)
   joined <- join_columns(problem, primal_terms, lambda)
   solved <- solve_dual(joined, problem$y[, r], total_kernel(terms[dual], lambda[dual], source))
   if (is.null(solved)) {
@@ -217,7 +302,8 @@ dual_posterior <- function(source, terms, lambda, dual, r) {
     for (t in which(dual)) edf[[t]] <- sum(projection * source$kernel(terms[[t]])) / lambda[[t]]
     if (sum(edf) > 1) edf <- edf * left / sum(edf)
   }
-  posterior <- new_posterior(solved, joined, source, terms, lambda, r, edf)
+  solved$edf <- column_edf(solved, joined, length(terms)) + edf
+  posterior <- new_posterior(solved, joined, source, terms, lambda, r)
 
   residual <- c(solved$residual) * source$scale[[r]]
   owner <- rep.int(0:length(terms), c(ncol(problem$x), vapply(terms, term_size, 0)))

@@ -31,34 +31,67 @@ evaluate_splines <- function(posterior, rows, se, whiten = FALSE) {
   out
 }
 
-#' A column of means, and with `se` one of variances in units of sigma^2. Serial rows are whitened.
-#' @inheritParams evaluate_splines
-#' @noRd
+# A column of means, and with `se` one of variances in units of sigma^2. Serial rows are whitened.
 spline_values <- function(posterior, rows, se) {
   terms <- posterior$terms
-  plan <- sparse_plan(terms, rows["block"])
   kept <- posterior$owner %in% c(0, posterior$included %||% seq_along(terms))
   kept[which(posterior$omitted %||% FALSE)] <- FALSE
+  sparse <- vapply(terms, function(term) is_sparse(term) || !is.null(term$by), NA)
   values <- cbind(posterior$coefficients, if (se) posterior$root) * kept
-  factors <- t(plan_multiples(values, posterior$owner, plan))
-  block <- if (se) posterior$block
-  if (!is.null(block)) block$root <- block$root * c(FALSE, kept)[block$index + 1]
-  local <- vapply(terms, `[[`, NA, "local")
+  factors <- t(raw_multiples(values, posterior, sparse, rows$block))
   evaluate <- function(rows) {
     plain <- if (!is.null(rows$x) || rows$intercept) list(rows$x)
-    columns <- column_set(c(plain, lapply(terms[plan$whole], term_columns, rows)), rows)
-    found <- cpp_sparse_values(sparse_parts(rows, plan), columns, factors)
-    if (!is.null(block)) {
-      z <- do.call(cbind, c(list(rows$local), lapply(terms[local], curve_columns, rows)))
-      features <- list(local = weigh(z, rows), level = rows$level)
-      found[, 2] <- found[, 2] + level_variance(block, features)
+    columns <- column_set(c(plain, lapply(terms[!sparse], curve_columns, rows)), rows)
+    found <- cpp_sparse_values(sparse_parts(rows, terms[sparse]), columns, factors)
+    if (se && !is.null(posterior$sparse)) {
+      local <- lapply(Filter(is_grouped, terms), curve_columns, rows)
+      features <- grouped_features(posterior, rows, local)
+      features$index[] <- features$index * c(FALSE, kept)[features$index + 1L]
+      if (!is.null(rows$serial)) features <- whiten_features(features, rows)
+      found[, 2] <- found[, 2] + sparse_variance(posterior$sparse, features)
     }
     found
   }
-  size <- sum(vapply(terms[plan$whole | local], compact_size, 0))
+  formed <- !with_trait(terms, "spline") | vapply(terms, is_grouped, NA)
+  size <- sum(vapply(terms[formed], `[[`, 0, "size"))
   # A block would cut the links between serial rows.
   if (size == 0 || !is.null(rows$serial)) {
     return(evaluate(rows))
   }
   do.call(rbind, map_blocks(rows, size, evaluate))
+}
+
+# The local plain columns of some rows, and some terms, as the parts in src/design/sparse.h.
+sparse_parts <- function(rows, terms) {
+  parts <- lapply(terms, function(term) {
+    part <- list(level = rows$by[[term$id]], levels = max(1, length(term$levels)))
+    axes <- phi_splines(term$basis)$axes
+    if (is.null(axes)) {
+      return(c(part, list(x = curve_columns(term, rows))))
+    }
+    c(part, list(axes = axes, x = term_input(term, rows), multiplier = rows$multipliers[[term$id]]))
+  })
+  local <- list(x = rows$local, level = rows$level, levels = rows$block$levels)
+  c(if (!is.null(rows$local)) list(local), parts)
+}
+
+# The multiples of the dense columns, and then of those parts, that go with some coefficients.
+raw_multiples <- function(values, posterior, sparse, block) {
+  owner <- posterior$owner
+  parts <- lapply(posterior$terms[sparse], function(term) {
+    map <- phi_splines(term$basis)$map
+    own <- values[owner == term$id, , drop = FALSE]
+    if (is.null(map)) own else cpp_within_cells(map, own)
+  })
+  dense <- c(block$shared %||% which(owner == 0), which(owner %in% which(!sparse)), block$index)
+  do.call(rbind, c(list(rbind(0, values)[dense + 1, , drop = FALSE]), parts))
+}
+
+# Local features as those of the whitened rows.
+whiten_features <- function(features, rows) {
+  map <- row_map(rows)
+  list(
+    local = cbind(map$own * features$local, -map$carried * take_rows(features$local, map$previous)),
+    index = cbind(features$index, take_rows(features$index, map$previous))
+  )
 }

@@ -15,7 +15,7 @@ tail_test <- c(edf = 10, cosines = 8, level = 0.01, rows = 5000, gain = 4)
 #' @param rows (list) From `mold()`: those that it was fitted to, or in chunks some.
 #' @noRd
 warn_tails <- function(model, rows) {
-  curves <- Filter(has_chosen_bridge, model$terms)
+  curves <- model$terms[vapply(model$terms, has_chosen_bridge, NA)]
   best <- model$best[[1]]
   # What an exact fit leaves is the basis's own error.
   if (any(length(curves) == 0, !is.null(model$rho), sqrt(best$rss) <= 1e-4 * model$total[[1]])) {
@@ -55,7 +55,7 @@ has_chosen_bridge <- function(term) {
 #' @noRd
 has_long_tail <- function(x, term) {
   places <- round(knot_quantiles * (length(x) - 1)) + 1
-  eighths <- sort.int(x, partial = unique(places))[places]
+  eighths <- cpp_sort(x)[places]
   quarters <- eighths[-(1:2)] - eighths[seq_len(length(places) - 2)]
   min(quarters[quarters > 0], Inf) < min(input_spans(term) / long_tail, term_width(term))
 }
@@ -68,7 +68,7 @@ rank_bins <- 64
 #' @param x (double) The input.
 #' @noRd
 varies_with_rank <- function(residual, x) {
-  edges <- sort.int(x, method = "quick")[ceiling(seq_len(rank_bins) / rank_bins * length(x))]
+  edges <- cpp_sort(x)[ceiling(seq_len(rank_bins) / rank_bins * length(x))]
   sums <- rowsum(cbind(1, residual), findInterval(x, edges, left.open = TRUE))
   root <- sqrt(sums[, 1])
   middles <- (cumsum(sums[, 1]) - sums[, 1] / 2) / length(x)
@@ -88,7 +88,8 @@ is_beaten_by_spline <- function(posterior, term, rows, residual) {
   curve <- cpp_multiply(curve_columns(term, rows), coefficients)
   unit <- max(abs(residual))
   table <- data.frame(x = c(term_input(term, rows)), y = (residual + c(curve)) / unit)
-  spline <- basisreg(y ~ phi_smooth(x), table, weights = !!rows$weights)$model$best[[1]]
+  fit <- basisreg(y ~ phi_smooth(x), table, weights = !!rows$weights, correlation = FALSE)
+  spline <- fit$model$best[[1]]
   added <- spline$edf[[2]] - posterior$edf[[term$id + 1]]
   gain <- rows$n / 2 * log(sum(weigh(residual / unit, rows)^2) / spline$rss)
   # On a sample, the spline alone has fitted the noise of these rows.

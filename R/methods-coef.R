@@ -104,8 +104,9 @@ coefficient_table <- function(fit, r, centered = FALSE,
   sigma <- best$sigma * tie_inflation(fit$model, r)
   error <- replace(sigma * coefficient_errors(factors), best$aliased, NA)
   t <- ifelse(estimate == 0, 0, estimate / error)
-  p <- 2 * stats::pt(-abs(t), if (interval_df(fit) > 0) interval_df(fit) else NaN)
-  table <- cbind(estimate, error, t, replace(p, best$penalty > 0, NA))
+  tested <- replace(t, best$penalty > 0, NA)
+  p <- 2 * stats::pt(-abs(tested), if (interval_df(fit) > 0) interval_df(fit) else NaN)
+  table <- cbind(estimate, error, t, p)
   dimnames(table) <- list(
     coefficient_names(fit$blueprints$mean, fit$model$terms),
     c("Estimate", "Std. Error", sprintf(c("%s value", "Pr(>|%s|)"), statistic_letter(fit)))

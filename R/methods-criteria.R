@@ -27,7 +27,7 @@ criteria <- function(fit, ...) {
   check_dots(...)
   fit <- open_fit(fit)
   if (has_link(fit)) {
-    return(link_criteria(fit))
+    return(bind_responses(fit, function(r) link_criteria(one_response(fit, r))))
   }
   rows <- if (is.null(fit$chunks)) training_rows(fit, "criteria()")
   bind_responses(fit, function(r) {
@@ -69,9 +69,13 @@ hyperparameters <- function(fit, ...) {
     own$term <- sprintf("%s: %s", part, own$term)
     table <- rbind(table, own)
   }
-  shape <- noise_shape(fit)
   owner <- if (has_link(fit)) "family" else "noise"
-  if (length(shape) > 0) table <- rbind(table, setting_rows(owner, names(shape), shape, TRUE))
+  for (r in seq_len(max(length(fit[["each"]]), 1))) {
+    shape <- noise_shape(one_response(fit, r))
+    input <- (if (has_link(fit)) names(responses(fit))[r]) %||% NA_character_
+    own <- if (length(shape) > 0) setting_rows(owner, names(shape), shape, TRUE, input)
+    table <- rbind(table, own)
+  }
   held <- unlist(fit$noise[["held"]])
   if (length(held) > 0) table <- rbind(table, setting_rows(owner, names(held), unname(held), FALSE))
   table
@@ -84,9 +88,16 @@ hyperparameters <- function(fit, ...) {
 #' @param input (character) What each value belongs to.
 #' @noRd
 setting_rows <- function(term, parameter, value, chosen, input = NA_character_) {
-  data.frame(
+  columns <- list(
     term = term, parameter = parameter, input = input, value = as.double(value), chosen = chosen
   )
+  list2DF(lapply(columns, rep_len, max(lengths(columns))))
+}
+
+# Tables of settings one above the other, in far less time than rbind() takes.
+stack_settings <- function(tables) {
+  none <- lapply(setting_rows("", "", 0, NA), `[`, 0)
+  list2DF(do.call(Map, c(list(c, none), lapply(unname(tables), unclass))))
 }
 
 #' The settings of all terms of a model
@@ -120,7 +131,7 @@ model_settings <- function(model, lambda, responses) {
       term$label, rep(names, each = ncol(model$lambda)), outer(model$lambda[term$id, ], ratios),
       is.na(lambda[[term$id]]), responses %||% NA_character_
     )
-    do.call(rbind, c(shape, list(own)))
+    c(shape, list(own))
   })
-  do.call(rbind, c(list(setting_rows("", "", 0, NA)[0, ]), tables))
+  stack_settings(unlist(tables, recursive = FALSE))
 }

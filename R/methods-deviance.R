@@ -4,7 +4,7 @@
 #' @param fit (`basisreg`) A fit.
 #' @noRd
 is_glm <- function(fit) {
-  has_link(fit) && length(fit$model$terms) == 0 && is.null(fit$chunks) &&
+  has_link(fit) && length(fit$model$terms) == 0 && is.null(c(fit$chunks, fit$blueprints$sigma)) &&
     !isFALSE(link_family(fit$noise)$glm) && (searched_variance(fit) %||% 1) == 1
 }
 

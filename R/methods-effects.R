@@ -95,7 +95,7 @@ check_difference <- function(difference) {
 #' @param request (list) The checked arguments.
 #' @noRd
 usual_terms <- function(fit, request) {
-  labels <- term_labels(fit)
+  labels <- formula_labels(fit)
   holds <- function(test) vapply(labels, function(label) test(phi_term(fit, label), label), NA)
   preferred <- list(
     holds(function(term, label) !is.null(term) && !takes_factors(term)),

@@ -6,7 +6,7 @@
 #' @param argument (string) The argument's name.
 #' @noRd
 match_terms <- function(fit, names, argument) {
-  labels <- term_labels(fit)
+  labels <- formula_labels(fit)
   found <- match(names, if (is.numeric(names)) seq_along(labels) else labels)
   for (i in if (is.character(names)) which(is.na(found))) {
     users <- which(vapply(labels, function(label) {
@@ -99,7 +99,7 @@ without_terms <- function(posterior, blueprint, excluded) {
 marginal_posterior <- function(posterior, also = NULL) {
   all <- seq_along(posterior$terms)
   gone <- setdiff(all, c(posterior$included %||% all, also))
-  local <- c(NA, posterior$owner)[posterior$block$index + 1]
+  local <- posterior$owner[posterior$sparse$columns > 0]
   if (length(gone) == 0 || !is.null(posterior$dual %||% posterior$field) || !all(local %in% gone)) {
     return(posterior)
   }
@@ -108,5 +108,5 @@ marginal_posterior <- function(posterior, also = NULL) {
   for (name in c("coefficients", "owner", "aliased", "root")) {
     posterior[[name]] <- take_rows(posterior[[name]], kept)
   }
-  replace(posterior, "block", list(NULL))
+  replace(posterior, "sparse", list(NULL))
 }

@@ -19,7 +19,7 @@ explained_deviance <- function(fit) {
   df <- c(fit$model$n - attr(fit$blueprints$mean$plain, "intercept"), stats::df.residual(fit))
   left <- NA_real_
   if (is.null(fit$chunks)) {
-    at <- link_at(fit, training_rows(fit, "summary()"))
+    at <- training_rows(fit, "summary()")$at
     squares <- function(mean) sum(at$weights * (at$observed - mean)^2)
     left <- squares(at$mu) / squares(fit$noise$mean)
   }

@@ -6,11 +6,11 @@
 #' @param family (list) Its family.
 #' @return Also each row's working `residual`. The weights and scores are for a weight of 1.
 #' @noRd
-link_at <- function(fit, rows, family = link_family(fit$noise)) {
+link_at <- function(fit, rows, family = link_family(fit$noise, rows$spread)) {
   at <- list(observed = rows$observed, weights = 1)
   at$eta <- predict_curve(fit, rows, 1, FALSE)$mean
   at[c("mu", "slope")] <- list(family$linkinv(at$eta), family$mu.eta(at$eta))
-  at <- with_working(at, list(noise = fit$noise, family = family, observed = FALSE))
+  at <- with_working(at, family)
   at$residual <- at$score / at$working
   replace(at, "weights", list(rep_len(rows$weights %||% 1, rows$n)))
 }
@@ -21,8 +21,13 @@ link_at <- function(fit, rows, family = link_family(fit$noise)) {
 #' @noRd
 response_rows <- function(fit, frame) {
   rows <- mold(fit$blueprints$mean, frame, response = TRUE)
-  if (has_link(fit)) {
-    at <- link_at(fit, rows)
+  if (!is.null(fit[["each"]])) {
+    rows$y <- do.call(cbind, lapply(responses(fit), function(r) {
+      response_rows(one_response(fit, r), response_frame(frame, fit$blueprints$mean$response, r))$y
+    }))
+  } else if (has_link(fit)) {
+    rows$spread <- row_spread(fit, frame)
+    rows$at <- at <- link_at(fit, rows)
     rows$y <- at$eta + at$residual - (rows$offset %||% 0)
   }
   rows
@@ -55,8 +60,8 @@ bounded_means <- function(family, eta, centre) {
 #' @param type (string) As for `residuals()`.
 #' @noRd
 link_residuals <- function(fit, rows, type) {
-  family <- link_family(fit$noise)
-  at <- link_at(fit, rows, family)
+  family <- link_family(fit$noise, rows$spread)
+  at <- rows$at
   raw <- at$observed - at$mu
   delayedAssign("pearson", raw * sqrt(at$weights / family$variance(at$mu)))
   switch(type,
@@ -104,7 +109,7 @@ quantile_residuals <- function(fit, rows, at, family) {
 # give the trials, the user's weights only count rows.
 spread_weights <- function(fit, frame = fit$frame) {
   name <- fit$blueprints$mean$response
-  counts <- if (has_link(fit)) frame$columns[[name]]
+  counts <- if (has_link(fit) && is.null(fit[["each"]])) frame$columns[[name]]
   if (NCOL(counts) > 1) unname(rowSums(as_numbers(counts, name))) else frame$weights
 }
 
@@ -134,8 +139,13 @@ link_likelihood <- function(fit) {
   if (!is.null(fit$chunks)) {
     return(fit$noise$log_likelihood %||% NA_real_)
   }
-  rows <- weighted_rows(mold(fit$blueprints$mean, fit$frame, response = TRUE))
-  glm_likelihood(link_family(fit$noise), link_at(fit, rows), stats::deviance(fit), rows$trials)
+  rows <- weighted_rows(training_rows(fit, "logLik()"))
+  family <- link_family(fit$noise, rows$spread)
+  at <- rows$at
+  if (!is.null(rows$spread)) {
+    return(sum(log_densities(family, at, fit$noise$dispersion)))
+  }
+  glm_likelihood(family, at, stats::deviance(fit), rows$trials)
 }
 
 #' The deviance of the model with only an intercept and any offset
@@ -145,8 +155,8 @@ null_deviance <- function(fit) {
   if (!is.null(fit$chunks)) {
     return(fit$noise$null_deviance)
   }
-  rows <- weighted_rows(mold(fit$blueprints$mean, fit$frame, response = TRUE))
-  fit_null(rows, list(noise = fit$noise, family = link_family(fit$noise)))$deviance
+  rows <- weighted_rows(training_rows(fit, "summary()"))
+  least_null_deviance(sweep_rows(rows), rows, fit$noise)
 }
 
 #' The negative log marginal likelihood, by Laplace's approximation
@@ -177,12 +187,12 @@ link_criteria <- function(fit) {
   )
   loo <- NA
   if (is.null(fit$chunks)) {
-    family <- link_family(fit$noise)
     rows <- training_rows(fit, "criteria()")
-    at <- link_at(fit, rows, family)
+    family <- link_family(fit$noise, rows$spread)
+    at <- rows$at
     means <- left_out_means(fit, rows, at, family)
     known <- which(!is.na(means) & at$weights > 0)
-    losses <- family$deviance(at$observed[known], means[known], at$weights[known])
+    losses <- family$deviance(at$observed, ifelse(is.na(means), at$mu, means), at$weights)[known]
     loo <- sum(losses) / sum(at$weights[known])
   }
   posterior_criteria(best, fit$model$n, loo)
@@ -220,7 +230,7 @@ outcome_label <- function(fit) {
   response <- blueprint$formula[[2]]
   if (!is.null(fit$noise$levels)) {
     paste0("P(", blueprint$response, " = ", fit$noise$levels[[2]], ")")
-  } else if (rlang::is_call(response, "cbind", 2)) {
+  } else if (rlang::is_call(response, "cbind", 2) && isTRUE(link_family(fit$noise)$trials)) {
     paste("share of", variable_key(response[[2]]))
   } else {
     blueprint$response
@@ -239,4 +249,9 @@ warn_range <- function(fit, curve) {
     )
   }
   curve
+}
+
+# The log of each row's sigma over the family's own; `NULL` if there is no model of it.
+row_spread <- function(fit, frame) {
+  if (!is.null(fit$blueprints$sigma)) log(noise_scale(fit, frame, 1) / fit$noise$unit)
 }

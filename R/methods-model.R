@@ -75,7 +75,8 @@ residuals.basisreg <- function(object,
   rows <- training_rows(object, "residuals()")
   per_training_row(object, function(r) {
     if (has_link(object)) {
-      link_residuals(object, rows, type)
+      one <- one_response(object, r)
+      link_residuals(one, if (is.null(object[["each"]])) rows else training_rows(one), type)
     } else {
       noise_residuals(object, rows, r, type)
     }
@@ -185,7 +186,7 @@ deviance.basisreg <- function(object, ...) {
   check_dots(...)
   object <- open_fit(object)
   if (has_link(object)) {
-    return(object$noise$deviance)
+    return(per_response(object, function(one) one$noise$deviance))
   }
   if (is.null(object$model$mixture) || !is.null(c(object$chunks, object$model$rho))) {
     return(per_posterior(object, function(best) best$rss))
@@ -203,6 +204,9 @@ sigma.basisreg <- function(object, type = c("unbiased", "ml"), ...) {
   check_dots(..., .allow = "use.fallback")
   type <- check_choice(type, c("unbiased", "ml"))
   object <- open_fit(object)
+  if (!is.null(object[["each"]])) {
+    return(per_response(object, function(one) stats::sigma(one, type)))
+  }
   per_posterior(object, function(best) {
     sigma <- object$noise[["sigma"]] %||% best$sigma
     if (has_link(object)) {
@@ -231,10 +235,12 @@ weights.basisreg <- function(object, type = c("prior", "working"), ...) {
   type <- check_choice(type, c("prior", "working"))
   object <- open_fit(object)
   training_rows(object, "weights()")
-  weights <- own_copy(if (type == "prior") object$frame$weights else working_weights(object))
+  of <- function(fit) own_copy(if (type == "prior") fit$frame$weights else working_weights(fit))
   if (has_link(object)) {
-    return(per_training_row(object, function(r) weights %||% rep(1, object$frame$n)))
+    ones <- rep(1, object$frame$n)
+    return(per_training_row(object, function(r) of(one_response(object, r)) %||% ones))
   }
+  weights <- of(object)
   if (!is.null(weights)) stats::naresid(object$frame$na_action, weights)
 }
 
@@ -255,8 +261,9 @@ logLik.basisreg <- function(object, REML = FALSE, ...) { # nolint: object_name_l
   }
   parts <- lapply(names(object$blueprints), part_model, fit = object)
   size <- sum(vapply(parts, function(model) sum(model$best[[1]]$edf, chosen_df(model, 1)), 0))
-  scale <- if (has_link(object)) has_free_dispersion(link_family(object$noise))
-  size <- size + (scale %||% is.null(object$blueprints$sigma)) + length(noise_shape(object))
+  scale <- !has_link(object) || has_free_dispersion(link_family(object$noise))
+  # The intercept of a model of sigma stands for one of these.
+  size <- size + scale + length(noise_shape(object)) - !is.null(object$blueprints$sigma)
   structure(value, nall = n, nobs = n - REML * best$unpenalised, df = size, class = "logLik")
 }
 

@@ -96,17 +96,10 @@ test_added_term <- function(fit, rows, larger, t, more) {
   for (name in c("inputs", "by", "multipliers")) {
     rows[[name]] <- c(rows[[name]] %||% vector("list", term$id - 1), list(more[[name]][[t]]))
   }
-  if (term$local && is.null(c(rows$block, rows$serial))) {
-    plain <- ncol(shared_columns(rows))
-    rows$level <- more$level
-    rows$block <- list(
-      key = term$by, levels = length(term$levels), plain = plain, shared = seq_len(plain),
-      index = matrix(0L, 0, length(term$levels))
-    )
-  }
   model$terms[[term$id]]$local <- !is.null(term$by) && identical(term$by, rows$block$key)
   source <- solved_source(fit, rows, model$terms)
   check_model_size(source, model$terms)
-  best <- solve_model(source, model$terms, model$lambda)[[1]]
-  test_curve(term$id, source, model, 1, best, noise_inflation(fit))
+  model$best <- solve_model(source, model$terms, model$lambda)
+  model$open_lambda <- NULL
+  test_curves(list(model = model), 1, source, term$id, noise_inflation(fit))[[term$id]]
 }

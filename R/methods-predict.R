@@ -69,7 +69,7 @@ predict.basisreg <- function(object, newdata = NULL, se.fit = FALSE, # nolint: o
     predict_means(fit, newdata, excluded, weights, list(
       se = se, shown = se.fit, interval = interval, level = level,
       scale = if (type == "response") "response" else "link",
-      terms = if (type == "terms") match_terms(fit, terms %||% term_labels(fit), "terms")
+      terms = if (type == "terms") match_terms(fit, terms %||% formula_labels(fit), "terms")
     ))
   )
 }
@@ -148,10 +148,13 @@ response_curve <- function(fit, curve) {
 #' @noRd
 predict_sigma <- function(fit, newdata) {
   if (has_link(fit)) {
-    means <- stats::predict(fit, newdata)
-    return(
-      replace(means, TRUE, sqrt(fit$noise$dispersion * link_family(fit$noise)$variance(means)))
-    )
+    at <- prediction_rows(fit, newdata, names(fit$blueprints))
+    return(bind_responses(fit, function(r) {
+      one <- one_response(fit, r)
+      means <- response_scale(one, predict_curve(one, at$rows, 1, FALSE)$mean)
+      family <- link_family(one$noise, row_spread(one, at$frame))
+      at$pad(sqrt(one$noise$dispersion * family$variance(means)))
+    }))
   }
   at <- prediction_rows(fit, newdata, "sigma")
   bind_responses(fit, function(r) at$pad(noise_scale(fit, at$frame, r)))

@@ -37,6 +37,11 @@ summary.basisreg <- function(object, ..., centered = TRUE) {
   check_dots(...)
   check_flag(centered)
   fit <- open_fit(object)
+  if (!is.null(fit[["each"]])) {
+    each <- lapply(responses(fit), one_response, fit = fit)
+    return(structure(lapply(each, summary, centered = centered), class = "listof"))
+  }
+  if (is.null(fit$chunks)) fit$rows <- training_rows(fit, "summary()")
   scores <- as.matrix(criteria(fit))
   type <- if (has_link(fit)) "deviance" else "pearson"
   residuals <- if (is.null(fit$chunks)) as.matrix(stats::residuals(fit, type))
@@ -46,18 +51,18 @@ summary.basisreg <- function(object, ..., centered = TRUE) {
     factors <- fitted_factors(fit, r, TRUE)
     tests <- term_tests(fit, r, source, factors)
     if (!centered) factors <- fitted_factors(fit, r, FALSE)
+    table <- coefficient_table(fit, r, factors = factors)
     structure(class = "summary.basisreg", c(explained_variance(fit, r), list(
       call = fit$call, header = fit_header(fit), title = plain_title(fit, centered),
       settings = response_settings(fit, r),
-      coefficients = coefficient_table(fit, r, factors = factors)[!best$aliased, , drop = FALSE],
+      coefficients = table[!best$aliased, , drop = FALSE],
       unpenalised = is_plain_effect(best)[!best$aliased],
       notes = c(serial_note(fit, r), family_note(fit)),
-      aliased = stats::setNames(best$aliased, coefficient_names(fit$blueprints$mean, best$terms)),
-      terms = data.frame(
+      aliased = stats::setNames(best$aliased, rownames(table)),
+      terms = list2DF(c(list(
         term = vapply(best$terms, `[[`, "", "label"), basis = vapply(best$terms, basis_kind, ""),
-        edf = best$edf[-1], lambda = best$lambda,
-        utils::tail(tests[c("statistic", "p.value")], length(best$terms)), row.names = NULL
-      ),
+        edf = best$edf[-1], lambda = best$lambda
+      ), lapply(unclass(tests)[c("statistic", "p.value")], utils::tail, length(best$terms)))),
       tests = tests, errors = response_errors(fit, r, scores[["loo", r]]),
       reweighted = is_reweighted(fit) && !has_link(fit),
       sigma = stats::sigma(fit)[[r]], noise = noise_line(fit, r), criteria = scores[, r],
@@ -131,7 +136,8 @@ settings_with_units <- function(fit) {
   table <- hyperparameters(fit)
   prototypes <- do.call(c, unname(lapply(fit$blueprints, `[[`, "prototypes")))
   inputs <- replace(table$input, !endsWith(table$parameter, "width"), "")
-  table$unit <- vapply(inputs, function(input) time_unit(prototypes[[input]]) %||% "", "")
+  unit <- function(input) (if (nzchar(input)) time_unit(prototypes[[input]])) %||% ""
+  table$unit <- vapply(inputs, unit, "")
   table
 }
 
@@ -180,6 +186,7 @@ fit_header <- function(fit) {
   } else {
     paste("chosen by", criterion_names[[control$select]])
   }
+  open <- is.na(control$lambda) | lengths(lapply(fit$model$terms, `[[`, "chosen")) > 0
   c(
     paste("Formula:", deparse1(fit$blueprints$mean$formula)),
     if (has_link(fit)) family_line(fit),
@@ -188,7 +195,7 @@ fit_header <- function(fit) {
     }),
     if (!is.null(control$correlation)) correlation_line(control),
     rows,
-    if (any(model_settings(fit$model, control$lambda, NULL)$chosen)) paste("Open settings:", how)
+    if (any(open & !with_trait(fit$model$terms, "empty"))) paste("Open settings:", how)
   )
 }
 
@@ -219,8 +226,12 @@ noise_line <- function(fit, r, digits = 4) {
     paste(unique(vapply(range(values), format, "", digits = digits)), collapse = " to ")
   }
   words <- if (has_link(fit)) {
-    how <- if (!is.finite(interval_df(fit)) && fit$noise$dispersion == 1) " (fixed)"
-    paste0("Deviance ", show(fit$noise$deviance), ", dispersion ", show(fit$noise$dispersion), how)
+    noise <- one_response(fit, r)$noise
+    paste0(
+      "Deviance ", sprintf("in %s ", names(responses(fit))[r]), show(noise$deviance),
+      ", dispersion ", show(noise$dispersion),
+      if (!is.finite(interval_df(fit)) && noise$dispersion == 1) " (fixed)"
+    )
   } else {
     noise <- noise_at(fit, fit$frame, r)
     paste0(

@@ -11,11 +11,13 @@
 #' @noRd
 new_quantiles <- function(fit, curve, frame, weights, p, r = 1) {
   df <- interval_df(fit)
+  curve$se <- sqrt(curve$se^2 + series_variance(fit$model, r))
   if (has_link(fit)) {
+    fit <- one_response(fit, r)
     check_distribution(fit, "Prediction intervals and quantiles")
     # An estimated dispersion widens them as it would for Gaussian noise.
     p <- if (df > 0) stats::pnorm(stats::qt(p, df)) else NaN * p
-    found <- over_predictors(fit, curve, weights, length(p), function(mixture) {
+    found <- over_predictors(fit, curve, frame, weights, length(p), function(mixture) {
       vapply(p, mixture_quantile, mixture$centre, mixture)
     })
     return(lapply(seq_along(p), function(j) found[, j]))
@@ -62,8 +64,10 @@ predictor_nodes <- c(reach = 4.8, apart = 1.2, halvings = 4)
 #' @param fun (function) Takes a mixture for some rows: their places `own`, the `family`, their
 #'   `weights`, `centre` and `spread`, and `average(name, y, which)` of a function of the family.
 #' @noRd
-over_predictors <- function(fit, curve, weights, size, fun) {
-  family <- link_family(fit$noise)
+over_predictors <- function(fit, curve, frame, weights, size, fun) {
+  spreads <- row_spread(fit, frame)
+  family <- link_family(fit$noise, spreads)
+  family_at <- function(own) if (is.null(spreads)) family else link_family(fit$noise, spreads[own])
   # A discrete distribution has none, even where glm() estimates one for the standard errors.
   dispersion <- if (is.null(family$step)) fit$noise$dispersion else 1
   out <- matrix(NaN, length(curve$mean), size)
@@ -82,15 +86,16 @@ over_predictors <- function(fit, curve, weights, size, fun) {
     z <- seq(-predictor_nodes[["reach"]], predictor_nodes[["reach"]], by = apart)
     chance <- stats::dnorm(z) / sum(stats::dnorm(z))
     means <- bounded_means(family, c(curve$mean[own] + outer(curve$se[own], z)), curve$mean[own])
-    usable <- is.finite(means) & family$variance(means) > 0
+    variance_of <- family_at(own)$variance
+    usable <- is.finite(means) & variance_of(means) > 0
     means <- matrix(ifelse(usable, means, mu[own]), length(own))
     centre <- c(means %*% chance)
     spread <-
-      (dispersion * family$variance(c(means)) / weights[own] + (means - centre)^2) %*% chance
+      (dispersion * variance_of(c(means)) / weights[own] + (means - centre)^2) %*% chance
     out[own, ] <- fun(list(
       own = own, family = family, weights = weights[own], centre = centre, spread = sqrt(c(spread)),
       average = function(name, y, which = seq_along(own)) {
-        values <- family[[name]](
+        values <- family_at(own[which])[[name]](
           rep(y, length(z)), c(means[which, ]), rep(weights[own][which], length(z)), dispersion
         )
         c(matrix(if (name == "log_density") exp(values) else values, length(y)) %*% chance)
@@ -175,9 +180,10 @@ continuous_quantile <- function(p, mixture) {
 #' @param y (double) The observations.
 #' @noRd
 new_log_density <- function(fit, curve, frame, weights, y) {
+  curve$se <- sqrt(curve$se^2 + series_variance(fit$model, 1))
   if (has_link(fit)) {
     density <- function(mixture) mixture$average("log_density", y[mixture$own])
-    return(log(c(over_predictors(fit, curve, weights, 1, density))))
+    return(log(c(over_predictors(fit, curve, frame, weights, 1, density))))
   }
   noise <- noise_at(fit, frame, 1)
   family <- noise_family(noise$family)

@@ -43,7 +43,7 @@ effect_covariance <- function(term, lambda) {
   if (lambda == 0) diag(Inf, term$size) else map %*% (effect_variances(term, lambda) * t(map))
 }
 
-#' The rows of a random term in the table of settings
+#' The rows of a random term in the table of settings, in a table for each response
 #' @inheritParams effect_covariance
 #' @param model (list) From `fit_model()`.
 #' @param chosen (flag) Were its variances estimated?
@@ -53,14 +53,19 @@ random_settings <- function(term, model, chosen, responses) {
   effects <- effect_names(term)
   pairs <- which(lower.tri(diag(term$size)) & has_trait(term, "mixed"), arr.ind = TRUE)
   inputs <- c(effects, paste(effects[pairs[, 2]], effects[pairs[, 1]], sep = ", "))
-  do.call(rbind, lapply(seq_along(model$best), function(r) {
+  lapply(seq_along(model$best), function(r) {
     covariance <- effect_covariance(term, model$lambda[term$id, r])
     sd <- sqrt(diag(covariance))
     cor <- pmax(pmin(covariance[pairs] / sd[pairs[, 1]] / sd[pairs[, 2]], 1), -1)
+    if (has_trait(term, "markov")) {
+      values <- c(sd * model$best[[r]]$sigma, serial_rho(term$basis$setting, term$basis$prior))
+      input <- responses[r] %||% NA_character_
+      return(setting_rows(term$label, c("sd", "rho"), values, TRUE, input))
+    }
     setting_rows(
       term$label, rep(c("sd", "cor"), c(length(sd), length(cor))),
       c(sd * model$best[[r]]$sigma, replace(cor, is.nan(cor), NA)), chosen,
       paste0(sprintf("%s: ", responses[r]), inputs)
     )
-  }))
+  })
 }

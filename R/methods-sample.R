@@ -78,7 +78,7 @@ draw_curves <- function(posterior, rows, n, prior) {
   open <- Filter(function(term) has_remainder(term, rows), included)
   shaped <- any(with_trait(posterior$terms, "constrained"))
   field <- any(with_trait(included, "whitening"))
-  if (any(shaped, field, finite && (!is.null(posterior$block) || length(open) > 0))) {
+  if (any(shaped, field, finite && (!is.null(posterior$sparse) || length(open) > 0))) {
     draws <- draw_columns(posterior, rows, n, prior, field)
     for (term in open) draws <- draws + draw_remainder(term, posterior, rows, n)
     return(draws)
@@ -152,17 +152,14 @@ draw_coefficients <- function(posterior, n, prior) {
   size <- length(posterior$owner)
   check_matrix_size(size, n, "Use fewer draws.")
   normal <- function(rows) matrix(stats::rnorm(rows * n, 0, posterior$sigma), rows, n)
-  index <- posterior$block$index
+  sparse <- posterior$sparse
   if (prior) {
     mean <- posterior$coefficients * (posterior$penalty == 0)
     draws <- mean + prior_spread(posterior) * normal(size)
   } else {
-    own <- if (!is.null(index)) {
-      places <- array(seq_along(index), dim(index))
-      cpp_local_product(posterior$block$root, c(col(index)), places, normal(length(index)))
-    }
-    draws <- posterior$coefficients + cpp_multiply(posterior$root, normal(ncol(posterior$root)))
-    if (!is.null(own)) draws[index[index > 0], ] <- draws[index[index > 0], ] + own[index > 0, ]
+    own <- if (!is.null(sparse)) sparse_unwhiten(sparse, normal(sparse_size(sparse))) else 0
+    shared <- cpp_multiply(posterior$root, normal(ncol(posterior$root)))
+    draws <- posterior$coefficients + shared + own
   }
   shaped <- any(with_trait(posterior$terms, "constrained"))
   if (shaped) nearest_shapes(posterior, draws)$coefficients else draws
@@ -216,9 +213,11 @@ noise_draws <- function(fit, rows, mean, count, r) {
 #' @inheritParams noise_draws
 #' @noRd
 link_draws <- function(fit, rows, mean, count, r) {
+  fit <- one_response(fit, r)
   check_distribution(fit, "Simulations")
   weights <- rep_len(rows$trials %||% rows$weights %||% 1, rows$n * count)
-  link_family(fit$noise)$draw(rep(mean, count), weights + (weights == 0), fit$noise$dispersion)
+  draw <- link_family(fit$noise, rows$spread)$draw
+  draw(rep(mean, count), weights + (weights == 0), fit$noise$dispersion)
 }
 
 #' Simulated values in the form of the response: a factor, or successes and failures

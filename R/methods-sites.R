@@ -110,7 +110,7 @@ with_levels <- function(frame, fit, key, levels) {
 #' @param levels (character) The two levels.
 #' @noRd
 difference_effect <- function(fit, k, levels) {
-  labels <- term_labels(fit)
+  labels <- formula_labels(fit)
   term <- phi_term(fit, labels[[k]])
   if (!all(levels %in% term$levels)) {
     fail(

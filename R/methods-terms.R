@@ -11,6 +11,12 @@ term_labels <- function(fit) {
   c(labels(fit$blueprints$mean$plain), vapply(fit$model$terms, `[[`, "", "label"))
 }
 
+# Those that the formula has, and so the user can name. Any hidden series comes after them.
+formula_labels <- function(fit) {
+  labels <- term_labels(fit)
+  utils::head(labels, length(labels) - sum(with_trait(fit$model$terms, "markov")))
+}
+
 #' The effect of one term, centred
 #' @param fit (`basisreg`) A fit.
 #' @param k (number) The term's place in `term_labels()`.
@@ -123,7 +129,7 @@ effect_features <- function(posterior, rows, spread, joint) {
   if (!constant || all(centre == 0)) {
     return(features)
   }
-  if (!is.null(posterior$block)) {
+  if (!is.null(posterior$sparse)) {
     return(c(features, list(centre = centre)))
   }
   replace(features, "design", list(cpp_standardise(features$design, centre, 0 * centre + 1)))
@@ -136,9 +142,8 @@ effect_features <- function(posterior, rows, spread, joint) {
 #' @inheritParams posterior_features
 #' @noRd
 add_columns <- function(features, posterior, term, added, rows) {
-  index <- posterior$block$index
-  if (!is.null(index) && term$local) {
-    own <- posterior$owner[index[, ncol(index)]] == term$id
+  if (!is.null(posterior$sparse) && is_grouped(term)) {
+    own <- features$owner == term$id
     features$local[, own] <- features$local[, own] + added
   } else {
     own <- posterior$owner[features$shared %||% TRUE] == term$id

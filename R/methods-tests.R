@@ -18,7 +18,10 @@
 #' Cauchy rule combines them. The term as it was fitted joins in with a tiny weight, so that strong
 #' detail finer than these can see still counts. Ridge terms and random effects are tested likewise.
 #' A term of over 300 columns has one test, at the lambda that leaves each curve or level under one
-#' degree of freedom beyond its line.
+#' degree of freedom beyond its line. For random effects of that many columns, the test compares the
+#' sum of their squares with what noise alone would give, by Satterthwaite's approximation. Where
+#' the levels are balanced, that is their F test. It is made at the fitted variances if the evidence
+#' there is overwhelming.
 #'
 #' `statistic` is the F ratio of the test that gave the most evidence: the mean square that its
 #' smoother explains, over that of the rest. It is about 1 for a term with no effect. It has no F
@@ -55,7 +58,9 @@ test_terms <- function(fit, ...) {
   check_dots(...)
   fit <- open_fit(fit)
   delayedAssign("source", tested_source(fit))
-  stack_responses(fit, "response", function(r) term_tests(fit, r, source))
+  stack_responses(fit, "response", function(r) {
+    if (is.null(fit[["each"]])) term_tests(fit, r, source) else term_tests(one_response(fit, r), 1)
+  })
 }
 
 #' The source of a fit's rows, or `NULL` if it was made from chunks
@@ -75,24 +80,22 @@ term_tests <- function(fit, r, source = tested_source(fit), factors = fitted_fac
   blueprint <- fit$blueprints$mean
   best <- fit$model$best[[r]]
   owners <- column_terms(blueprint, best)
-  delayedAssign("adjusting", adjusting_model(fit$model, r))
-  delayedAssign("solved", solve_model(source, fit$model$terms, fit$model$lambda, r)[[1]])
+  plain <- length(labels(blueprint$plain))
+  tested <- intersect(places - plain, which(!vapply(best$terms, is_plainly_tested, NA)))
+  curves <- fit$model$tests[[r]]
+  if (is.null(fit$chunks)) curves <- test_curves(fit, r, source, tested, noise_inflation(fit))
   found <- vapply(places, function(k) {
-    t <- k - length(labels(blueprint$plain))
-    if (t <= 0 || is_plainly_tested(best$terms[[t]])) {
-      return(test_plain(fit, r, k, which(owners == k & !best$aliased), source, factors))
+    t <- k - plain
+    if (t %in% tested) {
+      return(c(best$edf[[t + 1]], curves[[t]] %||% untested))
     }
-    test <- if (is.null(source)) {
-      fit$model$tests[[r]][[t]] %||% c(NA, NA)
-    } else {
-      test_curve(t, source, adjusting, r, solved, noise_inflation(fit))
-    }
-    c(best$edf[[t + 1]], test)
+    test_plain(fit, r, k, which(owners == k & !best$aliased), source, factors)
   }, double(3))
-  data.frame(
+  dimnames(found) <- NULL
+  list2DF(list(
     term = c("(Intercept)", term_labels(fit))[places + 1], edf = found[1, ],
-    statistic = found[2, ], p.value = found[3, ], row.names = NULL
-  )
+    statistic = found[2, ], p.value = found[3, ]
+  ))
 }
 
 # Past this many coefficients, solving the model without them costs less than their covariance. That
@@ -152,13 +155,13 @@ wald_squares <- function(factors, own, sigma) {
   if (!isTRUE(sigma > 0)) {
     return(NaN)
   }
-  if (is.null(factors$local) && ncol(factors$minus) == 0) {
-    return(sum(backsolve(triangle(t(part("plus"))), factors$mean[own] / sigma, transpose = TRUE)^2))
+  sparse <- any(own %in% factors$map$row)
+  if (!sparse && ncol(factors$minus) == 0) {
+    return(whitened_squares(factors$mean[own] / sigma, part("plus")))
   }
   covariance <- cpp_outer_gram(part("plus")) - cpp_outer_gram(part("minus"))
-  if (!is.null(factors$local)) {
-    same <- outer(factors$level[own], factors$level[own], "==")
-    covariance <- covariance + cpp_outer_gram(part("local")) * same
+  if (sparse) {
+    covariance <- covariance + cpp_outer_gram(t(sparse_whiten(factors$sparse, factors$map, own)))
   }
   size <- sqrt(diag(covariance))
   lower <- cpp_cholesky_plus_identity(covariance / outer(size, size) - diag(length(own)))

@@ -11,7 +11,8 @@ training_rows <- function(fit, what) {
       i = "Call {.fn predict} on each chunk."
     )
   }
-  response_rows(fit, fit$frame)
+  # A method that asks many times keeps them in its own copy of the fit.
+  fit[["rows"]] %||% response_rows(fit, fit$frame)
 }
 
 #' The places in a fit's frame of the rows of positive weight
@@ -89,6 +90,10 @@ raw_residuals <- function(fit, rows, r) {
 #' @return `hat`; `loo`, which is `NA` where the leverage is 1; and the `weights` of the solve.
 #' @noRd
 leave_one_out <- function(fit, rows, r) {
+  if (!is.null(fit[["each"]])) {
+    one <- one_response(fit, r)
+    return(leave_one_out(one, training_rows(one), 1))
+  }
   weights <- working_weights(fit) %||% rep(1, rows$n)
   used <- which(weights > 0)
   errors <- training_errors(fit$model$best[[r]], solved_rows(fit, rows), r)
@@ -151,7 +156,8 @@ noise_at <- function(fit, frame, r) {
   for (part in if (frame$n > 0) intersect(names(fit$blueprints), rownames(noise_parts))) {
     rows <- mold(fit$blueprints[[part]], frame)
     values <- evaluate_model(components(part_model(fit, part), 1), rows)$mean + (rows$offset %||% 0)
-    values <- within_limits(values, noise_family(noise$family), noise_parts[[part, "value"]])
+    family <- if (!has_link(fit)) noise_family(noise$family)
+    values <- within_limits(values, family, noise_parts[[part, "value"]])
     noise[[part]] <- if (part == "sigma") noise$unit * exp(values) else values
   }
   noise
@@ -165,10 +171,11 @@ noise_scale <- function(fit, frame, r) {
   noise_at(fit, frame, r)$sigma
 }
 
-#' The one scale of a fit's residuals: sigma, or under a link the root of the dispersion
-#' @param fit (`basisreg`) A fit.
-#' @noRd
-residual_scale <- function(fit) if (has_link(fit)) sqrt(fit$noise$dispersion) else stats::sigma(fit)
+# What each response's standard errors are in units of.
+residual_scale <- function(fit) {
+  own <- function(one) sqrt(one$noise$dispersion)
+  if (has_link(fit)) per_response(fit, own) else stats::sigma(fit)
+}
 
 #' Were a fit's rows weighted or whitened by a model of their noise?
 #' @param fit (`basisreg`) A fit.
@@ -230,6 +237,8 @@ fit_traces <- function(fit, part, ids) {
     return(model$traces)
   }
   if (part == "mean") {
+    fit <- one_response(fit, 1)
+    model <- fit$model
     source <- fitted_source(fit, fit$control$select == "kfold")
     dual <- Filter(function(term) is_dual(term, source), model$terms)
     sampled <- length(dual) > 0 && source$n > traced_kernel_rows

@@ -1,6 +1,6 @@
 # The coefficients as they are reported, with their covariance in factors. Over sigma^2, that is
-#   plus plus' - minus minus' + local local' within each level + report(diag(prior))
-# where `level` is each coefficient's in the sparse block, and report() maps both sides of a matrix.
+#   plus plus' - minus minus' + report(diag(prior)) + that of `sparse` under `map`
+# where report() maps both sides of a matrix.
 
 #' The reported coefficients of a posterior, and the factors of their covariance
 #' @param posterior (list) A posterior.
@@ -9,7 +9,7 @@
 #'   and the factors hold only the covariances among the plain coefficients.
 #' @noRd
 coefficient_factors <- function(posterior, centrings, joint) {
-  posterior <- shared_levels(posterior, centrings, joint)
+  if (joint) posterior <- dense_posterior(posterior)
   size <- length(posterior$owner)
   own <- own_factors(posterior, centrings)
   report <- function(values) in_reported_units(posterior, move_averages(values, own, size))
@@ -25,7 +25,9 @@ coefficient_factors <- function(posterior, centrings, joint) {
     variances <- c(rowsum(centring$means^2 * own$prior[centring$from], centring$average))
     out$plus <- with_independent(out$plus, centring, diag(sqrt(variances), length(variances)))
   }
-  if (is.null(posterior$block)) out else local_factors(out, posterior, own$centrings)
+  out$sparse <- posterior$sparse
+  out$map <- if (!is.null(out$sparse)) reported_map(posterior, own$centrings)
+  out
 }
 
 #' A posterior's own coefficients, and after them the averages of any exact process
@@ -123,56 +125,33 @@ reported_prior <- function(posterior, prior) {
   prior
 }
 
-#' A posterior with those levels of its sparse block in its root that reach outside their level
-#' @inheritParams coefficient_factors
-#' @noRd
-shared_levels <- function(posterior, centrings, joint) {
-  index <- posterior$block$index
-  reach <- lapply(centrings, function(centring) {
-    if (centring$each && centring$term$local) setdiff(centring$absorb$into, index)
-  })
-  if (joint || any(lengths(reach) > 1)) {
-    return(dense_posterior(posterior))
+# The map from the coefficients that have a sparse part to the reported ones: see fit-factor.R.
+reported_map <- function(posterior, centrings) {
+  units <- column_units(posterior)
+  sparse <- posterior$sparse$columns > 0
+  entries <- function(row, from, value) cbind(row, from, value + 0 * from)
+  own <- which(sparse & units$center != 0)
+  parts <- list(entries(1 + 0 * own, own, -units$center[own] / units$scale[own]))
+  for (t in unique(posterior$owner[sparse])) {
+    own <- which(posterior$owner == t)
+    map <- (if (t > 0) phi_units(posterior$terms[[t]]$basis)$map) %||% diag(1)
+    first <- rep(own[seq(1, length(own), ncol(map))] - 1, each = length(map))
+    from <- first + c(col(map))
+    parts <- c(parts, list(entries(first + c(row(map)), from, c(map) / units$scale[from])))
   }
-  if (!is.null(index) && any(lengths(reach) == 1)) {
-    first <- seq_len(nrow(index))
-    baseline <- local_root(posterior) * (seq_along(posterior$owner) %in% index[, 1])
-    posterior$root <- cbind(posterior$root, baseline)
-    posterior$block$root[first, ] <- 0
+  for (centring in Filter(function(one) any(sparse[one$from]), centrings)) {
+    change <- centring$absorb$change(diag(max(centring$average)))
+    moves <- which(change != 0, arr.ind = TRUE)
+    own <- split(seq_along(centring$from), centring$average)[moves[, 2]]
+    parts <- c(parts, list(entries(
+      rep(centring$absorb$into[moves[, 1]], lengths(own)), centring$from[unlist(own)],
+      rep(change[moves], lengths(own)) * centring$means[unlist(own)]
+    )))
   }
-  posterior
-}
-
-#' The root of a sparse block, with a row for each coefficient
-#' @inheritParams coefficient_factors
-#' @noRd
-local_root <- function(posterior) {
-  index <- posterior$block$index
-  local <- matrix(0, length(posterior$owner), ncol(posterior$block$root))
-  local[index[index > 0], ] <- posterior$block$root[index > 0, ]
-  local
-}
-
-#' Add the `local` factor and the `level` of each coefficient
-#' @param factors (list) The others.
-#' @inheritParams coefficient_factors
-#' @noRd
-local_factors <- function(factors, posterior, centrings) {
-  index <- posterior$block$index
-  local <- local_root(posterior)
-  level <- replace(integer(nrow(local)), index[index > 0], col(index)[index > 0])
-  each <- vapply(centrings, `[[`, NA, "each")
-  whole <- Filter(function(centring) centring$term$local, centrings[!each])
-  if (length(whole) > 0) {
-    parts <- lapply(whole, function(one) {
-      averages_of(local, replace(one, "average", list(level[one$from])))
-    })
-    root <- matrix(sqrt(sum(Reduce(`+`, parts)^2)))
-    factors$plus <- with_independent(factors$plus, whole[[1]], root)
-  }
-  local <- move_averages(local, list(centrings = centrings[each]), nrow(local))
-  local <- map_curves(posterior, local / column_units(posterior)$scale, identity)
-  c(factors, list(local = local, level = level))
+  all <- do.call(rbind, parts)
+  list(
+    row = as.integer(all[, 1]), from = as.integer(all[, 2]), value = all[, 3], rows = length(sparse)
+  )
 }
 
 #' The covariance of the reported coefficients
@@ -196,6 +175,6 @@ coefficient_covariance <- function(posterior, centrings = list()) {
 #' @param factors (list) From `coefficient_factors()`, not joint.
 #' @noRd
 coefficient_errors <- function(factors) {
-  local <- if (!is.null(factors$local)) rowSums(factors$local^2) else 0
+  local <- if (!is.null(factors$sparse)) sparse_squares(factors$sparse, factors$map) else 0
   sqrt(pmax(rowSums(factors$plus^2) + (factors$prior - rowSums(factors$minus^2)), 0) + local)
 }

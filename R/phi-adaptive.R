@@ -40,6 +40,24 @@ kept_knots <- c(per_df = 1.5, least = 8, grade = 1)
 #'   smoothness serves as well.
 #' @noRd
 adapt_smooth <- function(term, curves, variance, has_room) {
+  found <- fit_stiffness(term, curves, variance)
+  if (is.null(found)) {
+    return(NULL)
+  }
+  per_df <- kept_knots[["per_df"]]
+  repeat {
+    kept <- thin_knots(per_df * found$edf / length(curves))
+    size <- length(kept) + 2
+    if (per_df < 1 / length(found$edf) || (size <= limits$searched_columns && has_room(size))) break
+    per_df <- per_df * 0.8
+  }
+  term$uniform <- phi_untrained(term)
+  axis <- stiffened_axis(found$axis, kept, found$penalty, phi_survey(term))
+  with_axes(term, length(kept) - 1, list(axis))
+}
+
+# As find_stiffness(), with the `axis` of the knots and the `penalty` on the bend at each.
+fit_stiffness <- function(term, curves, variance = NULL, change = stiffness_updates[["change"]]) {
   survey <- phi_survey(term)
   points <- min(survey$spacing[[1]]$points, survey$rows / length(curves))
   intervals <- min(ceiling(knots_per_value * (points - 1)), finest_knots)
@@ -49,20 +67,8 @@ adapt_smooth <- function(term, curves, variance, has_room) {
   axis <- spline_knots(survey$quantiles[[1]], intervals, NA, knot_spacing[["rank_share"]])
   gaps <- diff(axis$knots)
   spacing <- (c(gaps, gaps[[intervals]]) + c(gaps[[1]], gaps)) / 2
-  found <- find_stiffness(bend_scorer(axis, spacing, curves, variance))
-  if (is.null(found)) {
-    return(NULL)
-  }
-  per_df <- kept_knots[["per_df"]]
-  repeat {
-    kept <- thin_knots(per_df * found$edf / length(curves))
-    size <- length(kept) + 2
-    if (per_df < 1 / intervals || (size <= limits$searched_columns && has_room(size))) break
-    per_df <- per_df * 0.8
-  }
-  term$uniform <- phi_untrained(term)
-  axis <- stiffened_axis(axis, kept, found$stiffness * spacing^4, survey)
-  with_axes(term, length(kept) - 1, list(axis))
+  found <- find_stiffness(bend_scorer(axis, spacing, curves, variance), change)
+  if (!is.null(found)) c(found, list(axis = axis, penalty = found$stiffness * spacing^4))
 }
 
 #' A function that fits some curves with a stiffness for each knot
@@ -81,7 +87,11 @@ bend_scorer <- function(axis, spacing, curves, variance) {
     own$bends <- own$bends * rep(spacing^2, each = nrow(own$bends))
     c(own, list(total = sum(weights * y^2), weight = sum(weights), df = length(y) - 2))
   })
-  add <- function(parts, name) Reduce(`+`, lapply(parts, `[[`, name))
+  add <- function(parts, name) {
+    total <- 0
+    for (part in parts) total <- total + part[[name]]
+    total
+  }
   density <- add(sums, "weight") / length(sums) / length(spacing)
   total <- add(sums, "total")
   df <- max(add(sums, "df"), 1)
@@ -101,8 +111,10 @@ bend_scorer <- function(axis, spacing, curves, variance) {
 
 #' The best fit whose stiffness varies, or `NULL` if none is worth its charge
 #' @param scorer (function) From `bend_scorer()`.
+#' @param change (number) The change of log likelihood at which updates end.
+#' @return That fit, with its `gain` over even smoothness before the charge.
 #' @noRd
-find_stiffness <- function(scorer) {
+find_stiffness <- function(scorer, change) {
   score <- function(log_stiffness) scorer(exp(log_stiffness))$score
   tried <- seq(log(stiffness_range[[1]]), log(stiffness_range[[2]]), by = 3)
   scores <- vapply(tried, score, 0)
@@ -110,15 +122,15 @@ find_stiffness <- function(scorer) {
     return(NULL)
   }
   even <- scorer(exp(stats::optimize(score, tried[[which.min(scores)]] + c(-3, 3), tol = 0.1)[[1]]))
-  best <- list(score = Inf)
+  best <- list(charged = Inf)
   for (window in pooling_windows[pooling_windows < length(even$edf) / 4]) {
-    fit <- update_stiffness(window, even, scorer)
-    if (fit$score > best$score) break
+    fit <- update_stiffness(window, even, scorer, change)
+    if (fit$charged > best$charged) break
     best <- fit
   }
-  spiked <- update_stiffness(pooling_windows[[1]], spiked_start(even, scorer), scorer)
-  if (spiked$score < best$score) best <- spiked
-  if (best$score < even$score) best
+  spiked <- update_stiffness(pooling_windows[[1]], spiked_start(even, scorer), scorer, change)
+  if (spiked$charged < best$charged) best <- spiked
+  if (best$charged < even$score) c(best, gain = even$score - best$score)
 }
 
 #' A fit that is as smooth as another, except about any spikes
@@ -132,14 +144,14 @@ spiked_start <- function(even, scorer) {
   scorer(ifelse(spiked, pmin(rough$stiffness, even$stiffness), even$stiffness))
 }
 
-#' The best fit that MacKay's update passes, with the charge for its window in its score
+#' The best fit that MacKay's update passes, with its score `charged` for its window
 #' @param window (number) One of `pooling_windows`.
 #' @param fit (list) From `scorer()`, to start from.
 #' @inheritParams find_stiffness
 #' @noRd
-update_stiffness <- function(window, fit, scorer) {
+update_stiffness <- function(window, fit, scorer, change) {
   pool <- function(values) cpp_pool_neighbours(values, exp(-1 / window))
-  best <- list(score = Inf)
+  best <- list(charged = Inf)
   pooled <- pool(fit$edf)
   for (update in seq_len(stiffness_updates[["most"]])) {
     before <- fit$score
@@ -147,8 +159,8 @@ update_stiffness <- function(window, fit, scorer) {
     pooled <- pool(fit$edf)
     charged <- fit$score + stiffness_charge * (1 + sum(fit$edf / (1 + pooled)))
     # With pooling, an update need not gain.
-    if (charged < best$score) best <- replace(fit, "score", charged)
-    if (abs(before - fit$score) < stiffness_updates[["change"]]) break
+    if (charged < best$charged) best <- c(fit, charged = charged)
+    if (abs(before - fit$score) < change) break
   }
   best
 }

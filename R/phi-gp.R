@@ -28,10 +28,14 @@
 #' sites around it, and from ever sparser ones farther out, some hundreds in all. Its intervals take
 #' the settings of the process as known.
 #'
-#' A sparse process has one to three inputs and no `by`. It needs one response with Gaussian noise
-#' of constant scale, `select = "reml"`, and no `correlation`, `shape`, adaptive curve or second
-#' exact process. It has no derivatives. Where it cannot serve, or beside more than 300 columns, the
-#' default is a low rank.
+#' Under a family, a sparse process is a hidden value at each site, conditioned on 10 others. Its
+#' widths and lambda maximise Laplace's approximation, and it has one scale and no angle. The time
+#' then grows somewhat faster than the sites.
+#'
+#' A sparse process has one to three inputs and no `by`. It needs one response, `select = "reml"`,
+#' and no `noise`, `sigma`, `correlation`, `shape`, adaptive curve or second exact process. It has
+#' no derivatives. Where it cannot serve, or beside more than 300 columns, the default is a low
+#' rank.
 #'
 #' # An angle and further scales
 #' With `width` open, a sparse fit adds what the Bayesian information criterion supports, and

@@ -20,8 +20,9 @@
 #' @section Holes in the data:
 #' Inside a hole in the data of two or three inputs, a surface can swing far beyond any value that
 #' was observed. An open lambda is then raised until it does not, unless that would more than
-#' double the residual sum of squares. Settings that are given are kept, and `predict()`
-#' warns. The band widens in a hole, but not enough if the truth is rough: use [phi_gp()] for that.
+#' double the residual sum of squares. A [phi_smooth()] may first pass the observed range by half
+#' its length. Settings that are given are kept. `predict()` warns of any such values that are
+#' left. The band widens in a hole, but not enough if the truth is rough: use [phi_gp()] for that.
 #'
 #' @param ... (numeric, logical, date or time vectors, or matrices) The inputs. `.` stands for
 #'   every column of the data that the call does not use elsewhere.

@@ -19,8 +19,8 @@
 #' A level that was not in the training data predicts 0, and its standard error includes the
 #' variance of the population. `predict(exclude = )` leaves the term out altogether.
 #'
-#' The group with the most levels is eliminated level by level, so it may have a million. Other
-#' groups, nested or crossed, count towards the 5,000 columns in [basisreg-limits].
+#' Any number of groups may be nested or crossed, and a group may have a million levels. Groups that
+#' cross at random cost the most: see [basisreg-limits].
 #'
 #' @param group (factor, character or numeric) The ids, which are always taken as levels. `a:b`
 #'   gives a level to each combination.
@@ -40,7 +40,7 @@ phi_random <- function(group, ..., intercept = TRUE, correlated = TRUE, by = NUL
   if (missing(group)) {
     fail("formula", "{.fn phi_random} needs a group.", i = "Write {.code phi_random(id)}.")
   }
-  term <- new_phi_call("phi_random", rlang::enquos(...), rlang::enquo(by), sys.function(), list(
+  term <- new_phi_call("phi_random", rlang::quos(...), rlang::enquo(by), sys.function(), list(
     intercept = check_flag(intercept), correlated = check_flag(correlated)
   ))
   term$group <- rlang::enquo(group)

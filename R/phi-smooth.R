@@ -11,13 +11,15 @@
 #' eigenfunctions of the penalty, from the smoothest on.
 #'
 #' The number of knots is not a setting. It grows with the rows, and is doubled for as long as the
-#' fit uses most of them or the residuals hold a cycle, up to about 1,000. Under a `family` it
-#' starts lower.
+#' fit uses most of them or the residuals hold a cycle, and the last doubling paid, up to about
+#' 1,000. Under a `family` it starts lower.
 #'
 #' Beyond the data the curve goes on as a straight line, at its mean slope over the outer eighth of
 #' the knots, and its band widens by what the prior lets it bend. A surface, or a curve that has a
 #' `shape` or has adapted, goes on along its tangent. With several inputs the basis is a tensor
-#' product, with a lambda for each input, and products of straight lines are unpenalised.
+#' product, and products of straight lines are unpenalised. The penalty is close to that of a thin
+#' plate in tension. It has a lambda for the bending along each input, and a last one for the slope,
+#' which keeps a rough surface from swinging inside holes in the data.
 #'
 #' # Spikes and jumps
 #' With `adaptive = TRUE` the penalty varies along the input, so that the curve can turn sharply in
@@ -136,23 +138,26 @@ knots_per_value <- 2
 #' @export
 phi_learn.phi_smooth <- function(term, x) {
   survey <- phi_survey(term)
-  term$periods <- as.double(per_input(term$period %||% NA, "period", survey))
-  check_smooth(term, survey)
-  if (isTRUE(term[["adaptive"]])) check_adaptive(term, survey)
-  rule <- starting_knots[length(survey$varying), ]
+  # `$` is slow on a classed list.
+  smooth <- unclass(term)
+  smooth$periods <- as.double(per_input(smooth$period %||% NA, "period", survey))
+  check_smooth(smooth, survey)
+  if (any(smooth[["adaptive"]])) check_adaptive(smooth, survey)
+  inputs <- length(survey$varying)
   rows <- survey$rows / max(1, length(survey$levels))
-  wanted <- rep(rule[["factor"]] * rows^rule[["power"]], length(survey$varying))
-  wanted <- wanted * linked_knots^sum(survey$linked, survey$binary & length(wanted) == 1)
-  if (length(wanted) == 1) wanted <- max(wanted, affordable_knots * rows^(1 / 3) / survey$sharers)
-  term <- with_knots(term, allowed_knots(term, wanted))
-  free <- sum(rowSums(term$penalty) == 0)
-  if (isTRUE(term$max_df < free)) {
+  wanted <- starting_knots[[inputs, "factor"]] * rows^starting_knots[[inputs, "power"]]
+  wanted <- wanted * linked_knots^sum(survey$linked, survey$binary & inputs == 1)
+  if (inputs == 1) wanted <- max(wanted, affordable_knots * rows^(1 / 3) / survey$sharers)
+  smooth <- with_knots(smooth, allowed_knots(smooth, rep(wanted, inputs)))
+  free <- if (!is.null(smooth$max_df)) sum(rowSums(smooth$penalty) == 0)
+  if (any(smooth$max_df < free)) {
     fail(
-      "argument", "{.arg max_df} is {term$max_df} in {.code {survey$label}}.",
+      "argument", "{.arg max_df} is {smooth$max_df} in {.code {survey$label}}.",
       i = "Its unpenalised part alone has {free} degree{?s} of freedom."
     )
   }
-  term
+  class(smooth) <- class(term)
+  smooth
 }
 
 #' Refuse settings that do not suit a term's inputs
@@ -190,8 +195,10 @@ check_smooth <- function(term, survey) {
 #' @noRd
 allowed_knots <- function(term, wanted) {
   spacing <- phi_survey(term)$spacing
-  wanted <- pmin.int(wanted, knots_per_value * vapply(spacing, `[[`, 0, "points"))
-  wanted <- pmax.int(ceiling(wanted), 4 * !is.na(term$periods))
+  for (j in seq_along(wanted)) {
+    useful <- min(wanted[[j]], knots_per_value * spacing[[j]]$points)
+    wanted[[j]] <- max(ceiling(useful), 4 * !is.na(term$periods[[j]]))
+  }
   while (prod(wanted + 3) > limits$searched_columns) {
     most <- wanted == max(wanted)
     wanted[most] <- min(max(wanted) - 1, limits$searched_columns - 3)
@@ -204,15 +211,15 @@ allowed_knots <- function(term, wanted) {
 #' @param intervals (double) One per input.
 #' @noRd
 with_knots <- function(term, intervals) {
-  survey <- phi_survey(term)
   smooth <- unclass(term)
-  with_axes(term, intervals, lapply(seq_along(intervals), function(j) {
-    spline_axis(
-      smooth$rise %||% survey$quantiles[[j]], intervals[[j]], smooth$periods[[j]],
-      if (is.null(smooth$rise)) knot_spacing[["rank_share"]] else rise_shares[["knots"]],
-      any(curve_shapes[smooth$shape, "order"] == 2)
-    )
-  }))
+  quantiles <- if (is.null(smooth$rise)) phi_survey(term)$quantiles else list(smooth$rise)
+  share <- if (is.null(smooth$rise)) knot_spacing[["rank_share"]] else rise_shares[["knots"]]
+  curved <- any(curve_shapes[smooth$shape, "order"] == 2)
+  axes <- list()
+  for (j in seq_along(intervals)) {
+    axes[[j]] <- spline_axis(quantiles[[j]], intervals[[j]], smooth$periods[[j]], share, curved)
+  }
+  with_axes(term, intervals, axes)
 }
 
 #' The same with any splines
@@ -224,7 +231,7 @@ with_axes <- function(term, intervals, axes) {
   smooth[c("intervals", "axes")] <- list(intervals, axes)
   smooth[c("kept", "penalty")] <- smooth_columns(smooth, phi_survey(term))
   smooth$map <- NULL
-  class(smooth) <- class(term)
+  oldClass(smooth) <- oldClass(term)
   smooth
 }
 
@@ -232,23 +239,41 @@ with_axes <- function(term, intervals, axes) {
 # smoothest curve, as if it were the next smoother one.
 line_penalty <- 1 / 8
 
+# A surface is a thin plate in tension, so its slope is penalised too, with this weight. At equal
+# lambdas that outweighs the bending of waves with under two cycles across the data.
+tension <- 100
+
+# The mean squared slope of each function along an input is about the root of its roughness.
+squared_slopes <- function(roughness) {
+  sqrt(replace(roughness, 2, max(roughness[[2]], line_penalty * roughness[[3]])))
+}
+
 #' Which products of the functions along each input a term has, and their penalties
 #' @param smooth (list) A `phi_smooth` with its axes.
 #' @param survey (list) From `phi_survey()`.
-#' @return `kept`, a flag for each product; and `penalty`, a column for each input.
+#' @return `kept`, a flag for each product; and `penalty`, a column for each input, and in a
+#'   surface one for the tension.
 #' @noRd
 smooth_columns <- function(smooth, survey) {
   roughness <- lapply(smooth$axes, `[[`, "roughness")
-  place <- arrayInd(seq_len(prod(lengths(roughness))), lengths(roughness))
-  penalty <- array(0, dim(place))
-  inputs <- .rowSums(place > 1, nrow(place), ncol(place))
+  sizes <- lengths(roughness)
+  place <- list()
+  penalty <- NULL
+  inputs <- slopes <- 0
+  for (j in seq_along(sizes)) {
+    place[[j]] <- rep_len(rep(seq_len(sizes[[j]]), each = prod(sizes[seq_len(j - 1)])), prod(sizes))
+    penalty <- cbind(penalty, roughness[[j]][place[[j]]])
+    inputs <- inputs + (place[[j]] > 1)
+    slopes <- slopes + squared_slopes(roughness[[j]])[place[[j]]]
+  }
+  if (length(sizes) > 1) penalty <- slopes * cbind(sqrt(penalty), tension * (rowSums(penalty) > 0))
   # A varying coefficient has a constant part, unless that is a plain term.
-  kept <- if (smooth$interaction) inputs == ncol(place) else inputs > 0 | survey$multiplies
-  for (j in seq_along(roughness)) penalty[, j] <- roughness[[j]][place[, j]]
-  products <- lapply(survey$products, match, survey$input_names[survey$varying])
-  for (own in c(as.list(which(survey$lined)), products)) {
+  kept <- if (smooth$interaction) inputs == length(sizes) else inputs > 0 | survey$multiplies
+  for (names in c(survey$input_names[survey$varying][survey$lined], survey$products)) {
+    own <- match(names, survey$input_names[survey$varying])
     if (anyNA(own) || !all(is.na(smooth$periods[own]))) next
-    line <- inputs == length(own) & rowSums(place[, own, drop = FALSE] == 2) == length(own)
+    line <- inputs == length(own)
+    for (j in own) line <- line & place[[j]] == 2
     for (j in own) penalty[line, j] <- line_penalty * roughness[[j]][[3]]
     kept[line] <- kept[line] & !is.null(survey$levels)
   }
@@ -261,18 +286,11 @@ phi_totals.phi_smooth <- function(term, x) cpp_spline_totals(unclass(term)$axes,
 #' @export
 phi_center.phi_smooth <- function(term, means) {
   smooth <- unclass(term)
-  # B-splines add up to 1, so a constant is taken from a function by taking it from each multiple.
-  centre <- function(map, means) {
-    shift <- c(cpp_multiply(map, means, TRUE))
-    cpp_standardise(map, c(0, shift[-1]), 0 * shift + 1)
-  }
   maps <- lapply(smooth$axes, `[[`, "map")
   for (j in if (smooth$interaction) seq_along(maps)) {
-    maps[[j]] <- centre(maps[[j]], apply(array(means, smooth$intervals + 3), j, sum))
+    maps[[j]] <- cpp_centered_map(maps[j], apply(array(means, smooth$intervals + 3), j, sum))
   }
-  map <- maps[[1]]
-  for (other in maps[-1]) map <- kronecker(other, map)
-  map <- centre(map, means)[, smooth$kept, drop = FALSE]
+  map <- cpp_centered_map(maps, means)[, smooth$kept, drop = FALSE]
   if (length(maps) == 1) {
     weights <- c(smooth$penalty)
     map <- cpp_standardise(map, 0 * weights, sqrt(weights + (weights == 0)))
@@ -314,7 +332,7 @@ phi_follow.phi_smooth <- function(term, coefficients) {
 phi_traits.phi_smooth <- function(term) {
   term <- unclass(term)
   cyclic <- length(term$periods) == 1 && !is.na(term$periods)
-  adaptive <- isTRUE(term[["adaptive"]])
+  adaptive <- any(term[["adaptive"]])
   adapted <- if (!is.null(term[["uniform"]])) term$axes[[1]]
   list(
     chunks = if (adaptive) list(what = "adaptive = TRUE", remedy = "Use basisreg().") else TRUE,

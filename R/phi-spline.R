@@ -1,10 +1,8 @@
-# The splines along one input of a `phi_smooth`. See src/design/spline.h.
+# The splines along one input of a `phi_smooth`. See src/design/spline.h and src/bind-modes.cpp.
 
-# Knots are even in a blend of the input and its rank. The first number is the rank's share: with
-# less, a long tail takes the knots, and with more, sparse stretches are fitted too stiffly. Beside
-# a gap or a tail their spacing grows geometrically, at the second rate, so that the curve can turn
-# there.
-knot_spacing <- c(rank_share = 0.5, grade = 8)
+# Knots are even in a blend of the input and its rank. With less than this share for the rank, a
+# long tail takes the knots, and with more, sparse stretches are fitted too stiffly.
+knot_spacing <- c(rank_share = 0.5)
 
 #' The splines along one input
 #' @param quantiles (double) Of the input, from its least value to its greatest.
@@ -17,95 +15,21 @@ knot_spacing <- c(rank_share = 0.5, grade = 8)
 #'   the `roughness` of each of those.
 #' @noRd
 spline_axis <- function(quantiles, intervals, period, rank_share, curved) {
-  axis <- spline_knots(quantiles, intervals, period, rank_share)
-  mass <- cpp_spline_products(axis, FALSE)
-  bending <- cpp_spline_products(axis, TRUE)
-  if (axis$periodic) {
-    same <- (seq_len(intervals + 3) - 1) %% intervals + 1
-    fold <- function(products) unname(rowsum(t(rowsum(products, same)), same))
-    modes <- spline_modes(fold(mass), fold(bending), 1)
-    return(c(axis, list(map = cbind(1, modes$map[same, ]), roughness = c(0, modes$roughness))))
-  }
-  if (curved) bending <- spare_parabola(bending, axis$knots)
-  modes <- spline_modes(mass, bending, 2, !curved)
-  map <- cbind(1, spline_line(axis, mass, quantiles), modes$map)
-  c(axis, list(map = map, roughness = c(0, 0, modes$roughness)))
+  axis <- cpp_spline_knots(quantiles, intervals, period, rank_share)
+  c(axis, cpp_spline_map(axis, quantiles, curved))
 }
 
-#' The part of an axis that the core takes
-#' @inheritParams spline_axis
-#' @noRd
+# The part of an axis that the core takes.
 spline_knots <- function(quantiles, intervals, period, rank_share) {
-  origin <- quantiles[[1]]
-  periodic <- !is.na(period)
-  span <- if (periodic) period else quantiles[[length(quantiles)]] - origin
-  places <- knot_places(quantiles, origin, span)
-  knots <- if (periodic) {
-    0:intervals / intervals
-  } else {
-    cpp_place_knots(places, intervals, rank_share, knot_spacing[["grade"]])
-  }
-  list(origin = origin, span = span, knots = knots, periodic = periodic)
+  cpp_spline_knots(quantiles, intervals, period, rank_share)
 }
 
-# The distinct quantiles, as shares of the span. The ends stay, whatever is within rounding.
-knot_places <- function(quantiles, origin, span) {
-  distinct <- distinct_values(quantiles)
-  (c(distinct[-max(length(distinct), 2)], quantiles[[length(quantiles)]]) - origin) / span
-}
+# The multiples of the B-splines that make a term's line, given their inner products.
+spline_line <- function(axis, mass, quantiles) cpp_spline_line(axis$knots, mass, quantiles)
 
-#' The multiples of the B-splines that make a term's line
-#' @param axis (list) From `spline_knots()`.
-#' @param mass (double matrix) Their inner products.
-#' @inheritParams spline_axis
-#' @noRd
-spline_line <- function(axis, mass, quantiles) {
-  places <- knot_places(quantiles, axis$origin, axis$span)
-  line <- greville_points(axis$knots)
-  # The line's scale must not depend on the knots, or scores would.
-  spread <- sqrt(sum((places - sum(places) / length(places))^2) / length(places))
-  (line - sum(mass * line)) / spread
-}
-
-# A curve that bends one way throughout pays this share of the penalty on its mean curvature.
-parabola_share <- 0.02
-
-#' A penalty that falls lightly on a parabola
-#' @param bending (double matrix) The penalty on the B-splines.
-#' @param knots (double) From 0 to 1.
-#' @noRd
-spare_parabola <- function(bending, knots) {
-  first <- c(0, 0, knots)
-  middle <- c(0, knots, 1)
-  square <- (first * middle + (first + middle) * c(knots, 1, 1)) / 3
-  image <- cpp_multiply(bending, square)
-  bending - (1 - parabola_share) * cpp_outer_gram(image) / sum(image * square)
-}
-
-# Past this many functions, a dense eigenproblem is much of the time of a fit.
-banded_modes <- 100
-
-#' The eigenfunctions of a penalty, from the smoothest on, each with a mean square of 1
-#' @param mass,bending (double matrix) The inner products of some functions, and the penalty.
-#' @param free (number) How many eigenfunctions have no penalty. They are left out.
-#' @param banded (flag) Does each function meet only its neighbours, in both?
-#' @noRd
+# The `map` and `roughness` of a penalty's eigenfunctions, from the smoothest that is not `free` on.
 spline_modes <- function(mass, bending, free, banded = FALSE) {
-  size <- nrow(mass)
-  if (banded && size > banded_modes) {
-    found <- cpp_band_modes(bending, mass, free)
-  } else {
-    root <- cpp_solve_rows(diag(size), t(chol.default(mass)))
-    found <- eigen(cpp_multiply(root, cpp_multiply(bending, root), TRUE), symmetric = TRUE)
-    kept <- (size - free):1
-    found <- list(
-      values = found$values[kept], vectors = cpp_multiply(root, found$vectors[, kept, drop = FALSE])
-    )
-  }
-  map <- found$vectors
-  # The sign of an eigenvector is the library's choice, so one is fixed here.
-  signs <- 2 * (c(cpp_multiply(map, 1 / seq_len(size), TRUE)) >= 0) - 1
-  list(map = cpp_standardise(map, 0 * signs, signs), roughness = found$values)
+  cpp_spline_modes(mass, bending, free, banded)
 }
 
 #' The multiples of the B-splines that add up to the input itself

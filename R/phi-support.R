@@ -1,5 +1,6 @@
 # The support of an input is a two-column matrix of sorted, disjoint intervals that hold all its
-# values. It shows where a long tail leaves gaps, and supports of chunks merge.
+# values. It shows where a long tail leaves gaps, and supports of chunks merge. Its spacing has
+# its `span`; its `gaps`, the largest first; and `points`, the number of distinct values or `Inf`.
 support_bins <- 4096L
 
 #' The union of two supports
@@ -15,14 +16,8 @@ merge_supports <- function(a, b) {
   cbind(both[c(TRUE, open), 1], reach[c(open, TRUE)])
 }
 
-#' What the search for a width needs to know about an input
-#' @param support (double matrix) Its support.
-#' @return `span`; `gaps`, the largest first; and `points`, the number of distinct values or `Inf`.
-#' @noRd
-support_spacing <- function(support) cpp_spacing(support)
-
 #' The width at which the data cover a given number of widths, with no gap counted as more than one
-#' @param spacing (list) From `support_spacing()`.
+#' @param spacing (list) That of a support.
 #' @param count (number) The number of widths.
 #' @noRd
 covering_width <- function(spacing, count) {
@@ -30,7 +25,7 @@ covering_width <- function(spacing, count) {
 }
 
 #' The extent of the bulk of an input: its span, less what a long tail adds
-#' @param spacing (list) From `support_spacing()`.
+#' @param spacing (list) That of a support.
 #' @noRd
 bulk_extent <- function(spacing) {
   if (spacing$points < 16) spacing$span else 8 * covering_width(spacing, 8)

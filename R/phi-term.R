@@ -52,7 +52,7 @@
 new_phi <- function(class, ..., by = NULL, settings = list()) {
   inputs <- rlang::quos(...)
   term <- new_phi_call(class, inputs, rlang::enquo(by), sys.function(sys.parent()), settings)
-  if (length(term$inputs) == 0) {
+  if (length(inputs) == 0) {
     fail("formula", "{.fn {class[[1]]}} needs an input.", i = "Write {.code {class[[1]]}(x)}.")
   }
   term
@@ -141,13 +141,13 @@ phi_traits.phi_empty <- function(term) list(chunks = TRUE, checked = TRUE, empty
 #' @noRd
 per_input <- function(value, name, survey) {
   inputs <- survey$input_names
-  if (!length(value) %in% c(1, length(inputs))) {
+  if (length(value) != 1 && length(value) != length(inputs)) {
     fail(
       "argument", "{.arg {name}} has {length(value)} values in {.code {survey$label}}.",
       i = "Give one for all inputs, or one for each of the {length(inputs)}."
     )
   }
-  if (setequal(names(value), inputs)) value <- value[inputs]
+  if (!is.null(names(value)) && setequal(names(value), inputs)) value <- value[inputs]
   unname(rep_len(value, length(inputs))[survey$varying])
 }
 

@@ -9,7 +9,7 @@
 plot_fit <- function(scene) {
   fit <- scene$fit
   view <- if (is.null(scene$terms)) whole_view(scene)
-  whole <- inherits(fit, "localreg") || (is.null(scene$terms) && length(term_labels(fit)) <= 1)
+  whole <- inherits(fit, "localreg") || (is.null(scene$terms) && length(formula_labels(fit)) <= 1)
   # On the response's scale, one corner can take all of a map's colours.
   if (all(has_link(fit), length(view$along) == 2)) {
     view <- NULL
@@ -24,7 +24,7 @@ plot_fit <- function(scene) {
       residuals <- partial_residuals(scene, r)
       # Each panel would otherwise work out the allowance of every term.
       scene$fit$model$mixture[[r]] <- components(fit$model, r, "confidence" %in% scene$bands)
-      collect_panels(scene$terms %||% term_labels(fit), function(label) {
+      collect_panels(scene$terms %||% formula_labels(fit), function(label) {
         term_panels(scene, label, r, residuals)
       })
     }
@@ -82,16 +82,16 @@ whole_view <- function(scene) {
   blueprints <- scene$fit$blueprints
   mean <- blueprints$mean
   keys <- predictor_keys(replace(mean, "offsets", list(NULL)))
-  if (length(keys) == 0 || length(mean$terms) > 1) {
+  if (length(keys) == 0 || sum(!with_trait(mean$terms, "markov")) > 1) {
     return(NULL)
   }
   # Two inputs make a map only if some term joins them.
   joined <- any(
     inherits(scene$fit, "localreg"), length(mean$terms[1][[1]]$inputs) > 1,
-    attr(mean$plain, "order") > 1, length(term_labels(scene$fit)) == 1
+    attr(mean$plain, "order") > 1, length(formula_labels(scene$fit)) == 1
   )
   view <- new_view(scene, keys, 1 + joined)
-  crowded <- length(view$groups) > most_levels && length(term_labels(scene$fit)) > 1
+  crowded <- length(view$groups) > most_levels && length(formula_labels(scene$fit)) > 1
   if (is.null(view) || crowded) {
     return(NULL)
   }
@@ -116,9 +116,8 @@ noise_view <- function(scene, view) {
 response_label <- function(scene, r) {
   blueprint <- scene$fit$blueprints$mean
   if (has_link(scene$fit)) {
-    return(
-      paste0(outcome_label(scene$fit), if (length(blueprint$offsets) > 0) ", at an offset of 0")
-    )
+    name <- names(scene$responses)[r] %||% outcome_label(scene$fit)
+    return(paste0(name, if (length(blueprint$offsets) > 0) ", at an offset of 0"))
   }
   name <- names(scene$responses)[r] %||% blueprint$response
   paste(c(name, blueprint$offsets), collapse = " - ")
@@ -174,7 +173,7 @@ shows_new_responses <- function(fit) {
 #' @noRd
 term_panels <- function(scene, label, r, residuals) {
   fit <- scene$fit
-  k <- match(label, term_labels(fit))
+  k <- match(label, formula_labels(fit))
   mixture <- components(fit$model, r)
   evaluate <- effect_evaluator(fit, mixture, centred_effect(fit, k), scene$training())
   effect <- evaluate(scene$rows, FALSE)$mean

@@ -18,7 +18,7 @@ residual_panels <- function(scene, r) {
   fit <- scene$fit
   fitted <- model_curve(fit, scene$rows, r)$mean + (scene$rows$offset %||% 0)
   symmetric <- !has_link(fit) && is.null(fit$noise[["skew"]])
-  shown <- if (symmetric) symmetric_residuals(scene, r) else normal_residuals(scene)
+  shown <- if (symmetric) symmetric_residuals(scene, r) else normal_residuals(scene, r)
   y <- new_axis(shown$label)
   ranks <- rank(shown$values, ties.method = "first")
   df <- min(noise_shape(fit)["df"], Inf, na.rm = TRUE)
@@ -55,8 +55,11 @@ symmetric_residuals <- function(scene, r) {
 #' The same where only quantile residuals can be read as normal ones
 #' @inheritParams residual_panels
 #' @noRd
-normal_residuals <- function(scene) {
-  fit <- scene$fit
+normal_residuals <- function(scene, r) {
+  fit <- one_response(scene$fit, r)
+  if (!is.null(scene$fit[["each"]])) {
+    scene$rows <- response_rows(fit, response_frame(scene$frame, fit$blueprints$mean$response, r))
+  }
   if (!has_distribution(fit)) {
     values <- link_residuals(fit, scene$rows, "deviance")
     return(list(values = values, label = "Deviance residual", sigma = residual_scale(fit)))

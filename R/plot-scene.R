@@ -65,7 +65,8 @@ partial_residuals <- function(scene, r) {
   if (!has_link(scene$fit)) {
     return(scene_residuals(scene, r))
   }
-  at <- link_at(scene$fit, scene$rows)
+  rows <- replace(scene$rows, "observed", list(as.matrix(scene$rows$observed)[, r]))
+  at <- link_at(one_response(scene$fit, r), rows)
   weights <- at$weights * at$working
   at$residual * sqrt(weights / mean(weights))
 }
@@ -78,6 +79,7 @@ scene_responses <- function(scene, r) {
   if (!has_link(scene$fit)) {
     return(response_column(rows, r))
   }
+  rows$observed <- as.matrix(rows$observed)[, r]
   if (is.null(rows$offset)) {
     return(rows$observed)
   }

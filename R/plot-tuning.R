@@ -57,6 +57,7 @@ trace_panel <- function(trace, term, lambda, title) {
   if (identical(name, term$width_name) && length(term$varying) > 1) {
     name <- paste("width of", term$input_names[term$varying][[trace$input]])
   }
+  if (name == ratio_setting) name <- paste0("lambda", trace$input + 1, " / lambda")
   if (name == "step") name <- "gradient step"
   place <- if (logged) log10 else identity
   # Scores far from the best are huge, and on a linear scale would flatten the minimum.

@@ -123,7 +123,7 @@ glance.basisreg <- function(x, ...) {
   x <- open_fit(x)
   tidy_responses(x, "response", function(r) {
     if (has_link(x)) {
-      return(glance_deviance(x))
+      return(glance_deviance(one_response(x, r)))
     }
     one <- x
     one$model$best <- x$model$best[r]

@@ -275,7 +275,7 @@ with_variances <- function(table, fit, effects) {
     return(if (effects == "random") table[0, ] else table)
   }
   random <- do.call(rbind, unname(Map(function(term, group) {
-    settings <- random_settings(term, fit$model, TRUE, NULL)
+    settings <- random_settings(term, fit$model, TRUE, NULL)[[1]]
     inputs <- sub("(Intercept)", "Intercept", settings$input, fixed = TRUE)
     labels <- sprintf(c(sd = "SD (%s)", cor = "Cor (%s)")[settings$parameter], inputs)
     data.frame(Parameter = sub(", ", "~", labels), Coefficient = settings$value, Group = group)

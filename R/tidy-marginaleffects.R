@@ -173,7 +173,7 @@ check_outside_gaps <- function(fit, posterior, rows, excluded) {
 #' @inheritParams check_outside_gaps
 #' @noRd
 check_variance_digits <- function(posterior, rows) {
-  if (!is.null(posterior$block)) {
+  if (!is.null(posterior$sparse)) {
     return()
   }
   rows <- slice_rows(rows, thin(seq_len(rows$n), 8))

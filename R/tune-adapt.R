@@ -7,7 +7,7 @@
 check_adaptable <- function(source, term, control) {
   obstacles <- c(
     if (!is.na(control$lambda[[term$id]])) "a given `lambda`",
-    if (length(source$scale) - source$tilted > 1) "several responses",
+    if (length(source$scale) > 1) "several responses",
     if (!is.null(source$rows$serial)) "`correlation`"
   )
   if (length(obstacles) > 0) {
@@ -43,9 +43,10 @@ adapt_splines <- function(source, state, control) {
 adapt_curve <- function(source, state, control, t) {
   term <- state$terms[[t]]
   tick(paste("adapting", term$label))
-  variance <- if (!is.null(source$variance)) source$variance / source$scale[[1]]^2
+  working <- working_source(source, state, control)
+  variance <- if (!is.null(working$variance)) working$variance / working$scale[[1]]^2
   basis <- adapt_smooth(
-    term$basis, partial_curves(source, state$best[[1]], term), variance,
+    term$basis, partial_curves(working, state$best[[1]], term), variance,
     function(size) has_room(source, state$terms, t, size)
   )
   if (is.null(basis)) {
@@ -75,8 +76,12 @@ partial_curves <- function(source, posterior, term) {
   }
   multiplier <- rep_len(multiplier %||% 1, rows$n)
   curve[c("y", "weights")] <- list(curve$y / multiplier, (rows$weights %||% 1) * multiplier^2)
-  used <- which(multiplier != 0)
-  levels <- split(used, rows$by[[term$id]][used] %||% 1, drop = TRUE)
+  split_curve(curve, which(multiplier != 0), rows$by[[term$id]])
+}
+
+# The `used` rows of a curve, for each level of any factor.
+split_curve <- function(curve, used, by) {
+  levels <- split(used, by[used] %||% 1, drop = TRUE)
   # A level needs more values than its line takes.
   levels <- Filter(function(own) length(unique(curve$x[own])) > 2, levels)
   lapply(levels, function(own) lapply(curve, `[`, own))

@@ -30,7 +30,7 @@ cap_edf <- function(source, state, control, search) {
     held <- state$open & rowSums(over) > 0
     state$open[held] <- FALSE
     if (search && any(held)) state <- tune_model(source, state, control, "lambda")
-    state$best <- solve_model(source, state$terms, state$lambda)
+    state$best <- solve_state(source, state, control)
   }
   state
 }
@@ -53,7 +53,7 @@ capped_lambda <- function(source, state, control, place) {
   excess <- function(log_lambda) {
     state$lambda[t, r] <- exp(log_lambda)
     # A cap at the unpenalised part alone is reached only in the limit.
-    solve_model(source, state$terms, state$lambda, r)[[1]]$edf[[t + 1]] - cap - cap_precision / 2
+    solve_state(source, state, control, r)[[1]]$edf[[t + 1]] - cap - cap_precision / 2
   }
   start <- log(state$lambda[t, r]) + 0:1
   exp(stats::uniroot(excess, start, extendInt = "downX", tol = cap_precision / cap / 10)$root)

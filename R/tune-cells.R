@@ -80,7 +80,9 @@ cell_carriers <- function(source, state, layout) {
     if (t > 0 && !identical(layout$made[[t]], counts[[t]])) {
       layout$blocks[[t]] <- term_blocks(terms[[t]], state, mesh_inputs(mesh))
     }
-    plain <- if (t == 0 && !is.null(whole$local)) list(plain_block(whole$local, mesh$levels))
+    plain <- if (t == 0 && !is.null(whole$local)) {
+      list(list(kind = "columns", x = whole$local, copies = mesh$levels, local = TRUE))
+    }
     meshes[[m]] <- list(
       own = summary$sums$own[[m]], inputs = length(mesh$axes), levels = mesh$levels,
       local = mesh$local,
@@ -90,9 +92,14 @@ cell_carriers <- function(source, state, layout) {
   layout$made <- counts
   exact <- rep(-Inf, length(state$value))
   exact[layout$place] <- log(layout$reach / unlist(counts[layout$moving]))
+  first <- stand_in_rows(whole$x, whole$y)
+  plain <- list(kind = "columns", x = first$x, copies = 1)
   list(
-    rows = first_carrier(whole$x, whole$y, NULL, blocks_of(FALSE), NULL), meshes = meshes,
-    cross = summary$sums$cross, resolved = exact - log(search_cell[["coarsest"]]),
+    cells = list(
+      y = first$y, blocks = c(list(plain), unlist(blocks_of(FALSE), FALSE)), meshes = meshes,
+      cross = summary$sums$cross, levels = source$block$levels
+    ),
+    resolved = exact - log(search_cell[["coarsest"]]),
     kept_above = exact - log(search_cell[["kept"]]), layout = layout, squares = colSums(whole$y^2),
     bin = cell_binner(source, summary, meshed)
   )

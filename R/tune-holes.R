@@ -6,6 +6,10 @@
 # row and above this share of the span.
 wild_share <- 0.05
 
+# A spline carries the slope at a hole's edge into it, as it should. Stiffening the whole surface
+# until none of that passes the span would blur it everywhere. So it may pass by this share of it.
+spline_overshoot <- 0.5
+
 # A surface is probed at about this many points for each function, and no more than the second.
 hole_probes <- c(per_function = 8, most = 6000)
 
@@ -43,13 +47,18 @@ wild_rows <- function(posterior, rows, mean, span, admits) {
 #' @noRd
 response_span <- function(source, r) c(source$extent[, r], source$weight / source$n)
 
-#' Raise the lambdas of surfaces that are wild inside holes
-#' @inheritParams refine_knots
-#' @noRd
-tame_holes <- function(source, state) {
-  for (term in Filter(is_local_surface, state$terms[state$open])) {
+# Raise the lambdas of surfaces that are wild inside holes.
+tame_holes <- function(source, state, control) {
+  surfaces <- Filter(is_local_surface, state$terms[state$open])
+  before <- state$lambda
+  delayedAssign("working", working_source(source, state, control))
+  for (term in surfaces) {
     if (!is.null(c(term$by, term$multiplier))) next
-    for (r in seq_along(state$best)) state <- tame_surface(source, state, term, r)
+    if (is_linked(source)) state$best <- solve_model(working, state$terms, state$lambda)
+    for (r in seq_along(state$best)) state <- tame_surface(working, state, term, r)
+  }
+  if (is_linked(source) && !identical(before, state$lambda)) {
+    state$best <- solve_state(source, state, control)
   }
   state
 }
@@ -61,11 +70,13 @@ tame_holes <- function(source, state) {
 #' @noRd
 tame_surface <- function(source, state, term, r) {
   span <- response_span(source, r)
+  if (has_trait(term, "spline")) span <- span + c(-1, 1, 0) * spline_overshoot * diff(span[1:2])
   rows <- held_rows(source)
-  probes <- surface_probes(term, rows, r)
+  axes <- probe_axes(term)
+  probes <- surface_probes(term, rows, r, axes)
   delayedAssign("inside", within_hull(term_input(term, probes), term_input(term, rows)))
   is_wild <- function(posterior) {
-    mean <- evaluate_model(list(c(posterior, weight = 1)), probes)$mean
+    mean <- probe_means(posterior, term, probes, axes)
     length(wild_rows(posterior, probes, mean, span, function(which) inside[which])) > 0
   }
   delayedAssign("total", null_spread(source, state$terms)[[r]]^2)
@@ -83,20 +94,36 @@ tame_surface <- function(source, state, term, r) {
   state
 }
 
-#' Rows on a grid over a surface's inputs, which are otherwise a row of middling response
-#' @inheritParams tame_surface
-#' @param rows (list) Training rows.
-#' @noRd
-surface_probes <- function(term, rows, r) {
+# The values of each input on the grid at which a surface is probed.
+probe_axes <- function(term) {
   extent <- phi_survey(term$basis)$extent
-  count <- min(hole_probes[["per_function"]] * term$size, hole_probes[["most"]])^(1 / ncol(extent))
-  place <- arrayInd(seq_len(ceiling(count)^ncol(extent)), rep(ceiling(count), ncol(extent)))
+  total <- min(hole_probes[["per_function"]] * term$size, hole_probes[["most"]])
+  count <- ceiling(total^(1 / ncol(extent)))
+  shares <- (seq_len(count) - 0.5) / count
+  lapply(seq_len(ncol(extent)), function(j) extent[[1, j]] + shares * diff(extent[, j]))
+}
+
+# The means on that grid. A product of functions of one input needs only their values on the axes.
+probe_means <- function(posterior, term, probes, axes) {
+  model <- list(c(posterior, weight = 1))
+  if (!has_trait(term, "product")) {
+    return(evaluate_model(model, probes)$mean)
+  }
+  values <- posterior$coefficients[posterior$owner == term$id]
+  for (j in seq_along(axes)) {
+    margin <- phi_margin(term$basis, j, axes[[j]])
+    values <- t(cpp_multiply(margin, matrix(values, ncol(margin))))
+  }
+  c(values) - values[[1]] + evaluate_model(model, slice_rows(probes, 1))$mean
+}
+
+# Rows on that grid, which are otherwise a row of middling response.
+surface_probes <- function(term, rows, r, axes) {
   some <- scatter_rows(rows$n, probed_rows)
   middling <- some[order(as.matrix(take_rows(rows$y, some))[, r])[[ceiling(length(some) / 2)]]]
   rows[c("weights", "serial", "field", "columns")] <- NULL
-  probes <- pick_rows(rows, rep(middling, nrow(place)))
-  probes$inputs[[term$id]][, term$varying] <-
-    t(extent[1, ] + (t(place) - 0.5) / ceiling(count) * (extent[2, ] - extent[1, ]))
+  probes <- pick_rows(rows, rep(middling, prod(lengths(axes))))
+  probes$inputs[[term$id]][, term$varying] <- as.matrix(expand.grid(axes))
   probes
 }
 

@@ -10,8 +10,10 @@ knot_need <- c(share = 0.7, promise = 5, per_function = 0.1)
 # corners of a plane, and functions that are rough along both inputs are shrunk away.
 filled_share <- 0.4
 
-# Doubling ends once it gains less than this much log likelihood for each new function.
-least_knot_gain <- 0.02
+# Doubling ends once it gains less than this much log likelihood for each new function. The next
+# step would gain less still, and a surface has so many functions that it would take eight times
+# as long as the last.
+least_knot_gain <- c(curve = 0.02, surface = 0.25)
 
 # Residuals whose mean square is below this, in units of the response's range, show no noise.
 exact_share <- 1e-10
@@ -30,6 +32,9 @@ refine_knots <- function(source, state, control) {
   terms <- state$terms
   open <- with_trait(terms, "spline") & !with_trait(terms, "adapted") &
     !vapply(terms, `[[`, NA, "unpenalised")
+  # Other settings wait for the last knots, so until then the lambdas need no precision.
+  waiting <- any(vapply(terms, is_open, NA))
+  least_gains <- least_knot_gain[1 + vapply(terms, is_local_surface, NA)]
   refined <- FALSE
   left <- NULL
   while (any(open)) {
@@ -39,10 +44,10 @@ refine_knots <- function(source, state, control) {
     finer <- with_finer_knots(state, needs, source)
     open[vapply(needs, `[[`, 0, "term")] <- FALSE
     if (length(finer$changed) == 0) break
-    trial <- search_knots(source, finer, control, needs)
+    trial <- search_knots(source, finer, control, needs, rough = waiting)
     gain <- sum(vapply(state$best, `[[`, 0, "reml") - vapply(trial$best, `[[`, 0, "reml"))
     added <- sum(vapply(trial$terms, term_size, 0) - vapply(state$terms, term_size, 0))
-    open[finer$changed] <- gain > max(least_knot_gain * added, least_promise)
+    open[finer$changed] <- gain > pmax.int(least_gains * added, least_promise)[finer$changed]
     # A cycle that was only chance leaves no need for its knots.
     if (gain < least_promise && !any(vapply(needs, `[[`, NA, "crowded"))) break
     state <- trial
@@ -51,10 +56,10 @@ refine_knots <- function(source, state, control) {
   }
   others <- Filter(function(one) !has_trait(terms[[one$term]], "spline"), state$patterns)
   state["patterns"] <- list(c(others, left))
-  if (refined && any(vapply(state$terms, is_open, NA))) {
+  if (refined && waiting) {
     state <- choose_candidates(source, state, likelihood_control(control, state))
     state <- tune_model(source, state, control, "local")
-    state$best <- solve_model(source, state$terms, state$lambda)
+    state$best <- solve_state(source, state, control)
   }
   state
 }
@@ -122,13 +127,11 @@ spline_probes <- function(term, n) {
 #' @noRd
 propose_knots <- function(r, source, state, probes) {
   posterior <- state$best[[r]]
-  noise <- posterior$dual$residual %||% posterior$field$noise
-  sums <- if (is.null(noise)) {
-    plan <- sparse_plan(state$terms, source)
-    source$bin(plan, residual_multiples(posterior, plan, source$intercept, r), probes)
+  what <- list(posterior = posterior, probes = probes, r = r, scale = source$scale[[r]])
+  sums <- if (is_linked(source)) {
+    at_fit(source, bin_scores, `+`, what)
   } else {
-    residual <- column_set(list(noise / source$scale[[r]]), source["n"])
-    cpp_bin_residuals(list(), residual, 1, place_probes(probes, state$terms, source$rows))
+    source$pass(bin_fit, `+`, what)
   }
   fitted <- vapply(probes, function(probe) {
     term <- state$terms[[probe$term]]
@@ -139,7 +142,23 @@ propose_knots <- function(r, source, state, probes) {
   found <- cpp_propose_widths(probes, sums, fitted)
   rownames(found) <- proposal_fields
   # With no noise, what is left is the spline's own error.
-  found * (sums[[1]] > source$rounding[[r]] + exact_share * source$weight)
+  found * (is_linked(source) || sums[[1]] > source$rounding[[r]] + exact_share * source$weight)
+}
+
+# The residuals of a posterior at some Gaussian rows, summed in the bins of some probes.
+bin_fit <- function(rows, what) {
+  posterior <- what$posterior
+  delayedAssign("mean", evaluate_model(list(c(posterior, weight = 1)), rows)$mean)
+  at <- posterior$at %||% list(score = (posterior$dual$residual %||% posterior$field$noise %||%
+    weigh(response_column(rows, what$r) - mean, rows)) / what$scale)
+  bin_scores(rows, at, what)
+}
+
+# The same for the scores and any weights `at` some rows.
+bin_scores <- function(rows, at, what) {
+  residuals <- if (is.null(at$weight)) at$score else at$score / at$weight
+  columns <- column_set(list(residuals), list(n = rows$n, weights = at$weight))
+  cpp_bin_residuals(list(), columns, 1, place_probes(what$probes, what$posterior$terms, rows))
 }
 
 #' A state whose splines have the knots that they need
@@ -198,19 +217,26 @@ has_room <- function(source, terms, t, size) {
 #' Choose the lambdas again on new knots
 #' @inheritParams tune_model
 #' @param needs (list) From `knot_needs()`.
+#' @param rough (flag) Will a full search follow?
 #' @noRd
-search_knots <- function(source, state, control, needs) {
+search_knots <- function(source, state, control, needs, rough = FALSE) {
+  likelihood <- likelihood_control(control, state)
   state <- with_shapes_held(state, function(state) {
     # The score of a fine cycle has a minimum of its own, far from that of a smooth curve.
     for (need in needs) {
       if (any(need$cover > 0) && !need$crowded && state$open[[need$term]]) {
-        likelihood <- likelihood_control(control, state)
         state <- run_search(source, state, likelihood, "profile", term = need$term, thorough = TRUE)
       }
     }
-    if (any(state$open)) search_settings(source, state, control, "local") else state
+    if (!any(state$open)) {
+      state
+    } else if (rough) {
+      run_search(source, state, likelihood, "descend")
+    } else {
+      search_settings(source, state, control, "local")
+    }
   })
   state <- with_space(state)
-  state$best <- solve_model(source, state$terms, state$lambda)
+  state$best <- solve_state(source, state, control)
   state
 }

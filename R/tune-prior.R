@@ -1,21 +1,14 @@
 # Terms as the search takes them: blocks of columns, each with a prior. See src/prior/prior.h.
 
-#' A block of a term
-#' @param prior (list) Its `kind`, and what that kind needs.
-#' @param term (list) The term.
-#' @param state (list) From `new_search()`.
-#' @param level (integer or `NULL`) On rows, each one's level of `by`.
-#' @param copies (number) How many levels repeat the columns.
-#' @param local (flag) Are those the levels of the sparse block?
-#' @noRd
-new_block <- function(prior, term, state, level = NULL, copies = max(1, length(term$levels)),
+# A block of a term. In cells it has `copies` for the levels of a `by`, which may be `local`.
+new_block <- function(prior, term, state, copies = max(1, length(term$levels)),
                       local = term$local) {
   own <- state$space$term == term$id
   # With no penalty a basis still needs a little, to keep its equations regular while it moves.
   penalised <- !term$unpenalised || any(own)
   c(prior, list(
     term = term$id * penalised, first = sum(state$space$term < term$id), settings = sum(own),
-    copies = copies, local = local, level = level, most = limits$searched_columns
+    copies = copies, local = local, most = limits$searched_columns
   ))
 }
 
@@ -24,12 +17,12 @@ new_block <- function(prior, term, state, level = NULL, copies = max(1, length(t
 #' @param x (double matrix or vector) The inputs at the nodes.
 #' @param map (function or `NULL`) A linear map from the columns at those inputs to the block's.
 #' @noRd
-term_blocks <- function(term, state, x, level = NULL, map = NULL) {
+term_blocks <- function(term, state, x, map = NULL) {
   force(x)
   shaped <- has_open_shape(term)
   native <- if (is.null(term$penalty %||% map)) phi_native(term$basis, x, shaped)
   if (!is.null(native)) {
-    return(list(new_block(native, term, state, level)))
+    return(list(new_block(native, term, state)))
   }
   evaluate <- function(term, ...) {
     z <- evaluate_basis(term, x, ...)
@@ -50,63 +43,48 @@ term_blocks <- function(term, state, x, level = NULL, map = NULL) {
     function(term, ...) evaluate(term, phi_gradient, ...)
   }
   lapply(split_penalised(term, state, fixed, columns, gradient), function(prior) {
-    new_block(prior, term, state, level)
+    new_block(prior, term, state)
   })
 }
 
-#' The blocks of a term on the rows
-#' @inheritParams new_block
-#' @param source (list) A source.
-#' @param rows (list) From `mold()`, with the weights that the core applies.
-#' @param white (list or `NULL`) The same rows as `weigh()` takes them, if they are whitened first.
-#' @noRd
+# The blocks of a term on the rows, which a field may have made `white`.
 row_blocks <- function(term, source, state, rows, white) {
   if (has_trait(term, "whitening")) {
     return(whole_blocks(term, state, matrix(0, rows$n, 0)))
   }
-  level <- rows$by[[term$id]]
+  x <- term_input(term, rows)
   multiplier <- rows$multipliers[[term$id]]
-  mapped <- !is.null(white %||% multiplier)
-  if (if (term$infinite) mapped else is_dual(term, source) && !has_open_shape(term)) {
-    return(list(kernel_block(term, source, state, rows, white)))
+  if (!is.null(white)) {
+    return(term_blocks(term, state, x, function(z) {
+      weigh(split_by_level(z * (multiplier %||% 1), term, rows$by[[term$id]]), white)
+    }))
   }
-  # Neighbouring rows may be in different levels, unless those are the sparse block's.
-  spread <- !is.null(white) && !term$local
-  map <- function(z) {
-    if (!is.null(multiplier)) z <- z * multiplier
-    weigh(if (spread) split_by_level(z, term, level) else z, white)
+  if (!term$infinite && is_dual(term, source) && !has_open_shape(term)) {
+    plain <- is.null(c(rows$weights, rows$serial))
+    kernel <- if (plain) source$kernel(term) else term_kernel(term, rows)
+    return(list(new_block(list(kind = "covariance", x = kernel), term, state)))
   }
-  blocks <- term_blocks(term, state, term_input(term, rows), if (!spread) level, if (mapped) map)
-  if (spread) lapply(blocks, replace, "copies", 1) else blocks
+  # Only a covariance matrix can keep levels apart at little cost, or serve serial rows.
+  form <- process_forms[[if (is.null(c(term$by, rows$serial))) "either" else "covariance"]]
+  if (isTRUE(rows$factored)) form <- process_forms[["columns"]]
+  own <- list(multiplier = multiplier, form = form, spread = is_spread(term))
+  lapply(term_blocks(term, state, x), c, own)
 }
 
-#' The block of a dual term whose shape is settled, or of a process whose rows are mapped
-#' @inheritParams row_blocks
-#' @noRd
-kernel_block <- function(term, source, state, rows, white) {
-  if (term$infinite) {
-    map <- c(row_map(white %||% rows["n"]), list(level = rows$by[[term$id]]))
-    multiplier <- rep_len(rows$multipliers[[term$id]] %||% 1, rows$n)
-    map[c("own", "carried")] <- list(map$own * multiplier, map$carried * multiplier[map$previous])
-    prior <- phi_native(term$basis, term_input(term, rows), has_open_shape(term))
-    prior$map <- map
-  } else {
-    kernel <- if (is.null(rows$weights)) source$kernel(term) else term_kernel(term, rows)
-    prior <- list(kind = "covariance", x = kernel)
-  }
-  # Either one keeps the levels of `by` apart itself.
-  new_block(prior, term, state, NULL, 1, FALSE)
-}
+# In the order of `Form` in src/prior/prior.h.
+process_forms <- c(either = 0, covariance = 1, columns = 2)
 
-#' The blocks of a term whose columns are given
-#' @inheritParams new_block
-#' @param z (double matrix) The columns: of one curve if `local`, else of all.
-#' @noRd
-whole_blocks <- function(term, state, z, level = NULL, local = !is.null(level)) {
+# The blocks of a term whose columns are given.
+whole_blocks <- function(term, state, z, local = FALSE) {
   force(z)
   lapply(split_penalised(term, state, z, function(term, anchor) z), function(prior) {
-    new_block(prior, term, state, level, if (local) length(term$levels) else 1, local)
+    new_block(prior, term, state, if (local) length(term$levels) else 1, local)
   })
+}
+
+# Multiply the columns of each curve by one matrix.
+by_curve <- function(z, map) {
+  if (ncol(z) == nrow(map)) cpp_multiply(z, map) else t(cpp_within_cells(t(map), t(z)))
 }
 
 #' The priors of a term's penalised columns, scaled to an even penalty, and of any others

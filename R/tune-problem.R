@@ -1,4 +1,4 @@
-# The reduced problem that the core's search sees: see src/design/problem.h, and as_problem() in the
+# The reduced problem that the core's search sees: see src/engine/problem.h, and problem() in the
 # bindings. This is the one place that decides its form.
 
 # Up to so many rows, the rows themselves are a smaller carrier than cells of one input, or of two.
@@ -7,6 +7,18 @@ carrier_rows <- c(256, 4096)
 # Sums of squares lose the other rows beside one that weighs more than this times the usual. At this
 # weight it is already fitted exactly.
 heaviest_weight <- 1e6
+
+# Under a family or serial noise each step costs passes over the rows. So a family's curves end at a
+# gain of the first amount of log likelihood, a seventieth of a standard error. And none seeks less
+# than the second for each row, which is glm()'s tolerance, on more rows than the third.
+pass_tolerance <- c(curves = 1e-4, row = 1e-8, rows = 1e4)
+
+# The gain that a search need not seek.
+search_tolerance <- function(source, state) {
+  curves <- is_linked(source) && any(state$open) && !any(with_trait(state$terms, "random"))
+  further <- if (is_linked(source) || length(state$shape) > 0) source$n - pass_tolerance[["rows"]]
+  curves * pass_tolerance[["curves"]] + max(further, 0) * pass_tolerance[["row"]]
+}
 
 # A Gram matrix loses what is below this share of its trace.
 gram_precision <- 1e-14
@@ -31,13 +43,8 @@ search_problem <- function(source, state, criterion) {
     rows = row_carrier(source, state, criterion),
     exact = exact_carrier(source, state)
   )
-  if (source$tilted) {
-    tilt <- problem$rows$y[, 2] * source$scale[[2]] / source$scale[[1]]
-    problem$rows$y <- cbind(problem$rows$y[, 1] - tilt, tilt)
-    problem$squares <- problem[["squares"]][1]
-  }
   c(problem, problem_totals(source, state, criterion, problem), list(
-    key = if (is.null(problem$rows$place)) key
+    key = if (is.null(problem$rows[["place"]])) key
   ))
 }
 
@@ -49,11 +56,14 @@ problem_totals <- function(source, state, criterion, problem) {
   floor <- double(length(state$terms))
   for (term in state$terms) floor[[term$id]] <- lambda_floor[[1 + is_dual(term, source)]]
   squares <- problem[["squares"]] %||% 0
+  tied <- !is_linked(source) && (criterion == "reml" || (criterion == "gcv" && state$shared))
   list(
-    n = source$n, weight = problem$total %||% source$weight, levels = source$block$levels,
-    variance = (source$variance %||% 0) / source$scale[[1]]^2, tilted = source$tilted,
+    n = source$n, weight = problem$total %||% source$weight,
+    variance = (source$variance %||% 0) / source$scale[[1]]^2,
+    unrestricted = is_unrestricted(source, state),
+    tolerance = search_tolerance(source, state),
     floor = floor, rounding = source$rounding + gram_precision * squares,
-    ties = if (criterion == "reml" || (criterion == "gcv" && state$shared)) source$ties(),
+    ties = if (tied) source$ties(),
     kept_score = nearly_exact_score(source$n, squares)
   )
 }
@@ -70,13 +80,14 @@ nearly_exact_score <- function(n, squares) sum(n / 2 * log(1e-5 * squares / n))
 #' @noRd
 problem_form <- function(source, terms, criterion) {
   folded <- criterion == "kfold"
-  held_out <- criterion == "loo" || (folded && !is.null(source$rows$serial))
-  if (any(held_out, is_best_on_rows(source, terms))) {
+  # The engine moves a likelihood's shapes, and so must have its rows.
+  shaped <- is_linked(source) || !is.null(c(source$rows$serial, source$rows$factored))
+  if (any(criterion == "loo", shaped, is_best_on_rows(source, terms))) {
     return("rows")
   }
   moving <- terms[vapply(terms, has_open_shape, NA)]
   if (length(moving) == 0) {
-    return(if (source$path == "dense") "rows" else "exact")
+    return(if (source$path == "dense" || is_factored(source, terms)) "rows" else "exact")
   }
   # In chunks, cells are the only way.
   shunned <- !is.null(source$rows) && shuns_cells(source, terms)
@@ -107,7 +118,7 @@ held_rows <- function(source) if (is.null(source$rows)) source$sample else sourc
 #' @param term (list) A learned term.
 #' @noRd
 has_open_shape <- function(term) {
-  any(names(term$space) != ratio_setting) && !has_trait(term, "mixed")
+  any(names(term$space) != ratio_setting) && !has_trait(term, "random")
 }
 
 #' Can cells carry a term through its search?
@@ -129,34 +140,60 @@ is_heavy <- function(weights, source) !is.null(weights) && max(weights) > weight
 #' @noRd
 weight_ceiling <- function(source) heaviest_weight * exp(source$log_weight / source$n)
 
-#' The problem whose carrier is the rows
-#' @inheritParams search_problem
-#' @noRd
+# The problem whose carrier is the rows.
 row_carrier <- function(source, state, criterion) {
   rows <- held_rows(source)
-  if (is_heavy(rows$weights, source)) rows$weights <- pmin(rows$weights, weight_ceiling(source))
   terms <- state$terms
-  # The core applies weights, but correlated rows are whitened here.
-  white <- if (is_correlated(rows)) rows
-  if (!is.null(white)) rows[c("weights", "serial", "field")] <- NULL
-  blocks <- lapply(terms, row_blocks, source, state, rows, white)
-  y <- cpp_standardise(rows$y, source$shift, source$scale)
-  plain <- list(level = rows$level, block = rows$block)
-  if (!is.null(rows$local)) plain$local <- weigh(rows$local, white)
-  list(
-    rows = first_carrier(weigh(shared_columns(rows), white), weigh(y, white), plain, blocks, list(
-      weights = rows$weights, fold = if (criterion == "kfold") rows$folds,
-      place = if (rows$n > carrier_rows[[1]]) row_places(state, rows)
-    )),
-    total = if (!is.null(rows$weights)) sum(rows$weights),
-    bin = function(fitted, probes) {
-      for (k in seq_along(probes)) probes[[k]]$curve <- probes[[k]]$curve * (1 + probes[[k]]$term)
-      cpp_bin_residuals(
-        list(), column_set(list(fitted$residual, fitted$parts), rows), c(1, double(length(terms))),
-        place_probes(probes, terms, rows)
-      )
+  heavy <- !is_linked(source) && is_heavy(rows$weights, source)
+  if (heavy) rows$weights <- pmin(rows$weights, weight_ceiling(source))
+  dual <- any(vapply(terms, is_dual, NA, source))
+  # The engine applies weights and serial noise, but a field whitens the rows here.
+  white <- if (!is.null(rows$field)) rows
+  special <- dual | !is.null(white) | vapply(terms, has_open_shape, NA)
+  plan <- if (is.null(white)) row_plan(source, terms, special) else whitened_plan(terms)
+  plan$settled <- !any(special, heavy)
+  seen <- if (is.null(white)) rows else whitened_rows(rows, source)
+  design <- row_design(seen, plan, function(term) {
+    if (special[[term$id]]) {
+      row_blocks(term, source, state, rows, white)
+    } else {
+      list(settled_block(term, rows, state$space))
     }
+  })
+  if (criterion == "kfold") design[c("fold", "folds")] <- list(rows$folds, max(rows$folds))
+  design$place <- if (any(special) && rows$n > carrier_rows[[1]]) row_places(state, rows)
+  design[c("dual", "expected")] <- list(dual, is_linked(source) && criterion != "reml")
+  list(
+    rows = design, plan = plan,
+    total = if (heavy) sum(rows$weights) else if (!is.null(white)) rows$n,
+    bin = function(fitted, probes) bin_row_residuals(fitted, probes, terms, rows)
   )
+}
+
+# The sums of a fit's residuals at some rows, in the bins of some probes.
+bin_row_residuals <- function(fitted, probes, terms, rows) {
+  for (k in seq_along(probes)) probes[[k]]$curve <- probes[[k]]$curve * (1 + probes[[k]]$term)
+  weighted <- list(n = rows$n, weights = fitted$weights)
+  residuals <- column_set(list(fitted$residual, fitted$parts), weighted)
+  multiples <- c(1, double(ncol(fitted$parts)))
+  cpp_bin_residuals(list(), residuals, multiples, place_probes(probes, terms, rows))
+}
+
+# The plan of rows that are whitened already, and so have no groups.
+whitened_plan <- function(terms) {
+  list(terms = terms, merged = logical(length(terms)), shift = double(), scale = double())
+}
+
+# Rows that stand for others: with orthonormal plain columns `x`, and a response `y` beside those.
+stand_in_rows <- function(x, y) {
+  found <- cpp_independent(x)
+  x <- cpp_solve_rows(x[, found$kept, drop = FALSE], t(found$r[, found$kept, drop = FALSE]))
+  list(n = nrow(y), intercept = FALSE, x = x, y = y - cpp_multiply(x, cpp_multiply(x, y, TRUE)))
+}
+
+whitened_rows <- function(rows, source) {
+  problem <- dense_problem(rows, source)
+  stand_in_rows(problem$x, problem$y)
 }
 
 #' The inputs, in widths, along which rows are best sorted: those of the term with most
@@ -177,38 +214,12 @@ row_places <- function(state, rows) {
   }
 }
 
-#' The problem whose carrier is the stand-in rows of the exact problem
-#' @inheritParams search_problem
-#' @noRd
+# The problem whose carrier is the stand-in rows of the exact problem.
 exact_carrier <- function(source, state) {
   problem <- source$reduce(state$terms)
-  sparse <- !is.null(problem$level)
-  blocks <- Map(function(term, z) {
-    whole_blocks(term, state, z, level = if (sparse && term$local) problem$level)
-  }, state$terms, problem$z)
-  list(rows = first_carrier(problem$x, problem$y, problem, blocks, list(fold = problem$folds)))
-}
-
-#' The first carrier of a problem
-#' @param plain,y (double matrix) The shared plain columns, and the responses.
-#' @param rows (list) With any `local` plain columns, and the `level` and `block` that they need.
-#' @param blocks (list) For each term, a list of its blocks.
-#' @param more (list) Its other fields.
-#' @noRd
-first_carrier <- function(plain, y, rows, blocks, more) {
-  blocks <- do.call(c, blocks)
-  if (!is.null(rows$local)) {
-    blocks <- c(blocks, list(plain_block(rows$local, rows$block$levels, rows$level)))
-  }
-  if (!is.null(rows$level)) blocks <- blocks[order(vapply(blocks, `[[`, NA, "local"))]
-  c(list(plain = plain, y = y, level = rows$level, blocks = blocks), more)
-}
-
-#' The block of the local plain columns
-#' @param x (double matrix) Their values.
-#' @param levels (number) The number of levels.
-#' @param level (integer or `NULL`) The level of each row.
-#' @noRd
-plain_block <- function(x, levels, level = NULL) {
-  list(kind = "columns", x = x, term = 0, copies = levels, local = TRUE, level = level)
+  rows <- stand_in_rows(problem$x, problem$y)
+  design <- row_design(rows, whitened_plan(state$terms), function(term) {
+    whole_blocks(term, state, problem$z[[term$id]])
+  })
+  list(rows = c(design, list(fold = problem$folds, folds = max(problem$folds, 1))))
 }

@@ -34,7 +34,6 @@ ridge_problem <- function(source, terms, problem = source$reduce(terms)) {
     flat_size(source, terms), "columns", "With its factors as dense columns, the model has %s",
     "Merge levels, or use no {.fn phi_net} or exact {.fn phi_gp} beside them."
   )
-  problem <- flatten_problem(problem, terms)
   for (t in seq_along(terms)) {
     if (is_dual(terms[[t]], source)) problem$z[[t]] <- kernel_root(source$kernel(terms[[t]]))
     if (is.null(terms[[t]]$penalty)) next

@@ -9,17 +9,17 @@
 #'   `"rough"`, for a start.
 #' @noRd
 tune_model <- function(source, state, control, effort = "global") {
-  if (!any(state$open, vapply(state$terms, is_open, NA))) {
+  if (!any(state$open, vapply(state$terms, is_open, NA), length(state$shape) > 0)) {
     return(state)
+  }
+  if (effort != "lambda" && needs_working(source, state$terms)) {
+    return(tune_working(source, state, control, effort))
   }
   if (effort == "lambda") {
     search <- function(state) search_settings(source, state, control, "local")
     return(with_shapes_held(state, search))
   }
   if (effort != "local") state <- search_pilot(source, state, control)
-  if (effort == "rough") {
-    return(finish_search(run_search(source, state, control, "descend")))
-  }
   for (term in state$terms) {
     if (!is_trained(term)) next
     t <- term$id
@@ -29,6 +29,31 @@ tune_model <- function(source, state, control, effort = "global") {
     state <- phi_train(state$terms[[t]]$basis, finish_search(state), t, source, control, effort)
   }
   search_settings(source, state, control, effort)
+}
+
+# Must some settings under a family be chosen on its working problem? Networks train on that, and
+# cells carry the widths of more rows than a fit in chunks keeps.
+needs_working <- function(source, terms) {
+  carried <- function(term) source$n > carrier_rows[[2]] && has_open_shape(term) && is_carried(term)
+  is_linked(source) && any(vapply(terms, is_trained, NA), vapply(terms, carried, NA))
+}
+
+# Choose them in turn with the lambdas and the shapes: first as hard as asked, and then nearby. The
+# first working problem is that of any mode, and estimates the dispersion for itself.
+tune_working <- function(source, state, control, effort) {
+  state <- with_space(with_shapes_held(state, function(state) {
+    run_search(source, state, control, "value")
+  }))
+  for (round in 1:2) {
+    working <- working_source(source, state, control)
+    if (round == 1 && length(state$shape) > 0) working$variance <- NULL
+    own <- c("shape", "shared")
+    trial <- replace(state, c("shape", "problem"), list(NULL))
+    found <- tune_model(working, trial, control, c(effort, "local")[[round]])
+    state <- replace(found, c(own, "problem"), c(state[own], list(NULL)))
+    state <- with_space(tune_model(source, state, control, "lambda"))
+  }
+  state
 }
 
 #' Search with every setting but the lambdas held where it is
@@ -70,15 +95,30 @@ likelihood_control <- function(control, state) {
 search_settings <- function(source, state, control, effort) {
   global <- effort == "global"
   first <- likelihood_control(control, state)
-  if (control$select == "reml" || length(state$value) > 0 || may_share_noise(source)) {
+  moving <- length(c(state$value, state$shape)) > 0
+  if (control$select == "reml" || moving || may_share_noise(source)) {
     state <- explore(source, state, first, global)
   }
   if (control$select != "reml") {
     return(cross_validate(source, state, control, global))
   }
   # One lambda by itself is quick to scan, and may have no natural start.
-  alone <- global && length(state$terms) == 1 && length(state$value) == 0
+  alone <- global && length(state$terms) == 1 && length(state$value) == 0 && !is_linked(source)
   polish_variances(source, settle_search(source, state, control, alone), control)
+}
+
+# On more rows than this, a likelihood has one clear peak in its shapes.
+restarted_rows <- 2000
+
+# The best of a state and the searches from a source's other starting shapes.
+restart_shapes <- function(source, state, control) {
+  first <- state
+  for (start in if (any(state$open) && source$n <= restarted_rows) source$starts) {
+    trial <- replace(first, c("shape", "variance"), list(start, first$open * starting_variance))
+    trial <- run_search(source, trial, control, "descend", rival = state$score, describe = TRUE)
+    if (trial$score < state$score - candidate_margin) state <- trial
+  }
+  state
 }
 
 #' Go over to the exact bases, and end the search
@@ -97,19 +137,27 @@ settle_search <- function(source, state, control, thorough) {
 explore <- function(source, state, control, global) {
   if (global) state <- choose_candidates(source, state, control)
   if (length(state$value) == 0) {
-    ties <- control$select == "reml" && may_share_noise(source)
-    return(if (ties) run_search(source, state, control, "descend") else state)
+    if (descends_first(source, control)) state <- run_search(source, state, control, "descend")
+    return(if (global) restart_shapes(source, state, control) else state)
   }
   state <- run_search(source, state, control, "descend", describe = global)
   if (!global) {
     return(state)
   }
+  state <- restart_shapes(source, state, control)
   if (all(vapply(state$terms, function(term) is.null(term$choice), NA))) {
     state <- revive_inputs(source, state, control)
   }
   before <- state$score
   state <- seek_structure(source, state, control)
   if (state$score < before) choose_candidates(source, state, control) else state
+}
+
+# Do lambdas descend roughly before they settle? They do beside shapes, unless the rows are so many
+# as to make those plain, and where ties may share their noise.
+descends_first <- function(source, control) {
+  shaped <- length(source$shape) > 0 && source$n <= pass_tolerance[["rows"]]
+  control$select == "reml" && (shaped || (!is_linked(source) && may_share_noise(source)))
 }
 
 # Leave-one-out and k-fold scores need the rows themselves. On more than these, GCV, which they
@@ -222,7 +270,7 @@ score_candidate <- function(source, state, control, t) {
   if (term$unpenalised && source$shared + term_size(term) >= source$n) {
     return(replace(state, "score", Inf))
   }
-  if (length(state$terms) == 1 && length(state$value) == 0) {
+  if (length(state$terms) == 1 && length(c(state$value, state$shape)) == 0) {
     run_search(source, state, control, "profile", term = t, thorough = TRUE)
   } else {
     revive_inputs(source, run_search(source, state, control, "descend", describe = TRUE), control)
@@ -274,8 +322,9 @@ search_pilot <- function(source, state, control) {
   }
   rows <- held_rows(source)
   sample <- sample_source(rows, state$terms[[which.max(costly)]], count, control)
-  sample$tilted <- source$tilted
   sample$variance <- source$variance
+  # Rows that are spread through a series tell little of its correlation.
+  if (!is.null(rows$serial)) sample[c("lower", "upper")] <- list(state$shape)
   run_search(sample, state, likelihood_control(replace(control, "select", "gcv"), state), "descend")
 }
 
@@ -292,8 +341,8 @@ needs_rows <- function(term) has_open_shape(term) && !is_carried(term)
 #' @return The terms, with a finite basis in each process that has a rank.
 #' @noRd
 settle_on_sample <- function(terms, rows, n, control) {
-  ranked <- logical(length(terms))
-  for (term in terms) ranked[[term$id]] <- term$infinite && !is.null(term$traits[["rank"]])
+  ranks <- vapply(terms, finite_rank, 0, rows)
+  ranked <- ranks < Inf
   count <- min(rows$n, sample_rows[[if (any(ranked)) "process" else "columns"]])
   # Cells cannot carry a term through correlated rows.
   costly <- if (is_correlated(rows)) has_open_shape else needs_rows
@@ -303,12 +352,21 @@ settle_on_sample <- function(terms, rows, n, control) {
   }
   if (any(vapply(terms[held], is_open, NA))) {
     sample <- sample_source(rows, terms[[which.max(held)]], count, control)
-    state <- new_search(terms, control$lambda, NCOL(rows$y))
+    if (!is.null(rows$serial)) {
+      sample[c("lower", "upper", "starts")] <- list(sample$shape, sample$shape, NULL)
+    }
+    state <- new_search(sample, terms, control$lambda)
     control <- likelihood_control(replace(control, "select", "gcv"), state)
     terms[held] <- lapply(tune_model(sample, state, control)$terms[held], hold_shape)
   }
   terms[ranked] <- lapply(terms[ranked], function(term) {
-    with_basis(term, phi_truncate(term$basis, term_input(term, rows), term$traits[["rank"]]))
+    with_basis(term, phi_truncate(term$basis, term_input(term, rows), ranks[[term$id]]))
   })
   terms
+}
+
+# The rank that a process is to have, or `Inf`. Rows that must be factored have no kernel matrix.
+finite_rank <- function(term, rows) {
+  usual <- if (isTRUE(rows$factored)) exact_process[["rank"]] else Inf
+  if (term$infinite) term$traits[["rank"]] %||% usual else Inf
 }

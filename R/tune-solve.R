@@ -1,5 +1,5 @@
-# The exact solver, by QR. A sparse block is eliminated first, and the dual form takes some terms as
-# covariance and whitens the other columns by it. Both hand what is left to the primal form.
+# The exact solver, by QR. The dual form takes some terms as covariance, and whitens the other
+# columns by it.
 
 # From this many penalised columns on, the normal equations are tried before QR.
 normal_columns <- 64
@@ -19,49 +19,6 @@ solve_primal <- function(joined, y) {
     solved$minimum <- colSums(solved$residual^2) + colSums(joined$penalty * solved$coefficients^2)
   }
   solved
-}
-
-# As kRankTolerance in src/linalg/qr.h.
-rank_tolerance <- 1e-10
-
-#' Solve a problem with a sparse block
-#' @param joined (list) From `join_columns()`.
-#' @param y (double) The response.
-#' @return As `solve_primal()`, for all coefficients, with `block`: the `shared` and `index` of the
-#'   layout, and `root`. The covariance is `root root'` of the result, plus in each level that of
-#'   the block's, whose rows go with the elements of `index`.
-#' @noRd
-solve_levels <- function(joined, y) {
-  index <- joined$layout$index
-  shared <- joined$layout$shared
-  own <- seq_along(shared)
-  count <- ncol(index)
-  levels <- cpp_eliminate_levels(
-    joined$local, cbind(joined$x, y), joined$level, count, joined$penalty[index[, count]]
-  )
-  left <- levels$remainder[, own, drop = FALSE]
-  # What rounding leaves of a column that the levels explain must not pass for a column.
-  explained <- colSums(left^2) <= rank_tolerance^2 * colSums(joined$x^2)
-  left[, joined$penalty[shared] == 0 & explained] <- 0
-  solved <- solve_primal(
-    list(x = left, penalty = joined$penalty[shared]), levels$remainder[, length(shared) + 1]
-  )
-  slopes <- levels$slopes[, own, drop = FALSE]
-  spread <- function(top, local) {
-    out <- matrix(0, length(joined$owner), ncol(top))
-    out[shared, ] <- top
-    out[index[index > 0], ] <- (local - cpp_multiply(slopes, top))[index > 0, , drop = FALSE]
-    out
-  }
-  coefficients <- spread(solved$coefficients, levels$slopes[, length(shared) + 1])
-  list(
-    coefficients = coefficients, root = spread(solved$root, 0), minimum = solved$minimum,
-    log_det = solved$log_det + levels$log_det,
-    unpenalised = solved$unpenalised + levels$unpenalised,
-    kept = c(shared[solved$kept], index[levels$kept]), block = c(joined$layout, levels["root"]),
-    residual = y - cpp_multiply(joined$x, solved$coefficients) -
-      cpp_local_product(joined$local, joined$level, index, coefficients)
-  )
 }
 
 #' Solve with covariance `I + kernel`
@@ -124,20 +81,8 @@ column_edf <- function(solved, joined, terms) {
   size <- length(joined$owner)
   edf <- rep(0, size)
   edf[solved$kept] <- 1
-  edf <- edf - .rowSums((sqrt(joined$penalty) * solved$root)^2, size, dim(solved$root)[[2]]) -
-    joined$penalty * local_variances(solved$block, size)
+  edf <- edf - .rowSums((sqrt(joined$penalty) * solved$root)^2, size, dim(solved$root)[[2]])
   sums <- rep(0, terms)
   for (t in seq_len(terms)) sums[[t]] <- sum(edf[joined$owner == t])
   sums
-}
-
-#' The part of each coefficient's variance, over sigma^2, that is its level's alone
-#' @param block (list or `NULL`) From `solve_levels()`.
-#' @param size (number) The number of coefficients.
-#' @noRd
-local_variances <- function(block, size) {
-  if (is.null(block)) {
-    return(0)
-  }
-  replace(double(size), block$index[block$index > 0], rowSums(block$root^2)[block$index > 0])
 }

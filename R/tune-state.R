@@ -4,6 +4,7 @@
 #   variance        where positive, lambda starts afresh at this prior variance over sigma^2
 #   space           one entry per continuous setting that may move; see search_space()
 #   value, anchor   those settings on the scale of the search; see Request in src/prior/prior.h
+#   shape, dispersion   the likelihood's shapes, and under a family what divides its loss
 #   score, converged, held_back, shared, fitted     what the last call found
 #   problem         the reduced problem that it had
 #   traces          by term, the scores of the discrete settings that were tried
@@ -21,13 +22,9 @@ starting_variance <- 1
 # kAnchorBelow in src/engine/search.cpp.
 anchor_below <- 0.1
 
-#' The state before any search
-#' @param terms (list) Terms with all their settings.
-#' @param lambda (double) One per term; `NA` where it is to be chosen.
-#' @param responses (number) How many there are.
-#' @param earlier (double matrix or `NULL`) The lambdas of an earlier search, to start from.
-#' @noRd
-new_search <- function(terms, lambda, responses, earlier = NULL) {
+# The state before any search
+new_search <- function(source, terms, lambda, earlier = NULL) {
+  responses <- length(source$scale)
   open <- is.na(lambda)
   lambda[open] <- 1
   for (term in terms) if (term$size == 0 && !term$infinite) open[[term$id]] <- FALSE
@@ -36,7 +33,7 @@ new_search <- function(terms, lambda, responses, earlier = NULL) {
     terms = terms, lambda = lambda, open = open,
     variance = open * is.null(earlier) * starting_variance, score = Inf, amplitude = 0,
     converged = TRUE, shared = FALSE, held_back = double(length(terms)),
-    traces = vector("list", length(terms))
+    traces = vector("list", length(terms)), shape = source$shape
   )
   with_space(state)
 }
@@ -135,14 +132,8 @@ finish_search <- function(state) {
   state
 }
 
-#' Run one task of the core's search, on finer carriers as it asks for them
-#' @param source (list) A source.
-#' @param state (list) A state.
-#' @param control (list) From `fit_control()`: `select` is the criterion.
-#' @param name (string) The task: `"descend"`, `"settle"` or `"profile"` as in `Search`; `"value"`;
-#'   or `"score"`, the value with its gradient.
-#' @param ... Its other fields: `rival`, `thorough`, `term`, `describe` and `charged`.
-#' @noRd
+# Run one task of the core's search, on finer carriers as it asks for them. Its `name` is one of
+# `Search` in src/engine/search.h; or "value"; "score", with the gradient; or a family's "mode".
 run_search <- function(source, state, control, name, ...) {
   criterion <- control$select
   task <- list(
@@ -151,20 +142,49 @@ run_search <- function(source, state, control, name, ...) {
     rival = Inf, charged = TRUE,
     guarded = criterion == "gcv" && !all(with_trait(state$terms, "linear"))
   )
+  space <- with_shapes(state, source, criterion == "reml")
   repeat {
     tick(paste("searching", toString(vapply(state$terms, `[[`, "", "label"), width = 50)))
-    state$problem <- search_problem(source, state, criterion)
-    state$variance <- state$variance / source$usual_weight
-    found <- cpp_search(state$problem, state$space, state, task)
-    state$lambda[state$open] <- found$lambda[state$open]
-    state$variance[] <- 0
-    state$value <- found$value
-    if (length(found$anchor) > 0) state$anchor <- found$anchor
+    problem <- state$problem <- search_problem(source, state, criterion)
+    if (!is.null(problem$plan)) problem$rows <- resume_design(problem$rows, source, problem$plan)
+    problem$variance <- if (is_linked(source)) state$dispersion %||% 1 else problem$variance
+    task$values <- is_linked(source) && !isTRUE(problem$plan$settled)
+    found <- within_fill(cpp_search(problem, space, list(
+      open = state$open, lambda = state$lambda, variance = state$variance / source$usual_weight,
+      value = c(state$value, state$shape),
+      anchor = if (length(state$anchor) > 0) c(state$anchor, state$shape)
+    ), task))
+    if (!is.null(problem$plan)) remember(source, problem$plan, found)
+    state <- moved_state(state, found)
     if (!found$unresolved) break
   }
   kept <- c("score", "amplitude", "gradient", "information", "fitted", "converged")
   state[kept] <- found[kept]
   if (name == "descend") state$held_back <- found$held_back
-  if (criterion == "reml") state$shared <- found$shared
+  if (criterion == "reml" && !is_linked(source)) state$shared <- found$shared
   state
+}
+
+# A state at the point that the core found.
+moved_state <- function(state, found) {
+  own <- seq_along(state$value)
+  state$lambda[state$open] <- found$lambda[state$open]
+  state$variance[] <- 0
+  state$value <- found$value[own]
+  if (length(state$shape) > 0) state$shape <- found$value[length(own) + seq_along(state$shape)]
+  if (length(found$anchor) > 0) state$anchor <- found$anchor[own]
+  state
+}
+
+# A state's space with the shapes of a source's likelihood, which belong to no term.
+with_shapes <- function(state, source, open) {
+  if (length(state$shape) == 0) {
+    return(state$space)
+  }
+  zero <- 0 * state$shape
+  shapes <- list(
+    term = zero + length(state$terms) + 1, open = zero + open, lower = source$lower,
+    upper = source$upper, extent = zero, steps = zero, polished = zero + 1
+  )
+  Map(c, state$space[names(shapes)], shapes)
 }

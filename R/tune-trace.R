@@ -31,7 +31,7 @@ score_cost <- function(source, model) {
 #' @param ids (integer) The terms that are wanted.
 #' @noRd
 trace_model <- function(source, model, control, ids = seq_along(model$terms)) {
-  state <- new_search(model$terms, control$lambda, ncol(model$lambda), model$lambda)
+  state <- new_search(source, model$terms, control$lambda, model$lambda)
   state$anchor <- double()
   if (control$select != "reml" && source$n > validation_size[["rows"]]) control$select <- "gcv"
   # The plot shows the criterion itself, without the charge for narrowness.

@@ -36,7 +36,7 @@ analyses <- list(
   ames = list(
     data = package_data("modeldata", "ames"),
     ours = log(Sale_Price) ~ curve(Gr_Liv_Area) + curve(Lot_Area) + curve(Year_Built) +
-      curve(Total_Bsmt_SF) + phi_gauss(Longitude, Latitude) + Bldg_Type,
+      curve(Total_Bsmt_SF) + curve(Longitude, Latitude) + Bldg_Type,
     theirs = log(Sale_Price) ~ s(Gr_Liv_Area) + s(Lot_Area) + s(Year_Built) + s(Total_Bsmt_SF) +
       s(Longitude, Latitude, k = 100) + Bldg_Type
   ),
@@ -56,7 +56,7 @@ analyses <- list(
     theirs = log(death) ~ s(time, bs = "cr", k = 100) + s(tmpd, bs = "cr") + s(o3median, bs = "cr")
   ),
   quakes = list(
-    data = quakes, ours = depth ~ phi_gauss(long, lat), theirs = depth ~ s(long, lat, k = 100)
+    data = quakes, ours = depth ~ curve(long, lat), theirs = depth ~ s(long, lat, k = 100)
   ),
   cities = list(
     data = housing[as.integer(housing$city) <= 12, ],

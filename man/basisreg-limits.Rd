@@ -11,8 +11,9 @@ of class \code{basisreg_error_limit} that gives the size and the limit.
 \tabular{lll}{
    What \tab Limit \tab Remedy \cr
    Centres along one input, counting those far from all data \tab 10,000,000 \tab A larger \code{width} \cr
-   Columns outside the model's sparse block \tab 5,000 \tab A larger \code{width} or a smaller \code{degree} \cr
-   Numbers in the sparse block \tab 30,000,000 \tab Fewer levels or interactions \cr
+   Columns that all rows share \tab 5,000 \tab A larger \code{width} or a smaller \code{degree} \cr
+   Numbers that the levels of a factor need \tab 30,000,000 \tab Fewer levels or interactions \cr
+   Numbers in the sparse factor of all groups \tab 200,000,000 \tab Fewer crossed groups \cr
    \code{degree} of \code{\link[=phi_poly]{phi_poly()}} \tab 50 \tab \code{\link[=phi_gauss]{phi_gauss()}} \cr
    \code{harmonics} of \code{\link[=phi_fourier]{phi_fourier()}} \tab 1,000 \tab  \cr
    \code{units} of \code{\link[=phi_net]{phi_net()}} \tab 200 \tab  \cr
@@ -22,17 +23,17 @@ of class \code{basisreg_error_limit} that gives the size and the limit.
 }
 
 
-One factor forms the sparse block: the one with the most columns, counting its own, those of its
-interactions, and those of the terms that have it as \code{by} or as their group.
-With L levels of q columns each,
-beside M other columns, the block holds L q (q + M) numbers, so a million levels can be fitted.
-Its own columns are sparse only under treatment contrasts, R's default for unordered factors. Any
-other factor or group counts towards the 5,000. Under \code{correlation}, a factor is sparse only if
-each series lies within one of its levels.
+The columns of \code{\link[=phi_random]{phi_random()}}, and of a term with a factor as \code{by}, are sparse: a row meets only
+those of its own level. With L levels of q columns each, beside M shared columns, they need
+L q (q + M) numbers, so a million levels can be fitted. Nested groups add little more. Groups
+that cross at random fill in the sparse factor, by up to half the square of the levels outside
+the largest group. The plain factor with the most columns is sparse too, with its interactions,
+if it has treatment contrasts, R's default for unordered factors. Other plain factors count
+towards the 5,000.
 
 An exact \code{\link[=phi_gp]{phi_gp()}}, and a term with more columns than rows, are solved through a kernel matrix.
-Their columns do not count towards the model's. Beside a sparse \code{\link[=phi_gp]{phi_gp()}} there is no sparse
-block, and the rows times the columns count as one matrix.
+Their columns do not count towards the model's. Beside them, or a sparse \code{\link[=phi_gp]{phi_gp()}}, no
+columns are sparse, and the rows times the columns count as one matrix.
 
 The search for a width, and that for the knots of \code{\link[=phi_smooth]{phi_smooth()}}, stops at
 about 1,000 basis functions per curve, and at half the spacing of

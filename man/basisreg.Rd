@@ -140,7 +140,10 @@ effects that of the marginal likelihood, and gets t quantiles.
 where there is one. Otherwise they count rows.
 \item Where some rows can be fitted exactly, as under separation, the fit stops with finite
 predictions and a warning. So it does at the edge of a link such as \code{binomial("log")}.
-\item A family cannot be combined with \code{noise}, \code{sigma}, \code{skew}, \code{correlation} or several responses.
+\item Several responses share their knots and widths, and each has its own lambdas, shape and
+dispersion. For the binomial families, two columns are successes and failures.
+\item A family cannot be combined with \code{noise} or \code{skew}. \code{sigma} needs one with a spread to
+estimate, which Poisson, binomial and quasi families lack.
 }
 
 Random effects are integrated out: the other coefficients maximise Laplace's approximation to the
@@ -165,6 +168,12 @@ All of these reweight the rows until the weights settle, and warn if they do not
 corrected for their leverage, so sigma cannot collapse. \code{deviance()}, \code{criteria()}, \code{hatvalues()}
 and lambda refer to the last weighted fit, whose weights are \code{weights(fit, "working")}. Intervals
 take the noise model as known, but those of a median allow roughly for its other parameters.
+
+Under a \code{family} that has a spread, \code{sigma} models its log: the root of the dispersion, or of one
+over \code{theta} or the \code{precision}. It is fitted together with the mean, with no reweighting, and
+the settings of both are then chosen by marginal likelihood. Its plain terms and the lines of its
+curves are REML estimates. A negative binomial, beta or Tweedie model with no \verb{phi_*()} term has
+maximum likelihood estimates.
 }
 
 \section{Serial correlation}{
@@ -173,11 +182,17 @@ where the spacing is the median time between neighbouring rows: AR(1), on even t
 step by calendar months count in months, and times that step by days count in days. \code{rho} may be
 negative if all those powers are whole. It is estimated by marginal likelihood together with the
 other settings, whatever \code{select} then uses for those, and intervals take it as known. Rows may
-be in any order, but a time cannot repeat within a group.
+be in any order. \code{predict()} gives the mean curve, without the noise's carry-over.
 
-Predictions are of the mean curve, without the noise's carry-over, and \code{sigma()} is that of one
-row. \code{deviance()}, \code{criteria()}, \code{hatvalues()} and leave-one-out residuals refer to the
-whitened rows: each less what the one before it predicts. The noise must be Gaussian.
+With Gaussian noise and one row at each time, \code{sigma()} is that of one row. \code{deviance()},
+\code{criteria()}, \code{hatvalues()} and leave-one-out residuals then refer to the whitened rows: each
+less what the one before it predicts.
+
+Under a family, with Student or skewed noise, or where a time repeats within a group, the series
+is a hidden term of the predictor, beside the noise. It is listed as \code{series}, with its \code{sd} and
+\code{rho}, which are chosen as \code{select} says. Like a random effect, it is part of \code{fitted()}, the
+residuals and the likelihood. Prediction intervals add its variance. Beside a hidden series, or
+under a family with \code{sigma}, a \code{\link[=phi_gp]{phi_gp()}} has a rank of at most 1,000 unless you give another.
 
 By default, a curve along a series gets this noise where the data clearly call for it.
 }

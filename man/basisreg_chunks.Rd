@@ -68,14 +68,16 @@ Chunks may be sorted, empty or lack levels. One that fails stops the fit, with a
 names it. Widths of three or more inputs with given \code{centers}, or of a term with a numeric \code{by},
 are chosen on the rows that the fit keeps.
 
-A \code{family} adds a reading for each round of Newton's method, of which there are about four, and a
-few more if it has a shape or a link that is not its canonical one.
+Under a \code{family} the search is that of a fit in memory, and each of its steps reads the chunks
+once or twice. That makes 20 to 30 readings in all, and up to 45 if the family has a shape or a
+dispersion to estimate.
 
 Workers get what \code{read} uses from the workspace, as future finds it, and load the packages that
 give methods in this process.
 
 What needs all rows at once is refused: the criteria \code{"loo"} and \code{"kfold"}, noise models,
-serial noise, \code{\link[=phi_gp]{phi_gp()}}, \code{\link[=phi_net]{phi_net()}}, orthogonal polynomials, centres picked from the data, and
+serial noise, a family's several responses,
+\code{\link[=phi_gp]{phi_gp()}}, \code{\link[=phi_net]{phi_net()}}, orthogonal polynomials, centres picked from the data, and
 whatever depends on other rows, such as \code{scale(x)}, \code{weights = w / sum(w)} or a \code{subset} of row
 numbers.
 }

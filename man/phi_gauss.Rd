@@ -52,8 +52,9 @@ width cannot bridge. It also warns beyond the outermost centres, where these bas
 
 Inside a hole in the data of two or three inputs, a surface can swing far beyond any value that
 was observed. An open lambda is then raised until it does not, unless that would more than
-double the residual sum of squares. Settings that are given are kept, and \code{predict()}
-warns. The band widens in a hole, but not enough if the truth is rough: use \code{\link[=phi_gp]{phi_gp()}} for that.
+double the residual sum of squares. A \code{\link[=phi_smooth]{phi_smooth()}} may first pass the observed range by half
+its length. Settings that are given are kept. \code{predict()} warns of any such values that are
+left. The band widens in a hole, but not enough if the truth is rough: use \code{\link[=phi_gp]{phi_gp()}} for that.
 }
 
 \examples{

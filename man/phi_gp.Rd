@@ -66,10 +66,14 @@ site is conditioned on 20 to 100 of its nearest earlier ones. A prediction is kr
 sites around it, and from ever sparser ones farther out, some hundreds in all. Its intervals take
 the settings of the process as known.
 
-A sparse process has one to three inputs and no \code{by}. It needs one response with Gaussian noise
-of constant scale, \code{select = "reml"}, and no \code{correlation}, \code{shape}, adaptive curve or second
-exact process. It has no derivatives. Where it cannot serve, or beside more than 300 columns, the
-default is a low rank.
+Under a family, a sparse process is a hidden value at each site, conditioned on 10 others. Its
+widths and lambda maximise Laplace's approximation, and it has one scale and no angle. The time
+then grows somewhat faster than the sites.
+
+A sparse process has one to three inputs and no \code{by}. It needs one response, \code{select = "reml"},
+and no \code{noise}, \code{sigma}, \code{correlation}, \code{shape}, adaptive curve or second exact process. It has
+no derivatives. Where it cannot serve, or beside more than 300 columns, the default is a low
+rank.
 }
 
 \section{An angle and further scales}{

@@ -45,8 +45,8 @@ each effect, and the effects are then uncorrelated.
 A level that was not in the training data predicts 0, and its standard error includes the
 variance of the population. \code{predict(exclude = )} leaves the term out altogether.
 
-The group with the most levels is eliminated level by level, so it may have a million. Other
-groups, nested or crossed, count towards the 5,000 columns in \link{basisreg-limits}.
+Any number of groups may be nested or crossed, and a group may have a million levels. Groups that
+cross at random cost the most: see \link{basisreg-limits}.
 }
 \examples{
 fit <- basisreg(weight ~ Diet + phi_smooth(Time) + phi_random(Chick, Time), ChickWeight)

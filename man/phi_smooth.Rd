@@ -50,13 +50,15 @@ and the curve may turn more quickly where the data are dense. The columns are th
 eigenfunctions of the penalty, from the smoothest on.
 
 The number of knots is not a setting. It grows with the rows, and is doubled for as long as the
-fit uses most of them or the residuals hold a cycle, up to about 1,000. Under a \code{family} it
-starts lower.
+fit uses most of them or the residuals hold a cycle, and the last doubling paid, up to about
+1,000. Under a \code{family} it starts lower.
 
 Beyond the data the curve goes on as a straight line, at its mean slope over the outer eighth of
 the knots, and its band widens by what the prior lets it bend. A surface, or a curve that has a
 \code{shape} or has adapted, goes on along its tangent. With several inputs the basis is a tensor
-product, with a lambda for each input, and products of straight lines are unpenalised.
+product, and products of straight lines are unpenalised. The penalty is close to that of a thin
+plate in tension. It has a lambda for the bending along each input, and a last one for the slope,
+which keeps a rough surface from swinging inside holes in the data.
 }
 
 \section{Spikes and jumps}{
@@ -95,8 +97,9 @@ it binds.
 
 Inside a hole in the data of two or three inputs, a surface can swing far beyond any value that
 was observed. An open lambda is then raised until it does not, unless that would more than
-double the residual sum of squares. Settings that are given are kept, and \code{predict()}
-warns. The band widens in a hole, but not enough if the truth is rough: use \code{\link[=phi_gp]{phi_gp()}} for that.
+double the residual sum of squares. A \code{\link[=phi_smooth]{phi_smooth()}} may first pass the observed range by half
+its length. Settings that are given are kept. \code{predict()} warns of any such values that are
+left. The band widens in a hole, but not enough if the truth is rough: use \code{\link[=phi_gp]{phi_gp()}} for that.
 }
 
 \examples{

@@ -35,7 +35,10 @@ input. Each smoother gives a variance-component score test, with a saddlepoint p
 Cauchy rule combines them. The term as it was fitted joins in with a tiny weight, so that strong
 detail finer than these can see still counts. Ridge terms and random effects are tested likewise.
 A term of over 300 columns has one test, at the lambda that leaves each curve or level under one
-degree of freedom beyond its line.
+degree of freedom beyond its line. For random effects of that many columns, the test compares the
+sum of their squares with what noise alone would give, by Satterthwaite's approximation. Where
+the levels are balanced, that is their F test. It is made at the fitted variances if the evidence
+there is overwhelming.
 
 \code{statistic} is the F ratio of the test that gave the most evidence: the mean square that its
 smoother explains, over that of the rest. It is about 1 for a term with no effect. It has no F

@@ -109,18 +109,6 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
-// cpp_band_modes
-Rcpp::List cpp_band_modes(const Rcpp::NumericVector& a, const Rcpp::NumericVector& b, int skipped);
-RcppExport SEXP _basisreg_cpp_band_modes(SEXP aSEXP, SEXP bSEXP, SEXP skippedSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type a(aSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type b(bSEXP);
-    Rcpp::traits::input_parameter< int >::type skipped(skippedSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_band_modes(a, b, skipped));
-    return rcpp_result_gen;
-END_RCPP
-}
 // cpp_basis
 Rcpp::NumericMatrix cpp_basis(const Rcpp::NumericVector& x, const Rcpp::NumericVector& centers, int shape);
 RcppExport SEXP _basisreg_cpp_basis(SEXP xSEXP, SEXP centersSEXP, SEXP shapeSEXP) {
@@ -141,6 +129,17 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type a(aSEXP);
     Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type b(bSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_row_products(a, b));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_centered_map
+Eigen::MatrixXd cpp_centered_map(const Rcpp::List& maps, const Rcpp::NumericVector& means);
+RcppExport SEXP _basisreg_cpp_centered_map(SEXP mapsSEXP, SEXP meansSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type maps(mapsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type means(meansSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_centered_map(maps, means));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -233,6 +232,49 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type x(xSEXP);
     Rcpp::traits::input_parameter< int >::type bins(binsSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_supports(x, bins));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_sort
+Eigen::VectorXd cpp_sort(const Rcpp::NumericVector& x, bool distinct);
+RcppExport SEXP _basisreg_cpp_sort(SEXP xSEXP, SEXP distinctSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type x(xSEXP);
+    Rcpp::traits::input_parameter< bool >::type distinct(distinctSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_sort(x, distinct));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_rounding
+Rcpp::List cpp_rounding(const Rcpp::NumericVector& x);
+RcppExport SEXP _basisreg_cpp_rounding(SEXP xSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type x(xSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_rounding(x));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_tally_each
+Rcpp::NumericMatrix cpp_tally_each(const Rcpp::NumericVector& x, int column);
+RcppExport SEXP _basisreg_cpp_tally_each(SEXP xSEXP, SEXP columnSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type x(xSEXP);
+    Rcpp::traits::input_parameter< int >::type column(columnSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_tally_each(x, column));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_tally_quantiles
+Eigen::VectorXd cpp_tally_quantiles(const Rcpp::NumericVector& tally, const Rcpp::NumericVector& shares);
+RcppExport SEXP _basisreg_cpp_tally_quantiles(SEXP tallySEXP, SEXP sharesSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type tally(tallySEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type shares(sharesSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_tally_quantiles(tally, shares));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -396,39 +438,83 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
-// cpp_tweedie_series
-Eigen::VectorXd cpp_tweedie_series(const Rcpp::NumericVector& z, double shape);
-RcppExport SEXP _basisreg_cpp_tweedie_series(SEXP zSEXP, SEXP shapeSEXP) {
+// cpp_pass
+Eigen::VectorXd cpp_pass(const Rcpp::List& rows, const Rcpp::List& request);
+RcppExport SEXP _basisreg_cpp_pass(SEXP rowsSEXP, SEXP requestSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type z(zSEXP);
-    Rcpp::traits::input_parameter< double >::type shape(shapeSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_tweedie_series(z, shape));
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type rows(rowsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type request(requestSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_pass(rows, request));
     return rcpp_result_gen;
 END_RCPP
 }
-// cpp_canonical_working
-Rcpp::List cpp_canonical_working(int link, const Rcpp::NumericVector& predictor, SEXP observed, const Rcpp::NumericVector& weights);
-RcppExport SEXP _basisreg_cpp_canonical_working(SEXP linkSEXP, SEXP predictorSEXP, SEXP observedSEXP, SEXP weightsSEXP) {
+// cpp_row_values
+Rcpp::List cpp_row_values(const Rcpp::List& rows, const Rcpp::List& request);
+RcppExport SEXP _basisreg_cpp_row_values(SEXP rowsSEXP, SEXP requestSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< int >::type link(linkSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type predictor(predictorSEXP);
-    Rcpp::traits::input_parameter< SEXP >::type observed(observedSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type rows(rowsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type request(requestSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_row_values(rows, request));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_links
+Eigen::MatrixXd cpp_links(const Rcpp::List& rows);
+RcppExport SEXP _basisreg_cpp_links(SEXP rowsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type rows(rowsSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_links(rows));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_sparse_solve
+Eigen::MatrixXd cpp_sparse_solve(const Rcpp::List& sparse, const Rcpp::NumericVector& b, bool transposed);
+RcppExport SEXP _basisreg_cpp_sparse_solve(SEXP sparseSEXP, SEXP bSEXP, SEXP transposedSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type sparse(sparseSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type b(bSEXP);
+    Rcpp::traits::input_parameter< bool >::type transposed(transposedSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_sparse_solve(sparse, b, transposed));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_sparse_squares
+Eigen::VectorXd cpp_sparse_squares(const Rcpp::List& sparse, const Rcpp::IntegerVector& row, const Rcpp::IntegerVector& column, const Rcpp::NumericVector& value, int rows);
+RcppExport SEXP _basisreg_cpp_sparse_squares(SEXP sparseSEXP, SEXP rowSEXP, SEXP columnSEXP, SEXP valueSEXP, SEXP rowsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type sparse(sparseSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::IntegerVector& >::type row(rowSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::IntegerVector& >::type column(columnSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type value(valueSEXP);
+    Rcpp::traits::input_parameter< int >::type rows(rowsSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_sparse_squares(sparse, row, column, value, rows));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_sparse_root
+Eigen::MatrixXd cpp_sparse_root(const Rcpp::List& sparse, const Rcpp::IntegerVector& columns);
+RcppExport SEXP _basisreg_cpp_sparse_root(SEXP sparseSEXP, SEXP columnsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type sparse(sparseSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::IntegerVector& >::type columns(columnsSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_sparse_root(sparse, columns));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_positive_chance
+double cpp_positive_chance(const Rcpp::NumericVector& weights, const Rcpp::NumericVector& df);
+RcppExport SEXP _basisreg_cpp_positive_chance(SEXP weightsSEXP, SEXP dfSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type weights(weightsSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_canonical_working(link, predictor, observed, weights));
-    return rcpp_result_gen;
-END_RCPP
-}
-// cpp_working_sums
-Rcpp::NumericVector cpp_working_sums(const Rcpp::List& now, const Rcpp::List& last, double growth);
-RcppExport SEXP _basisreg_cpp_working_sums(SEXP nowSEXP, SEXP lastSEXP, SEXP growthSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< const Rcpp::List& >::type now(nowSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::List& >::type last(lastSEXP);
-    Rcpp::traits::input_parameter< double >::type growth(growthSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_working_sums(now, last, growth));
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type df(dfSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_positive_chance(weights, df));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -500,6 +586,93 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< int >::type size(sizeSEXP);
     Rcpp::traits::input_parameter< int >::type spread(spreadSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_krige(field, columns, points, size, spread));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_spline_knots
+Rcpp::List cpp_spline_knots(const Rcpp::NumericVector& quantiles, int intervals, double period, double rank_share);
+RcppExport SEXP _basisreg_cpp_spline_knots(SEXP quantilesSEXP, SEXP intervalsSEXP, SEXP periodSEXP, SEXP rank_shareSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type quantiles(quantilesSEXP);
+    Rcpp::traits::input_parameter< int >::type intervals(intervalsSEXP);
+    Rcpp::traits::input_parameter< double >::type period(periodSEXP);
+    Rcpp::traits::input_parameter< double >::type rank_share(rank_shareSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_spline_knots(quantiles, intervals, period, rank_share));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_spline_map
+Rcpp::List cpp_spline_map(SEXP axis, const Rcpp::NumericVector& quantiles, bool curved);
+RcppExport SEXP _basisreg_cpp_spline_map(SEXP axisSEXP, SEXP quantilesSEXP, SEXP curvedSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type axis(axisSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type quantiles(quantilesSEXP);
+    Rcpp::traits::input_parameter< bool >::type curved(curvedSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_spline_map(axis, quantiles, curved));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_spline_line
+Eigen::VectorXd cpp_spline_line(const Rcpp::NumericVector& knots, const Rcpp::NumericVector& mass, const Rcpp::NumericVector& quantiles);
+RcppExport SEXP _basisreg_cpp_spline_line(SEXP knotsSEXP, SEXP massSEXP, SEXP quantilesSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type knots(knotsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type mass(massSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type quantiles(quantilesSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_spline_line(knots, mass, quantiles));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_spline_modes
+Rcpp::List cpp_spline_modes(const Rcpp::NumericVector& mass, const Rcpp::NumericVector& bending, int free, bool banded);
+RcppExport SEXP _basisreg_cpp_spline_modes(SEXP massSEXP, SEXP bendingSEXP, SEXP freeSEXP, SEXP bandedSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type mass(massSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type bending(bendingSEXP);
+    Rcpp::traits::input_parameter< int >::type free(freeSEXP);
+    Rcpp::traits::input_parameter< bool >::type banded(bandedSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_spline_modes(mass, bending, free, banded));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_posteriors
+Rcpp::List cpp_posteriors(const Rcpp::List& from, const Rcpp::NumericMatrix& lambda, const Rcpp::IntegerVector& responses, const Rcpp::NumericVector& shapes, const Rcpp::List& task);
+RcppExport SEXP _basisreg_cpp_posteriors(SEXP fromSEXP, SEXP lambdaSEXP, SEXP responsesSEXP, SEXP shapesSEXP, SEXP taskSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type from(fromSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type lambda(lambdaSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::IntegerVector& >::type responses(responsesSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type shapes(shapesSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type task(taskSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_posteriors(from, lambda, responses, shapes, task));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_indexed_product
+Rcpp::NumericMatrix cpp_indexed_product(const Rcpp::IntegerMatrix& index, const Rcpp::NumericVector& values, const Rcpp::NumericVector& b);
+RcppExport SEXP _basisreg_cpp_indexed_product(SEXP indexSEXP, SEXP valuesSEXP, SEXP bSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::IntegerMatrix& >::type index(indexSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type values(valuesSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type b(bSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_indexed_product(index, values, b));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_tweedie_series
+Rcpp::NumericVector cpp_tweedie_series(const Rcpp::NumericVector& z, double shape);
+RcppExport SEXP _basisreg_cpp_tweedie_series(SEXP zSEXP, SEXP shapeSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type z(zSEXP);
+    Rcpp::traits::input_parameter< double >::type shape(shapeSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_tweedie_series(z, shape));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -779,46 +952,6 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
-// cpp_compress_levels
-Rcpp::List cpp_compress_levels(const Rcpp::NumericVector& local, const Rcpp::NumericVector& rest, const Rcpp::IntegerVector& level, int levels);
-RcppExport SEXP _basisreg_cpp_compress_levels(SEXP localSEXP, SEXP restSEXP, SEXP levelSEXP, SEXP levelsSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type local(localSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type rest(restSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::IntegerVector& >::type level(levelSEXP);
-    Rcpp::traits::input_parameter< int >::type levels(levelsSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_compress_levels(local, rest, level, levels));
-    return rcpp_result_gen;
-END_RCPP
-}
-// cpp_eliminate_levels
-Rcpp::List cpp_eliminate_levels(const Rcpp::NumericVector& local, const Rcpp::NumericVector& rest, const Rcpp::IntegerVector& level, int levels, const Rcpp::NumericVector& penalty);
-RcppExport SEXP _basisreg_cpp_eliminate_levels(SEXP localSEXP, SEXP restSEXP, SEXP levelSEXP, SEXP levelsSEXP, SEXP penaltySEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type local(localSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type rest(restSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::IntegerVector& >::type level(levelSEXP);
-    Rcpp::traits::input_parameter< int >::type levels(levelsSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type penalty(penaltySEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_eliminate_levels(local, rest, level, levels, penalty));
-    return rcpp_result_gen;
-END_RCPP
-}
-// cpp_local_product
-Eigen::MatrixXd cpp_local_product(const Rcpp::NumericVector& local, const Rcpp::IntegerVector& level, const Rcpp::IntegerMatrix& index, const Rcpp::NumericVector& b);
-RcppExport SEXP _basisreg_cpp_local_product(SEXP localSEXP, SEXP levelSEXP, SEXP indexSEXP, SEXP bSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type local(localSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::IntegerVector& >::type level(levelSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::IntegerMatrix& >::type index(indexSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type b(bSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_local_product(local, level, index, b));
-    return rcpp_result_gen;
-END_RCPP
-}
 // cpp_refine
 Rcpp::List cpp_refine(const Rcpp::NumericVector& x, const Rcpp::NumericVector& x_low, const Rcpp::NumericVector& y, const Rcpp::NumericVector& weights, const Rcpp::NumericVector& coefficients, const Rcpp::NumericVector& root);
 RcppExport SEXP _basisreg_cpp_refine(SEXP xSEXP, SEXP x_lowSEXP, SEXP ySEXP, SEXP weightsSEXP, SEXP coefficientsSEXP, SEXP rootSEXP) {
@@ -843,19 +976,6 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< int >::type power(powerSEXP);
     Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type rounded(roundedSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_power_error(x, power, rounded));
-    return rcpp_result_gen;
-END_RCPP
-}
-// cpp_place_knots
-Eigen::VectorXd cpp_place_knots(const Rcpp::NumericVector& quantiles, int intervals, double rank_share, double grade);
-RcppExport SEXP _basisreg_cpp_place_knots(SEXP quantilesSEXP, SEXP intervalsSEXP, SEXP rank_shareSEXP, SEXP gradeSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type quantiles(quantilesSEXP);
-    Rcpp::traits::input_parameter< int >::type intervals(intervalsSEXP);
-    Rcpp::traits::input_parameter< double >::type rank_share(rank_shareSEXP);
-    Rcpp::traits::input_parameter< double >::type grade(gradeSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_place_knots(quantiles, intervals, rank_share, grade));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -942,43 +1062,6 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
-// cpp_sparse_sums
-Rcpp::List cpp_sparse_sums(const Rcpp::List& parts, const Rcpp::List& columns);
-RcppExport SEXP _basisreg_cpp_sparse_sums(SEXP partsSEXP, SEXP columnsSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< const Rcpp::List& >::type parts(partsSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::List& >::type columns(columnsSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_sparse_sums(parts, columns));
-    return rcpp_result_gen;
-END_RCPP
-}
-// cpp_project_levels
-Rcpp::List cpp_project_levels(const Rcpp::NumericVector& gram, const Rcpp::NumericVector& cross, int local, double tolerance);
-RcppExport SEXP _basisreg_cpp_project_levels(SEXP gramSEXP, SEXP crossSEXP, SEXP localSEXP, SEXP toleranceSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type gram(gramSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type cross(crossSEXP);
-    Rcpp::traits::input_parameter< int >::type local(localSEXP);
-    Rcpp::traits::input_parameter< double >::type tolerance(toleranceSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_project_levels(gram, cross, local, tolerance));
-    return rcpp_result_gen;
-END_RCPP
-}
-// cpp_bin_sparse
-Eigen::VectorXd cpp_bin_sparse(const Rcpp::List& parts, const Rcpp::List& columns, const Rcpp::NumericVector& values, const Rcpp::List& probes);
-RcppExport SEXP _basisreg_cpp_bin_sparse(SEXP partsSEXP, SEXP columnsSEXP, SEXP valuesSEXP, SEXP probesSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< const Rcpp::List& >::type parts(partsSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::List& >::type columns(columnsSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type values(valuesSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::List& >::type probes(probesSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_bin_sparse(parts, columns, values, probes));
-    return rcpp_result_gen;
-END_RCPP
-}
 // cpp_sparse_values
 Rcpp::NumericMatrix cpp_sparse_values(const Rcpp::List& parts, const Rcpp::List& columns, const Rcpp::NumericVector& factors);
 RcppExport SEXP _basisreg_cpp_sparse_values(SEXP partsSEXP, SEXP columnsSEXP, SEXP factorsSEXP) {
@@ -1013,9 +1096,9 @@ static const R_CallMethodDef CallEntries[] = {
     {"_basisreg_cpp_solve_rows", (DL_FUNC) &_basisreg_cpp_solve_rows, 2},
     {"_basisreg_cpp_gram_factor", (DL_FUNC) &_basisreg_cpp_gram_factor, 3},
     {"_basisreg_cpp_independent", (DL_FUNC) &_basisreg_cpp_independent, 1},
-    {"_basisreg_cpp_band_modes", (DL_FUNC) &_basisreg_cpp_band_modes, 3},
     {"_basisreg_cpp_basis", (DL_FUNC) &_basisreg_cpp_basis, 3},
     {"_basisreg_cpp_row_products", (DL_FUNC) &_basisreg_cpp_row_products, 2},
+    {"_basisreg_cpp_centered_map", (DL_FUNC) &_basisreg_cpp_centered_map, 2},
     {"_basisreg_cpp_kernel_factor", (DL_FUNC) &_basisreg_cpp_kernel_factor, 4},
     {"_basisreg_cpp_spread_points", (DL_FUNC) &_basisreg_cpp_spread_points, 2},
     {"_basisreg_cpp_hidden_units", (DL_FUNC) &_basisreg_cpp_hidden_units, 2},
@@ -1024,6 +1107,10 @@ static const R_CallMethodDef CallEntries[] = {
     {"_basisreg_cpp_first_not_finite", (DL_FUNC) &_basisreg_cpp_first_not_finite, 1},
     {"_basisreg_cpp_drop_row_names", (DL_FUNC) &_basisreg_cpp_drop_row_names, 1},
     {"_basisreg_cpp_supports", (DL_FUNC) &_basisreg_cpp_supports, 2},
+    {"_basisreg_cpp_sort", (DL_FUNC) &_basisreg_cpp_sort, 2},
+    {"_basisreg_cpp_rounding", (DL_FUNC) &_basisreg_cpp_rounding, 1},
+    {"_basisreg_cpp_tally_each", (DL_FUNC) &_basisreg_cpp_tally_each, 2},
+    {"_basisreg_cpp_tally_quantiles", (DL_FUNC) &_basisreg_cpp_tally_quantiles, 2},
     {"_basisreg_cpp_tally", (DL_FUNC) &_basisreg_cpp_tally, 4},
     {"_basisreg_cpp_spacing", (DL_FUNC) &_basisreg_cpp_spacing, 1},
     {"_basisreg_cpp_axis", (DL_FUNC) &_basisreg_cpp_axis, 3},
@@ -1038,15 +1125,26 @@ static const R_CallMethodDef CallEntries[] = {
     {"_basisreg_cpp_step_score", (DL_FUNC) &_basisreg_cpp_step_score, 3},
     {"_basisreg_cpp_log_sum", (DL_FUNC) &_basisreg_cpp_log_sum, 1},
     {"_basisreg_cpp_copy", (DL_FUNC) &_basisreg_cpp_copy, 1},
-    {"_basisreg_cpp_tweedie_series", (DL_FUNC) &_basisreg_cpp_tweedie_series, 2},
-    {"_basisreg_cpp_canonical_working", (DL_FUNC) &_basisreg_cpp_canonical_working, 4},
-    {"_basisreg_cpp_working_sums", (DL_FUNC) &_basisreg_cpp_working_sums, 3},
+    {"_basisreg_cpp_pass", (DL_FUNC) &_basisreg_cpp_pass, 2},
+    {"_basisreg_cpp_row_values", (DL_FUNC) &_basisreg_cpp_row_values, 2},
+    {"_basisreg_cpp_links", (DL_FUNC) &_basisreg_cpp_links, 1},
+    {"_basisreg_cpp_sparse_solve", (DL_FUNC) &_basisreg_cpp_sparse_solve, 3},
+    {"_basisreg_cpp_sparse_squares", (DL_FUNC) &_basisreg_cpp_sparse_squares, 5},
+    {"_basisreg_cpp_sparse_root", (DL_FUNC) &_basisreg_cpp_sparse_root, 2},
+    {"_basisreg_cpp_positive_chance", (DL_FUNC) &_basisreg_cpp_positive_chance, 2},
     {"_basisreg_cpp_tree_order", (DL_FUNC) &_basisreg_cpp_tree_order, 1},
     {"_basisreg_cpp_link_sites", (DL_FUNC) &_basisreg_cpp_link_sites, 2},
     {"_basisreg_cpp_field_weights", (DL_FUNC) &_basisreg_cpp_field_weights, 2},
     {"_basisreg_cpp_whiten", (DL_FUNC) &_basisreg_cpp_whiten, 4},
     {"_basisreg_cpp_field_slopes", (DL_FUNC) &_basisreg_cpp_field_slopes, 3},
     {"_basisreg_cpp_krige", (DL_FUNC) &_basisreg_cpp_krige, 5},
+    {"_basisreg_cpp_spline_knots", (DL_FUNC) &_basisreg_cpp_spline_knots, 4},
+    {"_basisreg_cpp_spline_map", (DL_FUNC) &_basisreg_cpp_spline_map, 3},
+    {"_basisreg_cpp_spline_line", (DL_FUNC) &_basisreg_cpp_spline_line, 3},
+    {"_basisreg_cpp_spline_modes", (DL_FUNC) &_basisreg_cpp_spline_modes, 4},
+    {"_basisreg_cpp_posteriors", (DL_FUNC) &_basisreg_cpp_posteriors, 5},
+    {"_basisreg_cpp_indexed_product", (DL_FUNC) &_basisreg_cpp_indexed_product, 3},
+    {"_basisreg_cpp_tweedie_series", (DL_FUNC) &_basisreg_cpp_tweedie_series, 2},
     {"_basisreg_cpp_triangle", (DL_FUNC) &_basisreg_cpp_triangle, 1},
     {"_basisreg_cpp_cell_sums", (DL_FUNC) &_basisreg_cpp_cell_sums, 2},
     {"_basisreg_cpp_at_nodes", (DL_FUNC) &_basisreg_cpp_at_nodes, 4},
@@ -1070,12 +1168,8 @@ static const R_CallMethodDef CallEntries[] = {
     {"_basisreg_cpp_profile_sums", (DL_FUNC) &_basisreg_cpp_profile_sums, 6},
     {"_basisreg_cpp_best_lambda", (DL_FUNC) &_basisreg_cpp_best_lambda, 2},
     {"_basisreg_cpp_best_reml", (DL_FUNC) &_basisreg_cpp_best_reml, 6},
-    {"_basisreg_cpp_compress_levels", (DL_FUNC) &_basisreg_cpp_compress_levels, 4},
-    {"_basisreg_cpp_eliminate_levels", (DL_FUNC) &_basisreg_cpp_eliminate_levels, 5},
-    {"_basisreg_cpp_local_product", (DL_FUNC) &_basisreg_cpp_local_product, 4},
     {"_basisreg_cpp_refine", (DL_FUNC) &_basisreg_cpp_refine, 6},
     {"_basisreg_cpp_power_error", (DL_FUNC) &_basisreg_cpp_power_error, 3},
-    {"_basisreg_cpp_place_knots", (DL_FUNC) &_basisreg_cpp_place_knots, 4},
     {"_basisreg_cpp_spline_products", (DL_FUNC) &_basisreg_cpp_spline_products, 2},
     {"_basisreg_cpp_bend_products", (DL_FUNC) &_basisreg_cpp_bend_products, 3},
     {"_basisreg_cpp_band_sums", (DL_FUNC) &_basisreg_cpp_band_sums, 4},
@@ -1083,9 +1177,6 @@ static const R_CallMethodDef CallEntries[] = {
     {"_basisreg_cpp_pool_neighbours", (DL_FUNC) &_basisreg_cpp_pool_neighbours, 2},
     {"_basisreg_cpp_spline_columns", (DL_FUNC) &_basisreg_cpp_spline_columns, 5},
     {"_basisreg_cpp_spline_totals", (DL_FUNC) &_basisreg_cpp_spline_totals, 2},
-    {"_basisreg_cpp_sparse_sums", (DL_FUNC) &_basisreg_cpp_sparse_sums, 2},
-    {"_basisreg_cpp_project_levels", (DL_FUNC) &_basisreg_cpp_project_levels, 4},
-    {"_basisreg_cpp_bin_sparse", (DL_FUNC) &_basisreg_cpp_bin_sparse, 4},
     {"_basisreg_cpp_sparse_values", (DL_FUNC) &_basisreg_cpp_sparse_values, 3},
     {"_basisreg_cpp_nearest_feasible", (DL_FUNC) &_basisreg_cpp_nearest_feasible, 2},
     {NULL, NULL, 0}

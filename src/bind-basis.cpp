@@ -30,6 +30,29 @@ Rcpp::NumericMatrix cpp_row_products(const Rcpp::NumericVector& a, const Rcpp::N
   return out.object;
 }
 
+// The Kronecker product of some maps from B-splines to functions, the first changing fastest. Each
+// function but the first loses its mean, given the `means` of the products of B-splines. Those add
+// up to 1, so a constant is taken from a function by taking it from each multiple.
+// [[Rcpp::export(rng = false)]]
+Eigen::MatrixXd cpp_centered_map(const Rcpp::List& maps, const Rcpp::NumericVector& means) {
+  bind::Matrix out = bind::Matrix::Ones(1, 1);
+  for (SEXP one : maps) {
+    const auto map = bind::matrix(one);
+    bind::Matrix wider(out.rows() * map.rows(), out.cols() * map.cols());
+    for (bind::Index j = 0; j < map.cols(); ++j) {
+      for (bind::Index i = 0; i < map.rows(); ++i) {
+        wider.block(i * out.rows(), j * out.cols(), out.rows(), out.cols()) = map(i, j) * out;
+      }
+    }
+    out.swap(wider);
+  }
+  bind::require(means.size() == out.rows());
+  for (bind::Index j = 1; j < out.cols(); ++j) {
+    out.col(j).array() -= out.col(j).dot(bind::vector(means));
+  }
+  return out;
+}
+
 // The pivoted Cholesky factor of the kernel matrix of x, which is never formed.
 // [[Rcpp::export(rng = false)]]
 Rcpp::List cpp_kernel_factor(const Rcpp::NumericVector& x, int shape, double tolerance,

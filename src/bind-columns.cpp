@@ -2,7 +2,9 @@
 #include "bind.h"
 #include "design/columns.h"
 #include "design/serial.h"
+#include "design/survey.h"
 #include "engine/scan.h"
+#include "linalg/sort.h"
 
 using bind::Index;
 using Rcpp::List;
@@ -45,6 +47,45 @@ Rcpp::List cpp_supports(const Rcpp::NumericVector& x, int bins) {
     support[j] = intervals;
   }
   return List::create(Named("extent") = extent.object, Named("support") = support);
+}
+
+// [[Rcpp::export(rng = false)]]
+Eigen::VectorXd cpp_sort(const Rcpp::NumericVector& x, bool distinct = false) {
+  return distinct ? basisreg::sorted_distinct(bind::vector(x)) : basisreg::sorted(bind::vector(x));
+}
+
+// For each column, its `values` and `tolerance` if it shows rounding, and else NULL.
+// [[Rcpp::export(rng = false)]]
+Rcpp::List cpp_rounding(const Rcpp::NumericVector& x) {
+  const auto values = bind::matrix(x);
+  bind::require(values.rows() > 0);
+  List out(values.cols());
+  for (Index j = 0; j < values.cols(); ++j) {
+    const auto found = basisreg::find_rounding(basisreg::sorted_distinct(values.col(j)));
+    if (!found.shown) continue;
+    out[j] = List::create(Named("values") = found.values, Named("tolerance") = found.tolerance);
+  }
+  return out;
+}
+
+// The tally of one column of x that has a bin for each row.
+// [[Rcpp::export(rng = false)]]
+Rcpp::NumericMatrix cpp_tally_each(const Rcpp::NumericVector& x, int column) {
+  const auto values = bind::matrix(x);
+  bind::require(column <= values.cols());
+  bind::Result out(3, values.rows());
+  out.values.row(0) = basisreg::sorted(values.col(column - 1));
+  out.values.row(1) = out.values.row(0);
+  out.values.row(2).setOnes();
+  return out.object;
+}
+
+// At some rising shares of the rows.
+// [[Rcpp::export(rng = false)]]
+Eigen::VectorXd cpp_tally_quantiles(const Rcpp::NumericVector& tally,
+                                    const Rcpp::NumericVector& shares) {
+  bind::require(bind::matrix(tally).rows() == 3 && tally.size() > 0);
+  return basisreg::tally_quantiles(bind::matrix(tally), bind::vector(shares));
 }
 
 // Of one column of x.

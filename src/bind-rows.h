@@ -7,6 +7,7 @@
 
 #include "bind.h"
 #include "design/columns.h"
+#include "design/spline.h"
 #include "engine/spectrum.h"
 
 namespace bind {
@@ -36,6 +37,13 @@ inline basisreg::Columns columns(const Rcpp::List& set) {
     column.factor = 1 / scale[j];
   }
   return out;
+}
+
+// See spline_axis() on the R side.
+inline basisreg::Spline spline(SEXP axis) {
+  const auto knots = vector(field(axis, "knots"));
+  require(knots.size() > 1);
+  return {knots, number(axis, "origin"), number(axis, "span"), number(axis, "periodic") != 0};
 }
 
 // See make_probes() on the R side.

@@ -4,7 +4,6 @@
 #include "bind.h"
 #include "engine/lambda.h"
 #include "engine/profile.h"
-#include "linalg/levels.h"
 #include "linalg/refine.h"
 #include "linalg/ridge.h"
 
@@ -32,13 +31,6 @@ Vector reml(const Ridge& rest, const Profile& profile, int response, const Vecto
   const double df = n - static_cast<double>(rest.unpenalised);
   return basisreg::profile_reml(profile, response, lambda, df, noise_floor).array() +
          rest.log_det / 2;
-}
-
-basisreg::LevelRows level_rows(const Rcpp::NumericVector& local, const Rcpp::NumericVector& rest,
-                               const Rcpp::IntegerVector& level, int levels) {
-  bind::require(bind::matrix(local).rows() == level.size() &&
-                bind::matrix(rest).rows() == level.size());
-  return {bind::matrix(local), bind::matrix(rest), level.begin(), levels};
 }
 
 }  // namespace
@@ -126,38 +118,6 @@ Rcpp::NumericVector cpp_best_reml(SEXP rest, SEXP profile, int response,
   };
   const basisreg::BestLambda best = basisreg::minimise_lambda(score, {range[0], range[1]});
   return {best.lambda, best.score};
-}
-
-// [[Rcpp::export(rng = false)]]
-Rcpp::List cpp_compress_levels(const Rcpp::NumericVector& local, const Rcpp::NumericVector& rest,
-                               const Rcpp::IntegerVector& level, int levels) {
-  const basisreg::Compressed out =
-      basisreg::compress_levels(level_rows(local, rest, level, levels));
-  return List::create(Named("local") = out.local, Named("rest") = out.rest,
-                      Named("level") = bind::from_one(out.level));
-}
-
-// [[Rcpp::export(rng = false)]]
-Rcpp::List cpp_eliminate_levels(const Rcpp::NumericVector& local, const Rcpp::NumericVector& rest,
-                                const Rcpp::IntegerVector& level, int levels,
-                                const Rcpp::NumericVector& penalty) {
-  bind::require(penalty.size() == bind::matrix(local).cols());
-  const basisreg::Eliminated out =
-      basisreg::eliminate_levels(level_rows(local, rest, level, levels), bind::vector(penalty));
-  return List::create(Named("slopes") = out.slopes, Named("root") = out.root,
-                      Named("kept") = bind::from_one(out.kept), Named("remainder") = out.remainder,
-                      Named("log_det") = out.log_det,
-                      Named("unpenalised") = static_cast<int>(out.unpenalised));
-}
-
-// [[Rcpp::export(rng = false)]]
-Eigen::MatrixXd cpp_local_product(const Rcpp::NumericVector& local,
-                                  const Rcpp::IntegerVector& level,
-                                  const Rcpp::IntegerMatrix& index, const Rcpp::NumericVector& b) {
-  bind::require(level.size() == bind::matrix(local).rows() &&
-                index.nrow() == bind::matrix(local).cols());
-  return basisreg::local_product(bind::matrix(local), level.begin(), bind::integers(index),
-                                 bind::matrix(b));
 }
 
 // [[Rcpp::export(rng = false)]]

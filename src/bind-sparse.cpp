@@ -12,18 +12,10 @@ using Rcpp::Named;
 
 namespace {
 
-// See spline_axis() on the R side.
-basisreg::Spline as_spline(SEXP axis) {
-  const auto knots = bind::vector(bind::field(axis, "knots"));
-  bind::require(knots.size() > 1);
-  return {knots, bind::number(axis, "origin"), bind::number(axis, "span"),
-          bind::number(axis, "periodic") != 0};
-}
-
 basisreg::Part spline_part(SEXP axes, SEXP x) {
   basisreg::Part out;
   for (R_xlen_t j = 0; j < Rf_xlength(axes); ++j) {
-    out.splines.push_back(as_spline(VECTOR_ELT(axes, j)));
+    out.splines.push_back(bind::spline(VECTOR_ELT(axes, j)));
   }
   out.rows = Rf_nrows(x);
   out.inputs = Rf_ncols(x);
@@ -43,7 +35,6 @@ std::vector<basisreg::Part> as_parts(const List& parts, Index rows) {
     part.multiplier = bind::doubles(bind::field(from, "multiplier"), rows);
     part.level = bind::labels(bind::field(from, "level"), rows);
     part.levels = static_cast<Index>(bind::number(from, "levels"));
-    part.local = bind::number(from, "local") != 0;
   }
   return out;
 }
@@ -51,22 +42,15 @@ std::vector<basisreg::Part> as_parts(const List& parts, Index rows) {
 }  // namespace
 
 // [[Rcpp::export(rng = false)]]
-Eigen::VectorXd cpp_place_knots(const Rcpp::NumericVector& quantiles, int intervals,
-                                double rank_share, double grade) {
-  bind::require(quantiles.size() > 1 && intervals > 0);
-  return basisreg::place_knots(bind::vector(quantiles), intervals, rank_share, grade);
-}
-
-// [[Rcpp::export(rng = false)]]
 Eigen::MatrixXd cpp_spline_products(SEXP axis, bool curvature) {
-  return as_spline(axis).inner_products(curvature);
+  return bind::spline(axis).inner_products(curvature);
 }
 
 // [[Rcpp::export(rng = false)]]
 Eigen::MatrixXd cpp_bend_products(SEXP axis, const Rcpp::NumericVector& x,
                                   const Rcpp::NumericVector& weights) {
   bind::require(weights.size() == x.size());
-  return basisreg::bend_products(as_spline(axis), bind::vector(x), bind::vector(weights));
+  return basisreg::bend_products(bind::spline(axis), bind::vector(x), bind::vector(weights));
 }
 
 // [[Rcpp::export(rng = false)]]
@@ -75,7 +59,7 @@ Rcpp::List cpp_band_sums(SEXP axis, const Rcpp::NumericVector& x, const Rcpp::Nu
   bind::require(y.size() == x.size() &&
                 (Rf_isNull(weights) != 0 || Rf_xlength(weights) == x.size()));
   const basisreg::BandSums sums =
-      basisreg::band_sums(as_spline(axis), bind::number(axis, "span"), bind::vector(x),
+      basisreg::band_sums(bind::spline(axis), bind::number(axis, "span"), bind::vector(x),
                           bind::vector(y), bind::vector(weights));
   return List::create(Named("gram") = sums.gram, Named("cross") = sums.cross,
                       Named("bends") = sums.bends);
@@ -116,45 +100,13 @@ Eigen::VectorXd cpp_spline_totals(SEXP axes, const Rcpp::NumericVector& x) {
 }
 
 // [[Rcpp::export(rng = false)]]
-Rcpp::List cpp_sparse_sums(const Rcpp::List& parts, const Rcpp::List& columns) {
-  const basisreg::Columns data = bind::columns(columns);
-  const basisreg::SparseSums sums = basisreg::sparse_sums(as_parts(parts, data.rows), data);
-  return List::create(Named("own") = List::create(sums.gram), Named("cross") = sums.cross);
-}
-
-// `local` is the number of functions in each level.
-// [[Rcpp::export(rng = false)]]
-Rcpp::List cpp_project_levels(const Rcpp::NumericVector& gram, const Rcpp::NumericVector& cross,
-                              int local, double tolerance) {
-  const auto sums = bind::matrix(gram);
-  const Index global = sums.rows() - local;
-  const basisreg::Layout layout{global, local, local > 0 ? (sums.cols() - global) / local : 0};
-  bind::require(layout.size() == sums.cols() && bind::matrix(cross).rows() == sums.cols());
-  const basisreg::Projected out =
-      basisreg::project_levels(layout, sums, bind::matrix(cross), tolerance);
-  return List::create(Named("local") = out.levels.local, Named("rest") = out.levels.rest,
-                      Named("level") = bind::from_one(out.levels.level), Named("gram") = out.gram,
-                      Named("squares") = out.squares);
-}
-
-// [[Rcpp::export(rng = false)]]
-Eigen::VectorXd cpp_bin_sparse(const Rcpp::List& parts, const Rcpp::List& columns,
-                               const Rcpp::NumericVector& values, const Rcpp::List& probes) {
-  const basisreg::Columns data = bind::columns(columns);
-  const std::vector<basisreg::Part> placed = as_parts(parts, data.rows);
-  bind::require(values.size() == data.count() + basisreg::sparse_layout(placed).size());
-  return basisreg::bin_sparse_residuals(placed, data, bind::vector(values),
-                                        bind::probes(probes, data.rows));
-}
-
-// [[Rcpp::export(rng = false)]]
 Rcpp::NumericMatrix cpp_sparse_values(const Rcpp::List& parts, const Rcpp::List& columns,
                                       const Rcpp::NumericVector& factors) {
   const basisreg::Columns data = bind::columns(columns);
   const std::vector<basisreg::Part> placed = as_parts(parts, data.rows);
   const auto values = bind::matrix(factors);
   bind::require(values.rows() > 0 && data.weights == nullptr &&
-                values.cols() == data.count() + basisreg::sparse_layout(placed).size());
+                values.cols() == data.count() + basisreg::count_functions(placed));
   bind::Result out(data.rows, values.rows() > 1 ? 2 : 1);
   basisreg::sparse_values(placed, data, values, out.values);
   return out.object;

@@ -67,6 +67,8 @@ inline double number(SEXP list, const char* name) {
   return Rf_isNull(value) != 0 ? 0 : Rf_asReal(value);
 }
 
+inline Index count(SEXP list, const char* name) { return static_cast<Index>(number(list, name)); }
+
 // The core keeps these pointers, so a converted copy would not do. NULL gives a null pointer.
 inline const double* doubles(SEXP x, Index rows) {
   if (Rf_isNull(x) != 0) return nullptr;

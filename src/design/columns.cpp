@@ -11,6 +11,7 @@
 #include "linalg/qr.h"
 #include "linalg/runtime.h"
 #include "linalg/simd.h"
+#include "linalg/sort.h"
 
 namespace basisreg {
 namespace {
@@ -230,13 +231,7 @@ Vector standardised_cross(const MatrixIn& x, const VectorIn& center, const Vecto
 }
 
 Matrix occupied_intervals(const VectorIn& x, Index bins) {
-  if (x.size() <= bins) {
-    Vector values = x;
-    std::sort(values.data(), values.data() + values.size());
-    const Index distinct =
-        std::unique(values.data(), values.data() + values.size()) - values.data();
-    return values.head(distinct).replicate(1, 2);
-  }
+  if (x.size() <= bins) return sorted_distinct(x).replicate(1, 2);
   const Matrix extents = bin_extents(x, bins);
   Indices occupied;
   for (Index j = 0; j < bins; ++j) {
@@ -299,9 +294,7 @@ std::vector<double> occupied_cells(const MatrixIn& intervals, double count, doub
 
 Vector sorted_gaps(const MatrixIn& intervals) {
   const Index count = intervals.rows() - 1;
-  Vector gaps = intervals.col(0).tail(count) - intervals.col(1).head(count);
-  std::sort(gaps.data(), gaps.data() + count, std::greater<>());
-  return gaps;
+  return sorted(intervals.col(0).tail(count) - intervals.col(1).head(count)).reverse();
 }
 
 double covering_width(double span, const VectorIn& gaps, double count) {

@@ -26,15 +26,8 @@ struct CurvePlaces {
 // Is this one spline of one input, with no levels or multiplier?
 bool is_plain_curve(const Part& part);
 
-// As sparse_sums() and spline_totals(), for such a part. Its rows must lie within its knots.
-SparseSums curve_sums(const Part& part, const Columns& data);
+// As spline_totals(), for such a part. Its rows must lie within its knots.
 Vector curve_totals(const Part& part);
-
-// A sum of a spline's functions as a cubic in each interval: a column of multiples of 1, ..., t^3.
-Matrix curve_cubics(const Spline& spline, const VectorIn& multiples);
-
-// out = those cubics at a block of values within the knots.
-void curve_values(const Spline& spline, const Matrix& cubics, const double* x, Vector& out);
 
 }  // namespace basisreg
 

@@ -1,6 +1,7 @@
 #include "design/normal.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "linalg/product.h"
 #include "linalg/runtime.h"
@@ -9,16 +10,15 @@
 namespace basisreg {
 namespace {
 
-double product_flops(const std::vector<Sheet>& sheets) {
-  double flops = 0;
-  for (const Sheet& sheet : sheets) {
-    flops += 2 * static_cast<double>(sheet.values.size() * sheet.values.cols());
+// The symmetric matrix of some columns, which increase.
+Matrix gather_columns(const Arrow& a, Index level, const Indices& columns) {
+  const auto count = static_cast<Index>(columns.size());
+  Matrix out(count, count);
+  for (Index j = 0; j < count; ++j) {
+    const double* from = a.values.data() + a.column(level, columns[j]);
+    for (Index i = 0; i <= j; ++i) out(i, j) = out(j, i) = from[columns[i]];
   }
-  return flops / static_cast<double>(std::max<std::size_t>(sheets.size(), 1));
-}
-
-Matrix own_gram(const Sheet& sheet) {
-  return product(view(sheet.values).t(), view(sheet.gram_values()), kLowerResult);
+  return out;
 }
 
 bool consecutive(const Indices& columns) {
@@ -28,34 +28,37 @@ bool consecutive(const Indices& columns) {
 
 }  // namespace
 
-bool renew_request(const Problem& problem, const Block& block, const Shapes& shapes,
-                   const Vector& least, Request& last) {
-  // What a prior dropped stays negligible until lambda has fallen by about this factor.
-  constexpr double kResolutionRoom = 30;
-  const Index anchors = shapes.anchor.size() > 0 ? block.settings : 0;
-  const Request request{shapes.settings.segment(block.first_setting, block.settings),
-                        shapes.anchor.segment(anchors > 0 ? block.first_setting : 0, anchors),
-                        block.term < 0 ? 1 : least[block.term] / problem.weight};
-  const bool serves = last.resolution > 0 && last.settings == request.settings &&
-                      last.anchor.size() == anchors && last.anchor == request.anchor &&
-                      last.resolution < kResolutionRoom * request.resolution;
-  if (!serves) last = request;
-  return !serves;
+double CellDesign::product_flops(const std::vector<Sheet>& sheets) {
+  double flops = 0;
+  for (const Sheet& sheet : sheets) {
+    flops += 2 * static_cast<double>(sheet.values.size() * sheet.values.cols());
+  }
+  return flops / static_cast<double>(std::max<std::size_t>(sheets.size(), 1));
 }
 
-Normal::Normal(Problem& problem)
-    : problem_(problem), held_(problem.carriers.size()), sheets_(problem.carriers.size()) {
-  for (std::size_t c = 0; c < held_.size(); ++c) held_[c].resize(problem.carriers[c].blocks.size());
+CellDesign::CellDesign(Cells cells)
+    : cells_(std::move(cells)),
+      weighted_y_(Matrix::Zero(cells_.nodes(), cells_.y.cols())),
+      graph_(std::make_shared<Graph>(cells_.carriers.back().local ? cells_.levels : 0,
+                                     std::vector<std::pair<int, int>>())),
+      held_(cells_.carriers.size()),
+      sheets_(cells_.carriers.size()) {
+  for (std::size_t c = 0; c < held_.size(); ++c) held_[c].resize(cells_.carriers[c].blocks.size());
+  cells_.add_gram_times(0, cells_.y, weighted_y_);
 }
 
-Prepared Normal::assemble(const Shapes& shapes, const Vector& least) {
+Prepared CellDesign::prepare(const Shapes& shapes, const Vector& least) {
+  settings_ = shapes.settings.size();
   for (std::size_t c = 0; c < held_.size(); ++c) {
     for (std::size_t b = 0; b < held_[c].size(); ++b) {
-      const Block& block = problem_.carriers[c].blocks[b];
+      const Block& block = cells_.carriers[c].blocks[b];
       Held& held = held_[c][b];
       const bool settled = held.current && block.settings == 0 && !block.prior->has_covariance();
       if (settled) continue;
-      if (!renew_request(problem_, block, shapes, least, held.request) && held.current) continue;
+      const double resolution = block.term < 0 ? 1 : least[block.term] / cells_.weight;
+      const bool renewed =
+          renew_request(shapes, block.first_setting, block.settings, resolution, held.request);
+      if (!renewed && held.current) continue;
       assembled_ = false;
       const Built built = block.prior->build(held.request, held.basis);
       held.current = built == Built::kDone;
@@ -66,44 +69,37 @@ Prepared Normal::assemble(const Shapes& shapes, const Vector& least) {
   lay_out();
   for (std::size_t c = 0; c < held_.size(); ++c) {
     fill_sheets(c);
-    // Products are made side by side, and added in order.
-    constexpr Index kBatch = 16;
-    const std::vector<Sheet>& sheets = sheets_[c];
-    const auto count = static_cast<Index>(sheets.size());
-    const double flops = product_flops(sheets);
-    std::vector<Matrix> parts(kBatch);
-    for (Index first = 0; first < count; first += kBatch) {
-      const Index size = std::min(kBatch, count - first);
-      parallel_for(size, flops, [&](Index i) { parts[i] = own_gram(sheets[first + i]); });
-      for (Index i = 0; i < size; ++i) {
-        gram_.add(sheets[first + i].panel->level, sheets[first + i].columns, parts[i]);
-      }
-    }
+    add_own(c);
   }
   add_cross();
   assembled_ = true;
   return {};
 }
 
-void Normal::lay_out() {
-  owners_.clear();
+void CellDesign::lay_out() {
+  penalties_.clear();
   earlier_.clear();
-  Layout layout{0, 0, problem_.levels};
+  Index global = 0;
+  Index local = 0;
   for (std::size_t c = 0; c < held_.size(); ++c) {
-    earlier_.push_back(static_cast<Index>(owners_.size()));
+    earlier_.push_back(global + local);
     for (std::size_t b = 0; b < held_[c].size(); ++b) {
-      const Block& block = problem_.carriers[c].blocks[b];
-      const Index size = held_[c][b].basis.size * (block.local ? 1 : block.copies);
-      held_[c][b].first = static_cast<Index>(owners_.size());
-      owners_.insert(owners_.end(), size, block.term);
-      (block.local ? layout.local : layout.global) += size;
+      const Block& block = cells_.carriers[c].blocks[b];
+      Penalty& penalty = penalties_.emplace_back();
+      penalty.term = block.term;
+      penalty.size = penalty.step = held_[c][b].basis.size;
+      penalty.first = held_[c][b].first = global + local;
+      penalty.levels = block.copies;
+      penalty.node = block.local ? 0 : -1;
+      (block.local ? local : global) += penalty.size * (block.local ? 1 : block.copies);
     }
   }
-  gram_.reset(layout);
+  for (Penalty& penalty : penalties_) penalty.step = penalty.node < 0 ? penalty.step : local;
+  gram_ = Arrow(std::make_shared<Layout>(global, Indices(graph_->nodes(), local), graph_));
 }
 
-void Normal::fill_sheets(std::size_t c) {
-  const Carrier& carrier = problem_.carriers[c];
+void CellDesign::fill_sheets(std::size_t c) {
+  const Carrier& carrier = cells_.carriers[c];
   sheets_[c].resize(carrier.panels.size());
   const auto fill = [&](Index p) {
     Sheet& sheet = sheets_[c][p];
@@ -113,7 +109,7 @@ void Normal::fill_sheets(std::size_t c) {
     sheet.starts.assign(1, 0);
     for (std::size_t b = 0; b < held_[c].size(); ++b) {
       const Held& held = held_[c][b];
-      const Index copy = carrier.blocks[b].local ? 0 : panel.copies[b];
+      const Index copy = carrier.blocks[b].local ? 0 : panel.copy;
       for (const Index j : held.basis.pieces[panel.run].columns) {
         sheet.columns.push_back(held.first + copy * held.basis.size + j);
       }
@@ -124,22 +120,38 @@ void Normal::fill_sheets(std::size_t c) {
       const Matrix& values = held_[c][b].basis.pieces[panel.run].values;
       sheet.values.middleCols(sheet.starts[b], values.cols()) = values;
     }
-    if (carrier.scale.size() > 0) {
-      sheet.values.array().colwise() *= carrier.scale.segment(panel.first, panel.size).array();
-    }
     if (panel.gram.size() > 0) sheet.weighted = product(view(panel.gram), view(sheet.values));
   };
   const auto size = static_cast<double>(carrier.panels[0].gram.size());
   parallel_for(static_cast<Index>(carrier.panels.size()), 2 * size * std::sqrt(size), fill);
 }
 
-void Normal::add_own(const Sheet& sheet, Arrow& to) const {
-  to.add(sheet.panel->level, sheet.columns, own_gram(sheet));
+// Products are made side by side, and added in order.
+void CellDesign::add_own(std::size_t c) {
+  constexpr Index kBatch = 16;
+  const std::vector<Sheet>& sheets = sheets_[c];
+  const auto count = static_cast<Index>(sheets.size());
+  const double flops = product_flops(sheets);
+  std::vector<Matrix> parts(kBatch);
+  for (Index first = 0; first < count; first += kBatch) {
+    const Index size = std::min(kBatch, count - first);
+    parallel_for(size, flops, [&](Index k) {
+      const Sheet& sheet = sheets[first + k];
+      parts[k] = product(view(sheet.values).t(), view(sheet.gram_values()), kLowerResult);
+    });
+    for (Index k = 0; k < size; ++k) {
+      const Sheet& sheet = sheets[first + k];
+      for (Index j = 0; j < parts[k].cols(); ++j) {
+        double* to = gram_.values.data() + gram_.column(sheet.panel->level, sheet.columns[j]);
+        for (Index i = 0; i <= j; ++i) to[sheet.columns[i]] += parts[k](j, i);
+      }
+    }
+  }
 }
 
 template <typename Visit>
-void Normal::for_seen_panels(std::size_t c, Visit visit) const {
-  const Carrier& carrier = problem_.carriers[c];
+void CellDesign::for_seen_panels(std::size_t c, Visit visit) const {
+  const Carrier& carrier = cells_.carriers[c];
   for (std::size_t p = 0; p < carrier.panels.size(); ++p) {
     const Index offset = carrier.panels[p].first - carrier.first;
     if (offset >= carrier.seen) break;
@@ -147,15 +159,15 @@ void Normal::for_seen_panels(std::size_t c, Visit visit) const {
   }
 }
 
-void Normal::add_cross() {
-  const View cross = problem_.cross;
-  const Index above = problem_.carriers[0].nodes;
+void CellDesign::add_cross() {
+  const View cross = cells_.cross;
+  const Index above = cells_.carriers[0].nodes;
   const auto count = static_cast<Index>(held_.size());
   across_.setZero(cross.rows, earlier_.back());
   const double flops = static_cast<double>(cross.rows * cross.cols * earlier_.back()) /
                        static_cast<double>(count * count);
   parallel_for(count - 1, flops, [&](Index c) {
-    const Index later = problem_.nodes() - problem_.carriers[c + 1].first;
+    const Index later = cells_.nodes() - cells_.carriers[c + 1].first;
     for_seen_panels(c, [&](std::size_t p, Index seen) {
       const Sheet& sheet = sheets_[c][p];
       const View link = cross.block(cross.rows - later, seen, later, sheet.panel->size);
@@ -177,20 +189,22 @@ void Normal::add_cross() {
           product(view(across_).block(panel.first - above, 0, panel.size, earlier_[c]).t(),
                   view(sheet.values));
       for (Index j = 0; j < part.cols(); ++j) {
-        Eigen::Map<Vector>(gram_.column(panel.level, sheet.columns[j]), part.rows()) += part.col(j);
+        gram_.values.segment(gram_.column(panel.level, sheet.columns[j]), part.rows()) +=
+            part.col(j);
       }
     }
   }
 }
 
-Vector Normal::times(const Vector& beta) const {
-  Vector out = Vector::Zero(problem_.nodes());
+Vector CellDesign::residual(const Vector& beta, Index response) const {
+  Vector out = Vector::Zero(cells_.nodes());
+  out.head(cells_.y.rows()) = cells_.y.col(response);
   const auto axpy = kernels().axpy;
   for (const std::vector<Sheet>& sheets : sheets_) {
     for (const Sheet& sheet : sheets) {
       const Panel& panel = *sheet.panel;
       for (Index j = 0; j < sheet.values.cols(); ++j) {
-        axpy(panel.size, beta[gram_.layout.place(panel.level, sheet.columns[j])],
+        axpy(panel.size, -beta[gram_.layout->place(panel.level, sheet.columns[j])],
              &sheet.values(0, j), &out[panel.first]);
       }
     }
@@ -198,34 +212,39 @@ Vector Normal::times(const Vector& beta) const {
   return out;
 }
 
-Matrix Normal::transpose_times(const MatrixIn& u) const {
-  Matrix out = Matrix::Zero(gram_.layout.size(), u.cols());
+Vector CellDesign::weigh(const Vector& u) const {
+  Vector out = Vector::Zero(u.size());
+  for (std::size_t c = 0; c < cells_.carriers.size(); ++c) {
+    cells_.add_gram_times(c, u.segment(cells_.carriers[c].first, cells_.carriers[c].nodes), out);
+  }
+  return out;
+}
+
+double CellDesign::loss(const Vector& beta, Index response) {
+  const Vector left = residual(beta, response);
+  return std::max(left.dot(weigh(left)), 0.0);
+}
+
+Matrix CellDesign::transpose_times(const MatrixIn& u) const {
+  Matrix out = Matrix::Zero(gram_.layout->size(), u.cols());
   for (const std::vector<Sheet>& sheets : sheets_) {
     for (const Sheet& sheet : sheets) {
       const Panel& panel = *sheet.panel;
-      // A level of a random intercept is one row, for which a product is mostly overhead.
-      for (Index k = 0; panel.size == 1 && k < u.cols(); ++k) {
-        for (Index j = 0; j < sheet.values.cols(); ++j) {
-          out(gram_.layout.place(panel.level, sheet.columns[j]), k) +=
-              sheet.values(0, j) * u(panel.first, k);
-        }
-      }
-      if (panel.size == 1) continue;
       const Matrix part =
           product(view(sheet.values).t(), view(u.middleRows(panel.first, panel.size)));
       for (Index j = 0; j < part.rows(); ++j) {
-        out.row(gram_.layout.place(panel.level, sheet.columns[j])) += part.row(j);
+        out.row(gram_.layout->place(panel.level, sheet.columns[j])) += part.row(j);
       }
     }
   }
   return out;
 }
 
-// The steps of assemble() in reverse. Where all levels share a panel's values, the share of the
+// The steps of prepare() in reverse. Where all levels share a panel's values, the share of the
 // later carriers is summed into the first level's.
-Normal::Panels Normal::sensitivities(const Arrow& inverse) const {
-  const View cross = problem_.cross;
-  const Index above = problem_.carriers[0].nodes;
+CellDesign::Panels CellDesign::sensitivities(const Arrow& inverse) const {
+  const View cross = cells_.cross;
+  const Index above = cells_.carriers[0].nodes;
   const auto count = static_cast<Index>(held_.size());
   Panels out(count);
   Matrix back = Matrix::Zero(across_.rows(), across_.cols());
@@ -234,13 +253,13 @@ Normal::Panels Normal::sensitivities(const Arrow& inverse) const {
     parallel_for(static_cast<Index>(out[c].size()), product_flops(sheets_[c]), [&](Index p) {
       const Sheet& sheet = sheets_[c][p];
       const Panel& panel = *sheet.panel;
-      out[c][p] =
-          product(view(sheet.gram_values()), view(inverse.gather(panel.level, sheet.columns)));
+      out[c][p] = product(view(sheet.gram_values()),
+                          view(gather_columns(inverse, panel.level, sheet.columns)));
       if (earlier_[c] == 0) return;
       Matrix beside(earlier_[c], sheet.values.cols());
       for (Index j = 0; j < beside.cols(); ++j) {
         beside.col(j) =
-            Eigen::Map<const Vector>(inverse.column(panel.level, sheet.columns[j]), earlier_[c]);
+            inverse.values.segment(inverse.column(panel.level, sheet.columns[j]), earlier_[c]);
       }
       const Index row = panel.first - above;
       add_product(1, view(across_).block(row, 0, panel.size, earlier_[c]), view(beside), out[c][p]);
@@ -251,10 +270,10 @@ Normal::Panels Normal::sensitivities(const Arrow& inverse) const {
   const double flops = static_cast<double>(cross.rows * cross.cols * earlier_.back()) /
                        static_cast<double>(count * count);
   parallel_for(count - 1, flops, [&](Index c) {
-    const std::vector<Block>& blocks = problem_.carriers[c].blocks;
+    const std::vector<Block>& blocks = cells_.carriers[c].blocks;
     const auto moves = [](const Block& block) { return block.settings > 0; };
     if (std::none_of(blocks.begin(), blocks.end(), moves)) return;
-    const Index later = problem_.nodes() - problem_.carriers[c + 1].first;
+    const Index later = cells_.nodes() - cells_.carriers[c + 1].first;
     for_seen_panels(c, [&](std::size_t p, Index seen) {
       const Sheet& sheet = sheets_[c][p];
       const View link = cross.block(cross.rows - later, seen, later, sheet.panel->size);
@@ -270,36 +289,65 @@ Normal::Panels Normal::sensitivities(const Arrow& inverse) const {
   return out;
 }
 
-std::vector<ColumnSlope> Normal::slopes(const Arrow& inverse, const Vector& beta, const Vector& a) {
+DesignSlopes CellDesign::slopes(const Arrow& inverse, const Vector& beta, Index response,
+                                bool settings) {
+  if (!settings) return {settings_, beta.size()};
   const Panels sensitive = sensitivities(inverse);
+  const Vector a = weigh(residual(beta, response));
   const Kernels& simd = kernels();
-  std::vector<ColumnSlope> out(problem_.settings);
+  DesignSlopes out(settings_, beta.size());
+  Matrix moved = Matrix::Zero(cells_.nodes(), settings_);
+  Matrix weighted = moved;
   for (std::size_t c = 0; c < held_.size(); ++c) {
-    const Carrier& carrier = problem_.carriers[c];
+    const Carrier& carrier = cells_.carriers[c];
     for (std::size_t b = 0; b < held_[c].size(); ++b) {
       const Block& block = carrier.blocks[b];
-      for (Index j = 0; j < block.settings; ++j) {
-        std::vector<Matrix> pieces = block.prior->differentiate(j, held_[c][b].basis);
-        ColumnSlope& slope = out[block.first_setting + j];
-        slope = {0, 0, Vector::Zero(carrier.nodes), Vector::Zero(beta.size())};
+      for (Index j = block.first_setting; j < block.first_setting + block.settings; ++j) {
+        const std::vector<Matrix> pieces =
+            block.prior->differentiate(j - block.first_setting, held_[c][b].basis);
         for (std::size_t p = 0; p < sheets_[c].size(); ++p) {
           const Sheet& sheet = sheets_[c][p];
           const Panel& panel = *sheet.panel;
-          Matrix& values = pieces[panel.run];
-          if (carrier.scale.size() > 0) {
-            values.array().colwise() *= carrier.scale.segment(panel.first, panel.size).array();
-          }
+          const Matrix& values = pieces[panel.run];
           for (Index k = 0; k < values.cols(); ++k) {
             const Index column = sheet.starts[b] + k;
-            const Index place = gram_.layout.place(panel.level, sheet.columns[column]);
-            slope.trace += 2 * simd.dot(panel.size, &values(0, k), &sensitive[c][p](0, column));
-            slope.growth +=
+            const Index place = gram_.layout->place(panel.level, sheet.columns[column]);
+            out.traces[j] += 2 * simd.dot(panel.size, &values(0, k), &sensitive[c][p](0, column));
+            out.growth[j] +=
                 2 * simd.dot(panel.size, &values(0, k), &sheet.gram_values()(0, column));
-            simd.axpy(panel.size, beta[place], &values(0, k),
-                      &slope.moved[panel.first - carrier.first]);
-            slope.pulled[place] += simd.dot(panel.size, &values(0, k), &a[panel.first]);
+            simd.axpy(panel.size, beta[place], &values(0, k), &moved(panel.first, j));
+            out.pulls(place, j) += simd.dot(panel.size, &values(0, k), &a[panel.first]);
           }
         }
+        cells_.add_gram_times(c, moved.col(j).segment(carrier.first, carrier.nodes),
+                              weighted.col(j));
+      }
+    }
+  }
+  out.gains = 2 * product(view(moved).t(), view(a));
+  out.curvature = product(view(moved).t(), view(weighted));
+  out.images = transpose_times(weighted);
+  return out;
+}
+
+Description CellDesign::describe(const Vector& beta, Index response) {
+  Index terms = 0;
+  for (const Penalty& penalty : penalties_) terms = std::max(terms, penalty.term + 1);
+  Description out{residual(beta, response), {}, {}, Vector::Zero(terms)};
+  for (std::size_t c = 0; c < cells_.carriers.size(); ++c) {
+    const std::vector<Block>& blocks = cells_.carriers[c].blocks;
+    for (const Sheet& sheet : sheets_[c]) {
+      for (std::size_t b = 0; b < blocks.size(); ++b) {
+        if (blocks[b].term < 0) continue;
+        const Index first = sheet.starts[b];
+        Vector own(sheet.starts[b + 1] - first);
+        for (Index j = 0; j < own.size(); ++j) {
+          own[j] = beta[gram_.layout->place(sheet.panel->level, sheet.columns[first + j])];
+        }
+        const auto fitted = [&](const Matrix& values) {
+          return Vector(product(view(values.middleCols(first, own.size())), view(own)));
+        };
+        out.spread[blocks[b].term] += fitted(sheet.values).dot(fitted(sheet.gram_values()));
       }
     }
   }

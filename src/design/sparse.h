@@ -1,5 +1,5 @@
-// Columns of which each row meets only a few: B-splines, and the effects of a row's own levels.
-// Their inner products cost a few operations per row, whatever their number.
+// Values of models at rows that each meet only a few functions: B-splines, and the effects of a
+// row's own levels. They cost a few operations per row, whatever the number of functions.
 #ifndef BASISREG_DESIGN_SPARSE_H
 #define BASISREG_DESIGN_SPARSE_H
 
@@ -7,9 +7,6 @@
 
 #include "design/columns.h"
 #include "design/spline.h"
-#include "engine/spectrum.h"
-#include "linalg/arrow.h"
-#include "linalg/levels.h"
 #include "linalg/types.h"
 
 namespace basisreg {
@@ -24,39 +21,12 @@ struct Part {
   const double* multiplier = nullptr;  // Null for ones.
   const int* level = nullptr;          // From 1.
   Index levels = 1;
-  bool local = false;  // Are these the levels that the solver eliminates?
 
   Index size() const;  // Of one level.
 };
 
-// Local parts come after all others.
-Layout sparse_layout(const std::vector<Part>& parts);
-
-struct SparseSums {
-  Matrix gram;   // A row for each column that a level sees, and a column for each place.
-  Matrix cross;  // A row for each place, and a column for each of the data's.
-};
-
-// The weighted inner products, of rows within the knots. Each pair of functions is counted in one
-// of its two entries of `gram` or split between them, and a function with itself by half.
-SparseSums sparse_sums(const std::vector<Part>& parts, const Columns& data);
-
-// What is left of those inner products when the local functions are projected out. The data's
-// columns must be orthonormal, and come before the global functions.
-struct Projected {
-  Compressed levels;  // Rows with the inner products of what was projected out.
-  Matrix gram;
-  Vector squares;  // The diagonal of `gram` before.
-};
-
-// Directions with less than `tolerance` of their functions' squares count as rounding error.
-Projected project_levels(const Layout& layout, const MatrixIn& gram, const MatrixIn& cross,
-                         double tolerance);
-
-// Residuals are the data times the first of `coefficients`, plus the functions times the others.
-// Returns as bin_residuals() does.
-Vector bin_sparse_residuals(const std::vector<Part>& parts, const Columns& data,
-                            const VectorIn& coefficients, const std::vector<Probe>& probes);
+// The functions of all parts, each level by level.
+Index count_functions(const std::vector<Part>& parts);
 
 // `factors` has a column for each of the data's, and then for each place. Each row, whitened if it
 // is serial, is multiplied by it. `out` gets the first entry of the product, and the sum of the

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "engine/solver-primal.h"
 #include "linalg/runtime.h"
 
 namespace basisreg {
@@ -38,7 +39,7 @@ Objective::Objective(Problem& problem, Criterion criterion, std::vector<Charged>
       criterion_(criterion),
       settings_(std::move(settings)),
       guarded_(guarded),
-      solver_(primal_solver(problem)) {}
+      solver_(std::make_unique<Primal>(problem)) {}
 
 Vector Objective::lambda(const Point& point, Index response) const {
   return point.value.segment(problem_.settings + response * problem_.terms, problem_.terms)
@@ -48,7 +49,7 @@ Vector Objective::lambda(const Point& point, Index response) const {
 
 bool Objective::prepare(const Point& point) {
   Vector least = lambda(point, 0);
-  for (Index r = 1; r < problem_.responses(); ++r) least = least.cwiseMin(lambda(point, r));
+  for (Index r = 1; r < problem_.responses; ++r) least = least.cwiseMin(lambda(point, r));
   const Shapes shapes{point.value.head(problem_.settings), point.anchor};
   Prepared prepared = solver_->prepare(shapes, least);
   if (prepared.built == Built::kNotLowRank) {
@@ -63,24 +64,24 @@ bool Objective::prepare(const Point& point) {
 // Rows that share their inputs may share their noise, as in a bootstrap, a join or repeated
 // readings. The scatter within ties then understates the noise, and only a curve through every
 // distinct row seems to fit. So the variance between ties may be estimated apart from that within.
-Objective::Likelihood Objective::likelihood(const Solution& solution, Index response) const {
+Objective::Profiled Objective::likelihood(const Solution& solution, Index response) const {
   const double df = problem_.n - solution.unpenalised;
   const double tied = problem_.ties.df;
   const bool sharing = tied > 0 && df - tied >= 1 && std::isfinite(problem_.ties.toll[response]);
   // Copies have no scatter at all, and a curve through them must gain nothing by that.
-  const double least = sharing ? kSquaresPrecision * problem_.y.col(response).squaredNorm() : 0;
+  const double least = sharing ? kSquaresPrecision * solver_->total(response) : 0;
   const double rounding = problem_.rounding[response];
   const double squares = solution.minimum + rounding + least;
   const double known = problem_.variance;
   if (known > 0) return {(squares / known + df * (std::log(known) - 1)) / 2, df, df * known, false};
-  const Likelihood pooled{profiled(df, squares), df, squares, false};
+  const Profiled pooled{profiled(df, squares), df, squares, false};
   if (!sharing) return pooled;
   const double within = problem_.ties.squares[response] + rounding * tied / df + least;
   const double between = squares - within;
   if (between / (df - tied) <= within / tied) return pooled;
   const double apart =
       profiled(df - tied, between) + profiled(tied, within) + problem_.ties.toll[response];
-  return apart < pooled.value ? Likelihood{apart, df - tied, between, true} : pooled;
+  return apart < pooled.value ? Profiled{apart, df - tied, between, true} : pooled;
 }
 
 double Objective::validation(const Solution& solution, Index response, bool shared) const {
@@ -115,7 +116,7 @@ Score Objective::score(const Point& point, Criterion criterion, const Mask* free
   wanted.folds = criterion == Criterion::kKfold;
   if (free != nullptr) {
     const auto lambdas = free->begin() + problem_.settings;
-    wanted.lambda_slopes = true;
+    wanted.slopes = true;
     wanted.setting_slopes = std::find(free->begin(), lambdas, true) != lambdas;
     out.gradient = Vector::Zero(point.value.size());
     out.information = Matrix::Zero(point.value.size(), point.value.size());
@@ -123,11 +124,10 @@ Score Objective::score(const Point& point, Criterion criterion, const Mask* free
   out.value = 0;
   out.residual_df = problem_.n;
   out.term_edf = Vector::Zero(problem_.terms);
-  for (Index r = 0; r < problem_.responses(); ++r) {
+  for (Index r = 0; r < problem_.responses; ++r) {
     Solution solution;
     if (!solver_->solve(lambda(point, r), r, wanted, solution)) return {};
-    if (problem_.tilted && !remove_tilt(lambda(point, r), wanted, solution)) return {};
-    const Likelihood fit = likelihood(solution, r);
+    const Profiled fit = likelihood(solution, r);
     out.value += criterion == Criterion::kReml ? fit.value + solution.log_det / 2
                                                : validation(solution, r, problem_.ties.df > 0);
     out.shared = out.shared || fit.shared;
@@ -141,22 +141,13 @@ Score Objective::score(const Point& point, Criterion criterion, const Mask* free
   return out;
 }
 
-Vector Objective::variance_falls(const Solution& solution, const Likelihood& fit) const {
+Vector Objective::variance_falls(const Solution& solution, const Profiled& fit) const {
   return solution.gains * (problem_.variance > 0 ? 0 : 1 / fit.squares);
-}
-
-bool Objective::remove_tilt(const Vector& lambda, Wanted wanted, Solution& solution) {
-  wanted.factored = true;
-  Solution tilt;
-  if (!solver_->solve(lambda, problem_.responses(), wanted, tilt)) return false;
-  solution.minimum -= tilt.minimum;
-  solution.gains -= tilt.gains;
-  return true;
 }
 
 // The gradient of the marginal likelihood, and its average information (Gilmour, Thompson and
 // Cullis, Biometrics 1995), with the noise variance profiled out unless it is known.
-void Objective::add_slopes(const Solution& solution, const Likelihood& fit, Index response,
+void Objective::add_slopes(const Solution& solution, const Profiled& fit, Index response,
                            Score& to) const {
   const double precision = fit.df / fit.squares;
   const Index count = solution.traces.size();
@@ -176,12 +167,12 @@ void Objective::add_slopes(const Solution& solution, const Likelihood& fit, Inde
 // A wide grid with huge coefficients can fit as well as a narrower one, but swings wildly just
 // beyond the data. So while its width is being chosen, its prior standard deviation has a
 // half-Cauchy prior, whose scale is the standard deviation of the response.
-void Objective::add_amplitudes(const Solution& solution, const Likelihood& fit,
-                               const Vector& lambda, Index response, Score& to) const {
+void Objective::add_amplitudes(const Solution& solution, const Profiled& fit, const Vector& lambda,
+                               Index response, Score& to) const {
   const Index shapes = problem_.settings;
   const Vector sizes = solver_->sizes();
   const Vector relative = variance_falls(solution, fit);
-  const double total = problem_.y.col(response).squaredNorm() + problem_.rounding[response];
+  const double total = solver_->total(response) + problem_.rounding[response];
   const auto place = [&](Index j) { return j < shapes ? j : j + response * problem_.terms; };
   for (Index first = 0; first < shapes; ++first) {
     const Index t = settings_[first].term;
@@ -244,17 +235,17 @@ void Objective::differentiate(const Point& point, const Mask& free, Score& score
 }
 
 std::vector<Solution> Objective::fitted(const Point& point) {
-  std::vector<Solution> out(problem_.responses());
+  std::vector<Solution> out(problem_.responses);
   Wanted wanted;
   wanted.fitted = true;
-  for (Index r = 0; r < problem_.responses(); ++r) {
+  for (Index r = 0; r < problem_.responses; ++r) {
     if (!prepare(point) || !solver_->solve(lambda(point, r), r, wanted, out[r])) return {};
   }
   return out;
 }
 
 std::pair<double, double> Objective::variance(const Solution& solution, Index response) const {
-  const Likelihood fit = likelihood(solution, response);
+  const Profiled fit = likelihood(solution, response);
   return {fit.df > 0 ? fit.squares / fit.df : 1, fit.df};
 }
 

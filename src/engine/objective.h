@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "design/problem.h"
+#include "engine/problem.h"
 #include "engine/solver.h"
 
 namespace basisreg {
@@ -59,7 +59,7 @@ class Objective {
 
   // False if the terms cannot be built at this point.
   bool prepare(const Point& point);
-  const Solver& solver() const { return *solver_; }
+  Solver& solver() const { return *solver_; }
   bool is_dual() const { return dual_; }
   std::vector<Solution> fitted(const Point& point);
   // The noise variance that a solution implies for a row of weight 1, and its degrees of freedom.
@@ -67,7 +67,7 @@ class Objective {
   Index evaluations() const { return evaluations_; }
 
  private:
-  struct Likelihood {
+  struct Profiled {
     double value;
     double df;
     double squares;
@@ -75,14 +75,13 @@ class Objective {
   };
 
   Vector lambda(const Point& point, Index response) const;
-  Likelihood likelihood(const Solution& solution, Index response) const;
+  Profiled likelihood(const Solution& solution, Index response) const;
   double validation(const Solution& solution, Index response, bool shared) const;
   Score score(const Point& point, Criterion criterion, const Mask* free);
   // How fast the log of the noise variance falls along each entry of a point.
-  Vector variance_falls(const Solution& solution, const Likelihood& fit) const;
-  bool remove_tilt(const Vector& lambda, Wanted wanted, Solution& solution);
-  void add_slopes(const Solution& solution, const Likelihood& fit, Index response, Score& to) const;
-  void add_amplitudes(const Solution& solution, const Likelihood& fit, const Vector& lambda,
+  Vector variance_falls(const Solution& solution, const Profiled& fit) const;
+  void add_slopes(const Solution& solution, const Profiled& fit, Index response, Score& to) const;
+  void add_amplitudes(const Solution& solution, const Profiled& fit, const Vector& lambda,
                       Index response, Score& to) const;
   void add_charges(const Point& point, Score& to) const;
 

@@ -131,8 +131,11 @@ Outcome Search::settle(Point point, double relaxed, bool thorough) {
   });
   constexpr double kNearlyAll = 0.6;
   // The score ripples from one whole cover to the next, and a lone curve is cheap to scan.
-  const bool lone =
-      problem_.terms == 1 && problem_.settings == 1 && stepped.size() == 1 && problem_.levels == 1;
+  const std::vector<Penalty>& blocks = problem_.design->penalties();
+  const bool lone = problem_.terms == 1 && stepped.size() == 1 &&
+                    (problem_.settings == 1 || coordinates_[1].polished) &&
+                    std::all_of(blocks.begin(), blocks.end(),
+                                [](const Penalty& block) { return block.node < 0; });
   const double before = best.score.value;
   for (const Index j : stepped) {
     const bool lacking = lone || (best.score.value > relaxed + kExactLoss &&

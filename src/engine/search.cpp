@@ -111,7 +111,7 @@ Search::Search(Problem& problem, Objective& objective, std::vector<Coordinate> s
       objective_(objective),
       coordinates_(std::move(settings)),
       most_steps_(most_steps) {
-  for (Index r = 0; r < problem.responses(); ++r) {
+  for (Index r = 0; r < problem.responses; ++r) {
     for (Index t = 0; t < problem.terms; ++t) coordinates_.push_back({t, open_lambda[t]});
   }
 }
@@ -175,7 +175,8 @@ Outcome Search::newton(Point point, const Mask& free, double tolerance, double p
     upper[i] = coordinates_[i].upper;
     if (free[i]) point.value[i] = std::min(point.value[i], upper[i]);
   }
-  Outcome out{point, objective_.evaluate(point, free), true, false, Vector::Zero(problem_.terms)};
+  Outcome out{point, objective_.evaluate(point, free), true, false,
+              Vector::Zero(problem_.terms + 1)};
   // Where rounding leaves no fit, larger lambdas do.
   for (int tries = 0; !std::isfinite(out.score.value) && out.score.too_large < 0; ++tries) {
     if (tries == most_steps_) return out;
@@ -219,8 +220,9 @@ Outcome Search::newton(Point point, const Mask& free, double tolerance, double p
     const bool steep = (step.head(problem_.settings).array() != 0 &&
                         gradient.head(problem_.settings).array().abs() > kSteepSlope)
                            .any();
-    const double enough = std::max({tolerance, per_df * out.score.term_edf.sum(),
-                                    precise ? std::pow(kUsualError * rounding(out.point), 2) : 0});
+    const double enough =
+        std::max({tolerance, problem_.tolerance, per_df * out.score.term_edf.sum(),
+                  precise ? std::pow(kUsualError * rounding(out.point), 2) : 0});
     if (out.unresolved || hopeless || !(gain > enough || (stiff && steep))) return out;
     if (steps == most_steps_) {
       out.converged = gain < 1 && !(stiff && steep);
@@ -259,7 +261,7 @@ Outcome Search::newton(Point point, const Mask& free, double tolerance, double p
       }
       // Over so long a step a vanishing term's curvature changes too much for a precise model.
       const bool leapt = precise && step.lpNorm<Eigen::Infinity>() > kLambdaStride / 2;
-      if (stiff || leapt) secants.clear();
+      if ((stiff && !precise) || leapt) secants.clear();
       out.point = std::move(next);
       out.score = std::move(score);
       continue;
@@ -271,7 +273,7 @@ Outcome Search::newton(Point point, const Mask& free, double tolerance, double p
       if (next.anchor[j] > out.point.anchor[j]) coarser = pinned[j] = true;
     }
     if (coarser && gain < kExactLoss) continue;
-    if (!region.narrow(step, score.gradient, problem_.terms)) return out;
+    if (!region.narrow(step, score.gradient, problem_.terms + 1)) return out;
     if (finer && gain < kExactLoss) {
       const Point anchored{x, next.anchor.cwiseMin(out.point.anchor)};
       Score again = objective_.evaluate(anchored, free);

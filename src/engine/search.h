@@ -33,7 +33,7 @@ constexpr double kExactLoss = 1;
 
 // One entry of a point.
 struct Coordinate {
-  Index term = 0;
+  Index term = 0;  // For a shape, the number of terms.
   bool open = true;
   double lower = -std::numeric_limits<double>::infinity();
   double upper = std::numeric_limits<double>::infinity();

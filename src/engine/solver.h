@@ -5,24 +5,16 @@
 
 #include <memory>
 
-#include "design/problem.h"
-#include "linalg/types.h"
+#include "engine/problem.h"
 
 namespace basisreg {
 
-// The continuous settings of all terms.
-struct Shapes {
-  Vector settings;
-  Vector anchor;  // Empty for the exact bases. See Request.
-};
-
 struct Wanted {
-  bool setting_slopes = false;
-  bool lambda_slopes = false;
+  bool slopes = false;
+  bool setting_slopes = false;  // Those too?
   bool leave_one_out = false;
   bool folds = false;
   bool fitted = false;
-  bool factored = false;  // Is all but the response as in the last solve?
 };
 
 // With Q the inverse of the rows' covariance, less the unpenalised columns, and a = Q y.
@@ -41,14 +33,7 @@ struct Solution {
   Matrix curvature;  // and (dK_j a)' Q (dK_k a).
   Vector growth;     // For each setting, the derivative of its term's size.
 
-  Vector residual;  // y - C beta at the nodes.
-  Vector spread;    // For each term, the sum of squares of its fitted values,
-  Matrix curves;    // and those values on the first carrier.
-};
-
-struct Prepared {
-  Built built = Built::kDone;
-  Index term = -1;  // The one that refused.
+  Description fitted;
 };
 
 class Solver {
@@ -63,15 +48,23 @@ class Solver {
   virtual Vector counts() const = 0;
   // False if rounding leaves no solution.
   virtual bool solve(const Vector& lambda, Index response, Wanted wanted, Solution& out) = 0;
+
+  // The loss that the plain columns leave.
+  virtual double total(Index response) const = 0;
+  // The design of the rows, or null for cells.
+  virtual RowDesign* rows() = 0;
 };
 
-std::unique_ptr<Solver> primal_solver(Problem& problem);
-// For a problem whose only carrier holds the rows.
+// For a problem of rows, whose blocks are priors or given columns with an even penalty.
 std::unique_ptr<Solver> dual_solver(Problem& problem);
 
-// The request to a block's prior. `last` is the one that it last met, and is kept if it serves.
-bool renew_request(const Problem& problem, const Block& block, const Shapes& shapes,
-                   const Vector& least, Request& last);
+// Lambda is measured against a dispersion that may move with the shapes. This turns the slopes at a
+// fixed precision into those at a fixed lambda, given the slopes of the log dispersion.
+void follow_dispersion(const Vector& slopes, Solution& solution);
+
+// The sum of the squared leave-one-out errors at the rows that are `judged`. Under a family it is
+// the expansion of the loss at those predictions.
+double leave_one_out(const RowValues& rows, const Vector& judged, bool quadratic, double loss);
 
 // A row with less than this left of its leverage has no leave-one-out residual.
 constexpr double kLeverageRoom = 1e-10;

@@ -1,70 +1,57 @@
+// A Poisson number of gamma variables, summed. The second shape is the logit of the power less 1.
+// The spread is that at the typical mean, which does not move with the power as the dispersion
+// does.
 #include "likelihood/tweedie.h"
 
-#include <algorithm>
-#include <cmath>
-#include <vector>
-
-#include "linalg/runtime.h"
+#include "likelihood/family.h"
 
 namespace basisreg {
 namespace {
 
-// Terms this far below the greatest, in their log, are lost in rounding.
-constexpr double kNegligible = 37;
+struct Tweedie : Family {
+  static constexpr int kShapes = 2;
 
-// The terms follow a bell curve, whose sum is exact to rounding at this many to its width.
-constexpr double kPerWidth = 2;
-
-// The denominators of so many terms are kept.
-constexpr std::size_t kKeptTerms = 4096;
-
-// Past this term, neighbours cannot be told apart.
-constexpr double kLastTerm = 1e15;
-
-class Denominators {
- public:
-  explicit Denominators(double shape) : shape_(shape) {}
-
-  double log_of(double j) {
-    if (j > kKeptTerms) return compute(j);
-    const auto place = static_cast<std::size_t>(j);
-    while (kept_.size() < place) kept_.push_back(compute(static_cast<double>(kept_.size() + 1)));
-    return kept_[place - 1];
+  // 2 less the power.
+  template <typename S>
+  static S gap(const S* shapes) {
+    return jet::inverse(1 + jet::exp(shapes[1]));
   }
 
- private:
-  double compute(double j) const { return std::lgamma(j + 1) + std::lgamma(j * shape_); }
+  template <typename S>
+  static S log_dispersion(double unit, const S* shapes) {
+    return 2 * shapes[0] + std::log(unit) * gap(shapes);
+  }
 
-  double shape_;
-  std::vector<double> kept_;
+  template <typename T, typename S>
+  static T deviance(Observation row, const Mean<T>& mean, const S* shapes) {
+    const S low = gap(shapes);
+    const T relative = mean.log() - std::log(row.unit);
+    const T jumps = 2 * row.weight * jet::exp(low * relative - 2 * shapes[0]);
+    if (row.y == 0) return jumps * jet::inverse(low);
+    return jumps * (jet::inverse(low) + row.y * jet::inverse((1 - low) * mean.value()));
+  }
+
+  // Third derivatives that take the power twice are never used, and are left out.
+  template <typename S>
+  static S constant(Observation row, const S* shapes) {
+    if (row.y == 0) return S{};
+    const S low = gap(shapes);
+    const S shape = jet::exp(-shapes[1]);
+    const S z = (1 + shape) * (std::log(row.weight) - 2 * shapes[0]) - jet::log(low) +
+                shape * (std::log(row.y / row.unit) - jet::log(1 - low));
+    const TweedieSeries f = tweedie_series(value_of(z), value_of(shape));
+    const S moved = shape - value_of(shape);
+    return -2 * compose({f.value, f.z, f.zz, f.zzz}, z) -
+           moved * (2 * compose({f.shape, f.z_shape, f.zz_shape, 0}, z) + f.shape_shape * moved);
+  }
+
+  static double information(Observation row, const InverseLink& at, const double* shapes) {
+    return row.weight *
+           std::exp((gap(shapes) - 2) * std::log(at.mean[0]) - log_dispersion(row.unit, shapes));
+  }
 };
 
+[[maybe_unused]] const bool kTweedieAdded = add_family<Tweedie>("tweedie");
+
 }  // namespace
-
-Vector tweedie_series(const VectorIn& z, double shape) {
-  Denominators denominators(shape);
-  const double center = shape * std::log(shape);
-  Vector out(z.size());
-  for (Index i = 0; i < z.size(); ++i) {
-    if (i % kKeptTerms == 0) poll();
-    const double peak = std::max(std::round(std::exp((z[i] - center) / (1 + shape))), 1.0);
-    out[i] = std::nan("");
-    if (!(peak < kLastTerm)) continue;
-    const double stride = std::max(std::floor(std::sqrt(peak / (1 + shape)) / kPerWidth), 1.0);
-    const double top = peak * z[i] - denominators.log_of(peak);
-    double sum = 1;
-    for (const double step : {stride, -stride}) {
-      double below = 0;
-      for (Index k = 1; below > -kNegligible; ++k) {
-        const double j = peak + static_cast<double>(k) * step;
-        if (j < 1) break;
-        below = j * z[i] - denominators.log_of(j) - top;
-        sum += std::exp(below);
-      }
-    }
-    out[i] = top + std::log(sum * stride);
-  }
-  return out;
-}
-
 }  // namespace basisreg

@@ -2,13 +2,17 @@
 #ifndef BASISREG_LIKELIHOOD_TWEEDIE_H
 #define BASISREG_LIKELIHOOD_TWEEDIE_H
 
-#include "linalg/types.h"
-
 namespace basisreg {
 
-// For each z, the log of the sum over j >= 1 of exp(j z) / (j! Gamma(j shape)), as in Dunn and
-// Smyth (Statistics and Computing 15, 2005).
-Vector tweedie_series(const VectorIn& z, double shape);
+// The log of the sum over j >= 1 of exp(j z) / (j! Gamma(j shape)), as in Dunn and Smyth
+// (Statistics and Computing 15, 2005), and its derivatives in z and in the shape.
+struct TweedieSeries {
+  double value, z, shape;
+  double zz, z_shape, shape_shape;
+  double zzz, zz_shape;
+};
+
+TweedieSeries tweedie_series(double z, double shape);
 
 }  // namespace basisreg
 

@@ -1,207 +1,263 @@
 #include "linalg/arrow.h"
 
-#include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "linalg/cholesky.h"
 #include "linalg/product.h"
+#include "linalg/simd.h"
 
 namespace basisreg {
 namespace {
 
-// A column is dependent if the others leave less than this share of its square. Sums of squares
-// cannot resolve much less.
-constexpr double kDependentShare = 1e-11;
+// A column is dependent if the others leave less than the first share of its square. Sums of
+// squares cannot resolve much less. The second share is added to each, so that a factor exists.
+constexpr double kDependentShare = 1e-10;
+constexpr double kProbingRidge = 1e-12;
 
-// Overwrites a, given by its lower triangle, with the upper r of a^-1 = r r'.
-bool inverse_root(MatrixOut a, double& log_det) {
-  if (a.size() == 1 && a(0, 0) > 0) {  // A random intercept has one of these for each level.
-    log_det += std::log(a(0, 0));
-    a(0, 0) = 1 / std::sqrt(a(0, 0));
-    return true;
+// Calls visit(row of the panel, other node) for a node itself and each of its later neighbours.
+template <typename Visit>
+void for_blocks(const Layout& layout, Index node, const Visit& visit) {
+  visit(layout.global, node);
+  for (Index k = layout.graph->starts[node]; k < layout.graph->starts[node + 1]; ++k) {
+    visit(layout.rows[k], layout.graph->neighbours[k]);
   }
-  if (!cholesky(a)) return false;
-  log_det += 2 * a.diagonal().array().log().sum();
-  a = invert_upper(view(a).t());
-  return true;
 }
 
-// A factor of the Gram matrix of columns that had the given squared lengths.
-LowRank independent_factor(const Matrix& gram, const Vector& squares) {
-  const Vector scale = (squares.array() > 0).select(squares.array().rsqrt(), 0);
-  const Matrix scaled = scale.asDiagonal() * gram * scale.asDiagonal();
-  const auto column = [&](Index j, double* out) {
-    Eigen::Map<Vector>(out, scaled.rows()) = scaled.col(j);
-  };
-  LowRank low = pivoted_cholesky(scaled.diagonal(), column, kDependentShare, scaled.rows());
-  low.factor = squares.cwiseSqrt().asDiagonal() * low.factor;
-  return low;
-}
-
-bool among(const Indices& set, Index i) {
-  return std::find(set.begin(), set.end(), i) != set.end();
+template <typename Square>
+void add_transpose(Square square) {
+  for (Index j = 0; j < square.cols(); ++j) {
+    for (Index i = 0; i <= j; ++i) square(i, j) = square(j, i) = square(i, j) + square(j, i);
+  }
 }
 
 }  // namespace
 
-void Arrow::reset(Layout to) {
-  layout = to;
-  corner.setZero(to.global, to.global);
-  border.setZero(to.global + to.local, to.local * to.levels);
+Layout::Layout(Index global_size, const Indices& sizes, std::shared_ptr<const Graph> links)
+    : global(global_size), graph(std::move(links)), first{global}, offsets{global * global} {
+  for (Index node = 0; node < nodes(); ++node) {
+    Index height = global + sizes[node];
+    for (Index k = graph->starts[node]; k < graph->starts[node + 1]; ++k) {
+      rows.push_back(height);
+      height += sizes[graph->neighbours[k]];
+    }
+    heights.push_back(height);
+    first.push_back(first.back() + sizes[node]);
+    offsets.push_back(offsets.back() + height * sizes[node]);
+  }
 }
 
 Vector Arrow::diagonal() const {
-  Vector out(layout.size());
-  out.head(layout.global) = corner.diagonal();
-  for (Index j = 0; j < border.cols(); ++j) {
-    out[layout.global + j] = border(layout.global + j % layout.local, j);
+  Vector out(layout->size());
+  out.head(layout->global) = corner().diagonal();
+  for (Index node = 0; node < layout->nodes(); ++node) {
+    for (Index j = 0; j < layout->size(node); ++j) {
+      out[layout->first[node] + j] = values[entry(node, j, node, j)];
+    }
   }
   return out;
 }
 
-void Arrow::add(Index level, const Indices& columns, const MatrixIn& values) {
-  for (Index j = 0; j < values.cols(); ++j) {
-    double* to = column(level, columns[j]);
-    for (Index i = 0; i <= j; ++i) to[columns[i]] += values(j, i);
+void Arrow::add_diagonal(const Vector& added) {
+  corner().diagonal() += added.head(layout->global);
+  for (Index node = 0; node < layout->nodes(); ++node) {
+    for (Index j = 0; j < layout->size(node); ++j) {
+      values[entry(node, j, node, j)] += added[layout->first[node] + j];
+    }
   }
 }
 
-Matrix Arrow::gather(Index level, const Indices& columns) const {
-  const auto count = static_cast<Index>(columns.size());
-  Matrix out(count, count);
-  for (Index j = 0; j < count; ++j) {
-    const double* from = column(level, columns[j]);
-    for (Index i = 0; i <= j; ++i) out(i, j) = out(j, i) = from[columns[i]];
+void Arrow::symmetrise() {
+  add_transpose(corner());
+  for (Index node = 0; node < layout->nodes(); ++node) {
+    add_transpose(panel(node).middleRows(layout->global, layout->size(node)));
+  }
+}
+
+Vector Arrow::times(const VectorIn& x) const {
+  const Index g = layout->global;
+  Vector out = Vector::Zero(x.size());
+  add_product(1, view(corner()), view(x.head(g)), out.head(g));
+  for (Index node = 0; node < layout->nodes(); ++node) {
+    for (Index j = 0; j < layout->size(node); ++j) {
+      const double* own = values.data() + column(node, g + j);
+      const Index place = layout->first[node] + j;
+      const auto add = [&](Index row, Index first, Index count, bool mirrored) {
+        for (Index i = 0; i < count; ++i) {
+          out[place] += own[row + i] * x[first + i];
+          if (mirrored) out[first + i] += own[row + i] * x[place];
+        }
+      };
+      add(0, 0, g, true);
+      for_blocks(*layout, node, [&](Index row, Index other) {
+        add(row, layout->first[other], layout->size(other), other != node);
+      });
+    }
   }
   return out;
 }
 
-bool ArrowFactor::factor(const Arrow& a, const Vector& penalty, const Indices& dropped) {
-  layout_ = a.layout;
-  const Index g = layout_.global;
-  const Index q = layout_.local;
-  log_det_ = 0;
-  // A place is left out by a penalty so large that its coefficient is zero to rounding.
-  constexpr double kExcluding = 1e100;
-  Vector added = penalty;
-  for (const Index place : dropped) {
-    added[place] = kExcluding;
-    log_det_ -= std::log(kExcluding);
+void ArrowFactor::analyse(const std::shared_ptr<const Layout>& layout) {
+  const bool same = layout_ && layout_->graph == layout->graph && layout_->first == layout->first;
+  layout_ = layout;
+  if (same) return;
+  Indices sizes(layout->nodes());
+  for (Index node = 0; node < layout->nodes(); ++node) sizes[node] = layout->size(node);
+  Indices begins;
+  shape_ = Supernodes::analyse(*layout->graph, sizes, begins);
+  columns_.clear();
+  entries_.clear();
+  for (Index node = 0; node < layout->nodes(); ++node) {
+    for (Index j = 0; j < sizes[node]; ++j) {
+      columns_.push_back(begins[node] + j);
+      for_blocks(*layout, node, [&](Index row, Index other) {
+        for (Index i = 0; i < (other == node ? j + 1 : sizes[other]); ++i) {
+          const Index a = begins[other] + i;
+          const Index b = begins[node] + j;
+          entries_.push_back({layout->offsets[node] + j * layout->heights[node] + row + i,
+                              shape_.find(std::max(a, b), std::min(a, b)),
+                              static_cast<int>(layout->first[other] + i),
+                              static_cast<int>(layout->first[node] + j)});
+        }
+      });
+    }
   }
-  local_roots_.resize(q, q * layout_.levels);
-  coupling_.setZero(g, q * layout_.levels);
-  for (Index first = 0; first < local_roots_.cols(); first += q) {
-    auto root = local_roots_.middleCols(first, q);
-    root = a.border.block(g, first, q, q).transpose();
-    root.diagonal() += added.segment(g + first, q);
-    if (!inverse_root(root, log_det_)) return false;
-    add_product(1, view(a.border.block(0, first, g, q)), view(root),
-                coupling_.middleCols(first, q));
+}
+
+bool ArrowFactor::factor(const Arrow& a, const Vector& kept) {
+  analyse(a.layout);
+  kept_ = kept;
+  const Index g = layout_->global;
+  sparse_.setZero(shape_.entries());
+  for (const Entry& entry : entries_) {
+    const bool both = kept[entry.row] * kept[entry.column] > 0;
+    sparse_[entry.sparse] = both ? a.values[entry.arrow] : entry.row == entry.column ? 1 : 0;
   }
-  global_root_.resize(g, g);
-  copy(view(a.corner).t(), global_root_);
-  global_root_.diagonal() += added.head(g);
-  add_product(-1, view(coupling_), view(coupling_).t(), global_root_, kLowerResult);
-  return inverse_root(global_root_, log_det_);
+  if (!factor_supernodes(shape_, sparse_.data())) return false;
+
+  coupling_.resize(g, shape_.size());
+  for (Index node = 0; node < layout_->nodes(); ++node) {
+    for (Index j = 0; j < layout_->size(node); ++j) {
+      const Index place = layout_->first[node] + j;
+      coupling_.col(columns_[place - g]) =
+          kept[place] * a.panel(node).col(j).head(g).cwiseProduct(kept.head(g));
+    }
+  }
+  solve_forward(shape_, sparse_.data(), coupling_);
+
+  Matrix lower(g, g);
+  copy(view(a.corner()).t(), lower);
+  for (Index j = 0; j < g; ++j) {
+    if (kept[j] > 0) continue;
+    lower.row(j).setZero();
+    lower.col(j) = Vector::Unit(g, j);
+  }
+  add_product(-1, view(coupling_), view(coupling_).t(), lower, kLowerResult);
+  if (!cholesky(lower)) return false;
+  invert_upper(view(lower).t(), global_root_);
+  global_root_.diagonal().array() *= kept.head(g).array();
+  return true;
+}
+
+Vector ArrowFactor::pivots() const {
+  const Index g = layout_->global;
+  Vector out(layout_->size());
+  for (Index j = 0; j < g; ++j) out[j] = kept_[j] > 0 ? 1 / global_root_(j, j) : 1;
+  for (Index k = 0; k < shape_.size(); ++k) {
+    out[g + k] = sparse_[shape_.find(columns_[k], columns_[k])];
+  }
+  return out;
 }
 
 Matrix ArrowFactor::whiten(const MatrixIn& b) const {
-  const Index g = layout_.global;
-  const Index q = layout_.local;
+  const Index g = layout_->global;
   Matrix out = Matrix::Zero(b.rows(), b.cols());
-  for (Index first = 0; first < local_roots_.cols(); first += q) {
-    add_product(1, view(local_roots_.middleCols(first, q)).t(), view(b.middleRows(g + first, q)),
-                out.middleRows(g + first, q));
-  }
-  Matrix left = b.topRows(g);
-  add_product(-1, view(coupling_), view(out.bottomRows(coupling_.cols())), left);
-  add_product(1, view(global_root_).t(), view(left), out.topRows(g));
+  auto local = out.rightCols(shape_.size());
+  for (Index k = 0; k < shape_.size(); ++k) local.col(columns_[k]) = kept_[g + k] * b.col(g + k);
+  solve_forward(shape_, sparse_.data(), local);
+  Matrix left = b.leftCols(g).transpose();
+  add_product(-1, view(coupling_), view(local).t(), left);
+  add_product(1, view(left).t(), view(global_root_), out.leftCols(g), kUpperRight);
   return out;
 }
 
-Vector ArrowFactor::solve(const Vector& b) const {
-  const Index g = layout_.global;
-  const Index q = layout_.local;
-  Matrix white = whiten(b);
-  Vector out = Vector::Zero(b.size());
-  add_product(1, view(global_root_), view(white.topRows(g)), out.head(g));
-  add_product(-1, view(coupling_).t(), view(out.head(g)), white.bottomRows(coupling_.cols()));
-  for (Index first = 0; first < local_roots_.cols(); first += q) {
-    add_product(1, view(local_roots_.middleCols(first, q)), view(white.middleRows(g + first, q)),
-                out.segment(g + first, q));
-  }
+Vector ArrowFactor::unwhiten(Vector white) const {
+  const Index g = layout_->global;
+  Vector out = Vector::Zero(white.size());
+  add_product(1, view(global_root_), view(white.head(g)), out.head(g));
+  add_product(-1, view(coupling_).t(), view(out.head(g)), white.tail(shape_.size()));
+  solve_backward(shape_, sparse_.data(), Eigen::Map<Matrix>(white.data() + g, 1, shape_.size()));
+  for (Index k = 0; k < shape_.size(); ++k) out[g + k] = white[g + columns_[k]];
   return out;
 }
 
-Matrix ArrowFactor::local_slopes() const {
-  const Index q = layout_.local;
-  Matrix slopes = Matrix::Zero(layout_.global, coupling_.cols());
-  for (Index first = 0; first < slopes.cols(); first += q) {
-    add_product(1, view(coupling_.middleCols(first, q)),
-                view(local_roots_.middleCols(first, q)).t(), slopes.middleCols(first, q));
-  }
-  return slopes;
-}
-
-Vector ArrowFactor::inverse_diagonal() const {
-  const Index g = layout_.global;
-  const Index q = layout_.local;
-  Vector out = Vector::Zero(layout_.size());
-  for (Index j = 0; j < g; ++j) out.head(j + 1) += global_root_.col(j).head(j + 1).cwiseAbs2();
-  if (coupling_.cols() == 0) return out;
-  out.tail(coupling_.cols()) =
-      product(view(global_root_).t(), view(local_slopes())).colwise().squaredNorm();
-  for (Index first = 0; first < local_roots_.cols(); first += q) {
-    out.segment(g + first, q) += local_roots_.middleCols(first, q).rowwise().squaredNorm();
-  }
+Matrix ArrowFactor::local_root() const {
+  Matrix out = Matrix::Zero(coupling_.rows(), coupling_.cols());
+  add_product(-1, view(global_root_).t(), view(coupling_), out);
+  solve_backward(shape_, sparse_.data(), out);
   return out;
 }
 
-void ArrowFactor::invert(Arrow& out) const {
-  const Index g = layout_.global;
-  const Index q = layout_.local;
-  out.reset(layout_);
-  outer_gram(view(global_root_), out.corner, kUpperLeft);
-  const Matrix slopes = local_slopes();
-  add_product(-1, view(out.corner), view(slopes), out.border.topRows(g));
-  for (Index first = 0; first < slopes.cols(); first += q) {
-    auto own = out.border.block(g, first, q, q);
-    const View root = view(local_roots_.middleCols(first, q));
-    add_product(1, root, root.t(), own);
-    add_product(-1, view(slopes.middleCols(first, q)).t(), view(out.border.block(0, first, g, q)),
-                own);
+Matrix ArrowFactor::root() const {
+  const Index g = layout_->global;
+  const Matrix local = local_root();
+  Matrix out(layout_->size(), g);
+  out.topRows(g) = global_root_;
+  for (Index k = 0; k < shape_.size(); ++k) out.row(g + k) = local.col(columns_[k]);
+  return out;
+}
+
+void ArrowFactor::invert(Arrow& out, bool whole) const {
+  const Index g = layout_->global;
+  out.layout = layout_;
+  out.values.resize(layout_->offsets.back());
+  if (whole) {
+    outer_gram(view(global_root_), out.corner(), kUpperLeft);
+  } else {
+    Vector squares = Vector::Zero(g);
+    for (Index j = 0; j < g; ++j)
+      kernels().add_squares(j + 1, 0, &global_root_(0, j), squares.data());
+    out.corner().diagonal() = squares;
+  }
+  const Matrix local = local_root();
+  const Vector own = selected_inverse(shape_, sparse_.data());
+  for (const Entry& entry : entries_) {
+    out.values[entry.arrow] =
+        kept_[entry.row] * own[entry.sparse] +
+        local.col(columns_[entry.row - g]).dot(local.col(columns_[entry.column - g]));
+  }
+  const Matrix border = product(view(global_root_), view(local), kUpperLeft);
+  for (Index node = 0; node < layout_->nodes(); ++node) {
+    auto panel = out.panel(node);
+    for (Index j = 0; j < panel.cols(); ++j) {
+      panel.col(j).head(g) = border.col(columns_[layout_->first[node] + j - g]);
+      for (Index i = 0; i < j; ++i) panel(g + j, i) = panel(g + i, j);
+    }
   }
 }
 
-Indices dependent_places(const Arrow& a, const Indices& tested) {
-  const auto split = std::lower_bound(tested.begin(), tested.end(), a.layout.global);
-  const Indices global(tested.begin(), split);
-  const Indices local(split, tested.end());
-  const auto g = static_cast<Index>(global.size());
-  const auto q = static_cast<Index>(local.size());
+Indices dependent_places(Arrow a, const Vector& tested) {
+  const Vector squares = a.diagonal();
+  const Vector kept = (squares.array() > 0).select(tested, 0);
+  // Without a tested node, the sparse factor would be all work and no answer.
+  const Index g = a.layout->global;
+  const Index size = kept.tail(kept.size() - g).any() ? kept.size() : g;
+  if (size == g) {
+    a.layout = std::make_shared<Layout>(g, Indices(), std::make_shared<Graph>());
+    a.values.conservativeResize(g * g);
+  }
+  a.add_diagonal(kProbingRidge * squares);
+  ArrowFactor factor;
+  // Rounding in very long sums may take more than the ridge.
+  for (double more = 1; !factor.factor(a, kept.head(size)); more *= 10) {
+    if (more * kProbingRidge > 1) return {};
+    a.add_diagonal(more * kProbingRidge * squares);
+  }
+  const Vector pivots = factor.pivots();
   Indices dropped;
-  Matrix left = a.gather(0, global);
-  const Vector squares = left.diagonal();
-  for (Index level = 0; q > 0 && level < a.layout.levels; ++level) {
-    const Matrix own = a.gather(level, local);
-    const LowRank low = independent_factor(own, own.diagonal());
-    const Index rank = low.factor.cols();
-    Matrix lower(rank, rank);
-    Matrix overlap(g, rank);
-    for (Index k = 0; k < rank; ++k) {
-      lower.row(k) = low.factor.row(low.pivots[k]);
-      const double* from = a.column(level, local[low.pivots[k]]);
-      for (Index i = 0; i < g; ++i) overlap(i, k) = from[global[i]];
-    }
-    solve_right(view(lower).t(), overlap);
-    add_product(-1, view(overlap), view(overlap).t(), left);
-    for (Index j = 0; j < q; ++j) {
-      if (!among(low.pivots, j)) dropped.push_back(a.layout.place(level, local[j]));
-    }
-  }
-  const LowRank low = independent_factor(left, squares);
-  for (Index j = 0; j < g; ++j) {
-    if (!among(low.pivots, j)) dropped.push_back(global[j]);
+  for (Index j = 0; j < tested.size(); ++j) {
+    if (tested[j] == 0) continue;
+    if (kept[j] == 0 || pivots[j] * pivots[j] < kDependentShare * squares[j]) dropped.push_back(j);
   }
   return dropped;
 }

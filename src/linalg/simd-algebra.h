@@ -241,6 +241,43 @@ BASISREG_TARGET Extent extent(Size n, const double* x) {
   return out;
 }
 
+using Quad = double __attribute__((vector_size(32), aligned(8), may_alias));
+
+template <Size kAcross>
+BASISREG_INLINE void add_tiles_across(Size n, Strips a, Strips b, const double* weights,
+                                      double* matrix, Size stride) {
+  const Size across = kAcross > 0 ? kAcross : b.length;
+  for (Size i = 0; i < n; ++i, a.values += a.length, b.values += across) {
+    double* tile = matrix + a.first[i] + stride * b.first[i];
+    for (Size j = 0; j < a.length; j += 4) {
+      const Quad x = weights[i] * *reinterpret_cast<const Quad*>(a.values + j);
+      _Pragma("GCC unroll 4") for (Size k = 0; k < across; ++k) *
+          reinterpret_cast<Quad*>(tile + j + k * stride) += x * b.values[k];
+    }
+  }
+}
+
+BASISREG_TARGET void add_tiles(Size n, Strips a, Strips b, const double* weights, double* matrix,
+                               Size stride) {
+  if (b.length == 4) return add_tiles_across<4>(n, a, b, weights, matrix, stride);
+  add_tiles_across<0>(n, a, b, weights, matrix, stride);
+}
+
+BASISREG_TARGET void tile_forms(Size n, Strips a, Strips b, const double* matrix, Size stride,
+                                double* out) {
+  for (Size i = 0; i < n; ++i, a.values += a.length, b.values += b.length) {
+    const double* tile = matrix + a.first[i] + stride * b.first[i];
+    Quad sum{};
+    for (Size j = 0; j < a.length; j += 4) {
+      Quad image{};
+      _Pragma("GCC unroll 4") for (Size k = 0; k < b.length; ++k) image +=
+          *reinterpret_cast<const Quad*>(tile + j + k * stride) * b.values[k];
+      sum += image * *reinterpret_cast<const Quad*>(a.values + j);
+    }
+    out[i] = (sum[0] + sum[1]) + (sum[2] + sum[3]);
+  }
+}
+
 void set_algebra(const char* name, Kernels& out) {
   out.name = name;
   out.tile_rows = 3 * kLanes;
@@ -249,6 +286,8 @@ void set_algebra(const char* name, Kernels& out) {
   out.solve = solve;
   out.dot = dot;
   out.axpy = axpy;
+  out.add_tiles = add_tiles;
+  out.tile_forms = tile_forms;
   out.add_squares = add_squares;
   out.exp = exp_all;
   out.standardise = standardise;

@@ -65,6 +65,13 @@ struct Neighbourhoods {
   double* information;  // Null, or a triangle for Fisher's information.
 };
 
+// For each row, `length` values that belong to the columns from its `first` on.
+struct Strips {
+  const double* values;
+  const int* first;
+  Size length;
+};
+
 struct Kernels {
   const char* name;
   Size lanes;
@@ -78,6 +85,10 @@ struct Kernels {
   double (*dot)(Size n, const double* x, const double* y);
   // y += alpha * x
   void (*axpy)(Size n, double alpha, const double* x, double* y);
+  // Adds each row's weight times its a b' to a matrix. The length of a is a multiple of four.
+  void (*add_tiles)(Size n, Strips a, Strips b, const double* weights, double* matrix, Size stride);
+  // For each row, a' matrix b.
+  void (*tile_forms)(Size n, Strips a, Strips b, const double* matrix, Size stride, double* out);
   // y += (x - center)^2
   void (*add_squares)(Size n, double center, const double* x, double* y);
   // The squared distances of the n rows of x from a centre, whose inputs are `step` apart.

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "linalg/runtime.h"
+#include "prior/markov.h"
 #include "prior/tree.h"
 
 namespace basisreg {
@@ -158,6 +159,31 @@ void field_weights(const Field& field, const Neighbours& neighbours, MatrixOut w
       for (Index j = 0; j < weights.rows(); ++j) weights(j, site) = conditioner.weight(0, j, lane);
     });
   });
+}
+
+Markov field_prior(const MatrixIn& sites, Index neighbours, Shape shape, double nugget) {
+  Markov out{Eigen::MatrixXi(neighbours + 1, sites.rows()), sites.cols(), {}};
+  link_sites(sites, {out.neighbours.data(), neighbours + 1, sites.rows()});
+  out.weigh = [sites = Matrix(sites), links = out.neighbours, shape, nugget](const VectorIn& logs) {
+    const Vector nuggets = Vector::Constant(sites.rows(), nugget);
+    const Field field{{sites.data(), sites.rows(), sites.cols()},
+                      {nuggets.data(), nuggets.size()},
+                      {{(-logs).array().exp().matrix().asDiagonal(), 1, shape}}};
+    const Neighbours linked(links.data(), links.rows(), links.cols());
+    std::vector<Matrix> parts(1 + sites.cols(), Matrix(links.rows(), links.cols()));
+    for_site_blocks(links.cols(), links.rows(), [&](Index, Index first, Index last) {
+      Conditioner conditioner(field, linked, true);
+      conditioner.run(first, last, [&](Index site, Index lane) {
+        for (Index k = 0; k <= sites.cols(); ++k) {
+          for (Index j = 0; j < links.rows(); ++j) {
+            parts[k](j, site) = conditioner.weight(k == 0 ? 0 : 1 + k, j, lane);
+          }
+        }
+      });
+    });
+    return parts;
+  };
+  return out;
 }
 
 void whiten(const Neighbours& neighbours, const MatrixIn& weights, Whitening how,

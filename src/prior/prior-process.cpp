@@ -20,11 +20,11 @@ constexpr double kGreatestPivot = 1e-7;
 
 class Process final : public Prior {
  public:
-  Process(const Runs& runs, const MatrixIn& x, Shape shape, bool may_truncate)
-      : runs_(runs), x_(runs.sorted(x)), shape_(shape), may_truncate_(may_truncate) {}
+  Process(const Runs& runs, const MatrixIn& x, Shape shape, Form form)
+      : runs_(runs), x_(runs.sorted(x)), shape_(shape), form_(form) {}
 
   Built build(const Request& request, Basis& out) override {
-    if (!may_truncate_) return Built::kNotLowRank;
+    if (form_ == Form::kCovariance) return Built::kNotLowRank;
     place(request);
     const Index n = x_.rows();
     // A factor of rank r costs about 5 (1 + settings) n r^2 with its derivatives, against n^3.
@@ -36,8 +36,8 @@ class Process final : public Prior {
     };
     const double tolerance =
         std::clamp(kDroppedVariance * request.resolution, kLeastPivot, kGreatestPivot);
-    low_ = pivoted_cholesky(Vector::Ones(n), column, tolerance, most);
-    if (low_.factor.cols() >= most) return Built::kNotLowRank;
+    low_ = pivoted_cholesky(Vector::Ones(n), column, tolerance, form_ == Form::kColumns ? n : most);
+    if (form_ == Form::kEither && low_.factor.cols() >= most) return Built::kNotLowRank;
     out.size = low_.factor.cols();
     Indices columns(out.size);
     std::iota(columns.begin(), columns.end(), 0);
@@ -126,16 +126,15 @@ class Process final : public Prior {
   Runs runs_;
   Matrix x_;
   Shape shape_;
-  bool may_truncate_;
+  Form form_;
   Matrix points_;  // x in widths.
   LowRank low_;
 };
 
 }  // namespace
 
-std::unique_ptr<Prior> process_prior(const Runs& runs, const MatrixIn& x, Shape shape,
-                                     bool may_truncate) {
-  return std::make_unique<Process>(runs, x, shape, may_truncate);
+std::unique_ptr<Prior> process_prior(const Runs& runs, const MatrixIn& x, Shape shape, Form form) {
+  return std::make_unique<Process>(runs, x, shape, form);
 }
 
 }  // namespace basisreg

@@ -97,7 +97,7 @@ class Hosted final : public Prior {
 }  // namespace
 
 Matrix Runs::sorted(const MatrixIn& by_node) const {
-  Matrix out(by_node.rows(), by_node.cols());
+  Matrix out(static_cast<Index>(order.size()), by_node.cols());
   for (Index j = 0; j < out.cols(); ++j) {
     for (Index i = 0; i < out.rows(); ++i) out(i, j) = by_node(order[i], j);
   }

@@ -80,21 +80,11 @@ std::unique_ptr<Prior> host_prior(const Runs& runs, Columnist columns, Index mos
 std::unique_ptr<Prior> lattice_prior(const Runs& runs, const MatrixIn& x, const Vector& span,
                                      Index most);
 
+// Whether a process gives columns: while they are few, never, or however many it takes.
+enum class Form : int { kEither = 0, kCovariance, kColumns };
+
 // A stationary Gaussian process. Its settings are the log widths; if it has none, x is in widths.
-std::unique_ptr<Prior> process_prior(const Runs& runs, const MatrixIn& x, Shape shape,
-                                     bool may_truncate);
-
-// Row i becomes own[i] times itself, less carried[i] times row previous[i]. Before that, rows in
-// different copies are independent; `copy` is empty if there is only one.
-struct RowMap {
-  Vector own;
-  Vector carried;
-  Indices previous;
-  Indices copy;
-};
-
-// A process whose rows are mapped so, as a numeric `by` or serial noise has them.
-std::unique_ptr<Prior> mapped_process(const Runs& runs, const MatrixIn& x, Shape shape, RowMap map);
+std::unique_ptr<Prior> process_prior(const Runs& runs, const MatrixIn& x, Shape shape, Form form);
 
 // Values of a basis function below this change a score by about 1e-3 at most. The exact basis of
 // one setting is cheap, and keeps more, so that its lambda is that of the same width given.

@@ -36,38 +36,6 @@ test_that("a ridge, and its profile in one lambda, equal dense QR", {
   expect_close(cpp_best_lambda(reml, range), expected, 1e-4)
 })
 
-test_that("levels are compressed, eliminated and multiplied as their dense columns are", {
-  withr::local_seed(1)
-  # Level 2 has fewer rows than columns, and level 4 has none.
-  level <- sample(rep(c(1L, 2L, 3L, 5L), c(20, 2, 9, 70)))
-  local <- normal_matrix(101, 3)
-  rest <- normal_matrix(101, 4)
-  dense <- function(local, level) do.call(cbind, lapply(1:5, function(l) local * (level == l)))
-  x <- dense(local, level)
-
-  small <- cpp_compress_levels(local, rest, level, 5)
-  expect_lte(nrow(small$local), 3 * 5 + 4)
-  expect_close(
-    crossprod(cbind(dense(small$local, small$level), small$rest)), crossprod(cbind(x, rest)), 1e-13
-  )
-
-  found <- cpp_eliminate_levels(local, rest, level, 5, c(0, 0.5, 2))
-  penalty <- rep(c(0, 0.5, 2), 5)
-  kept <- setdiff(1:15, 10)
-  normal <- (crossprod(x) + diag(penalty))[kept, kept]
-  slopes <- solve(normal, crossprod(x[, kept], rest))
-  expect_identical(found$kept, kept)
-  expect_identical(found$unpenalised, 4L)
-  expect_close(found$slopes[kept, ], slopes, 1e-12)
-  expect_close(crossprod(found$remainder), crossprod(rest, rest - x[, kept] %*% slopes), 1e-12)
-  expect_close(found$log_det, log(det(normal) / prod(penalty[penalty > 0])), 1e-12)
-  expect_close(tcrossprod(dense(found$root, rep(1:5, each = 3)))[kept, kept], solve(normal), 1e-12)
-
-  b <- normal_matrix(15, 2)
-  index <- matrix(c(0L, 2:15), 3)
-  expect_close(cpp_local_product(local, level, index, b), x[, -1] %*% b[-1, ], 1e-14)
-})
-
 test_that("the rounding error of a power is exact", {
   x <- 1 + 2^-30
   expect_identical(cpp_power_error(x, 2, x^2), 2^-60)

@@ -112,7 +112,7 @@ test_that("a curve per level equals the dense ridge, on every path", {
     basisreg(model, d, weights = w, lambda = lambda)
   )
   for (fit in fits) {
-    expect_false(is.null(fit$model$best[[1]]$block))
+    expect_false(is.null(fit$model$best[[1]]$sparse))
     expect_close(coef(fit), peer$coef)
     expect_close(vcov(fit), peer$vcov)
     expect_close(summary(fit)$sigma, peer$sigma)

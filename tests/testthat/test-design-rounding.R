@@ -29,6 +29,6 @@ test_that("an input that is constant but for rounding is constant", {
 test_that("dense values, a distant origin and a stray code are not rounding", {
   x <- noisy_curve(4000)$x
   for (values in list(x, 1.7e9 + 3600 * x, c(0, 1.7e9 + 60 * 1:200), exp(30 * x))) {
-    expect_null(find_rounding(values))
+    expect_null(column_rounding(values))
   }
 })

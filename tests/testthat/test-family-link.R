@@ -71,32 +71,3 @@ test_that("the beta deviance is 0 at the likeliest mean, however near the edge",
     expect_close(family$deviance(y, 0.5, 1), -2 * (best + family$log_density(y, 0.5)), 1e-8)
   }
 })
-
-test_that("the sums that steer the reweighting are their definitions", {
-  withr::local_seed(1)
-  draw <- function() list(eta = rnorm(3000), working = rexp(3000), score = rnorm(3000))
-  now <- draw()
-  last <- draw()
-  moves <- now$eta - last$eta
-  expect_equal(cpp_working_sums(now, last, 1), c(
-    weight = sum(now$working), squares = sum(now$score^2 / now$working),
-    change = 2 * sum((now$working - last$working)^2 / (now$working + last$working)),
-    falling = sum(now$working < 0.7 * last$working), rising = sum(0.7 * now$working > last$working),
-    moved = sum(last$working * moves^2),
-    gained = sum(last$score * moves)
-  ))
-})
-
-test_that("the core's binomial and Poisson rows are those of stats", {
-  eta <- c(-50, -3, 0, 0.5, 4, 20)
-  weights <- 1:6 / 2
-  for (k in 1:2) {
-    family <- list(binomial(), poisson())[[k]]
-    y <- c(0, 1, 0.25, 0, 1, 1) * k^2
-    mu <- family$linkinv(eta)
-    expect_equal(cpp_canonical_working(k, eta, y, weights), list(
-      mu = mu, working = weights * family$variance(mu), score = weights * (y - mu),
-      deviance = sum(family$dev.resids(y, mu, weights))
-    ))
-  }
-})

@@ -52,7 +52,7 @@ test_that("a sparse block and its dense form have the same allowance, at few col
   for (levels in c(10, 40)) {
     d <- transform(weak_curve(2, 30 * levels, 0.4), g = gl(levels, 30))
     fit <- basisreg(y ~ g + phi_smooth(x, by = g) + phi_smooth(z), d)
-    expect_false(is.null(fit$model$best[[1]]$block))
+    expect_identical(is.null(fit$model$best[[1]]$sparse), length(coef(fit)) <= dense_columns)
     dense <- fit
     dense$model$best[[1]] <- dense_posterior(fit$model$best[[1]])
     se <- predict(fit, se.fit = TRUE)$se.fit
@@ -96,4 +96,23 @@ test_that("the priors at other widths are in the units of the term's own", {
       expect_lt(min(abs(log(leading))), 1)
     }
   }
+})
+
+test_that("groups of like curves share the doubt about a process's settings evenly", {
+  withr::local_seed(1)
+  d <- expand.grid(t = 1:6, id = gl(36, 1))
+  d$arm <- gl(3, 72)
+  d$y <- rnorm(36)[d$id] * sin(d$t / 2) + rnorm(36)[d$id] + rnorm(216, 0, 0.2)
+  fit <- basisreg(y ~ 0 + arm + phi_gp(t, by = id), d)
+  expect_false(is.null(fit$model$best[[1]]$dual))
+  se <- unname(sqrt(diag(vcov(fit))))
+  expect_equal(se, rep(mean(se), 3), tolerance = 0.02)
+})
+
+test_that("a variance that was integrated out adds about one degree of freedom", {
+  withr::local_seed(1)
+  d <- data.frame(g = gl(8, 30))
+  d$x <- rnorm(8)[d$g] + rnorm(240, 0, 0.002)
+  d$y <- rbinom(240, 1, plogis(rnorm(8, -1, 1.5)[d$g]))
+  expect_lt(chosen_df(basisreg(y ~ x + phi_random(g), d, family = binomial)$model, 1), 1.5)
 })

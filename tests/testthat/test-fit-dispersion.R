@@ -84,3 +84,12 @@ test_that("a curve does not chase a lone wild count", {
   fit <- expect_dispersed(basisreg(y ~ phi_smooth(x), d, family = poisson), "overdispersed")
   expect_lt(max(fitted(fit)), 100)
 })
+
+test_that("a cycle that the first knots miss is not taken for overdispersion", {
+  withr::local_seed(1)
+  d <- data.frame(t = 1:4000)
+  truth <- 4.7 + 0.09 * sinpi(d$t / 140) + 0.03 * sinpi(d$t / 55)
+  d$y <- rpois(4000, exp(truth))
+  fit <- expect_silent(basisreg(y ~ phi_smooth(t), d, family = poisson, correlation = FALSE))
+  expect_lt(sd(predict(fit, type = "link") - truth), 0.02)
+})

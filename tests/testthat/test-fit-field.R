@@ -53,6 +53,8 @@ test_that("beside other terms it chooses and reports what the exact fit does", {
     phi_gp(x, z, kernel = "exponential", method = way)
   fits <- both_ways(model, d)
   expect_output(print(fits$sparse), "phi_gp(x, z): sparse", fixed = TRUE)
+  # A sparse process takes its settings as known, so the exact one is asked to do the same.
+  fits$exact$model$open_lambda[[3]] <- fits$exact$model$open_width[[3]] <- FALSE
   for (type in c("response", "terms")) {
     found <- lapply(fits, predict, d[1:40, ], type = type, se.fit = TRUE)
     expect_near_exact(found$sparse, found$exact, 0.1)
@@ -149,7 +151,7 @@ test_that("what cannot be sparse says why", {
   sparse <- function(...) phi_gp(..., method = "sparse")
   expect_refused(basisreg(y ~ sparse(x, z, v, w), d), "more than three inputs")
   expect_refused(basisreg(y ~ sparse(x, by = g), d), "`by`")
-  expect_refused(basisreg(y > 1 ~ sparse(x), d, family = binomial), "`family`")
+  expect_refused(basisreg(y ~ sparse(x), d, correlation = ~z), "`correlation`")
   expect_refused(basisreg(y ~ sparse(x), d, noise = "student"), "`noise`")
   expect_refused(basisreg(y ~ sparse(x), d, select = "loo"), "`select`")
   expect_refused(basisreg(y ~ sparse(x, rank = 5), d), "rank = 5")

@@ -12,7 +12,8 @@ saved_versions <- c(1, 6)
 
 # The standard errors that were saved with these fits hold rounding error. The first two have a term
 # that was shrunk to nothing, and the others have wide bases whose coefficients nearly cancel.
-saved_error <- c(smooth = 2e-6, binomial = 2e-6, dates = 1e-8, responses = 1e-8)
+# So does the statistic of the last, which was taken from modes that had lost half their digits.
+saved_error <- c(smooth = 2e-6, binomial = 2e-6, dates = 1e-8, responses = 1e-8, surface = 2e-7)
 
 saved_tolerance <- function(name, tolerance) max(saved_error[name], tolerance, na.rm = TRUE)
 

@@ -68,8 +68,9 @@ test_that("small groups of gamma responses have the estimates of glmmTMB", {
   mean <- exp(1 + d$x / 2 + rnorm(600)[d$g])
   d$y <- rgamma(1800, 1, 1 / mean)
   fit <- basisreg(y ~ x + phi_random(g), d, family = Gamma("log"))
-  expect_close(c(coef(fit)[1:2], setting(fit, "sd")), c(1.0867, 0.6117, 1.1), 0.005)
-  expect_close(summary(fit)$dispersion, 0.9919, 0.03)
+  expect_close(coef(fit)[1:2], c(1.0867, 0.6117), 0.005)
+  # Its variances with REML = TRUE.
+  expect_close(c(setting(fit, "sd"), summary(fit)$dispersion), c(1.10695, 0.98577), 1e-4)
 })
 
 test_that("integrating converges where few rows meet a large variance", {

@@ -207,7 +207,7 @@ test_that("responses that a family cannot have are refused, with a value", {
   expect_refused(basisreg(outcome ~ x, d, family = poisson), "\"(no|yes)\"")
   expect_refused(basisreg(amount ~ x, d, family = Gamma), "holds 0")
   expect_refused(basisreg(yes ~ x, d, family = "beta"), "holds 0")
-  expect_refused(basisreg(cbind(count, spread) ~ x, d, family = poisson), "single response")
+  expect_refused(basisreg(cbind(count, y) ~ x, d, family = poisson), "holds -")
   for (family in list("binomal", gamma, 3, NULL)) {
     expect_refused(basisreg(yes ~ x, d, family = family), "must be a family")
   }
@@ -218,8 +218,7 @@ test_that("responses that a family cannot have are refused, with a value", {
 test_that("what a family cannot honour is refused by name", {
   d <- family_data(40)
   expect_refused(basisreg(yes ~ x, d, family = binomial, noise = "student"), "`noise`")
-  expect_refused(basisreg(size ~ x, d, family = Gamma, sigma = ~x), "`sigma`")
-  expect_refused(basisreg(count ~ x, d, family = poisson, correlation = ~x), "`correlation`")
+  expect_refused(basisreg(count ~ x, d, family = poisson, sigma = ~x), "negbin")
   expect_refused(basisreg(y ~ x, d, skew = ~x), "skewed")
   expect_equal(
     coef(basisreg(y ~ x, d, family = gaussian, sigma = ~x)), coef(basisreg(y ~ x, d, sigma = ~x))

@@ -82,9 +82,8 @@ test_that("order, dates and missing values change nothing, and a repeated time i
   expect_same_predictions(fit, basisreg(y ~ phi_smooth(x), zero, w, correlation = ~ t | id), d)
   d$t[[9]] <- NA
   expect_identical(nobs(basisreg(y ~ x, d, correlation = ~ t | id)), 297L)
-  expect_refused(basisreg(y ~ x, d, correlation = ~t), "more than once")
+  expect_refused(basisreg(y ~ x, d, correlation = ~ t | t), "more than one time")
   expect_refused(basisreg(y ~ x, d, correlation = 0.5), "one-sided formula")
-  expect_refused(basisreg(y ~ x, d, correlation = ~ t | id, noise = "student"), "Gaussian")
   expect_refused(basisreg_chunks(y ~ x, list(d), correlation = ~t), "all rows at once")
 })
 

@@ -58,7 +58,7 @@ test_that("the curves of many levels are centred as those of a few", {
   models <- c(y ~ id + phi_gauss(x, by = id, width = 1), y ~ phi_gauss(x, by = id, width = 1))
   for (model in models) {
     fit <- basisreg(model, d, lambda = 1)
-    expect_false(is.null(fit$model$best[[1]]$block))
+    expect_false(is.null(fit$model$best[[1]]$sparse))
     dense <- fit
     dense$model$best[[1]] <- dense_posterior(fit$model$best[[1]])
     errors <- tidy(fit, centered = TRUE)$std.error

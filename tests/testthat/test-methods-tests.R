@@ -68,7 +68,7 @@ test_that("the saddlepoint gives the tails of F distributions", {
   for (df in list(c(1, 10), c(4, 30), c(20, 500))) {
     p <- c(0.9, 0.5, 0.05, 1e-3, 1e-10)
     ratios <- qf(p, df[[1]], df[[2]], lower.tail = FALSE)
-    found <- vapply(ratios, function(ratio) positive_chance(c(1, -ratio) / df, df), 0)
+    found <- vapply(ratios, function(ratio) cpp_positive_chance(c(1, -ratio) / df, df), 0)
     expect_lt(max(abs(found / p - 1)), if (df[[1]] == 1) 0.2 else 0.05)
   }
 })
@@ -84,4 +84,66 @@ test_that("fits that differ by plain terms, or by a curve's bend, are tested for
   bend <- function(d) anova(basisreg(y ~ x, d), basisreg(y ~ phi_smooth(x), d))[2, "Pr(>F)"]
   expect_gt(bend(d), 0.01)
   expect_lt(bend(transform(d, y = y + sin(6 * x))), 1e-10)
+})
+
+test_that("many balanced levels have the F test, whether their effects are nil, weak or strong", {
+  withr::local_seed(1)
+  for (sd in c(0, 0.25, 1)) {
+    d <- data.frame(id = gl(320, 3))
+    d$y <- rnorm(320, 0, sd)[d$id] + rnorm(960)
+    expected <- oneway.test(y ~ id, d, var.equal = TRUE)
+    found <- test_terms(basisreg(y ~ phi_random(id), d))
+    expect_equal(found$statistic, expected$statistic[[1]], tolerance = 0.005)
+    expect_equal(log(found$p.value), log(expected$p.value), tolerance = 0.05)
+  }
+})
+
+test_that("the p values of many unbalanced levels with no effect are uniform", {
+  withr::local_seed(1)
+  d <- data.frame(id = factor(rep(1:320, 1 + rpois(320, 2))))
+  d$other <- factor(sample(20, nrow(d), TRUE))
+  p <- replicate(40, {
+    d$y <- rnorm(20)[d$other] + rnorm(nrow(d))
+    test_terms(basisreg(y ~ phi_random(id) + phi_random(other), d))$p.value[[1]]
+  })
+  expect_gt(ks.test(p, "punif")$p.value, 0.01)
+})
+
+test_that("a summary solves the model once at most, however many curves and groups it has", {
+  withr::local_seed(1)
+  d <- data.frame(matrix(runif(6000), 1000), id = factor(rep_len(1:320, 1000)), g = gl(20, 50))
+  d$y <- sin(6 * d$X1) + rnorm(320)[d$id] + rnorm(20)[d$g] + rnorm(1000, 0, 0.5)
+  groups <- basisreg(y ~ phi_random(id) + phi_random(g), d)
+  curves <- basisreg(reformulate(sprintf("phi_smooth(X%d)", 1:6), "y"), d)
+  solves <- 0
+  count <- function() solves <<- solves + 1
+  space <- environment(solve_model)
+  suppressMessages(trace("solve_model", as.call(list(count)), print = FALSE, where = space))
+  withr::defer(suppressMessages(untrace("solve_model", where = space)))
+  summary(groups)
+  expect_equal(solves, 0)
+  summary(curves)
+  expect_equal(solves, 1)
+})
+
+test_that("a test is the same at any given lambda, even one that leaves the term nothing", {
+  d <- transform(noisy_curve(120, sd = 2), id = gl(12, 10))
+  d$y <- d$y + cos(as.integer(d$id))
+  p <- vapply(c(1e-10, 1, 1e14), function(lambda) {
+    test_terms(basisreg(y ~ v + phi_random(id), d, lambda = lambda))$p.value[[2]]
+  }, 0)
+  expect_equal(p, rep(p[[2]], 3), tolerance = 0.01)
+})
+
+test_that("a root of some effects' covariance agrees with the dense inverse", {
+  withr::local_seed(1)
+  d <- data.frame(a = factor(rep_len(1:150, 500)), b = factor(sample(30, 500, TRUE)))
+  d$y <- rnorm(500)
+  best <- basisreg(y ~ phi_random(a) + phi_random(b), d, lambda = c(2, 3))$model$best[[1]]
+  expect_false(is.null(best$sparse))
+  x <- cbind(1, model.matrix(~ 0 + a, d), model.matrix(~ 0 + b, d))
+  expected <- unname(solve(crossprod(x) + diag(best$penalty)))
+  for (own in list(c(1, 7, 160, 3), 152:181)) {
+    expect_equal(tcrossprod(covariance_root(best, own)), expected[own, own])
+  }
 })

@@ -171,3 +171,19 @@ test_that("settings that cannot be honoured are refused", {
   expect_refused(basisreg(y ~ phi_smooth(x, shape = c("convex", "concave")), d), "both")
   expect_refused(basisreg(y ~ x + phi_smooth(x, shape = "increasing"), d), "another line")
 })
+
+test_that("a surface is in tension if it is rough, and not if it is smooth", {
+  d <- noisy_curve(400, sd = 0.1)
+  withr::local_seed(2)
+  relative_tension <- function(surface) {
+    d$y <- d$y - d$truth + surface
+    lambdas <- hyperparameters(basisreg(y ~ phi_smooth(x, z), d))$value
+    lambdas[[3]] / sqrt(prod(lambdas[1:2]))
+  }
+  # Under tension alone, the amplitude of a wave falls as its frequency.
+  waves <- expand.grid(j = 1:40, k = 1:40)
+  amplitudes <- stats::rnorm(1600) / sqrt(waves$j^2 + waves$k^2)
+  rough <- (cospi(outer(d$x, waves$j)) * cospi(outer(d$z, waves$k))) %*% amplitudes
+  expect_gt(relative_tension(c(rough)), 10)
+  expect_lt(relative_tension(sin(4 * d$x) * cos(3 * d$z)), 0.1)
+})

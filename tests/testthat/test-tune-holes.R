@@ -43,3 +43,30 @@ test_that("a peak that the data do determine is left in its hole", {
   fit <- basisreg(y - truth + peak(d) ~ phi_gauss(x, z), d, subset = !in_hole(d))
   expect_equal(unname(expect_silent(predict(fit, middle))), 1, tolerance = 0.03)
 })
+
+test_that("a spline keeps its detail beside a wide hole, and is stiffened only if it runs far", {
+  held <- seq(5, 1000, by = 5)
+  fit <- basisreg(depth ~ phi_smooth(long, lat), quakes[-held, ])
+  error <- sqrt(mean((predict(fit, quakes[held, ]) - quakes$depth[held])^2))
+  # mgcv's s(long, lat, k = 100) by REML.
+  expect_lt(error, 1.05 * 61.1)
+
+  d <- noisy_curve(600, sd = 0.1)
+  d <- d[!in_hole(d), ]
+  d$y <- d$y - d$truth + ((d$x - 0.5)^2 + (d$z - 0.5)^2 < 0.28^2)
+  fit <- basisreg(y ~ phi_smooth(x, z), d)
+  expect_lt(suppressWarnings(predict(fit, middle)), max(d$y) + diff(range(d$y)) / 2)
+})
+
+test_that("the probes of a product have the means that its columns give", {
+  d <- noisy_curve(300)
+  d$w <- seq_len(300) %% 7
+  fit <- basisreg(y ~ w + phi_sigmoid(x, z, width = c(0.3, 0.5)), d, lambda = 0.1)
+  term <- fit$model$terms[[1]]
+  axes <- probe_axes(term)
+  rows <- mold(fit$blueprints$mean, fit$frame, response = TRUE)
+  probes <- surface_probes(term, rows, 1, axes)
+  grid <- data.frame(expand.grid(x = axes[[1]], z = axes[[2]]), w = probes$x[, 2])
+  means <- probe_means(fit$model$best[[1]], term, probes, axes)
+  expect_close(means, unname(predict(fit, grid)), 1e-9)
+})

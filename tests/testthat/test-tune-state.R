@@ -1,23 +1,36 @@
 # A search at its starting settings, moved off any special value.
-search_case <- function(model, d, select = "reml", weighted = TRUE) {
+search_case <- function(model, d, select = "reml", weighted = TRUE, family = NULL,
+                        correlation = NULL, sigma = NULL) {
   extras <- list(weights = rlang::quo(!!if (weighted) quote(w)), folds = rlang::quo(4))
-  read <- read_model(model, NULL, d, c(extras, subset = rlang::quo(NULL)), na.omit)
+  extras$subset <- rlang::quo(NULL)
+  read <- read_model(model, c(sigma = sigma), d, extras, na.omit, correlation)
   control <- fit_control(read$blueprints$mean$terms, NULL, select, 4)
-  prepared <- prepare_fit(read$blueprints$mean, read$frame, control)
+  family <- if (!is.null(family)) read_family(family, globalenv())
+  frame <- with_sites(read$frame, is.null(family))
+  blueprint <- with_family(read$blueprints$mean, family, frame)
+  prepared <- with_series(prepare_response(blueprint, frame, control), frame)
+  if (!is.null(sigma)) prepared$rows$factored <- TRUE
   source <- memory_source(prepared$rows, prepared$terms, prepared$control)
-  state <- new_search(prepared$terms, control$lambda, length(source$scale))
+  state <- new_search(source, prepared$terms, prepared$control$lambda)
+  if (!is.null(sigma)) {
+    part <- prepare_fit(read$blueprints$sigma, frame, fit_control(read$blueprints$sigma$terms))
+    joint <- join_spread(source, search_link(source, state$terms, control), part, control)
+    source <- joint$source
+    state <- joint$state
+  }
   state$variance[] <- 0
-  state$lambda[] <- 0.3 * 1.7^seq_along(state$lambda)
+  state$lambda[state$open] <- (0.3 * 1.7^seq_along(state$lambda))[state$open]
   state$value <- state$value - 0.037 * sqrt(1 + seq_along(state$value))
   state$anchor <- state$value - anchor_below
   list(source = source, state = state, control = prepared$control)
 }
 
-# The state after a step in c(value, log(lambda)).
+# The state after a step in c(value, shape, log(lambda)).
 stepped <- function(state, step) {
-  settings <- seq_along(step) <= length(state$value)
-  state$value <- state$value + step[settings]
-  state$lambda[] <- state$lambda * exp(step[!settings])
+  part <- rep(1:3, lengths(state[c("value", "shape", "lambda")]))
+  state$value <- state$value + step[part == 1]
+  if (any(part == 2)) state$shape <- state$shape + step[part == 2]
+  state$lambda[] <- state$lambda * exp(step[part == 3])
   state
 }
 
@@ -28,15 +41,24 @@ expect_gradient <- function(model, d, form = NULL, ...) {
     found <- problem_form(case$source, case$state$terms, case$control$select)
     expect_identical(found, form, label = label)
   }
-  run <- function(state, name) run_search(case$source, state, case$control, name)
+  expect_slopes(case, label)
+}
+
+expect_slopes <- function(case, label) {
+  # The prior on a grid's amplitude takes the rows' weights as they stand, wherever they move.
+  charged <- length(case$source$shape) == 0 && !is_linked(case$source)
+  run <- function(state, name) run_search(case$source, state, case$control, name, charged = charged)
+  # A family's score is found only as closely as a search needs it, unless with its gradient.
+  value <- if (is_linked(case$source)) "score" else "value"
+  run(case$state, value)
   found <- run(case$state, "score")
-  size <- length(found$value) + length(found$lambda)
+  size <- length(found$gradient)
+  step <- if (is_linked(case$source)) 1e-3 else 1e-5
   # The core drops negligible values, so a score has tiny jumps, which a short step seldom crosses.
-  differences <- apply(diag(1e-5, size), 2, function(step) {
-    (run(stepped(case$state, step), "value")$score -
-      run(stepped(case$state, -step), "value")$score) / 2e-5
-  })
-  expect_close(found$score, run(case$state, "value")$score, 1e-10, label)
+  differences <- apply(diag(step, size), 2, function(move) {
+    run(stepped(case$state, move), value)$score - run(stepped(case$state, -move), value)$score
+  }) / (2 * step)
+  expect_close(found$score, run(case$state, value)$score, step^2, label)
   # Each entry is judged by itself, so that a large one cannot hide an error in another.
   error <- abs(found$gradient - differences) / (abs(differences) + 0.1)
   expect_lte(max(error), 1e-3, label = paste("Error of the gradient of", label))
@@ -121,6 +143,46 @@ test_that("gradients equal finite differences where tied rows share their noise"
     expect_true(expect_gradient(y ~ phi_gauss(x) + phi_gauss(z), d)$shared)
   }
   expect_gradient(y ~ phi_gp(x, kernel = "matern32"), d[d$z < 0.05, ])
+})
+
+test_that("gradients of groups and of serial noise equal finite differences", {
+  d <- transform(searched_rows(200), time = seq_along(y), few = gl(7, 3, 200))
+  groups <- y ~ phi_smooth(x) + phi_random(many, z, v) + phi_random(few)
+  expect_gradient(groups, d)
+  for (model in c(groups, y ~ phi_gauss(x) + g, y ~ phi_gp(x, kernel = "matern32") + v)) {
+    expect_gradient(model, d, correlation = ~ time | g)
+  }
+  expect_gradient(y ~ phi_gauss(x), d, correlation = ~ I(time^1.5))
+  expect_gradient(groups, d, correlation = ~ I(time %/% 3))
+})
+
+test_that("gradients under every family equal finite differences", {
+  d <- transform(family_data(200), time = 1:200, id = gl(20, 1, 200))
+  for (case in every_family) {
+    if (startsWith(deparse1(case[[1]]), "cbind")) next
+    for (model in c(y ~ phi_gauss(x) + phi_random(id, v), y ~ phi_gp(x, kernel = "matern32") + g)) {
+      expect_gradient(with_response(model, case[[1]]), d, weighted = FALSE, family = case[[2]])
+    }
+  }
+  expect_gradient(count ~ phi_smooth(x), d, family = "negbin", correlation = ~ time | g)
+  for (family in list(Gamma("log"), "tweedie")) {
+    spread <- ~ g + phi_gauss(z) + phi_random(id)
+    expect_gradient(size ~ phi_smooth(x), d, family = family, sigma = spread)
+  }
+})
+
+test_that("gradients of a hidden field equal finite differences", {
+  d <- family_data(200)
+  case <- search_case(count ~ g, d, family = poisson)
+  found <- ordered_sites(4 * cbind(d$x, d$z))
+  prior <- c(hidden_field, list(sites = found$sites, shape = basis_shapes[["matern32"]]))
+  basis <- list(prior = prior, start = c(0.1, -0.2), bounds = list(lower = -3, upper = 3))
+  prepared <- list(rows = case$source$rows, terms = list(), control = case$control)
+  hidden <- with_hidden_term(prepared, 1, "field", basis, found$site, 200)
+  case$source <- memory_source(hidden$rows, hidden$terms, hidden$control)
+  case$state <- new_search(case$source, hidden$terms, NA_real_)
+  case$state$variance <- 0
+  expect_slopes(case, "a hidden field")
 })
 
 # The criterion of a state in the search's units, from the final solver on the rows themselves.

@@ -1,0 +1,234 @@
+# The rows as the engine takes them: blocks of raw functions under a likelihood. See
+# src/design/rows.h. A row plan says how to make them from any molded rows, in chunks too:
+#   terms, merged   the terms, and which of them join the plain columns, having no penalty
+#   keys            the variables whose levels are the groups, the one with most levels first
+#   turn, local_turn   what makes the shared and the local plain columns well conditioned
+#   shift, scale    of the response, as in a source
+#
+# A source's `memory` keeps from one call of the engine to the next the `survey` of the design; the
+# last `expansion` of the loss and the `aliased` columns, with the `plan` that they go with; and
+# under a family `at`, the predictor, score and weight of each row there.
+
+# Does each row meet only a few of a term's functions?
+is_sparse <- function(term) has_trait(term, "spline") || has_trait(term, "random")
+
+# Can a term join the plain columns of the mean?
+is_plain_term <- function(term) {
+  term$unpenalised && is.null(term$by) && !is_sparse(term) && !is_spread(term)
+}
+
+# The plan of some terms. Those that are `special` get their blocks from a search.
+row_plan <- function(source, terms, special = logical(length(terms))) {
+  levels <- if (NROW(source$block$index) > 0) source$block$levels
+  keys <- source$block$key[length(levels)]
+  merged <- logical(length(terms))
+  for (term in terms) {
+    if (!is.null(term$by) && !term$by %in% keys) {
+      keys <- c(keys, term$by)
+      levels <- c(levels, length(term$levels))
+    }
+    merged[[term$id]] <- is_plain_term(term)
+  }
+  plan <- list(
+    terms = terms, merged = merged & !special & !seq_along(terms) %in% source$dropped,
+    keys = if (length(keys) > 1) keys[order(-levels)] else keys,
+    shift = source$shift, scale = source$scale
+  )
+  c(plan, design_survey(source, plan)[c("turn", "local_turn")])
+}
+
+# What one pass finds of a plan's plain columns and groups, kept for as long as those stay.
+design_survey <- function(source, plan) {
+  key <- list(lapply(plan$terms[plan$merged], `[[`, "basis"), plan$keys)
+  memory <- source$memory
+  if (!identical(key, memory$survey$key)) {
+    plan$chunked <- is.null(source$rows)
+    survey <- source$pass(survey_rows, merge_designs, plan)
+    turns <- list(
+      key = key, turn = whitening_turn(survey$r, length(plan$scale), source$intercept),
+      local_turn = centring_turn(survey$local)
+    )
+    memory$survey <- c(survey, turns)
+  }
+  memory$survey
+}
+
+# The triangles `r` of the plain columns with the response, and of any `local` ones. A chunk also
+# gives its `links` between groups, and its `ties`.
+survey_rows <- function(rows, plan) {
+  x <- merged_columns(rows, plan)
+  survey <- list(
+    r = cpp_triangle(column_set(list(x, rows$y), rows, plan$shift, plan$scale)),
+    local = if (NCOL(rows$local) > 1) cpp_triangle(column_set(list(rows$local), rows))
+  )
+  if (isTRUE(plan$chunked)) {
+    survey$links <- if (length(plan$keys) > 1) cpp_links(row_design(rows, plan))
+    survey$ties <- if (!models_ties(plan$terms, rows)) tabulate_ties(rows, plan)
+  }
+  survey
+}
+
+merge_designs <- function(a, b) {
+  links <- rbind(a$links, b$links)
+  list(
+    r = triangle(rbind(a$r, b$r)), local = if (!is.null(a$local)) triangle(rbind(a$local, b$local)),
+    links = if (!is.null(links)) take_rows(links, !duplicated(links[, 1] + 1i * links[, 2])),
+    ties = merge_ties(a$ties, b$ties)
+  )
+}
+
+# The shared plain columns and those of the merged terms; `NULL` for an intercept alone.
+merged_columns <- function(rows, plan) {
+  if (!any(plan$merged)) {
+    return(if (rows$intercept) rows$x else shared_columns(rows))
+  }
+  merged <- lapply(plan$terms[plan$merged], curve_columns, rows)
+  do.call(cbind, c(list(shared_columns(rows)), merged))
+}
+
+# The triangle that makes the columns before the responses orthonormal, and dependent ones 0.
+whitening_turn <- function(r, responses, intercept) {
+  size <- ncol(r) - responses
+  if (size <= intercept) {
+    return(NULL)
+  }
+  found <- cpp_independent(r[, seq_len(size), drop = FALSE])
+  kept <- found$kept
+  turn <- matrix(0, size, size)
+  turn[kept, kept] <- cpp_solve_rows(diag(length(kept)), t(found$r[, kept, drop = FALSE]))
+  turn
+}
+
+# The triangle that takes the first column from the others. Levels may lack any of those.
+centring_turn <- function(r) {
+  if (isTRUE(r[1] != 0)) rbind(c(1, -r[1, -1] / r[[1]]), diag(ncol(r))[-1, ])
+}
+
+# Some rows under a plan. `blocks_of(term)` gives the blocks of each term that is not merged.
+row_design <- function(rows, plan, blocks_of = function(term) list(settled_block(term, rows))) {
+  blocks <- list(list(x = merged_columns(rows, plan), turn = plan$turn))
+  groups <- vector("list", length(plan$keys))
+  if (!is.null(rows$local)) {
+    group <- match(rows$block$key, plan$keys)
+    groups[[group]] <- list(level = rows$level, levels = rows$block$levels)
+    blocks[[2]] <- list(x = rows$local, turn = plan$local_turn, group = group)
+  }
+  for (term in plan$terms[!plan$merged]) {
+    own <- blocks_of(term)
+    if (!is.null(term$by) && term$by %in% plan$keys) {
+      group <- match(term$by, plan$keys)
+      groups[[group]] <- list(level = rows$by[[term$id]], levels = length(term$levels))
+      own <- lapply(own, c, group = group)
+    }
+    blocks <- c(blocks, own)
+  }
+  list(
+    n = rows$n, blocks = blocks, groups = groups, likelihood = row_likelihood(rows, plan),
+    start = if (is_linked(rows)) cbind(rows$y, 0 * rows$spread)
+  )
+}
+
+# The block of a term whose columns stay as they are. A search's `space` may move its penalty.
+settled_block <- function(term, rows, space = NULL) {
+  settable <- function(name, values) {
+    places <- which(space$term == term$id & space$name == name)
+    list(held = as.double(values), first = c(places, 0)[[1]])
+  }
+  block <- list(term = term$id * !term$unpenalised, penalty = term$penalty)
+  if (NCOL(term$penalty) > 1) {
+    ratios <- rep_len(term$ratios %||% 1, ncol(term$penalty) - 1)
+    block$log_ratios <- settable(ratio_setting, log(ratios))
+  }
+  if (has_trait(term, "mixed")) {
+    block$loadings <- settable("loadings", term$basis$loadings)
+    term$basis$loadings <- NULL
+  }
+  if (has_trait(term, "markov")) {
+    block$markov <- term$basis$prior
+    block$markov_settings <- settable("setting", term$basis$setting)
+  }
+  block$spread <- is_spread(term)
+  splines <- phi_splines(term$basis) %||% polynomial_pieces(term)
+  if (is.null(splines)) {
+    check_matrix_size(rows$n, term$size, "Use {.fn phi_smooth}, whose columns are never formed.")
+    return(c(block, list(x = curve_columns(term, rows))))
+  }
+  c(block, splines, list(x = term_input(term, rows), multiplier = rows$multipliers[[term$id]]))
+}
+
+# The number of each of the engine's coefficients in a posterior, or 0 where it has none.
+coefficient_order <- function(source, plan) {
+  sizes <- vapply(plan$terms, term_size, 0)
+  numbers <- plain_count(source) + seq_len(sum(sizes))
+  merged <- rep(plan$merged, sizes)
+  shared <- source$block$shared %||% seq_len(source$shared)
+  c(shared, numbers[merged], source$block$index, numbers[!merged])
+}
+
+# What the raw functions of a plan depend on.
+raw_key <- function(plan) {
+  lapply(plan$terms, function(term) {
+    if (has_trait(term, "random")) term$basis[c("loadings", "setting")] <- NULL
+    term[c("basis", "unpenalised")]
+  })
+}
+
+# A design of a source's rows that takes up where the last one stopped, and in chunks can pass over
+# all of them.
+resume_design <- function(design, source, plan) {
+  memory <- source$memory
+  if (isTRUE(plan$settled) && identical(raw_key(plan), memory$key)) {
+    design$expansion <- memory$expansion
+    if (length(source$dropped) == 0) design$aliased <- memory$aliased
+  } else if (!is.null(memory$at)) {
+    design$start <- memory$at$eta
+    if (!is.null(source$rows$spread)) design$start[, 2] <- design$start[, 2] - source$rows$spread
+  }
+  if (design$n < source$n && is.null(source$rows)) {
+    plan$links <- design$links <- memory$survey$links
+    last <- if (isTRUE(memory$expansion$pass$share == 0)) last_request(source)
+    design$fetch <- function(pass) {
+      source$pass(sum_pass, `+`, list(plan = plan, pass = pass, last = if (pass$share > 0) last))
+    }
+  }
+  design
+}
+
+# Keep what a call of the engine found. Only the sums of a `settled` plan can serve again, and the
+# values at its rows are found if they are ever needed.
+remember <- function(source, plan, found) {
+  memory <- source$memory
+  if (length(found$memory) == 0 || length(source$dropped) > 0) {
+    return(invisible())
+  }
+  key <- if (isTRUE(plan$settled)) raw_key(plan)
+  pass <- c("point", "share", "settings")
+  same <- identical(found$memory$expansion$pass[pass], memory$expansion$pass[pass])
+  moved <- any(is.null(key), !identical(key, memory$key), is.null(memory$plan), !same)
+  list2env(c(found$memory, list(plan = plan, key = key)), memory)
+  if (is_linked(source) && moved) {
+    request <- last_request(source)
+    at <- found$at
+    delayedAssign(
+      "at", if (is.null(key)) at else request_values(held_rows(source), request),
+      assign.env = memory
+    )
+  }
+}
+
+# The point of a source's last expansion, as a chunk needs it to find its rows' values there.
+last_request <- function(source) {
+  memory <- source$memory
+  list(plan = memory$plan, pass = replace(memory$expansion$pass, "expected", TRUE))
+}
+
+request_values <- function(rows, request) {
+  cpp_row_values(row_design(rows, request$plan), request$pass)
+}
+
+# One chunk's part in a pass of the engine.
+sum_pass <- function(rows, what) {
+  design <- c(row_design(rows, what$plan), what$plan["links"])
+  if (!is.null(what$last)) design$start <- request_values(rows, what$last)$eta
+  cpp_pass(design, what$pass)
+}

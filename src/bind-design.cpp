@@ -1,0 +1,340 @@
+// Designs: of rows under a likelihood, and of sums over cells.
+#include "bind-design.h"
+
+#include <numeric>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "bind-rows.h"
+#include "design/normal.h"
+#include "design/piecewise.h"
+#include "likelihood/spread-columns.h"
+#include "likelihood/squares.h"
+
+using basisreg::Pass;
+using basisreg::Rows;
+using basisreg::Runs;
+using bind::count;
+using bind::field;
+using bind::Index;
+using bind::Matrix;
+using bind::number;
+using bind::Vector;
+using Rcpp::List;
+using Rcpp::Named;
+
+namespace {
+
+std::unique_ptr<basisreg::Prior> as_prior(SEXP block, const Runs& runs, Index nodes) {
+  const std::string kind = CHAR(Rf_asChar(field(block, "kind")));
+  const auto x = bind::matrix(field(block, "x"));
+  bind::require(kind == "host" || x.rows() == nodes);
+  if (kind == "columns") return basisreg::fixed_prior(runs, x);
+  if (kind == "covariance") return basisreg::fixed_covariance(runs, x);
+  if (kind == "lattice") {
+    return basisreg::lattice_prior(runs, x, bind::vector(field(block, "span")),
+                                   count(block, "most"));
+  }
+  if (kind == "process") {
+    return basisreg::process_prior(runs, x, static_cast<basisreg::Shape>(count(block, "shape")),
+                                   static_cast<basisreg::Form>(count(block, "form")));
+  }
+  const Rcpp::Function fun(field(block, "fun"));
+  const auto columns = [fun, nodes](const basisreg::Request& request, Index j) {
+    const Rcpp::NumericVector out = fun(request.settings, request.anchor, static_cast<int>(j + 1));
+    bind::require(bind::matrix(out).rows() == nodes);
+    return Matrix(bind::matrix(out));
+  };
+  return basisreg::host_prior(runs, columns, count(block, "most"));
+}
+
+// Adds the blocks of a carrier whose runs are all of one size.
+void add_blocks(SEXP blocks, Index runs, Index size, basisreg::Carrier& carrier) {
+  Runs all{bind::Indices(runs * size), {}};
+  std::iota(all.order.begin(), all.order.end(), 0);
+  for (Index run = 0; run <= runs; ++run) all.starts.push_back(run * size);
+  for (R_xlen_t b = 0; b < Rf_xlength(blocks); ++b) {
+    SEXP block = VECTOR_ELT(blocks, b);
+    carrier.blocks.push_back({as_prior(block, all, runs * size), count(block, "term") - 1,
+                              count(block, "first"), count(block, "settings"),
+                              count(block, "copies"), number(block, "local") != 0});
+  }
+}
+
+void add_mesh(SEXP mesh, basisreg::Cells& to) {
+  const auto own = bind::matrix(field(mesh, "own"));
+  const Index cells = own.cols() / count(mesh, "levels");
+  basisreg::Carrier carrier;
+  carrier.first = to.nodes();
+  carrier.first_seen = to.carriers.back().first_seen + to.carriers.back().seen;
+  carrier.local = number(mesh, "local") != 0;
+  for (Index p = 0; p < own.cols(); ++p) {
+    Matrix gram = basisreg::panel_gram(own.col(p), count(mesh, "inputs"));
+    const Index size = gram.rows();
+    carrier.panels.push_back({carrier.first + carrier.nodes, size, p % cells,
+                              carrier.local ? p / cells : 0, p / cells, std::move(gram)});
+    carrier.nodes += size;
+  }
+  const Index order = carrier.panels[0].size;
+  carrier.seen = carrier.local ? cells * order : carrier.nodes;
+  add_blocks(field(mesh, "blocks"), cells, order, carrier);
+  to.carriers.push_back(std::move(carrier));
+}
+
+// See cell_carriers() on the R side.
+basisreg::Cells as_cells(SEXP from, double weight) {
+  basisreg::Cells cells{{},
+                        basisreg::view(bind::matrix(field(from, "cross"))),
+                        bind::matrix(field(from, "y")),
+                        std::max<Index>(count(from, "levels"), 1),
+                        weight};
+  basisreg::Carrier& first = cells.carriers.emplace_back();
+  first.nodes = first.seen = cells.y.rows();
+  first.panels.emplace_back().size = first.nodes;
+  add_blocks(field(from, "blocks"), 1, first.nodes, first);
+  SEXP meshes = field(from, "meshes");
+  for (R_xlen_t m = 0; m < Rf_xlength(meshes); ++m) add_mesh(VECTOR_ELT(meshes, m), cells);
+  bind::require(cells.cross.rows == cells.nodes() - cells.y.rows());
+  return cells;
+}
+
+basisreg::Settable as_settable(SEXP from) {
+  return {bind::vector(field(from, "held")), count(from, "first") - 1};
+}
+
+// See phi-markov.R.
+basisreg::Markov as_markov(SEXP from) {
+  if (Rf_isNull(field(from, "sites")) != 0) {
+    return basisreg::series_prior(bind::vector(field(from, "lag")), number(from, "whole") != 0);
+  }
+  return basisreg::field_prior(bind::matrix(field(from, "sites")), count(from, "neighbours"),
+                               static_cast<basisreg::Shape>(count(from, "shape")),
+                               number(from, "nugget"));
+}
+
+// See row_blocks() on the R side.
+void add_row_block(SEXP from, Rows& rows) {
+  basisreg::RowBlock& block = rows.blocks.emplace_back();
+  SEXP axes = field(from, "axes");
+  for (R_xlen_t j = 0; j < Rf_xlength(axes); ++j)
+    block.splines.push_back(bind::spline(VECTOR_ELT(axes, j)));
+  if (Rf_isNull(field(from, "kind")) == 0) {
+    block.prior = as_prior(from, rows.runs, rows.n);
+    block.first_setting = count(from, "first");
+    block.settings = count(from, "settings");
+  } else {
+    SEXP x = field(from, "x");
+    block.x = bind::doubles(x, rows.n);
+    block.inputs = block.x == nullptr ? 1 : Rf_ncols(x);
+    SEXP cells = field(from, "cells");
+    block.cells = {number(cells, "origin"), number(cells, "scale"), count(cells, "count")};
+    block.turn = bind::matrix(field(from, "turn"));
+    block.map = bind::matrix(field(from, "map"));
+  }
+  block.multiplier = bind::doubles(field(from, "multiplier"), rows.n);
+  block.group = count(from, "group") - 1;
+  block.predictor = number(from, "spread") != 0 ? 1 : 0;
+  block.penalty.term = count(from, "term") - 1;
+  block.penalty.weights = bind::matrix(field(from, "penalty"));
+  block.penalty.log_ratios = as_settable(field(from, "log_ratios"));
+  block.penalty.loadings = as_settable(field(from, "loadings"));
+  if (block.penalty.loadings.held.size() > 0) block.map = Matrix::Zero(block.inputs, block.inputs);
+  SEXP markov = field(from, "markov");
+  if (Rf_isNull(markov) == 0) block.markov = std::make_unique<basisreg::Markov>(as_markov(markov));
+  block.penalty.markov = block.markov.get();
+  block.penalty.markov_settings = as_settable(field(from, "markov_settings"));
+}
+
+// See row_likelihood() on the R side.
+void set_likelihood(SEXP from, Rows& rows) {
+  if (Rf_isNull(field(from, "responses")) == 0) {
+    const basisreg::Columns responses = bind::columns(field(from, "responses"));
+    rows.likelihood = basisreg::sum_of_squares(responses, number(from, "whole") != 0);
+    rows.responses = responses.count();
+    rows.previous = responses.serial.previous;
+    return;
+  }
+  rows.offset = bind::doubles(field(from, "offset"), rows.n);
+  if (Rf_isNull(field(from, "level")) == 0) rows.level = number(from, "level");
+  rows.spread_offset = bind::doubles(field(from, "spread_offset"), rows.n);
+  rows.least_weight = number(from, "least_weight");
+  if (Rf_isNull(field(from, "hosted")) == 0) {
+    const Rcpp::Function fun(field(from, "hosted"));
+    rows.likelihood = basisreg::hosted_likelihood(
+        [fun](const basisreg::Batch& batch, bool expected, double* out) {
+          const Rcpp::NumericVector found =
+              fun(Rcpp::NumericVector(batch.eta, batch.eta + batch.rows),
+                  bind::from_one({batch.row, batch.row + batch.rows}), expected);
+          bind::require(found.size() == 4 * batch.rows);
+          std::copy(found.begin(), found.end(), out);
+        });
+    return;
+  }
+  const basisreg::FamilyMaker make = basisreg::family_maker(CHAR(Rf_asChar(field(from, "name"))));
+  bind::require(make != nullptr);
+  rows.likelihood =
+      make({bind::doubles(field(from, "y"), rows.n), bind::doubles(field(from, "weights"), rows.n),
+            static_cast<basisreg::Link>(count(from, "link")), number(from, "spread") != 0,
+            number(from, "unit")});
+  const auto columns = bind::matrix(field(from, "spread_columns"));
+  if (columns.size() == 0) return;
+  bind::require(columns.rows() == rows.n && rows.likelihood->predictors() == 2);
+  rows.likelihood = basisreg::with_spread_columns(std::move(rows.likelihood), columns);
+}
+
+// Rows that have a covariance matrix are not lagged, and leave `previous` to the dual solver.
+Rows as_rows(SEXP from, const int** previous = nullptr) {
+  Rows rows;
+  rows.n = count(from, "n");
+  rows.fold = bind::labels(field(from, "fold"), rows.n);
+  set_likelihood(field(from, "likelihood"), rows);
+  if (previous != nullptr && number(from, "dual") != 0)
+    *previous = std::exchange(rows.previous, nullptr);
+  SEXP blocks = field(from, "blocks");
+  bool priors = false;
+  for (R_xlen_t b = 0; b < Rf_xlength(blocks); ++b)
+    priors = priors || Rf_isNull(field(VECTOR_ELT(blocks, b), "kind")) == 0;
+  rows.sort(bind::matrix(field(from, "place")), priors);
+  for (R_xlen_t b = 0; b < Rf_xlength(blocks); ++b) add_row_block(VECTOR_ELT(blocks, b), rows);
+  SEXP groups = field(from, "groups");
+  for (R_xlen_t g = 0; g < Rf_xlength(groups); ++g) {
+    SEXP group = VECTOR_ELT(groups, g);
+    rows.groups.push_back({bind::labels(field(group, "level"), rows.n), count(group, "levels")});
+  }
+  return rows;
+}
+
+List from_pass(const Pass& pass) {
+  return List::create(Named("kind") = static_cast<int>(pass.kind), Named("point") = pass.point,
+                      Named("share") = pass.share, Named("settings") = pass.settings,
+                      Named("expected") = pass.expected, Named("constant") = pass.constant,
+                      Named("response") = static_cast<int>(pass.response),
+                      Named("covariance") = pass.covariance);
+}
+
+Pass as_pass(SEXP from) {
+  return {static_cast<Pass::Kind>(count(from, "kind")),
+          bind::matrix(field(from, "point")),
+          number(from, "share"),
+          bind::vector(field(from, "settings")),
+          number(from, "expected") != 0,
+          number(from, "constant") != 0,
+          count(from, "response"),
+          -1,
+          bind::vector(field(from, "covariance"))};
+}
+
+std::unique_ptr<basisreg::RowDesign> as_row_design(SEXP from, double n, double weight,
+                                                   const int** previous = nullptr) {
+  std::vector<std::pair<int, int>> links;
+  const auto given = bind::matrix(field(from, "links"));
+  for (Index k = 0; k < given.rows(); ++k)
+    links.emplace_back(static_cast<int>(given(k, 0)), static_cast<int>(given(k, 1)));
+  basisreg::RowDesign::Fetch fetch;
+  if (Rf_isNull(field(from, "fetch")) == 0) {
+    fetch = [fun = Rcpp::Function(field(from, "fetch"))](const Pass& pass) {
+      const Rcpp::NumericVector sums = fun(from_pass(pass));
+      return Vector(bind::vector(sums));
+    };
+  }
+  auto design = std::make_unique<basisreg::RowDesign>(as_rows(from, previous), std::move(links), n,
+                                                      weight, std::move(fetch));
+  design->passes().start = bind::matrix(field(from, "start"));
+  design->use_expected(number(from, "expected") != 0);
+  SEXP last = field(from, "expansion");
+  if (Rf_isNull(last) != 0) return design;
+  basisreg::Expanded& now = design->expanded();
+  now.pass = as_pass(field(last, "pass"));
+  if (Rf_isNull(field(last, "loss")) != 0) design->start_at_point();
+  now.sums = {{},
+              bind::matrix(field(last, "score")),
+              bind::vector(field(last, "loss")),
+              number(last, "constant"),
+              number(last, "weight"),
+              number(last, "faint")};
+  now.sums.gram.values = bind::vector(field(last, "gram"));
+  now.edged = number(last, "edged") != 0;
+  return design;
+}
+
+// The design of one chunk, which has no priors.
+std::unique_ptr<basisreg::RowDesign> chunk_design(SEXP rows, const Pass& pass) {
+  auto design = as_row_design(rows, 0, 0);
+  design->build({pass.settings, {}}, {});
+  return design;
+}
+
+}  // namespace
+
+basisreg::Problem bind::problem(SEXP from, Index terms, Index settings) {
+  basisreg::Problem out;
+  out.terms = terms;
+  out.settings = settings;
+  out.n = number(from, "n");
+  out.weight = number(from, "weight");
+  out.rounding = vector(field(from, "rounding"));
+  out.responses = out.rounding.size();
+  SEXP ties = field(from, "ties");
+  out.ties = {number(ties, "df"), vector(field(ties, "squares")), vector(field(ties, "toll"))};
+  out.variance = number(from, "variance");
+  out.tolerance = number(from, "tolerance");
+  out.restricted = number(from, "unrestricted") == 0;
+  SEXP rows = field(from, "rows");
+  if (Rf_isNull(rows) != 0) {
+    out.design = std::make_unique<basisreg::CellDesign>(as_cells(field(from, "cells"), out.weight));
+    return out;
+  }
+  auto design = as_row_design(rows, out.n, out.weight, &out.previous);
+  out.rows = design.get();
+  out.design = std::move(design);
+  out.folds = count(rows, "folds");
+  SEXP blocks = field(rows, "blocks");
+  for (R_xlen_t b = 0; b < Rf_xlength(blocks); ++b)
+    out.excluded.push_back(number(VECTOR_ELT(blocks, b), "excluded") != 0);
+  if (Rf_isNull(field(rows, "aliased")) == 0) {
+    const auto aliased = vector(field(rows, "aliased"));
+    out.aliased.emplace(aliased.data(), aliased.data() + aliased.size());
+  }
+  return out;
+}
+
+Rcpp::List bind::memory(const basisreg::Problem& problem, basisreg::RowDesign* rows) {
+  if (rows == nullptr || rows->expanded().sums.loss.size() == 0) return {};
+  const basisreg::Expanded& now = rows->expanded();
+  const List expansion =
+      List::create(Named("pass") = from_pass(now.pass), Named("gram") = now.sums.gram.values,
+                   Named("score") = now.sums.score, Named("loss") = now.sums.loss,
+                   Named("constant") = now.sums.constant, Named("weight") = now.sums.weight,
+                   Named("faint") = now.sums.faint, Named("edged") = now.edged);
+  const Indices aliased = problem.aliased.value_or(Indices());
+  return List::create(Named("expansion") = expansion,
+                      Named("aliased") = std::vector<double>(aliased.begin(), aliased.end()));
+}
+
+// [[Rcpp::export(rng = false)]]
+Eigen::VectorXd cpp_pass(const Rcpp::List& rows, const Rcpp::List& request) {
+  const Pass pass = as_pass(request);
+  return chunk_design(rows, pass)->passes().sum(pass);
+}
+
+// Each row at a pass's point.
+// [[Rcpp::export(rng = false)]]
+Rcpp::List cpp_row_values(const Rcpp::List& rows, const Rcpp::List& request) {
+  const Pass pass = as_pass(request);
+  return bind::row_values(chunk_design(rows, pass)->passes().values(pass));
+}
+
+// The distinct pairs of nodes that some rows link, with those that they were given.
+// [[Rcpp::export(rng = false)]]
+Eigen::MatrixXd cpp_links(const Rcpp::List& rows) {
+  const auto design = chunk_design(rows, {});
+  const basisreg::Graph& graph = *design->maps().layout()->graph;
+  Matrix out(static_cast<Index>(graph.neighbours.size()), 2);
+  for (Index node = 0; node < graph.nodes(); ++node) {
+    for (Index k = graph.starts[node]; k < graph.starts[node + 1]; ++k) {
+      out.row(k) << static_cast<double>(node), static_cast<double>(graph.neighbours[k]);
+    }
+  }
+  return out;
+}

@@ -1,0 +1,29 @@
+// The conversion of a problem, as search_problem() and row_problem() on the R side make it.
+#ifndef BASISREG_BIND_DESIGN_H
+#define BASISREG_BIND_DESIGN_H
+
+#include "bind.h"
+#include "engine/problem.h"
+
+namespace bind {
+
+basisreg::Problem problem(SEXP from, Index terms, Index settings);
+
+// What a later call on the same rows can start from. See remember() on the R side.
+Rcpp::List memory(const basisreg::Problem& problem, basisreg::RowDesign* rows);
+
+// Under a family, the rows' values at the last expansion, with their expected information.
+inline basisreg::RowValues expanded_values(basisreg::RowDesign& rows) {
+  basisreg::Pass pass = rows.expanded().pass;
+  pass.expected = true;
+  return rows.passes().values(pass);
+}
+
+inline Rcpp::List row_values(const basisreg::RowValues& at) {
+  return Rcpp::List::create(Rcpp::Named("eta") = at.eta, Rcpp::Named("score") = at.score,
+                            Rcpp::Named("weight") = at.weight);
+}
+
+}  // namespace bind
+
+#endif

@@ -1,0 +1,22 @@
+// Counts whose variance is their mean.
+#include "likelihood/family.h"
+
+namespace basisreg {
+namespace {
+
+struct Poisson : Family {
+  template <typename T, typename S>
+  static T deviance(Observation row, const Mean<T>& mean, const S* /*shapes*/) {
+    const T excess = mean.value() - row.y;
+    return 2 * row.weight * (row.y > 0 ? excess + row.y * (std::log(row.y) - mean.log()) : excess);
+  }
+
+  static double information(Observation row, const InverseLink& at, const double* /*shapes*/) {
+    return row.weight / at.mean[0];
+  }
+};
+
+[[maybe_unused]] const bool kPoissonAdded = add_family<Poisson>("poisson");
+
+}  // namespace
+}  // namespace basisreg

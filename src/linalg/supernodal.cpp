@@ -1,0 +1,238 @@
+#include "linalg/supernodal.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <numeric>
+
+#include "linalg/cholesky.h"
+#include "linalg/product.h"
+#include "linalg/runtime.h"
+
+namespace basisreg {
+namespace {
+
+// Up to this many columns, a root of the tree is solved with. Its inverse would keep fewer digits.
+constexpr Index kSolvedWidth = 128;
+
+// Long loops over supernodes let the host interrupt after so many.
+constexpr Index kPolledSupernodes = 1024;
+
+Eigen::Map<Matrix> panel_of(const Supernodes& shape, double* values, Index s) {
+  return {values + shape.offsets[s], shape.height(s), shape.width(s)};
+}
+
+Eigen::Map<const Matrix> panel_of(const Supernodes& shape, const double* values, Index s) {
+  return {values + shape.offsets[s], shape.height(s), shape.width(s)};
+}
+
+// The rows below a supernode form a square in later ones. Calls visit(j, start) for each column j
+// of it, whose entry in row i >= j is at start + places[i] among the values.
+template <typename Visit>
+void for_square_below(const Supernodes& shape, Index s, Indices& places, const Visit& visit) {
+  const Index* rows = shape.below(s);
+  const Index count = shape.height(s) - shape.width(s);
+  places.resize(count);
+  for (Index j = 0; j < count;) {
+    const Index target = shape.owner[rows[j]];
+    const Index first = shape.first[target];
+    Index last = j;
+    for (; last < count && rows[last] < shape.first[target + 1]; ++last) {
+      places[last] = rows[last] - first;
+    }
+    const Index* top = shape.rows.data() + shape.starts[target];
+    const Index* found = shape.below(target);
+    for (Index i = last; i < count; ++i, ++found) {
+      if (*found != rows[i]) found = std::lower_bound(found, top + shape.height(target), rows[i]);
+      places[i] = found - top;
+    }
+    for (; j < last; ++j)
+      visit(j, shape.offsets[target] + (rows[j] - first) * shape.height(target));
+  }
+}
+
+// A random intercept has a supernode of one column for each level, too small for dense kernels.
+bool eliminate_column(const Supernodes& shape, Index s, double* values, Indices& places) {
+  double* column = values + shape.offsets[s];
+  if (!(column[0] > 0)) return false;
+  const Index count = shape.height(s) - 1;
+  column[0] = std::sqrt(column[0]);
+  double* below = column + 1;
+  for (Index i = 0; i < count; ++i) below[i] /= column[0];
+  for_square_below(shape, s, places, [&](Index j, Index start) {
+    for (Index i = j; i < count; ++i) values[start + places[i]] -= below[i] * below[j];
+  });
+  return true;
+}
+
+bool eliminate_panel(const Supernodes& shape, Index s, double* values, Indices& places,
+                     Matrix& update) {
+  auto panel = panel_of(shape, values, s);
+  const Index count = panel.rows() - panel.cols();
+  if (!cholesky(panel.topRows(panel.cols()))) return false;
+  solve_right(view(panel.topRows(panel.cols())).t(), panel.bottomRows(count));
+  update.setZero(count, count);
+  const View below = view(panel.bottomRows(count));
+  add_product(1, below, below.t(), update, kLowerResult);
+  for_square_below(shape, s, places, [&](Index j, Index start) {
+    for (Index i = j; i < count; ++i) values[start + places[i]] -= update(i, j);
+  });
+  return true;
+}
+
+void invert_column(const Supernodes& shape, Index s, const double* factor, double* inverse,
+                   Indices& places) {
+  const double* column = factor + shape.offsets[s];
+  const double* below = column + 1;
+  double* out = inverse + shape.offsets[s] + 1;
+  const Index count = shape.height(s) - 1;
+  for_square_below(shape, s, places, [&](Index j, Index start) {
+    double sum = inverse[start + places[j]] * below[j];
+    for (Index i = j + 1; i < count; ++i) {
+      sum += inverse[start + places[i]] * below[i];
+      out[i] += inverse[start + places[i]] * below[j];
+    }
+    out[j] += sum;
+  });
+  double own = 1;
+  for (Index i = 0; i < count; ++i) {
+    own += out[i] * below[i];
+    out[i] /= -column[0];
+  }
+  out[-1] = own / (column[0] * column[0]);
+}
+
+void invert_panel(const Supernodes& shape, Index s, const double* factor, double* inverse,
+                  Indices& places, Matrix& square) {
+  const auto panel = panel_of(shape, factor, s);
+  auto out = panel_of(shape, inverse, s);
+  const Index width = panel.cols();
+  const Index count = panel.rows() - width;
+  const Matrix root = invert_upper(view(panel.topRows(width)).t());
+  outer_gram(view(root), out.topRows(width), kUpperLeft);
+  if (count == 0) return;
+  square.resize(count, count);
+  for_square_below(shape, s, places, [&](Index j, Index start) {
+    for (Index i = j; i < count; ++i) square(j, i) = square(i, j) = inverse[start + places[i]];
+  });
+  const Matrix slopes = product(view(panel.bottomRows(count)), view(root).t());
+  add_product(-1, view(square), view(slopes), out.bottomRows(count));
+  add_product(-1, view(slopes).t(), view(out.bottomRows(count)), out.topRows(width));
+}
+
+// One row of a sparse matrix, by column.
+using SparseRow = std::map<Index, double>;
+
+// Takes the first supernode out of a row by a forward solve, and gives the squares that it had.
+double eliminate_first(const Supernodes& shape, const double* factor, SparseRow& row) {
+  const Index s = shape.owner[row.begin()->first];
+  const auto panel = panel_of(shape, factor, s);
+  Vector left = Vector::Zero(panel.rows());
+  for (; !row.empty() && row.begin()->first < shape.first[s + 1]; row.erase(row.begin())) {
+    left[row.begin()->first - shape.first[s]] = row.begin()->second;
+  }
+  for (Index j = 0; j < panel.cols(); ++j) {
+    const Index count = panel.rows() - j - 1;
+    left[j] /= panel(j, j);
+    left.tail(count) -= left[j] * panel.col(j).tail(count);
+  }
+  for (Index i = panel.cols(); i < panel.rows(); ++i)
+    row[shape.below(s)[i - panel.cols()]] += left[i];
+  return left.head(panel.cols()).squaredNorm();
+}
+
+// Does the selected inverse hold all pairs of a row's columns, and cost less than a solve?
+bool is_selected(const Supernodes& shape, const SparseRow& row) {
+  const Index first = row.begin()->first;
+  return (shape.height(shape.owner[first]) >
+          std::min(shape.width(shape.owner[first]), kSolvedWidth)) &&
+         std::all_of(row.begin(), row.end(),
+                     [&](const auto& entry) { return shape.find(entry.first, first) >= 0; });
+}
+
+}  // namespace
+
+bool factor_supernodes(const Supernodes& shape, double* values) {
+  Indices places;
+  Matrix update;
+  for (Index s = 0; s < shape.count(); ++s) {
+    if ((s + 1) % kPolledSupernodes == 0) poll();
+    const bool positive = shape.width(s) == 1 ? eliminate_column(shape, s, values, places)
+                                              : eliminate_panel(shape, s, values, places, update);
+    if (!positive) return false;
+  }
+  return true;
+}
+
+void solve_forward(const Supernodes& shape, const double* factor, MatrixOut b) {
+  for (Index s = 0; s < shape.count(); ++s) {
+    const auto panel = panel_of(shape, factor, s);
+    const Index* rows = shape.rows.data() + shape.starts[s];
+    for (Index j = 0; j < panel.cols(); ++j) {
+      for (Index k = 0; k < b.rows(); ++k) {
+        const double solved = b(k, rows[j]) /= panel(j, j);
+        if (solved == 0) continue;
+        for (Index i = j + 1; i < panel.rows(); ++i) b(k, rows[i]) -= panel(i, j) * solved;
+      }
+    }
+  }
+}
+
+void solve_backward(const Supernodes& shape, const double* factor, MatrixOut b) {
+  for (Index s = shape.count() - 1; s >= 0; --s) {
+    const auto panel = panel_of(shape, factor, s);
+    const Index* rows = shape.rows.data() + shape.starts[s];
+    for (Index j = panel.cols() - 1; j >= 0; --j) {
+      for (Index k = 0; k < b.rows(); ++k) {
+        double sum = b(k, rows[j]);
+        for (Index i = j + 1; i < panel.rows(); ++i) sum -= panel(i, j) * b(k, rows[i]);
+        b(k, rows[j]) = sum / panel(j, j);
+      }
+    }
+  }
+}
+
+Vector selected_inverse(const Supernodes& shape, const double* factor) {
+  Vector inverse = Vector::Zero(shape.entries());
+  Indices places;
+  Matrix square;
+  for (Index s = shape.count() - 1; s >= 0; --s) {
+    if ((s + 1) % kPolledSupernodes == 0) poll();
+    if (shape.width(s) == 1) {
+      invert_column(shape, s, factor, inverse.data(), places);
+    } else {
+      invert_panel(shape, s, factor, inverse.data(), places, square);
+    }
+  }
+  return inverse;
+}
+
+Vector inverse_squares(const Supernodes& shape, const double* factor, Triplets z, Index rows) {
+  Indices ends(rows + 1, 0);
+  for (Index k = 0; k < z.count; ++k) ++ends[z.row[k]];
+  std::partial_sum(ends.begin(), ends.end(), ends.begin());
+  Indices sorted(z.count);
+  for (Index k = 0; k < z.count; ++k) sorted[ends[z.row[k] - 1]++] = k;
+
+  Vector out = Vector::Zero(rows);
+  Vector inverse;
+  for (Index i = 0, next = 0; i < rows; ++i) {
+    if ((i + 1) % kPolledSupernodes == 0) poll();
+    SparseRow row;
+    for (; next < ends[i]; ++next) {
+      const Index k = sorted[next];
+      if (z.column[k] > 0 && z.value[k] != 0) row[z.column[k] - 1] += z.value[k];
+    }
+    while (!row.empty() && !is_selected(shape, row)) out[i] += eliminate_first(shape, factor, row);
+    if (!row.empty() && inverse.size() == 0) inverse = selected_inverse(shape, factor);
+    for (auto a = row.begin(); a != row.end(); ++a) {
+      for (auto b = a; b != row.end(); ++b) {
+        out[i] +=
+            (a == b ? 1 : 2) * a->second * b->second * inverse[shape.find(b->first, a->first)];
+      }
+    }
+  }
+  return out;
+}
+
+}  // namespace basisreg

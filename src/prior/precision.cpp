@@ -1,0 +1,220 @@
+#include "prior/precision.h"
+
+#include <cmath>
+#include <utility>
+
+namespace basisreg {
+namespace {
+
+// Calls visit(j, k, entry) for each pair j <= k among a site and its neighbours, with the place of
+// that pair among an arrow's values.
+template <typename Visit>
+void for_pairs(const Penalty& penalty, const Arrow& a, Index site, const Visit& visit) {
+  const auto neighbours = penalty.markov->neighbours.col(site);
+  const Index column = penalty.first - a.layout->first[penalty.node];
+  for (Index k = 0; k < neighbours.size(); ++k) {
+    for (Index j = 0; j <= k && neighbours[k] >= 0; ++j) {
+      if (neighbours[j] < 0) continue;
+      visit(j, k,
+            a.entry(penalty.node + neighbours[j], column, penalty.node + neighbours[k], column));
+    }
+  }
+}
+
+// Calls visit(j, place) for a site and its neighbours.
+template <typename Visit>
+void for_neighbours(const Penalty& penalty, Index site, const Visit& visit) {
+  const auto neighbours = penalty.markov->neighbours.col(site);
+  for (Index j = 0; j < neighbours.size(); ++j) {
+    if (neighbours[j] >= 0) visit(j, penalty.first + neighbours[j] * penalty.step);
+  }
+}
+
+double innovation(const Penalty& penalty, const Matrix& root, Index site, const VectorIn& beta) {
+  double sum = 0;
+  for_neighbours(penalty, site, [&](Index j, Index place) { sum += root(j, site) * beta[place]; });
+  return sum;
+}
+
+// Calls visit(hyperparameter, part, multiple), where dU is that multiple of that part of the roots.
+template <typename Visit>
+void for_root_slopes(const Penalty& penalty, Index settings, const Visit& visit) {
+  visit(settings + penalty.term, 0, 0.5);
+  for (Index k = 0; penalty.markov_settings.first >= 0 && k < penalty.markov->settings; ++k) {
+    visit(penalty.markov_settings.first + k, 1 + k, 1.0);
+  }
+}
+
+}  // namespace
+
+Matrix mixing_matrix(const VectorIn& loadings, Index size) {
+  Matrix out = Matrix::Identity(size, size);
+  for (Index j = 0, k = 0; j < size; ++j) {
+    for (Index i = j + 1; i < size; ++i) out(i, j) = loadings[k++];
+  }
+  return out;
+}
+
+Precision::Precision(const std::vector<Penalty>& penalties, const VectorIn& settings,
+                     const VectorIn& lambda, Index size)
+    : settings_(settings.size()), terms_(lambda.size()), ridge_(Vector::Zero(size)) {
+  for (const Penalty& penalty : penalties) {
+    if (penalty.term < 0) continue;
+    Part& part = parts_.emplace_back();
+    part.penalty = &penalty;
+    part.lambda = lambda[penalty.term];
+    if (penalty.markov != nullptr) {
+      part.roots = penalty.markov->weigh(penalty.markov_settings.at(settings));
+      for (Matrix& root : part.roots) root *= std::sqrt(part.lambda);
+      continue;
+    }
+    part.ratios = Vector::Ones(1 + penalty.log_ratios.held.size());
+    part.ratios.tail(part.ratios.size() - 1) = penalty.log_ratios.at(settings).array().exp();
+    if (penalty.loadings.first >= 0) {
+      part.mixing = mixing_matrix(penalty.loadings.at(settings), penalty.size);
+    }
+    const Vector weights = penalty.weights.size() > 0
+                               ? Vector(penalty.weights.lazyProduct(part.ratios))
+                               : Vector::Ones(penalty.size);
+    penalty.for_places([&](Index j, Index place) { ridge_[place] = part.lambda * weights[j]; });
+  }
+}
+
+void Precision::add_to(Arrow& a) const {
+  a.add_diagonal(ridge_);
+  for (const Part& part : parts_) {
+    for (Index site = 0; !part.roots.empty() && site < part.penalty->levels; ++site) {
+      const auto root = part.roots[0].col(site);
+      for_pairs(*part.penalty, a, site,
+                [&](Index j, Index k, Index entry) { a.values[entry] += root[j] * root[k]; });
+    }
+  }
+}
+
+double Precision::squares(const VectorIn& beta) const {
+  double sum = beta.dot(ridge_.cwiseProduct(beta));
+  for (const Part& part : parts_) {
+    for (Index site = 0; !part.roots.empty() && site < part.penalty->levels; ++site) {
+      sum += std::pow(innovation(*part.penalty, part.roots[0], site, beta), 2);
+    }
+  }
+  return sum;
+}
+
+double Precision::log_det(const Vector& kept) const {
+  double sum = 0;
+  for (const Part& part : parts_) {
+    const Penalty& penalty = *part.penalty;
+    if (!part.roots.empty()) {
+      sum += 2 * kept[penalty.first] * part.roots[0].bottomRows(1).array().log().sum();
+    }
+    for (Index place = penalty.first; place < penalty.first + penalty.size; ++place) {
+      if (ridge_[place] == 0) continue;
+      sum += kept[place] * static_cast<double>(penalty.levels) * std::log(ridge_[place]);
+    }
+  }
+  return sum;
+}
+
+template <typename Visit>
+void Precision::for_slopes(const Part& part, const Visit& visit) const {
+  const Penalty& penalty = *part.penalty;
+  for (Index j = 0; j < penalty.size; ++j) {
+    if (ridge_[penalty.first + j] == 0) continue;
+    visit(settings_ + penalty.term, j, j, ridge_[penalty.first + j]);
+    for (Index k = 1; penalty.log_ratios.first >= 0 && k < part.ratios.size(); ++k) {
+      visit(penalty.log_ratios.first + k - 1, j, j,
+            part.lambda * part.ratios[k] * penalty.weights(j, k));
+    }
+  }
+  // With E the mixing's inverse times its derivative, dQ = -(E'Q + QE).
+  Index setting = penalty.loadings.first;
+  for (Index j = 0; j < part.mixing.cols(); ++j) {
+    for (Index i = j + 1; i < penalty.size; ++i, ++setting) {
+      Vector turn = Vector::Unit(penalty.size, i);
+      for (Index k = i; k < penalty.size; ++k) {
+        const Index below = penalty.size - k - 1;
+        turn.tail(below) -= turn[k] * part.mixing.col(k).tail(below);
+        visit(setting, k, j, -turn[k] * ridge_[penalty.first + k]);
+      }
+    }
+  }
+}
+
+Vector Precision::traces(const Arrow& inverse, const Vector& kept) const {
+  Vector out = Vector::Zero(settings_ + terms_);
+  const Vector variances = inverse.diagonal();
+  for (const Part& part : parts_) {
+    const Penalty& penalty = *part.penalty;
+    for_slopes(part, [&](Index hyperparameter, Index i, Index j, double slope) {
+      for (Index level = 0; level < penalty.levels; ++level) {
+        const Index place = penalty.first + level * penalty.step + i;
+        if (i == j) {
+          out[hyperparameter] += slope * (variances[place] - kept[place] / ridge_[place]);
+        } else {
+          const Index node = penalty.node + level;
+          const Index column = place - inverse.layout->first[node];
+          out[hyperparameter] +=
+              2 * slope * inverse.values[inverse.entry(node, column, node, column - i + j)];
+        }
+      }
+    });
+    if (part.roots.empty() || kept[penalty.first] == 0) continue;
+    const Index last = part.roots[0].rows() - 1;
+    Vector image(last + 1);
+    for (Index site = 0; site < penalty.levels; ++site) {
+      const auto root = part.roots[0].col(site);
+      image = -Vector::Unit(last + 1, last) / root[last];
+      for_pairs(penalty, inverse, site, [&](Index j, Index k, Index entry) {
+        image[j] += inverse.values[entry] * root[k];
+        if (j != k) image[k] += inverse.values[entry] * root[j];
+      });
+      for_root_slopes(penalty, settings_, [&](Index hyperparameter, Index k, double multiple) {
+        out[hyperparameter] += 2 * multiple * image.dot(part.roots[k].col(site));
+      });
+    }
+  }
+  return out;
+}
+
+Matrix Precision::pulls(const VectorIn& beta) const {
+  Matrix out = Matrix::Zero(settings_ + terms_, beta.size());
+  for (const Part& part : parts_) {
+    const Penalty& penalty = *part.penalty;
+    for_slopes(part, [&](Index hyperparameter, Index i, Index j, double slope) {
+      for (Index level = 0; level < penalty.levels; ++level) {
+        const Index first = penalty.first + level * penalty.step;
+        out(hyperparameter, first + i) -= slope * beta[first + j];
+        if (i != j) out(hyperparameter, first + j) -= slope * beta[first + i];
+      }
+    });
+    for (Index site = 0; !part.roots.empty() && site < penalty.levels; ++site) {
+      const double white = innovation(penalty, part.roots[0], site, beta);
+      for_root_slopes(penalty, settings_, [&](Index hyperparameter, Index k, double multiple) {
+        const double moved = innovation(penalty, part.roots[k], site, beta);
+        for_neighbours(penalty, site, [&](Index j, Index place) {
+          out(hyperparameter, place) -=
+              multiple * (part.roots[k](j, site) * white + part.roots[0](j, site) * moved);
+        });
+      });
+    }
+  }
+  return out;
+}
+
+Matrix Precision::whiten(Matrix pulls) const {
+  Matrix out = pulls * (ridge_.array() > 0).select(ridge_.array().rsqrt(), 0).matrix().asDiagonal();
+  for (const Part& part : parts_) {
+    const Penalty& penalty = *part.penalty;
+    for (Index site = penalty.levels - 1; !part.roots.empty() && site >= 0; --site) {
+      const auto root = part.roots[0].col(site);
+      const Index own = penalty.first + site * penalty.step;
+      out.col(own) = pulls.col(own) / root[root.size() - 1];
+      for_neighbours(penalty, site,
+                     [&](Index j, Index place) { pulls.col(place) -= root[j] * out.col(own); });
+    }
+  }
+  return out;
+}
+
+}  // namespace basisreg
