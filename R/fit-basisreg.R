@@ -259,23 +259,32 @@ fit_declared <- function(blueprints, frame, control) {
   if (has_several(blueprints$mean)) {
     return(fit_responses(blueprints, frame, control))
   }
-  others <- noise_arguments(blueprints, control)
-  mean <- with_series(prepare_response(blueprints$mean, frame, control), frame)
+  mean <- prepare_mean(blueprints$mean, frame, control)
   frame$series <- NULL
-  mean$pilot <- choose_field(mean, others)
-  if (!is.null(mean$pilot)) {
-    return(fit_with_field(mean, blueprints, frame, control))
-  }
   parts <- lapply(blueprints[-1], function(part) prepare_fit(part, frame, fit_control(part$terms)))
   # This refuses a field that was asked for.
-  for (part in parts) choose_field(part, others)
+  for (name in names(parts)) choose_field(parts[[name]], sprintf("being in `%s`", name))
   blueprints[] <- lapply(c(list(mean), parts), `[[`, "blueprint")
-  fitted <- if (is_linked(mean$rows)) {
+  fitted <- if (!is_linked(mean$rows)) {
+    fit_unlinked(mean, parts)
+  } else if (is.null(mean$pilot)) {
     fit_linked_rows(mean$rows, mean$terms, mean$control, parts$sigma)
   } else {
-    fit_unlinked_rows(mean$rows, mean$terms, mean$control, parts)
+    fit_hidden_field(mean, parts$sigma)
   }
   new_fit(fitted[names(fitted) != "response"], blueprints, frame, mean$control)
+}
+
+# A prepared model of the mean, with any hidden series, and the `pilot` of any field.
+prepare_mean <- function(blueprint, frame, control) {
+  mean <- with_series(prepare_response(blueprint, frame, control), frame)
+  pilot <- choose_field(mean, if (!is.null(control$correlation)) "`correlation`")
+  if (!is.null(pilot) && !is.null(mean$blueprint$block)) {
+    # Whitening mixes the levels of a sparse block. Any warnings have been given.
+    mean <- suppressWarnings(prepare_response(c(blueprint, dense = TRUE), frame, control))
+  }
+  mean$pilot <- pilot
+  mean
 }
 
 # A prepared model of the mean, whose rows have any family or serial links.
@@ -291,18 +300,29 @@ prepare_response <- function(blueprint, frame, control) {
   replace(prepared, "rows", list(rows))
 }
 
-# The fit of rows that have no family, given the prepared `parts` of any model of their noise.
-fit_unlinked_rows <- function(rows, terms, control, parts) {
+# The fit of a prepared model that has no family, given the prepared `parts` of its noise.
+fit_unlinked <- function(mean, parts) {
+  control <- mean$control
   if (length(parts) == 0 && control$noise == "gaussian") {
-    fitted <- list(model = fit_rows(rows, terms, control))
+    fitted <- list(model = fit_prepared(mean))
     by_gcv <- control$select == "gcv" && anyNA(control$lambda)
-    if (by_gcv && is.null(rows$serial)) warn_erratic(fitted$model, rows)
+    if (by_gcv && is.null(mean$rows$serial)) warn_erratic(fitted$model, mean$rows)
   } else {
     family <- family_varying(noise_family(control$noise), lapply(parts, scale_regression))
-    fitted <- fit_noise(rows, terms, control, family)
+    fitted <- fit_noise(mean, family)
   }
-  warn_tails(fitted$model, rows)
+  fitted$model[c("point", "log_det")] <- NULL
+  if (is.null(mean$pilot)) warn_tails(fitted$model, mean$rows)
   fitted
+}
+
+# The model of a prepared mean under Gaussian noise. The other arguments are as in fit_model().
+fit_prepared <- function(prepared, start = NULL, effort = "global") {
+  if (is.null(prepared$pilot)) {
+    fit_rows(prepared$rows, prepared$terms, prepared$control, start, effort)
+  } else {
+    fit_field(prepared, start, effort)
+  }
 }
 
 #' Assemble a fit
@@ -332,30 +352,4 @@ new_fit <- function(fitted, blueprints, frame, control) {
 #' @noRd
 part_model <- function(fit, part) {
   if (part == "mean") fit[["model"]] else fit$noise[[noise_parts[[part, "model"]]]]
-}
-
-#' The arguments that give a model a noise other than the plain one
-#' @inheritParams fit_declared
-#' @noRd
-noise_arguments <- function(blueprints, control) {
-  c(
-    names(blueprints)[-1], if (control$noise != "gaussian") "noise",
-    if (!is.null(control$correlation)) "correlation"
-  )
-}
-
-#' The fit of a model that has a field
-#' @inheritParams fit_field
-#' @inheritParams fit_declared
-#' @noRd
-fit_with_field <- function(prepared, blueprints, frame, control) {
-  if (!is.null(prepared$blueprint$block)) {
-    # Whitening mixes the levels of a sparse block. Any warnings have been given.
-    blueprint <- c(blueprints$mean, dense = TRUE)
-    prepared <- c(suppressWarnings(prepare_response(blueprint, frame, control)), prepared["pilot"])
-  }
-  blueprints$mean <- prepared$blueprint
-  linked <- is_linked(prepared$rows)
-  fitted <- if (linked) fit_hidden_field(prepared) else list(model = fit_field(prepared))
-  new_fit(fitted[names(fitted) != "response"], blueprints, frame, prepared$control)
 }

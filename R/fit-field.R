@@ -37,7 +37,7 @@ field_obstacle <- function(term, prepared, others) {
     if (any(with_trait(beside, "adaptive"))) "an adaptive curve",
     if (term$unpenalised) "`lambda = 0`",
     if (control$select != "reml" || control$average) "a `select` other than \"reml\"",
-    sprintf("`%s`", others)
+    others
   )
 }
 
@@ -128,36 +128,56 @@ suits_low_rank <- function(pilot, rows) {
   mean(dropped) * sum(rows$weights %||% rows$n) / rank <= dropped_share
 }
 
-#' Fit a model that has a field
-#' @param prepared (list) From `choose_field()`, with a `pilot` and no sparse block.
-#' @noRd
-fit_field <- function(prepared) {
+# The model of a prepared mean that has a field, with the `point` of its settings. A later fit to
+# other weights may `start` from that.
+fit_field <- function(prepared, start = NULL, effort = "global") {
   rows <- prepared$rows
-  point <- pilot <- prepared$pilot
-  search <- pilot$search
+  t <- prepared$pilot$search$term$id
+  if (effort == "global") {
+    start <- first_field(prepared, renew = !is.null(start))
+  } else {
+    start$point <- start$point[c("kernels", "values", "open")]
+  }
   alone <- length(prepared$terms) == 1
-  model <- NULL
-  if (!alone) {
+  point <- start$point
+  model <- if (!is.null(start$best)) start
+  search <- field_search(start$terms[[t]], rows)
+  for (round in seq_len(field_rounds)) {
+    if (!alone) search <- beside_terms(search, model, rows)
+    if (effort != "none") point <- add_angle(search, descend_field(search, point))
+    before <- if (round > 1) model$best[[1]]$reml else Inf
+    model <- fit_beside(prepared, search, point, model, if (round == 1) effort else "local")
+    gain <- before - model$best[[1]]$reml
+    if (alone || effort != "global" || gain < settled_gain * search_precision(search)) break
+  }
+  model$converged <- model$converged && !isFALSE(point$converged)
+  model$open_lambda[[t]] <- is.na(prepared$control$lambda[[t]])
+  model$traces[t] <- start$traces[t]
+  c(finish_field(model, rows, search$field, prepared$control), list(point = point))
+}
+
+# A start for fit_field(), with the angle and the scales that a pilot shows, or a `renew`ed one.
+first_field <- function(prepared, renew) {
+  rows <- prepared$rows
+  pilot <- prepared$pilot
+  t <- pilot$search$term$id
+  if (renew) pilot <- pilot_field(prepared$terms[[t]], rows, prepared$control$lambda[[t]])
+  point <- pilot
+  search <- pilot$search
+  start <- list()
+  if (length(prepared$terms) > 1) {
     # The signal of other terms could pass for an angle or a scale.
-    model <- fit_beside(prepared, field_search(search$term, rows), point)
-    search <- beside_terms(search, model, pilot$rows)
+    start <- fit_beside(prepared, field_search(search$term, rows), point)
+    search <- beside_terms(search, start, pilot$rows)
     search$log_det <- score_field(search, point)$log_det / search$n
     point <- descend_field(search, point)
   }
-  point <- enrich_field(search, point)
-  search <- field_search(with_metric(search$term, point), rows)
-  for (round in seq_len(field_rounds)) {
-    if (!alone) search <- beside_terms(search, model, rows)
-    point <- add_angle(search, descend_field(search, point))
-    before <- if (round > 1) model$best[[1]]$reml else Inf
-    model <- fit_beside(prepared, search, point, model, if (round == 1) "global" else "local")
-    if (alone || before - model$best[[1]]$reml < settled_gain * search_precision(search)) break
-  }
-  t <- search$term$id
-  model$converged <- model$converged && point$converged
-  model$open_lambda[[t]] <- is.na(prepared$control$lambda[[t]])
-  model$traces[t] <- list(list(shape = pilot$trace))
-  finish_field(model, rows, search$field, prepared$control)
+  # Weights that follow each row's residual would make a smooth scale seem to fit.
+  enrich <- if (prepared$control$noise == "gaussian") enrich_field else add_angle
+  start$point <- enrich(search, point)
+  start$terms[[t]] <- with_metric(search$term, start$point)
+  start$traces[t] <- list(list(shape = pilot$trace))
+  start
 }
 
 #' Fit the other terms to the rows as a point whitens them
@@ -206,7 +226,6 @@ beside_terms <- function(search, model, rows) {
 finish_field <- function(model, rows, field, control) {
   source <- memory_source(rows, list(), replace(control, "path", "dense"))
   model[c("total", "log_weight")] <- list(null_spread(source, list()), source$log_weight)
-  model$log_det <- NULL
   source$rows$field <- field
   model$best[[1]] <- finish_posterior(model$best[[1]], source)
   model

@@ -18,7 +18,7 @@ guessed_problem <- function(prepared) {
 }
 
 # The fit of a prepared model that has a family and a field's `pilot`, as from fit_linked_rows().
-fit_hidden_field <- function(prepared) {
+fit_hidden_field <- function(prepared, spread) {
   pilot <- prepared$pilot
   process <- with_field_settings(pilot$search$term, pilot)$term
   t <- process$id
@@ -35,7 +35,7 @@ fit_hidden_field <- function(prepared) {
     basis$setting <- basis$start
   }
   hidden <- with_hidden_term(prepared, t, process$label, basis, found$site, nrow(found$sites))
-  fitted <- fit_linked_rows(hidden$rows, hidden$terms, hidden$control)
+  fitted <- fit_linked_rows(hidden$rows, hidden$terms, hidden$control, spread)
   width <- process$basis$width * exp(fitted$model$terms[[t]]$basis$setting)
   metric <- diag(field_spans(process$basis) / width, length(width))
   process <- with_settings(process, list(width = width, metric = metric))

@@ -24,23 +24,27 @@ least_unit <- c(share = 1e-14, size = 1e-290)
 # fit. It is followed only for as long as the settings are.
 exact_noise <- 1e-4
 
-# The fit of rows under a `family` of noise: its `model`, `noise` and `working` weights, and any
-# `shift` from the response to the working one. Each round updates the noise from the last fit, and
-# fits the mean again under the new weights.
-fit_noise <- function(rows, terms, control, family) {
-  if (NCOL(rows$y) > 1) refuse_responses()
-  given <- c(rows$y)
-  rows <- clip_response(rows, family$reach[["fit"]])
-  single <- replace(control, "average", FALSE)
-  model <- fit_rows(clip_response(rows, family$reach[["start"]]), terms, single)
+# The fit of a prepared `mean` under a `family` of noise: its `model`, `noise` and `working`
+# weights, and any `shift` from the response to the working one. Each round updates the noise from
+# the last fit, and fits the mean again under the new weights.
+fit_noise <- function(mean, family) {
+  control <- mean$control
+  if (NCOL(mean$rows$y) > 1) refuse_responses()
+  given <- c(mean$rows$y)
+  refit <- function(rows, start, effort, last = FALSE) {
+    mean$rows <- rows
+    mean$control$average <- control$average && last
+    fit_prepared(mean, start, effort)
+  }
+  rows <- clip_response(mean$rows, family$reach[["fit"]])
+  model <- refit(clip_response(rows, family$reach[["start"]]), NULL, "global")
   least <- max(least_unit[["share"]] * model$total, least_unit[["size"]])
   noise <- family$start(max(model$best[[1]]$sigma, least, na.rm = TRUE))
   state <- list(model = model, noise = noise, rows = rows, weights = 1, change = Inf)
   for (round in seq_len(control$rounds)) {
     tick(paste("reweighting, round", round))
     state <- reweigh_noise(state, round, rows, family)
-    own <- if (state$converged) control else single
-    state$model <- fit_rows(state$rows, terms, own, state$model, state$effort)
+    state$model <- refit(state$rows, state$model, state$effort, state$converged)
     if (state$converged) break
   }
   if (!state$converged) {

@@ -59,7 +59,7 @@ adapt_smooth <- function(term, curves, variance, has_room) {
 # As find_stiffness(), with the `axis` of the knots and the `penalty` on the bend at each.
 fit_stiffness <- function(term, curves, variance = NULL, change = stiffness_updates[["change"]]) {
   survey <- phi_survey(term)
-  points <- min(survey$spacing[[1]]$points, survey$rows / length(curves))
+  points <- min(survey$spacing[[1]]$points, mean(lengths(lapply(curves, `[[`, "x"))))
   intervals <- min(ceiling(knots_per_value * (points - 1)), finest_knots)
   if (length(curves) == 0 || intervals < 2 * kept_knots[["least"]]) {
     return(NULL)

@@ -57,11 +57,9 @@ crossed_responses <- function(d) {
   )
 }
 
-# A sparse process whitens the rows itself, and so takes no second model of their noise. An adaptive
-# curve finds its smoothness from rows that are independent.
+# A sparse process is kriged from rows whose noise is independent.
 is_refused_pair <- function(term, kind) {
-  modelled <- c("varying", "student", "skewed", "serial", "repeated", "dispersed", "hidden")
-  (grepl("sparse", term) && kind %in% modelled) || (grepl("adaptive", term) && kind == "serial")
+  grepl("sparse", term) && kind %in% c("serial", "repeated", "hidden")
 }
 
 test_that("every kind of term finds its truth under every kind of response", {

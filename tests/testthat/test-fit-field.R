@@ -146,13 +146,28 @@ test_that("draws have the posterior's covariance, near and far", {
   expect_lt(max(abs(cov(draws$sparse) - cov(draws$exact)) / outer(spread, spread)), 0.12)
 })
 
+test_that("a field under a model of the noise is near the exact process", {
+  withr::local_seed(1)
+  d <- data.frame(x = runif(300), z = runif(300))
+  field <- c(crossprod(chol(exp(-as.matrix(dist(d)) / 0.3)), rnorm(300)))
+  d$y <- field + rnorm(300, 0, exp(2 * d$z - 2))
+  found <- lapply(c("sparse", "exact"), function(way) {
+    model <- y ~ phi_gp(x, z, kernel = "exponential", width = 0.3, method = way)
+    fit <- basisreg(model, d[1:250, ], sigma = ~z)
+    c(predict(fit, d, se.fit = TRUE), list(sigma = predict(fit, d, type = "sigma")))
+  })
+  expect_lt(sd(found[[1]]$fit - found[[2]]$fit), 0.05 * mean(found[[2]]$se.fit))
+  expect_close(found[[1]]$se.fit, found[[2]]$se.fit, 0.05)
+  expect_close(found[[1]]$sigma, found[[2]]$sigma, 0.05)
+})
+
 test_that("what cannot be sparse says why", {
   d <- noisy_curve(60)
   sparse <- function(...) phi_gp(..., method = "sparse")
   expect_refused(basisreg(y ~ sparse(x, z, v, w), d), "more than three inputs")
   expect_refused(basisreg(y ~ sparse(x, by = g), d), "`by`")
   expect_refused(basisreg(y ~ sparse(x), d, correlation = ~z), "`correlation`")
-  expect_refused(basisreg(y ~ sparse(x), d, noise = "student"), "`noise`")
+  expect_refused(basisreg(y ~ x, d, sigma = ~ sparse(x)), "being in `sigma`")
   expect_refused(basisreg(y ~ sparse(x), d, select = "loo"), "`select`")
   expect_refused(basisreg(y ~ sparse(x, rank = 5), d), "rank = 5")
   expect_refused(score_grid(y ~ sparse(x), d), "sparse")

@@ -88,14 +88,28 @@ test_that("units and the order of the rows change nothing", {
   expect_close(100 * (rev(fitted(moved)) - 1e6), fitted(fit), 1e-4)
 })
 
+test_that("a jump is told from serial noise, and is shared by responses of any units", {
+  withr::local_seed(1)
+  d <- data.frame(x = 1:500 / 500)
+  truth <- sin(4 * d$x) + 2 * (d$x > 0.5)
+  d$y <- truth + c(arima.sim(list(ar = 0.5), 500, sd = 0.15))
+  fit <- basisreg(y ~ phi_smooth(x, adaptive = TRUE), d, correlation = ~x)
+  even <- basisreg(y ~ phi_smooth(x), d, correlation = ~x)
+  expect_lt(sd(fitted(fit) - truth), 0.5 * sd(fitted(even) - truth))
+  expect_lt(abs(setting(fit, "rho") - 0.5), 0.12)
+
+  d[c("a", "b")] <- list(truth + rnorm(500, 0, 0.2), 1000 * (truth + rnorm(500, 0, 0.4)))
+  both <- fitted(basisreg(cbind(a, b) ~ phi_smooth(x, adaptive = TRUE), d))
+  expect_lt(sd(both[, 1] - truth), 0.05)
+  expect_lt(sd(both[, 2] / 1000 - truth), 0.1)
+})
+
 test_that("what cannot adapt says why", {
   d <- noisy_curve(60)
   adaptive <- function(...) phi_smooth(..., adaptive = TRUE)
   expect_refused(basisreg(y ~ adaptive(x), d, lambda = 1), "a given `lambda`")
   expect_refused(basisreg(y ~ adaptive(x, z), d), "one input")
   expect_refused(basisreg(y ~ adaptive(x, period = 1), d), "no period")
-  expect_refused(basisreg(y ~ adaptive(x), d, correlation = ~z), "`correlation`")
-  expect_refused(basisreg(cbind(y, z) ~ adaptive(x), d), "several responses")
   expect_refused(basisreg_chunks(y ~ adaptive(x), list(d)), "all rows")
   expect_refused(score_grid(y ~ adaptive(x), d), "adaptive")
 })
