@@ -13,10 +13,7 @@ named_links <- c(
   "logit", "probit", "cauchit", "cloglog", "identity", "log", "sqrt", "1/mu^2", "inverse"
 )
 
-#' A user's `family` as plain data, or `NULL` for least squares
-#' @param family (any) As the user gave it.
-#' @param env (environment) Where the user's names are found.
-#' @noRd
+# A user's `family` as plain data, or `NULL` for least squares.
 read_family <- function(family, env) {
   if (rlang::is_string(family) && family %in% names(shaped_families)) {
     return(list(family = family, link = shaped_families[[family]]))
@@ -114,9 +111,7 @@ kept_functions <- function(family, names) {
   if (length(kept) > 0) kept
 }
 
-#' What stands for a family object in a fit's call
-#' @param family (`family`) The object.
-#' @noRd
+# What stands for a family object in a fit's call.
 family_call <- function(family) {
   noise <- known_family(family)
   if (!is_named_family(noise)) {
@@ -125,9 +120,7 @@ family_call <- function(family) {
   as.call(list(call("::", quote(stats), as.name(noise$family)), noise$link))
 }
 
-#' A family object, from any form that `glm()` takes
-#' @inheritParams read_family
-#' @noRd
+# A family object, from any form that glm() takes.
 family_object <- function(family, env) {
   given <- family
   if (rlang::is_string(family) && nzchar(family)) family <- get0(family, env, "function")

@@ -19,11 +19,8 @@ field_neighbours <- c(least = 20, shared = 2.4e5, most = 100)
 # In the order of `Whitening` in src/prior/field.h.
 whitenings <- c(apply = 0L, transposed = 1L, inverse = 2L, squares = 3L)
 
-#' The distinct rows of a matrix, in the order of their tree
-#' @param x (double matrix) Inputs.
-#' @param place (function) Takes some rows to the coordinates of the tree.
-#' @return The `sites` in those coordinates, the `first` row of each, and the `site` of each row.
-#' @noRd
+# The distinct rows of a matrix, in the order of their tree. Returns the `sites` in those
+# coordinates, the `first` row of each, and the `site` of each row.
 ordered_sites <- function(x, place = identity) {
   columns <- lapply(seq_len(ncol(x)), function(j) x[, j])
   sorted <- do.call(order, columns)
@@ -38,12 +35,7 @@ ordered_sites <- function(x, place = identity) {
   )
 }
 
-#' A field's sites and their neighbours
-#' @param basis (`phi_gp`) With its `metric`.
-#' @param x (double matrix or vector) The inputs of the rows.
-#' @param weights (double or `NULL`) Theirs.
-#' @param count (number or `NULL`) The neighbours of each site, if not the usual number.
-#' @noRd
+# A field's sites and their neighbours.
 link_field <- function(basis, x, weights, count = NULL) {
   field <- ordered_sites(as.matrix(x), function(x) field_points(basis, x))
   field$root <- if (!is.null(weights)) sqrt(weights)
@@ -55,22 +47,14 @@ link_field <- function(basis, x, weights, count = NULL) {
   field
 }
 
-#' The field of a fitted process on some rows
-#' @param term (list) The process, with all its settings.
-#' @param lambda (number) Its lambda.
-#' @param rows (list) From `mold()`, with positive weights.
-#' @param field (list) Their links.
-#' @noRd
+# The field of a fitted process on some rows.
 settled_field <- function(term, lambda, rows,
                           field = link_field(term$basis, term_input(term, rows), rows$weights)) {
   field[c("term", "lambda")] <- list(term, lambda)
   with_scales(field, field_scales(term$basis, lambda))
 }
 
-#' A field with the weights and the determinant that follow from some scales
-#' @param field (list) With its links.
-#' @param scales (list) As from `field_scales()`.
-#' @noRd
+# A field with the weights and the determinant that follow from some scales.
 with_scales <- function(field, scales) {
   field[c("scales", "weights")] <- list(scales, NULL)
   field$weights <- cpp_field_weights(field, field$neighbours)
@@ -79,15 +63,10 @@ with_scales <- function(field, scales) {
   field
 }
 
-#' Has a field more rows than sites?
-#' @param field (list) From `link_field()`.
-#' @noRd
+# Has a field more rows than sites?
 has_tied_sites <- function(field) length(field$first) < length(field$site)
 
-#' The sums of some columns over the rows of each site
-#' @param columns (double matrix or vector) A row for each molded row.
-#' @inheritParams has_tied_sites
-#' @noRd
+# The sums of some columns over the rows of each site.
 site_sums <- function(columns, field) {
   if (has_tied_sites(field)) {
     unname(rowsum(columns, field$site))
@@ -96,10 +75,7 @@ site_sums <- function(columns, field) {
   }
 }
 
-#' Exchange each site's weighted rows for its weighted mean and contrasts. This is its own inverse.
-#' @param columns (double matrix) A row for each molded row.
-#' @inheritParams has_tied_sites
-#' @noRd
+# Exchange each site's weighted rows for its weighted mean and contrasts. This is its own inverse.
 reflect_sites <- function(columns, field) {
   if (!has_tied_sites(field)) {
     return(columns)
@@ -110,19 +86,12 @@ reflect_sites <- function(columns, field) {
   normal * along[field$site, , drop = FALSE] - columns
 }
 
-#' Multiply columns that have a row for each site by the field's triangular factor, in some way
-#' @inheritParams with_scales
-#' @param columns (double matrix or vector) Those.
-#' @param how (string) A name of `whitenings`.
-#' @noRd
+# Multiply columns that have a row for each site by the field's triangular factor, in some way.
 whiten_sites <- function(columns, field, how = "apply") {
   cpp_whiten(field$neighbours, field$weights, whitenings[[how]], columns)
 }
 
-#' Whiten columns by a field, or apply the transpose of that map
-#' @inheritParams site_sums
-#' @param transposed (flag) Which.
-#' @noRd
+# Whiten columns by a field, or apply the transpose of that map.
 whiten_field <- function(columns, field, transposed = FALSE) {
   out <- as.matrix(columns)
   first <- field$first

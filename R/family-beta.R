@@ -1,9 +1,7 @@
 # Below the first precision nearly all values round to 0 or 1. At the second they have no noise.
 beta_precision <- c(1e-2, 1e10)
 
-#' Proportions with variance `mu (1 - mu) / (1 + precision)`. See `family-link.R`.
-#' @param noise (list) What a fit holds of the family.
-#' @noRd
+# Proportions with variance `mu (1 - mu) / (1 + precision)`. See family-link.R.
 distribution_beta <- function(noise) {
   precision <- (noise$shape[["precision"]] %||% 1) * exp(-2 * (noise[["spread"]] %||% 0))
   log_density <- function(y, mu, weights, dispersion) {
@@ -40,11 +38,7 @@ distribution_beta <- function(noise) {
 # From the start below, so many of Newton's steps reach the likelihood's digits.
 beta_steps <- 6
 
-#' The mean under which each response is likeliest, which is not the response itself
-#' @param y (double) The responses.
-#' @param precision (number) The precision.
-#' @param score,information (function) Those of the mean.
-#' @noRd
+# The mean under which each response is likeliest, which is not the response itself.
 likeliest_beta <- function(y, precision, score, information) {
   logit <- stats::qlogis(y)
   # Near 0, the score is ruled by the pole of the digamma function.

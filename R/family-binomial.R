@@ -1,6 +1,4 @@
-#' Successes out of a number of trials, as a proportion. See `family-link.R`.
-#' @param noise (list) What a fit holds of the family.
-#' @noRd
+# Successes out of a number of trials, as a proportion. See family-link.R.
 distribution_binomial <- function(noise) {
   trials <- function(weights) if (isTRUE(noise$binary)) 1 else pmax(round(weights), 1)
   c(stats_parts(stats::binomial()), proportion_parts(noise), list(
@@ -25,16 +23,12 @@ distribution_binomial <- function(noise) {
   ))
 }
 
-#' The same with a free dispersion, and so no distribution
-#' @inheritParams distribution_binomial
-#' @noRd
+# The same with a free dispersion, and so no distribution.
 distribution_quasibinomial <- function(noise) {
   c(stats_parts(stats::quasibinomial()), proportion_parts(noise), native = "binomial")
 }
 
-#' What all families of proportions share
-#' @inheritParams distribution_binomial
-#' @noRd
+# What all families of proportions share.
 proportion_parts <- function(noise) {
   list(
     binary = isTRUE(noise$binary), trials = TRUE, scale = "logit",

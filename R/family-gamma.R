@@ -1,6 +1,4 @@
-#' Positive responses whose spread is in proportion to their mean. See `family-link.R`.
-#' @param noise (list) What a fit holds of the family.
-#' @noRd
+# Positive responses whose spread is in proportion to their mean. See family-link.R.
 distribution_gamma <- function(noise) {
   c(stats_parts(stats::Gamma()), list(
     native = "Gamma", allows = function(y) y > 0, needs = "above 0",

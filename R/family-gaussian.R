@@ -1,5 +1,4 @@
-#' Gaussian noise. See `family-noise.R` for what a family holds.
-#' @noRd
+# Gaussian noise. See family-noise.R for what a family holds.
 family_gaussian <- function() {
   list(
     start = function(unit) list(family = "gaussian", unit = unit, log_sigma = 0, robustness = 1),
@@ -21,9 +20,7 @@ family_gaussian <- function() {
   )
 }
 
-#' Gaussian responses whose mean has a link. See `family-link.R`.
-#' @param noise (list) What a fit holds of the family.
-#' @noRd
+# Gaussian responses whose mean has a link. See family-link.R.
 distribution_gaussian <- function(noise) {
   c(stats_parts(stats::gaussian()), list(
     native = "gaussian", allows = is.finite, needs = "finite", scale = "identity",

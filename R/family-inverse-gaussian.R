@@ -1,6 +1,4 @@
-#' Positive responses whose variance grows as the cube of their mean. See `family-link.R`.
-#' @param noise (list) What a fit holds of the family.
-#' @noRd
+# Positive responses whose variance grows as the cube of their mean. See family-link.R.
 distribution_inverse_gaussian <- function(noise) {
   parts <- replace(stats_parts(stats::inverse.gaussian()), "validmu", c(function(mu) all(mu > 0)))
   c(parts, list(

@@ -59,17 +59,13 @@ held_distribution <- function(noise) {
   parts
 }
 
-#' The function that makes a distribution. One that has no file is known by its variance alone.
-#' @param name (string) The family's name.
-#' @noRd
+# The function that makes a distribution. One that has no file is known by its variance alone.
 distribution_maker <- function(name) {
   name <- paste0("distribution_", chartr(".", "_", tolower(name)))
   get0(name, topenv(), "function", FALSE, distribution_quasi)
 }
 
-#' The parts of a distribution that a family of stats has
-#' @param family (`family`) Under any link.
-#' @noRd
+# The parts of a distribution that a family of stats has.
 stats_parts <- function(family) {
   list(
     variance = family$variance, deviance = family$dev.resids, validmu = family$validmu,
@@ -77,9 +73,7 @@ stats_parts <- function(family) {
   )
 }
 
-#' Are some numbers whole, but for rounding? The tolerance is `glm()`'s.
-#' @param x (double) The numbers.
-#' @noRd
+# Are some numbers whole, but for rounding? The tolerance is glm()'s.
 are_whole <- function(x) all(x == trunc(x)) || all(abs(x - round(x)) < 1e-3)
 
 # Has a family a likelihood in the core whose spread can be estimated?

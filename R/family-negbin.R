@@ -1,9 +1,7 @@
 # Below the first theta nearly all counts are 0. At the second, those of any usual size are Poisson.
 negbin_theta <- c(1e-4, 1e8)
 
-#' Counts with variance `mu + mu^2 / theta`. See `family-link.R`.
-#' @param noise (list) What a fit holds of the family.
-#' @noRd
+# Counts with variance `mu + mu^2 / theta`. See family-link.R.
 distribution_negbin <- function(noise) {
   theta <- (noise$shape[["theta"]] %||% 1) * exp(-2 * (noise[["spread"]] %||% 0))
   c(count_parts(), list(

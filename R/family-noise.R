@@ -28,13 +28,8 @@
 # A state holds `family`, the name; `unit`; `log_sigma`, the log of each row's scale over that; and
 # `robustness`, each row's share of its full weight.
 
-#' The family of a name, or of a fit's noise
-#' @param name (string or `NULL`) The distribution; `NULL` is Gaussian.
-#' @noRd
+# The family of a name, or of a fit's noise.
 noise_family <- function(name) get(paste0("family_", name %||% "gaussian"), topenv())()
 
-#' Residuals over their scale
-#' @param noise (list) A state.
-#' @param errors (list) As `update()` takes them.
-#' @noRd
+# Residuals over their scale.
 scaled_residuals <- function(noise, errors) errors$residuals * exp(-noise$log_sigma)

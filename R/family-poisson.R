@@ -1,6 +1,4 @@
-#' Counts whose variance is their mean. See `family-link.R`.
-#' @param noise (list) What a fit holds of the family.
-#' @noRd
+# Counts whose variance is their mean. See family-link.R.
 distribution_poisson <- function(noise) {
   c(stats_parts(stats::poisson()), count_parts(), list(
     native = "poisson", dispersion = 1, doubt = doubt_counts,
@@ -11,15 +9,12 @@ distribution_poisson <- function(noise) {
   ))
 }
 
-#' The same with a free dispersion, and so no distribution
-#' @inheritParams distribution_poisson
-#' @noRd
+# The same with a free dispersion, and so no distribution.
 distribution_quasipoisson <- function(noise) {
   c(stats_parts(stats::quasipoisson()), count_parts(), native = "poisson")
 }
 
-#' What all families of counts share
-#' @noRd
+# What all families of counts share.
 count_parts <- function() {
   list(
     allows = function(y) y >= 0, needs = "0 or more", weighted = FALSE, step = function(weights) 1,
@@ -28,9 +23,7 @@ count_parts <- function() {
   )
 }
 
-#' The doubt about counts that are not whole
-#' @param y,weights (double) The responses and their weights.
-#' @noRd
+# The doubt about counts that are not whole.
 doubt_counts <- function(y, weights) {
   if (!are_whole(y)) {
     "are not whole counts. For a rate, fit the count with `offset(log(time))`, or use quasipoisson."

@@ -1,6 +1,4 @@
-#' A family that is known only by the variance and deviance that were given. See `family-link.R`.
-#' @param noise (list) What a fit holds of the family.
-#' @noRd
+# A family that is known only by the variance and deviance that were given. See family-link.R.
 distribution_quasi <- function(noise) {
   variance <- noise$given$variance
   name <- noise[["name"]] %||% noise$family

@@ -4,10 +4,7 @@
 # leap in log sigma is at most the third.
 skewed_steps <- c(longest = 0.5, halvings = 10, leap = 3)
 
-#' One step of Fisher scoring in the tail, together with common shifts in log sigma and the skew
-#' @param noise (list) The present state.
-#' @param errors (list) See `family-noise.R`.
-#' @noRd
+# One step of Fisher scoring in the tail, together with common shifts in log sigma and the skew.
 fit_skewed <- function(noise, errors) {
   own <- c("log_sigma", "skew", "log_tail")
   share <- errors$complement / sum(errors$complement)
@@ -43,14 +40,10 @@ fit_skewed <- function(noise, errors) {
 # A first guess needs no more rows than this.
 leap_rows <- 500
 
-#' The likeliest common shifts in all four parameters, for a fit that is still far off
-#'
-#' With a strong skew the median is tied to the others along a narrow curved ridge, which steps in
-#' one at a time cannot follow. So this moves the peak of the density, which is not.
-#' @param noise (list) The present state.
-#' @param raw (double) The residuals, in its unit.
-#' @return The `noise`, and those residuals about the new median.
-#' @noRd
+# The likeliest common shifts in all four parameters, for a fit that is still far off. Returns the
+# `noise`, and those residuals about the new median. With a strong skew the median is tied to the
+# others along a narrow curved ridge, which steps in one at a time cannot follow. So this moves the
+# peak of the density, which is not.
 leap_skewed <- function(noise, raw) {
   sigma <- rep_len(exp(noise$log_sigma), length(raw))
   skew <- rep_len(noise$skew, length(raw))

@@ -19,8 +19,7 @@ skewed_grid <- 9
 # is within this many standard deviations, which leaves the likelihood's maximum where it is.
 largest_score <- 4
 
-#' Skewed noise. See `family-noise.R` for what a family holds.
-#' @noRd
+# Skewed noise. See family-noise.R for what a family holds.
 family_skewed <- function() {
   gaussian <- family_gaussian()
   utils::modifyList(gaussian, list(
@@ -53,10 +52,7 @@ family_skewed <- function() {
   ))
 }
 
-#' A state from the numbers that `pack()` makes of it, within their limits
-#' @param noise (list) The state that they are to replace.
-#' @param values (double) The numbers.
-#' @noRd
+# A state from the numbers that pack() makes of it, within their limits.
 unpack_skewed <- function(noise, values) {
   n <- (length(values) - 1) / 2
   noise$log_sigma <- values[seq_along(noise$log_sigma)]
@@ -65,34 +61,24 @@ unpack_skewed <- function(noise, values) {
   noise
 }
 
-#' Skewed values, over their scale
-#' @param noise (list) With the `skew` and the `tail`.
-#' @param z (double) Standard normal values.
-#' @noRd
+# Skewed values, over their scale.
 skewed_values <- function(noise, z) {
   sinh((asinh(z) + noise$skew) / noise$tail) - sinh(noise$skew / noise$tail)
 }
 
-#' The inverse hyperbolic sines of the normal values that some residuals come from
-#' @inheritParams skewed_values
-#' @param z (double) Residuals over their scale.
-#' @noRd
+# The inverse hyperbolic sines of the normal values that some residuals come from.
 skewed_angle <- function(noise, z) {
   noise$tail * asinh(z + sinh(noise$skew / noise$tail)) - noise$skew
 }
 
-#' Their log density
-#' @inheritParams skewed_angle
-#' @noRd
+# Their log density.
 skewed_density <- function(noise, z) {
   squares <- sinh(skewed_angle(noise, z))^2
   stretch <- (1 + squares) / (1 + (z + sinh(noise$skew / noise$tail))^2)
   (log(stretch / (2 * pi)) - squares) / 2 + log(noise$tail)
 }
 
-#' Its derivatives in the median over the scale, in log sigma, in the skew and in the log tail
-#' @inheritParams skewed_angle
-#' @noRd
+# Its derivatives in the median over the scale, in log sigma, in the skew and in the log tail.
 skewed_scores <- function(noise, z) {
   centre <- sinh(noise$skew / noise$tail)
   u <- z + centre
@@ -108,47 +94,35 @@ skewed_scores <- function(noise, z) {
   )
 }
 
-#' The weights of some rows in the fit of the median
-#'
-#' They are those of Gauss and Newton for the normal value, and of EM for the heavy tails. Expected
-#' ones would hide the leverage of rows at the peak, which the curve would then pass through.
-#' @inheritParams skewed_angle
-#' @noRd
+# The weights of some rows in the fit of the median. They are those of Gauss and Newton for the
+# normal value, and of EM for the heavy tails. Expected ones would hide the leverage of rows at the
+# peak, which the curve would then pass through.
 skewed_weights <- function(noise, z) {
   steepness <- noise$tail^2 * cosh(skewed_angle(noise, z))^2 + max(1 - noise$tail^2, 0)
   steepness / (1 + (z + sinh(noise$skew / noise$tail))^2)
 }
 
-#' The scores at the nodes for some skewnesses, times the roots of the nodes' chances
-#' @inheritParams skewed_values
-#' @param skews (double) The skewnesses.
-#' @noRd
+# The scores at the nodes for some skewnesses, times the roots of the nodes' chances.
 node_scores <- function(noise, skews) {
   at <- list(skew = rep(skews, each = length(skewed_nodes)), tail = noise$tail)
   chance <- stats::dnorm(skewed_nodes)
   lapply(skewed_scores(at, skewed_values(at, skewed_nodes)), `*`, sqrt(chance / sum(chance)))
 }
 
-#' Some skewnesses that stand for those of all rows
-#' @inheritParams skewed_values
-#' @noRd
+# Some skewnesses that stand for those of all rows.
 typical_skews <- function(noise) {
   count <- min(length(noise$skew), skewed_grid)
   stats::quantile(noise$skew, stats::ppoints(count), names = FALSE)
 }
 
-#' The expected products of the scores, on average over some skewnesses
-#' @inheritParams node_scores
-#' @noRd
+# The expected products of the scores, on average over some skewnesses.
 skewed_products <- function(noise, skews = typical_skews(noise)) {
   crossprod(do.call(cbind, node_scores(noise, skews))) / length(skews)
 }
 
-#' How the other parameters blur the median, being fitted from the same residuals
-#' @param noise (list) The last state.
-#' @return What multiplies its standard errors for those that vary; and the variance that the rest
-#'   add to its level alone, as a share of what that then has.
-#' @noRd
+# How the other parameters blur the median, being fitted from the same residuals. Returns what
+# multiplies its standard errors for those that vary; and the variance that the rest add to its
+# level alone, as a share of what that then has.
 skewed_blur <- function(noise) {
   products <- lapply(typical_skews(noise), skewed_products, noise = noise)
   growth <- function(others) {
@@ -167,10 +141,7 @@ skewed_blur <- function(noise) {
   list(sqrt(varying * claimed), max(growth(c("log_sigma", "skew", "log_tail")) / varying - 1, 0))
 }
 
-#' The `score` and the `information` of each row in one parameter
-#' @inheritParams skewed_angle
-#' @param name (string) Which.
-#' @noRd
+# The `score` and the `information` of each row in one parameter.
 skewed_slopes <- function(noise, z, name) {
   ends <- range(noise$skew)
   skews <- unique(seq(ends[[1]], ends[[2]], length.out = skewed_grid))

@@ -16,8 +16,7 @@ student_reach <- c(start = 300, fit = 1e7)
 # chance explains at the second.
 student_check <- c(coverage = 0.9, level = 1e-3)
 
-#' Student noise. See `family-noise.R` for what a family holds.
-#' @noRd
+# Student noise. See family-noise.R for what a family holds.
 family_student <- function() {
   gaussian <- family_gaussian()
   robustness <- function(noise, z) (1 + 1 / noise$df) / (1 + z^2 / noise$df)
@@ -45,11 +44,7 @@ family_student <- function() {
   ))
 }
 
-#' Update the degrees of freedom, and a common factor in the scale
-#' @param noise (list) The present state.
-#' @param squares (double) Squared residuals over their scales, corrected for leverage.
-#' @param complement (double) One less each leverage: how much a residual tells about the noise.
-#' @noRd
+# Update the degrees of freedom, and a common factor in the scale.
 fit_student <- function(noise, squares, complement) {
   share <- complement / sum(complement)
   bins <- rowsum(cbind(share, share * squares), as.integer(round(log(squares) / square_bin)), FALSE)
@@ -68,11 +63,7 @@ fit_student <- function(noise, squares, complement) {
   noise
 }
 
-#' Warn of noise that has no Student distribution, so that the intervals fail
-#' @param noise (list) The last state.
-#' @param z (double) The residuals over their scales.
-#' @param y (double) The response.
-#' @noRd
+# Warn of noise that has no Student distribution, so that the intervals fail.
 check_student <- function(noise, z, y) {
   held <- abs(z) < stats::qt(0.975, noise$df)
   chance <- stats::pbinom(sum(held), length(held), 0.95)

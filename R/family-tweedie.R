@@ -3,9 +3,7 @@
 # Nearer to 1 than these powers the density breaks into spikes, and nearer to 2 it has no zeros.
 tweedie_powers <- c(1.01, 1.99)
 
-#' Responses of 0 or more, with variance `dispersion mu^power`. See `family-link.R`.
-#' @param noise (list) What a fit holds of the family.
-#' @noRd
+# Responses of 0 or more, with variance `dispersion mu^power`. See family-link.R.
 distribution_tweedie <- function(noise) {
   p <- noise$shape[["power"]] %||% mean(tweedie_powers)
   shape <- (2 - p) / (p - 1)
@@ -51,11 +49,7 @@ distribution_tweedie <- function(noise) {
 # Poisson numbers with less than this chance in either tail are left out.
 compound_tail <- 1e-13
 
-#' The chance that a Poisson number of gamma variables adds up to at most some value
-#' @param y (double) The values, in units of the gamma's scale.
-#' @param rate (double) The Poisson means.
-#' @param shape (number) The gamma's shape.
-#' @noRd
+# The chance that a Poisson number of gamma variables adds up to at most some value.
 compound_cdf <- function(y, rate, shape) {
   first <- pmax(stats::qpois(compound_tail, rate), 1)
   # The terms are smooth over this many numbers, as in tweedie_series() in the core.

@@ -10,12 +10,7 @@ noise_parts <- rbind(
   skew = c(value = "skew", model = "skew_model", words = "Skew")
 )
 
-#' A family with models for some of its parameters. See `family-noise.R` for what a family holds.
-#' @param family (list) The family at any one value of them.
-#' @param regressions (named list) By row of `noise_parts`, a function that takes a working
-#'   response, its weights, the last model or `NULL`, and an effort. It gives the next `model` and
-#'   its `fitted` values.
-#' @noRd
+# A family whose parameters have models, each fitted by one of some scale_regression()s.
 family_varying <- function(family, regressions) {
   utils::modifyList(family, list(
     update = function(noise, errors) {
@@ -29,13 +24,7 @@ family_varying <- function(family, regressions) {
   ))
 }
 
-#' One step of scoring in the model of one parameter
-#' @param noise (list) The present state.
-#' @param errors (list) See `family-noise.R`.
-#' @inheritParams family_varying
-#' @param part (string) A row of `noise_parts`.
-#' @param regress (function) Its element of `regressions`.
-#' @noRd
+# One step of scoring in the model of one parameter.
 score_part <- function(noise, errors, family, part, regress) {
   name <- noise_parts[[part, "value"]]
   model <- noise_parts[[part, "model"]]
@@ -59,11 +48,7 @@ score_part <- function(noise, errors, family, part, regress) {
   noise
 }
 
-#' Values of a parameter, held within any limit that its family has
-#' @param values (double) The values.
-#' @inheritParams family_varying
-#' @param name (string) The parameter.
-#' @noRd
+# Values of a parameter, held within any limit that its family has.
 within_limits <- function(values, family, name) {
   limit <- family$limits[[name]]
   if (is.null(limit)) values else pmin.int(pmax.int(values, -limit), limit)

@@ -6,11 +6,8 @@
 # step is lost in rounding.
 anderson <- c(rounds = 5, growth = 1.5, reach = 10, halvings = 30)
 
-#' The next input of a fixed point iteration
-#' @param memory (list or `NULL`) The last result of this.
-#' @param output (double) What the last input led to.
-#' @return The `input`, with the past `outputs` and `steps` as columns.
-#' @noRd
+# The next input of a fixed point iteration. Returns the `input`, with the past `outputs` and
+# `steps` as columns.
 accelerate <- function(memory, output) {
   if (length(memory$input) != length(output)) {
     return(list(input = output))
@@ -33,15 +30,9 @@ accelerate <- function(memory, output) {
   )
 }
 
-#' A state whose noise, and whose residuals in `memory$raw`, are those that the next round starts at
-#'
-#' Scoring overshoots at the sharp edge of a density. So a start is moved back towards the last one
-#' until it loses no more log likelihood than a change in the penalty could explain.
-#' @param state (list) The loop's.
-#' @param raw (double) The last fit's residuals, in the family's unit.
-#' @param complement (double) One less each leverage.
-#' @param family (list) With `pack()` and `unpack()`.
-#' @noRd
+# A state whose noise, and whose residuals in `memory$raw`, are those that the next round starts at.
+# Scoring overshoots at the sharp edge of a density. So a start is moved back towards the last one
+# until it loses no more log likelihood than a change in the penalty could explain.
 extrapolate_noise <- function(state, raw, complement, family) {
   n <- length(raw)
   last <- state$memory

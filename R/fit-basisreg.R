@@ -236,12 +236,8 @@ check_noise <- function(family, noise, parts) {
   }
 }
 
-#' Learn from a frame all that comes before the search
-#' @param blueprint (list) From `read_formula()`.
-#' @param frame (list) The training frame.
-#' @param control (list) From `fit_control()`.
-#' @return `blueprint`, the molded `rows` with positive weights, learned `terms`, and `control`.
-#' @noRd
+# Learn from a frame all that comes before the search. Returns `blueprint`, the molded `rows` with
+# positive weights, learned `terms`, and `control`.
 prepare_fit <- function(blueprint, frame, control) {
   check_some_rows(if (is.null(frame$weights)) frame$n else sum(frame$weights > 0), frame$incomplete)
   blueprint <- learn_columns(blueprint, frame)
@@ -325,12 +321,7 @@ fit_prepared <- function(prepared, start = NULL, effort = "global") {
   }
 }
 
-#' Assemble a fit
-#' @param fitted (list) `model`, and what else `fit_noise()` or `basisreg_chunks()` adds.
-#' @param blueprints (list) `mean`, and `sigma` and `skew` unless they are constant.
-#' @param frame (list) The training frame, or a sample of it.
-#' @param control (list) From `fit_control()`.
-#' @noRd
+# Assemble a fit.
 new_fit <- function(fitted, blueprints, frame, control) {
   warn_categories(blueprints, frame)
   for (part in names(blueprints)) warn_model(part_model(fitted, part), blueprints[[part]])
@@ -346,10 +337,7 @@ new_fit <- function(fitted, blueprints, frame, control) {
   fit
 }
 
-#' The model of one of a fit's formulas
-#' @param fit (list) With its `model` and `noise`.
-#' @param part (string) The name of its blueprint.
-#' @noRd
+# The model of one of a fit's formulas.
 part_model <- function(fit, part) {
   if (part == "mean") fit[["model"]] else fit$noise[[noise_parts[[part, "model"]]]]
 }

@@ -17,11 +17,7 @@ field_columns <- 300
 field_rounds <- 5
 settled_gain <- 10
 
-#' What keeps a process from being a field, in words; or `NULL`
-#' @param term (list) A learned process.
-#' @param prepared (list) From `prepare_fit()`.
-#' @param others (character) The arguments that give the model another noise.
-#' @noRd
+# What keeps a process from being a field, in words; or `NULL`.
 field_obstacle <- function(term, prepared, others) {
   beside <- prepared$terms[-term$id]
   kernels <- vapply(beside, function(other) {
@@ -64,12 +60,8 @@ choose_field <- function(prepared, others) {
   }
 }
 
-#' The kernel and the first settings of a field, from some of the rows
-#' @inheritParams field_obstacle
-#' @param rows (list) From `mold()`, with positive weights.
-#' @param lambda (number) As given, or `NA`.
-#' @return As from `descend_field()`, with its `search`, its `rows`, and any `trace` of kernels.
-#' @noRd
+# The kernel and the first settings of a field, from some of the rows. The result is as from
+# descend_field(), with its `search`, its `rows`, and any `trace` of kernels.
 pilot_field <- function(term, rows, lambda) {
   x <- field_inputs(term$basis, term_input(term, rows))
   site <- ordered_sites(x)$site
@@ -88,16 +80,12 @@ pilot_field <- function(term, rows, lambda) {
   c(pilot, list(search = search, rows = rows))
 }
 
-#' A process whose neighbours are sought in the shape of a point's scales
-#' @inheritParams with_field_settings
-#' @noRd
+# A process whose neighbours are sought in the shape of a point's scales.
 with_metric <- function(term, point) {
   with_settings(term, list(metric = scale_map(scale_values(point)[, 1])))
 }
 
-#' The places, in the order of their tree, of the sites of a pilot
-#' @param n (number) The number of sites.
-#' @noRd
+# The places, in the order of their tree, of the sites of a pilot.
 pilot_nodes <- function(n) {
   half <- field_pilot[["sites"]] / 2
   if (n <= 2 * half) {
@@ -110,10 +98,7 @@ pilot_nodes <- function(n) {
   which(nodes <= half | ancestors %in% patches)
 }
 
-#' Would the default finite basis hold all that the data can tell of a field?
-#' @param pilot (list) From `pilot_field()`.
-#' @inheritParams pilot_field
-#' @noRd
+# Would the default finite basis hold all that the data can tell of a field?
 suits_low_rank <- function(pilot, rows) {
   field <- pilot$search$field
   rank <- exact_process[["rank"]]
@@ -152,8 +137,7 @@ fit_field <- function(prepared, start = NULL, effort = "global") {
   }
   model$converged <- model$converged && !isFALSE(point$converged)
   model$open_lambda[[t]] <- is.na(prepared$control$lambda[[t]])
-  model$traces[t] <- start$traces[t]
-  c(finish_field(model, rows, search$field, prepared$control), list(point = point))
+  c(finish_field(model, rows, search$field, prepared), list(point = point))
 }
 
 # A start for fit_field(), with the angle and the scales that a pilot shows, or a `renew`ed one.
@@ -176,16 +160,11 @@ first_field <- function(prepared, renew) {
   enrich <- if (prepared$control$noise == "gaussian") enrich_field else add_angle
   start$point <- enrich(search, point)
   start$terms[[t]] <- with_metric(search$term, start$point)
-  start$traces[t] <- list(list(shape = pilot$trace))
   start
 }
 
-#' Fit the other terms to the rows as a point whitens them
-#' @inheritParams fit_field
-#' @inheritParams search_scales
-#' @inheritParams fit_model
-#' @return As from `fit_model()`, with the field's `log_det` for each row.
-#' @noRd
+# Fit the other terms to the rows as a point whitens them. The result is as from fit_model(), with
+# the field's `log_det` for each row.
 fit_beside <- function(prepared, search, point, start = NULL, effort = "global") {
   rows <- prepared$rows
   control <- prepared$control
@@ -205,11 +184,7 @@ fit_beside <- function(prepared, search, point, start = NULL, effort = "global")
   c(fit_model(source, terms, control, start, effort), log_det = log_det)
 }
 
-#' A search beside the columns and penalties of a model's other terms
-#' @param search (list) From `field_search()`.
-#' @param model (list) From `fit_beside()`.
-#' @inheritParams pilot_field
-#' @noRd
+# A search beside the columns and penalties of a model's other terms.
 beside_terms <- function(search, model, rows) {
   best <- model$best[[1]]
   search <- search_beside(search, rows, design_matrix(model$terms, rows))
@@ -218,13 +193,10 @@ beside_terms <- function(search, model, rows) {
   search
 }
 
-#' A model of whitened rows as one of the rows themselves, which is ready to predict
-#' @inheritParams beside_terms
-#' @param field (list) From `link_field()`.
-#' @param control (list) From `fit_control()`.
-#' @noRd
-finish_field <- function(model, rows, field, control) {
-  source <- memory_source(rows, list(), replace(control, "path", "dense"))
+# A model of whitened rows as one of the rows themselves, which is ready to predict.
+finish_field <- function(model, rows, field, prepared) {
+  source <- memory_source(rows, list(), replace(prepared$control, "path", "dense"))
+  model$traces[prepared$pilot$search$term$id] <- list(list(shape = prepared$pilot$trace))
   model[c("total", "log_weight")] <- list(null_spread(source, list()), source$log_weight)
   source$rows$field <- field
   model$best[[1]] <- finish_posterior(model$best[[1]], source)

@@ -1,10 +1,7 @@
 # Raise this when what a fit holds changes, and add a migration.
 format_version <- 7L
 
-#' A fit in the present format. Every method reads its fit through this.
-#' @param fit (any) The object.
-#' @param class (character) The classes allowed.
-#' @noRd
+# A fit in the present format. Every method reads its fit through this.
 open_fit <- function(fit, class = "basisreg") {
   if (!inherits(fit, class)) {
     fail("argument", "This needs a fit from {.fn {class}}, not {describe(fit)}.")
@@ -70,16 +67,12 @@ posterior_from_6 <- function(posterior) {
 
 group_levels_6 <- function(...) Reduce(cross_levels, lapply(list(...), id_levels))
 
-#' The blueprints of a saved grid of scores, which has no version, in the present format
-#' @param blueprints (list) With one term in the mean.
-#' @noRd
+# The blueprints of a saved grid of scores, which has no version, in the present format.
 open_blueprints <- function(blueprints) {
   if (is.object(blueprints$mean$terms[[1]])) lapply(blueprints, blueprint_from_1) else blueprints
 }
 
-#' Bring a fit from format 1, in which a term and its basis were one list
-#' @param fit (`basisreg` or `localreg`) The fit.
-#' @noRd
+# Bring a fit from format 1, in which a term and its basis were one list.
 from_format_1 <- function(fit) {
   if (inherits(fit, "localreg")) {
     return(fit)
@@ -104,9 +97,7 @@ formula_fields_1 <- c(
 )
 learned_fields_1 <- c("varying", "unpenalised", "example", "tunes", "chosen")
 
-#' A blueprint of format 1
-#' @param blueprint (list) The blueprint.
-#' @noRd
+# A blueprint of format 1.
 blueprint_from_1 <- function(blueprint) {
   blueprint$terms <- lapply(blueprint$terms, function(old) {
     own <- names(old) %in% formula_fields_1
@@ -116,10 +107,7 @@ blueprint_from_1 <- function(blueprint) {
   blueprint
 }
 
-#' A model of format 1
-#' @param model (list) The model.
-#' @param blueprint (list) Its blueprint, in format 1.
-#' @noRd
+# A model of format 1.
 model_from_1 <- function(model, blueprint) {
   terms_of <- function(posterior) {
     Map(function(...) term_from_1(..., posterior$owner), posterior$terms, blueprint$terms)
@@ -139,11 +127,7 @@ model_from_1 <- function(model, blueprint) {
   model
 }
 
-#' A learned term of format 1
-#' @param old (`phi`) The term.
-#' @param given (`phi`) The same before it learned.
-#' @param owner (integer) The term of each coefficient.
-#' @noRd
+# A learned term of format 1.
 term_from_1 <- function(old, given, owner) {
   fields <- unclass(old)
   term <- fields[names(fields) %in% c(formula_fields_1, learned_fields_1)]

@@ -53,9 +53,8 @@ kriged_model <- function(fitted, process, prepared) {
   source <- memory_source(rows, hidden$terms, prepared$control)
   source$variance <- hidden$best[[1]]$sigma^2
   model <- fit_model(source, hidden$terms, prepared$control, hidden, "none")
-  model <- finish_field(model, rows, rows$field, prepared$control)
+  model <- finish_field(model, rows, rows$field, prepared)
   kept <- c("sigma", "known")
   model$best[[1]][kept] <- hidden$best[[1]][kept]
-  model$traces[process$id] <- list(list(shape = prepared$pilot$trace))
   replace(model, "excess", hidden$excess)
 }

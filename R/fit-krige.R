@@ -13,12 +13,7 @@
 # In the order of `Spread` in src/prior/krige.h.
 spreads <- c(none = 0L, variance = 1L, covariance = 2L)
 
-#' A posterior of whitened rows as one that has the field for a term
-#' @param posterior (list) That.
-#' @param solved (list) From `solve_primal()`.
-#' @param x (double matrix) The whitened columns.
-#' @param source (list) A dense source whose rows have a `field`.
-#' @noRd
+# A posterior of whitened rows as one that has the field for a term.
 with_field <- function(posterior, solved, x, source) {
   field <- source$rows$field
   first <- field$first
@@ -56,9 +51,7 @@ with_field <- function(posterior, solved, x, source) {
 # Each costs their square, so they stop at twice the first, plus one site's share of the last.
 neighbourhoods <- c(least = 128, gain = 2e-4, probes = 8, shared = 1e7)
 
-#' How many sites the predictions of a field should draw on
-#' @param field (list) A posterior's.
-#' @noRd
+# How many sites the predictions of a field should draw on.
 neighbourhood_size <- function(field) {
   n <- nrow(field$sites)
   most <- floor(min(2 * neighbourhoods[["least"]] + neighbourhoods[["shared"]] / n, n + 1))
@@ -85,13 +78,9 @@ neighbourhood_size <- function(field) {
 # leave less than the second share of their freedom, subtraction would lose more than that gains.
 field_check <- c(sites = 4000, freedom = 1e-3)
 
-#' A posterior whose field is ready to predict
-#'
-#' Where the noise hides a smooth field, a site's few neighbours tell less than a prediction's many.
-#' So the sum of squares and the degrees of freedom are corrected to those of the predictions.
-#' @param posterior (list) From `with_field()`.
-#' @param source (list) Its source.
-#' @noRd
+# A posterior whose field is ready to predict. Where the noise hides a smooth field, a site's few
+# neighbours tell less than a prediction's many. So the sum of squares and the degrees of freedom
+# are corrected to those of the predictions.
 finish_posterior <- function(posterior, source) {
   field <- posterior$field
   field$size <- neighbourhood_size(field)
@@ -116,12 +105,9 @@ finish_posterior <- function(posterior, source) {
   finished
 }
 
-#' The features of a posterior's field
-#' @inheritParams posterior_features
-#' @return `kriged`, its mean; and for variances `carried`, the columns that this mean takes from
-#'   the model's, `prior`, its variance given the coefficients, and `paired`, its covariance then
-#'   with the average.
-#' @noRd
+# The features of a posterior's field. Returns `kriged`, its mean; and for variances `carried`, the
+# columns that this mean takes from the model's, `prior`, its variance given the coefficients, and
+# `paired`, its covariance then with the average.
 field_features <- function(posterior, rows, spread, joint) {
   field <- posterior$field
   term <- posterior$terms[[field$term]]
@@ -145,12 +131,7 @@ field_features <- function(posterior, rows, spread, joint) {
   )
 }
 
-#' Add a multiple of a field's average to some features
-#' @param features (list) From `posterior_features()`.
-#' @param average (list or `NULL`) The field's, if there is one.
-#' @param multiple (number) How much.
-#' @inheritParams posterior_features
-#' @noRd
+# Add a multiple of a field's average to some features.
 add_field_average <- function(features, average, multiple, spread, joint) {
   if (is.null(average)) {
     return(features)
@@ -169,12 +150,9 @@ add_field_average <- function(features, average, multiple, spread, joint) {
 # leaves out less than the second share of the noise's variance.
 field_draws <- c(neighbours = 40, nugget = 1e-6)
 
-#' Draws of a field's departure from its kriged mean, in units of sigma
-#'
-#' The process is simulated at the sites and the rows together. Its error when it is kriged from the
-#' sites, with noise, has the distribution that is wanted.
-#' @inheritParams draw_curves
-#' @noRd
+# Draws of a field's departure from its kriged mean, in units of sigma. The process is simulated at
+# the sites and the rows together. Its error when it is kriged from the sites, with noise, has the
+# distribution that is wanted.
 draw_field <- function(posterior, rows, n, prior) {
   field <- posterior$field
   term <- posterior$terms[[field$term]]

@@ -125,11 +125,9 @@ reweigh_noise <- function(state, round, rows, family) {
   state
 }
 
-#' The function that fits a working response to the formula for log sigma or the skew
-#' @param scale (list) From `prepare_fit()`, for that formula.
-#' @return As an element of `regressions` in `family_varying()`. Its model holds the `working`
-#'   response and weights.
-#' @noRd
+# A function that fits a working response to the formula for log sigma or the skew. It takes the
+# response, its weights, the last model and an effort, and gives the next `model` and its `fitted`
+# values. The model holds that `working` response and weights.
 scale_regression <- function(scale) {
   offset <- scale$rows$offset %||% 0
   function(y, weights, model, effort) {

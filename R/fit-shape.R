@@ -1,9 +1,7 @@
 # Curves of a given shape. Near its minimum the penalised sum of squares is the squared distance in
 # the posterior's own metric, so the best curve of that shape is the nearest one.
 
-#' Let each curve that has a shape move its knots to suit its fit
-#' @inheritParams refine_knots
-#' @noRd
+# Let each curve that has a shape move its knots to suit its fit.
 follow_shapes <- function(source, state, control) {
   shaped <- which(with_trait(state$terms, "constrained") & state$open)
   if (length(shaped) == 0) {
@@ -22,12 +20,8 @@ follow_shapes <- function(source, state, control) {
   if (any(state$variance > 0)) search_knots(source, state, control, list()) else state
 }
 
-#' A posterior whose curves have their shapes
-#' @param posterior (list) A posterior.
-#' @param source (list) A source.
-#' @param r (number) The response.
-#' @return The posterior, with `held`: the directions of its root in which a constraint binds.
-#' @noRd
+# A posterior whose curves have their shapes. Returns the posterior, with `held`: the directions of
+# its root in which a constraint binds.
 constrain_posterior <- function(posterior, source, r) {
   shaped <- with_trait(posterior$terms, "constrained")
   if (!any(shaped)) {
@@ -54,11 +48,8 @@ constrain_posterior <- function(posterior, source, r) {
   with_rss(posterior, max(rss, 0), source, r)
 }
 
-#' The nearest coefficients that give each curve its shape
-#' @param posterior (list) A posterior in which no such curve is in a sparse block.
-#' @param coefficients (double matrix) A column for each set.
-#' @return The new `coefficients`, and as from `cpp_nearest_feasible()`.
-#' @noRd
+# The nearest coefficients that give each curve its shape. Returns the new `coefficients`, and
+# what cpp_nearest_feasible() does.
 nearest_shapes <- function(posterior, coefficients) {
   shaped <- posterior$terms[with_trait(posterior$terms, "constrained")]
   constrain <- function(values) {

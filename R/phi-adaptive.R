@@ -31,14 +31,8 @@ stiffness_updates <- c(change = 0.05, most = 30)
 # number. Their spacing grows by at most the third for each unit of distance.
 kept_knots <- c(per_df = 1.5, least = 8, grade = 1)
 
-#' A term with the smoothness that some partial residuals call for
-#' @param term (`phi_smooth`) Of one input, without a period.
-#' @param curves (list) For each curve, the `x`, `y` and any `weights` of its rows.
-#' @param variance (number or `NULL`) That of the noise at a weight of 1, where it is known.
-#' @param has_room (function) Can the model hold so many functions?
-#' @return The term, which has yet to be centred and suits a lambda of 1; or `NULL` if even
-#'   smoothness serves as well.
-#' @noRd
+# A term with the smoothness that some partial residuals call for. Returns the term, which has yet
+# to be centred and suits a lambda of 1; or `NULL` if even smoothness serves as well.
 adapt_smooth <- function(term, curves, variance, has_room) {
   found <- fit_stiffness(term, curves, variance)
   if (is.null(found)) {
@@ -71,14 +65,10 @@ fit_stiffness <- function(term, curves, variance = NULL, change = stiffness_upda
   if (!is.null(found)) c(found, list(axis = axis, penalty = found$stiffness * spacing^4))
 }
 
-#' A function that fits some curves with a stiffness for each knot
-#' @param axis (list) From `spline_knots()`.
-#' @param spacing (double) Of the knots, about each.
-#' @inheritParams adapt_smooth
-#' @return It gives that `stiffness`, held to its range; the negative log marginal likelihood,
-#'   `score`; and for each knot the `edf`, and the `squares` of the bends over the noise's variance.
-#'   A stiffness of one number is a multiple of the weight per knot.
-#' @noRd
+# A function that fits some curves with a stiffness for each knot. It gives that `stiffness`, held
+# to its range; the negative log marginal likelihood, `score`; and for each knot the `edf`, and the
+# `squares` of the bends over the noise's variance. A stiffness of one number is a multiple of the
+# weight per knot.
 bend_scorer <- function(axis, spacing, curves, variance) {
   sums <- lapply(curves, function(curve) {
     weights <- curve$weights %||% rep(1, length(curve$y))
@@ -109,11 +99,8 @@ bend_scorer <- function(axis, spacing, curves, variance) {
   }
 }
 
-#' The best fit whose stiffness varies, or `NULL` if none is worth its charge
-#' @param scorer (function) From `bend_scorer()`.
-#' @param change (number) The change of log likelihood at which updates end.
-#' @return That fit, with its `gain` over even smoothness before the charge.
-#' @noRd
+# The best fit whose stiffness varies, or `NULL` if none is worth its charge. Returns that fit, with
+# its `gain` over even smoothness before the charge.
 find_stiffness <- function(scorer, change) {
   score <- function(log_stiffness) scorer(exp(log_stiffness))$score
   tried <- seq(log(stiffness_range[[1]]), log(stiffness_range[[2]]), by = 3)
@@ -133,10 +120,7 @@ find_stiffness <- function(scorer, change) {
   if (best$charged < even$score) c(best, gain = even$score - best$score)
 }
 
-#' A fit that is as smooth as another, except about any spikes
-#' @param even (list) That other, from `scorer()`.
-#' @inheritParams find_stiffness
-#' @noRd
+# A fit that is as smooth as another, except about any spikes.
 spiked_start <- function(even, scorer) {
   rough <- scorer(spike_search[["stiffness"]])
   pool <- function(values) cpp_pool_neighbours(values, exp(-1 / pooling_windows[[1]]))
@@ -144,11 +128,7 @@ spiked_start <- function(even, scorer) {
   scorer(ifelse(spiked, pmin(rough$stiffness, even$stiffness), even$stiffness))
 }
 
-#' The best fit that MacKay's update passes, with its score `charged` for its window
-#' @param window (number) One of `pooling_windows`.
-#' @param fit (list) From `scorer()`, to start from.
-#' @inheritParams find_stiffness
-#' @noRd
+# The best fit that MacKay's update passes, with its score `charged` for its window.
 update_stiffness <- function(window, fit, scorer, change) {
   pool <- function(values) cpp_pool_neighbours(values, exp(-1 / window))
   best <- list(charged = Inf)
@@ -165,9 +145,7 @@ update_stiffness <- function(window, fit, scorer, change) {
   best
 }
 
-#' Which knots to keep
-#' @param wanted (double) At each knot, how many are wanted for each that there is.
-#' @noRd
+# Which knots to keep, given how many are `wanted` about each.
 thin_knots <- function(wanted) {
   count <- length(wanted)
   ramp <- kept_knots[["grade"]] * seq_len(count)
@@ -178,13 +156,8 @@ thin_knots <- function(wanted) {
   c(which(!duplicated(place[-count])), count)
 }
 
-#' The splines on some of the knots of an axis, with a penalty at all of them
-#' @inheritParams bend_scorer
-#' @param kept (integer) Which knots.
-#' @param penalty (double) On the square of the second derivative at each knot.
-#' @param survey (list) From `phi_survey()`.
-#' @return As from `spline_axis()`, with the `reach` that `spline_remainder()` takes.
-#' @noRd
+# The splines on some of the knots of an axis, with a penalty at all of them. The result is as from
+# spline_axis(), with the `reach` that spline_remainder() takes.
 stiffened_axis <- function(axis, kept, penalty, survey) {
   fine <- axis$knots
   axis$knots <- fine[kept]
@@ -208,9 +181,7 @@ stiffened_axis <- function(axis, kept, penalty, survey) {
 #' @export
 phi_untrained.phi_smooth <- function(term) term[["uniform"]] %||% term
 
-#' Refuse settings that an adaptive curve cannot have
-#' @inheritParams check_smooth
-#' @noRd
+# Refuse settings that an adaptive curve cannot have.
 check_adaptive <- function(term, survey) {
   if (length(survey$input_names) > 1 || !anyNA(term$periods) || length(term$shape) > 0) {
     fail(

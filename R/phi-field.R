@@ -5,28 +5,17 @@
 # The names of each scale's settings begin with these.
 scale_prefixes <- c("", "second_", "third_")
 
-#' Inputs as shares of their training spans
-#' @param basis (`phi_gp`) Learned.
-#' @param x (double matrix or vector) Inputs.
-#' @noRd
+# Inputs as shares of their training spans.
 field_inputs <- function(basis, x) as.matrix(cpp_standardise(x, basis$origin, field_spans(basis)))
 
-#' The training span of each input
-#' @inheritParams field_inputs
-#' @noRd
+# The training span of each input.
 field_spans <- function(basis) c(diff(phi_survey(basis)$extent))
 
-#' Inputs in a field's metric
-#' @inheritParams field_inputs
-#' @noRd
+# Inputs in a field's metric.
 field_points <- function(basis, x) cpp_multiply(field_inputs(basis, x), basis$metric)
 
-#' A field's scales, as the core takes them
-#' @inheritParams field_inputs
-#' @param lambda (number) That of the first.
-#' @return For each, its `variance` over sigma^2, the `map` from the metric to widths, and its
-#'   kernel's `shape`.
-#' @noRd
+# A field's scales, as the core takes them. Each has its `variance` over sigma^2, the `map` from
+# the metric to widths, and its kernel's `shape`.
 field_scales <- function(basis, lambda) {
   lambda <- c(lambda, unlist(unclass(basis)[paste0(scale_prefixes[-1], "lambda")]))
   Map(function(prefix, lambda) {
@@ -40,12 +29,8 @@ field_scales <- function(basis, lambda) {
   }, scale_prefixes[seq_along(lambda)], lambda)
 }
 
-#' The `width` and any `angle` of a scale
-#'
-#' The angle is in degrees, from the first input towards the second, and within 45 of 0.
-#' @inheritParams field_inputs
-#' @param map (double matrix) From `field_inputs()` to widths. It mixes only the first two.
-#' @noRd
+# The `width` and any `angle` of a scale. The angle is in degrees, from the first input towards the
+# second, and within 45 of 0.
 scale_settings <- function(basis, map) {
   squares <- tcrossprod(map / field_spans(basis))
   along <- diag(squares)

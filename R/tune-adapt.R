@@ -10,9 +10,7 @@ check_adaptable <- function(term, control) {
   }
 }
 
-#' Give a model's splines the smoothness and the knots that they need
-#' @inheritParams refine_knots
-#' @noRd
+# Give a model's splines the smoothness and the knots that they need.
 adapt_splines <- function(source, state, control) {
   # Serial noise that was found has already beaten an adaptive curve.
   beaten <- isTRUE(control$seek_serial) && !is.null(source$rows$serial)
@@ -28,10 +26,7 @@ adapt_splines <- function(source, state, control) {
   state
 }
 
-#' Adapt one curve to what the rest of a model leaves
-#' @inheritParams refine_knots
-#' @param t (number) Its place.
-#' @noRd
+# Adapt one curve to what the rest of a model leaves.
 adapt_curve <- function(source, state, control, t) {
   term <- state$terms[[t]]
   tick(paste("adapting", term$label))

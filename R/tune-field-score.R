@@ -12,21 +12,13 @@
 # several inputs its shear, the multiple of the second input that is added to the first. A further
 # scale has the same shape, so it adds only its log variance and its mean log width.
 
-#' The search of a field on some rows, beside their plain columns
-#' @param term (list) The process, with a `metric`.
-#' @param rows (list) From `mold()`, with positive weights.
-#' @param count (number or `NULL`) As for `link_field()`.
-#' @noRd
+# The search of a field on some rows, beside their plain columns.
 field_search <- function(term, rows, count = NULL) {
   field <- link_field(term$basis, term_input(term, rows), rows$weights, count)
   search_beside(list(term = term, field = field), rows, plain_columns(rows))
 }
 
-#' A search beside some unpenalised columns
-#' @inheritParams field_search
-#' @param search (list) With its `term` and `field`.
-#' @param columns (double matrix) Those.
-#' @noRd
+# A search beside some unpenalised columns.
 search_beside <- function(search, rows, columns) {
   field <- search$field
   units <- new_source(response_survey(rows), rows)
@@ -52,9 +44,7 @@ search_beside <- function(search, rows, columns) {
   )
 }
 
-#' The map from `field_inputs()` to the widths of one scale
-#' @param values (double) Its settings, or a point's values if it has no other.
-#' @noRd
+# The map from field_inputs() to the widths of one scale.
 scale_map <- function(values) {
   inputs <- max(length(values) - 2, 1)
   map <- diag(exp(-values[1 + seq_len(inputs)]), inputs)
@@ -62,9 +52,7 @@ scale_map <- function(values) {
   map
 }
 
-#' The matrix that takes a point's values to all the settings of each of its scales
-#' @param point (list) A point.
-#' @noRd
+# The matrix that takes a point's values to all the settings of each of its scales.
 scale_ties <- function(point) {
   further <- length(point$kernels) - 1
   size <- length(point$values) - 2 * further
@@ -78,17 +66,12 @@ scale_ties <- function(point) {
   )
 }
 
-#' The settings of a point, with a column for each scale
-#' @inheritParams scale_ties
-#' @noRd
+# The settings of a point, with a column for each scale.
 scale_values <- function(point) {
   matrix(scale_ties(point) %*% point$values, ncol = length(point$kernels))
 }
 
-#' The scales of a point, as the core takes them
-#' @param search (list) From `field_search()`.
-#' @inheritParams scale_ties
-#' @noRd
+# The scales of a point, as the core takes them.
 search_scales <- function(search, point) {
   Map(values = asplit(scale_values(point), 2), kernel = point$kernels, function(values, kernel) {
     list(
@@ -98,10 +81,8 @@ search_scales <- function(search, point) {
   })
 }
 
-#' The negative log marginal likelihood of a point
-#' @inheritParams search_scales
-#' @return The point with its `score`, and what `field_slopes()` needs.
-#' @noRd
+# The negative log marginal likelihood of a point. Returns the point with its `score`, and what
+# field_slopes() needs.
 score_field <- function(search, point) {
   tick(paste("searching", search$term$label))
   field <- with_scales(search$field, search_scales(search, point))
@@ -117,10 +98,7 @@ score_field <- function(search, point) {
   ))
 }
 
-#' The `variance` of the noise, its `df`, and its part of the `score`
-#' @inheritParams search_scales
-#' @param squares,df (number) The penalised sum of squares, and its degrees of freedom.
-#' @noRd
+# The `variance` of the noise, its `df`, and its part of the `score`.
 profile_noise <- function(search, squares, df) {
   part <- function(squares, df) {
     list(variance = squares / df, df = df, score = df * log(squares / df) / 2)
@@ -135,12 +113,8 @@ profile_noise <- function(search, squares, df) {
   if (apart$score < pooled$score) apart else pooled
 }
 
-#' The slopes of a point's score in all its values
-#' @inheritParams search_scales
-#' @param point (list) From `score_field()`.
-#' @return The `gradient`; Fisher's `information`, with sigma left open; and how many natural
-#'   `units` each value has.
-#' @noRd
+# The slopes of a point's score in all its values. Returns the `gradient`; Fisher's `information`,
+# with sigma left open; and how many natural `units` each value has.
 field_slopes <- function(search, point) {
   solved <- point$solved
   field <- search$field
@@ -162,10 +136,7 @@ field_slopes <- function(search, point) {
   )
 }
 
-#' A process with a point's settings, and its `lambda`
-#' @param term (list) The process.
-#' @inheritParams scale_ties
-#' @noRd
+# A process with a point's settings, and its `lambda`.
 with_field_settings <- function(term, point) {
   values <- scale_values(point)
   settings <- list()

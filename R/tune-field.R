@@ -4,9 +4,7 @@
 # for each site. No prediction would show that.
 field_precision <- c(least = 0.02, per_site = 1e-5)
 
-#' The least gain that a search pursues
-#' @inheritParams search_scales
-#' @noRd
+# The least gain that a search pursues.
 search_precision <- function(search) sum(field_precision * c(1, length(search$field$nuggets)))
 
 # The variance of a scale stays within this many times that of the noise, either way.
@@ -19,10 +17,7 @@ widest_field <- 2
 # The search starts at the best of these widths, as shares of the usual start, and variances.
 field_starts <- expand.grid(width = 4^(0:-3), variance = c(1, 100))
 
-#' The `lower` and `upper` bounds of a point's values, and their usual `start`
-#' @inheritParams search_scales
-#' @param further (number) How many scales it has after the first.
-#' @noRd
+# The `lower` and `upper` bounds of a point's values, and their usual `start`.
 field_space <- function(search, further = 0) {
   basis <- search$term$basis
   space <- width_space(list(), phi_survey(basis))
@@ -40,10 +35,8 @@ field_space <- function(search, further = 0) {
 # stay put.
 field_steps <- c(most = 80, radius = 1, damping = 0.05)
 
-#' Minimise the score over a point's open values, by Fisher's scoring in a trust region
-#' @inheritParams search_scales
-#' @return As from `score_field()`, with `converged`.
-#' @noRd
+# Minimise the score over a point's open values, by Fisher's scoring in a trust region. The result
+# is as from score_field(), with `converged`.
 descend_field <- function(search, point) {
   point <- score_field(search, point)
   precision <- search_precision(search)
@@ -63,12 +56,8 @@ descend_field <- function(search, point) {
   c(point, converged = !any(point$open))
 }
 
-#' One step of a search
-#' @inheritParams search_scales
-#' @param point (list) From `score_field()`, with its `slopes`.
-#' @param radius (number) Of the trust region.
-#' @return The new `values`, the step's `length`, and the gain that it has `promised`.
-#' @noRd
+# One step of a search. Returns the new `values`, the step's `length`, and the gain that it has
+# `promised`.
 scoring_step <- function(search, point, radius) {
   space <- field_space(search, length(point$kernels) - 1)
   widths <- point$values[1 + seq_len(ncol(search$field$sites))]
@@ -99,11 +88,7 @@ scoring_step <- function(search, point, radius) {
   )
 }
 
-#' The best single scale along the inputs, from no earlier guess
-#' @inheritParams search_scales
-#' @param lambda (number) As given, or `NA`.
-#' @param kernel (string) Its kernel.
-#' @noRd
+# The best single scale along the inputs, from no earlier guess.
 start_field <- function(search, lambda, kernel) {
   basis <- search$term$basis
   space <- field_space(search)
@@ -119,11 +104,7 @@ start_field <- function(search, lambda, kernel) {
   descend_field(search, starts[[which.min(scores)]])
 }
 
-#' The log likelihood that a Newton step promises from opening one more value, and that step
-#' @param slopes (list) From `field_slopes()`.
-#' @param open (logical) The settings that are open already.
-#' @param added (number) The place of the other.
-#' @noRd
+# The log likelihood that a Newton step promises from opening one more value, and that step.
 promised_gain <- function(slopes, open, added) {
   open <- intersect(which(open), which(diag(slopes$information) > 0))
   size <- sqrt(diag(slopes$information)[open])
@@ -143,11 +124,7 @@ scale_trials <- c(widths = 5, share = 1e-3)
 # a smooth trend often has rough detail.
 further_kernels <- c("matern32", "exponential")
 
-#' The best of a point and some richer ones, by the Bayesian information criterion
-#' @inheritParams field_slopes
-#' @param point (list) From `descend_field()`.
-#' @param proposals (list) Points to start from, each with the `gain` that it promises.
-#' @noRd
+# The best of a point and some richer ones, by the Bayesian information criterion.
 extend_field <- function(search, point, proposals) {
   charge <- log(length(search$field$nuggets)) / 2
   promising <- Filter(function(proposal) isTRUE(proposal$gain > charge), proposals)
@@ -155,9 +132,7 @@ extend_field <- function(search, point, proposals) {
   points[[which.min(vapply(points, function(one) one$score + charge * sum(one$open), 0))]]
 }
 
-#' A point with an angle, if the data support one
-#' @inheritParams extend_field
-#' @noRd
+# A point with an angle, if the data support one.
 add_angle <- function(search, point) {
   shear <- ncol(search$field$sites) + 2
   if (shear == 3 || !point$open[[2]] || point$open[[shear]]) {
@@ -168,10 +143,7 @@ add_angle <- function(search, point) {
   extend_field(search, point, list(c(turned, gain = found[["gain"]])))
 }
 
-#' The most promising further scale of one kernel, as a proposal
-#' @param kernel (string) That.
-#' @inheritParams extend_field
-#' @noRd
+# The most promising further scale of one kernel, as a proposal.
 propose_scale <- function(kernel, search, point) {
   space <- field_space(search, length(point$kernels))
   sites <- dim(search$field$sites)
@@ -191,9 +163,7 @@ propose_scale <- function(kernel, search, point) {
   trials[[which.max(vapply(trials, `[[`, 0, "gain"))]]
 }
 
-#' A point with the angle and the further scales that the data support
-#' @inheritParams extend_field
-#' @noRd
+# A point with the angle and the further scales that the data support.
 enrich_field <- function(search, point) {
   point <- add_angle(search, point)
   for (count in seq_along(scale_prefixes[-1])) {

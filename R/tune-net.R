@@ -50,14 +50,8 @@ phi_train.phi_net <- function(term, state, t, source, control, # nolint: object_
   state
 }
 
-#' A function that trains a network beside the other terms
-#' @param state (list) The search so far.
-#' @param t (number) The network's term.
-#' @param source (list) A dense source.
-#' @param control (list) From `fit_control()`.
-#' @return A function of a `phi_net` and an element of `net_effort`. It gives the trained `term` and
-#'   its `score`.
-#' @noRd
+# A function that trains a network beside the other terms. Returns a function of a `phi_net` and an
+# element of `net_effort`. It gives the trained `term` and its `score`.
 net_trainer <- function(state, t, source, control) {
   term <- state$terms[[t]]
   problem <- ridge_problem(source, state$terms)
@@ -88,11 +82,7 @@ net_trainer <- function(state, t, source, control) {
   }
 }
 
-#' The penalised sum of squares at the best output weights, and its gradient in the hidden weights
-#' @param net (list) The training problem.
-#' @param term (`phi_net`) With its hidden weights.
-#' @param penalty (number) On each output weight.
-#' @noRd
+# The penalised sum of squares at the best output weights, and its gradient in the hidden weights.
 net_loss <- function(net, term, penalty) {
   level <- net$rows$by[[net$term$id]]
   units <- cpp_hidden_units(net$inputs, term$hidden)
@@ -112,10 +102,7 @@ net_loss <- function(net, term, penalty) {
   )
 }
 
-#' Improve the hidden weights
-#' @inheritParams net_loss
-#' @param iterations (number) The most steps.
-#' @noRd
+# Improve the hidden weights.
 descend_net <- function(net, term, penalty, iterations) {
   last <- NULL
   at <- function(weights) {
@@ -132,15 +119,7 @@ descend_net <- function(net, term, penalty, iterations) {
   )$par
 }
 
-#' The criterion of the linearised network as a function of the decay, for each response
-#' @param net (list) The training problem.
-#' @param term (`phi_net`) With its hidden weights.
-#' @param loss (list) From `net_loss()`.
-#' @param problem (list) From `ridge_problem()`.
-#' @param state (list) The search so far.
-#' @param source (list) A dense source.
-#' @param select (string) The criterion.
-#' @noRd
+# The criterion of the linearised network as a function of the decay, for each response.
 linearised_curves <- function(net, term, loss, problem, state, source, select) {
   level <- net$rows$by[[net$term$id]] %||% rep(1, source$n)
   lapply(seq_len(ncol(net$y)), function(r) {
