@@ -32,6 +32,20 @@
 
 # The functions of the family that a fit holds as `noise`, at rows that may each have a `spread`.
 link_family <- function(noise, spread = NULL) {
+  parts <- noise[names(noise) %in% c("family", "link", "name", "given", "held", "shape", "binary")]
+  if (!is.null(spread) || !is.null(parts[["given"]])) {
+    return(make_family(parts, spread))
+  }
+  if (!identical(parts, last_family$parts)) {
+    list2env(list(family = make_family(parts, NULL), parts = parts), last_family)
+  }
+  last_family$family
+}
+
+# A fit asks for the same family dozens of times. This holds no rows, and no code of a user's.
+last_family <- new.env()
+
+make_family <- function(noise, spread) {
   given <- noise[["given"]]
   link <- if (is.null(given$linkfun)) stats::make.link(noise$link)
   own <- c(with_spread(held_distribution(c(noise, list(spread = spread))), spread), given, link)
