@@ -1,7 +1,4 @@
-#' Refuse unknown arguments, and suggest the name that was meant
-#' @param given (character) The names found in `...`; `""` for an unnamed one.
-#' @param known (character) The names that the function has.
-#' @noRd
+# Refuse unknown arguments, and suggest the name that was meant.
 refuse_arguments <- function(given, known) {
   name <- given[[1]]
   known <- setdiff(known, "...")
@@ -22,20 +19,13 @@ refuse_arguments <- function(given, known) {
   )
 }
 
-#' The known name that a misspelt one is nearest to, or `NULL` if none is near
-#' @param name (string) The misspelt name.
-#' @param known (character) The candidates.
-#' @param edits (number) The most characters that may differ, case aside.
-#' @noRd
+# The known name that a misspelt one is nearest to, or `NULL` if none is near.
 nearest_name <- function(name, known, edits) {
   distance <- utils::adist(name, known, ignore.case = TRUE, useBytes = TRUE)
   if (min(distance, Inf) <= edits) known[[which.min(distance)]]
 }
 
-#' Check that the caller's `...` is empty
-#' @param ... (any) Not evaluated.
-#' @param .allow (character) Names that other packages pass, and that are ignored.
-#' @noRd
+# Check that the caller's `...` is empty.
 check_dots <- function(..., .allow = NULL) {
   if (...length() == 0) {
     return(invisible())
@@ -45,11 +35,7 @@ check_dots <- function(..., .allow = NULL) {
   if (length(given) > 0) refuse_arguments(given, names(formals(sys.function(sys.parent()))))
 }
 
-#' Pick one of a set of strings, allowing abbreviation as `match.arg()` does
-#' @param value (character) The user's choice, or the first several `choices` for the default.
-#' @param choices (character) The options.
-#' @param name (string) The argument's name.
-#' @noRd
+# Pick one of a set of strings, allowing abbreviation as `match.arg()` does.
 check_choice <- function(value, choices, name = deparse(substitute(value))) {
   if (length(value) > 1 && identical(value, choices[seq_along(value)])) {
     return(choices[[1]])
@@ -62,12 +48,7 @@ check_choice <- function(value, choices, name = deparse(substitute(value))) {
   choices[[found]]
 }
 
-#' Check numbers against a rule
-#' @param value (any) The user's value.
-#' @param name (string) The argument's name.
-#' @param wanted (string) The rule in words.
-#' @param valid (function) Gives `TRUE` for finite numbers that meet the rule.
-#' @noRd
+# Check numbers against a rule.
 check_numbers <- function(value, name, wanted, valid) {
   numbers <- if (is.object(value) && inherits(value, "difftime")) as.double(value) else value
   if (is_span(value)) numbers <- as_numbers(value)
@@ -77,19 +58,12 @@ check_numbers <- function(value, name, wanted, valid) {
   value
 }
 
-#' Check positive numbers, or `NULL`
-#' @param value (any) The user's value.
-#' @param name (string) The argument's name.
-#' @noRd
+# Check positive numbers, or `NULL`.
 check_positive <- function(value, name) {
   if (!is.null(value)) check_numbers(value, name, "positive and finite", function(x) x > 0)
 }
 
-#' Check one whole number, or `NULL`
-#' @param value (any) The user's value.
-#' @param name (string) The argument's name.
-#' @param least (number) The smallest value allowed.
-#' @noRd
+# Check one whole number, or `NULL`.
 check_count <- function(value, name, least = 1) {
   if (!is.null(value)) {
     check_numbers(value, name, paste("one whole number of at least", least), function(x) {
@@ -98,10 +72,7 @@ check_count <- function(value, name, least = 1) {
   }
 }
 
-#' Check `TRUE` or `FALSE`
-#' @param value (any) The user's value.
-#' @param name (string) The argument's name.
-#' @noRd
+# Check `TRUE` or `FALSE`.
 check_flag <- function(value, name = deparse(substitute(value))) {
   if (!rlang::is_bool(value)) {
     fail("argument", "{.arg {name}} must be TRUE or FALSE, not {describe(value)}.")
@@ -109,18 +80,14 @@ check_flag <- function(value, name = deparse(substitute(value))) {
   value
 }
 
-#' Check a coverage level
-#' @param level (any) The user's value.
-#' @noRd
+# Check a coverage level.
 check_level <- function(level) {
   check_numbers(level, "level", "one number between 0 and 1", function(x) {
     length(x) == 1 && x > 0 && x < 1
   })
 }
 
-#' Describe a value for a message
-#' @param value (any) A bad argument.
-#' @noRd
+# Describe a value for a message.
 describe <- function(value) {
   if (is.null(value) || (is.atomic(value) && !is.object(value) && length(value) <= 5)) {
     return(deparse1(as.vector(value)))
@@ -131,7 +98,5 @@ describe <- function(value) {
 # As `setdiff()`, which takes several times as long, for values that do not repeat.
 without <- function(x, others) x[match(x, others, 0L) == 0L]
 
-#' The first element of each name
-#' @param x (named list) Any.
-#' @noRd
+# The first element of each name.
 first_by_name <- function(x) x[match(names(x), names(x)) == seq_along(x)]

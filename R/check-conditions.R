@@ -1,9 +1,4 @@
-#' Signal a classed error that names the user's call
-#' @param kind (string) Completes the class `basisreg_error_<kind>`.
-#' @param ... (character) The message and its bullets, in cli's inline markup.
-#' @param parent (condition or `NULL`) The cause.
-#' @param env (environment) Where `{}` expressions are looked up.
-#' @noRd
+# Signal a classed error that names the user's call.
 fail <- function(kind, ..., parent = NULL, env = parent.frame()) {
   rlang::abort(
     format_lines(c(...), env),
@@ -12,11 +7,7 @@ fail <- function(kind, ..., parent = NULL, env = parent.frame()) {
   )
 }
 
-#' Signal a classed warning
-#' @param kind (string) Completes the class `basisreg_warning_<kind>`.
-#' @param ... (character) The message and its bullets, in cli's inline markup.
-#' @param env (environment) Where `{}` expressions are looked up.
-#' @noRd
+# Signal a classed warning.
 caution <- function(kind, ..., env = parent.frame()) {
   rlang::warn(
     format_lines(c(...), env),
@@ -24,17 +15,13 @@ caution <- function(kind, ..., env = parent.frame()) {
   )
 }
 
-#' Fill in the lines of a message
-#' @param lines (character) Templates.
-#' @param env (environment) Where `{}` expressions are looked up.
-#' @noRd
+# Fill in the lines of a message.
 format_lines <- function(lines, env) {
   lines[] <- vapply(lines, cli::format_inline, "", .envir = env)
   lines
 }
 
-#' The outermost call into this package
-#' @noRd
+# The outermost call into this package.
 entry_call <- function() {
   for (i in seq_len(sys.nframe())) {
     if (identical(environment(sys.function(i)), topenv())) {
@@ -43,12 +30,7 @@ entry_call <- function() {
   }
 }
 
-#' Evaluate code that may fail outside this package, and class its errors
-#' @param code (any) Evaluated lazily.
-#' @param kind (string) Completes the class of the error.
-#' @param ... (character) What was being done.
-#' @param env (environment) Where `{}` expressions are looked up.
-#' @noRd
+# Evaluate code that may fail outside this package, and class its errors.
 explain_errors <- function(code, kind, ..., env = parent.frame()) {
   withCallingHandlers(code, error = function(error) explain_error(error, kind, ..., env = env))
 }
@@ -58,7 +40,5 @@ explain_error <- function(error, kind, ..., env = parent.frame()) {
   if (!inherits(error, "basisreg_error")) fail(kind, ..., parent = error, env = env)
 }
 
-#' Write a count for a message
-#' @param n (number) A count.
-#' @noRd
+# Write a count for a message.
 big <- function(n) format(n, big.mark = ",", scientific = n >= 1e15, trim = TRUE)

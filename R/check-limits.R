@@ -43,13 +43,7 @@ limits <- list(
 
 lambda_floor <- c(columns = 1e-14, kernel = 1e-10)
 
-#' Refuse a request past a limit
-#' @param size (number) What is asked for.
-#' @param limit (string) A name in `limits`.
-#' @param what (string) The request, in cli's inline markup, with `%s` for the size.
-#' @param remedy (string) What to do instead.
-#' @param env (environment) Where `{}` expressions are looked up.
-#' @noRd
+# Refuse a request past a limit.
 check_limit <- function(size, limit, what, remedy, env = parent.frame()) {
   if (!is.null(size) && size > limits[[limit]]) {
     request <- paste0(sprintf(what, big(size)), "; the limit is ", big(limits[[limit]]), ".")
@@ -58,10 +52,7 @@ check_limit <- function(size, limit, what, remedy, env = parent.frame()) {
   size
 }
 
-#' Refuse a matrix that is too large
-#' @param rows,columns (number) Its size.
-#' @param remedy (string) What to do instead.
-#' @noRd
+# Refuse a matrix that is too large.
 check_matrix_size <- function(rows, columns, remedy) {
   what <- "A matrix of {big(rows)} rows and {big(columns)} columns would hold %s numbers"
   check_limit(as.double(rows) * columns, "numbers", what, remedy)

@@ -1,8 +1,6 @@
 # The form that a variable had in training, and new values and settings brought into it.
 
-#' What must match between a variable in training and in new data
-#' @param value (any) A variable.
-#' @noRd
+# What must match between a variable in training and in new data.
 prototype <- function(value) {
   classed <- is.object(value)
   kind <- if (is_categorical(value)) {
@@ -27,11 +25,7 @@ prototype <- function(value) {
   proto
 }
 
-#' Bring a variable into the form that it had in training, or refuse it
-#' @param value (any) The new values.
-#' @param proto (list) From `prototype()`.
-#' @param name (string) The variable's name.
-#' @noRd
+# Bring a variable into the form that it had in training, or refuse it.
 conform <- function(value, proto, name) {
   if (inherits(value, "integer64") && proto$kind == "a factor or text") {
     value <- bit64::as.character.integer64(value)
@@ -54,9 +48,7 @@ conform <- function(value, proto, name) {
   value
 }
 
-#' Missing values in the form that a variable had in training
-#' @inheritParams conform
-#' @noRd
+# Missing values in the form that a variable had in training.
 blank_variable <- function(value, proto) {
   if (anyNA(proto$levels)) {
     return(conform_levels(value, proto))
@@ -64,9 +56,7 @@ blank_variable <- function(value, proto) {
   if (proto$logical) value else restore_type(as.double(value), proto)
 }
 
-#' A length of time in the class that it had in training; anything else as it is
-#' @inheritParams conform
-#' @noRd
+# A length of time in the class that it had in training; anything else as it is.
 conform_span <- function(value, proto) {
   if (is_span(value) && proto$kind == "a difftime") {
     .difftime(as_numbers(value), "secs")
@@ -77,9 +67,7 @@ conform_span <- function(value, proto) {
   }
 }
 
-#' A factor whose levels keep their training order, since its codes can enter an expression
-#' @inheritParams conform
-#' @noRd
+# A factor whose levels keep their training order, since its codes can enter an expression.
 conform_levels <- function(value, proto) {
   levels <- union(proto$levels, setdiff(levels(as.factor(value)), NA))
   codes <- match(as.character(value), levels)
@@ -88,10 +76,7 @@ conform_levels <- function(value, proto) {
   structure(codes, levels = levels, class = c(if (proto$ordered) "ordered", "factor"))
 }
 
-#' Refuse a variable whose type, units or columns have changed
-#' @param found,proto (list) From `prototype()`: now, and in training.
-#' @inheritParams conform
-#' @noRd
+# Refuse a variable whose type, units or columns have changed.
 check_same_form <- function(found, proto, name, value) {
   remedy <- "Convert it to the form that it had when the model was fitted."
   if (found$kind != proto$kind) {
@@ -111,10 +96,7 @@ check_same_form <- function(found, proto, name, value) {
   }
 }
 
-#' Give bare numbers the type of a variable
-#' @param numbers (double) Values in the variable's own units.
-#' @param proto (list) From `prototype()`.
-#' @noRd
+# Give bare numbers the type of a variable.
 restore_type <- function(numbers, proto) {
   switch(proto$kind,
     "a Date" = .Date(numbers),
@@ -124,9 +106,7 @@ restore_type <- function(numbers, proto) {
   )
 }
 
-#' The same with any class that only code needs, and that an axis does not show
-#' @inheritParams restore_type
-#' @noRd
+# The same with any class that only code needs, and that an axis does not show.
 restore_variable <- function(numbers, proto) {
   if (inherits(proto$units, "symbolic_units")) {
     return(structure(numbers, units = proto$units, class = "units"))
@@ -138,9 +118,7 @@ restore_variable <- function(numbers, proto) {
   )
 }
 
-#' The unit in which a date, time or duration counts; `NULL` for anything else
-#' @param proto (list or `NULL`) From `prototype()`.
-#' @noRd
+# The unit in which a date, time or duration counts; `NULL` for anything else.
 time_unit <- function(proto) {
   if (!is.null(proto[["span"]])) {
     return("secs")
@@ -148,11 +126,7 @@ time_unit <- function(proto) {
   switch(proto$kind %||% "", "a Date" = "days", "a POSIXct" = "secs", "a difftime" = proto$units)
 }
 
-#' A setting given as a duration or a date, in the units of its input
-#' @param value (any) The setting.
-#' @param proto (list) From `prototype()`, for the input.
-#' @param name (string) The setting's name.
-#' @noRd
+# A setting given as a duration or a date, in the units of its input.
 in_input_units <- function(value, proto, name) {
   if (is_span(value)) value <- .difftime(as_numbers(value), "secs")
   if (!inherits(value, c("difftime", "Date", "POSIXt"))) {

@@ -1,10 +1,8 @@
 # The state of this R process. No fit refers to it.
 process <- new.env(parent = baseenv())
 
-#' The number of threads that the core may use
-#'
-#' One in a forked child, where OpenMP's threads no longer exist and waiting for them would hang.
-#' @noRd
+# The number of threads that the core may use. One in a forked child, where OpenMP's threads no
+# longer exist and waiting for them would hang.
 thread_count <- function() {
   threads <- getOption("basisreg.threads")
   threads <- check_count(threads, "options(basisreg.threads)") %||% default_threads()
@@ -17,9 +15,7 @@ default_threads <- function() {
   if (isTRUE(allowed >= 1)) min(allowed, 2) else 2
 }
 
-#' Run code with a progress bar, shown at the console once it has taken two seconds
-#' @param code (any) Evaluated lazily. It calls `tick()`.
-#' @noRd
+# Run code with a progress bar, shown at the console once it has taken two seconds.
 with_progress <- function(code) {
   if (!is.null(process$started) || !rlang::is_interactive()) {
     return(code)
@@ -33,9 +29,7 @@ with_progress <- function(code) {
   code
 }
 
-#' Report progress
-#' @param status (string) What is being done. Evaluated only if it is shown.
-#' @noRd
+# Report progress.
 tick <- function(status) {
   if (is.null(process$started)) {
     return(invisible())

@@ -1,18 +1,13 @@
 # Text where numbers, dates or times were meant.
 
-#' The distinct values of some text that keep it from being numbers. Blanks and "NA" are missing.
-#' @param value (factor or character) The variable.
-#' @noRd
+# The distinct values of some text that keep it from being numbers. Blanks and "NA" are missing.
 faulty_text <- function(value) {
   text <- iconv(enc2utf8(unique(as.character(value))), "UTF-8", "UTF-8", "byte")
   numbers <- suppressWarnings(as.double(text))
   text[is.na(numbers) & !is.nan(numbers) & !trimws(text) %in% c("", "NA", NA)]
 }
 
-#' Refuse text where numbers are needed
-#' @param value (factor or character) The variable.
-#' @param name (string) Its name.
-#' @noRd
+# Refuse text where numbers are needed.
 refuse_text <- function(value, name) {
   faulty <- faulty_text(value)
   odd <- faulty[1]
@@ -85,12 +80,7 @@ warn_times <- function(levels, name) {
 # More categories than this, most of which read as numbers, are seldom meant.
 many_categories <- 20
 
-#' Refuse text that is really numbers or dates, where categories would be allowed
-#' @param levels (character) The values that occur.
-#' @param value (any) The variable.
-#' @param name (string) Its name.
-#' @param input (flag) Is it an input of a term?
-#' @noRd
+# Refuse text that is really numbers or dates, where categories would be allowed.
 check_categories <- function(levels, value, name, input) {
   like <- function(pattern) grepl(pattern, levels, perl = TRUE, useBytes = TRUE)
   decimal <- function(mark) like(paste0("^\\s*[-+]?[0-9]*", mark, "[0-9]+([eE][-+]?[0-9]+)?\\s*$"))
@@ -129,11 +119,7 @@ printed_amount <- local({
 # A number with a unit or a bound. A few of these are categories, such as doses.
 qualified_number <- "^\\s*(?:[<>~]=? ?-?[0-9][0-9.,]*|-?[0-9][0-9.,]* ?[A-Za-z/\\x80-\\xff]+)\\s*$"
 
-#' Warn of categories that look like amounts
-#' @param levels (character) Those that occur.
-#' @param value (any) The variable.
-#' @param name (string) Its name.
-#' @noRd
+# Warn of categories that look like amounts.
 warn_amounts <- function(levels, value, name) {
   many <- length(levels) > many_categories
   like <- function(pattern) grepl(pattern, levels, perl = TRUE, useBytes = TRUE)

@@ -1,7 +1,4 @@
-#' The numbers in a variable, as doubles with no class
-#' @param value (vector or matrix) Numbers, logicals, dates, times or durations.
-#' @param name (string) The variable's name.
-#' @noRd
+# The numbers in a variable, as doubles with no class.
 as_numbers <- function(value, name) {
   if (is.double(value) && !is.object(value)) {
     return(value)
@@ -25,9 +22,7 @@ as_numbers <- function(value, name) {
   if (is.matrix(value)) array(numbers, dim(value), dimnames(value)) else numbers
 }
 
-#' Is a variable a factor or text?
-#' @param value (any) A variable.
-#' @noRd
+# Is a variable a factor or text?
 is_categorical <- function(value) {
   is.character(value) || (is.object(value) && inherits(value, "factor"))
 }
@@ -48,10 +43,7 @@ check_multiplier <- function(value, name) {
   }
 }
 
-#' Refuse values that are not finite
-#' @param value (double vector or matrix) The numbers.
-#' @param names (character) One name for all columns, or one each.
-#' @noRd
+# Refuse values that are not finite.
 check_finite <- function(value, names) {
   bad <- cpp_first_not_finite(value)
   if (bad > 0) {
@@ -64,14 +56,10 @@ check_finite <- function(value, names) {
   value
 }
 
-#' Is a variable one of lubridate's periods, durations or intervals? They count in seconds.
-#' @param value (any) A variable.
-#' @noRd
+# Is a variable one of lubridate's periods, durations or intervals? They count in seconds.
 is_span <- function(value) isS4(value) && identical(attr(class(value), "package"), "lubridate")
 
-#' Replace storage that arithmetic on bare numbers would misread
-#' @param value (any) A variable as the user has it.
-#' @noRd
+# Replace storage that arithmetic on bare numbers would misread.
 standard_storage <- function(value) {
   if (!is.object(value)) {
     value
@@ -85,24 +73,17 @@ standard_storage <- function(value) {
   }
 }
 
-#' The same for a value that no more code will see, so that it needs no index of times
-#' @inheritParams standard_storage
-#' @noRd
+# The same for a value that no more code will see, so that it needs no index of times.
 final_storage <- function(value) {
   standard_storage(if (is.object(value) && inherits(value, "zoo")) zoo::coredata(value) else value)
 }
 
-#' The `na_values` and `na_range` that a variable from SPSS declares missing, or `NULL`
-#' @inheritParams standard_storage
-#' @noRd
+# The `na_values` and `na_range` that a variable from SPSS declares missing, or `NULL`.
 missing_codes <- function(value) {
   if (inherits(value, "haven_labelled_spss")) attributes(value)[c("na_values", "na_range")]
 }
 
-#' A variable with `NA` for some codes
-#' @inheritParams standard_storage
-#' @param codes (list or `NULL`) From `missing_codes()`.
-#' @noRd
+# A variable with `NA` for some codes.
 without_codes <- function(value, codes) {
   if (is.null(codes)) {
     return(value)

@@ -14,10 +14,7 @@
 #   penalty    their weights in each penalty, a column for each, or `NULL` for ones
 #   infinite   is it a process with no columns?
 
-#' A term with a new basis
-#' @param term (list) A term.
-#' @param basis (`phi`) With all its settings.
-#' @noRd
+# A term with a new basis.
 with_basis <- function(term, basis) {
   term$basis <- basis
   term$traits <- phi_traits(basis)
@@ -28,10 +25,7 @@ with_basis <- function(term, basis) {
   term
 }
 
-#' A term with new values of some settings
-#' @param term (list) A learned term.
-#' @param values (named list) The settings.
-#' @noRd
+# A term with new values of some settings.
 with_settings <- function(term, values) {
   if (!is.null(values[[ratio_setting]])) term$ratios <- values[[ratio_setting]]
   with_basis(term, set_basis(term$basis, values))
@@ -40,10 +34,7 @@ with_settings <- function(term, values) {
 # The name under which the search moves a term's `ratios`. No setting of a basis can have it.
 ratio_setting <- "lambda ratios"
 
-#' A basis with new values of some settings
-#' @param basis (`phi`) A basis that has learned.
-#' @inheritParams with_settings
-#' @noRd
+# A basis with new values of some settings.
 set_basis <- function(basis, values) {
   values[[ratio_setting]] <- NULL
   # `[<-` is slow on a classed list.
@@ -53,27 +44,16 @@ set_basis <- function(basis, values) {
   phi_update(updated)
 }
 
-#' Has a term one of the traits that are flags?
-#' @param term (list) A term.
-#' @param name (string) The trait.
-#' @noRd
+# Has a term one of the traits that are flags?
 has_trait <- function(term, name) {
   flag <- term$traits[[name]]
   is.logical(flag) && length(flag) == 1 && !is.na(flag) && flag
 }
 
-#' Which of some terms have a trait?
-#' @param terms (list) Terms.
-#' @inheritParams has_trait
-#' @noRd
+# Which of some terms have a trait?
 with_trait <- function(terms, name) vapply(terms, has_trait, NA, name)
 
-#' The columns of one curve, as a double matrix that has been checked
-#' @param term (list) A term with all its settings.
-#' @param x (double matrix or vector) Inputs.
-#' @param evaluate (function) `phi_evaluate()`, or a generic that gives columns of the same shape.
-#' @param ... (any) Its further arguments.
-#' @noRd
+# The columns of one curve, as a double matrix that has been checked.
 evaluate_basis <- function(term, x, evaluate = phi_evaluate, ...) {
   if (has_trait(term, "checked")) {
     return(evaluate(term$basis, x, ...))
@@ -103,10 +83,7 @@ evaluate_basis <- function(term, x, evaluate = phi_evaluate, ...) {
 # So many rows show how a user's basis behaves, at little cost.
 probed_rows <- 200
 
-#' Refuse a basis whose columns at a row depend on other rows
-#' @param term (list) A term with all its settings.
-#' @param x (double matrix or vector) The training inputs.
-#' @noRd
+# Refuse a basis whose columns at a row depend on other rows.
 check_row_wise <- function(term, x) {
   x <- take_rows(x, thin(seq_len(NROW(x)), probed_rows))
   whole <- unname(evaluate_basis(term, x))
@@ -125,10 +102,7 @@ check_row_wise <- function(term, x) {
   }
 }
 
-#' Check what `phi_penalty()` gave, and make it a matrix
-#' @param penalty (any) Its result.
-#' @param term (list) A term with its size.
-#' @noRd
+# Check what `phi_penalty()` gave, and make it a matrix.
 check_penalty <- function(penalty, term) {
   if (is.null(penalty)) {
     return(NULL)
@@ -143,9 +117,7 @@ check_penalty <- function(penalty, term) {
   if (is.matrix(penalty)) penalty + 0 else as.matrix(penalty + 0)
 }
 
-#' The weight of each column of one curve in a term's penalty
-#' @param term (list) A term with all its settings.
-#' @noRd
+# The weight of each column of one curve in a term's penalty.
 penalty_weights <- function(term) {
   if (is.null(term$penalty)) {
     return(rep(1, term$size))
@@ -153,24 +125,16 @@ penalty_weights <- function(term) {
   c(term$penalty %*% c(1, rep_len(term$ratios %||% 1, ncol(term$penalty) - 1)))
 }
 
-#' The widths of a term, or `NULL` if it has none
-#' @param term (list) A learned term.
-#' @noRd
+# The widths of a term, or `NULL` if it has none.
 term_width <- function(term) if (!is.null(term$width_name)) term$basis[[term$width_name]]
 
-#' Does the search still have to choose any of a term's settings, lambda aside?
-#' @param term (list) A learned term.
-#' @noRd
+# Does the search still have to choose any of a term's settings, lambda aside?
 is_open <- function(term) length(term$space) > 0 || !is.null(term$choice) || is_trained(term)
 
-#' Does a term choose its own settings?
-#' @inheritParams is_open
-#' @noRd
+# Does a term choose its own settings?
 is_trained <- function(term) !is.null(term$traits[["trained"]])
 
-#' The names of the coefficients of one curve
-#' @param term (list) A term with all its settings.
-#' @noRd
+# The names of the coefficients of one curve.
 basis_names <- function(term) {
   names <- phi_names(term$basis)
   if (!is.null(names)) {
@@ -181,7 +145,5 @@ basis_names <- function(term) {
   sprintf("%s%s", term$label, names)
 }
 
-#' Are a term's columns linear in its inputs, which may then be factors?
-#' @param term (list) A term.
-#' @noRd
+# Are a term's columns linear in its inputs, which may then be factors?
 takes_factors <- function(term) has_trait(term, "linear") || has_trait(term, "random")

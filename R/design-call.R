@@ -1,14 +1,5 @@
-#' Read the formulas and arguments of a call into blueprints and a frame
-#' @param formula (any) The model for the mean.
-#' @param parts (named list) Any formulas that were given for `sigma` and `skew`.
-#' @param data (any) The data.
-#' @param extras (list) Quosures for some of `weights`, `subset` and `folds`.
-#' @param na_action (function, string or `NULL`) As for `lm()`.
-#' @param correlation (any) As for `basisreg()`.
-#' @param env (environment) The user's, for a formula that is a string.
-#' @return `blueprints` (`mean`, and those parts that are not constant), `frame`, and `folds`, the
-#'   count.
-#' @noRd
+# Read the formulas and arguments of a call into blueprints and a frame. Gives `blueprints` (`mean`,
+# and those parts that are not constant), `frame`, and `folds`, the count.
 read_model <- function(formula, parts, data, extras, na_action, correlation = NULL,
                        env = parent.frame(2)) {
   formula <- if (!missing(formula)) as_formula(formula, env)
@@ -67,22 +58,16 @@ with_prototype <- function(blueprint, name, value) {
   blueprint
 }
 
-#' An argument whose variables are named directly
-#' @inheritParams evaluate_argument
-#' @noRd
+# An argument whose variables are named directly.
 resolve_argument <- function(argument) {
   expr <- rlang::quo_get_expr(argument)
   rlang::quo_set_expr(argument, resolve_names(expr, rlang::quo_get_env(argument)))
 }
 
-#' The variables of the weights and folds, which `.` in a term does not stand for
-#' @inheritParams read_model
-#' @noRd
+# The variables of the weights and folds, which `.` in a term does not stand for.
 reserved_names <- function(extras) unlist(lapply(extras[names(extras) != "subset"], all.vars))
 
-#' Refuse formulas of the wrong shape
-#' @inheritParams read_model
-#' @noRd
+# Refuse formulas of the wrong shape.
 check_formulas <- function(formula, parts) {
   if (!inherits(formula, "formula") || length(unclass(formula)) != 3) {
     fail("formula", "{.arg formula} needs a response and terms, as {.code y ~ phi_gauss(x)} has.")
@@ -94,11 +79,7 @@ check_formulas <- function(formula, parts) {
   }
 }
 
-#' Evaluate an argument in the data, then where the caller wrote it
-#' @param argument (quosure) The argument.
-#' @param name (string) Its name.
-#' @param data (data frame, list or `NULL`) The data.
-#' @noRd
+# Evaluate an argument in the data, then where the caller wrote it.
 evaluate_argument <- function(argument, name, data) {
   expr <- rlang::quo_get_expr(argument)
   if (!is.language(expr)) {
@@ -116,10 +97,7 @@ evaluate_argument <- function(argument, name, data) {
   explain_errors(rlang::eval_tidy(argument, used), "argument", "{.arg {name}} cannot be evaluated.")
 }
 
-#' A call with no environment in it, however `do.call()` may have built it
-#' @param call (language) From `match.call()`.
-#' @param name (string) The function's name.
-#' @noRd
+# A call with no environment in it, however `do.call()` may have built it.
 bare_call <- function(call, name) {
   head <- call[[1]]
   if (!is.language(head) || !any(all.names(head) == name)) {

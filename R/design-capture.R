@@ -7,9 +7,7 @@ elementwise_functions <- c(
   "cos"
 )
 
-#' Is code made only of names, single values and calls to `elementwise_functions`?
-#' @param code (any) The code.
-#' @noRd
+# Is code made only of names, single values and calls to `elementwise_functions`?
 is_elementwise <- function(code) {
   if (is.symbol(code)) {
     return(!startsWith(as.character(code), ".."))
@@ -22,10 +20,7 @@ is_elementwise <- function(code) {
   known
 }
 
-#' The objects that code finds outside itself, apart from those of base R
-#' @param code (language or function) The code.
-#' @param env (environment) Where it looks.
-#' @noRd
+# The objects that code finds outside itself, apart from those of base R.
 free_objects <- function(code, env) {
   names <- free_names(code)
   found <- c(
@@ -38,9 +33,7 @@ free_objects <- function(code, env) {
   found[own & !duplicated(names(found))]
 }
 
-#' The names of the `variables` and `functions` that code does not define itself
-#' @param code (language or function) The code.
-#' @noRd
+# The names of the `variables` and `functions` that code does not define itself.
 free_names <- function(code) {
   if (is_elementwise(code)) {
     variables <- all.vars(code)
@@ -65,9 +58,7 @@ variable_names <- function(code) {
   unique(unlist(lapply(if (is.symbol(parts[[1]])) parts[-1] else parts, variable_names)))
 }
 
-#' The variables that code assigns to, but may read before that, as `k <- 2 * k` does
-#' @inheritParams free_names
-#' @noRd
+# The variables that code assigns to, but may read before that, as `k <- 2 * k` does.
 read_first <- function(code) {
   read <- assigned <- character()
   # Gives the names that are certainly set after an expression, from those that are before it.
@@ -97,10 +88,7 @@ read_first <- function(code) {
   intersect(read, assigned)
 }
 
-#' A copy of an object in which no function, formula or environment holds more than it uses
-#' @param value (any) The object.
-#' @param pending (environment) Those that are being copied, so that recursion ends.
-#' @noRd
+# A copy of an object in which no function, formula or environment holds more than it uses.
 freeze_value <- function(value, pending = list2env(list(from = list(), to = list()))) {
   if (!is.atomic(value) && has_own_scope(value)) {
     return(freeze_scoped(value, pending))
@@ -189,9 +177,7 @@ freeze_code <- function(code, ...) {
   `attributes<-`(bare, kept[!names(kept) %in% c("srcref", "srcfile", "wholeSrcref")])
 }
 
-#' A value in memory of its own, since data.table changes the columns of any data frame in place
-#' @param value (any) The value. A matrix is no column, and so is safe.
-#' @noRd
+# A value in memory of its own, since data.table changes the columns of any data frame in place.
 own_copy <- function(value) {
   if (is.null(value) || is.matrix(value) || !(is.atomic(value) || is.list(value))) {
     return(value)

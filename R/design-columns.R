@@ -1,8 +1,6 @@
 # The columns and kernels that terms give at molded rows.
 
-#' The plain columns that all levels share
-#' @param rows (list) From `mold()`.
-#' @noRd
+# The plain columns that all levels share.
 shared_columns <- function(rows) {
   if (!is.null(rows$x)) {
     return(rows$x)
@@ -12,26 +10,18 @@ shared_columns <- function(rows) {
   ones
 }
 
-#' All plain columns of molded rows
-#' @inheritParams shared_columns
-#' @noRd
+# All plain columns of molded rows.
 plain_columns <- function(rows) {
   spread_plain(shared_columns(rows), rows$local, rows$level, rows$block)
 }
 
-#' The inputs of a term that vary in training
-#' @param term (list) A learned term.
-#' @param rows (list) From `mold()`.
-#' @noRd
+# The inputs of a term that vary in training.
 term_input <- function(term, rows) {
   x <- rows$inputs[[term$id]]
   if (!is.matrix(x) || length(term$varying) == dim(x)[[2]]) x else x[, term$varying, drop = FALSE]
 }
 
-#' The columns of one of a term's curves, at all rows
-#' @param term (list) With all its settings.
-#' @param rows (list) From `mold()`.
-#' @noRd
+# The columns of one of a term's curves, at all rows.
 curve_columns <- function(term, rows) {
   columns <- basis_columns(term, term_input(term, rows), rows)
   count <- dim(columns)[[2]]
@@ -47,25 +37,17 @@ curve_columns <- function(term, rows) {
   if (is.null(unseen)) columns else columns * (unseen == 0)
 }
 
-#' The columns of a term
-#' @inheritParams curve_columns
-#' @noRd
+# The columns of a term.
 term_columns <- function(term, rows) {
   split_by_level(curve_columns(term, rows), term, rows$by[[term$id]])
 }
 
-#' The same, but for a local term those of each row's own level alone
-#' @inheritParams curve_columns
-#' @noRd
+# The same, but for a local term those of each row's own level alone.
 compact_columns <- function(term, rows) {
   if (term$local || is.null(term$by)) curve_columns(term, rows) else term_columns(term, rows)
 }
 
-#' Give each level of a term's `by` its own copy of some columns
-#' @param columns (double matrix) The basis of one curve.
-#' @param term (list) The term.
-#' @param level (integer or `NULL`) The level of each row.
-#' @noRd
+# Give each level of a term's `by` its own copy of some columns.
 split_by_level <- function(columns, term, level) {
   if (is.null(level)) {
     return(columns)
@@ -74,22 +56,15 @@ split_by_level <- function(columns, term, level) {
   spread_local(columns, level, matrix(seq_len(size), ncol(columns), length(term$levels)), size)
 }
 
-#' The number of columns of a term
-#' @param term (list) With all its settings.
-#' @noRd
+# The number of columns of a term.
 term_size <- function(term) term$size * max(1, length(term$levels))
 
-#' The number of columns that `compact_columns()` gives
-#' @inheritParams term_size
-#' @noRd
+# The number of columns that `compact_columns()` gives.
 compact_size <- function(term) {
   if (term$local || is.null(term$levels)) term$size else term_size(term)
 }
 
-#' The prior covariance, times lambda, of a term between two sets of rows
-#' @param term (list) With all its settings.
-#' @param a,b (list) From `mold()`. `b` is `NULL` for `a` with itself.
-#' @noRd
+# The prior covariance, times lambda, of a term between two sets of rows.
 term_kernel <- function(term, a, b = NULL) {
   kernel <- if (is.null(c(a$slopes, b$slopes))) {
     phi_covariance(term$basis, term_input(term, a), if (!is.null(b)) term_input(term, b))
@@ -109,10 +84,7 @@ term_kernel <- function(term, a, b = NULL) {
   same_level(kernel, term, a, b %||% a)
 }
 
-#' The inner products of a term's columns with a vector
-#' @inheritParams curve_columns
-#' @param values (double) One per row.
-#' @noRd
+# The inner products of a term's columns with a vector.
 term_cross <- function(term, rows, values) {
   if (has_trait(term, "linear") && is.null(c(term$by, term$multiplier))) {
     units <- phi_units(term$basis)
@@ -122,28 +94,17 @@ term_cross <- function(term, rows, values) {
   }
 }
 
-#' Zero the covariances between rows in different levels of a term's `by`
-#' @param covariance (double matrix) Between the rows of `a` and `b`.
-#' @param term (list) The term.
-#' @param a,b (list) From `mold()`.
-#' @noRd
+# Zero the covariances between rows in different levels of a term's `by`.
 same_level <- function(covariance, term, a, b) {
   if (is.null(term$by)) covariance else covariance * outer(a$by[[term$id]], b$by[[term$id]], "==")
 }
 
-#' All columns of a model at some rows
-#' @param terms (list) Terms with all their settings.
-#' @param rows (list) From `mold()`.
-#' @noRd
+# All columns of a model at some rows.
 design_matrix <- function(terms, rows) {
   do.call(cbind, c(list(plain_columns(rows)), lapply(terms, term_columns, rows)))
 }
 
-#' Molded rows that serve one term alone, with any numeric `by` at 1
-#' @param term (list) A learned term.
-#' @param x (double matrix or vector) Its inputs that vary.
-#' @param level (integer or `NULL`) The level of its `by` in each row.
-#' @noRd
+# Molded rows that serve one term alone, with any numeric `by` at 1.
 lone_rows <- function(term, x, level = NULL) {
   own <- function(value) replace(vector("list", term$id), term$id, list(value))
   list(
@@ -152,11 +113,7 @@ lone_rows <- function(term, x, level = NULL) {
   )
 }
 
-#' The sums of some columns in each level: a row for each column, and a column for each level
-#' @param columns (double matrix) Any.
-#' @param level (integer or `NULL`) The level of each row; `NULL` if there is only one.
-#' @param levels (number) How many there are.
-#' @noRd
+# The sums of some columns in each level: a row for each column, and a column for each level.
 level_sums <- function(columns, level, levels) {
   if (is.null(level)) {
     return(cbind(.colSums(columns, nrow(columns), ncol(columns))))

@@ -12,12 +12,8 @@
 #   levels      the levels of each categorical key
 # A key is a variable's name in a model frame, such as "x" or "log(x)".
 
-#' Read a formula against data
-#' @param formula (formula) The model.
-#' @param data (data frame, list or `NULL`) Its variables.
-#' @param reserved (character) Columns that `.` in a term does not stand for.
-#' @return `blueprint`, and `columns`: the value of each key and each raw variable.
-#' @noRd
+# Read a formula against data. Gives `blueprint`, and `columns`: the value of each key and each raw
+# variable.
 read_formula <- function(formula, data, reserved = NULL) {
   scope <- formula_scope(formula, data)
   model <- formula_terms(formula, data)
@@ -59,10 +55,7 @@ read_formula <- function(formula, data, reserved = NULL) {
   list(blueprint = c(blueprint, frozen), columns = columns)
 }
 
-#' The environment in which a formula's variables are found: the data, then the formula's own
-#' @param formula (formula) The model.
-#' @param data (data frame, list or `NULL`) Its variables.
-#' @noRd
+# The environment in which a formula's variables are found: the data, then the formula's own.
 formula_scope <- function(formula, data) {
   env <- attr(formula, ".Environment")
   columns <- as.list(data)
@@ -84,9 +77,7 @@ formula_scope <- function(formula, data) {
   scope
 }
 
-#' Refuse data in which a name that the model uses is ambiguous
-#' @param twice (character) The names in use that more than one column has.
-#' @noRd
+# Refuse data in which a name that the model uses is ambiguous.
 check_repeated_names <- function(twice) {
   if (length(twice) > 0) {
     fail(
@@ -95,12 +86,8 @@ check_repeated_names <- function(twice) {
   }
 }
 
-#' The terms object of a formula
-#'
-#' The data are passed only for a plain `.`, because `terms()` is slow on thousands of columns.
-#' @param formula (formula) The model.
-#' @param data (data frame, list or `NULL`) Its variables.
-#' @noRd
+# The terms object of a formula. The data are passed only for a plain `.`, because `terms()` is slow
+# on thousands of columns.
 formula_terms <- function(formula, data) {
   explain_errors(kind = "formula", "The formula cannot be read.", code = {
     model <- stats::terms.formula(formula, allowDotAsName = TRUE)
@@ -114,10 +101,7 @@ formula_terms <- function(formula, data) {
   })
 }
 
-#' Is an expression one of several?
-#' @param expr (any) The expression.
-#' @param others (list or language) The candidates.
-#' @noRd
+# Is an expression one of several?
 is_among <- function(expr, others) {
   for (i in seq_along(others)) {
     if (identical(expr, others[[i]])) {
@@ -127,17 +111,12 @@ is_among <- function(expr, others) {
   FALSE
 }
 
-#' A variable's name in a model frame
-#' @param expr (language) The variable.
-#' @noRd
+# A variable's name in a model frame.
 variable_key <- function(expr) {
   if (is.symbol(expr)) as.character(expr) else deparse1(expr, backtick = TRUE)
 }
 
-#' Evaluate one variable of a formula, and refuse a term inside another call
-#' @param expr (language) The variable.
-#' @param scope (environment) From `formula_scope()`.
-#' @noRd
+# Evaluate one variable of a formula, and refuse a term inside another call.
 evaluate_formula_variable <- function(expr, scope) {
   made <- process$terms_made
   value <- withCallingHandlers(evaluate_variable(expr, scope), error = function(error) {
@@ -149,9 +128,7 @@ evaluate_formula_variable <- function(expr, scope) {
   value
 }
 
-#' Refuse a term inside another call
-#' @param expr (language) The outer call.
-#' @noRd
+# Refuse a term inside another call.
 refuse_nesting <- function(expr) {
   fail(
     "formula", "{.code {variable_key(expr)}} uses a {.code phi_*()} term inside another call.",
@@ -159,10 +136,7 @@ refuse_nesting <- function(expr) {
   )
 }
 
-#' Evaluate an expression on data, with a classed error if it fails
-#' @param expr (language) The expression.
-#' @param scope (environment) The data.
-#' @noRd
+# Evaluate an expression on data, with a classed error if it fails.
 evaluate_variable <- function(expr, scope) {
   if (is.symbol(expr)) {
     value <- get0(as.character(expr), scope)
@@ -181,19 +155,14 @@ evaluate_variable <- function(expr, scope) {
   if (inherits(value, "phi_call") && !identical(code, expr)) run(expr) else value
 }
 
-#' Refuse any text among the variables of some arithmetic
-#' @inheritParams evaluate_variable
-#' @noRd
+# Refuse any text among the variables of some arithmetic.
 blame_text <- function(expr, scope) {
   for (name in all.vars(expr)) {
     if (is_categorical(get0(name, scope))) refuse_text(get0(name, scope), name)
   }
 }
 
-#' Refuse a variable that the data lack
-#' @param name (string) The variable.
-#' @param columns (character) The names in the data.
-#' @noRd
+# Refuse a variable that the data lack.
 refuse_absent <- function(name, columns) {
   meant <- nearest_name(name, setdiff(columns, name), nchar(name) / 3)
   hint <- if (!is.null(meant)) {
@@ -206,12 +175,8 @@ refuse_absent <- function(name, columns) {
   fail("variable", "Variable {.var {name}} is not in the data.", i = hint)
 }
 
-#' Refuse a phi term in an interaction or in the response
-#' @param model (terms) The whole formula.
-#' @param expressions (list) Its variables.
-#' @param is_term (logical) Which of them are phi terms.
-#' @return Which variables are in some term of the model.
-#' @noRd
+# Refuse a phi term in an interaction or in the response. Gives which variables are in some term of
+# the model.
 check_term_places <- function(model, expressions, is_term) {
   if (any(is_term[attr(model, "response")])) {
     fail("formula", "The response cannot be a {.code phi_*()} term.")
@@ -231,10 +196,7 @@ check_term_places <- function(model, expressions, is_term) {
   c(factors %*% attr(model, "order")) > 0
 }
 
-#' The terms object of what is left of the right-hand side without the phi terms
-#' @param model (terms) The whole formula.
-#' @param calls (list) The phi terms, as written.
-#' @noRd
+# The terms object of what is left of the right-hand side without the phi terms.
 plain_terms <- function(model, calls) {
   strip <- function(expr) {
     head <- if (is.call(expr) && is.symbol(expr[[1]])) as.character(expr[[1]])

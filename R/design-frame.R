@@ -1,18 +1,12 @@
 # A frame holds the rows of a model: `n`, `columns` (by key, with the raw variables), `row_names`,
 # and where they apply `weights`, `folds` and `na_action`.
 
-#' Some rows of a variable
-#' @param value (vector, matrix, data frame or `NULL`) The variable.
-#' @param rows (integer or logical) Which.
-#' @noRd
+# Some rows of a variable.
 take_rows <- function(value, rows) {
   if (length(dim(value)) == 2) value[rows, , drop = FALSE] else value[rows]
 }
 
-#' Some rows of a frame
-#' @param frame (list) A frame.
-#' @param rows (integer) Which.
-#' @noRd
+# Some rows of a frame.
 frame_rows <- function(frame, rows) {
   frame$columns <- lapply(frame$columns, take_rows, rows)
   for (name in c("row_names", "weights", "folds")) frame[[name]] <- frame[[name]][rows]
@@ -20,10 +14,7 @@ frame_rows <- function(frame, rows) {
   frame
 }
 
-#' Check the type of a data argument
-#' @param data (any) The user's value.
-#' @param name (string) The argument's name.
-#' @noRd
+# Check the type of a data argument.
 check_data <- function(data, name) {
   data <- as_columns(data, name)
   if (!is.null(data) && (!is.list(data) || (is.null(attr(data, "names")) && length(data) > 0))) {
@@ -32,9 +23,7 @@ check_data <- function(data, name) {
   data
 }
 
-#' An environment, a series, a table or a matrix as a list of variables; anything else as it is
-#' @inheritParams check_data
-#' @noRd
+# An environment, a series, a table or a matrix as a list of variables; anything else as it is.
 as_columns <- function(data, name) {
   if (is.environment(data)) {
     as.list(data)
@@ -45,22 +34,13 @@ as_columns <- function(data, name) {
   }
 }
 
-#' The names of the rows of data
-#' @param data (data frame, list or `NULL`) The data.
-#' @param n (number) The number of rows in the variables.
-#' @noRd
+# The names of the rows of data.
 data_row_names <- function(data, n) {
   names <- attr(data, "row.names")
   if (length(names) == n && n > 0) names else seq_len(n)
 }
 
-#' The training rows: those of `subset` that `na_action` keeps
-#' @param columns (named list) From `read_formula()`.
-#' @param keys (character) The columns in which a missing value counts.
-#' @param data (data frame, list or `NULL`) The data, for their row names.
-#' @param extras (list) `weights`, `folds` and `subset`, each one per row or `NULL`.
-#' @param na_action (function, string or `NULL`) As for `lm()`.
-#' @noRd
+# The training rows: those of `subset` that `na_action` keeps.
 training_frame <- function(columns, keys, data, extras, na_action) {
   n <- NROW(columns[[1]])
   frame <- list(n = n, columns = columns, row_names = data_row_names(data, n))
@@ -79,9 +59,7 @@ training_frame <- function(columns, keys, data, extras, na_action) {
   frame
 }
 
-#' A frame that shares no memory with the user's data
-#' @param frame (list) A frame.
-#' @noRd
+# A frame that shares no memory with the user's data.
 own_frame <- function(frame) {
   frame$columns <- lapply(frame$columns, own_copy)
   frame$weights <- own_copy(frame$weights)
@@ -89,9 +67,7 @@ own_frame <- function(frame) {
   frame
 }
 
-#' Is any value missing in some variables?
-#' @param columns (list) The variables.
-#' @noRd
+# Is any value missing in some variables?
 has_missing <- function(columns) {
   for (value in columns) {
     # On a classed vector, anyNA() allocates all of is.na().
@@ -104,10 +80,7 @@ has_missing <- function(columns) {
   FALSE
 }
 
-#' The row numbers that `subset` picks
-#' @param subset (logical, numeric or character) As for `lm()`.
-#' @param frame (list) All rows.
-#' @noRd
+# The row numbers that `subset` picks.
 subset_rows <- function(subset, frame) {
   rows <- if (is.character(subset)) {
     match(subset, frame$row_names)
@@ -119,11 +92,7 @@ subset_rows <- function(subset, frame) {
   rows[!is.na(rows)]
 }
 
-#' Deal with missing values
-#' @param frame (list) A frame that has some.
-#' @param keys (character) The columns in which they count.
-#' @param na_action (function, string or `NULL`) As for `lm()`.
-#' @noRd
+# Deal with missing values.
 apply_na_action <- function(frame, keys, na_action) {
   table <- frame$columns[keys]
   table[["(weights)"]] <- frame$weights
@@ -141,20 +110,14 @@ apply_na_action <- function(frame, keys, na_action) {
   frame
 }
 
-#' A data frame of the given columns, with no conversion
-#' @param columns (named list) Vectors and matrices.
-#' @param n (number) Their number of rows.
-#' @noRd
+# A data frame of the given columns, with no conversion.
 as_table <- function(columns, n) {
   attr(columns, "row.names") <- .set_row_names(n) # nolint: object_name_linter.
   class(columns) <- "data.frame"
   columns
 }
 
-#' Refuse a frame with nothing to fit
-#' @param rows (number) The number of rows with positive weight.
-#' @param incomplete (character) The variables that had missing values.
-#' @noRd
+# Refuse a frame with nothing to fit.
 check_some_rows <- function(rows, incomplete = NULL) {
   if (rows == 0) {
     fail(
@@ -164,13 +127,7 @@ check_some_rows <- function(rows, incomplete = NULL) {
   }
 }
 
-#' The frame of new data, computed as in training
-#' @param blueprint (list) A blueprint.
-#' @param newdata (data frame or list) The rows.
-#' @param response (flag) Is the response needed too?
-#' @param name (string) What to call the data in messages.
-#' @param idle (character) Keys that are not needed.
-#' @noRd
+# The frame of new data, computed as in training.
 new_frame <- function(blueprint, newdata, response = FALSE, name = "newdata", idle = NULL) {
   newdata <- check_data(newdata, name)
   keys <- if (response) blueprint$keys else predictor_keys(blueprint)
@@ -205,9 +162,7 @@ new_frame <- function(blueprint, newdata, response = FALSE, name = "newdata", id
   list(n = n, columns = columns, row_names = data_row_names(newdata, n))
 }
 
-#' The keys that prediction needs
-#' @param blueprint (list) A blueprint.
-#' @noRd
+# The keys that prediction needs.
 predictor_keys <- function(blueprint) {
   keys <- NULL
   for (term in blueprint$terms) keys <- c(keys, term$inputs, term$by, term$multiplier)
@@ -215,19 +170,13 @@ predictor_keys <- function(blueprint) {
   keys[match(keys, keys) == seq_along(keys)]
 }
 
-#' The raw variables behind some keys
-#' @param blueprint (list) A blueprint.
-#' @param keys (character) The keys.
-#' @noRd
+# The raw variables behind some keys.
 raw_names <- function(blueprint, keys = predictor_keys(blueprint)) {
   computed <- keys %in% names(blueprint$variables)
   unique(c(keys[!computed], unlist(blueprint$needs[keys[computed]], use.names = FALSE)))
 }
 
-#' The rows of a frame that have no missing value, or `NULL` if that is all of them
-#' @param frame (list) A frame.
-#' @param keys (character) The columns in which a missing value counts.
-#' @noRd
+# The rows of a frame that have no missing value, or `NULL` if that is all of them.
 complete_rows <- function(frame, keys) {
   columns <- frame$columns[intersect(keys, names(frame$columns))]
   if (frame$n == 0) {
@@ -237,13 +186,8 @@ complete_rows <- function(frame, keys) {
   }
 }
 
-#' Fold labels
-#'
-#' For a count, rows are sorted and dealt in turn. So folds span the data, need no random numbers,
-#' and do not depend on the order of the rows.
-#' @param folds (number or vector) A count, or one label per row.
-#' @param values (double matrix) What to sort the rows by.
-#' @noRd
+# Fold labels. For a count, rows are sorted and dealt in turn. So folds span the data, need no
+# random numbers, and do not depend on the order of the rows.
 assign_folds <- function(folds, values) {
   n <- nrow(values)
   if (length(folds) == 1) {
@@ -258,10 +202,7 @@ assign_folds <- function(folds, values) {
   labels
 }
 
-#' Some rows. Steps of the golden ratio fall in with no pattern in their order.
-#' @param n (number) How many there are.
-#' @param most (number) How many to pick at most.
-#' @noRd
+# Some rows. Steps of the golden ratio fall in with no pattern in their order.
 scatter_rows <- function(n, most) {
   if (n <= most) {
     return(seq_len(n))

@@ -1,13 +1,8 @@
 # Prediction must not depend on the workspace, and a saved fit must not drag it along. So all that a
 # formula takes from outside the data is copied into the blueprint.
 
-#' Record how to compute a model's variables again from new data
-#' @param found (list) By key: `expr` and `value`, and `wrapper` and `slot` for an input that only
-#'   a user's wrapper can compute.
-#' @param scope (environment) From `formula_scope()`.
-#' @return The `variables`, `prototypes`, `constants` and `unstable` keys of a blueprint, and
-#'   `columns`.
-#' @noRd
+# Record how to compute a model's variables again from new data. Gives the `variables`,
+# `prototypes`, `constants` and `unstable` keys of a blueprint, and `columns`.
 freeze_variables <- function(found, scope) {
   columns <- found
   bare <- rep(TRUE, length(found))
@@ -47,13 +42,8 @@ variable_code <- function(variables) {
   as.call(c(quote(list), lapply(unname(variables), function(one) one$wrapper %||% one$expr)))
 }
 
-#' Record how to compute one key again
-#' @param variable (list) An element of `found` in `freeze_variables()` that is not a bare name.
-#' @param scope (environment) From `formula_scope()`.
-#' @param n (number) The number of rows.
-#' @return The `variable` without its value; the `columns` and `constants` that it uses; and whether
-#'   its form alone shows it to be `stable`.
-#' @noRd
+# Record how to compute one key again. Gives the `variable` without its value; the `columns` and
+# `constants` that it uses; and whether its form alone shows it to be `stable`.
 freeze_variable <- function(variable, scope, n) {
   simple <- is.null(variable$wrapper) && is_elementwise(variable$expr)
   variable$expr <- predictive_call(variable$expr, variable$value)
@@ -70,10 +60,7 @@ freeze_variable <- function(variable, scope, n) {
   )
 }
 
-#' Check that variables have the same number of rows, and return it
-#' @param columns (named list) The variables.
-#' @param n (number) The number that they should have.
-#' @noRd
+# Check that variables have the same number of rows, and return it.
 check_lengths <- function(columns, n = if (length(columns) > 0) NROW(columns[[1]])) {
   for (i in seq_along(columns)) {
     count <- NROW(columns[[i]])
@@ -87,10 +74,7 @@ check_lengths <- function(columns, n = if (length(columns) > 0) NROW(columns[[1]
   n
 }
 
-#' Write into a call what it learned from the data, as `scale()`, `poly()` and `ns()` allow
-#' @param expr (language) The call.
-#' @param value (any) Its value on the training data.
-#' @noRd
+# Write into a call what it learned from the data, as `scale()`, `poly()` and `ns()` allow.
 predictive_call <- function(expr, value) {
   if (!is.call(expr)) {
     return(expr)
@@ -103,10 +87,7 @@ predictive_call <- function(expr, value) {
   expr
 }
 
-#' Compute a key from raw variables
-#' @param variable (list) An element of a blueprint's `variables`.
-#' @param scope (environment) From `frozen_scope()`.
-#' @noRd
+# Compute a key from raw variables.
 compute_variable <- function(variable, scope) {
   if (!is.null(variable$wrapper)) {
     made <- evaluate_variable(variable$wrapper, scope)
@@ -117,32 +98,20 @@ compute_variable <- function(variable, scope) {
   final_storage(evaluate_variable(variable$expr, scope))
 }
 
-#' An environment of raw variables and frozen constants, closed to the workspace
-#' @param raw (named list) Variables.
-#' @param constants (named list) From a blueprint.
-#' @noRd
+# An environment of raw variables and frozen constants, closed to the workspace.
 frozen_scope <- function(raw, constants) {
   list2env(raw, parent = list2env(constants, parent = baseenv()))
 }
 
-#' Are two values the same, to rounding?
-#' @param a,b (any) The values.
-#' @noRd
+# Are two values the same, to rounding?
 nearly_equal <- function(a, b) identical(a, b) || isTRUE(all.equal(a, b))
 
-#' A variable's values alone, to compare them
-#' @param value (vector or matrix) The variable.
-#' @noRd
+# A variable's values alone, to compare them.
 bare_values <- function(value) {
   if (is.factor(value)) as.character(value) else as.vector(unclass(value))
 }
 
-#' Does a row's value of a key depend on that row alone? `x - mean(x)` does not.
-#' @param key (string) The key.
-#' @param frozen (list) The blueprint so far.
-#' @param columns (named list) The training values.
-#' @param n (number) The number of rows.
-#' @noRd
+# Does a row's value of a key depend on that row alone? `x - mean(x)` does not.
 is_stable <- function(key, frozen, columns, n) {
   probes <- c(lapply(c(1, n %/% 2, n), rep, 2), list(seq_len(min(n %/% 2 + 1, 100))))
   for (rows in if (n > 2) probes) {
@@ -160,10 +129,7 @@ is_stable <- function(key, frozen, columns, n) {
   TRUE
 }
 
-#' What goes with a `linkfun()` that transforms the response, as emmeans' `make.tran()` gives them
-#' @param constants (list) The objects that a formula uses.
-#' @param scope (environment) From `formula_scope()`.
-#' @noRd
+# What goes with a `linkfun()` that transforms the response, as emmeans' `make.tran()` gives them.
 link_companions <- function(constants, scope) {
   if (is.null(constants[["linkfun"]])) {
     return(NULL)

@@ -1,9 +1,6 @@
 # Variables that a formula names indirectly.
 
-#' Code with `get(name)`, `.data[[name]]` and `eval(symbol)` replaced by what they stand for
-#' @param expr (any) The code.
-#' @param env (environment) Where their arguments are found.
-#' @noRd
+# Code with `get(name)`, `.data[[name]]` and `eval(symbol)` replaced by what they stand for.
 resolve_names <- function(expr, env) {
   if (!is.call(expr) || !any(all.names(expr) %in% c("get", "get0", "eval", ".data"))) {
     return(expr)
@@ -19,9 +16,7 @@ resolve_names <- function(expr, env) {
   expr
 }
 
-#' What one such call stands for, or `NULL`
-#' @inheritParams resolve_names
-#' @noRd
+# What one such call stands for, or `NULL`.
 indirect_target <- function(expr, env) {
   # A call that fails here fails again, with its own message, when the variable is evaluated.
   argument <- function() tryCatch(eval(expr[[length(expr)]], env), error = function(error) NULL)
@@ -36,10 +31,7 @@ indirect_target <- function(expr, env) {
   }
 }
 
-#' A formula, from one that may be a string or a bare call, or name its variables indirectly
-#' @param formula (any) As the user gave it.
-#' @param env (environment) The caller's.
-#' @noRd
+# A formula, from one that may be a string or a bare call, or name its variables indirectly.
 as_formula <- function(formula, env) {
   if (rlang::is_string(formula) || (rlang::is_call(formula, "~") && !is.object(formula))) {
     formula <- explain_errors(

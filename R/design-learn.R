@@ -1,13 +1,6 @@
 # What a term learns from the training rows, and the settings that are then left to choose.
 
-#' Let every term of a blueprint learn from the training rows, and give it starting settings
-#' @param blueprint (list) With its levels.
-#' @param rows (list) From `mold()`, with positive weights.
-#' @param lambda (double) One per term; `NA` where it is to be chosen.
-#' @param surveys (list or `NULL`) From `survey_inputs()`, one per term; by default, of `rows`.
-#' @param check (function or `NULL`) Takes each term once it has learned, before it has settings.
-#' @param sweep (function) Goes through all rows; see `sweep_rows()`.
-#' @noRd
+# Let every term of a blueprint learn from the training rows, and give it starting settings.
 learn_terms <- function(blueprint, rows, lambda, surveys = NULL, check = NULL,
                         sweep = sweep_rows(rows)) {
   terms <- blueprint$terms
@@ -47,10 +40,7 @@ learn_terms <- function(blueprint, rows, lambda, surveys = NULL, check = NULL,
   terms
 }
 
-#' Try a term on its training inputs: check a user's basis, and find the units of real settings
-#' @param term (list) A term with all its settings.
-#' @param x (double matrix or vector) Those inputs.
-#' @noRd
+# Try a term on its training inputs: check a user's basis, and find the units of real settings.
 probe_term <- function(term, x) {
   if (!has_trait(term, "checked")) check_row_wise(term, x)
   # The settings of random effects have no units.
@@ -60,11 +50,7 @@ probe_term <- function(term, x) {
   term
 }
 
-#' Find which of a term's settings are open, and give them their first values
-#' @param term (list) A term that has just learned.
-#' @param given (list) Its settings as the user gave them.
-#' @param open_lambda (flag) Is its lambda to be chosen?
-#' @noRd
+# Find which of a term's settings are open, and give them their first values.
 start_term <- function(term, given, open_lambda) {
   settings <- phi_settings(term$basis)
   offered <- names(phi_candidates(term$basis))
@@ -89,9 +75,7 @@ start_term <- function(term, given, open_lambda) {
   if (open_lambda && !is.null(term$penalty)) open_ratios(term) else term
 }
 
-#' The name of the first setting that is a width, or `NULL`
-#' @param settings (list) From `phi_settings()`.
-#' @noRd
+# The name of the first setting that is a width, or `NULL`.
 width_setting <- function(settings) {
   for (name in names(settings)) {
     if (identical(settings[[name]][["kind"]], "width")) {
@@ -100,9 +84,7 @@ width_setting <- function(settings) {
   }
 }
 
-#' Leave to the search the ratios between a term's lambdas, if it has several penalties
-#' @param term (list) A term with all its settings.
-#' @noRd
+# Leave to the search the ratios between a term's lambdas, if it has several penalties.
 open_ratios <- function(term) {
   more <- ncol(term$penalty) - 1
   if (more > 0) {
@@ -112,9 +94,7 @@ open_ratios <- function(term) {
   term
 }
 
-#' The values that a term offers for its discrete setting
-#' @param term (list) A learned term.
-#' @noRd
+# The values that a term offers for its discrete setting.
 candidate_values <- function(term) {
   offered <- phi_candidates(term$basis)
   if (!is.list(offered) || length(offered) != 1 || length(offered[[1]]) == 0) {
@@ -130,13 +110,9 @@ width_cover <- c(start = 4, least = 1 / 64)
 # A setting with no bounds of its own may move this many times, or this far, from its start.
 unbounded_reach <- 1e8
 
-#' One continuous setting, with all that `phi_settings()` may leave out
-#' @param name (string or number) Which of `settings`.
-#' @param settings (list) From `phi_settings()`.
-#' @param term (list) A term with its survey.
-#' @return `start`, `lower` and `upper`; whether it is searched in its `log`; and for a width the
-#'   `extent` of each input's bulk and the `steps`' span, which are otherwise 0.
-#' @noRd
+# One continuous setting, with all that `phi_settings()` may leave out. Gives `start`, `lower` and
+# `upper`; whether it is searched in its `log`; and for a width the `extent` of each input's bulk
+# and the `steps`' span, which are otherwise 0.
 setting_space <- function(name, settings, term) {
   own <- settings[[name]]
   out <- if (identical(name, term$width_name)) {
@@ -161,11 +137,7 @@ setting_space <- function(name, settings, term) {
   out
 }
 
-#' The unit in which a real setting is searched: what would change the columns by their own size
-#' @param term (list) A term with all its settings.
-#' @param name (string) The setting.
-#' @param x (double matrix or vector) The training inputs.
-#' @noRd
+# The unit in which a real setting is searched: what would change the columns by their own size.
 setting_unit <- function(term, name, x) {
   x <- take_rows(x, spread_rows(x, probed_rows))
   start <- term$basis[[name]]
@@ -179,10 +151,7 @@ setting_unit <- function(term, name, x) {
   }, 0)
 }
 
-#' The space of a width
-#' @param own (list) The width's element of `phi_settings()`.
-#' @param survey (list) From `phi_survey()`.
-#' @noRd
+# The space of a width.
 width_space <- function(own, survey) {
   span <- survey$extent[2, ] - survey$extent[1, ]
   # Below half the spacing of the rows, a basis is only more noise.

@@ -1,10 +1,6 @@
 # What the training rows teach a blueprint: levels, contrasts and the names of columns.
 
-#' Store in a blueprint the levels, contrasts and column names that the training rows give
-#' @param blueprint (list) From `read_formula()`.
-#' @param frame (list) The training frame.
-#' @param levels (named list) From `frame_levels()`.
-#' @noRd
+# Store in a blueprint the levels, contrasts and column names that the training rows give.
 learn_columns <- function(blueprint, frame, levels = checked_levels(blueprint, frame)) {
   blueprint$levels <- levels
   for (t in seq_along(blueprint$terms)) {
@@ -32,19 +28,13 @@ learn_columns <- function(blueprint, frame, levels = checked_levels(blueprint, f
   if (is.null(blueprint$block)) blueprint else place_block(blueprint)
 }
 
-#' The contrasts of a factor: its own if it has kept its levels, else the session's default
-#' @param value (factor or character) The training values.
-#' @param levels (character) The levels in use.
-#' @noRd
+# The contrasts of a factor: its own if it has kept its levels, else the session's default.
 own_contrasts <- function(value, levels) {
   own <- if (identical(levels(value), levels)) attr(value, "contrasts")
   own %||% getOption("contrasts")[[1 + is.ordered(value)]]
 }
 
-#' The levels that occur in each categorical key
-#' @param blueprint (list) A blueprint.
-#' @param frame (list) The training frame.
-#' @noRd
+# The levels that occur in each categorical key.
 frame_levels <- function(blueprint, frame) {
   by <- NULL
   for (term in blueprint$terms) by <- c(by, term$by)
@@ -78,9 +68,7 @@ id_keys <- function(terms) {
   keys
 }
 
-#' The levels that occur in a variable
-#' @param value (factor, character or logical) The variable.
-#' @noRd
+# The levels that occur in a variable.
 present_levels <- function(value) {
   if (!is.factor(value)) {
     return(levels(factor(unique(value))))
@@ -89,10 +77,7 @@ present_levels <- function(value) {
   levels[tabulate(value, length(levels)) > 0]
 }
 
-#' Warn of categories that look like amounts or dates, or that differ only in case or in spaces
-#' @param blueprints (list) With their levels.
-#' @param frame (list) The training frame.
-#' @noRd
+# Warn of categories that look like amounts or dates, or that differ only in case or in spaces.
 warn_categories <- function(blueprints, frame) {
   levels <- ids <- NULL
   for (blueprint in blueprints) {
@@ -114,11 +99,7 @@ warn_categories <- function(blueprints, frame) {
   }
 }
 
-#' Name the columns of a term's inputs
-#' @param term (list) A term that has not learned.
-#' @param frame (list) The training frame.
-#' @param levels (named list) From `frame_levels()`.
-#' @noRd
+# Name the columns of a term's inputs.
 name_inputs <- function(term, frame, levels) {
   columns <- frame$columns[term$inputs]
   names <- columns

@@ -5,11 +5,7 @@
 # `unseen` (one per term; see group_codes()), `serial` and `field`. A caller may add `place`, a
 # number for each row that follows it into blocks, or `slopes`: see design-slopes.R.
 
-#' A categorical variable as a factor with the training levels
-#' @param key (string) Its key.
-#' @param frame (list) A frame.
-#' @param blueprint (list) A blueprint.
-#' @noRd
+# A categorical variable as a factor with the training levels.
 known_factor <- function(key, frame, blueprint) {
   value <- frame$columns[[key]]
   levels <- blueprint$levels[[key]]
@@ -25,10 +21,7 @@ known_factor <- function(key, frame, blueprint) {
   codes
 }
 
-#' The place of each value among some levels, or `NA`
-#' @param value (factor, character or logical) The variable.
-#' @param levels (character) The levels.
-#' @noRd
+# The place of each value among some levels, or `NA`.
 level_codes <- function(value, levels) {
   if (!is.factor(value)) {
     match(value, levels)
@@ -39,10 +32,7 @@ level_codes <- function(value, levels) {
   }
 }
 
-#' The unpenalised columns, as `lm()` makes them, but with stand-ins for a sparse block's levels
-#' @param blueprint (list) A blueprint.
-#' @param frame (list) A frame with no missing values.
-#' @noRd
+# The unpenalised columns, as `lm()` makes them, but with stand-ins for a sparse block's levels.
 plain_matrix <- function(blueprint, frame) {
   sparse <- if (isTRUE(blueprint$block$sparse)) blueprint$block$key
   table <- lapply(stats::setNames(nm = plain_variable_keys(blueprint)), function(key) {
@@ -76,11 +66,7 @@ plain_matrix <- function(blueprint, frame) {
   ))
 }
 
-#' A term's inputs as one vector or matrix
-#' @param term (list) A term.
-#' @param frame (list) A frame with no missing values.
-#' @param blueprint (list) A blueprint.
-#' @noRd
+# A term's inputs as one vector or matrix.
 input_matrix <- function(term, frame, blueprint) {
   columns <- frame$columns[term$inputs]
   for (key in term$factors) {
@@ -98,11 +84,7 @@ input_matrix <- function(term, frame, blueprint) {
   check_finite(x, term$input_names)
 }
 
-#' Turn a frame into numbers
-#' @param blueprint (list) With its levels.
-#' @param frame (list) A frame with no missing values.
-#' @param response (flag) Include the response, less the offset?
-#' @noRd
+# Turn a frame into numbers.
 mold <- function(blueprint, frame, response = FALSE) {
   numbers <- function(key) check_finite(as_numbers(frame$columns[[key]], key), key)
   rows <- list(
@@ -143,10 +125,7 @@ mold_by <- function(rows, blueprint, t, frame, numbers) {
   rows
 }
 
-#' Add the response to molded rows
-#' @param rows (list) The rest of them.
-#' @inheritParams mold
-#' @noRd
+# Add the response to molded rows.
 mold_response <- function(rows, blueprint, frame) {
   if (!is.null(blueprint$family)) {
     return(mold_outcome(rows, blueprint, frame))
@@ -157,20 +136,12 @@ mold_response <- function(rows, blueprint, frame) {
   rows
 }
 
-#' A list with an element for each term, of which one is set
-#' @param values (list or `NULL`) The list so far.
-#' @param terms (list) The terms.
-#' @param t (number) Which.
-#' @param value (vector) Its value.
-#' @noRd
+# A list with an element for each term, of which one is set.
 set_for_term <- function(values, terms, t, value) {
   replace(values %||% vector("list", length(terms)), t, list(value))
 }
 
-#' Add the sparse block to molded rows
-#' @param rows (list) Whose `x` is from `plain_matrix()`.
-#' @inheritParams mold
-#' @noRd
+# Add the sparse block to molded rows.
 mold_block <- function(rows, blueprint, frame) {
   block <- rows$block <- blueprint$block
   # The terms that have the factor as `by` have judged any new levels.
@@ -187,15 +158,10 @@ mold_block <- function(rows, blueprint, frame) {
   rows
 }
 
-#' Some of the molded rows
-#' @param rows (list) From `mold()`.
-#' @param which (integer) Row numbers, increasing.
-#' @noRd
+# Some of the molded rows.
 slice_rows <- function(rows, which) if (length(which) == rows$n) rows else pick_rows(rows, which)
 
-#' The same, for any row numbers
-#' @inheritParams slice_rows
-#' @noRd
+# The same, for any row numbers.
 pick_rows <- function(rows, which) {
   for (name in c("x", "y", "offset", "weights", "folds", "local", "level")) {
     rows[name] <- list(take_rows(rows[[name]], which))
@@ -213,18 +179,12 @@ pick_rows <- function(rows, which) {
   rows
 }
 
-#' The molded rows whose weight is positive
-#' @param rows (list) From `mold()`.
-#' @noRd
+# The molded rows whose weight is positive.
 weighted_rows <- function(rows) {
   if (is.null(rows$weights)) rows else slice_rows(rows, which(rows$weights > 0))
 }
 
-#' Apply a function to blocks of rows, so that no matrix of all rows is formed
-#' @param rows (list) From `mold()`.
-#' @param columns (number) How many numbers each row will need.
-#' @param fun (function) Takes molded rows.
-#' @noRd
+# Apply a function to blocks of rows, so that no matrix of all rows is formed.
 map_blocks <- function(rows, columns, fun) {
   size <- max(2048, 2^22 %/% max(1, columns))
   if (rows$n <= size) {

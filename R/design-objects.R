@@ -7,15 +7,9 @@ kept_bytes <- c(object = 1e5, per_row = 100)
 # The environments that held such objects are remembered for this many of the latest.
 remembered_homes <- 200
 
-#' What `update()` needs of a formula's environment, which a fit does not keep
-#' @param formula (formula) The model.
-#' @param others (list) The other formulas and quosures of its call.
-#' @param opaque (character) Those of them whose values the fit keeps instead: see `is_opaque()`.
-#' @param columns (character) The names in the data.
-#' @param frame (list) The training frame.
-#' @return By name: `"global"`; `"frame"`, if it is there whole; `"lost"`; or a list of its value,
-#'   with the `paths` that it serves if it is only a part.
-#' @noRd
+# What `update()` needs of a formula's environment, which a fit does not keep. Gives by name:
+# `"global"`; `"frame"`, if it is there whole; `"lost"`; or a list of its value, with the `paths`
+# that it serves if it is only a part.
 formula_objects <- function(formula, others, opaque, columns, frame) {
   objects <- list()
   codes <- c(list(formula), others)
@@ -83,12 +77,7 @@ is_opaque <- function(argument, data) {
   length(passed) > 0 && (!any(all.vars(expr) %in% names(data)) || any(vapply(passed, is_data, NA)))
 }
 
-#' One element of the result of `formula_objects()`, for a local object
-#' @param value (any) The object.
-#' @param paths (list) From `read_paths()`.
-#' @param column (any) The frame's column of that name.
-#' @param n (number) The frame's rows.
-#' @noRd
+# One element of the result of `formula_objects()`, for a local object.
 keep_object <- function(value, paths, column, n) {
   whole <- any(lengths(paths) == 0)
   if (whole && !is.null(column) && identical(value, column)) {
@@ -125,10 +114,7 @@ is_local_object <- function(name, env) {
   !is.null(home) && !identical(home, globalenv())
 }
 
-#' The user's environment in which a name is found; `NULL` if it is a package's, or nowhere
-#' @param name (string) The name.
-#' @param env (environment or `NULL`) Where to start.
-#' @noRd
+# The user's environment in which a name is found; `NULL` if it is a package's, or nowhere.
 object_home <- function(name, env, top = topenv(env %||% globalenv())) {
   while (!is.null(env) && !identical(env, top) && !identical(env, emptyenv())) {
     if (exists(name, env, inherits = FALSE)) {
@@ -139,18 +125,10 @@ object_home <- function(name, env, top = topenv(env %||% globalenv())) {
   if (identical(top, globalenv()) && exists(name, top, inherits = FALSE)) top
 }
 
-#' A formula as a call with no attributes
-#' @inheritParams formula_objects
-#' @noRd
+# A formula as a call with no attributes.
 bare_formula <- function(formula) `attributes<-`(formula, NULL)
 
-#' An environment in which a fit's formula finds its own objects
-#' @param fit (`basisreg` or `localreg`) A fit.
-#' @param env (environment) Where all else is found. An object that it still sees in its first home
-#'   is taken from there, as `lm()` would.
-#' @param except (character) Names that are taken from there anyway.
-#' @param call (language or `NULL`) What is to be evaluated there.
-#' @noRd
+# An environment in which a fit's formula finds its own objects.
 formula_environment <- function(fit, env, except = NULL, call = NULL) {
   blueprint <- fit$blueprints$mean
   kept <- blueprint$objects[setdiff(names(blueprint$objects), except)]
@@ -184,12 +162,7 @@ complete_object <- function(name, object, scope, call) {
   if (is.null(scope[[name]])) refuse_lost(name, "is in the fit only as far as the fit used it")
 }
 
-#' A formula's object as it was kept; `NULL` if an environment sees it in its first home
-#' @param name (string) Its name.
-#' @param object (string or list) From `formula_objects()`.
-#' @param formula (language) The fit's.
-#' @param env (environment) The environment.
-#' @noRd
+# A formula's object as it was kept; `NULL` if an environment sees it in its first home.
 hidden_object <- function(name, object, formula, env) {
   home <- object_home(name, env)
   if (identical(object, "global")) {
@@ -202,10 +175,7 @@ hidden_object <- function(name, object, formula, env) {
   if (!any(same)) object
 }
 
-#' Refuse to use an object that a fit did not keep
-#' @param name (string) Its name.
-#' @param reason (string) Why not.
-#' @noRd
+# Refuse to use an object that a fit did not keep.
 refuse_lost <- function(name, reason) {
   fail(
     "variable", "The formula's {.var {name}} {reason}.",

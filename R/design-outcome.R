@@ -1,12 +1,7 @@
 # The response of a family with a link. Molded rows hold it as `observed`, and have no `y` until a
 # fit gives them a working response.
 
-#' A blueprint with a family, and with what that learns from the response
-#' @param blueprint (list) From `read_formula()`.
-#' @param family (list or `NULL`) From `read_family()`.
-#' @param frame (list) The training frame, or in chunks some of it.
-#' @param levels (character or `NULL`) Those of a categorical response that occur in all rows.
-#' @noRd
+# A blueprint with a family, and with what that learns from the response.
 with_family <- function(blueprint, family, frame, levels = NULL) {
   if (is.null(family)) {
     return(blueprint)
@@ -22,11 +17,7 @@ with_family <- function(blueprint, family, frame, levels = NULL) {
   blueprint
 }
 
-#' The failure and the success of a categorical response
-#' @param value (factor or character) The response.
-#' @param present (character) The levels that occur.
-#' @param name (string) Its name.
-#' @noRd
+# The failure and the success of a categorical response.
 outcome_levels <- function(value, present, name) {
   if (length(present) < 2 && nlevels(value) == 2) present <- levels(value)
   if (length(present) != 2) {
@@ -38,10 +29,7 @@ outcome_levels <- function(value, present, name) {
   present
 }
 
-#' A frame whose weights count the trials of `cbind(successes, failures)`, as `glm()`'s do
-#' @param frame (list) A frame that has just been read.
-#' @param blueprint (list) Its blueprint.
-#' @noRd
+# A frame whose weights count the trials of `cbind(successes, failures)`, as `glm()`'s do.
 with_trials <- function(frame, blueprint) {
   value <- frame$columns[[blueprint$response]]
   if (is.null(blueprint$family) || NCOL(value) == 1 || has_several(blueprint)) {
@@ -58,10 +46,7 @@ with_trials <- function(frame, blueprint) {
   frame
 }
 
-#' Add the response to molded rows, with any `trials` that it gives
-#' @param rows (list) The rest of them.
-#' @inheritParams outcome_values
-#' @noRd
+# Add the response to molded rows, with any `trials` that it gives.
 mold_outcome <- function(rows, blueprint, frame) {
   name <- blueprint$response
   rows$observed <- check_finite(outcome_values(blueprint, frame), name)
@@ -71,10 +56,7 @@ mold_outcome <- function(rows, blueprint, frame) {
   rows
 }
 
-#' The response as one number for each row
-#' @param blueprint (list) With a family.
-#' @param frame (list) A frame.
-#' @noRd
+# The response as one number for each row.
 outcome_values <- function(blueprint, frame) {
   value <- frame$columns[[blueprint$response]]
   levels <- blueprint$family$levels
@@ -94,12 +76,9 @@ outcome_values <- function(blueprint, frame) {
   unname(value[, 1]) / (trials + (trials == 0))
 }
 
-#' Refuse responses that a family cannot have, and describe the others
-#' @param rows (list) From `mold()`, with positive weights.
-#' @inheritParams outcome_values
-#' @return Sums over the rows: of the `weights`, of the `weighted` responses, of those `between` 0
-#'   and 1, and of the chunks that show an `other_deviance`; and any `doubt`.
-#' @noRd
+# Refuse responses that a family cannot have, and describe the others. Gives sums over the rows: of
+# the `weights`, of the `weighted` responses, of those `between` 0 and 1, and of the chunks that
+# show an `other_deviance`; and any `doubt`.
 survey_outcome <- function(rows, blueprint) {
   family <- link_family(blueprint$family)
   y <- rows$observed
@@ -122,10 +101,7 @@ survey_outcome <- function(rows, blueprint) {
   )
 }
 
-#' The first state of a family
-#' @param survey (list) From `survey_outcome()`, over all rows.
-#' @inheritParams outcome_values
-#' @noRd
+# The first state of a family.
 start_family <- function(survey, blueprint, frame) {
   if (!is.null(survey$doubt)) {
     caution("response", "The values of {.var {blueprint$response}} {survey$doubt}")
@@ -141,13 +117,10 @@ start_family <- function(survey, blueprint, frame) {
   ))
 }
 
-#' What terms are told of a family
-#' @param family (list) From `read_family()`.
-#' @param rows (list) From `mold()`: all rows, or in chunks some.
-#' @return That the model is `linked`; whether each row is `binary`; whether it has `counts`, whose
-#'   variance is so well known that effects of single rows show; whether the mean is `falling` in
-#'   the predictor; and the `information` of a usual row, in the units of the working weights.
-#' @noRd
+# What terms are told of a family. Gives that the model is `linked`; whether each row is `binary`;
+# whether it has `counts`, whose variance is so well known that effects of single rows show; whether
+# the mean is `falling` in the predictor; and the `information` of a usual row, in the units of the
+# working weights.
 family_survey <- function(family, rows) {
   parts <- link_family(family)
   binary <- isTRUE(parts$trials) && is.null(rows$weights)

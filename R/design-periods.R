@@ -6,11 +6,7 @@ period_functions <- c(
   "(", "[", "$", "@", "+", "-", "*", "/", "%%", "%/%", "as.character", "format", "function"
 )
 
-#' Code whose periods become durations where they meet a function that would misread them
-#' @param expr (any) The code.
-#' @param data (list or environment) The variables that are looked at first.
-#' @param env (environment) Where the others are found.
-#' @noRd
+# Code whose periods become durations where they meet a function that would misread them.
 with_durations <- function(expr, data, env = data) {
   periods <- NULL
   for (name in all.vars(expr)) {
@@ -35,18 +31,13 @@ holds_span <- function(value) {
   is.object(value) && (is_span(value) || (is.data.frame(value) && any(vapply(value, is_span, NA))))
 }
 
-#' Is this a call to a function of R's own that knows nothing of periods?
-#' @param expr (language) The call.
-#' @noRd
+# Is this a call to a function of R's own that knows nothing of periods?
 misreads_periods <- function(expr) {
   own <- c(names(baseenv()), getNamespaceExports("stats"), "bs", "ns")
   rlang::is_call(expr, setdiff(own, period_functions))
 }
 
-#' A period as a duration; anything else as it is
-#' @param value (any) The value.
-#' @param bare (flag) Give its seconds instead, for a function that would spoil its class?
-#' @noRd
+# A period as a duration; anything else as it is.
 as_duration <- function(value, bare) {
   if (!is_span(value)) value else if (bare) as_numbers(value) else lubridate::as.duration(value)
 }

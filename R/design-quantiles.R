@@ -9,12 +9,7 @@ knot_quantiles <- 0:8 / 8
 # three more digits, so that the last reaches those of a double.
 tally_bins <- c(parts = 1021, crowded = 1 / 64, rounds = 5)
 
-#' Give the surveys of some terms the `quantiles` of their inputs
-#' @param terms (list) Terms that have not learned.
-#' @param surveys (list) One for each term of the model.
-#' @param rows (list) From `mold()`: all rows, or in chunks some.
-#' @param sweep (function) See `sweep_rows()`.
-#' @noRd
+# Give the surveys of some terms the `quantiles` of their inputs.
 survey_quantiles <- function(terms, surveys, rows, sweep) {
   few <- rows$n <= support_bins && surveys[[1]]$rows == rows$n
   tallies <- list()
@@ -36,10 +31,7 @@ survey_quantiles <- function(terms, surveys, rows, sweep) {
   surveys
 }
 
-#' Cut the crowded bins of some tallies, until there are none
-#' @param tallies (list) Each with its `term`, `input` and `bins`.
-#' @inheritParams survey_quantiles
-#' @noRd
+# Cut the crowded bins of some tallies, until there are none.
 cut_crowded <- function(tallies, sweep) {
   for (round in seq_len(tally_bins[["rounds"]])) {
     crowded <- lapply(tallies, function(tally) {
@@ -63,19 +55,14 @@ cut_crowded <- function(tallies, sweep) {
   tallies
 }
 
-#' The tallies of some rows
-#' @param rows (list) From `mold()`.
-#' @param asked (list) Each with its `term` and `input`, and in `bins` a row for each to be cut.
-#' @noRd
+# The tallies of some rows.
 tally_rows <- function(rows, asked) {
   lapply(asked, function(one) {
     cpp_tally(rows$inputs[[one$term]], one$input, one$bins, tally_bins[["parts"]])
   })
 }
 
-#' The tallies of two sets of rows together
-#' @param a,b (list) From `tally_rows()`.
-#' @noRd
+# The tallies of two sets of rows together.
 merge_tallies <- function(a, b) {
   Map(function(a, b) rbind(pmin(a[1, ], b[1, ]), pmax(a[2, ], b[2, ]), a[3, ] + b[3, ]), a, b)
 }

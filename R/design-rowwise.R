@@ -1,10 +1,8 @@
 # In chunks, a row's weight, its place in the subset and its variables must depend on that row
 # alone. So some rows of every chunk are put together, and must get the values that they had there.
 
-#' Some rows of a chunk, with the weights and subset that they have in it
-#' @inheritParams chunk_frame
-#' @return A list of one list of `columns` and `values`, or `NULL` if there are neither.
-#' @noRd
+# Some rows of a chunk, with the weights and subset that they have in it. Gives a list of one list
+# of `columns` and `values`, or `NULL` if there are neither.
 probe_extras <- function(data, job) {
   extras <- Filter(Negate(rlang::quo_is_null), job$extras)
   if (length(extras) == 0) {
@@ -23,10 +21,7 @@ probe_extras <- function(data, job) {
   list(list(columns = lapply(as.list(data)[used], take_rows, rows), values = values))
 }
 
-#' Refuse weights, a subset or variables that depend on other rows
-#' @param seen (list) The survey of all chunks.
-#' @inheritParams chunk_frame
-#' @noRd
+# Refuse weights, a subset or variables that depend on other rows.
 check_chunk_rows <- function(seen, job) {
   remedy <- "It depends on other rows. Write it with fixed constants, or compute it in `read`."
   stacked <- function(part) {

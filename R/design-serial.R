@@ -3,11 +3,7 @@
 # the `lag` from it, in median spacings, which for a first row are itself and `Inf`; whether all
 # lags are `whole`; if they are all 1, the number of `links`; and `rho`. weigh() then whitens them.
 
-#' The columns that `correlation` names
-#' @param correlation (any) As the user gave it.
-#' @param data (data frame, list or `NULL`) The data.
-#' @param n (number) The number of rows.
-#' @noRd
+# The columns that `correlation` names.
 read_correlation <- function(correlation, data, n) {
   if (!inherits(correlation, "formula") || length(correlation) != 2) {
     fail(
@@ -43,11 +39,8 @@ read_correlation <- function(correlation, data, n) {
 # Lags within this share of a whole number are whole. Times such as 1990 + 1 / 12 are rounded.
 lag_precision <- 1e-4
 
-#' Link each row of positive weight to the one before it
-#' @param frame (list) A training frame.
-#' @param rho (number or `NULL`) The correlation, if it is known.
-#' @return `serial`, or `NULL` if the noise is independent.
-#' @noRd
+# Link each row of positive weight to the one before it. Gives `serial`, or `NULL` if the noise is
+# independent.
 serial_links <- function(frame, rho = NULL) {
   time <- frame$columns[["(time)"]]
   if (is.null(time)) {
@@ -76,10 +69,7 @@ check_links <- function(links) {
   if (links$count == 0) fail("data", "{.arg correlation} needs a group with more than one time.")
 }
 
-#' The links of some of the rows. One whose previous row is left out starts afresh.
-#' @param serial (list) From `serial_links()`.
-#' @param which (integer) Row numbers.
-#' @noRd
+# The links of some of the rows. One whose previous row is left out starts afresh.
 slice_links <- function(serial, which) {
   previous <- match(serial$previous[which], which)
   first <- is.na(previous)
@@ -89,17 +79,13 @@ slice_links <- function(serial, which) {
   serial
 }
 
-#' The correlation of each row's noise with that of the previous row
-#' @param serial (list) From `serial_links()`, with `rho`.
-#' @noRd
+# The correlation of each row's noise with that of the previous row.
 carry_over <- function(serial) {
   linked <- is.finite(serial$lag)
   replace(double(length(linked)), linked, serial$rho^serial$lag[linked])
 }
 
-#' The log determinant of the noise's correlation matrix
-#' @param serial (list or `NULL`) As for `carry_over()`.
-#' @noRd
+# The log determinant of the noise's correlation matrix.
 serial_log_det <- function(serial) {
   if (is.null(serial)) {
     return(0)
@@ -110,9 +96,7 @@ serial_log_det <- function(serial) {
   serial$links * log1p(-serial$rho^2)
 }
 
-#' The map that whitens rows: `own` times each, less `carried` times the `previous` one
-#' @param rows (list) From `mold()`, with or without `serial`.
-#' @noRd
+# The map that whitens rows: `own` times each, less `carried` times the `previous` one.
 row_map <- function(rows) {
   root <- rep_len(sqrt(rows$weights %||% 1), rows$n)
   if (is.null(rows$serial)) {
@@ -124,10 +108,7 @@ row_map <- function(rows) {
   list(own = root * scale, carried = carry * scale * root[previous], previous = previous)
 }
 
-#' Turn independent noise into that of a series with the same variance
-#' @param noise (double matrix) One row per linked row.
-#' @inheritParams carry_over
-#' @noRd
+# Turn independent noise into that of a series with the same variance.
 correlate_noise <- function(noise, serial) {
   carry <- carry_over(serial)
   previous <- serial$previous

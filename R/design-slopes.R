@@ -1,11 +1,7 @@
 # Derivatives of a term along one input. Molded rows stand for them when they hold `along`, that
 # input's place, and `slopes`: a row each, with the multiples of the first and second derivative.
 
-#' The basis of one curve, or its derivatives if the rows stand for those
-#' @param term (list) With all its settings.
-#' @param x (double matrix or vector) Its inputs at the rows.
-#' @param rows (list) From `mold()`, with any slopes.
-#' @noRd
+# The basis of one curve, or its derivatives if the rows stand for those.
 basis_columns <- function(term, x, rows) {
   if (is.null(rows$slopes)) {
     return(evaluate_basis(term, x))
@@ -15,17 +11,12 @@ basis_columns <- function(term, x, rows) {
   }))
 }
 
-#' Which derivatives some rows hold; 0 for the values themselves
-#' @param rows (list) From `mold()`.
-#' @noRd
+# Which derivatives some rows hold; 0 for the values themselves.
 slope_orders <- function(rows) {
   if (is.null(rows$slopes)) 0 else union(1, which(colSums(rows$slopes != 0) > 0))
 }
 
-#' The prior covariance, times lambda, of one curve of a process between two sets of rows
-#' @param term (list) The process.
-#' @param a,b (list) From `mold()`, either or both with slopes.
-#' @noRd
+# The prior covariance, times lambda, of one curve of a process between two sets of rows.
 slope_kernel <- function(term, a, b) {
   multiples <- function(rows, order) if (order == 0) rep(1, rows$n) else rows$slopes[, order]
   kernel <- 0
@@ -44,9 +35,7 @@ slope_kernel <- function(term, a, b) {
 # its variance is above the second number.
 remainder_step <- c(share = 0.01, least = 1e-8)
 
-#' The prior covariance, times lambda, that one curve's derivatives have outside its columns
-#' @inheritParams basis_columns
-#' @noRd
+# The prior covariance, times lambda, that one curve's derivatives have outside its columns.
 slope_remainder <- function(term, x, rows) {
   if (has_trait(term, "process")) {
     return(slope_kernel(term, rows, rows) - cpp_outer_gram(basis_columns(term, x, rows)))

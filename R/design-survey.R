@@ -1,9 +1,6 @@
 # What is known of all training rows before a term learns, and what centres a spline after.
 
-#' What must be known of a term's inputs before it learns. Surveys of chunks merge.
-#' @param term (list) A term that has not learned.
-#' @param rows (list) From `mold()`, with positive weights.
-#' @noRd
+# What must be known of a term's inputs before it learns. Surveys of chunks merge.
 survey_inputs <- function(term, rows) {
   x <- rows$inputs[[term$id]]
   if (takes_factors(term)) {
@@ -16,9 +13,7 @@ survey_inputs <- function(term, rows) {
   c(list(rows = rows$n), cpp_supports(x, support_bins))
 }
 
-#' The survey of two sets of rows together
-#' @param a,b (list) From `survey_inputs()`.
-#' @noRd
+# The survey of two sets of rows together.
 merge_surveys <- function(a, b) {
   a$rows <- as.double(a$rows) + b$rows
   a$extent <- merge_extents(a$extent, b$extent)
@@ -34,22 +29,14 @@ merge_surveys <- function(a, b) {
   a
 }
 
-#' The extent of two sets of rows together
-#' @param a,b (double matrix) The minimum and the maximum of each column.
-#' @noRd
+# The extent of two sets of rows together.
 merge_extents <- function(a, b) cpp_ranges(rbind(a, b))[1:2, , drop = FALSE]
 
-#' The function that goes through rows in memory
-#' @param rows (list) From `mold()`, with positive weights.
-#' @return A function of `task`, `merge` and `what`. It gives `task(rows, what)`, and in chunks
-#'   merges those of all.
-#' @noRd
+# The function that goes through rows in memory. Gives a function of `task`, `merge` and `what`. It
+# gives `task(rows, what)`, and in chunks merges those of all.
 sweep_rows <- function(rows) function(task, merge, what) task(rows, what)
 
-#' Centre some splines on the training rows
-#' @param terms (list) Terms that have their knots.
-#' @param sweep (function) See `sweep_rows()`.
-#' @noRd
+# Centre some splines on the training rows.
 center_terms <- function(terms, sweep) {
   totals <- if (length(terms) > 0) sweep(total_splines, add_lists, terms)
   for (k in seq_along(terms)) {
@@ -59,23 +46,15 @@ center_terms <- function(terms, sweep) {
   terms
 }
 
-#' The totals of some splines over some rows
-#' @inheritParams survey_inputs
-#' @inheritParams center_terms
-#' @noRd
+# The totals of some splines over some rows.
 total_splines <- function(rows, terms) {
   lapply(terms, function(term) phi_totals(term$basis, term_input(term, rows)))
 }
 
-#' The sums of the elements of two lists
-#' @param a,b (list) Of numbers.
-#' @noRd
+# The sums of the elements of two lists.
 add_lists <- function(a, b) Map(`+`, a, b)
 
-#' Give a term's basis its survey, leaving out constant inputs
-#' @param term (list) A term that has not learned.
-#' @param survey (list) From `survey_inputs()`.
-#' @noRd
+# Give a term's basis its survey, leaving out constant inputs.
 adopt_survey <- function(term, survey) {
   constant <- survey$extent[1, ] == survey$extent[2, ]
   if (any(constant)) {

@@ -1,9 +1,6 @@
 # Formulas written for mgcv or lme4 are refused, with the call to type here.
 
-#' Refuse a variable of a formula that is another package's term
-#' @param expr (language) The variable.
-#' @param scope (environment) From `formula_scope()`.
-#' @noRd
+# Refuse a variable of a formula that is another package's term.
 check_syntax <- function(expr, scope) {
   if (!is.call(expr)) {
     return(invisible())
@@ -21,10 +18,7 @@ check_syntax <- function(expr, scope) {
 
 mgcv_terms <- c("s", "te", "ti", "t2")
 
-#' Is a function mgcv's or gam's, or not to be found at all?
-#' @param head (language) Its name, perhaps with that of its package.
-#' @inheritParams check_syntax
-#' @noRd
+# Is a function mgcv's or gam's, or not to be found at all?
 is_from_mgcv <- function(head, scope) {
   if (!is.symbol(head)) {
     return(as.character(head[[2]]) %in% c("mgcv", "gam"))
@@ -33,9 +27,7 @@ is_from_mgcv <- function(head, scope) {
   is.null(found) || environmentName(environment(found) %||% baseenv()) %in% c("mgcv", "gam", "brms")
 }
 
-#' Is `a | b` of two logical variables?
-#' @inheritParams check_syntax
-#' @noRd
+# Is `a | b` of two logical variables?
 is_logical_or <- function(expr, scope) {
   logical <- function(side) {
     value <- tryCatch(suppressWarnings(eval(side, scope)), error = function(error) NULL)
@@ -44,11 +36,7 @@ is_logical_or <- function(expr, scope) {
   rlang::is_call(expr, "|") && logical(expr[[2]]) && logical(expr[[3]])
 }
 
-#' Refuse another package's term
-#' @param expr (language) As the user wrote it.
-#' @param package (string) Whose syntax it is.
-#' @param ours (language) What to write instead.
-#' @noRd
+# Refuse another package's term.
 refuse_syntax <- function(expr, package, ours) {
   fail(
     "formula", "{.code {variable_key(expr)}} is written as for {package}.",
@@ -56,17 +44,13 @@ refuse_syntax <- function(expr, package, ours) {
   )
 }
 
-#' Refuse a group that is written as in lme4
-#' @param expr (language) The group.
-#' @noRd
+# Refuse a group that is written as in lme4.
 refuse_group <- function(expr) {
   bar <- if (rlang::is_call(expr, c("|", "||"))) expr else call("|", 1, expr)
   refuse_syntax(call("phi_random", expr), "lme4", random_terms(bar))
 }
 
-#' The terms that stand for one of lme4's
-#' @param expr (language) A call to `|` or `||`.
-#' @noRd
+# The terms that stand for one of lme4's.
 random_terms <- function(expr) {
   effects <- joined_parts(expr[[2]], c("+", "-"))
   constant <- vapply(effects, is.numeric, NA)
@@ -84,9 +68,7 @@ random_terms <- function(expr) {
   Reduce(function(a, b) call("+", a, b), calls)
 }
 
-#' The term that stands for one of mgcv's
-#' @param expr (language) A call to one of `mgcv_terms`.
-#' @noRd
+# The term that stands for one of mgcv's.
 smooth_term <- function(expr) {
   arguments <- as.list(expr)[-1]
   inputs <- unname(arguments[!nzchar(rlang::names2(arguments))])

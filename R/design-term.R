@@ -1,8 +1,5 @@
-#' Read the phi terms of a formula, and give each its place and a label of its own
-#' @param calls (list) For each, its `expr` and the `value` that its constructor returned.
-#' @inheritParams read_term
-#' @return `terms`, and the `variables` that they need.
-#' @noRd
+# Read the phi terms of a formula, and give each its place and a label of its own. Gives `terms`,
+# and the `variables` that they need.
 read_terms <- function(calls, scope, others) {
   terms <- variables <- list()
   labels <- NULL
@@ -18,12 +15,7 @@ read_terms <- function(calls, scope, others) {
   list(terms = terms, variables = variables)
 }
 
-#' Turn a call to a term's constructor into a term and the variables that it needs
-#' @param made (`phi_call`) What the constructor returned.
-#' @param call (language) The call, as it stands in the formula.
-#' @param scope (environment) From `formula_scope()`.
-#' @param others (character) The columns that `.` stands for.
-#' @noRd
+# Turn a call to a term's constructor into a term and the variables that it needs.
 read_term <- function(made, call, scope, others) {
   made <- unclass(made)
   inputs <- shown <- NULL
@@ -54,12 +46,8 @@ read_term <- function(made, call, scope, others) {
   list(term = term, variables = c(inputs, by$levels, by$multiplier))
 }
 
-#' The variables behind a term's `by` and its group
-#' @param made (list) What the constructor returned.
-#' @param read (function) Takes a quosure and its place after the inputs, as `read_input()`.
-#' @return The variables of its `levels` and its `multiplier`, and what its label shows `before` and
-#'   `after` the inputs.
-#' @noRd
+# The variables behind a term's `by` and its group. Gives the variables of its `levels` and its
+# `multiplier`, and what its label shows `before` and `after` the inputs.
 read_by <- function(made, read) {
   out <- list()
   if (!is.null(made$by)) {
@@ -80,14 +68,8 @@ read_by <- function(made, read) {
   out
 }
 
-#' The variables behind one argument of a term
-#' @param input (quosure) The argument.
-#' @param slot (number) Its place among the term's inputs and `by`.
-#' @param call (language) The term, as it stands in the formula.
-#' @param scope (environment) From `formula_scope()`.
-#' @param others (character) The columns that `.` stands for.
-#' @return `variables`, a list by key of `expr` and `value`; and `shown`, the text for labels.
-#' @noRd
+# The variables behind one argument of a term. Gives `variables`, a list by key of `expr` and
+# `value`; and `shown`, the text for labels.
 read_input <- function(input, slot, call, scope, others) {
   expr <- rlang::quo_get_expr(input)
   env <- rlang::quo_get_env(input)
@@ -116,10 +98,7 @@ read_input <- function(input, slot, call, scope, others) {
   list(variables = variables, shown = shown)
 }
 
-#' The variables that `.` stands for in a term
-#' @param scope (environment) From `formula_scope()`.
-#' @param others (character) Their names.
-#' @noRd
+# The variables that `.` stands for in a term.
 read_dot <- function(scope, others) {
   if (length(others) == 0) {
     fail("formula", "{.code .} stands for no column of {.arg data}.", i = "Name the inputs.")
@@ -128,19 +107,12 @@ read_dot <- function(scope, others) {
   list(variables = stats::setNames(variables, others), shown = ".")
 }
 
-#' Has a whole variable been written into an expression?
-#' @param expr (any) An expression.
-#' @param n (number) The number of rows.
-#' @noRd
+# Has a whole variable been written into an expression?
 holds_data <- function(expr, n) {
   if (is.call(expr)) any(vapply(expr, holds_data, NA, n)) else !is.symbol(expr) && NROW(expr) == n
 }
 
-#' Where an expression inside a wrapper finds its variables: the wrapper's own, then the data
-#' @param expr (language) The expression.
-#' @param env (environment) The wrapper's frame.
-#' @param scope (environment) The data.
-#' @noRd
+# Where an expression inside a wrapper finds its variables: the wrapper's own, then the data.
 wrapper_scope <- function(expr, env, scope) {
   from_data <- setdiff(intersect(all.vars(expr), names(scope)), names(env))
   list2env(mget(from_data, scope), parent = env)

@@ -2,19 +2,14 @@
 # neighbours do: see Objective::likelihood() in the core. A tie is judged on the terms' inputs, and
 # again on all predictors.
 
-#' The columns that make rows tied, for each way of judging it
-#' @param rows (list) From `mold()`.
-#' @noRd
+# The columns that make rows tied, for each way of judging it.
 tie_keys <- function(rows) {
   inputs <- c(rows$inputs, rows$by, rows$multipliers)
   plain <- list(rows$x, rows$local, rows$level)
   if (is.null(rows$x)) list(inputs) else list(inputs, c(inputs, plain))
 }
 
-#' Tables of the tied rows, for each way of judging them. Those of chunks merge.
-#' @param rows (list) From `mold()`, with positive weights.
-#' @param units (list) The `shift` and `scale` of the response.
-#' @noRd
+# Tables of the tied rows, for each way of judging them. Those of chunks merge.
 tabulate_ties <- function(rows, units) {
   # The inputs ride along as responses, so that a table knows which of its ties are neighbours.
   levels <- lapply(rows$by[lengths(rows$by) > 0], as.double)
@@ -26,22 +21,16 @@ tabulate_ties <- function(rows, units) {
 # In more inputs than a surface has, rows that are next in order are not near each other.
 ordered_inputs <- 3
 
-#' The tables of two sets of rows together
-#' @param a,b (list or `NULL`) From `tabulate_ties()`.
-#' @noRd
+# The tables of two sets of rows together.
 merge_ties <- function(a, b) if (!is.null(a)) Map(cpp_merge_ties, a, b)
 
 # Where a table holds a sample of the ties, their scatter is taken to be this many standard errors
 # above its estimate, so that sampling does not pass for shared noise.
 tie_caution <- 3
 
-#' The scatter within ties, by the way of judging them that leaves the least
-#' @param tables (list) From `tabulate_ties()`.
-#' @param n,responses (number) The numbers of rows and of responses.
-#' @return Its `df` and `squares`, which `way` it was and whether most ties hold for the `whole` of
-#'   the predictors; the mean `size` of a row's tie; and the `toll` for sharing noise. `NULL` if
-#'   no rows are tied.
-#' @noRd
+# The scatter within ties, by the way of judging them that leaves the least. Gives its `df` and
+# `squares`, which `way` it was and whether most ties hold for the `whole` of the predictors; the
+# mean `size` of a row's tie; and the `toll` for sharing noise. `NULL` if no rows are tied.
 summarise_ties <- function(tables, n, responses) {
   found <- lapply(seq_along(tables), function(way) {
     entries <- tables[[way]]$entries
@@ -123,10 +112,7 @@ between_ratio <- function(share, tied, df) {
 # Can a source's tied rows share their noise?
 may_share_noise <- function(source) any(source$ties()$toll < Inf)
 
-#' One row for each set of tied rows, with their mean response and total weight
-#' @param rows (list) From `mold()`, with positive weights.
-#' @param way (number) As in `summarise_ties()`.
-#' @noRd
+# One row for each set of tied rows, with their mean response and total weight.
 collapse_ties <- function(rows, way) {
   hash <- cpp_hash_rows(tie_keys(rows)[[way]], rows$n)
   first <- which(!duplicated(hash))

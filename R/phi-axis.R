@@ -7,9 +7,7 @@ full_grid_columns <- c(line = 512, cube = 400)
 # This many widths from its centre, a function is within rounding of a constant in any fit.
 shape_reach <- c(gaussian = 9, sigmoid = 21)
 
-#' The axes of a term's grid, or `NULL` if it is so large that picked centres replace it
-#' @param term (list) A `phi_grid` with its widths.
-#' @noRd
+# The axes of a term's grid, or `NULL` if it is so large that picked centres replace it.
 grid_axes <- function(term) {
   counts <- grid_counts(term)
   check_limit(
@@ -28,19 +26,12 @@ grid_axes <- function(term) {
   if (is.null(term$picked) || phi_size.phi_grid(term) <= largest) term$axes
 }
 
-#' The number of grid points along each input, as `seq()` counts them
-#' @param term (`phi_grid`) With its widths.
-#' @noRd
+# The number of grid points along each input, as `seq()` counts them.
 grid_counts <- function(term) floor(term$span / term$width + 1e-10) + 5
 
-#' The centres along one input, in widths from the origin
-#' @param j (number) The input.
-#' @param term (`phi_grid`) With its widths.
-#' @param counts (double) From `grid_counts()`.
-#' @param prune (flag) Leave out centres far from all data?
-#' @return `centers`; `last`, the full grid's last centre; and `gaps`, the first centre and the
-#'   length of each run that was left out between others.
-#' @noRd
+# The centres along one input, in widths from the origin. Gives `centers`; `last`, the full grid's
+# last centre; and `gaps`, the first centre and the length of each run that was left out between
+# others.
 grid_axis <- function(j, term, counts, prune) {
   reach <- shape_reach[[term$shape]]
   width <- term$width[[j]]
@@ -58,11 +49,7 @@ grid_axis <- function(j, term, counts, prune) {
   list(centers = centers, last = last, gaps = if (length(before) > 0) gaps)
 }
 
-#' The basis functions along one input
-#' @param term (`phi_grid`) With its axes.
-#' @param j (number) The input.
-#' @param offset (double) Its values less the origin.
-#' @noRd
+# The basis functions along one input.
 grid_margin <- function(term, j, offset) {
   axis <- term$axes[[j]]
   position <- offset / term$width[[j]]
@@ -70,28 +57,20 @@ grid_margin <- function(term, j, offset) {
   if (is.null(axis$gaps)) columns else cbind(columns, gap_ramps(term, axis, position))
 }
 
-#' On the data, a run of k far sigmoids is k copies of one step: one ramp, scaled by sqrt(k)
-#' @param term (`phi_grid`) The term.
-#' @inheritParams gap_fractions
-#' @noRd
+# On the data, a run of k far sigmoids is k copies of one step: one ramp, scaled by sqrt(k).
 gap_ramps <- function(term, axis, position) {
   if (term$shape == "sigmoid" && !is.null(axis$gaps)) {
     gap_fractions(axis, position) * rep(sqrt(axis$gaps[, 2]), each = length(position))
   }
 }
 
-#' How far positions are through each gap of an axis, from 0 to 1
-#' @param axis (list) From `grid_axis()`.
-#' @param position (double) In widths from the origin.
-#' @noRd
+# How far positions are through each gap of an axis, from 0 to 1.
 gap_fractions <- function(axis, position) {
   fractions <- t(outer(0.5 - axis$gaps[, 1], as.vector(position), "+") / axis$gaps[, 2])
   pmin(pmax(fractions, 0), 1)
 }
 
-#' Has a term left centres out?
-#' @param term (`phi_grid`) The term.
-#' @noRd
+# Has a term left centres out?
 has_gaps <- function(term) {
   for (axis in term$axes) {
     if (!is.null(axis$gaps)) {
@@ -101,11 +80,7 @@ has_gaps <- function(term) {
   FALSE
 }
 
-#' The prior variance, times lambda, of the centres that one axis has left out
-#' @param axis (list) From `grid_axis()`.
-#' @param shape (string) `"gaussian"` or `"sigmoid"`.
-#' @param position (double) In widths from the origin.
-#' @noRd
+# The prior variance, times lambda, of the centres that one axis has left out.
 axis_remainder <- function(axis, shape, position) {
   if (is.null(axis$gaps)) {
     return(0)

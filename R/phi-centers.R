@@ -1,8 +1,6 @@
 # Centres that are not on a grid: the user's own, or rows picked from the data.
 
-#' The user's centres, as a matrix
-#' @param term (`phi_grid`) With `centers`.
-#' @noRd
+# The user's centres, as a matrix.
 check_centers <- function(term) {
   survey <- phi_survey(term)
   inputs <- survey$input_names
@@ -14,20 +12,14 @@ check_centers <- function(term) {
   unname(centers[, survey$varying, drop = FALSE])
 }
 
-#' Training rows to serve as centres where a grid would be too large
-#' @param x (double matrix) The training inputs.
-#' @param term (`phi_grid`) With its survey.
-#' @noRd
+# Training rows to serve as centres where a grid would be too large.
 pick_centers <- function(x, term) {
   x <- x[spread_rows(x, 5000), , drop = FALSE]
   scaled <- cpp_standardise(x, term$origin, phi_survey(term)$bulk)
   unname(x[cpp_spread_points(scaled, 300), , drop = FALSE])
 }
 
-#' Warn of picked centres that are too far apart for a given width
-#' @param term (`phi_gauss`) With its widths and picked centres.
-#' @param x (double matrix) The training inputs.
-#' @noRd
+# Warn of picked centres that are too far apart for a given width.
 warn_sparse <- function(term, x) {
   values <- phi_evaluate(term, x[spread_rows(x, 200), , drop = FALSE])
   # A grid has a centre within half a width of each row, along each input.

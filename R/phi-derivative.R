@@ -18,11 +18,7 @@ phi_derivative.phi_grid <- function(term, x, input = 1, order = 1) {
   slopes / term$width[[input]]^order
 }
 
-#' The derivative of a Gaussian or a sigmoid of width 1, over the function itself
-#' @param shape (string) `"gaussian"` or `"sigmoid"`.
-#' @param distance (double matrix) From the centre.
-#' @param order (whole number) 1 or 2.
-#' @noRd
+# The derivative of a Gaussian or a sigmoid of width 1, over the function itself.
 derivative_factor <- function(shape, distance, order) {
   if (shape == "gaussian") {
     if (order == 1) -distance else distance^2 - 1
@@ -31,12 +27,7 @@ derivative_factor <- function(shape, distance, order) {
   }
 }
 
-#' The derivative of the functions along one axis, per width
-#' @param term (`phi_grid`) The term.
-#' @param axis (list) From `grid_axis()`.
-#' @param position (double) In widths from the origin.
-#' @inheritParams derivative_factor
-#' @noRd
+# The derivative of the functions along one axis, per width.
 margin_derivative <- function(term, axis, position, order) {
   columns <- cpp_basis(position, axis$centers, basis_shapes[[term$shape]])
   slopes <- columns * derivative_factor(term$shape, outer(position, axis$centers, "-"), order)

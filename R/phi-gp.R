@@ -70,9 +70,7 @@ phi_gp <- function(..., kernel = "gaussian", width = NULL, rank = NULL, by = NUL
   ))
 }
 
-#' Check how a process is to be fitted
-#' @param method,rank (any) As the user gave them.
-#' @noRd
+# Check how a process is to be fitted.
 check_method <- function(method, rank) {
   method <- check_choice(method, eval(formals(phi_gp)$method))
   if (!is.null(rank) && !method %in% c("auto", if (is.finite(rank)) "lowrank" else "exact")) {
@@ -134,16 +132,10 @@ phi_update.phi_gp <- function(term) {
   term
 }
 
-#' Inputs in units of the widths
-#' @param term (`phi_gp`) With its widths.
-#' @param x (double matrix or vector) Inputs.
-#' @noRd
+# Inputs in units of the widths.
 gp_points <- function(term, x) cpp_standardise(x, term$origin, term$width)
 
-#' The kernel between two sets of inputs
-#' @param term (`phi_gp`) With its widths.
-#' @param a,b (double matrix or vector) Inputs.
-#' @noRd
+# The kernel between two sets of inputs.
 gp_kernel <- function(term, a, b) {
   cpp_basis(gp_points(term, a), gp_points(term, b), basis_shapes[[term$kernel]])
 }
@@ -216,11 +208,7 @@ phi_covariance_slope.phi_gp <- function(term, a, b, input, order) {
   slope / term$width[[input]]^order
 }
 
-#' A derivative of a kernel in `r^2 / 2`
-#' @param kernel (string) Its name.
-#' @param r (double matrix) Positive distances.
-#' @param order (whole number) From 1 to twice its `smoothness`.
-#' @noRd
+# A derivative of a kernel in `r^2 / 2`.
 radial_derivative <- function(kernel, r, order) {
   s <- r * sqrt(if (kernel == "matern32") 3 else 5)
   switch(kernel,

@@ -57,10 +57,7 @@ phi_sigmoid <- function(..., width = NULL, centers = NULL, range = NULL, by = NU
   )
 }
 
-#' The settings of a term on a grid
-#' @param shape (string) A name in `basis_shapes`.
-#' @param width,centers,range (any) As the user gave them.
-#' @noRd
+# The settings of a term on a grid.
 grid_settings <- function(shape, width, centers, range) {
   list(shape = shape, width = check_positive(width, "width"), centers = centers, range = range)
 }
@@ -89,15 +86,10 @@ phi_learn.phi_grid <- function(term, x) {
   grid
 }
 
-#' Do centres picked from the data replace a term's grid?
-#' @param term (`phi_grid`) The term.
-#' @noRd
+# Do centres picked from the data replace a term's grid?
 is_picking <- function(term) !is.null(term$picked) && is.null(term$axes)
 
-#' The range that the user gave for each input, as a matrix of two rows
-#' @param range (any) As the user gave it.
-#' @param survey (list) From `phi_survey()`.
-#' @noRd
+# The range that the user gave for each input, as a matrix of two rows.
 given_range <- function(range, survey) {
   if (is.matrix(range)) range <- asplit(range, 2)
   vapply(per_input(if (is.list(range)) range else list(range), "range", survey), function(pair) {

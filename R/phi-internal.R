@@ -1,148 +1,89 @@
 # The part of the term protocol that is not exported: shortcuts, and what only some kinds of term
 # need. A generic has a default that serves any finite basis, unless a trait says who needs it.
 
-#' The number of basis functions in one curve; `NULL` to have them counted
-#' @param term (`phi`) A term with all its settings.
-#' @noRd
+# The number of basis functions in one curve; `NULL` to have them counted.
 phi_size <- function(term) UseMethod("phi_size")
 
 #' @export
 phi_size.phi <- function(term) NULL
 
-#' The names of the coefficients of one curve; `NULL` to take them from the columns
-#' @inheritParams phi_size
-#' @noRd
+# The names of the coefficients of one curve; `NULL` to take them from the columns.
 phi_names <- function(term) UseMethod("phi_names")
 
 #' @export
 phi_names.phi <- function(term) NULL
 
-#' The prior covariance, times lambda, of basis functions that the term has left out
-#' @inheritParams phi_size
-#' @param x (double matrix or vector) Inputs.
-#' @param columns (double matrix) `phi_evaluate(term, x)`.
-#' @param joint (flag) The whole matrix, or its diagonal?
-#' @return `NULL` if nothing was left out.
-#' @noRd
+# The prior covariance, times lambda, of basis functions that the term has left out. Gives `NULL` if
+# nothing was left out.
 phi_remainder <- function(term, x, columns, joint) UseMethod("phi_remainder")
 
 #' @export
 phi_remainder.phi <- function(term, x, columns, joint) NULL
 
-#' The prior covariance, times lambda, between two sets of inputs; `NULL` to multiply the columns
-#' @inheritParams phi_size
-#' @param a,b (double matrix or vector) Inputs. `b` is `NULL` for `a` with itself.
-#' @noRd
+# The prior covariance, times lambda, between two sets of inputs; `NULL` to multiply the columns.
 phi_covariance <- function(term, a, b) UseMethod("phi_covariance")
 
 #' @export
 phi_covariance.phi <- function(term, a, b) NULL
 
-#' The derivative of a process's covariance in one input of its first argument
-#' @inheritParams phi_covariance
-#' @param input (whole number) Which input.
-#' @param order (whole number) From 1 to twice the trait `smoothness`.
-#' @noRd
+# The derivative of a process's covariance in one input of its first argument.
 phi_covariance_slope <- function(term, a, b, input, order) UseMethod("phi_covariance_slope")
 
-#' The term with what it trains put back to values that the response had no part in
-#' @inheritParams phi_size
-#' @noRd
+# The term with what it trains put back to values that the response had no part in.
 phi_untrained <- function(term) UseMethod("phi_untrained")
 
-#' The `center` and `scale` by which the columns differ from those that are reported, or `NULL`
-#'
-#' A `map` takes the coefficients of one curve to those that are reported.
-#' @inheritParams phi_size
-#' @noRd
+# The `center` and `scale` by which the columns differ from those that are reported, or `NULL`. A
+# `map` takes the coefficients of one curve to those that are reported.
 phi_units <- function(term) UseMethod("phi_units")
 
 #' @export
 phi_units.phi <- function(term) NULL
 
-#' The least and greatest value of each input at which the basis says anything, or `NULL`
-#' @inheritParams phi_size
-#' @noRd
+# The least and greatest value of each input at which the basis says anything, or `NULL`.
 phi_reach <- function(term) UseMethod("phi_reach")
 
 #' @export
 phi_reach.phi <- function(term) NULL
 
-#' The factor along one input of columns that are products, or the columns of a single input
-#' @inheritParams phi_size
-#' @param j (number) The input.
-#' @param x (double) Its values.
-#' @noRd
+# The factor along one input of columns that are products, or the columns of a single input.
 phi_margin <- function(term, j, x) UseMethod("phi_margin")
 
 #' @export
 phi_margin.phi <- function(term, j, x) NULL
 
-#' The term as a prior that the core computes itself, or `NULL`. See `as_prior()` in the bindings.
-#' @inheritParams phi_remainder
-#' @param open (flag) Is its width being searched?
-#' @noRd
+# The term as a prior that the core computes itself, or `NULL`. See `as_prior()` in the bindings.
 phi_native <- function(term, x, open) UseMethod("phi_native")
 
 #' @export
 phi_native.phi <- function(term, x, open) NULL
 
-#' A finite basis in place of an infinite one
-#' @inheritParams phi_size
-#' @param x (double matrix or vector) The training inputs.
-#' @param rank (number) The most basis functions.
-#' @noRd
+# A finite basis in place of an infinite one.
 phi_truncate <- function(term, x, rank) UseMethod("phi_truncate")
 
-#' Choose the settings of a term that no other search can
-#' @inheritParams phi_size
-#' @param state (list) The search so far.
-#' @param t (number) The term's place in it.
-#' @param source (list) A source.
-#' @param control (list) From `fit_control()`.
-#' @param effort (string) As in `tune_model()`.
-#' @return The state.
-#' @noRd
+# Choose the settings of a term that no other search can. Gives the state.
 phi_train <- function(term, state, t, source, control, effort) UseMethod("phi_train")
 
-#' The B-splines behind a term's columns, or `NULL`
-#' @inheritParams phi_size
-#' @return The `axes`, one per input, and the `map` from the products of their B-splines.
-#' @noRd
+# The B-splines behind a term's columns, or `NULL`. Gives the `axes`, one per input, and the `map`
+# from the products of their B-splines.
 phi_splines <- function(term) UseMethod("phi_splines")
 
 #' @export
 phi_splines.phi <- function(term) NULL
 
-#' The sums over some rows from which a term is centred
-#' @inheritParams phi_remainder
-#' @noRd
+# The sums over some rows from which a term is centred.
 phi_totals <- function(term, x) UseMethod("phi_totals")
 
-#' A term that averages to zero over the training rows
-#' @inheritParams phi_size
-#' @param means (double) `phi_totals()` of all those rows, over their number.
-#' @noRd
+# A term that averages to zero over the training rows.
 phi_center <- function(term, means) UseMethod("phi_center")
 
-#' A term on more knots, yet to be centred; or `NULL` if it can have no more
-#' @inheritParams phi_size
-#' @param intervals (double) How many are wanted between the knots of each input.
-#' @noRd
+# A term on more knots, yet to be centred; or `NULL` if it can have no more.
 phi_refine <- function(term, intervals) UseMethod("phi_refine")
 
-#' A matrix that, times the coefficients of one curve, must have no negative entry
-#' @inheritParams phi_size
-#' @noRd
+# A matrix that, times the coefficients of one curve, must have no negative entry.
 phi_constraints <- function(term) UseMethod("phi_constraints")
 
-#' The invertible matrix by which a term's settings multiply its columns
-#' @inheritParams phi_size
-#' @noRd
+# The invertible matrix by which a term's settings multiply its columns.
 phi_mixing <- function(term) UseMethod("phi_mixing")
 
-#' A constrained term on knots that suit a first fit, yet to be centred; or `NULL` to keep its own
-#' @inheritParams phi_size
-#' @param coefficients (double matrix) That fit: a column for each curve.
-#' @noRd
+# A constrained term on knots that suit a first fit, yet to be centred; or `NULL` to keep its own.
 phi_follow <- function(term, coefficients) UseMethod("phi_follow")

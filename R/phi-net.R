@@ -55,11 +55,7 @@ phi_traits.phi_net <- function(term) {
   list(checked = TRUE, trained = c("units", "decay"), weights = length(term$hidden))
 }
 
-#' A network with starting weights that look random but draw no random numbers
-#' @param term (`phi_net`) A learned term.
-#' @param units (number) The number of hidden units.
-#' @param start (number) Which start.
-#' @noRd
+# A network with starting weights that look random but draw no random numbers.
 start_net <- function(term, units, start) {
   inputs <- length(term$origin) + 1
   uniform <- ((seq_len(inputs * units) + 1000 * start)^2 * (sqrt(5) - 1) / 2) %% 1
@@ -68,10 +64,7 @@ start_net <- function(term, units, start) {
   term
 }
 
-#' A column of ones, and the standardised inputs
-#' @param term (`phi_net`) A learned term.
-#' @param x (double matrix or vector) Inputs.
-#' @noRd
+# A column of ones, and the standardised inputs.
 net_inputs <- function(term, x) cbind(rep(1, NROW(x)), cpp_standardise(x, term$origin, term$scale))
 
 #' @export

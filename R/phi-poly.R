@@ -72,15 +72,11 @@ phi_size.phi_poly <- function(term) {
 #' @export
 phi_candidates.phi_poly <- function(term) list(degree = seq_len(term$highest %||% 0))
 
-#' The recurrence of the polynomials that are orthonormal on some points
-#'
-#' Each polynomial is made orthogonal to all earlier ones (Arnoldi's method), since the three-term
-#' recurrence loses orthogonality on skewed inputs.
-#' @param x (double) The points, in \[-1, 1\].
-#' @param degree (number) The highest degree.
-#' @return `first`, the constant polynomial, and `steps`, whose column k holds the multiples of the
-#'   earlier polynomials to take from x times polynomial k - 1, then the divisor.
-#' @noRd
+# The recurrence of the polynomials that are orthonormal on some points. Each polynomial is made
+# orthogonal to all earlier ones (Arnoldi's method), since the three-term recurrence loses
+# orthogonality on skewed inputs. Gives `first`, the constant polynomial, and `steps`, whose column
+# k holds the multiples of the earlier polynomials to take from x times polynomial k - 1, then the
+# divisor.
 learn_recurrence <- function(x, degree) {
   basis <- list(rep(1 / sqrt(length(x)), length(x)))
   steps <- matrix(0, degree + 1, degree)
@@ -98,12 +94,7 @@ learn_recurrence <- function(x, degree) {
   list(first = basis[[1]][[1]], steps = steps)
 }
 
-#' Orthonormal polynomials, with a 1 before them
-#' @param x (double) Points, scaled as in training.
-#' @param recurrence (list) From `learn_recurrence()`.
-#' @param degree (number) The highest degree.
-#' @param order (whole number) Of their derivative; 0 for the values.
-#' @noRd
+# Orthonormal polynomials, with a 1 before them.
 run_recurrence <- function(x, recurrence, degree, order = 0) {
   basis <- matrix(0, length(x), degree + 1)
   for (j in 0:order) {
@@ -119,9 +110,7 @@ run_recurrence <- function(x, recurrence, degree, order = 0) {
   basis
 }
 
-#' The powers of each input in each column, in the order of `poly()`
-#' @param inputs,degree (number) The number of inputs, and the highest total degree.
-#' @noRd
+# The powers of each input in each column, in the order of `poly()`.
 poly_powers <- function(inputs, degree) {
   powers <- matrix(0L, 1, 0)
   for (j in seq_len(inputs)) {
@@ -142,10 +131,7 @@ phi_derivative.phi_poly <- function(term, x, input = 1, order = 1) {
   poly_columns(term, x, input, order) / if (term$raw) 1 else term$scale[[input]]^order
 }
 
-#' The columns of a term, or their derivatives in a scaled input
-#' @param term (`phi_poly`) With its degree.
-#' @inheritParams smooth_values
-#' @noRd
+# The columns of a term, or their derivatives in a scaled input.
 poly_columns <- function(term, x, input, order) {
   x <- if (term$raw) as.matrix(x) else cpp_standardise(x, term$origin, term$scale)
   powers <- poly_powers(ncol(x), term$degree)

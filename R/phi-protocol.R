@@ -156,10 +156,7 @@ phi_derivative.phi <- function(term, x, input = 1, order = 1) {
   if (order == 1) (at(1) - at(-1)) / (2 * step) else (at(1) - 2 * at(0) + at(-1)) / step^2
 }
 
-#' Check which derivative is asked for
-#' @param input,order (any) As the user gave them.
-#' @param inputs (number) How many inputs the term has.
-#' @noRd
+# Check which derivative is asked for.
 check_derivative <- function(input, order, inputs) {
   among <- function(most) function(x) length(x) == 1 && x %in% seq_len(most)
   check_numbers(input, "input", paste("a whole number from 1 to", inputs), among(inputs))

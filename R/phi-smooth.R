@@ -86,9 +86,7 @@ phi_smooth <- function(..., period = NULL, shape = "any", max_df = NULL, interac
   ))
 }
 
-#' Check the periods of some inputs
-#' @param period (any) As the user gave it.
-#' @noRd
+# Check the periods of some inputs.
 check_period <- function(period) {
   if (!is.null(period) && !(is.atomic(period) && length(period) > 0 && all(is.na(period)))) {
     check_positive(if (is.atomic(period)) period[!is.na(period)] else period, "period")
@@ -96,10 +94,7 @@ check_period <- function(period) {
   period
 }
 
-#' Check the shape of a curve
-#' @param shape (any) As the user gave it.
-#' @return The names of its constraints.
-#' @noRd
+# Check the shape of a curve. Gives the names of its constraints.
 check_shape <- function(shape) {
   if (identical(shape, "any")) {
     return(character())
@@ -160,10 +155,7 @@ phi_learn.phi_smooth <- function(term, x) {
   smooth
 }
 
-#' Refuse settings that do not suit a term's inputs
-#' @param term (`phi_smooth`) With its `periods`.
-#' @param survey (list) From `phi_survey()`.
-#' @noRd
+# Refuse settings that do not suit a term's inputs.
 check_smooth <- function(term, survey) {
   inputs <- length(survey$input_names)
   if (inputs > nrow(starting_knots)) {
@@ -189,10 +181,7 @@ check_smooth <- function(term, survey) {
   }
 }
 
-#' The numbers of intervals between knots that are nearest to some wanted, and allowed
-#' @param term (`phi_smooth`) With its `periods`.
-#' @param wanted (double) One per input.
-#' @noRd
+# The numbers of intervals between knots that are nearest to some wanted, and allowed.
 allowed_knots <- function(term, wanted) {
   spacing <- phi_survey(term)$spacing
   for (j in seq_along(wanted)) {
@@ -206,10 +195,7 @@ allowed_knots <- function(term, wanted) {
   wanted
 }
 
-#' A term with so many intervals between its knots. It has yet to be centred.
-#' @param term (`phi_smooth`) With its `periods`.
-#' @param intervals (double) One per input.
-#' @noRd
+# A term with so many intervals between its knots. It has yet to be centred.
 with_knots <- function(term, intervals) {
   smooth <- unclass(term)
   quantiles <- if (is.null(smooth$rise)) phi_survey(term)$quantiles else list(smooth$rise)
@@ -222,10 +208,7 @@ with_knots <- function(term, intervals) {
   with_axes(term, intervals, axes)
 }
 
-#' The same with any splines
-#' @inheritParams with_knots
-#' @param axes (list) For each input, as from `spline_axis()`.
-#' @noRd
+# The same with any splines.
 with_axes <- function(term, intervals, axes) {
   smooth <- unclass(term)
   smooth[c("intervals", "axes")] <- list(intervals, axes)
@@ -248,12 +231,9 @@ squared_slopes <- function(roughness) {
   sqrt(replace(roughness, 2, max(roughness[[2]], line_penalty * roughness[[3]])))
 }
 
-#' Which products of the functions along each input a term has, and their penalties
-#' @param smooth (list) A `phi_smooth` with its axes.
-#' @param survey (list) From `phi_survey()`.
-#' @return `kept`, a flag for each product; and `penalty`, a column for each input, and in a
-#'   surface one for the tension.
-#' @noRd
+# Which products of the functions along each input a term has, and their penalties. Gives `kept`, a
+# flag for each product; and `penalty`, a column for each input, and in a surface one for the
+# tension.
 smooth_columns <- function(smooth, survey) {
   roughness <- lapply(smooth$axes, `[[`, "roughness")
   sizes <- lengths(roughness)
@@ -370,11 +350,7 @@ phi_derivative.phi_smooth <- function(term, x, input = 1, order = 1) {
   smooth_values(unclass(term), x, input, order)
 }
 
-#' The columns of a term, or their derivatives
-#' @param smooth (list) A `phi_smooth` that has been centred.
-#' @param x (double matrix or vector) Inputs.
-#' @param input,order (whole number) Which derivative; an order of 0 for none.
-#' @noRd
+# The columns of a term, or their derivatives.
 smooth_values <- function(smooth, x, input, order) {
   columns <- cpp_spline_columns(smooth$axes, x, smooth$map, input, order)
   turn <- if (is_open_ended(smooth) && is.null(smooth[["uniform"]])) {
@@ -383,9 +359,7 @@ smooth_values <- function(smooth, x, input, order) {
   if (is.null(turn)) columns else columns + turn
 }
 
-#' Is a term a curve that is free to go any way beyond the data?
-#' @param smooth (list) A `phi_smooth`.
-#' @noRd
+# Is a term a curve that is free to go any way beyond the data?
 is_open_ended <- function(smooth) {
   length(smooth$periods) == 1 && is.na(smooth$periods) && length(smooth$shape) == 0
 }

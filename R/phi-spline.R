@@ -4,16 +4,9 @@
 # long tail takes the knots, and with more, sparse stretches are fitted too stiffly.
 knot_spacing <- c(rank_share = 0.5)
 
-#' The splines along one input
-#' @param quantiles (double) Of the input, from its least value to its greatest.
-#' @param intervals (number) How many lie between the knots.
-#' @param period (number) `NA` if there is none.
-#' @param rank_share (number) The weight of the rank in placing the knots.
-#' @param curved (flag) Is a parabola to be expected, as it is of a convex or concave curve?
-#' @return The `origin`, `span`, `knots` and `periodic` that the core takes; the `map` from the
-#'   B-splines to a constant, a line unless there is a period, and the penalty's eigenfunctions; and
-#'   the `roughness` of each of those.
-#' @noRd
+# The splines along one input. Gives the `origin`, `span`, `knots` and `periodic` that the core
+# takes; the `map` from the B-splines to a constant, a line unless there is a period, and the
+# penalty's eigenfunctions; and the `roughness` of each of those.
 spline_axis <- function(quantiles, intervals, period, rank_share, curved) {
   axis <- cpp_spline_knots(quantiles, intervals, period, rank_share)
   c(axis, cpp_spline_map(axis, quantiles, curved))
@@ -32,22 +25,15 @@ spline_modes <- function(mass, bending, free, banded = FALSE) {
   cpp_spline_modes(mass, bending, free, banded)
 }
 
-#' The multiples of the B-splines that add up to the input itself
-#' @param knots (double) From 0 to 1.
-#' @noRd
+# The multiples of the B-splines that add up to the input itself.
 greville_points <- function(knots) (c(0, 0, knots) + c(0, knots, 1) + c(knots, 1, 1)) / 3
 
 # The tangent at the end of a wiggly curve says little about its trend. So the curve goes on at its
 # mean slope over this share of the knots.
 trend_share <- 1 / 8
 
-#' What turns some splines from their tangents to that slope, within a knot spacing beyond the data
-#' @param axis (list) From `spline_axis()`.
-#' @param map (double matrix) From the B-splines to the functions.
-#' @param x (double) Values of the input.
-#' @param order (whole number) Of the derivative; 0 for the values.
-#' @return What to add to the columns, or `NULL` if no value is beyond the data.
-#' @noRd
+# What turns some splines from their tangents to that slope, within a knot spacing beyond the data.
+# Gives what to add to the columns, or `NULL` if no value is beyond the data.
 spline_turn <- function(axis, map, x, order) {
   reach <- (cpp_ranges(x)[1:2] - axis$origin) / axis$span
   if (length(x) == 0 || (reach[[1]] >= 0 && reach[[2]] <= 1)) {
@@ -71,14 +57,9 @@ spline_turn <- function(axis, map, x, order) {
   cpp_multiply(ramp, change) / axis$span^order
 }
 
-#' The prior variance, times lambda, of a curve's departure from its straight continuation
-#'
-#' The second derivative goes on as the white noise that it is at the outer knots, so the departure
-#' is an integrated Brownian motion.
-#' @param axis (list) From `spline_axis()`.
-#' @param x (double) Values of the input.
-#' @param joint (flag) The whole covariance matrix, or its diagonal?
-#' @noRd
+# The prior variance, times lambda, of a curve's departure from its straight continuation. The
+# second derivative goes on as the white noise that it is at the outer knots, so the departure is an
+# integrated Brownian motion.
 spline_remainder <- function(axis, x, joint) {
   gaps <- diff(axis$knots)
   place <- (x - axis$origin) / axis$span

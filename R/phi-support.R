@@ -3,9 +3,7 @@
 # its `span`; its `gaps`, the largest first; and `points`, the number of distinct values or `Inf`.
 support_bins <- 4096L
 
-#' The union of two supports
-#' @param a,b (double matrix) Supports.
-#' @noRd
+# The union of two supports.
 merge_supports <- function(a, b) {
   both <- rbind(a, b)
   both <- both[order(both[, 1]), , drop = FALSE]
@@ -16,24 +14,17 @@ merge_supports <- function(a, b) {
   cbind(both[c(TRUE, open), 1], reach[c(open, TRUE)])
 }
 
-#' The width at which the data cover a given number of widths, with no gap counted as more than one
-#' @param spacing (list) That of a support.
-#' @param count (number) The number of widths.
-#' @noRd
+# The width at which the data cover a given number of widths, with no gap counted as more than one.
 covering_width <- function(spacing, count) {
   cpp_covering_width(spacing$span, spacing$gaps, max(1, min(count, spacing$points - 1)))
 }
 
-#' The extent of the bulk of an input: its span, less what a long tail adds
-#' @param spacing (list) That of a support.
-#' @noRd
+# The extent of the bulk of an input: its span, less what a long tail adds.
 bulk_extent <- function(spacing) {
   if (spacing$points < 16) spacing$span else 8 * covering_width(spacing, 8)
 }
 
-#' The whole numbers in any of some intervals
-#' @param first,last (double) The ends, both sorted, both whole.
-#' @noRd
+# The whole numbers in any of some intervals.
 lattice_cover <- function(first, last) {
   first <- pmax.int(first, c(-Inf, last[-length(last)] + 1))
   counts <- pmax.int(last - first + 1, 0)

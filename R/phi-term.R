@@ -58,12 +58,7 @@ new_phi <- function(class, ..., by = NULL, settings = list()) {
   term
 }
 
-#' What a term's constructor returns
-#' @inheritParams new_phi
-#' @param inputs (quosures) Its inputs.
-#' @param by (quosure) Its `by`.
-#' @param constructor (function) For the names of its arguments.
-#' @noRd
+# What a term's constructor returns.
 new_phi_call <- function(class, inputs, by, constructor, settings) {
   inputs <- unclass(inputs)
   named <- names(inputs)
@@ -134,11 +129,7 @@ phi_evaluate.phi_empty <- function(term, x) matrix(0, NROW(x), 0)
 #' @export
 phi_traits.phi_empty <- function(term) list(chunks = TRUE, checked = TRUE, empty = TRUE)
 
-#' A setting with one value per input that varies
-#' @param value (vector or list) One value for all inputs, or one each.
-#' @param name (string) The setting.
-#' @param survey (list) From `phi_survey()`.
-#' @noRd
+# A setting with one value per input that varies.
 per_input <- function(value, name, survey) {
   inputs <- survey$input_names
   if (length(value) != 1 && length(value) != length(inputs)) {
@@ -151,20 +142,14 @@ per_input <- function(value, name, survey) {
   unname(rep_len(value, length(inputs))[survey$varying])
 }
 
-#' Rows spread evenly through a set of inputs, whatever their order
-#' @param x (double matrix or vector) Inputs.
-#' @param count (number) How many rows at most.
-#' @return Row numbers, in the order of the inputs.
-#' @noRd
+# Rows spread evenly through a set of inputs, whatever their order. Gives row numbers, in the order
+# of the inputs.
 spread_rows <- function(x, count) {
   x <- as.matrix(x)
   thin(do.call(order, lapply(seq_len(min(ncol(x), 20)), function(j) x[, j])), count)
 }
 
-#' Evenly spaced elements of a vector, the ends among them
-#' @param x (vector) Any.
-#' @param count (number) How many at most.
-#' @noRd
+# Evenly spaced elements of a vector, the ends among them.
 thin <- function(x, count) {
   if (length(x) <= count) x else x[round(seq(1, length(x), length.out = count))]
 }
