@@ -69,6 +69,10 @@ cpp_local_linear <- function(x, at, neighbours, closeness) {
     .Call(`_basisreg_cpp_local_linear`, x, at, neighbours, closeness)
 }
 
+cpp_least_bends <- function(entries, responses, kept) {
+    .Call(`_basisreg_cpp_least_bends`, entries, responses, kept)
+}
+
 cpp_first_not_finite <- function(x) {
     .Call(`_basisreg_cpp_first_not_finite`, x)
 }
@@ -151,6 +155,10 @@ cpp_log_sum <- function(x) {
 
 cpp_copy <- function(x) {
     .Call(`_basisreg_cpp_copy`, x)
+}
+
+cpp_is_bare <- function(code) {
+    .Call(`_basisreg_cpp_is_bare`, code)
 }
 
 cpp_pass <- function(rows, request) {

@@ -74,7 +74,7 @@ check_count <- function(value, name, least = 1) {
 
 # Check `TRUE` or `FALSE`.
 check_flag <- function(value, name = deparse(substitute(value))) {
-  if (!rlang::is_bool(value)) {
+  if (!is.logical(value) || length(value) != 1 || is.na(value)) {
     fail("argument", "{.arg {name}} must be TRUE or FALSE, not {describe(value)}.")
   }
   value

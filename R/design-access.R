@@ -19,9 +19,9 @@ index_functions <- c("c", ":", "-", "(", "$", "[[", "paste", "paste0")
 
 # The paths by which code reads a name. `varying` names have no fixed value in `env`.
 read_paths <- function(code, name, env, varying = NULL, path = list(), callers = list()) {
-  if (is.function(code)) code <- as.call(c(quote(list), formals(code), list(body(code))))
-  context <- list(name = name, env = env, varying = c(varying, bound_names(code)))
-  context$callers <- callers
+  code <- function_code(code)
+  varying <- c(varying, bound_names(code))
+  context <- list(name = name, env = env, varying = varying, callers = callers)
   pending <- uses(list(code), path)
   found <- list()
   while (length(pending) > 0) {

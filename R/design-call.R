@@ -1,22 +1,45 @@
-# Read the formulas and arguments of a call into blueprints and a frame. Gives `blueprints` (`mean`,
-# and those parts that are not constant), `frame`, and `folds`, the count.
+# A call's `blueprints` (`mean`, and the parts that are not constant), `frame` and count of `folds`.
 read_model <- function(formula, parts, data, extras, na_action, correlation = NULL,
                        env = parent.frame(2)) {
   formula <- if (!missing(formula)) as_formula(formula, env)
-  parts <- lapply(parts, as_formula, env)
-  given <- lapply(extras, rlang::quo_get_expr)
-  extras <- lapply(unclass(extras)[vapply(given, is.language, NA)], resolve_argument)
+  for (name in names(parts)) parts[name] <- list(as_formula(parts[[name]], env))
   check_formulas(formula, parts)
   data <- check_data(data, "data")
-  given[names(extras)] <- Map(evaluate_argument, extras, names(extras), list(data))
-  values <- given
-  mean <- read_formula(formula, data, reserved_names(extras))
+  values <- extras <- unclass(extras)
+  opaque <- NULL
+  for (name in names(extras)) {
+    value <- rlang::quo_get_expr(extras[[name]])
+    extras[[name]] <- if (is.language(value)) resolve_argument(extras[[name]])
+    if (is.language(value)) {
+      value <- evaluate_argument(extras[[name]], name, data)
+      if (is_opaque(extras[[name]], data)) opaque <- c(opaque, name)
+    }
+    values[name] <- list(value)
+  }
+  read <- read_formulas(formula, parts, correlation, data, reserved_names(extras))
+  arguments <- own_copy(values[opaque])
+  count <- if (length(values$folds) == 1) check_count(values$folds, "folds", 2)
+  if (!is.null(count)) values$folds <- NULL
+  frame <- training_frame(read$columns, read$keys, data, values, na_action)
+  # To pick rows is to copy them.
+  if (is.null(values$subset) && is.null(frame$incomplete)) frame <- own_frame(frame)
+  others <- c(extras, parts, correlation)
+  objects <- formula_objects(formula, others, opaque, names(data), frame)
+  if (length(objects) > 0) read$blueprints$mean$objects <- objects
+  if (length(opaque) > 0) read$blueprints$mean$arguments <- arguments
+  list(blueprints = read$blueprints, folds = count, frame = frame)
+}
+
+# The `blueprints` of a call's formulas, their `columns`, and the `keys` that must not be missing.
+read_formulas <- function(formula, parts, correlation, data, reserved) {
+  mean <- read_formula(formula, data, reserved)
   blueprints <- list(mean = mean$blueprint)
   columns <- mean$columns
   keys <- mean$blueprint$keys
-  for (name in names(parts)[!vapply(parts, function(part) identical(part[[2]], 1), NA)]) {
+  for (name in names(parts)) {
+    if (identical(parts[[name]][[2]], 1)) next
     predictors <- data[setdiff(names(data), all.vars(formula[[2]]))]
-    part <- read_formula(parts[[name]], predictors, reserved_names(extras))
+    part <- read_formula(parts[[name]], predictors, reserved)
     if (attr(part$blueprint$plain, "intercept") == 0) {
       fail("formula", "{.arg {name}} needs an intercept.", i = "Remove {.code - 1} or {.code 0 +}.")
     }
@@ -30,26 +53,14 @@ read_model <- function(formula, parts, data, extras, na_action, correlation = NU
     columns <- c(columns, serial)
     keys <- c(keys, names(serial))
   }
-  for (name in without(names(columns)[vapply(columns, is_table, NA)], keys)) {
-    columns[[name]] <- used_table(name, columns, blueprints, environment(formula))
+  # A raw variable that has columns, as `d` is in `d$x`, keeps only those that some variable reads.
+  for (name in without(names(columns), keys)) {
+    if (!is_table(columns[[name]])) next
+    code <- variable_code(do.call(c, lapply(blueprints, `[[`, "variables")))
+    columns[name] <- used_parts(columns[name], code, environment(formula), names(columns))
     blueprints <- lapply(blueprints, with_prototype, name, columns[[name]])
   }
-  count <- if (length(values$folds) == 1) check_count(values$folds, "folds", 2)
-  if (!is.null(count)) values$folds <- NULL
-  frame <- training_frame(columns, keys, data, values, na_action)
-  # To pick rows is to copy them.
-  if (is.null(values$subset) && is.null(frame$incomplete)) frame <- own_frame(frame)
-  opaque <- names(extras)[vapply(extras, is_opaque, NA, data)]
-  others <- c(extras, parts, correlation)
-  blueprints$mean$objects <- formula_objects(formula, others, opaque, names(data), frame)
-  blueprints$mean$arguments <- if (length(opaque) > 0) own_copy(given[opaque])
-  list(blueprints = blueprints, folds = count, frame = frame)
-}
-
-# A raw variable that has columns, as `d` is in `d$x`, with only those that some variable reads.
-used_table <- function(name, columns, blueprints, env) {
-  code <- variable_code(do.call(c, lapply(blueprints, `[[`, "variables")))
-  used_parts(columns[name], code, env, names(columns))[[1]]
+  list(blueprints = blueprints, columns = columns, keys = keys)
 }
 
 # A blueprint with the form of one raw variable renewed, if it has that variable.
@@ -103,9 +114,8 @@ bare_call <- function(call, name) {
   if (!is.language(head) || !any(all.names(head) == name)) {
     call[[1]] <- call("::", quote(basisreg), as.name(name))
   }
-  for (i in seq_along(call)) {
-    if (is.symbol(call[[i]])) next
-    if (inherits(call[[i]], "formula")) attributes(call[[i]]) <- NULL
+  for (i in if (!cpp_is_bare(call)) seq_along(call)) {
+    if (inherits(call[[i]], "formula")) call[[i]] <- bare_formula(call[[i]])
     if (inherits(call[[i]], "family")) call[[i]] <- family_call(call[[i]])
     if (is.function(call[[i]]) || is.call(call[[i]])) call[[i]] <- freeze_value(call[[i]])
   }

@@ -23,30 +23,33 @@ is_elementwise <- function(code) {
 # The objects that code finds outside itself, apart from those of base R.
 free_objects <- function(code, env) {
   names <- free_names(code)
-  found <- c(
-    mget(names$variables, env, ifnotfound = list(NULL), inherits = TRUE),
-    mget(names$functions, env, "function", list(NULL), inherits = TRUE)
-  )
-  own <- vapply(seq_along(found), function(i) {
-    !is.null(found[[i]]) && !identical(found[[i]], baseenv()[[names(found)[[i]]]])
-  }, NA)
-  found[own & !duplicated(names(found))]
+  found <- list()
+  for (mode in c("any", "function")) {
+    for (name in if (mode == "any") names$variables else names$functions) {
+      value <- found[[name]] %||% get0(name, env, mode)
+      if (!is.null(value) && !identical(value, baseenv()[[name]])) found[[name]] <- value
+    }
+  }
+  found
 }
 
 # The names of the `variables` and `functions` that code does not define itself.
 free_names <- function(code) {
   if (is_elementwise(code)) {
     variables <- all.vars(code)
-    return(list(
-      variables = if (length(variables) > 1) sort(variables) else variables,
-      functions = elementwise_functions[elementwise_functions %in% all.names(code)]
-    ))
+    functions <- elementwise_functions[match(elementwise_functions, all.names(code), 0L) > 0L]
+    if (length(variables) > 1) variables <- sort(variables)
+    return(list(variables = variables, functions = functions))
   }
   names <- suppressWarnings(globals::findGlobals(code, baseenv(), dotdotdot = "ignore"))
   names <- union(names, read_first(code))
-  if (is.function(code)) code <- as.call(c(quote(list), unname(formals(code)), list(body(code))))
-  variables <- intersect(names, variable_names(code))
+  variables <- intersect(names, variable_names(function_code(code)))
   list(variables = sort(variables), functions = sort(setdiff(names, variables)))
+}
+
+# A function's defaults and body as one call; other code as it is.
+function_code <- function(code) {
+  if (is.function(code)) as.call(c(quote(list), unname(formals(code)), list(body(code)))) else code
 }
 
 # As all.vars(), but with those that hold a function that is called, as `a` does in `a$f(x)`.
@@ -90,7 +93,10 @@ read_first <- function(code) {
 
 # A copy of an object in which no function, formula or environment holds more than it uses.
 freeze_value <- function(value, pending = list2env(list(from = list(), to = list()))) {
-  if (!is.atomic(value) && has_own_scope(value)) {
+  if (is.atomic(value) && is.null(attributes(value))) {
+    return(cpp_copy(value))
+  }
+  if (has_own_scope(value)) {
     return(freeze_scoped(value, pending))
   }
   if (is.call(value)) {
@@ -161,27 +167,20 @@ scoped_objects <- function(value, env) {
 
 # Code without its source text, in which any function or formula that was spliced in is frozen.
 freeze_code <- function(code, ...) {
+  kept <- attributes(code)
   bare <- bare_formula(code)
-  found <- FALSE
-  serialize(bare, NULL, refhook = function(reference) {
-    found <<- TRUE
-    ""
-  })
-  if (found) {
+  if (!cpp_is_bare(bare)) {
     bare <- rlang::zap_srcref(bare)
     for (i in seq_along(bare)) {
       if (is.call(bare[[i]]) || is.function(bare[[i]])) bare[[i]] <- freeze_value(bare[[i]], ...)
     }
   }
-  kept <- attributes(code)
-  `attributes<-`(bare, kept[!names(kept) %in% c("srcref", "srcfile", "wholeSrcref")])
+  attributes(bare) <- kept[match(names(kept), c("srcref", "srcfile", "wholeSrcref"), 0L) == 0L]
+  bare
 }
 
 # A value in memory of its own, since data.table changes the columns of any data frame in place.
 own_copy <- function(value) {
-  if (is.null(value) || is.matrix(value) || !(is.atomic(value) || is.list(value))) {
-    return(value)
-  }
   if (is.list(value) && is.data.frame(value)) value <- structure(value, .internal.selfref = NULL)
-  if (is.double(value)) cpp_copy(value) else rlang::duplicate(value)
+  cpp_copy(value)
 }

@@ -12,82 +12,56 @@
 #   levels      the levels of each categorical key
 # A key is a variable's name in a model frame, such as "x" or "log(x)".
 
-# Read a formula against data. Gives `blueprint`, and `columns`: the value of each key and each raw
-# variable.
+# The `blueprint` of a formula, and its `columns`: the value of each key and each raw variable.
 read_formula <- function(formula, data, reserved = NULL) {
   scope <- formula_scope(formula, data)
   model <- formula_terms(formula, data)
-  expressions <- as.vector(attr(model, "variables"), "list")[-1]
-  variables <- expressions
-  places <- seq_along(expressions)
-  keys <- rep("", length(places))
-  is_term <- places == 0
-  for (i in places) {
-    expr <- expressions[[i]]
-    if (i != attr(model, "response")) check_syntax(expr, scope)
-    value <- evaluate_formula_variable(expr, scope)
-    variables[[i]] <- list(expr = expr, value = value)
-    is_term[[i]] <- is.list(value) && inherits(value, "phi_call")
-    if (!is_term[[i]]) keys[[i]] <- variable_key(expr)
-  }
-  is_response <- places == attr(model, "response")
-  present <- check_term_places(model, expressions, is_term)
+  about <- attributes(model)
+  expressions <- as.vector(about$variables, "list")[-1]
+  variables <- evaluate_variables(expressions, about$response, scope)
+  keys <- as.character(names(variables))
+  is_term <- !nzchar(keys)
+  is_response <- seq_along(keys) == about$response
+  present <- check_term_places(about, expressions, is_term)
   plain <- plain_terms(model, expressions[is_term])
-
-  offsets <- attr(model, "offset")
   wanted <- is_response | present
-  wanted[offsets] <- TRUE
-  names(variables) <- keys
+  wanted[about$offset] <- TRUE
   read <- read_terms(
     variables[is_term & present], scope, setdiff(names(data), c(all.vars(formula), reserved))
   )
   frozen <- freeze_variables(first_by_name(c(variables[wanted & !is_term], read$variables)), scope)
-  columns <- frozen$columns
-  frozen$columns <- NULL
-  frozen$constants <- c(frozen$constants, link_companions(frozen$constants, scope))
-
-  attributes(formula) <- NULL
   blueprint <- list(
-    formula = formula, response = keys[is_response], plain = plain,
-    plain_keys = keys[present & !is_term & !is_response], offsets = keys[offsets],
+    formula = bare_formula(formula), response = keys[is_response], plain = plain,
+    plain_keys = keys[present & !is_term & !is_response], offsets = keys[about$offset],
     terms = read$terms
   )
-  list(blueprint = c(blueprint, frozen), columns = columns)
+  list(blueprint = c(blueprint, frozen$fields), columns = frozen$columns)
 }
 
 # The environment in which a formula's variables are found: the data, then the formula's own.
 formula_scope <- function(formula, data) {
-  env <- attr(formula, ".Environment")
   columns <- as.list(data)
   names <- names(columns)
   used <- all.vars(formula)
-  used <- used[used != "..."]
   dot <- any(used == ".")
   twice <- names[match(names, names) != seq_along(names)]
-  if (length(twice) > 0) check_repeated_names(if (dot) twice else intersect(twice, used))
-  scope <- list2env(columns[!is.na(names) & nzchar(names)], parent = env %||% globalenv())
+  for (name in if (dot) twice else twice[match(twice, used, 0L) > 0L]) {
+    fail("data", "{.arg data} has more than one column named {.var {name}}.", i = "Rename one.")
+  }
+  scope <- new.env(parent = attr(formula, ".Environment") %||% globalenv())
+  list2env(columns[!is.na(names) & nzchar(names)], scope)
   if (dot) used <- union(used, names[vapply(columns, is.object, NA)])
-  for (name in used) {
+  for (name in used[used != "..."]) {
     value <- get0(name, scope)
-    if (is.object(value) && inherits(value, c("integer64", "POSIXlt", "haven_labelled_spss"))) {
-      is_id <- is_long_id(value, name, formula, scope)
-      scope[[name]] <- if (is_id) id_storage(value) else standard_storage(value)
-    }
+    if (!is.object(value)) next
+    is_id <- is_long_id(value, name, formula, scope)
+    stored <- if (is_id) id_storage(value) else standard_storage(value)
+    if (!identical(stored, value)) scope[[name]] <- stored
   }
   scope
 }
 
-# Refuse data in which a name that the model uses is ambiguous.
-check_repeated_names <- function(twice) {
-  if (length(twice) > 0) {
-    fail(
-      "data", "{.arg data} has more than one column named {.var {twice[[1]]}}.", i = "Rename one."
-    )
-  }
-}
-
-# The terms object of a formula. The data are passed only for a plain `.`, because `terms()` is slow
-# on thousands of columns.
+# The terms object. Only a plain `.` gets the data, since `terms()` is slow on many columns.
 formula_terms <- function(formula, data) {
   explain_errors(kind = "formula", "The formula cannot be read.", code = {
     model <- stats::terms.formula(formula, allowDotAsName = TRUE)
@@ -116,16 +90,25 @@ variable_key <- function(expr) {
   if (is.symbol(expr)) as.character(expr) else deparse1(expr, backtick = TRUE)
 }
 
-# Evaluate one variable of a formula, and refuse a term inside another call.
-evaluate_formula_variable <- function(expr, scope) {
-  made <- process$terms_made
-  value <- withCallingHandlers(evaluate_variable(expr, scope), error = function(error) {
-    if (process$terms_made > made) refuse_nesting(expr)
-  })
-  marked <- oldClass(value) == "phi_call"
-  is_term <- length(marked) == 1 && marked
-  if (!is_term && (process$terms_made > made || any(marked))) refuse_nesting(expr)
-  value
+# The `expr` and `value` of a formula's variables, by key. A term has no key, nor is it in a call.
+evaluate_variables <- function(expressions, response, scope) {
+  variables <- expressions
+  keys <- rep("", length(expressions))
+  withCallingHandlers(
+    for (i in seq_along(expressions)) {
+      expr <- expressions[[i]]
+      made <- process$terms_made
+      if (i != response) check_syntax(expr, scope)
+      value <- evaluate_variable(expr, scope)
+      variables[[i]] <- list(expr = expr, value = value)
+      if (identical(oldClass(value), "phi_call")) next
+      if (process$terms_made > made || any(oldClass(value) == "phi_call")) refuse_nesting(expr)
+      keys[[i]] <- variable_key(expr)
+    },
+    error = function(error) if (process$terms_made > made) refuse_nesting(expr)
+  )
+  names(variables) <- keys
+  variables
 }
 
 # Refuse a term inside another call.
@@ -139,27 +122,25 @@ refuse_nesting <- function(expr) {
 # Evaluate an expression on data, with a classed error if it fails.
 evaluate_variable <- function(expr, scope) {
   if (is.symbol(expr)) {
-    value <- get0(as.character(expr), scope)
-    if (is.null(value) || is.function(value)) refuse_absent(as.character(expr), ls(scope))
+    name <- as.character(expr)
+    value <- get0(name, scope)
+    if (is.null(value) || is.function(value)) refuse_absent(name, ls(scope))
     return(value)
   }
-  run <- function(code) {
-    withCallingHandlers(eval(code, scope), error = function(error) {
-      if (is_elementwise(expr)) blame_text(expr, scope)
-      explain_error(error, "variable", "{.code {variable_key(expr)}} cannot be evaluated.")
-    })
-  }
   code <- with_durations(expr, scope)
-  value <- run(code)
-  # A term's inputs must stay as they were written.
-  if (inherits(value, "phi_call") && !identical(code, expr)) run(expr) else value
-}
-
-# Refuse any text among the variables of some arithmetic.
-blame_text <- function(expr, scope) {
-  for (name in all.vars(expr)) {
-    if (is_categorical(get0(name, scope))) refuse_text(get0(name, scope), name)
-  }
+  withCallingHandlers(
+    {
+      value <- eval(code, scope)
+      # A term's inputs must stay as they were written.
+      if (!identical(code, expr) && inherits(value, "phi_call")) eval(expr, scope) else value
+    },
+    error = function(error) {
+      for (name in if (is_elementwise(expr)) all.vars(expr)) {
+        if (is_categorical(get0(name, scope))) refuse_text(get0(name, scope), name)
+      }
+      explain_error(error, "variable", "{.code {variable_key(expr)}} cannot be evaluated.")
+    }
+  )
 }
 
 # Refuse a variable that the data lack.
@@ -175,25 +156,21 @@ refuse_absent <- function(name, columns) {
   fail("variable", "Variable {.var {name}} is not in the data.", i = hint)
 }
 
-# Refuse a phi term in an interaction or in the response. Gives which variables are in some term of
-# the model.
-check_term_places <- function(model, expressions, is_term) {
-  if (any(is_term[attr(model, "response")])) {
+# Which variables are in some term? A phi term in an interaction or in the response is refused.
+check_term_places <- function(about, expressions, is_term) {
+  if (any(is_term[about$response])) {
     fail("formula", "The response cannot be a {.code phi_*()} term.")
   }
-  factors <- attr(model, "factors")
-  if (length(factors) == 0) {
+  if (length(about$factors) == 0) {
     return(logical(length(is_term)))
   }
-  crossing <- attr(model, "order") > 1
-  crossed <- if (any(crossing)) which(is_term & factors %*% crossing > 0)
-  if (length(crossed) > 0) {
+  for (expr in expressions[is_term & about$factors %*% (about$order > 1) > 0]) {
     fail(
-      "formula", "{.code {variable_key(expressions[[crossed[[1]]]])}} cannot be in an interaction.",
+      "formula", "{.code {variable_key(expr)}} cannot be in an interaction.",
       i = "Use {.arg by} for one curve per level, or give one term several inputs."
     )
   }
-  c(factors %*% attr(model, "order")) > 0
+  c(about$factors %*% about$order) > 0
 }
 
 # The terms object of what is left of the right-hand side without the phi terms.
@@ -207,8 +184,7 @@ plain_terms <- function(model, calls) {
     expr
   }
   model <- unclass(model)
-  right <- strip(model[[length(model)]])
-  formula <- call("~", if (is.null(right)) 1 else right)
+  formula <- call("~", strip(model[[length(model)]]) %||% 1)
   attributes(formula) <- list(class = "formula", .Environment = baseenv())
   stats::terms.formula(formula)
 }

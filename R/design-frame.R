@@ -62,8 +62,7 @@ training_frame <- function(columns, keys, data, extras, na_action) {
 # A frame that shares no memory with the user's data.
 own_frame <- function(frame) {
   frame$columns <- lapply(frame$columns, own_copy)
-  frame$weights <- own_copy(frame$weights)
-  frame$folds <- own_copy(frame$folds)
+  for (name in c("weights", "folds")) frame[[name]] <- cpp_copy(frame[[name]])
   frame
 }
 

@@ -1,8 +1,7 @@
 # Prediction must not depend on the workspace, and a saved fit must not drag it along. So all that a
 # formula takes from outside the data is copied into the blueprint.
 
-# Record how to compute a model's variables again from new data. Gives the `variables`,
-# `prototypes`, `constants` and `unstable` keys of a blueprint, and `columns`.
+# The `fields` of a blueprint that compute some variables again from new data, and their `columns`.
 freeze_variables <- function(found, scope) {
   columns <- found
   bare <- rep(TRUE, length(found))
@@ -13,28 +12,28 @@ freeze_variables <- function(found, scope) {
   }
   n <- check_lengths(columns)
   frozen <- list(variables = found[!bare], needs = list(), constants = list(), keys = names(found))
-  raw <- names(found)[bare]
+  raw <- frozen$keys[bare]
   doubtful <- character()
-  for (key in names(frozen$variables)) {
+  for (key in frozen$keys[!bare]) {
     own <- freeze_variable(found[[key]], scope, n)
     frozen$variables[[key]] <- own$variable
     frozen$needs[[key]] <- names(own$columns)
     frozen$constants[names(own$constants)] <- own$constants
     columns[names(own$columns)] <- own$columns
-    raw <- union(raw, names(own$columns))
+    raw <- c(raw, without(names(own$columns), raw))
     if (!own$stable) doubtful <- c(doubtful, key)
   }
-  delayedAssign("code", variable_code(frozen$variables))
-  frozen$constants <-
-    lapply(used_parts(frozen$constants, code, scope, c(raw, names(scope))), freeze_value)
-  frozen$prototypes <- own_copy(lapply(lapply(columns[raw], final_storage), prototype))
-  stable <- if (length(doubtful) > 0) vapply(doubtful, is_stable, NA, frozen, columns, n) else TRUE
-  frozen$unstable <- doubtful[!stable]
-  for (i in seq_along(columns)) {
-    if (is.object(columns[[i]])) columns[[i]] <- final_storage(columns[[i]])
+  if (length(frozen$constants) > 0) {
+    code <- variable_code(frozen$variables)
+    used <- used_parts(frozen$constants, code, scope, c(raw, names(scope)))
+    frozen$constants <- lapply(c(used, link_companions(used, scope)), freeze_value)
   }
-  frozen$columns <- columns
-  frozen
+  final <- columns
+  for (i in seq_along(final)) if (is.object(final[[i]])) final[[i]] <- final_storage(final[[i]])
+  frozen$prototypes <- own_copy(lapply(final[raw], prototype))
+  for (key in doubtful) if (is_stable(key, frozen, columns, n)) doubtful <- without(doubtful, key)
+  frozen$unstable <- doubtful
+  list(fields = frozen, columns = final)
 }
 
 # All the code that computes some variables, as one call.
@@ -42,21 +41,23 @@ variable_code <- function(variables) {
   as.call(c(quote(list), lapply(unname(variables), function(one) one$wrapper %||% one$expr)))
 }
 
-# Record how to compute one key again. Gives the `variable` without its value; the `columns` and
-# `constants` that it uses; and whether its form alone shows it to be `stable`.
+# One key's `variable`, the `columns` and `constants` that it uses, and if it is plainly `stable`.
 freeze_variable <- function(variable, scope, n) {
-  simple <- is.null(variable$wrapper) && is_elementwise(variable$expr)
-  variable$expr <- predictive_call(variable$expr, variable$value)
+  stable <- is.null(variable$wrapper) && is_elementwise(variable$expr)
+  if (!stable) variable$expr <- predictive_call(variable$expr, variable$value)
   variable$value <- NULL
   used <- free_objects(variable$wrapper %||% variable$expr, scope)
   if (!is.null(variable$wrapper)) {
     used <- c(used, mget(intersect(all.vars(variable$expr), names(scope)), scope))
   }
-  by_row <- vapply(used, function(value) !is.function(value) && NROW(value) == n, NA) &
-    (n > 1 | names(used) %in% names(scope))
+  by_row <- if (n > 1) rep(TRUE, length(used)) else names(used) %in% names(scope)
+  for (i in seq_along(used)) {
+    by_row[[i]] <- by_row[[i]] && !is.function(used[[i]]) && NROW(used[[i]]) == n
+    stable <- stable && by_row[[i]] && !is.object(used[[i]])
+  }
   list(
     variable = variable, columns = used[by_row], constants = used[!by_row],
-    stable = simple && length(used) > 0 && all(by_row, !vapply(used, is.object, NA))
+    stable = stable && length(used) > 0
   )
 }
 
@@ -131,10 +132,8 @@ is_stable <- function(key, frozen, columns, n) {
 
 # What goes with a `linkfun()` that transforms the response, as emmeans' `make.tran()` gives them.
 link_companions <- function(constants, scope) {
-  if (is.null(constants[["linkfun"]])) {
-    return(NULL)
+  if (!is.null(constants[["linkfun"]])) {
+    names <- intersect(c("linkinv", "mu.eta", "valideta", "name"), names(parent.env(scope)))
+    mget(setdiff(names, names(constants)), parent.env(scope))
   }
-  home <- parent.env(scope)
-  names <- intersect(c("linkinv", "mu.eta", "valideta", "name"), names(home))
-  lapply(mget(setdiff(names, names(constants)), home), freeze_value)
 }

@@ -2,7 +2,7 @@
 
 # Code with `get(name)`, `.data[[name]]` and `eval(symbol)` replaced by what they stand for.
 resolve_names <- function(expr, env) {
-  if (!is.call(expr) || !any(all.names(expr) %in% c("get", "get0", "eval", ".data"))) {
+  if (!is.call(expr) || all(match(all.names(expr), c("get", "get0", "eval", ".data"), 0L) == 0L)) {
     return(expr)
   }
   target <- indirect_target(expr, env)
@@ -33,13 +33,13 @@ indirect_target <- function(expr, env) {
 
 # A formula, from one that may be a string or a bare call, or name its variables indirectly.
 as_formula <- function(formula, env) {
-  if (rlang::is_string(formula) || (rlang::is_call(formula, "~") && !is.object(formula))) {
+  if (!inherits(formula, "formula")) {
+    if (is.null(formula) || !(rlang::is_string(formula) || rlang::is_call(formula, "~"))) {
+      return(formula)
+    }
     formula <- explain_errors(
       stats::as.formula(formula, env), "formula", "{.val {formula}} is not a formula."
     )
-  }
-  if (!inherits(formula, "formula")) {
-    return(formula)
   }
   freeze_code(resolve_names(formula, environment(formula) %||% env))
 }

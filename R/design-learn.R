@@ -10,31 +10,35 @@ learn_terms <- function(blueprint, rows, lambda, surveys = NULL, check = NULL,
   family <- if (!is.null(blueprint$family)) family_survey(blueprint$family, rows)
   if (any(splines)) {
     surveys <- survey_quantiles(terms[splines], surveys, rows, sweep)
-    lines <- shared_lines(terms[splines], blueprint)
-    surveys[splines] <- Map(c, surveys[splines], lines, list(list(sharers = sharers)))
+    surveys <- survey_lines(terms[splines], surveys, blueprint)
   }
+  open <- is.na(lambda)
   for (t in seq_along(terms)) {
     term <- terms[[t]]
-    term$unpenalised <- isTRUE(lambda[[t]] == 0)
-    term["levels"] <- list(if (!is.null(term$by)) blueprint$levels[[term$by]])
-    term$local <- !is.null(term$by) && identical(term$by, blueprint$block$key)
-    survey <- c(surveys[[t]], intercept = rows$intercept, open_lambda = is.na(lambda[[t]]), family)
+    by <- term$by
+    term[c("unpenalised", "levels", "local")] <- list(
+      !open[[t]] && lambda[[t]] == 0, if (!is.null(by)) blueprint$levels[[by]],
+      !is.null(by) && identical(by, blueprint$block$key)
+    )
+    survey <- c(
+      surveys[[t]], sharers = if (splines[[t]]) sharers, intercept = rows$intercept,
+      open_lambda = open[[t]], family
+    )
     square <- if (is.null(term$multiplier)) 1 else mean(rows$multipliers[[t]]^2)
     survey$information <- square * (family$information %||% 1)
     term <- adopt_survey(term, survey)
+    # A spline of constant inputs has become an empty term.
+    splines[[t]] <- splines[[t]] && length(term$varying) > 0
     x <- term_input(term, rows)
-    term$example <- take_rows(x, 1)
     basis <- phi_learn(term$basis, x)
     attr(basis, "survey") <- attr(term$basis, "survey")
-    term$basis <- basis
+    term[c("example", "basis")] <- list(take_rows(x, 1), basis)
     if (!is.null(check)) check(replace(term, "traits", list(phi_traits(basis))))
     terms[[t]] <- term
   }
-  # A spline of constant inputs has become an empty term.
-  splines[splines] <- with_trait(terms[splines], "spline")
-  terms[splines] <- center_terms(terms[splines], sweep)
+  if (any(splines)) terms[splines] <- center_terms(terms[splines], sweep)
   for (t in seq_along(terms)) {
-    term <- start_term(terms[[t]], unclass(blueprint$terms[[t]]$basis), is.na(lambda[[t]]))
+    term <- start_term(terms[[t]], unclass(blueprint$terms[[t]]$basis), open[[t]])
     terms[[t]] <- probe_term(term, term_input(term, rows))
   }
   terms
@@ -54,41 +58,30 @@ probe_term <- function(term, x) {
 start_term <- function(term, given, open_lambda) {
   settings <- phi_settings(term$basis)
   offered <- names(phi_candidates(term$basis))
-  term$width_name <- width_setting(settings)
-  tunes <- c(names(settings), offered, term$traits[["trained"]])
-  term$tunes <- if (has_trait(term, "empty")) character() else tunes
-  term$chosen <- character()
+  widths <- NULL
+  for (name in names(settings)) {
+    if (identical(settings[[name]][["kind"]], "width")) widths <- c(widths, name)
+  }
+  term$width_name <- widths[1]
+  tunes <- c(character(), names(settings), offered, term$traits[["trained"]])
+  chosen <- character()
   space <- first <- if (is.null(settings)) list() else settings[0]
-  for (name in term$tunes) {
+  for (name in tunes) {
     if (!is.null(given[[name]])) next
-    term$chosen <- c(term$chosen, name)
+    chosen <- c(chosen, name)
     if (!any(names(settings) == name)) next
     space[[name]] <- setting_space(name, settings, term)
     first[[name]] <- space[[name]]$start
   }
-  term$space <- space
-  if (length(offered) > 0 && any(offered %in% term$chosen)) {
+  term[c("tunes", "chosen", "space")] <- list(tunes, chosen, space)
+  if (any(match(offered, chosen, 0L) > 0L)) {
     term$choice <- offered
     first[offered] <- list(candidate_values(term)[[1]])
   }
   term <- with_settings(term, first)
-  if (open_lambda && !is.null(term$penalty)) open_ratios(term) else term
-}
-
-# The name of the first setting that is a width, or `NULL`.
-width_setting <- function(settings) {
-  for (name in names(settings)) {
-    if (identical(settings[[name]][["kind"]], "width")) {
-      return(name)
-    }
-  }
-}
-
-# Leave to the search the ratios between a term's lambdas, if it has several penalties.
-open_ratios <- function(term) {
-  more <- ncol(term$penalty) - 1
-  if (more > 0) {
-    term$ratios <- rep(1, more)
+  # The search also moves the ratios between a term's lambdas, if it has several penalties.
+  if (open_lambda && length(term$penalty) > term$size) {
+    term$ratios <- rep(1, ncol(term$penalty) - 1)
     term$space[[ratio_setting]] <- setting_space(1, list(list(start = term$ratios)), term)
   }
   term
@@ -110,9 +103,8 @@ width_cover <- c(start = 4, least = 1 / 64)
 # A setting with no bounds of its own may move this many times, or this far, from its start.
 unbounded_reach <- 1e8
 
-# One continuous setting, with all that `phi_settings()` may leave out. Gives `start`, `lower` and
-# `upper`; whether it is searched in its `log`; and for a width the `extent` of each input's bulk
-# and the `steps`' span, which are otherwise 0.
+# The space of a continuous setting: its `start`, `lower` and `upper`; whether it is searched in its
+# `log`; and for a width the `extent` of each input's bulk and the span of its `steps`, or else 0.
 setting_space <- function(name, settings, term) {
   own <- settings[[name]]
   out <- if (identical(name, term$width_name)) {

@@ -101,8 +101,7 @@ warn_categories <- function(blueprints, frame) {
 
 # Name the columns of a term's inputs.
 name_inputs <- function(term, frame, levels) {
-  columns <- frame$columns[term$inputs]
-  names <- columns
+  names <- columns <- frame$columns[term$inputs]
   factors <- rep(FALSE, length(columns))
   names(factors) <- term$inputs
   for (i in seq_along(columns)) {
@@ -117,9 +116,10 @@ name_inputs <- function(term, frame, levels) {
     }
     names[[i]] <- name
   }
-  term$input_names <- as.character(c(names, recursive = TRUE, use.names = FALSE))
-  term$input_groups <- rep(seq_along(names), lengths(names))
-  term$indicators <- factors[term$input_groups]
-  term$factors <- term$inputs[factors]
+  groups <- rep(seq_along(names), lengths(names))
+  term[c("input_names", "input_groups", "indicators", "factors")] <- list(
+    as.character(c(names, recursive = TRUE, use.names = FALSE)), groups, factors[groups],
+    term$inputs[factors]
+  )
   term
 }

@@ -5,8 +5,8 @@
 # `unseen` (one per term; see group_codes()), `serial` and `field`. A caller may add `place`, a
 # number for each row that follows it into blocks, or `slopes`: see design-slopes.R.
 
-# A categorical variable as a factor with the training levels.
-known_factor <- function(key, frame, blueprint) {
+# The place of each value of a categorical variable among the training levels.
+known_codes <- function(key, frame, blueprint) {
   value <- frame$columns[[key]]
   levels <- blueprint$levels[[key]]
   codes <- level_codes(value, levels)
@@ -17,7 +17,6 @@ known_factor <- function(key, frame, blueprint) {
       i = "Its levels are {.val {levels}}."
     )
   }
-  attributes(codes) <- list(levels = levels, class = "factor")
   codes
 }
 
@@ -46,7 +45,7 @@ plain_matrix <- function(blueprint, frame) {
       if (!all(value %in% 0:1)) fail("type", "{.var {key}} must be TRUE or FALSE, as in training.")
       structure(as.integer(value) + 1L, levels = c("FALSE", "TRUE"), class = "factor")
     } else if (key %in% names(blueprint$levels)) {
-      known_factor(key, frame, blueprint)
+      structure(known_codes(key, frame, blueprint), levels = blueprint$levels[[key]], class = "factor")
     } else {
       check_finite(as_numbers(value, key), key)
     }
@@ -70,9 +69,10 @@ plain_matrix <- function(blueprint, frame) {
 input_matrix <- function(term, frame, blueprint) {
   columns <- frame$columns[term$inputs]
   for (key in term$factors) {
-    value <- known_factor(key, frame, blueprint)
-    check_matrix_size(frame$n, nlevels(value), "Check that the variable should be a factor.")
-    columns[[key]] <- outer(unclass(value), seq_len(nlevels(value)), "==")
+    codes <- known_codes(key, frame, blueprint)
+    count <- length(blueprint$levels[[key]])
+    check_matrix_size(frame$n, count, "Check that the variable should be a factor.")
+    columns[[key]] <- outer(codes, seq_len(count), "==")
   }
   for (i in seq_along(columns)) columns[[i]] <- as_numbers(columns[[i]], term$inputs[[i]])
   if (length(columns) == 1) {
@@ -87,19 +87,19 @@ input_matrix <- function(term, frame, blueprint) {
 # Turn a frame into numbers.
 mold <- function(blueprint, frame, response = FALSE) {
   numbers <- function(key) check_finite(as_numbers(frame$columns[[key]], key), key)
+  terms <- blueprint$terms
   rows <- list(
     n = frame$n, intercept = attr(blueprint$plain, "intercept") == 1,
     x = if (length(blueprint$plain_keys) > 0) plain_matrix(blueprint, frame),
-    inputs = list(), by = list(), offset = NULL, weights = frame$weights, folds = frame$folds
+    inputs = list(), by = vector("list", length(terms)), offset = NULL, weights = frame$weights,
+    folds = frame$folds
   )
-  terms <- blueprint$terms
   for (t in seq_along(terms)) rows$inputs[[t]] <- input_matrix(terms[[t]], frame, blueprint)
   for (t in seq_along(terms)) {
-    rows <- if (has_trait(terms[[t]], "markov")) {
-      mold_sites(rows, terms, t, if (response) frame$columns[[site_key]])
-    } else {
-      mold_by(rows, blueprint, t, frame, numbers)
-    }
+    term <- terms[[t]]
+    if (!is.null(term$by)) rows <- mold_by(rows, blueprint, t, frame, response)
+    if (is.null(term$multiplier)) next
+    rows$multipliers <- set_for_term(rows$multipliers, terms, t, c(numbers(term$multiplier)))
   }
   if (length(blueprint$offsets) > 0) {
     rows$offset <- c(Reduce(`+`, lapply(blueprint$offsets, numbers)))
@@ -108,19 +108,16 @@ mold <- function(blueprint, frame, response = FALSE) {
   if (response) mold_response(merge_rounded(rows, blueprint), blueprint, frame) else rows
 }
 
-# Molded rows with one term's levels and multipliers. `numbers(key)` gives a column of the frame.
-mold_by <- function(rows, blueprint, t, frame, numbers) {
-  terms <- blueprint$terms
-  term <- terms[[t]]
-  codes <- if (has_trait(term, "random")) {
-    group_codes(term$by, frame, blueprint)
-  } else if (!is.null(term$by)) {
-    list(level = as.integer(known_factor(term$by, frame, blueprint)))
+# Molded rows with one term's levels.
+mold_by <- function(rows, blueprint, t, frame, response) {
+  term <- blueprint$terms[[t]]
+  if (has_trait(term, "markov")) {
+    return(mold_sites(rows, blueprint$terms, t, if (response) frame$columns[[site_key]]))
   }
-  rows$by[t] <- list(codes$level)
-  if (!is.null(codes$unseen)) rows$unseen <- set_for_term(rows$unseen, terms, t, codes$unseen)
-  if (!is.null(term$multiplier)) {
-    rows$multipliers <- set_for_term(rows$multipliers, terms, t, c(numbers(term$multiplier)))
+  codes <- if (has_trait(term, "random")) group_codes(term$by, frame, blueprint)
+  rows$by[[t]] <- codes$level %||% known_codes(term$by, frame, blueprint)
+  if (!is.null(codes$unseen)) {
+    rows$unseen <- set_for_term(rows$unseen, blueprint$terms, t, codes$unseen)
   }
   rows
 }
@@ -146,7 +143,7 @@ mold_block <- function(rows, blueprint, frame) {
   block <- rows$block <- blueprint$block
   # The terms that have the factor as `by` have judged any new levels.
   rows$level <- if (block$sparse) {
-    as.integer(known_factor(block$key, frame, blueprint))
+    known_codes(block$key, frame, blueprint)
   } else {
     group_codes(block$key, frame, blueprint)$level
   }

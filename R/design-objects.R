@@ -7,24 +7,23 @@ kept_bytes <- c(object = 1e5, per_row = 100)
 # The environments that held such objects are remembered for this many of the latest.
 remembered_homes <- 200
 
-# What `update()` needs of a formula's environment, which a fit does not keep. Gives by name:
-# `"global"`; `"frame"`, if it is there whole; `"lost"`; or a list of its value, with the `paths`
-# that it serves if it is only a part.
+# What `update()` needs of a formula's environment. By name: "global"; "frame", if it is there
+# whole; "lost"; or a list of its value, with the `paths` that it serves if it is only a part.
 formula_objects <- function(formula, others, opaque, columns, frame) {
   objects <- list()
   codes <- c(list(formula), others)
-  delayedAssign("read", codes[!rlang::names2(codes) %in% opaque])
   for (code in codes) {
-    names <- all.names(code, unique = TRUE)
-    env <- environment(code)
+    env <- attr(code, ".Environment")
     top <- topenv(env %||% globalenv())
-    for (name in without(names[!startsWith(names, "..")], c(columns, names(objects)))) {
+    for (name in without(all.names(code, unique = TRUE), c(columns, names(objects)))) {
       home <- object_home(name, env, top)
-      if (is.null(home)) next
-      objects[[name]] <- formula_object(name, home, code, formula, read, columns, frame)
+      if (is.null(home) || startsWith(name, "..")) next
+      objects[[name]] <- formula_object(
+        name, home, code, formula, codes[!rlang::names2(codes) %in% opaque], columns, frame
+      )
     }
   }
-  if (length(objects) > 0) objects
+  objects
 }
 
 # The element for one name in `code`, with the parts that the codes in `read` need; or `NULL`.

@@ -12,29 +12,28 @@ with_durations <- function(expr, data, env = data) {
   for (name in all.vars(expr)) {
     # An argument that cannot be evaluated may not be needed.
     value <- data[[name]] %||% tryCatch(get0(name, env), error = function(error) NULL)
-    if (holds_span(value)) periods <- c(periods, name)
+    if (is.object(value) && holds_span(value)) periods <- c(periods, name)
   }
+  if (length(periods) == 0) {
+    return(expr)
+  }
+  own <- c(names(baseenv()), getNamespaceExports("stats"), "bs", "ns")
+  misreading <- setdiff(own, period_functions)
   convert <- function(expr) {
     for (i in if (is.call(expr)) seq_along(expr)[-1]) {
       if (!any(all.vars(expr[[i]]) %in% periods)) next
       expr[[i]] <- convert(expr[[i]])
-      if (misreads_periods(expr)) {
+      if (rlang::is_call(expr, misreading)) {
         expr[[i]] <- as.call(list(as_duration, expr[[i]], rlang::is_call(expr, "I")))
       }
     }
     expr
   }
-  if (length(periods) > 0) convert(expr) else expr
+  convert(expr)
 }
 
 holds_span <- function(value) {
-  is.object(value) && (is_span(value) || (is.data.frame(value) && any(vapply(value, is_span, NA))))
-}
-
-# Is this a call to a function of R's own that knows nothing of periods?
-misreads_periods <- function(expr) {
-  own <- c(names(baseenv()), getNamespaceExports("stats"), "bs", "ns")
-  rlang::is_call(expr, setdiff(own, period_functions))
+  is_span(value) || (is.data.frame(value) && any(vapply(value, is_span, NA)))
 }
 
 # A period as a duration; anything else as it is.

@@ -15,7 +15,7 @@ survey_quantiles <- function(terms, surveys, rows, sweep) {
   tallies <- list()
   for (term in terms) {
     survey <- surveys[[term$id]]
-    for (j in seq_len(ncol(survey$extent))) {
+    for (j in seq_along(survey$support)) {
       bins <- if (few) {
         cpp_tally_each(rows$inputs[[term$id]], j)
       } else {
@@ -34,22 +34,21 @@ survey_quantiles <- function(terms, surveys, rows, sweep) {
 # Cut the crowded bins of some tallies, until there are none.
 cut_crowded <- function(tallies, sweep) {
   for (round in seq_len(tally_bins[["rounds"]])) {
-    crowded <- lapply(tallies, function(tally) {
-      bins <- tally$bins
-      which(bins[3, ] > tally_bins[["crowded"]] * sum(bins[3, ]) & bins[1, ] < bins[2, ])
-    })
-    open <- which(lengths(crowded) > 0)
-    if (length(open) == 0) break
-    asked <- Map(function(tally, own) {
-      replace(tally, "bins", list(t(tally$bins[1:2, own, drop = FALSE])))
-    }, tallies[open], crowded[open])
+    asked <- list()
+    for (k in seq_along(tallies)) {
+      bins <- tallies[[k]]$bins
+      crowded <- bins[3, ] > tally_bins[["crowded"]] * sum(bins[3, ]) & bins[1, ] < bins[2, ]
+      if (!any(crowded)) next
+      asked[[length(asked) + 1]] <-
+        c(replace(tallies[[k]], "bins", list(t(bins[1:2, crowded, drop = FALSE]))), place = k)
+      tallies[[k]]$bins <- bins[, !crowded, drop = FALSE]
+    }
+    if (length(asked) == 0) break
     found <- sweep(tally_rows, merge_tallies, asked)
-    for (k in seq_along(open)) {
-      bins <- cbind(
-        tallies[[open[[k]]]]$bins[, -crowded[[open[[k]]]], drop = FALSE],
-        found[[k]][, found[[k]][3, ] > 0, drop = FALSE]
-      )
-      tallies[[open[[k]]]]$bins <- bins[, order(bins[1, ]), drop = FALSE]
+    for (j in seq_along(asked)) {
+      k <- asked[[j]]$place
+      bins <- cbind(tallies[[k]]$bins, found[[j]][, found[[j]][3, ] > 0, drop = FALSE])
+      tallies[[k]]$bins <- bins[, order(bins[1, ]), drop = FALSE]
     }
   }
   tallies

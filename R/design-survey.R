@@ -32,8 +32,7 @@ merge_surveys <- function(a, b) {
 # The extent of two sets of rows together.
 merge_extents <- function(a, b) cpp_ranges(rbind(a, b))[1:2, , drop = FALSE]
 
-# The function that goes through rows in memory. Gives a function of `task`, `merge` and `what`. It
-# gives `task(rows, what)`, and in chunks merges those of all.
+# A sweep gives `task(rows, what)`, and in chunks merges those of all. This one has rows in memory.
 sweep_rows <- function(rows) function(task, merge, what) task(rows, what)
 
 # Centre some splines on the training rows.
@@ -72,12 +71,16 @@ adopt_survey <- function(term, survey) {
     for (name in c("support", "quantiles", "lined")) survey[[name]] <- survey[[name]][!constant]
   }
   term$varying <- seq_along(constant)[!constant]
-  survey$spacing <- lapply(survey$support, cpp_spacing)
-  survey$bulk <- vapply(survey$spacing, bulk_extent, 0)
-  survey$has_by <- !is.null(c(term$by, term$multiplier))
+  spacing <- list()
+  bulk <- double()
+  for (j in seq_along(survey$support)) {
+    spacing[[j]] <- cpp_spacing(survey$support[[j]])
+    bulk[[j]] <- bulk_extent(spacing[[j]])
+  }
+  spread <- list(spacing = spacing, bulk = bulk, has_by = !is.null(c(term$by, term$multiplier)))
   known <- c(
     "label", "input_names", "input_groups", "indicators", "varying", "levels", "unpenalised"
   )
-  attr(term$basis, "survey") <- c(survey, term[known])
+  attr(term$basis, "survey") <- c(survey, spread, term[known])
   term
 }

@@ -2,11 +2,8 @@
 
 # Refuse a variable of a formula that is another package's term.
 check_syntax <- function(expr, scope) {
-  if (!is.call(expr)) {
-    return(invisible())
-  }
-  head <- expr[[1]]
-  if (is.symbol(head) && !any(as.character(head) == c(mgcv_terms, "|", "||"))) {
+  head <- if (is.call(expr)) expr[[1]]
+  if (is.null(head) || (is.symbol(head) && !any(as.character(head) == c(mgcv_terms, "|", "||")))) {
     return(invisible())
   }
   if (rlang::is_call(expr, c("|", "||"))) {

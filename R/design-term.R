@@ -1,37 +1,35 @@
-# Read the phi terms of a formula, and give each its place and a label of its own. Gives `terms`,
-# and the `variables` that they need.
+# A formula's phi `terms`, each with its place and a label of its own, and their `variables`.
 read_terms <- function(calls, scope, others) {
   terms <- variables <- list()
   labels <- NULL
   for (t in seq_along(calls)) {
-    read <- read_term(calls[[t]]$value, calls[[t]]$expr, scope, others)
-    read$term$id <- t
-    terms[[t]] <- read$term
-    labels <- c(labels, read$term$label)
+    read <- read_term(unclass(calls[[t]]$value), calls[[t]]$expr, scope, others)
+    term <- read$term
+    labels <- c(labels, term$label)
+    if (sum(labels == term$label) > 1) term$label <- make.unique(labels, " ")[[t]]
+    terms[[t]] <- c(term, id = t)
     variables <- c(variables, read$variables)
   }
-  if (length(labels) > 1) labels <- make.unique(labels, " ")
-  for (t in seq_along(terms)) terms[[t]]$label <- labels[[t]]
   list(terms = terms, variables = variables)
 }
 
 # Turn a call to a term's constructor into a term and the variables that it needs.
 read_term <- function(made, call, scope, others) {
-  made <- unclass(made)
   inputs <- shown <- NULL
   for (slot in seq_along(made$inputs)) {
     read <- read_input(made$inputs[[slot]], slot, call, scope, others)
     inputs <- c(inputs, read$variables)
     shown <- c(shown, read$shown)
   }
-  by <- read_by(made, function(input, after = 1L) {
-    read_input(input, length(made$inputs) + after, call, scope, others)
-  })
+  by <- if (!is.null(made$by) || !is.null(made$group)) {
+    read_by(made, function(input, after = 1L) {
+      read_input(input, length(made$inputs) + after, call, scope, others)
+    })
+  }
   label <- sprintf("%s(%s)", made$class[[1]], paste(c(by$before, shown, by$after), collapse = ", "))
-
-  basis <- explain_errors(
-    made$settings(), "argument", "A setting of {.code {label}} cannot be evaluated."
-  )
+  basis <- withCallingHandlers(made$settings(), error = function(error) {
+    explain_error(error, "argument", "A setting of {.code {label}} cannot be evaluated.")
+  })
   for (name in names(basis)) {
     value <- basis[[name]]
     if (is.object(value)) value <- in_input_units(value, prototype(inputs[[1]]$value), name)
@@ -46,8 +44,7 @@ read_term <- function(made, call, scope, others) {
   list(term = term, variables = c(inputs, by$levels, by$multiplier))
 }
 
-# The variables behind a term's `by` and its group. Gives the variables of its `levels` and its
-# `multiplier`, and what its label shows `before` and `after` the inputs.
+# The variables of a term's `levels` and `multiplier`, and its label `before` and `after` inputs.
 read_by <- function(made, read) {
   out <- list()
   if (!is.null(made$by)) {
@@ -68,29 +65,27 @@ read_by <- function(made, read) {
   out
 }
 
-# The variables behind one argument of a term. Gives `variables`, a list by key of `expr` and
-# `value`; and `shown`, the text for labels.
+# The `variables` behind one argument of a term, and how it is `shown` in labels.
 read_input <- function(input, slot, call, scope, others) {
   expr <- rlang::quo_get_expr(input)
   env <- rlang::quo_get_env(input)
   if (is.call(expr)) expr <- resolve_names(rlang::quo_squash(input), env)
-  direct <- !is.language(expr) || is_among(env, list(scope, parent.env(scope), globalenv()))
+  direct <- identical(env, scope) || !is.language(expr) ||
+    is_among(env, list(parent.env(scope), globalenv()))
   # Inside a user's wrapper, arguments are replaced by what the formula gave for them.
   written <- if (direct) expr else do.call(substitute, list(expr, env))
   if (identical(written, quote(.))) {
     return(read_dot(scope, others))
   }
-  variable <- list(expr = written)
-  if (direct) {
-    variable$value <- evaluate_variable(expr, scope)
-  } else {
-    variable$value <- evaluate_variable(expr, wrapper_scope(expr, env, scope))
+  value <- evaluate_variable(expr, if (direct) scope else wrapper_scope(expr, env, scope))
+  if (is.object(value) && inherits(value, "phi_call")) refuse_nesting(call)
+  variable <- list(expr = written, value = value)
+  if (!direct) {
     again <- tryCatch(suppressWarnings(eval(written, scope)), error = function(error) NULL)
-    if (!identical(again, variable$value) || holds_data(written, NROW(again))) {
+    if (!identical(again, value) || holds_data(written, NROW(again))) {
       variable[c("expr", "wrapper", "slot")] <- list(expr, call, slot)
     }
   }
-  if (inherits(variable$value, "phi_call")) refuse_nesting(call)
   shown <- variable_key(variable$expr)
   variables <- list(variable)
   key <- if (is.null(variable$wrapper)) shown else paste(shown, "in", variable_key(call))

@@ -11,11 +11,16 @@ tie_keys <- function(rows) {
 
 # Tables of the tied rows, for each way of judging them. Those of chunks merge.
 tabulate_ties <- function(rows, units) {
-  # The inputs ride along as responses, so that a table knows which of its ties are neighbours.
-  levels <- lapply(rows$by[lengths(rows$by) > 0], as.double)
-  places <- Filter(function(x) NCOL(x) <= ordered_inputs, c(levels, rows$inputs))
-  values <- column_set(c(places, list(rows$y)), rows, units$shift, units$scale)
-  lapply(tie_keys(rows), cpp_tabulate_ties, values)
+  # The inputs ride along as responses, so that the first table knows which ties are neighbours.
+  places <- list()
+  for (level in rows$by) if (!is.null(level)) places <- c(places, list(as.double(level)))
+  for (x in rows$inputs) if (length(x) <= ordered_inputs * rows$n) places <- c(places, list(x))
+  tables <- tie_keys(rows)
+  for (way in seq_along(tables)) {
+    values <- column_set(c(if (way == 1) places, list(rows$y)), rows, units$shift, units$scale)
+    tables[[way]] <- cpp_tabulate_ties(tables[[way]], values)
+  }
+  tables
 }
 
 # In more inputs than a surface has, rows that are next in order are not near each other.
@@ -28,34 +33,28 @@ merge_ties <- function(a, b) if (!is.null(a)) Map(cpp_merge_ties, a, b)
 # above its estimate, so that sampling does not pass for shared noise.
 tie_caution <- 3
 
-# The scatter within ties, by the way of judging them that leaves the least. Gives its `df` and
-# `squares`, which `way` it was and whether most ties hold for the `whole` of the predictors; the
-# mean `size` of a row's tie; and the `toll` for sharing noise. `NULL` if no rows are tied.
+# The scatter within ties, by the `way` of judging them that leaves the least: its `df` and
+# `squares`; whether most ties hold for the `whole` of the predictors; the mean `size` of a row's
+# tie; and the `toll` for sharing noise. `NULL` if no rows are tied.
 summarise_ties <- function(tables, n, responses) {
-  found <- lapply(seq_along(tables), function(way) {
+  ties <- NULL
+  for (way in seq_along(tables)) {
     entries <- tables[[way]]$entries
-    totals <- rowSums(entries)
-    seen <- totals[[2]] - ncol(entries)
-    if (seen == 0) {
-      return(NULL)
-    }
-    variance <- utils::tail(totals, responses) / seen
-    sampled <- tables[[way]]$share < 1
-    df <- n * seen / totals[[2]]
-    list(
-      df = df, squares = df * variance * (1 + sampled * tie_caution * sqrt(2 / seen)), way = way,
-      size = sum(entries[2, ]^2) / totals[[2]]
-    )
-  })
-  strictest <- sum(found[[length(found)]]$df)
-  found <- found[lengths(found) > 0]
-  if (length(found) == 0) {
+    counts <- entries[2, ]
+    seen <- sum(counts) - length(counts)
+    df <- n * seen / max(sum(counts), 1)
+    if (seen == 0) next
+    variance <- rowSums(entries[nrow(entries) + 1 - responses:1, , drop = FALSE]) / seen
+    squares <- df * variance * (1 + (tables[[way]]$share < 1) * tie_caution * sqrt(2 / seen))
+    if (!is.null(ties) && sum(squares) / df >= sum(ties$squares) / ties$df) next
+    ties <- list(df = df, squares = squares, way = way, size = sum(counts^2) / sum(counts))
+  }
+  if (is.null(ties)) {
     return(NULL)
   }
-  ties <- found[[which.min(vapply(found, function(x) sum(x$squares) / x$df, 0))]]
-  ties$whole <- strictest > ties$df / 2
   between <- neighbour_variance(tables[[1]]$entries, responses)
-  c(ties, list(toll = sharing_toll(ties$squares / ties$df, between, ties$size, n - ties$df)))
+  toll <- sharing_toll(ties$squares / ties$df, between, ties$size, n - ties$df)
+  c(ties, list(whole = df > ties$df / 2, toll = toll))
 }
 
 # How far each tie's mean lies from its neighbours', as a variance at a weight of 1, peaks aside.
@@ -64,14 +63,9 @@ neighbour_variance <- function(entries, responses) {
   if (count < 1) {
     return(double(responses))
   }
-  means <- 3 + seq_len((nrow(entries) - 3) / 2)
-  places <- lapply(utils::head(means, -responses), function(row) entries[row, ])
-  sorted <- do.call(order, c(places, list(entries[1, ])))
-  bends <- diff(t(entries[utils::tail(means, responses), sorted, drop = FALSE]), differences = 2)
   kept <- ceiling(max(count - peak_bends * sqrt(count), count / 2))
-  trimmed <- apply(bends^2 / 6, 2, function(squares) sum(sort(squares)[seq_len(kept)]))
   expected <- count * stats::pchisq(stats::qchisq(kept / (count + 1), 1), 3)
-  trimmed / expected * sum(entries[3, ]) / sum(entries[2, ])
+  cpp_least_bends(entries, responses, kept) / expected * sum(entries[3, ]) / sum(entries[2, ])
 }
 
 # The largest second differences, this many times the root of their number, may be real peaks. That

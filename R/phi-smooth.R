@@ -231,30 +231,34 @@ squared_slopes <- function(roughness) {
   sqrt(replace(roughness, 2, max(roughness[[2]], line_penalty * roughness[[3]])))
 }
 
-# Which products of the functions along each input a term has, and their penalties. Gives `kept`, a
-# flag for each product; and `penalty`, a column for each input, and in a surface one for the
-# tension.
+# The products of the functions along each input that a term has `kept`, and their `penalty`: a
+# column for each input, and in a surface one for the tension.
 smooth_columns <- function(smooth, survey) {
-  roughness <- lapply(smooth$axes, `[[`, "roughness")
-  sizes <- lengths(roughness)
+  axes <- smooth$axes
+  count <- stride <- 1
+  for (axis in axes) count <- count * length(axis$roughness)
   place <- list()
   penalty <- NULL
   inputs <- slopes <- 0
-  for (j in seq_along(sizes)) {
-    place[[j]] <- rep_len(rep(seq_len(sizes[[j]]), each = prod(sizes[seq_len(j - 1)])), prod(sizes))
-    penalty <- cbind(penalty, roughness[[j]][place[[j]]])
-    inputs <- inputs + (place[[j]] > 1)
-    slopes <- slopes + squared_slopes(roughness[[j]])[place[[j]]]
+  for (j in seq_along(axes)) {
+    roughness <- axes[[j]]$roughness
+    own <- place[[j]] <- rep(seq_along(roughness), each = stride, length.out = count)
+    stride <- stride * length(roughness)
+    penalty <- c(penalty, roughness[own])
+    inputs <- inputs + (own > 1)
+    if (length(axes) > 1) slopes <- slopes + squared_slopes(roughness)[own]
   }
-  if (length(sizes) > 1) penalty <- slopes * cbind(sqrt(penalty), tension * (rowSums(penalty) > 0))
+  dim(penalty) <- c(count, length(axes))
+  if (length(axes) > 1) penalty <- slopes * cbind(sqrt(penalty), tension * (rowSums(penalty) > 0))
   # A varying coefficient has a constant part, unless that is a plain term.
-  kept <- if (smooth$interaction) inputs == length(sizes) else inputs > 0 | survey$multiplies
-  for (names in c(survey$input_names[survey$varying][survey$lined], survey$products)) {
-    own <- match(names, survey$input_names[survey$varying])
+  kept <- if (smooth$interaction) inputs == length(axes) else inputs > 0 | survey$multiplies
+  varying <- survey$input_names[survey$varying]
+  for (names in c(varying[survey$lined], survey$products)) {
+    own <- match(names, varying)
     if (anyNA(own) || !all(is.na(smooth$periods[own]))) next
     line <- inputs == length(own)
     for (j in own) line <- line & place[[j]] == 2
-    for (j in own) penalty[line, j] <- line_penalty * roughness[[j]][[3]]
+    for (j in own) penalty[line, j] <- line_penalty * axes[[j]]$roughness[[3]]
     kept[line] <- kept[line] & !is.null(survey$levels)
   }
   list(kept = kept, penalty = penalty[kept, , drop = FALSE])
@@ -266,8 +270,10 @@ phi_totals.phi_smooth <- function(term, x) cpp_spline_totals(unclass(term)$axes,
 #' @export
 phi_center.phi_smooth <- function(term, means) {
   smooth <- unclass(term)
-  maps <- lapply(smooth$axes, `[[`, "map")
-  for (j in if (smooth$interaction) seq_along(maps)) {
+  maps <- list()
+  for (j in seq_along(smooth$axes)) {
+    maps[[j]] <- smooth$axes[[j]]$map
+    if (!smooth$interaction) next
     maps[[j]] <- cpp_centered_map(maps[j], apply(array(means, smooth$intervals + 3), j, sum))
   }
   map <- cpp_centered_map(maps, means)[, smooth$kept, drop = FALSE]

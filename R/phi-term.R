@@ -51,11 +51,10 @@
 #' @export
 new_phi <- function(class, ..., by = NULL, settings = list()) {
   inputs <- rlang::quos(...)
-  term <- new_phi_call(class, inputs, rlang::enquo(by), sys.function(sys.parent()), settings)
   if (length(inputs) == 0) {
     fail("formula", "{.fn {class[[1]]}} needs an input.", i = "Write {.code {class[[1]]}(x)}.")
   }
-  term
+  new_phi_call(class, inputs, rlang::enquo(by), sys.function(sys.parent()), settings)
 }
 
 # What a term's constructor returns.
@@ -139,7 +138,8 @@ per_input <- function(value, name, survey) {
     )
   }
   if (!is.null(names(value)) && setequal(names(value), inputs)) value <- value[inputs]
-  unname(rep_len(value, length(inputs))[survey$varying])
+  names(value) <- NULL
+  rep_len(value, length(inputs))[survey$varying]
 }
 
 # Rows spread evenly through a set of inputs, whatever their order. Gives row numbers, in the order

@@ -204,6 +204,18 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// cpp_least_bends
+Eigen::VectorXd cpp_least_bends(SEXP entries, int responses, int kept);
+RcppExport SEXP _basisreg_cpp_least_bends(SEXP entriesSEXP, SEXP responsesSEXP, SEXP keptSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type entries(entriesSEXP);
+    Rcpp::traits::input_parameter< int >::type responses(responsesSEXP);
+    Rcpp::traits::input_parameter< int >::type kept(keptSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_least_bends(entries, responses, kept));
+    return rcpp_result_gen;
+END_RCPP
+}
 // cpp_first_not_finite
 double cpp_first_not_finite(SEXP x);
 RcppExport SEXP _basisreg_cpp_first_not_finite(SEXP xSEXP) {
@@ -429,12 +441,22 @@ BEGIN_RCPP
 END_RCPP
 }
 // cpp_copy
-Rcpp::NumericVector cpp_copy(SEXP x);
+SEXP cpp_copy(SEXP x);
 RcppExport SEXP _basisreg_cpp_copy(SEXP xSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type x(xSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_copy(x));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_is_bare
+bool cpp_is_bare(SEXP code);
+RcppExport SEXP _basisreg_cpp_is_bare(SEXP codeSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type code(codeSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_is_bare(code));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -1104,6 +1126,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_basisreg_cpp_hidden_units", (DL_FUNC) &_basisreg_cpp_hidden_units, 2},
     {"_basisreg_cpp_hidden_gradient", (DL_FUNC) &_basisreg_cpp_hidden_gradient, 4},
     {"_basisreg_cpp_local_linear", (DL_FUNC) &_basisreg_cpp_local_linear, 4},
+    {"_basisreg_cpp_least_bends", (DL_FUNC) &_basisreg_cpp_least_bends, 3},
     {"_basisreg_cpp_first_not_finite", (DL_FUNC) &_basisreg_cpp_first_not_finite, 1},
     {"_basisreg_cpp_drop_row_names", (DL_FUNC) &_basisreg_cpp_drop_row_names, 1},
     {"_basisreg_cpp_supports", (DL_FUNC) &_basisreg_cpp_supports, 2},
@@ -1125,6 +1148,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_basisreg_cpp_step_score", (DL_FUNC) &_basisreg_cpp_step_score, 3},
     {"_basisreg_cpp_log_sum", (DL_FUNC) &_basisreg_cpp_log_sum, 1},
     {"_basisreg_cpp_copy", (DL_FUNC) &_basisreg_cpp_copy, 1},
+    {"_basisreg_cpp_is_bare", (DL_FUNC) &_basisreg_cpp_is_bare, 1},
     {"_basisreg_cpp_pass", (DL_FUNC) &_basisreg_cpp_pass, 2},
     {"_basisreg_cpp_row_values", (DL_FUNC) &_basisreg_cpp_row_values, 2},
     {"_basisreg_cpp_links", (DL_FUNC) &_basisreg_cpp_links, 1},

@@ -2,6 +2,7 @@
 #include "bind.h"
 #include "design/basis.h"
 #include "design/local.h"
+#include "design/ties.h"
 #include "linalg/cholesky.h"
 
 using basisreg::Shape;
@@ -91,4 +92,11 @@ Eigen::MatrixXd cpp_local_linear(const Rcpp::NumericVector& x, const Rcpp::Numer
                                  const Rcpp::NumericVector& closeness) {
   return basisreg::local_linear_weights(bind::matrix(x), bind::matrix(at),
                                         bind::integers(neighbours), bind::matrix(closeness));
+}
+
+// [[Rcpp::export(rng = false)]]
+Eigen::VectorXd cpp_least_bends(SEXP entries, int responses, int kept) {
+  const auto table = bind::matrix(entries);
+  bind::require(kept >= 0 && kept + 2 <= table.cols() && 2 * responses + 3 <= table.rows());
+  return basisreg::least_bends(table, responses, kept);
 }

@@ -1,4 +1,4 @@
-// Copies of a user's columns, for a fit to keep.
+// Copies of a user's columns and code, for a fit to keep.
 #include <algorithm>
 #include <cstddef>
 #include <memory>
@@ -27,8 +27,11 @@ void prefer_huge_pages([[maybe_unused]] void* start, [[maybe_unused]] std::size_
 
 }  // namespace
 
+// A vector in memory of its own. Anything else, a matrix too, is never changed in place.
 // [[Rcpp::export(rng = false)]]
-Rcpp::NumericVector cpp_copy(SEXP x) {
+SEXP cpp_copy(SEXP x) {
+  if (Rf_isVector(x) == 0 || Rf_isMatrix(x) != 0) return x;
+  if (TYPEOF(x) != REALSXP) return Rf_duplicate(x);
   constexpr Index kBlock = 2 * kHugePageBytes / sizeof(double);
   const Index size = Rf_xlength(x);
   Rcpp::NumericVector copy(Rcpp::no_init(size));
@@ -41,4 +44,16 @@ Rcpp::NumericVector cpp_copy(SEXP x) {
   });
   DUPLICATE_ATTRIB(copy, x);
   return copy;
+}
+
+// Is code made only of names and plain constants, so that it refers to no environment?
+// [[Rcpp::export(rng = false)]]
+bool cpp_is_bare(SEXP code) {
+  if (TYPEOF(code) == SYMSXP || Rf_isNull(code) != 0) return true;
+  if (Rf_isObject(code) != 0) return false;
+  if (TYPEOF(code) != LANGSXP) return Rf_isVectorAtomic(code) != 0;
+  for (SEXP rest = code; Rf_isNull(rest) == 0; rest = CDR(rest)) {
+    if (!cpp_is_bare(CAR(rest))) return false;
+  }
+  return Rf_isNull(Rf_getAttrib(code, Rf_install("srcref"))) != 0;
 }

@@ -3,9 +3,10 @@
 #include <algorithm>
 #include <cstdint>
 #include <cstring>
-#include <optional>
+#include <numeric>
 
 #include "linalg/runtime.h"
+#include "linalg/sort.h"
 
 namespace basisreg {
 namespace {
@@ -151,6 +152,29 @@ TieTable merge_ties(const TieTable& a, const TieTable& b) {
   table.add(a);
   table.add(b);
   return table.result();
+}
+
+Vector least_bends(const MatrixIn& entries, Index responses, Index kept) {
+  const Index first = (entries.rows() + kLeading) / 2 - responses;
+  Indices order(entries.cols());
+  std::iota(order.begin(), order.end(), 0);
+  std::sort(order.begin(), order.end(), [&](Index a, Index b) {
+    for (Index i = kLeading; i < first; ++i) {
+      if (entries(i, a) != entries(i, b)) return entries(i, a) < entries(i, b);
+    }
+    return entries(0, a) < entries(0, b);
+  });
+  Vector out(responses);
+  Vector bends(entries.cols() - 2);
+  for (Index r = 0; r < responses; ++r) {
+    const auto mean = [&](Index j) { return entries(first + r, order[j]); };
+    for (Index j = 0; j < bends.size(); ++j) {
+      const double bend = (mean(j + 2) - mean(j + 1)) - (mean(j + 1) - mean(j));
+      bends[j] = bend * bend / 6;
+    }
+    out[r] = sorted(bends).head(kept).sum();
+  }
+  return out;
 }
 
 }  // namespace basisreg

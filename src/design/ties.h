@@ -30,6 +30,10 @@ void hash_rows(const Keys& keys, Index first, Index count, double* out);
 TieTable tabulate_ties(const Keys& keys, const Columns& responses);
 TieTable merge_ties(const TieTable& a, const TieTable& b);
 
+// With a table's entries in the order of their first means, the sum of the `kept` least squared
+// second differences of each of the last means. Each is scaled to the variance of one mean.
+Vector least_bends(const MatrixIn& entries, Index responses, Index kept);
+
 }  // namespace basisreg
 
 #endif
