@@ -28,7 +28,7 @@ learn_terms <- function(blueprint, rows, lambda, surveys = NULL, check = NULL,
     survey$information <- square * (family$information %||% 1)
     term <- adopt_survey(term, survey)
     # A spline of constant inputs has become an empty term.
-    splines[[t]] <- splines[[t]] && length(term$varying) > 0
+    splines[[t]] <- has_trait(term, "spline")
     x <- term_input(term, rows)
     basis <- phi_learn(term$basis, x)
     attr(basis, "survey") <- attr(term$basis, "survey")

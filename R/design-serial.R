@@ -39,21 +39,13 @@ read_correlation <- function(correlation, data, n) {
 # Lags within this share of a whole number are whole. Times such as 1990 + 1 / 12 are rounded.
 lag_precision <- 1e-4
 
-# Link each row of positive weight to the one before it. Gives `serial`, or `NULL` if the noise is
-# independent.
+# The `serial` of a frame's rows, or `NULL` if the noise is independent.
 serial_links <- function(frame, rho = NULL) {
-  time <- frame$columns[["(time)"]]
-  if (is.null(time)) {
+  if (is.null(frame$columns[["(time)"]])) {
     return(NULL)
   }
-  group <- frame$columns[["(group)"]]
-  if (any(frame$weights == 0)) {
-    time <- time[frame$weights > 0]
-    group <- group[frame$weights > 0]
-  }
-  sorted <- if (!is.null(group)) order(group, time) else if (is.unsorted(time)) order(time)
-  links <- cpp_link_rows(time, group, sorted)
-  check_links(links)
+  links <- link_rows(frame)
+  if (links$count == 0) fail("data", "{.arg correlation} needs a group with more than one time.")
   even <- links$most - links$least <= lag_precision * links$least
   linked <- if (!even) is.finite(links$gap)
   lag <- links$gap / if (even) links$least else stats::median(links$gap[linked])
@@ -64,9 +56,16 @@ serial_links <- function(frame, rho = NULL) {
   )
 }
 
-# Refuse times that give no correlation.
-check_links <- function(links) {
-  if (links$count == 0) fail("data", "{.arg correlation} needs a group with more than one time.")
+# Link each row of positive weight to the one before it. A `least` gap of 0 shows a repeated time.
+link_rows <- function(frame) {
+  time <- frame$columns[["(time)"]]
+  group <- frame$columns[["(group)"]]
+  if (any(frame$weights == 0)) {
+    time <- time[frame$weights > 0]
+    group <- group[frame$weights > 0]
+  }
+  sorted <- if (!is.null(group)) order(group, time) else if (is.unsorted(time)) order(time)
+  cpp_link_rows(time, group, sorted)
 }
 
 # The links of some of the rows. One whose previous row is left out starts afresh.

@@ -35,8 +35,7 @@ class Table {
   double ceiling() const { return share_ * kHashes; }
 
   // Welford's update, for a group of rows. `squares` may be null for a single row.
-  void add(double hash, double count, double weight, const double* means, Index step,
-           const double* squares) {
+  void add(double hash, double count, double weight, const double* means, const double* squares) {
     int& slot = find(hash);
     if (slot < 0) {
       slot = static_cast<int>(size_++);
@@ -46,7 +45,7 @@ class Table {
     double* entry = &entries_(0, slot);
     const double share = weight / (entry[2] + weight);
     for (Index r = 0; r < responses_; ++r) {
-      const double gap = means[r * step] - entry[kLeading + r];
+      const double gap = means[r] - entry[kLeading + r];
       entry[kLeading + r] += share * gap;
       entry[kLeading + responses_ + r] +=
           entry[2] * share * gap * gap + (squares == nullptr ? 0 : squares[r]);
@@ -61,7 +60,7 @@ class Table {
     for (Index j = 0; j < other.entries.cols(); ++j) {
       const double* entry = &other.entries(0, j);
       if (entry[0] >= ceiling()) continue;
-      add(entry[0], entry[1], entry[2], entry + kLeading, 1, entry + kLeading + responses_);
+      add(entry[0], entry[1], entry[2], entry + kLeading, entry + kLeading + responses_);
     }
   }
 
@@ -80,12 +79,11 @@ class Table {
     std::fill(slots_.begin(), slots_.end(), -1);
     Index kept = 0;
     for (Index j = 0; j < size_; ++j) {
-      if (entries_(0, j) >= ceiling()) continue;
       entries_.col(kept) = entries_.col(j);
-      find(entries_(0, kept)) = static_cast<int>(kept);
-      ++kept;
+      kept += static_cast<Index>(entries_(0, j) < ceiling());
     }
     size_ = kept;
+    for (Index j = 0; j < size_; ++j) find(entries_(0, j)) = static_cast<int>(j);
   }
 
   Index responses_;
@@ -95,28 +93,35 @@ class Table {
   double share_ = 1;
 };
 
+// The hashes of up to kHashedRows rows, yet to be finished.
+void mix_rows(const Keys& keys, Index first, Index rows, std::uint64_t* hashes) {
+  std::fill(hashes, hashes + rows, 0x9e3779b97f4a7c15U);
+  const auto bits = [first](const double* column, Index i) {
+    const double value = column[first + i] + 0.0;  // One zero, not two.
+    std::uint64_t out = 0;
+    std::memcpy(&out, &value, sizeof out);
+    return out;
+  };
+  for (const double* column : keys.numbers) {
+    for (Index i = 0; i < rows; ++i) hashes[i] = mix(hashes[i], bits(column, i));
+  }
+  for (const int* column : keys.labels) {
+    for (Index i = 0; i < rows; ++i) hashes[i] = mix(hashes[i], column[first + i]);
+  }
+}
+
+std::int64_t finish_hash(std::uint64_t hash) {
+  return static_cast<std::int64_t>((hash * 0x94d049bb133111ebU) >> 11);
+}
+
 }  // namespace
 
 void hash_rows(const Keys& keys, Index first, Index count, double* out) {
+  std::uint64_t hashes[kHashedRows];
   for (Index start = 0; start < count; start += kHashedRows) {
     const Index rows = std::min(kHashedRows, count - start);
-    std::uint64_t hashes[kHashedRows];
-    std::fill(hashes, hashes + rows, 0x9e3779b97f4a7c15U);
-    for (const double* column : keys.numbers) {
-      for (Index i = 0; i < rows; ++i) {
-        const double value = column[first + start + i] + 0.0;  // One zero, not two.
-        std::uint64_t bits = 0;
-        std::memcpy(&bits, &value, sizeof bits);
-        hashes[i] = mix(hashes[i], bits);
-      }
-    }
-    for (const int* column : keys.labels) {
-      for (Index i = 0; i < rows; ++i) hashes[i] = mix(hashes[i], column[first + start + i]);
-    }
-    for (Index i = 0; i < rows; ++i) {
-      out[start + i] =
-          static_cast<double>(static_cast<std::int64_t>((hashes[i] * 0x94d049bb133111ebU) >> 11));
-    }
+    mix_rows(keys, first + start, rows, hashes);
+    for (Index i = 0; i < rows; ++i) out[start + i] = static_cast<double>(finish_hash(hashes[i]));
   }
 }
 
@@ -126,20 +131,30 @@ TieTable tabulate_ties(const Keys& keys, const Columns& responses) {
   std::vector<TieTable> tables(stripes);
   parallel_for(stripes, 20.0 * static_cast<double>(length), [&](Index stripe) {
     Table table(responses.count(), length);
-    double hashes[kHashedRows];
+    std::uint64_t hashes[kHashedRows];
+    int sampled[kHashedRows];
     Vector y(responses.count());
     const Index last = std::min(responses.rows, (stripe + 1) * length);
     for (Index first = stripe * length; first < last; first += kHashedRows) {
       const Index rows = std::min(kHashedRows, last - first);
-      hash_rows(keys, first, rows, hashes);
-      for (Index i = 0; i < rows; ++i) {
-        if (hashes[i] >= table.ceiling()) continue;
+      mix_rows(keys, first, rows, hashes);
+      // Which rows are sampled cannot be foreseen, so they are listed without a branch.
+      const auto ceiling = static_cast<std::int64_t>(table.ceiling());
+      int count = 0;
+      for (int i = 0; i < rows; ++i) {
+        sampled[count] = i;
+        count += static_cast<int>(finish_hash(hashes[i]) < ceiling);
+      }
+      for (int k = 0; k < count; ++k) {
+        const Index i = sampled[k];
+        const auto hash = static_cast<double>(finish_hash(hashes[i]));
+        if (hash >= table.ceiling()) continue;
         for (Index r = 0; r < y.size(); ++r) {
           const Column& column = responses.columns[r];
           y[r] = (column.data[first + i] - column.shift) * column.factor;
         }
         const double weight = responses.weights == nullptr ? 1 : responses.weights[first + i];
-        table.add(hashes[i], 1, weight, y.data(), 1, nullptr);
+        table.add(hash, 1, weight, y.data(), nullptr);
       }
     }
     tables[stripe] = table.result();
