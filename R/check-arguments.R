@@ -48,6 +48,12 @@ check_choice <- function(value, choices, name = deparse(substitute(value))) {
   choices[[found]]
 }
 
+# The same for one or more, without repeats.
+check_choices <- function(values, choices, name) {
+  if (length(values) == 0) values <- list(values)
+  unique(vapply(values, check_choice, "", choices, name, USE.NAMES = FALSE))
+}
+
 # Check numbers against a rule.
 check_numbers <- function(value, name, wanted, valid) {
   numbers <- if (is.object(value) && inherits(value, "difftime")) as.double(value) else value
@@ -61,6 +67,11 @@ check_numbers <- function(value, name, wanted, valid) {
 # Check positive numbers, or `NULL`.
 check_positive <- function(value, name) {
   if (!is.null(value)) check_numbers(value, name, "positive and finite", function(x) x > 0)
+}
+
+# Check one positive number.
+check_size <- function(value, name) {
+  check_numbers(value, name, "one positive number", function(x) length(x) == 1 && x > 0)
 }
 
 # Check one whole number, or `NULL`.

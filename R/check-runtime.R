@@ -1,18 +1,17 @@
 # The state of this R process. No fit refers to it.
 process <- new.env(parent = baseenv())
 
-# The number of threads that the core may use. One in a forked child, where OpenMP's threads no
-# longer exist and waiting for them would hang.
+# The threads that the core may use. A forked child has lost OpenMP's, and would wait for ever.
 thread_count <- function() {
   threads <- getOption("basisreg.threads")
   threads <- check_count(threads, "options(basisreg.threads)") %||% default_threads()
   if (Sys.getpid() == process$pid) as.integer(min(threads, 256)) else 1L
 }
 
-# Two, or fewer if `OMP_NUM_THREADS` says so. That may list a number for each depth of nesting.
+# Two, or one if `OMP_NUM_THREADS` says so. That may list a number for each depth of nesting.
 default_threads <- function() {
-  allowed <- strtoi(sub("\\s*(,.*)?$", "", Sys.getenv("OMP_NUM_THREADS")), 10L)
-  if (isTRUE(allowed >= 1)) min(allowed, 2) else 2
+  allowed <- strsplit(Sys.getenv("OMP_NUM_THREADS"), ",", fixed = TRUE)[[1]][1]
+  if (identical(gsub(" ", "", allowed, fixed = TRUE), "1")) 1 else 2
 }
 
 # Run code with a progress bar, shown at the console once it has taken two seconds.

@@ -52,7 +52,7 @@ bound_names <- function(code) {
 
 # The uses that a call makes of its operands, where `path` is applied to its own value.
 operand_uses <- function(expr, path, context) {
-  attributes(expr) <- NULL
+  expr <- bare_formula(expr)
   operands <- as.list(expr)[-1]
   if (rlang::is_call(expr, "function")) {
     return(if (!context$name %in% names(expr[[2]])) uses(c(as.list(expr[[2]]), operands[2])))

@@ -51,7 +51,11 @@ has_trait <- function(term, name) {
 }
 
 # Which of some terms have a trait?
-with_trait <- function(terms, name) vapply(terms, has_trait, NA, name)
+with_trait <- function(terms, name) {
+  flags <- NULL
+  for (term in terms) flags <- c(flags, has_trait(term, name))
+  as.logical(flags)
+}
 
 # The columns of one curve, as a double matrix that has been checked.
 evaluate_basis <- function(term, x, evaluate = phi_evaluate, ...) {

@@ -17,7 +17,7 @@ read_model <- function(formula, parts, data, extras, na_action, correlation = NU
     values[name] <- list(value)
   }
   read <- read_formulas(formula, parts, correlation, data, reserved_names(extras))
-  arguments <- own_copy(values[opaque])
+  arguments <- if (length(opaque) > 0) own_copy(values[opaque])
   count <- if (length(values$folds) == 1) check_count(values$folds, "folds", 2)
   if (!is.null(count)) values$folds <- NULL
   frame <- training_frame(read$columns, read$keys, data, values, na_action)
@@ -26,7 +26,7 @@ read_model <- function(formula, parts, data, extras, na_action, correlation = NU
   others <- c(extras, parts, correlation)
   objects <- formula_objects(formula, others, opaque, names(data), frame)
   if (length(objects) > 0) read$blueprints$mean$objects <- objects
-  if (length(opaque) > 0) read$blueprints$mean$arguments <- arguments
+  read$blueprints$mean$arguments <- arguments
   list(blueprints = read$blueprints, folds = count, frame = frame)
 }
 
@@ -126,9 +126,7 @@ bare_call <- function(call, name) {
 with_call <- function(fit, call, name, env = parent.frame(2)) {
   delayedAssign("paths", data_paths(fit, call, env))
   # do.call() writes the data themselves into the call.
-  if (has_parts(call[["data"]])) {
-    call$data <- used_columns(call$data, paths)
-  }
+  if (has_parts(call[["data"]])) call$data <- used_columns(call$data, paths)
   if (is.list(call[["chunks"]]) && is.null(call[["read"]])) {
     call$chunks <- lapply(call$chunks, used_columns, paths)
   }

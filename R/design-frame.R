@@ -47,7 +47,7 @@ training_frame <- function(columns, keys, data, extras, na_action) {
   if (!is.null(extras$weights)) {
     frame$weights <- as.vector(as_numbers(final_storage(extras$weights), "weights"))
   }
-  frame$folds <- id_storage(extras$folds)
+  if (!is.null(extras$folds)) frame$folds <- id_storage(extras$folds)
   check_lengths(frame[names(frame) == "weights" | names(frame) == "folds"], n)
   if (!is.null(extras$subset)) frame <- frame_rows(frame, subset_rows(extras$subset, frame))
   if (has_missing(frame$columns[keys]) || anyNA(frame$weights)) {
@@ -185,8 +185,7 @@ complete_rows <- function(frame, keys) {
   }
 }
 
-# Fold labels. For a count, rows are sorted and dealt in turn. So folds span the data, need no
-# random numbers, and do not depend on the order of the rows.
+# Fold labels. For a count, sorted rows are dealt in turn, so folds span the data in any row order.
 assign_folds <- function(folds, values) {
   n <- nrow(values)
   if (length(folds) == 1) {

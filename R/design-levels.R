@@ -53,11 +53,8 @@ frame_levels <- function(blueprint, frame) {
 
 # The levels of all the training rows, unless some are numbers or dates that were stored as text.
 checked_levels <- function(blueprint, frame, levels = frame_levels(blueprint, frame)) {
-  if (length(levels) == 0) {
-    return(levels)
-  }
-  inputs <- unlist(lapply(blueprint$terms, `[[`, "inputs"))
-  for (key in without(names(levels), id_keys(blueprint$terms))) {
+  delayedAssign("inputs", unlist(lapply(blueprint$terms, `[[`, "inputs")))
+  for (key in if (length(levels) > 0) without(names(levels), id_keys(blueprint$terms))) {
     check_categories(levels[[key]], frame$columns[[key]], key, key %in% inputs)
   }
   levels

@@ -76,9 +76,7 @@ outcome_values <- function(blueprint, frame) {
   unname(value[, 1]) / (trials + (trials == 0))
 }
 
-# Refuse responses that a family cannot have, and describe the others. Gives sums over the rows: of
-# the `weights`, of the `weighted` responses, of those `between` 0 and 1, and of the chunks that
-# show an `other_deviance`; and any `doubt`.
+# Refuse responses that a family cannot have. The others give `sums` over the rows, and any `doubt`.
 survey_outcome <- function(rows, blueprint) {
   family <- link_family(blueprint$family)
   y <- rows$observed
@@ -117,10 +115,7 @@ start_family <- function(survey, blueprint, frame) {
   ))
 }
 
-# What terms are told of a family. Gives that the model is `linked`; whether each row is `binary`;
-# whether it has `counts`, whose variance is so well known that effects of single rows show; whether
-# the mean is `falling` in the predictor; and the `information` of a usual row, in the units of the
-# working weights.
+# What terms are told of a family: see the survey's fields in phi-term.R.
 family_survey <- function(family, rows) {
   parts <- link_family(family)
   binary <- isTRUE(parts$trials) && is.null(rows$weights)

@@ -15,7 +15,7 @@ survey_quantiles <- function(terms, surveys, rows, sweep) {
   tallies <- list()
   for (term in terms) {
     survey <- surveys[[term$id]]
-    for (j in seq_along(survey$support)) {
+    for (j in seq_len(ncol(survey$extent))) {
       bins <- if (few) {
         cpp_tally_each(rows$inputs[[term$id]], j)
       } else {

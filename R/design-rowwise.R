@@ -1,8 +1,7 @@
 # In chunks, a row's weight, its place in the subset and its variables must depend on that row
 # alone. So some rows of every chunk are put together, and must get the values that they had there.
 
-# Some rows of a chunk, with the weights and subset that they have in it. Gives a list of one list
-# of `columns` and `values`, or `NULL` if there are neither.
+# In a list, some rows of a chunk's `columns` with the `values` of its weights and subset, if any.
 probe_extras <- function(data, job) {
   extras <- Filter(Negate(rlang::quo_is_null), job$extras)
   if (length(extras) == 0) {

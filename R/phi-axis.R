@@ -1,8 +1,8 @@
 # The axes of a `phi_grid`: the centres along each input, and the gaps that a long tail leaves.
 
-# A grid of one input, or of more than two, is pruned or replaced past this many columns. Below
-# them, a solve costs too little for that to pay.
-full_grid_columns <- c(line = 512, cube = 400)
+# A grid of one input, two or more is pruned or replaced past this many columns. Below them, a solve
+# costs too little for that to pay.
+full_grid_columns <- c(line = 512, plane = limits$searched_columns, cube = 400)
 
 # This many widths from its centre, a function is within rounding of a constant in any fit.
 shape_reach <- c(gaussian = 9, sigmoid = 21)
@@ -15,23 +15,18 @@ grid_axes <- function(term) {
     "{.arg width} = {signif(term$width, 3)} gives {.code {phi_survey(term)$label}} %s centres",
     "Use a larger {.arg width}, or leave it to be chosen."
   )
-  largest <- switch(min(length(counts), 3),
-    full_grid_columns[["line"]],
-    limits$searched_columns,
-    full_grid_columns[["cube"]]
-  )
+  largest <- full_grid_columns[[min(length(counts), 3)]]
   axes <- list()
   for (j in seq_along(counts)) axes[[j]] <- grid_axis(j, term, counts, prod(counts) > largest)
   term$axes <- axes
-  if (is.null(term$picked) || phi_size.phi_grid(term) <= largest) term$axes
+  if (is.null(term$picked) || phi_size.phi_grid(term) <= largest) axes
 }
 
 # The number of grid points along each input, as `seq()` counts them.
 grid_counts <- function(term) floor(term$span / term$width + 1e-10) + 5
 
-# The centres along one input, in widths from the origin. Gives `centers`; `last`, the full grid's
-# last centre; and `gaps`, the first centre and the length of each run that was left out between
-# others.
+# An axis has its `centers`, in widths from the origin; the full grid's `last` centre; and `gaps`,
+# the first centre and the length of each run that was left out between others.
 grid_axis <- function(j, term, counts, prune) {
   reach <- shape_reach[[term$shape]]
   width <- term$width[[j]]
@@ -72,12 +67,9 @@ gap_fractions <- function(axis, position) {
 
 # Has a term left centres out?
 has_gaps <- function(term) {
-  for (axis in term$axes) {
-    if (!is.null(axis$gaps)) {
-      return(TRUE)
-    }
-  }
-  FALSE
+  gaps <- FALSE
+  for (axis in term$axes) gaps <- gaps || !is.null(axis$gaps)
+  gaps
 }
 
 # The prior variance, times lambda, of the centres that one axis has left out.

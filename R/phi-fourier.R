@@ -17,9 +17,7 @@
 phi_fourier <- function(x, period = NULL, harmonics = NULL, by = NULL, ...) {
   check_dots(...)
   new_phi("phi_fourier", {{ x }}, by = {{ by }}, settings = list(
-    period = check_numbers(period, "period", "one positive number", function(x) {
-      length(x) == 1 && x > 0
-    }),
+    period = check_size(period, "period"),
     harmonics = check_limit(
       check_count(harmonics, "harmonics"), "harmonics", "{.arg harmonics} is %s", "Use fewer."
     )

@@ -60,10 +60,7 @@
 phi_gp <- function(..., kernel = "gaussian", width = NULL, rank = NULL, by = NULL,
                    method = c("auto", "exact", "lowrank", "sparse")) {
   new_phi("phi_gp", ..., by = {{ by }}, settings = list(
-    kernels = unique(vapply(
-      if (length(kernel) > 0) kernel else list(kernel), check_choice, "",
-      choices = names(basis_shapes)[1:4], name = "kernel", USE.NAMES = FALSE
-    )),
+    kernels = check_choices(kernel, names(basis_shapes)[1:4], "kernel"),
     width = check_positive(width, "width"),
     rank = if (identical(rank, Inf)) rank else check_count(rank, "rank"),
     method = check_method(method, rank)

@@ -68,21 +68,17 @@ phi_learn.phi_grid <- function(term, x) {
   grid <- unclass(term)
   grid$domain <- if (!is.null(grid$range)) given_range(grid$range, survey)
   range <- grid$domain %||% survey$extent
-  grid$origin <- range[1, ]
-  grid$span <- range[2, ] - range[1, ]
+  grid[c("origin", "span")] <- list(range[1, ], range[2, ] - range[1, ])
+  given <- !is.null(grid$width)
   if (!is.null(grid$centers)) {
     grid$centers <- check_centers(grid)
-  } else if (NCOL(x) > 2 || (NCOL(x) == 2 && !is.null(grid$width))) {
+  } else if (NCOL(x) + given > 2) {
     grid$picked <- pick_centers(x, grid)
   }
-  open <- is.null(grid$width)
+  if (given) grid$width <- per_input(grid$width, "width", survey)
   class(grid) <- class(term)
-  if (open) {
-    return(grid)
-  }
-  grid$width <- per_input(grid$width, "width", survey)
-  grid <- phi_update(grid)
-  if (is_picking(grid) && grid$shape == "gaussian") warn_sparse(grid, x)
+  if (given) grid <- phi_update(grid)
+  if (given && is_picking(grid) && grid$shape == "gaussian") warn_sparse(grid, x)
   grid
 }
 
@@ -194,12 +190,11 @@ phi_evaluate.phi_grid <- function(term, x) {
     scale <- function(points) cpp_standardise(points, term$origin, term$width)
     return(cpp_basis(scale(x), scale(term$centers %||% term$picked), basis_shapes[[term$shape]]))
   }
-  if (length(term$axes) == 1) {
-    return(grid_margin(term, 1, x - term$origin))
+  for (j in seq_along(term$axes)) {
+    own <- grid_margin(term, j, (if (is.matrix(x)) x[, j] else x) - term$origin[[j]])
+    columns <- if (j == 1) own else cpp_row_products(columns, own)
   }
-  Reduce(cpp_row_products, lapply(seq_along(term$axes), function(j) {
-    grid_margin(term, j, x[, j] - term$origin[[j]])
-  }))
+  columns
 }
 
 #' @export

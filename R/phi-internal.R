@@ -13,8 +13,7 @@ phi_names <- function(term) UseMethod("phi_names")
 #' @export
 phi_names.phi <- function(term) NULL
 
-# The prior covariance, times lambda, of basis functions that the term has left out. Gives `NULL` if
-# nothing was left out.
+# The prior covariance, times lambda, of any basis functions that the term has left out.
 phi_remainder <- function(term, x, columns, joint) UseMethod("phi_remainder")
 
 #' @export
@@ -32,8 +31,7 @@ phi_covariance_slope <- function(term, a, b, input, order) UseMethod("phi_covari
 # The term with what it trains put back to values that the response had no part in.
 phi_untrained <- function(term) UseMethod("phi_untrained")
 
-# The `center` and `scale` by which the columns differ from those that are reported, or `NULL`. A
-# `map` takes the coefficients of one curve to those that are reported.
+# The `center`, `scale` and any `map` that take a curve's coefficients to those reported, or `NULL`.
 phi_units <- function(term) UseMethod("phi_units")
 
 #' @export
@@ -60,11 +58,10 @@ phi_native.phi <- function(term, x, open) NULL
 # A finite basis in place of an infinite one.
 phi_truncate <- function(term, x, rank) UseMethod("phi_truncate")
 
-# Choose the settings of a term that no other search can. Gives the state.
+# The state, with the settings of a term that no other search can choose.
 phi_train <- function(term, state, t, source, control, effort) UseMethod("phi_train")
 
-# The B-splines behind a term's columns, or `NULL`. Gives the `axes`, one per input, and the `map`
-# from the products of their B-splines.
+# The B-splines behind a term's columns, as `axes` and the `map` from their products; or `NULL`.
 phi_splines <- function(term) UseMethod("phi_splines")
 
 #' @export

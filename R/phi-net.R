@@ -26,9 +26,7 @@
 phi_net <- function(..., units = NULL, decay = NULL, by = NULL) {
   new_phi("phi_net", ..., by = {{ by }}, settings = list(
     units = check_limit(check_count(units, "units"), "units", "{.arg units} is %s", "Use fewer."),
-    decay = if (!is.null(decay)) {
-      check_numbers(decay, "decay", "one positive number", function(x) length(x) == 1 && x > 0)
-    }
+    decay = if (!is.null(decay)) check_size(decay, "decay")
   ))
 }
 

@@ -79,9 +79,7 @@ phi_smooth <- function(..., period = NULL, shape = "any", max_df = NULL, interac
                        by = NULL, adaptive = FALSE) {
   new_phi("phi_smooth", ..., by = {{ by }}, settings = list(
     period = check_period(period), shape = check_shape(shape),
-    max_df = if (!is.null(max_df)) {
-      check_numbers(max_df, "max_df", "one positive number", function(x) length(x) == 1 && x > 0)
-    },
+    max_df = if (!is.null(max_df)) check_size(max_df, "max_df"),
     interaction = check_flag(interaction), adaptive = check_flag(adaptive)
   ))
 }
@@ -94,15 +92,12 @@ check_period <- function(period) {
   period
 }
 
-# Check the shape of a curve. Gives the names of its constraints.
+# The names of the constraints on a curve's shape.
 check_shape <- function(shape) {
   if (identical(shape, "any")) {
     return(character())
   }
-  shape <- setdiff(vapply(
-    if (length(shape) > 0) shape else list(shape), check_choice, "",
-    choices = c("any", rownames(curve_shapes)), name = "shape", USE.NAMES = FALSE
-  ), "any")
+  shape <- without(check_choices(shape, c("any", rownames(curve_shapes)), "shape"), "any")
   if (anyDuplicated(curve_shapes[shape, "order"])) {
     fail("argument", "{.arg shape} cannot be both {.val {shape}}.")
   }
@@ -346,9 +341,7 @@ phi_penalty.phi_smooth <- function(term) {
 phi_splines.phi_smooth <- function(term) unclass(term)[c("axes", "map")]
 
 #' @export
-phi_evaluate.phi_smooth <- function(term, x) {
-  smooth_values(unclass(term), x, 1, 0)
-}
+phi_evaluate.phi_smooth <- function(term, x) smooth_values(unclass(term), x, 1, 0)
 
 #' @export
 phi_derivative.phi_smooth <- function(term, x, input = 1, order = 1) {

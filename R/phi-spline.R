@@ -4,9 +4,8 @@
 # long tail takes the knots, and with more, sparse stretches are fitted too stiffly.
 knot_spacing <- c(rank_share = 0.5)
 
-# The splines along one input. Gives the `origin`, `span`, `knots` and `periodic` that the core
-# takes; the `map` from the B-splines to a constant, a line unless there is a period, and the
-# penalty's eigenfunctions; and the `roughness` of each of those.
+# An axis has the `origin`, `span`, `knots` and `periodic` that the core takes; the `map` from the
+# B-splines to a constant, any line and the penalty's eigenfunctions; and the `roughness` of each.
 spline_axis <- function(quantiles, intervals, period, rank_share, curved) {
   axis <- cpp_spline_knots(quantiles, intervals, period, rank_share)
   c(axis, cpp_spline_map(axis, quantiles, curved))
@@ -32,8 +31,7 @@ greville_points <- function(knots) (c(0, 0, knots) + c(0, knots, 1) + c(knots, 1
 # mean slope over this share of the knots.
 trend_share <- 1 / 8
 
-# What turns some splines from their tangents to that slope, within a knot spacing beyond the data.
-# Gives what to add to the columns, or `NULL` if no value is beyond the data.
+# What turns splines from their tangents to that slope just beyond the data; `NULL` inside them.
 spline_turn <- function(axis, map, x, order) {
   reach <- (cpp_ranges(x)[1:2] - axis$origin) / axis$span
   if (length(x) == 0 || (reach[[1]] >= 0 && reach[[2]] <= 1)) {

@@ -109,7 +109,9 @@ phi_candidates.phi <- function(term) NULL
 # `spacing` (or for a linear or random term its `moments`); `input_names`, `input_groups`,
 # `indicators` and `varying`; the `levels` of `by`; and the flags `intercept`, `has_by`,
 # `unpenalised` and `open_lambda`; and the `information` of a row of weight 1, under any family and
-# numeric `by`. That of a spline also has:
+# numeric `by`. Under a family it is `linked`, and says whether each row is `binary`, whether it has
+# `counts`, whose variance is so well known that effects of single rows show, and whether the mean
+# is `falling` in the predictor. That of a spline also has:
 #   quantiles    of each input
 #   lined        for each input, does the rest of the model have a line in it?
 #   products     the sets of several inputs whose product the rest of the model has
@@ -142,8 +144,7 @@ per_input <- function(value, name, survey) {
   rep_len(value, length(inputs))[survey$varying]
 }
 
-# Rows spread evenly through a set of inputs, whatever their order. Gives row numbers, in the order
-# of the inputs.
+# Rows spread evenly through a set of inputs, in the order of those inputs.
 spread_rows <- function(x, count) {
   x <- as.matrix(x)
   thin(do.call(order, lapply(seq_len(min(ncol(x), 20)), function(j) x[, j])), count)

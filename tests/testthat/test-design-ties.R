@@ -50,3 +50,12 @@ test_that("copies add no certainty about a plain effect", {
   error <- function(d) coef(summary(basisreg(y ~ phi_smooth(x) + v, d)))["v", 2]
   expect_close(error(d[rep(1:60, 4), ]) / error(d), 1, 0.03)
 })
+
+test_that("the least second differences of tied means follow the order of their inputs", {
+  withr::local_seed(1)
+  d <- data.frame(a = sample(rep(1:2, 20)), b = runif(40), y = rnorm(40))
+  rows <- list(n = 40, inputs = list(cbind(d$a, d$b)), y = d$y)
+  entries <- tabulate_ties(rows, list(shift = 0, scale = 1))[[1]]$entries
+  bends <- sort(diff(d$y[order(d$a, d$b)], differences = 2)^2 / 6)
+  expect_equal(cpp_least_bends(entries, 1, 30), sum(bends[1:30]))
+})

@@ -14,3 +14,7 @@ test_that("a basis from outside the package equals mgcv's P-spline, and is tuned
   expect_lte(criteria(tuned)[["reml"]], criteria(fit)[["reml"]] + 1e-6)
   for (type in c("fit", "basis", "tuning")) expect_silent(plot_text(autoplot(tuned, type)))
 })
+
+test_that("a term with no input is told that it needs one", {
+  expect_error(basisreg(dist ~ phi_gauss(), cars), "needs an input")
+})
