@@ -63,7 +63,8 @@ start_term <- function(term, given, open_lambda) {
     if (identical(settings[[name]][["kind"]], "width")) widths <- c(widths, name)
   }
   term$width_name <- widths[1]
-  tunes <- c(character(), names(settings), offered, term$traits[["trained"]])
+  tunes <- c(names(settings), offered, term$traits[["trained"]])
+  term$tunes <- if (has_trait(term, "empty")) character() else tunes
   chosen <- character()
   space <- first <- if (is.null(settings)) list() else settings[0]
   for (name in tunes) {
@@ -73,7 +74,7 @@ start_term <- function(term, given, open_lambda) {
     space[[name]] <- setting_space(name, settings, term)
     first[[name]] <- space[[name]]$start
   }
-  term[c("tunes", "chosen", "space")] <- list(tunes, chosen, space)
+  term[c("chosen", "space")] <- list(chosen, space)
   if (any(match(offered, chosen, 0L) > 0L)) {
     term$choice <- offered
     first[offered] <- list(candidate_values(term)[[1]])
