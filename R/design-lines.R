@@ -45,7 +45,7 @@ plain_products <- function(blueprint) {
 
 # The sets of a spline's inputs whose products it leaves unpenalised.
 spline_products <- function(term) {
-  if (term$traits$interaction) {
+  if (has_trait(term, "interaction")) {
     return(list(term$input_names))
   }
   sets <- list()
