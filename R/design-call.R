@@ -2,7 +2,7 @@
 read_model <- function(formula, parts, data, extras, na_action, correlation = NULL,
                        env = parent.frame(2)) {
   formula <- if (!missing(formula)) as_formula(formula, env)
-  for (name in names(parts)) parts[name] <- list(as_formula(parts[[name]], env))
+  parts <- lapply(parts, as_formula, env)
   check_formulas(formula, parts)
   data <- check_data(data, "data")
   values <- extras <- unclass(extras)

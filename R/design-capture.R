@@ -24,11 +24,12 @@ is_elementwise <- function(code) {
 free_objects <- function(code, env) {
   names <- free_names(code)
   found <- list()
-  for (mode in c("any", "function")) {
-    for (name in if (mode == "any") names$variables else names$functions) {
-      value <- found[[name]] %||% get0(name, env, mode)
-      if (!is.null(value) && !identical(value, baseenv()[[name]])) found[[name]] <- value
-    }
+  modes <- rep(c("any", "function"), lengths(names))
+  names <- c(names$variables, names$functions)
+  for (i in seq_along(names)) {
+    name <- names[[i]]
+    value <- found[[name]] %||% get0(name, env, modes[[i]])
+    if (!is.null(value) && !identical(value, baseenv()[[name]])) found[[name]] <- value
   }
   found
 }
@@ -93,10 +94,7 @@ read_first <- function(code) {
 
 # A copy of an object in which no function, formula or environment holds more than it uses.
 freeze_value <- function(value, pending = list2env(list(from = list(), to = list()))) {
-  if (is.atomic(value) && is.null(attributes(value))) {
-    return(cpp_copy(value))
-  }
-  if (has_own_scope(value)) {
+  if (!is.atomic(value) && has_own_scope(value)) {
     return(freeze_scoped(value, pending))
   }
   if (is.call(value)) {

@@ -28,11 +28,10 @@ freeze_variables <- function(found, scope) {
     used <- used_parts(frozen$constants, code, scope, c(raw, names(scope)))
     frozen$constants <- lapply(c(used, link_companions(used, scope)), freeze_value)
   }
-  final <- columns
-  for (i in seq_along(final)) if (is.object(final[[i]])) final[[i]] <- final_storage(final[[i]])
+  final <- lapply(columns, final_storage)
   frozen$prototypes <- own_copy(lapply(final[raw], prototype))
-  for (key in doubtful) if (is_stable(key, frozen, columns, n)) doubtful <- without(doubtful, key)
-  frozen$unstable <- doubtful
+  stable <- if (length(doubtful) > 0) vapply(doubtful, is_stable, NA, frozen, columns, n) else TRUE
+  frozen$unstable <- doubtful[!stable]
   list(fields = frozen, columns = final)
 }
 
@@ -53,11 +52,11 @@ freeze_variable <- function(variable, scope, n) {
   by_row <- if (n > 1) rep(TRUE, length(used)) else names(used) %in% names(scope)
   for (i in seq_along(used)) {
     by_row[[i]] <- by_row[[i]] && !is.function(used[[i]]) && NROW(used[[i]]) == n
-    stable <- stable && by_row[[i]] && !is.object(used[[i]])
+    stable <- stable && !is.object(used[[i]])
   }
   list(
     variable = variable, columns = used[by_row], constants = used[!by_row],
-    stable = stable && length(used) > 0
+    stable = all(stable, by_row, length(used) > 0)
   )
 }
 

@@ -58,11 +58,7 @@ probe_term <- function(term, x) {
 start_term <- function(term, given, open_lambda) {
   settings <- phi_settings(term$basis)
   offered <- names(phi_candidates(term$basis))
-  widths <- NULL
-  for (name in names(settings)) {
-    if (identical(settings[[name]][["kind"]], "width")) widths <- c(widths, name)
-  }
-  term$width_name <- widths[1]
+  term$width_name <- width_setting(settings)
   tunes <- c(names(settings), offered, term$traits[["trained"]])
   term$tunes <- if (has_trait(term, "empty")) character() else tunes
   chosen <- character()
@@ -86,6 +82,15 @@ start_term <- function(term, given, open_lambda) {
     term$space[[ratio_setting]] <- setting_space(1, list(list(start = term$ratios)), term)
   }
   term
+}
+
+# The name of the first setting that is a width, or `NULL`.
+width_setting <- function(settings) {
+  widths <- NULL
+  for (name in names(settings)) {
+    if (identical(settings[[name]][["kind"]], "width")) widths <- c(widths, name)
+  }
+  widths[1]
 }
 
 # The values that a term offers for its discrete setting.

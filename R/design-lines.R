@@ -22,10 +22,8 @@ survey_lines <- function(splines, surveys, blueprint) {
     for (key in c(term$by, term$multiplier)) found <- lapply(found, without, key)
     found <- c(found, products[earlier[owners]])
     sizes <- lengths(found)
-    several <- list()
-    for (keys in found[sizes > 1]) {
-      if (all(keys %in% term$input_names)) several <- c(several, list(keys))
-    }
+    several <- as.list(found[sizes > 1])
+    several <- several[vapply(several, function(keys) all(keys %in% term$input_names), NA)]
     surveys[[term$id]][c("lined", "products", "multiplies")] <- list(
       match(term$input_names, c(found[sizes == 1], recursive = TRUE), 0L) > 0L, several,
       !is.null(term$multiplier) && !any(lined[earlier]) && !is_among(term$multiplier, plain)

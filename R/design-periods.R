@@ -14,22 +14,20 @@ with_durations <- function(expr, data, env = data) {
     value <- data[[name]] %||% tryCatch(get0(name, env), error = function(error) NULL)
     if (is.object(value) && holds_span(value)) periods <- c(periods, name)
   }
-  if (length(periods) == 0) {
-    return(expr)
-  }
-  own <- c(names(baseenv()), getNamespaceExports("stats"), "bs", "ns")
-  misreading <- setdiff(own, period_functions)
-  convert <- function(expr) {
-    for (i in if (is.call(expr)) seq_along(expr)[-1]) {
-      if (!any(all.vars(expr[[i]]) %in% periods)) next
-      expr[[i]] <- convert(expr[[i]])
-      if (rlang::is_call(expr, misreading)) {
-        expr[[i]] <- as.call(list(as_duration, expr[[i]], rlang::is_call(expr, "I")))
-      }
+  if (length(periods) > 0) convert_periods(expr, periods) else expr
+}
+
+# The same, given the names of those periods. Of R's own functions, few know of them.
+convert_periods <- function(expr, periods,
+                            own = c(names(baseenv()), getNamespaceExports("stats"))) {
+  for (i in if (is.call(expr)) seq_along(expr)[-1]) {
+    if (!any(all.vars(expr[[i]]) %in% periods)) next
+    expr[[i]] <- convert_periods(expr[[i]], periods, own)
+    if (rlang::is_call(expr, without(c(own, "bs", "ns"), period_functions))) {
+      expr[[i]] <- as.call(list(as_duration, expr[[i]], rlang::is_call(expr, "I")))
     }
-    expr
   }
-  convert(expr)
+  expr
 }
 
 holds_span <- function(value) {

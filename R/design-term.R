@@ -70,15 +70,14 @@ read_input <- function(input, slot, call, scope, others) {
   expr <- rlang::quo_get_expr(input)
   env <- rlang::quo_get_env(input)
   if (is.call(expr)) expr <- resolve_names(rlang::quo_squash(input), env)
-  direct <- identical(env, scope) || !is.language(expr) ||
-    is_among(env, list(parent.env(scope), globalenv()))
+  direct <- !is.language(expr) || is_among(env, list(scope, parent.env(scope), globalenv()))
   # Inside a user's wrapper, arguments are replaced by what the formula gave for them.
   written <- if (direct) expr else do.call(substitute, list(expr, env))
   if (identical(written, quote(.))) {
     return(read_dot(scope, others))
   }
   value <- evaluate_variable(expr, if (direct) scope else wrapper_scope(expr, env, scope))
-  if (is.object(value) && inherits(value, "phi_call")) refuse_nesting(call)
+  if (inherits(value, "phi_call")) refuse_nesting(call)
   variable <- list(expr = written, value = value)
   if (!direct) {
     again <- tryCatch(suppressWarnings(eval(written, scope)), error = function(error) NULL)

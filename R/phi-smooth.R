@@ -247,16 +247,24 @@ smooth_columns <- function(smooth, survey) {
   if (length(axes) > 1) penalty <- slopes * cbind(sqrt(penalty), tension * (rowSums(penalty) > 0))
   # A varying coefficient has a constant part, unless that is a plain term.
   kept <- if (smooth$interaction) inputs == length(axes) else inputs > 0 | survey$multiplies
-  varying <- survey$input_names[survey$varying]
-  for (names in c(varying[survey$lined], survey$products)) {
-    own <- match(names, varying)
-    if (anyNA(own) || !all(is.na(smooth$periods[own]))) next
+  for (own in repeated_lines(smooth, survey)) {
     line <- inputs == length(own)
     for (j in own) line <- line & place[[j]] == 2
     for (j in own) penalty[line, j] <- line_penalty * axes[[j]]$roughness[[3]]
     kept[line] <- kept[line] & !is.null(survey$levels)
   }
   list(kept = kept, penalty = penalty[kept, , drop = FALSE])
+}
+
+# The sets of a term's inputs whose line, or product of lines, the rest of the model has too.
+repeated_lines <- function(smooth, survey) {
+  varying <- survey$input_names[survey$varying]
+  sets <- NULL
+  for (names in c(varying[survey$lined], survey$products)) {
+    own <- match(names, varying)
+    if (!anyNA(own) && all(is.na(smooth$periods[own]))) sets <- c(sets, list(own))
+  }
+  sets
 }
 
 #' @export
