@@ -94,13 +94,16 @@ read_first <- function(code) {
 
 # A copy of an object in which no function, formula or environment holds more than it uses.
 freeze_value <- function(value, pending = list2env(list(from = list(), to = list()))) {
-  if (!is.atomic(value) && has_own_scope(value)) {
+  if (is.atomic(value) && is.null(attributes(value))) {
+    return(cpp_copy(value))
+  }
+  if (has_own_scope(value)) {
     return(freeze_scoped(value, pending))
   }
   if (is.call(value)) {
     return(freeze_code(value, pending))
   }
-  value <- if (is.list(value) && !is.pairlist(value) && !is.data.frame(value)) {
+  value <- if (typeof(value) == "list" && !is.data.frame(value)) {
     `attributes<-`(lapply(unclass(value), freeze_value, pending), attributes(value))
   } else {
     own_copy(value)
