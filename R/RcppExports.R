@@ -45,10 +45,6 @@ cpp_row_products <- function(a, b) {
     .Call(`_basisreg_cpp_row_products`, a, b)
 }
 
-cpp_plain_matrix <- function(terms, rows, columns) {
-    .Call(`_basisreg_cpp_plain_matrix`, terms, rows, columns)
-}
-
 cpp_centered_map <- function(maps, means) {
     .Call(`_basisreg_cpp_centered_map`, maps, means)
 }

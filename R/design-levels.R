@@ -8,32 +8,30 @@ learn_columns <- function(blueprint, frame, levels = checked_levels(blueprint, f
   }
   blueprint$plain_names <- if (attr(blueprint$plain, "intercept") == 1) "(Intercept)"
   blueprint$assign <- rep(0L, length(blueprint$plain_names))
-  plain <- frame$columns[blueprint$plain_keys]
-  if (length(plain) > 0) {
-    blueprint["contrasts"] <- list(plain_contrasts(plain, levels))
-    blueprint$logical <- names(plain)[vapply(plain, is.logical, NA)]
+  plain <- length(blueprint$plain_keys) > 0
+  if (plain) {
+    categories <- blueprint$plain_keys[blueprint$plain_keys %in% names(levels)]
+    lonely <- categories[lengths(levels[categories]) < 2]
+    if (length(lonely) > 0) {
+      fail("data", "{.var {lonely[[1]]}} has only one level.", i = "Remove it from the formula.")
+    }
+    blueprint$contrasts <- Map(own_contrasts, frame$columns[categories], levels[categories])
+    blueprint$logical <-
+      blueprint$plain_keys[vapply(frame$columns[blueprint$plain_keys], is.logical, NA)]
   }
   blueprint$block <- choose_block(blueprint, frame)
-  if (length(plain) > 0) {
-    x <- plain_matrix(blueprint, list(n = 1L, columns = lapply(plain, take_rows, 1)))
-    blueprint[c("plain_names", "assign")] <- list(colnames(x), attr(x, "assign"))
+  if (plain) {
+    x <- plain_matrix(blueprint, frame_rows(frame, 1))
+    blueprint[c("plain_names", "assign", "contrasts")] <-
+      list(colnames(x), attr(x, "assign"), attr(x, "contrasts"))
   }
   if (is.null(blueprint$block)) blueprint else place_block(blueprint)
 }
 
-# The contrasts of each factor: its own if it has kept its levels, else the session's default.
-plain_contrasts <- function(columns, levels) {
-  contrasts <- NULL
-  for (key in names(columns)) {
-    value <- columns[[key]]
-    if (is.null(levels[[key]]) && !is.logical(value)) next
-    if (!is.null(levels[[key]]) && length(levels[[key]]) < 2) {
-      fail("data", "{.var {key}} has only one level.", i = "Remove it from the formula.")
-    }
-    own <- if (identical(attr(value, "levels"), levels[[key]])) attr(value, "contrasts")
-    contrasts[key] <- list(own %||% getOption("contrasts")[[1 + is.ordered(value)]])
-  }
-  contrasts
+# The contrasts of a factor: its own if it has kept its levels, else the session's default.
+own_contrasts <- function(value, levels) {
+  own <- if (identical(levels(value), levels)) attr(value, "contrasts")
+  own %||% getOption("contrasts")[[1 + is.ordered(value)]]
 }
 
 # The levels that occur in each categorical key.

@@ -29,6 +29,41 @@ level_codes <- function(value, levels) {
   if (identical(own, levels)) as.integer(unclass(value)) else match(own, levels)[value]
 }
 
+# The unpenalised columns, as `lm()` makes them, but with stand-ins for a sparse block's levels.
+plain_matrix <- function(blueprint, frame) {
+  sparse <- if (isTRUE(blueprint$block$sparse)) blueprint$block$key
+  table <- lapply(stats::setNames(nm = plain_variable_keys(blueprint)), function(key) {
+    value <- frame$columns[[key]]
+    if (!key %in% blueprint$plain_keys) {
+      double(frame$n)
+    } else if (identical(key, sparse)) {
+      structure(rep.int(2L, frame$n), levels = stand_in_levels, class = "factor")
+    } else if (key %in% blueprint$logical) {
+      value <- unclass(value)
+      if (!all(value %in% 0:1)) fail("type", "{.var {key}} must be TRUE or FALSE, as in training.")
+      structure(as.integer(value) + 1L, levels = c("FALSE", "TRUE"), class = "factor")
+    } else if (key %in% names(blueprint$levels)) {
+      codes <- known_codes(key, frame, blueprint)
+      `attributes<-`(codes, list(levels = blueprint$levels[[key]], class = "factor"))
+    } else {
+      check_finite(as_numbers(value, key), key)
+    }
+  })
+  for (key in names(blueprint$contrasts)) {
+    attr(table[[key]], "contrasts") <- blueprint$contrasts[[key]]
+  }
+  table <- as_table(table, frame$n)
+  attr(table, "terms") <- blueprint$plain
+  check_matrix_size(
+    frame$n, length(blueprint$block$shared %||% blueprint$plain_names),
+    "Fit in chunks with {.fn basisreg_chunks}."
+  )
+  cpp_drop_row_names(explain_errors(
+    stats::model.matrix(blueprint$plain, table),
+    "formula", "The plain terms cannot be built."
+  ))
+}
+
 # A term's inputs as one vector or matrix.
 input_matrix <- function(term, frame, blueprint) {
   columns <- frame$columns[term$inputs]

@@ -132,18 +132,6 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
-// cpp_plain_matrix
-Rcpp::NumericMatrix cpp_plain_matrix(const Rcpp::List& terms, int rows, int columns);
-RcppExport SEXP _basisreg_cpp_plain_matrix(SEXP termsSEXP, SEXP rowsSEXP, SEXP columnsSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< const Rcpp::List& >::type terms(termsSEXP);
-    Rcpp::traits::input_parameter< int >::type rows(rowsSEXP);
-    Rcpp::traits::input_parameter< int >::type columns(columnsSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_plain_matrix(terms, rows, columns));
-    return rcpp_result_gen;
-END_RCPP
-}
 // cpp_centered_map
 Eigen::MatrixXd cpp_centered_map(const Rcpp::List& maps, const Rcpp::NumericVector& means);
 RcppExport SEXP _basisreg_cpp_centered_map(SEXP mapsSEXP, SEXP meansSEXP) {
@@ -1132,7 +1120,6 @@ static const R_CallMethodDef CallEntries[] = {
     {"_basisreg_cpp_independent", (DL_FUNC) &_basisreg_cpp_independent, 1},
     {"_basisreg_cpp_basis", (DL_FUNC) &_basisreg_cpp_basis, 3},
     {"_basisreg_cpp_row_products", (DL_FUNC) &_basisreg_cpp_row_products, 2},
-    {"_basisreg_cpp_plain_matrix", (DL_FUNC) &_basisreg_cpp_plain_matrix, 3},
     {"_basisreg_cpp_centered_map", (DL_FUNC) &_basisreg_cpp_centered_map, 2},
     {"_basisreg_cpp_kernel_factor", (DL_FUNC) &_basisreg_cpp_kernel_factor, 4},
     {"_basisreg_cpp_spread_points", (DL_FUNC) &_basisreg_cpp_spread_points, 2},

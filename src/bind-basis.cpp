@@ -1,6 +1,4 @@
 // Basis functions, kernels and local smoothing.
-#include <algorithm>
-
 #include "bind.h"
 #include "design/basis.h"
 #include "design/local.h"
@@ -30,41 +28,6 @@ Rcpp::NumericMatrix cpp_row_products(const Rcpp::NumericVector& a, const Rcpp::N
   for (bind::Index j = 0; j < right.cols(); ++j) {
     out.values.middleCols(j * left.cols(), left.cols()) = right.col(j).asDiagonal() * left;
   }
-  return out.object;
-}
-
-// For each term, the products of all columns of its variables, with the first changing fastest. A
-// variable has `values`, and a factor the `codes` of their rows.
-// [[Rcpp::export(rng = false)]]
-Rcpp::NumericMatrix cpp_plain_matrix(const Rcpp::List& terms, int rows, int columns) {
-  bind::Result out(rows, columns);
-  bind::Index first = 0;
-  for (const Rcpp::List variables : terms) {
-    if (first < columns) out.values.col(first).setOnes();
-    bind::Index width = 1;
-    for (SEXP variable : variables) {
-      const Rcpp::NumericVector given(bind::field(variable, "values"));
-      const auto values = bind::matrix(given);
-      const int* codes = bind::labels(bind::field(variable, "codes"), rows);
-      const bind::Index needed =
-          codes == nullptr || rows == 0 ? rows : *std::max_element(codes, codes + rows);
-      bind::require(values.rows() >= needed && first + width * values.cols() <= columns);
-      // The first columns are read by all, so they are written last.
-      for (bind::Index j = width * values.cols() - 1; j >= 0; --j) {
-        const auto own = values.col(j / width);
-        const auto earlier = out.values.col(first + j % width);
-        auto product = out.values.col(first + j);
-        if (codes == nullptr) {
-          product = earlier.cwiseProduct(own.head(rows));
-        } else {
-          for (int i = 0; i < rows; ++i) product[i] = earlier[i] * own[codes[i] - 1];
-        }
-      }
-      width *= values.cols();
-    }
-    first += width;
-  }
-  bind::require(first == columns);
   return out.object;
 }
 
