@@ -285,6 +285,10 @@ cpp_box_step <- function(gradient, hessian, lower, upper) {
     .Call(`_basisreg_cpp_box_step`, gradient, hessian, lower, upper)
 }
 
+cpp_fit_series <- function(table, knots, most_rho, most_edf) {
+    .Call(`_basisreg_cpp_fit_series`, table, knots, most_rho, most_edf)
+}
+
 cpp_ridge <- function(x, penalty, y) {
     .Call(`_basisreg_cpp_ridge`, x, penalty, y)
 }

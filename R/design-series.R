@@ -9,24 +9,24 @@ series_steps <- c(tolerance = 0.11, share = 0.5, least = 10)
 # Of an input with many values, the stretch where about so many rows should lie is looked at first.
 glanced_rows <- 256
 
-# Are some sorted steps those of a series?
+# As stats::median(), whose checks cost several times the work on the rows of a series.
+quick_median <- function(x) sum(cpp_sort(x)[(length(x) + 1:2) %/% 2]) / 2
+
+# Are some steps those of a series?
 is_even <- function(steps) {
-  n <- length(steps)
-  if (n <= series_steps[["least"]] || min(steps) == 0) {
-    return(FALSE)
-  }
-  median <- (steps[[(n + 1) %/% 2]] + steps[[n %/% 2 + 1]]) / 2
-  sum(abs(steps / median - 1) < series_steps[["tolerance"]]) >= series_steps[["share"]] * n
+  length(steps) > series_steps[["least"]] && min(steps) > 0 &&
+    mean(abs(steps / quick_median(steps) - 1) < series_steps[["tolerance"]]) >=
+      series_steps[["share"]]
 }
 
-# The sorted steps between the distinct values of an input, or if they are many the lowest few.
+# The steps between the distinct values of an input, or if they are many the lowest few.
 lowest_steps <- function(survey, x) {
   if (survey$spacing[[1]]$points < Inf) {
     return(survey$spacing[[1]]$gaps)
   }
   stretch <- survey$extent[[1]] + c(0, survey$spacing[[1]]$span * glanced_rows / survey$rows)
   bins <- cpp_tally(x, 1, t(stretch), support_bins)
-  cpp_sort(diff(bins[1, bins[3, ] > 0]))
+  diff(bins[1, bins[3, ] > 0])
 }
 
 # The series along a term of a fit, or `NULL`. It has the frame's used `rows` in order; the `time`
@@ -61,7 +61,7 @@ order_series <- function(fit, input, key) {
   first <- utils::head(rows, support_bins)
   steps <- diff(time[first])
   if (!is.null(key)) steps <- steps[diff(as.integer(group[first])) == 0]
-  if (is_even(cpp_sort(steps))) {
+  if (is_even(steps)) {
     label <- series_label(c(input, key), fit$blueprints$mean)
     list(rows = rows, time = time, group = group, label = label)
   }

@@ -33,7 +33,7 @@ series_rho <- function(r, fit, term, series) {
   free <- is.null(c(term$traits[["period"]], term$multiplier))
   compare_series(list(
     y = clip_outliers(left(setdiff(ids, term$id[free])), weights), weights = weights,
-    residuals = residuals, time = series$time[used], level = factor(rows$by[[term$id]]),
+    residuals = residuals, time = series$time[used], level = rows$by[[term$id]],
     group = series$group[used] %||% integer(rows$n)
   ))
 }
@@ -44,7 +44,8 @@ outlier_reach <- 2.5
 
 clip_outliers <- function(y, weights) {
   medians <- c(stats::runmed(y, 3, "keep"))
-  reach <- outlier_reach * stats::mad(diff(y) * sqrt(weights[-1] / 2), 0) / sqrt(weights)
+  noise <- quick_median(abs(diff(y)) * sqrt(weights[-1] / 2)) / stats::qnorm(0.75)
+  reach <- outlier_reach * noise / sqrt(weights)
   medians + pmax.int(pmin.int(y - medians, reach), -reach)
 }
 
@@ -56,23 +57,59 @@ suspects_serial <- function(residuals, share) {
   share > suspect_serial[["edf"]] || isTRUE(errors > suspect_serial[["errors"]])
 }
 
-# The rho of some partial residuals, unless spikes, a cycle, steps or an adaptive curve explain it.
-# Frequent steps have the covariance of AR(1) noise, so they need not be beaten clearly.
+# The rho of some partial residuals, unless spikes, a cycle, an adaptive curve or steps explain it.
 compare_series <- function(table) {
-  by <- if (nlevels(table$level) > 1) quote(level)
-  fit <- function(correlation, ...) {
-    curve <- rlang::call2("phi_smooth", quote(time), by = by, ...)
-    formula <- call("~", quote(y), call("+", by %||% 1, curve))
-    suppressWarnings(basisreg(formula, table, weights, correlation = correlation))
+  table <- series_table(table)
+  if (is.null(table)) {
+    return(NULL)
   }
   # A curve that would still need more beside serial noise is not that noise in disguise.
-  most <- max(suspect_serial[["edf"]] * length(table$y) / max(nlevels(table$level), 1), least_df)
-  serial <- fit(~ time | group, max_df = most)
-  rho <- serial$model$rho
-  clear <- rho > clear_serial[["rho"]] && holds_between_spikes(table, rho) &&
-    !takes_cycle(serial, table$residuals) &&
-    beats_steps(serial, table) && beats_adaptive(serial, fit(FALSE), table)
-  if (clear) rho
+  most <- max(suspect_serial[["edf"]] * length(table$y) / max(table$level), least_df)
+  knots <- series_knots(table, knots_per_value * most)
+  serial <- cpp_fit_series(table, knots, most_rho, (most - 1) * max(table$level))
+  clear <- serial$rho > clear_serial[["rho"]] && holds_between_spikes(table, serial$rho) &&
+    !takes_cycle(serial, table) && beats_adaptive(serial$score, table) &&
+    beats_steps(serial$score, table)
+  if (clear) serial$rho
+}
+
+# However short the series, that curve may have this many degrees of freedom.
+least_df <- 10
+
+# Noise that is more correlated than this is a random walk, on as many rows as are looked at.
+most_rho <- 0.9995
+
+# A table of rows in units near 1, with their serial links, their times as `x` from 0 to 1, and what
+# is `bent` in `y`, which has each level's line taken out. It is `NULL` if the lines leave nothing.
+series_table <- function(table) {
+  level <- table$level %||% rep(1L, length(table$y))
+  distinct <- !duplicated(level * length(level) + match(table$time, table$time))
+  kept <- which(tabulate(level[distinct])[level] > 2)
+  if (length(kept) == 0) {
+    return(NULL)
+  }
+  table <- lapply(table, `[`, kept)
+  table$level <- level <- match(level[kept], unique(level[kept]))
+  unit <- max(abs(table$y))
+  table$y <- table$y / unit
+  table$residuals <- table$residuals / unit / sqrt(mean(table$weights))
+  table$weights <- table$weights / mean(table$weights)
+  table$x <- (table$time - min(table$time)) / diff(range(table$time))
+  sums <- function(x) unname(rowsum(x, level, FALSE))[level, ]
+  both <- cbind(table$x, table$y)
+  both <- both - sums(both) / tabulate(level)[level]
+  products <- sums(both * both[, 1])
+  table$bent <- both[, 2] - both[, 1] * products[, 2] / products[, 1]
+  columns <- list("(time)" = table$time, "(group)" = table$group)
+  table$places <- cpp_sort(unique(table$x))
+  if (isTRUE(any(table$bent != 0))) c(table, serial_links(list(columns = columns)))
+}
+
+# Knots for a table's curves, with at most so many intervals and so many for each step of a curve.
+series_knots <- function(table, most = Inf, per_step = knots_per_value) {
+  steps <- min(length(table$places), length(table$y) / max(table$level)) - 1
+  intervals <- ceiling(min(most, per_step * steps))
+  cpp_spline_knots(table$places, intervals, NA, knot_spacing[["rank_share"]])$knots
 }
 
 # A search for a rival ends when its steps gain less than this much log likelihood, or than the
@@ -81,44 +118,50 @@ rival_precision <- c(least = 0.05, share = 0.02)
 
 rival_tolerance <- function(lag) max(rival_precision[["least"]], rival_precision[["share"]] * lag)
 
-# Does a serial fit beat an `even` one with independent noise, even if that adapts?
-beats_adaptive <- function(serial, even, table) {
-  score <- total_reml(even)
-  curve <- list(x = table$time, y = table$y, weights = table$weights)
-  curves <- split_curve(curve, seq_along(table$y), if (nlevels(table$level) > 1) table$level)
-  basis <- even$model$terms[[1]]$basis
-  change <- rival_tolerance(score - total_reml(serial))
-  beats(serial, score) &&
-    beats(serial, score - (fit_stiffness(basis, curves, change = change)$gain %||% 0))
+# Is the score of a fit with serial noise clearly better than that of a rival?
+beats <- function(score, rival) rival - score > clear_serial[["gain"]]
+
+# Does it beat that of a curve in independent noise, even if its smoothness adapts?
+beats_adaptive <- function(score, table) {
+  even <- cpp_fit_series(table, series_knots(table, per_step = 1), 0, Inf)
+  if (!beats(score, even$score)) {
+    return(FALSE)
+  }
+  axis <- list(origin = 0, span = 1, knots = series_knots(table))
+  gaps <- diff(axis$knots)
+  spacing <- (c(gaps, gaps[[length(gaps)]]) + c(gaps[[1]], gaps)) / 2
+  curves <- lapply(split(seq_along(table$y), table$level), function(own) {
+    lapply(table[c("x", "y", "weights")], `[`, own)
+  })
+  scorer <- bend_scorer(axis, spacing, curves, NULL)
+  found <- find_stiffness(scorer, rival_tolerance(even$score - score))
+  beats(score, even$score - found$gain %||% 0)
 }
 
-# However short the series, that curve may have this many degrees of freedom.
-least_df <- 10
-
-# Is a fit with serial noise clearly better than some score?
-beats <- function(serial, score) score - total_reml(serial) > clear_serial[["gain"]]
-
-# The negative log marginal likelihood of all of a fit's responses.
-total_reml <- function(fit) sum(vapply(fit$model$best, `[[`, 0, "reml"))
-
-# Does a serial fit beat a step function, both level and sloping?
-beats_steps <- function(serial, table) {
-  weights <- table$weights / mean(table$weights)
-  flat <- serial$model$best[[1]]$unpenalised
-  beats_on <- function(x) {
-    y <- stats::lm.wfit(as.matrix(x), table$y, weights)$residuals
-    scale <- max(abs(y)) * stats::sd(y / max(abs(y)))
-    # The serial fit's score, in the units of this one and without its flat priors.
-    rival <- total_reml(serial) - (length(y) - flat) * log(scale) + flat * log(2 * pi) / 2
-    score <- function(value) {
-      cpp_step_score(y / scale, weights / stats::plogis(value[[1]]), stats::plogis(value[[2]]))
+# Does it beat that of a step function, both level and sloping? Frequent steps have the covariance
+# of AR(1) noise, so they need not be beaten clearly.
+beats_steps <- function(score, table) {
+  flat <- 2 * max(table$level)
+  found <- NULL
+  for (x in list(cbind(1 + 0 * table$x), cbind(1, table$x))) {
+    y <- stats::lm.wfit(x, table$y, table$weights)$residuals
+    scale <- stats::sd(y)
+    # The score in the units of this rival, and without its flat priors.
+    own <- score - (length(y) - flat) * log(scale) + flat * log(2 * pi) / 2
+    rival <- function(value) {
+      chances <- stats::plogis(value)
+      cpp_step_score(y / scale, table$weights / chances[[1]], chances[[2]])
     }
-    start <- stats::qlogis(c(min(stats::var(diff(y / scale)) / 2, 1 / 2), 1 / sqrt(length(y))))
-    first <- score(start)
-    control <- list(reltol = rival_tolerance(first - rival) / (abs(first) + 1), abstol = rival)
-    stats::optim(start, score, control = control)$value > rival
+    guess <- c(min(stats::var(diff(y / scale)) / 2, 1 / 2), 1 / sqrt(length(y)))
+    start <- found$par %||% stats::qlogis(guess)
+    first <- rival(start)
+    control <- list(reltol = rival_tolerance(first - own) / (abs(first) + 1), abstol = own)
+    found <- if (first > own) stats::optim(start, rival, control = control)
+    if (!isTRUE(found$value > own)) {
+      return(FALSE)
+    }
   }
-  beats_on(1 + 0 * table$time) && beats_on(cbind(1, table$time - mean(table$time)))
+  TRUE
 }
 
 # A running median over the first number of rows passes under spikes too narrow for an adaptive
@@ -134,7 +177,8 @@ holds_between_spikes <- function(table, rho) {
   left <- left / max(abs(left))
   quiet <- rep(TRUE, n)
   for (pass in seq_len(quiet_rows[["passes"]])) {
-    near <- abs(left - stats::median(left[quiet])) < outlier_reach * stats::mad(left[quiet])
+    away <- abs(left - quick_median(left[quiet]))
+    near <- away < outlier_reach * quick_median(away[quiet]) / stats::qnorm(0.75)
     quiet <- near & c(near[-1], TRUE) & c(TRUE, near[-n])
   }
   pairs <- which(quiet[-1] & quiet[-n])
@@ -143,13 +187,29 @@ holds_between_spikes <- function(table, rho) {
 }
 
 # A periodogram's peak is a cycle at these log odds, by Fisher's test (Proc. R. Soc. A 125, 1929).
-cycle_odds <- 6
+# A cycle whose period drifts shows only in stretches, which are halved down to so many rows.
+clear_cycle <- c(odds = 6, rows = 24)
 
-# Has a serial fit a clear cycle in its noise, of which a curve's `residuals` have under half?
-takes_cycle <- function(serial, residuals) {
-  power <- function(x) Mod(stats::fft(x / stats::sigma(serial)))[1 + seq_len(length(x) %/% 2)]^2
-  whitened <- power(stats::residuals(serial, "normalized") * stats::sigma(serial))
-  peak <- which.max(whitened)
-  clear <- whitened[peak] / mean(whitened) > log(length(whitened)) + cycle_odds
-  isTRUE(clear && power(residuals)[peak] < power(stats::residuals(serial, "pearson"))[peak] / 2)
+# Has a serial fit a clear cycle in its noise, of which the table's residuals have under half?
+takes_cycle <- function(serial, table) {
+  n <- length(table$y)
+  noise <- serial$residuals * sqrt(table$weights)
+  sizes <- n %/% 2^(0:max(log2(n / clear_cycle[["rows"]]), 0))
+  for (size in sizes) {
+    starts <- round(seq.int(0, n - size, length.out = 2 * (n %/% size) - 1))
+    power <- function(x) {
+      waves <- stats::mvfft(matrix(x[seq_len(size) + rep(starts, each = size)], size))
+      Mod(waves[1 + seq_len(size %/% 2), , drop = FALSE])^2
+    }
+    whitened <- power(serial$whitened)
+    peak <- which.max(whitened)
+    # A stretch may be noisier than the rest.
+    local <- if (size < n) quick_median(whitened[, col(whitened)[[peak]]]) / log(2)
+    tests <- length(whitened) * if (size < n) length(sizes) - 1 else 1
+    odds <- whitened[[peak]] / max(mean(whitened), local) - log(tests)
+    if (odds > clear_cycle[["odds"]] && power(table$residuals)[[peak]] < power(noise)[[peak]] / 2) {
+      return(TRUE)
+    }
+  }
+  FALSE
 }

@@ -26,7 +26,7 @@
 #' * It gains 5 units of log marginal likelihood over an adaptive curve, with lone outliers held
 #'   back, and as much over the model itself on all rows.
 #' * It beats a step function, averaged over all places of the jumps as by Barry and Hartigan.
-#' * It does not take over a clear cycle that the curve had fitted.
+#' * It does not take over a clear cycle that the curve had fitted, even one whose period drifts.
 #'
 #' The fit is then that of `correlation = ~ time` or `~ time | group`, and `print()` says so. It
 #' predicts the mean curve. To interpolate the series itself, give `correlation = FALSE`. [anova()]
@@ -73,7 +73,8 @@ fit_frame <- function(blueprints, frame, control) {
       hold_warnings(fit_with_series(blueprints, frame, control, series)),
       basisreg_error = function(error) NULL
     )
-    if (!is.null(serial) && beats(serial$value, total_reml(found$value))) found <- serial
+    score <- function(held) sum(vapply(held$value$model$best, `[[`, 0, "reml"))
+    if (!is.null(serial) && beats(score(serial), score(found))) found <- serial
   }
   for (condition in found$warnings) warning(condition)
   found$value

@@ -828,6 +828,19 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// cpp_fit_series
+Rcpp::List cpp_fit_series(const Rcpp::List& table, const Rcpp::NumericVector& knots, double most_rho, double most_edf);
+RcppExport SEXP _basisreg_cpp_fit_series(SEXP tableSEXP, SEXP knotsSEXP, SEXP most_rhoSEXP, SEXP most_edfSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type table(tableSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type knots(knotsSEXP);
+    Rcpp::traits::input_parameter< double >::type most_rho(most_rhoSEXP);
+    Rcpp::traits::input_parameter< double >::type most_edf(most_edfSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_fit_series(table, knots, most_rho, most_edf));
+    return rcpp_result_gen;
+END_RCPP
+}
 // cpp_ridge
 SEXP cpp_ridge(const Rcpp::NumericVector& x, const Rcpp::NumericVector& penalty, const Rcpp::NumericVector& y);
 RcppExport SEXP _basisreg_cpp_ridge(SEXP xSEXP, SEXP penaltySEXP, SEXP ySEXP) {
@@ -1158,6 +1171,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_basisreg_cpp_cell_functions", (DL_FUNC) &_basisreg_cpp_cell_functions, 3},
     {"_basisreg_cpp_search", (DL_FUNC) &_basisreg_cpp_search, 4},
     {"_basisreg_cpp_box_step", (DL_FUNC) &_basisreg_cpp_box_step, 4},
+    {"_basisreg_cpp_fit_series", (DL_FUNC) &_basisreg_cpp_fit_series, 4},
     {"_basisreg_cpp_ridge", (DL_FUNC) &_basisreg_cpp_ridge, 3},
     {"_basisreg_cpp_ridge_solution", (DL_FUNC) &_basisreg_cpp_ridge_solution, 2},
     {"_basisreg_cpp_solve_normal", (DL_FUNC) &_basisreg_cpp_solve_normal, 3},

@@ -45,24 +45,26 @@ double step_score(const VectorIn& y, const VectorIn& precision, double rate) {
     double mean;
     double variance;
   };
-  constexpr double kLeastChance = 1e-12;
+  // A new step would stand in for a start that is less likely than this, at far less cost.
+  const double least_chance = 1e-5 * rate;
   constexpr double kTwoPi = 6.283185307179586;
   std::vector<Step> steps{{1, 0, 1}};
-  double score = 0;
+  double score = static_cast<double>(y.size()) * std::log(kTwoPi) / 2;
   for (Index i = 0; i < y.size(); ++i) {
+    const double noise = 1 / precision[i];
     double density = 0;
     for (Step& step : steps) {
-      const double spread = step.variance + 1 / precision[i];
+      const double inverse = 1 / (step.variance + noise);
       const double error = y[i] - step.mean;
-      step.chance *= std::exp(-error * error / (2 * spread)) / std::sqrt(kTwoPi * spread);
-      step.mean += step.variance / spread * error;
-      step.variance /= spread * precision[i];
+      step.chance *= std::exp(-error * error * inverse / 2) * std::sqrt(inverse);
+      step.mean += step.variance * inverse * error;
+      step.variance *= inverse * noise;
       density += step.chance;
     }
     if (!(density > 0)) return kInfinity;
     score -= std::log(density);
     for (Step& step : steps) step.chance *= (1 - rate) / density;
-    const auto unlikely = [](const Step& step) { return step.chance < kLeastChance; };
+    const auto unlikely = [&](const Step& step) { return step.chance < least_chance; };
     steps.erase(std::remove_if(steps.begin(), steps.end(), unlikely), steps.end());
     steps.push_back({rate, 0, 1});
   }

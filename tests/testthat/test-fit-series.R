@@ -48,6 +48,8 @@ test_that("jumps, spikes, chirps and cycles stay curves", {
     )
     for (signal in signals) expect_length(rho_of(signal + rnorm(n) ~ phi_smooth(x)), 0)
   }
+  x <- 1:300 / 300
+  expect_length(rho_of(sin(150 * x^2) + rnorm(300, 0, 0.3) ~ phi_smooth(x)), 0)
   for (series in list(lynx, log(lynx), log(AirPassengers), ldeaths, nottem, head(co2, 200))) {
     expect_length(rho_of(c(series) ~ phi_smooth(seq_along(series))), 0)
   }
@@ -90,4 +92,22 @@ test_that("the score of a step function is the sum over all its partitions", {
       sqrt(det(2 * pi * covariance))
   })
   expect_close(cpp_step_score(y, precision, 0.2), -log(sum(densities)))
+})
+
+test_that("the evidence for serial noise is that of the model with it declared", {
+  two <- transform(rbind(drifting(120), drifting(120, seed = 3)), site = rep(1:2, each = 120))
+  two <- transform(two, w = exp(sin(t)))[two$v < 1, ]
+  for (by in list(NULL, two$site)) {
+    table <- series_table(list(
+      y = two$y, weights = two$w, residuals = two$y, time = as.double(two$t),
+      level = by, group = two$site
+    ))
+    found <- cpp_fit_series(table, series_knots(table, 24), most_rho, Inf)
+    d <- transform(two, y = table$y, site = factor(site))
+    model <- if (is.null(by)) y ~ phi_smooth(t) else y ~ site + phi_smooth(t, by = site)
+    declared <- basisreg(model, d, w, correlation = ~ t | site)
+    expect_lt(abs(found$rho - setting(declared, "rho")), 0.02)
+    expect_lt(abs(found$score - criteria(declared)[["reml"]]), 0.5)
+    expect_lt(rms(found$residuals - residuals(declared)), 0.05 * sigma(declared))
+  }
 })
