@@ -31,11 +31,7 @@ least_share <- 1e-10
 # that the data hardly see then has too large a `g`, so none counts as more standard deviations.
 largest_score <- 4
 
-#' A posterior whose covariance allows for the choice of its curves' settings
-#' @param model (list) From `fit_model()`.
-#' @param r (number) The response.
-#' @param whole (flag) Is it for a band that must hold a whole curve?
-#' @noRd
+# A posterior whose covariance allows for the choice of its curves' settings.
 widened_posterior <- function(model, r, whole = FALSE) {
   posterior <- model$best[[r]]
   posterior$sigma <- posterior$sigma * tie_inflation(model, r)
@@ -67,10 +63,7 @@ tie_inflation <- function(model, r) {
   sqrt(between_ratio((tied$root[[r]] / sqrt(best$rss))^2, tied$df, model$n - sum(best$edf)))
 }
 
-#' The modes of some terms whose settings were chosen, each with the `spread` that this adds to them
-#' @inheritParams widened_posterior
-#' @param ids (integer) The terms to consider.
-#' @noRd
+# The modes of some terms whose settings were chosen, each with the `spread` that this adds to them.
 term_allowances <- function(model, r, ids, whole = FALSE) {
   posterior <- model$best[[r]]
   if (!isTRUE(posterior$sigma > 0)) {
@@ -102,14 +95,10 @@ term_allowances <- function(model, r, ids, whole = FALSE) {
   parts[lengths(parts) > 0]
 }
 
-#' The posteriors of a term's modes under another prior, over a grid of lambdas
-#' @param prior (double matrix or `NULL`) Their covariance; `NULL` for their own.
-#' @param modes (list) From `term_modes()`.
-#' @param open (flag) Was lambda chosen?
-#' @return With a column for each lambda: the `shift` of the modes' mean; their `variance` along the
-#'   columns of `turn`; and the `edf` of each of those. For each lambda: the `fall` in the penalised
-#'   sum of squares, the `rise` in the log determinant, and its prior `weight`.
-#' @noRd
+# The posteriors of a term's modes under another prior, over a grid of lambdas. With a column for
+# each lambda: the `shift` of the modes' mean; their `variance` along the columns of `turn`; and the
+# `edf` of each of those. For each lambda: the `fall` in the penalised sum of squares, the `rise` in
+# the log determinant, and its prior `weight`.
 refit_modes <- function(prior, modes, open) {
   ratio <- modes$e / modes$s
   score <- modes$g / modes$s
@@ -138,14 +127,7 @@ refit_modes <- function(prior, modes, open) {
   )
 }
 
-#' A factor of the expected squared error that is added along `mode_covariance()`, or `NULL`
-#' @inheritParams refit_modes
-#' @param refits (list) From `refit_modes()`.
-#' @param squares (number) From `penalised_squares()`.
-#' @param df (number) The rows, less the unpenalised coefficients.
-#' @param room (number) How many degrees of freedom the term may gain.
-#' @param temperature (number) What the log marginal likelihood is divided by.
-#' @noRd
+# A factor of the expected squared error that is added along `mode_covariance()`, or `NULL`.
 mode_spread <- function(modes, refits, squares, df, room, temperature) {
   power <- if (length(refits) > 1) richer_prior else 0
   gather <- function(name, join = c) do.call(join, lapply(refits, `[[`, name))
@@ -171,12 +153,9 @@ mode_spread <- function(modes, refits, squares, df, room, temperature) {
   triangle(t(cbind(shifts / modes$s, wider)))
 }
 
-#' The degrees of freedom that the choice of its settings adds to each term's
-#'
-#' Lambda and a width add the trace of their allowance against the data's information, as in Wood,
-#' Pya and Saefken (2016). Each other chosen number adds one.
-#' @inheritParams widened_posterior
-#' @noRd
+# The degrees of freedom that the choice of its settings adds to each term's. Lambda and a width add
+# the trace of their allowance against the data's information, as in Wood, Pya and Saefken (2016).
+# Each other chosen number adds one.
 chosen_df <- function(model, r) {
   terms <- model$best[[r]]$terms
   added <- vapply(terms, chosen_count, 0)
@@ -190,9 +169,7 @@ chosen_df <- function(model, r) {
   added
 }
 
-#' How many numbers were chosen for a term, besides its lambdas
-#' @param term (list) With all its settings.
-#' @noRd
+# How many numbers were chosen for a term, besides its lambdas.
 chosen_count <- function(term) {
   sum(lengths(unclass(term$basis)[term$chosen]), term$traits[["weights"]])
 }

@@ -39,11 +39,7 @@ localreg <- function(formula, data = NULL, method = c("linear", "knn"), k = NULL
   with_call(fit, match.call(), "localreg")
 }
 
-#' Fit a local smoother to a training frame
-#' @param blueprints (list) From `read_model()`, or from an earlier fit.
-#' @param frame (list) The training frame.
-#' @param control (list) `method`, and `k` or `NULL`.
-#' @noRd
+# Fit a local smoother to a training frame.
 fit_local <- function(blueprints, frame, control) {
   check_some_rows(frame$n, frame$incomplete)
   for (key in blueprints$mean$plain_keys) as_numbers(frame$columns[[key]], key)
@@ -87,10 +83,7 @@ fit_local <- function(blueprints, frame, control) {
   structure(fit, class = "localreg")
 }
 
-#' The standardised inputs of molded rows
-#' @param fit (list) With `varying` and `moments`.
-#' @param rows (list) From `mold()`.
-#' @noRd
+# The standardised inputs of molded rows.
 local_points <- function(fit, rows) {
   x <- undo_rounding(rows$x, fit$rounded)
   cpp_standardise(x[, fit$varying, drop = FALSE], fit$moments[1, ], fit$moments[2, ])
@@ -111,10 +104,7 @@ tune_without_copies <- function(fit) {
   transform(tuning, k = round(tuning$k / mean(distinct)))
 }
 
-#' The leave-one-out error of each candidate number of neighbours
-#' @param fit (list) With `x`, `y` and `control`.
-#' @param judged (integer) The rows to leave out in turn.
-#' @noRd
+# The leave-one-out error of each candidate number of neighbours.
 tune_neighbours <- function(fit, judged) {
   most <- min(length(fit$y) - 1, 2000)
   least <- min(most, if (fit$control$method == "linear") ncol(fit$x) + 2 else 1)
@@ -135,15 +125,8 @@ tune_neighbours <- function(fit, judged) {
   tuning[order(tuning$k), ]
 }
 
-#' Local estimates at some points
-#' @param fit (list) With `x`, `y` and `control`.
-#' @param points (double matrix) Standardised inputs.
-#' @param k (integer) Numbers of neighbours.
-#' @param own (integer or `NULL`) The training row that each point is.
-#' @param leave_out (flag) Leave that row out?
-#' @return For each `k`, a matrix with columns `mean`, `variance` (in units of sigma^2) and `own`,
-#'   the weight of the point's own row.
-#' @noRd
+# Local estimates at some points. For each `k`, it gives a matrix with columns `mean`, `variance`
+# (in units of sigma^2) and `own`, the weight of the point's own row.
 smooth_points <- function(fit, points, k, own = NULL, leave_out = FALSE) {
   size <- max(1, 2^21 %/% (max(k) + 1000))
   all <- seq_len(nrow(points))
@@ -166,13 +149,8 @@ smooth_points <- function(fit, points, k, own = NULL, leave_out = FALSE) {
 # Distances this close are tied: rounding must not decide between rows on a regular grid.
 tie_tolerance <- 1e-9
 
-#' The nearest rows to each point, with those tied with the last
-#' @param x (double matrix) The training inputs.
-#' @param at (double matrix) The points.
-#' @param k (number) How many neighbours.
-#' @param without (integer or `NULL`) A row to leave out for each point.
-#' @return Matrices `index` and `distance`, with the nearest first.
-#' @noRd
+# The nearest rows to each point, with those tied with the last. It gives matrices `index` and
+# `distance`, with the nearest first.
 find_neighbours <- function(x, at, k, without) {
   k <- k + !is.null(without)
   for (extra in c(2, 32, 1000)) {
@@ -189,12 +167,7 @@ find_neighbours <- function(x, at, k, without) {
   lapply(near, function(values) matrix(t(values)[!t(drop)], nrow(at), byrow = TRUE))
 }
 
-#' The weight of each neighbour's response in the estimate at each point
-#' @param fit (list) With `x` and `control`.
-#' @param at (double matrix) The points.
-#' @param near (list) From `find_neighbours()`.
-#' @param k (number) How many neighbours.
-#' @noRd
+# The weight of each neighbour's response in the estimate at each point.
 neighbour_weights <- function(fit, at, near, k) {
   radius <- near$distance[, k]
   last <- k

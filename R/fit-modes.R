@@ -20,11 +20,7 @@ most_modes <- c(primal = 300, dual = 50, widths = 50)
 # put all the doubt about its settings on a few curves or places, so again one stands for all.
 leading_share <- 0.75
 
-#' A term's modes
-#' @param posterior (list) A posterior.
-#' @param t (number) The term.
-#' @return A list, or `NULL` if nothing depends on the term's lambda.
-#' @noRd
+# A term's modes. It gives a list, or `NULL` if nothing depends on the term's lambda.
 term_modes <- function(posterior, t) {
   if (isTRUE(posterior$dual$terms[t])) dual_modes(posterior, t) else primal_modes(posterior, t)
 }
@@ -79,9 +75,7 @@ mode_shares <- function(covariance) {
   )
 }
 
-#' The modes of a dual term, from the pivoted Cholesky factor of its kernel matrix
-#' @inheritParams term_modes
-#' @noRd
+# The modes of a dual term, from the pivoted Cholesky factor of its kernel matrix.
 dual_modes <- function(posterior, t) {
   dual <- posterior$dual
   kernel <- weigh_kernel(term_kernel(posterior$terms[[t]], dual$rows), dual$rows)
@@ -131,11 +125,7 @@ pivot_covariance <- function(cross, dual) {
   cpp_multiply(columns, dual$own)
 }
 
-#' The functions that a term's modes stand for, at some rows
-#' @param modes (list) From `term_modes()`.
-#' @inheritParams term_modes
-#' @param rows (list) From `mold()`.
-#' @noRd
+# The functions that a term's modes stand for, at some rows.
 mode_values <- function(modes, posterior, t, rows) {
   term <- posterior$terms[[t]]
   if (is.null(modes$dual)) {
@@ -150,17 +140,12 @@ mode_values <- function(modes, posterior, t, rows) {
 # chi-squared one, to about the last digits that a sum of squares has left.
 known_df <- 1e9
 
-#' The degrees of freedom of a posterior's penalised sum of squares
-#' @inheritParams penalised_squares
-#' @noRd
+# The degrees of freedom of a posterior's penalised sum of squares.
 penalised_df <- function(posterior, n) {
   n - posterior$unpenalised + isTRUE(posterior$known) * known_df
 }
 
-#' A posterior's penalised sum of squares, over sigma^2
-#' @param posterior (list) A posterior.
-#' @param n (number) The number of rows.
-#' @noRd
+# A posterior's penalised sum of squares, over sigma^2.
 penalised_squares <- function(posterior, n) {
   primal <- posterior$primal
   standard <- sqrt(posterior$penalty[primal]) * posterior$coefficients[primal] / posterior$sigma

@@ -52,11 +52,7 @@ log_densities <- function(family, at, dispersion) {
   if (isFALSE(family$weighted)) at$weights * density else density
 }
 
-#' The log likelihood of some rows, as `glm()` counts it where it can
-#' @inheritParams with_means
-#' @param deviance (number) That of those rows.
-#' @param trials (double or `NULL`) Those of each row, where the response gave them.
-#' @noRd
+# The log likelihood of some rows, as `glm()` counts it where it can.
 glm_likelihood <- function(family, at, deviance, trials) {
   if (is.null(family$aic)) {
     known <- !is.null(family$log_density) && !has_free_dispersion(family)
@@ -70,19 +66,13 @@ glm_likelihood <- function(family, at, deviance, trials) {
   has_free_dispersion(family) - aic / 2
 }
 
-#' Is a family's dispersion a parameter of its likelihood that its shape does not hold?
-#' @inheritParams with_means
-#' @noRd
+# Is a family's dispersion a parameter of its likelihood that its shape does not hold?
 has_free_dispersion <- function(family) {
   is.null(family[["dispersion"]]) && !is.null(family$log_density) && is.null(family$step)
 }
 
-#' The variance at which a fit's working problem stands for its likelihood; `NULL` with no link
-#' @param fit (list) With its `noise`.
-#' @noRd
+# The variance at which a fit's working problem stands for its likelihood; `NULL` with no link.
 searched_variance <- function(fit) if (has_link(fit)) link_family(fit$noise)[["dispersion"]]
 
-#' Has a fit a family with a link?
-#' @inheritParams searched_variance
-#' @noRd
+# Has a fit a family with a link?
 has_link <- function(fit) !is.null(fit$noise[["link"]])

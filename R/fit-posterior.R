@@ -1,12 +1,7 @@
 # Evaluating a model. A model holds the search's final state and, for each response, its `best`
 # posterior. With select = "bayes" it also holds a `mixture`: posteriors with a `weight` each.
 
-#' The posteriors that make up the predictions of one response
-#' @param model (list) From `fit_model()`.
-#' @param r (number) The response.
-#' @param spread (flag) Will their variances be used?
-#' @inheritParams widened_posterior
-#' @noRd
+# The posteriors that make up the predictions of one response.
 components <- function(model, r, spread = FALSE, whole = FALSE) {
   model$mixture[[r]] %||%
     list(c(if (spread) widened_posterior(model, r, whole) else model$best[[r]], list(weight = 1)))
@@ -63,10 +58,7 @@ grouped_features <- function(posterior, rows, z) {
   )
 }
 
-#' Molded rows in which some plain columns are zero
-#' @param rows (list) From `mold()`.
-#' @param omitted (logical) Which, among all.
-#' @noRd
+# Molded rows in which some plain columns are zero.
 omit_plain <- function(rows, omitted) {
   block <- rows$block
   rows$x <- shared_columns(rows)
@@ -75,11 +67,7 @@ omit_plain <- function(rows, omitted) {
   rows
 }
 
-#' The features that are not columns: `kernels`, `cross` and `prior`, and those of a field
-#' @inheritParams posterior_features
-#' @param terms (list) Those to include.
-#' @param z (list) For every term, its columns at the rows.
-#' @noRd
+# The features that are not columns: `kernels`, `cross` and `prior`, and those of a field.
 kernel_features <- function(posterior, terms, rows, z, spread, joint) {
   whitening <- with_trait(terms, "whitening")
   out <- if (any(whitening)) field_features(posterior, rows, spread, joint) else list(prior = 0)
@@ -98,13 +86,7 @@ kernel_features <- function(posterior, terms, rows, z, spread, joint) {
   out
 }
 
-#' The prior variance, times lambda, that a term has outside the primal columns
-#' @param term (list) With all its settings.
-#' @param rows (list) From `mold()`.
-#' @param columns (double matrix) The term's columns at those rows.
-#' @param dual (flag) Is the term dual?
-#' @param joint (flag) The whole covariance matrix, or its diagonal?
-#' @noRd
+# The prior variance, times lambda, that a term has outside the primal columns.
 extra_prior <- function(term, rows, columns, dual, joint) {
   prior <- if (term$infinite || has_remainder(term, rows)) {
     multiplier <- rep_len(rows$multipliers[[term$id]] %||% 1, rows$n)
@@ -115,9 +97,7 @@ extra_prior <- function(term, rows, columns, dual, joint) {
   (prior %||% 0) + if (!dual) 0 else if (joint) cpp_outer_gram(columns) else rowSums(columns^2)
 }
 
-#' The same for one curve, before any `by`: that of new levels, or of functions that were left out
-#' @inheritParams extra_prior
-#' @noRd
+# The same for one curve, before any `by`: that of new levels, or of functions that were left out.
 outside_columns <- function(term, rows, columns, joint) {
   x <- term_input(term, rows)
   unseen <- rows$unseen[[term$id]]
@@ -133,14 +113,10 @@ outside_columns <- function(term, rows, columns, joint) {
   if (joint) cpp_outer_gram(own) * outer(unseen, unseen, "==") else rowSums(own^2)
 }
 
-#' May a term with columns have prior variance outside them, at some rows?
-#' @inheritParams extra_prior
-#' @noRd
+# May a term with columns have prior variance outside them, at some rows?
 has_remainder <- function(term, rows) has_trait(term, "partial") || any(rows_beyond(term, rows))
 
-#' Which rows are beyond an open-ended term's data, or in a new level? `FALSE` may stand for all.
-#' @inheritParams extra_prior
-#' @noRd
+# Which rows are beyond an open-ended term's data, or in a new level? `FALSE` may stand for all.
 rows_beyond <- function(term, rows) {
   if (!has_trait(term, "open_ended")) {
     return((rows$unseen[[term$id]] %||% 0) > 0)
@@ -152,10 +128,7 @@ rows_beyond <- function(term, rows) {
   if (any(outside(ends[1:2]))) outside(c(x)) else FALSE
 }
 
-#' The posterior mean at rows with the given features
-#' @param posterior (list) A posterior.
-#' @param features (list) From `posterior_features()`.
-#' @noRd
+# The posterior mean at rows with the given features.
 posterior_mean <- function(posterior, features) {
   mean <- c(design_times(posterior, features, posterior$coefficients))
   if (!is.null(features$kriged)) mean <- mean + features$kriged
@@ -165,14 +138,9 @@ posterior_mean <- function(posterior, features) {
   mean + c(cpp_multiply(features$kernels, posterior$dual$residual))
 }
 
-#' Factors of the posterior covariance, which is sigma^2 (plus plus' - minus minus' + prior)
-#'
-#' The allowance for a dual term's settings has `columns` of the root. To these it adds
-#' `pivot_covariance()`, and `minus` times `white`.
-#' @param posterior (list) A posterior.
-#' @param design (double matrix) The primal columns.
-#' @param cross (list or `NULL`) From `posterior_features()`.
-#' @noRd
+# Factors of the posterior covariance, which is sigma^2 (plus plus' - minus minus' + prior). The
+# allowance for a dual term's settings has `columns` of the root. To these it adds
+# `pivot_covariance()`, and `minus` times `white`.
 posterior_factors <- function(posterior, design, cross) {
   if (is.null(cross)) {
     return(list(plus = cpp_multiply(design, posterior$root), minus = matrix(0, nrow(design), 0)))
@@ -187,11 +155,7 @@ posterior_factors <- function(posterior, design, cross) {
   list(plus = plus, minus = minus)
 }
 
-#' The posterior variance, or covariance, in units of sigma^2
-#' @param posterior (list) A posterior.
-#' @param features (list) From `posterior_features()`.
-#' @param joint (flag) The whole matrix, or its diagonal?
-#' @noRd
+# The posterior variance, or covariance, in units of sigma^2.
 posterior_variance <- function(posterior, features, joint = FALSE) {
   if (!is.null(posterior$sparse)) {
     shared <- design_times(posterior, features, posterior$root)
@@ -208,13 +172,8 @@ posterior_variance <- function(posterior, features, joint = FALSE) {
   rowSums(factors$plus^2) + pmax(features$prior - rowSums(factors$minus^2), 0)
 }
 
-#' The mean and standard error of a weighted set of posteriors
-#' @param mixture (list) From `components()`.
-#' @param rows (list) From `mold()`.
-#' @param se (flag) Are standard errors needed?
-#' @param features (function) Gives the features of a posterior at a block of rows.
-#' @return `mean`, and `se` if asked for.
-#' @noRd
+# The mean and standard error of a weighted set of posteriors. It gives `mean`, and `se` if asked
+# for.
 evaluate_blocks <- function(mixture, rows, se,
                             features = function(...) posterior_features(..., spread = se)) {
   size <- max(vapply(mixture, feature_count, 0))
@@ -231,10 +190,7 @@ evaluate_blocks <- function(mixture, rows, se,
   list(mean = unlist(lapply(blocks, `[[`, "mean")), se = unlist(lapply(blocks, `[[`, "se")))
 }
 
-#' The `mean` and the whole `covariance` of a weighted set of posteriors
-#' @inheritParams evaluate_blocks
-#' @param features (function) Gives the joint features of a posterior at the rows.
-#' @noRd
+# The `mean` and the whole `covariance` of a weighted set of posteriors.
 evaluate_jointly <- function(mixture, rows, se, features) {
   mix_jointly(lapply(mixture, function(posterior) {
     at <- features(posterior, rows)
@@ -243,10 +199,7 @@ evaluate_jointly <- function(mixture, rows, se, features) {
   }), vapply(mixture, `[[`, 0, "weight"))
 }
 
-#' The `mean` and `covariance` of a mixture
-#' @param parts (list) Each with its own.
-#' @param weights (double) They sum to 1.
-#' @noRd
+# The `mean` and `covariance` of a mixture.
 mix_jointly <- function(parts, weights) {
   mean <- mix(parts, weights)$mean
   list(mean = mean, covariance = Reduce(`+`, Map(function(part, weight) {
@@ -254,9 +207,7 @@ mix_jointly <- function(parts, weights) {
   }, parts, weights)))
 }
 
-#' How many numbers the features of one row hold
-#' @param posterior (list) A posterior.
-#' @noRd
+# How many numbers the features of one row hold.
 feature_count <- function(posterior) {
   columns <- length(posterior$owner)
   if (!is.null(posterior$sparse)) {
@@ -265,10 +216,7 @@ feature_count <- function(posterior) {
   columns + (1 + sum(posterior$dual$terms)) * (posterior$dual$rows$n %||% 0)
 }
 
-#' The mean and standard error of a mixture
-#' @param parts (list) Each with `mean`, and `se` or `NULL`.
-#' @param weights (double) They sum to 1.
-#' @noRd
+# The mean and standard error of a mixture.
 mix <- function(parts, weights) {
   if (length(parts) == 1) {
     return(parts[[1]])
@@ -281,13 +229,9 @@ mix <- function(parts, weights) {
   )
 }
 
-#' The residuals and leverages of the training rows
-#' @param posterior (list) A posterior.
-#' @param rows (list) From `mold()`: those that it was fitted to, with their weights.
-#' @param r (number) The response.
-#' @return `residual`, and `complement`: one less the leverage. Under serial noise both are those of
-#'   the whitened rows, and the residual is scaled back to its row's weight.
-#' @noRd
+# The residuals and leverages of the training rows. It gives `residual`, and `complement`: one less
+# the leverage. Under serial noise both are those of the whitened rows, and the residual is scaled
+# back to its row's weight.
 training_errors <- function(posterior, rows, r) {
   weights <- rows$weights %||% 1
   truncated <- any(vapply(posterior$terms, is_truncated, NA))
@@ -314,15 +258,10 @@ training_errors <- function(posterior, rows, r) {
   )
 }
 
-#' Is a term a Gaussian process with a finite basis?
-#' @param term (list) With all its settings.
-#' @noRd
+# Is a term a Gaussian process with a finite basis?
 is_truncated <- function(term) has_trait(term, "process") && !term$infinite
 
-#' One response of molded rows
-#' @param rows (list) From `mold()`.
-#' @param r (number) Which.
-#' @noRd
+# One response of molded rows.
 response_column <- function(rows, r) as.vector(if (is.matrix(rows$y)) rows$y[, r] else rows$y)
 
 # The mean and standard error of a posterior at whitened rows.

@@ -3,10 +3,7 @@
 # A p value counts as at most this in a combination. One next to 1 would outweigh any evidence.
 largest_p <- 0.99
 
-#' One p value from several of any dependence, by the Cauchy rule of Liu and Xie (2020)
-#' @param p (double) The p values.
-#' @param weights (double) Positive, and chosen without them.
-#' @noRd
+# One p value from several of any dependence, by the Cauchy rule of Liu and Xie (2020).
 cauchy_combination <- function(p, weights = 1) {
   if (length(p) == 1) {
     return(p)
@@ -16,10 +13,7 @@ cauchy_combination <- function(p, weights = 1) {
   stats::pcauchy(sum((weights * scores)[weights > 0]) / sum(weights), lower.tail = FALSE)
 }
 
-#' The p value of an F ratio, or `NA` where a part has no degrees of freedom
-#' @param ratio (double) The ratio.
-#' @param df,left (double) Those of its numerator and its denominator.
-#' @noRd
+# The p value of an F ratio, or `NA` where a part has no degrees of freedom.
 f_chance <- function(ratio, df, left) {
   stats::pf(ratio, ifelse(df > 0, df, NA), if (left > 0) left else NaN, lower.tail = FALSE)
 }

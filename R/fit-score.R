@@ -51,14 +51,8 @@ adjusting_model <- function(model, r) {
   model
 }
 
-#' Test that each of some phi terms has no effect
-#' @param fit (list) With its `model` and any `noise`.
-#' @param r (number) The response.
-#' @param source (list) The source that the model was fitted to. It may not be evaluated.
-#' @param ids (integer) The terms.
-#' @param inflation (number) What the noise's family multiplies standard errors by.
-#' @return A list by term, with the `statistic` and `p` value of each of those.
-#' @noRd
+# Test that each of some phi terms has no effect. It gives a list by term, with the `statistic` and
+# `p` value of each of those.
 test_curves <- function(fit, r, source, ids, inflation = 1) {
   model <- fit$model
   best <- model$best[[r]]
@@ -171,38 +165,23 @@ null_model <- function(posterior, t, n, lesser) {
   )
 }
 
-#' The test of a field, by its likelihood ratio
-#'
-#' A degree of freedom for each setting makes it conservative, since a field that has no variance
-#' has no widths.
-#' @param null,full (list) The posteriors without it and with it.
-#' @param term (list) The process.
-#' @noRd
+# The test of a field, by its likelihood ratio. A degree of freedom for each setting makes it
+# conservative, since a field that has no variance has no widths.
 test_field <- function(null, full, term) {
   df <- 1 + chosen_count(term)
   gain <- 2 * max(null$reml - full$reml, 0)
   c(statistic = gain / df, p = stats::pchisq(gain, df, lower.tail = FALSE))
 }
 
-#' Has a phi term no penalty and nothing chosen, so that its F test is exact?
-#' @param term (list) With all its settings.
-#' @noRd
+# Has a phi term no penalty and nothing chosen, so that its F test is exact?
 is_plainly_tested <- function(term) term$unpenalised && chosen_count(term) == 0
 
-#' A posterior's penalised sum of squares
-#' @param posterior (list) A posterior.
-#' @param n (number) The number of rows.
-#' @noRd
+# A posterior's penalised sum of squares.
 penalised_minimum <- function(posterior, n) {
   if (isTRUE(posterior$sigma > 0)) posterior$sigma^2 * penalised_squares(posterior, n) else 0
 }
 
-#' The posterior of a model without some terms, and with all other settings held
-#' @inheritParams test_curves
-#' @param model (list) From `fit_model()`.
-#' @param t (integer) The phi terms to leave out.
-#' @param plain (logical) The plain columns to leave out.
-#' @noRd
+# The posterior of a model without some terms, and with all other settings held.
 solve_without <- function(source, model, r, t = integer(), plain = FALSE) {
   if (any(source$rows$field$term$id %in% t)) {
     source <- memory_source(replace(source$rows, "field", list(NULL)), list(), list(path = "dense"))
@@ -231,10 +210,8 @@ solve_without <- function(source, model, r, t = integer(), plain = FALSE) {
   solve(lesser, model$terms, model$lambda, r)[[1]]
 }
 
-#' A term's reference settings
-#' @param term (list) With all its settings.
-#' @return A list of one or a few, each with its `values`, and its `plan`: rows of `tested_df`.
-#' @noRd
+# A term's reference settings. It gives a list of one or a few, each with its `values`, and its
+# `plan`: rows of `tested_df`.
 reference_settings <- function(term) {
   settings <- phi_settings(term$basis)
   spaces <- lapply(
@@ -262,11 +239,7 @@ reference_settings <- function(term) {
   }))
 }
 
-#' A term with reference settings, a penalty and a finite basis
-#' @inheritParams reference_settings
-#' @param values (named list) The settings.
-#' @inheritParams test_curves
-#' @noRd
+# A term with reference settings, a penalty and a finite basis.
 reference_term <- function(term, values, source) {
   term$unpenalised <- FALSE
   if (any(term$traits[["trained"]] %in% term$tunes) || has_trait(term, "adapted")) {
@@ -330,11 +303,7 @@ prior_trace <- function(source, terms, t) {
   sum(evenly_penalised(source$reduce(terms)$z[[t]], penalty_weights(terms[[t]]))^2)
 }
 
-#' The multiples of lambda at which some modes have given degrees of freedom
-#' @param ratios (double) The modes' signal-to-noise ratios, all positive.
-#' @param wanted (double) The degrees of freedom.
-#' @param share (double) The most that each may be of all the modes.
-#' @noRd
+# The multiples of lambda at which some modes have given degrees of freedom.
 smoother_lambda <- function(ratios, wanted, share) {
   # No wanted value is further than this, in log lambda, from all the ratios.
   logs <- seq.int(log(sum(ratios)) + 4, log(min(ratios)) - 4, length.out = 200)
@@ -343,12 +312,8 @@ smoother_lambda <- function(ratios, wanted, share) {
   exp(stats::approx(df, logs, wanted, rule = 2, ties = "ordered")$y)
 }
 
-#' Test a weighted share of a sum of squares of independent normals
-#' @param share (number) The weighted sum of some of the squares, over the sum of all.
-#' @param weights,counts (double) The weights, and how many squares have each.
-#' @param df (number) How many squares there are in all.
-#' @return The `statistic`, an F ratio: the weighted mean square over that of the rest. And its `p`.
-#' @noRd
+# Test a weighted share of a sum of squares of independent normals. It gives the `statistic`, an F
+# ratio: the weighted mean square over that of the rest. And its `p`.
 ratio_test <- function(share, weights, counts, df) {
   size <- sum(weights * counts)
   if (!isTRUE(size > 0 && size < df)) {

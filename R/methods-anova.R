@@ -61,16 +61,12 @@ anova.basisreg <- function(object, ..., test = "F") {
 
 adjusted_note <- "Each term is tested given the others, as in test_terms(). Df are effective ones."
 
-#' Is a fit one of least squares, with nothing chosen, so that its F tests are exact?
-#' @param fit (`basisreg`) A fit.
-#' @noRd
+# Is a fit one of least squares, with nothing chosen, so that its F tests are exact?
 is_classical <- function(fit) {
   is.null(fit$noise) && all(vapply(fit$model$terms, is_plainly_tested, NA))
 }
 
-#' The table of one fit
-#' @inheritParams is_classical
-#' @noRd
+# The table of one fit.
 anova_terms <- function(fit) {
   source <- fitted_source(fit)
   labels <- term_labels(fit)
@@ -97,9 +93,7 @@ anova_terms <- function(fit) {
   structure(table[shown, ], heading = paste("Response:", fit$blueprints$mean$response))
 }
 
-#' The edf `df`, the unpenalised `columns` and the sum of `squares` that smaller models lack
-#' @param larger,smaller (list) Posteriors, in pairs. One larger one serves for all.
-#' @noRd
+# The edf `df`, the unpenalised `columns` and the sum of `squares` that smaller models lack.
 lost_without <- function(larger, smaller) {
   change <- function(value) vapply(larger, value, 0) - vapply(smaller, value, 0)
   list(
@@ -115,9 +109,7 @@ dropped_df <- function(fit, places, lost) {
   replace(lost$columns, penalised, fit$model$best[[1]]$edf[t[penalised] + 1])
 }
 
-#' Refuse fits that differ in more than their terms, and give a heading that lists them
-#' @inheritParams anova_fits
-#' @noRd
+# Refuse fits that differ in more than their terms, and give a heading that lists them.
 check_nested <- function(fits) {
   names(fits) <- paste("Model", seq_along(fits))
   check_comparable(fits)
@@ -153,10 +145,7 @@ df_between <- function(fits) {
   c(NA, unname(mapply(added, fits[-length(fits)], fits[-1])))
 }
 
-#' The table that compares several fits
-#' @param fits (list of `basisreg`) The fits.
-#' @param classical (flag) Are they all of least squares?
-#' @noRd
+# The table that compares several fits.
 anova_fits <- function(fits, classical) {
   heading <- check_nested(fits)
   reweighted <- is_reweighted(fits[[1]])
@@ -217,10 +206,7 @@ drop1.basisreg <- function(object, scope = NULL, ..., test = NULL, k = 2) {
   )
 }
 
-#' The places in `term_labels()` of the terms that `drop1()` is to drop
-#' @inheritParams is_classical
-#' @param scope (any) As the user gave it.
-#' @noRd
+# The places in `term_labels()` of the terms that `drop1()` is to drop.
 dropped_places <- function(fit, scope) {
   labels <- term_labels(fit)
   if (is.null(scope)) {
@@ -235,10 +221,7 @@ dropped_places <- function(fit, scope) {
   replace(places, is.na(places), match_terms(fit, named[is.na(places)], "scope"))
 }
 
-#' The plain interactions that contain a plain term
-#' @inheritParams is_classical
-#' @param k (number) The term's place in `term_labels()`.
-#' @noRd
+# The plain interactions that contain a plain term.
 containing_terms <- function(fit, k) {
   plain <- fit$blueprints$mean$plain
   if (k > length(labels(plain))) {

@@ -11,10 +11,7 @@
 #   kernel(rows), cross, prior   the averages' prior covariance, times lambda, with the term at some
 #            rows; as features, that with the training rows, and the variance of each
 
-#' Where a term's average goes: `to` and `each`; or `NULL` if it stays as it is
-#' @param fit (`basisreg`) A fit.
-#' @param term (list) One of its terms.
-#' @noRd
+# Where a term's average goes: `to` and `each`; or `NULL` if it stays as it is.
 centring_rule <- function(fit, term) {
   blueprint <- fit$blueprints$mean
   intercept <- attr(blueprint$plain, "intercept") == 1
@@ -34,11 +31,7 @@ centring_rule <- function(fit, term) {
   }
 }
 
-#' The plain term that is one variable alone, with all its effects estimated; or `NULL`
-#' @inheritParams centring_rule
-#' @param key (string or `NULL`) The variable.
-#' @param baseline (flag or `NULL`) Must a factor have a baseline level? `NULL` for either.
-#' @noRd
+# The plain term that is one variable alone, with all its effects estimated; or `NULL`.
 lone_term <- function(fit, key, baseline = NULL) {
   blueprint <- fit$blueprints$mean
   labels <- labels(blueprint$plain)
@@ -49,18 +42,12 @@ lone_term <- function(fit, key, baseline = NULL) {
   if (k > 0 && complete && !any(fit$model$best[[1]]$aliased[own])) k
 }
 
-#' With no intercept, the plain factor whose columns add up to 1; or `NULL`
-#' @inheritParams centring_rule
-#' @noRd
+# With no intercept, the plain factor whose columns add up to 1; or `NULL`.
 constant_term <- function(fit) {
   unlist(lapply(names(fit$blueprints$mean$levels), lone_term, fit = fit, baseline = FALSE))[1]
 }
 
-#' The centring of one term of a posterior, or `NULL`
-#' @inheritParams centring_rule
-#' @param posterior (list) The fit's best posterior, or part of its mixture.
-#' @param rows (list) The molded training rows of positive weight. They may not be evaluated.
-#' @noRd
+# The centring of one term of a posterior, or `NULL`.
 term_centring <- function(term, fit, posterior, rows) {
   rule <- centring_rule(fit, term)
   if (is.null(rule)) {
@@ -79,11 +66,7 @@ term_centring <- function(term, fit, posterior, rows) {
   c(centring, dual_averages(term, posterior, rule$each))
 }
 
-#' Each level's part in the means of one curve's columns, as `problem_means()` gives them
-#' @param term (list) With all its settings.
-#' @param rows (list) From `mold()`.
-#' @param each (flag) Is any numeric `by` to be taken as 1?
-#' @noRd
+# Each level's part in the means of one curve's columns, as `problem_means()` gives them.
 column_means <- function(term, rows, each) {
   if (each) rows$multipliers <- NULL
   Reduce(`+`, map_blocks(rows, term$size, function(rows) {
@@ -91,10 +74,7 @@ column_means <- function(term, rows, each) {
   })) / rows$n
 }
 
-#' The fields of a dual term's centring
-#' @inheritParams term_centring
-#' @inheritParams column_means
-#' @noRd
+# The fields of a dual term's centring.
 dual_averages <- function(term, posterior, each) {
   training <- posterior$dual$rows
   levels <- if (each) max(1, length(term$levels)) else 1
@@ -116,9 +96,7 @@ dual_averages <- function(term, posterior, each) {
   )
 }
 
-#' The centrings of the curves whose averages go to plain coefficients
-#' @inheritParams term_centring
-#' @noRd
+# The centrings of the curves whose averages go to plain coefficients.
 coefficient_centrings <- function(fit, posterior) {
   delayedAssign("rows", weighted_rows(mold(fit$blueprints$mean, fit$frame)))
   moved <- Filter(function(term) isTRUE(centring_rule(fit, term)$to >= 0), posterior$terms)
@@ -128,12 +106,9 @@ coefficient_centrings <- function(fit, posterior) {
   })
 }
 
-#' How a term's averages add to the plain coefficients
-#' @inheritParams centring_rule
-#' @param centring (list) From `term_centring()`.
-#' @return `into`, the places of those coefficients; and `change()`, which takes a matrix with a row
-#'   for each average, and gives one with a row for each place.
-#' @noRd
+# How a term's averages add to the plain coefficients. It gives `into`, the places of those
+# coefficients; and `change()`, which takes a matrix with a row for each average, and gives one with
+# a row for each place.
 absorber <- function(fit, centring) {
   blueprint <- fit$blueprints$mean
   into <- which(blueprint$assign == centring$to)

@@ -14,9 +14,7 @@ coef.basisreg <- function(object, complete = TRUE, ..., centered = FALSE) {
   })
 }
 
-#' The centre and scale of each column. Only those of `phi_linear()` are not 0 and 1.
-#' @param posterior (list) A posterior.
-#' @noRd
+# The centre and scale of each column. Only those of `phi_linear()` are not 0 and 1.
 column_units <- function(posterior) {
   center <- double(length(posterior$owner))
   scale <- center + 1
@@ -29,10 +27,7 @@ column_units <- function(posterior) {
   list(center = center, scale = scale)
 }
 
-#' Map coefficients of standardised columns to the inputs' units
-#' @param posterior (list) A posterior.
-#' @param values (double matrix) One row per coefficient.
-#' @noRd
+# Map coefficients of standardised columns to the inputs' units.
 in_reported_units <- function(posterior, values) {
   units <- column_units(posterior)
   values <- map_curves(posterior, values / units$scale, identity)
@@ -42,10 +37,7 @@ in_reported_units <- function(posterior, values) {
   values
 }
 
-#' Multiply the rows of each curve by its term's `map`, where it has one
-#' @inheritParams in_reported_units
-#' @param form (function) Takes that map, and gives the matrix to multiply by.
-#' @noRd
+# Multiply the rows of each curve by its term's `map`, where it has one.
 map_curves <- function(posterior, values, form) {
   for (term in posterior$terms) {
     map <- phi_units(term$basis)$map
@@ -55,10 +47,7 @@ map_curves <- function(posterior, values, form) {
   values
 }
 
-#' The columns that go with coefficients that have been mapped so
-#' @param posterior (list) A posterior.
-#' @param x (double matrix) One column per coefficient.
-#' @noRd
+# The columns that go with coefficients that have been mapped so.
 unmix_columns <- function(posterior, x) {
   if (!any(with_trait(posterior$terms, "random"))) {
     return(x)
@@ -81,22 +70,14 @@ vcov.basisreg <- function(object, complete = TRUE, ..., centered = FALSE) {
   })
 }
 
-#' The factors of a fit's reported coefficients, not joint
-#' @param fit (`basisreg`) A fit.
-#' @param r (number) The response.
-#' @param centered (flag) With the curves centred?
-#' @noRd
+# The factors of a fit's reported coefficients, not joint.
 fitted_factors <- function(fit, r, centered) {
   best <- widened_posterior(fit$model, r)
   coefficient_factors(best, if (centered) coefficient_centrings(fit, best), FALSE)
 }
 
-#' Estimates, standard errors, t values and p values of all coefficients
-#'
-#' A penalised coefficient has no p value: it is shrunk towards zero, and means little by itself.
-#' @inheritParams fitted_factors
-#' @param factors (list) From `fitted_factors()`.
-#' @noRd
+# Estimates, standard errors, t values and p values of all coefficients. A penalised coefficient has
+# no p value: it is shrunk towards zero, and means little by itself.
 coefficient_table <- function(fit, r, centered = FALSE,
                               factors = fitted_factors(fit, r, centered)) {
   best <- fit$model$best[[r]]
@@ -114,15 +95,10 @@ coefficient_table <- function(fit, r, centered = FALSE,
   table
 }
 
-#' The name of an estimate over its standard error
-#' @inheritParams fitted_factors
-#' @noRd
+# The name of an estimate over its standard error.
 statistic_letter <- function(fit) if (is.finite(interval_df(fit))) "t" else "z"
 
-#' The t quantile for a two-sided interval
-#' @param level (number) The coverage.
-#' @param df (number) The degrees of freedom.
-#' @noRd
+# The t quantile for a two-sided interval.
 t_quantile <- function(level, df) if (df > 0) stats::qt((1 + level) / 2, df) else NaN
 
 #' @rdname basisreg-methods

@@ -54,9 +54,7 @@ compare_fits <- function(..., folds = 10, level = 0.95) {
   structure(do.call(rbind, unname(tables)), class = c("basisreg_comparison", "data.frame"))
 }
 
-#' Check that fits share their rows, and return their response
-#' @param fits (named list) Opened fits.
-#' @noRd
+# Check that fits share their rows, and return their response.
 check_comparable <- function(fits) {
   if (length(fits) == 0) fail("argument", "{.fn compare_fits} needs at least one fit.")
   responses <- lapply(fits, function(fit) {
@@ -75,12 +73,7 @@ check_comparable <- function(fits) {
   responses[[1]]
 }
 
-#' Refit without one fold, and score the predictions of its rows
-#' @param fit (`basisreg` or `localreg`) A fit.
-#' @param held (logical) The fold's rows.
-#' @param y (double) The response.
-#' @param level (number) The coverage.
-#' @noRd
+# Refit without one fold, and score the predictions of its rows.
 score_fold <- function(fit, held, y, level) {
   train <- frame_rows(fit$frame, which(!held))
   test <- frame_rows(fit$frame, which(held))
@@ -106,18 +99,13 @@ score_fold <- function(fit, held, y, level) {
   )
 }
 
-#' Are some values within their limits, but for the rounding of a proportion?
-#' @param y (double) The values.
-#' @param limits (list) The lower and the upper.
-#' @noRd
+# Are some values within their limits, but for the rounding of a proportion?
 is_between <- function(y, limits) {
   rounding <- 2 * .Machine$double.eps * abs(y)
   y >= limits[[1]] - rounding & y <= limits[[2]] + rounding
 }
 
-#' The means of the scores of all rows, and their standard errors
-#' @param scored (data frame) From `score_fold()`.
-#' @noRd
+# The means of the scores of all rows, and their standard errors.
 summarise_scores <- function(scored) {
   error <- function(values) stats::sd(values) / sqrt(length(values))
   squares <- scored$error^2 * scored$weight / mean(scored$weight)

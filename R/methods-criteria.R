@@ -36,19 +36,13 @@ criteria <- function(fit, ...) {
   })
 }
 
-#' The weighted mean of the squared leave-one-out residuals that exist
-#' @param errors (list) `loo` and `weights`.
-#' @noRd
+# The weighted mean of the squared leave-one-out residuals that exist.
 mean_square <- function(errors) {
   known <- !is.na(errors$loo) & errors$weights > 0
   if (any(known)) stats::weighted.mean(errors$loo[known]^2, errors$weights[known]) else NA_real_
 }
 
-#' The criteria of a posterior
-#' @param posterior (list) A posterior.
-#' @param n (number) The number of rows.
-#' @param loo (number) Its leave-one-out score.
-#' @noRd
+# The criteria of a posterior.
 posterior_criteria <- function(posterior, n, loo) {
   edf <- sum(posterior$edf)
   c(
@@ -81,12 +75,7 @@ hyperparameters <- function(fit, ...) {
   table
 }
 
-#' Rows of the table of settings
-#' @param term,parameter (string) Which setting.
-#' @param value (numeric) Its values.
-#' @param chosen (flag) Was it chosen from the data?
-#' @param input (character) What each value belongs to.
-#' @noRd
+# Rows of the table of settings.
 setting_rows <- function(term, parameter, value, chosen, input = NA_character_) {
   columns <- list(
     term = term, parameter = parameter, input = input, value = as.double(value), chosen = chosen
@@ -100,11 +89,7 @@ stack_settings <- function(tables) {
   list2DF(do.call(Map, c(list(c, none), lapply(unname(tables), unclass))))
 }
 
-#' The settings of all terms of a model
-#' @param model (list) From `fit_model()`.
-#' @param lambda (double) As given: `NA` where it was chosen.
-#' @param responses (character or `NULL`) The names of several responses.
-#' @noRd
+# The settings of all terms of a model.
 model_settings <- function(model, lambda, responses) {
   tables <- lapply(model$terms[!with_trait(model$terms, "empty")], function(term) {
     if (has_trait(term, "random")) {

@@ -1,16 +1,12 @@
 # The tables of a fit with a link. With no phi term they are glm()'s own, made by refitting.
 
-#' Is a fit one that `glm()` could have made?
-#' @param fit (`basisreg`) A fit.
-#' @noRd
+# Is a fit one that `glm()` could have made?
 is_glm <- function(fit) {
   has_link(fit) && length(fit$model$terms) == 0 && is.null(c(fit$chunks, fit$blueprints$sigma)) &&
     !isFALSE(link_family(fit$noise)$glm) && (searched_variance(fit) %||% 1) == 1
 }
 
-#' Such a fit as an object of class `glm`, with its shape held
-#' @inheritParams is_glm
-#' @noRd
+# Such a fit as an object of class `glm`, with its shape held.
 as_glm <- function(fit) {
   rows <- mold(fit$blueprints$mean, fit$frame, response = TRUE)
   x <- stats::model.matrix(fit)
@@ -31,24 +27,16 @@ as_glm <- function(fit) {
   found
 }
 
-#' The test that suits a fit's dispersion, or the user's
-#' @inheritParams is_glm
-#' @param test (any) As the user gave it.
-#' @noRd
+# The test that suits a fit's dispersion, or the user's.
 deviance_test <- function(fit, test) {
   usual <- if (is.null(searched_variance(fit))) "F" else "Chisq"
   sub("LRT", "Chisq", check_choice(test %||% usual, c("Chisq", "LRT", "F", "none"), "test"))
 }
 
-#' The name of the column of p values of such a test
-#' @param test (string) From `deviance_test()`.
-#' @noRd
+# The name of the column of p values of such a test.
 chance_column <- function(test) if (test == "F") "Pr(>F)" else "Pr(>Chi)"
 
-#' The analysis of deviance of one fit or several
-#' @param fits (list of `basisreg`) The fits.
-#' @inheritParams chance_column
-#' @noRd
+# The analysis of deviance of one fit or several.
 anova_deviance <- function(fits, test) {
   fit <- fits[[1]]
   exact <- all(vapply(fits, is_glm, NA))
@@ -68,11 +56,8 @@ anova_deviance <- function(fits, test) {
   ))
 }
 
-#' The degrees of freedom and the deviance that each of some terms accounts for, given the others
-#' @return Also the `edf` that the model loses without it, since other terms take over some.
-#' @inheritParams is_glm
-#' @param places (integer) The terms' places in `term_labels()`.
-#' @noRd
+# The degrees of freedom and the deviance that each of some terms accounts for, given the others. It
+# also gives the `edf` that the model loses without it, since other terms take over some.
 deviance_terms <- function(fit, places) {
   source <- fitted_source(fit)
   solve <- function(k) solve_dropped(fit, 1, k, source)
@@ -83,20 +68,13 @@ deviance_terms <- function(fit, places) {
   )
 }
 
-#' A table with the tests of a penalised fit
-#' @param table (data frame) The table.
-#' @param tests (data frame or matrix) The statistics, and their p values.
-#' @inheritParams chance_column
-#' @noRd
+# A table with the tests of a penalised fit.
 with_tests <- function(table, tests, test) {
   if (test != "none") table[c("F", chance_column(test))] <- list(tests[, 1], tests[, 2])
   table
 }
 
-#' The table that compares several fits
-#' @inheritParams anova_deviance
-#' @param exact (flag) Could `glm()` have made them all?
-#' @noRd
+# The table that compares several fits.
 deviance_between <- function(fits, test, exact) {
   heading <- check_nested(fits)
   each <- function(fun) vapply(fits, fun, 0, USE.NAMES = FALSE)
@@ -120,11 +98,7 @@ deviance_between <- function(fits, test, exact) {
   structure(table, heading = heading)
 }
 
-#' What `drop1()` gives for a fit with a link
-#' @inheritParams deviance_terms
-#' @param test (any) As the user gave it.
-#' @param k (number) The charge for each degree of freedom.
-#' @noRd
+# What `drop1()` gives for a fit with a link.
 drop_deviance <- function(fit, places, test, k) {
   if (is_glm(fit)) {
     scope <- term_labels(fit)[places]
@@ -145,11 +119,7 @@ drop_deviance <- function(fit, places, test, k) {
   structure(table, heading = heading, class = c("anova", "data.frame"))
 }
 
-#' The limits of some coefficients from their profile likelihood, or `NULL` if there is none
-#' @inheritParams is_glm
-#' @param names (character) The coefficients.
-#' @param level (number) The coverage.
-#' @noRd
+# The limits of some coefficients from their profile likelihood, or `NULL` if there is none.
 profile_limits <- function(fit, names, level) {
   no_minimum <- unlist(fit$noise[c("bounded", "separated", "other_deviance")])
   if (!is_glm(fit) || any(no_minimum) || interval_df(fit) == 0) {

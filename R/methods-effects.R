@@ -77,9 +77,7 @@ term_effects <- function(fit, terms = NULL, newdata = NULL, deriv = 0, level = 0
   structure(table, class = c("basisreg_effects", "data.frame"), views = views, request = request)
 }
 
-#' Check the two levels of a difference
-#' @param difference (any) As the user gave it.
-#' @noRd
+# Check the two levels of a difference.
 check_difference <- function(difference) {
   if (is.null(difference)) {
     return(NULL)
@@ -90,10 +88,7 @@ check_difference <- function(difference) {
   as.character(difference)
 }
 
-#' The terms that `term_effects()` gives by default
-#' @param fit (`basisreg`) A fit.
-#' @param request (list) The checked arguments.
-#' @noRd
+# The terms that `term_effects()` gives by default.
 usual_terms <- function(fit, request) {
   labels <- formula_labels(fit)
   holds <- function(test) vapply(labels, function(label) test(phi_term(fit, label), label), NA)
@@ -112,11 +107,7 @@ usual_terms <- function(fit, request) {
   which(unname(kept))
 }
 
-#' The estimates, standard errors and limits of one term
-#' @param sites (list) From `effect_sites()`.
-#' @inheritParams usual_terms
-#' @param mixture,tempered (list) From `components()`: for each point, and for a whole curve.
-#' @noRd
+# The estimates, standard errors and limits of one term.
 estimate_effect <- function(sites, fit, mixture, tempered, request) {
   found <- list(mean = double(), se = double())
   if (!is.null(sites$rows)) found <- effect_moments(sites, fit, mixture, request)
@@ -137,9 +128,7 @@ estimate_effect <- function(sites, fit, mixture, tempered, request) {
   )
 }
 
-#' A term's `mean` and `se` at its sites, and `jointly()`, which gives the `covariance` of some
-#' @inheritParams estimate_effect
-#' @noRd
+# A term's `mean` and `se` at its sites, and `jointly()`, which gives the `covariance` of some.
 effect_moments <- function(sites, fit, mixture, request) {
   evaluate <- effect_evaluator(fit, mixture, sites$effect)
   count <- length(sites$curve)
@@ -151,9 +140,7 @@ effect_moments <- function(sites, fit, mixture, request) {
   c(if (paired) by_batches(count, jointly) else evaluate(sites$rows, TRUE), jointly = jointly)
 }
 
-#' The `mean` and `covariance` of the first half of some values less the second
-#' @param at (list) Those of all.
-#' @noRd
+# The `mean` and `covariance` of the first half of some values less the second.
 halves_difference <- function(at) {
   first <- seq_len(length(at$mean) / 2)
   less <- function(x) x[first, , drop = FALSE] - x[-first, , drop = FALSE]
@@ -165,10 +152,7 @@ halves_difference <- function(at) {
 batch_rows <- 200
 band_rows <- 600
 
-#' Means and standard errors, from the joint distribution of a few rows at a time
-#' @param count (number) The rows.
-#' @param jointly (function) Takes the numbers of some, and gives their `mean` and `covariance`.
-#' @noRd
+# Means and standard errors, from the joint distribution of a few rows at a time.
 by_batches <- function(count, jointly) {
   parts <- lapply(unname(split(seq_len(count), (seq_len(count) - 1) %/% batch_rows)), jointly)
   list(
@@ -180,10 +164,7 @@ by_batches <- function(count, jointly) {
 # This many draws give a band's multiple to about 1%.
 band_draws <- 4000
 
-#' The pointwise level at which a band holds all values of a normal vector at once
-#' @param covariance (double matrix) Of the vector.
-#' @param level (number) The chance that it does.
-#' @noRd
+# The pointwise level at which a band holds all values of a normal vector at once.
 pointwise_level <- function(covariance, level) {
   variance <- diag(covariance)
   varying <- which(variance > 1e-12 * max(variance))
@@ -199,9 +180,7 @@ pointwise_level <- function(covariance, level) {
   max(2 * stats::pnorm(stats::quantile(largest, level, names = FALSE)) - 1, level)
 }
 
-#' The first primes
-#' @param count (number) How many.
-#' @noRd
+# The first primes.
 first_primes <- function(count) {
   candidates <- seq(2, 12 + 2 * count * log(count))
   for (k in seq(2, sqrt(max(candidates)))) {
@@ -210,10 +189,7 @@ first_primes <- function(count) {
   candidates[seq_len(count)]
 }
 
-#' One table of several terms, with all their inputs
-#' @param sites (list) For each, from `effect_sites()`.
-#' @param estimates (list) For each, from `estimate_effect()`.
-#' @noRd
+# One table of several terms, with all their inputs.
 stack_effects <- function(sites, estimates) {
   tables <- lapply(sites, `[[`, "table")
   counts <- vapply(tables, nrow, 0L)

@@ -1,10 +1,6 @@
 # Naming terms, and leaving some out of a prediction.
 
-#' The places in `term_labels()` of the terms that the user named
-#' @param fit (`basisreg`) A fit.
-#' @param names (any) Labels, positions, or inputs that only one term uses.
-#' @param argument (string) The argument's name.
-#' @noRd
+# The places in `term_labels()` of the terms that the user named.
 match_terms <- function(fit, names, argument) {
   labels <- formula_labels(fit)
   found <- match(names, if (is.numeric(names)) seq_along(labels) else labels)
@@ -30,10 +26,7 @@ match_terms <- function(fit, names, argument) {
   found
 }
 
-#' The keys of one term
-#' @param fit (`basisreg`) A fit.
-#' @param label (string) The term's label.
-#' @noRd
+# The keys of one term.
 term_keys <- function(fit, label) {
   term <- phi_term(fit, label)
   if (!is.null(term)) {
@@ -43,9 +36,7 @@ term_keys <- function(fit, label) {
   plain_variable_keys(blueprint)[attr(blueprint$plain, "factors")[, label] > 0]
 }
 
-#' The phi term with a label, or `NULL` if the label is that of a plain term
-#' @inheritParams term_keys
-#' @noRd
+# The phi term with a label, or `NULL` if the label is that of a plain term.
 phi_term <- function(fit, label) Find(function(term) term$label == label, fit$model$terms)
 
 # The places in `term_labels()` of the random terms.
@@ -65,10 +56,7 @@ excluded_places <- function(fit, exclude = NULL, re_form = NULL) {
   union(match_terms(fit, exclude, "exclude"), if (none) random_places(fit))
 }
 
-#' The keys that only excluded terms use
-#' @param fit (`basisreg`) A fit.
-#' @param excluded (integer) From `match_terms()`.
-#' @noRd
+# The keys that only excluded terms use.
 idle_keys <- function(fit, excluded) {
   if (length(excluded) == 0) {
     return(character())
@@ -77,11 +65,7 @@ idle_keys <- function(fit, excluded) {
   setdiff(unlist(keys[excluded]), c(unlist(keys[-excluded]), fit$blueprints$mean$offsets))
 }
 
-#' A posterior whose predictions leave out some terms
-#' @param posterior (list) A posterior.
-#' @param blueprint (list) Its blueprint.
-#' @param excluded (integer) From `match_terms()`.
-#' @noRd
+# A posterior whose predictions leave out some terms.
 without_terms <- function(posterior, blueprint, excluded) {
   if (length(excluded) == 0) {
     return(posterior)
@@ -92,10 +76,7 @@ without_terms <- function(posterior, blueprint, excluded) {
   posterior
 }
 
-#' A posterior with no coefficients for the phi terms that it leaves out, where it can do without
-#' @param posterior (list) With any `included`.
-#' @param also (integer) More terms to keep.
-#' @noRd
+# A posterior with no coefficients for the phi terms that it leaves out, where it can do without.
 marginal_posterior <- function(posterior, also = NULL) {
   all <- seq_along(posterior$terms)
   gone <- setdiff(all, c(posterior$included %||% all, also))

@@ -1,8 +1,6 @@
 # What a summary says of a family: how well it fits, and whether another would suit the response.
 
-#' The family of a fit with a link, as a line
-#' @param fit (`basisreg`) The fit.
-#' @noRd
+# The family of a fit with a link, as a line.
 family_line <- function(fit) {
   noise <- fit$noise
   paste0(
@@ -11,9 +9,7 @@ family_line <- function(fit) {
   )
 }
 
-#' The measures of fit under a link, with the names that `summary.glm()` and mgcv give them
-#' @inheritParams family_line
-#' @noRd
+# The measures of fit under a link, with the names that `summary.glm()` and mgcv give them.
 explained_deviance <- function(fit) {
   null <- null_deviance(fit)
   df <- c(fit$model$n - attr(fit$blueprints$mean$plain, "intercept"), stats::df.residual(fit))
@@ -32,9 +28,7 @@ explained_deviance <- function(fit) {
   )
 }
 
-#' The note that a response calls for another family, or `NULL`
-#' @inheritParams family_line
-#' @noRd
+# The note that a response calls for another family, or `NULL`.
 family_note <- function(fit) {
   if (!has_link(fit)) {
     return(binomial_note(fit$frame$columns[[fit$blueprints$mean$response]]))
@@ -45,9 +39,7 @@ family_note <- function(fit) {
   if (!is.null(fit$noise$excess)) paste(c("Note:", excess_message(fit$noise)), collapse = " ")
 }
 
-#' The same for a fit with no family
-#' @param value (vector or matrix) The response.
-#' @noRd
+# The same for a fit with no family.
 binomial_note <- function(value) {
   value <- unclass(value)
   if (NCOL(value) == 1 && setequal(value, 0:1)) {

@@ -95,11 +95,7 @@ given_weights <- function(fit) {
   if (!is.null(fit$call$weights)) fit$frame$weights / (trials + (trials == 0))
 }
 
-#' Some columns of the training rows, as a data frame
-#' @param fit (`basisreg`) A fit.
-#' @param names (character) Keys or raw variables.
-#' @param what (string) What needs them, for the message if the fit was made from chunks.
-#' @noRd
+# Some columns of the training rows, as a data frame.
 training_table <- function(fit, names, what) {
   if (!is.null(fit$chunks)) training_rows(fit, what)
   table <- as_table(lapply(fit$frame$columns[names], own_copy), fit$frame$n)
@@ -109,11 +105,8 @@ training_table <- function(fit, names, what) {
   table
 }
 
-#' A terms object in which each phi term is replaced by its variables
-#'
-#' The inputs of a term interact with its `by` and, unless the term is linear, with each other.
-#' @param blueprint (list) A blueprint.
-#' @noRd
+# A terms object in which each phi term is replaced by its variables. The inputs of a term interact
+# with its `by` and, unless the term is linear, with each other.
 variable_terms <- function(blueprint) {
   expressions <- function(keys) lapply(keys, key_expression, blueprint)
   curves <- lapply(blueprint$terms, function(term) {
@@ -127,16 +120,10 @@ variable_terms <- function(blueprint) {
   with_learned_variables(stats::terms.formula(formula), blueprint)
 }
 
-#' Expressions joined by an operator
-#' @param operator (string) Its name.
-#' @param parts (list) The expressions.
-#' @noRd
+# Expressions joined by an operator.
 join_calls <- function(operator, parts) Reduce(function(a, b) call(operator, a, b), parts)
 
-#' The call of a formula with a blueprint's plain terms, then some others, and then its offsets
-#' @param blueprint (list) A blueprint.
-#' @param others (list) Their expressions.
-#' @noRd
+# The call of a formula with a blueprint's plain terms, then some others, and then its offsets.
 joined_formula <- function(blueprint, others) {
   plain <- as.list(attr(blueprint$plain, "variables"))[-1]
   crossed <- lapply(seq_along(labels(blueprint$plain)), function(j) {
@@ -147,10 +134,7 @@ joined_formula <- function(blueprint, others) {
   call("~", blueprint$formula[[2]], join_calls("+", c(intercept, crossed, others, offsets)))
 }
 
-#' A terms object with the `predvars` that compute its variables as in training
-#' @param terms (`terms`) The object.
-#' @param blueprint (list) A blueprint.
-#' @noRd
+# A terms object with the `predvars` that compute its variables as in training.
 with_learned_variables <- function(terms, blueprint) {
   learned <- lapply(as.list(attr(terms, "variables"))[-1], function(expr) {
     blueprint$variables[[variable_key(expr)]]$expr %||% expr
@@ -158,10 +142,7 @@ with_learned_variables <- function(terms, blueprint) {
   structure(terms, predvars = as.call(c(quote(list), learned)))
 }
 
-#' The expression of a key, or of the raw variables behind it if only a user's wrapper computes it
-#' @param key (string) The key.
-#' @param blueprint (list) A blueprint.
-#' @noRd
+# The expression of a key, or of the raw variables behind it if only a user's wrapper computes it.
 key_expression <- function(key, blueprint) {
   variable <- blueprint$variables[[key]]
   if (is.null(variable$wrapper)) {

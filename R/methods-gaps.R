@@ -1,10 +1,6 @@
 # Warning of predictions where a term has no data to go by.
 
-#' Warn of rows beyond the outermost centres of a finite basis, or far beyond the data of any other
-#' @param terms (list) Terms with all their settings.
-#' @param rows (list or `NULL`) From `mold()`.
-#' @param blueprint (list or `NULL`) The terms' blueprint.
-#' @noRd
+# Warn of rows beyond the outermost centres of a finite basis, or far beyond the data of any other.
 warn_beyond <- function(terms, rows, blueprint) {
   for (term in if (!is.null(rows)) terms) {
     reach <- phi_reach(term$basis)
@@ -54,10 +50,7 @@ warn_far <- function(term, rows) {
   }
 }
 
-#' Warn of rows in a gap in the data that a term's width cannot bridge
-#' @param term (list) With all its settings.
-#' @param x (double matrix) Its inputs.
-#' @noRd
+# Warn of rows in a gap in the data that a term's width cannot bridge.
 warn_gaps <- function(term, x) {
   reach <- phi_traits(term$basis)[["bridge"]] * term_width(term)
   for (j in seq_along(reach)) {
@@ -76,11 +69,7 @@ warn_gaps <- function(term, x) {
   }
 }
 
-#' Warn of rows in a hole in the data that a surface of given widths cannot bridge
-#' @param fit (`basisreg`) A fit.
-#' @param terms (list) Some terms of its mean.
-#' @param rows (list or `NULL`) From `mold()`.
-#' @noRd
+# Warn of rows in a hole in the data that a surface of given widths cannot bridge.
 warn_holes <- function(fit, terms, rows) {
   delayedAssign("training", weighted_rows(mold(fit$blueprints$mean, fit$frame)))
   given <- function(term) !is.null(term$traits[["bridge"]]) & length(term$chosen) == 0
@@ -99,9 +88,7 @@ warn_holes <- function(fit, terms, rows) {
 
 hole_remedy <- "Leave its settings to be chosen, or use {.fn phi_gp}."
 
-#' Which rows are within the training range of each of a term's inputs
-#' @inheritParams warn_gaps
-#' @noRd
+# Which rows are within the training range of each of a term's inputs.
 within_extent <- function(term, x) {
   extent <- phi_survey(term$basis)$extent
   colSums(t(x) < extent[1, ] | t(x) > extent[2, ]) == 0
@@ -110,10 +97,7 @@ within_extent <- function(term, x) {
 # Distances are measured between cells, of which a width has this many.
 cells_per_width <- 2
 
-#' Have all of some rows a training row within a term's reach?
-#' @inheritParams warn_gaps
-#' @param training (double matrix) The training inputs.
-#' @noRd
+# Have all of some rows a training row within a term's reach?
 is_bridged <- function(term, x, training) {
   reach <- term$traits[["bridge"]] * cells_per_width
   side <- 2 * floor(reach) + 1
@@ -126,10 +110,7 @@ is_bridged <- function(term, x, training) {
   all(rowSums(matrix(near %in% cells(training), nrow(near))) > 0)
 }
 
-#' Warn of wild values within the range of a model's surfaces: see tune-holes.R
-#' @inheritParams predict_curve
-#' @param mean (double) The means of the rows, with any offset.
-#' @noRd
+# Warn of wild values within the range of a model's surfaces: see tune-holes.R.
 warn_wild <- function(fit, rows, r, mean) {
   surfaces <- Filter(is_local_surface, fit$model$terms)
   span <- fit$model$spans[[r]]

@@ -48,10 +48,7 @@ score_grid <- function(formula, data = NULL, width = NULL, lambda = NULL, ..., f
   structure(do.call(rbind, tables), class = c("basisreg_grid", "data.frame"), origin = origin)
 }
 
-#' The name of the setting that a grid varies, or `NULL` if the term has none
-#' @param term (list) A learned term.
-#' @param width (double or `NULL`) The user's values.
-#' @noRd
+# The name of the setting that a grid varies, or `NULL` if the term has none.
 grid_setting <- function(term, width) {
   lacking <- length(term$tunes) == 0 && !is.null(width)
   if (is_trained(term) || has_trait(term, "empty") || lacking) {
@@ -69,10 +66,7 @@ grid_setting <- function(term, width) {
   setting
 }
 
-#' The widths of a grid where the user gave none
-#' @param term (list) A learned term.
-#' @param setting (string or `NULL`) From `grid_setting()`.
-#' @noRd
+# The widths of a grid where the user gave none.
 default_widths <- function(term, setting) {
   if (is.null(setting)) {
     NA_real_
@@ -90,30 +84,20 @@ default_widths <- function(term, setting) {
   }
 }
 
-#' The blueprints of a grid with the varied setting fixed
-#' @param origin (list) The `origin` attribute of a grid.
-#' @param width (number) The value of the setting.
-#' @noRd
+# The blueprints of a grid with the varied setting fixed.
 grid_blueprints <- function(origin, width) {
   blueprints <- open_blueprints(origin$blueprints)
   if (!is.null(origin$setting)) blueprints$mean$terms[[1]]$basis[[origin$setting]] <- width
   blueprints
 }
 
-#' The fit at one pair of a grid
-#' @inheritParams grid_blueprints
-#' @param lambda (number) The penalty.
-#' @noRd
+# The fit at one pair of a grid.
 grid_fit <- function(origin, width, lambda) {
   control <- c(fit_control(origin$blueprints$mean$terms, lambda), noise = "gaussian")
   fit_frame(grid_blueprints(origin, width), origin$frame, control)
 }
 
-#' The scores of one width at all lambdas
-#' @inheritParams grid_blueprints
-#' @param prepared (list) From `prepare_fit()`.
-#' @param lambda (double) The penalties.
-#' @noRd
+# The scores of one width at all lambdas.
 score_shape <- function(origin, prepared, width, lambda) {
   rows <- prepared$rows
   blueprint <- prepared$blueprint
@@ -142,11 +126,7 @@ score_shape <- function(origin, prepared, width, lambda) {
   scores
 }
 
-#' The scores of a term at all lambdas, from one profile for each criterion
-#' @param source (list) A source in memory.
-#' @param terms (list) The one term, with all its settings.
-#' @param lambda (double) The penalties.
-#' @noRd
+# The scores of a term at all lambdas, from one profile for each criterion.
 profiled_scores <- function(source, terms, lambda) {
   problem <- ridge_problem(source, terms)
   curve <- function(select) {
@@ -165,10 +145,7 @@ profiled_scores <- function(source, terms, lambda) {
   scores
 }
 
-#' The same, by solving at each lambda
-#' @inheritParams profiled_scores
-#' @param control (list) From `fit_control()`.
-#' @noRd
+# The same, by solving at each lambda.
 solved_scores <- function(source, terms, lambda, control) {
   rows <- source$rows
   weights <- rows$weights %||% rep(1, rows$n)

@@ -41,9 +41,7 @@ cooks.distance.basisreg <- function(model, ...) {
   row_influence(model)$cook
 }
 
-#' All measures of the influence of each training row, in the shape of the residuals
-#' @param fit (`basisreg`) A fit.
-#' @noRd
+# All measures of the influence of each training row, in the shape of the residuals.
 row_influence <- function(fit) {
   fit <- open_fit(fit)
   hat <- stats::hatvalues(fit)

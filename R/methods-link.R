@@ -1,11 +1,7 @@
 # What the methods need of a fit whose family has a link.
 
-#' The fit at some molded rows, as from `with_working()` with the expected information
-#' @param fit (`basisreg`) A fit with a link.
-#' @param rows (list) From `mold()`, with the response.
-#' @param family (list) Its family.
-#' @return Also each row's working `residual`. The weights and scores are for a weight of 1.
-#' @noRd
+# The fit at some molded rows, as from `with_working()` with the expected information. It also gives
+# each row's working `residual`. The weights and scores are for a weight of 1.
 link_at <- function(fit, rows, family = link_family(fit$noise, rows$spread)) {
   at <- list(observed = rows$observed, weights = 1)
   at$eta <- predict_curve(fit, rows, 1, FALSE)$mean
@@ -15,10 +11,7 @@ link_at <- function(fit, rows, family = link_family(fit$noise, rows$spread)) {
   replace(at, "weights", list(rep_len(rows$weights %||% 1, rows$n)))
 }
 
-#' Rows of a fit, molded with the response; under a link, with the working response
-#' @param fit (`basisreg` or `localreg`) A fit.
-#' @param frame (list) Some or all of its frame.
-#' @noRd
+# Rows of a fit, molded with the response; under a link, with the working response.
 response_rows <- function(fit, frame) {
   rows <- mold(fit$blueprints$mean, frame, response = TRUE)
   if (!is.null(fit[["each"]])) {
@@ -33,21 +26,14 @@ response_rows <- function(fit, frame) {
   rows
 }
 
-#' The means that go with a linear predictor
-#' @inheritParams response_rows
-#' @param eta (double vector or matrix) The predictor.
-#' @noRd
+# The means that go with a linear predictor.
 response_scale <- function(fit, eta) {
   known <- if (has_link(fit)) which(!is.na(eta))
   if (length(known) > 0) eta[known] <- link_family(fit$noise)$linkinv(eta[known])
   eta
 }
 
-#' The same for values about a predictor, which stop at the edge of the family's range
-#' @param family (list) From `link_family()`.
-#' @param eta (double) The values.
-#' @param centre (double) The predictor.
-#' @noRd
+# The same for values about a predictor, which stop at the edge of the family's range.
 bounded_means <- function(family, eta, centre) {
   # A power has its pole or its turning point at 0, which it refuses.
   if (isFALSE(family$valideta(0))) eta <- sign(centre) * pmax(sign(centre) * eta, 0)
@@ -55,10 +41,7 @@ bounded_means <- function(family, eta, centre) {
   pmin(pmax(family$linkinv(eta), ends[[1]]), ends[[2]])
 }
 
-#' The residuals of a fit with a link
-#' @inheritParams link_at
-#' @param type (string) As for `residuals()`.
-#' @noRd
+# The residuals of a fit with a link.
 link_residuals <- function(fit, rows, type) {
   family <- link_family(fit$noise, rows$spread)
   at <- rows$at
@@ -73,10 +56,7 @@ link_residuals <- function(fit, rows, type) {
   )
 }
 
-#' The mean at each training row when it is left out, by one step of Newton's method
-#' @inheritParams link_at
-#' @param at (list) From `link_at()`.
-#' @noRd
+# The mean at each training row when it is left out, by one step of Newton's method.
 left_out_means <- function(fit, rows, at, family) {
   eta <- at$eta + at$residual - leave_one_out(fit, rows, 1)$loo
   replace(eta, !is.na(eta), bounded_means(family, eta[!is.na(eta)], at$eta[!is.na(eta)]))
@@ -85,9 +65,7 @@ left_out_means <- function(fit, rows, at, family) {
 # Chances are kept this far from 0 and 1, where they lose their digits.
 least_chance <- 1e-15
 
-#' The normal values at the responses' own quantiles, after Dunn and Smyth (1996)
-#' @inheritParams left_out_means
-#' @noRd
+# The normal values at the responses' own quantiles, after Dunn and Smyth (1996).
 quantile_residuals <- function(fit, rows, at, family) {
   check_distribution(fit, "Quantile residuals")
   weights <- rows$trials %||% at$weights
@@ -113,15 +91,10 @@ spread_weights <- function(fit, frame = fit$frame) {
   if (NCOL(counts) > 1) unname(rowSums(as_numbers(counts, name))) else frame$weights
 }
 
-#' Has a fit's response a whole distribution, which a quasi family lacks?
-#' @inheritParams response_rows
-#' @noRd
+# Has a fit's response a whole distribution, which a quasi family lacks?
 has_distribution <- function(fit) !has_link(fit) || !is.null(link_family(fit$noise)$cdf)
 
-#' Refuse what needs one
-#' @inheritParams response_rows
-#' @param what (string) The request, in the plural.
-#' @noRd
+# Refuse what needs one.
 check_distribution <- function(fit, what) {
   if (!has_distribution(fit)) {
     fail(
@@ -132,9 +105,7 @@ check_distribution <- function(fit, what) {
   }
 }
 
-#' The log likelihood of a fit with a link
-#' @inheritParams link_at
-#' @noRd
+# The log likelihood of a fit with a link.
 link_likelihood <- function(fit) {
   if (!is.null(fit$chunks)) {
     return(fit$noise$log_likelihood %||% NA_real_)
@@ -148,9 +119,7 @@ link_likelihood <- function(fit) {
   glm_likelihood(family, at, stats::deviance(fit), rows$trials)
 }
 
-#' The deviance of the model with only an intercept and any offset
-#' @inheritParams link_at
-#' @noRd
+# The deviance of the model with only an intercept and any offset.
 null_deviance <- function(fit) {
   if (!is.null(fit$chunks)) {
     return(fit$noise$null_deviance)
@@ -159,11 +128,8 @@ null_deviance <- function(fit) {
   least_null_deviance(sweep_rows(rows), rows, fit$noise)
 }
 
-#' The negative log marginal likelihood, by Laplace's approximation
-#'
-#' That of the working problem has the right penalty and determinant, and the wrong likelihood.
-#' @inheritParams link_at
-#' @noRd
+# The negative log marginal likelihood, by Laplace's approximation. That of the working problem has
+# the right penalty and determinant, and the wrong likelihood.
 laplace_score <- function(fit) {
   best <- fit$model$best[[1]]
   variance <- fit$noise$dispersion
@@ -178,9 +144,7 @@ laplace_score <- function(fit) {
   score - working - link_likelihood(fit)
 }
 
-#' The criteria of a fit with a link
-#' @inheritParams link_at
-#' @noRd
+# The criteria of a fit with a link.
 link_criteria <- function(fit) {
   best <- replace(
     fit$model$best[[1]], c("rss", "reml"), c(stats::deviance(fit), laplace_score(fit))
@@ -198,33 +162,23 @@ link_criteria <- function(fit) {
   posterior_criteria(best, fit$model$n, loo)
 }
 
-#' A fit's family as `glm()` takes it
-#' @inheritParams link_at
-#' @noRd
+# A fit's family as `glm()` takes it.
 glm_family <- function(fit) as_family(fit$noise)
 
-#' The name by which other packages know a family
-#' @param noise (list) What a fit holds of it.
-#' @noRd
+# The name by which other packages know a family.
 family_name <- function(noise) link_family(noise)$title %||% noise$family
 
-#' The name of what a fit's terms add up to
-#' @inheritParams response_rows
-#' @noRd
+# The name of what a fit's terms add up to.
 predictor_label <- function(fit) {
   paste0(if (has_link(fit)) outcome_label(fit) else fit$blueprints$mean$response, link_words(fit))
 }
 
-#' What follows the name of anything on the scale of a link, or `NULL`
-#' @inheritParams response_rows
-#' @noRd
+# What follows the name of anything on the scale of a link, or `NULL`.
 link_words <- function(fit) {
   if (has_link(fit) && fit$noise$link != "identity") paste0("\n(", fit$noise$link, " scale)")
 }
 
-#' The name of the mean of a fit's response
-#' @inheritParams link_at
-#' @noRd
+# The name of the mean of a fit's response.
 outcome_label <- function(fit) {
   blueprint <- fit$blueprints$mean
   response <- blueprint$formula[[2]]
@@ -237,9 +191,7 @@ outcome_label <- function(fit) {
   }
 }
 
-#' Warn of predicted means that a family cannot have, and return them
-#' @inheritParams new_quantiles
-#' @noRd
+# Warn of predicted means that a family cannot have, and return them.
 warn_range <- function(fit, curve) {
   family <- if (has_link(fit) && length(curve$mean) > 0) link_family(fit$noise)
   if (!is.null(family) && !isTRUE(family$validmu(range(curve$mean)))) {

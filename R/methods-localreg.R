@@ -20,19 +20,13 @@ predict.localreg <- function(object, newdata = NULL, se.fit = FALSE, # nolint: o
   )
 }
 
-#' The limits of an interval about a local fit
-#' @param fit (`localreg`) The fit.
-#' @inheritParams interval_limits
-#' @noRd
+# The limits of an interval about a local fit.
 local_limits <- function(fit, curve, interval, level) {
   half <- t_quantile(level, fit$df) * sqrt(curve$se^2 + (interval == "prediction") * fit$sigma^2)
   list(curve$mean - half, curve$mean + half)
 }
 
-#' The estimate and its standard error at molded rows
-#' @param fit (`localreg`) A fit.
-#' @param rows (list or `NULL`) From `mold()`; `NULL` if there are none.
-#' @noRd
+# The estimate and its standard error at molded rows.
 local_curve <- function(fit, rows) {
   if (is.null(rows)) {
     return(list(mean = double(), se = double()))

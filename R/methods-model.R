@@ -83,10 +83,7 @@ residuals.basisreg <- function(object,
   })
 }
 
-#' The residuals of one response of a fit with no link
-#' @inheritParams raw_residuals
-#' @param type (string) Which.
-#' @noRd
+# The residuals of one response of a fit with no link.
 noise_residuals <- function(fit, rows, r, type) {
   if (type == "loo") {
     return(leave_one_out(fit, rows, r)$loo)
@@ -131,11 +128,7 @@ model.matrix.basisreg <- function(object, ...) {
   x
 }
 
-#' The named columns that go with the reported coefficients
-#' @param fit (`basisreg`) A fit.
-#' @param rows (list or `NULL`) From `mold()`; `NULL` if there are none.
-#' @param excluded (integer) Terms whose columns are to add nothing to a prediction.
-#' @noRd
+# The named columns that go with the reported coefficients.
 reported_columns <- function(fit, rows, excluded = NULL) {
   best <- fit$model$best[[1]]
   check_matrix_size(rows$n %||% 0, length(best$owner), "Use {.fn predict} on blocks of rows.")
@@ -155,10 +148,7 @@ reported_columns <- function(fit, rows, excluded = NULL) {
   x
 }
 
-#' The number of each column's term, counting the plain terms first; 0 for the intercept
-#' @param blueprint (list) A blueprint.
-#' @param posterior (list) A posterior.
-#' @noRd
+# The number of each column's term, counting the plain terms first; 0 for the intercept.
 column_terms <- function(blueprint, posterior) {
   c(blueprint$assign, length(labels(blueprint$plain)) + posterior$owner[posterior$owner > 0])
 }
@@ -220,10 +210,7 @@ sigma.basisreg <- function(object, type = c("unbiased", "ml"), ...) {
   })
 }
 
-#' A number from the best posterior of each response
-#' @param fit (`basisreg`) A fit.
-#' @param fun (function) Takes a posterior.
-#' @noRd
+# A number from the best posterior of each response.
 per_posterior <- function(fit, fun) {
   vapply(responses(fit), function(r) fun(fit$model$best[[r]]), 0)
 }
@@ -267,9 +254,7 @@ logLik.basisreg <- function(object, REML = FALSE, ...) { # nolint: object_name_l
   structure(value, nall = n, nobs = n - REML * best$unpenalised, df = size, class = "logLik")
 }
 
-#' The log likelihood of a fit with no link
-#' @param fit (`basisreg`) A fit of one response.
-#' @noRd
+# The log likelihood of a fit with no link.
 noise_likelihood <- function(fit) {
   n <- fit$model$n
   if (is.null(fit$noise)) {
@@ -285,10 +270,7 @@ noise_likelihood <- function(fit) {
   sum(density - log(scale)) - serial_log_det(linked$serial) / 2
 }
 
-#' Refuse a fit with several responses
-#' @param fit (`basisreg`) A fit.
-#' @param what (string) What cannot deal with them.
-#' @noRd
+# Refuse a fit with several responses.
 check_one_response <- function(fit, what) {
   if (length(fit$model$best) > 1) {
     fail("responses", "{what} needs a single response.", i = "Fit each response by itself.")

@@ -1,8 +1,6 @@
 # The test of one fit against another.
 
-#' The `statistic` and `p` value for what the larger of two fits adds to the smaller
-#' @param a,b (`basisreg`) Fits to the same rows, in either order.
-#' @noRd
+# The `statistic` and `p` value for what the larger of two fits adds to the smaller.
 test_nested <- function(a, b) {
   added <- list(unshared_terms(a, b), unshared_terms(b, a))
   size <- function(fit) {
@@ -15,9 +13,7 @@ test_nested <- function(a, b) {
   test_added(a, b, added[[2]], !both)
 }
 
-#' The places in `term_labels()` of a fit's terms that another fit lacks, or has with other settings
-#' @param fit,other (`basisreg`) The fits.
-#' @noRd
+# The places in `term_labels()` of a fit's terms that another fit lacks, or has with other settings.
 unshared_terms <- function(fit, other) {
   identities <- function(fit) {
     blueprint <- fit$blueprints$mean
@@ -30,11 +26,7 @@ unshared_terms <- function(fit, other) {
   which(!vapply(identities(fit), function(own) any(vapply(others, identical, NA, own)), NA))
 }
 
-#' Test some terms of a larger fit as additions to a smaller one
-#' @param smaller,larger (`basisreg`) The fits.
-#' @param places (integer) Those terms, in the larger fit's `term_labels()`.
-#' @param contained (flag) Has the larger fit all terms of the smaller?
-#' @noRd
+# Test some terms of a larger fit as additions to a smaller one.
 test_added <- function(smaller, larger, places, contained) {
   if (contained && length(places) == 1) {
     return(unlist(term_tests(larger, 1, places = places)[c("statistic", "p.value")]))
@@ -58,11 +50,7 @@ test_added <- function(smaller, larger, places, contained) {
   c(tests[which.min(tests[, 2]), 1], cauchy_combination(tests[, 2]))
 }
 
-#' Test more plain columns
-#' @param fit (`basisreg`) The smaller fit.
-#' @param rows (list) From `solved_rows()`.
-#' @param columns (double matrix or vector) The columns.
-#' @noRd
+# Test more plain columns.
 test_added_columns <- function(fit, rows, columns) {
   added <- seq_len(NCOL(columns))
   if (!is.null(rows$block)) {
@@ -81,12 +69,7 @@ test_added_columns <- function(fit, rows, columns) {
   c(ratio, f_chance(ratio, df, left))
 }
 
-#' Test one more phi term
-#' @inheritParams test_added_columns
-#' @param larger (list) The model that has the term.
-#' @param t (number) Its place there.
-#' @param more (list) That model's molded rows.
-#' @noRd
+# Test one more phi term.
 test_added_term <- function(fit, rows, larger, t, more) {
   model <- adjusting_model(fit$model, 1)
   term <- larger$terms[[t]]

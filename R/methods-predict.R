@@ -74,11 +74,7 @@ predict.basisreg <- function(object, newdata = NULL, se.fit = FALSE, # nolint: o
   )
 }
 
-#' Refuse arguments that a type of prediction cannot honour
-#' @param type (string) The type.
-#' @param se (flag) Were standard errors or intervals asked for?
-#' @param p (any) As the user gave it.
-#' @noRd
+# Refuse arguments that a type of prediction cannot honour.
 check_prediction_type <- function(type, se, p) {
   if (se && type %in% c("sigma", "skew", "matrix", "quantile")) {
     fail("argument", "{.code type = \"{type}\"} has no standard errors or intervals.")
@@ -89,13 +85,7 @@ check_prediction_type <- function(type, se, p) {
   }
 }
 
-#' The mean, or its terms
-#' @inheritParams prediction_rows
-#' @param weights (any) As the user gave them.
-#' @param wanted (list) Are `se` needed, and to be `shown`? The `interval` and its `level`; the
-#'   `scale`; the places of the `terms`, or `NULL` for their sum; and any `covariance` of the fixed
-#'   coefficients, to take the place of the fit's own.
-#' @noRd
+# The mean, or its terms.
 predict_means <- function(fit, newdata, excluded, weights, wanted) {
   noisy <- wanted$interval == "prediction"
   if (all(noisy, has_link(fit), wanted$scale == "link")) {
@@ -133,9 +123,7 @@ fixed_errors <- function(fit, rows, excluded, covariance) {
   sqrt(rowSums(x %*% covariance * x))
 }
 
-#' A linear predictor and its standard error on the scale of the response
-#' @inheritParams new_quantiles
-#' @noRd
+# A linear predictor and its standard error on the scale of the response.
 response_curve <- function(fit, curve) {
   if (has_link(fit) && length(curve$se) > 0) {
     curve$se <- curve$se * abs(link_family(fit$noise)$mu.eta(curve$mean))
@@ -143,9 +131,7 @@ response_curve <- function(fit, curve) {
   replace(curve, "mean", list(response_scale(fit, curve$mean)))
 }
 
-#' The noise scale at each row
-#' @inheritParams prediction_rows
-#' @noRd
+# The noise scale at each row.
 predict_sigma <- function(fit, newdata) {
   if (has_link(fit)) {
     at <- prediction_rows(fit, newdata, names(fit$blueprints))
@@ -160,9 +146,7 @@ predict_sigma <- function(fit, newdata) {
   bind_responses(fit, function(r) at$pad(noise_scale(fit, at$frame, r)))
 }
 
-#' The skewness at each row
-#' @inheritParams prediction_rows
-#' @noRd
+# The skewness at each row.
 predict_skew <- function(fit, newdata) {
   if (is.null(fit$noise[["skew"]])) {
     fail("argument", "{.code type = \"skew\"} needs a fit with {.code noise = \"skewed\"}.")
@@ -172,9 +156,7 @@ predict_skew <- function(fit, newdata) {
   at$pad(rep_len(noise_at(fit, at$frame, 1)$skew, at$frame$n))
 }
 
-#' The basis at each row
-#' @inheritParams prediction_rows
-#' @noRd
+# The basis at each row.
 predict_matrix <- function(fit, newdata, excluded) {
   for (term in fit$model$terms) {
     if (term$infinite && !term$label %in% term_labels(fit)[excluded]) {
@@ -188,10 +170,7 @@ predict_matrix <- function(fit, newdata, excluded) {
   at$pad(reported_columns(fit, at$rows, excluded))
 }
 
-#' Quantiles of a new observation at each row
-#' @inheritParams predict_means
-#' @param p (double) The probabilities.
-#' @noRd
+# Quantiles of a new observation at each row.
 predict_quantiles <- function(fit, newdata, excluded, weights, p) {
   at <- prediction_rows(fit, newdata, names(fit$blueprints), excluded)
   weights <- prediction_weights(fit, at, weights, is.null(newdata))
@@ -203,15 +182,9 @@ predict_quantiles <- function(fit, newdata, excluded, weights, p) {
   })
 }
 
-#' The complete rows at which to predict
-#' @param fit (`basisreg` or `localreg`) A fit.
-#' @param newdata (data frame, list or `NULL`) The rows; `NULL` for the training rows.
-#' @param parts (character) The blueprints that are needed.
-#' @param excluded (integer) The terms that are left out, from `match_terms()`.
-#' @param idle (character) The keys that `newdata` need not give.
-#' @return `frame`; the molded `rows` of the mean; `complete`, their places among all `n` rows; and
-#'   `pad()`, which names a result and puts `NA` in the other places.
-#' @noRd
+# The complete rows at which to predict. It gives `frame`; the molded `rows` of the mean;
+# `complete`, their places among all `n` rows; and `pad()`, which names a result and puts `NA` in
+# the other places.
 prediction_rows <- function(fit, newdata, parts = "mean", excluded = NULL,
                             idle = idle_keys(fit, excluded)) {
   blueprints <- fit$blueprints[intersect(parts, names(fit$blueprints))]
@@ -252,12 +225,7 @@ prediction_rows <- function(fit, newdata, parts = "mean", excluded = NULL,
   list(frame = frame, rows = rows$mean, n = all$n, complete = complete, pad = pad)
 }
 
-#' The weights of the observations that prediction intervals are for
-#' @param fit (`basisreg`) A fit.
-#' @param at (list) From `prediction_rows()`.
-#' @param weights (any) As the user gave them.
-#' @param training (flag) Are the rows the training rows?
-#' @noRd
+# The weights of the observations that prediction intervals are for.
 prediction_weights <- function(fit, at, weights, training) {
   if (!is.null(weights)) {
     check_numbers(weights, "weights", "one number, or one per row, and not negative", function(x) {
@@ -274,13 +242,7 @@ prediction_weights <- function(fit, at, weights, training) {
   (if (training) spread_weights(fit)) %||% 1
 }
 
-#' The mean, with its offset, and its standard error
-#' @param fit (`basisreg`) A fit.
-#' @param rows (list or `NULL`) From `mold()`; `NULL` if there are none.
-#' @param r (number) The response.
-#' @param se (flag) Are standard errors needed?
-#' @inheritParams prediction_rows
-#' @noRd
+# The mean, with its offset, and its standard error.
 predict_curve <- function(fit, rows, r, se, excluded = NULL) {
   if (is.null(rows)) {
     return(list(mean = double(), se = double()))
@@ -291,18 +253,10 @@ predict_curve <- function(fit, rows, r, se, excluded = NULL) {
   curve
 }
 
-#' Does a row's weight change the distribution of its response?
-#' @inheritParams prediction_weights
-#' @noRd
+# Does a row's weight change the distribution of its response?
 heeds_weights <- function(fit) !has_link(fit) || link_family(fit$noise)$weighted
 
-#' Put a prediction in the shape that `predict.lm()` gives
-#' @param curve (list) `mean`, `se`, and for terms their `constant`.
-#' @param limits (list or `NULL`) Those of the interval.
-#' @param se (flag) Return the standard errors?
-#' @param pad (function) From `prediction_rows()`.
-#' @param scale (list) `df` and `residual.scale`.
-#' @noRd
+# Put a prediction in the shape that `predict.lm()` gives.
 shape_prediction <- function(curve, limits, se, pad, scale) {
   limits <- if (!is.null(limits)) stats::setNames(limits, c("lwr", "upr"))
   if (is.matrix(curve$mean)) {

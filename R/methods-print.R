@@ -73,17 +73,12 @@ summary.basisreg <- function(object, ..., centered = TRUE) {
   if (inherits(summaries, "summary.basisreg")) summaries else structure(summaries, class = "listof")
 }
 
-#' Which coefficients are unpenalised, and mean something apart from the rest of their curve?
-#' @param posterior (list) A posterior.
-#' @noRd
+# Which coefficients are unpenalised, and mean something apart from the rest of their curve?
 is_plain_effect <- function(posterior) {
   posterior$penalty == 0 & !c(FALSE, with_trait(posterior$terms, "spline"))[posterior$owner + 1]
 }
 
-#' R squared, adjusted and not, and the F statistic against the null model
-#' @param fit (`basisreg`) A fit.
-#' @param r (number) The response.
-#' @noRd
+# R squared, adjusted and not, and the F statistic against the null model.
 explained_variance <- function(fit, r) {
   if (has_link(fit)) {
     return(explained_deviance(fit))
@@ -107,10 +102,7 @@ explained_variance <- function(fit, r) {
   )
 }
 
-#' The root mean squared residual, and leave-one-out residual, with the rows' own weights alone
-#' @inheritParams explained_variance
-#' @param loo (number) From `criteria()`.
-#' @noRd
+# The root mean squared residual, and leave-one-out residual, with the rows' own weights alone.
 response_errors <- function(fit, r, loo) {
   weights <- fit$frame$weights %||% rep(1, fit$frame$n)
   if (has_link(fit)) {
@@ -129,9 +121,7 @@ response_errors <- function(fit, r, loo) {
   sqrt(vapply(residuals, function(loo) mean_square(list(loo = loo, weights = weights)), 0))
 }
 
-#' The settings, with the `unit` of each width along a date, time or duration
-#' @param fit (`basisreg`) A fit.
-#' @noRd
+# The settings, with the `unit` of each width along a date, time or duration.
 settings_with_units <- function(fit) {
   table <- hyperparameters(fit)
   prototypes <- do.call(c, unname(lapply(fit$blueprints, `[[`, "prototypes")))
@@ -141,9 +131,7 @@ settings_with_units <- function(fit) {
   table
 }
 
-#' The settings that apply to one response
-#' @inheritParams explained_variance
-#' @noRd
+# The settings that apply to one response.
 response_settings <- function(fit, r) {
   table <- settings_with_units(fit)
   names <- names(responses(fit))
@@ -154,9 +142,7 @@ response_settings <- function(fit, r) {
   table[!table$parameter %in% c("lambda", "sd", "cor") | own, ]
 }
 
-#' How a term's basis is held, in words
-#' @param term (list) With all its settings.
-#' @noRd
+# How a term's basis is held, in words.
 basis_kind <- function(term) {
   if (term$infinite) {
     if (has_trait(term, "whitening")) "sparse" else "exact"
@@ -171,9 +157,7 @@ basis_kind <- function(term) {
   }
 }
 
-#' The formula, the rows and the criterion of a fit, as lines
-#' @param fit (`basisreg`) A fit.
-#' @noRd
+# The formula, the rows and the criterion of a fit, as lines.
 fit_header <- function(fit) {
   control <- fit$control
   rows <- paste0(
@@ -208,19 +192,14 @@ correlation_line <- function(control) {
   }
 }
 
-#' The numbers of rows used and dropped, in words
-#' @param n,dropped (number) The counts.
-#' @noRd
+# The numbers of rows used and dropped, in words.
 rows_line <- function(n, dropped) {
   paste0(
     "Rows: ", big(n), if (dropped > 0) paste0(" (", big(dropped), " dropped for missing values)")
   )
 }
 
-#' The noise of one response, in words
-#' @inheritParams explained_variance
-#' @param digits (number) Significant digits.
-#' @noRd
+# The noise of one response, in words.
 noise_line <- function(fit, r, digits = 4) {
   show <- function(values) {
     paste(unique(vapply(range(values), format, "", digits = digits)), collapse = " to ")
@@ -247,10 +226,7 @@ noise_line <- function(fit, r, digits = 4) {
   )
 }
 
-#' A table of settings as text
-#' @param settings (data frame) From `settings_with_units()`.
-#' @param digits (number) Significant digits.
-#' @noRd
+# A table of settings as text.
 format_settings <- function(settings, digits) {
   named <- is.na(settings$value) & settings$parameter != "cor"
   shown <- !named & !is.na(settings$input)
@@ -263,10 +239,7 @@ format_settings <- function(settings, digits) {
   )
 }
 
-#' Print a table under a title, if it has rows
-#' @param title (string) The title.
-#' @param table (data frame) The table.
-#' @noRd
+# Print a table under a title, if it has rows.
 print_table <- function(title, table) {
   if (nrow(table) > 0) {
     cat("\n", title, ":\n", sep = "")
@@ -297,17 +270,13 @@ print.basisreg <- function(x, digits = max(3, getOption("digits") - 3), ...) {
   invisible(x)
 }
 
-#' The title of a fit's unpenalised coefficients
-#' @param fit (`basisreg`) A fit.
-#' @noRd
+# The title of a fit's unpenalised coefficients.
 plain_title <- function(fit, centered = TRUE) {
   centred <- centered && length(moved_to(fit, 0:length(term_labels(fit)))) > 0
   paste0("Unpenalised coefficients", if (centred) ", with the curves centred")
 }
 
-#' The tests of a summary as text: of the phi terms, and of plain terms of several coefficients
-#' @inheritParams summary_footer
-#' @noRd
+# The tests of a summary as text: of the phi terms, and of plain terms of several coefficients.
 format_tests <- function(x, digits) {
   basis <- x$terms$basis[match(x$tests$term, x$terms$term)]
   tests <- cbind(x$tests, basis = replace(basis, is.na(basis), "plain"))
@@ -322,10 +291,7 @@ format_tests <- function(x, digits) {
 # R passes these on when it prints a list that holds a fit.
 print_arguments <- c("quote", "right", "na.print", "print.gap", "max", "width", "useSource")
 
-#' The lines under a summary
-#' @param x (`summary.basisreg`) A summary.
-#' @param digits (number) Significant digits.
-#' @noRd
+# The lines under a summary.
 summary_footer <- function(x, digits) {
   show <- function(values) {
     toString(paste(names(values), vapply(signif(values, digits), format, "", digits = digits)))

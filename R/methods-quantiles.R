@@ -1,14 +1,7 @@
 # The distribution of a new observation, with the uncertainty of its curve.
 
-#' Quantiles of a new observation at each row
-#' @param fit (`basisreg`) A fit.
-#' @param curve (list) The `mean` and `se` of the linear predictor.
-#' @param frame (list) The rows.
-#' @param weights (double) Their weights.
-#' @param p (double) The probabilities.
-#' @param r (number) The response.
-#' @return A list with an element for each of `p`, shaped as the curve.
-#' @noRd
+# Quantiles of a new observation at each row. It gives a list with an element for each of `p`,
+# shaped as the curve.
 new_quantiles <- function(fit, curve, frame, weights, p, r = 1) {
   df <- interval_df(fit)
   curve$se <- sqrt(curve$se^2 + series_variance(fit$model, r))
@@ -30,12 +23,7 @@ new_quantiles <- function(fit, curve, frame, weights, p, r = 1) {
   })
 }
 
-#' The lower and upper limits of an interval
-#' @inheritParams new_quantiles
-#' @param interval (string) `"confidence"` or `"prediction"`.
-#' @param level (number) Its coverage.
-#' @param scale (string) For a confidence interval, `"response"` or `"link"`.
-#' @noRd
+# The lower and upper limits of an interval.
 interval_limits <- function(fit, curve, interval, level, frame = NULL, weights = 1, r = 1,
                             scale = "response") {
   if (inherits(fit, "localreg")) {
@@ -58,12 +46,7 @@ interval_limits <- function(fit, curve, interval, level, frame = NULL, weights =
 # response is noisy, down to the third halving.
 predictor_nodes <- c(reach = 4.8, apart = 1.2, halvings = 4)
 
-#' Apply a function to the distribution of new responses under a link, mixed over their predictor
-#' @inheritParams new_quantiles
-#' @param size (number) The columns of the result.
-#' @param fun (function) Takes a mixture for some rows: their places `own`, the `family`, their
-#'   `weights`, `centre` and `spread`, and `average(name, y, which)` of a function of the family.
-#' @noRd
+# Apply a function to the distribution of new responses under a link, mixed over their predictor.
 over_predictors <- function(fit, curve, frame, weights, size, fun) {
   spreads <- row_spread(fit, frame)
   family <- link_family(fit$noise, spreads)
@@ -105,10 +88,7 @@ over_predictors <- function(fit, curve, frame, weights, size, fun) {
   out
 }
 
-#' One quantile of each row of a mixture
-#' @param p (number) The probability.
-#' @param mixture (list) From `over_predictors()`.
-#' @noRd
+# One quantile of each row of a mixture.
 mixture_quantile <- function(p, mixture) {
   if (is.na(p)) {
     return(NaN * mixture$centre)
@@ -116,9 +96,7 @@ mixture_quantile <- function(p, mixture) {
   (if (is.null(mixture$family$step)) continuous_quantile else discrete_quantile)(p, mixture)
 }
 
-#' The same for a discrete response, by bisection within the bounds of Cantelli's inequality
-#' @inheritParams mixture_quantile
-#' @noRd
+# The same for a discrete response, by bisection within the bounds of Cantelli's inequality.
 discrete_quantile <- function(p, mixture) {
   step <- rep_len(mixture$family$step(mixture$weights), length(mixture$centre))
   most <- if (mixture$family$scale == "logit") round(1 / step) else 1 / .Machine$double.eps
@@ -138,9 +116,7 @@ discrete_quantile <- function(p, mixture) {
 # of a double. It is found when its normal score is within the second, or after the third of steps.
 quantile_steps <- c(reach = 300, tolerance = 1e-7, most = 100)
 
-#' The same for a continuous one, by secants between its normal score and its family's own scale
-#' @inheritParams mixture_quantile
-#' @noRd
+# The same for a continuous one, by secants between its normal score and its family's own scale.
 continuous_quantile <- function(p, mixture) {
   centre <- mixture$centre
   scale <- switch(mixture$family$scale,
@@ -175,10 +151,7 @@ continuous_quantile <- function(p, mixture) {
   scale$from(x)
 }
 
-#' The log density of new observations
-#' @inheritParams new_quantiles
-#' @param y (double) The observations.
-#' @noRd
+# The log density of new observations.
 new_log_density <- function(fit, curve, frame, weights, y) {
   curve$se <- sqrt(curve$se^2 + series_variance(fit$model, 1))
   if (has_link(fit)) {

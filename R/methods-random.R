@@ -34,21 +34,13 @@ group_variables <- function(fit) {
 # The names of the effects that a random term gives each level.
 effect_names <- function(term) substring(basis_names(term), nchar(term$label) + 1)
 
-#' The covariance of one level's effects, in the inputs' units and over sigma^2
-#' @param term (list) A random term with all its settings.
-#' @param lambda (number) Its lambda.
-#' @noRd
+# The covariance of one level's effects, in the inputs' units and over sigma^2.
 effect_covariance <- function(term, lambda) {
   map <- phi_units(term$basis)$map
   if (lambda == 0) diag(Inf, term$size) else map %*% (effect_variances(term, lambda) * t(map))
 }
 
-#' The rows of a random term in the table of settings, in a table for each response
-#' @inheritParams effect_covariance
-#' @param model (list) From `fit_model()`.
-#' @param chosen (flag) Were its variances estimated?
-#' @param responses (character or `NULL`) The names of several responses.
-#' @noRd
+# The rows of a random term in the table of settings, in a table for each response.
 random_settings <- function(term, model, chosen, responses) {
   effects <- effect_names(term)
   pairs <- which(lower.tri(diag(term$size)) & has_trait(term, "mixed"), arr.ind = TRUE)

@@ -50,10 +50,7 @@ sample_curves <- function(fit, newdata = NULL, n = 20, prior = FALSE, ..., exclu
   })
 }
 
-#' Draws by way of the coefficients, and of any field
-#' @inheritParams draw_curves
-#' @param field (flag) Is one included?
-#' @noRd
+# Draws by way of the coefficients, and of any field.
 draw_columns <- function(posterior, rows, n, prior, field) {
   features <- posterior_features(posterior, rows, field && !prior)
   coefficients <- draw_coefficients(posterior, n, prior)
@@ -66,12 +63,7 @@ draw_columns <- function(posterior, rows, n, prior, field) {
   draws
 }
 
-#' Draws from one posterior, or from its prior
-#' @param posterior (list) A posterior.
-#' @param rows (list) From `mold()`.
-#' @param n (number) How many.
-#' @param prior (flag) From the prior?
-#' @noRd
+# Draws from one posterior, or from its prior.
 draw_curves <- function(posterior, rows, n, prior) {
   finite <- is.null(posterior$dual) && !any(with_trait(posterior$terms, "partial"))
   included <- posterior$terms[posterior$included %||% TRUE]
@@ -106,9 +98,7 @@ draw_curves <- function(posterior, rows, n, prior) {
   mean + posterior$sigma * cpp_multiply(root, matrix(stats::rnorm(ncol(root) * n), ncol(root), n))
 }
 
-#' Refuse joint draws at too many rows
-#' @param count (number) The rows.
-#' @noRd
+# Refuse joint draws at too many rows.
 check_joint_rows <- function(count) {
   check_limit(
     count, "kernel", "Joint draws need a covariance matrix of %s rows",
@@ -116,10 +106,7 @@ check_joint_rows <- function(count) {
   )
 }
 
-#' Draws of the part of a term that is outside its columns
-#' @param term (list) The term.
-#' @inheritParams draw_curves
-#' @noRd
+# Draws of the part of a term that is outside its columns.
 draw_remainder <- function(term, posterior, rows, n) {
   variance <- function(rows, joint) {
     extra_prior(term, rows, curve_columns(term, rows), FALSE, joint) / posterior$lambda[[term$id]]
@@ -135,9 +122,7 @@ draw_remainder <- function(term, posterior, rows, n) {
   draws
 }
 
-#' Each coefficient's prior standard deviation over sigma; 0 where it is held at its estimate
-#' @param posterior (list) A posterior.
-#' @noRd
+# Each coefficient's prior standard deviation over sigma; 0 where it is held at its estimate.
 prior_spread <- function(posterior) {
   # An average over lambdas has one lambda for its prior, and the penalties of its best part.
   plain <- double(sum(posterior$owner == 0))
@@ -145,9 +130,7 @@ prior_spread <- function(posterior) {
   ifelse(penalty > 0, 1 / sqrt(penalty), 0)
 }
 
-#' Draws of the coefficients of a posterior with no dual term, one per column
-#' @inheritParams draw_curves
-#' @noRd
+# Draws of the coefficients of a posterior with no dual term, one per column.
 draw_coefficients <- function(posterior, n, prior) {
   size <- length(posterior$owner)
   check_matrix_size(size, n, "Use fewer draws.")
@@ -193,11 +176,7 @@ simulate.basisreg <- function(object, nsim = 1, seed = NULL, ...) {
   })
 }
 
-#' New responses for the training rows, under a model of the noise
-#' @inheritParams raw_residuals
-#' @param mean (double) Their means.
-#' @param count (number) How many for each.
-#' @noRd
+# New responses for the training rows, under a model of the noise.
 noise_draws <- function(fit, rows, mean, count, r) {
   noise <- noise_at(fit, fit$frame, r)
   draws <- matrix(noise_family(noise$family)$draw(noise, rows$n * count), rows$n)
@@ -209,9 +188,7 @@ noise_draws <- function(fit, rows, mean, count, r) {
   mean + noise$sigma / sqrt(rows$weights %||% 1) * draws
 }
 
-#' The same under a family with a link
-#' @inheritParams noise_draws
-#' @noRd
+# The same under a family with a link.
 link_draws <- function(fit, rows, mean, count, r) {
   fit <- one_response(fit, r)
   check_distribution(fit, "Simulations")
@@ -220,10 +197,7 @@ link_draws <- function(fit, rows, mean, count, r) {
   draw(rep(mean, count), weights + (weights == 0), fit$noise$dispersion)
 }
 
-#' Simulated values in the form of the response: a factor, or successes and failures
-#' @param values (double) One set, padded as `na.action` asks.
-#' @inheritParams raw_residuals
-#' @noRd
+# Simulated values in the form of the response: a factor, or successes and failures.
 as_outcome <- function(values, fit, rows) {
   if (!is.null(fit$noise$levels)) {
     return(factor(values, 0:1, fit$noise$levels))

@@ -1,9 +1,6 @@
 # The note in a summary on serial noise that a fit could not take by itself.
 
-#' The note for a fit, or `NULL` if it needs none
-#' @param fit (`basisreg`) A fit.
-#' @param r (number) The response.
-#' @noRd
+# The note for a fit, or `NULL` if it needs none.
 serial_note <- function(fit, r) {
   declined <- isFALSE(fit$control$seek_serial) && fit$control$noise == "gaussian"
   if (!is.null(c(fit$chunks, fit$model$rho)) || has_link(fit) || declined) {

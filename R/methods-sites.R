@@ -10,12 +10,7 @@
 # The places along each input of a grid of one input, and of two.
 grid_places <- c(200, 40)
 
-#' The sites of one term
-#' @param k (number) Its place in `term_labels()`.
-#' @param fit (`basisreg`) A fit.
-#' @param newdata (data frame, list or `NULL`) As the user gave it.
-#' @param request (list) The checked arguments of `term_effects()`.
-#' @noRd
+# The sites of one term.
 effect_sites <- function(k, fit, newdata, request) {
   label <- term_labels(fit)[[k]]
   term <- phi_term(fit, label)
@@ -50,20 +45,13 @@ effect_sites <- function(k, fit, newdata, request) {
   )))
 }
 
-#' What the curve of a term with a numeric `by` is called
-#' @inheritParams effect_sites
-#' @param term (list) The term.
-#' @noRd
+# What the curve of a term with a numeric `by` is called.
 coefficient_label <- function(fit, term) {
   plain <- length(lone_term(fit, term$multiplier)) > 0 && !term$unpenalised
   paste0("Coefficient of ", term$multiplier, if (plain) ", less its average")
 }
 
-#' A term's grid, or its training rows: the `frame`, and the `row` of each site
-#' @param scene (list) With the `fit`, and the rows `used`.
-#' @param view (list or `NULL`) Of the term's inputs.
-#' @param term (list or `NULL`) The term, unless it is plain.
-#' @noRd
+# A term's grid, or its training rows: the `frame`, and the `row` of each site.
 grid_sites <- function(scene, view, term) {
   if (is.null(view) || length(view$along) > length(grid_places)) {
     return(list(frame = frame_rows(scene$fit$frame, scene$used), row = seq_along(scene$used)))
@@ -80,10 +68,7 @@ grid_sites <- function(scene, view, term) {
   list(frame = frame, row = seq_len(frame$n))
 }
 
-#' The same for the user's rows
-#' @inheritParams effect_sites
-#' @param keys (character) The keys that they must give.
-#' @noRd
+# The same for the user's rows.
 given_sites <- function(fit, keys, newdata) {
   idle <- setdiff(predictor_keys(fit$blueprints$mean), keys)
   others <- which(!vapply(term_labels(fit), function(x) all(term_keys(fit, x) %in% keys), NA))
@@ -91,12 +76,7 @@ given_sites <- function(fit, keys, newdata) {
   list(frame = at$frame, row = match(seq_len(at$n), at$complete %||% seq_len(at$n)))
 }
 
-#' A frame repeated for some levels of a factor
-#' @param frame (list) A frame.
-#' @inheritParams effect_sites
-#' @param key (string) The factor.
-#' @param levels (character) Its levels.
-#' @noRd
+# A frame repeated for some levels of a factor.
 with_levels <- function(frame, fit, key, levels) {
   blueprint <- fit$blueprints$mean
   values <- factor(rep(levels, each = frame$n), blueprint$levels[[key]])
@@ -105,10 +85,7 @@ with_levels <- function(frame, fit, key, levels) {
   frame
 }
 
-#' The effect whose difference between two levels is that of a term's curves
-#' @inheritParams effect_sites
-#' @param levels (character) The two levels.
-#' @noRd
+# The effect whose difference between two levels is that of a term's curves.
 difference_effect <- function(fit, k, levels) {
   labels <- formula_labels(fit)
   term <- phi_term(fit, labels[[k]])
@@ -129,13 +106,7 @@ difference_effect <- function(fit, k, levels) {
   )
 }
 
-#' The `table` and the `view` of some sites
-#' @inheritParams grid_sites
-#' @param frame (list) Their frame.
-#' @param row (integer) The place in it of each.
-#' @param shown (character) The columns to report.
-#' @param view (list) `along`, `by` and `coefficient`.
-#' @noRd
+# The `table` and the `view` of some sites.
 site_table <- function(scene, frame, row, shown, view) {
   columns <- scene$fit$frame$columns
   reserved <- c("response", "term", "estimate", "std.error", "conf.low", "conf.high")
@@ -159,12 +130,7 @@ site_table <- function(scene, frame, row, shown, view) {
 # that is less, since a logarithm bends ever more there.
 variable_step <- 1e-4
 
-#' The molded rows of some sites, which stand for any derivative that was asked for
-#' @inheritParams grid_sites
-#' @inheritParams effect_sites
-#' @param label (string) The term's label.
-#' @param frame (list) The sites' frame.
-#' @noRd
+# The molded rows of some sites, which stand for any derivative that was asked for.
 site_rows <- function(scene, view, term, label, frame, request) {
   fit <- scene$fit
   rows <- mold(fit$blueprints$mean, frame)
@@ -197,9 +163,7 @@ site_rows <- function(scene, view, term, label, frame, request) {
   c(out, differenced = TRUE)
 }
 
-#' The variable that a term is differentiated in
-#' @inheritParams site_rows
-#' @noRd
+# The variable that a term is differentiated in.
 derivative_variable <- function(view, term, label, request) {
   most <- term$traits[["smoothness"]] %||% Inf
   if (request$deriv > most) {
@@ -218,12 +182,7 @@ derivative_variable <- function(view, term, label, request) {
   name
 }
 
-#' The `along` and `slopes` of molded rows, by the chain rule
-#' @inheritParams site_rows
-#' @param name (string) The variable.
-#' @param order (whole number) 1 or 2.
-#' @param slope (function) Takes an order and a function of molded rows, and differences that.
-#' @noRd
+# The `along` and `slopes` of molded rows, by the chain rule.
 input_slopes <- function(term, label, name, order, slope) {
   inputs <- function(rows) as.matrix(term_input(term, rows))
   first <- slope(1, inputs)

@@ -4,9 +4,7 @@
 #   moved     the phi terms whose averages are added, or with a `sign` of -1 taken away
 #   centred   is its mean over the training rows then taken from it?
 
-#' The labels of all terms, the plain ones first
-#' @param fit (`basisreg`) A fit.
-#' @noRd
+# The labels of all terms, the plain ones first.
 term_labels <- function(fit) {
   c(labels(fit$blueprints$mean$plain), vapply(fit$model$terms, `[[`, "", "label"))
 }
@@ -17,10 +15,7 @@ formula_labels <- function(fit) {
   utils::head(labels, length(labels) - sum(with_trait(fit$model$terms, "markov")))
 }
 
-#' The effect of one term, centred
-#' @param fit (`basisreg`) A fit.
-#' @param k (number) The term's place in `term_labels()`.
-#' @noRd
+# The effect of one term, centred.
 centred_effect <- function(fit, k) {
   plain <- fit$blueprints$mean$plain
   t <- k - length(labels(plain))
@@ -30,22 +25,13 @@ centred_effect <- function(fit, k) {
   list(terms = k, moved = moved_to(fit, k), sign = 1, centred = attr(plain, "intercept") == 1)
 }
 
-#' The phi terms whose averages go to some plain terms
-#' @param fit (`basisreg`) A fit.
-#' @param plain (integer) Places in `term_labels()`.
-#' @noRd
+# The phi terms whose averages go to some plain terms.
 moved_to <- function(fit, plain) {
   which(vapply(fit$model$terms, function(term) any(centring_rule(fit, term)$to %in% plain), NA))
 }
 
-#' A function that evaluates an effect
-#' @param fit (`basisreg`) A fit.
-#' @param mixture (list) From `components()`.
-#' @param effect (list) An effect.
-#' @param training (list) The molded training rows. They may not be evaluated.
-#' @return A function of molded `rows` and `se`, which gives what `evaluate_blocks()` does. With
-#'   `joint`, it gives the `mean` and the whole `covariance`.
-#' @noRd
+# A function that evaluates an effect. It gives a function of molded `rows` and `se`, which gives
+# what `evaluate_blocks()` does. With `joint`, it gives the `mean` and the whole `covariance`.
 effect_evaluator <- function(fit, mixture, effect,
                              training = mold(fit$blueprints$mean, fit$frame)) {
   blueprint <- fit$blueprints$mean
@@ -69,9 +55,7 @@ effect_evaluator <- function(fit, mixture, effect,
   }
 }
 
-#' The means of the plain columns
-#' @param rows (list) From `mold()`.
-#' @noRd
+# The means of the plain columns.
 plain_means <- function(rows) {
   means <- colMeans(shared_columns(rows))
   if (is.null(rows$local)) {
@@ -83,11 +67,8 @@ plain_means <- function(rows) {
   replace(means, index[index > 0], sums[index > 0] / rows$n)
 }
 
-#' A centring with the `sign` of a row's own average in an effect, and the `shares` of all averages
-#' that are taken from every row
-#' @param centring (list) From `term_centring()`.
-#' @inheritParams effect_evaluator
-#' @noRd
+# A centring with the `sign` of a row's own average in an effect, and the `shares` of all averages
+# that are taken from every row.
 with_shares <- function(centring, effect, training) {
   term <- centring$term
   centring$sign <- effect$sign * centring$each
@@ -102,10 +83,7 @@ with_shares <- function(centring, effect, training) {
   centring
 }
 
-#' The features of an effect
-#' @param posterior (list) As `effect_evaluator()` prepares it.
-#' @inheritParams posterior_features
-#' @noRd
+# The features of an effect.
 effect_features <- function(posterior, rows, spread, joint) {
   features <- posterior_features(posterior, rows, spread, joint)
   # A constant has no slope.
@@ -135,12 +113,7 @@ effect_features <- function(posterior, rows, spread, joint) {
   replace(features, "design", list(cpp_standardise(features$design, centre, 0 * centre + 1)))
 }
 
-#' Add to the columns that some features hold for a term
-#' @param features (list) From `posterior_features()`.
-#' @param term (list) A term that is not a random effect.
-#' @param added (double matrix) The columns of each row's own curve.
-#' @inheritParams posterior_features
-#' @noRd
+# Add to the columns that some features hold for a term.
 add_columns <- function(features, posterior, term, added, rows) {
   if (!is.null(posterior$sparse) && is_grouped(term)) {
     own <- features$owner == term$id
@@ -153,12 +126,7 @@ add_columns <- function(features, posterior, term, added, rows) {
   features
 }
 
-#' Add a dual term's averages to the features that are not columns
-#' @inheritParams add_columns
-#' @param centring (list) From `with_shares()`.
-#' @param weights (double) The multiple of its own level's average in each row.
-#' @inheritParams posterior_features
-#' @noRd
+# Add a dual term's averages to the features that are not columns.
 add_dual_averages <- function(features, posterior, centring, weights, rows, spread, joint) {
   term <- centring$term
   level <- (if (centring$each) rows$by[[term$id]]) %||% rep(1, rows$n)
@@ -180,14 +148,8 @@ add_dual_averages <- function(features, posterior, centring, weights, rows, spre
   features
 }
 
-#' Each term's contribution to the mean, centred
-#' @param fit (`basisreg`) A fit.
-#' @param rows (list or `NULL`) From `mold()`; `NULL` if there are none.
-#' @param r (number) The response.
-#' @param se (flag) Are standard errors needed?
-#' @param picked (integer) The terms' places in `term_labels()`.
-#' @return Matrices `mean` and `se`, and the `constant` that makes all terms add up to the mean.
-#' @noRd
+# Each term's contribution to the mean, centred. It gives matrices `mean` and `se`, and the
+# `constant` that makes all terms add up to the mean.
 predict_terms <- function(fit, rows, r, se, picked) {
   labels <- term_labels(fit)
   training <- mold(fit$blueprints$mean, fit$frame)

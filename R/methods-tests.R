@@ -63,18 +63,10 @@ test_terms <- function(fit, ...) {
   })
 }
 
-#' The source of a fit's rows, or `NULL` if it was made from chunks
-#' @param fit (`basisreg`) A fit.
-#' @noRd
+# The source of a fit's rows, or `NULL` if it was made from chunks.
 tested_source <- function(fit) if (is.null(fit$chunks)) fitted_source(fit)
 
-#' The tests of one response's terms
-#' @inheritParams tested_source
-#' @param r (number) The response.
-#' @param source (list or `NULL`) From `tested_source()`. It may not be evaluated.
-#' @param factors (list) From `fitted_factors()`, centred. They may not be evaluated.
-#' @param places (integer) The terms' places in `term_labels()`; 0 for the intercept.
-#' @noRd
+# The tests of one response's terms.
 term_tests <- function(fit, r, source = tested_source(fit), factors = fitted_factors(fit, r, TRUE),
                        places = seq_along(term_labels(fit))) {
   blueprint <- fit$blueprints$mean
@@ -102,11 +94,7 @@ term_tests <- function(fit, r, source = tested_source(fit), factors = fitted_fac
 # cannot centre curves, so a term that takes their averages keeps to it up to the second number.
 wald_columns <- c(usual = 300, centred = 3000)
 
-#' The degrees of freedom, F ratio and p value of a term with no penalty
-#' @inheritParams term_tests
-#' @param k (number) Its place in `term_labels()`.
-#' @param own (integer) Its coefficients that were estimated.
-#' @noRd
+# The degrees of freedom, F ratio and p value of a term with no penalty.
 test_plain <- function(fit, r, k, own, source, factors) {
   best <- fit$model$best[[r]]
   centred <- length(moved_to(fit, k)) > 0
@@ -123,10 +111,7 @@ test_plain <- function(fit, r, k, own, source, factors) {
   c(df, ratio, f_chance(ratio, df, interval_df(fit)))
 }
 
-#' The same for the unpenalised columns by which two posteriors of a fit's rows differ
-#' @inheritParams term_tests
-#' @param larger,smaller (list) The posteriors.
-#' @noRd
+# The same for the unpenalised columns by which two posteriors of a fit's rows differ.
 test_between <- function(fit, r, larger, smaller) {
   n <- fit$model$n
   df <- larger$unpenalised - smaller$unpenalised
@@ -136,20 +121,14 @@ test_between <- function(fit, r, larger, smaller) {
   c(df, ratio, f_chance(ratio, df, interval_df(fit)))
 }
 
-#' The posterior of a fit without some of its terms, and with all other settings held
-#' @inheritParams test_plain
-#' @param k (integer) Their places in `term_labels()`.
-#' @noRd
+# The posterior of a fit without some of its terms, and with all other settings held.
 solve_dropped <- function(fit, r, k, source) {
   blueprint <- fit$blueprints$mean
   t <- k - length(labels(blueprint$plain))
   solve_without(source, fit$model, r, t[t > 0], blueprint$assign %in% k)
 }
 
-#' The squared length of some unpenalised coefficients, in the metric of their covariance
-#' @inheritParams test_plain
-#' @param sigma (number) The scale of that covariance.
-#' @noRd
+# The squared length of some unpenalised coefficients, in the metric of their covariance.
 wald_squares <- function(factors, own, sigma) {
   part <- function(name) factors[[name]][own, , drop = FALSE]
   if (!isTRUE(sigma > 0)) {

@@ -1,9 +1,6 @@
 # What the methods share: a fit's training rows, and the shape of results.
 
-#' The molded training rows of a fit, those of weight zero among them
-#' @param fit (`basisreg`) A fit.
-#' @param what (string) What needs them, for the message if the fit was made from chunks.
-#' @noRd
+# The molded training rows of a fit, those of weight zero among them.
 training_rows <- function(fit, what) {
   if (!is.null(fit$chunks)) {
     fail(
@@ -15,14 +12,10 @@ training_rows <- function(fit, what) {
   fit[["rows"]] %||% response_rows(fit, fit$frame)
 }
 
-#' The places in a fit's frame of the rows of positive weight
-#' @param fit (`basisreg` or `localreg`) A fit.
-#' @noRd
+# The places in a fit's frame of the rows of positive weight.
 used_rows <- function(fit) which(rep_len(fit$frame$weights %||% 1, fit$frame$n) > 0)
 
-#' The numbers of the responses, with their names if there are several
-#' @param fit (`basisreg`) A fit.
-#' @noRd
+# The numbers of the responses, with their names if there are several.
 responses <- function(fit) {
   count <- length(fit$model$best)
   if (count == 1) {
@@ -32,28 +25,19 @@ responses <- function(fit) {
   stats::setNames(seq_len(count), ifelse(nzchar(names), names, paste0("Y", seq_len(count))))
 }
 
-#' A result for each response: by itself if there is one, else in a named list
-#' @param fit (`basisreg`) A fit.
-#' @param fun (function) Takes the number of a response.
-#' @noRd
+# A result for each response: by itself if there is one, else in a named list.
 list_responses <- function(fit, fun) {
   results <- lapply(responses(fit), fun)
   if (length(results) == 1) results[[1]] else results
 }
 
-#' A vector for each response: by itself if there is one, else as the columns of a matrix
-#' @inheritParams list_responses
-#' @noRd
+# A vector for each response: by itself if there is one, else as the columns of a matrix.
 bind_responses <- function(fit, fun) {
   results <- list_responses(fit, fun)
   if (is.list(results)) do.call(cbind, results) else results
 }
 
-#' Stack a table for each response
-#' @param fit (`basisreg`) A fit.
-#' @param column (string) The column that names the responses, if there are several.
-#' @param fun (function) Takes the number of a response, and returns a data frame.
-#' @noRd
+# Stack a table for each response.
 stack_responses <- function(fit, column, fun) {
   table <- list_responses(fit, fun)
   if (!is.data.frame(table)) {
@@ -66,9 +50,7 @@ stack_responses <- function(fit, column, fun) {
   table
 }
 
-#' A value per training row for each response, named, and padded as `na.action` asks
-#' @inheritParams list_responses
-#' @noRd
+# A value per training row for each response, named, and padded as `na.action` asks.
 per_training_row <- function(fit, fun) {
   names <- as.character(fit$frame$row_names)
   stats::naresid(
@@ -76,19 +58,13 @@ per_training_row <- function(fit, fun) {
   )
 }
 
-#' The residuals of the training rows
-#' @param fit (`basisreg`) A fit.
-#' @param rows (list) From `training_rows()`.
-#' @param r (number) The response.
-#' @noRd
+# The residuals of the training rows.
 raw_residuals <- function(fit, rows, r) {
   response_column(rows, r) - evaluate_model(components(fit$model, r), rows)$mean
 }
 
-#' The leverage and the leave-one-out residual of each training row
-#' @inheritParams raw_residuals
-#' @return `hat`; `loo`, which is `NA` where the leverage is 1; and the `weights` of the solve.
-#' @noRd
+# The leverage and the leave-one-out residual of each training row. It gives `hat`; `loo`, which is
+# `NA` where the leverage is 1; and the `weights` of the solve.
 leave_one_out <- function(fit, rows, r) {
   if (!is.null(fit[["each"]])) {
     one <- one_response(fit, r)
@@ -102,9 +78,7 @@ leave_one_out <- function(fit, rows, r) {
   list(hat = replace(double(rows$n), used, 1 - errors$complement), loo = loo, weights = weights)
 }
 
-#' The rows as a fit's last solve had them: those of positive weight, with any serial correlation
-#' @inheritParams raw_residuals
-#' @noRd
+# The rows as a fit's last solve had them: those of positive weight, with any serial correlation.
 solved_rows <- function(fit, rows) {
   rows["weights"] <- list(working_weights(fit))
   rows <- weighted_rows(rows)
@@ -116,16 +90,12 @@ solved_rows <- function(fit, rows) {
 # A leverage this close to 1 is 1 but for rounding, and its row cannot be left out.
 full_leverage <- 1e-10
 
-#' Leave-one-out residuals, `NA` where there are none
-#' @param errors (list) From `training_errors()`.
-#' @noRd
+# Leave-one-out residuals, `NA` where there are none.
 left_out <- function(errors) {
   ifelse(errors$complement < full_leverage, NA, errors$residual / errors$complement)
 }
 
-#' The weights of the last solve, one per training row
-#' @param fit (`basisreg`) A fit.
-#' @noRd
+# The weights of the last solve, one per training row.
 working_weights <- function(fit) {
   prior <- fit$frame$weights
   if (is.null(fit$noise)) {
@@ -137,19 +107,13 @@ working_weights <- function(fit) {
   }
 }
 
-#' The degrees of freedom of t quantiles
-#' @param fit (`basisreg`) A fit.
-#' @noRd
+# The degrees of freedom of t quantiles.
 interval_df <- function(fit) {
   best <- fit$model$best[[1]]
   if (isTRUE(best$known)) Inf else fit$model$n - best$unpenalised
 }
 
-#' A fit's noise, with its `sigma` for a weight of 1 and any `skew` at the rows of a frame
-#' @param fit (`basisreg`) A fit with no link.
-#' @param frame (list) With the variables of those, none missing.
-#' @param r (number) The response.
-#' @noRd
+# A fit's noise, with its `sigma` for a weight of 1 and any `skew` at the rows of a frame.
 noise_at <- function(fit, frame, r) {
   noise <- as.list(fit$noise)
   noise$sigma <- rep(noise$sigma %||% fit$model$best[[r]]$sigma, frame$n)
@@ -163,9 +127,7 @@ noise_at <- function(fit, frame, r) {
   noise
 }
 
-#' That sigma alone
-#' @inheritParams noise_at
-#' @noRd
+# That sigma alone.
 noise_scale <- function(fit, frame, r) {
   fit$blueprints$skew <- NULL
   noise_at(fit, frame, r)$sigma
@@ -177,21 +139,15 @@ residual_scale <- function(fit) {
   if (has_link(fit)) per_response(fit, own) else stats::sigma(fit)
 }
 
-#' Were a fit's rows weighted or whitened by a model of their noise?
-#' @param fit (`basisreg`) A fit.
-#' @noRd
+# Were a fit's rows weighted or whitened by a model of their noise?
 is_reweighted <- function(fit) !is.null(fit$noise) || !is.null(fit$model$rho)
 
-#' What a fit's family of noise multiplies standard errors by
-#' @param fit (`basisreg`) A fit.
-#' @noRd
+# What a fit's family of noise multiplies standard errors by.
 noise_inflation <- function(fit) {
   if (has_link(fit)) 1 else noise_family(fit$noise$family)$inflation(fit$noise)
 }
 
-#' The named parameters of the noise, besides its scale
-#' @param fit (`basisreg`) A fit.
-#' @noRd
+# The named parameters of the noise, besides its scale.
 noise_shape <- function(fit) {
   if (has_link(fit)) {
     return(fit$noise$shape)
@@ -199,10 +155,7 @@ noise_shape <- function(fit) {
   c(noise_family(fit$noise$family)$shape(fit$noise), rho = fit$model$rho)
 }
 
-#' A source of the rows that a fit's last solve had, with their weights
-#' @param fit (`basisreg`) A fit that keeps its rows.
-#' @param folds (flag) Give them their folds too?
-#' @noRd
+# A source of the rows that a fit's last solve had, with their weights.
 fitted_source <- function(fit, folds = FALSE) {
   rows <- solved_rows(fit, training_rows(fit, "autoplot()"))
   rows["folds"] <- list(if (folds) renew_folds(rows, fit$control))
@@ -211,11 +164,7 @@ fitted_source <- function(fit, folds = FALSE) {
   solved_source(fit, rows)
 }
 
-#' A source of such rows, with any variance that the fit's family knows
-#' @inheritParams fitted_source
-#' @param rows (list) From `solved_rows()`.
-#' @param terms (list) Terms with all their settings.
-#' @noRd
+# A source of such rows, with any variance that the fit's family knows.
 solved_source <- function(fit, rows, terms = fit$model$terms) {
   source <- memory_source(rows, terms, fit$control)
   source$variance <- searched_variance(fit)
@@ -225,12 +174,8 @@ solved_source <- function(fit, rows, terms = fit$model$terms) {
 # Each score of a kernel matrix costs the cube of its rows, so traces use at most this many.
 traced_kernel_rows <- 800
 
-#' The traces of the search for one of a fit's formulas: those kept, or else computed now
-#' @param fit (`basisreg`) A fit.
-#' @param part (string) The name of its blueprint.
-#' @param ids (integer) The terms that are wanted.
-#' @return A list by term. Its attribute `rows` counts any sample that stood for the rows.
-#' @noRd
+# The traces of the search for one of a fit's formulas: those kept, or else computed now. It gives a
+# list by term. Its attribute `rows` counts any sample that stood for the rows.
 fit_traces <- function(fit, part, ids) {
   model <- part_model(fit, part)
   if (isTRUE(model$traced)) {

@@ -51,10 +51,7 @@ update.localreg <- update.basisreg
 # The operators that join the terms of a formula.
 formula_operators <- c("+", "-", "*", "/", ":", "^", "%in%", "(")
 
-#' A formula with some changes
-#' @param old (language) A fit's, with no attributes.
-#' @param new (formula) The changes. On its right, a dot inside a term stands for columns.
-#' @noRd
+# A formula with some changes.
 update_formula <- function(old, new) {
   if (!inherits(new, "formula")) fail("formula", "{.arg formula.} must be a formula.")
   has_dot <- function(expr) any(all.vars(expr) == ".")
@@ -72,10 +69,7 @@ update_formula <- function(old, new) {
   call("~", left, right)
 }
 
-#' The right side of a formula with other terms for its dot, but not for one inside a term
-#' @param expr (language) The right side.
-#' @param terms (language) The other terms.
-#' @noRd
+# The right side of a formula with other terms for its dot, but not for one inside a term.
 fill_dot <- function(expr, terms) {
   if (identical(expr, quote(.))) {
     return(if (rlang::is_call(terms, formula_operators)) call("(", terms) else terms)

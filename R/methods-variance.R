@@ -2,12 +2,7 @@
 #   plus plus' - minus minus' + report(diag(prior)) + that of `sparse` under `map`
 # where report() maps both sides of a matrix.
 
-#' The reported coefficients of a posterior, and the factors of their covariance
-#' @param posterior (list) A posterior.
-#' @param centrings (list) From `coefficient_centrings()`; empty for the lecture's coefficients.
-#' @param joint (flag) Will the whole matrix be formed? If not, `prior` is the reported diagonal,
-#'   and the factors hold only the covariances among the plain coefficients.
-#' @noRd
+# The reported coefficients of a posterior, and the factors of their covariance.
 coefficient_factors <- function(posterior, centrings, joint) {
   if (joint) posterior <- dense_posterior(posterior)
   size <- length(posterior$owner)
@@ -30,11 +25,9 @@ coefficient_factors <- function(posterior, centrings, joint) {
   out
 }
 
-#' A posterior's own coefficients, and after them the averages of any exact process
-#' @inheritParams coefficient_factors
-#' @return Their `mean`; the `prior` variance of those averages; and the `centrings`, each with the
-#'   rows that it averages `from`.
-#' @noRd
+# A posterior's own coefficients, and after them the averages of any exact process. It gives their
+# `mean`; the `prior` variance of those averages; and the `centrings`, each with the rows that it
+# averages `from`.
 own_means <- function(posterior, centrings) {
   mean <- posterior$coefficients
   prior <- 0 * mean
@@ -51,9 +44,7 @@ own_means <- function(posterior, centrings) {
   list(mean = as.matrix(mean), prior = prior, centrings = centrings)
 }
 
-#' The same, with the factors `plus` and `minus`, and the `prior` of dual coefficients too
-#' @inheritParams coefficient_factors
-#' @noRd
+# The same, with the factors `plus` and `minus`, and the `prior` of dual coefficients too.
 own_factors <- function(posterior, centrings) {
   out <- own_means(posterior, centrings)
   size <- nrow(out$mean)
@@ -82,11 +73,7 @@ own_factors <- function(posterior, centrings) {
   c(out, posterior_factors(posterior, design, cross))
 }
 
-#' Add the averages of curves to the plain coefficients
-#' @param values (double matrix) With the rows of `own_factors()`.
-#' @param own (list) With the `centrings` from there.
-#' @param size (number) The number of coefficients.
-#' @noRd
+# Add the averages of curves to the plain coefficients.
 move_averages <- function(values, own, size) {
   for (centring in if (ncol(values) > 0) own$centrings) {
     into <- centring$absorb$into
@@ -95,29 +82,19 @@ move_averages <- function(values, own, size) {
   values[seq_len(size), , drop = FALSE]
 }
 
-#' A row for each of a term's averages
-#' @inheritParams move_averages
-#' @param centring (list) From `own_factors()`.
-#' @noRd
+# A row for each of a term's averages.
 averages_of <- function(values, centring) {
   unname(rowsum(values[centring$from, , drop = FALSE] * centring$means, centring$average))
 }
 
-#' A factor with more columns, for variation in a term's averages that is independent of it
-#' @param plus (double matrix) The factor.
-#' @inheritParams averages_of
-#' @param root (double matrix) Of that variation, with a row for each average.
-#' @noRd
+# A factor with more columns, for variation in a term's averages that is independent of it.
 with_independent <- function(plus, centring, root) {
   added <- matrix(0, nrow(plus), ncol(root))
   added[centring$absorb$into, ] <- centring$absorb$change(root)
   cbind(plus, added)
 }
 
-#' The variances of reported coefficients that come from independent priors
-#' @inheritParams coefficient_factors
-#' @param prior (double) Those of the posterior's own.
-#' @noRd
+# The variances of reported coefficients that come from independent priors.
 reported_prior <- function(posterior, prior) {
   units <- column_units(posterior)
   prior <- c(map_curves(posterior, as.matrix(prior), function(map) map^2)) / units$scale^2
@@ -154,10 +131,7 @@ reported_map <- function(posterior, centrings) {
   )
 }
 
-#' The covariance of the reported coefficients
-#' @param posterior (list) A posterior.
-#' @inheritParams coefficient_factors
-#' @noRd
+# The covariance of the reported coefficients.
 coefficient_covariance <- function(posterior, centrings = list()) {
   size <- length(posterior$owner)
   check_matrix_size(size, size, "{.fn confint} and {.fn summary} give the standard errors.")
@@ -171,9 +145,7 @@ coefficient_covariance <- function(posterior, centrings = list()) {
   variance
 }
 
-#' The standard errors of the reported coefficients, over sigma
-#' @param factors (list) From `coefficient_factors()`, not joint.
-#' @noRd
+# The standard errors of the reported coefficients, over sigma.
 coefficient_errors <- function(factors) {
   local <- if (!is.null(factors$sparse)) sparse_squares(factors$sparse, factors$map) else 0
   sqrt(pmax(rowSums(factors$plus^2) + (factors$prior - rowSums(factors$minus^2)), 0) + local)

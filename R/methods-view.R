@@ -5,13 +5,8 @@
 # More rows than this only blacken a plot.
 most_points <- 5000
 
-#' The view of some keys, or `NULL` if they have too many dimensions
-#' @param scene (list) A scene.
-#' @param keys (character) The keys.
-#' @param most (number) The most numeric variables.
-#' @return `keys`, `along`, `by`, `level` (one per row of the fit), and the rows of each level in
-#'   `groups`.
-#' @noRd
+# The view of some keys, or `NULL` if they have too many dimensions. It gives `keys`, `along`, `by`,
+# `level` (one per row of the fit), and the rows of each level in `groups`.
 new_view <- function(scene, keys, most = 2) {
   fit <- scene$fit
   names <- stats::setNames(as.list(keys), keys)
@@ -37,18 +32,12 @@ new_view <- function(scene, keys, most = 2) {
   )
 }
 
-#' Is a variable drawn by level? Numbers that take at most two values are.
-#' @param value (vector) The variable.
-#' @noRd
+# Is a variable drawn by level? Numbers that take at most two values are.
 is_discrete <- function(value) {
   is_categorical(value) || is.logical(value) || all(value == min(value) | value == max(value))
 }
 
-#' The computed keys that are drawn against their raw variables, as `log(x)` is against `x`
-#' @param blueprint (list) A blueprint.
-#' @param frame (list) The training frame.
-#' @param keys (character) The keys to consider.
-#' @noRd
+# The computed keys that are drawn against their raw variables, as `log(x)` is against `x`.
 traced_keys <- function(blueprint, frame, keys) {
   measured <- function(value) {
     !is_categorical(value) && !is.list(value) && NCOL(value) == 1 && all(is.finite(value))
@@ -61,20 +50,12 @@ traced_keys <- function(blueprint, frame, keys) {
   }, setdiff(intersect(keys, names(blueprint$variables)), blueprint$unstable))
 }
 
-#' A variable of a fit, as bare numbers
-#' @param scene (list) A scene.
-#' @param name (string) The variable.
-#' @param rows (integer) Places in the fit's frame.
-#' @noRd
+# A variable of a fit, as bare numbers.
 scene_values <- function(scene, name, rows = scene$used) {
   as.double(scene$fit$frame$columns[[name]][rows])
 }
 
-#' The `ends` of a curve, and the `count` of even places that follow it
-#' @param scene (list) A scene.
-#' @param name (string) The variable.
-#' @param values (double) Its values.
-#' @noRd
+# The `ends` of a curve, and the `count` of even places that follow it.
 curve_domain <- function(scene, name, values) {
   ends <- range(values)
   count <- 150
@@ -92,9 +73,7 @@ curve_domain <- function(scene, name, values) {
   list(ends = ends, count = min(count, 4000), places = places)
 }
 
-#' Where to draw a curve: evenly, and also at quantiles, which serve a skewed variable
-#' @inheritParams curve_domain
-#' @noRd
+# Where to draw a curve: evenly, and also at quantiles, which serve a skewed variable.
 curve_places <- function(scene, name, values) {
   domain <- curve_domain(scene, name, values)
   even <- seq(domain$ends[[1]], domain$ends[[2]], length.out = domain$count)
@@ -102,14 +81,8 @@ curve_places <- function(scene, name, values) {
   sort(unique(c(even, domain$places, stats::quantile(shown, 1:99 / 100, names = FALSE))))
 }
 
-#' Copies of training rows with some variables moved, and the view's keys computed from them
-#' @param scene (list) A scene.
-#' @param view (list) A view.
-#' @param rows (integer) Places in the fit's frame.
-#' @param values (named list) For each variable to move, a bare number per row.
-#' @return A frame, without the rows where a key is not finite. Its `row_names` are places in
-#'   `rows`.
-#' @noRd
+# Copies of training rows with some variables moved, and the view's keys computed from them. It
+# gives a frame, without the rows where a key is not finite. Its `row_names` are places in `rows`.
 moved_frame <- function(scene, view, rows, values) {
   frame <- frame_rows(scene$fit$frame, rows)
   frame$row_names <- seq_along(rows)
@@ -117,13 +90,8 @@ moved_frame <- function(scene, view, rows, values) {
   frame_rows(frame, which(frame$defined))
 }
 
-#' A frame with some variables moved, and some keys computed from them
-#' @param fit (`basisreg` or `localreg`) A fit.
-#' @param frame (list) A frame.
-#' @param keys (character) The keys.
-#' @inheritParams moved_frame
-#' @return The frame, with `defined`: is each row finite in all those keys?
-#' @noRd
+# A frame with some variables moved, and some keys computed from them. It gives the frame, with
+# `defined`: is each row finite in all those keys?
 move_variables <- function(fit, frame, keys, values) {
   for (name in names(values)) {
     frame$columns[[name]] <- restore_variable(values[[name]], prototype(frame$columns[[name]]))

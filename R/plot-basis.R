@@ -1,6 +1,4 @@
-#' Plot the basis functions of each term
-#' @param scene (list) A scene.
-#' @noRd
+# Plot the basis functions of each term.
 plot_basis <- function(scene) {
   terms <- wanted_terms(scene)
   if (length(terms) == 0) {
@@ -24,10 +22,7 @@ plot_basis <- function(scene) {
     ggplot2::scale_colour_identity()
 }
 
-#' The panels of a term's basis: a slice along each of its first inputs
-#' @param scene (list) A scene.
-#' @param term (list) The term.
-#' @noRd
+# The panels of a term's basis: a slice along each of its first inputs.
 basis_panels <- function(scene, term) {
   curved <- !has_trait(term, "linear") && !has_trait(term, "empty")
   view <- if (curved) new_view(scene, term$inputs, 100)
@@ -57,10 +52,7 @@ basis_panels <- function(scene, term) {
   })
 }
 
-#' The basis of one curve at the rows of a frame
-#' @inheritParams basis_panels
-#' @param frame (list) A frame.
-#' @noRd
+# The basis of one curve at the rows of a frame.
 basis_values <- function(scene, term, frame) {
   x <- term_input(term, mold(scene$fit$blueprints$mean, frame))
   if (!term$infinite) {

@@ -3,11 +3,7 @@
 # Those of growth charts, besides the median, which is the fit's own curve under skewed noise.
 usual_centiles <- c(0.03, 0.1, 0.25, 0.5, 0.75, 0.9, 0.97)
 
-#' The probabilities whose quantiles a plot of the fit is to draw, or `NULL`
-#' @param fit (`basisreg` or `localreg`) A fit.
-#' @param p (any) As the user gave them.
-#' @param bands (character) The bands that were asked for.
-#' @noRd
+# The probabilities whose quantiles a plot of the fit is to draw, or `NULL`.
 plotted_centiles <- function(fit, p, bands) {
   if (!is.null(p)) {
     check_distribution(fit, "Centiles")
@@ -16,10 +12,7 @@ plotted_centiles <- function(fit, p, bands) {
   if (!is.null(fit$noise[["skew"]]) && "prediction" %in% bands) usual_centiles
 }
 
-#' Refuse centiles that the user asked for, and that no panel can show
-#' @param scene (list) A scene.
-#' @param panels (list) Its panels.
-#' @noRd
+# Refuse centiles that the user asked for, and that no panel can show.
 check_centiles <- function(scene, panels) {
   if (scene$asked && all(lengths(lapply(panels, `[[`, "centiles")) == 0)) {
     fail(
@@ -29,9 +22,7 @@ check_centiles <- function(scene, panels) {
   }
 }
 
-#' A chart for each level of a view
-#' @inheritParams view_panels
-#' @noRd
+# A chart for each level of a view.
 centile_panels <- function(scene, view, subject) {
   collect_panels(seq_along(view$groups), function(i) {
     own <- replace(view, "groups", list(view$groups[i]))
@@ -45,20 +36,14 @@ centile_panels <- function(scene, view, subject) {
   })
 }
 
-#' The curves of some centiles, as one table
-#' @param curve (data frame) The fit's own curve.
-#' @param values (list) For each probability, a value per row of that.
-#' @param p (double) The probabilities.
-#' @noRd
+# The curves of some centiles, as one table.
 stack_centiles <- function(curve, values, p) {
   do.call(rbind, Map(function(y, label) {
     data.frame(x = curve$x, y = y, label = label, piece = paste(label, curve$piece))
   }, values, names(stats::quantile(0, p))))
 }
 
-#' The layers of the centiles' curves, each named at its right end
-#' @param centiles (data frame or `NULL`) From `stack_centiles()`, with `panel`.
-#' @noRd
+# The layers of the centiles' curves, each named at its right end.
 centile_layers <- function(centiles) {
   if (is.null(centiles)) {
     return(NULL)

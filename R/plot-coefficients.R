@@ -1,6 +1,4 @@
-#' Plot the coefficients: paths for ridge terms, else estimates with intervals
-#' @param scene (list) A scene.
-#' @noRd
+# Plot the coefficients: paths for ridge terms, else estimates with intervals.
 plot_coefficients <- function(scene) {
   ridges <- Filter(function(term) {
     has_trait(term, "linear") && !term$unpenalised
@@ -12,9 +10,7 @@ plot_coefficients <- function(scene) {
   }
 }
 
-#' Plot estimates with intervals: a panel for the plain terms, and one for each phi term
-#' @param scene (list) A scene.
-#' @noRd
+# Plot estimates with intervals: a panel for the plain terms, and one for each phi term.
 plot_estimates <- function(scene) {
   fit <- scene$fit
   best <- fit$model$best[[1]]
@@ -47,11 +43,7 @@ plot_estimates <- function(scene) {
     ggplot2::geom_blank(ggplot2::aes(ymin = .data$y - 0.5, ymax = .data$y + 0.5), estimates)
 }
 
-#' The panel of some coefficients, the first at the top
-#' @param table (double matrix) Rows of `coefficient_table()`.
-#' @param quantile (number) The half-width of an interval, in standard errors.
-#' @param label (string or `NULL`) Their phi term.
-#' @noRd
+# The panel of some coefficients, the first at the top.
 estimate_panel <- function(table, quantile, label) {
   kept <- rev(sort(utils::head(order(-abs(table[, 1])), 1000)))
   names <- rownames(table)[kept]
@@ -67,10 +59,7 @@ estimate_panel <- function(table, quantile, label) {
   )
 }
 
-#' The layers of estimates with horizontal intervals
-#' @param estimates (data frame) `x`, `y` and the half-width `half`.
-#' @param size (number) Of the points.
-#' @noRd
+# The layers of estimates with horizontal intervals.
 interval_layers <- function(estimates, size) {
   ends <- ggplot2::aes(y = .data$y, xmin = .data$x - .data$half, xmax = .data$x + .data$half)
   blue <- plot_colours[[1]]
@@ -80,10 +69,7 @@ interval_layers <- function(estimates, size) {
   )
 }
 
-#' Plot the coefficients of ridge terms against their lambdas
-#' @param scene (list) A scene.
-#' @param ridges (list) The penalised `phi_linear` terms.
-#' @noRd
+# Plot the coefficients of ridge terms against their lambdas.
 plot_paths <- function(scene, ridges) {
   fit <- scene$fit
   source <- fitted_source(fit)
@@ -104,12 +90,7 @@ plot_paths <- function(scene, ridges) {
     level_scale(named, if (all(leading)) "Input" else "Largest")
 }
 
-#' The paths of one term's largest coefficients, in the units that are penalised
-#' @param fit (`basisreg`) A fit.
-#' @param source (list) A source of its rows.
-#' @param term (list) The term.
-#' @param r (number) The response.
-#' @noRd
+# The paths of one term's largest coefficients, in the units that are penalised.
 path_panel <- function(fit, source, term, r) {
   terms <- fit$model$terms
   best <- fit$model$best[[r]]
@@ -143,11 +124,7 @@ path_panel <- function(fit, source, term, r) {
 # Up to this many columns, one eigenproblem costs less than a solve for each lambda.
 path_modes <- 1500
 
-#' A term's coefficients at other lambdas, a column for each
-#' @inheritParams path_panel
-#' @param model (list) The fit's.
-#' @param lambda (double) The lambdas.
-#' @noRd
+# A term's coefficients at other lambdas, a column for each.
 path_values <- function(source, model, term, r, lambda) {
   best <- model$best[[r]]
   own <- best$owner == term$id

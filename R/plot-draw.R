@@ -1,11 +1,7 @@
 # The layers of panels that hold `points` or a `rug`, a `curve` and its `bands`, `estimates` of
 # levels, `bars` between `limits`, or a map: see plot-map.R.
 
-#' Draw panels of data and fits
-#' @param scene (list) With the `level`, and any `note` and rows that are `doubted`.
-#' @param panels (list) Panels.
-#' @param y_label (string) The title of vertical axes that differ.
-#' @noRd
+# Draw panels of data and fits.
 draw_panels <- function(scene, panels, y_label) {
   panels[[1]]$notes <- c(scene$note, panels[[1]]$notes)
   legends <- unique(unlist(lapply(panels, `[[`, "legend")))
@@ -28,9 +24,7 @@ draw_panels <- function(scene, panels, y_label) {
     if (is.null(maps)) legend_below(!is.null(colour))
 }
 
-#' The theme that puts legends under the plot, where they leave the panels their width
-#' @param stacked (flag) One above the other?
-#' @noRd
+# The theme that puts legends under the plot, where they leave the panels their width.
 legend_below <- function(stacked) {
   ggplot2::theme(
     legend.position = "bottom", legend.box = if (stacked) "vertical" else "horizontal",
@@ -38,9 +32,7 @@ legend_below <- function(stacked) {
   )
 }
 
-#' Put the name of its factor before each level of a panel
-#' @param panel (list) A panel.
-#' @noRd
+# Put the name of its factor before each level of a panel.
 qualify_levels <- function(panel) {
   parts <- names(Filter(length, panel[c("points", "rug", "curve", "bands")]))
   for (part in if (!is.null(panel$legend)) parts) {
@@ -49,11 +41,7 @@ qualify_levels <- function(panel) {
   panel
 }
 
-#' The layer of the data, smaller and fainter the more rows there are
-#' @param points (data frame or `NULL`) From `scene_points()`, with `panel`.
-#' @param colour (string or `NULL`) The column that colours them.
-#' @param ink (string) Their colour otherwise.
-#' @noRd
+# The layer of the data, smaller and fainter the more rows there are.
 point_layer <- function(points, colour = NULL, ink = "grey20") {
   if (is.null(points)) {
     return(NULL)
@@ -67,19 +55,14 @@ point_layer <- function(points, colour = NULL, ink = "grey20") {
   rlang::exec(ggplot2::geom_point, mapping, points, !!!style)
 }
 
-#' The layer of ticks that show where the rows are
-#' @param rug (data frame or `NULL`) `x` and `level`.
-#' @inheritParams point_layer
-#' @noRd
+# The layer of ticks that show where the rows are.
 rug_layer <- function(rug, colour) {
   style <- list(alpha = 0.4, linewidth = 0.3, length = ggplot2::unit(4, "pt"), show.legend = FALSE)
   mapping <- map_columns(x = "x", colour = colour)
   if (!is.null(rug)) rlang::exec(ggplot2::geom_rug, mapping, unique(rug), !!!style)
 }
 
-#' The layer of levels' estimates, with horizontal intervals
-#' @param estimates (data frame or `NULL`) `x` and `y`; and the interval's `half` and any `middle`.
-#' @noRd
+# The layer of levels' estimates, with horizontal intervals.
 level_layer <- function(estimates) {
   if (is.null(estimates)) {
     return(NULL)
@@ -97,9 +80,7 @@ level_layer <- function(estimates) {
   )
 }
 
-#' The layers of bars from zero, and of the lines that panels are read against
-#' @param panels (list) Panels, of which some may have `bars`, dashed `limits` or a `zero` line.
-#' @noRd
+# The layers of bars from zero, and of the lines that panels are read against.
 reference_layers <- function(panels) {
   line <- function(part, type) {
     data <- stack_panels(panels, part)
@@ -116,8 +97,7 @@ reference_layers <- function(panels) {
   )
 }
 
-#' The scale that marks down-weighted rows
-#' @noRd
+# The scale that marks down-weighted rows.
 doubt_scale <- function() {
   ggplot2::scale_shape_manual(
     NULL,
@@ -126,21 +106,14 @@ doubt_scale <- function() {
   )
 }
 
-#' The layer of the curves
-#' @param curve (data frame or `NULL`) `x`, `y`, `level` and `piece`.
-#' @param colour (string or `NULL`) The column that colours them.
-#' @noRd
+# The layer of the curves.
 curve_layer <- function(curve, colour = NULL) {
   style <- c(list(linewidth = 0.7), if (is.null(colour)) list(colour = plot_colours[[1]]))
   mapping <- map_columns(x = "x", y = "y", group = "piece", colour = colour)
   if (!is.null(curve)) rlang::exec(ggplot2::geom_line, mapping, curve, !!!style)
 }
 
-#' The layer and the legend of the bands
-#' @param bands (data frame or `NULL`) As a curve, with `band`, `lower` and `upper`.
-#' @param fill (string or `NULL`) The column that colours them.
-#' @param level (number) Their coverage.
-#' @noRd
+# The layer and the legend of the bands.
 band_layers <- function(bands, fill, level) {
   if (is.null(bands)) {
     return(NULL)

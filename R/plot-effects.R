@@ -33,11 +33,7 @@ autoplot.basisreg_effects <- function(object, ...) {
 #' @export
 plot.basisreg_effects <- plot.basisreg
 
-#' What the values of an effect are called
-#' @param request (list) The arguments of `term_effects()`.
-#' @param view (list or `NULL`) The term's, as in its sites.
-#' @param response (string) The response.
-#' @noRd
+# What the values of an effect are called.
 effect_label <- function(request, view, response) {
   what <- view$coefficient %||% paste("effect on", response)
   what <- paste0(c("", "slope of ", "curvature of ")[[request$deriv + 1]], sub("^C", "c", what))
@@ -47,11 +43,7 @@ effect_label <- function(request, view, response) {
   )
 }
 
-#' The panels of one term's effect
-#' @param table (data frame) Its rows.
-#' @inheritParams effect_label
-#' @param label (string) From there.
-#' @noRd
+# The panels of one term's effect.
 effect_panels <- function(table, view, label, request) {
   level <- function(data) {
     if (length(view$by) == 0) factor(NA) else interaction(data[view$by], drop = TRUE, sep = ", ")
@@ -74,10 +66,7 @@ effect_panels <- function(table, view, label, request) {
   )
 }
 
-#' The panel of an effect of one numeric variable
-#' @inheritParams effect_panels
-#' @param trained (factor) The level of each training row in the view.
-#' @noRd
+# The panel of an effect of one numeric variable.
 effect_curves <- function(table, view, label, request, trained) {
   curve <- data.frame(
     x = as.double(table[[view$along]]), y = table$estimate, level = table$.level,
@@ -97,9 +86,7 @@ effect_curves <- function(table, view, label, request, trained) {
   )
 }
 
-#' The panel of one level's effect of two numeric variables
-#' @inheritParams effect_panels
-#' @noRd
+# The panel of one level's effect of two numeric variables.
 effect_map <- function(table, view, label) {
   numbers <- function(data) do.call(cbind, lapply(data[view$along], as.double))
   places <- numbers(table)

@@ -3,9 +3,7 @@
 # `evaluate(frame, bands)`, which gives `y`, its `se` and the limits of each band. One with
 # probabilities `p` also gives `centiles()`.
 
-#' Plot the fit
-#' @param scene (list) A scene.
-#' @noRd
+# Plot the fit.
 plot_fit <- function(scene) {
   fit <- scene$fit
   view <- if (is.null(scene$terms)) whole_view(scene)
@@ -45,9 +43,7 @@ plot_fit <- function(scene) {
 # panel's height.
 least_height <- 1 / 3
 
-#' Would their points flatten the curves of some panels?
-#' @param panels (list) Panels.
-#' @noRd
+# Would their points flatten the curves of some panels?
 are_flattened <- function(panels) {
   shares <- lapply(Filter(function(panel) !is.null(panel$optional), panels), function(panel) {
     drawn <- c(panel$curve$y, panel$bands$lower, panel$bands$upper)
@@ -56,10 +52,7 @@ are_flattened <- function(panels) {
   isTRUE(stats::median(as.double(unlist(shares)), na.rm = TRUE) < least_height)
 }
 
-#' A panel without its points, unless they are to be shown or are all that it has
-#' @param panel (list) A panel. `optional` says if its points may go, or give way to a `"rug"`.
-#' @param shown (flag) Are they wanted?
-#' @noRd
+# A panel without its points, unless they are to be shown or are all that it has.
 thin_points <- function(panel, shown) {
   if (is.null(panel$optional) || (shown && !anyNA(panel$points$y))) {
     return(panel)
@@ -69,15 +62,10 @@ thin_points <- function(panel, shown) {
   panel
 }
 
-#' Add a line to the title of a panel
-#' @param panel (list) A panel.
-#' @param title (string or `NULL`) The line.
-#' @noRd
+# Add a line to the title of a panel.
 title_panel <- function(panel, title) replace(panel, "title", list(c(title, panel$title)))
 
-#' The view of the whole model, or `NULL` if it has no readable one
-#' @param scene (list) A scene.
-#' @noRd
+# The view of the whole model, or `NULL` if it has no readable one.
 whole_view <- function(scene) {
   blueprints <- scene$fit$blueprints
   mean <- blueprints$mean
@@ -98,10 +86,7 @@ whole_view <- function(scene) {
   if (length(blueprints) == 1) view else noise_view(scene, view)
 }
 
-#' A view that also covers the keys of `sigma` and `skew`, if it can with no further axis
-#' @param scene (list) A scene.
-#' @param view (list) The view of the mean.
-#' @noRd
+# A view that also covers the keys of `sigma` and `skew`, if it can with no further axis.
 noise_view <- function(scene, view) {
   keys <- unlist(lapply(scene$fit$blueprints[-1], predictor_keys), use.names = FALSE)
   wider <- new_view(scene, union(view$keys, keys))
@@ -109,10 +94,7 @@ noise_view <- function(scene, view) {
   if (fits) wider else c(view, list(unknown_noise = TRUE))
 }
 
-#' The name of a response, less any offset
-#' @param scene (list) A scene.
-#' @param r (number) The response.
-#' @noRd
+# The name of a response, less any offset.
 response_label <- function(scene, r) {
   blueprint <- scene$fit$blueprints$mean
   if (has_link(scene$fit)) {
@@ -123,10 +105,7 @@ response_label <- function(scene, r) {
   paste(c(name, blueprint$offsets), collapse = " - ")
 }
 
-#' The whole model as a subject
-#' @inheritParams response_label
-#' @param view (list) Its view.
-#' @noRd
+# The whole model as a subject.
 model_subject <- function(scene, r, view) {
   fit <- scene$fit
   noisy <- is.null(view$unknown_noise) & shows_new_responses(fit)
@@ -157,20 +136,14 @@ model_subject <- function(scene, r, view) {
   )
 }
 
-#' Would a band for new responses tell a reader anything? Not one from 0 to 1, nor one for counts
-#' that are drawn as rates.
-#' @param fit (`basisreg` or `localreg`) A fit.
-#' @noRd
+# Would a band for new responses tell a reader anything? Not one from 0 to 1, nor one for counts
+# that are drawn as rates.
 shows_new_responses <- function(fit) {
   !has_link(fit) ||
     (has_distribution(fit) && !fit$noise$binary && length(fit$blueprints$mean$offsets) == 0)
 }
 
-#' The panels of one term
-#' @inheritParams response_label
-#' @param label (string) The term's label.
-#' @param residuals (double) Of the rows shown.
-#' @noRd
+# The panels of one term.
 term_panels <- function(scene, label, r, residuals) {
   fit <- scene$fit
   k <- match(label, formula_labels(fit))
@@ -216,9 +189,7 @@ term_panels <- function(scene, label, r, residuals) {
   lapply(panels, title_panel, label)
 }
 
-#' The response against its prediction, for a model with too many inputs to draw
-#' @inheritParams response_label
-#' @noRd
+# The response against its prediction, for a model with too many inputs to draw.
 prediction_panel <- function(scene, r) {
   fit <- scene$fit
   label <- response_label(scene, r)
@@ -244,11 +215,7 @@ prediction_panel <- function(scene, r) {
   panel
 }
 
-#' A panel of points about the line of equality
-#' @param scene (list) A scene.
-#' @param x,y (double) The places of the rows shown.
-#' @param x_label,y_label (string) The titles of the axes.
-#' @noRd
+# A panel of points about the line of equality.
 diagonal_panel <- function(scene, x, y, x_label, y_label) {
   known <- !is.na(x)
   ends <- range(if (any(known)) x[known] else y)
@@ -258,7 +225,5 @@ diagonal_panel <- function(scene, x, y, x_label, y_label) {
   )
 }
 
-#' A straight line, as the curve of a panel
-#' @param x,y (double) Its ends.
-#' @noRd
+# A straight line, as the curve of a panel.
 straight_line <- function(x, y) data.frame(x = x, y = y, level = factor(NA), piece = 1L)

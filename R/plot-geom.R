@@ -60,9 +60,7 @@ geom_basisreg <- function(mapping = NULL, data = NULL, ..., formula = y ~ phi_sm
   ))
 }
 
-#' A layer that keeps the values mapped to `group`, which ggplot2 replaces by numbers
-#' @param layer (`Layer`) A layer.
-#' @noRd
+# A layer that keeps the values mapped to `group`, which ggplot2 replaces by numbers.
 naming_groups <- function(layer) {
   ggplot2::ggproto(NULL, layer, compute_aesthetics = function(self, data, plot) {
     mapped <- ggplot2::ggproto_parent(layer, self)$compute_aesthetics(data, plot)
@@ -76,8 +74,7 @@ naming_groups <- function(layer) {
   })
 }
 
-#' The statistic of the layer. It is made on demand, so that it extends the ggplot2 now installed.
-#' @noRd
+# The statistic of the layer. It is made on demand, so that it extends the ggplot2 now installed.
 smoothing_stat <- function() {
   ggplot2::ggproto("StatBasisreg", ggplot2::Stat,
     required_aes = c("x", "y"), optional_aes = "weight", dropped_aes = "weight",
@@ -99,16 +96,12 @@ smoothing_stat <- function() {
   )
 }
 
-#' Each row of a table in words, such as "colour = a, shape = b"
-#' @param table (data frame) With at least one column.
-#' @noRd
+# Each row of a table in words, such as "colour = a, shape = b".
 name_values <- function(table) {
   do.call(paste, c(unname(Map(paste, names(table), "=", table)), sep = ", "))
 }
 
-#' A group in words
-#' @param data (data frame) Its rows.
-#' @noRd
+# A group in words.
 name_group <- function(data) {
   own <- data[1, setdiff(names(data), c("x", "y", "PANEL", "group", "panel_name")), drop = FALSE]
   own <- own[!vapply(own, is.numeric, NA) | names(own) == "group_name"]
@@ -119,11 +112,7 @@ name_group <- function(data) {
   ), collapse = " ")
 }
 
-#' The curve and the band of one group
-#' @param data (data frame) Its rows.
-#' @param model (list) The checked arguments of `geom_basisreg()`.
-#' @param ends (double or `NULL`) The range to draw, if not that of the rows.
-#' @noRd
+# The curve and the band of one group.
 smooth_group <- function(data, model, ends) {
   data$x <- as.double(data$x)
   # A discrete scale puts two outcomes at 1 and 2.

@@ -45,10 +45,7 @@ autoplot.basisreg_grid <- function(object, type = c("surface", "fits"), ..., sco
 #' @export
 plot.basisreg_grid <- plot.basisreg
 
-#' Map one score of a grid
-#' @param grid (`basisreg_grid`) A grid.
-#' @param score (string) The column.
-#' @noRd
+# Map one score of a grid.
 plot_scores <- function(grid, score) {
   value <- replace(grid[[score]], !is.finite(grid[[score]]), NA)
   if (all(is.na(value))) fail("plot", "No pair of the grid has a {.var {score}} score.")
@@ -92,11 +89,8 @@ plot_scores <- function(grid, score) {
     ggplot2::coord_cartesian(expand = FALSE)
 }
 
-#' The cells of a grid along one logarithmic axis, with zero one step below the rest
-#' @param label (string) The title of the axis.
-#' @param values (double) One per pair, not negative.
-#' @return The `axis`, and for each pair where its cell is `at`, and runs `from` and `to`.
-#' @noRd
+# The cells of a grid along one logarithmic axis, with zero one step below the rest. It gives the
+# `axis`, and for each pair where its cell is `at`, and runs `from` and `to`.
 grid_cells <- function(label, values) {
   distinct <- sort(unique(values))
   at <- log10(distinct)
@@ -116,10 +110,7 @@ grid_cells <- function(label, values) {
   list(axis = axis, at = at[place], from = edges[place], to = edges[place + 1])
 }
 
-#' Draw the fit at each pair of a grid
-#' @param grid (`basisreg_grid`) A grid.
-#' @param truth (function or `NULL`) The true curve.
-#' @noRd
+# Draw the fit at each pair of a grid.
 plot_grid_fits <- function(grid, truth) {
   origin <- attr(grid, "origin")
   if (is.null(origin)) {
@@ -160,10 +151,7 @@ plot_grid_fits <- function(grid, truth) {
     ggplot2::coord_cartesian(ylim = ends + c(-0.1, 0.1) * diff(ends))
 }
 
-#' The panel of the fit at one pair, or `NULL` if least squares does not determine it
-#' @param width,lambda (number) The pair.
-#' @param origin (list) The `origin` attribute of the grid.
-#' @noRd
+# The panel of the fit at one pair, or `NULL` if least squares does not determine it.
 pair_panel <- function(width, lambda, origin) {
   fit <- tryCatch(
     suppressWarnings(grid_fit(origin, width, lambda), "basisreg_warning"),
@@ -183,10 +171,7 @@ pair_panel <- function(width, lambda, origin) {
   replace(curve_panel(scene, view, model_subject(scene, 1, view)), "notes", list(scene$note))
 }
 
-#' The layer of the true curve, or `NULL` if there is none
-#' @param truth (function or `NULL`) The user's function.
-#' @param x (vector) Inputs, with their type.
-#' @noRd
+# The layer of the true curve, or `NULL` if there is none.
 truth_layer <- function(truth, x) {
   if (is.null(truth)) {
     return(NULL)

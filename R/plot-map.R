@@ -11,10 +11,7 @@ mapped_places <- c(surface = 91, errors = 31)
 # Blue and red of ColorBrewer's RdBu, which stay apart under colour blindness.
 map_colours <- c(low = "#2166AC", mid = "#F7F7F7", high = "#B2182B")
 
-#' A panel with the map of one level
-#' @inheritParams view_panels
-#' @param i (number) The level.
-#' @noRd
+# A panel with the map of one level.
 map_panel <- function(scene, view, subject, i) {
   names <- stats::setNames(nm = view$along)
   rows <- view$groups[[i]]
@@ -41,9 +38,7 @@ map_panel <- function(scene, view, subject, i) {
   )
 }
 
-#' Which places of a map are near some row?
-#' @param places,sites (double matrix) The map's, and the rows'.
-#' @noRd
+# Which places of a map are near some row?
 is_near <- function(places, sites) {
   ends <- cpp_ranges(places)
   unit <- function(x) cpp_standardise(x, ends[1, ], pmax(ends[2, ] - ends[1, ], 1e-300))
@@ -53,9 +48,7 @@ is_near <- function(places, sites) {
   c(RANN::nn2(sites, unit(places), 1)$nn.dists) < max(mapped_reach, 1.5 * spacing)
 }
 
-#' The layers and the scales of the maps, or `NULL` if there are none
-#' @param panels (list) Panels.
-#' @noRd
+# The layers and the scales of the maps, or `NULL` if there are none.
 map_layers <- function(panels) {
   name <- unique(unlist(lapply(panels, `[[`, "fill")))
   if (length(name) == 0) {
@@ -87,9 +80,7 @@ map_layers <- function(panels) {
   )
 }
 
-#' The contours of maps' standard errors, and their legend
-#' @param errors (data frame or `NULL`) As a surface.
-#' @noRd
+# The contours of maps' standard errors, and their legend.
 error_contours <- function(errors) {
   known <- errors$z[is.finite(errors$z)]
   if (length(known) == 0 || diff(range(known)) <= 0.05 * max(known)) {
@@ -115,9 +106,7 @@ error_contours <- function(errors) {
   )
 }
 
-#' Put a map in units that others can share
-#' @param panel (list) A panel.
-#' @noRd
+# Put a map in units that others can share.
 standardise_map <- function(panel) {
   if (is.null(panel$surface)) {
     return(panel)

@@ -4,20 +4,12 @@
 
 most_panels <- 16
 
-#' An axis
-#' @param label (string) Its title.
-#' @param breaks (double or `NULL`) Where its ticks are. `NULL` leaves them to ggplot2.
-#' @param labels (character or `NULL`) Their text.
-#' @param type (list or `NULL`) From `prototype()`, for dates and times.
-#' @noRd
+# An axis.
 new_axis <- function(label, breaks = NULL, labels = NULL, type = NULL) {
   list(label = label, breaks = breaks, labels = labels, type = type)
 }
 
-#' The axis of a numeric variable, a date, a time or a duration
-#' @param name (string) Its name.
-#' @param value (vector) Its values.
-#' @noRd
+# The axis of a numeric variable, a date, a time or a duration.
 variable_axis <- function(name, value) {
   if (inherits(value, "difftime")) name <- paste0(name, " (", units(value), ")")
   if (!inherits(value, c("Date", "POSIXct"))) {
@@ -27,20 +19,13 @@ variable_axis <- function(name, value) {
   new_axis(name, as.double(ticks), attr(ticks, "labels"), prototype(value))
 }
 
-#' An axis with named places at 1, 2, and so on
-#' @param label (string) Its title.
-#' @param levels (character) The names.
-#' @param most (number) How many of them to write at most.
-#' @noRd
+# An axis with named places at 1, 2, and so on.
 level_axis <- function(label, levels, most = 40) {
   breaks <- seq(1, length(levels), by = ceiling(length(levels) / most))
   new_axis(label, breaks, levels[breaks])
 }
 
-#' An axis for data that are given as their `log10()`
-#' @param label (string) Its title.
-#' @param values (double) The positive values.
-#' @noRd
+# An axis for data that are given as their `log10()`.
 log_axis <- function(label, values) {
   ends <- log10(range(values))
   decades <- seq(floor(ends[[1]]), ceiling(ends[[2]]))
@@ -55,10 +40,7 @@ log_axis <- function(label, values) {
   new_axis(label, log10(ticks), tick_labels(ticks, FALSE))
 }
 
-#' Build panels until there are too many to read
-#' @param items (vector or list) What to build them from.
-#' @param build (function) Takes an item, and returns a list of panels.
-#' @noRd
+# Build panels until there are too many to read.
 collect_panels <- function(items, build) {
   panels <- list()
   for (item in items) {
@@ -71,20 +53,14 @@ collect_panels <- function(items, build) {
   panels
 }
 
-#' The axis that all panels have, or `NULL` if they differ
-#' @param panels (list) Panels.
-#' @param side (string) `"x"` or `"y"`.
-#' @noRd
+# The axis that all panels have, or `NULL` if they differ.
 common_axis <- function(panels, side) {
   axes <- unique(lapply(panels, `[[`, side))
   if (length(axes) == 1) axes[[1]]
 }
 
-#' One data frame of all panels, with a column `panel`, and dates restored on a common axis
-#' @param panels (list) Panels.
-#' @param part (string) The data frame's name.
-#' @return `NULL` if no panel has it.
-#' @noRd
+# One data frame of all panels, with a column `panel`, and dates restored on a common axis. It gives
+# `NULL` if no panel has it.
 stack_panels <- function(panels, part) {
   data <- do.call(rbind, lapply(seq_along(panels), function(i) {
     data <- panels[[i]][[part]]
@@ -97,13 +73,8 @@ stack_panels <- function(panels, part) {
   data
 }
 
-#' An empty plot with the facets, axes and caption of some panels
-#'
-#' Where the panels' horizontal axes differ, the strips go below them and serve as their titles.
-#' @param panels (list) Panels.
-#' @param y_label (string or `NULL`) The title of vertical axes that differ.
-#' @param free_x (flag) Give each panel its own range along a common horizontal axis?
-#' @noRd
+# An empty plot with the facets, axes and caption of some panels. Where the panels' horizontal axes
+# differ, the strips go below them and serve as their titles.
 panel_plot <- function(panels, y_label = NULL, free_x = FALSE) {
   x <- common_axis(panels, "x")
   y <- common_axis(panels, "y")
@@ -123,11 +94,7 @@ panel_plot <- function(panels, y_label = NULL, free_x = FALSE) {
     if (any(nzchar(titles))) panel_facet(panels, titles, is.null(x), free_x)
 }
 
-#' The scale of a common axis, or `NULL` where ggplot2's own will do
-#' @param axis (list or `NULL`) From `new_axis()`.
-#' @param scale (function) Makes the scale.
-#' @param long (flag) From `has_long_ticks()`.
-#' @noRd
+# The scale of a common axis, or `NULL` where ggplot2's own will do.
 axis_scale <- function(axis, scale, long) {
   if (!is.null(axis$type)) {
     NULL
@@ -138,10 +105,8 @@ axis_scale <- function(axis, scale, long) {
   }
 }
 
-#' Might ggplot2 write a tick of some panel with an exponent? Otherwise its own scale is left, so
-#' that the user can add another without a message.
-#' @inheritParams common_axis
-#' @noRd
+# Might ggplot2 write a tick of some panel with an exponent? Otherwise its own scale is left, so
+# that the user can add another without a message.
 has_long_ticks <- function(panels, side) {
   any(vapply(panels, function(panel) {
     columns <- c(side, if (side == "y") c("lower", "upper") else "half")
@@ -152,12 +117,7 @@ has_long_ticks <- function(panels, side) {
   }, NA))
 }
 
-#' Wrapped facets, each with its own ticks
-#' @param panels (list) Panels.
-#' @param titles (character) Their strips.
-#' @param own_x (flag) Do their horizontal axes differ?
-#' @param free_x (flag) Do their ranges, if not?
-#' @noRd
+# Wrapped facets, each with its own ticks.
 panel_facet <- function(panels, titles, own_x, free_x) {
   wrap <- ggplot2::facet_wrap(
     "panel",
@@ -182,10 +142,7 @@ panel_facet <- function(panels, titles, own_x, free_x) {
 # Longer labels would leave the panels beside them no width.
 label_characters <- 21
 
-#' The labels of an axis with the middle of long ones left out, if they then still differ
-#' @param labels (character, expression or `NULL`) The labels.
-#' @param crowded (flag) Is that needed?
-#' @noRd
+# The labels of an axis with the middle of long ones left out, if they then still differ.
 abridged <- function(labels, crowded) {
   if (!crowded || !is.character(labels)) {
     return(labels)

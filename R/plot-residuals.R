@@ -1,7 +1,5 @@
-#' Plot the residuals against the fitted values and the quantiles of the noise, and their
-#' autocorrelation
-#' @param scene (list) A scene.
-#' @noRd
+# Plot the residuals against the fitted values and the quantiles of the noise, and their
+# autocorrelation.
 plot_residuals <- function(scene) {
   panels <- collect_panels(scene$responses, function(r) {
     panels <- c(residual_panels(scene, r), if (is.null(scene$fit$chunks)) lag_panels(scene, r))
@@ -10,10 +8,7 @@ plot_residuals <- function(scene) {
   draw_panels(scene, panels, panels[[1]]$y$label)
 }
 
-#' The two panels of one response's residuals
-#' @param scene (list) A scene.
-#' @param r (number) The response.
-#' @noRd
+# The two panels of one response's residuals.
 residual_panels <- function(scene, r) {
   fit <- scene$fit
   fitted <- model_curve(fit, scene$rows, r)$mean + (scene$rows$offset %||% 0)
@@ -39,9 +34,7 @@ residual_panels <- function(scene, r) {
   )
 }
 
-#' The `values` of the residuals shown, their `label`, and the `sigma` that they should have
-#' @inheritParams residual_panels
-#' @noRd
+# The `values` of the residuals shown, their `label`, and the `sigma` that they should have.
 symmetric_residuals <- function(scene, r) {
   fit <- scene$fit
   sigma <- if (inherits(fit, "localreg")) fit$sigma else stats::sigma(fit)[[r]]
@@ -52,9 +45,7 @@ symmetric_residuals <- function(scene, r) {
   list(values = values, label = label, sigma = sigma)
 }
 
-#' The same where only quantile residuals can be read as normal ones
-#' @inheritParams residual_panels
-#' @noRd
+# The same where only quantile residuals can be read as normal ones.
 normal_residuals <- function(scene, r) {
   fit <- one_response(scene$fit, r)
   if (!is.null(scene$fit[["each"]])) {
@@ -73,9 +64,7 @@ normal_residuals <- function(scene, r) {
   list(values = values, label = "Quantile residual", sigma = 1)
 }
 
-#' A list of the panel of one response's autocorrelation; empty if there is none
-#' @inheritParams residual_panels
-#' @noRd
+# A list of the panel of one response's autocorrelation; empty if there is none.
 lag_panels <- function(scene, r) {
   fit <- scene$fit
   fit$frame$na_action <- NULL
@@ -106,11 +95,8 @@ lag_panels <- function(scene, r) {
   ))
 }
 
-#' The order along which a fit's residuals may be correlated
-#' @param fit (`basisreg` or `localreg`) A fit.
-#' @param used (integer) The rows of positive weight.
-#' @return The `rows` in that order, any `group` of each row of the frame, and `words` for it.
-#' @noRd
+# The order along which a fit's residuals may be correlated. It gives the `rows` in that order, any
+# `group` of each row of the frame, and `words` for it.
 lag_order <- function(fit, used) {
   time <- fit$frame$columns[["(time)"]]
   if (!is.null(time)) {

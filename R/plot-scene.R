@@ -2,10 +2,7 @@
 # `used` in fitting and of those `shown`; the `frame` and molded `rows` of the latter, and which of
 # them are `doubted`; all the molded `training()` rows; and the user's choices.
 
-#' The scene of a fit
-#' @param fit (`basisreg` or `localreg`) A fit.
-#' @param interval,level,terms,residuals,p (any) As the user gave them.
-#' @noRd
+# The scene of a fit.
 new_scene <- function(fit, interval = "none", level = 0.95, terms = NULL, residuals = NULL,
                       p = NULL) {
   interval <- check_choice(interval, c("both", "confidence", "prediction", "none"))
@@ -29,20 +26,12 @@ new_scene <- function(fit, interval = "none", level = 0.95, terms = NULL, residu
   )
 }
 
-#' The phi terms that the user asked for
-#' @param scene (list) A scene.
-#' @param terms (list) The terms of a model.
-#' @noRd
+# The phi terms that the user asked for.
 wanted_terms <- function(scene, terms = scene$fit$model$terms) {
   Filter(function(term) is.null(scene$terms) || term$label %in% scene$terms, terms)
 }
 
-#' The mean of a fit, less any offset, and its standard error
-#' @param fit (`basisreg` or `localreg`) A fit.
-#' @param rows (list) From `mold()`.
-#' @param r (number) The response.
-#' @param se (flag) Are standard errors needed?
-#' @noRd
+# The mean of a fit, less any offset, and its standard error.
 model_curve <- function(fit, rows, r, se = FALSE) {
   if (inherits(fit, "localreg")) {
     return(local_curve(fit, rows))
@@ -50,17 +39,12 @@ model_curve <- function(fit, rows, r, se = FALSE) {
   evaluate_model(components(fit$model, r, se), rows, se)
 }
 
-#' The residuals of the rows shown
-#' @param scene (list) A scene.
-#' @param r (number) The response.
-#' @noRd
+# The residuals of the rows shown.
 scene_residuals <- function(scene, r) {
   response_column(scene$rows, r) - model_curve(scene$fit, scene$rows, r)$mean
 }
 
-#' The same, to add to a term. Under a link they are scaled to an even variance, as in mgcv.
-#' @inheritParams scene_residuals
-#' @noRd
+# The same, to add to a term. Under a link they are scaled to an even variance, as in mgcv.
 partial_residuals <- function(scene, r) {
   if (!has_link(scene$fit)) {
     return(scene_residuals(scene, r))
@@ -71,9 +55,7 @@ partial_residuals <- function(scene, r) {
   at$residual * sqrt(weights / mean(weights))
 }
 
-#' The responses of the rows shown, less any offset on the scale of the link
-#' @inheritParams scene_residuals
-#' @noRd
+# The responses of the rows shown, less any offset on the scale of the link.
 scene_responses <- function(scene, r) {
   rows <- scene$rows
   if (!has_link(scene$fit)) {
@@ -88,21 +70,13 @@ scene_responses <- function(scene, r) {
   ifelse(is.finite(eta), family$linkinv(eta - rows$offset), rows$observed)
 }
 
-#' The rows shown, as the points of a panel
-#' @param scene (list) A scene.
-#' @param x,y (double) Their places.
-#' @param level (factor or `NA`) What colours them.
-#' @noRd
+# The rows shown, as the points of a panel.
 scene_points <- function(scene, x, y, level = NA) {
   data.frame(x = as.double(x), y = as.double(y), level = factor(level), doubted = scene$doubted)
 }
 
-#' The weight of a typical row, which prediction bands are drawn for
-#' @param weights (double or `NULL`) The weights of a fit.
-#' @noRd
+# The weight of a typical row, which prediction bands are drawn for.
 typical_weight <- function(weights) if (is.null(weights)) 1 else stats::median(weights[weights > 0])
 
-#' The axis of a variable of a fit
-#' @inheritParams scene_values
-#' @noRd
+# The axis of a variable of a fit.
 scene_axis <- function(scene, name) variable_axis(name, scene$fit$frame$columns[[name]])

@@ -1,10 +1,6 @@
 # A subject, evaluated over a view: steps for levels, curves for one variable, maps for two.
 
-#' The panels of a subject
-#' @param scene (list) A scene.
-#' @param view (list) A view.
-#' @param subject (list) A subject.
-#' @noRd
+# The panels of a subject.
 view_panels <- function(scene, view, subject) {
   of_levels <- if (length(view$groups) > most_levels) sorted_panel else step_panel
   switch(length(view$along) + 1,
@@ -18,11 +14,7 @@ view_panels <- function(scene, view, subject) {
   )
 }
 
-#' The `curve` and the `bands` of a subject at the rows of a frame
-#' @param subject (list) A subject.
-#' @param frame (list) From `moved_frame()`.
-#' @param places (data frame) `x`, `level` and `piece`, for the rows that were moved.
-#' @noRd
+# The `curve` and the `bands` of a subject at the rows of a frame.
 trace_subject <- function(subject, frame, places) {
   values <- subject$evaluate(frame, subject$bands)
   curve <- data.frame(places[frame$row_names, ], y = values$y)
@@ -38,9 +30,7 @@ trace_subject <- function(subject, frame, places) {
   )
 }
 
-#' A panel with a short step for each level
-#' @inheritParams view_panels
-#' @noRd
+# A panel with a short step for each level.
 step_panel <- function(scene, view, subject) {
   levels <- names(view$groups)
   piece <- rep(seq_along(levels), each = 2)
@@ -54,9 +44,7 @@ step_panel <- function(scene, view, subject) {
   ))
 }
 
-#' A panel with an interval for each of many levels
-#' @inheritParams view_panels
-#' @noRd
+# A panel with an interval for each of many levels.
 sorted_panel <- function(scene, view, subject) {
   frame <- moved_frame(scene, view, vapply(view$groups, `[[`, 0, 1), list())
   values <- subject$evaluate(frame, intersect(subject$bands, "confidence"))
@@ -70,12 +58,7 @@ sorted_panel <- function(scene, view, subject) {
 # More intervals than this merge into one shape.
 most_intervals <- 1000
 
-#' A panel of estimates and intervals, the largest at the top
-#' @param estimates,half (double) The estimates, and the half-widths of their intervals.
-#' @param levels (character) Their names.
-#' @param label,name (string) The titles of the estimates, and of the levels.
-#' @param middle (double) The middles of the intervals.
-#' @noRd
+# A panel of estimates and intervals, the largest at the top.
 ranked_panel <- function(estimates, half, levels, label, name, middle = estimates) {
   kept <- thin(order(estimates), most_intervals)
   named <- thin(seq_along(kept), 50)
@@ -88,9 +71,7 @@ ranked_panel <- function(estimates, half, levels, label, name, middle = estimate
   )
 }
 
-#' A panel with a curve for each level, over the range that the level's rows cover
-#' @inheritParams view_panels
-#' @noRd
+# A panel with a curve for each level, over the range that the level's rows cover.
 curve_panel <- function(scene, view, subject) {
   name <- view$along
   x <- scene_values(scene, name, scene$shown)

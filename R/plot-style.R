@@ -1,9 +1,7 @@
 # The colours of Okabe and Ito, which stay distinct under colour blindness, less their yellow.
 plot_colours <- c("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 
-#' An empty plot in the package's style
-#' @param notes (character) Sentences for the caption.
-#' @noRd
+# An empty plot in the package's style.
 new_plot <- function(notes = NULL) {
   caption <- if (length(notes) > 0) paste(strwrap(unique(notes), 90), collapse = "\n")
   ggplot2::ggplot() +
@@ -19,16 +17,10 @@ new_plot <- function(notes = NULL) {
     )
 }
 
-#' Map aesthetics to columns
-#' @param ... (strings) Column names, named by aesthetic. `NULL` ones are dropped.
-#' @noRd
+# Map aesthetics to columns.
 map_columns <- function(...) ggplot2::aes(!!!rlang::syms(as.list(c(...))))
 
-#' The scale of colours for the levels of a factor. Rows with no level are dark grey.
-#' @param levels (character) The levels.
-#' @param name (string or `NULL`) The title of the legend.
-#' @param aesthetics (character) What the scale is for.
-#' @noRd
+# The scale of colours for the levels of a factor. Rows with no level are dark grey.
 level_scale <- function(levels, name, aesthetics = "colour") {
   count <- length(levels)
   guide <- if (count <= most_levels) ggplot2::guide_legend(order = 1) else "none"
@@ -45,25 +37,18 @@ level_scale <- function(levels, name, aesthetics = "colour") {
 # More levels than this cannot be told apart by colour.
 most_levels <- 12
 
-#' The dashed line that marks a chosen setting
-#' @param data (data frame) With `x`.
-#' @noRd
+# The dashed line that marks a chosen setting.
 chosen_line <- function(data) {
   ggplot2::geom_vline(map_columns(xintercept = "x"), data, linetype = "dashed", colour = "grey30")
 }
 
-#' Short labels for numbers of any size
-#' @param values (double) The numbers.
-#' @noRd
+# Short labels for numbers of any size.
 short_numbers <- function(values) vapply(values, format, "", digits = 3, scientific = 4)
 
 # Between these sizes, the ticks of an axis are written out.
 written_ticks <- c(1e-5, 1e9)
 
-#' Labels for the ticks of an axis: written out, or else with powers of ten
-#' @param ticks (double) Their values.
-#' @param alike (flag) Are they evenly spaced, and to have the same decimals?
-#' @noRd
+# Labels for the ticks of an axis: written out, or else with powers of ten.
 tick_labels <- function(ticks, alike = TRUE) {
   sizes <- abs(ticks[!is.na(ticks) & ticks != 0])
   # A logarithmic axis has room for fewer digits.
@@ -86,10 +71,7 @@ tick_labels <- function(ticks, alike = TRUE) {
   }))
 }
 
-#' A sentence that says how much is shown, or `NULL` if all is
-#' @param shown,all (number) The counts.
-#' @param what (string) What is counted.
-#' @noRd
+# A sentence that says how much is shown, or `NULL` if all is.
 shown_note <- function(shown, all, what) {
   if (shown < all) paste0("Showing ", big(shown), " of ", big(all), " ", what, ".")
 }

@@ -1,8 +1,6 @@
 excess_label <- "Criterion above its best"
 
-#' Plot the criterion along each setting that was searched
-#' @param scene (list) A scene.
-#' @noRd
+# Plot the criterion along each setting that was searched.
 plot_tuning <- function(scene) {
   fit <- scene$fit
   model_panels <- function(part) {
@@ -39,12 +37,7 @@ plot_tuning <- function(scene) {
   draw_traces(panels)
 }
 
-#' The panel of one trace of the search
-#' @param trace (list) `parameter`, `value`, `score`, and perhaps `input`.
-#' @param term (list) Its term.
-#' @param lambda (number) The term's lambda.
-#' @param title (string) The panel's title.
-#' @noRd
+# The panel of one trace of the search.
 trace_panel <- function(trace, term, lambda, title) {
   known <- is.finite(trace$score)
   value <- trace$value[known]
@@ -74,9 +67,7 @@ trace_panel <- function(trace, term, lambda, title) {
   )
 }
 
-#' Plot the leave-one-out error of a local smoother against the number of neighbours
-#' @param fit (`localreg`) A fit.
-#' @noRd
+# Plot the leave-one-out error of a local smoother against the number of neighbours.
 plot_neighbours <- function(fit) {
   if (!is.null(fit$control[["k"]])) {
     fail("plot", "{.arg k} was given, so there is no tuning to plot.", i = "Leave it to be chosen.")
@@ -88,9 +79,7 @@ plot_neighbours <- function(fit) {
   )))
 }
 
-#' Draw panels that hold a `trace` and the value `chosen`
-#' @param panels (list) Panels.
-#' @noRd
+# Draw panels that hold a `trace` and the value `chosen`.
 draw_traces <- function(panels) {
   traces <- stack_panels(panels, "trace")
   joined <- traces[traces$panel %in% traces$panel[duplicated(traces$panel)], ]

@@ -142,9 +142,7 @@ glance.basisreg <- function(x, ...) {
   })
 }
 
-#' The row of `glance()` for a fit with a link
-#' @param fit (`basisreg`) The fit.
-#' @noRd
+# The row of `glance()` for a fit with a link.
 glance_deviance <- function(fit) {
   explained <- explained_deviance(fit)
   likelihood <- stats::logLik(fit)
@@ -155,24 +153,16 @@ glance_deviance <- function(fit) {
   )
 }
 
-#' As `stack_responses()`, but a tibble where that package is installed
-#' @inheritParams stack_responses
-#' @noRd
+# As `stack_responses()`, but a tibble where that package is installed.
 tidy_responses <- function(fit, column, fun) {
   table <- stack_responses(fit, column, fun)
   if (requireNamespace("tibble", quietly = TRUE)) tibble::as_tibble(table) else table
 }
 
-#' One response's part of a result of `list_responses()`
-#' @param fit (`basisreg`) A fit.
-#' @param results (any) The result.
-#' @param r (number) The response.
-#' @noRd
+# One response's part of a result of `list_responses()`.
 own_result <- function(fit, results, r) if (length(responses(fit)) == 1) results else results[[r]]
 
-#' The table that `augment()` adds to, with any row names as a column
-#' @param data (any) The user's data.
-#' @noRd
+# The table that `augment()` adds to, with any row names as a column.
 augment_base <- function(data) {
   data <- as_columns(data, "data")
   if (!is.data.frame(data)) {
@@ -183,10 +173,7 @@ augment_base <- function(data) {
   as_table(c(labels, as.list(data)), nrow(data))
 }
 
-#' The `na_action` that gives results for the training rows a certain length
-#' @param fit (`basisreg`) A fit.
-#' @param n (number) The length.
-#' @noRd
+# The `na_action` that gives results for the training rows a certain length.
 padding <- function(fit, n) {
   dropped <- fit$frame$na_action
   if (!n %in% (fit$frame$n + c(0, length(dropped)))) {
@@ -198,10 +185,7 @@ padding <- function(fit, n) {
   if (n > fit$frame$n) structure(dropped, class = "exclude")
 }
 
-#' The response as a matrix, or `NULL` if it cannot be computed from the new data
-#' @param fit (`basisreg`) A fit.
-#' @param newdata (data frame or `NULL`) The rows; `NULL` for the training rows.
-#' @noRd
+# The response as a matrix, or `NULL` if it cannot be computed from the new data.
 observed_response <- function(fit, newdata) {
   blueprint <- fit$blueprints$mean
   key <- blueprint$response
@@ -218,11 +202,7 @@ observed_response <- function(fit, newdata) {
   unname(stats::naresid(frame$na_action, as.matrix(values)))
 }
 
-#' The influence of each training row
-#' @param fit (`basisreg`) A fit.
-#' @param kind (string or `NULL`) The type of the residuals, if not the usual one.
-#' @return A named list of matrices, with a column per response.
-#' @noRd
+# The influence of each training row. It gives a named list of matrices, with a column per response.
 row_diagnostics <- function(fit, kind) {
   found <- lapply(row_influence(fit), as.matrix)
   if (!is.null(fit$noise) && !has_link(fit)) found$sigma[] <- NA

@@ -145,12 +145,7 @@ emm_basis.basisreg <- function(object, trms, xlev, grid, vcov. = NULL, ...) {
 
 # nolint end
 
-#' Must a reference grid be described by the values of the terms, not by their coefficients?
-#' @param fit (`basisreg`) A fit.
-#' @param posterior (list) Its best posterior, as it predicts.
-#' @param rows (list) From `mold()`: the grid.
-#' @param given (flag) Has the user given the coefficients' covariance?
-#' @noRd
+# Must a reference grid be described by the values of the terms, not by their coefficients?
 needs_values <- function(fit, posterior, rows, given) {
   if (beyond_coefficients(fit) || any(vapply(posterior$terms, has_remainder, NA, rows))) {
     return(TRUE)
@@ -160,10 +155,7 @@ needs_values <- function(fit, posterior, rows, given) {
     variance_rounding(posterior, rows) > tolerated_rounding[["emmeans"]])
 }
 
-#' The arguments, of those that emmeans passes on, that are meant for a `vcov.` function
-#' @param fun (function) That function.
-#' @param ... (any) All of them.
-#' @noRd
+# The arguments, of those that emmeans passes on, that are meant for a `vcov.` function.
 own_arguments <- function(fun, ...) {
   given <- list(...)
   given <- given[setdiff(names(given), c("misc", "options"))]
@@ -171,9 +163,7 @@ own_arguments <- function(fun, ...) {
   if (own) given[intersect(names(given), names(formals(fun)))] else given
 }
 
-#' What emmeans is to know of a fit's link and noise
-#' @param fit (`basisreg`) A fit.
-#' @noRd
+# What emmeans is to know of a fit's link and noise.
 grid_options <- function(fit) {
   misc <- if (is.null(fit$noise)) list() else list(postGridHook = sigma_withholder(fit))
   if (!has_link(fit)) {
@@ -187,9 +177,7 @@ grid_options <- function(fit) {
   misc
 }
 
-#' A hook that takes a fit's one sigma from a reference grid, since its noise has no such thing
-#' @param fit (`basisreg`) A fit with a noise model.
-#' @noRd
+# A hook that takes a fit's one sigma from a reference grid, since its noise has no such thing.
 sigma_withholder <- function(fit) {
   sigma <- stats::sigma(fit)
   function(grid, ...) {
@@ -198,9 +186,7 @@ sigma_withholder <- function(fit) {
   }
 }
 
-#' Is a fit more than its coefficients, as a Gaussian process or an average of models is?
-#' @param fit (`basisreg`) A fit.
-#' @noRd
+# Is a fit more than its coefficients, as a Gaussian process or an average of models is?
 beyond_coefficients <- function(fit) {
   !is.null(fit$model$mixture) || any(with_trait(fit$model$terms, "process"))
 }
@@ -209,13 +195,9 @@ beyond_coefficients <- function(fit) {
 # marginaleffects can only be refused.
 tolerated_rounding <- c(emmeans = 1e-8, marginaleffects = 1e-2)
 
-#' The most that rounding can move a variance taken from the coefficients' covariance, as a share
-#'
-#' A wide basis with a tiny lambda has huge coefficients that cancel. Their covariance then loses
-#' twice as many digits as the root of it that `predict()` uses.
-#' @param posterior (list) A posterior.
-#' @param rows (list) From `mold()`.
-#' @noRd
+# The most that rounding can move a variance taken from the coefficients' covariance, as a share. A
+# wide basis with a tiny lambda has huge coefficients that cancel. Their covariance then loses twice
+# as many digits as the root of it that `predict()` uses.
 variance_rounding <- function(posterior, rows) {
   if (!any(posterior$penalty > 0) || !is.null(posterior$dual %||% posterior$field)) {
     return(0)
@@ -226,13 +208,9 @@ variance_rounding <- function(posterior, rows) {
   .Machine$double.eps * max(0, uncancelled / rowSums((x %*% posterior$root)^2), na.rm = TRUE)
 }
 
-#' A basis for emmeans whose parameters are the plain coefficients and the values of each term
-#'
-#' Each term has columns of its own, because emmeans averages over `nuisance` factors by column.
-#' @param mixture (list) From `components()`.
-#' @param rows (list) From `mold()`: the reference grid.
-#' @return `X`, `bhat` and `V`. Collinear plain columns have `NA` in `bhat`, and no place in `V`.
-#' @noRd
+# A basis for emmeans whose parameters are the plain coefficients and the values of each term. Each
+# term has columns of its own, because emmeans averages over `nuisance` factors by column. It gives
+# `X`, `bhat` and `V`. Collinear plain columns have `NA` in `bhat`, and no place in `V`.
 value_basis <- function(mixture, rows) {
   twins <- lapply(mixture[[1]]$terms, function(term) {
     own <- lapply(rows[c("inputs", "by", "multipliers", "unseen")], `[[`, term$id)
@@ -253,13 +231,9 @@ value_basis <- function(mixture, rows) {
   )
 }
 
-#' The joint posterior of the plain coefficients, and of each term at rows of its own
-#'
-#' A wide term and the intercept may nearly cancel, so the intercept takes over each term's level.
-#' @param posterior (list) A posterior.
-#' @param rows (list) For each term, rows from `mold()`.
-#' @return `mean` and `covariance`.
-#' @noRd
+# The joint posterior of the plain coefficients, and of each term at rows of its own. A wide term
+# and the intercept may nearly cancel, so the intercept takes over each term's level. It gives
+# `mean` and `covariance`.
 value_posterior <- function(posterior, rows) {
   posterior <- dense_posterior(marginal_posterior(posterior))
   plain <- posterior$owner == 0
@@ -296,11 +270,8 @@ value_posterior <- function(posterior, rows) {
   )
 }
 
-#' The directions of the parameters that the data do not determine, in emmeans' form
-#' @param fit (`basisreg`) A fit.
-#' @param size (number) The number of parameters in the basis.
-#' @return A matrix with orthonormal columns, or a single `NA` if there are none.
-#' @noRd
+# The directions of the parameters that the data do not determine, in emmeans' form. It gives a
+# matrix with orthonormal columns, or a single `NA` if there are none.
 null_basis <- function(fit, size) {
   best <- fit$model$best[[1]]
   if (!any(best$aliased)) {

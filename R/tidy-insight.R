@@ -298,14 +298,10 @@ centred_covariance <- function(fit, covariance) {
   structure(map %*% covariance %*% t(map), dimnames = dimnames(covariance))
 }
 
-#' insight's name for a fit's test statistic
-#' @param fit (any) A fit.
-#' @noRd
+# insight's name for a fit's test statistic.
 statistic_name <- function(fit) paste0(statistic_letter(open_fit(fit)), "-statistic")
 
-#' A `glm` of an intercept alone, with a fit's family and a few of its responses
-#' @param fit (`basisreg`) A fit with a link.
-#' @noRd
+# A `glm` of an intercept alone, with a fit's family and a few of its responses.
 like_glm <- function(fit) {
   observed <- outcome_values(fit$blueprints$mean, fit$frame)
   table <- data.frame(y = c(range(observed), utils::head(unique(observed))))
@@ -315,10 +311,7 @@ like_glm <- function(fit) {
   )
 }
 
-#' The table of the effects that `summary()` prints, or some of its columns beside their `Parameter`
-#' @param fit (any) A fit of one response.
-#' @param columns (named numeric or `NULL`) Their places, with the names to give them.
-#' @noRd
+# The table of the effects that `summary()` prints, or some of its columns beside their `Parameter`.
 plain_effects <- function(fit, columns = NULL) {
   fit <- open_fit(fit)
   check_one_response(fit, "insight")

@@ -20,11 +20,7 @@ knit_print.summary.basisreg <- function(x, ..., # nolint: object_name_linter.
   knitr::asis_output(paste0(lines, "\n", collapse = ""))
 }
 
-#' The lines of a Markdown table under a title, if it has rows
-#' @param title (string) The title.
-#' @param table (data frame) Columns of text.
-#' @param align (string) A letter for each column.
-#' @noRd
+# The lines of a Markdown table under a title, if it has rows.
 markdown_table <- function(title, table, align) {
   if (nrow(table) > 0) {
     cells <- vapply(table, function(text) escape_markdown(trimws(text)), character(nrow(table)))
@@ -33,7 +29,5 @@ markdown_table <- function(title, table, align) {
   }
 }
 
-#' Protect text from being read as Markdown. `knitr::kable()` protects the bar itself.
-#' @param text (character) Any text.
-#' @noRd
+# Protect text from being read as Markdown. `knitr::kable()` protects the bar itself.
 escape_markdown <- function(text) gsub("([][\\\\`*_~^$<>@&\"'])", "\\\\\\1", text)

@@ -1,8 +1,7 @@
 # Methods for marginaleffects, which passes arguments of its own through `...`. The help page is in
 # tidy-emmeans.R.
 
-#' Add basisreg to the classes that marginaleffects accepts
-#' @noRd
+# Add basisreg to the classes that marginaleffects accepts.
 register_marginaleffects <- function() {
   classes <- union(getOption("marginaleffects_model_classes"), "basisreg")
   options(marginaleffects_model_classes = classes)
@@ -12,15 +11,9 @@ register_marginaleffects <- function() {
   }
 }
 
-#' The derivatives of marginaleffects' estimates in the coefficients, from the model's columns
-#'
-#' Versions that can do so for a linear model then need no differences, which rounding may spoil.
-#' @param model (`basisreg`) A fit.
-#' @param type (string) The type of prediction.
-#' @param plan,contrast_data (list) How it computes its estimates, and from which rows.
-#' @param ... (any) Its other arguments.
-#' @return A matrix, or `NULL` to have it difference the estimates.
-#' @noRd
+# The derivatives of marginaleffects' estimates in the coefficients, from the model's columns.
+# Versions that can do so for a linear model then need no differences, which rounding may spoil. It
+# gives a matrix, or `NULL` to have it difference the estimates.
 exact_jacobian <- function(model, type, plan = NULL, contrast_data = NULL, ...) {
   fit <- open_fit(model)
   check_coefficients_suffice(fit)
@@ -140,9 +133,7 @@ linked_limits <- function(fit, at, excluded, predictor) {
   list(conf.low = do.call(pmin, ends), conf.high = do.call(pmax, ends))
 }
 
-#' Refuse a fit whose uncertainty is not that of its coefficients
-#' @param fit (`basisreg`) A fit.
-#' @noRd
+# Refuse a fit whose uncertainty is not that of its coefficients.
 check_coefficients_suffice <- function(fit) {
   check_one_response(fit, "marginaleffects")
   if (beyond_coefficients(fit)) {
@@ -150,10 +141,7 @@ check_coefficients_suffice <- function(fit) {
   }
 }
 
-#' Refuse rows where more than 1% of the variance is outside the coefficients
-#' @inheritParams predict_curve
-#' @param posterior (list) A posterior.
-#' @noRd
+# Refuse rows where more than 1% of the variance is outside the coefficients.
 check_outside_gaps <- function(fit, posterior, rows, excluded) {
   posterior <- without_terms(posterior, fit$blueprints$mean, c(excluded, random_places(fit)))
   included <- posterior$terms[posterior$included %||% TRUE]
@@ -167,11 +155,8 @@ check_outside_gaps <- function(fit, posterior, rows, excluded) {
   }
 }
 
-#' Refuse rows whose variance the coefficients' covariance has lost to rounding
-#'
-#' This runs once for each coefficient, so it looks at a few rows. Cancellation is alike in all.
-#' @inheritParams check_outside_gaps
-#' @noRd
+# Refuse rows whose variance the coefficients' covariance has lost to rounding. This runs once for
+# each coefficient, so it looks at a few rows. Cancellation is alike in all.
 check_variance_digits <- function(posterior, rows) {
   if (!is.null(posterior$sparse)) {
     return()
@@ -186,9 +171,7 @@ check_variance_digits <- function(posterior, rows) {
   }
 }
 
-#' Refuse standard errors that would be too small
-#' @param cause (string) What they cannot be given for, in cli's inline markup.
-#' @noRd
+# Refuse standard errors that would be too small.
 refuse_coefficients <- function(cause) {
   fail(
     "coefficients", paste0("marginaleffects cannot give standard errors for ", cause, "."),
@@ -201,11 +184,7 @@ refuse_coefficients <- function(cause) {
 # error by the second share before it is worth a warning.
 differenced_slopes <- c(step = 1e-4, tolerated = 0.02)
 
-#' Warn where the step in one coefficient is too small for the digits of the predictions
-#' @param fit (`basisreg`) From `set_coef()`.
-#' @param estimate (double) Its predictions.
-#' @param contrast (flag) Are they to be differenced again, perhaps for a slope?
-#' @noRd
+# Warn where the step in one coefficient is too small for the digits of the predictions.
 check_step <- function(fit, estimate, contrast) {
   moved <- which(fit$step != 0)
   # One call of the user's moves every coefficient in turn, and gets one warning.

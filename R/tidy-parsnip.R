@@ -21,8 +21,7 @@
 #' @name basisreg-parsnip
 NULL
 
-#' Register the engines
-#' @noRd
+# Register the engines.
 register_parsnip <- function() {
   register_engine("linear_reg", "regression", list(), list(
     numeric = parsnip_prediction(), raw = parsnip_prediction(),
@@ -38,11 +37,7 @@ register_parsnip <- function() {
   ))
 }
 
-#' Register the engine of one model, unless an earlier load of this package did
-#' @param model,mode (string) parsnip's names.
-#' @param defaults (list) Arguments of `basisreg()`.
-#' @param predictions (named list) From `parsnip_prediction()`, for each type.
-#' @noRd
+# Register the engine of one model, unless an earlier load of this package did.
 register_engine <- function(model, mode, defaults, predictions) {
   if ("basisreg" %in% parsnip::get_from_env(model)$engine) {
     return(invisible())
@@ -72,10 +67,7 @@ register_engine <- function(model, mode, defaults, predictions) {
   }
 }
 
-#' The confidence limits of both classes' probabilities
-#' @param results (list) From `predict()`.
-#' @param object (`model_fit`) parsnip's fit.
-#' @noRd
+# The confidence limits of both classes' probabilities.
 class_limits <- function(results, object) {
   lower <- unname(results$fit[, "lwr"])
   upper <- unname(results$fit[, "upr"])
@@ -87,9 +79,7 @@ class_limits <- function(results, object) {
   tibble::as_tibble(columns)
 }
 
-#' How parsnip is to call `predict()` and shape its result
-#' @param interval (string or `NULL`) The kind of interval.
-#' @noRd
+# How parsnip is to call `predict()` and shape its result.
 parsnip_prediction <- function(interval = NULL) {
   args <- list(object = quote(object$fit), newdata = quote(new_data))
   if (is.null(interval)) {

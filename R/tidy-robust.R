@@ -26,9 +26,7 @@
 #' @name basisreg-robust
 NULL
 
-#' A fit whose covariance is a sandwich of its rows' scores
-#' @param fit (any) The object.
-#' @noRd
+# A fit whose covariance is a sandwich of its rows' scores.
 open_robust <- function(fit) {
   fit <- open_fit(fit)
   check_one_response(fit, "sandwich")
@@ -122,10 +120,7 @@ Anova.basisreg <- function(mod, type = c("II", "III", 2, 3), vcov. = NULL, white
 
 # nolint end
 
-#' The table of `car::Anova()`
-#' @param fit (`basisreg`) A fit of one response.
-#' @param third (flag) Type III tests, or type II?
-#' @noRd
+# The table of `car::Anova()`.
 car_table <- function(fit, third) {
   training_rows(fit, "Anova()")
   source <- fitted_source(fit)
