@@ -221,6 +221,10 @@ cpp_spline_modes <- function(mass, bending, free, banded) {
     .Call(`_basisreg_cpp_spline_modes`, mass, bending, free, banded)
 }
 
+cpp_eigen <- function(x) {
+    .Call(`_basisreg_cpp_eigen`, x)
+}
+
 cpp_posteriors <- function(from, lambda, responses, shapes, task) {
     .Call(`_basisreg_cpp_posteriors`, from, lambda, responses, shapes, task)
 }

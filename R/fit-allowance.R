@@ -75,7 +75,7 @@ term_allowances <- function(model, r, ids, whole = FALSE) {
   inflation <- tie_inflation(model, r)
   delayedAssign("squares", (penalised_squares(posterior, model$n) - within) / inflation^2)
   scaled <- replace(posterior, "sigma", posterior$sigma * inflation)
-  parts <- lapply(ids, function(t) {
+  allowance <- function(t) {
     open <- c(lambda = isTRUE(model$open_lambda[t]), width = isTRUE(model$open_width[t]))
     modes <- if (any(open)) term_modes(scaled, t)
     if (!any(modes$e > 0)) {
@@ -91,7 +91,8 @@ term_allowances <- function(model, r, ids, whole = FALSE) {
     df <- penalised_df(posterior, model$n) - sum(model[["tied"]]$df)
     spread <- mode_spread(modes, refits, squares, df, room, 1 + whole * tempering * sum(open))
     if (!is.null(spread)) c(modes, list(t = t, spread = spread))
-  })
+  }
+  parts <- lapply(ids, function(t) recalled(posterior, paste("allowance", t, whole), allowance(t)))
   parts[lengths(parts) > 0]
 }
 
@@ -148,7 +149,7 @@ mode_spread <- function(modes, refits, squares, df, room, temperature) {
   roots <- scaled(gather("turn", cbind), variances) / sqrt(modes$s)
   # The covariance is only ever widened. With one prior it is diagonal already.
   found <- list(values = variances / modes$s, vectors = refits[[1]]$turn)
-  if (length(refits) > 1) found <- eigen(cpp_outer_gram(roots), symmetric = TRUE)
+  if (length(refits) > 1) found <- cpp_eigen(cpp_outer_gram(roots))
   wider <- scaled(found$vectors, pmax.int(found$values - 1, 0)) / sqrt(modes$s)
   triangle(t(cbind(shifts / modes$s, wider)))
 }

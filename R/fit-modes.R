@@ -36,8 +36,8 @@ primal_modes <- function(posterior, t, most = most_modes[["primal"]]) {
     return(NULL)
   }
   if (exact) {
-    root <- covariance_root(posterior, own)
-    found <- c(mode_shares(scale * cpp_multiply(root, scale * root, transpose_b = TRUE)), count = 1)
+    delayedAssign("covariance", cpp_outer_gram(scale * covariance_root(posterior, own)))
+    found <- c(recalled(posterior, paste("modes", t), mode_shares(covariance)), count = 1)
   } else {
     direction <- cbind(standard / sqrt(sum(standard^2)))
     image <- covariance_times(posterior, own, scale * direction)[own, ]
@@ -48,6 +48,30 @@ primal_modes <- function(posterior, t, most = most_modes[["primal"]]) {
     s = found$s, e = found$e, count = found$count, own = own,
     g = c(cpp_multiply(found$vectors, standard, TRUE)), turn = found$vectors / scale
   )
+}
+
+# A `value` that is worked out once, for a posterior that a method has given a `memo` to keep it in.
+recalled <- function(posterior, key, value) {
+  memo <- posterior[["memo"]]
+  if (is.null(memo)) value else memo[[key]] %||% (memo[[key]] <- value)
+}
+
+# The modes of some penalised columns `z`, beside the other `blocks` of a problem and its response
+# `y`. They come from the posterior of those blocks, which may also have the coefficients `own`.
+added_modes <- function(z, y, blocks, posterior, own) {
+  both <- cbind(z, y)
+  root <- posterior$root[setdiff(seq_along(posterior$owner), own), , drop = FALSE]
+  shared <- cpp_multiply(root, do.call(rbind, lapply(blocks, cpp_multiply, both, TRUE)), TRUE)
+  if (length(own) > 0) {
+    # Holding those at 0 leaves the directions in which they have no variance.
+    held <- qr(t(posterior$root[own, , drop = FALSE]), LAPACK = TRUE)
+    shared <- qr.qty(held, shared)[-seq_along(own), , drop = FALSE]
+  }
+  left <- cpp_multiply(both, both, TRUE) - crossprod(shared)
+  last <- ncol(both)
+  found <- cpp_eigen(left[-last, -last, drop = FALSE])
+  s <- 1 / (1 + pmax.int(found$values, 0))
+  list(s = s, e = found$values * s, g = s * c(left[last, -last] %*% found$vectors))
 }
 
 # How many modes one with `e` degrees of freedom must stand for, to have those of its term.
@@ -68,7 +92,7 @@ mode_shares <- function(covariance) {
   # An eigenvalue is only as exact as the largest. For a term that was shrunk to nothing the matrix
   # is nearly the identity, and 1 - s would be mostly LAPACK's rounding, so the identity goes first.
   shift <- round(mean(diag(covariance)))
-  found <- eigen(covariance - diag(shift, nrow(covariance)), symmetric = TRUE)
+  found <- cpp_eigen(covariance - diag(shift, nrow(covariance)))
   share <- function(x) pmin.int(pmax.int(x, 0), 1)
   list(
     vectors = found$vectors, s = share(shift + found$values), e = share(1 - shift - found$values)
@@ -104,7 +128,7 @@ factor_modes <- function(posterior, t, factor, reader) {
   spread <- 1 / sqrt(posterior$lambda[[t]])
   white <- t(cpp_solve_rows(t(factor), dual$lower)) * spread
   shared <- cpp_multiply(cpp_multiply(dual$whitened, posterior$root), white, TRUE)
-  found <- eigen(cpp_multiply(white, white, TRUE) - cpp_multiply(shared, shared, TRUE), TRUE)
+  found <- cpp_eigen(cpp_multiply(white, white, TRUE) - cpp_multiply(shared, shared, TRUE))
   e <- pmin(pmax(found$values, 0), 1)
   turn <- function(x) cpp_multiply(x, found$vectors)
   list(

@@ -247,7 +247,7 @@ training_errors <- function(posterior, rows, r) {
     unit$root <- unit$root - cpp_multiply(bound, unit$held, transpose_b = TRUE)
   }
   if (is.null(rows$serial)) {
-    at <- evaluate_model(list(unit), rows, TRUE)
+    at <- evaluate_by_level(unit, rows)
     complement <- pmax(1 - weights * at$se^2, 0)
     return(list(residual = response_column(rows, r) - at$mean, complement = complement))
   }
@@ -257,6 +257,38 @@ training_errors <- function(posterior, rows, r) {
     complement = pmax(1 - at$se^2, 0)
   )
 }
+
+# The mean and standard error of a posterior at its training rows. Where a level has more rows than
+# columns, it is evaluated with only its own, and a root of their covariance that is no wider.
+evaluate_by_level <- function(posterior, rows) {
+  first <- Find(is_grouped, posterior$terms)
+  grouped <- which(vapply(posterior$terms, function(term) identical(term$by, first$by), NA))
+  place <- lapply(posterior$terms, function(term) {
+    matrix(which(posterior$owner == term$id), term$size)
+  })
+  shared <- !posterior$owner %in% grouped
+  size <- sum(shared, vapply(place[grouped], nrow, 0))
+  kernels <- !is.null(posterior$dual %||% posterior$field)
+  if (is.null(first) || kernels || rows$n < max(level_rows, 2 * size) * length(first$levels)) {
+    return(evaluate_model(list(posterior), rows, TRUE))
+  }
+  one <- replace(posterior, "sparse", list(NULL))
+  for (t in grouped) one$terms[[t]][c("by", "levels", "local")] <- list(NULL, NULL, FALSE)
+  out <- list(mean = double(rows$n), se = double(rows$n))
+  level <- rows$by[[first$id]]
+  rows$by[grouped] <- list(NULL)
+  for (own in split(seq_len(rows$n), level)) {
+    kept <- sort(c(which(shared), unlist(lapply(place[grouped], `[`, , level[[own[[1]]]]))))
+    one[c("coefficients", "owner")] <- lapply(posterior[c("coefficients", "owner")], `[`, kept)
+    one$root <- t(triangle(t(covariance_root(posterior, kept))))
+    found <- evaluate_model(list(one), slice_rows(rows, own), TRUE)
+    for (name in names(out)) out[[name]][own] <- found[[name]]
+  }
+  out
+}
+
+# With fewer rows in a level than this, going through the levels one by one costs more than it saves.
+level_rows <- 500
 
 # Is a term a Gaussian process with a finite basis?
 is_truncated <- function(term) has_trait(term, "process") && !term$infinite

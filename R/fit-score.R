@@ -97,6 +97,10 @@ test_curve <- function(t, source, model, r, posterior, fitted, inflation) {
     same <- identical(model$terms[[t]], term)
     modes <- if (same && has_all_modes(posterior, t)) term_modes(posterior, t)
     if (!keeps_digits(modes$e, posterior)) {
+      if (is_exchangeable(source, model$terms, t, posterior)) {
+        modes <- exchanged_modes(source, model$terms, t, r, posterior, lesser)
+        return(score_tests(modes, 1, term, replace(null, "free", 0), inflation, reference$plan))
+      }
       posterior <- solve()
       null <- without_term(posterior)
       modes <- if (has_all_modes(posterior, t)) term_modes(posterior, t)
@@ -144,6 +148,30 @@ has_all_modes <- function(posterior, t) {
 is_removable <- function(posterior, t) {
   own <- posterior$owner == t
   has_all_modes(posterior, t) && !(any(posterior$aliased[!own]) && any(posterior$penalty[own] == 0))
+}
+
+# Can a posterior give the modes that one of its terms has among other `terms`, with no new solve?
+is_exchangeable <- function(source, terms, t, posterior) {
+  plain <- is.null(c(posterior$dual, posterior$field)) && !posterior$terms[[t]]$unpenalised
+  plain && isTRUE(posterior$sigma > 0) && all(penalty_weights(terms[[t]]) > 0) &&
+    has_all_modes(list(terms = terms), t) && !is_factored(source, terms) &&
+    !any(vapply(terms, is_dual, NA, source))
+}
+
+# Those modes, for a sigma of 1 and the lambda of reference_solver().
+exchanged_modes <- function(source, terms, t, r, posterior, lesser) {
+  problem <- source$reduce(terms)
+  z <- evenly_penalised(problem$z[[t]], penalty_weights(terms[[t]]))
+  z <- z / sqrt(max(sum(z^2) / max(1, length(terms[[t]]$levels)), .Machine$double.xmin))
+  y <- problem$y[, r] * source$scale[[r]]
+  blocks <- c(list(problem$x), problem$z[-t])
+  own <- which(posterior$owner == t)
+  if (is_removable(posterior, t)) {
+    return(added_modes(z, y, blocks, dense_posterior(posterior), own))
+  }
+  lesser <- dense_posterior(lesser)
+  rest <- list(root = lesser$root[-own, , drop = FALSE], owner = lesser$owner[-own])
+  added_modes(z, y, blocks, rest, integer())
 }
 
 # The penalised sum of squares without a term, `total`, with its `df`; the share of it that the term

@@ -42,6 +42,7 @@ summary.basisreg <- function(object, ..., centered = TRUE) {
     return(structure(lapply(each, summary, centered = centered), class = "listof"))
   }
   if (is.null(fit$chunks)) fit$rows <- training_rows(fit, "summary()")
+  for (r in responses(fit)) fit$model$best[[r]]$memo <- new.env()
   scores <- as.matrix(criteria(fit))
   type <- if (has_link(fit)) "deviance" else "pearson"
   residuals <- if (is.null(fit$chunks)) as.matrix(stats::residuals(fit, type))

@@ -60,6 +60,12 @@ per_training_row <- function(fit, fun) {
 
 # The residuals of the training rows.
 raw_residuals <- function(fit, rows, r) {
+  # Those of a plain fit may have been found with its leverages.
+  plain <- !is_reweighted(fit) && is.null(fit$model$mixture)
+  known <- if (plain) fit$model$best[[r]]$memo$errors$residual
+  if (length(known) == rows$n) {
+    return(known)
+  }
   response_column(rows, r) - evaluate_model(components(fit$model, r), rows)$mean
 }
 
@@ -72,7 +78,8 @@ leave_one_out <- function(fit, rows, r) {
   }
   weights <- working_weights(fit) %||% rep(1, rows$n)
   used <- which(weights > 0)
-  errors <- training_errors(fit$model$best[[r]], solved_rows(fit, rows), r)
+  best <- fit$model$best[[r]]
+  errors <- recalled(best, "errors", training_errors(best, solved_rows(fit, rows), r))
   loo <- if (length(used) < rows$n) raw_residuals(fit, rows, r) else double(rows$n)
   loo[used] <- left_out(errors) - (fit$shift %||% 0)
   list(hat = replace(double(rows$n), used, 1 - errors$complement), loo = loo, weights = weights)

@@ -639,6 +639,16 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// cpp_eigen
+Rcpp::List cpp_eigen(const Rcpp::NumericVector& x);
+RcppExport SEXP _basisreg_cpp_eigen(SEXP xSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type x(xSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_eigen(x));
+    return rcpp_result_gen;
+END_RCPP
+}
 // cpp_posteriors
 Rcpp::List cpp_posteriors(const Rcpp::List& from, const Rcpp::NumericMatrix& lambda, const Rcpp::IntegerVector& responses, const Rcpp::NumericVector& shapes, const Rcpp::List& task);
 RcppExport SEXP _basisreg_cpp_posteriors(SEXP fromSEXP, SEXP lambdaSEXP, SEXP responsesSEXP, SEXP shapesSEXP, SEXP taskSEXP) {
@@ -1155,6 +1165,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_basisreg_cpp_spline_map", (DL_FUNC) &_basisreg_cpp_spline_map, 3},
     {"_basisreg_cpp_spline_line", (DL_FUNC) &_basisreg_cpp_spline_line, 3},
     {"_basisreg_cpp_spline_modes", (DL_FUNC) &_basisreg_cpp_spline_modes, 4},
+    {"_basisreg_cpp_eigen", (DL_FUNC) &_basisreg_cpp_eigen, 1},
     {"_basisreg_cpp_posteriors", (DL_FUNC) &_basisreg_cpp_posteriors, 5},
     {"_basisreg_cpp_indexed_product", (DL_FUNC) &_basisreg_cpp_indexed_product, 3},
     {"_basisreg_cpp_tweedie_series", (DL_FUNC) &_basisreg_cpp_tweedie_series, 2},

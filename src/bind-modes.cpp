@@ -68,12 +68,9 @@ Modes banded_modes(const MatrixIn& mass, const MatrixIn& bending) {
   return {values, basisreg::band_vectors(bending, mass, values)};
 }
 
-Modes dense_modes(Matrix mass, const MatrixIn& bending) {
-  const int n = static_cast<int>(mass.rows());
-  bind::require(basisreg::cholesky(mass));
-  const Matrix root = basisreg::invert_upper(view(mass).t());
-  const Matrix half = basisreg::product(view(bending), view(root));
-  Matrix vectors = basisreg::product(view(root).t(), view(half));
+// Overwrites a symmetric matrix with its eigenvectors, and gives the rising values.
+Vector divide_and_conquer(Matrix& vectors) {
+  const int n = static_cast<int>(vectors.rows());
   // The room that LAPACK asks for.
   const int reals = 1 + 6 * n + 2 * n * n;
   const int integers = 3 + 5 * n;
@@ -85,6 +82,15 @@ Modes dense_modes(Matrix mass, const MatrixIn& bending) {
   ("V", "L", &n, vectors.data(), &n, values.data(), work.data(), &reals, places.data(), &integers,
    &info, 1, 1);
   bind::require(info == 0);
+  return values;
+}
+
+Modes dense_modes(Matrix mass, const MatrixIn& bending) {
+  bind::require(basisreg::cholesky(mass));
+  const Matrix root = basisreg::invert_upper(view(mass).t());
+  const Matrix half = basisreg::product(view(bending), view(root));
+  Matrix vectors = basisreg::product(view(root).t(), view(half));
+  const Vector values = divide_and_conquer(vectors);
   return {values, basisreg::product(view(root), view(vectors))};
 }
 
@@ -198,4 +204,14 @@ Rcpp::List cpp_spline_modes(const Rcpp::NumericVector& mass, const Rcpp::Numeric
   const Modes modes = find_modes(bind::matrix(mass), bind::matrix(bending), banded);
   return Rcpp::List::create(Named("map") = Matrix(modes.map.rightCols(kept)),
                             Named("roughness") = Vector(modes.roughness.tail(kept)));
+}
+
+// As eigen() of a symmetric matrix, whose method takes twice as long on clustered values.
+// [[Rcpp::export(rng = false)]]
+Rcpp::List cpp_eigen(const Rcpp::NumericVector& x) {
+  Matrix vectors = bind::matrix(x);
+  bind::require(vectors.size() > 0 && vectors.rows() == vectors.cols() && vectors.allFinite());
+  const Vector values = divide_and_conquer(vectors);
+  return Rcpp::List::create(Named("values") = Vector(values.reverse()),
+                            Named("vectors") = Matrix(vectors.rowwise().reverse()));
 }
