@@ -32,6 +32,20 @@
 
 # The functions of the family that a fit holds as `noise`, at rows that may each have a `spread`.
 link_family <- function(noise, spread = NULL) {
+  parts <- noise[names(noise) %in% c("family", "link", "name", "given", "held", "shape", "binary")]
+  if (!is.null(spread) || !is.null(parts[["given"]])) {
+    return(make_family(parts, spread))
+  }
+  if (!identical(parts, last_family$parts)) {
+    list2env(list(family = make_family(parts, NULL), parts = parts), last_family)
+  }
+  last_family$family
+}
+
+# A fit asks for the same family dozens of times. This holds no rows, and no code of a user's.
+last_family <- new.env()
+
+make_family <- function(noise, spread) {
   given <- noise[["given"]]
   link <- if (is.null(given$linkfun)) stats::make.link(noise$link)
   own <- c(with_spread(held_distribution(c(noise, list(spread = spread))), spread), given, link)
@@ -59,17 +73,13 @@ held_distribution <- function(noise) {
   parts
 }
 
-#' The function that makes a distribution. One that has no file is known by its variance alone.
-#' @param name (string) The family's name.
-#' @noRd
+# The function that makes a distribution. One that has no file is known by its variance alone.
 distribution_maker <- function(name) {
   name <- paste0("distribution_", chartr(".", "_", tolower(name)))
   get0(name, topenv(), "function", FALSE, distribution_quasi)
 }
 
-#' The parts of a distribution that a family of stats has
-#' @param family (`family`) Under any link.
-#' @noRd
+# The parts of a distribution that a family of stats has.
 stats_parts <- function(family) {
   list(
     variance = family$variance, deviance = family$dev.resids, validmu = family$validmu,
@@ -77,9 +87,7 @@ stats_parts <- function(family) {
   )
 }
 
-#' Are some numbers whole, but for rounding? The tolerance is `glm()`'s.
-#' @param x (double) The numbers.
-#' @noRd
+# Are some numbers whole, but for rounding? The tolerance is glm()'s.
 are_whole <- function(x) all(x == trunc(x)) || all(abs(x - round(x)) < 1e-3)
 
 # Has a family a likelihood in the core whose spread can be estimated?

@@ -17,11 +17,7 @@ field_columns <- 300
 field_rounds <- 5
 settled_gain <- 10
 
-#' What keeps a process from being a field, in words; or `NULL`
-#' @param term (list) A learned process.
-#' @param prepared (list) From `prepare_fit()`.
-#' @param others (character) The arguments that give the model another noise.
-#' @noRd
+# What keeps a process from being a field, in words; or `NULL`.
 field_obstacle <- function(term, prepared, others) {
   beside <- prepared$terms[-term$id]
   kernels <- vapply(beside, function(other) {
@@ -37,7 +33,7 @@ field_obstacle <- function(term, prepared, others) {
     if (any(with_trait(beside, "adaptive"))) "an adaptive curve",
     if (term$unpenalised) "`lambda = 0`",
     if (control$select != "reml" || control$average) "a `select` other than \"reml\"",
-    sprintf("`%s`", others)
+    others
   )
 }
 
@@ -64,12 +60,8 @@ choose_field <- function(prepared, others) {
   }
 }
 
-#' The kernel and the first settings of a field, from some of the rows
-#' @inheritParams field_obstacle
-#' @param rows (list) From `mold()`, with positive weights.
-#' @param lambda (number) As given, or `NA`.
-#' @return As from `descend_field()`, with its `search`, its `rows`, and any `trace` of kernels.
-#' @noRd
+# The kernel and the first settings of a field, from some of the rows. The result is as from
+# descend_field(), with its `search`, its `rows`, and any `trace` of kernels.
 pilot_field <- function(term, rows, lambda) {
   x <- field_inputs(term$basis, term_input(term, rows))
   site <- ordered_sites(x)$site
@@ -88,16 +80,12 @@ pilot_field <- function(term, rows, lambda) {
   c(pilot, list(search = search, rows = rows))
 }
 
-#' A process whose neighbours are sought in the shape of a point's scales
-#' @inheritParams with_field_settings
-#' @noRd
+# A process whose neighbours are sought in the shape of a point's scales.
 with_metric <- function(term, point) {
   with_settings(term, list(metric = scale_map(scale_values(point)[, 1])))
 }
 
-#' The places, in the order of their tree, of the sites of a pilot
-#' @param n (number) The number of sites.
-#' @noRd
+# The places, in the order of their tree, of the sites of a pilot.
 pilot_nodes <- function(n) {
   half <- field_pilot[["sites"]] / 2
   if (n <= 2 * half) {
@@ -110,10 +98,7 @@ pilot_nodes <- function(n) {
   which(nodes <= half | ancestors %in% patches)
 }
 
-#' Would the default finite basis hold all that the data can tell of a field?
-#' @param pilot (list) From `pilot_field()`.
-#' @inheritParams pilot_field
-#' @noRd
+# Would the default finite basis hold all that the data can tell of a field?
 suits_low_rank <- function(pilot, rows) {
   field <- pilot$search$field
   rank <- exact_process[["rank"]]
@@ -128,44 +113,58 @@ suits_low_rank <- function(pilot, rows) {
   mean(dropped) * sum(rows$weights %||% rows$n) / rank <= dropped_share
 }
 
-#' Fit a model that has a field
-#' @param prepared (list) From `choose_field()`, with a `pilot` and no sparse block.
-#' @noRd
-fit_field <- function(prepared) {
+# The model of a prepared mean that has a field, with the `point` of its settings. A later fit to
+# other weights may `start` from that.
+fit_field <- function(prepared, start = NULL, effort = "global") {
   rows <- prepared$rows
-  point <- pilot <- prepared$pilot
-  search <- pilot$search
+  t <- prepared$pilot$search$term$id
+  if (effort == "global") {
+    start <- first_field(prepared, renew = !is.null(start))
+  } else {
+    start$point <- start$point[c("kernels", "values", "open")]
+  }
   alone <- length(prepared$terms) == 1
-  model <- NULL
-  if (!alone) {
+  point <- start$point
+  model <- if (!is.null(start$best)) start
+  search <- field_search(start$terms[[t]], rows)
+  for (round in seq_len(field_rounds)) {
+    if (!alone) search <- beside_terms(search, model, rows)
+    if (effort != "none") point <- add_angle(search, descend_field(search, point))
+    before <- if (round > 1) model$best[[1]]$reml else Inf
+    model <- fit_beside(prepared, search, point, model, if (round == 1) effort else "local")
+    gain <- before - model$best[[1]]$reml
+    if (alone || effort != "global" || gain < settled_gain * search_precision(search)) break
+  }
+  model$converged <- model$converged && !isFALSE(point$converged)
+  model$open_lambda[[t]] <- is.na(prepared$control$lambda[[t]])
+  c(finish_field(model, rows, search$field, prepared), list(point = point))
+}
+
+# A start for fit_field(), with the angle and the scales that a pilot shows, or a `renew`ed one.
+first_field <- function(prepared, renew) {
+  rows <- prepared$rows
+  pilot <- prepared$pilot
+  t <- pilot$search$term$id
+  if (renew) pilot <- pilot_field(prepared$terms[[t]], rows, prepared$control$lambda[[t]])
+  point <- pilot
+  search <- pilot$search
+  start <- list()
+  if (length(prepared$terms) > 1) {
     # The signal of other terms could pass for an angle or a scale.
-    model <- fit_beside(prepared, field_search(search$term, rows), point)
-    search <- beside_terms(search, model, pilot$rows)
+    start <- fit_beside(prepared, field_search(search$term, rows), point)
+    search <- beside_terms(search, start, pilot$rows)
     search$log_det <- score_field(search, point)$log_det / search$n
     point <- descend_field(search, point)
   }
-  point <- enrich_field(search, point)
-  search <- field_search(with_metric(search$term, point), rows)
-  for (round in seq_len(field_rounds)) {
-    if (!alone) search <- beside_terms(search, model, rows)
-    point <- add_angle(search, descend_field(search, point))
-    before <- if (round > 1) model$best[[1]]$reml else Inf
-    model <- fit_beside(prepared, search, point, model, if (round == 1) "global" else "local")
-    if (alone || before - model$best[[1]]$reml < settled_gain * search_precision(search)) break
-  }
-  t <- search$term$id
-  model$converged <- model$converged && point$converged
-  model$open_lambda[[t]] <- is.na(prepared$control$lambda[[t]])
-  model$traces[t] <- list(list(shape = pilot$trace))
-  finish_field(model, rows, search$field, prepared$control)
+  # Weights that follow each row's residual would make a smooth scale seem to fit.
+  enrich <- if (prepared$control$noise == "gaussian") enrich_field else add_angle
+  start$point <- enrich(search, point)
+  start$terms[[t]] <- with_metric(search$term, start$point)
+  start
 }
 
-#' Fit the other terms to the rows as a point whitens them
-#' @inheritParams fit_field
-#' @inheritParams search_scales
-#' @inheritParams fit_model
-#' @return As from `fit_model()`, with the field's `log_det` for each row.
-#' @noRd
+# Fit the other terms to the rows as a point whitens them. The result is as from fit_model(), with
+# the field's `log_det` for each row.
 fit_beside <- function(prepared, search, point, start = NULL, effort = "global") {
   rows <- prepared$rows
   control <- prepared$control
@@ -185,11 +184,7 @@ fit_beside <- function(prepared, search, point, start = NULL, effort = "global")
   c(fit_model(source, terms, control, start, effort), log_det = log_det)
 }
 
-#' A search beside the columns and penalties of a model's other terms
-#' @param search (list) From `field_search()`.
-#' @param model (list) From `fit_beside()`.
-#' @inheritParams pilot_field
-#' @noRd
+# A search beside the columns and penalties of a model's other terms.
 beside_terms <- function(search, model, rows) {
   best <- model$best[[1]]
   search <- search_beside(search, rows, design_matrix(model$terms, rows))
@@ -198,15 +193,11 @@ beside_terms <- function(search, model, rows) {
   search
 }
 
-#' A model of whitened rows as one of the rows themselves, which is ready to predict
-#' @inheritParams beside_terms
-#' @param field (list) From `link_field()`.
-#' @param control (list) From `fit_control()`.
-#' @noRd
-finish_field <- function(model, rows, field, control) {
-  source <- memory_source(rows, list(), replace(control, "path", "dense"))
+# A model of whitened rows as one of the rows themselves, which is ready to predict.
+finish_field <- function(model, rows, field, prepared) {
+  source <- memory_source(rows, list(), replace(prepared$control, "path", "dense"))
+  model$traces[prepared$pilot$search$term$id] <- list(list(shape = prepared$pilot$trace))
   model[c("total", "log_weight")] <- list(null_spread(source, list()), source$log_weight)
-  model$log_det <- NULL
   source$rows$field <- field
   model$best[[1]] <- finish_posterior(model$best[[1]], source)
   model

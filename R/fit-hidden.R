@@ -18,7 +18,7 @@ guessed_problem <- function(prepared) {
 }
 
 # The fit of a prepared model that has a family and a field's `pilot`, as from fit_linked_rows().
-fit_hidden_field <- function(prepared) {
+fit_hidden_field <- function(prepared, spread) {
   pilot <- prepared$pilot
   process <- with_field_settings(pilot$search$term, pilot)$term
   t <- process$id
@@ -35,7 +35,7 @@ fit_hidden_field <- function(prepared) {
     basis$setting <- basis$start
   }
   hidden <- with_hidden_term(prepared, t, process$label, basis, found$site, nrow(found$sites))
-  fitted <- fit_linked_rows(hidden$rows, hidden$terms, hidden$control)
+  fitted <- fit_linked_rows(hidden$rows, hidden$terms, hidden$control, spread)
   width <- process$basis$width * exp(fitted$model$terms[[t]]$basis$setting)
   metric <- diag(field_spans(process$basis) / width, length(width))
   process <- with_settings(process, list(width = width, metric = metric))
@@ -53,9 +53,8 @@ kriged_model <- function(fitted, process, prepared) {
   source <- memory_source(rows, hidden$terms, prepared$control)
   source$variance <- hidden$best[[1]]$sigma^2
   model <- fit_model(source, hidden$terms, prepared$control, hidden, "none")
-  model <- finish_field(model, rows, rows$field, prepared$control)
+  model <- finish_field(model, rows, rows$field, prepared)
   kept <- c("sigma", "known")
   model$best[[1]][kept] <- hidden$best[[1]][kept]
-  model$traces[process$id] <- list(list(shape = prepared$pilot$trace))
   replace(model, "excess", hidden$excess)
 }
