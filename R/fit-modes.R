@@ -50,9 +50,9 @@ primal_modes <- function(posterior, t, most = most_modes[["primal"]]) {
   )
 }
 
-# A `value` that is worked out once, for a posterior that a method has given a `memo` to keep it in.
-recalled <- function(posterior, key, value) {
-  memo <- posterior[["memo"]]
+# A `value` that is worked out once, if a method has given a fit or a posterior a `memo` for it.
+recalled <- function(holder, key, value) {
+  memo <- holder[["memo"]]
   if (is.null(memo)) value else memo[[key]] %||% (memo[[key]] <- value)
 }
 

@@ -301,17 +301,13 @@ evaluate_whitened <- function(posterior, rows) {
   if (suits_splines(posterior, rows)) {
     return(evaluate_splines(posterior, rows, TRUE, whiten = TRUE))
   }
-  map <- row_map(rows)
-  rows$serial <- NULL
   rows$place <- seq_len(rows$n)
-  evaluate_blocks(list(posterior), rows, TRUE, function(posterior, block) {
-    own <- map$own[block$place]
-    carried <- map$carried[block$place]
-    now <- posterior_features(posterior, block, FALSE)
-    before <- posterior_features(posterior, pick_rows(rows, map$previous[block$place]), FALSE)
-    now$design <- own * now$design - carried * before$design
-    now$local <- cbind(own * now$local, -carried * before$local)
-    now$index <- cbind(now$index, before$index)
-    now
-  })
+  found <- do.call(rbind, map_blocks(rows, 4 * feature_count(posterior), function(block) {
+    linked <- pick_rows(rows, union(block$place, rows$serial$previous[block$place]))
+    at <- posterior_features(posterior, linked, FALSE)
+    at$design <- weigh(at$design, linked)
+    if (!is.null(at$local)) at[c("local", "index")] <- whiten_features(at, linked)
+    take_rows(cbind(posterior_mean(posterior, at), posterior_variance(posterior, at)), 1:block$n)
+  }))
+  list(mean = found[, 1], se = posterior$sigma * sqrt(found[, 2]))
 }

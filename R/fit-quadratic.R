@@ -17,3 +17,9 @@ cauchy_combination <- function(p, weights = 1) {
 f_chance <- function(ratio, df, left) {
   stats::pf(ratio, ifelse(df > 0, df, NA), if (left > 0) left else NaN, lower.tail = FALSE)
 }
+
+# Shares that are even, correlated at no lag, and not random: from squares times an irrational.
+even_shares <- function(count) {
+  places <- seq_len(count)
+  ((places * (sqrt(5) - 1) / 2) %% 1 * places) %% 1
+}

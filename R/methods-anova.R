@@ -42,9 +42,7 @@ anova.basisreg <- function(object, ..., test = "F") {
   fits <- list(object, ...)
   for (i in seq_along(fits)) {
     if (!is.list(fits[[i]])) refuse_arguments(rlang::names2(fits)[[i]], c("object", "test"))
-    fits[[i]] <- open_fit(fits[[i]])
-    check_one_response(fits[[i]], "anova()")
-    training_rows(fits[[i]], "anova()")
+    fits[[i]] <- with_training(open_single(fits[[i]], "anova()"), "anova()")
   }
   if (any(vapply(fits, has_link, NA))) {
     test <- deviance_test(fits[[1]], if (!missing(test)) test %||% "none")
@@ -55,8 +53,7 @@ anova.basisreg <- function(object, ..., test = "F") {
   table <- if (length(fits) == 1) anova_terms(fits[[1]]) else anova_fits(unname(fits), classical)
   if (is.null(test)) table[ncol(table) - 0:1] <- NULL else check_choice(test, "F")
   note <- if (!classical) adjusted_note
-  heading <- c("Analysis of Variance Table\n", attr(table, "heading"), note)
-  structure(table, heading = heading, class = c("anova", "data.frame"))
+  anova_table(table, "Analysis of Variance Table\n", attr(table, "heading"), note)
 }
 
 adjusted_note <- "Each term is tested given the others, as in test_terms(). Df are effective ones."
@@ -68,19 +65,18 @@ is_classical <- function(fit) {
 
 # The table of one fit.
 anova_terms <- function(fit) {
-  source <- fitted_source(fit)
   labels <- term_labels(fit)
   best <- fit$model$best[[1]]
   left <- unname(stats::df.residual(fit))
   places <- seq_along(labels)
   if (is_classical(fit)) {
-    steps <- lapply(places, function(k) solve_dropped(fit, 1, places[places >= k], source))
+    steps <- lapply(places, function(k) solve_dropped(places[places >= k], fit))
     lost <- lost_without(c(steps[-1], list(best)), steps)
     lost$ratio <- lost$squares / lost$df / (best$rss / left)
     lost$p <- f_chance(lost$ratio, lost$df, left)
   } else {
-    lost <- stats::setNames(term_tests(fit, 1, source)[-1], c("df", "ratio", "p"))
-    minimum <- function(k) penalised_minimum(solve_dropped(fit, 1, k, source), source$n)
+    lost <- stats::setNames(term_tests(fit)[-1], c("df", "ratio", "p"))
+    minimum <- function(k) penalised_minimum(solve_dropped(k, fit), fit$model$n)
     lost$squares <- pmax(vapply(places, minimum, 0) - minimum(integer()), 0)
   }
   table <- data.frame(
@@ -104,7 +100,7 @@ lost_without <- function(larger, smaller) {
 
 # The degrees of freedom to show for some terms, from what is `lost` without each: as in summary().
 dropped_df <- function(fit, places, lost) {
-  t <- places - length(labels(fit$blueprints$mean$plain))
+  t <- places - plain_terms(fit)
   penalised <- !c(TRUE, vapply(fit$model$terms, is_plainly_tested, NA))[pmax(t, 0) + 1]
   replace(lost$columns, penalised, fit$model$best[[1]]$edf[t[penalised] + 1])
 }
@@ -138,7 +134,7 @@ check_nested <- function(fits) {
 # much of them a penalised term stood in for.
 df_between <- function(fits) {
   added <- function(a, b) {
-    plain <- function(a, b) all(unshared_terms(a, b) <= length(labels(a$blueprints$mean$plain)))
+    plain <- function(a, b) all(unshared_terms(a, b) <= plain_terms(a))
     size <- if (plain(a, b) && plain(b, a)) function(x) x$unpenalised else function(x) sum(x$edf)
     size(b$model$best[[1]]) - size(a$model$best[[1]])
   }
@@ -172,38 +168,45 @@ anova_fits <- function(fits, classical) {
 #' @export
 drop1.basisreg <- function(object, scope = NULL, ..., test = NULL, k = 2) {
   check_dots(..., .allow = "trace")
-  fit <- open_fit(object)
-  check_one_response(fit, "drop1()")
-  training_rows(fit, "drop1()")
-  if (has_link(fit)) {
-    return(drop_deviance(fit, dropped_places(fit, scope), test, k))
+  fit <- with_training(open_single(object, "drop1()"), "drop1()")
+  places <- dropped_places(fit, scope)
+  if (is_glm(fit)) {
+    test <- deviance_test(fit, test %||% "none")
+    scope <- term_labels(fit)[places]
+    return(suppressWarnings(stats::drop1(as_glm(fit), scope, test = test, k = k)))
   }
+  chosen <- c(double(plain_terms(fit)), chosen_df(fit$model, 1))
+  delayedAssign("tests", rbind(NA, as.matrix(term_tests(fit, 1, places)[3:4])))
+  table <- (if (has_link(fit)) drop_deviance else drop_squares)(fit, places, chosen, tests, test, k)
+  heading <- c("Single term deletions", "\nModel:", deparse(stats::formula(fit)))
+  anova_table(table, heading, if (!is_classical(fit)) adjusted_note)
+}
+
+anova_table <- function(table, ...) {
+  structure(table, heading = c(...), class = c("anova", "data.frame"))
+}
+
+# The table of drop1(), given each term's `chosen` degrees of freedom, and the `tests` of its rows.
+drop_squares <- function(fit, places, chosen, tests, test, k) {
   classical <- is_classical(fit)
   test <- check_choice(test %||% if (classical) "none" else "F", c("none", "Chisq", "F"), "test")
-  places <- dropped_places(fit, scope)
-  source <- fitted_source(fit)
   best <- fit$model$best[[1]]
-  lost <- lost_without(list(best), lapply(places, solve_dropped, fit = fit, r = 1, source))
+  lost <- lost_without(list(best), lapply(places, solve_dropped, fit))
   n <- fit$model$n
   rss <- best$rss + c(0, lost$squares)
-  chosen <- c(double(length(labels(fit$blueprints$mean$plain))), chosen_df(fit$model, 1))
   size <- sum(best$edf, chosen) - c(0, lost$df + chosen[places])
   table <- data.frame(
     Df = c(NA, dropped_df(fit, places, lost)), "Sum of Sq" = c(NA, lost$squares), RSS = rss,
     AIC = n * log(rss / n) + k * size, row.names = c("<none>", term_labels(fit)[places]),
     check.names = FALSE
   )
-  delayedAssign("tests", rbind(NA, as.matrix(term_tests(fit, 1, source, places = places)[3:4])))
   if (test == "F") table[c("F value", "Pr(>F)")] <- list(tests[, 1], tests[, 2])
   if (test == "Chisq") {
     df <- replace(table$Df, table$Df == 0, NA)
     table[["Pr(>Chi)"]] <-
       if (classical) stats::pchisq(n * log(rss / best$rss), df, lower.tail = FALSE) else tests[, 2]
   }
-  heading <- c("Single term deletions", "\nModel:", deparse(stats::formula(fit)))
-  structure(
-    table, heading = c(heading, if (!classical) adjusted_note), class = c("anova", "data.frame")
-  )
+  table
 }
 
 # The places in `term_labels()` of the terms that `drop1()` is to drop.

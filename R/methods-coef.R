@@ -4,8 +4,7 @@ coef.basisreg <- function(object, complete = TRUE, ..., centered = FALSE) {
   check_dots(...)
   check_flag(complete)
   check_flag(centered)
-  object <- open_fit(object)
-  bind_responses(object, function(r) {
+  bind_responses(open_fit(object), function(object, r) {
     best <- object$model$best[[r]]
     own <- own_means(best, if (centered) coefficient_centrings(object, best))
     values <- c(in_reported_units(best, move_averages(own$mean, own, length(best$owner))))
@@ -61,8 +60,7 @@ vcov.basisreg <- function(object, complete = TRUE, ..., centered = FALSE) {
   check_dots(...)
   check_flag(complete)
   check_flag(centered)
-  object <- open_fit(object)
-  list_responses(object, function(r) {
+  list_responses(open_fit(object), function(object, r) {
     best <- widened_posterior(object$model, r)
     variance <- coefficient_covariance(best, if (centered) coefficient_centrings(object, best))
     dimnames(variance) <- rep(list(coefficient_names(object$blueprints$mean, best$terms)), 2)
@@ -108,17 +106,21 @@ confint.basisreg <- function(object, parm, level = 0.95, ..., centered = TRUE) {
   check_flag(centered)
   check_level(level)
   rows <- if (!missing(parm)) parm
-  object <- open_fit(object)
-  list_responses(object, function(r) {
+  list_responses(open_fit(object), function(object, r) {
     table <- coefficient_table(object, r, centered)
     table <- explain_errors(
       table[rows %||% seq_len(nrow(table)), , drop = FALSE], "argument",
       "{.arg parm} is not among the coefficients."
     )
-    limits <- profile_limits(object, rownames(table), level) %||%
-      (table[, 1] + table[, 2] %o% (c(-1, 1) * t_quantile(level, interval_df(object))))
+    limits <- coefficient_limits(object, table, level)
     percent <- format(50 + c(-50, 50) * level, trim = TRUE, scientific = FALSE, digits = 3)
     dimnames(limits) <- list(rownames(table), paste(percent, "%"))
     limits
   })
+}
+
+# The limits of the rows of a table of coefficients: by the profile likelihood where glm() has one.
+coefficient_limits <- function(fit, table, level) {
+  profile_limits(fit, rownames(table), level) %||%
+    (table[, 1] + table[, 2] %o% (c(-1, 1) * t_quantile(level, interval_df(fit))))
 }

@@ -58,8 +58,7 @@ compare_fits <- function(..., folds = 10, level = 0.95) {
 check_comparable <- function(fits) {
   if (length(fits) == 0) fail("argument", "{.fn compare_fits} needs at least one fit.")
   responses <- lapply(fits, function(fit) {
-    training_rows(fit, "compare_fits()")
-    check_one_response(fit, "compare_fits()")
+    check_one_response(with_training(fit, "compare_fits()"), "compare_fits()")
     outcome_values(fit$blueprints$mean, fit$frame)
   })
   other <- names(fits)[!vapply(responses, identical, NA, responses[[1]])]

@@ -25,15 +25,21 @@
 #' @export
 criteria <- function(fit, ...) {
   check_dots(...)
-  fit <- open_fit(fit)
-  if (has_link(fit)) {
-    return(bind_responses(fit, function(r) link_criteria(one_response(fit, r))))
+  bind_responses(open_fit(fit), response_criteria)
+}
+
+# Those of one response. Under a link the deviance stands for the squares.
+response_criteria <- function(fit, r) {
+  best <- fit$model$best[[r]]
+  if (has_link(fit)) best[c("rss", "reml")] <- list(fit$noise$deviance, laplace_score(fit))
+  loo <- if (!is.null(fit$chunks)) {
+    NA
+  } else if (has_link(fit)) {
+    left_out_deviance(fit, training_rows(fit))
+  } else {
+    mean_square(leave_one_out(fit, training_rows(fit), r))
   }
-  rows <- if (is.null(fit$chunks)) training_rows(fit, "criteria()")
-  bind_responses(fit, function(r) {
-    loo <- if (is.null(rows)) NA else mean_square(leave_one_out(fit, rows, r))
-    posterior_criteria(fit$model$best[[r]], fit$model$n, loo)
-  })
+  posterior_criteria(best, fit$model$n, loo)
 }
 
 # The weighted mean of the squared leave-one-out residuals that exist.
@@ -56,23 +62,21 @@ posterior_criteria <- function(posterior, n, loo) {
 hyperparameters <- function(fit, ...) {
   check_dots(...)
   fit <- open_fit(fit)
-  table <- model_settings(fit$model, fit$control$lambda, names(responses(fit)))
-  for (part in names(fit$blueprints)[-1]) {
+  parts <- lapply(names(fit$blueprints)[-1], function(part) {
     model <- part_model(fit, part)
     own <- model_settings(model, rep(NA, length(model$terms)), NULL)
-    own$term <- sprintf("%s: %s", part, own$term)
-    table <- rbind(table, own)
+    replace(own, "term", list(sprintf("%s: %s", part, own$term)))
+  })
+  noise_rows <- function(values, chosen, input = NA_character_) {
+    owner <- if (has_link(fit)) "family" else "noise"
+    if (length(values) > 0) setting_rows(owner, names(values), values, chosen, input)
   }
-  owner <- if (has_link(fit)) "family" else "noise"
-  for (r in seq_len(max(length(fit[["each"]]), 1))) {
-    shape <- noise_shape(one_response(fit, r))
-    input <- (if (has_link(fit)) names(responses(fit))[r]) %||% NA_character_
-    own <- if (length(shape) > 0) setting_rows(owner, names(shape), shape, TRUE, input)
-    table <- rbind(table, own)
-  }
-  held <- unlist(fit$noise[["held"]])
-  if (length(held) > 0) table <- rbind(table, setting_rows(owner, names(held), unname(held), FALSE))
-  table
+  fits <- noise_fits(fit)
+  stack_settings(c(
+    list(model_settings(fit$model, fit$control$lambda, names(responses(fit)))), parts,
+    Map(noise_rows, lapply(fits, noise_shape), TRUE, names(fits) %||% NA_character_),
+    list(noise_rows(unlist(fit$noise[["held"]]), FALSE))
+  ))
 }
 
 # Rows of the table of settings.
@@ -86,7 +90,7 @@ setting_rows <- function(term, parameter, value, chosen, input = NA_character_) 
 # Tables of settings one above the other, in far less time than rbind() takes.
 stack_settings <- function(tables) {
   none <- lapply(setting_rows("", "", 0, NA), `[`, 0)
-  list2DF(do.call(Map, c(list(c, none), lapply(unname(tables), unclass))))
+  list2DF(do.call(Map, c(list(c, none), lapply(unname(Filter(length, tables)), unclass))))
 }
 
 # The settings of all terms of a model.

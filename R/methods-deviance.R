@@ -10,7 +10,7 @@ is_glm <- function(fit) {
 as_glm <- function(fit) {
   rows <- mold(fit$blueprints$mean, fit$frame, response = TRUE)
   x <- stats::model.matrix(fit)
-  family <- glm_family(fit)
+  family <- as_family(fit$noise)
   # This is how the methods for glm tell a dispersion of 1.
   if (!is.null(searched_variance(fit)) && family$family != "binomial") family$family <- "poisson"
   table <- list(y = rows$observed, x = x)
@@ -47,21 +47,19 @@ anova_deviance <- function(fits, test) {
     attr(table, "heading") <- "Terms added sequentially (first to last)"
   } else {
     table <- deviance_terms(fit, seq_along(term_labels(fit)))[c("Df", "Deviance")]
-    table <- with_tests(table, term_tests(fit, 1)[3:4], test)
+    table <- with_tests(table, term_tests(fit)[3:4], test)
   }
   model <- paste0("Model: ", family_name(fit$noise), ", link: ", fit$noise$link)
-  structure(table, class = c("anova", "data.frame"), heading = c(
-    "Analysis of Deviance Table\n", model, paste("Response:", fit$blueprints$mean$response),
+  anova_table(
+    table, "Analysis of Deviance Table\n", model, paste("Response:", fit$blueprints$mean$response),
     attr(table, "heading"), if (!exact) adjusted_note
-  ))
+  )
 }
 
 # The degrees of freedom and the deviance that each of some terms accounts for, given the others. It
 # also gives the `edf` that the model loses without it, since other terms take over some.
 deviance_terms <- function(fit, places) {
-  source <- fitted_source(fit)
-  solve <- function(k) solve_dropped(fit, 1, k, source)
-  lost <- lost_without(list(solve(integer())), lapply(places, solve))
+  lost <- lost_without(list(solve_dropped(integer(), fit)), lapply(places, solve_dropped, fit))
   data.frame(
     Df = dropped_df(fit, places, lost), Deviance = lost$squares, edf = lost$df,
     row.names = make.unique(term_labels(fit)[places])
@@ -98,25 +96,16 @@ deviance_between <- function(fits, test, exact) {
   structure(table, heading = heading)
 }
 
-# What `drop1()` gives for a fit with a link.
-drop_deviance <- function(fit, places, test, k) {
-  if (is_glm(fit)) {
-    scope <- term_labels(fit)[places]
-    test <- deviance_test(fit, test %||% "none")
-    return(suppressWarnings(stats::drop1(as_glm(fit), scope, test = test, k = k)))
-  }
+# As drop_squares(), for a fit with a link.
+drop_deviance <- function(fit, places, chosen, tests, test, k) {
   lost <- rbind("<none>" = 0, deviance_terms(fit, places))
-  chosen <- c(double(length(labels(fit$blueprints$mean$plain))), chosen_df(fit$model, 1))
   table <- data.frame(
     Df = c(NA, lost$Df[-1]), Deviance = stats::deviance(fit) + lost$Deviance,
     AIC = stats::AIC(fit, k = k) + lost$Deviance / fit$noise$dispersion -
       k * (lost$edf + c(0, chosen[places])),
     row.names = row.names(lost)
   )
-  tests <- rbind(NA, as.matrix(term_tests(fit, 1, places = places)[3:4]))
-  heading <- c("Single term deletions", "\nModel:", deparse(stats::formula(fit)), adjusted_note)
-  table <- with_tests(table, tests, deviance_test(fit, test))
-  structure(table, heading = heading, class = c("anova", "data.frame"))
+  with_tests(table, tests, deviance_test(fit, test))
 }
 
 # The limits of some coefficients from their profile likelihood, or `NULL` if there is none.

@@ -66,11 +66,11 @@ term_effects <- function(fit, terms = NULL, newdata = NULL, deriv = 0, level = 0
   places <- if (is.null(terms)) usual_terms(fit, request) else match_terms(fit, terms, "terms")
   if (length(places) == 0) fail("argument", "There is no term to evaluate.")
   sites <- lapply(unique(places), effect_sites, fit, newdata, request)
-  table <- stack_responses(fit, "response", function(r) {
+  table <- stack_responses(list_responses(fit, function(fit, r) {
     mixture <- components(fit$model, r, TRUE)
     delayedAssign("tempered", components(fit$model, r, TRUE, whole = TRUE))
     stack_effects(sites, lapply(sites, estimate_effect, fit, mixture, tempered, request))
-  })
+  }))
   views <- lapply(sites, `[[`, "view")
   names(views) <- vapply(sites, `[[`, "", "label")
   request$response <- names(responses(fit)) %||% predictor_label(fit)

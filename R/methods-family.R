@@ -15,7 +15,7 @@ explained_deviance <- function(fit) {
   df <- c(fit$model$n - attr(fit$blueprints$mean$plain, "intercept"), stats::df.residual(fit))
   left <- NA_real_
   if (is.null(fit$chunks)) {
-    at <- training_rows(fit, "summary()")$at
+    at <- training_rows(fit)$at
     squares <- function(mean) sum(at$weights * (at$observed - mean)^2)
     left <- squares(at$mu) / squares(fit$noise$mean)
   }
@@ -24,7 +24,7 @@ explained_deviance <- function(fit) {
     deviance = fit$noise$deviance, null.deviance = null,
     dev.expl = if (isTRUE(null == 0)) 0 else 1 - fit$noise$deviance / null, df.null = df[[1]],
     df.residual = df[[2]], dispersion = fit$noise$dispersion, aic = stats::AIC(fit),
-    family = glm_family(fit)
+    family = as_family(fit$noise)
   )
 }
 

@@ -63,7 +63,7 @@ labels.basisreg <- function(object, ...) {
   fit <- open_fit(object)
   best <- fit$model$best[[1]]
   labels <- term_labels(fit)
-  owners <- column_terms(fit$blueprints$mean, best)
+  owners <- column_terms(fit)
   labels[setdiff(seq_along(labels), setdiff(owners[best$aliased], owners[!best$aliased]))]
 }
 
@@ -81,7 +81,7 @@ na.action.basisreg <- function(object, ...) {
 family.basisreg <- function(object, ...) {
   check_dots(...)
   fit <- open_fit(object)
-  if (has_link(fit)) glm_family(fit) else stats::gaussian()
+  if (has_link(fit)) as_family(fit$noise) else stats::gaussian()
 }
 
 # The weights as the user gave them, before the trials of a binomial response multiplied them.
@@ -97,7 +97,7 @@ given_weights <- function(fit) {
 
 # Some columns of the training rows, as a data frame.
 training_table <- function(fit, names, what) {
-  if (!is.null(fit$chunks)) training_rows(fit, what)
+  fit <- with_training(fit, what)
   table <- as_table(lapply(fit$frame$columns[names], own_copy), fit$frame$n)
   # A subset may repeat rows.
   rows <- fit$frame$row_names

@@ -48,7 +48,7 @@ row_influence <- function(fit) {
   residual <- stats::residuals(fit, "normalized")
   hat[is.na(residual) & !is.nan(residual)] <- NA
   by_column <- function(values) rep(unname(values), each = NROW(hat))
-  sigma <- by_column(residual_scale(fit))
+  sigma <- by_column(response_numbers(fit, residual_scale))
   left <- by_column(stats::df.residual(fit))
   complement <- ifelse(hat < 1 - full_leverage, 1 - hat, NaN)
   pearson <- residual / sqrt(complement)

@@ -2,7 +2,8 @@
 
 # The fit at some molded rows, as from `with_working()` with the expected information. It also gives
 # each row's working `residual`. The weights and scores are for a weight of 1.
-link_at <- function(fit, rows, family = link_family(fit$noise, rows$spread)) {
+link_at <- function(fit, rows) {
+  family <- link_family(fit$noise, rows$spread)
   at <- list(observed = rows$observed, weights = 1)
   at$eta <- predict_curve(fit, rows, 1, FALSE)$mean
   at[c("mu", "slope")] <- list(family$linkinv(at$eta), family$mu.eta(at$eta))
@@ -14,11 +15,7 @@ link_at <- function(fit, rows, family = link_family(fit$noise, rows$spread)) {
 # Rows of a fit, molded with the response; under a link, with the working response.
 response_rows <- function(fit, frame) {
   rows <- mold(fit$blueprints$mean, frame, response = TRUE)
-  if (!is.null(fit[["each"]])) {
-    rows$y <- do.call(cbind, lapply(responses(fit), function(r) {
-      response_rows(one_response(fit, r), response_frame(frame, fit$blueprints$mean$response, r))$y
-    }))
-  } else if (has_link(fit)) {
+  if (has_link(fit) && !has_several(fit$blueprints$mean)) {
     rows$spread <- row_spread(fit, frame)
     rows$at <- at <- link_at(fit, rows)
     rows$y <- at$eta + at$residual - (rows$offset %||% 0)
@@ -77,9 +74,7 @@ quantile_residuals <- function(fit, rows, at, family) {
   } else {
     cdf(at$observed - family$step(weights))
   }
-  # Squares of the row numbers times an irrational one are even, and correlated at no lag.
-  places <- seq_along(upper)
-  spread <- ((places * (sqrt(5) - 1) / 2) %% 1 * places) %% 1
+  spread <- even_shares(length(upper))
   stats::qnorm(pmin(pmax(lower + spread * (upper - lower), least_chance), 1 - least_chance))
 }
 
@@ -87,7 +82,7 @@ quantile_residuals <- function(fit, rows, at, family) {
 # give the trials, the user's weights only count rows.
 spread_weights <- function(fit, frame = fit$frame) {
   name <- fit$blueprints$mean$response
-  counts <- if (has_link(fit) && is.null(fit[["each"]])) frame$columns[[name]]
+  counts <- if (has_link(fit) && !has_several(fit$blueprints$mean)) frame$columns[[name]]
   if (NCOL(counts) > 1) unname(rowSums(as_numbers(counts, name))) else frame$weights
 }
 
@@ -110,13 +105,13 @@ link_likelihood <- function(fit) {
   if (!is.null(fit$chunks)) {
     return(fit$noise$log_likelihood %||% NA_real_)
   }
-  rows <- weighted_rows(training_rows(fit, "logLik()"))
+  rows <- weighted_rows(training_rows(fit))
   family <- link_family(fit$noise, rows$spread)
   at <- rows$at
   if (!is.null(rows$spread)) {
     return(sum(log_densities(family, at, fit$noise$dispersion)))
   }
-  glm_likelihood(family, at, stats::deviance(fit), rows$trials)
+  glm_likelihood(family, at, fit$noise$deviance, rows$trials)
 }
 
 # The deviance of the model with only an intercept and any offset.
@@ -124,7 +119,7 @@ null_deviance <- function(fit) {
   if (!is.null(fit$chunks)) {
     return(fit$noise$null_deviance)
   }
-  rows <- weighted_rows(training_rows(fit, "summary()"))
+  rows <- weighted_rows(training_rows(fit))
   least_null_deviance(sweep_rows(rows), rows, fit$noise)
 }
 
@@ -144,26 +139,15 @@ laplace_score <- function(fit) {
   score - working - link_likelihood(fit)
 }
 
-# The criteria of a fit with a link.
-link_criteria <- function(fit) {
-  best <- replace(
-    fit$model$best[[1]], c("rss", "reml"), c(stats::deviance(fit), laplace_score(fit))
-  )
-  loo <- NA
-  if (is.null(fit$chunks)) {
-    rows <- training_rows(fit, "criteria()")
-    family <- link_family(fit$noise, rows$spread)
-    at <- rows$at
-    means <- left_out_means(fit, rows, at, family)
-    known <- which(!is.na(means) & at$weights > 0)
-    losses <- family$deviance(at$observed, ifelse(is.na(means), at$mu, means), at$weights)[known]
-    loo <- sum(losses) / sum(at$weights[known])
-  }
-  posterior_criteria(best, fit$model$n, loo)
+# The mean deviance of rows that are left out in turn.
+left_out_deviance <- function(fit, rows) {
+  family <- link_family(fit$noise, rows$spread)
+  at <- rows$at
+  means <- left_out_means(fit, rows, at, family)
+  known <- which(!is.na(means) & at$weights > 0)
+  losses <- family$deviance(at$observed, ifelse(is.na(means), at$mu, means), at$weights)[known]
+  sum(losses) / sum(at$weights[known])
 }
-
-# A fit's family as `glm()` takes it.
-glm_family <- function(fit) as_family(fit$noise)
 
 # The name by which other packages know a family.
 family_name <- function(noise) link_family(noise)$title %||% noise$family

@@ -23,7 +23,7 @@ predict.localreg <- function(object, newdata = NULL, se.fit = FALSE, # nolint: o
 # The limits of an interval about a local fit.
 local_limits <- function(fit, curve, interval, level) {
   half <- t_quantile(level, fit$df) * sqrt(curve$se^2 + (interval == "prediction") * fit$sigma^2)
-  list(curve$mean - half, curve$mean + half)
+  limits_about(curve$mean, half)
 }
 
 # The estimate and its standard error at molded rows.

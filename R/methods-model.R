@@ -54,10 +54,8 @@ NULL
 #' @export
 fitted.basisreg <- function(object, ...) {
   check_dots(...)
-  object <- open_fit(object)
-  rows <- training_rows(object, "fitted()")
-  per_training_row(object, function(r) {
-    response_scale(object, predict_curve(object, rows, r, FALSE)$mean)
+  per_training_row(object, "fitted()", function(fit, rows, r) {
+    response_scale(fit, predict_curve(fit, rows, r, FALSE)$mean)
   })
 }
 
@@ -72,19 +70,14 @@ residuals.basisreg <- function(object,
   object <- open_fit(object)
   if (missing(type) && has_link(object)) type <- "deviance"
   type <- check_choice(type, eval(formals(residuals.basisreg)$type))
-  rows <- training_rows(object, "residuals()")
-  per_training_row(object, function(r) {
-    if (has_link(object)) {
-      one <- one_response(object, r)
-      link_residuals(one, if (is.null(object[["each"]])) rows else training_rows(one), type)
-    } else {
-      noise_residuals(object, rows, r, type)
-    }
-  })
+  per_training_row(object, "residuals()", function(...) row_residuals(..., type))
 }
 
-# The residuals of one response of a fit with no link.
-noise_residuals <- function(fit, rows, r, type) {
+# One response's residuals of some type, at the rows of its frame.
+row_residuals <- function(fit, rows, r, type) {
+  if (has_link(fit)) {
+    return(link_residuals(fit, rows, type))
+  }
   if (type == "loo") {
     return(leave_one_out(fit, rows, r)$loo)
   }
@@ -100,7 +93,7 @@ noise_residuals <- function(fit, rows, r, type) {
   }
   used <- rep_len(rows$weights %||% 1, rows$n) > 0
   linked <- list(n = sum(used), serial = serial_links(fit$frame, fit$model$rho))
-  standard <- replace(residual, used, weigh(residual[used], linked)) / stats::sigma(fit)[[r]]
+  standard <- replace(residual, used, weigh(residual[used], linked)) / residual_scale(fit, r)
   if (type == "quantile") noise_family(noise$family)$normal(noise, standard) else standard
 }
 
@@ -108,9 +101,7 @@ noise_residuals <- function(fit, rows, r, type) {
 #' @export
 hatvalues.basisreg <- function(model, ...) {
   check_dots(...)
-  model <- open_fit(model)
-  rows <- training_rows(model, "hatvalues()")
-  hat <- per_training_row(model, function(r) leave_one_out(model, rows, r)$hat)
+  hat <- per_training_row(model, "hatvalues()", function(...) leave_one_out(...)$hat)
   replace(hat, is.na(hat), 0)
 }
 
@@ -123,7 +114,7 @@ model.matrix.basisreg <- function(object, ...) {
   blueprint <- object$blueprints$mean
   x <- reported_columns(object, rows)
   rownames(x) <- as.character(object$frame$row_names)
-  attr(x, "assign") <- column_terms(blueprint, object$model$best[[1]])
+  attr(x, "assign") <- column_terms(object)
   attr(x, "contrasts") <- if (length(blueprint$contrasts) > 0) blueprint$contrasts
   x
 }
@@ -141,7 +132,7 @@ reported_columns <- function(fit, rows, excluded = NULL) {
       x[, best$owner == term$id] <- split_by_level(inputs, term, rows$by[[term$id]])
     }
     x <- unmix_columns(best, x)
-    out <- column_terms(fit$blueprints$mean, best) %in% excluded
+    out <- column_terms(fit) %in% excluded
     x[, out] <- rep(column_units(best)$center[out], each = rows$n)
   }
   colnames(x) <- coefficient_names(fit$blueprints$mean, best$terms)
@@ -149,8 +140,9 @@ reported_columns <- function(fit, rows, excluded = NULL) {
 }
 
 # The number of each column's term, counting the plain terms first; 0 for the intercept.
-column_terms <- function(blueprint, posterior) {
-  c(blueprint$assign, length(labels(blueprint$plain)) + posterior$owner[posterior$owner > 0])
+column_terms <- function(fit) {
+  owner <- fit$model$best[[1]]$owner
+  c(fit$blueprints$mean$assign, plain_terms(fit) + owner[owner > 0])
 }
 
 #' @rdname basisreg-methods
@@ -166,26 +158,23 @@ nobs.basisreg <- function(object, ...) {
 #' @export
 df.residual.basisreg <- function(object, ...) {
   check_dots(...)
-  object <- open_fit(object)
-  per_posterior(object, function(best) object$model$n - sum(best$edf))
+  response_numbers(open_fit(object), residual_df)
 }
+
+residual_df <- function(fit, r) fit$model$n - sum(fit$model$best[[r]]$edf)
 
 #' @rdname basisreg-methods
 #' @export
 deviance.basisreg <- function(object, ...) {
   check_dots(...)
-  object <- open_fit(object)
-  if (has_link(object)) {
-    return(per_response(object, function(one) one$noise$deviance))
+  response_numbers(open_fit(object), response_deviance)
+}
+
+response_deviance <- function(fit, r) {
+  if (has_link(fit) || is.null(fit$model$mixture) || !is.null(c(fit$chunks, fit$model$rho))) {
+    return(fit$noise[["deviance"]] %||% fit$model$best[[r]]$rss)
   }
-  if (is.null(object$model$mixture) || !is.null(c(object$chunks, object$model$rho))) {
-    return(per_posterior(object, function(best) best$rss))
-  }
-  rows <- training_rows(object, "deviance()")
-  vapply(
-    responses(object),
-    function(r) sum((working_weights(object) %||% 1) * raw_residuals(object, rows, r)^2), 0
-  )
+  sum((working_weights(fit) %||% 1) * raw_residuals(fit, training_rows(fit), r)^2)
 }
 
 #' @rdname basisreg-methods
@@ -193,26 +182,15 @@ deviance.basisreg <- function(object, ...) {
 sigma.basisreg <- function(object, type = c("unbiased", "ml"), ...) {
   check_dots(..., .allow = "use.fallback")
   type <- check_choice(type, c("unbiased", "ml"))
-  object <- open_fit(object)
-  if (!is.null(object[["each"]])) {
-    return(per_response(object, function(one) stats::sigma(one, type)))
-  }
-  per_posterior(object, function(best) {
-    sigma <- object$noise[["sigma"]] %||% best$sigma
-    if (has_link(object)) {
-      mean_deviance <- object$noise$deviance / (object$model$n - sum(best$edf))
-      sigma <- sqrt(if (getRversion() >= "4.3.0") object$noise$dispersion else mean_deviance)
-    }
-    if (type == "unbiased") {
-      return(sigma)
-    }
-    if (is.nan(sigma)) 0 else sigma * sqrt(1 - sum(best$edf) / object$model$n)
-  })
+  response_numbers(open_fit(object), function(fit, r) response_sigma(fit, r, type))
 }
 
-# A number from the best posterior of each response.
-per_posterior <- function(fit, fun) {
-  vapply(responses(fit), function(r) fun(fit$model$best[[r]]), 0)
+response_sigma <- function(fit, r, type = "unbiased") {
+  sigma <- residual_scale(fit, r)
+  left <- residual_df(fit, r)
+  # So it was for glm().
+  if (has_link(fit) && getRversion() < "4.3.0") sigma <- sqrt(fit$noise$deviance / left)
+  if (type == "unbiased") sigma else if (is.nan(sigma)) 0 else sigma * sqrt(left / fit$model$n)
 }
 
 #' @rdname basisreg-methods
@@ -220,12 +198,11 @@ per_posterior <- function(fit, fun) {
 weights.basisreg <- function(object, type = c("prior", "working"), ...) {
   check_dots(...)
   type <- check_choice(type, c("prior", "working"))
-  object <- open_fit(object)
-  training_rows(object, "weights()")
+  object <- with_training(open_fit(object), "weights()")
   of <- function(fit) own_copy(if (type == "prior") fit$frame$weights else working_weights(fit))
-  if (has_link(object)) {
+  if (has_link(object) || (type == "working" && length(noise_fits(object)) > 1)) {
     ones <- rep(1, object$frame$n)
-    return(per_training_row(object, function(r) of(one_response(object, r)) %||% ones))
+    return(per_training_row(object, "weights()", function(fit, ...) of(fit) %||% ones))
   }
   weights <- of(object)
   if (!is.null(weights)) stats::naresid(object$frame$na_action, weights)
@@ -235,8 +212,7 @@ weights.basisreg <- function(object, type = c("prior", "working"), ...) {
 #' @export
 logLik.basisreg <- function(object, REML = FALSE, ...) { # nolint: object_name_linter.
   check_dots(...)
-  object <- open_fit(object)
-  check_one_response(object, "logLik()")
+  object <- with_memo(open_single(object, "logLik()"))
   best <- object$model$best[[1]]
   n <- object$model$n
   value <- if (has_link(object)) {
@@ -268,13 +244,6 @@ noise_likelihood <- function(fit) {
   standard <- weigh(raw_residuals(fit, rows, 1) / scale, linked)
   density <- noise_family(noise$family)$log_density(noise, standard)
   sum(density - log(scale)) - serial_log_det(linked$serial) / 2
-}
-
-# Refuse a fit with several responses.
-check_one_response <- function(fit, what) {
-  if (length(fit$model$best) > 1) {
-    fail("responses", "{what} needs a single response.", i = "Fit each response by itself.")
-  }
 }
 
 #' @rdname basisreg-methods

@@ -29,12 +29,12 @@ unshared_terms <- function(fit, other) {
 # Test some terms of a larger fit as additions to a smaller one.
 test_added <- function(smaller, larger, places, contained) {
   if (contained && length(places) == 1) {
-    return(unlist(term_tests(larger, 1, places = places)[c("statistic", "p.value")]))
+    return(unlist(term_tests(larger, 1, places)[c("statistic", "p.value")]))
   }
   blueprint <- larger$blueprints$mean
-  count <- length(labels(blueprint$plain))
-  rows <- solved_rows(smaller, training_rows(smaller, "anova()"))
-  more <- weighted_rows(training_rows(larger, "anova()"))
+  count <- plain_terms(larger)
+  rows <- solved_rows(smaller, training_rows(smaller))
+  more <- weighted_rows(training_rows(larger))
   tests <- rbind(
     if (any(places <= count)) {
       test_added_columns(smaller, rows, plain_columns(more)[, blueprint$assign %in% places])

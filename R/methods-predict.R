@@ -96,7 +96,7 @@ predict_means <- function(fit, newdata, excluded, weights, wanted) {
   at <- prediction_rows(fit, newdata, if (noisy) names(fit$blueprints) else "mean", excluded)
   if (noisy) weights <- prediction_weights(fit, at, weights, is.null(newdata))
   gather <- if (wanted$se || !is.null(wanted$terms)) list_responses else bind_responses
-  gather(fit, function(r) {
+  gather(fit, function(fit, r) {
     curve <- if (is.null(wanted$terms)) {
       predict_curve(fit, at$rows, r, wanted$se, excluded)
     } else {
@@ -112,7 +112,7 @@ predict_means <- function(fit, newdata, excluded, weights, wanted) {
       interval_limits(fit, curve, wanted$interval, wanted$level, at$frame, weights, r, wanted$scale)
     }
     if (wanted$scale == "response") curve <- warn_range(fit, response_curve(fit, curve))
-    scale <- list(df = interval_df(fit), residual.scale = residual_scale(fit)[[r]])
+    scale <- list(df = interval_df(fit), residual.scale = residual_scale(fit, r))
     shape_prediction(curve, limits, wanted$shown, at$pad, if (has_link(fit)) scale[-1] else scale)
   })
 }
@@ -133,27 +133,25 @@ response_curve <- function(fit, curve) {
 
 # The noise scale at each row.
 predict_sigma <- function(fit, newdata) {
-  if (has_link(fit)) {
-    at <- prediction_rows(fit, newdata, names(fit$blueprints))
-    return(bind_responses(fit, function(r) {
-      one <- one_response(fit, r)
-      means <- response_scale(one, predict_curve(one, at$rows, 1, FALSE)$mean)
-      family <- link_family(one$noise, row_spread(one, at$frame))
-      at$pad(sqrt(one$noise$dispersion * family$variance(means)))
-    }))
-  }
-  at <- prediction_rows(fit, newdata, "sigma")
-  bind_responses(fit, function(r) at$pad(noise_scale(fit, at$frame, r)))
+  at <- prediction_rows(fit, newdata, if (has_link(fit)) names(fit$blueprints) else "sigma")
+  bind_responses(fit, function(fit, r) {
+    if (!has_link(fit)) {
+      return(at$pad(noise_scale(fit, at$frame, r)))
+    }
+    means <- response_scale(fit, predict_curve(fit, at$rows, r, FALSE)$mean)
+    family <- link_family(fit$noise, row_spread(fit, at$frame))
+    at$pad(sqrt(fit$noise$dispersion * family$variance(means)))
+  })
 }
 
 # The skewness at each row.
 predict_skew <- function(fit, newdata) {
-  if (is.null(fit$noise[["skew"]])) {
+  if (fit$control$noise != "skewed") {
     fail("argument", "{.code type = \"skew\"} needs a fit with {.code noise = \"skewed\"}.")
   }
   fit$blueprints$sigma <- NULL
   at <- prediction_rows(fit, newdata, "skew")
-  at$pad(rep_len(noise_at(fit, at$frame, 1)$skew, at$frame$n))
+  bind_responses(fit, function(fit, r) at$pad(rep_len(noise_at(fit, at$frame, r)$skew, at$frame$n)))
 }
 
 # The basis at each row.
@@ -174,7 +172,7 @@ predict_matrix <- function(fit, newdata, excluded) {
 predict_quantiles <- function(fit, newdata, excluded, weights, p) {
   at <- prediction_rows(fit, newdata, names(fit$blueprints), excluded)
   weights <- prediction_weights(fit, at, weights, is.null(newdata))
-  list_responses(fit, function(r) {
+  list_responses(fit, function(fit, r) {
     curve <- predict_curve(fit, at$rows, r, TRUE, excluded)
     quantiles <- do.call(cbind, new_quantiles(fit, curve, at$frame, weights, p, r))
     colnames(quantiles) <- names(stats::quantile(0, p))
@@ -190,8 +188,7 @@ prediction_rows <- function(fit, newdata, parts = "mean", excluded = NULL,
   blueprints <- fit$blueprints[intersect(parts, names(fit$blueprints))]
   complete <- NULL
   if (is.null(newdata)) {
-    if (!is.null(fit$chunks)) training_rows(fit, "Prediction without newdata")
-    frame <- fit$frame
+    frame <- with_training(fit, "Prediction without newdata")$frame
   } else {
     counted <- if (length(blueprints) > 0) blueprints else fit$blueprints["mean"]
     idle <- setdiff(idle, c(predictor_keys(blueprints$sigma), predictor_keys(blueprints$skew)))

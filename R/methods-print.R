@@ -36,42 +36,37 @@
 summary.basisreg <- function(object, ..., centered = TRUE) {
   check_dots(...)
   check_flag(centered)
-  fit <- open_fit(object)
-  if (!is.null(fit[["each"]])) {
-    each <- lapply(responses(fit), one_response, fit = fit)
-    return(structure(lapply(each, summary, centered = centered), class = "listof"))
-  }
-  if (is.null(fit$chunks)) fit$rows <- training_rows(fit, "summary()")
-  for (r in responses(fit)) fit$model$best[[r]]$memo <- new.env()
-  scores <- as.matrix(criteria(fit))
-  type <- if (has_link(fit)) "deviance" else "pearson"
-  residuals <- if (is.null(fit$chunks)) as.matrix(stats::residuals(fit, type))
-  delayedAssign("source", tested_source(fit))
-  summaries <- list_responses(fit, function(r) {
-    best <- fit$model$best[[r]]
-    factors <- fitted_factors(fit, r, TRUE)
-    tests <- term_tests(fit, r, source, factors)
-    if (!centered) factors <- fitted_factors(fit, r, FALSE)
-    table <- coefficient_table(fit, r, factors = factors)
-    structure(class = "summary.basisreg", c(explained_variance(fit, r), list(
-      call = fit$call, header = fit_header(fit), title = plain_title(fit, centered),
-      settings = response_settings(fit, r),
-      coefficients = table[!best$aliased, , drop = FALSE],
-      unpenalised = is_plain_effect(best)[!best$aliased],
-      notes = c(serial_note(fit, r), family_note(fit)),
-      aliased = stats::setNames(best$aliased, rownames(table)),
-      terms = list2DF(c(list(
-        term = vapply(best$terms, `[[`, "", "label"), basis = vapply(best$terms, basis_kind, ""),
-        edf = best$edf[-1], lambda = best$lambda
-      ), lapply(unclass(tests)[c("statistic", "p.value")], utils::tail, length(best$terms)))),
-      tests = tests, errors = response_errors(fit, r, scores[["loo", r]]),
-      reweighted = is_reweighted(fit) && !has_link(fit),
-      sigma = stats::sigma(fit)[[r]], noise = noise_line(fit, r), criteria = scores[, r],
-      df = c(sum(best$edf), fit$model$n - sum(best$edf), length(best$owner)),
-      residuals = if (!is.null(residuals)) residuals[, r]
-    )))
-  })
+  summaries <- list_responses(open_fit(object), function(...) response_summary(..., centered))
   if (inherits(summaries, "summary.basisreg")) summaries else structure(summaries, class = "listof")
+}
+
+response_summary <- function(fit, r, centered) {
+  fit$model$best[[r]]$memo <- new.env()
+  best <- fit$model$best[[r]]
+  scores <- response_criteria(fit, r)
+  factors <- fitted_factors(fit, r, TRUE)
+  tests <- term_tests(fit, r, factors = factors)
+  if (!centered) factors <- fitted_factors(fit, r, FALSE)
+  table <- coefficient_table(fit, r, factors = factors)
+  structure(class = "summary.basisreg", c(explained_variance(fit, r), list(
+    call = fit$call, header = fit_header(fit), title = plain_title(fit, centered),
+    settings = response_settings(fit, r),
+    coefficients = table[!best$aliased, , drop = FALSE],
+    unpenalised = is_plain_effect(best)[!best$aliased],
+    notes = c(serial_note(fit, r), family_note(fit)),
+    aliased = stats::setNames(best$aliased, rownames(table)),
+    terms = list2DF(c(list(
+      term = vapply(best$terms, `[[`, "", "label"), basis = vapply(best$terms, basis_kind, ""),
+      edf = best$edf[-1], lambda = best$lambda
+    ), lapply(unclass(tests)[c("statistic", "p.value")], utils::tail, length(best$terms)))),
+    tests = tests, errors = response_errors(fit, r, scores[["loo"]]),
+    reweighted = is_reweighted(fit) && !has_link(fit), sigma = unname(response_sigma(fit, r)),
+    noise = noise_line(fit, r, names(responses(fit))[r]), criteria = scores,
+    df = c(sum(best$edf), residual_df(fit, r), length(best$owner)),
+    residuals = if (is.null(fit$chunks)) {
+      pad_training(fit, row_residuals(fit, training_rows(fit), r, "deviance"))
+    }
+  )))
 }
 
 # Which coefficients are unpenalised, and mean something apart from the rest of their curve?
@@ -86,12 +81,12 @@ explained_variance <- function(fit, r) {
   }
   best <- fit$model$best[[r]]
   intercept <- attr(fit$blueprints$mean$plain, "intercept")
-  df <- c(numdf = sum(best$edf) - intercept, dendf = fit$model$n - sum(best$edf))
+  df <- c(numdf = sum(best$edf) - intercept, dendf = residual_df(fit, r))
   total <- fit$model$total[[r]]
   left <- if (total > 0) min(1, (sqrt(best$rss) / total)^2) else 1
   ratio <- if (df[[1]] > 0 && total > 0) c(value = (1 - left) / left * df[[2]] / df[[1]], df)
   if (is_reweighted(fit) && total > 0) {
-    rows <- training_rows(fit, "summary()")
+    rows <- training_rows(fit)
     y <- response_column(rows, r)
     centre <- intercept * stats::weighted.mean(y, rows$weights %||% rep(1, rows$n))
     squares <- function(values) sum(weigh(values / total, rows)^2)
@@ -115,7 +110,7 @@ response_errors <- function(fit, r, loo) {
   if (!is_reweighted(fit)) {
     return(sqrt(c(fitted = fit$model$best[[r]]$rss / sum(weights), "leave-one-out" = loo)))
   }
-  rows <- training_rows(fit, "summary()")
+  rows <- training_rows(fit)
   residuals <- list(fitted = raw_residuals(fit, rows, r))
   # Serial rows are left out after whitening, which changes their scale.
   if (is.null(fit$model$rho)) residuals[["leave-one-out"]] <- leave_one_out(fit, rows, r)$loo
@@ -201,21 +196,21 @@ rows_line <- function(n, dropped) {
 }
 
 # The noise of one response, in words.
-noise_line <- function(fit, r, digits = 4) {
+noise_line <- function(fit, r, name, digits = 4) {
   show <- function(values) {
     paste(unique(vapply(range(values), format, "", digits = digits)), collapse = " to ")
   }
   words <- if (has_link(fit)) {
-    noise <- one_response(fit, r)$noise
+    noise <- fit$noise
     paste0(
-      "Deviance ", sprintf("in %s ", names(responses(fit))[r]), show(noise$deviance),
+      "Deviance ", sprintf("in %s ", name), show(noise$deviance),
       ", dispersion ", show(noise$dispersion),
       if (!is.finite(interval_df(fit)) && noise$dispersion == 1) " (fixed)"
     )
   } else {
     noise <- noise_at(fit, fit$frame, r)
     paste0(
-      "Noise", sprintf(" in %s", names(responses(fit))[r]), ": ",
+      "Noise", sprintf(" in %s", name), ": ",
       noise_family(noise$family)$words(noise, show), " ", show(noise$sigma)
     )
   }
@@ -259,7 +254,7 @@ print.basisreg <- function(x, digits = max(3, getOption("digits") - 3), ...) {
     vapply(
       processes, function(term) paste0("Gaussian process ", term$label, ": ", basis_kind(term)), ""
     ),
-    vapply(responses(fit), noise_line, "", fit = fit, digits = digits)
+    vapply(response_parts(fit), function(x) noise_line(x$fit, x$r, x$name, digits), "")
   ))
   print_table("Settings", format_settings(settings_with_units(fit), digits))
   best <- fit$model$best[[1]]
@@ -273,7 +268,7 @@ print.basisreg <- function(x, digits = max(3, getOption("digits") - 3), ...) {
 
 # The title of a fit's unpenalised coefficients.
 plain_title <- function(fit, centered = TRUE) {
-  centred <- centered && length(moved_to(fit, 0:length(term_labels(fit)))) > 0
+  centred <- centered && length(moved_to(fit)) > 0
   paste0("Unpenalised coefficients", if (centred) ", with the curves centred")
 }
 

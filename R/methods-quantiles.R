@@ -6,7 +6,6 @@ new_quantiles <- function(fit, curve, frame, weights, p, r = 1) {
   df <- interval_df(fit)
   curve$se <- sqrt(curve$se^2 + series_variance(fit$model, r))
   if (has_link(fit)) {
-    fit <- one_response(fit, r)
     check_distribution(fit, "Prediction intervals and quantiles")
     # An estimated dispersion widens them as it would for Gaussian noise.
     p <- if (df > 0) stats::pnorm(stats::qt(p, df)) else NaN * p
@@ -33,11 +32,16 @@ interval_limits <- function(fit, curve, interval, level, frame = NULL, weights =
     return(new_quantiles(fit, curve, frame, weights, 0.5 + c(-1, 1) * level / 2, r))
   }
   half <- t_quantile(level, interval_df(fit)) * curve$se
-  limits <- list(curve$mean - half, curve$mean + half)
-  if (scale == "link" || !has_link(fit) || length(half) == 0) {
+  limits_about(curve$mean, half, if (scale != "link" && has_link(fit)) link_family(fit$noise))
+}
+
+# The limits so far to either side of a linear predictor; with a `family`, as means.
+limits_about <- function(eta, half, family = NULL) {
+  limits <- list(eta - half, eta + half)
+  if (is.null(family) || length(half) == 0) {
     return(limits)
   }
-  limits <- lapply(limits, bounded_means, family = link_family(fit$noise), curve$mean)
+  limits <- lapply(limits, bounded_means, family = family, eta)
   list(do.call(pmin, limits), do.call(pmax, limits))
 }
 

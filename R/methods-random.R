@@ -25,10 +25,14 @@ fixed_blueprint <- function(fit) {
 # The variables that a prediction for the typical group needs.
 fixed_variables <- function(fit) raw_names(fixed_blueprint(fit))
 
-# For each random term, the variables that make its group.
+# The random terms of a fit's formula. Any hidden series comes after them, and has no group to name.
+random_terms <- function(fit) {
+  fit$model$terms[is_random(fit$blueprints$mean) & !with_trait(fit$model$terms, "markov")]
+}
+
+# For each of those, the variables that make its group.
 group_variables <- function(fit) {
-  blueprint <- fit$blueprints$mean
-  lapply(blueprint$terms[is_random(blueprint)], function(term) raw_names(blueprint, term$by))
+  lapply(random_terms(fit), function(term) raw_names(fit$blueprints$mean, term$by))
 }
 
 # The names of the effects that a random term gives each level.

@@ -36,7 +36,7 @@ sample_curves <- function(fit, newdata = NULL, n = 20, prior = FALSE, ..., exclu
   excluded <- match_terms(fit, exclude, "exclude")
   at <- prediction_rows(fit, newdata, excluded = excluded)
   check_matrix_size(at$n, n, "Use fewer rows or draws.")
-  list_responses(fit, function(r) {
+  list_responses(fit, function(fit, r) {
     mixture <- components(fit$model, r, !prior)
     mixture <- lapply(mixture, without_terms, fit$blueprints$mean, excluded)
     weights <- vapply(mixture, `[[`, 0, "weight")
@@ -153,9 +153,8 @@ draw_coefficients <- function(posterior, n, prior) {
 simulate.basisreg <- function(object, nsim = 1, seed = NULL, ...) {
   check_dots(...)
   check_count(nsim %||% NA, "nsim")
-  object <- open_fit(object)
-  rows <- training_rows(object, "simulate()")
-  check_matrix_size(rows$n, nsim, "Use a smaller {.arg nsim}.")
+  object <- with_training(open_fit(object), "simulate()")
+  check_matrix_size(object$frame$n, nsim, "Use a smaller {.arg nsim}.")
   if (!exists(".Random.seed", globalenv())) stats::runif(1)
   state <- get(".Random.seed", globalenv())
   if (!is.null(seed)) {
@@ -164,7 +163,8 @@ simulate.basisreg <- function(object, nsim = 1, seed = NULL, ...) {
     set.seed(seed)
     state <- structure(seed, kind = as.list(RNGkind()))
   }
-  list_responses(object, function(r) {
+  list_responses(object, function(object, r) {
+    rows <- training_rows(object)
     mean <- response_scale(object, predict_curve(object, rows, r, FALSE)$mean)
     draws <- matrix(
       (if (has_link(object)) link_draws else noise_draws)(object, rows, mean, nsim, r), rows$n,
@@ -190,7 +190,6 @@ noise_draws <- function(fit, rows, mean, count, r) {
 
 # The same under a family with a link.
 link_draws <- function(fit, rows, mean, count, r) {
-  fit <- one_response(fit, r)
   check_distribution(fit, "Simulations")
   weights <- rep_len(rows$trials %||% rows$weights %||% 1, rows$n * count)
   draw <- link_family(fit$noise, rows$spread)$draw

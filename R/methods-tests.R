@@ -56,32 +56,26 @@
 #' @export
 test_terms <- function(fit, ...) {
   check_dots(...)
-  fit <- open_fit(fit)
-  delayedAssign("source", tested_source(fit))
-  stack_responses(fit, "response", function(r) {
-    if (is.null(fit[["each"]])) term_tests(fit, r, source) else term_tests(one_response(fit, r), 1)
-  })
+  stack_responses(list_responses(open_fit(fit), term_tests))
 }
 
-# The source of a fit's rows, or `NULL` if it was made from chunks.
-tested_source <- function(fit) if (is.null(fit$chunks)) fitted_source(fit)
-
 # The tests of one response's terms.
-term_tests <- function(fit, r, source = tested_source(fit), factors = fitted_factors(fit, r, TRUE),
-                       places = seq_along(term_labels(fit))) {
-  blueprint <- fit$blueprints$mean
+term_tests <- function(fit, r = 1, places = seq_along(term_labels(fit)),
+                       factors = fitted_factors(fit, r, TRUE)) {
   best <- fit$model$best[[r]]
-  owners <- column_terms(blueprint, best)
-  plain <- length(labels(blueprint$plain))
+  owners <- column_terms(fit)
+  plain <- plain_terms(fit)
   tested <- intersect(places - plain, which(!vapply(best$terms, is_plainly_tested, NA)))
   curves <- fit$model$tests[[r]]
-  if (is.null(fit$chunks)) curves <- test_curves(fit, r, source, tested, noise_inflation(fit))
+  if (is.null(fit$chunks)) {
+    curves <- test_curves(fit, r, tested_source(fit), tested, noise_inflation(fit))
+  }
   found <- vapply(places, function(k) {
     t <- k - plain
     if (t %in% tested) {
       return(c(best$edf[[t + 1]], curves[[t]] %||% untested))
     }
-    test_plain(fit, r, k, which(owners == k & !best$aliased), source, factors)
+    test_plain(fit, r, k, which(owners == k & !best$aliased), factors)
   }, double(3))
   dimnames(found) <- NULL
   list2DF(list(
@@ -95,14 +89,13 @@ term_tests <- function(fit, r, source = tested_source(fit), factors = fitted_fac
 wald_columns <- c(usual = 300, centred = 3000)
 
 # The degrees of freedom, F ratio and p value of a term with no penalty.
-test_plain <- function(fit, r, k, own, source, factors) {
+test_plain <- function(fit, r, k, own, factors) {
   best <- fit$model$best[[r]]
   centred <- length(moved_to(fit, k)) > 0
   # Without the term, a column that was collinear with it may take its place.
   simple <- length(own) <= wald_columns[[1 + centred]] && (centred || !any(best$aliased))
-  if (!simple && !is.null(source)) {
-    pair <- lapply(list(integer(), k), solve_dropped, fit = fit, r = r, source)
-    return(test_between(fit, r, pair[[1]], pair[[2]]))
+  if (!simple && is.null(fit$chunks)) {
+    return(test_between(fit, r, solve_dropped(integer(), fit, r), solve_dropped(k, fit, r)))
   }
   df <- length(own)
   tested <- df > 0 && df <= wald_columns[["centred"]]
@@ -122,10 +115,9 @@ test_between <- function(fit, r, larger, smaller) {
 }
 
 # The posterior of a fit without some of its terms, and with all other settings held.
-solve_dropped <- function(fit, r, k, source) {
-  blueprint <- fit$blueprints$mean
-  t <- k - length(labels(blueprint$plain))
-  solve_without(source, fit$model, r, t[t > 0], blueprint$assign %in% k)
+solve_dropped <- function(k, fit, r = 1) {
+  t <- k - plain_terms(fit)
+  solve_without(tested_source(fit), fit$model, r, t[t > 0], fit$blueprints$mean$assign %in% k)
 }
 
 # The squared length of some unpenalised coefficients, in the metric of their covariance.

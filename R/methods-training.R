@@ -1,61 +1,37 @@
-# What the methods share: a fit's training rows, and the shape of results.
+# What the methods share: a fit's training rows and its noise.
 
-# The molded training rows of a fit, those of weight zero among them.
-training_rows <- function(fit, what) {
+# A method's own copy of a fit, which keeps what is asked of it many times.
+with_memo <- function(fit) replace(fit, "memo", list(fit[["memo"]] %||% new.env()))
+
+# The same of a fit that must have kept its training rows.
+with_training <- function(fit, what) {
   if (!is.null(fit$chunks)) {
     fail(
       "chunks", "{what} needs the training rows, which a fit from chunks does not keep.",
       i = "Call {.fn predict} on each chunk."
     )
   }
-  # A method that asks many times keeps them in its own copy of the fit.
-  fit[["rows"]] %||% response_rows(fit, fit$frame)
+  with_memo(fit)
+}
+
+# The molded training rows of a fit, those of weight zero among them.
+training_rows <- function(fit, what = "This") {
+  recalled(with_training(fit, what), "rows", response_rows(fit, fit$frame))
 }
 
 # The places in a fit's frame of the rows of positive weight.
 used_rows <- function(fit) which(rep_len(fit$frame$weights %||% 1, fit$frame$n) > 0)
 
-# The numbers of the responses, with their names if there are several.
-responses <- function(fit) {
-  count <- length(fit$model$best)
-  if (count == 1) {
-    return(1L)
-  }
-  names <- colnames(fit$frame$columns[[fit$blueprints$mean$response]]) %||% character(count)
-  stats::setNames(seq_len(count), ifelse(nzchar(names), names, paste0("Y", seq_len(count))))
+# A function of each response's `fit`, training `rows` and `r`, as by pad_training().
+per_training_row <- function(fit, what, fun) {
+  bind_responses(with_training(open_fit(fit), what), function(fit, r) {
+    pad_training(fit, fun(fit, training_rows(fit), r))
+  })
 }
 
-# A result for each response: by itself if there is one, else in a named list.
-list_responses <- function(fit, fun) {
-  results <- lapply(responses(fit), fun)
-  if (length(results) == 1) results[[1]] else results
-}
-
-# A vector for each response: by itself if there is one, else as the columns of a matrix.
-bind_responses <- function(fit, fun) {
-  results <- list_responses(fit, fun)
-  if (is.list(results)) do.call(cbind, results) else results
-}
-
-# Stack a table for each response.
-stack_responses <- function(fit, column, fun) {
-  table <- list_responses(fit, fun)
-  if (!is.data.frame(table)) {
-    labels <- rep(names(table), vapply(table, nrow, 0L))
-    table <- do.call(rbind, unname(table))
-    table[[column]] <- labels
-    table <- table[union(column, names(table))]
-  }
-  row.names(table) <- NULL
-  table
-}
-
-# A value per training row for each response, named, and padded as `na.action` asks.
-per_training_row <- function(fit, fun) {
-  names <- as.character(fit$frame$row_names)
-  stats::naresid(
-    fit$frame$na_action, bind_responses(fit, function(r) stats::setNames(fun(r), names))
-  )
+# A value per training row, named, and padded as `na.action` asks.
+pad_training <- function(fit, values) {
+  stats::naresid(fit$frame$na_action, stats::setNames(values, as.character(fit$frame$row_names)))
 }
 
 # The residuals of the training rows.
@@ -72,10 +48,6 @@ raw_residuals <- function(fit, rows, r) {
 # The leverage and the leave-one-out residual of each training row. It gives `hat`; `loo`, which is
 # `NA` where the leverage is 1; and the `weights` of the solve.
 leave_one_out <- function(fit, rows, r) {
-  if (!is.null(fit[["each"]])) {
-    one <- one_response(fit, r)
-    return(leave_one_out(one, training_rows(one), 1))
-  }
   weights <- working_weights(fit) %||% rep(1, rows$n)
   used <- which(weights > 0)
   best <- fit$model$best[[r]]
@@ -140,10 +112,10 @@ noise_scale <- function(fit, frame, r) {
   noise_at(fit, frame, r)$sigma
 }
 
-# What each response's standard errors are in units of.
-residual_scale <- function(fit) {
-  own <- function(one) sqrt(one$noise$dispersion)
-  if (has_link(fit)) per_response(fit, own) else stats::sigma(fit)
+# What a response's standard errors are in units of.
+residual_scale <- function(fit, r = 1) {
+  sigma <- if (has_link(fit)) sqrt(fit$noise$dispersion) else fit$noise[["sigma"]]
+  sigma %||% fit$model$best[[r]]$sigma
 }
 
 # Were a fit's rows weighted or whitened by a model of their noise?
@@ -171,6 +143,9 @@ fitted_source <- function(fit, folds = FALSE) {
   solved_source(fit, rows)
 }
 
+# The same with no folds, made once; or `NULL` for a fit from chunks.
+tested_source <- function(fit) if (is.null(fit$chunks)) recalled(fit, "source", fitted_source(fit))
+
 # A source of such rows, with any variance that the fit's family knows.
 solved_source <- function(fit, rows, terms = fit$model$terms) {
   source <- memory_source(rows, terms, fit$control)
@@ -189,8 +164,6 @@ fit_traces <- function(fit, part, ids) {
     return(model$traces)
   }
   if (part == "mean") {
-    fit <- one_response(fit, 1)
-    model <- fit$model
     source <- fitted_source(fit, fit$control$select == "kfold")
     dual <- Filter(function(term) is_dual(term, source), model$terms)
     sampled <- length(dual) > 0 && source$n > traced_kernel_rows

@@ -150,3 +150,13 @@ coefficient_errors <- function(factors) {
   local <- if (!is.null(factors$sparse)) sparse_squares(factors$sparse, factors$map) else 0
   sqrt(pmax(rowSums(factors$plus^2) + (factors$prior - rowSums(factors$minus^2)), 0) + local)
 }
+
+# The covariance of the coefficients that are `kept` once the curves are centred, from that before.
+centred_covariance <- function(fit, covariance, kept) {
+  best <- fit$model$best[[1]]
+  size <- length(best$owner)
+  own <- own_means(best, coefficient_centrings(fit, best))
+  map <- move_averages(diag(1, nrow(own$mean), size), own, size)[kept, kept, drop = FALSE]
+  covariance[] <- map %*% replace(covariance, is.na(covariance), 0) %*% t(map) + 0 * covariance
+  covariance
+}

@@ -14,7 +14,7 @@ plot_coefficients <- function(scene) {
 plot_estimates <- function(scene) {
   fit <- scene$fit
   best <- fit$model$best[[1]]
-  labels <- c("(Intercept)", term_labels(fit))[column_terms(fit$blueprints$mean, best) + 1]
+  labels <- c("(Intercept)", term_labels(fit))[column_terms(fit) + 1]
   wanted <- !best$aliased & labels %in% (scene$terms %||% labels)
   exact <- vapply(Filter(function(term) term$infinite, wanted_terms(scene)), `[[`, "", "label")
   if (length(exact) > 0 && all(labels[wanted] == "(Intercept)")) {
@@ -27,13 +27,13 @@ plot_estimates <- function(scene) {
   notes <- sprintf("%s is an exact Gaussian process, and has no coefficients.", exact)
   quantile <- t_quantile(scene$level, interval_df(fit))
   axis <- new_axis(paste0("Estimate and ", format(100 * scene$level), "% interval"))
-  panels <- collect_panels(scene$responses, function(r) {
-    table <- coefficient_table(fit, r)
+  panels <- response_panels(scene, function(scene) {
+    table <- coefficient_table(scene$fit, scene$r)
     lapply(unname(split(which(wanted), best$owner[wanted])), function(own) {
       title <- if (best$owner[[own[[1]]]] > 0) labels[[own[[1]]]]
       panel <- estimate_panel(table[own, , drop = FALSE], quantile, title)
       panel$notes <- c(notes, panel$notes)
-      title_panel(c(panel, list(x = axis)), names(scene$responses)[r])
+      c(panel, list(x = axis))
     })
   })
   estimates <- stack_panels(panels, "estimates")
@@ -71,13 +71,7 @@ interval_layers <- function(estimates, size) {
 
 # Plot the coefficients of ridge terms against their lambdas.
 plot_paths <- function(scene, ridges) {
-  fit <- scene$fit
-  source <- fitted_source(fit)
-  panels <- collect_panels(scene$responses, function(r) {
-    lapply(ridges, function(term) {
-      title_panel(path_panel(fit, source, term, r), names(scene$responses)[r])
-    })
-  })
+  panels <- response_panels(scene, function(scene) lapply(ridges, path_panel, scene$fit, scene$r))
   paths <- stack_panels(panels, "paths")
   sizes <- tapply(paths$size, paths$name, max)
   named <- utils::head(names(sort(sizes, decreasing = TRUE)), length(plot_colours))
@@ -91,7 +85,8 @@ plot_paths <- function(scene, ridges) {
 }
 
 # The paths of one term's largest coefficients, in the units that are penalised.
-path_panel <- function(fit, source, term, r) {
+path_panel <- function(term, fit, r) {
+  source <- tested_source(fit)
   terms <- fit$model$terms
   best <- fit$model$best[[r]]
   chosen <- best$lambda[[term$id]]

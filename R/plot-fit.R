@@ -13,20 +13,18 @@ plot_fit <- function(scene) {
     view <- NULL
     whole <- FALSE
   }
-  panels <- collect_panels(scene$responses, function(r) {
-    panels <- if (!is.null(view)) {
-      view_panels(scene, view, model_subject(scene, r, view))
+  panels <- response_panels(scene, function(scene) {
+    if (!is.null(view)) {
+      view_panels(scene, view, model_subject(scene, view))
     } else if (whole) {
-      list(prediction_panel(scene, r))
+      list(prediction_panel(scene))
     } else {
-      residuals <- partial_residuals(scene, r)
-      # Each panel would otherwise work out the allowance of every term.
-      scene$fit$model$mixture[[r]] <- components(fit$model, r, "confidence" %in% scene$bands)
+      residuals <- partial_residuals(scene)
+      mixture <- components(scene$fit$model, scene$r, "confidence" %in% scene$bands)
       collect_panels(scene$terms %||% formula_labels(fit), function(label) {
-        term_panels(scene, label, r, residuals)
+        term_panels(scene, label, mixture, residuals)
       })
     }
-    lapply(panels, title_panel, names(scene$responses)[r])
   })
   partial <- !whole && is.null(view)
   shown <- scene$residuals %||% !(partial && are_flattened(panels))
@@ -95,27 +93,27 @@ noise_view <- function(scene, view) {
 }
 
 # The name of a response, less any offset.
-response_label <- function(scene, r) {
+response_label <- function(scene) {
   blueprint <- scene$fit$blueprints$mean
   if (has_link(scene$fit)) {
-    name <- names(scene$responses)[r] %||% outcome_label(scene$fit)
+    name <- scene$name %||% outcome_label(scene$fit)
     return(paste0(name, if (length(blueprint$offsets) > 0) ", at an offset of 0"))
   }
-  name <- names(scene$responses)[r] %||% blueprint$response
+  name <- scene$name %||% blueprint$response
   paste(c(name, blueprint$offsets), collapse = " - ")
 }
 
 # The whole model as a subject.
-model_subject <- function(scene, r, view) {
+model_subject <- function(scene, view) {
   fit <- scene$fit
   noisy <- is.null(view$unknown_noise) & shows_new_responses(fit)
   p <- if (noisy && length(view$along) == 1) scene$p
   bands <- setdiff(scene$bands, if (!noisy || !is.null(p)) "prediction")
   weight <- typical_weight(spread_weights(fit))
-  observed <- scene_responses(scene, r)
+  observed <- scene_responses(scene)
   weighted <- any("prediction" %in% bands, !is.null(p)) & any(fit$frame$weights != 1)
   list(
-    label = response_label(scene, r), observed = observed, bands = bands, p = p,
+    label = response_label(scene), observed = observed, bands = bands, p = p,
     middle = mean(observed), notes = c(
       if (all(!is.null(view$unknown_noise), "prediction" %in% scene$bands)) {
         "No prediction band: sigma depends on other variables."
@@ -125,12 +123,12 @@ model_subject <- function(scene, r, view) {
       }
     ),
     evaluate = function(frame, bands) {
-      curve <- model_curve(fit, mold(fit$blueprints$mean, frame), r, length(c(bands, p)) > 0)
+      curve <- model_curve(scene, mold(fit$blueprints$mean, frame), length(c(bands, p)) > 0)
       limits <- lapply(stats::setNames(nm = bands), function(band) {
-        interval_limits(fit, curve, band, scene$level, frame, weight, r)
+        interval_limits(fit, curve, band, scene$level, frame, weight, scene$r)
       })
       shown <- response_curve(fit, curve)
-      centiles <- function() new_quantiles(fit, curve, frame, weight, p, r)
+      centiles <- function() new_quantiles(fit, curve, frame, weight, p, scene$r)
       c(list(y = shown$mean, se = shown$se, centiles = centiles), limits)
     }
   )
@@ -144,10 +142,9 @@ shows_new_responses <- function(fit) {
 }
 
 # The panels of one term.
-term_panels <- function(scene, label, r, residuals) {
+term_panels <- function(scene, label, mixture, residuals) {
   fit <- scene$fit
   k <- match(label, formula_labels(fit))
-  mixture <- components(fit$model, r)
   evaluate <- effect_evaluator(fit, mixture, centred_effect(fit, k), scene$training())
   effect <- evaluate(scene$rows, FALSE)$mean
   term <- phi_term(fit, label)
@@ -156,7 +153,7 @@ term_panels <- function(scene, label, r, residuals) {
     !is.null(new_view(scene, c(term$inputs, term$by)))
   subject <- list(
     label = paste(
-      "Partial effect on", if (has_link(fit)) predictor_label(fit) else response_label(scene, r)
+      "Partial effect on", if (has_link(fit)) predictor_label(fit) else response_label(scene)
     ),
     observed = effect + residuals,
     bands = intersect(scene$bands, "confidence"), middle = 0,
@@ -190,23 +187,23 @@ term_panels <- function(scene, label, r, residuals) {
 }
 
 # The response against its prediction, for a model with too many inputs to draw.
-prediction_panel <- function(scene, r) {
+prediction_panel <- function(scene) {
   fit <- scene$fit
-  label <- response_label(scene, r)
-  observed <- response_column(scene$rows, r)
+  label <- response_label(scene)
+  observed <- response_column(scene$rows, scene$r)
   # Fitted values flatter a flexible model, unless it has so many rows that no one of them matters.
   flexible <- inherits(fit, "localreg") || length(fit$model$terms) > 0
   if (!flexible || !is.null(fit$chunks) || !is.null(scene$note)) {
-    fitted <- response_scale(fit, observed - scene_residuals(scene, r))
-    return(diagonal_panel(scene, fitted, scene_responses(scene, r), "Fitted value", label))
+    fitted <- response_scale(fit, observed - scene_residuals(scene))
+    return(diagonal_panel(scene, fitted, scene_responses(scene), "Fitted value", label))
   }
   predicted <- if (inherits(fit, "localreg")) {
     smooth_points(fit, fit$x, min(fit$k, nrow(fit$x) - 1), scene$shown, TRUE)[[1]][, "mean"]
   } else {
-    observed - leave_one_out(fit, training_rows(fit, "autoplot()"), r)$loo[scene$shown]
+    observed - leave_one_out(fit, training_rows(fit), scene$r)$loo[scene$shown]
   }
   panel <- diagonal_panel(
-    scene, response_scale(fit, predicted), scene_responses(scene, r), "Leave-one-out prediction",
+    scene, response_scale(fit, predicted), scene_responses(scene), "Leave-one-out prediction",
     label
   )
   if (any(vapply(fit$model$terms, is_trained, NA))) {

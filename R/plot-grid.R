@@ -168,7 +168,7 @@ pair_panel <- function(width, lambda, origin) {
       i = "Use {.code type = \"surface\"}, or plot single fits from {.fn basisreg}."
     )
   }
-  replace(curve_panel(scene, view, model_subject(scene, 1, view)), "notes", list(scene$note))
+  replace(curve_panel(scene, view, model_subject(scene, view)), "notes", list(scene$note))
 }
 
 # The layer of the true curve, or `NULL` if there is none.

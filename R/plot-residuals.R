@@ -1,19 +1,18 @@
 # Plot the residuals against the fitted values and the quantiles of the noise, and their
 # autocorrelation.
 plot_residuals <- function(scene) {
-  panels <- collect_panels(scene$responses, function(r) {
-    panels <- c(residual_panels(scene, r), if (is.null(scene$fit$chunks)) lag_panels(scene, r))
-    lapply(panels, title_panel, names(scene$responses)[r])
+  panels <- response_panels(scene, function(scene) {
+    c(residual_panels(scene), if (is.null(scene$fit$chunks)) lag_panels(scene))
   })
   draw_panels(scene, panels, panels[[1]]$y$label)
 }
 
 # The two panels of one response's residuals.
-residual_panels <- function(scene, r) {
+residual_panels <- function(scene) {
   fit <- scene$fit
-  fitted <- model_curve(fit, scene$rows, r)$mean + (scene$rows$offset %||% 0)
+  fitted <- model_curve(scene)$mean + (scene$rows$offset %||% 0)
   symmetric <- !has_link(fit) && is.null(fit$noise[["skew"]])
-  shown <- if (symmetric) symmetric_residuals(scene, r) else normal_residuals(scene, r)
+  shown <- if (symmetric) symmetric_residuals(scene) else normal_residuals(scene)
   y <- new_axis(shown$label)
   ranks <- rank(shown$values, ties.method = "first")
   df <- min(noise_shape(fit)["df"], Inf, na.rm = TRUE)
@@ -35,44 +34,36 @@ residual_panels <- function(scene, r) {
 }
 
 # The `values` of the residuals shown, their `label`, and the `sigma` that they should have.
-symmetric_residuals <- function(scene, r) {
+symmetric_residuals <- function(scene) {
   fit <- scene$fit
-  sigma <- if (inherits(fit, "localreg")) fit$sigma else stats::sigma(fit)[[r]]
+  sigma <- if (inherits(fit, "localreg")) fit$sigma else residual_scale(fit, scene$r)
   varying <- !is.null(fit$blueprints$sigma)
-  values <- weigh(scene_residuals(scene, r), scene$rows)
-  if (varying) values <- values * sigma / noise_scale(fit, scene$frame, r)
+  values <- weigh(scene_residuals(scene), scene$rows)
+  if (varying) values <- values * sigma / noise_scale(fit, scene$frame, scene$r)
   label <- if (varying || any(fit$frame$weights != 1)) "Pearson residual" else "Residual"
   list(values = values, label = label, sigma = sigma)
 }
 
 # The same where only quantile residuals can be read as normal ones.
-normal_residuals <- function(scene, r) {
-  fit <- one_response(scene$fit, r)
-  if (!is.null(scene$fit[["each"]])) {
-    scene$rows <- response_rows(fit, response_frame(scene$frame, fit$blueprints$mean$response, r))
-  }
-  if (!has_distribution(fit)) {
-    values <- link_residuals(fit, scene$rows, "deviance")
-    return(list(values = values, label = "Deviance residual", sigma = residual_scale(fit)))
-  }
-  fit$frame <- scene$frame
-  values <- if (has_link(fit)) {
-    link_residuals(fit, scene$rows, "quantile")
+normal_residuals <- function(scene) {
+  fit <- replace(scene$fit, "frame", list(scene$frame))
+  of_type <- function(type) row_residuals(fit, scene$rows, scene$r, type)
+  if (has_distribution(fit)) {
+    list(values = of_type("quantile"), label = "Quantile residual", sigma = 1)
   } else {
-    noise_residuals(fit, scene$rows, 1, "quantile")
+    list(values = of_type("deviance"), label = "Deviance residual", sigma = residual_scale(fit))
   }
-  list(values = values, label = "Quantile residual", sigma = 1)
 }
 
 # A list of the panel of one response's autocorrelation; empty if there is none.
-lag_panels <- function(scene, r) {
+lag_panels <- function(scene) {
   fit <- scene$fit
   fit$frame$na_action <- NULL
   series <- lag_order(fit, scene$used)
   residual <- if (inherits(fit, "localreg")) {
     stats::residuals(fit)
   } else {
-    as.matrix(stats::residuals(fit, "normalized"))[, r]
+    row_residuals(fit, training_rows(fit), scene$r, "normalized")
   }
   residual <- unname(residual[series$rows] - mean(residual[series$rows]))
   n <- length(residual)

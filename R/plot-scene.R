@@ -1,8 +1,9 @@
-# A scene is what every plot of a fit starts from: the `fit`; the places in its frame of the rows
-# `used` in fitting and of those `shown`; the `frame` and molded `rows` of the latter, and which of
-# them are `doubted`; all the molded `training()` rows; and the user's choices.
+# A scene is what every plot of a fit starts from: the `fit`, `r` and `name` of one of its `parts`,
+# as from response_parts(); the places in its frame of the rows `used` in fitting and of those
+# `shown`; the `frame` and molded `rows` of the latter, and which of them are `doubted`; all the
+# molded `training()` rows; and the user's choices.
 
-# The scene of a fit.
+# The scene of a fit's first response.
 new_scene <- function(fit, interval = "none", level = 0.95, terms = NULL, residuals = NULL,
                       p = NULL) {
   interval <- check_choice(interval, c("both", "confidence", "prediction", "none"))
@@ -11,19 +12,33 @@ new_scene <- function(fit, interval = "none", level = 0.95, terms = NULL, residu
   }
   bands <- if (interval == "both") c("prediction", "confidence") else setdiff(interval, "none")
   used <- used_rows(fit)
-  picked <- scatter_rows(length(used), most_points)
-  frame <- frame_rows(fit$frame, used[picked])
+  shown <- used[scatter_rows(length(used), most_points)]
+  parts <- response_parts(fit)
   delayedAssign("training", mold(fit$blueprints$mean, fit$frame))
-  list(
-    fit = fit, used = used, shown = used[picked], frame = frame, training = function() training,
+  response_scene(parts[[1]], list(
+    parts = parts, used = used, shown = shown, training = function() training,
     residuals = if (!is.null(residuals)) check_flag(residuals),
-    rows = response_rows(fit, frame),
-    doubted = rep_len(fit$noise$robustness %||% 1, length(used))[picked] < 0.5,
-    bands = bands, p = plotted_centiles(fit, p, bands), asked = !is.null(p),
+    bands = bands, p = plotted_centiles(parts[[1]]$fit, p, bands), asked = !is.null(p),
     level = check_level(level), terms = unique(terms),
-    responses = if (inherits(fit, "localreg")) 1L else responses(fit),
-    note = shown_note(frame$n, fit$model$n %||% length(used), "rows")
-  )
+    note = shown_note(length(shown), fit$model$n %||% length(used), "rows")
+  ))
+}
+
+# A scene turned to one of its parts.
+response_scene <- function(part, scene) {
+  scene[names(part)] <- part
+  scene$frame <- frame_rows(part$fit$frame, scene$shown)
+  scene$rows <- response_rows(part$fit, scene$frame)
+  robustness <- rep_len(part$fit$noise$robustness %||% 1, length(scene$used))
+  replace(scene, "doubted", list(robustness[match(scene$shown, scene$used)] < 0.5))
+}
+
+# The panels that some function builds from the scene of each response.
+response_panels <- function(scene, build) {
+  collect_panels(seq_along(scene$parts), function(k) {
+    if (k > 1) scene <- response_scene(scene$parts[[k]], scene)
+    lapply(build(scene), title_panel, scene$name)
+  })
 }
 
 # The phi terms that the user asked for.
@@ -32,38 +47,31 @@ wanted_terms <- function(scene, terms = scene$fit$model$terms) {
 }
 
 # The mean of a fit, less any offset, and its standard error.
-model_curve <- function(fit, rows, r, se = FALSE) {
-  if (inherits(fit, "localreg")) {
-    return(local_curve(fit, rows))
+model_curve <- function(scene, rows = scene$rows, se = FALSE) {
+  if (inherits(scene$fit, "localreg")) {
+    return(local_curve(scene$fit, rows))
   }
-  evaluate_model(components(fit$model, r, se), rows, se)
+  evaluate_model(components(scene$fit$model, scene$r, se), rows, se)
 }
 
 # The residuals of the rows shown.
-scene_residuals <- function(scene, r) {
-  response_column(scene$rows, r) - model_curve(scene$fit, scene$rows, r)$mean
-}
+scene_residuals <- function(scene) response_column(scene$rows, scene$r) - model_curve(scene)$mean
 
 # The same, to add to a term. Under a link they are scaled to an even variance, as in mgcv.
-partial_residuals <- function(scene, r) {
+partial_residuals <- function(scene) {
   if (!has_link(scene$fit)) {
-    return(scene_residuals(scene, r))
+    return(scene_residuals(scene))
   }
-  rows <- replace(scene$rows, "observed", list(as.matrix(scene$rows$observed)[, r]))
-  at <- link_at(one_response(scene$fit, r), rows)
+  at <- scene$rows$at
   weights <- at$weights * at$working
   at$residual * sqrt(weights / mean(weights))
 }
 
 # The responses of the rows shown, less any offset on the scale of the link.
-scene_responses <- function(scene, r) {
+scene_responses <- function(scene) {
   rows <- scene$rows
-  if (!has_link(scene$fit)) {
-    return(response_column(rows, r))
-  }
-  rows$observed <- as.matrix(rows$observed)[, r]
-  if (is.null(rows$offset)) {
-    return(rows$observed)
+  if (!has_link(scene$fit) || is.null(rows$offset)) {
+    return(rows$observed %||% response_column(rows, scene$r))
   }
   family <- link_family(scene$fit$noise)
   eta <- suppressWarnings(family$linkfun(rows$observed))

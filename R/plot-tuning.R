@@ -32,7 +32,7 @@ plot_tuning <- function(scene) {
   panels[[1]]$notes <- c(
     panels[[1]]$notes,
     paste0("Chosen by ", criterion_names[[fit$control$select]], "; dashed lines mark the choices."),
-    if (length(scene$responses) > 1) paste0("Lambda is that of ", names(scene$responses)[[1]], ".")
+    sprintf("Lambda is that of %s.", scene$name)
   )
   draw_traces(panels)
 }

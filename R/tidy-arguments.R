@@ -25,7 +25,8 @@ passed_exclusions <- function(fit, passed, package) {
 
 # The places of the random terms whose groups some variables do not make.
 ungrouped_places <- function(fit, variables) {
-  random_places(fit)[!vapply(group_variables(fit), function(group) all(group %in% variables), NA)]
+  grouped <- vapply(group_variables(fit), function(group) all(group %in% variables), NA)
+  setdiff(random_places(fit), random_places(fit)[which(grouped)])
 }
 
 # Refuse the degrees of freedom that lme4's companions have for random effects.

@@ -58,18 +58,18 @@ tidy.basisreg <- function(x, conf.int = FALSE, conf.level = 0.95, exponentiate =
                           centered = TRUE) {
   check_dots(...)
   scale <- if (check_flag(exponentiate)) exp else identity
-  limits <- if (check_flag(conf.int)) stats::confint(x, level = conf.level, centered = centered)
-  x <- open_fit(x)
-  tidy_responses(x, "response", function(r) {
+  if (check_flag(conf.int)) check_level(conf.level)
+  as_tidy(list_responses(open_fit(x), function(x, r) {
     values <- coefficient_table(x, r, check_flag(centered))
     table <- data.frame(as.character(rownames(values)), unname(values))
     names(table) <- c("term", "estimate", "std.error", "statistic", "p.value")
     table$estimate <- scale(table$estimate)
     if (conf.int) {
-      table[c("conf.low", "conf.high")] <- as.data.frame(scale(own_result(x, limits, r)))
+      limits <- coefficient_limits(x, values, conf.level)
+      table[c("conf.low", "conf.high")] <- as.data.frame(scale(limits))
     }
     table
-  })
+  }))
 }
 
 #' @rdname basisreg-tidiers
@@ -90,8 +90,10 @@ augment.basisreg <- function(x, data = NULL, newdata = NULL, se_fit = FALSE,
   predicted <- stats::predict(fit, newdata, se, interval, conf.level, type)
   observed <- if (type == "response" || !has_link(fit)) observed_response(fit, newdata)
   diagnostics <- if (is.null(newdata)) row_diagnostics(fit, kind)
-  tidy_responses(fit, ".response", function(r) {
-    own <- if (se) own_result(fit, predicted, r) else list(fit = as.matrix(predicted)[, r])
+  several <- length(responses(fit)) > 1
+  tables <- lapply(responses(fit), function(r) {
+    own <- if (!se) list(fit = as.matrix(predicted)[, r]) else if (several) predicted[[r]]
+    own <- own %||% predicted
     band <- unname(as.matrix(own$fit))
     table[c(".fitted", ".lower", ".upper")[seq_len(ncol(band))]] <- as.data.frame(band)
     if (se_fit) table$.se.fit <- unname(own$se.fit)
@@ -99,6 +101,7 @@ augment.basisreg <- function(x, data = NULL, newdata = NULL, se_fit = FALSE,
     table[names(diagnostics)] <- lapply(diagnostics, function(values) unname(values[, r]))
     table
   })
+  as_tidy(if (several) tables else tables[[1]], ".response")
 }
 
 # nolint end
@@ -120,16 +123,15 @@ check_residual_type <- function(type, newdata) {
 #' @export
 glance.basisreg <- function(x, ...) {
   check_dots(...)
-  x <- open_fit(x)
-  tidy_responses(x, "response", function(r) {
+  as_tidy(list_responses(open_fit(x), function(x, r) {
     if (has_link(x)) {
-      return(glance_deviance(one_response(x, r)))
+      return(glance_deviance(x))
     }
     one <- x
     one$model$best <- x$model$best[r]
     explained <- explained_variance(x, r)
     df <- explained$fstatistic[["numdf"]] %||% NA_real_
-    left <- stats::df.residual(one)
+    left <- residual_df(x, r)
     size <- max(df + sum(chosen_df(x$model, r)), 1)
     ratio <- (explained$fstatistic[["value"]] %||% NA_real_) * df / size
     likelihood <- stats::logLik(one)
@@ -137,9 +139,9 @@ glance.basisreg <- function(x, ...) {
       r.squared = explained$r.squared, adj.r.squared = explained$adj.r.squared,
       sigma = stats::sigma(one), statistic = ratio, p.value = f_chance(ratio, size, left), df = df,
       logLik = c(likelihood), AIC = stats::AIC(likelihood), BIC = stats::BIC(likelihood),
-      deviance = stats::deviance(x)[[r]], df.residual = left, nobs = stats::nobs(x)
+      deviance = response_deviance(x, r), df.residual = left, nobs = stats::nobs(x)
     )
-  })
+  }))
 }
 
 # The row of `glance()` for a fit with a link.
@@ -154,13 +156,10 @@ glance_deviance <- function(fit) {
 }
 
 # As `stack_responses()`, but a tibble where that package is installed.
-tidy_responses <- function(fit, column, fun) {
-  table <- stack_responses(fit, column, fun)
+as_tidy <- function(...) {
+  table <- stack_responses(...)
   if (requireNamespace("tibble", quietly = TRUE)) tibble::as_tibble(table) else table
 }
-
-# One response's part of a result of `list_responses()`.
-own_result <- function(fit, results, r) if (length(responses(fit)) == 1) results else results[[r]]
 
 # The table that `augment()` adds to, with any row names as a column.
 augment_base <- function(data) {

@@ -65,8 +65,7 @@ NULL
 
 #' @exportS3Method emmeans::recover_data
 recover_data.basisreg <- function(object, data = NULL, ...) {
-  object <- open_fit(object)
-  check_one_response(object, "emmeans")
+  object <- open_single(object, "emmeans")
   blueprint <- fixed_blueprint(object)
   idle <- idle_keys(object, random_places(object))
   names <- fixed_variables(object)
@@ -169,7 +168,7 @@ grid_options <- function(fit) {
   if (!has_link(fit)) {
     return(misc)
   }
-  family <- glm_family(fit)
+  family <- as_family(fit$noise)
   misc <- emmeans::.std.link.labels(family, misc)
   if (!is.null(fit$noise[["given"]]) && !family$link %in% named_links) {
     misc$tran <- c(family[c("linkfun", "linkinv", "mu.eta", "valideta")], name = family$link)

@@ -37,7 +37,7 @@ find_formula.basisreg <- function(x, ...) {
   x <- open_fit(x)
   blueprint <- x$blueprints$mean
   formulas <- list(conditional = stats::formula(variable_terms(fixed_blueprint(x))))
-  random <- lapply(x$model$terms[is_random(blueprint)], bar_formula, blueprint)
+  random <- lapply(random_terms(x), bar_formula, blueprint)
   if (length(random) > 0) formulas$random <- if (length(random) == 1) random[[1]] else random
   structure(formulas, class = c("insight_formula", "list"))
 }
@@ -55,7 +55,7 @@ find_predictors.basisreg <- function(x, effects = "fixed", component = "all", fl
   x <- open_fit(x)
   effects <- check_choice(effects, effect_kinds)
   fixed <- fixed_variables(x)
-  others <- if (effects == "all") setdiff(raw_names(x$blueprints$mean), fixed)
+  others <- if (effects == "all") setdiff(raw_names(x$blueprints$mean), c(fixed, site_key))
   groups <- unique(unlist(group_variables(x)))
   chosen_parts(fixed, c(setdiff(others, groups), groups), effects, component, flatten)
 }
@@ -67,7 +67,7 @@ model_info.basisreg <- function(x, ...) {
   info <- insight::model_info(if (has_link(x)) like_glm(x) else stats::lm(y ~ 1, list(y = 1:3 / 7)))
   info$n_obs <- stats::nobs(x)
   info$is_multivariate <- length(responses(x)) > 1
-  info$is_mixed <- length(random_places(x)) > 0
+  info$is_mixed <- length(random_terms(x)) > 0
   info
 }
 
@@ -115,7 +115,8 @@ get_varcov.basisreg <- function(x, vcov = NULL, ..., curves = FALSE) {
     return(vcov)
   }
   covariance <- fixed_covariance(fit, NextMethod())
-  if (curves) covariance else centred_covariance(fit, covariance)[names, names, drop = FALSE]
+  if (!curves) covariance <- centred_covariance(fit, covariance, is_fixed(fit))
+  if (curves) covariance else covariance[names, names, drop = FALSE]
 }
 
 #' @exportS3Method insight::get_modelmatrix
@@ -123,8 +124,7 @@ get_modelmatrix.basisreg <- function(x, data = NULL, ...) {
   x <- open_fit(x)
   columns <-
     if (is.null(data)) stats::model.matrix(x) else predict_matrix(x, data, random_places(x))
-  assign <- column_terms(x$blueprints$mean, x$model$best[[1]])
-  structure(columns[, is_fixed(x), drop = FALSE], assign = assign[is_fixed(x)])
+  structure(columns[, is_fixed(x), drop = FALSE], assign = column_terms(x)[is_fixed(x)])
 }
 
 #' @exportS3Method insight::get_df
@@ -163,9 +163,9 @@ get_loglikelihood.basisreg <- function(x, ..., check_response = FALSE) {
 
 #' @exportS3Method performance::r2
 r2.basisreg <- function(model, ci = NULL, ...) {
-  check_one_response(open_fit(model), "performance")
+  model <- open_single(model, "performance")
   if (!is.null(ci)) fail("argument", "R squared has no interval.", i = "Leave out {.arg ci}.")
-  found <- explained_variance(open_fit(model), 1)
+  found <- explained_variance(model, 1)
   structure(
     list(R2 = c(R2 = found$r.squared), R2_adjusted = c("adjusted R2" = found$adj.r.squared)),
     model_type = if (has_link(model)) "Generalized Linear" else "Linear", class = "r2_generic"
@@ -174,14 +174,13 @@ r2.basisreg <- function(model, ci = NULL, ...) {
 
 #' @exportS3Method performance::model_performance
 model_performance.basisreg <- function(model, ...) {
-  check_one_response(open_fit(model), "performance")
+  open_single(model, "performance")
   utils::getS3method("model_performance", "lm", envir = asNamespace("performance"))(model, ...)
 }
 
 #' @exportS3Method performance::check_singularity
 check_singularity.basisreg <- function(x, tolerance = 1e-5, check = "model", ...) {
-  x <- open_fit(x)
-  check_one_response(x, "performance")
+  x <- open_single(x, "performance")
   singular <- vapply(random_effect_terms(x), function(term) {
     any(sqrt(effect_variances(term, x$model$lambda[[term$id]])) < tolerance)
   }, NA)
@@ -210,10 +209,11 @@ model_parameters.basisreg <- function(model, ci = 0.95, exponentiate = FALSE, ef
                                       component = "all", ...) {
   check_dots(..., .allow = "verbose")
   check_choice(component, mean_components)
+  model <- open_fit(model)
   table <- plain_effects(model, c(Coefficient = 1, SE = 2, t = 3, p = 4))
-  df <- interval_df(open_fit(model))
+  df <- interval_df(model)
   half <- t_quantile(check_level(ci), df) * table$SE
-  limits <- profile_limits(open_fit(model), table$Parameter, ci)
+  limits <- profile_limits(model, table$Parameter, ci)
   method <- if (is.null(limits)) "Wald" else "profile"
   limits <- limits %||% (table$Coefficient + cbind(-half, half))
   table[c("CI", "df_error")] <- lapply(c(ci, df), rep, nrow(table))
@@ -225,9 +225,9 @@ model_parameters.basisreg <- function(model, ci = 0.95, exponentiate = FALSE, ef
   }
   table <-
     table[c("Parameter", "Coefficient", "SE", "CI", "CI_low", "CI_high", "t", "df_error", "p")]
-  names(table)[names(table) == "t"] <- statistic_letter(open_fit(model))
+  names(table)[names(table) == "t"] <- statistic_letter(model)
   structure(
-    with_variances(table, open_fit(model), check_choice(effects, effect_kinds)),
+    with_variances(table, model, check_choice(effects, effect_kinds)),
     ci = ci, ci_method = method, test_statistic = statistic_name(model),
     exponentiate = exponentiate,
     coefficient_name = if (exponentiate) {
@@ -263,7 +263,7 @@ bar_formula <- function(term, blueprint) {
 
 # A fit's `phi_random()` terms, named by their groups.
 random_effect_terms <- function(fit) {
-  terms <- fit$model$terms[is_random(fit$blueprints$mean)]
+  terms <- random_terms(fit)
   names(terms) <- vapply(group_variables(fit), paste, "", collapse = ":")
   terms[with_trait(terms, "random")]
 }
@@ -289,15 +289,6 @@ with_variances <- function(table, fit, effects) {
   rbind(if (effects == "all") table, random[names(table)])
 }
 
-# The covariance of a fit's coefficients once its curves are centred, from that before.
-centred_covariance <- function(fit, covariance) {
-  best <- fit$model$best[[1]]
-  size <- length(best$owner)
-  own <- own_means(best, coefficient_centrings(fit, best))
-  map <- move_averages(diag(1, nrow(own$mean), size), own, size)[is_fixed(fit), is_fixed(fit)]
-  structure(map %*% covariance %*% t(map), dimnames = dimnames(covariance))
-}
-
 # insight's name for a fit's test statistic.
 statistic_name <- function(fit) paste0(statistic_letter(open_fit(fit)), "-statistic")
 
@@ -305,7 +296,7 @@ statistic_name <- function(fit) paste0(statistic_letter(open_fit(fit)), "-statis
 like_glm <- function(fit) {
   observed <- outcome_values(fit$blueprints$mean, fit$frame)
   table <- data.frame(y = c(range(observed), utils::head(unique(observed))))
-  family <- glm_family(fit)
+  family <- as_family(fit$noise)
   suppressWarnings(
     do.call(stats::glm, list(y ~ 1, family, table, start = constant_predictor(fit$noise)))
   )
@@ -313,8 +304,7 @@ like_glm <- function(fit) {
 
 # The table of the effects that `summary()` prints, or some of its columns beside their `Parameter`.
 plain_effects <- function(fit, columns = NULL) {
-  fit <- open_fit(fit)
-  check_one_response(fit, "insight")
+  fit <- open_single(fit, "insight")
   best <- fit$model$best[[1]]
   table <- coefficient_table(fit, 1, TRUE)[is_plain_effect(best) & !best$aliased, , drop = FALSE]
   if (is.null(columns)) {

@@ -15,8 +15,7 @@ register_marginaleffects <- function() {
 # Versions that can do so for a linear model then need no differences, which rounding may spoil. It
 # gives a matrix, or `NULL` to have it difference the estimates.
 exact_jacobian <- function(model, type, plan = NULL, contrast_data = NULL, ...) {
-  fit <- open_fit(model)
-  check_coefficients_suffice(fit)
+  fit <- open_coefficients(model)
   best <- widened_posterior(fit$model, 1)
   excluded <- passed_exclusions(fit, plan$predict_args$dots, "marginaleffects")
   with_columns <- function(data) {
@@ -50,15 +49,13 @@ exact_jacobian <- function(model, type, plan = NULL, contrast_data = NULL, ...) 
 
 #' @exportS3Method marginaleffects::get_coef
 get_coef.basisreg <- function(model, ...) {
-  model <- open_fit(model)
-  check_one_response(model, "marginaleffects")
+  model <- open_single(model, "marginaleffects")
   stats::coef(model)[is_fixed(model)]
 }
 
 #' @exportS3Method marginaleffects::set_coef
 set_coef.basisreg <- function(model, coefs, ...) {
-  model <- open_fit(model)
-  check_coefficients_suffice(model)
+  model <- open_coefficients(model)
   best <- model$model$best[[1]]
   before <- get_coef.basisreg(model)
   count <- length(before)
@@ -78,8 +75,7 @@ get_vcov.basisreg <- function(model, vcov = NULL, ...) {
   if (isFALSE(vcov)) {
     return(NULL)
   }
-  model <- open_fit(model)
-  check_coefficients_suffice(model)
+  model <- open_coefficients(model)
   if (is.null(vcov) || isTRUE(vcov)) {
     return(fixed_covariance(model, stats::vcov(model)))
   }
@@ -94,8 +90,7 @@ get_vcov.basisreg <- function(model, vcov = NULL, ...) {
 
 #' @exportS3Method marginaleffects::get_predict
 get_predict.basisreg <- function(model, newdata = NULL, type = "response", ...) {
-  model <- open_fit(model)
-  check_one_response(model, "marginaleffects")
+  model <- open_single(model, "marginaleffects")
   type <- check_choice(type %||% "response", c("response", "link"), "type")
   excluded <- passed_exclusions(model, list(...), "marginaleffects")
   at <- prediction_rows(model, newdata, excluded = excluded)
@@ -128,17 +123,16 @@ linked_limits <- function(fit, at, excluded, predictor) {
   if (is.character(asked$df) || isTRUE(asked$df)) df <- insight::get_df(fit)
   errors <- at$pad(fixed_errors(fit, at$rows, excluded, get_vcov.basisreg(fit, asked$vcov)))
   half <- stats::qt((1 + asked$conf_level) / 2, df) * unname(errors)
-  ends <- list(predictor - half, predictor + half)
-  ends <- lapply(ends, bounded_means, family = link_family(fit$noise), centre = predictor)
-  list(conf.low = do.call(pmin, ends), conf.high = do.call(pmax, ends))
+  stats::setNames(limits_about(predictor, half, link_family(fit$noise)), c("conf.low", "conf.high"))
 }
 
-# Refuse a fit whose uncertainty is not that of its coefficients.
-check_coefficients_suffice <- function(fit) {
-  check_one_response(fit, "marginaleffects")
+# An opened fit, whose uncertainty must be that of its coefficients.
+open_coefficients <- function(fit) {
+  fit <- open_single(fit, "marginaleffects")
   if (beyond_coefficients(fit)) {
     refuse_coefficients(if (fit$control$average) "{.code select = \"bayes\"}" else "{.fn phi_gp}")
   }
+  fit
 }
 
 # Refuse rows where more than 1% of the variance is outside the coefficients.

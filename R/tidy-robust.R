@@ -28,8 +28,7 @@ NULL
 
 # A fit whose covariance is a sandwich of its rows' scores.
 open_robust <- function(fit) {
-  fit <- open_fit(fit)
-  check_one_response(fit, "sandwich")
+  fit <- open_single(fit, "sandwich")
   random <- any(with_trait(fit$model$terms, "random"))
   best <- fit$model$best[[1]]
   if (random || !is.null(c(fit$model$mixture, best$dual, best$field))) {
@@ -95,8 +94,7 @@ vcovHC.basisreg <- function(x, ...) {
 Anova.basisreg <- function(mod, type = c("II", "III", 2, 3), vcov. = NULL, white.adjust = FALSE,
                            ...) {
   check_dots(..., .allow = c("singular.ok", "test.statistic"))
-  fit <- open_fit(mod)
-  check_one_response(fit, "Anova()")
+  fit <- open_single(mod, "Anova()")
   third <- check_choice(as.character(type), c("II", "III", "2", "3"), "type") %in% c("III", "3")
   if (!isFALSE(white.adjust)) {
     vcov. <- sandwich::vcovHC(fit, if (isTRUE(white.adjust)) "HC3" else toupper(white.adjust))
@@ -122,17 +120,16 @@ Anova.basisreg <- function(mod, type = c("II", "III", 2, 3), vcov. = NULL, white
 
 # The table of `car::Anova()`.
 car_table <- function(fit, third) {
-  training_rows(fit, "Anova()")
-  source <- fitted_source(fit)
+  fit <- with_training(fit, "Anova()")
   best <- fit$model$best[[1]]
   blueprint <- fit$blueprints$mean
-  places <- c(if (third && source$intercept) 0, seq_along(term_labels(fit)))
-  tests <- term_tests(fit, 1, source, places = places)
+  places <- c(if (third && attr(blueprint$plain, "intercept")) 0, seq_along(term_labels(fit)))
+  tests <- term_tests(fit, 1, places)
   squares <- double(length(places))
   for (i in seq_along(places)) {
     others <- if (!third) containing_terms(fit, places[[i]])
-    pair <- lapply(list(others, c(others, places[[i]])), solve_dropped, fit = fit, r = 1, source)
-    squares[[i]] <- max(diff(vapply(pair, penalised_minimum, 0, source$n)), 0)
+    pair <- lapply(list(others, c(others, places[[i]])), solve_dropped, fit)
+    squares[[i]] <- max(diff(vapply(pair, penalised_minimum, 0, fit$model$n)), 0)
     if (length(others) > 0) tests[i, -1] <- as.list(test_between(fit, 1, pair[[1]], pair[[2]]))
   }
   table <- data.frame(
@@ -144,6 +141,5 @@ car_table <- function(fit, third) {
     table <- stats::setNames(table[-nrow(table), ], c("Deviance", names(table)[-1]))
   }
   title <- sprintf("Anova Table (Type %s tests)\n", if (third) "III" else "II")
-  heading <- c(title, paste("Response:", blueprint$response))
-  structure(table, class = c("anova", "data.frame"), heading = heading)
+  anova_table(table, title, paste("Response:", blueprint$response))
 }

@@ -18,8 +18,8 @@ viewed_covariance <- function(view, covariance, ...) {
   fit <- view
   class(fit) <- setdiff(class(view), "basisreg_centred")
   if (is.function(covariance)) covariance <- covariance(fit, ...)
-  moved <- inherits(view, "basisreg_centred") && length(moved_to(fit, 0:length(term_labels(fit))))
-  if (is.null(covariance) || !moved) {
+  moved <- if (inherits(view, "basisreg_centred")) fit$model$terms[moved_to(fit)]
+  if (is.null(covariance) || length(moved) == 0) {
     return(covariance)
   }
   best <- fit$model$best[[1]]
@@ -29,27 +29,22 @@ viewed_covariance <- function(view, covariance, ...) {
   if (nearly_equal(covariance, stats::vcov(fit, complete)) || nearly_equal(covariance, centred)) {
     return(centred)
   }
-  own <- own_means(best, coefficient_centrings(fit, best))
   kept <- if (complete) seq_len(size) else which(!best$aliased)
-  if (nrow(own$mean) > size || NROW(covariance) != length(kept)) {
+  if (any(vapply(moved, `[[`, NA, "infinite")) || NROW(covariance) != length(kept)) {
     fail(
       "argument", "The curves cannot be centred with this covariance.",
       x = "It must cover all coefficients, and an exact or sparse {.fn phi_gp} has none.",
       i = "Use {.code centered = FALSE}, or give {.fn phi_gp} a {.arg rank}."
     )
   }
-  map <- move_averages(diag(size), own, size)[kept, kept, drop = FALSE]
-  known <- replace(covariance, is.na(covariance), 0)
-  covariance[] <- map %*% known %*% t(map) + 0 * covariance
-  covariance
+  centred_covariance(fit, covariance, kept)
 }
 
 # nolint start: object_name_linter.
 
 #' @exportS3Method lmtest::coeftest
 coeftest.basisreg <- function(x, vcov. = NULL, df = NULL, ..., save = FALSE, centered = TRUE) {
-  x <- centred_view(open_fit(x), centered)
-  check_one_response(x, "coeftest()")
+  x <- centred_view(open_single(x, "coeftest()"), centered)
   table <- lmtest::coeftest.default(
     x, viewed_covariance(x, vcov., ...), df %||% interval_df(x), save = save
   )
@@ -60,8 +55,7 @@ coeftest.basisreg <- function(x, vcov. = NULL, df = NULL, ..., save = FALSE, cen
 #' @exportS3Method lmtest::coefci
 coefci.basisreg <- function(x, parm = NULL, level = 0.95, vcov. = NULL, df = NULL, ...,
                             centered = TRUE) {
-  x <- centred_view(open_fit(x), centered)
-  check_one_response(x, "coefci()")
+  x <- centred_view(open_single(x, "coefci()"), centered)
   lmtest::coefci.default(x, parm, level, viewed_covariance(x, vcov., ...), df %||% interval_df(x))
 }
 
