@@ -29,7 +29,7 @@ least_share <- 1e-10
 
 # Under a family, random effects that were integrated out are off the joint mode. A mode of theirs
 # that the data hardly see then has too large a `g`, so none counts as more standard deviations.
-largest_score <- 4
+largest_mode_score <- 4
 
 # A posterior whose covariance allows for the choice of its curves' settings.
 widened_posterior <- function(model, r, whole = FALSE) {
@@ -82,7 +82,7 @@ term_allowances <- function(model, r, ids, whole = FALSE) {
       return(NULL)
     }
     if (!is.null(model[["excess"]]) && has_trait(posterior$terms[[t]], "random")) {
-      modes$g <- sign(modes$g) * pmin(abs(modes$g), largest_score * sqrt(modes$e))
+      modes$g <- sign(modes$g) * pmin(abs(modes$g), largest_mode_score * sqrt(modes$e))
     }
     room <- edf_caps(posterior$terms[t]) + cap_precision - posterior$edf[[t + 1]]
     priors <- c(list(NULL), if (open[["width"]]) width_priors(modes, posterior, t))

@@ -154,8 +154,8 @@ is_removable <- function(posterior, t) {
 is_exchangeable <- function(source, terms, t, posterior) {
   plain <- is.null(c(posterior$dual, posterior$field)) && !posterior$terms[[t]]$unpenalised
   plain && isTRUE(posterior$sigma > 0) && all(penalty_weights(terms[[t]]) > 0) &&
-    has_all_modes(list(terms = terms), t) && !is_factored(source, terms) &&
-    !any(vapply(terms, is_dual, NA, source))
+    has_all_modes(list(terms = terms), t) && !is_dual(terms[[t]], source) &&
+    !is_factored(source, terms)
 }
 
 # Those modes, for a sigma of 1 and the lambda of reference_solver().

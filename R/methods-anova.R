@@ -100,7 +100,7 @@ lost_without <- function(larger, smaller) {
 
 # The degrees of freedom to show for some terms, from what is `lost` without each: as in summary().
 dropped_df <- function(fit, places, lost) {
-  t <- places - plain_terms(fit)
+  t <- places - count_plain(fit)
   penalised <- !c(TRUE, vapply(fit$model$terms, is_plainly_tested, NA))[pmax(t, 0) + 1]
   replace(lost$columns, penalised, fit$model$best[[1]]$edf[t[penalised] + 1])
 }
@@ -134,7 +134,7 @@ check_nested <- function(fits) {
 # much of them a penalised term stood in for.
 df_between <- function(fits) {
   added <- function(a, b) {
-    plain <- function(a, b) all(unshared_terms(a, b) <= plain_terms(a))
+    plain <- function(a, b) all(unshared_terms(a, b) <= count_plain(a))
     size <- if (plain(a, b) && plain(b, a)) function(x) x$unpenalised else function(x) sum(x$edf)
     size(b$model$best[[1]]) - size(a$model$best[[1]])
   }
@@ -175,7 +175,7 @@ drop1.basisreg <- function(object, scope = NULL, ..., test = NULL, k = 2) {
     scope <- term_labels(fit)[places]
     return(suppressWarnings(stats::drop1(as_glm(fit), scope, test = test, k = k)))
   }
-  chosen <- c(double(plain_terms(fit)), chosen_df(fit$model, 1))
+  chosen <- c(double(count_plain(fit)), chosen_df(fit$model, 1))
   delayedAssign("tests", rbind(NA, as.matrix(term_tests(fit, 1, places)[3:4])))
   table <- (if (has_link(fit)) drop_deviance else drop_squares)(fit, places, chosen, tests, test, k)
   heading <- c("Single term deletions", "\nModel:", deparse(stats::formula(fit)))

@@ -40,7 +40,7 @@ term_keys <- function(fit, label) {
 phi_term <- function(fit, label) Find(function(term) term$label == label, fit$model$terms)
 
 # The places in `term_labels()` of the random terms.
-random_places <- function(fit) plain_terms(fit) + which(is_random(fit$blueprints$mean))
+random_places <- function(fit) count_plain(fit) + which(is_random(fit$blueprints$mean))
 
 # The places of the terms that `exclude` and lme4's `re.form` leave out.
 excluded_places <- function(fit, exclude = NULL, re_form = NULL) {

@@ -142,7 +142,7 @@ reported_columns <- function(fit, rows, excluded = NULL) {
 # The number of each column's term, counting the plain terms first; 0 for the intercept.
 column_terms <- function(fit) {
   owner <- fit$model$best[[1]]$owner
-  c(fit$blueprints$mean$assign, plain_terms(fit) + owner[owner > 0])
+  c(fit$blueprints$mean$assign, count_plain(fit) + owner[owner > 0])
 }
 
 #' @rdname basisreg-methods

@@ -32,7 +32,7 @@ test_added <- function(smaller, larger, places, contained) {
     return(unlist(term_tests(larger, 1, places)[c("statistic", "p.value")]))
   }
   blueprint <- larger$blueprints$mean
-  count <- plain_terms(larger)
+  count <- count_plain(larger)
   rows <- solved_rows(smaller, training_rows(smaller))
   more <- weighted_rows(training_rows(larger))
   tests <- rbind(

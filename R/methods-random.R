@@ -26,13 +26,13 @@ fixed_blueprint <- function(fit) {
 fixed_variables <- function(fit) raw_names(fixed_blueprint(fit))
 
 # The random terms of a fit's formula. Any hidden series comes after them, and has no group to name.
-random_terms <- function(fit) {
+named_random_terms <- function(fit) {
   fit$model$terms[is_random(fit$blueprints$mean) & !with_trait(fit$model$terms, "markov")]
 }
 
 # For each of those, the variables that make its group.
 group_variables <- function(fit) {
-  lapply(random_terms(fit), function(term) raw_names(fit$blueprints$mean, term$by))
+  lapply(named_random_terms(fit), function(term) raw_names(fit$blueprints$mean, term$by))
 }
 
 # The names of the effects that a random term gives each level.

@@ -10,7 +10,7 @@ term_labels <- function(fit) {
 }
 
 # How many of them are plain.
-plain_terms <- function(fit) length(attr(fit$blueprints$mean$plain, "term.labels"))
+count_plain <- function(fit) length(attr(fit$blueprints$mean$plain, "term.labels"))
 
 # Those that the formula has, and so the user can name. Any hidden series comes after them.
 formula_labels <- function(fit) {
@@ -29,7 +29,7 @@ centred_effect <- function(fit, k) {
 }
 
 # The phi terms whose averages go to some plain terms.
-moved_to <- function(fit, plain = 0:plain_terms(fit)) {
+moved_to <- function(fit, plain = 0:count_plain(fit)) {
   which(vapply(fit$model$terms, function(term) any(centring_rule(fit, term)$to %in% plain), NA))
 }
 
@@ -46,7 +46,7 @@ effect_evaluator <- function(fit, mixture, effect,
     posterior$plain_means <- if (effect$centred) {
       plain_means(training) * (blueprint$assign %in% effect$terms)
     }
-    posterior$included <- intersect(effect$terms - plain_terms(fit), seq_along(posterior$terms))
+    posterior$included <- intersect(effect$terms - count_plain(fit), seq_along(posterior$terms))
     posterior$omitted <- !blueprint$assign %in% effect$terms
     marginal_posterior(posterior, effect$moved)
   })

@@ -64,7 +64,7 @@ term_tests <- function(fit, r = 1, places = seq_along(term_labels(fit)),
                        factors = fitted_factors(fit, r, TRUE)) {
   best <- fit$model$best[[r]]
   owners <- column_terms(fit)
-  plain <- plain_terms(fit)
+  plain <- count_plain(fit)
   tested <- intersect(places - plain, which(!vapply(best$terms, is_plainly_tested, NA)))
   curves <- fit$model$tests[[r]]
   if (is.null(fit$chunks)) {
@@ -116,7 +116,7 @@ test_between <- function(fit, r, larger, smaller) {
 
 # The posterior of a fit without some of its terms, and with all other settings held.
 solve_dropped <- function(k, fit, r = 1) {
-  t <- k - plain_terms(fit)
+  t <- k - count_plain(fit)
   solve_without(tested_source(fit), fit$model, r, t[t > 0], fit$blueprints$mean$assign %in% k)
 }
 

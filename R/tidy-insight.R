@@ -37,7 +37,7 @@ find_formula.basisreg <- function(x, ...) {
   x <- open_fit(x)
   blueprint <- x$blueprints$mean
   formulas <- list(conditional = stats::formula(variable_terms(fixed_blueprint(x))))
-  random <- lapply(random_terms(x), bar_formula, blueprint)
+  random <- lapply(named_random_terms(x), bar_formula, blueprint)
   if (length(random) > 0) formulas$random <- if (length(random) == 1) random[[1]] else random
   structure(formulas, class = c("insight_formula", "list"))
 }
@@ -67,7 +67,7 @@ model_info.basisreg <- function(x, ...) {
   info <- insight::model_info(if (has_link(x)) like_glm(x) else stats::lm(y ~ 1, list(y = 1:3 / 7)))
   info$n_obs <- stats::nobs(x)
   info$is_multivariate <- length(responses(x)) > 1
-  info$is_mixed <- length(random_terms(x)) > 0
+  info$is_mixed <- length(named_random_terms(x)) > 0
   info
 }
 
@@ -263,7 +263,7 @@ bar_formula <- function(term, blueprint) {
 
 # A fit's `phi_random()` terms, named by their groups.
 random_effect_terms <- function(fit) {
-  terms <- random_terms(fit)
+  terms <- named_random_terms(fit)
   names(terms) <- vapply(group_variables(fit), paste, "", collapse = ":")
   terms[with_trait(terms, "random")]
 }

@@ -3,6 +3,7 @@
 # Both packages are cross-validated on the same five folds, with all tuning inside the timed call.
 # `speed_up` is the time of mgcv's fastest way over ours. `error_ratio` is our held-out RMSE over
 # that of mgcv's most accurate way. The ways are gam(), bam(), and bam() on discretised inputs.
+# The part `summary` times summary() against the fit, which it is to exceed by 5 ms at most.
 # In our formulas, curve() stands for phi_smooth() in one part and phi_gauss() in the other.
 
 source("bench/common.R")
@@ -87,12 +88,19 @@ cross_validate <- function(fit, model, data, folds) {
   c(seconds = totals[[1]], rmse = sqrt(totals[[2]] / nrow(data)))
 }
 
+# An analysis with a term for its curves, and with only its complete rows.
+with_term <- function(analysis, term) {
+  analysis$ours[[3]] <- do.call(substitute, list(analysis$ours[[3]], list(curve = term)))
+  analysis$data <- droplevels(stats::na.omit(analysis$data[all.vars(analysis$ours)]))
+  analysis
+}
+
 #' One row of the table
 #' @param analysis (list) Its `data`, and the formulas `ours` and `theirs`.
 #' @param term (symbol) The term for a curve.
 compare <- function(analysis, term) {
-  analysis$ours[[3]] <- do.call(substitute, list(analysis$ours[[3]], list(curve = term)))
-  data <- droplevels(stats::na.omit(analysis$data[all.vars(analysis$ours)]))
+  analysis <- with_term(analysis, term)
+  data <- analysis$data
   set.seed(1)
   folds <- sample(rep_len(1:5, nrow(data)))
   theirs <- vapply(Filter(function(way) nrow(data) <= way$rows, ways), function(way) {
@@ -106,12 +114,40 @@ compare <- function(analysis, term) {
   )
 }
 
-run_parts(lapply(list(smooth = quote(phi_smooth), gauss = quote(phi_gauss)), function(term) {
-  function() {
-    # Neither package is timed while it loads.
-    compare(analyses$ozone, term)
-    table <- tabulate_by(analyses, function(analysis) compare(analysis, term))
-    means <- lapply(table[-(1:2)], function(x) exp(mean(log(x))))
-    rbind(table, data.frame(case = "geometric mean", rows = NA, means))
-  }
-}))
+# The least milliseconds that a fit and its summary take, in a few tries.
+time_summary <- function(analysis) {
+  least <- function(work) 1000 * min(replicate(5, system.time(work(), FALSE)[["elapsed"]]))
+  fit <- function() suppressWarnings(basisreg(analysis$ours, analysis$data))
+  fitted <- fit()
+  times <- c(fit_ms = least(fit), summary_ms = least(function() summary(fitted)))
+  c(times, excess_ms = diff(unname(times)))
+}
+
+curves <- list(smooth = quote(phi_smooth), gauss = quote(phi_gauss))
+
+against_mgcv <- function(term) {
+  # Neither package is timed while it loads.
+  compare(analyses$ozone, term)
+  table <- tabulate_by(analyses, function(analysis) compare(analysis, term))
+  means <- lapply(table[-(1:2)], function(x) exp(mean(log(x))))
+  rbind(table, data.frame(case = "geometric mean", rows = NA, means))
+}
+
+summaries <- function() {
+  set.seed(1)
+  forty <- list(data = draw_rows(2000, 40, truths$waves, 1), ours = each_input("curve(x%d)", 40))
+  curved <- lapply(curves, function(term) lapply(c(analyses, forty = list(forty)), with_term, term))
+  grouped <- list(
+    lectures = list(
+      data = package_data("lme4", "InstEval"),
+      ours = y ~ service + lectage + phi_random(s) + phi_random(d) + phi_random(dept)
+    ),
+    classes = list(
+      data = package_data("mlmRev", "star"),
+      ours = math ~ gr + sx + cltype + phi_random(id) + phi_random(tch) + phi_random(sch)
+    )
+  )
+  tabulate_by(c(unlist(curved, recursive = FALSE), grouped), time_summary)
+}
+
+run_parts(c(lapply(curves, function(term) function() against_mgcv(term)), summary = summaries))

@@ -24,3 +24,16 @@ test_that("those of a penalised fit come from its hat matrix", {
   expect_close(cooks.distance(fit), standard^2 * dense$hat / (1 - dense$hat) / sum(dense$hat))
   expect_identical(order(rstudent(fit)), order(standard))
 })
+
+test_that("leverages that are found level by level are those of the hat matrix", {
+  withr::local_seed(1)
+  d <- data.frame(x = runif(1500), z = runif(1500), g = gl(2, 1, 1500), w = runif(1500, 1, 2))
+  d$y <- sin(4 * d$x * as.integer(d$g)) + rnorm(1500)
+  for (model in c(y ~ g + z + phi_smooth(x, by = g), y ~ phi_gauss(x, by = g) + phi_poly(z))) {
+    fit <- basisreg(model, d, w)
+    x <- model.matrix(fit)
+    inverse <- solve(crossprod(x, d$w * x) + diag(fit$model$best[[1]]$penalty))
+    expect_close(hatvalues(fit), d$w * rowSums(x %*% inverse * x), 1e-6)
+    expect_close(summary(fit)$residuals, sqrt(d$w) * (d$y - x %*% coef(fit))[, 1], 1e-6)
+  }
+})

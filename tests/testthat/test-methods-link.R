@@ -206,3 +206,14 @@ test_that("weights beside successes and failures count rows, and leave the trial
   scores <- compare_fits(once, weighted, folds = 2)
   expect_equal(scores$nlpd[[2]], scores$nlpd[[1]], tolerance = 0.02)
 })
+
+test_that("each of a family's responses has the intervals of its own dispersion", {
+  withr::local_seed(1)
+  d <- data.frame(x = runif(150))
+  d <- transform(d, even = rpois(150, exp(1 + sin(4 * x))), wild = rnbinom(150, 1, mu = 9))
+  errors <- function(model) {
+    predict(suppressWarnings(basisreg(model, d, family = poisson)), d, se.fit = TRUE)$wild$se.fit
+  }
+  first <- errors(cbind(wild, even) ~ phi_smooth(x))
+  expect_close(errors(cbind(even, wild) ~ phi_smooth(x)), first, 1e-3)
+})

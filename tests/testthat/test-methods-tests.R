@@ -147,3 +147,16 @@ test_that("a root of some effects' covariance agrees with the dense inverse", {
     expect_equal(tcrossprod(covariance_root(best, own)), expected[own, own])
   }
 })
+
+test_that("a term that is exchanged in a posterior has the modes of a new solve", {
+  fit <- basisreg(log(Ozone) ~ Solar.R + phi_gauss(Temp) + phi_gauss(Wind), airquality, Month)
+  source <- fitted_source(fit)
+  model <- fit$model
+  model$terms[[1]] <- reference_term(model$terms[[1]], list(width = 5), source)
+  posterior <- reference_solver(source, model, 1, 1)()
+  solved <- term_modes(replace(posterior, "sigma", 1), 1)
+  exchanged <- exchanged_modes(source, model$terms, 1, 1, fit$model$best[[1]])
+  leading <- order(-solved$e)[1:5]
+  expect_close(exchanged$e[1:5], solved$e[leading], 1e-8)
+  expect_close(abs(exchanged$g[1:5]), abs(solved$g[leading]), 1e-6)
+})

@@ -79,3 +79,13 @@ test_that("parameters and performance report the random effects", {
   expect_false(performance::check_singularity(ours))
   expect_true(performance::check_singularity(basisreg(Yield ~ phi_random(Batch), lme4::Dyestuff2)))
 })
+
+test_that("insight takes no hidden series for a group", {
+  skip_if_not_installed("insight")
+  withr::local_seed(1)
+  d <- data.frame(t = 1:90, g = gl(3, 30), y = rpois(90, 5))
+  fit <- suppressWarnings(basisreg(y ~ phi_random(g), d, family = poisson, correlation = ~t))
+  expect_identical(insight::find_random(fit), list(random = "g"))
+  expect_identical(insight::find_predictors(fit, "all", flatten = TRUE), "g")
+  expect_false(insight::model_info(suppressWarnings(update(fit, y ~ 1)))$is_mixed)
+})
