@@ -187,8 +187,9 @@ holds_between_spikes <- function(table, rho) {
 }
 
 # A periodogram's peak is a cycle at these log odds, by Fisher's test (Proc. R. Soc. A 125, 1929).
-# A cycle whose period drifts shows only in stretches, which are halved down to so many rows.
-clear_cycle <- c(odds = 6, rows = 24)
+# A cycle whose period drifts shows only in stretches, which are halved down to so many rows. It
+# must turn so often in one, which a spike does not.
+clear_cycle <- c(odds = 6, rows = 24, turns = 4)
 
 # Has a serial fit a clear cycle in its noise, of which the table's residuals have under half?
 takes_cycle <- function(serial, table) {
@@ -197,14 +198,18 @@ takes_cycle <- function(serial, table) {
   sizes <- n %/% 2^(0:max(log2(n / clear_cycle[["rows"]]), 0))
   for (size in sizes) {
     starts <- round(seq.int(0, n - size, length.out = 2 * (n %/% size) - 1))
+    turns <- (if (size < n) clear_cycle[["turns"]] else 1):(size %/% 2)
     power <- function(x) {
       waves <- stats::mvfft(matrix(x[seq_len(size) + rep(starts, each = size)], size))
-      Mod(waves[1 + seq_len(size %/% 2), , drop = FALSE])^2
+      Mod(waves[1 + turns, , drop = FALSE])^2
     }
     whitened <- power(serial$whitened)
     peak <- which.max(whitened)
-    # A stretch may be noisier than the rest.
-    local <- if (size < n) quick_median(whitened[, col(whitened)[[peak]]]) / log(2)
+    # A stretch may be noisier than the rest, or have spikes, which raise all its slow waves.
+    place <- arrayInd(peak, dim(whitened))
+    own <- whitened[, place[[2]]]
+    slow <- own[turns <= 2 * turns[[place[[1]]]]]
+    local <- if (size < n) max(quick_median(own), quick_median(slow)) / log(2)
     tests <- length(whitened) * if (size < n) length(sizes) - 1 else 1
     odds <- whitened[[peak]] / max(mean(whitened), local) - log(tests)
     if (odds > clear_cycle[["odds"]] && power(table$residuals)[[peak]] < power(noise)[[peak]] / 2) {

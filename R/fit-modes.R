@@ -37,7 +37,9 @@ primal_modes <- function(posterior, t, most = most_modes[["primal"]]) {
   }
   if (exact) {
     delayedAssign("covariance", cpp_outer_gram(scale * covariance_root(posterior, own)))
-    found <- c(recalled(posterior, paste("modes", t), mode_shares(covariance)), count = 1)
+    # Solves of one model may share a memo. Their covariances differ if their traces do.
+    key <- paste("modes", t, signif(sum(posterior$edf), 11))
+    found <- c(recalled(posterior, key, mode_shares(covariance)), count = 1)
   } else {
     direction <- cbind(standard / sqrt(sum(standard^2)))
     image <- covariance_times(posterior, own, scale * direction)[own, ]

@@ -59,7 +59,7 @@ test_curves <- function(fit, r, source, ids, inflation = 1) {
   shaped <- any(with_trait(model$terms, "constrained"))
   delayedAssign("adjusting", adjusting_model(model, r))
   delayedAssign("held", !shaped && identical(adjusting$lambda, model$lambda))
-  solve <- function(lambda) solve_model(source, model$terms, lambda, r)[[1]]
+  solve <- function(lambda) c(solve_model(source, model$terms, lambda, r)[[1]], memo = best$memo)
   delayedAssign("solved", solve(adjusting$lambda))
   # The posterior of a reweighted fit may be that of working responses one step older, so it does
   # not compare with others.

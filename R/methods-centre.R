@@ -98,7 +98,7 @@ dual_averages <- function(term, posterior, each) {
 
 # The centrings of the curves whose averages go to plain coefficients.
 coefficient_centrings <- function(fit, posterior) {
-  delayedAssign("rows", weighted_rows(mold(fit$blueprints$mean, fit$frame)))
+  delayedAssign("rows", weighted_rows(molded_rows(fit)))
   moved <- Filter(function(term) isTRUE(centring_rule(fit, term)$to >= 0), posterior$terms)
   lapply(moved, function(term) {
     centring <- term_centring(term, fit, posterior, rows)

@@ -71,7 +71,7 @@ warn_gaps <- function(term, x) {
 
 # Warn of rows in a hole in the data that a surface of given widths cannot bridge.
 warn_holes <- function(fit, terms, rows) {
-  delayedAssign("training", weighted_rows(mold(fit$blueprints$mean, fit$frame)))
+  delayedAssign("training", weighted_rows(molded_rows(fit)))
   given <- function(term) !is.null(term$traits[["bridge"]]) & length(term$chosen) == 0
   surfaces <- Filter(given, Filter(is_local_surface, terms))
   for (term in if (!is.null(rows) && is.null(fit$chunks)) surfaces) {

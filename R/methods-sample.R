@@ -70,14 +70,14 @@ draw_curves <- function(posterior, rows, n, prior) {
   open <- Filter(function(term) has_remainder(term, rows), included)
   shaped <- any(with_trait(posterior$terms, "constrained"))
   field <- any(with_trait(included, "whitening"))
-  if (any(shaped, field, finite && (!is.null(posterior$sparse) || length(open) > 0))) {
+  if (any(shaped, field, finite)) {
     draws <- draw_columns(posterior, rows, n, prior, field)
     for (term in open) draws <- draws + draw_remainder(term, posterior, rows, n)
     return(draws)
   }
   posterior <- dense_posterior(posterior)
-  if (!finite) check_joint_rows(rows$n)
-  features <- posterior_features(posterior, rows, !finite, TRUE)
+  check_joint_rows(rows$n)
+  features <- posterior_features(posterior, rows, TRUE, TRUE)
   design <- features$design[, posterior$primal, drop = FALSE]
   if (prior) {
     plain <- posterior$penalty == 0
@@ -88,13 +88,9 @@ draw_curves <- function(posterior, rows, n, prior) {
     mean <- posterior_mean(posterior, features)
     factors <- posterior_factors(posterior, design, features$cross)
   }
-  root <- factors$plus
-  if (!finite) {
-    rest <- features$prior - cpp_outer_gram(factors$minus)
-    root <- cbind(
-      root, cpp_gram_factor(rest, 1e-13 * max(features$prior, 1 / posterior$lambda))$factor
-    )
-  }
+  rest <- features$prior - cpp_outer_gram(factors$minus)
+  rest <- cpp_gram_factor(rest, 1e-13 * max(features$prior, 1 / posterior$lambda))$factor
+  root <- cbind(factors$plus, rest)
   mean + posterior$sigma * cpp_multiply(root, matrix(stats::rnorm(ncol(root) * n), ncol(root), n))
 }
 

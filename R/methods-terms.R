@@ -35,8 +35,8 @@ moved_to <- function(fit, plain = 0:count_plain(fit)) {
 
 # A function that evaluates an effect. It gives a function of molded `rows` and `se`, which gives
 # what `evaluate_blocks()` does. With `joint`, it gives the `mean` and the whole `covariance`.
-effect_evaluator <- function(fit, mixture, effect,
-                             training = mold(fit$blueprints$mean, fit$frame)) {
+effect_evaluator <- function(fit, mixture, effect) {
+  delayedAssign("training", molded_rows(fit))
   blueprint <- fit$blueprints$mean
   mixture <- lapply(mixture, function(posterior) {
     centrings <- lapply(
@@ -153,10 +153,9 @@ add_dual_averages <- function(features, posterior, centring, weights, rows, spre
 # `constant` that makes all terms add up to the mean.
 predict_terms <- function(fit, rows, r, se, picked) {
   labels <- term_labels(fit)
-  training <- mold(fit$blueprints$mean, fit$frame)
   mixture <- components(fit$model, r, se)
   evaluators <- lapply(seq_along(labels), function(k) {
-    effect_evaluator(fit, mixture, centred_effect(fit, k), training)
+    effect_evaluator(fit, mixture, centred_effect(fit, k))
   })
   curves <- lapply(if (!is.null(rows)) evaluators[picked], function(evaluate) evaluate(rows, se))
   gather <- function(name) {
@@ -165,8 +164,8 @@ predict_terms <- function(fit, rows, r, se, picked) {
       dimnames = list(NULL, labels[picked])
     )
   }
-  first <- slice_rows(training, 1)
+  first <- slice_rows(molded_rows(fit), 1)
   parts <- vapply(evaluators, function(evaluate) evaluate(first, FALSE)$mean, 0)
-  constant <- training$intercept * (evaluate_blocks(mixture, first, FALSE)$mean - sum(parts))
+  constant <- first$intercept * (evaluate_blocks(mixture, first, FALSE)$mean - sum(parts))
   list(mean = gather("mean"), se = if (se) gather("se"), constant = constant)
 }

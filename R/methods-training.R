@@ -19,6 +19,9 @@ training_rows <- function(fit, what = "This") {
   recalled(with_training(fit, what), "rows", response_rows(fit, fit$frame))
 }
 
+# The same with no response. Those of a fit from chunks are a sample.
+molded_rows <- function(fit) recalled(fit, "molded", mold(fit$blueprints$mean, fit$frame))
+
 # The places in a fit's frame of the rows of positive weight.
 used_rows <- function(fit) which(rep_len(fit$frame$weights %||% 1, fit$frame$n) > 0)
 

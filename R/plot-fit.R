@@ -145,7 +145,7 @@ shows_new_responses <- function(fit) {
 term_panels <- function(scene, label, mixture, residuals) {
   fit <- scene$fit
   k <- match(label, formula_labels(fit))
-  evaluate <- effect_evaluator(fit, mixture, centred_effect(fit, k), scene$training())
+  evaluate <- effect_evaluator(fit, mixture, centred_effect(fit, k))
   effect <- evaluate(scene$rows, FALSE)$mean
   term <- phi_term(fit, label)
   keys <- term_keys(fit, label)

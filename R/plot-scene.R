@@ -1,7 +1,7 @@
 # A scene is what every plot of a fit starts from: the `fit`, `r` and `name` of one of its `parts`,
 # as from response_parts(); the places in its frame of the rows `used` in fitting and of those
-# `shown`; the `frame` and molded `rows` of the latter, and which of them are `doubted`; all the
-# molded `training()` rows; and the user's choices.
+# `shown`; the `frame` and molded `rows` of the latter, and which of them are `doubted`; and the
+# user's choices.
 
 # The scene of a fit's first response.
 new_scene <- function(fit, interval = "none", level = 0.95, terms = NULL, residuals = NULL,
@@ -14,9 +14,8 @@ new_scene <- function(fit, interval = "none", level = 0.95, terms = NULL, residu
   used <- used_rows(fit)
   shown <- used[scatter_rows(length(used), most_points)]
   parts <- response_parts(fit)
-  delayedAssign("training", mold(fit$blueprints$mean, fit$frame))
   response_scene(parts[[1]], list(
-    parts = parts, used = used, shown = shown, training = function() training,
+    parts = parts, used = used, shown = shown,
     residuals = if (!is.null(residuals)) check_flag(residuals),
     bands = bands, p = plotted_centiles(parts[[1]]$fit, p, bands), asked = !is.null(p),
     level = check_level(level), terms = unique(terms),
