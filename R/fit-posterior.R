@@ -287,7 +287,7 @@ evaluate_by_level <- function(posterior, rows) {
   out
 }
 
-# With fewer rows in a level than this, going through the levels one by one costs more than it saves.
+# With fewer rows in a level than this, going level by level costs more than it saves.
 level_rows <- 500
 
 # Is a term a Gaussian process with a finite basis?

@@ -86,30 +86,13 @@ untested <- c(statistic = NA_real_, p = NA_real_)
 test_curve <- function(t, source, model, r, posterior, fitted, inflation) {
   term <- model$terms[[t]]
   delayedAssign("lesser", solve_without(source, model, r, t))
-  without_term <- function(posterior) null_model(posterior, t, model$n, lesser)
-  null <- without_term(posterior)
+  null <- null_model(posterior, t, model$n, lesser)
   if (!isTRUE(null$total > 0 && null$df > 1)) {
     return(untested)
   }
   tests <- do.call(rbind, lapply(reference_settings(term), function(reference) {
     model$terms[[t]] <- reference_term(term, reference$values, source)
-    solve <- reference_solver(source, model, t, r)
-    same <- identical(model$terms[[t]], term)
-    modes <- if (same && has_all_modes(posterior, t)) term_modes(posterior, t)
-    if (!keeps_digits(modes$e, posterior)) {
-      if (is_exchangeable(source, model$terms, t, posterior)) {
-        modes <- exchanged_modes(source, model$terms, t, r, posterior, lesser)
-        return(score_tests(modes, 1, term, replace(null, "free", 0), inflation, reference$plan))
-      }
-      posterior <- solve()
-      null <- without_term(posterior)
-      modes <- if (has_all_modes(posterior, t)) term_modes(posterior, t)
-    }
-    if (is.null(modes)) {
-      test <- moment_test(posterior, solve(exp(moment_step)), t, null, inflation)
-      return(c(test, weight = sum(reference$plan[, "weight"])))
-    }
-    score_tests(modes, posterior$sigma, term, null, inflation, reference$plan)
+    reference_tests(t, source, model, r, posterior, lesser, null, inflation, reference$plan)
   }))
   tests[, "weight"] <- tests[, "weight"] / sum(tests[, "weight"])
   if (!has_trait(term, "constrained")) {
@@ -123,6 +106,29 @@ test_curve <- function(t, source, model, r, posterior, fitted, inflation) {
   }
   strongest <- which.min(tests[, "p"] / tests[, "weight"])
   c(statistic = tests[[strongest, 1]], p = cauchy_combination(tests[, "p"], tests[, "weight"])[[1]])
+}
+
+# The tests of a `plan`, for a model that has the term at reference settings.
+reference_tests <- function(t, source, model, r, posterior, lesser, null, inflation, plan) {
+  term <- posterior$terms[[t]]
+  same <- identical(model$terms[[t]], term)
+  modes <- if (same && has_all_modes(posterior, t)) term_modes(posterior, t)
+  if (keeps_digits(modes$e, posterior)) {
+    return(score_tests(modes, posterior$sigma, term, null, inflation, plan))
+  }
+  if (is_exchangeable(source, model$terms, t, posterior)) {
+    modes <- exchanged_modes(source, model$terms, t, r, posterior, lesser)
+    return(score_tests(modes, 1, term, replace(null, "free", 0), inflation, plan))
+  }
+  solve <- reference_solver(source, model, t, r)
+  posterior <- solve()
+  null <- null_model(posterior, t, model$n, lesser)
+  modes <- if (has_all_modes(posterior, t)) term_modes(posterior, t)
+  if (is.null(modes)) {
+    test <- moment_test(posterior, solve(exp(moment_step)), t, null, inflation)
+    return(c(test, weight = sum(plan[, "weight"])))
+  }
+  score_tests(modes, posterior$sigma, term, null, inflation, plan)
 }
 
 # Modes keep their digits if one has the first number of degrees of freedom, and each keeps the
@@ -152,10 +158,11 @@ is_removable <- function(posterior, t) {
 
 # Can a posterior give the modes that one of its terms has among other `terms`, with no new solve?
 is_exchangeable <- function(source, terms, t, posterior) {
-  plain <- is.null(c(posterior$dual, posterior$field)) && !posterior$terms[[t]]$unpenalised
-  plain && isTRUE(posterior$sigma > 0) && all(penalty_weights(terms[[t]]) > 0) &&
-    has_all_modes(list(terms = terms), t) && !is_dual(terms[[t]], source) &&
-    !is_factored(source, terms)
+  all(
+    is.null(posterior$dual %||% posterior$field), !posterior$terms[[t]]$unpenalised,
+    isTRUE(posterior$sigma > 0), penalty_weights(terms[[t]]) > 0,
+    has_all_modes(list(terms = terms), t), !is_dual(terms[[t]], source)
+  ) && !is_factored(source, terms)
 }
 
 # Those modes, for a sigma of 1 and the lambda of reference_solver().

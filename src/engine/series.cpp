@@ -25,6 +25,8 @@ constexpr double kMostStiffness = 1e11;
 // cap by the same share.
 constexpr double kEdfStep = 0.02;
 
+constexpr double kFullTurn = 6.283185307179586;
+
 struct Tried {
   double at;
   double score;
@@ -34,11 +36,9 @@ struct Tried {
 template <class Score>
 Tried scan_minimum(const Score& score, double from, double to, double step) {
   std::vector<Tried> tried;
-  const double steps = std::ceil((to - from) / step);
-  for (double k = 0; k <= steps; ++k) {
-    const double at = from + (to - from) * k / std::max(steps, 1.0);
-    tried.push_back({at, score(at)});
-  }
+  const auto count = static_cast<Index>(std::ceil((to - from) / step)) + 1;
+  const Vector places = Vector::LinSpaced(count, from, to);
+  for (Index k = 0; k < count; ++k) tried.push_back({places[k], score(places[k])});
   const auto lower = [](const Tried& a, const Tried& b) { return a.score < b.score; };
   while (tried.size() > 2) {
     const auto best = std::min_element(tried.begin(), tried.end(), lower);
@@ -75,6 +75,8 @@ class SeriesEquations {
       const Index k = spline.locate(series.x[i], position);
       values_.col(i) = spline.values(k, position);
       start_[i] = (series.level[i] - 1) * spline.size() + k;
+    }
+    for (Index i = 0; i < series.y.size(); ++i) {
       const auto [low, high] = std::minmax(start_[i], start_[before(i)]);
       for (Index j = high; j < high + 4; ++j) first_[j] = std::min(first_[j], low);
     }
@@ -140,7 +142,7 @@ class SeriesEquations {
     const double left = total_ - solved_.cwiseAbs2().dot(inverse_);
     const double minimum = std::max(left, total_ / kMostStiffness);
     const auto df = static_cast<double>(series_.y.size() - 2 * series_.levels);
-    return (df * (1 + std::log(2 * M_PI * minimum / df)) + log_det_ - log_weight_) / 2;
+    return (df * (1 + std::log(kFullTurn * minimum / df)) + log_det_ - log_weight_) / 2;
   }
 
   // That of the bends, which is the fall in the log determinant.
