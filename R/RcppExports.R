@@ -45,6 +45,10 @@ cpp_row_products <- function(a, b) {
     .Call(`_basisreg_cpp_row_products`, a, b)
 }
 
+cpp_plain_matrix <- function(terms, rows, columns) {
+    .Call(`_basisreg_cpp_plain_matrix`, terms, rows, columns)
+}
+
 cpp_centered_map <- function(maps, means) {
     .Call(`_basisreg_cpp_centered_map`, maps, means)
 }
@@ -67,6 +71,10 @@ cpp_hidden_gradient <- function(x, units, output, residual) {
 
 cpp_local_linear <- function(x, at, neighbours, closeness) {
     .Call(`_basisreg_cpp_local_linear`, x, at, neighbours, closeness)
+}
+
+cpp_least_bends <- function(entries, responses, kept) {
+    .Call(`_basisreg_cpp_least_bends`, entries, responses, kept)
 }
 
 cpp_first_not_finite <- function(x) {
@@ -151,6 +159,10 @@ cpp_log_sum <- function(x) {
 
 cpp_copy <- function(x) {
     .Call(`_basisreg_cpp_copy`, x)
+}
+
+cpp_is_bare <- function(code) {
+    .Call(`_basisreg_cpp_is_bare`, code)
 }
 
 cpp_pass <- function(rows, request) {

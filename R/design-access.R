@@ -19,9 +19,9 @@ index_functions <- c("c", ":", "-", "(", "$", "[[", "paste", "paste0")
 
 # The paths by which code reads a name. `varying` names have no fixed value in `env`.
 read_paths <- function(code, name, env, varying = NULL, path = list(), callers = list()) {
-  if (is.function(code)) code <- as.call(c(quote(list), formals(code), list(body(code))))
-  context <- list(name = name, env = env, varying = c(varying, bound_names(code)))
-  context$callers <- callers
+  code <- function_code(code)
+  varying <- c(varying, bound_names(code))
+  context <- list(name = name, env = env, varying = varying, callers = callers)
   pending <- uses(list(code), path)
   found <- list()
   while (length(pending) > 0) {
@@ -52,7 +52,7 @@ bound_names <- function(code) {
 
 # The uses that a call makes of its operands, where `path` is applied to its own value.
 operand_uses <- function(expr, path, context) {
-  attributes(expr) <- NULL
+  expr <- bare_formula(expr)
   operands <- as.list(expr)[-1]
   if (rlang::is_call(expr, "function")) {
     return(if (!context$name %in% names(expr[[2]])) uses(c(as.list(expr[[2]]), operands[2])))

@@ -7,9 +7,7 @@ elementwise_functions <- c(
   "cos"
 )
 
-#' Is code made only of names, single values and calls to `elementwise_functions`?
-#' @param code (any) The code.
-#' @noRd
+# Is code made only of names, single values and calls to `elementwise_functions`?
 is_elementwise <- function(code) {
   if (is.symbol(code)) {
     return(!startsWith(as.character(code), ".."))
@@ -22,38 +20,37 @@ is_elementwise <- function(code) {
   known
 }
 
-#' The objects that code finds outside itself, apart from those of base R
-#' @param code (language or function) The code.
-#' @param env (environment) Where it looks.
-#' @noRd
+# The objects that code finds outside itself, apart from those of base R.
 free_objects <- function(code, env) {
   names <- free_names(code)
-  found <- c(
-    mget(names$variables, env, ifnotfound = list(NULL), inherits = TRUE),
-    mget(names$functions, env, "function", list(NULL), inherits = TRUE)
-  )
-  own <- vapply(seq_along(found), function(i) {
-    !is.null(found[[i]]) && !identical(found[[i]], baseenv()[[names(found)[[i]]]])
-  }, NA)
-  found[own & !duplicated(names(found))]
+  found <- list()
+  modes <- rep(c("any", "function"), lengths(names))
+  names <- c(names$variables, names$functions)
+  for (i in seq_along(names)) {
+    name <- names[[i]]
+    value <- found[[name]] %||% get0(name, env, modes[[i]])
+    if (!is.null(value) && !identical(value, baseenv()[[name]])) found[[name]] <- value
+  }
+  found
 }
 
-#' The names of the `variables` and `functions` that code does not define itself
-#' @param code (language or function) The code.
-#' @noRd
+# The names of the `variables` and `functions` that code does not define itself.
 free_names <- function(code) {
   if (is_elementwise(code)) {
     variables <- all.vars(code)
-    return(list(
-      variables = if (length(variables) > 1) sort(variables) else variables,
-      functions = elementwise_functions[elementwise_functions %in% all.names(code)]
-    ))
+    functions <- elementwise_functions[match(elementwise_functions, all.names(code), 0L) > 0L]
+    if (length(variables) > 1) variables <- sort(variables)
+    return(list(variables = variables, functions = functions))
   }
   names <- suppressWarnings(globals::findGlobals(code, baseenv(), dotdotdot = "ignore"))
   names <- union(names, read_first(code))
-  if (is.function(code)) code <- as.call(c(quote(list), unname(formals(code)), list(body(code))))
-  variables <- intersect(names, variable_names(code))
+  variables <- intersect(names, variable_names(function_code(code)))
   list(variables = sort(variables), functions = sort(setdiff(names, variables)))
+}
+
+# A function's defaults and body as one call; other code as it is.
+function_code <- function(code) {
+  if (is.function(code)) as.call(c(quote(list), unname(formals(code)), list(body(code)))) else code
 }
 
 # As all.vars(), but with those that hold a function that is called, as `a` does in `a$f(x)`.
@@ -65,9 +62,7 @@ variable_names <- function(code) {
   unique(unlist(lapply(if (is.symbol(parts[[1]])) parts[-1] else parts, variable_names)))
 }
 
-#' The variables that code assigns to, but may read before that, as `k <- 2 * k` does
-#' @inheritParams free_names
-#' @noRd
+# The variables that code assigns to, but may read before that, as `k <- 2 * k` does.
 read_first <- function(code) {
   read <- assigned <- character()
   # Gives the names that are certainly set after an expression, from those that are before it.
@@ -97,18 +92,18 @@ read_first <- function(code) {
   intersect(read, assigned)
 }
 
-#' A copy of an object in which no function, formula or environment holds more than it uses
-#' @param value (any) The object.
-#' @param pending (environment) Those that are being copied, so that recursion ends.
-#' @noRd
+# A copy of an object in which no function, formula or environment holds more than it uses.
 freeze_value <- function(value, pending = list2env(list(from = list(), to = list()))) {
-  if (!is.atomic(value) && has_own_scope(value)) {
+  if (is.atomic(value) && is.null(attributes(value))) {
+    return(cpp_copy(value))
+  }
+  if (has_own_scope(value)) {
     return(freeze_scoped(value, pending))
   }
   if (is.call(value)) {
     return(freeze_code(value, pending))
   }
-  value <- if (is.list(value) && !is.pairlist(value) && !is.data.frame(value)) {
+  value <- if (typeof(value) == "list" && !is.data.frame(value)) {
     `attributes<-`(lapply(unclass(value), freeze_value, pending), attributes(value))
   } else {
     own_copy(value)
@@ -173,29 +168,20 @@ scoped_objects <- function(value, env) {
 
 # Code without its source text, in which any function or formula that was spliced in is frozen.
 freeze_code <- function(code, ...) {
+  kept <- attributes(code)
   bare <- bare_formula(code)
-  found <- FALSE
-  serialize(bare, NULL, refhook = function(reference) {
-    found <<- TRUE
-    ""
-  })
-  if (found) {
+  if (!cpp_is_bare(bare)) {
     bare <- rlang::zap_srcref(bare)
     for (i in seq_along(bare)) {
       if (is.call(bare[[i]]) || is.function(bare[[i]])) bare[[i]] <- freeze_value(bare[[i]], ...)
     }
   }
-  kept <- attributes(code)
-  `attributes<-`(bare, kept[!names(kept) %in% c("srcref", "srcfile", "wholeSrcref")])
+  attributes(bare) <- kept[match(names(kept), c("srcref", "srcfile", "wholeSrcref"), 0L) == 0L]
+  bare
 }
 
-#' A value in memory of its own, since data.table changes the columns of any data frame in place
-#' @param value (any) The value. A matrix is no column, and so is safe.
-#' @noRd
+# A value in memory of its own, since data.table changes the columns of any data frame in place.
 own_copy <- function(value) {
-  if (is.null(value) || is.matrix(value) || !(is.atomic(value) || is.list(value))) {
-    return(value)
-  }
   if (is.list(value) && is.data.frame(value)) value <- structure(value, .internal.selfref = NULL)
-  if (is.double(value)) cpp_copy(value) else rlang::duplicate(value)
+  cpp_copy(value)
 }

@@ -1,13 +1,7 @@
 # Prediction must not depend on the workspace, and a saved fit must not drag it along. So all that a
 # formula takes from outside the data is copied into the blueprint.
 
-#' Record how to compute a model's variables again from new data
-#' @param found (list) By key: `expr` and `value`, and `wrapper` and `slot` for an input that only
-#'   a user's wrapper can compute.
-#' @param scope (environment) From `formula_scope()`.
-#' @return The `variables`, `prototypes`, `constants` and `unstable` keys of a blueprint, and
-#'   `columns`.
-#' @noRd
+# The `fields` of a blueprint that compute some variables again from new data, and their `columns`.
 freeze_variables <- function(found, scope) {
   columns <- found
   bare <- rep(TRUE, length(found))
@@ -18,28 +12,27 @@ freeze_variables <- function(found, scope) {
   }
   n <- check_lengths(columns)
   frozen <- list(variables = found[!bare], needs = list(), constants = list(), keys = names(found))
-  raw <- names(found)[bare]
+  raw <- frozen$keys[bare]
   doubtful <- character()
-  for (key in names(frozen$variables)) {
+  for (key in frozen$keys[!bare]) {
     own <- freeze_variable(found[[key]], scope, n)
     frozen$variables[[key]] <- own$variable
     frozen$needs[[key]] <- names(own$columns)
     frozen$constants[names(own$constants)] <- own$constants
     columns[names(own$columns)] <- own$columns
-    raw <- union(raw, names(own$columns))
+    raw <- c(raw, without(names(own$columns), raw))
     if (!own$stable) doubtful <- c(doubtful, key)
   }
-  delayedAssign("code", variable_code(frozen$variables))
-  frozen$constants <-
-    lapply(used_parts(frozen$constants, code, scope, c(raw, names(scope))), freeze_value)
-  frozen$prototypes <- own_copy(lapply(lapply(columns[raw], final_storage), prototype))
+  if (length(frozen$constants) > 0) {
+    code <- variable_code(frozen$variables)
+    used <- used_parts(frozen$constants, code, scope, c(raw, names(scope)))
+    frozen$constants <- lapply(c(used, link_companions(used, scope)), freeze_value)
+  }
+  final <- lapply(columns, final_storage)
+  frozen$prototypes <- own_copy(lapply(final[raw], prototype))
   stable <- if (length(doubtful) > 0) vapply(doubtful, is_stable, NA, frozen, columns, n) else TRUE
   frozen$unstable <- doubtful[!stable]
-  for (i in seq_along(columns)) {
-    if (is.object(columns[[i]])) columns[[i]] <- final_storage(columns[[i]])
-  }
-  frozen$columns <- columns
-  frozen
+  list(fields = frozen, columns = final)
 }
 
 # All the code that computes some variables, as one call.
@@ -47,33 +40,27 @@ variable_code <- function(variables) {
   as.call(c(quote(list), lapply(unname(variables), function(one) one$wrapper %||% one$expr)))
 }
 
-#' Record how to compute one key again
-#' @param variable (list) An element of `found` in `freeze_variables()` that is not a bare name.
-#' @param scope (environment) From `formula_scope()`.
-#' @param n (number) The number of rows.
-#' @return The `variable` without its value; the `columns` and `constants` that it uses; and whether
-#'   its form alone shows it to be `stable`.
-#' @noRd
+# One key's `variable`, the `columns` and `constants` that it uses, and if it is plainly `stable`.
 freeze_variable <- function(variable, scope, n) {
-  simple <- is.null(variable$wrapper) && is_elementwise(variable$expr)
-  variable$expr <- predictive_call(variable$expr, variable$value)
+  stable <- is.null(variable$wrapper) && is_elementwise(variable$expr)
+  if (!stable) variable$expr <- predictive_call(variable$expr, variable$value)
   variable$value <- NULL
   used <- free_objects(variable$wrapper %||% variable$expr, scope)
   if (!is.null(variable$wrapper)) {
     used <- c(used, mget(intersect(all.vars(variable$expr), names(scope)), scope))
   }
-  by_row <- vapply(used, function(value) !is.function(value) && NROW(value) == n, NA) &
-    (n > 1 | names(used) %in% names(scope))
+  by_row <- if (n > 1) rep(TRUE, length(used)) else names(used) %in% names(scope)
+  for (i in seq_along(used)) {
+    by_row[[i]] <- by_row[[i]] && !is.function(used[[i]]) && NROW(used[[i]]) == n
+    stable <- stable && !is.object(used[[i]])
+  }
   list(
     variable = variable, columns = used[by_row], constants = used[!by_row],
-    stable = simple && length(used) > 0 && all(by_row, !vapply(used, is.object, NA))
+    stable = all(stable, by_row, length(used) > 0)
   )
 }
 
-#' Check that variables have the same number of rows, and return it
-#' @param columns (named list) The variables.
-#' @param n (number) The number that they should have.
-#' @noRd
+# Check that variables have the same number of rows, and return it.
 check_lengths <- function(columns, n = if (length(columns) > 0) NROW(columns[[1]])) {
   for (i in seq_along(columns)) {
     count <- NROW(columns[[i]])
@@ -87,10 +74,7 @@ check_lengths <- function(columns, n = if (length(columns) > 0) NROW(columns[[1]
   n
 }
 
-#' Write into a call what it learned from the data, as `scale()`, `poly()` and `ns()` allow
-#' @param expr (language) The call.
-#' @param value (any) Its value on the training data.
-#' @noRd
+# Write into a call what it learned from the data, as `scale()`, `poly()` and `ns()` allow.
 predictive_call <- function(expr, value) {
   if (!is.call(expr)) {
     return(expr)
@@ -103,10 +87,7 @@ predictive_call <- function(expr, value) {
   expr
 }
 
-#' Compute a key from raw variables
-#' @param variable (list) An element of a blueprint's `variables`.
-#' @param scope (environment) From `frozen_scope()`.
-#' @noRd
+# Compute a key from raw variables.
 compute_variable <- function(variable, scope) {
   if (!is.null(variable$wrapper)) {
     made <- evaluate_variable(variable$wrapper, scope)
@@ -117,32 +98,20 @@ compute_variable <- function(variable, scope) {
   final_storage(evaluate_variable(variable$expr, scope))
 }
 
-#' An environment of raw variables and frozen constants, closed to the workspace
-#' @param raw (named list) Variables.
-#' @param constants (named list) From a blueprint.
-#' @noRd
+# An environment of raw variables and frozen constants, closed to the workspace.
 frozen_scope <- function(raw, constants) {
   list2env(raw, parent = list2env(constants, parent = baseenv()))
 }
 
-#' Are two values the same, to rounding?
-#' @param a,b (any) The values.
-#' @noRd
+# Are two values the same, to rounding?
 nearly_equal <- function(a, b) identical(a, b) || isTRUE(all.equal(a, b))
 
-#' A variable's values alone, to compare them
-#' @param value (vector or matrix) The variable.
-#' @noRd
+# A variable's values alone, to compare them.
 bare_values <- function(value) {
   if (is.factor(value)) as.character(value) else as.vector(unclass(value))
 }
 
-#' Does a row's value of a key depend on that row alone? `x - mean(x)` does not.
-#' @param key (string) The key.
-#' @param frozen (list) The blueprint so far.
-#' @param columns (named list) The training values.
-#' @param n (number) The number of rows.
-#' @noRd
+# Does a row's value of a key depend on that row alone? `x - mean(x)` does not.
 is_stable <- function(key, frozen, columns, n) {
   probes <- c(lapply(c(1, n %/% 2, n), rep, 2), list(seq_len(min(n %/% 2 + 1, 100))))
   for (rows in if (n > 2) probes) {
@@ -160,15 +129,10 @@ is_stable <- function(key, frozen, columns, n) {
   TRUE
 }
 
-#' What goes with a `linkfun()` that transforms the response, as emmeans' `make.tran()` gives them
-#' @param constants (list) The objects that a formula uses.
-#' @param scope (environment) From `formula_scope()`.
-#' @noRd
+# What goes with a `linkfun()` that transforms the response, as emmeans' `make.tran()` gives them.
 link_companions <- function(constants, scope) {
-  if (is.null(constants[["linkfun"]])) {
-    return(NULL)
+  if (!is.null(constants[["linkfun"]])) {
+    names <- intersect(c("linkinv", "mu.eta", "valideta", "name"), names(parent.env(scope)))
+    mget(setdiff(names, names(constants)), parent.env(scope))
   }
-  home <- parent.env(scope)
-  names <- intersect(c("linkinv", "mu.eta", "valideta", "name"), names(home))
-  lapply(mget(setdiff(names, names(constants)), home), freeze_value)
 }

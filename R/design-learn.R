@@ -1,13 +1,6 @@
 # What a term learns from the training rows, and the settings that are then left to choose.
 
-#' Let every term of a blueprint learn from the training rows, and give it starting settings
-#' @param blueprint (list) With its levels.
-#' @param rows (list) From `mold()`, with positive weights.
-#' @param lambda (double) One per term; `NA` where it is to be chosen.
-#' @param surveys (list or `NULL`) From `survey_inputs()`, one per term; by default, of `rows`.
-#' @param check (function or `NULL`) Takes each term once it has learned, before it has settings.
-#' @param sweep (function) Goes through all rows; see `sweep_rows()`.
-#' @noRd
+# Let every term of a blueprint learn from the training rows, and give it starting settings.
 learn_terms <- function(blueprint, rows, lambda, surveys = NULL, check = NULL,
                         sweep = sweep_rows(rows)) {
   terms <- blueprint$terms
@@ -17,40 +10,41 @@ learn_terms <- function(blueprint, rows, lambda, surveys = NULL, check = NULL,
   family <- if (!is.null(blueprint$family)) family_survey(blueprint$family, rows)
   if (any(splines)) {
     surveys <- survey_quantiles(terms[splines], surveys, rows, sweep)
-    lines <- shared_lines(terms[splines], blueprint)
-    surveys[splines] <- Map(c, surveys[splines], lines, list(list(sharers = sharers)))
+    surveys <- survey_lines(terms[splines], surveys, blueprint)
   }
+  open <- is.na(lambda)
   for (t in seq_along(terms)) {
     term <- terms[[t]]
-    term$unpenalised <- isTRUE(lambda[[t]] == 0)
-    term["levels"] <- list(if (!is.null(term$by)) blueprint$levels[[term$by]])
-    term$local <- !is.null(term$by) && identical(term$by, blueprint$block$key)
-    survey <- c(surveys[[t]], intercept = rows$intercept, open_lambda = is.na(lambda[[t]]), family)
+    by <- term$by
+    term[c("unpenalised", "levels", "local")] <- list(
+      !open[[t]] && lambda[[t]] == 0, if (!is.null(by)) blueprint$levels[[by]],
+      !is.null(by) && identical(by, blueprint$block$key)
+    )
+    survey <- c(
+      surveys[[t]], sharers = if (splines[[t]]) sharers, intercept = rows$intercept,
+      open_lambda = open[[t]], family
+    )
     square <- if (is.null(term$multiplier)) 1 else mean(rows$multipliers[[t]]^2)
     survey$information <- square * (family$information %||% 1)
     term <- adopt_survey(term, survey)
+    # A spline of constant inputs has become an empty term.
+    splines[[t]] <- has_trait(term, "spline")
     x <- term_input(term, rows)
-    term$example <- take_rows(x, 1)
     basis <- phi_learn(term$basis, x)
     attr(basis, "survey") <- attr(term$basis, "survey")
-    term$basis <- basis
+    term[c("example", "basis")] <- list(take_rows(x, 1), basis)
     if (!is.null(check)) check(replace(term, "traits", list(phi_traits(basis))))
     terms[[t]] <- term
   }
-  # A spline of constant inputs has become an empty term.
-  splines[splines] <- with_trait(terms[splines], "spline")
-  terms[splines] <- center_terms(terms[splines], sweep)
+  if (any(splines)) terms[splines] <- center_terms(terms[splines], sweep)
   for (t in seq_along(terms)) {
-    term <- start_term(terms[[t]], unclass(blueprint$terms[[t]]$basis), is.na(lambda[[t]]))
+    term <- start_term(terms[[t]], unclass(blueprint$terms[[t]]$basis), open[[t]])
     terms[[t]] <- probe_term(term, term_input(term, rows))
   }
   terms
 }
 
-#' Try a term on its training inputs: check a user's basis, and find the units of real settings
-#' @param term (list) A term with all its settings.
-#' @param x (double matrix or vector) Those inputs.
-#' @noRd
+# Try a term on its training inputs: check a user's basis, and find the units of real settings.
 probe_term <- function(term, x) {
   if (!has_trait(term, "checked")) check_row_wise(term, x)
   # The settings of random effects have no units.
@@ -60,61 +54,46 @@ probe_term <- function(term, x) {
   term
 }
 
-#' Find which of a term's settings are open, and give them their first values
-#' @param term (list) A term that has just learned.
-#' @param given (list) Its settings as the user gave them.
-#' @param open_lambda (flag) Is its lambda to be chosen?
-#' @noRd
+# Find which of a term's settings are open, and give them their first values.
 start_term <- function(term, given, open_lambda) {
   settings <- phi_settings(term$basis)
   offered <- names(phi_candidates(term$basis))
   term$width_name <- width_setting(settings)
   tunes <- c(names(settings), offered, term$traits[["trained"]])
   term$tunes <- if (has_trait(term, "empty")) character() else tunes
-  term$chosen <- character()
+  chosen <- character()
   space <- first <- if (is.null(settings)) list() else settings[0]
-  for (name in term$tunes) {
+  for (name in tunes) {
     if (!is.null(given[[name]])) next
-    term$chosen <- c(term$chosen, name)
+    chosen <- c(chosen, name)
     if (!any(names(settings) == name)) next
     space[[name]] <- setting_space(name, settings, term)
     first[[name]] <- space[[name]]$start
   }
-  term$space <- space
-  if (length(offered) > 0 && any(offered %in% term$chosen)) {
+  term[c("chosen", "space")] <- list(chosen, space)
+  if (any(match(offered, chosen, 0L) > 0L)) {
     term$choice <- offered
     first[offered] <- list(candidate_values(term)[[1]])
   }
   term <- with_settings(term, first)
-  if (open_lambda && !is.null(term$penalty)) open_ratios(term) else term
-}
-
-#' The name of the first setting that is a width, or `NULL`
-#' @param settings (list) From `phi_settings()`.
-#' @noRd
-width_setting <- function(settings) {
-  for (name in names(settings)) {
-    if (identical(settings[[name]][["kind"]], "width")) {
-      return(name)
-    }
-  }
-}
-
-#' Leave to the search the ratios between a term's lambdas, if it has several penalties
-#' @param term (list) A term with all its settings.
-#' @noRd
-open_ratios <- function(term) {
-  more <- ncol(term$penalty) - 1
-  if (more > 0) {
-    term$ratios <- rep(1, more)
+  # The search also moves the ratios between a term's lambdas, if it has several penalties.
+  if (open_lambda && length(term$penalty) > term$size) {
+    term$ratios <- rep(1, ncol(term$penalty) - 1)
     term$space[[ratio_setting]] <- setting_space(1, list(list(start = term$ratios)), term)
   }
   term
 }
 
-#' The values that a term offers for its discrete setting
-#' @param term (list) A learned term.
-#' @noRd
+# The name of the first setting that is a width, or `NULL`.
+width_setting <- function(settings) {
+  widths <- NULL
+  for (name in names(settings)) {
+    if (identical(settings[[name]][["kind"]], "width")) widths <- c(widths, name)
+  }
+  widths[1]
+}
+
+# The values that a term offers for its discrete setting.
 candidate_values <- function(term) {
   offered <- phi_candidates(term$basis)
   if (!is.list(offered) || length(offered) != 1 || length(offered[[1]]) == 0) {
@@ -130,13 +109,8 @@ width_cover <- c(start = 4, least = 1 / 64)
 # A setting with no bounds of its own may move this many times, or this far, from its start.
 unbounded_reach <- 1e8
 
-#' One continuous setting, with all that `phi_settings()` may leave out
-#' @param name (string or number) Which of `settings`.
-#' @param settings (list) From `phi_settings()`.
-#' @param term (list) A term with its survey.
-#' @return `start`, `lower` and `upper`; whether it is searched in its `log`; and for a width the
-#'   `extent` of each input's bulk and the `steps`' span, which are otherwise 0.
-#' @noRd
+# The space of a continuous setting: its `start`, `lower` and `upper`; whether it is searched in its
+# `log`; and for a width the `extent` of each input's bulk and the span of its `steps`, or else 0.
 setting_space <- function(name, settings, term) {
   own <- settings[[name]]
   out <- if (identical(name, term$width_name)) {
@@ -161,11 +135,7 @@ setting_space <- function(name, settings, term) {
   out
 }
 
-#' The unit in which a real setting is searched: what would change the columns by their own size
-#' @param term (list) A term with all its settings.
-#' @param name (string) The setting.
-#' @param x (double matrix or vector) The training inputs.
-#' @noRd
+# The unit in which a real setting is searched: what would change the columns by their own size.
 setting_unit <- function(term, name, x) {
   x <- take_rows(x, spread_rows(x, probed_rows))
   start <- term$basis[[name]]
@@ -179,10 +149,7 @@ setting_unit <- function(term, name, x) {
   }, 0)
 }
 
-#' The space of a width
-#' @param own (list) The width's element of `phi_settings()`.
-#' @param survey (list) From `phi_survey()`.
-#' @noRd
+# The space of a width.
 width_space <- function(own, survey) {
   span <- survey$extent[2, ] - survey$extent[1, ]
   # Below half the spacing of the rows, a basis is only more noise.

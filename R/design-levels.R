@@ -1,10 +1,6 @@
 # What the training rows teach a blueprint: levels, contrasts and the names of columns.
 
-#' Store in a blueprint the levels, contrasts and column names that the training rows give
-#' @param blueprint (list) From `read_formula()`.
-#' @param frame (list) The training frame.
-#' @param levels (named list) From `frame_levels()`.
-#' @noRd
+# Store in a blueprint the levels, contrasts and column names that the training rows give.
 learn_columns <- function(blueprint, frame, levels = checked_levels(blueprint, frame)) {
   blueprint$levels <- levels
   for (t in seq_along(blueprint$terms)) {
@@ -12,39 +8,35 @@ learn_columns <- function(blueprint, frame, levels = checked_levels(blueprint, f
   }
   blueprint$plain_names <- if (attr(blueprint$plain, "intercept") == 1) "(Intercept)"
   blueprint$assign <- rep(0L, length(blueprint$plain_names))
-  plain <- length(blueprint$plain_keys) > 0
-  if (plain) {
-    categories <- blueprint$plain_keys[blueprint$plain_keys %in% names(levels)]
-    lonely <- categories[lengths(levels[categories]) < 2]
-    if (length(lonely) > 0) {
-      fail("data", "{.var {lonely[[1]]}} has only one level.", i = "Remove it from the formula.")
-    }
-    blueprint$contrasts <- Map(own_contrasts, frame$columns[categories], levels[categories])
-    blueprint$logical <-
-      blueprint$plain_keys[vapply(frame$columns[blueprint$plain_keys], is.logical, NA)]
+  plain <- frame$columns[blueprint$plain_keys]
+  if (length(plain) > 0) {
+    blueprint["contrasts"] <- list(plain_contrasts(plain, levels))
+    blueprint$logical <- names(plain)[vapply(plain, is.logical, NA)]
   }
   blueprint$block <- choose_block(blueprint, frame)
-  if (plain) {
-    x <- plain_matrix(blueprint, frame_rows(frame, 1))
-    blueprint[c("plain_names", "assign", "contrasts")] <-
-      list(colnames(x), attr(x, "assign"), attr(x, "contrasts"))
+  if (length(plain) > 0) {
+    x <- plain_matrix(blueprint, list(n = 1L, columns = lapply(plain, take_rows, 1)))
+    blueprint[c("plain_names", "assign")] <- list(colnames(x), attr(x, "assign"))
   }
   if (is.null(blueprint$block)) blueprint else place_block(blueprint)
 }
 
-#' The contrasts of a factor: its own if it has kept its levels, else the session's default
-#' @param value (factor or character) The training values.
-#' @param levels (character) The levels in use.
-#' @noRd
-own_contrasts <- function(value, levels) {
-  own <- if (identical(levels(value), levels)) attr(value, "contrasts")
-  own %||% getOption("contrasts")[[1 + is.ordered(value)]]
+# The contrasts of each factor: its own if it has kept its levels, else the session's default.
+plain_contrasts <- function(columns, levels) {
+  contrasts <- NULL
+  for (key in names(columns)) {
+    value <- columns[[key]]
+    if (is.null(levels[[key]]) && !is.logical(value)) next
+    if (!is.null(levels[[key]]) && length(levels[[key]]) < 2) {
+      fail("data", "{.var {key}} has only one level.", i = "Remove it from the formula.")
+    }
+    own <- if (identical(attr(value, "levels"), levels[[key]])) attr(value, "contrasts")
+    contrasts[key] <- list(own %||% getOption("contrasts")[[1 + is.ordered(value)]])
+  }
+  contrasts
 }
 
-#' The levels that occur in each categorical key
-#' @param blueprint (list) A blueprint.
-#' @param frame (list) The training frame.
-#' @noRd
+# The levels that occur in each categorical key.
 frame_levels <- function(blueprint, frame) {
   by <- NULL
   for (term in blueprint$terms) by <- c(by, term$by)
@@ -61,11 +53,8 @@ frame_levels <- function(blueprint, frame) {
 
 # The levels of all the training rows, unless some are numbers or dates that were stored as text.
 checked_levels <- function(blueprint, frame, levels = frame_levels(blueprint, frame)) {
-  if (length(levels) == 0) {
-    return(levels)
-  }
-  inputs <- unlist(lapply(blueprint$terms, `[[`, "inputs"))
-  for (key in without(names(levels), id_keys(blueprint$terms))) {
+  delayedAssign("inputs", unlist(lapply(blueprint$terms, `[[`, "inputs")))
+  for (key in if (length(levels) > 0) without(names(levels), id_keys(blueprint$terms))) {
     check_categories(levels[[key]], frame$columns[[key]], key, key %in% inputs)
   }
   levels
@@ -78,9 +67,7 @@ id_keys <- function(terms) {
   keys
 }
 
-#' The levels that occur in a variable
-#' @param value (factor, character or logical) The variable.
-#' @noRd
+# The levels that occur in a variable.
 present_levels <- function(value) {
   if (!is.factor(value)) {
     return(levels(factor(unique(value))))
@@ -89,10 +76,7 @@ present_levels <- function(value) {
   levels[tabulate(value, length(levels)) > 0]
 }
 
-#' Warn of categories that look like amounts or dates, or that differ only in case or in spaces
-#' @param blueprints (list) With their levels.
-#' @param frame (list) The training frame.
-#' @noRd
+# Warn of categories that look like amounts or dates, or that differ only in case or in spaces.
 warn_categories <- function(blueprints, frame) {
   levels <- ids <- NULL
   for (blueprint in blueprints) {
@@ -114,14 +98,9 @@ warn_categories <- function(blueprints, frame) {
   }
 }
 
-#' Name the columns of a term's inputs
-#' @param term (list) A term that has not learned.
-#' @param frame (list) The training frame.
-#' @param levels (named list) From `frame_levels()`.
-#' @noRd
+# Name the columns of a term's inputs.
 name_inputs <- function(term, frame, levels) {
-  columns <- frame$columns[term$inputs]
-  names <- columns
+  names <- columns <- frame$columns[term$inputs]
   factors <- rep(FALSE, length(columns))
   names(factors) <- term$inputs
   for (i in seq_along(columns)) {
@@ -136,9 +115,10 @@ name_inputs <- function(term, frame, levels) {
     }
     names[[i]] <- name
   }
-  term$input_names <- as.character(c(names, recursive = TRUE, use.names = FALSE))
-  term$input_groups <- rep(seq_along(names), lengths(names))
-  term$indicators <- factors[term$input_groups]
-  term$factors <- term$inputs[factors]
+  groups <- rep(seq_along(names), lengths(names))
+  term[c("input_names", "input_groups", "indicators", "factors")] <- list(
+    as.character(c(names, recursive = TRUE, use.names = FALSE)), groups, factors[groups],
+    term$inputs[factors]
+  )
   term
 }

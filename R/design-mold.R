@@ -5,12 +5,8 @@
 # `unseen` (one per term; see group_codes()), `serial` and `field`. A caller may add `place`, a
 # number for each row that follows it into blocks, or `slopes`: see design-slopes.R.
 
-#' A categorical variable as a factor with the training levels
-#' @param key (string) Its key.
-#' @param frame (list) A frame.
-#' @param blueprint (list) A blueprint.
-#' @noRd
-known_factor <- function(key, frame, blueprint) {
+# The place of each value of a categorical variable among the training levels.
+known_codes <- function(key, frame, blueprint) {
   value <- frame$columns[[key]]
   levels <- blueprint$levels[[key]]
   codes <- level_codes(value, levels)
@@ -21,72 +17,26 @@ known_factor <- function(key, frame, blueprint) {
       i = "Its levels are {.val {levels}}."
     )
   }
-  attributes(codes) <- list(levels = levels, class = "factor")
   codes
 }
 
-#' The place of each value among some levels, or `NA`
-#' @param value (factor, character or logical) The variable.
-#' @param levels (character) The levels.
-#' @noRd
+# The place of each value among some levels, or `NA`.
 level_codes <- function(value, levels) {
   if (!is.factor(value)) {
-    match(value, levels)
-  } else if (identical(levels(value), levels)) {
-    as.integer(value)
-  } else {
-    match(levels(value), levels)[value]
+    return(match(value, levels))
   }
+  own <- attr(value, "levels")
+  if (identical(own, levels)) as.integer(unclass(value)) else match(own, levels)[value]
 }
 
-#' The unpenalised columns, as `lm()` makes them, but with stand-ins for a sparse block's levels
-#' @param blueprint (list) A blueprint.
-#' @param frame (list) A frame with no missing values.
-#' @noRd
-plain_matrix <- function(blueprint, frame) {
-  sparse <- if (isTRUE(blueprint$block$sparse)) blueprint$block$key
-  table <- lapply(stats::setNames(nm = plain_variable_keys(blueprint)), function(key) {
-    value <- frame$columns[[key]]
-    if (!key %in% blueprint$plain_keys) {
-      double(frame$n)
-    } else if (identical(key, sparse)) {
-      structure(rep.int(2L, frame$n), levels = stand_in_levels, class = "factor")
-    } else if (key %in% blueprint$logical) {
-      value <- unclass(value)
-      if (!all(value %in% 0:1)) fail("type", "{.var {key}} must be TRUE or FALSE, as in training.")
-      structure(as.integer(value) + 1L, levels = c("FALSE", "TRUE"), class = "factor")
-    } else if (key %in% names(blueprint$levels)) {
-      known_factor(key, frame, blueprint)
-    } else {
-      check_finite(as_numbers(value, key), key)
-    }
-  })
-  for (key in names(blueprint$contrasts)) {
-    attr(table[[key]], "contrasts") <- blueprint$contrasts[[key]]
-  }
-  table <- as_table(table, frame$n)
-  attr(table, "terms") <- blueprint$plain
-  check_matrix_size(
-    frame$n, length(blueprint$block$shared %||% blueprint$plain_names),
-    "Fit in chunks with {.fn basisreg_chunks}."
-  )
-  cpp_drop_row_names(explain_errors(
-    stats::model.matrix(blueprint$plain, table),
-    "formula", "The plain terms cannot be built."
-  ))
-}
-
-#' A term's inputs as one vector or matrix
-#' @param term (list) A term.
-#' @param frame (list) A frame with no missing values.
-#' @param blueprint (list) A blueprint.
-#' @noRd
+# A term's inputs as one vector or matrix.
 input_matrix <- function(term, frame, blueprint) {
   columns <- frame$columns[term$inputs]
   for (key in term$factors) {
-    value <- known_factor(key, frame, blueprint)
-    check_matrix_size(frame$n, nlevels(value), "Check that the variable should be a factor.")
-    columns[[key]] <- outer(unclass(value), seq_len(nlevels(value)), "==")
+    codes <- known_codes(key, frame, blueprint)
+    count <- length(blueprint$levels[[key]])
+    check_matrix_size(frame$n, count, "Check that the variable should be a factor.")
+    columns[[key]] <- outer(codes, seq_len(count), "==")
   }
   for (i in seq_along(columns)) columns[[i]] <- as_numbers(columns[[i]], term$inputs[[i]])
   if (length(columns) == 1) {
@@ -98,26 +48,22 @@ input_matrix <- function(term, frame, blueprint) {
   check_finite(x, term$input_names)
 }
 
-#' Turn a frame into numbers
-#' @param blueprint (list) With its levels.
-#' @param frame (list) A frame with no missing values.
-#' @param response (flag) Include the response, less the offset?
-#' @noRd
+# Turn a frame into numbers.
 mold <- function(blueprint, frame, response = FALSE) {
   numbers <- function(key) check_finite(as_numbers(frame$columns[[key]], key), key)
+  terms <- blueprint$terms
   rows <- list(
     n = frame$n, intercept = attr(blueprint$plain, "intercept") == 1,
     x = if (length(blueprint$plain_keys) > 0) plain_matrix(blueprint, frame),
-    inputs = list(), by = list(), offset = NULL, weights = frame$weights, folds = frame$folds
+    inputs = list(), by = vector("list", length(terms)), offset = NULL, weights = frame$weights,
+    folds = frame$folds
   )
-  terms <- blueprint$terms
   for (t in seq_along(terms)) rows$inputs[[t]] <- input_matrix(terms[[t]], frame, blueprint)
   for (t in seq_along(terms)) {
-    rows <- if (has_trait(terms[[t]], "markov")) {
-      mold_sites(rows, terms, t, if (response) frame$columns[[site_key]])
-    } else {
-      mold_by(rows, blueprint, t, frame, numbers)
-    }
+    term <- terms[[t]]
+    if (!is.null(term$by)) rows <- mold_by(rows, blueprint, t, frame, response)
+    if (is.null(term$multiplier)) next
+    rows$multipliers <- set_for_term(rows$multipliers, terms, t, c(numbers(term$multiplier)))
   }
   if (length(blueprint$offsets) > 0) {
     rows$offset <- c(Reduce(`+`, lapply(blueprint$offsets, numbers)))
@@ -126,27 +72,21 @@ mold <- function(blueprint, frame, response = FALSE) {
   if (response) mold_response(merge_rounded(rows, blueprint), blueprint, frame) else rows
 }
 
-# Molded rows with one term's levels and multipliers. `numbers(key)` gives a column of the frame.
-mold_by <- function(rows, blueprint, t, frame, numbers) {
-  terms <- blueprint$terms
-  term <- terms[[t]]
-  codes <- if (has_trait(term, "random")) {
-    group_codes(term$by, frame, blueprint)
-  } else if (!is.null(term$by)) {
-    list(level = as.integer(known_factor(term$by, frame, blueprint)))
+# Molded rows with one term's levels.
+mold_by <- function(rows, blueprint, t, frame, response) {
+  term <- blueprint$terms[[t]]
+  if (has_trait(term, "markov")) {
+    return(mold_sites(rows, blueprint$terms, t, if (response) frame$columns[[site_key]]))
   }
-  rows$by[t] <- list(codes$level)
-  if (!is.null(codes$unseen)) rows$unseen <- set_for_term(rows$unseen, terms, t, codes$unseen)
-  if (!is.null(term$multiplier)) {
-    rows$multipliers <- set_for_term(rows$multipliers, terms, t, c(numbers(term$multiplier)))
+  codes <- if (has_trait(term, "random")) group_codes(term$by, frame, blueprint)
+  rows$by[[t]] <- codes$level %||% known_codes(term$by, frame, blueprint)
+  if (!is.null(codes$unseen)) {
+    rows$unseen <- set_for_term(rows$unseen, blueprint$terms, t, codes$unseen)
   }
   rows
 }
 
-#' Add the response to molded rows
-#' @param rows (list) The rest of them.
-#' @inheritParams mold
-#' @noRd
+# Add the response to molded rows.
 mold_response <- function(rows, blueprint, frame) {
   if (!is.null(blueprint$family)) {
     return(mold_outcome(rows, blueprint, frame))
@@ -157,25 +97,17 @@ mold_response <- function(rows, blueprint, frame) {
   rows
 }
 
-#' A list with an element for each term, of which one is set
-#' @param values (list or `NULL`) The list so far.
-#' @param terms (list) The terms.
-#' @param t (number) Which.
-#' @param value (vector) Its value.
-#' @noRd
+# A list with an element for each term, of which one is set.
 set_for_term <- function(values, terms, t, value) {
   replace(values %||% vector("list", length(terms)), t, list(value))
 }
 
-#' Add the sparse block to molded rows
-#' @param rows (list) Whose `x` is from `plain_matrix()`.
-#' @inheritParams mold
-#' @noRd
+# Add the sparse block to molded rows.
 mold_block <- function(rows, blueprint, frame) {
   block <- rows$block <- blueprint$block
   # The terms that have the factor as `by` have judged any new levels.
   rows$level <- if (block$sparse) {
-    as.integer(known_factor(block$key, frame, blueprint))
+    known_codes(block$key, frame, blueprint)
   } else {
     group_codes(block$key, frame, blueprint)$level
   }
@@ -187,15 +119,10 @@ mold_block <- function(rows, blueprint, frame) {
   rows
 }
 
-#' Some of the molded rows
-#' @param rows (list) From `mold()`.
-#' @param which (integer) Row numbers, increasing.
-#' @noRd
+# Some of the molded rows.
 slice_rows <- function(rows, which) if (length(which) == rows$n) rows else pick_rows(rows, which)
 
-#' The same, for any row numbers
-#' @inheritParams slice_rows
-#' @noRd
+# The same, for any row numbers.
 pick_rows <- function(rows, which) {
   for (name in c("x", "y", "offset", "weights", "folds", "local", "level")) {
     rows[name] <- list(take_rows(rows[[name]], which))
@@ -213,18 +140,12 @@ pick_rows <- function(rows, which) {
   rows
 }
 
-#' The molded rows whose weight is positive
-#' @param rows (list) From `mold()`.
-#' @noRd
+# The molded rows whose weight is positive.
 weighted_rows <- function(rows) {
   if (is.null(rows$weights)) rows else slice_rows(rows, which(rows$weights > 0))
 }
 
-#' Apply a function to blocks of rows, so that no matrix of all rows is formed
-#' @param rows (list) From `mold()`.
-#' @param columns (number) How many numbers each row will need.
-#' @param fun (function) Takes molded rows.
-#' @noRd
+# Apply a function to blocks of rows, so that no matrix of all rows is formed.
 map_blocks <- function(rows, columns, fun) {
   size <- max(2048, 2^22 %/% max(1, columns))
   if (rows$n <= size) {

@@ -6,47 +6,35 @@ period_functions <- c(
   "(", "[", "$", "@", "+", "-", "*", "/", "%%", "%/%", "as.character", "format", "function"
 )
 
-#' Code whose periods become durations where they meet a function that would misread them
-#' @param expr (any) The code.
-#' @param data (list or environment) The variables that are looked at first.
-#' @param env (environment) Where the others are found.
-#' @noRd
+# Code whose periods become durations where they meet a function that would misread them.
 with_durations <- function(expr, data, env = data) {
   periods <- NULL
   for (name in all.vars(expr)) {
     # An argument that cannot be evaluated may not be needed.
     value <- data[[name]] %||% tryCatch(get0(name, env), error = function(error) NULL)
-    if (holds_span(value)) periods <- c(periods, name)
+    if (is.object(value) && holds_span(value)) periods <- c(periods, name)
   }
-  convert <- function(expr) {
-    for (i in if (is.call(expr)) seq_along(expr)[-1]) {
-      if (!any(all.vars(expr[[i]]) %in% periods)) next
-      expr[[i]] <- convert(expr[[i]])
-      if (misreads_periods(expr)) {
-        expr[[i]] <- as.call(list(as_duration, expr[[i]], rlang::is_call(expr, "I")))
-      }
+  if (length(periods) > 0) convert_periods(expr, periods) else expr
+}
+
+# The same, given the names of those periods. Of R's own functions, few know of them.
+convert_periods <- function(expr, periods,
+                            own = c(names(baseenv()), getNamespaceExports("stats"))) {
+  for (i in if (is.call(expr)) seq_along(expr)[-1]) {
+    if (!any(all.vars(expr[[i]]) %in% periods)) next
+    expr[[i]] <- convert_periods(expr[[i]], periods, own)
+    if (rlang::is_call(expr, without(c(own, "bs", "ns"), period_functions))) {
+      expr[[i]] <- as.call(list(as_duration, expr[[i]], rlang::is_call(expr, "I")))
     }
-    expr
   }
-  if (length(periods) > 0) convert(expr) else expr
+  expr
 }
 
 holds_span <- function(value) {
-  is.object(value) && (is_span(value) || (is.data.frame(value) && any(vapply(value, is_span, NA))))
+  is_span(value) || (is.data.frame(value) && any(vapply(value, is_span, NA)))
 }
 
-#' Is this a call to a function of R's own that knows nothing of periods?
-#' @param expr (language) The call.
-#' @noRd
-misreads_periods <- function(expr) {
-  own <- c(names(baseenv()), getNamespaceExports("stats"), "bs", "ns")
-  rlang::is_call(expr, setdiff(own, period_functions))
-}
-
-#' A period as a duration; anything else as it is
-#' @param value (any) The value.
-#' @param bare (flag) Give its seconds instead, for a function that would spoil its class?
-#' @noRd
+# A period as a duration; anything else as it is.
 as_duration <- function(value, bare) {
   if (!is_span(value)) value else if (bare) as_numbers(value) else lubridate::as.duration(value)
 }

@@ -9,12 +9,7 @@ knot_quantiles <- 0:8 / 8
 # three more digits, so that the last reaches those of a double.
 tally_bins <- c(parts = 1021, crowded = 1 / 64, rounds = 5)
 
-#' Give the surveys of some terms the `quantiles` of their inputs
-#' @param terms (list) Terms that have not learned.
-#' @param surveys (list) One for each term of the model.
-#' @param rows (list) From `mold()`: all rows, or in chunks some.
-#' @param sweep (function) See `sweep_rows()`.
-#' @noRd
+# Give the surveys of some terms the `quantiles` of their inputs.
 survey_quantiles <- function(terms, surveys, rows, sweep) {
   few <- rows$n <= support_bins && surveys[[1]]$rows == rows$n
   tallies <- list()
@@ -36,46 +31,37 @@ survey_quantiles <- function(terms, surveys, rows, sweep) {
   surveys
 }
 
-#' Cut the crowded bins of some tallies, until there are none
-#' @param tallies (list) Each with its `term`, `input` and `bins`.
-#' @inheritParams survey_quantiles
-#' @noRd
+# Cut the crowded bins of some tallies, until there are none.
 cut_crowded <- function(tallies, sweep) {
   for (round in seq_len(tally_bins[["rounds"]])) {
-    crowded <- lapply(tallies, function(tally) {
-      bins <- tally$bins
-      which(bins[3, ] > tally_bins[["crowded"]] * sum(bins[3, ]) & bins[1, ] < bins[2, ])
-    })
-    open <- which(lengths(crowded) > 0)
-    if (length(open) == 0) break
-    asked <- Map(function(tally, own) {
-      replace(tally, "bins", list(t(tally$bins[1:2, own, drop = FALSE])))
-    }, tallies[open], crowded[open])
+    asked <- list()
+    for (k in seq_along(tallies)) {
+      bins <- tallies[[k]]$bins
+      crowded <- bins[3, ] > tally_bins[["crowded"]] * sum(bins[3, ]) & bins[1, ] < bins[2, ]
+      if (!any(crowded)) next
+      asked[[length(asked) + 1]] <-
+        c(replace(tallies[[k]], "bins", list(t(bins[1:2, crowded, drop = FALSE]))), place = k)
+      tallies[[k]]$bins <- bins[, !crowded, drop = FALSE]
+    }
+    if (length(asked) == 0) break
     found <- sweep(tally_rows, merge_tallies, asked)
-    for (k in seq_along(open)) {
-      bins <- cbind(
-        tallies[[open[[k]]]]$bins[, -crowded[[open[[k]]]], drop = FALSE],
-        found[[k]][, found[[k]][3, ] > 0, drop = FALSE]
-      )
-      tallies[[open[[k]]]]$bins <- bins[, order(bins[1, ]), drop = FALSE]
+    for (j in seq_along(asked)) {
+      k <- asked[[j]]$place
+      bins <- cbind(tallies[[k]]$bins, found[[j]][, found[[j]][3, ] > 0, drop = FALSE])
+      tallies[[k]]$bins <- bins[, order(bins[1, ]), drop = FALSE]
     }
   }
   tallies
 }
 
-#' The tallies of some rows
-#' @param rows (list) From `mold()`.
-#' @param asked (list) Each with its `term` and `input`, and in `bins` a row for each to be cut.
-#' @noRd
+# The tallies of some rows.
 tally_rows <- function(rows, asked) {
   lapply(asked, function(one) {
     cpp_tally(rows$inputs[[one$term]], one$input, one$bins, tally_bins[["parts"]])
   })
 }
 
-#' The tallies of two sets of rows together
-#' @param a,b (list) From `tally_rows()`.
-#' @noRd
+# The tallies of two sets of rows together.
 merge_tallies <- function(a, b) {
   Map(function(a, b) rbind(pmin(a[1, ], b[1, ]), pmax(a[2, ], b[2, ]), a[3, ] + b[3, ]), a, b)
 }

@@ -3,11 +3,7 @@
 # the `lag` from it, in median spacings, which for a first row are itself and `Inf`; whether all
 # lags are `whole`; if they are all 1, the number of `links`; and `rho`. weigh() then whitens them.
 
-#' The columns that `correlation` names
-#' @param correlation (any) As the user gave it.
-#' @param data (data frame, list or `NULL`) The data.
-#' @param n (number) The number of rows.
-#' @noRd
+# The columns that `correlation` names.
 read_correlation <- function(correlation, data, n) {
   if (!inherits(correlation, "formula") || length(correlation) != 2) {
     fail(
@@ -43,24 +39,13 @@ read_correlation <- function(correlation, data, n) {
 # Lags within this share of a whole number are whole. Times such as 1990 + 1 / 12 are rounded.
 lag_precision <- 1e-4
 
-#' Link each row of positive weight to the one before it
-#' @param frame (list) A training frame.
-#' @param rho (number or `NULL`) The correlation, if it is known.
-#' @return `serial`, or `NULL` if the noise is independent.
-#' @noRd
+# The `serial` of a frame's rows, or `NULL` if the noise is independent.
 serial_links <- function(frame, rho = NULL) {
-  time <- frame$columns[["(time)"]]
-  if (is.null(time)) {
+  if (is.null(frame$columns[["(time)"]])) {
     return(NULL)
   }
-  group <- frame$columns[["(group)"]]
-  if (any(frame$weights == 0)) {
-    time <- time[frame$weights > 0]
-    group <- group[frame$weights > 0]
-  }
-  sorted <- if (!is.null(group)) order(group, time) else if (is.unsorted(time)) order(time)
-  links <- cpp_link_rows(time, group, sorted)
-  check_links(links)
+  links <- link_rows(frame)
+  if (links$count == 0) fail("data", "{.arg correlation} needs a group with more than one time.")
   even <- links$most - links$least <= lag_precision * links$least
   linked <- if (!even) is.finite(links$gap)
   lag <- links$gap / if (even) links$least else stats::median(links$gap[linked])
@@ -71,15 +56,19 @@ serial_links <- function(frame, rho = NULL) {
   )
 }
 
-# Refuse times that give no correlation.
-check_links <- function(links) {
-  if (links$count == 0) fail("data", "{.arg correlation} needs a group with more than one time.")
+# Link each row of positive weight to the one before it. A `least` gap of 0 shows a repeated time.
+link_rows <- function(frame) {
+  time <- frame$columns[["(time)"]]
+  group <- frame$columns[["(group)"]]
+  if (any(frame$weights == 0)) {
+    time <- time[frame$weights > 0]
+    group <- group[frame$weights > 0]
+  }
+  sorted <- if (!is.null(group)) order(group, time) else if (is.unsorted(time)) order(time)
+  cpp_link_rows(time, group, sorted)
 }
 
-#' The links of some of the rows. One whose previous row is left out starts afresh.
-#' @param serial (list) From `serial_links()`.
-#' @param which (integer) Row numbers.
-#' @noRd
+# The links of some of the rows. One whose previous row is left out starts afresh.
 slice_links <- function(serial, which) {
   previous <- match(serial$previous[which], which)
   first <- is.na(previous)
@@ -89,17 +78,13 @@ slice_links <- function(serial, which) {
   serial
 }
 
-#' The correlation of each row's noise with that of the previous row
-#' @param serial (list) From `serial_links()`, with `rho`.
-#' @noRd
+# The correlation of each row's noise with that of the previous row.
 carry_over <- function(serial) {
   linked <- is.finite(serial$lag)
   replace(double(length(linked)), linked, serial$rho^serial$lag[linked])
 }
 
-#' The log determinant of the noise's correlation matrix
-#' @param serial (list or `NULL`) As for `carry_over()`.
-#' @noRd
+# The log determinant of the noise's correlation matrix.
 serial_log_det <- function(serial) {
   if (is.null(serial)) {
     return(0)
@@ -110,9 +95,7 @@ serial_log_det <- function(serial) {
   serial$links * log1p(-serial$rho^2)
 }
 
-#' The map that whitens rows: `own` times each, less `carried` times the `previous` one
-#' @param rows (list) From `mold()`, with or without `serial`.
-#' @noRd
+# The map that whitens rows: `own` times each, less `carried` times the `previous` one.
 row_map <- function(rows) {
   root <- rep_len(sqrt(rows$weights %||% 1), rows$n)
   if (is.null(rows$serial)) {
@@ -124,10 +107,7 @@ row_map <- function(rows) {
   list(own = root * scale, carried = carry * scale * root[previous], previous = previous)
 }
 
-#' Turn independent noise into that of a series with the same variance
-#' @param noise (double matrix) One row per linked row.
-#' @inheritParams carry_over
-#' @noRd
+# Turn independent noise into that of a series with the same variance.
 correlate_noise <- function(noise, serial) {
   carry <- carry_over(serial)
   previous <- serial$previous

@@ -57,10 +57,7 @@ phi_sigmoid <- function(..., width = NULL, centers = NULL, range = NULL, by = NU
   )
 }
 
-#' The settings of a term on a grid
-#' @param shape (string) A name in `basis_shapes`.
-#' @param width,centers,range (any) As the user gave them.
-#' @noRd
+# The settings of a term on a grid.
 grid_settings <- function(shape, width, centers, range) {
   list(shape = shape, width = check_positive(width, "width"), centers = centers, range = range)
 }
@@ -71,33 +68,24 @@ phi_learn.phi_grid <- function(term, x) {
   grid <- unclass(term)
   grid$domain <- if (!is.null(grid$range)) given_range(grid$range, survey)
   range <- grid$domain %||% survey$extent
-  grid$origin <- range[1, ]
-  grid$span <- range[2, ] - range[1, ]
+  grid[c("origin", "span")] <- list(range[1, ], range[2, ] - range[1, ])
+  given <- !is.null(grid$width)
   if (!is.null(grid$centers)) {
     grid$centers <- check_centers(grid)
-  } else if (NCOL(x) > 2 || (NCOL(x) == 2 && !is.null(grid$width))) {
+  } else if (NCOL(x) + given > 2) {
     grid$picked <- pick_centers(x, grid)
   }
-  open <- is.null(grid$width)
+  if (given) grid$width <- per_input(grid$width, "width", survey)
   class(grid) <- class(term)
-  if (open) {
-    return(grid)
-  }
-  grid$width <- per_input(grid$width, "width", survey)
-  grid <- phi_update(grid)
-  if (is_picking(grid) && grid$shape == "gaussian") warn_sparse(grid, x)
+  if (given) grid <- phi_update(grid)
+  if (given && is_picking(grid) && grid$shape == "gaussian") warn_sparse(grid, x)
   grid
 }
 
-#' Do centres picked from the data replace a term's grid?
-#' @param term (`phi_grid`) The term.
-#' @noRd
+# Do centres picked from the data replace a term's grid?
 is_picking <- function(term) !is.null(term$picked) && is.null(term$axes)
 
-#' The range that the user gave for each input, as a matrix of two rows
-#' @param range (any) As the user gave it.
-#' @param survey (list) From `phi_survey()`.
-#' @noRd
+# The range that the user gave for each input, as a matrix of two rows.
 given_range <- function(range, survey) {
   if (is.matrix(range)) range <- asplit(range, 2)
   vapply(per_input(if (is.list(range)) range else list(range), "range", survey), function(pair) {
@@ -202,12 +190,11 @@ phi_evaluate.phi_grid <- function(term, x) {
     scale <- function(points) cpp_standardise(points, term$origin, term$width)
     return(cpp_basis(scale(x), scale(term$centers %||% term$picked), basis_shapes[[term$shape]]))
   }
-  if (length(term$axes) == 1) {
-    return(grid_margin(term, 1, x - term$origin))
+  for (j in seq_along(term$axes)) {
+    own <- grid_margin(term, j, (if (is.matrix(x)) x[, j] else x) - term$origin[[j]])
+    columns <- if (j == 1) own else cpp_row_products(columns, own)
   }
-  Reduce(cpp_row_products, lapply(seq_along(term$axes), function(j) {
-    grid_margin(term, j, x[, j] - term$origin[[j]])
-  }))
+  columns
 }
 
 #' @export

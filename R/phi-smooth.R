@@ -79,16 +79,12 @@ phi_smooth <- function(..., period = NULL, shape = "any", max_df = NULL, interac
                        by = NULL, adaptive = FALSE) {
   new_phi("phi_smooth", ..., by = {{ by }}, settings = list(
     period = check_period(period), shape = check_shape(shape),
-    max_df = if (!is.null(max_df)) {
-      check_numbers(max_df, "max_df", "one positive number", function(x) length(x) == 1 && x > 0)
-    },
+    max_df = if (!is.null(max_df)) check_size(max_df, "max_df"),
     interaction = check_flag(interaction), adaptive = check_flag(adaptive)
   ))
 }
 
-#' Check the periods of some inputs
-#' @param period (any) As the user gave it.
-#' @noRd
+# Check the periods of some inputs.
 check_period <- function(period) {
   if (!is.null(period) && !(is.atomic(period) && length(period) > 0 && all(is.na(period)))) {
     check_positive(if (is.atomic(period)) period[!is.na(period)] else period, "period")
@@ -96,18 +92,12 @@ check_period <- function(period) {
   period
 }
 
-#' Check the shape of a curve
-#' @param shape (any) As the user gave it.
-#' @return The names of its constraints.
-#' @noRd
+# The names of the constraints on a curve's shape.
 check_shape <- function(shape) {
   if (identical(shape, "any")) {
     return(character())
   }
-  shape <- setdiff(vapply(
-    if (length(shape) > 0) shape else list(shape), check_choice, "",
-    choices = c("any", rownames(curve_shapes)), name = "shape", USE.NAMES = FALSE
-  ), "any")
+  shape <- without(check_choices(shape, c("any", rownames(curve_shapes)), "shape"), "any")
   if (anyDuplicated(curve_shapes[shape, "order"])) {
     fail("argument", "{.arg shape} cannot be both {.val {shape}}.")
   }
@@ -160,10 +150,7 @@ phi_learn.phi_smooth <- function(term, x) {
   smooth
 }
 
-#' Refuse settings that do not suit a term's inputs
-#' @param term (`phi_smooth`) With its `periods`.
-#' @param survey (list) From `phi_survey()`.
-#' @noRd
+# Refuse settings that do not suit a term's inputs.
 check_smooth <- function(term, survey) {
   inputs <- length(survey$input_names)
   if (inputs > nrow(starting_knots)) {
@@ -189,10 +176,7 @@ check_smooth <- function(term, survey) {
   }
 }
 
-#' The numbers of intervals between knots that are nearest to some wanted, and allowed
-#' @param term (`phi_smooth`) With its `periods`.
-#' @param wanted (double) One per input.
-#' @noRd
+# The numbers of intervals between knots that are nearest to some wanted, and allowed.
 allowed_knots <- function(term, wanted) {
   spacing <- phi_survey(term)$spacing
   for (j in seq_along(wanted)) {
@@ -206,10 +190,7 @@ allowed_knots <- function(term, wanted) {
   wanted
 }
 
-#' A term with so many intervals between its knots. It has yet to be centred.
-#' @param term (`phi_smooth`) With its `periods`.
-#' @param intervals (double) One per input.
-#' @noRd
+# A term with so many intervals between its knots. It has yet to be centred.
 with_knots <- function(term, intervals) {
   smooth <- unclass(term)
   quantiles <- if (is.null(smooth$rise)) phi_survey(term)$quantiles else list(smooth$rise)
@@ -222,10 +203,7 @@ with_knots <- function(term, intervals) {
   with_axes(term, intervals, axes)
 }
 
-#' The same with any splines
-#' @inheritParams with_knots
-#' @param axes (list) For each input, as from `spline_axis()`.
-#' @noRd
+# The same with any splines.
 with_axes <- function(term, intervals, axes) {
   smooth <- unclass(term)
   smooth[c("intervals", "axes")] <- list(intervals, axes)
@@ -248,36 +226,45 @@ squared_slopes <- function(roughness) {
   sqrt(replace(roughness, 2, max(roughness[[2]], line_penalty * roughness[[3]])))
 }
 
-#' Which products of the functions along each input a term has, and their penalties
-#' @param smooth (list) A `phi_smooth` with its axes.
-#' @param survey (list) From `phi_survey()`.
-#' @return `kept`, a flag for each product; and `penalty`, a column for each input, and in a
-#'   surface one for the tension.
-#' @noRd
+# The products of the functions along each input that a term has `kept`, and their `penalty`: a
+# column for each input, and in a surface one for the tension.
 smooth_columns <- function(smooth, survey) {
-  roughness <- lapply(smooth$axes, `[[`, "roughness")
-  sizes <- lengths(roughness)
+  axes <- smooth$axes
+  count <- stride <- 1
+  for (axis in axes) count <- count * length(axis$roughness)
   place <- list()
   penalty <- NULL
   inputs <- slopes <- 0
-  for (j in seq_along(sizes)) {
-    place[[j]] <- rep_len(rep(seq_len(sizes[[j]]), each = prod(sizes[seq_len(j - 1)])), prod(sizes))
-    penalty <- cbind(penalty, roughness[[j]][place[[j]]])
-    inputs <- inputs + (place[[j]] > 1)
-    slopes <- slopes + squared_slopes(roughness[[j]])[place[[j]]]
+  for (j in seq_along(axes)) {
+    roughness <- axes[[j]]$roughness
+    own <- place[[j]] <- rep(seq_along(roughness), each = stride, length.out = count)
+    stride <- stride * length(roughness)
+    penalty <- c(penalty, roughness[own])
+    inputs <- inputs + (own > 1)
+    if (length(axes) > 1) slopes <- slopes + squared_slopes(roughness)[own]
   }
-  if (length(sizes) > 1) penalty <- slopes * cbind(sqrt(penalty), tension * (rowSums(penalty) > 0))
+  dim(penalty) <- c(count, length(axes))
+  if (length(axes) > 1) penalty <- slopes * cbind(sqrt(penalty), tension * (rowSums(penalty) > 0))
   # A varying coefficient has a constant part, unless that is a plain term.
-  kept <- if (smooth$interaction) inputs == length(sizes) else inputs > 0 | survey$multiplies
-  for (names in c(survey$input_names[survey$varying][survey$lined], survey$products)) {
-    own <- match(names, survey$input_names[survey$varying])
-    if (anyNA(own) || !all(is.na(smooth$periods[own]))) next
+  kept <- if (smooth$interaction) inputs == length(axes) else inputs > 0 | survey$multiplies
+  for (own in repeated_lines(smooth, survey)) {
     line <- inputs == length(own)
     for (j in own) line <- line & place[[j]] == 2
-    for (j in own) penalty[line, j] <- line_penalty * roughness[[j]][[3]]
+    for (j in own) penalty[line, j] <- line_penalty * axes[[j]]$roughness[[3]]
     kept[line] <- kept[line] & !is.null(survey$levels)
   }
   list(kept = kept, penalty = penalty[kept, , drop = FALSE])
+}
+
+# The sets of a term's inputs whose line, or product of lines, the rest of the model has too.
+repeated_lines <- function(smooth, survey) {
+  varying <- survey$input_names[survey$varying]
+  sets <- NULL
+  for (names in c(varying[survey$lined], survey$products)) {
+    own <- match(names, varying)
+    if (!anyNA(own) && all(is.na(smooth$periods[own]))) sets <- c(sets, list(own))
+  }
+  sets
 }
 
 #' @export
@@ -286,8 +273,10 @@ phi_totals.phi_smooth <- function(term, x) cpp_spline_totals(unclass(term)$axes,
 #' @export
 phi_center.phi_smooth <- function(term, means) {
   smooth <- unclass(term)
-  maps <- lapply(smooth$axes, `[[`, "map")
-  for (j in if (smooth$interaction) seq_along(maps)) {
+  maps <- list()
+  for (j in seq_along(smooth$axes)) {
+    maps[[j]] <- smooth$axes[[j]]$map
+    if (!smooth$interaction) next
     maps[[j]] <- cpp_centered_map(maps[j], apply(array(means, smooth$intervals + 3), j, sum))
   }
   map <- cpp_centered_map(maps, means)[, smooth$kept, drop = FALSE]
@@ -360,9 +349,7 @@ phi_penalty.phi_smooth <- function(term) {
 phi_splines.phi_smooth <- function(term) unclass(term)[c("axes", "map")]
 
 #' @export
-phi_evaluate.phi_smooth <- function(term, x) {
-  smooth_values(unclass(term), x, 1, 0)
-}
+phi_evaluate.phi_smooth <- function(term, x) smooth_values(unclass(term), x, 1, 0)
 
 #' @export
 phi_derivative.phi_smooth <- function(term, x, input = 1, order = 1) {
@@ -370,11 +357,7 @@ phi_derivative.phi_smooth <- function(term, x, input = 1, order = 1) {
   smooth_values(unclass(term), x, input, order)
 }
 
-#' The columns of a term, or their derivatives
-#' @param smooth (list) A `phi_smooth` that has been centred.
-#' @param x (double matrix or vector) Inputs.
-#' @param input,order (whole number) Which derivative; an order of 0 for none.
-#' @noRd
+# The columns of a term, or their derivatives.
 smooth_values <- function(smooth, x, input, order) {
   columns <- cpp_spline_columns(smooth$axes, x, smooth$map, input, order)
   turn <- if (is_open_ended(smooth) && is.null(smooth[["uniform"]])) {
@@ -383,9 +366,7 @@ smooth_values <- function(smooth, x, input, order) {
   if (is.null(turn)) columns else columns + turn
 }
 
-#' Is a term a curve that is free to go any way beyond the data?
-#' @param smooth (list) A `phi_smooth`.
-#' @noRd
+# Is a term a curve that is free to go any way beyond the data?
 is_open_ended <- function(smooth) {
   length(smooth$periods) == 1 && is.na(smooth$periods) && length(smooth$shape) == 0
 }

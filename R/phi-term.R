@@ -51,19 +51,13 @@
 #' @export
 new_phi <- function(class, ..., by = NULL, settings = list()) {
   inputs <- rlang::quos(...)
-  term <- new_phi_call(class, inputs, rlang::enquo(by), sys.function(sys.parent()), settings)
   if (length(inputs) == 0) {
     fail("formula", "{.fn {class[[1]]}} needs an input.", i = "Write {.code {class[[1]]}(x)}.")
   }
-  term
+  new_phi_call(class, inputs, rlang::enquo(by), sys.function(sys.parent()), settings)
 }
 
-#' What a term's constructor returns
-#' @inheritParams new_phi
-#' @param inputs (quosures) Its inputs.
-#' @param by (quosure) Its `by`.
-#' @param constructor (function) For the names of its arguments.
-#' @noRd
+# What a term's constructor returns.
 new_phi_call <- function(class, inputs, by, constructor, settings) {
   inputs <- unclass(inputs)
   named <- names(inputs)
@@ -115,7 +109,9 @@ phi_candidates.phi <- function(term) NULL
 # `spacing` (or for a linear or random term its `moments`); `input_names`, `input_groups`,
 # `indicators` and `varying`; the `levels` of `by`; and the flags `intercept`, `has_by`,
 # `unpenalised` and `open_lambda`; and the `information` of a row of weight 1, under any family and
-# numeric `by`. That of a spline also has:
+# numeric `by`. Under a family it is `linked`, and says whether each row is `binary`, whether it has
+# `counts`, whose variance is so well known that effects of single rows show, and whether the mean
+# is `falling` in the predictor. That of a spline also has:
 #   quantiles    of each input
 #   lined        for each input, does the rest of the model have a line in it?
 #   products     the sets of several inputs whose product the rest of the model has
@@ -134,11 +130,7 @@ phi_evaluate.phi_empty <- function(term, x) matrix(0, NROW(x), 0)
 #' @export
 phi_traits.phi_empty <- function(term) list(chunks = TRUE, checked = TRUE, empty = TRUE)
 
-#' A setting with one value per input that varies
-#' @param value (vector or list) One value for all inputs, or one each.
-#' @param name (string) The setting.
-#' @param survey (list) From `phi_survey()`.
-#' @noRd
+# A setting with one value per input that varies.
 per_input <- function(value, name, survey) {
   inputs <- survey$input_names
   if (length(value) != 1 && length(value) != length(inputs)) {
@@ -148,23 +140,17 @@ per_input <- function(value, name, survey) {
     )
   }
   if (!is.null(names(value)) && setequal(names(value), inputs)) value <- value[inputs]
-  unname(rep_len(value, length(inputs))[survey$varying])
+  names(value) <- NULL
+  rep_len(value, length(inputs))[survey$varying]
 }
 
-#' Rows spread evenly through a set of inputs, whatever their order
-#' @param x (double matrix or vector) Inputs.
-#' @param count (number) How many rows at most.
-#' @return Row numbers, in the order of the inputs.
-#' @noRd
+# Rows spread evenly through a set of inputs, in the order of those inputs.
 spread_rows <- function(x, count) {
   x <- as.matrix(x)
   thin(do.call(order, lapply(seq_len(min(ncol(x), 20)), function(j) x[, j])), count)
 }
 
-#' Evenly spaced elements of a vector, the ends among them
-#' @param x (vector) Any.
-#' @param count (number) How many at most.
-#' @noRd
+# Evenly spaced elements of a vector, the ends among them.
 thin <- function(x, count) {
   if (length(x) <= count) x else x[round(seq(1, length(x), length.out = count))]
 }
