@@ -16,7 +16,7 @@ Rcpp::List cpp_fit_series(const Rcpp::List& table, const Rcpp::NumericVector& kn
   const basisreg::Serial noise{bind::labels(field(table, "previous"), y.size()),
                                bind::doubles(field(table, "lag"), y.size()),
                                bind::doubles(field(table, "weights"), y.size())};
-  const basisreg::Series series{x, y, level, *std::max_element(level, level + y.size()), noise};
+  const basisreg::SeriesRows series{x, y, level, *std::max_element(level, level + y.size()), noise};
   const auto fit = basisreg::fit_series(series, bind::vector(knots), most_rho, most_edf);
   return Rcpp::List::create(Named("score") = fit.score, Named("rho") = fit.rho,
                             Named("stiffness") = fit.stiffness, Named("residuals") = fit.residuals,

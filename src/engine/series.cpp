@@ -65,7 +65,7 @@ Tried scan_minimum(const Score& score, double from, double to, double step) {
 // The normal equations. Row i of a matrix is held from column first_[i] on, at origin_[i] + column.
 class SeriesEquations {
  public:
-  SeriesEquations(const Series& series, const VectorIn& knots)
+  SeriesEquations(const SeriesRows& series, const VectorIn& knots)
       : series_(series), values_(4, series.y.size()), start_(series.y.size()) {
     const Spline spline(knots, 0, 1, false);
     size_ = spline.size() * series.levels;
@@ -204,7 +204,7 @@ class SeriesEquations {
     log_prior_ = static_cast<double>(series_.levels) * (log_sum(logged) + 2 * std::log(line));
   }
 
-  const Series& series_;
+  const SeriesRows& series_;
   Eigen::Matrix4Xd values_;  // Of each row's four functions,
   Indices start_;            // and the place of the first.
   Index size_ = 0;
@@ -217,7 +217,7 @@ class SeriesEquations {
 
 }  // namespace
 
-SeriesFit fit_series(const Series& series, const VectorIn& knots, double most_rho,
+SeriesFit fit_series(const SeriesRows& series, const VectorIn& knots, double most_rho,
                      double most_edf) {
   SeriesEquations equations(series, knots);
   const double stiffest = std::min(4 * std::log(knots.size()) + 3, std::log(kMostStiffness));

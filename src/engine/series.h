@@ -8,7 +8,7 @@
 namespace basisreg {
 
 // Each level has a curve of its own, whose line is free, and `y` has had those lines taken out.
-struct Series {
+struct SeriesRows {
   VectorIn x;  // From 0 to 1, as the knots are.
   VectorIn y;
   const int* level;  // From 1.
@@ -25,7 +25,8 @@ struct SeriesFit {
 };
 
 // The best fit with a rho from 0 to `most_rho`, whose bends have `most_edf` at most in all.
-SeriesFit fit_series(const Series& series, const VectorIn& knots, double most_rho, double most_edf);
+SeriesFit fit_series(const SeriesRows& series, const VectorIn& knots, double most_rho,
+                     double most_edf);
 
 }  // namespace basisreg
 
