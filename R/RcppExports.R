@@ -229,6 +229,10 @@ cpp_spline_modes <- function(mass, bending, free, banded) {
     .Call(`_basisreg_cpp_spline_modes`, mass, bending, free, banded)
 }
 
+cpp_eigen <- function(x) {
+    .Call(`_basisreg_cpp_eigen`, x)
+}
+
 cpp_posteriors <- function(from, lambda, responses, shapes, task) {
     .Call(`_basisreg_cpp_posteriors`, from, lambda, responses, shapes, task)
 }
@@ -291,6 +295,10 @@ cpp_search <- function(reduced, space, state, task) {
 
 cpp_box_step <- function(gradient, hessian, lower, upper) {
     .Call(`_basisreg_cpp_box_step`, gradient, hessian, lower, upper)
+}
+
+cpp_fit_series <- function(table, knots, most_rho, most_edf) {
+    .Call(`_basisreg_cpp_fit_series`, table, knots, most_rho, most_edf)
 }
 
 cpp_ridge <- function(x, penalty, y) {

@@ -29,13 +29,9 @@ least_share <- 1e-10
 
 # Under a family, random effects that were integrated out are off the joint mode. A mode of theirs
 # that the data hardly see then has too large a `g`, so none counts as more standard deviations.
-largest_score <- 4
+largest_mode_score <- 4
 
-#' A posterior whose covariance allows for the choice of its curves' settings
-#' @param model (list) From `fit_model()`.
-#' @param r (number) The response.
-#' @param whole (flag) Is it for a band that must hold a whole curve?
-#' @noRd
+# A posterior whose covariance allows for the choice of its curves' settings.
 widened_posterior <- function(model, r, whole = FALSE) {
   posterior <- model$best[[r]]
   posterior$sigma <- posterior$sigma * tie_inflation(model, r)
@@ -67,10 +63,7 @@ tie_inflation <- function(model, r) {
   sqrt(between_ratio((tied$root[[r]] / sqrt(best$rss))^2, tied$df, model$n - sum(best$edf)))
 }
 
-#' The modes of some terms whose settings were chosen, each with the `spread` that this adds to them
-#' @inheritParams widened_posterior
-#' @param ids (integer) The terms to consider.
-#' @noRd
+# The modes of some terms whose settings were chosen, each with the `spread` that this adds to them.
 term_allowances <- function(model, r, ids, whole = FALSE) {
   posterior <- model$best[[r]]
   if (!isTRUE(posterior$sigma > 0)) {
@@ -82,14 +75,14 @@ term_allowances <- function(model, r, ids, whole = FALSE) {
   inflation <- tie_inflation(model, r)
   delayedAssign("squares", (penalised_squares(posterior, model$n) - within) / inflation^2)
   scaled <- replace(posterior, "sigma", posterior$sigma * inflation)
-  parts <- lapply(ids, function(t) {
+  allowance <- function(t) {
     open <- c(lambda = isTRUE(model$open_lambda[t]), width = isTRUE(model$open_width[t]))
     modes <- if (any(open)) term_modes(scaled, t)
     if (!any(modes$e > 0)) {
       return(NULL)
     }
     if (!is.null(model[["excess"]]) && has_trait(posterior$terms[[t]], "random")) {
-      modes$g <- sign(modes$g) * pmin(abs(modes$g), largest_score * sqrt(modes$e))
+      modes$g <- sign(modes$g) * pmin(abs(modes$g), largest_mode_score * sqrt(modes$e))
     }
     room <- edf_caps(posterior$terms[t]) + cap_precision - posterior$edf[[t + 1]]
     priors <- c(list(NULL), if (open[["width"]]) width_priors(modes, posterior, t))
@@ -98,18 +91,15 @@ term_allowances <- function(model, r, ids, whole = FALSE) {
     df <- penalised_df(posterior, model$n) - sum(model[["tied"]]$df)
     spread <- mode_spread(modes, refits, squares, df, room, 1 + whole * tempering * sum(open))
     if (!is.null(spread)) c(modes, list(t = t, spread = spread))
-  })
+  }
+  parts <- lapply(ids, function(t) recalled(posterior, paste("allowance", t, whole), allowance(t)))
   parts[lengths(parts) > 0]
 }
 
-#' The posteriors of a term's modes under another prior, over a grid of lambdas
-#' @param prior (double matrix or `NULL`) Their covariance; `NULL` for their own.
-#' @param modes (list) From `term_modes()`.
-#' @param open (flag) Was lambda chosen?
-#' @return With a column for each lambda: the `shift` of the modes' mean; their `variance` along the
-#'   columns of `turn`; and the `edf` of each of those. For each lambda: the `fall` in the penalised
-#'   sum of squares, the `rise` in the log determinant, and its prior `weight`.
-#' @noRd
+# The posteriors of a term's modes under another prior, over a grid of lambdas. With a column for
+# each lambda: the `shift` of the modes' mean; their `variance` along the columns of `turn`; and the
+# `edf` of each of those. For each lambda: the `fall` in the penalised sum of squares, the `rise` in
+# the log determinant, and its prior `weight`.
 refit_modes <- function(prior, modes, open) {
   ratio <- modes$e / modes$s
   score <- modes$g / modes$s
@@ -138,14 +128,7 @@ refit_modes <- function(prior, modes, open) {
   )
 }
 
-#' A factor of the expected squared error that is added along `mode_covariance()`, or `NULL`
-#' @inheritParams refit_modes
-#' @param refits (list) From `refit_modes()`.
-#' @param squares (number) From `penalised_squares()`.
-#' @param df (number) The rows, less the unpenalised coefficients.
-#' @param room (number) How many degrees of freedom the term may gain.
-#' @param temperature (number) What the log marginal likelihood is divided by.
-#' @noRd
+# A factor of the expected squared error that is added along `mode_covariance()`, or `NULL`.
 mode_spread <- function(modes, refits, squares, df, room, temperature) {
   power <- if (length(refits) > 1) richer_prior else 0
   gather <- function(name, join = c) do.call(join, lapply(refits, `[[`, name))
@@ -166,17 +149,14 @@ mode_spread <- function(modes, refits, squares, df, room, temperature) {
   roots <- scaled(gather("turn", cbind), variances) / sqrt(modes$s)
   # The covariance is only ever widened. With one prior it is diagonal already.
   found <- list(values = variances / modes$s, vectors = refits[[1]]$turn)
-  if (length(refits) > 1) found <- eigen(cpp_outer_gram(roots), symmetric = TRUE)
+  if (length(refits) > 1) found <- cpp_eigen(cpp_outer_gram(roots))
   wider <- scaled(found$vectors, pmax.int(found$values - 1, 0)) / sqrt(modes$s)
   triangle(t(cbind(shifts / modes$s, wider)))
 }
 
-#' The degrees of freedom that the choice of its settings adds to each term's
-#'
-#' Lambda and a width add the trace of their allowance against the data's information, as in Wood,
-#' Pya and Saefken (2016). Each other chosen number adds one.
-#' @inheritParams widened_posterior
-#' @noRd
+# The degrees of freedom that the choice of its settings adds to each term's. Lambda and a width add
+# the trace of their allowance against the data's information, as in Wood, Pya and Saefken (2016).
+# Each other chosen number adds one.
 chosen_df <- function(model, r) {
   terms <- model$best[[r]]$terms
   added <- vapply(terms, chosen_count, 0)
@@ -190,9 +170,7 @@ chosen_df <- function(model, r) {
   added
 }
 
-#' How many numbers were chosen for a term, besides its lambdas
-#' @param term (list) With all its settings.
-#' @noRd
+# How many numbers were chosen for a term, besides its lambdas.
 chosen_count <- function(term) {
   sum(lengths(unclass(term$basis)[term$chosen]), term$traits[["weights"]])
 }

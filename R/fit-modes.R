@@ -20,11 +20,7 @@ most_modes <- c(primal = 300, dual = 50, widths = 50)
 # put all the doubt about its settings on a few curves or places, so again one stands for all.
 leading_share <- 0.75
 
-#' A term's modes
-#' @param posterior (list) A posterior.
-#' @param t (number) The term.
-#' @return A list, or `NULL` if nothing depends on the term's lambda.
-#' @noRd
+# A term's modes. It gives a list, or `NULL` if nothing depends on the term's lambda.
 term_modes <- function(posterior, t) {
   if (isTRUE(posterior$dual$terms[t])) dual_modes(posterior, t) else primal_modes(posterior, t)
 }
@@ -40,8 +36,10 @@ primal_modes <- function(posterior, t, most = most_modes[["primal"]]) {
     return(NULL)
   }
   if (exact) {
-    root <- covariance_root(posterior, own)
-    found <- c(mode_shares(scale * cpp_multiply(root, scale * root, transpose_b = TRUE)), count = 1)
+    delayedAssign("covariance", cpp_outer_gram(scale * covariance_root(posterior, own)))
+    # Solves of one model may share a memo. Their covariances differ if their traces do.
+    key <- paste("modes", t, signif(sum(posterior$edf), 11))
+    found <- c(recalled(posterior, key, mode_shares(covariance)), count = 1)
   } else {
     direction <- cbind(standard / sqrt(sum(standard^2)))
     image <- covariance_times(posterior, own, scale * direction)[own, ]
@@ -52,6 +50,30 @@ primal_modes <- function(posterior, t, most = most_modes[["primal"]]) {
     s = found$s, e = found$e, count = found$count, own = own,
     g = c(cpp_multiply(found$vectors, standard, TRUE)), turn = found$vectors / scale
   )
+}
+
+# A `value` that is worked out once, if a method has given a fit or a posterior a `memo` for it.
+recalled <- function(holder, key, value) {
+  memo <- holder[["memo"]]
+  if (is.null(memo)) value else memo[[key]] %||% (memo[[key]] <- value)
+}
+
+# The modes of some penalised columns `z`, beside the other `blocks` of a problem and its response
+# `y`. They come from the posterior of those blocks, which may also have the coefficients `own`.
+added_modes <- function(z, y, blocks, posterior, own) {
+  both <- cbind(z, y)
+  root <- posterior$root[setdiff(seq_along(posterior$owner), own), , drop = FALSE]
+  shared <- cpp_multiply(root, do.call(rbind, lapply(blocks, cpp_multiply, both, TRUE)), TRUE)
+  if (length(own) > 0) {
+    # Holding those at 0 leaves the directions in which they have no variance.
+    held <- qr(t(posterior$root[own, , drop = FALSE]), LAPACK = TRUE)
+    shared <- qr.qty(held, shared)[-seq_along(own), , drop = FALSE]
+  }
+  left <- cpp_multiply(both, both, TRUE) - crossprod(shared)
+  last <- ncol(both)
+  found <- cpp_eigen(left[-last, -last, drop = FALSE])
+  s <- 1 / (1 + pmax.int(found$values, 0))
+  list(s = s, e = found$values * s, g = s * c(left[last, -last] %*% found$vectors))
 }
 
 # How many modes one with `e` degrees of freedom must stand for, to have those of its term.
@@ -72,16 +94,14 @@ mode_shares <- function(covariance) {
   # An eigenvalue is only as exact as the largest. For a term that was shrunk to nothing the matrix
   # is nearly the identity, and 1 - s would be mostly LAPACK's rounding, so the identity goes first.
   shift <- round(mean(diag(covariance)))
-  found <- eigen(covariance - diag(shift, nrow(covariance)), symmetric = TRUE)
+  found <- cpp_eigen(covariance - diag(shift, nrow(covariance)))
   share <- function(x) pmin.int(pmax.int(x, 0), 1)
   list(
     vectors = found$vectors, s = share(shift + found$values), e = share(1 - shift - found$values)
   )
 }
 
-#' The modes of a dual term, from the pivoted Cholesky factor of its kernel matrix
-#' @inheritParams term_modes
-#' @noRd
+# The modes of a dual term, from the pivoted Cholesky factor of its kernel matrix.
 dual_modes <- function(posterior, t) {
   dual <- posterior$dual
   kernel <- weigh_kernel(term_kernel(posterior$terms[[t]], dual$rows), dual$rows)
@@ -110,7 +130,7 @@ factor_modes <- function(posterior, t, factor, reader) {
   spread <- 1 / sqrt(posterior$lambda[[t]])
   white <- t(cpp_solve_rows(t(factor), dual$lower)) * spread
   shared <- cpp_multiply(cpp_multiply(dual$whitened, posterior$root), white, TRUE)
-  found <- eigen(cpp_multiply(white, white, TRUE) - cpp_multiply(shared, shared, TRUE), TRUE)
+  found <- cpp_eigen(cpp_multiply(white, white, TRUE) - cpp_multiply(shared, shared, TRUE))
   e <- pmin(pmax(found$values, 0), 1)
   turn <- function(x) cpp_multiply(x, found$vectors)
   list(
@@ -131,11 +151,7 @@ pivot_covariance <- function(cross, dual) {
   cpp_multiply(columns, dual$own)
 }
 
-#' The functions that a term's modes stand for, at some rows
-#' @param modes (list) From `term_modes()`.
-#' @inheritParams term_modes
-#' @param rows (list) From `mold()`.
-#' @noRd
+# The functions that a term's modes stand for, at some rows.
 mode_values <- function(modes, posterior, t, rows) {
   term <- posterior$terms[[t]]
   if (is.null(modes$dual)) {
@@ -150,17 +166,12 @@ mode_values <- function(modes, posterior, t, rows) {
 # chi-squared one, to about the last digits that a sum of squares has left.
 known_df <- 1e9
 
-#' The degrees of freedom of a posterior's penalised sum of squares
-#' @inheritParams penalised_squares
-#' @noRd
+# The degrees of freedom of a posterior's penalised sum of squares.
 penalised_df <- function(posterior, n) {
   n - posterior$unpenalised + isTRUE(posterior$known) * known_df
 }
 
-#' A posterior's penalised sum of squares, over sigma^2
-#' @param posterior (list) A posterior.
-#' @param n (number) The number of rows.
-#' @noRd
+# A posterior's penalised sum of squares, over sigma^2.
 penalised_squares <- function(posterior, n) {
   primal <- posterior$primal
   standard <- sqrt(posterior$penalty[primal]) * posterior$coefficients[primal] / posterior$sigma

@@ -51,21 +51,15 @@ adjusting_model <- function(model, r) {
   model
 }
 
-#' Test that each of some phi terms has no effect
-#' @param fit (list) With its `model` and any `noise`.
-#' @param r (number) The response.
-#' @param source (list) The source that the model was fitted to. It may not be evaluated.
-#' @param ids (integer) The terms.
-#' @param inflation (number) What the noise's family multiplies standard errors by.
-#' @return A list by term, with the `statistic` and `p` value of each of those.
-#' @noRd
+# Test that each of some phi terms has no effect. It gives a list by term, with the `statistic` and
+# `p` value of each of those.
 test_curves <- function(fit, r, source, ids, inflation = 1) {
   model <- fit$model
   best <- model$best[[r]]
   shaped <- any(with_trait(model$terms, "constrained"))
   delayedAssign("adjusting", adjusting_model(model, r))
   delayedAssign("held", !shaped && identical(adjusting$lambda, model$lambda))
-  solve <- function(lambda) solve_model(source, model$terms, lambda, r)[[1]]
+  solve <- function(lambda) c(solve_model(source, model$terms, lambda, r)[[1]], memo = best$memo)
   delayedAssign("solved", solve(adjusting$lambda))
   # The posterior of a reweighted fit may be that of working responses one step older, so it does
   # not compare with others.
@@ -92,26 +86,13 @@ untested <- c(statistic = NA_real_, p = NA_real_)
 test_curve <- function(t, source, model, r, posterior, fitted, inflation) {
   term <- model$terms[[t]]
   delayedAssign("lesser", solve_without(source, model, r, t))
-  without_term <- function(posterior) null_model(posterior, t, model$n, lesser)
-  null <- without_term(posterior)
+  null <- null_model(posterior, t, model$n, lesser)
   if (!isTRUE(null$total > 0 && null$df > 1)) {
     return(untested)
   }
   tests <- do.call(rbind, lapply(reference_settings(term), function(reference) {
     model$terms[[t]] <- reference_term(term, reference$values, source)
-    solve <- reference_solver(source, model, t, r)
-    same <- identical(model$terms[[t]], term)
-    modes <- if (same && has_all_modes(posterior, t)) term_modes(posterior, t)
-    if (!keeps_digits(modes$e, posterior)) {
-      posterior <- solve()
-      null <- without_term(posterior)
-      modes <- if (has_all_modes(posterior, t)) term_modes(posterior, t)
-    }
-    if (is.null(modes)) {
-      test <- moment_test(posterior, solve(exp(moment_step)), t, null, inflation)
-      return(c(test, weight = sum(reference$plan[, "weight"])))
-    }
-    score_tests(modes, posterior$sigma, term, null, inflation, reference$plan)
+    reference_tests(t, source, model, r, posterior, lesser, null, inflation, reference$plan)
   }))
   tests[, "weight"] <- tests[, "weight"] / sum(tests[, "weight"])
   if (!has_trait(term, "constrained")) {
@@ -125,6 +106,29 @@ test_curve <- function(t, source, model, r, posterior, fitted, inflation) {
   }
   strongest <- which.min(tests[, "p"] / tests[, "weight"])
   c(statistic = tests[[strongest, 1]], p = cauchy_combination(tests[, "p"], tests[, "weight"])[[1]])
+}
+
+# The tests of a `plan`, for a model that has the term at reference settings.
+reference_tests <- function(t, source, model, r, posterior, lesser, null, inflation, plan) {
+  term <- posterior$terms[[t]]
+  same <- identical(model$terms[[t]], term)
+  modes <- if (same && has_all_modes(posterior, t)) term_modes(posterior, t)
+  if (keeps_digits(modes$e, posterior)) {
+    return(score_tests(modes, posterior$sigma, term, null, inflation, plan))
+  }
+  if (is_exchangeable(source, model$terms, t, posterior)) {
+    modes <- exchanged_modes(source, model$terms, t, r, posterior, lesser)
+    return(score_tests(modes, 1, term, replace(null, "free", 0), inflation, plan))
+  }
+  solve <- reference_solver(source, model, t, r)
+  posterior <- solve()
+  null <- null_model(posterior, t, model$n, lesser)
+  modes <- if (has_all_modes(posterior, t)) term_modes(posterior, t)
+  if (is.null(modes)) {
+    test <- moment_test(posterior, solve(exp(moment_step)), t, null, inflation)
+    return(c(test, weight = sum(plan[, "weight"])))
+  }
+  score_tests(modes, posterior$sigma, term, null, inflation, plan)
 }
 
 # Modes keep their digits if one has the first number of degrees of freedom, and each keeps the
@@ -152,6 +156,31 @@ is_removable <- function(posterior, t) {
   has_all_modes(posterior, t) && !(any(posterior$aliased[!own]) && any(posterior$penalty[own] == 0))
 }
 
+# Can a posterior give the modes that one of its terms has among other `terms`, with no new solve?
+is_exchangeable <- function(source, terms, t, posterior) {
+  all(
+    is.null(posterior$dual %||% posterior$field), !posterior$terms[[t]]$unpenalised,
+    isTRUE(posterior$sigma > 0), penalty_weights(terms[[t]]) > 0,
+    has_all_modes(list(terms = terms), t), !is_dual(terms[[t]], source)
+  ) && !is_factored(source, terms)
+}
+
+# Those modes, for a sigma of 1 and the lambda of reference_solver().
+exchanged_modes <- function(source, terms, t, r, posterior, lesser) {
+  problem <- source$reduce(terms)
+  z <- evenly_penalised(problem$z[[t]], penalty_weights(terms[[t]]))
+  z <- z / sqrt(max(sum(z^2) / max(1, length(terms[[t]]$levels)), .Machine$double.xmin))
+  y <- problem$y[, r] * source$scale[[r]]
+  blocks <- c(list(problem$x), problem$z[-t])
+  own <- which(posterior$owner == t)
+  if (is_removable(posterior, t)) {
+    return(added_modes(z, y, blocks, dense_posterior(posterior), own))
+  }
+  lesser <- dense_posterior(lesser)
+  rest <- list(root = lesser$root[-own, , drop = FALSE], owner = lesser$owner[-own])
+  added_modes(z, y, blocks, rest, integer())
+}
+
 # The penalised sum of squares without a term, `total`, with its `df`; the share of it that the term
 # `explained`, and how many `free` columns it has. The `lesser` posterior may not be evaluated.
 null_model <- function(posterior, t, n, lesser) {
@@ -171,38 +200,23 @@ null_model <- function(posterior, t, n, lesser) {
   )
 }
 
-#' The test of a field, by its likelihood ratio
-#'
-#' A degree of freedom for each setting makes it conservative, since a field that has no variance
-#' has no widths.
-#' @param null,full (list) The posteriors without it and with it.
-#' @param term (list) The process.
-#' @noRd
+# The test of a field, by its likelihood ratio. A degree of freedom for each setting makes it
+# conservative, since a field that has no variance has no widths.
 test_field <- function(null, full, term) {
   df <- 1 + chosen_count(term)
   gain <- 2 * max(null$reml - full$reml, 0)
   c(statistic = gain / df, p = stats::pchisq(gain, df, lower.tail = FALSE))
 }
 
-#' Has a phi term no penalty and nothing chosen, so that its F test is exact?
-#' @param term (list) With all its settings.
-#' @noRd
+# Has a phi term no penalty and nothing chosen, so that its F test is exact?
 is_plainly_tested <- function(term) term$unpenalised && chosen_count(term) == 0
 
-#' A posterior's penalised sum of squares
-#' @param posterior (list) A posterior.
-#' @param n (number) The number of rows.
-#' @noRd
+# A posterior's penalised sum of squares.
 penalised_minimum <- function(posterior, n) {
   if (isTRUE(posterior$sigma > 0)) posterior$sigma^2 * penalised_squares(posterior, n) else 0
 }
 
-#' The posterior of a model without some terms, and with all other settings held
-#' @inheritParams test_curves
-#' @param model (list) From `fit_model()`.
-#' @param t (integer) The phi terms to leave out.
-#' @param plain (logical) The plain columns to leave out.
-#' @noRd
+# The posterior of a model without some terms, and with all other settings held.
 solve_without <- function(source, model, r, t = integer(), plain = FALSE) {
   if (any(source$rows$field$term$id %in% t)) {
     source <- memory_source(replace(source$rows, "field", list(NULL)), list(), list(path = "dense"))
@@ -231,10 +245,8 @@ solve_without <- function(source, model, r, t = integer(), plain = FALSE) {
   solve(lesser, model$terms, model$lambda, r)[[1]]
 }
 
-#' A term's reference settings
-#' @param term (list) With all its settings.
-#' @return A list of one or a few, each with its `values`, and its `plan`: rows of `tested_df`.
-#' @noRd
+# A term's reference settings. It gives a list of one or a few, each with its `values`, and its
+# `plan`: rows of `tested_df`.
 reference_settings <- function(term) {
   settings <- phi_settings(term$basis)
   spaces <- lapply(
@@ -262,11 +274,7 @@ reference_settings <- function(term) {
   }))
 }
 
-#' A term with reference settings, a penalty and a finite basis
-#' @inheritParams reference_settings
-#' @param values (named list) The settings.
-#' @inheritParams test_curves
-#' @noRd
+# A term with reference settings, a penalty and a finite basis.
 reference_term <- function(term, values, source) {
   term$unpenalised <- FALSE
   if (any(term$traits[["trained"]] %in% term$tunes) || has_trait(term, "adapted")) {
@@ -330,11 +338,7 @@ prior_trace <- function(source, terms, t) {
   sum(evenly_penalised(source$reduce(terms)$z[[t]], penalty_weights(terms[[t]]))^2)
 }
 
-#' The multiples of lambda at which some modes have given degrees of freedom
-#' @param ratios (double) The modes' signal-to-noise ratios, all positive.
-#' @param wanted (double) The degrees of freedom.
-#' @param share (double) The most that each may be of all the modes.
-#' @noRd
+# The multiples of lambda at which some modes have given degrees of freedom.
 smoother_lambda <- function(ratios, wanted, share) {
   # No wanted value is further than this, in log lambda, from all the ratios.
   logs <- seq.int(log(sum(ratios)) + 4, log(min(ratios)) - 4, length.out = 200)
@@ -343,12 +347,8 @@ smoother_lambda <- function(ratios, wanted, share) {
   exp(stats::approx(df, logs, wanted, rule = 2, ties = "ordered")$y)
 }
 
-#' Test a weighted share of a sum of squares of independent normals
-#' @param share (number) The weighted sum of some of the squares, over the sum of all.
-#' @param weights,counts (double) The weights, and how many squares have each.
-#' @param df (number) How many squares there are in all.
-#' @return The `statistic`, an F ratio: the weighted mean square over that of the rest. And its `p`.
-#' @noRd
+# Test a weighted share of a sum of squares of independent normals. It gives the `statistic`, an F
+# ratio: the weighted mean square over that of the rest. And its `p`.
 ratio_test <- function(share, weights, counts, df) {
   size <- sum(weights * counts)
   if (!isTRUE(size > 0 && size < df)) {

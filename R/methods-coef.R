@@ -4,8 +4,7 @@ coef.basisreg <- function(object, complete = TRUE, ..., centered = FALSE) {
   check_dots(...)
   check_flag(complete)
   check_flag(centered)
-  object <- open_fit(object)
-  bind_responses(object, function(r) {
+  bind_responses(open_fit(object), function(object, r) {
     best <- object$model$best[[r]]
     own <- own_means(best, if (centered) coefficient_centrings(object, best))
     values <- c(in_reported_units(best, move_averages(own$mean, own, length(best$owner))))
@@ -14,9 +13,7 @@ coef.basisreg <- function(object, complete = TRUE, ..., centered = FALSE) {
   })
 }
 
-#' The centre and scale of each column. Only those of `phi_linear()` are not 0 and 1.
-#' @param posterior (list) A posterior.
-#' @noRd
+# The centre and scale of each column. Only those of `phi_linear()` are not 0 and 1.
 column_units <- function(posterior) {
   center <- double(length(posterior$owner))
   scale <- center + 1
@@ -29,10 +26,7 @@ column_units <- function(posterior) {
   list(center = center, scale = scale)
 }
 
-#' Map coefficients of standardised columns to the inputs' units
-#' @param posterior (list) A posterior.
-#' @param values (double matrix) One row per coefficient.
-#' @noRd
+# Map coefficients of standardised columns to the inputs' units.
 in_reported_units <- function(posterior, values) {
   units <- column_units(posterior)
   values <- map_curves(posterior, values / units$scale, identity)
@@ -42,10 +36,7 @@ in_reported_units <- function(posterior, values) {
   values
 }
 
-#' Multiply the rows of each curve by its term's `map`, where it has one
-#' @inheritParams in_reported_units
-#' @param form (function) Takes that map, and gives the matrix to multiply by.
-#' @noRd
+# Multiply the rows of each curve by its term's `map`, where it has one.
 map_curves <- function(posterior, values, form) {
   for (term in posterior$terms) {
     map <- phi_units(term$basis)$map
@@ -55,10 +46,7 @@ map_curves <- function(posterior, values, form) {
   values
 }
 
-#' The columns that go with coefficients that have been mapped so
-#' @param posterior (list) A posterior.
-#' @param x (double matrix) One column per coefficient.
-#' @noRd
+# The columns that go with coefficients that have been mapped so.
 unmix_columns <- function(posterior, x) {
   if (!any(with_trait(posterior$terms, "random"))) {
     return(x)
@@ -72,8 +60,7 @@ vcov.basisreg <- function(object, complete = TRUE, ..., centered = FALSE) {
   check_dots(...)
   check_flag(complete)
   check_flag(centered)
-  object <- open_fit(object)
-  list_responses(object, function(r) {
+  list_responses(open_fit(object), function(object, r) {
     best <- widened_posterior(object$model, r)
     variance <- coefficient_covariance(best, if (centered) coefficient_centrings(object, best))
     dimnames(variance) <- rep(list(coefficient_names(object$blueprints$mean, best$terms)), 2)
@@ -81,22 +68,14 @@ vcov.basisreg <- function(object, complete = TRUE, ..., centered = FALSE) {
   })
 }
 
-#' The factors of a fit's reported coefficients, not joint
-#' @param fit (`basisreg`) A fit.
-#' @param r (number) The response.
-#' @param centered (flag) With the curves centred?
-#' @noRd
+# The factors of a fit's reported coefficients, not joint.
 fitted_factors <- function(fit, r, centered) {
   best <- widened_posterior(fit$model, r)
   coefficient_factors(best, if (centered) coefficient_centrings(fit, best), FALSE)
 }
 
-#' Estimates, standard errors, t values and p values of all coefficients
-#'
-#' A penalised coefficient has no p value: it is shrunk towards zero, and means little by itself.
-#' @inheritParams fitted_factors
-#' @param factors (list) From `fitted_factors()`.
-#' @noRd
+# Estimates, standard errors, t values and p values of all coefficients. A penalised coefficient has
+# no p value: it is shrunk towards zero, and means little by itself.
 coefficient_table <- function(fit, r, centered = FALSE,
                               factors = fitted_factors(fit, r, centered)) {
   best <- fit$model$best[[r]]
@@ -114,15 +93,10 @@ coefficient_table <- function(fit, r, centered = FALSE,
   table
 }
 
-#' The name of an estimate over its standard error
-#' @inheritParams fitted_factors
-#' @noRd
+# The name of an estimate over its standard error.
 statistic_letter <- function(fit) if (is.finite(interval_df(fit))) "t" else "z"
 
-#' The t quantile for a two-sided interval
-#' @param level (number) The coverage.
-#' @param df (number) The degrees of freedom.
-#' @noRd
+# The t quantile for a two-sided interval.
 t_quantile <- function(level, df) if (df > 0) stats::qt((1 + level) / 2, df) else NaN
 
 #' @rdname basisreg-methods
@@ -132,17 +106,21 @@ confint.basisreg <- function(object, parm, level = 0.95, ..., centered = TRUE) {
   check_flag(centered)
   check_level(level)
   rows <- if (!missing(parm)) parm
-  object <- open_fit(object)
-  list_responses(object, function(r) {
+  list_responses(open_fit(object), function(object, r) {
     table <- coefficient_table(object, r, centered)
     table <- explain_errors(
       table[rows %||% seq_len(nrow(table)), , drop = FALSE], "argument",
       "{.arg parm} is not among the coefficients."
     )
-    limits <- profile_limits(object, rownames(table), level) %||%
-      (table[, 1] + table[, 2] %o% (c(-1, 1) * t_quantile(level, interval_df(object))))
+    limits <- coefficient_limits(object, table, level)
     percent <- format(50 + c(-50, 50) * level, trim = TRUE, scientific = FALSE, digits = 3)
     dimnames(limits) <- list(rownames(table), paste(percent, "%"))
     limits
   })
+}
+
+# The limits of the rows of a table of coefficients: by the profile likelihood where glm() has one.
+coefficient_limits <- function(fit, table, level) {
+  profile_limits(fit, rownames(table), level) %||%
+    (table[, 1] + table[, 2] %o% (c(-1, 1) * t_quantile(level, interval_df(fit))))
 }

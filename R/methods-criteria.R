@@ -25,30 +25,30 @@
 #' @export
 criteria <- function(fit, ...) {
   check_dots(...)
-  fit <- open_fit(fit)
-  if (has_link(fit)) {
-    return(bind_responses(fit, function(r) link_criteria(one_response(fit, r))))
-  }
-  rows <- if (is.null(fit$chunks)) training_rows(fit, "criteria()")
-  bind_responses(fit, function(r) {
-    loo <- if (is.null(rows)) NA else mean_square(leave_one_out(fit, rows, r))
-    posterior_criteria(fit$model$best[[r]], fit$model$n, loo)
-  })
+  bind_responses(open_fit(fit), response_criteria)
 }
 
-#' The weighted mean of the squared leave-one-out residuals that exist
-#' @param errors (list) `loo` and `weights`.
-#' @noRd
+# Those of one response. Under a link the deviance stands for the squares.
+response_criteria <- function(fit, r) {
+  best <- fit$model$best[[r]]
+  if (has_link(fit)) best[c("rss", "reml")] <- list(fit$noise$deviance, laplace_score(fit))
+  loo <- if (!is.null(fit$chunks)) {
+    NA
+  } else if (has_link(fit)) {
+    left_out_deviance(fit, training_rows(fit))
+  } else {
+    mean_square(leave_one_out(fit, training_rows(fit), r))
+  }
+  posterior_criteria(best, fit$model$n, loo)
+}
+
+# The weighted mean of the squared leave-one-out residuals that exist.
 mean_square <- function(errors) {
   known <- !is.na(errors$loo) & errors$weights > 0
   if (any(known)) stats::weighted.mean(errors$loo[known]^2, errors$weights[known]) else NA_real_
 }
 
-#' The criteria of a posterior
-#' @param posterior (list) A posterior.
-#' @param n (number) The number of rows.
-#' @param loo (number) Its leave-one-out score.
-#' @noRd
+# The criteria of a posterior.
 posterior_criteria <- function(posterior, n, loo) {
   edf <- sum(posterior$edf)
   c(
@@ -62,31 +62,24 @@ posterior_criteria <- function(posterior, n, loo) {
 hyperparameters <- function(fit, ...) {
   check_dots(...)
   fit <- open_fit(fit)
-  table <- model_settings(fit$model, fit$control$lambda, names(responses(fit)))
-  for (part in names(fit$blueprints)[-1]) {
+  parts <- lapply(names(fit$blueprints)[-1], function(part) {
     model <- part_model(fit, part)
     own <- model_settings(model, rep(NA, length(model$terms)), NULL)
-    own$term <- sprintf("%s: %s", part, own$term)
-    table <- rbind(table, own)
+    replace(own, "term", list(sprintf("%s: %s", part, own$term)))
+  })
+  noise_rows <- function(values, chosen, input = NA_character_) {
+    owner <- if (has_link(fit)) "family" else "noise"
+    if (length(values) > 0) setting_rows(owner, names(values), values, chosen, input)
   }
-  owner <- if (has_link(fit)) "family" else "noise"
-  for (r in seq_len(max(length(fit[["each"]]), 1))) {
-    shape <- noise_shape(one_response(fit, r))
-    input <- (if (has_link(fit)) names(responses(fit))[r]) %||% NA_character_
-    own <- if (length(shape) > 0) setting_rows(owner, names(shape), shape, TRUE, input)
-    table <- rbind(table, own)
-  }
-  held <- unlist(fit$noise[["held"]])
-  if (length(held) > 0) table <- rbind(table, setting_rows(owner, names(held), unname(held), FALSE))
-  table
+  fits <- noise_fits(fit)
+  stack_settings(c(
+    list(model_settings(fit$model, fit$control$lambda, names(responses(fit)))), parts,
+    Map(noise_rows, lapply(fits, noise_shape), TRUE, names(fits) %||% NA_character_),
+    list(noise_rows(unlist(fit$noise[["held"]]), FALSE))
+  ))
 }
 
-#' Rows of the table of settings
-#' @param term,parameter (string) Which setting.
-#' @param value (numeric) Its values.
-#' @param chosen (flag) Was it chosen from the data?
-#' @param input (character) What each value belongs to.
-#' @noRd
+# Rows of the table of settings.
 setting_rows <- function(term, parameter, value, chosen, input = NA_character_) {
   columns <- list(
     term = term, parameter = parameter, input = input, value = as.double(value), chosen = chosen
@@ -97,14 +90,10 @@ setting_rows <- function(term, parameter, value, chosen, input = NA_character_) 
 # Tables of settings one above the other, in far less time than rbind() takes.
 stack_settings <- function(tables) {
   none <- lapply(setting_rows("", "", 0, NA), `[`, 0)
-  list2DF(do.call(Map, c(list(c, none), lapply(unname(tables), unclass))))
+  list2DF(do.call(Map, c(list(c, none), lapply(unname(Filter(length, tables)), unclass))))
 }
 
-#' The settings of all terms of a model
-#' @param model (list) From `fit_model()`.
-#' @param lambda (double) As given: `NA` where it was chosen.
-#' @param responses (character or `NULL`) The names of several responses.
-#' @noRd
+# The settings of all terms of a model.
 model_settings <- function(model, lambda, responses) {
   tables <- lapply(model$terms[!with_trait(model$terms, "empty")], function(term) {
     if (has_trait(term, "random")) {

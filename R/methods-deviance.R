@@ -1,20 +1,16 @@
 # The tables of a fit with a link. With no phi term they are glm()'s own, made by refitting.
 
-#' Is a fit one that `glm()` could have made?
-#' @param fit (`basisreg`) A fit.
-#' @noRd
+# Is a fit one that `glm()` could have made?
 is_glm <- function(fit) {
   has_link(fit) && length(fit$model$terms) == 0 && is.null(c(fit$chunks, fit$blueprints$sigma)) &&
     !isFALSE(link_family(fit$noise)$glm) && (searched_variance(fit) %||% 1) == 1
 }
 
-#' Such a fit as an object of class `glm`, with its shape held
-#' @inheritParams is_glm
-#' @noRd
+# Such a fit as an object of class `glm`, with its shape held.
 as_glm <- function(fit) {
   rows <- mold(fit$blueprints$mean, fit$frame, response = TRUE)
   x <- stats::model.matrix(fit)
-  family <- glm_family(fit)
+  family <- as_family(fit$noise)
   # This is how the methods for glm tell a dispersion of 1.
   if (!is.null(searched_variance(fit)) && family$family != "binomial") family$family <- "poisson"
   table <- list(y = rows$observed, x = x)
@@ -31,24 +27,16 @@ as_glm <- function(fit) {
   found
 }
 
-#' The test that suits a fit's dispersion, or the user's
-#' @inheritParams is_glm
-#' @param test (any) As the user gave it.
-#' @noRd
+# The test that suits a fit's dispersion, or the user's.
 deviance_test <- function(fit, test) {
   usual <- if (is.null(searched_variance(fit))) "F" else "Chisq"
   sub("LRT", "Chisq", check_choice(test %||% usual, c("Chisq", "LRT", "F", "none"), "test"))
 }
 
-#' The name of the column of p values of such a test
-#' @param test (string) From `deviance_test()`.
-#' @noRd
+# The name of the column of p values of such a test.
 chance_column <- function(test) if (test == "F") "Pr(>F)" else "Pr(>Chi)"
 
-#' The analysis of deviance of one fit or several
-#' @param fits (list of `basisreg`) The fits.
-#' @inheritParams chance_column
-#' @noRd
+# The analysis of deviance of one fit or several.
 anova_deviance <- function(fits, test) {
   fit <- fits[[1]]
   exact <- all(vapply(fits, is_glm, NA))
@@ -59,44 +47,32 @@ anova_deviance <- function(fits, test) {
     attr(table, "heading") <- "Terms added sequentially (first to last)"
   } else {
     table <- deviance_terms(fit, seq_along(term_labels(fit)))[c("Df", "Deviance")]
-    table <- with_tests(table, term_tests(fit, 1)[3:4], test)
+    table <- with_tests(table, term_tests(fit)[3:4], test)
   }
   model <- paste0("Model: ", family_name(fit$noise), ", link: ", fit$noise$link)
-  structure(table, class = c("anova", "data.frame"), heading = c(
-    "Analysis of Deviance Table\n", model, paste("Response:", fit$blueprints$mean$response),
+  anova_table(
+    table, "Analysis of Deviance Table\n", model, paste("Response:", fit$blueprints$mean$response),
     attr(table, "heading"), if (!exact) adjusted_note
-  ))
+  )
 }
 
-#' The degrees of freedom and the deviance that each of some terms accounts for, given the others
-#' @return Also the `edf` that the model loses without it, since other terms take over some.
-#' @inheritParams is_glm
-#' @param places (integer) The terms' places in `term_labels()`.
-#' @noRd
+# The degrees of freedom and the deviance that each of some terms accounts for, given the others. It
+# also gives the `edf` that the model loses without it, since other terms take over some.
 deviance_terms <- function(fit, places) {
-  source <- fitted_source(fit)
-  solve <- function(k) solve_dropped(fit, 1, k, source)
-  lost <- lost_without(list(solve(integer())), lapply(places, solve))
+  lost <- lost_without(list(solve_dropped(integer(), fit)), lapply(places, solve_dropped, fit))
   data.frame(
     Df = dropped_df(fit, places, lost), Deviance = lost$squares, edf = lost$df,
     row.names = make.unique(term_labels(fit)[places])
   )
 }
 
-#' A table with the tests of a penalised fit
-#' @param table (data frame) The table.
-#' @param tests (data frame or matrix) The statistics, and their p values.
-#' @inheritParams chance_column
-#' @noRd
+# A table with the tests of a penalised fit.
 with_tests <- function(table, tests, test) {
   if (test != "none") table[c("F", chance_column(test))] <- list(tests[, 1], tests[, 2])
   table
 }
 
-#' The table that compares several fits
-#' @inheritParams anova_deviance
-#' @param exact (flag) Could `glm()` have made them all?
-#' @noRd
+# The table that compares several fits.
 deviance_between <- function(fits, test, exact) {
   heading <- check_nested(fits)
   each <- function(fun) vapply(fits, fun, 0, USE.NAMES = FALSE)
@@ -120,36 +96,19 @@ deviance_between <- function(fits, test, exact) {
   structure(table, heading = heading)
 }
 
-#' What `drop1()` gives for a fit with a link
-#' @inheritParams deviance_terms
-#' @param test (any) As the user gave it.
-#' @param k (number) The charge for each degree of freedom.
-#' @noRd
-drop_deviance <- function(fit, places, test, k) {
-  if (is_glm(fit)) {
-    scope <- term_labels(fit)[places]
-    test <- deviance_test(fit, test %||% "none")
-    return(suppressWarnings(stats::drop1(as_glm(fit), scope, test = test, k = k)))
-  }
+# As drop_squares(), for a fit with a link.
+drop_deviance <- function(fit, places, chosen, tests, test, k) {
   lost <- rbind("<none>" = 0, deviance_terms(fit, places))
-  chosen <- c(double(length(labels(fit$blueprints$mean$plain))), chosen_df(fit$model, 1))
   table <- data.frame(
     Df = c(NA, lost$Df[-1]), Deviance = stats::deviance(fit) + lost$Deviance,
     AIC = stats::AIC(fit, k = k) + lost$Deviance / fit$noise$dispersion -
       k * (lost$edf + c(0, chosen[places])),
     row.names = row.names(lost)
   )
-  tests <- rbind(NA, as.matrix(term_tests(fit, 1, places = places)[3:4]))
-  heading <- c("Single term deletions", "\nModel:", deparse(stats::formula(fit)), adjusted_note)
-  table <- with_tests(table, tests, deviance_test(fit, test))
-  structure(table, heading = heading, class = c("anova", "data.frame"))
+  with_tests(table, tests, deviance_test(fit, test))
 }
 
-#' The limits of some coefficients from their profile likelihood, or `NULL` if there is none
-#' @inheritParams is_glm
-#' @param names (character) The coefficients.
-#' @param level (number) The coverage.
-#' @noRd
+# The limits of some coefficients from their profile likelihood, or `NULL` if there is none.
 profile_limits <- function(fit, names, level) {
   no_minimum <- unlist(fit$noise[c("bounded", "separated", "other_deviance")])
   if (!is_glm(fit) || any(no_minimum) || interval_df(fit) == 0) {

@@ -41,16 +41,14 @@ cooks.distance.basisreg <- function(model, ...) {
   row_influence(model)$cook
 }
 
-#' All measures of the influence of each training row, in the shape of the residuals
-#' @param fit (`basisreg`) A fit.
-#' @noRd
+# All measures of the influence of each training row, in the shape of the residuals.
 row_influence <- function(fit) {
   fit <- open_fit(fit)
   hat <- stats::hatvalues(fit)
   residual <- stats::residuals(fit, "normalized")
   hat[is.na(residual) & !is.nan(residual)] <- NA
   by_column <- function(values) rep(unname(values), each = NROW(hat))
-  sigma <- by_column(residual_scale(fit))
+  sigma <- by_column(response_numbers(fit, residual_scale))
   left <- by_column(stats::df.residual(fit))
   complement <- ifelse(hat < 1 - full_leverage, 1 - hat, NaN)
   pearson <- residual / sqrt(complement)

@@ -36,66 +36,57 @@
 summary.basisreg <- function(object, ..., centered = TRUE) {
   check_dots(...)
   check_flag(centered)
-  fit <- open_fit(object)
-  if (!is.null(fit[["each"]])) {
-    each <- lapply(responses(fit), one_response, fit = fit)
-    return(structure(lapply(each, summary, centered = centered), class = "listof"))
-  }
-  if (is.null(fit$chunks)) fit$rows <- training_rows(fit, "summary()")
-  scores <- as.matrix(criteria(fit))
-  type <- if (has_link(fit)) "deviance" else "pearson"
-  residuals <- if (is.null(fit$chunks)) as.matrix(stats::residuals(fit, type))
-  delayedAssign("source", tested_source(fit))
-  summaries <- list_responses(fit, function(r) {
-    best <- fit$model$best[[r]]
-    factors <- fitted_factors(fit, r, TRUE)
-    tests <- term_tests(fit, r, source, factors)
-    if (!centered) factors <- fitted_factors(fit, r, FALSE)
-    table <- coefficient_table(fit, r, factors = factors)
-    structure(class = "summary.basisreg", c(explained_variance(fit, r), list(
-      call = fit$call, header = fit_header(fit), title = plain_title(fit, centered),
-      settings = response_settings(fit, r),
-      coefficients = table[!best$aliased, , drop = FALSE],
-      unpenalised = is_plain_effect(best)[!best$aliased],
-      notes = c(serial_note(fit, r), family_note(fit)),
-      aliased = stats::setNames(best$aliased, rownames(table)),
-      terms = list2DF(c(list(
-        term = vapply(best$terms, `[[`, "", "label"), basis = vapply(best$terms, basis_kind, ""),
-        edf = best$edf[-1], lambda = best$lambda
-      ), lapply(unclass(tests)[c("statistic", "p.value")], utils::tail, length(best$terms)))),
-      tests = tests, errors = response_errors(fit, r, scores[["loo", r]]),
-      reweighted = is_reweighted(fit) && !has_link(fit),
-      sigma = stats::sigma(fit)[[r]], noise = noise_line(fit, r), criteria = scores[, r],
-      df = c(sum(best$edf), fit$model$n - sum(best$edf), length(best$owner)),
-      residuals = if (!is.null(residuals)) residuals[, r]
-    )))
-  })
+  summaries <- list_responses(open_fit(object), function(...) response_summary(..., centered))
   if (inherits(summaries, "summary.basisreg")) summaries else structure(summaries, class = "listof")
 }
 
-#' Which coefficients are unpenalised, and mean something apart from the rest of their curve?
-#' @param posterior (list) A posterior.
-#' @noRd
+response_summary <- function(fit, r, centered) {
+  fit$model$best[[r]]$memo <- new.env()
+  best <- fit$model$best[[r]]
+  scores <- response_criteria(fit, r)
+  factors <- fitted_factors(fit, r, TRUE)
+  tests <- term_tests(fit, r, factors = factors)
+  if (!centered) factors <- fitted_factors(fit, r, FALSE)
+  table <- coefficient_table(fit, r, factors = factors)
+  structure(class = "summary.basisreg", c(explained_variance(fit, r), list(
+    call = fit$call, header = fit_header(fit), title = plain_title(fit, centered),
+    settings = response_settings(fit, r),
+    coefficients = table[!best$aliased, , drop = FALSE],
+    unpenalised = is_plain_effect(best)[!best$aliased],
+    notes = c(serial_note(fit, r), family_note(fit)),
+    aliased = stats::setNames(best$aliased, rownames(table)),
+    terms = list2DF(c(list(
+      term = vapply(best$terms, `[[`, "", "label"), basis = vapply(best$terms, basis_kind, ""),
+      edf = best$edf[-1], lambda = best$lambda
+    ), lapply(unclass(tests)[c("statistic", "p.value")], utils::tail, length(best$terms)))),
+    tests = tests, errors = response_errors(fit, r, scores[["loo"]]),
+    reweighted = is_reweighted(fit) && !has_link(fit), sigma = unname(response_sigma(fit, r)),
+    noise = noise_line(fit, r, names(responses(fit))[r]), criteria = scores,
+    df = c(sum(best$edf), residual_df(fit, r), length(best$owner)),
+    residuals = if (is.null(fit$chunks)) {
+      pad_training(fit, row_residuals(fit, training_rows(fit), r, "deviance"))
+    }
+  )))
+}
+
+# Which coefficients are unpenalised, and mean something apart from the rest of their curve?
 is_plain_effect <- function(posterior) {
   posterior$penalty == 0 & !c(FALSE, with_trait(posterior$terms, "spline"))[posterior$owner + 1]
 }
 
-#' R squared, adjusted and not, and the F statistic against the null model
-#' @param fit (`basisreg`) A fit.
-#' @param r (number) The response.
-#' @noRd
+# R squared, adjusted and not, and the F statistic against the null model.
 explained_variance <- function(fit, r) {
   if (has_link(fit)) {
     return(explained_deviance(fit))
   }
   best <- fit$model$best[[r]]
   intercept <- attr(fit$blueprints$mean$plain, "intercept")
-  df <- c(numdf = sum(best$edf) - intercept, dendf = fit$model$n - sum(best$edf))
+  df <- c(numdf = sum(best$edf) - intercept, dendf = residual_df(fit, r))
   total <- fit$model$total[[r]]
   left <- if (total > 0) min(1, (sqrt(best$rss) / total)^2) else 1
   ratio <- if (df[[1]] > 0 && total > 0) c(value = (1 - left) / left * df[[2]] / df[[1]], df)
   if (is_reweighted(fit) && total > 0) {
-    rows <- training_rows(fit, "summary()")
+    rows <- training_rows(fit)
     y <- response_column(rows, r)
     centre <- intercept * stats::weighted.mean(y, rows$weights %||% rep(1, rows$n))
     squares <- function(values) sum(weigh(values / total, rows)^2)
@@ -107,10 +98,7 @@ explained_variance <- function(fit, r) {
   )
 }
 
-#' The root mean squared residual, and leave-one-out residual, with the rows' own weights alone
-#' @inheritParams explained_variance
-#' @param loo (number) From `criteria()`.
-#' @noRd
+# The root mean squared residual, and leave-one-out residual, with the rows' own weights alone.
 response_errors <- function(fit, r, loo) {
   weights <- fit$frame$weights %||% rep(1, fit$frame$n)
   if (has_link(fit)) {
@@ -122,16 +110,14 @@ response_errors <- function(fit, r, loo) {
   if (!is_reweighted(fit)) {
     return(sqrt(c(fitted = fit$model$best[[r]]$rss / sum(weights), "leave-one-out" = loo)))
   }
-  rows <- training_rows(fit, "summary()")
+  rows <- training_rows(fit)
   residuals <- list(fitted = raw_residuals(fit, rows, r))
   # Serial rows are left out after whitening, which changes their scale.
   if (is.null(fit$model$rho)) residuals[["leave-one-out"]] <- leave_one_out(fit, rows, r)$loo
   sqrt(vapply(residuals, function(loo) mean_square(list(loo = loo, weights = weights)), 0))
 }
 
-#' The settings, with the `unit` of each width along a date, time or duration
-#' @param fit (`basisreg`) A fit.
-#' @noRd
+# The settings, with the `unit` of each width along a date, time or duration.
 settings_with_units <- function(fit) {
   table <- hyperparameters(fit)
   prototypes <- do.call(c, unname(lapply(fit$blueprints, `[[`, "prototypes")))
@@ -141,9 +127,7 @@ settings_with_units <- function(fit) {
   table
 }
 
-#' The settings that apply to one response
-#' @inheritParams explained_variance
-#' @noRd
+# The settings that apply to one response.
 response_settings <- function(fit, r) {
   table <- settings_with_units(fit)
   names <- names(responses(fit))
@@ -154,9 +138,7 @@ response_settings <- function(fit, r) {
   table[!table$parameter %in% c("lambda", "sd", "cor") | own, ]
 }
 
-#' How a term's basis is held, in words
-#' @param term (list) With all its settings.
-#' @noRd
+# How a term's basis is held, in words.
 basis_kind <- function(term) {
   if (term$infinite) {
     if (has_trait(term, "whitening")) "sparse" else "exact"
@@ -171,9 +153,7 @@ basis_kind <- function(term) {
   }
 }
 
-#' The formula, the rows and the criterion of a fit, as lines
-#' @param fit (`basisreg`) A fit.
-#' @noRd
+# The formula, the rows and the criterion of a fit, as lines.
 fit_header <- function(fit) {
   control <- fit$control
   rows <- paste0(
@@ -208,34 +188,29 @@ correlation_line <- function(control) {
   }
 }
 
-#' The numbers of rows used and dropped, in words
-#' @param n,dropped (number) The counts.
-#' @noRd
+# The numbers of rows used and dropped, in words.
 rows_line <- function(n, dropped) {
   paste0(
     "Rows: ", big(n), if (dropped > 0) paste0(" (", big(dropped), " dropped for missing values)")
   )
 }
 
-#' The noise of one response, in words
-#' @inheritParams explained_variance
-#' @param digits (number) Significant digits.
-#' @noRd
-noise_line <- function(fit, r, digits = 4) {
+# The noise of one response, in words.
+noise_line <- function(fit, r, name, digits = 4) {
   show <- function(values) {
     paste(unique(vapply(range(values), format, "", digits = digits)), collapse = " to ")
   }
   words <- if (has_link(fit)) {
-    noise <- one_response(fit, r)$noise
+    noise <- fit$noise
     paste0(
-      "Deviance ", sprintf("in %s ", names(responses(fit))[r]), show(noise$deviance),
+      "Deviance ", sprintf("in %s ", name), show(noise$deviance),
       ", dispersion ", show(noise$dispersion),
       if (!is.finite(interval_df(fit)) && noise$dispersion == 1) " (fixed)"
     )
   } else {
     noise <- noise_at(fit, fit$frame, r)
     paste0(
-      "Noise", sprintf(" in %s", names(responses(fit))[r]), ": ",
+      "Noise", sprintf(" in %s", name), ": ",
       noise_family(noise$family)$words(noise, show), " ", show(noise$sigma)
     )
   }
@@ -247,10 +222,7 @@ noise_line <- function(fit, r, digits = 4) {
   )
 }
 
-#' A table of settings as text
-#' @param settings (data frame) From `settings_with_units()`.
-#' @param digits (number) Significant digits.
-#' @noRd
+# A table of settings as text.
 format_settings <- function(settings, digits) {
   named <- is.na(settings$value) & settings$parameter != "cor"
   shown <- !named & !is.na(settings$input)
@@ -263,10 +235,7 @@ format_settings <- function(settings, digits) {
   )
 }
 
-#' Print a table under a title, if it has rows
-#' @param title (string) The title.
-#' @param table (data frame) The table.
-#' @noRd
+# Print a table under a title, if it has rows.
 print_table <- function(title, table) {
   if (nrow(table) > 0) {
     cat("\n", title, ":\n", sep = "")
@@ -285,7 +254,7 @@ print.basisreg <- function(x, digits = max(3, getOption("digits") - 3), ...) {
     vapply(
       processes, function(term) paste0("Gaussian process ", term$label, ": ", basis_kind(term)), ""
     ),
-    vapply(responses(fit), noise_line, "", fit = fit, digits = digits)
+    vapply(response_parts(fit), function(x) noise_line(x$fit, x$r, x$name, digits), "")
   ))
   print_table("Settings", format_settings(settings_with_units(fit), digits))
   best <- fit$model$best[[1]]
@@ -297,17 +266,13 @@ print.basisreg <- function(x, digits = max(3, getOption("digits") - 3), ...) {
   invisible(x)
 }
 
-#' The title of a fit's unpenalised coefficients
-#' @param fit (`basisreg`) A fit.
-#' @noRd
+# The title of a fit's unpenalised coefficients.
 plain_title <- function(fit, centered = TRUE) {
-  centred <- centered && length(moved_to(fit, 0:length(term_labels(fit)))) > 0
+  centred <- centered && length(moved_to(fit)) > 0
   paste0("Unpenalised coefficients", if (centred) ", with the curves centred")
 }
 
-#' The tests of a summary as text: of the phi terms, and of plain terms of several coefficients
-#' @inheritParams summary_footer
-#' @noRd
+# The tests of a summary as text: of the phi terms, and of plain terms of several coefficients.
 format_tests <- function(x, digits) {
   basis <- x$terms$basis[match(x$tests$term, x$terms$term)]
   tests <- cbind(x$tests, basis = replace(basis, is.na(basis), "plain"))
@@ -322,10 +287,7 @@ format_tests <- function(x, digits) {
 # R passes these on when it prints a list that holds a fit.
 print_arguments <- c("quote", "right", "na.print", "print.gap", "max", "width", "useSource")
 
-#' The lines under a summary
-#' @param x (`summary.basisreg`) A summary.
-#' @param digits (number) Significant digits.
-#' @noRd
+# The lines under a summary.
 summary_footer <- function(x, digits) {
   show <- function(values) {
     toString(paste(names(values), vapply(signif(values, digits), format, "", digits = digits)))

@@ -36,7 +36,7 @@ sample_curves <- function(fit, newdata = NULL, n = 20, prior = FALSE, ..., exclu
   excluded <- match_terms(fit, exclude, "exclude")
   at <- prediction_rows(fit, newdata, excluded = excluded)
   check_matrix_size(at$n, n, "Use fewer rows or draws.")
-  list_responses(fit, function(r) {
+  list_responses(fit, function(fit, r) {
     mixture <- components(fit$model, r, !prior)
     mixture <- lapply(mixture, without_terms, fit$blueprints$mean, excluded)
     weights <- vapply(mixture, `[[`, 0, "weight")
@@ -50,10 +50,7 @@ sample_curves <- function(fit, newdata = NULL, n = 20, prior = FALSE, ..., exclu
   })
 }
 
-#' Draws by way of the coefficients, and of any field
-#' @inheritParams draw_curves
-#' @param field (flag) Is one included?
-#' @noRd
+# Draws by way of the coefficients, and of any field.
 draw_columns <- function(posterior, rows, n, prior, field) {
   features <- posterior_features(posterior, rows, field && !prior)
   coefficients <- draw_coefficients(posterior, n, prior)
@@ -66,26 +63,21 @@ draw_columns <- function(posterior, rows, n, prior, field) {
   draws
 }
 
-#' Draws from one posterior, or from its prior
-#' @param posterior (list) A posterior.
-#' @param rows (list) From `mold()`.
-#' @param n (number) How many.
-#' @param prior (flag) From the prior?
-#' @noRd
+# Draws from one posterior, or from its prior.
 draw_curves <- function(posterior, rows, n, prior) {
   finite <- is.null(posterior$dual) && !any(with_trait(posterior$terms, "partial"))
   included <- posterior$terms[posterior$included %||% TRUE]
   open <- Filter(function(term) has_remainder(term, rows), included)
   shaped <- any(with_trait(posterior$terms, "constrained"))
   field <- any(with_trait(included, "whitening"))
-  if (any(shaped, field, finite && (!is.null(posterior$sparse) || length(open) > 0))) {
+  if (any(shaped, field, finite)) {
     draws <- draw_columns(posterior, rows, n, prior, field)
     for (term in open) draws <- draws + draw_remainder(term, posterior, rows, n)
     return(draws)
   }
   posterior <- dense_posterior(posterior)
-  if (!finite) check_joint_rows(rows$n)
-  features <- posterior_features(posterior, rows, !finite, TRUE)
+  check_joint_rows(rows$n)
+  features <- posterior_features(posterior, rows, TRUE, TRUE)
   design <- features$design[, posterior$primal, drop = FALSE]
   if (prior) {
     plain <- posterior$penalty == 0
@@ -96,19 +88,13 @@ draw_curves <- function(posterior, rows, n, prior) {
     mean <- posterior_mean(posterior, features)
     factors <- posterior_factors(posterior, design, features$cross)
   }
-  root <- factors$plus
-  if (!finite) {
-    rest <- features$prior - cpp_outer_gram(factors$minus)
-    root <- cbind(
-      root, cpp_gram_factor(rest, 1e-13 * max(features$prior, 1 / posterior$lambda))$factor
-    )
-  }
+  rest <- features$prior - cpp_outer_gram(factors$minus)
+  rest <- cpp_gram_factor(rest, 1e-13 * max(features$prior, 1 / posterior$lambda))$factor
+  root <- cbind(factors$plus, rest)
   mean + posterior$sigma * cpp_multiply(root, matrix(stats::rnorm(ncol(root) * n), ncol(root), n))
 }
 
-#' Refuse joint draws at too many rows
-#' @param count (number) The rows.
-#' @noRd
+# Refuse joint draws at too many rows.
 check_joint_rows <- function(count) {
   check_limit(
     count, "kernel", "Joint draws need a covariance matrix of %s rows",
@@ -116,10 +102,7 @@ check_joint_rows <- function(count) {
   )
 }
 
-#' Draws of the part of a term that is outside its columns
-#' @param term (list) The term.
-#' @inheritParams draw_curves
-#' @noRd
+# Draws of the part of a term that is outside its columns.
 draw_remainder <- function(term, posterior, rows, n) {
   variance <- function(rows, joint) {
     extra_prior(term, rows, curve_columns(term, rows), FALSE, joint) / posterior$lambda[[term$id]]
@@ -135,9 +118,7 @@ draw_remainder <- function(term, posterior, rows, n) {
   draws
 }
 
-#' Each coefficient's prior standard deviation over sigma; 0 where it is held at its estimate
-#' @param posterior (list) A posterior.
-#' @noRd
+# Each coefficient's prior standard deviation over sigma; 0 where it is held at its estimate.
 prior_spread <- function(posterior) {
   # An average over lambdas has one lambda for its prior, and the penalties of its best part.
   plain <- double(sum(posterior$owner == 0))
@@ -145,9 +126,7 @@ prior_spread <- function(posterior) {
   ifelse(penalty > 0, 1 / sqrt(penalty), 0)
 }
 
-#' Draws of the coefficients of a posterior with no dual term, one per column
-#' @inheritParams draw_curves
-#' @noRd
+# Draws of the coefficients of a posterior with no dual term, one per column.
 draw_coefficients <- function(posterior, n, prior) {
   size <- length(posterior$owner)
   check_matrix_size(size, n, "Use fewer draws.")
@@ -170,9 +149,8 @@ draw_coefficients <- function(posterior, n, prior) {
 simulate.basisreg <- function(object, nsim = 1, seed = NULL, ...) {
   check_dots(...)
   check_count(nsim %||% NA, "nsim")
-  object <- open_fit(object)
-  rows <- training_rows(object, "simulate()")
-  check_matrix_size(rows$n, nsim, "Use a smaller {.arg nsim}.")
+  object <- with_training(open_fit(object), "simulate()")
+  check_matrix_size(object$frame$n, nsim, "Use a smaller {.arg nsim}.")
   if (!exists(".Random.seed", globalenv())) stats::runif(1)
   state <- get(".Random.seed", globalenv())
   if (!is.null(seed)) {
@@ -181,7 +159,8 @@ simulate.basisreg <- function(object, nsim = 1, seed = NULL, ...) {
     set.seed(seed)
     state <- structure(seed, kind = as.list(RNGkind()))
   }
-  list_responses(object, function(r) {
+  list_responses(object, function(object, r) {
+    rows <- training_rows(object)
     mean <- response_scale(object, predict_curve(object, rows, r, FALSE)$mean)
     draws <- matrix(
       (if (has_link(object)) link_draws else noise_draws)(object, rows, mean, nsim, r), rows$n,
@@ -193,11 +172,7 @@ simulate.basisreg <- function(object, nsim = 1, seed = NULL, ...) {
   })
 }
 
-#' New responses for the training rows, under a model of the noise
-#' @inheritParams raw_residuals
-#' @param mean (double) Their means.
-#' @param count (number) How many for each.
-#' @noRd
+# New responses for the training rows, under a model of the noise.
 noise_draws <- function(fit, rows, mean, count, r) {
   noise <- noise_at(fit, fit$frame, r)
   draws <- matrix(noise_family(noise$family)$draw(noise, rows$n * count), rows$n)
@@ -209,21 +184,15 @@ noise_draws <- function(fit, rows, mean, count, r) {
   mean + noise$sigma / sqrt(rows$weights %||% 1) * draws
 }
 
-#' The same under a family with a link
-#' @inheritParams noise_draws
-#' @noRd
+# The same under a family with a link.
 link_draws <- function(fit, rows, mean, count, r) {
-  fit <- one_response(fit, r)
   check_distribution(fit, "Simulations")
   weights <- rep_len(rows$trials %||% rows$weights %||% 1, rows$n * count)
   draw <- link_family(fit$noise, rows$spread)$draw
   draw(rep(mean, count), weights + (weights == 0), fit$noise$dispersion)
 }
 
-#' Simulated values in the form of the response: a factor, or successes and failures
-#' @param values (double) One set, padded as `na.action` asks.
-#' @inheritParams raw_residuals
-#' @noRd
+# Simulated values in the form of the response: a factor, or successes and failures.
 as_outcome <- function(values, fit, rows) {
   if (!is.null(fit$noise$levels)) {
     return(factor(values, 0:1, fit$noise$levels))

@@ -4,12 +4,13 @@
 #   moved     the phi terms whose averages are added, or with a `sign` of -1 taken away
 #   centred   is its mean over the training rows then taken from it?
 
-#' The labels of all terms, the plain ones first
-#' @param fit (`basisreg`) A fit.
-#' @noRd
+# The labels of all terms, the plain ones first.
 term_labels <- function(fit) {
   c(labels(fit$blueprints$mean$plain), vapply(fit$model$terms, `[[`, "", "label"))
 }
+
+# How many of them are plain.
+count_plain <- function(fit) length(attr(fit$blueprints$mean$plain, "term.labels"))
 
 # Those that the formula has, and so the user can name. Any hidden series comes after them.
 formula_labels <- function(fit) {
@@ -17,10 +18,7 @@ formula_labels <- function(fit) {
   utils::head(labels, length(labels) - sum(with_trait(fit$model$terms, "markov")))
 }
 
-#' The effect of one term, centred
-#' @param fit (`basisreg`) A fit.
-#' @param k (number) The term's place in `term_labels()`.
-#' @noRd
+# The effect of one term, centred.
 centred_effect <- function(fit, k) {
   plain <- fit$blueprints$mean$plain
   t <- k - length(labels(plain))
@@ -30,24 +28,15 @@ centred_effect <- function(fit, k) {
   list(terms = k, moved = moved_to(fit, k), sign = 1, centred = attr(plain, "intercept") == 1)
 }
 
-#' The phi terms whose averages go to some plain terms
-#' @param fit (`basisreg`) A fit.
-#' @param plain (integer) Places in `term_labels()`.
-#' @noRd
-moved_to <- function(fit, plain) {
+# The phi terms whose averages go to some plain terms.
+moved_to <- function(fit, plain = 0:count_plain(fit)) {
   which(vapply(fit$model$terms, function(term) any(centring_rule(fit, term)$to %in% plain), NA))
 }
 
-#' A function that evaluates an effect
-#' @param fit (`basisreg`) A fit.
-#' @param mixture (list) From `components()`.
-#' @param effect (list) An effect.
-#' @param training (list) The molded training rows. They may not be evaluated.
-#' @return A function of molded `rows` and `se`, which gives what `evaluate_blocks()` does. With
-#'   `joint`, it gives the `mean` and the whole `covariance`.
-#' @noRd
-effect_evaluator <- function(fit, mixture, effect,
-                             training = mold(fit$blueprints$mean, fit$frame)) {
+# A function that evaluates an effect. It gives a function of molded `rows` and `se`, which gives
+# what `evaluate_blocks()` does. With `joint`, it gives the `mean` and the whole `covariance`.
+effect_evaluator <- function(fit, mixture, effect) {
+  delayedAssign("training", molded_rows(fit))
   blueprint <- fit$blueprints$mean
   mixture <- lapply(mixture, function(posterior) {
     centrings <- lapply(
@@ -57,9 +46,7 @@ effect_evaluator <- function(fit, mixture, effect,
     posterior$plain_means <- if (effect$centred) {
       plain_means(training) * (blueprint$assign %in% effect$terms)
     }
-    posterior$included <- intersect(
-      effect$terms - length(labels(blueprint$plain)), seq_along(posterior$terms)
-    )
+    posterior$included <- intersect(effect$terms - count_plain(fit), seq_along(posterior$terms))
     posterior$omitted <- !blueprint$assign %in% effect$terms
     marginal_posterior(posterior, effect$moved)
   })
@@ -69,9 +56,7 @@ effect_evaluator <- function(fit, mixture, effect,
   }
 }
 
-#' The means of the plain columns
-#' @param rows (list) From `mold()`.
-#' @noRd
+# The means of the plain columns.
 plain_means <- function(rows) {
   means <- colMeans(shared_columns(rows))
   if (is.null(rows$local)) {
@@ -83,11 +68,8 @@ plain_means <- function(rows) {
   replace(means, index[index > 0], sums[index > 0] / rows$n)
 }
 
-#' A centring with the `sign` of a row's own average in an effect, and the `shares` of all averages
-#' that are taken from every row
-#' @param centring (list) From `term_centring()`.
-#' @inheritParams effect_evaluator
-#' @noRd
+# A centring with the `sign` of a row's own average in an effect, and the `shares` of all averages
+# that are taken from every row.
 with_shares <- function(centring, effect, training) {
   term <- centring$term
   centring$sign <- effect$sign * centring$each
@@ -102,10 +84,7 @@ with_shares <- function(centring, effect, training) {
   centring
 }
 
-#' The features of an effect
-#' @param posterior (list) As `effect_evaluator()` prepares it.
-#' @inheritParams posterior_features
-#' @noRd
+# The features of an effect.
 effect_features <- function(posterior, rows, spread, joint) {
   features <- posterior_features(posterior, rows, spread, joint)
   # A constant has no slope.
@@ -135,12 +114,7 @@ effect_features <- function(posterior, rows, spread, joint) {
   replace(features, "design", list(cpp_standardise(features$design, centre, 0 * centre + 1)))
 }
 
-#' Add to the columns that some features hold for a term
-#' @param features (list) From `posterior_features()`.
-#' @param term (list) A term that is not a random effect.
-#' @param added (double matrix) The columns of each row's own curve.
-#' @inheritParams posterior_features
-#' @noRd
+# Add to the columns that some features hold for a term.
 add_columns <- function(features, posterior, term, added, rows) {
   if (!is.null(posterior$sparse) && is_grouped(term)) {
     own <- features$owner == term$id
@@ -153,12 +127,7 @@ add_columns <- function(features, posterior, term, added, rows) {
   features
 }
 
-#' Add a dual term's averages to the features that are not columns
-#' @inheritParams add_columns
-#' @param centring (list) From `with_shares()`.
-#' @param weights (double) The multiple of its own level's average in each row.
-#' @inheritParams posterior_features
-#' @noRd
+# Add a dual term's averages to the features that are not columns.
 add_dual_averages <- function(features, posterior, centring, weights, rows, spread, joint) {
   term <- centring$term
   level <- (if (centring$each) rows$by[[term$id]]) %||% rep(1, rows$n)
@@ -180,20 +149,13 @@ add_dual_averages <- function(features, posterior, centring, weights, rows, spre
   features
 }
 
-#' Each term's contribution to the mean, centred
-#' @param fit (`basisreg`) A fit.
-#' @param rows (list or `NULL`) From `mold()`; `NULL` if there are none.
-#' @param r (number) The response.
-#' @param se (flag) Are standard errors needed?
-#' @param picked (integer) The terms' places in `term_labels()`.
-#' @return Matrices `mean` and `se`, and the `constant` that makes all terms add up to the mean.
-#' @noRd
+# Each term's contribution to the mean, centred. It gives matrices `mean` and `se`, and the
+# `constant` that makes all terms add up to the mean.
 predict_terms <- function(fit, rows, r, se, picked) {
   labels <- term_labels(fit)
-  training <- mold(fit$blueprints$mean, fit$frame)
   mixture <- components(fit$model, r, se)
   evaluators <- lapply(seq_along(labels), function(k) {
-    effect_evaluator(fit, mixture, centred_effect(fit, k), training)
+    effect_evaluator(fit, mixture, centred_effect(fit, k))
   })
   curves <- lapply(if (!is.null(rows)) evaluators[picked], function(evaluate) evaluate(rows, se))
   gather <- function(name) {
@@ -202,8 +164,8 @@ predict_terms <- function(fit, rows, r, se, picked) {
       dimnames = list(NULL, labels[picked])
     )
   }
-  first <- slice_rows(training, 1)
+  first <- slice_rows(molded_rows(fit), 1)
   parts <- vapply(evaluators, function(evaluate) evaluate(first, FALSE)$mean, 0)
-  constant <- training$intercept * (evaluate_blocks(mixture, first, FALSE)$mean - sum(parts))
+  constant <- first$intercept * (evaluate_blocks(mixture, first, FALSE)$mean - sum(parts))
   list(mean = gather("mean"), se = if (se) gather("se"), constant = constant)
 }

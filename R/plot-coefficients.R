@@ -1,6 +1,4 @@
-#' Plot the coefficients: paths for ridge terms, else estimates with intervals
-#' @param scene (list) A scene.
-#' @noRd
+# Plot the coefficients: paths for ridge terms, else estimates with intervals.
 plot_coefficients <- function(scene) {
   ridges <- Filter(function(term) {
     has_trait(term, "linear") && !term$unpenalised
@@ -12,13 +10,11 @@ plot_coefficients <- function(scene) {
   }
 }
 
-#' Plot estimates with intervals: a panel for the plain terms, and one for each phi term
-#' @param scene (list) A scene.
-#' @noRd
+# Plot estimates with intervals: a panel for the plain terms, and one for each phi term.
 plot_estimates <- function(scene) {
   fit <- scene$fit
   best <- fit$model$best[[1]]
-  labels <- c("(Intercept)", term_labels(fit))[column_terms(fit$blueprints$mean, best) + 1]
+  labels <- c("(Intercept)", term_labels(fit))[column_terms(fit) + 1]
   wanted <- !best$aliased & labels %in% (scene$terms %||% labels)
   exact <- vapply(Filter(function(term) term$infinite, wanted_terms(scene)), `[[`, "", "label")
   if (length(exact) > 0 && all(labels[wanted] == "(Intercept)")) {
@@ -31,13 +27,13 @@ plot_estimates <- function(scene) {
   notes <- sprintf("%s is an exact Gaussian process, and has no coefficients.", exact)
   quantile <- t_quantile(scene$level, interval_df(fit))
   axis <- new_axis(paste0("Estimate and ", format(100 * scene$level), "% interval"))
-  panels <- collect_panels(scene$responses, function(r) {
-    table <- coefficient_table(fit, r)
+  panels <- response_panels(scene, function(scene) {
+    table <- coefficient_table(scene$fit, scene$r)
     lapply(unname(split(which(wanted), best$owner[wanted])), function(own) {
       title <- if (best$owner[[own[[1]]]] > 0) labels[[own[[1]]]]
       panel <- estimate_panel(table[own, , drop = FALSE], quantile, title)
       panel$notes <- c(notes, panel$notes)
-      title_panel(c(panel, list(x = axis)), names(scene$responses)[r])
+      c(panel, list(x = axis))
     })
   })
   estimates <- stack_panels(panels, "estimates")
@@ -47,11 +43,7 @@ plot_estimates <- function(scene) {
     ggplot2::geom_blank(ggplot2::aes(ymin = .data$y - 0.5, ymax = .data$y + 0.5), estimates)
 }
 
-#' The panel of some coefficients, the first at the top
-#' @param table (double matrix) Rows of `coefficient_table()`.
-#' @param quantile (number) The half-width of an interval, in standard errors.
-#' @param label (string or `NULL`) Their phi term.
-#' @noRd
+# The panel of some coefficients, the first at the top.
 estimate_panel <- function(table, quantile, label) {
   kept <- rev(sort(utils::head(order(-abs(table[, 1])), 1000)))
   names <- rownames(table)[kept]
@@ -67,10 +59,7 @@ estimate_panel <- function(table, quantile, label) {
   )
 }
 
-#' The layers of estimates with horizontal intervals
-#' @param estimates (data frame) `x`, `y` and the half-width `half`.
-#' @param size (number) Of the points.
-#' @noRd
+# The layers of estimates with horizontal intervals.
 interval_layers <- function(estimates, size) {
   ends <- ggplot2::aes(y = .data$y, xmin = .data$x - .data$half, xmax = .data$x + .data$half)
   blue <- plot_colours[[1]]
@@ -80,18 +69,9 @@ interval_layers <- function(estimates, size) {
   )
 }
 
-#' Plot the coefficients of ridge terms against their lambdas
-#' @param scene (list) A scene.
-#' @param ridges (list) The penalised `phi_linear` terms.
-#' @noRd
+# Plot the coefficients of ridge terms against their lambdas.
 plot_paths <- function(scene, ridges) {
-  fit <- scene$fit
-  source <- fitted_source(fit)
-  panels <- collect_panels(scene$responses, function(r) {
-    lapply(ridges, function(term) {
-      title_panel(path_panel(fit, source, term, r), names(scene$responses)[r])
-    })
-  })
+  panels <- response_panels(scene, function(scene) lapply(ridges, path_panel, scene$fit, scene$r))
   paths <- stack_panels(panels, "paths")
   sizes <- tapply(paths$size, paths$name, max)
   named <- utils::head(names(sort(sizes, decreasing = TRUE)), length(plot_colours))
@@ -104,13 +84,9 @@ plot_paths <- function(scene, ridges) {
     level_scale(named, if (all(leading)) "Input" else "Largest")
 }
 
-#' The paths of one term's largest coefficients, in the units that are penalised
-#' @param fit (`basisreg`) A fit.
-#' @param source (list) A source of its rows.
-#' @param term (list) The term.
-#' @param r (number) The response.
-#' @noRd
-path_panel <- function(fit, source, term, r) {
+# The paths of one term's largest coefficients, in the units that are penalised.
+path_panel <- function(term, fit, r) {
+  source <- tested_source(fit)
   terms <- fit$model$terms
   best <- fit$model$best[[r]]
   chosen <- best$lambda[[term$id]]
@@ -143,11 +119,7 @@ path_panel <- function(fit, source, term, r) {
 # Up to this many columns, one eigenproblem costs less than a solve for each lambda.
 path_modes <- 1500
 
-#' A term's coefficients at other lambdas, a column for each
-#' @inheritParams path_panel
-#' @param model (list) The fit's.
-#' @param lambda (double) The lambdas.
-#' @noRd
+# A term's coefficients at other lambdas, a column for each.
 path_values <- function(source, model, term, r, lambda) {
   best <- model$best[[r]]
   own <- best$owner == term$id

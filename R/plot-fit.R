@@ -3,9 +3,7 @@
 # `evaluate(frame, bands)`, which gives `y`, its `se` and the limits of each band. One with
 # probabilities `p` also gives `centiles()`.
 
-#' Plot the fit
-#' @param scene (list) A scene.
-#' @noRd
+# Plot the fit.
 plot_fit <- function(scene) {
   fit <- scene$fit
   view <- if (is.null(scene$terms)) whole_view(scene)
@@ -15,20 +13,18 @@ plot_fit <- function(scene) {
     view <- NULL
     whole <- FALSE
   }
-  panels <- collect_panels(scene$responses, function(r) {
-    panels <- if (!is.null(view)) {
-      view_panels(scene, view, model_subject(scene, r, view))
+  panels <- response_panels(scene, function(scene) {
+    if (!is.null(view)) {
+      view_panels(scene, view, model_subject(scene, view))
     } else if (whole) {
-      list(prediction_panel(scene, r))
+      list(prediction_panel(scene))
     } else {
-      residuals <- partial_residuals(scene, r)
-      # Each panel would otherwise work out the allowance of every term.
-      scene$fit$model$mixture[[r]] <- components(fit$model, r, "confidence" %in% scene$bands)
+      residuals <- partial_residuals(scene)
+      mixture <- components(scene$fit$model, scene$r, "confidence" %in% scene$bands)
       collect_panels(scene$terms %||% formula_labels(fit), function(label) {
-        term_panels(scene, label, r, residuals)
+        term_panels(scene, label, mixture, residuals)
       })
     }
-    lapply(panels, title_panel, names(scene$responses)[r])
   })
   partial <- !whole && is.null(view)
   shown <- scene$residuals %||% !(partial && are_flattened(panels))
@@ -45,9 +41,7 @@ plot_fit <- function(scene) {
 # panel's height.
 least_height <- 1 / 3
 
-#' Would their points flatten the curves of some panels?
-#' @param panels (list) Panels.
-#' @noRd
+# Would their points flatten the curves of some panels?
 are_flattened <- function(panels) {
   shares <- lapply(Filter(function(panel) !is.null(panel$optional), panels), function(panel) {
     drawn <- c(panel$curve$y, panel$bands$lower, panel$bands$upper)
@@ -56,10 +50,7 @@ are_flattened <- function(panels) {
   isTRUE(stats::median(as.double(unlist(shares)), na.rm = TRUE) < least_height)
 }
 
-#' A panel without its points, unless they are to be shown or are all that it has
-#' @param panel (list) A panel. `optional` says if its points may go, or give way to a `"rug"`.
-#' @param shown (flag) Are they wanted?
-#' @noRd
+# A panel without its points, unless they are to be shown or are all that it has.
 thin_points <- function(panel, shown) {
   if (is.null(panel$optional) || (shown && !anyNA(panel$points$y))) {
     return(panel)
@@ -69,15 +60,10 @@ thin_points <- function(panel, shown) {
   panel
 }
 
-#' Add a line to the title of a panel
-#' @param panel (list) A panel.
-#' @param title (string or `NULL`) The line.
-#' @noRd
+# Add a line to the title of a panel.
 title_panel <- function(panel, title) replace(panel, "title", list(c(title, panel$title)))
 
-#' The view of the whole model, or `NULL` if it has no readable one
-#' @param scene (list) A scene.
-#' @noRd
+# The view of the whole model, or `NULL` if it has no readable one.
 whole_view <- function(scene) {
   blueprints <- scene$fit$blueprints
   mean <- blueprints$mean
@@ -98,10 +84,7 @@ whole_view <- function(scene) {
   if (length(blueprints) == 1) view else noise_view(scene, view)
 }
 
-#' A view that also covers the keys of `sigma` and `skew`, if it can with no further axis
-#' @param scene (list) A scene.
-#' @param view (list) The view of the mean.
-#' @noRd
+# A view that also covers the keys of `sigma` and `skew`, if it can with no further axis.
 noise_view <- function(scene, view) {
   keys <- unlist(lapply(scene$fit$blueprints[-1], predictor_keys), use.names = FALSE)
   wider <- new_view(scene, union(view$keys, keys))
@@ -109,34 +92,28 @@ noise_view <- function(scene, view) {
   if (fits) wider else c(view, list(unknown_noise = TRUE))
 }
 
-#' The name of a response, less any offset
-#' @param scene (list) A scene.
-#' @param r (number) The response.
-#' @noRd
-response_label <- function(scene, r) {
+# The name of a response, less any offset.
+response_label <- function(scene) {
   blueprint <- scene$fit$blueprints$mean
   if (has_link(scene$fit)) {
-    name <- names(scene$responses)[r] %||% outcome_label(scene$fit)
+    name <- scene$name %||% outcome_label(scene$fit)
     return(paste0(name, if (length(blueprint$offsets) > 0) ", at an offset of 0"))
   }
-  name <- names(scene$responses)[r] %||% blueprint$response
+  name <- scene$name %||% blueprint$response
   paste(c(name, blueprint$offsets), collapse = " - ")
 }
 
-#' The whole model as a subject
-#' @inheritParams response_label
-#' @param view (list) Its view.
-#' @noRd
-model_subject <- function(scene, r, view) {
+# The whole model as a subject.
+model_subject <- function(scene, view) {
   fit <- scene$fit
   noisy <- is.null(view$unknown_noise) & shows_new_responses(fit)
   p <- if (noisy && length(view$along) == 1) scene$p
   bands <- setdiff(scene$bands, if (!noisy || !is.null(p)) "prediction")
   weight <- typical_weight(spread_weights(fit))
-  observed <- scene_responses(scene, r)
+  observed <- scene_responses(scene)
   weighted <- any("prediction" %in% bands, !is.null(p)) & any(fit$frame$weights != 1)
   list(
-    label = response_label(scene, r), observed = observed, bands = bands, p = p,
+    label = response_label(scene), observed = observed, bands = bands, p = p,
     middle = mean(observed), notes = c(
       if (all(!is.null(view$unknown_noise), "prediction" %in% scene$bands)) {
         "No prediction band: sigma depends on other variables."
@@ -146,36 +123,29 @@ model_subject <- function(scene, r, view) {
       }
     ),
     evaluate = function(frame, bands) {
-      curve <- model_curve(fit, mold(fit$blueprints$mean, frame), r, length(c(bands, p)) > 0)
+      curve <- model_curve(scene, mold(fit$blueprints$mean, frame), length(c(bands, p)) > 0)
       limits <- lapply(stats::setNames(nm = bands), function(band) {
-        interval_limits(fit, curve, band, scene$level, frame, weight, r)
+        interval_limits(fit, curve, band, scene$level, frame, weight, scene$r)
       })
       shown <- response_curve(fit, curve)
-      centiles <- function() new_quantiles(fit, curve, frame, weight, p, r)
+      centiles <- function() new_quantiles(fit, curve, frame, weight, p, scene$r)
       c(list(y = shown$mean, se = shown$se, centiles = centiles), limits)
     }
   )
 }
 
-#' Would a band for new responses tell a reader anything? Not one from 0 to 1, nor one for counts
-#' that are drawn as rates.
-#' @param fit (`basisreg` or `localreg`) A fit.
-#' @noRd
+# Would a band for new responses tell a reader anything? Not one from 0 to 1, nor one for counts
+# that are drawn as rates.
 shows_new_responses <- function(fit) {
   !has_link(fit) ||
     (has_distribution(fit) && !fit$noise$binary && length(fit$blueprints$mean$offsets) == 0)
 }
 
-#' The panels of one term
-#' @inheritParams response_label
-#' @param label (string) The term's label.
-#' @param residuals (double) Of the rows shown.
-#' @noRd
-term_panels <- function(scene, label, r, residuals) {
+# The panels of one term.
+term_panels <- function(scene, label, mixture, residuals) {
   fit <- scene$fit
   k <- match(label, formula_labels(fit))
-  mixture <- components(fit$model, r)
-  evaluate <- effect_evaluator(fit, mixture, centred_effect(fit, k), scene$training())
+  evaluate <- effect_evaluator(fit, mixture, centred_effect(fit, k))
   effect <- evaluate(scene$rows, FALSE)$mean
   term <- phi_term(fit, label)
   keys <- term_keys(fit, label)
@@ -183,7 +153,7 @@ term_panels <- function(scene, label, r, residuals) {
     !is.null(new_view(scene, c(term$inputs, term$by)))
   subject <- list(
     label = paste(
-      "Partial effect on", if (has_link(fit)) predictor_label(fit) else response_label(scene, r)
+      "Partial effect on", if (has_link(fit)) predictor_label(fit) else response_label(scene)
     ),
     observed = effect + residuals,
     bands = intersect(scene$bands, "confidence"), middle = 0,
@@ -216,26 +186,24 @@ term_panels <- function(scene, label, r, residuals) {
   lapply(panels, title_panel, label)
 }
 
-#' The response against its prediction, for a model with too many inputs to draw
-#' @inheritParams response_label
-#' @noRd
-prediction_panel <- function(scene, r) {
+# The response against its prediction, for a model with too many inputs to draw.
+prediction_panel <- function(scene) {
   fit <- scene$fit
-  label <- response_label(scene, r)
-  observed <- response_column(scene$rows, r)
+  label <- response_label(scene)
+  observed <- response_column(scene$rows, scene$r)
   # Fitted values flatter a flexible model, unless it has so many rows that no one of them matters.
   flexible <- inherits(fit, "localreg") || length(fit$model$terms) > 0
   if (!flexible || !is.null(fit$chunks) || !is.null(scene$note)) {
-    fitted <- response_scale(fit, observed - scene_residuals(scene, r))
-    return(diagonal_panel(scene, fitted, scene_responses(scene, r), "Fitted value", label))
+    fitted <- response_scale(fit, observed - scene_residuals(scene))
+    return(diagonal_panel(scene, fitted, scene_responses(scene), "Fitted value", label))
   }
   predicted <- if (inherits(fit, "localreg")) {
     smooth_points(fit, fit$x, min(fit$k, nrow(fit$x) - 1), scene$shown, TRUE)[[1]][, "mean"]
   } else {
-    observed - leave_one_out(fit, training_rows(fit, "autoplot()"), r)$loo[scene$shown]
+    observed - leave_one_out(fit, training_rows(fit), scene$r)$loo[scene$shown]
   }
   panel <- diagonal_panel(
-    scene, response_scale(fit, predicted), scene_responses(scene, r), "Leave-one-out prediction",
+    scene, response_scale(fit, predicted), scene_responses(scene), "Leave-one-out prediction",
     label
   )
   if (any(vapply(fit$model$terms, is_trained, NA))) {
@@ -244,11 +212,7 @@ prediction_panel <- function(scene, r) {
   panel
 }
 
-#' A panel of points about the line of equality
-#' @param scene (list) A scene.
-#' @param x,y (double) The places of the rows shown.
-#' @param x_label,y_label (string) The titles of the axes.
-#' @noRd
+# A panel of points about the line of equality.
 diagonal_panel <- function(scene, x, y, x_label, y_label) {
   known <- !is.na(x)
   ends <- range(if (any(known)) x[known] else y)
@@ -258,7 +222,5 @@ diagonal_panel <- function(scene, x, y, x_label, y_label) {
   )
 }
 
-#' A straight line, as the curve of a panel
-#' @param x,y (double) Its ends.
-#' @noRd
+# A straight line, as the curve of a panel.
 straight_line <- function(x, y) data.frame(x = x, y = y, level = factor(NA), piece = 1L)

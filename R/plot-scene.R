@@ -1,11 +1,9 @@
-# A scene is what every plot of a fit starts from: the `fit`; the places in its frame of the rows
-# `used` in fitting and of those `shown`; the `frame` and molded `rows` of the latter, and which of
-# them are `doubted`; all the molded `training()` rows; and the user's choices.
+# A scene is what every plot of a fit starts from: the `fit`, `r` and `name` of one of its `parts`,
+# as from response_parts(); the places in its frame of the rows `used` in fitting and of those
+# `shown`; the `frame` and molded `rows` of the latter, and which of them are `doubted`; and the
+# user's choices.
 
-#' The scene of a fit
-#' @param fit (`basisreg` or `localreg`) A fit.
-#' @param interval,level,terms,residuals,p (any) As the user gave them.
-#' @noRd
+# The scene of a fit's first response.
 new_scene <- function(fit, interval = "none", level = 0.95, terms = NULL, residuals = NULL,
                       p = NULL) {
   interval <- check_choice(interval, c("both", "confidence", "prediction", "none"))
@@ -14,95 +12,78 @@ new_scene <- function(fit, interval = "none", level = 0.95, terms = NULL, residu
   }
   bands <- if (interval == "both") c("prediction", "confidence") else setdiff(interval, "none")
   used <- used_rows(fit)
-  picked <- scatter_rows(length(used), most_points)
-  frame <- frame_rows(fit$frame, used[picked])
-  delayedAssign("training", mold(fit$blueprints$mean, fit$frame))
-  list(
-    fit = fit, used = used, shown = used[picked], frame = frame, training = function() training,
+  shown <- used[scatter_rows(length(used), most_points)]
+  parts <- response_parts(fit)
+  response_scene(parts[[1]], list(
+    parts = parts, used = used, shown = shown,
     residuals = if (!is.null(residuals)) check_flag(residuals),
-    rows = response_rows(fit, frame),
-    doubted = rep_len(fit$noise$robustness %||% 1, length(used))[picked] < 0.5,
-    bands = bands, p = plotted_centiles(fit, p, bands), asked = !is.null(p),
+    bands = bands, p = plotted_centiles(parts[[1]]$fit, p, bands), asked = !is.null(p),
     level = check_level(level), terms = unique(terms),
-    responses = if (inherits(fit, "localreg")) 1L else responses(fit),
-    note = shown_note(frame$n, fit$model$n %||% length(used), "rows")
-  )
+    note = shown_note(length(shown), fit$model$n %||% length(used), "rows")
+  ))
 }
 
-#' The phi terms that the user asked for
-#' @param scene (list) A scene.
-#' @param terms (list) The terms of a model.
-#' @noRd
+# A scene turned to one of its parts.
+response_scene <- function(part, scene) {
+  scene[names(part)] <- part
+  scene$frame <- frame_rows(part$fit$frame, scene$shown)
+  scene$rows <- response_rows(part$fit, scene$frame)
+  robustness <- rep_len(part$fit$noise$robustness %||% 1, length(scene$used))
+  replace(scene, "doubted", list(robustness[match(scene$shown, scene$used)] < 0.5))
+}
+
+# The panels that some function builds from the scene of each response.
+response_panels <- function(scene, build) {
+  collect_panels(seq_along(scene$parts), function(k) {
+    if (k > 1) scene <- response_scene(scene$parts[[k]], scene)
+    lapply(build(scene), title_panel, scene$name)
+  })
+}
+
+# The phi terms that the user asked for.
 wanted_terms <- function(scene, terms = scene$fit$model$terms) {
   Filter(function(term) is.null(scene$terms) || term$label %in% scene$terms, terms)
 }
 
-#' The mean of a fit, less any offset, and its standard error
-#' @param fit (`basisreg` or `localreg`) A fit.
-#' @param rows (list) From `mold()`.
-#' @param r (number) The response.
-#' @param se (flag) Are standard errors needed?
-#' @noRd
-model_curve <- function(fit, rows, r, se = FALSE) {
-  if (inherits(fit, "localreg")) {
-    return(local_curve(fit, rows))
+# The mean of a fit, less any offset, and its standard error.
+model_curve <- function(scene, rows = scene$rows, se = FALSE) {
+  if (inherits(scene$fit, "localreg")) {
+    return(local_curve(scene$fit, rows))
   }
-  evaluate_model(components(fit$model, r, se), rows, se)
+  evaluate_model(components(scene$fit$model, scene$r, se), rows, se)
 }
 
-#' The residuals of the rows shown
-#' @param scene (list) A scene.
-#' @param r (number) The response.
-#' @noRd
-scene_residuals <- function(scene, r) {
-  response_column(scene$rows, r) - model_curve(scene$fit, scene$rows, r)$mean
-}
+# The residuals of the rows shown.
+scene_residuals <- function(scene) response_column(scene$rows, scene$r) - model_curve(scene)$mean
 
-#' The same, to add to a term. Under a link they are scaled to an even variance, as in mgcv.
-#' @inheritParams scene_residuals
-#' @noRd
-partial_residuals <- function(scene, r) {
+# The same, to add to a term. Under a link they are scaled to an even variance, as in mgcv.
+partial_residuals <- function(scene) {
   if (!has_link(scene$fit)) {
-    return(scene_residuals(scene, r))
+    return(scene_residuals(scene))
   }
-  rows <- replace(scene$rows, "observed", list(as.matrix(scene$rows$observed)[, r]))
-  at <- link_at(one_response(scene$fit, r), rows)
+  at <- scene$rows$at
   weights <- at$weights * at$working
   at$residual * sqrt(weights / mean(weights))
 }
 
-#' The responses of the rows shown, less any offset on the scale of the link
-#' @inheritParams scene_residuals
-#' @noRd
-scene_responses <- function(scene, r) {
+# The responses of the rows shown, less any offset on the scale of the link.
+scene_responses <- function(scene) {
   rows <- scene$rows
-  if (!has_link(scene$fit)) {
-    return(response_column(rows, r))
-  }
-  rows$observed <- as.matrix(rows$observed)[, r]
-  if (is.null(rows$offset)) {
-    return(rows$observed)
+  if (!has_link(scene$fit) || is.null(rows$offset)) {
+    return(rows$observed %||% response_column(rows, scene$r))
   }
   family <- link_family(scene$fit$noise)
   eta <- suppressWarnings(family$linkfun(rows$observed))
   ifelse(is.finite(eta), family$linkinv(eta - rows$offset), rows$observed)
 }
 
-#' The rows shown, as the points of a panel
-#' @param scene (list) A scene.
-#' @param x,y (double) Their places.
-#' @param level (factor or `NA`) What colours them.
-#' @noRd
+# The rows shown, as the points of a panel.
 scene_points <- function(scene, x, y, level = NA) {
   data.frame(x = as.double(x), y = as.double(y), level = factor(level), doubted = scene$doubted)
 }
 
-#' The weight of a typical row, which prediction bands are drawn for
-#' @param weights (double or `NULL`) The weights of a fit.
-#' @noRd
+# The weight of a typical row, which prediction bands are drawn for.
 typical_weight <- function(weights) if (is.null(weights)) 1 else stats::median(weights[weights > 0])
 
-#' The axis of a variable of a fit
-#' @inheritParams scene_values
-#' @noRd
+# The axis of a variable of a fit.
 scene_axis <- function(scene, name) variable_axis(name, scene$fit$frame$columns[[name]])

@@ -58,18 +58,18 @@ tidy.basisreg <- function(x, conf.int = FALSE, conf.level = 0.95, exponentiate =
                           centered = TRUE) {
   check_dots(...)
   scale <- if (check_flag(exponentiate)) exp else identity
-  limits <- if (check_flag(conf.int)) stats::confint(x, level = conf.level, centered = centered)
-  x <- open_fit(x)
-  tidy_responses(x, "response", function(r) {
+  if (check_flag(conf.int)) check_level(conf.level)
+  as_tidy(list_responses(open_fit(x), function(x, r) {
     values <- coefficient_table(x, r, check_flag(centered))
     table <- data.frame(as.character(rownames(values)), unname(values))
     names(table) <- c("term", "estimate", "std.error", "statistic", "p.value")
     table$estimate <- scale(table$estimate)
     if (conf.int) {
-      table[c("conf.low", "conf.high")] <- as.data.frame(scale(own_result(x, limits, r)))
+      limits <- coefficient_limits(x, values, conf.level)
+      table[c("conf.low", "conf.high")] <- as.data.frame(scale(limits))
     }
     table
-  })
+  }))
 }
 
 #' @rdname basisreg-tidiers
@@ -90,8 +90,10 @@ augment.basisreg <- function(x, data = NULL, newdata = NULL, se_fit = FALSE,
   predicted <- stats::predict(fit, newdata, se, interval, conf.level, type)
   observed <- if (type == "response" || !has_link(fit)) observed_response(fit, newdata)
   diagnostics <- if (is.null(newdata)) row_diagnostics(fit, kind)
-  tidy_responses(fit, ".response", function(r) {
-    own <- if (se) own_result(fit, predicted, r) else list(fit = as.matrix(predicted)[, r])
+  several <- length(responses(fit)) > 1
+  tables <- lapply(responses(fit), function(r) {
+    own <- if (!se) list(fit = as.matrix(predicted)[, r]) else if (several) predicted[[r]]
+    own <- own %||% predicted
     band <- unname(as.matrix(own$fit))
     table[c(".fitted", ".lower", ".upper")[seq_len(ncol(band))]] <- as.data.frame(band)
     if (se_fit) table$.se.fit <- unname(own$se.fit)
@@ -99,6 +101,7 @@ augment.basisreg <- function(x, data = NULL, newdata = NULL, se_fit = FALSE,
     table[names(diagnostics)] <- lapply(diagnostics, function(values) unname(values[, r]))
     table
   })
+  as_tidy(if (several) tables else tables[[1]], ".response")
 }
 
 # nolint end
@@ -120,16 +123,15 @@ check_residual_type <- function(type, newdata) {
 #' @export
 glance.basisreg <- function(x, ...) {
   check_dots(...)
-  x <- open_fit(x)
-  tidy_responses(x, "response", function(r) {
+  as_tidy(list_responses(open_fit(x), function(x, r) {
     if (has_link(x)) {
-      return(glance_deviance(one_response(x, r)))
+      return(glance_deviance(x))
     }
     one <- x
     one$model$best <- x$model$best[r]
     explained <- explained_variance(x, r)
     df <- explained$fstatistic[["numdf"]] %||% NA_real_
-    left <- stats::df.residual(one)
+    left <- residual_df(x, r)
     size <- max(df + sum(chosen_df(x$model, r)), 1)
     ratio <- (explained$fstatistic[["value"]] %||% NA_real_) * df / size
     likelihood <- stats::logLik(one)
@@ -137,14 +139,12 @@ glance.basisreg <- function(x, ...) {
       r.squared = explained$r.squared, adj.r.squared = explained$adj.r.squared,
       sigma = stats::sigma(one), statistic = ratio, p.value = f_chance(ratio, size, left), df = df,
       logLik = c(likelihood), AIC = stats::AIC(likelihood), BIC = stats::BIC(likelihood),
-      deviance = stats::deviance(x)[[r]], df.residual = left, nobs = stats::nobs(x)
+      deviance = response_deviance(x, r), df.residual = left, nobs = stats::nobs(x)
     )
-  })
+  }))
 }
 
-#' The row of `glance()` for a fit with a link
-#' @param fit (`basisreg`) The fit.
-#' @noRd
+# The row of `glance()` for a fit with a link.
 glance_deviance <- function(fit) {
   explained <- explained_deviance(fit)
   likelihood <- stats::logLik(fit)
@@ -155,24 +155,13 @@ glance_deviance <- function(fit) {
   )
 }
 
-#' As `stack_responses()`, but a tibble where that package is installed
-#' @inheritParams stack_responses
-#' @noRd
-tidy_responses <- function(fit, column, fun) {
-  table <- stack_responses(fit, column, fun)
+# As `stack_responses()`, but a tibble where that package is installed.
+as_tidy <- function(...) {
+  table <- stack_responses(...)
   if (requireNamespace("tibble", quietly = TRUE)) tibble::as_tibble(table) else table
 }
 
-#' One response's part of a result of `list_responses()`
-#' @param fit (`basisreg`) A fit.
-#' @param results (any) The result.
-#' @param r (number) The response.
-#' @noRd
-own_result <- function(fit, results, r) if (length(responses(fit)) == 1) results else results[[r]]
-
-#' The table that `augment()` adds to, with any row names as a column
-#' @param data (any) The user's data.
-#' @noRd
+# The table that `augment()` adds to, with any row names as a column.
 augment_base <- function(data) {
   data <- as_columns(data, "data")
   if (!is.data.frame(data)) {
@@ -183,10 +172,7 @@ augment_base <- function(data) {
   as_table(c(labels, as.list(data)), nrow(data))
 }
 
-#' The `na_action` that gives results for the training rows a certain length
-#' @param fit (`basisreg`) A fit.
-#' @param n (number) The length.
-#' @noRd
+# The `na_action` that gives results for the training rows a certain length.
 padding <- function(fit, n) {
   dropped <- fit$frame$na_action
   if (!n %in% (fit$frame$n + c(0, length(dropped)))) {
@@ -198,10 +184,7 @@ padding <- function(fit, n) {
   if (n > fit$frame$n) structure(dropped, class = "exclude")
 }
 
-#' The response as a matrix, or `NULL` if it cannot be computed from the new data
-#' @param fit (`basisreg`) A fit.
-#' @param newdata (data frame or `NULL`) The rows; `NULL` for the training rows.
-#' @noRd
+# The response as a matrix, or `NULL` if it cannot be computed from the new data.
 observed_response <- function(fit, newdata) {
   blueprint <- fit$blueprints$mean
   key <- blueprint$response
@@ -218,11 +201,7 @@ observed_response <- function(fit, newdata) {
   unname(stats::naresid(frame$na_action, as.matrix(values)))
 }
 
-#' The influence of each training row
-#' @param fit (`basisreg`) A fit.
-#' @param kind (string or `NULL`) The type of the residuals, if not the usual one.
-#' @return A named list of matrices, with a column per response.
-#' @noRd
+# The influence of each training row. It gives a named list of matrices, with a column per response.
 row_diagnostics <- function(fit, kind) {
   found <- lapply(row_influence(fit), as.matrix)
   if (!is.null(fit$noise) && !has_link(fit)) found$sigma[] <- NA

@@ -1,8 +1,7 @@
 # Methods for marginaleffects, which passes arguments of its own through `...`. The help page is in
 # tidy-emmeans.R.
 
-#' Add basisreg to the classes that marginaleffects accepts
-#' @noRd
+# Add basisreg to the classes that marginaleffects accepts.
 register_marginaleffects <- function() {
   classes <- union(getOption("marginaleffects_model_classes"), "basisreg")
   options(marginaleffects_model_classes = classes)
@@ -12,18 +11,11 @@ register_marginaleffects <- function() {
   }
 }
 
-#' The derivatives of marginaleffects' estimates in the coefficients, from the model's columns
-#'
-#' Versions that can do so for a linear model then need no differences, which rounding may spoil.
-#' @param model (`basisreg`) A fit.
-#' @param type (string) The type of prediction.
-#' @param plan,contrast_data (list) How it computes its estimates, and from which rows.
-#' @param ... (any) Its other arguments.
-#' @return A matrix, or `NULL` to have it difference the estimates.
-#' @noRd
+# The derivatives of marginaleffects' estimates in the coefficients, from the model's columns.
+# Versions that can do so for a linear model then need no differences, which rounding may spoil. It
+# gives a matrix, or `NULL` to have it difference the estimates.
 exact_jacobian <- function(model, type, plan = NULL, contrast_data = NULL, ...) {
-  fit <- open_fit(model)
-  check_coefficients_suffice(fit)
+  fit <- open_coefficients(model)
   best <- widened_posterior(fit$model, 1)
   excluded <- passed_exclusions(fit, plan$predict_args$dots, "marginaleffects")
   with_columns <- function(data) {
@@ -57,15 +49,13 @@ exact_jacobian <- function(model, type, plan = NULL, contrast_data = NULL, ...) 
 
 #' @exportS3Method marginaleffects::get_coef
 get_coef.basisreg <- function(model, ...) {
-  model <- open_fit(model)
-  check_one_response(model, "marginaleffects")
+  model <- open_single(model, "marginaleffects")
   stats::coef(model)[is_fixed(model)]
 }
 
 #' @exportS3Method marginaleffects::set_coef
 set_coef.basisreg <- function(model, coefs, ...) {
-  model <- open_fit(model)
-  check_coefficients_suffice(model)
+  model <- open_coefficients(model)
   best <- model$model$best[[1]]
   before <- get_coef.basisreg(model)
   count <- length(before)
@@ -85,8 +75,7 @@ get_vcov.basisreg <- function(model, vcov = NULL, ...) {
   if (isFALSE(vcov)) {
     return(NULL)
   }
-  model <- open_fit(model)
-  check_coefficients_suffice(model)
+  model <- open_coefficients(model)
   if (is.null(vcov) || isTRUE(vcov)) {
     return(fixed_covariance(model, stats::vcov(model)))
   }
@@ -101,8 +90,7 @@ get_vcov.basisreg <- function(model, vcov = NULL, ...) {
 
 #' @exportS3Method marginaleffects::get_predict
 get_predict.basisreg <- function(model, newdata = NULL, type = "response", ...) {
-  model <- open_fit(model)
-  check_one_response(model, "marginaleffects")
+  model <- open_single(model, "marginaleffects")
   type <- check_choice(type %||% "response", c("response", "link"), "type")
   excluded <- passed_exclusions(model, list(...), "marginaleffects")
   at <- prediction_rows(model, newdata, excluded = excluded)
@@ -135,25 +123,19 @@ linked_limits <- function(fit, at, excluded, predictor) {
   if (is.character(asked$df) || isTRUE(asked$df)) df <- insight::get_df(fit)
   errors <- at$pad(fixed_errors(fit, at$rows, excluded, get_vcov.basisreg(fit, asked$vcov)))
   half <- stats::qt((1 + asked$conf_level) / 2, df) * unname(errors)
-  ends <- list(predictor - half, predictor + half)
-  ends <- lapply(ends, bounded_means, family = link_family(fit$noise), centre = predictor)
-  list(conf.low = do.call(pmin, ends), conf.high = do.call(pmax, ends))
+  stats::setNames(limits_about(predictor, half, link_family(fit$noise)), c("conf.low", "conf.high"))
 }
 
-#' Refuse a fit whose uncertainty is not that of its coefficients
-#' @param fit (`basisreg`) A fit.
-#' @noRd
-check_coefficients_suffice <- function(fit) {
-  check_one_response(fit, "marginaleffects")
+# An opened fit, whose uncertainty must be that of its coefficients.
+open_coefficients <- function(fit) {
+  fit <- open_single(fit, "marginaleffects")
   if (beyond_coefficients(fit)) {
     refuse_coefficients(if (fit$control$average) "{.code select = \"bayes\"}" else "{.fn phi_gp}")
   }
+  fit
 }
 
-#' Refuse rows where more than 1% of the variance is outside the coefficients
-#' @inheritParams predict_curve
-#' @param posterior (list) A posterior.
-#' @noRd
+# Refuse rows where more than 1% of the variance is outside the coefficients.
 check_outside_gaps <- function(fit, posterior, rows, excluded) {
   posterior <- without_terms(posterior, fit$blueprints$mean, c(excluded, random_places(fit)))
   included <- posterior$terms[posterior$included %||% TRUE]
@@ -167,11 +149,8 @@ check_outside_gaps <- function(fit, posterior, rows, excluded) {
   }
 }
 
-#' Refuse rows whose variance the coefficients' covariance has lost to rounding
-#'
-#' This runs once for each coefficient, so it looks at a few rows. Cancellation is alike in all.
-#' @inheritParams check_outside_gaps
-#' @noRd
+# Refuse rows whose variance the coefficients' covariance has lost to rounding. This runs once for
+# each coefficient, so it looks at a few rows. Cancellation is alike in all.
 check_variance_digits <- function(posterior, rows) {
   if (!is.null(posterior$sparse)) {
     return()
@@ -186,9 +165,7 @@ check_variance_digits <- function(posterior, rows) {
   }
 }
 
-#' Refuse standard errors that would be too small
-#' @param cause (string) What they cannot be given for, in cli's inline markup.
-#' @noRd
+# Refuse standard errors that would be too small.
 refuse_coefficients <- function(cause) {
   fail(
     "coefficients", paste0("marginaleffects cannot give standard errors for ", cause, "."),
@@ -201,11 +178,7 @@ refuse_coefficients <- function(cause) {
 # error by the second share before it is worth a warning.
 differenced_slopes <- c(step = 1e-4, tolerated = 0.02)
 
-#' Warn where the step in one coefficient is too small for the digits of the predictions
-#' @param fit (`basisreg`) From `set_coef()`.
-#' @param estimate (double) Its predictions.
-#' @param contrast (flag) Are they to be differenced again, perhaps for a slope?
-#' @noRd
+# Warn where the step in one coefficient is too small for the digits of the predictions.
 check_step <- function(fit, estimate, contrast) {
   moved <- which(fit$step != 0)
   # One call of the user's moves every coefficient in turn, and gets one warning.

@@ -661,6 +661,16 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// cpp_eigen
+Rcpp::List cpp_eigen(const Rcpp::NumericVector& x);
+RcppExport SEXP _basisreg_cpp_eigen(SEXP xSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type x(xSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_eigen(x));
+    return rcpp_result_gen;
+END_RCPP
+}
 // cpp_posteriors
 Rcpp::List cpp_posteriors(const Rcpp::List& from, const Rcpp::NumericMatrix& lambda, const Rcpp::IntegerVector& responses, const Rcpp::NumericVector& shapes, const Rcpp::List& task);
 RcppExport SEXP _basisreg_cpp_posteriors(SEXP fromSEXP, SEXP lambdaSEXP, SEXP responsesSEXP, SEXP shapesSEXP, SEXP taskSEXP) {
@@ -847,6 +857,19 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type lower(lowerSEXP);
     Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type upper(upperSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_box_step(gradient, hessian, lower, upper));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_fit_series
+Rcpp::List cpp_fit_series(const Rcpp::List& table, const Rcpp::NumericVector& knots, double most_rho, double most_edf);
+RcppExport SEXP _basisreg_cpp_fit_series(SEXP tableSEXP, SEXP knotsSEXP, SEXP most_rhoSEXP, SEXP most_edfSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type table(tableSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type knots(knotsSEXP);
+    Rcpp::traits::input_parameter< double >::type most_rho(most_rhoSEXP);
+    Rcpp::traits::input_parameter< double >::type most_edf(most_edfSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_fit_series(table, knots, most_rho, most_edf));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -1166,6 +1189,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_basisreg_cpp_spline_map", (DL_FUNC) &_basisreg_cpp_spline_map, 3},
     {"_basisreg_cpp_spline_line", (DL_FUNC) &_basisreg_cpp_spline_line, 3},
     {"_basisreg_cpp_spline_modes", (DL_FUNC) &_basisreg_cpp_spline_modes, 4},
+    {"_basisreg_cpp_eigen", (DL_FUNC) &_basisreg_cpp_eigen, 1},
     {"_basisreg_cpp_posteriors", (DL_FUNC) &_basisreg_cpp_posteriors, 5},
     {"_basisreg_cpp_indexed_product", (DL_FUNC) &_basisreg_cpp_indexed_product, 3},
     {"_basisreg_cpp_tweedie_series", (DL_FUNC) &_basisreg_cpp_tweedie_series, 2},
@@ -1182,6 +1206,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_basisreg_cpp_cell_functions", (DL_FUNC) &_basisreg_cpp_cell_functions, 3},
     {"_basisreg_cpp_search", (DL_FUNC) &_basisreg_cpp_search, 4},
     {"_basisreg_cpp_box_step", (DL_FUNC) &_basisreg_cpp_box_step, 4},
+    {"_basisreg_cpp_fit_series", (DL_FUNC) &_basisreg_cpp_fit_series, 4},
     {"_basisreg_cpp_ridge", (DL_FUNC) &_basisreg_cpp_ridge, 3},
     {"_basisreg_cpp_ridge_solution", (DL_FUNC) &_basisreg_cpp_ridge_solution, 2},
     {"_basisreg_cpp_solve_normal", (DL_FUNC) &_basisreg_cpp_solve_normal, 3},
