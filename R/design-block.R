@@ -13,10 +13,7 @@ sparse_levels <- 32
 # A `by` term is reckoned to have this many columns per level, in choosing the factor.
 usual_curve_size <- 10
 
-#' How many plain columns each term of a formula has, without making them
-#' @param blueprint (list) With its levels and contrasts.
-#' @param frame (list) The training frame.
-#' @noRd
+# How many plain columns each term of a formula has, without making them.
 plain_term_sizes <- function(blueprint, frame) {
   coding <- attr(blueprint$plain, "factors")
   keys <- plain_variable_keys(blueprint)
@@ -28,17 +25,12 @@ plain_term_sizes <- function(blueprint, frame) {
   apply(counts + (coding == 0), 2, prod)
 }
 
-#' The keys of the variables of the plain terms, in the order of their terms object
-#' @param blueprint (list) A blueprint.
-#' @noRd
+# The keys of the variables of the plain terms, in the order of their terms object.
 plain_variable_keys <- function(blueprint) {
   vapply(as.list(attr(blueprint$plain, "variables"))[-1], variable_key, "")
 }
 
-#' Pick the factor with the most local columns, and refuse a model that is too large even so
-#' @inheritParams plain_term_sizes
-#' @return `NULL`, or the `key`, its `levels`, and whether its plain columns are `sparse`.
-#' @noRd
+# Pick the factor with the most local columns, and refuse a model that is too large even so.
 choose_block <- function(blueprint, frame) {
   by <- unlist(lapply(blueprint$terms, `[[`, "by"))
   if (length(blueprint$plain_keys) + length(by) == 0 || isTRUE(blueprint$dense)) {
@@ -69,11 +61,7 @@ choose_block <- function(blueprint, frame) {
   }
 }
 
-#' Refuse a sparse block that is too large
-#' @param local (number) The columns in each level.
-#' @param shared (number) The other columns.
-#' @param levels (number) The number of levels.
-#' @noRd
+# Refuse a sparse block that is too large.
 check_block_size <- function(local, shared, levels) {
   local <- ceiling(local)
   check_limit(
@@ -90,9 +78,7 @@ check_block_size <- function(local, shared, levels) {
 # The first is the baseline. The columns of the last two show how levels are ordered in a term.
 stand_in_levels <- c("\r1\r", "\r2\r", "\r3\r")
 
-#' Complete a blueprint's block, now that its plain columns are named
-#' @param blueprint (list) With `block` from `choose_block()`.
-#' @noRd
+# Complete a blueprint's block, now that its plain columns are named.
 place_block <- function(blueprint) {
   if (blueprint$block$sparse) {
     blueprint <- expand_stand_ins(blueprint)
@@ -104,10 +90,7 @@ place_block <- function(blueprint) {
   blueprint
 }
 
-#' Work out all plain columns from those that the stand-in levels give
-#' @param blueprint (list) With `block` from `choose_block()`, and the `plain_names` and `assign` of
-#'   the stand-ins.
-#' @noRd
+# Work out all plain columns from those that the stand-in levels give.
 expand_stand_ins <- function(blueprint) {
   names <- blueprint$plain_names
   labels <- blueprint$levels[[blueprint$block$key]]
@@ -140,12 +123,7 @@ expand_stand_ins <- function(blueprint) {
   blueprint
 }
 
-#' Local columns as the dense columns of all levels
-#' @param local (double matrix) The columns of each row's own level.
-#' @param level (integer) The level of each row.
-#' @param index (integer matrix) As in a block.
-#' @param size (number) The number of columns in the result.
-#' @noRd
+# Local columns as the dense columns of all levels.
 spread_local <- function(local, level, index, size) {
   n <- nrow(local)
   check_matrix_size(n, size, "Use fewer rows or levels.")
@@ -157,12 +135,7 @@ spread_local <- function(local, level, index, size) {
   out
 }
 
-#' Shared and local plain columns as one dense matrix
-#' @param shared (double matrix) The shared columns.
-#' @param local (double matrix or `NULL`) The local ones.
-#' @param level (integer or `NULL`) The level of each row.
-#' @param block (list or `NULL`) The blueprint's.
-#' @noRd
+# Shared and local plain columns as one dense matrix.
 spread_plain <- function(shared, local, level, block) {
   if (is.null(local)) {
     return(shared)

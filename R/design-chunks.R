@@ -1,14 +1,7 @@
 # Reading chunks. A job holds all that a worker needs: `read`, the `blueprint`, the frozen `extras`
 # (weights and subset) and `na_action`, and later the `levels` and the `plan`.
 
-#' Read the formula against the first chunk that has rows
-#' @param formula (any) The model.
-#' @param chunks (list or vector) The chunks.
-#' @param read (function) Reads one.
-#' @param extras (list) Quosures for `weights` and `subset`.
-#' @param na_action (function, string or `NULL`) As for `lm()`.
-#' @param family (list or `NULL`) From `read_family()`.
-#' @noRd
+# Read the formula against the first chunk that has rows.
 chunk_job <- function(formula, chunks, read, extras, na_action, family) {
   keep_first <- function(a, b) a %||% b
   first <- reduce_chunks(chunks, list(read = read), first_rows, keep_first, "opening", is.list)
@@ -41,19 +34,13 @@ chunk_job <- function(formula, chunks, read, extras, na_action, family) {
   list(read = read, blueprint = blueprint, extras = extras, na_action = na_action)
 }
 
-#' Some rows of a chunk, to read the formula against
-#' @param data (data frame) The chunk.
-#' @param job (list) Not used.
-#' @noRd
+# Some rows of a chunk, to read the formula against.
 first_rows <- function(data, job) {
   data <- as.data.frame(data)
   take_rows(data, thin(seq_len(nrow(data)), 10000))
 }
 
-#' The training frame of one chunk, without rows of weight zero
-#' @param data (data frame) The chunk.
-#' @param job (list) From `chunk_job()`.
-#' @noRd
+# The training frame of one chunk, without rows of weight zero.
 chunk_frame <- function(data, job) {
   blueprint <- job$blueprint
   # Each chunk keeps its own order of levels, from which the survey builds the whole.
@@ -65,12 +52,7 @@ chunk_frame <- function(data, job) {
   if (any(frame$weights == 0)) frame_rows(frame, which(frame$weights > 0)) else frame
 }
 
-#' The first reading of a chunk
-#' @inheritParams chunk_frame
-#' @return `dropped`; a `probe` of its weights and subset; and if it has rows, `levels`, surveys of
-#'   the `response` and of the `terms`, a `sample` of its frame, and the `whole` frame if it is
-#'   small.
-#' @noRd
+# The first reading of a chunk: what it dropped, its levels, surveys of it and some of its rows.
 survey_chunk <- function(data, job) {
   frame <- chunk_frame(data, job)
   survey <- list(dropped = length(frame$na_action), probe = probe_extras(data, job))
@@ -102,9 +84,7 @@ survey_chunk <- function(data, job) {
   ))
 }
 
-#' The survey of two sets of chunks together
-#' @param a,b (list or `NULL`) From `survey_chunk()`.
-#' @noRd
+# The survey of two sets of chunks together.
 merge_chunk_surveys <- function(a, b) {
   both <- list(dropped = sum(a$dropped, b$dropped), probe = c(a$probe, b$probe))
   if (is.null(a$sample) || is.null(b$sample)) {
@@ -127,9 +107,7 @@ merge_chunk_surveys <- function(a, b) {
   ))
 }
 
-#' The rows of two frames together
-#' @param a,b (list) Frames of chunks.
-#' @noRd
+# The rows of two frames together.
 stack_frames <- function(a, b) {
   list(
     n = a$n + b$n, columns = Map(stack_values, a$columns, b$columns),
@@ -137,9 +115,7 @@ stack_frames <- function(a, b) {
   )
 }
 
-#' The values of one variable in two sets of rows together
-#' @param x,y (vector or matrix) The values.
-#' @noRd
+# The values of one variable in two sets of rows together.
 stack_values <- function(x, y) {
   if (is.factor(x) != is.factor(y)) {
     return(c(as.character(x), as.character(y)))
@@ -147,9 +123,7 @@ stack_values <- function(x, y) {
   if (is.matrix(x)) rbind(x, y) else c(x, y)
 }
 
-#' The levels of two sets of chunks: in the order of either if it has them all, else sorted
-#' @param a,b (list) The levels `present`, and an `order` that holds them.
-#' @noRd
+# The levels of two sets of chunks: in the order of either if it has them all, else sorted.
 merge_levels <- function(a, b) {
   order <- union(a$order, b$order)
   if (length(order) > length(a$order)) {
@@ -200,10 +174,7 @@ chunk_source <- function(job, chunks, source, sample) {
   ))
 }
 
-#' The function that goes through rows in chunks, as `sweep_rows()` does in memory
-#' @inheritParams chunk_source
-#' @param n (number) The number of all rows.
-#' @noRd
+# The function that goes through rows in chunks, as `sweep_rows()` does in memory.
 sweep_chunks <- function(job, chunks, sample, n) {
   if (sample$n == n) {
     return(sweep_rows(sample))
@@ -219,9 +190,7 @@ skipping_empty <- function(merge) {
   function(a, b) if (is.null(a) || is.null(b)) a %||% b else merge(a, b)
 }
 
-#' The job's `task` on one chunk
-#' @inheritParams chunk_frame
-#' @noRd
+# The job's `task` on one chunk.
 sweep_chunk <- function(data, job) {
   frame <- chunk_frame(data, job)
   # The task needs the terms alone.
@@ -251,10 +220,7 @@ pass_chunk <- function(data, job) {
 
 bin_chunk <- function(rows, what) bin_planned(rows, what[[1]], what[[2]], what[[3]])
 
-#' Refuse what needs all rows at once
-#' @param what (string) The request.
-#' @param remedy (string) What to do instead.
-#' @noRd
+# Refuse what needs all rows at once.
 refuse_chunks <- function(what, remedy = "Fit in memory with basisreg().") {
   fail("chunks", "{what} needs all rows at once, so it cannot be used with chunks.", i = "{remedy}")
 }

@@ -1,11 +1,7 @@
 # Groups: of random effects, and of serially correlated noise. Their ids are levels, whatever type
 # they have.
 
-#' The ids of one or more variables together, as a factor
-#'
-#' Saved fits call this function by its name.
-#' @param ... (vectors) The variables.
-#' @noRd
+# The ids of one or more variables together, as a factor. Saved fits call this by its name.
 group_levels <- function(...) {
   ids <- lapply(list(...), id_levels)
   Reduce(cross_levels, if (length(ids) > 1) lapply(ids, quote_colons) else ids)
@@ -19,9 +15,7 @@ quote_colons <- function(id) {
   structure(id, levels = labels)
 }
 
-#' Ids as a factor whose labels do not depend on the other rows, or on how a number is stored
-#' @param id (vector) The ids.
-#' @noRd
+# Ids as a factor whose labels do not depend on the other rows, or on how a number is stored.
 id_levels <- function(id) {
   if (!is.atomic(id) || NCOL(id) > 1) {
     fail("type", "A group needs one id per row, not {describe(id)}.")
@@ -42,9 +36,7 @@ id_levels <- function(id) {
   factor(match(id, values), seq_along(values), labels)
 }
 
-#' The combinations that occur of the levels of two factors
-#' @param a,b (factor) The factors.
-#' @noRd
+# The combinations that occur of the levels of two factors.
 cross_levels <- function(a, b) {
   code <- (as.double(a) - 1) * nlevels(b) + as.double(b) - 1
   found <- sort(unique(code))
@@ -52,10 +44,7 @@ cross_levels <- function(a, b) {
   factor(match(code, found), seq_along(found), labels)
 }
 
-#' The parts of an expression that some operators join
-#' @param expr (language) The expression.
-#' @param operators (character) Their names.
-#' @noRd
+# The parts of an expression that some operators join.
 joined_parts <- function(expr, operators) {
   if (!rlang::is_call(expr, c("(", operators))) {
     return(list(expr))
@@ -63,16 +52,10 @@ joined_parts <- function(expr, operators) {
   do.call(c, lapply(as.list(expr)[-1], joined_parts, operators))
 }
 
-#' The call that gives the levels of some variables together
-#' @param parts (list) Their expressions.
-#' @noRd
+# The call that gives the levels of some variables together.
 group_call <- function(parts) as.call(c(call(":::", quote(basisreg), quote(group_levels)), parts))
 
-#' The variable behind the group of a term
-#' @param group (quosure) As the user wrote it.
-#' @param within (quosure or `NULL`) A factor whose levels split the group's.
-#' @param read (function) Takes a quosure, and gives what `read_input()` does.
-#' @noRd
+# The variable behind the group of a term.
 read_group <- function(group, within, read) {
   expr <- rlang::quo_squash(group)
   if (rlang::is_call(expr, c("/", "|", "||", "+", "*"))) refuse_group(expr)
@@ -89,13 +72,7 @@ read_group <- function(group, within, read) {
   replace(found, "shown", shown)
 }
 
-#' The level of each row in a group, where new data may have new ones
-#' @param key (string) The group's key.
-#' @param frame (list) A frame.
-#' @param blueprint (list) A blueprint.
-#' @return `level`, which is 1 where it is new; and `unseen`, which numbers the new ones and is 0
-#'   elsewhere, or is `NULL` if there are none.
-#' @noRd
+# Each row's `level` in a group, which is 1 where it is new. Any `unseen` numbers the new ones.
 group_codes <- function(key, frame, blueprint) {
   value <- frame$columns[[key]]
   level <- level_codes(value, blueprint$levels[[key]])

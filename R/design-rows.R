@@ -124,7 +124,7 @@ row_design <- function(rows, plan, blocks_of = function(term) list(settled_block
   }
   list(
     n = rows$n, blocks = blocks, groups = groups, likelihood = row_likelihood(rows, plan),
-    start = if (is_linked(rows)) cbind(rows$y, 0 * rows$spread)
+    start = if (is_linked(rows)) if (is.null(rows$spread)) rows$y else cbind(rows$y, 0)
   )
 }
 
@@ -223,7 +223,9 @@ last_request <- function(source) {
 }
 
 request_values <- function(rows, request) {
-  cpp_row_values(row_design(rows, request$plan), request$pass)
+  design <- row_design(rows, request$plan)
+  if (request$pass$share == 0) design$start <- NULL
+  cpp_row_values(design, request$pass)
 }
 
 # One chunk's part in a pass of the engine.

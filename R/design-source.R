@@ -22,11 +22,7 @@
 #   dropped, zeroed the terms that are left out; and does reduce() give some columns as zeros?
 #   rounding        for each response, a sum of squares below which all is rounding error
 
-#' The source for rows in memory
-#' @param rows (list) From `mold()`, with positive weights.
-#' @param terms (list) Terms with all their settings.
-#' @param control (list) From `fit_control()`.
-#' @noRd
+# The source for rows in memory.
 memory_source <- function(rows, terms, control, memory = new.env()) {
   source <- new_source(response_survey(rows), rows)
   source$rows <- rows
@@ -80,18 +76,13 @@ shaped_source <- function(source, shape) {
 # Below this many columns the primal form is quick, whatever the rows.
 least_dual_columns <- 256
 
-#' Does a model itself say how rows share their noise, as one of random effects alone does?
-#' @inheritParams memory_source
-#' @noRd
+# Does a model itself say how rows share their noise, as one of random effects alone does?
 models_ties <- function(terms, rows) {
   is_correlated(rows) || isTRUE(rows$factored) ||
     (length(terms) > 0 && all(with_trait(terms, "random")))
 }
 
-#' Is some input known to take a different value in every row?
-#' @param terms (list) Learned terms.
-#' @param n (number) The number of rows.
-#' @noRd
+# Is some input known to take a different value in every row?
 all_distinct <- function(terms, n) {
   for (term in terms) {
     survey <- phi_survey(term$basis)
@@ -104,19 +95,14 @@ all_distinct <- function(terms, n) {
   FALSE
 }
 
-#' The totals of the weights and the extent of the response. These merge over chunks.
-#' @param rows (list) From `mold()`, with positive weights.
-#' @noRd
+# The totals of the weights and the extent of the response. These merge over chunks.
 response_survey <- function(rows) {
   weights <- rows$weights
   sums <- if (is.null(weights)) c(rows$n, 0) else c(sum(weights), cpp_log_sum(weights))
   list(totals = c(rows$n, sums), extent = cpp_ranges(rows$y)[1:2, , drop = FALSE])
 }
 
-#' The fields of a source that are not functions of its rows
-#' @param survey (list) From `response_survey()`.
-#' @param rows (list) From `mold()`: any of the rows.
-#' @noRd
+# The fields of a source that are not functions of its rows.
 new_source <- function(survey, rows) {
   shift <- size <- spread <- survey$extent[1, ]
   for (r in seq_along(shift)) {
@@ -159,19 +145,14 @@ choose_path <- function(rows, terms, control) {
   if (refined || size > n / 2 || any(vapply(terms, `[[`, NA, "infinite"))) "dense" else "one-pass"
 }
 
-#' Is a term solved through its kernel matrix, not its columns?
-#' @param term (list) With all its settings.
-#' @param source (list) A source.
-#' @noRd
+# Is a term solved through its kernel matrix, not its columns?
 is_dual <- function(term, source) {
   source$path == "dense" && !term$unpenalised && is.null(c(term$penalty, source$rows$factored)) &&
     !has_trait(term, "whitening") &&
     (term$infinite || (term$size > source$primal_columns && !is_sparse(term)))
 }
 
-#' The functions of a dense source. A dual term has no columns in its problem.
-#' @param source (list) A source that lacks them.
-#' @noRd
+# The functions of a dense source. A dual term has no columns in its problem.
 dense_reducer <- function(source) {
   rows <- source$rows
   delayedAssign("base", dense_problem(rows, source))
@@ -197,12 +178,7 @@ dense_reducer <- function(source) {
   )
 }
 
-#' A dense source of rows spread through a term's inputs
-#' @param rows (list) From `mold()`, with positive weights.
-#' @param term (list) A learned term.
-#' @param count (number) How many rows at most.
-#' @param control (list) From `fit_control()`.
-#' @noRd
+# A dense source of rows spread through a term's inputs.
 sample_source <- function(rows, term, count, control) {
   picked <- spread_rows(cbind(term_input(term, rows), rows$observed %||% rows$y), count)
   sample <- slice_rows(rows, sort(picked))

@@ -1,13 +1,6 @@
 # Running a task on each chunk, in this process or under the user's `future` plan.
 
-#' Apply a task to each chunk under the `future` plan, and merge the results in order
-#' @param chunks (list or vector) The chunks.
-#' @param job (list) What the task needs.
-#' @param task (function) Takes a chunk's data and the job.
-#' @param merge (function) Takes two results, either of which may be `NULL`.
-#' @param doing (string) For the progress bar.
-#' @param until (function) Takes the result so far, and says whether to stop.
-#' @noRd
+# Apply a task to each chunk under the `future` plan, and merge the results in order.
 reduce_chunks <- function(chunks, job, task, merge, doing, until = function(total) FALSE) {
   workers <- worker_count()
   remote <- workers > 0
@@ -34,18 +27,13 @@ reduce_chunks <- function(chunks, job, task, merge, doing, until = function(tota
   total
 }
 
-#' The number of workers in the `future` plan; 0 if chunks are read in this process
-#' @noRd
+# The number of workers in the `future` plan; 0 if chunks are read in this process.
 worker_count <- function() {
   planned <- isNamespaceLoaded("future") && !inherits(future::plan(), "sequential")
   if (planned) min(future::nbrOfWorkers(), 256) else 0
 }
 
-#' What a worker lacks to read as this process does
-#' @param read (function) The user's.
-#' @return The `globals` and the attached `packages` that it uses, as future finds them; and the
-#'   loaded `namespaces` that give methods to any class that a chunk may turn out to have.
-#' @noRd
+# The `globals`, `packages` and `namespaces` that a worker lacks to read as this process does.
 worker_needs <- function(read) {
   found <- future::getGlobalsAndPackages(
     quote(.read), list2env(list(.read = read), NULL, baseenv())
@@ -54,10 +42,7 @@ worker_needs <- function(read) {
   c(found, list(namespaces = Filter(has_methods, setdiff(loadedNamespaces(), "base"))))
 }
 
-#' Start one chunk on a worker
-#' @inheritParams run_chunk
-#' @param needs (list) From `worker_needs()`.
-#' @noRd
+# Start one chunk on a worker.
 start_future <- function(chunk, job, task, needs) {
   job$read <- NULL
   work <- list(run = run_remotely, arguments = list(chunk, job, task, needs$namespaces))
@@ -68,21 +53,14 @@ start_future <- function(chunk, job, task, needs) {
   )
 }
 
-#' Run one chunk on a worker, which uses one thread
-#' @inheritParams worker_needs
-#' @param arguments (list) Those of `run_chunk()`, and the namespaces to load.
-#' @noRd
+# Run one chunk on a worker, which uses one thread.
 run_remotely <- function(read, arguments) {
   suppressMessages(lapply(arguments[[4]], requireNamespace, quietly = TRUE))
   rlang::local_options(basisreg.threads = 1)
   run_chunk(arguments[[1]], c(arguments[[2]], list(read = read)), arguments[[3]])
 }
 
-#' Read one chunk and apply a task
-#' @param chunk (any) An element of `chunks`.
-#' @param job (list) What the task needs.
-#' @param task (function) Takes the chunk's data and the job.
-#' @noRd
+# Read one chunk and apply a task.
 run_chunk <- function(chunk, job, task) {
   data <- job$read(chunk)
   if (is.object(data) || is.matrix(data)) data <- check_data(data, "read")
@@ -92,10 +70,7 @@ run_chunk <- function(chunk, job, task) {
   if (NROW(data) > 0) task(data, job)
 }
 
-#' What to call a chunk besides its number
-#' @param chunks (list or vector) The chunks.
-#' @param i (number) Which.
-#' @noRd
+# What to call a chunk besides its number.
 chunk_name <- function(chunks, i) {
   name <- c(names(chunks)[i], if (rlang::is_scalar_atomic(chunks[[i]])) as.character(chunks[[i]]))
   name <- name[nzchar(name) & name != i]

@@ -76,11 +76,7 @@ basisreg_chunks <- function(formula, chunks, read = identity, ..., weights = NUL
 # Of data too large to keep whole, a fit keeps about this many rows: as many as a plot can show.
 kept_rows <- 2000
 
-#' Fit a model to chunks
-#' @param job (list) From `chunk_job()`.
-#' @param chunks (list or vector) The chunks.
-#' @param control (list) From `fit_control()`.
-#' @noRd
+# Fit a model to chunks.
 fit_chunks <- function(job, chunks, control) {
   job$keep <- ceiling(kept_rows / length(chunks))
   surveyed <- survey_chunks(job, chunks)
@@ -130,10 +126,7 @@ warn_serial_chunks <- function(fit) {
   }
 }
 
-#' Survey all chunks
-#' @inheritParams fit_chunks
-#' @return What was `seen`, and the `job` with its levels and a blueprint that has learned them.
-#' @noRd
+# What was `seen` in all chunks, and the `job` with a blueprint that has learned their levels.
 survey_chunks <- function(job, chunks) {
   survey <- function() reduce_chunks(chunks, job, survey_chunk, merge_chunk_surveys, "surveying")
   seen <- survey()
@@ -154,9 +147,7 @@ survey_chunks <- function(job, chunks) {
   list(seen = seen, job = replace(job, "blueprint", list(blueprint)))
 }
 
-#' Refuse a term that learns from more than a survey holds
-#' @param term (list) A term learned from the sample.
-#' @noRd
+# Refuse a term that learns from more than a survey holds.
 check_chunk_term <- function(term) {
   able <- term$traits[["chunks"]]
   if (is.list(able)) refuse_chunks(able$what, able$remedy)

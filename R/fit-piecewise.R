@@ -1,9 +1,4 @@
-#' As `evaluate_blocks()`, through B-splines or piecewise polynomials where that is much quicker
-#'
-#' For a smooth model of one input, the mean and the variance are computed at the nodes of small
-#' cells, and interpolated to rounding error.
-#' @inheritParams evaluate_blocks
-#' @noRd
+# As `evaluate_blocks()`, through B-splines or piecewise polynomials where that is much quicker.
 evaluate_model <- function(mixture, rows, se = FALSE) {
   if (all(vapply(mixture, suits_splines, NA, rows))) {
     return(mix(lapply(mixture, evaluate_splines, rows, se), vapply(mixture, `[[`, 0, "weight")))
@@ -31,9 +26,7 @@ interpolated_rows <- 5000
 # and a wide basis with large coefficients needs at least the second number of cells.
 interpolation_cells <- c(finer = 3, least = 64)
 
-#' Cells on which a model is a polynomial, or `NULL` unless it is a smooth model of one input
-#' @inheritParams evaluate_blocks
-#' @noRd
+# Cells on which a model is a polynomial, or `NULL` unless it is a smooth model of one input.
 interpolation_axis <- function(mixture, rows) {
   if (!is.null(rows$x) || length(rows$inputs) != 1 || NCOL(rows$inputs[[1]]) != 1) {
     return(NULL)
@@ -46,10 +39,7 @@ interpolation_axis <- function(mixture, rows) {
   if (diff(ends) > 0 && !is.na(count)) make_axis(support, ceiling(count))
 }
 
-#' The length on which a term of one input is a polynomial anywhere in a range, or `NULL`
-#' @param term (list) With all its settings.
-#' @param ends (double) The range.
-#' @noRd
+# The length on which a term of one input is a polynomial anywhere in a range, or `NULL`.
 smooth_length <- function(term, ends) {
   trained <- phi_survey(term$basis)$extent
   inside <- ends[[1]] >= trained[[1]] && ends[[2]] <= trained[[2]] && !has_trait(term, "partial")

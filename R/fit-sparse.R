@@ -4,21 +4,14 @@
 # From about this many numbers on, the columns cost more than the B-splines' own overhead.
 spline_numbers <- 1e4
 
-#' Is a posterior quicker to evaluate at some rows through its B-splines?
-#' @param posterior (list) A posterior.
-#' @param rows (list) From `mold()`.
-#' @noRd
+# Is a posterior quicker to evaluate at some rows through its B-splines?
 suits_splines <- function(posterior, rows) {
   as.double(rows$n) * length(posterior$owner) >= spline_numbers &&
     is.null(posterior$dual %||% posterior$field) &&
     any(with_trait(posterior$terms, "spline")) && !any(with_trait(posterior$terms, "partial"))
 }
 
-#' The mean and standard error of one posterior, as from `evaluate_blocks()`
-#' @inheritParams suits_splines
-#' @param se (flag) Are standard errors needed?
-#' @param whiten (flag) Are the rows serial, and to be whitened? They must then be training rows.
-#' @noRd
+# The mean and standard error of one posterior, as from `evaluate_blocks()`.
 evaluate_splines <- function(posterior, rows, se, whiten = FALSE) {
   if (!whiten) rows[c("weights", "serial")] <- NULL
   found <- spline_values(posterior, rows, se)
@@ -37,12 +30,13 @@ spline_values <- function(posterior, rows, se) {
   kept <- posterior$owner %in% c(0, posterior$included %||% seq_along(terms))
   kept[which(posterior$omitted %||% FALSE)] <- FALSE
   sparse <- vapply(terms, function(term) is_sparse(term) || !is.null(term$by), NA)
+  parted <- terms[sparse][order(vapply(terms[sparse], function(term) !is.null(term$by), NA))]
   values <- cbind(posterior$coefficients, if (se) posterior$root) * kept
-  factors <- t(raw_multiples(values, posterior, sparse, rows$block))
+  factors <- t(raw_multiples(values, posterior$owner, parted, rows$block))
   evaluate <- function(rows) {
     plain <- if (!is.null(rows$x) || rows$intercept) list(rows$x)
     columns <- column_set(c(plain, lapply(terms[!sparse], curve_columns, rows)), rows)
-    found <- cpp_sparse_values(sparse_parts(rows, terms[sparse]), columns, factors)
+    found <- cpp_sparse_values(sparse_parts(rows, parted), columns, factors)
     if (se && !is.null(posterior$sparse)) {
       local <- lapply(Filter(is_grouped, terms), curve_columns, rows)
       features <- grouped_features(posterior, rows, local)
@@ -61,7 +55,7 @@ spline_values <- function(posterior, rows, se) {
   do.call(rbind, map_blocks(rows, size, evaluate))
 }
 
-# The local plain columns of some rows, and some terms, as the parts in src/design/sparse.h.
+# Some terms, of which those with levels come last, and any local plain columns, as blocks of rows.
 sparse_parts <- function(rows, terms) {
   parts <- lapply(terms, function(term) {
     part <- list(level = rows$by[[term$id]], levels = max(1, length(term$levels)))
@@ -72,19 +66,20 @@ sparse_parts <- function(rows, terms) {
     c(part, list(axes = axes, x = term_input(term, rows), multiplier = rows$multipliers[[term$id]]))
   })
   local <- list(x = rows$local, level = rows$level, levels = rows$block$levels)
-  c(if (!is.null(rows$local)) list(local), parts)
+  c(parts, if (!is.null(rows$local)) list(local))
 }
 
 # The multiples of the dense columns, and then of those parts, that go with some coefficients.
-raw_multiples <- function(values, posterior, sparse, block) {
-  owner <- posterior$owner
-  parts <- lapply(posterior$terms[sparse], function(term) {
+raw_multiples <- function(values, owner, parted, block) {
+  parts <- lapply(parted, function(term) {
     map <- phi_splines(term$basis)$map
     own <- values[owner == term$id, , drop = FALSE]
     if (is.null(map)) own else cpp_within_cells(map, own)
   })
-  dense <- c(block$shared %||% which(owner == 0), which(owner %in% which(!sparse)), block$index)
-  do.call(rbind, c(list(rbind(0, values)[dense + 1, , drop = FALSE]), parts))
+  formed <- owner > 0 & !owner %in% vapply(parted, `[[`, 0, "id")
+  take <- function(places) list(rbind(0, values)[places + 1, , drop = FALSE])
+  dense <- take(c(block$shared %||% which(owner == 0), which(formed)))
+  do.call(rbind, c(dense, parts, take(c(integer(), block$index))))
 }
 
 # Local features as those of the whitened rows.

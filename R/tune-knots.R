@@ -24,10 +24,7 @@ knots_per_width <- 2.5
 # The knots of a curve that uses most of them grow at most this many times in one step.
 crowded_growth <- 5
 
-#' Refine the knots of a model's splines
-#' @inheritParams tune_model
-#' @param state (list) From a search, with the `best` posterior of each response.
-#' @noRd
+# Refine the knots of a model's splines.
 refine_knots <- function(source, state, control) {
   terms <- state$terms
   open <- with_trait(terms, "spline") & !with_trait(terms, "adapted") &
@@ -64,12 +61,7 @@ refine_knots <- function(source, state, control) {
   state
 }
 
-#' What some splines of a fit need
-#' @inheritParams tune_model
-#' @param ids (integer) The terms.
-#' @return For each its `term`; whether it is `crowded`, using most of its functions; the
-#'   `cover` that the residuals call for along each input, or 0; and any clear `patterns` in them.
-#' @noRd
+# For some splines: is each `crowded`, what `cover` do its residuals call for, and any `patterns`.
 knot_needs <- function(source, state, ids) {
   terms <- state$terms
   edf <- do.call(pmax.int, lapply(state$best, function(posterior) posterior$edf[-1]))
@@ -101,10 +93,7 @@ knot_needs <- function(source, state, ids) {
   needs
 }
 
-#' The probes of a spline: along each input, and over the plane of two
-#' @param term (list) The term.
-#' @param n (number) The number of rows.
-#' @noRd
+# The probes of a spline: along each input, and over the plane of two.
 spline_probes <- function(term, n) {
   survey <- phi_survey(term$basis)
   periods <- term$traits$periods
@@ -119,12 +108,7 @@ spline_probes <- function(term, n) {
   })
 }
 
-#' What the residuals of one response propose along some probes
-#' @param r (number) The response.
-#' @inheritParams tune_model
-#' @param probes (list) From `spline_probes()`.
-#' @return As `cpp_propose_widths()`.
-#' @noRd
+# What the residuals of one response propose along some probes.
 propose_knots <- function(r, source, state, probes) {
   posterior <- state$best[[r]]
   what <- list(posterior = posterior, probes = probes, r = r, scale = source$scale[[r]])
@@ -161,12 +145,7 @@ bin_scores <- function(rows, at, what) {
   cpp_bin_residuals(list(), columns, 1, place_probes(what$probes, what$posterior$terms, rows))
 }
 
-#' A state whose splines have the knots that they need
-#' @param state (list) A state.
-#' @param needs (list) From `knot_needs()`.
-#' @param source (list) A source.
-#' @return The state, with the terms that have `changed` or have structure left to fit.
-#' @noRd
+# A state whose splines have the knots that they need, with the terms that have `changed`.
 with_finer_knots <- function(state, needs, source) {
   terms <- state$terms
   changed <- finer <- integer()
@@ -192,33 +171,20 @@ with_finer_knots <- function(state, needs, source) {
   state
 }
 
-#' A spline with another basis, centred on the rows
-#' @param term (list) The spline.
-#' @param basis (`phi`) With its knots.
-#' @param source (list) A source.
-#' @noRd
+# A spline with another basis, centred on the rows.
 with_centred_basis <- function(term, basis, source) {
   term$basis <- basis
   with_basis(term, center_terms(list(term), source$sweep)[[1]]$basis)
 }
 
-#' Would a model stay within its limits, if each curve of one term had so many functions?
-#' @param source (list) A source.
-#' @param terms (list) Terms with all their settings.
-#' @param t (number) The term.
-#' @param size (number) The functions.
-#' @noRd
+# Would a model stay within its limits, if each curve of one term had so many functions?
 has_room <- function(source, terms, t, size) {
   terms[[t]]$size <- size
   refusal <- tryCatch(check_model_size(source, terms), basisreg_error_limit = identity)
   !inherits(refusal, "error")
 }
 
-#' Choose the lambdas again on new knots
-#' @inheritParams tune_model
-#' @param needs (list) From `knot_needs()`.
-#' @param rough (flag) Will a full search follow?
-#' @noRd
+# Choose the lambdas again on new knots.
 search_knots <- function(source, state, control, needs, rough = FALSE) {
   likelihood <- likelihood_control(control, state)
   state <- with_shapes_held(state, function(state) {

@@ -8,10 +8,7 @@ variance_restarts <- c(gain = 1e-6, most = 4)
 # in logs can only approach.
 vanished_edf <- 1e-5
 
-#' The variance over sigma^2 of each of a term's independent effects, which is 0 at its bound
-#' @param term (list) A random term with all its settings.
-#' @param lambda (number) Its lambda.
-#' @noRd
+# The variance over sigma^2 of each of a term's independent effects, which is 0 at its bound.
 effect_variances <- function(term, lambda) {
   survey <- phi_survey(term$basis)
   variance <- 1 / (lambda * penalty_weights(term))
@@ -19,9 +16,7 @@ effect_variances <- function(term, lambda) {
   replace(variance, survey$open_lambda & variance * sizes < vanished_edf, 0)
 }
 
-#' Make sure of the variances of random effects
-#' @inheritParams tune_model
-#' @noRd
+# Make sure of the variances of random effects.
 polish_variances <- function(source, state, control) {
   if (!any(state$space$polished > 0)) {
     return(state)
@@ -37,10 +32,7 @@ polish_variances <- function(source, state, control) {
   state
 }
 
-#' Where a variance has vanished, its correlations have no gradient. So try them at either sign.
-#' @inheritParams tune_model
-#' @param t (number) The term.
-#' @noRd
+# Where a variance has vanished, its correlations have no gradient. So try them at either sign.
 leave_bound <- function(source, state, control, t) {
   term <- state$terms[[t]]
   if (all(effect_variances(term, min(state$lambda[t, ]))[-term$size] > 0)) {

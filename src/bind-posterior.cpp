@@ -26,10 +26,9 @@ List from_posterior(const basisreg::Posterior& found, const basisreg::RowValues&
                       Named("edf") = found.term_edf, Named("unpenalised") = found.unpenalised,
                       Named("loss") = found.loss, Named("penalty") = found.penalty,
                       Named("log_det") = found.log_det, Named("score") = found.score,
-                      Named("inflation") = found.inflation,
-                      Named("log_dispersion") = found.log_dispersion,
-                      Named("converged") = found.converged, Named("bounded") = found.bounded,
-                      Named("separated") = found.separated, Named("at") = bind::row_values(at));
+                      Named("inflation") = found.inflation, Named("converged") = found.converged,
+                      Named("bounded") = found.bounded, Named("separated") = found.separated,
+                      Named("at") = bind::row_values(at));
 }
 
 }  // namespace

@@ -12,31 +12,35 @@ using Rcpp::Named;
 
 namespace {
 
-basisreg::Part spline_part(SEXP axes, SEXP x) {
-  basisreg::Part out;
+// Adds the block of some splines of x; or with no `axes`, of its columns.
+basisreg::RowBlock& add_spline_block(SEXP axes, SEXP x, basisreg::Rows& rows) {
+  basisreg::RowBlock& block = rows.blocks.emplace_back();
   for (R_xlen_t j = 0; j < Rf_xlength(axes); ++j) {
-    out.splines.push_back(bind::spline(VECTOR_ELT(axes, j)));
+    block.splines.push_back(bind::spline(VECTOR_ELT(axes, j)));
   }
-  out.rows = Rf_nrows(x);
-  out.inputs = Rf_ncols(x);
-  out.x = bind::doubles(x, out.rows);
-  bind::require(out.splines.empty() || out.inputs == Rf_xlength(axes));
-  return out;
+  rows.n = Rf_nrows(x);
+  block.inputs = Rf_ncols(x);
+  block.x = bind::doubles(x, rows.n);
+  bind::require(block.splines.empty() || block.inputs == Rf_xlength(axes));
+  return block;
 }
 
-// See sparse_parts() on the R side.
-std::vector<basisreg::Part> as_parts(const List& parts, Index rows) {
-  std::vector<basisreg::Part> out;
+// See sparse_parts() on the R side. Each part that has levels is a group of its own.
+basisreg::Rows part_rows(const List& parts, Index n) {
+  basisreg::Rows rows;
+  rows.n = n;
   for (R_xlen_t j = 0; j < parts.size(); ++j) {
     SEXP from = parts[j];
-    basisreg::Part& part =
-        out.emplace_back(spline_part(bind::field(from, "axes"), bind::field(from, "x")));
-    bind::require(part.rows == rows);
-    part.multiplier = bind::doubles(bind::field(from, "multiplier"), rows);
-    part.level = bind::labels(bind::field(from, "level"), rows);
-    part.levels = static_cast<Index>(bind::number(from, "levels"));
+    basisreg::RowBlock& block =
+        add_spline_block(bind::field(from, "axes"), bind::field(from, "x"), rows);
+    bind::require(rows.n == n);
+    block.multiplier = bind::doubles(bind::field(from, "multiplier"), n);
+    const int* level = bind::labels(bind::field(from, "level"), n);
+    if (level == nullptr) continue;
+    block.group = static_cast<Index>(rows.groups.size());
+    rows.groups.push_back({level, bind::count(from, "levels"), rows.count_nodes()});
   }
-  return out;
+  return rows;
 }
 
 }  // namespace
@@ -86,27 +90,32 @@ Eigen::VectorXd cpp_pool_neighbours(const Rcpp::NumericVector& x, double decay) 
 Rcpp::NumericMatrix cpp_spline_columns(SEXP axes, const Rcpp::NumericVector& x,
                                        const Rcpp::NumericVector& map, int input = 1,
                                        int order = 0) {
-  const basisreg::Part part = spline_part(axes, x);
-  bind::require(!part.splines.empty() && bind::matrix(map).rows() == part.size());
-  bind::Result out(part.rows, bind::matrix(map).cols());
-  basisreg::spline_columns(part, bind::matrix(map), input - 1, order, out.values);
+  basisreg::Rows rows;
+  const basisreg::RowBlock& block = add_spline_block(axes, x, rows);
+  bind::require(!block.splines.empty() && bind::matrix(map).rows() == block.size());
+  bind::Result out(rows.n, bind::matrix(map).cols());
+  basisreg::spline_columns(block, bind::matrix(map), input - 1, order, out.values);
   return out.object;
 }
 
 // [[Rcpp::export(rng = false)]]
 Eigen::VectorXd cpp_spline_totals(SEXP axes, const Rcpp::NumericVector& x) {
   bind::require(Rf_xlength(axes) > 0);
-  return basisreg::spline_totals(spline_part(axes, x));
+  basisreg::Rows rows;
+  add_spline_block(axes, x, rows);
+  return basisreg::function_totals(rows);
 }
 
 // [[Rcpp::export(rng = false)]]
 Rcpp::NumericMatrix cpp_sparse_values(const Rcpp::List& parts, const Rcpp::List& columns,
                                       const Rcpp::NumericVector& factors) {
   const basisreg::Columns data = bind::columns(columns);
-  const std::vector<basisreg::Part> placed = as_parts(parts, data.rows);
+  basisreg::Rows placed = part_rows(parts, data.rows);
+  Index size = data.count();
+  for (const basisreg::RowBlock& block : placed.blocks)
+    size += block.size() * (block.group < 0 ? 1 : placed.groups[block.group].levels);
   const auto values = bind::matrix(factors);
-  bind::require(values.rows() > 0 && data.weights == nullptr &&
-                values.cols() == data.count() + basisreg::count_functions(placed));
+  bind::require(values.rows() > 0 && data.weights == nullptr && values.cols() == size);
   bind::Result out(data.rows, values.rows() > 1 ? 2 : 1);
   basisreg::sparse_values(placed, data, values, out.values);
   return out.object;

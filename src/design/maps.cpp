@@ -1,5 +1,6 @@
 #include "design/maps.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace basisreg {
@@ -15,7 +16,10 @@ Maps::Maps(Rows& rows, std::shared_ptr<const Layout> raw) : segments_(1 + rows.g
     identity_ = identity_ && map == nullptr;
     std::vector<Segment>& own = segments_[1 + block.group];
     if (map != nullptr || own.empty() || own.back().map != nullptr) {
-      own.push_back({map, {block.first, penalty.first}, {0, 0}});
+      own.push_back({map,
+                     {block.first, penalty.first},
+                     {0, 0},
+                     rows.lags() > 1 ? block.size() : block.band()});
     }
     own.back().size[kRaw] += block.size();
     own.back().size[kCoefficients] += penalty.size;
@@ -62,6 +66,45 @@ void Maps::turn_columns(const std::vector<Segment>& segments, View from, Side to
   }
 }
 
+void Maps::turn_block(const Segment& segment, View from, Side to, MatrixOut out) {
+  // The band is taken in panels of so many rows, which fill the kernels' registers.
+  constexpr Index kPanel = 24;
+  if (segment.map == nullptr) return copy(from, out);
+  const View map = view(*segment.map);
+  Matrix half = to == kRaw ? product(map, from) : Matrix::Zero(map.rows, map.cols);
+  const Index step = 2 * segment.band < map.rows ? std::max(kPanel, segment.band) : map.rows;
+  for (Index i = 0; i < map.rows; i += step) {
+    const Index rows = std::min(step, map.rows - i);
+    const Index first = std::max<Index>(i - segment.band, 0);
+    const Index width = std::min(i + rows + (to == kRaw ? 0 : segment.band), map.rows) - first;
+    const View near = map.block(first, 0, width, map.cols);
+    if (to == kRaw) {
+      add_product(1, view(half.middleRows(i, rows)), near.t(), out.block(i, first, rows, width));
+    } else {
+      add_product(1, from.block(i, first, rows, width), near, half.middleRows(i, rows));
+    }
+  }
+  if (to == kCoefficients) add_product(1, map.t(), view(half), out, kLowerResult);
+}
+
+void Maps::turn_corner(View from, Side to, MatrixOut out) const {
+  std::vector<Segment> earlier;
+  for (const Segment& segment : segments_[0]) {
+    const Index first = segment.first[1 - to];
+    const Index size = segment.size[1 - to];
+    auto rows = out.middleRows(segment.first[to], segment.size[to]);
+    turn_block(segment, from.block(first, first, size, size), to,
+               rows.middleCols(segment.first[to], segment.size[to]));
+    Matrix half = Matrix::Zero(rows.rows(), first);
+    Segment own = segment;
+    own.first[to] = 0;
+    turn_rows({own}, from.block(0, 0, from.rows, first), to, half);
+    turn_columns(earlier, view(half), to, rows);
+    earlier.push_back(segment);
+  }
+  mirror_lower(out);
+}
+
 Matrix Maps::apply(const MatrixIn& x, Side to) const {
   if (identity_) return x;
   const Layout& before = *layouts_[1 - to];
@@ -80,9 +123,8 @@ Arrow Maps::apply(const Arrow& a, Side to) const {
   const Layout& before = *layouts_[1 - to];
   const Layout& after = *layouts_[to];
   Arrow out(layouts_[to]);
-  Matrix half = Matrix::Zero(before.global, after.global);
-  turn_columns(segments_[0], view(a.corner()), to, half);
-  turn_rows(segments_[0], view(half), to, out.corner());
+  turn_corner(view(a.corner()), to, out.corner());
+  Matrix half;
   const Graph& graph = *after.graph;
   for (Index node = 0; node < after.nodes(); ++node) {
     half.setZero(before.heights[node], after.size(node));

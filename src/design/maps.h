@@ -22,8 +22,8 @@ class Maps {
 
   Matrix to_raw(const MatrixIn& beta) const { return apply(beta, kRaw); }       // C beta
   Matrix from_raw(const MatrixIn& b) const { return apply(b, kCoefficients); }  // C' b
-  Arrow to_raw(const Arrow& a) const { return apply(a, kRaw); }                 // C A C'
-  Arrow from_raw(const Arrow& a) const { return apply(a, kCoefficients); }      // C' A C
+  Arrow to_raw(const Arrow& a) const { return apply(a, kRaw); }  // C A C', where rows meet it
+  Arrow from_raw(const Arrow& a) const { return apply(a, kCoefficients); }  // C' A C
   // The coefficients of some multiples that C can give.
   Vector coefficients(const VectorIn& b) const;
 
@@ -35,6 +35,7 @@ class Maps {
     const Matrix* map;
     Index first[2];
     Index size[2];
+    Index band;  // No row meets two of its raw functions that lie further apart.
   };
 
   // The segments of the global functions, or of a node's.
@@ -42,6 +43,9 @@ class Maps {
   // Turns the rows of `from` into those of one side.
   static void turn_rows(const std::vector<Segment>& segments, View from, Side to, MatrixOut out);
   static void turn_columns(const std::vector<Segment>& segments, View from, Side to, MatrixOut out);
+  // The lower triangle of a segment's own block, and the whole of a corner.
+  static void turn_block(const Segment& segment, View from, Side to, MatrixOut out);
+  void turn_corner(View from, Side to, MatrixOut out) const;
   Matrix apply(const MatrixIn& x, Side to) const;
   Arrow apply(const Arrow& a, Side to) const;
 

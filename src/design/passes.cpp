@@ -9,8 +9,10 @@
 namespace basisreg {
 namespace {
 
-// The runs are kept from one pass to the next while they hold no more numbers than this.
+// The runs are kept from one pass to the next while they hold no more numbers than the first. Fresh
+// memory costs more than making them, so that begins only after so many passes.
 constexpr double kKeptNumbers = 2e6;
+constexpr int kUnkeptPasses = 2;
 
 // A weight is faint below this many times the least.
 constexpr double kFaint = 1e8;
@@ -56,7 +58,8 @@ void Passes::reset(std::shared_ptr<const Layout> layout) {
                                      : std::pow(4, block.inputs);
   }
   width *= static_cast<double>(rows_.lags());
-  row_flops_ = width * (60 + 2 * width) + (rows_.likelihood->is_quadratic() ? 0 : 300);
+  row_flops_ = width * (4 + width / 4) + (rows_.likelihood->is_quadratic() ? 10 : 60);
+  made_ = 0;
   kept_.clear();
   kept_.resize(width * static_cast<double>(rows_.n) < kKeptNumbers ? rows_.count_runs() : 0);
 }
@@ -66,7 +69,6 @@ Run Passes::load(Index run, const RowBlock* only, const std::vector<Matrix>* val
   for (const RowBlock& block : rows_.blocks) {
     if (only == nullptr || only == &block) out.add(block, values);
   }
-  out.finish();
   return out;
 }
 
@@ -75,9 +77,12 @@ template <typename Add>
 Vector Passes::sum_runs(const Pass& pass, Index size, const Add& add) {
   const double flops = row_flops_ * static_cast<double>(rows_.n);
   // A stripe must be worth the zeroing and adding of its sums.
-  const double worth = flops / std::max(4e6, 100 * static_cast<double>(size));
+  const double worth = flops / std::max(4e6, 10 * static_cast<double>(size));
   const bool split = worth >= 1 && rows_.likelihood->is_threaded();
   const Index stripes = split ? 2 * static_cast<Index>(std::clamp(worth / 16, 1.0, 8.0)) : 1;
+  const bool keeping = ++made_ > kUnkeptPasses && !kept_.empty();
+  const bool arrows = pass.kind != Pass::Kind::kRecentre || pass.covariance.size() > 0;
+  at_zero_ = pass.point.isZero(0);
   Matrix sums(size, stripes);
   const auto fill = [&](Index stripe) {
     sums.col(stripe).setZero();
@@ -88,8 +93,11 @@ Vector Passes::sum_runs(const Pass& pass, Index size, const Add& add) {
           rows_.fold[rows_.runs.order[rows_.runs.starts[run * rows_.lags()]]] != pass.fold + 1;
       if (other) continue;
       std::optional<Run> fresh;
-      std::optional<Run>& own = kept_.empty() ? fresh : kept_[run];
-      if (!own) own = load(run);
+      std::optional<Run>& own = keeping ? kept_[run] : fresh;
+      if (!own) {
+        own = load(run);
+        if (keeping || arrows) own->finish();
+      }
       add(run, *own, sums.col(stripe).data());
     }
   };
@@ -109,15 +117,12 @@ Batch Passes::batch(const Visited& at, const Pass& pass, Index response) const {
 
 Passes::Visited Passes::visit(const Run& run, const Pass& pass, Index response) const {
   const Index count = rows_.likelihood->predictors();
-  const auto point = pass.point.col(response);
   Visited at{run,
              {},
-             Matrix::Zero(run.size(), count),
+             at_zero_ ? Matrix::Zero(run.size(), count) : run.times(pass.point.col(response)),
              Matrix(run.size(), count),
              Matrix(run.size(), count * count),
              0};
-  if (std::any_of(point.data(), point.data() + point.size(), [](double b) { return b != 0; }))
-    at.eta = run.times(point);
   if (pass.share > 0) {
     at.started = pass.share * select_rows(start, run.rows());
     at.eta += at.started;
@@ -129,7 +134,8 @@ Passes::Visited Passes::visit(const Run& run, const Pass& pass, Index response) 
   at.loss = rows_.likelihood->expand(batch(at, pass, response), pass.expected, at.score.data(),
                                      at.weights.data());
   // Which columns depend on others is judged at a start, so no weight is faint there.
-  at.weights.col(0).array() += rows_.least_weight * (pass.share == 1 ? kFaint : 1);
+  if (rows_.least_weight > 0)
+    at.weights.col(0).array() += rows_.least_weight * (pass.share == 1 ? kFaint : 1);
   return at;
 }
 
@@ -152,8 +158,9 @@ void Passes::add_expansion(const Run& run, const Pass& pass, double* sums) const
     if (!whole || r > 0) continue;
     out.number() += pass.constant ? rows_.likelihood->constant(batch(at, pass, r)) : 0;
     out.number() += at.weights.col(0).sum();
-    out.number() += static_cast<double>(
-        (at.weights.col(0).array().abs() < kFaint * rows_.least_weight).count());
+    const double faint = kFaint * rows_.least_weight;
+    const auto sizes = at.weights.col(0).array().abs();
+    out.number() += sizes.minCoeff() < faint ? static_cast<double>((sizes < faint).count()) : 0;
     run.add_gram(at.weights, out.take(layout_->offsets.back()).data());
   }
 }
@@ -199,17 +206,21 @@ void Passes::add_slopes(Index run, const Visited& at, const Pass& pass,
                              {tilt.data(), mixed.data(), gains.data() + first_shape,
                               traces.data() + first_shape, own.data()});
     curvature.bottomRightCorner(shapes, shapes) += own;
-    at.run.add_transposed(tilt, out.take(layout_->size()).data());
-    const Eigen::ArrayXd weights = at.weights.col(0).array().abs();
-    const Eigen::ArrayXd rates =
-        (variance.col(0).array() * weights > 0)
-            .select(tilt.col(0).array() / variance.col(0).array() / weights, 0);
-    out.number() += (weights * rates.square()).sum();
-    const Eigen::ArrayXd bounds =
-        (kUnboundedRatio * at.eta.col(0).array().abs()).max(kUnboundedError);
-    out.number() += static_cast<double>(
-        (variance.col(0).array() > bounds.square() && weights < kFaint * rows_.least_weight)
-            .count());
+    if (!likelihood.is_quadratic()) {
+      at.run.add_transposed(tilt, out.take(layout_->size()).data());
+      double rate = 0;
+      double unbounded = 0;
+      for (Index i = 0; i < tilt.rows(); ++i) {
+        const double weight = std::abs(at.weights(i, 0));
+        const double size = variance(i, 0) * variance(i, 0) * weight;
+        if (size > 0) rate += tilt(i, 0) * tilt(i, 0) / size;
+        if (weight >= kFaint * rows_.least_weight) continue;
+        const double bound = std::max(kUnboundedRatio * std::abs(at.eta(i, 0)), kUnboundedError);
+        unbounded += variance(i, 0) > bound * bound ? 1 : 0;
+      }
+      out.number() += rate;
+      out.number() += unbounded;
+    }
   }
   for (Index s = 0; s < shapes; ++s) {
     at.run.add_transposed(mixed.middleCols(s * count, count), images.col(first_shape + s).data());
@@ -218,7 +229,8 @@ void Passes::add_slopes(Index run, const Visited& at, const Pass& pass,
   std::vector<Matrix> moves;
   for (const Moving& one : moving) {
     const Index j = one.setting;
-    const Run slope = load(run, one.block, &one.pieces);
+    Run slope = load(run, one.block, &one.pieces);
+    slope.finish();
     const Matrix& moved = moves.emplace_back(slope.times(pass.point.col(pass.response)));
     const Matrix image = weigh_predictors(at.weights, moved);
     traces(j) += 2 * slope.covariances(at.run, sheets, covariance).cwiseProduct(at.weights).sum() +
@@ -228,7 +240,9 @@ void Passes::add_slopes(Index run, const Visited& at, const Pass& pass,
     const Index own = one.block->predictor;
     const Vector weights = rows_.lags() > 1 ? Vector(at.weights.rowwise().sum())
                                             : Vector(at.weights.col(own * (count + 1)));
-    growth(j) += 2 * slope.inner_product(load(run, one.block), own, weights);
+    Run unmoved = load(run, one.block);
+    unmoved.finish();
+    growth(j) += 2 * slope.inner_product(unmoved, own, weights);
     slope.add_transposed(at.score, pulls.col(j).data());
     at.run.add_transposed(image, images.col(j).data());
     for (std::size_t k = 0; k < moves.size(); ++k) {
@@ -289,8 +303,6 @@ RowValues Passes::values(const Pass& pass, Index terms, const Matrix* root) {
       for (Index i = 0; i < run.size(); ++i) to[run.rows()[i]] = values[i];
     };
     for (Index k = 0; k < at.eta.cols(); ++k) scatter(at.eta.col(k), &out.eta(0, k));
-    for (const Index row : run.rows())
-      out.eta(row, 0) -= rows_.offset == nullptr ? 0 : rows_.offset[row];
     scatter(at.score.col(0), out.score.data());
     scatter(at.weights.col(0), out.weight.data());
     if (out.leverage.size() > 0) {
@@ -307,6 +319,7 @@ RowValues Passes::values(const Pass& pass, Index terms, const Matrix* root) {
       scatter(seen, &out.curves(0, block.penalty.term));
     }
   });
+  if (rows_.offset != nullptr) out.eta.col(0) -= Eigen::Map<const Vector>(rows_.offset, n);
   return out;
 }
 

@@ -101,6 +101,8 @@ class Passes {
   Rows& rows_;
   std::shared_ptr<const Layout> layout_;
   double row_flops_ = 0;
+  int made_ = 0;                          // The passes with these functions.
+  bool at_zero_ = false;                  // Is the present pass at a point of zeros?
   std::vector<std::optional<Run>> kept_;  // Empty where they would take too much memory.
 };
 

@@ -16,6 +16,11 @@ namespace {
 constexpr double kSearchError = 1e-8;
 constexpr double kModeStep = 1e-11;
 
+// While a search still moves the fit by a squared step of s standard errors, its scores differ by
+// about s. They can then bear this share of s as error, for s up to the second number.
+constexpr double kLeapError = 1e-3;
+constexpr double kLongestLeap = 10;
+
 // Newton's method takes no more steps than the first number. After the second number of halvings, a
 // step is lost in rounding.
 constexpr int kMostRounds = 200;
@@ -91,7 +96,8 @@ Prepared RowDesign::build(const Shapes& shapes, const Vector& least) {
     return {};
   }
   now_.sums = {};
-  if (std::exchange(placed_, false) && now_.pass.point.rows() == raw->size()) return {};
+  placed_ = placed_ && now_.pass.point.rows() == raw->size();
+  if (placed_) return {};
   now_.pass.point = Matrix::Zero(raw->size(), rows_.responses);
   now_.pass.share = rows_.likelihood->is_quadratic() ? 0 : 1;
   return {};
@@ -197,7 +203,7 @@ bool RowDesign::moves(bool settings) const {
 }
 
 bool RowDesign::needs_inverse(bool settings) const {
-  return moves(settings) || !rows_.likelihood->is_quadratic();
+  return moves(settings) || !(placed_ || rows_.likelihood->is_quadratic());
 }
 
 DesignSlopes RowDesign::slopes(const Arrow& inverse, const Vector& beta, Index response,
@@ -269,9 +275,13 @@ Renewal RowDesign::recentre(const Vector& beta, const Vector& step, Index respon
 // the third order in the loss, and of the second in the log determinant.
 bool RowDesign::holds(double moved) const {
   if (moved < (precise_ ? kModeStep : kSearchError) * n_) return true;
-  if (precise_ || !slopes_) return false;
-  const double change = std::sqrt(moved * slopes_->rate) / now_.sums.weight;
-  return change * (moved + static_cast<double>(gram_.layout->size()) * change) < kSearchError * n_;
+  // A predictor that has a least weight is free of units, and moves the log weights about as fast.
+  const bool guessed = rounds_ > 0 && rows_.least_weight > 0;
+  if (precise_ || !(slopes_ || guessed)) return false;
+  const double rate = slopes_ ? slopes_->rate : now_.sums.weight;
+  const double change = std::sqrt(moved * rate) / now_.sums.weight;
+  return change * (moved + static_cast<double>(gram_.layout->size()) * change) <
+         std::max(kSearchError * n_, kLeapError * std::min(leap_, kLongestLeap));
 }
 
 Renewal RowDesign::renew(const Vector& beta, Index response) {
@@ -288,7 +298,8 @@ Renewal RowDesign::renew(const Vector& beta, Index response) {
   const bool started = now_.pass.share == 0;
   const double moved = std::abs(step.dot(now_.sums.gram.times(step)));
   const double gained = step.dot(now_.sums.score.col(0));
-  if (rounds_ == kMostRounds) return finish(Renewal::kNothing);
+  if (placed_ || rounds_ == kMostRounds) return finish(Renewal::kNothing);
+  if (rounds_ == 0) leap_ = started && slopes_ ? moved : 0;
   if (started && holds(moved)) {
     // Weights that only stood in for the observed ones get one more turn. So do those that held
     // rows back from an edge, if the mode lies clear of it.

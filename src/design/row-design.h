@@ -49,7 +49,8 @@ class RowDesign final : public Design {
   Passes& passes() { return passes_; }
   const Maps& maps() const { return maps_; }
   Expanded& expanded() { return now_; }
-  // The first expansion is to be at the point of expanded(), which has no sums.
+  // The loss is to be expanded at the point of expanded(), which has no sums, and nowhere else. A
+  // search then takes one pass, and ends near where it would have.
   void start_at_point() { placed_ = true; }
   // Builds the priors' columns, and lays them out if any are new.
   Prepared build(const Shapes& shapes, const Vector& least);
@@ -107,6 +108,7 @@ class RowDesign final : public Design {
   bool expected_ = false;
   bool precise_ = false;
   bool converged_ = true;
+  double leap_ = 0;       // The square of the present mode's first step.
   int rounds_ = 0;        // Of the present mode.
   int exits_ = 0;         // Its steps that left the family's range.
   bool cleared_ = false;  // Was it once found clear of the edge?

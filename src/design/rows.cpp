@@ -37,6 +37,7 @@ void split_run(const MatrixIn& x, Index first, Index last, Runs& runs) {
 
 Runs with_previous(const Runs& runs, const int* previous) {
   Runs out{{}, {0}};
+  out.order.reserve(2 * runs.order.size());
   for (Index run = 0; run < runs.count(); ++run) {
     for (const bool lagged : {false, true}) {
       for (Index k = runs.starts[run]; k < runs.starts[run + 1]; ++k) {
@@ -56,6 +57,14 @@ Index RowBlock::size() const {
   Index count = splines.empty() ? inputs : 1;
   for (const Spline& spline : splines) count *= spline.size();
   return count;
+}
+
+Index RowBlock::band() const {
+  if (splines.empty()) return cells.count > 0 ? kOrder : size();
+  Index reach = 0;
+  for (auto spline = splines.rbegin(); spline != splines.rend(); ++spline)
+    reach = reach * spline->size() + 3;
+  return reach;
 }
 
 void Rows::sort(const MatrixIn& x, bool ordered) {

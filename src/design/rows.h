@@ -51,6 +51,8 @@ struct RowBlock {
   Index first = 0;  // Among the raw global functions, or among those of a level.
 
   Index size() const;
+  // No row meets two functions that lie further apart.
+  Index band() const;
 };
 
 struct Group {
@@ -78,6 +80,7 @@ struct Rows {
   double least_weight = 0;
 
   Index lags() const { return previous == nullptr ? 1 : 2; }
+  Index predictors() const { return likelihood ? likelihood->predictors() : lags(); }
   Index count_runs() const { return runs.count() / lags(); }
   // Sets the runs. `x` has any inputs along which near rows should lie together.
   void sort(const MatrixIn& x, bool ordered);

@@ -38,17 +38,24 @@ inline double strided_dot(Index count, const double* x, const double* y, Index s
   return sum;
 }
 
+// Two loops let the processor overlap the rows.
+void spline_values(const Spline& spline, Index n, const double* x, int* first, double* positions,
+                   double* __restrict values) {
+  for (Index i = 0; i < n; ++i) first[i] = static_cast<int>(spline.locate(x[i], positions[i]));
+  for (Index i = 0; i < n; ++i)
+    Eigen::Map<Four>{values + 4 * i} = spline.values(first[i], positions[i]);
+}
+
+Matrix weigh_rows(const Matrix& values, const double* weights) {
+  Matrix out(values.rows(), values.cols());
+  for (Index j = 0; j < out.cols(); ++j)
+    out.col(j) = values.col(j).cwiseProduct(Eigen::Map<const Vector>(weights, out.rows()));
+  return out;
+}
+
 void scale_rows(const double* multiplier, const Indices& rows, Matrix& values) {
   for (Index i = 0; multiplier != nullptr && i < values.rows(); ++i)
     values.row(i) *= multiplier[rows[i]];
-}
-
-Matrix given_columns(const RowBlock& block, Index n, const Indices& rows) {
-  Matrix values = Matrix::Ones(static_cast<Index>(rows.size()), block.inputs);
-  for (Index j = 0; block.x != nullptr && j < block.inputs; ++j) {
-    for (Index i = 0; i < values.rows(); ++i) values(i, j) = block.x[rows[i] + j * n];
-  }
-  return block.turn.size() == 0 ? values : product(view(values), view(block.turn), kUpperRight);
 }
 
 }  // namespace
@@ -57,20 +64,41 @@ Run::Run(const Rows& rows, const Layout& layout, Index run)
     : data_(&rows),
       layout_(&layout),
       run_(run),
-      predictors_(rows.likelihood->predictors()),
+      predictors_(rows.predictors()),
       rows_(rows.lags()),
       sheets_(predictors_) {
   for (Index lag = 0; lag < rows.lags(); ++lag) {
     const Index own = run * rows.lags() + lag;
-    rows_[lag].resize(rows.runs.size(own));
-    std::iota(rows_[lag].begin(), rows_[lag].end(), rows.runs.starts[own]);
-    if (rows.runs.order.empty()) continue;
-    for (Index& row : rows_[lag]) row = rows.runs.order[row];
+    if (rows.runs.order.empty()) {
+      rows_[lag].resize(rows.runs.size(own));
+      std::iota(rows_[lag].begin(), rows_[lag].end(), rows.runs.starts[own]);
+    } else {
+      const auto first = rows.runs.order.begin() + rows.runs.starts[own];
+      rows_[lag].assign(first, first + rows.runs.size(own));
+    }
   }
   for (Sheet& sheet : sheets_) sheet.values.resize(size(), 0);
   sparse_ = std::any_of(rows.blocks.begin(), rows.blocks.end(), [](const RowBlock& block) {
     return block.group >= 0 || !block.splines.empty() || block.cells.count > 0;
   });
+}
+
+const double* Run::gather(const double* column, Index lag, Vector& room) const {
+  const Indices& rows = rows_[lag];
+  if (data_->runs.order.empty()) return column + rows[0];
+  room.resize(size());
+  for (Index i = 0; i < room.size(); ++i) room[i] = column[rows[i]];
+  return room.data();
+}
+
+Matrix Run::given_columns(const RowBlock& block, Index lag) const {
+  Matrix values(size(), block.inputs);
+  Vector room;
+  if (block.x == nullptr) values.setOnes();
+  for (Index j = 0; block.x != nullptr && j < block.inputs; ++j)
+    std::copy_n(gather(block.x + j * data_->n, lag, room), size(), &values(0, j));
+  if (block.turn.size() > 0) values = product(view(values), view(block.turn), kUpperRight);
+  return values;
 }
 
 void Run::add(const RowBlock& block, const std::vector<Matrix>* values) {
@@ -88,17 +116,17 @@ void Run::add(const RowBlock& block, const std::vector<Matrix>* values) {
         strip.node[i] = static_cast<int>(group.node) + group.level[rows[i]] - 1;
     }
     if (!block.splines.empty()) {
-      add_splines(block, rows, std::move(strip));
+      add_splines(block, lag, std::move(strip));
       continue;
     }
     if (block.cells.count > 0) {
-      add_cells(block, rows, std::move(strip));
+      add_cells(block, lag, std::move(strip));
       continue;
     }
     const Index own = run_ * data_->lags() + lag;
     Indices columns(block.inputs);
     std::iota(columns.begin(), columns.end(), 0);
-    Matrix found = !block.prior        ? given_columns(block, data_->n, rows)
+    Matrix found = !block.prior        ? given_columns(block, lag)
                    : values != nullptr ? (*values)[own]
                                        : block.basis.pieces[own].values;
     scale_rows(block.multiplier, rows, found);
@@ -107,11 +135,10 @@ void Run::add(const RowBlock& block, const std::vector<Matrix>* values) {
   }
 }
 
-void Run::add_cells(const RowBlock& block, const Indices& rows, Strip strip) {
+void Run::add_cells(const RowBlock& block, Index lag, Strip strip) {
   Vector positions(size());
-  for (Index i = 0; i < size(); ++i) positions[i] = block.x[rows[i]];
   std::vector<int> cell(size());
-  kernels().locate(size(), positions.data(), block.cells.origin, block.cells.scale,
+  kernels().locate(size(), gather(block.x, lag, positions), block.cells.origin, block.cells.scale,
                    static_cast<double>(block.cells.count - 1), cell.data(), positions.data());
   strip.values.resize(kOrder, size());
   kernels().line_values(size(), {cell.data(), positions.data(), nullptr}, strip.values.data());
@@ -120,23 +147,21 @@ void Run::add_cells(const RowBlock& block, const Indices& rows, Strip strip) {
 }
 
 // Each further input makes four strips of each.
-void Run::add_splines(const RowBlock& block, const Indices& rows, Strip strip) {
+void Run::add_splines(const RowBlock& block, Index lag, Strip strip) {
   const auto inputs = static_cast<Index>(block.splines.size());
+  const Index n = size();
   std::vector<Strip> strips;
+  std::vector<int> first(n);
+  Vector positions(n);
   for (Index j = 0, step = 1; j < inputs; step *= block.splines[j++].size()) {
-    const Spline& spline = block.splines[j];
-    const double* x = block.x + j * data_->n;
-    std::vector<int> first(size());
-    Vector positions(size());
-    for (Index i = 0; i < size(); ++i)
-      first[i] = static_cast<int>(spline.locate(x[rows[i]], positions[i]));
-    Matrix values(4, size());
-    for (Index i = 0; i < size(); ++i)
-      Eigen::Map<Four>{&values(0, i)} = spline.values(first[i], positions[i]);
+    Matrix values(4, n);
+    spline_values(block.splines[j], n, gather(block.x + j * data_->n, lag, positions), first.data(),
+                  positions.data(), values.data());
     if (j == 0) {
-      for (Index i = 0; i < size(); ++i) strip.first[i] += first[i];
-      for (Index i = 0; block.multiplier != nullptr && i < size(); ++i)
-        values.col(i) *= block.multiplier[rows[i]];
+      Eigen::Map<Eigen::VectorXi>(strip.first.data(), n) +=
+          Eigen::Map<Eigen::VectorXi>(first.data(), n);
+      for (Index i = 0; block.multiplier != nullptr && i < n; ++i)
+        values.col(i) *= block.multiplier[rows_[lag][i]];
       strip.values = std::move(values);
       strips.push_back(std::exchange(strip, {}));
       continue;
@@ -159,6 +184,7 @@ void Run::add_columns(const RowBlock& block, const Indices& columns, Matrix valu
   if (block.group < 0) {
     Sheet& sheet = sheets_[strip.predictor];
     for (const Index j : columns) sheet.columns.push_back(block.first + j);
+    if (sheet.values.cols() == 0) return sheet.values.swap(values);
     sheet.values.conservativeResize(Eigen::NoChange, static_cast<Index>(sheet.columns.size()));
     sheet.values.rightCols(values.cols()) = values;
     return;
@@ -177,8 +203,8 @@ std::vector<Run::Strip> Run::cut_sheets() const {
     for (Index first = 0, last = 1; first < sheet.values.cols(); first = last++) {
       while (last < sheet.values.cols() && sheet.columns[last] == sheet.columns[last - 1] + 1)
         ++last;
-      // Zeros make up a multiple of four, where the matrix has room for them.
-      const Index padded = (last - first + 3) / 4 * 4;
+      // From three on, zeros make up a multiple of four, where the matrix has room for them.
+      const Index padded = last - first < 3 ? last - first : (last - first + 3) / 4 * 4;
       const Index length = sheet.columns[first] + padded <= layout_->global ? padded : last - first;
       out.push_back({k,
                      true,
@@ -208,12 +234,30 @@ Matrix Run::times(const VectorIn& b) const {
     add_product(1, view(sheets_[k].values), view(select_rows(b, sheets_[k].columns)), out.col(k));
   }
   for (const Strip& strip : strips_) {
-    for (Index i = 0; !strip.dense && i < size(); ++i) {
+    if (strip.dense) continue;
+    if (strip.suits_kernels()) {
+      kernels().strip_dots(size(), strip.strips(), b.data(), &out(0, strip.predictor));
+      continue;
+    }
+    for (Index i = 0; i < size(); ++i) {
       out(i, strip.predictor) +=
           strided_dot(strip.values.rows(), &strip.values(0, i), b.data() + place(strip, i), 1);
     }
   }
   return out;
+}
+
+void Run::add_image(Index i, Index predictor, double multiple, const MatrixIn& factors,
+                    double* out) const {
+  const auto add = [&](double value, Index place) {
+    if (value != 0) add_scaled(factors.rows(), multiple * value, factors.col(place).data(), out, 1);
+  };
+  const Sheet& sheet = sheets_[predictor];
+  for (Index j = 0; j < sheet.values.cols(); ++j) add(sheet.values(i, j), sheet.columns[j]);
+  for (const Strip& strip : strips_) {
+    if (strip.dense || strip.predictor != predictor) continue;
+    for (Index j = 0; j < strip.values.rows(); ++j) add(strip.values(j, i), place(strip, i) + j);
+  }
 }
 
 void Run::add_transposed(const MatrixIn& table, double* out) const {
@@ -224,7 +268,12 @@ void Run::add_transposed(const MatrixIn& table, double* out) const {
     }
   }
   for (const Strip& strip : strips_) {
-    for (Index i = 0; !strip.dense && i < size(); ++i) {
+    if (strip.dense) continue;
+    if (strip.suits_kernels()) {
+      kernels().add_strips(size(), strip.strips(), table.col(strip.predictor).data(), out);
+      continue;
+    }
+    for (Index i = 0; i < size(); ++i) {
       add_scaled(strip.values.rows(), table(i, strip.predictor), &strip.values(0, i),
                  out + place(strip, i), 1);
     }
@@ -259,7 +308,8 @@ void Run::add_gram(const MatrixIn& weights, double* arrow) const {
   Eigen::Map<Matrix> corner(arrow, layout_->global, layout_->global);
   for (Index l = 0; l < predictors_; ++l) {
     for (Index k = 0; k <= l; ++k) {
-      const Matrix weighted = weights.col(k + predictors_ * l).asDiagonal() * sheets_[l].values;
+      const Matrix weighted =
+          weigh_rows(sheets_[l].values, weights.col(k + predictors_ * l).data());
       const Matrix own =
           product(view(sheets_[k].values).t(), view(weighted), k == l ? kLowerResult : kFull);
       for (Index j = 0; j < own.cols(); ++j) {
@@ -270,6 +320,7 @@ void Run::add_gram(const MatrixIn& weights, double* arrow) const {
       }
     }
   }
+  Vector halves;
   for (auto b = strips_.begin(); b != strips_.end(); ++b) {
     for (auto a = strips_.begin(); !b->dense && a <= b; ++a) {
       const double* weight = weights.col(a->predictor + predictors_ * b->predictor).data();
@@ -278,10 +329,12 @@ void Run::add_gram(const MatrixIn& weights, double* arrow) const {
       const Index across = b->values.rows();
       const double* x = a->values.data();
       const double* y = b->values.data();
-      if (a->suits_kernels(*b)) {
-        const Vector scaled = share * Eigen::Map<const Vector>(weight, size());
-        kernels().add_tiles(size(), a->strips(), b->strips(), scaled.data(), arrow,
-                            layout_->global);
+      // Either triangle will do, so the strip that suits the kernels runs down the tiles.
+      if (b->node.empty() && (a->suits_kernels() || b->suits_kernels())) {
+        const auto [one, other] = a->suits_kernels() ? std::pair(a, b) : std::pair(b, a);
+        if (a == b) halves = share * Eigen::Map<const Vector>(weight, size());
+        kernels().add_tiles(size(), one->strips(), other->strips(), a == b ? halves.data() : weight,
+                            arrow, layout_->global);
         continue;
       }
       for_tiles(*a, *b, [=](Index i, TilePlace tile) {
@@ -335,8 +388,9 @@ Matrix Run::covariances(const Run& whole, const std::vector<Matrix>& images,
       const double* x = a->values.data();
       const double* y = b->values.data();
       double* to = found.data();
-      if (a->suits_kernels(*b)) {
-        kernels().tile_forms(size(), a->strips(), b->strips(), arrow, layout_->global, to);
+      if (a->node.empty() && b->node.empty() && (a->suits_kernels() || b->suits_kernels())) {
+        const auto [one, other] = a->suits_kernels() ? std::pair(a, b) : std::pair(b, a);
+        kernels().tile_forms(size(), one->strips(), other->strips(), arrow, layout_->global, to);
       } else {
         for_tiles(*a, *b, [=](Index i, TilePlace tile) {
           to[i] = 0;

@@ -21,10 +21,13 @@ class Run {
 
   // Adds a block's functions; or for a prior, others in their place, by run.
   void add(const RowBlock& block, const std::vector<Matrix>* values = nullptr);
-  // Call this after the last block.
+  // Call this after the last block, if products with arrows are wanted.
   void finish();
 
   Matrix times(const VectorIn& b) const;
+  // For row i, adds to `out` a multiple of the `factors` times its functions in one predictor.
+  void add_image(Index i, Index predictor, double multiple, const MatrixIn& factors,
+                 double* out) const;
   void add_transposed(const MatrixIn& table, double* out) const;
   // Adds X'WX, but for the transposes that Arrow::symmetrise() adds.
   void add_gram(const MatrixIn& weights, double* arrow) const;
@@ -55,13 +58,14 @@ class Run {
     Matrix values;           // A column for each row.
 
     Strips strips() const { return {values.data(), first.data(), values.rows()}; }
-    bool suits_kernels(const Strip& other) const {
-      return node.empty() && other.node.empty() && values.rows() % 4 == 0;
-    }
+    bool suits_kernels() const { return node.empty() && values.rows() % 4 == 0; }
   };
 
-  void add_splines(const RowBlock& block, const Indices& rows, Strip strip);
-  void add_cells(const RowBlock& block, const Indices& rows, Strip strip);
+  // A column of the data at the rows of one lag. It is copied to `room` unless they lie together.
+  const double* gather(const double* column, Index lag, Vector& room) const;
+  Matrix given_columns(const RowBlock& block, Index lag) const;
+  void add_splines(const RowBlock& block, Index lag, Strip strip);
+  void add_cells(const RowBlock& block, Index lag, Strip strip);
   void add_columns(const RowBlock& block, const Indices& columns, Matrix values, Strip strip);
   Index place(const Strip& strip, Index i) const {
     return strip.first[i] + (strip.node.empty() ? 0 : layout_->first[strip.node[i]]);

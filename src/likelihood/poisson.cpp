@@ -1,5 +1,5 @@
 // Counts whose variance is their mean.
-#include "likelihood/family.h"
+#include "likelihood/canonical.h"
 
 namespace basisreg {
 namespace {
@@ -14,9 +14,20 @@ struct Poisson : Family {
   static double information(Observation row, const InverseLink& at, const double* /*shapes*/) {
     return row.weight / at.mean[0];
   }
+
+  static constexpr Link kCanonical = Link::kLog;
+
+  static Eigen::ArrayXd losses(const RowArrayIn& eta, const Eigen::ArrayXd& y, RowArray& residual,
+                               RowArray& variance) {
+    variance = exp_rows(eta);
+    residual = y - variance;
+    return y * (log_rows(y) - eta) - residual;
+  }
+
+  static Eigen::ArrayXd skews(const RowArrayIn& eta) { return exp_rows(eta); }
 };
 
-[[maybe_unused]] const bool kPoissonAdded = add_family<Poisson>("poisson");
+[[maybe_unused]] const bool kPoissonAdded = add_canonical_family<Poisson>("poisson");
 
 }  // namespace
 }  // namespace basisreg

@@ -5,11 +5,6 @@
 namespace basisreg {
 namespace {
 
-double response_at(const Columns& responses, Size response, Size row) {
-  const Column& y = responses.columns[response];
-  return (y.data[row] - y.shift) * y.factor;
-}
-
 class IndependentSquares final : public Likelihood {
  public:
   explicit IndependentSquares(Columns responses) : y_(std::move(responses)) {}
@@ -19,8 +14,9 @@ class IndependentSquares final : public Likelihood {
   double expand(const Batch& batch, bool /*expected*/, double* score,
                 double* weights) const override {
     double loss = 0;
+    const Column y = y_.columns[batch.response];
     for (Size i = 0; i < batch.rows; ++i) {
-      const double residual = response_at(y_, batch.response, batch.row[i]) - batch.eta[i];
+      const double residual = (y.data[batch.row[i]] - y.shift) * y.factor - batch.eta[i];
       weights[i] = y_.weights == nullptr ? 1 : y_.weights[batch.row[i]];
       score[i] = weights[i] * residual;
       loss += score[i] * residual;
@@ -44,83 +40,98 @@ class SerialSquares final : public Likelihood {
   double expand(const Batch& batch, bool /*expected*/, double* score,
                 double* weights) const override {
     double loss = 0;
-    for_innovations(batch, [&](Size i, const Innovation& row) {
-      const double white = row.white.value();
+    const Size n = batch.rows;
+    for_innovations(batch, [&](Size i, const Step& step, const Pair& roots, const Pair& residuals) {
+      const Pair map = step.map * roots;
+      const double white = (map * residuals).sum();
       loss += white * white;
-      for (Size a = 0; a < 2; ++a) score[i + batch.rows * a] = row.map[a].value() * white;
-      for (Size m = 0; m < 4; ++m) {
-        weights[i + batch.rows * m] = row.map[m % 2].value() * row.map[m / 2].value();
-      }
+      score[i] = map[0] * white;
+      score[i + n] = map[1] * white;
+      weights[i] = map[0] * map[0];
+      weights[i + n] = weights[i + 2 * n] = map[0] * map[1];
+      weights[i + 3 * n] = map[1] * map[1];
     });
     return loss;
   }
 
   double constant(const Batch& batch) const override {
     double sum = 0;
-    Step step;
-    for (Size i = 0; i < batch.rows; ++i) sum += step_at(batch, i, step).log_det.value();
+    for_steps(batch, [&](Size /*i*/, const Step& step) { sum += step.log_det.value(); });
     return sum;
   }
 
   void differentiate(const Batch& batch, const double* variance,
                      const RowSlopes& out) const override {
-    for_innovations(batch, [&](Size i, const Innovation& row) {
-      const double white = row.white.value();
-      for (Size a = 0; a < 2; ++a) out.mixed[i + batch.rows * a] = -(row.map[a] * row.white)(0);
-      for (Size m = 0; m < 4; ++m) {
-        out.traces[0] += variance[i + batch.rows * m] * (row.map[m % 2] * row.map[m / 2])(0);
-      }
-      out.gains[0] -= 2 * white * row.white(0);
-      out.traces[0] += row.step.log_det(0);
-      out.curvature[0] += 2 * row.step.information * white * white;
+    const Size n = batch.rows;
+    double traces = 0;
+    double gains = 0;
+    double curvature = 0;
+    for_innovations(batch, [&](Size i, const Step& step, const Pair& roots, const Pair& residuals) {
+      const Pair map = step.map * roots;
+      const Pair slope = step.slope * roots;
+      const double white = (map * residuals).sum();
+      const double move = (slope * residuals).sum();
+      out.mixed[i] = -(slope[0] * white + map[0] * move);
+      out.mixed[i + n] = -(slope[1] * white + map[1] * move);
+      traces += 2 * (slope[0] * (variance[i] * map[0] + variance[i + n] * map[1]) +
+                     slope[1] * (variance[i + 2 * n] * map[0] + variance[i + 3 * n] * map[1])) +
+                step.log_det(0);
+      gains -= 2 * white * move;
+      curvature += 2 * step.information * white * white;
     });
+    out.traces[0] += traces;
+    out.gains[0] += gains;
+    out.curvature[0] += curvature;
   }
 
  private:
   using Number = Jet<1, 1>;
+  using Pair = Eigen::Array2d;  // For a row and the one before it.
 
   // What depends on the lag alone.
   struct Step {
-    double lag = -1;
-    Number own;
-    Number carried;
+    Pair map;    // The multiples of the two residuals that whiten them,
+    Pair slope;  // and their derivatives in the shape.
     Number log_det;
-    double information = 0;  // Fisher's, in the shape.
+    double information;  // Fisher's, in the shape.
   };
 
-  // A whitened residual, and what multiplies the row's residual and the previous one to give it.
-  struct Innovation {
-    const Step& step;
-    Number map[2];
-    Number white;
-  };
-
-  const Step& step_at(const Batch& batch, Size i, Step& last) const {
-    const double lag = y_.serial.lag[batch.row[i]];
-    if (lag == last.lag) return last;
-    const Number rho = serial_correlation(batch.shapes[0], lag, whole_);
+  Step step_at(double shape, double lag) const {
+    const Number rho = serial_correlation(shape, lag, whole_);
     const Number log_det = jet::log1p(-(rho * rho));
     const Number own = jet::exp(-0.5 * log_det);
+    const Number carried = -(own * rho);
     const double slope = rho(0) * own.value() * own.value();
-    last = {lag, own, own * rho, log_det, slope * slope * (1 + rho.value() * rho.value())};
-    return last;
+    return {{own.value(), carried.value()},
+            {own(0), carried(0)},
+            log_det,
+            slope * slope * (1 + rho.value() * rho.value())};
   }
 
   template <typename Visit>
-  void for_innovations(const Batch& batch, const Visit& visit) const {
-    const double* weights = y_.serial.weights;
-    Step step;
-    for (Size i = 0; i < batch.rows; ++i) {
-      const Size rows[2] = {batch.row[i], y_.serial.previous[batch.row[i]] - 1};
-      Innovation row{step_at(batch, i, step), {step.own, -step.carried}, {}};
-      for (Size a = 0; a < 2; ++a) {
-        if (weights != nullptr) row.map[a] = std::sqrt(weights[rows[a]]) * row.map[a];
-        const double residual =
-            response_at(y_, batch.response, rows[a]) - batch.eta[i + batch.rows * a];
-        row.white = row.white + residual * row.map[a];
-      }
-      visit(i, row);
+  void for_steps(const Batch& batch, const Visit& visit) const {
+    for (Size i = 0; i < batch.rows;) {
+      const double lag = y_.serial.lag[batch.row[i]];
+      const Step step = step_at(batch.shapes[0], lag);
+      do {
+        visit(i, step);
+      } while (++i < batch.rows && y_.serial.lag[batch.row[i]] == lag);
     }
+  }
+
+  // Gives each row's step, with the roots of the two weights and the two residuals.
+  template <typename Visit>
+  [[gnu::flatten]] void for_innovations(const Batch& batch, const Visit& visit) const {
+    const double* weights = y_.serial.weights;
+    const Column y = y_.columns[batch.response];
+    for_steps(batch, [&](Size i, const Step& step) {
+      const Size row = batch.row[i];
+      const Size before = y_.serial.previous[row] - 1;
+      const Pair roots =
+          weights == nullptr ? Pair(1, 1) : Pair(Pair(weights[row], weights[before]).sqrt());
+      const Pair eta(batch.eta[i], batch.eta[i + batch.rows]);
+      visit(i, step, roots, (Pair(y.data[row], y.data[before]) - y.shift) * y.factor - eta);
+    });
   }
 
   Columns y_;

@@ -77,21 +77,25 @@ void Arrow::symmetrise() {
 Vector Arrow::times(const VectorIn& x) const {
   const Index g = layout->global;
   Vector out = Vector::Zero(x.size());
+  if (x.isZero(0)) return out;
   add_product(1, view(corner()), view(x.head(g)), out.head(g));
   for (Index node = 0; node < layout->nodes(); ++node) {
     for (Index j = 0; j < layout->size(node); ++j) {
       const double* own = values.data() + column(node, g + j);
       const Index place = layout->first[node] + j;
+      const double multiple = x[place];
+      double sum = 0;
       const auto add = [&](Index row, Index first, Index count, bool mirrored) {
         for (Index i = 0; i < count; ++i) {
-          out[place] += own[row + i] * x[first + i];
-          if (mirrored) out[first + i] += own[row + i] * x[place];
+          sum += own[row + i] * x[first + i];
+          if (mirrored) out[first + i] += own[row + i] * multiple;
         }
       };
       add(0, 0, g, true);
       for_blocks(*layout, node, [&](Index row, Index other) {
         add(row, layout->first[other], layout->size(other), other != node);
       });
+      out[place] += sum;
     }
   }
   return out;

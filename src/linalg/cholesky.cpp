@@ -80,8 +80,8 @@ void solve_right(View r, MatrixOut b) {
   if (b.size() == 0) return;
   const Index strips = b.rows() < 96 ? 1 : 2 * count_blocks(b.rows(), 384);
   const Index height = 8 * count_blocks(b.rows(), 8 * strips);
-  parallel_for(count_blocks(b.rows(), height), static_cast<double>(height * r.rows * r.rows),
-               [&](Index strip) {
+  parallel_for(count_blocks(b.rows(), height),
+               static_cast<double>(height * r.rows * r.rows) / kDenseSpeed, [&](Index strip) {
                  solve_strip(
                      r, b.middleRows(strip * height, std::min(height, b.rows() - strip * height)));
                });

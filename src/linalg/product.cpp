@@ -120,7 +120,7 @@ void add_product(double alpha, View a, View b, MatrixOut c, unsigned structure) 
               c.block(i, j, rows, cols), i, j, structure);
   };
   parallel_for(down * count_blocks(c.cols(), width),
-               2.0 * static_cast<double>(height * width * a.cols), task);
+               2.0 * static_cast<double>(height * width * a.cols) / kDenseSpeed, task);
 }
 
 Matrix product(View a, View b, unsigned structure) {
@@ -132,6 +132,10 @@ Matrix product(View a, View b, unsigned structure) {
 void outer_gram(View a, MatrixOut c, unsigned structure) {
   c.setZero();
   add_product(1, a, a.t(), c, structure | kLowerResult);
+  mirror_lower(c);
+}
+
+void mirror_lower(MatrixOut c) {
   for (Index first = 0; first < c.rows(); first += kStrip) {
     const Index last = std::min(first + kStrip, c.rows());
     for (Index j = first; j < last; ++j) {

@@ -42,6 +42,9 @@ Matrix product(View a, View b, unsigned structure = kFull);
 // Quicker than assignment where `from` is transposed.
 void copy(View from, MatrixOut to);
 
+// Copies the lower triangle onto the upper.
+void mirror_lower(MatrixOut c);
+
 // c = a * a'
 void outer_gram(View a, MatrixOut c, unsigned structure = kFull);
 

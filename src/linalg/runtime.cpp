@@ -13,6 +13,7 @@
 namespace basisreg {
 namespace {
 
+// About a millisecond. On shared cores, threads spin for longer than that at each barrier.
 constexpr double kFlopsWorthThreads = 2e6;
 constexpr double kFlopsBetweenPolls = 2e9;
 

@@ -18,6 +18,9 @@ void set_host(Host host);
 // Lets the host stop a long computation. Does nothing inside a parallel region.
 void poll();
 
+// The kernels of dense algebra do about so many operations in the time of a plain one.
+constexpr double kDenseSpeed = 16;
+
 // Runs task(0), ..., task(count - 1), each costing about `flops`. Tasks write to separate places,
 // and their division never depends on the number of threads, so neither do results.
 void parallel_for(std::ptrdiff_t count, double flops,

@@ -209,6 +209,26 @@ BASISREG_TARGET void exp_all(Size n, double factor, double* x) {
   if (i < n) store_first(x + i, exp_pack(factor * load_first(x + i, n - i)), n - i);
 }
 
+// log(2^k m) = k log(2) + 2 atanh((m - 1) / (m + 1)), with m within a factor of sqrt(2) of 1.
+BASISREG_INLINE Pack log_pack(Pack x) {
+  constexpr std::uint64_t kOne = 0x3FF0000000000000;
+  constexpr std::uint64_t kRootHalf = 0x3FE6A09E667F3BCD;
+  const Bits power = (reinterpret_cast<Bits>(x) + (kOne - kRootHalf)) >> 52;
+  const Pack m = reinterpret_cast<Pack>(reinterpret_cast<Bits>(x) - (power << 52) + kOne);
+  const Pack k = reinterpret_cast<Pack>(power | reinterpret_cast<Bits>(Pack{} + 0x1p52));
+  const Pack s = (m - 1.0) / (m + 1.0);
+  Pack series = {};
+  BASISREG_UNROLL
+  for (int odd = 21; odd > 1; odd -= 2) series = (series + 2.0 / odd) * (s * s);
+  return (k - (0x1p52 + 1023)) * 0x1.62e42fefa39efp-1 + (2.0 * s + s * series);
+}
+
+BASISREG_TARGET void log_all(Size n, double* x) {
+  Size i = 0;
+  for (; i + kLanes <= n; i += kLanes) store(x + i, log_pack(load(x + i)));
+  if (i < n) store_first(x + i, log_pack(load_first(x + i, n - i)), n - i);
+}
+
 BASISREG_TARGET void standardise(Size n, double shift, double factor, const double* x,
                                  double* out) {
   Size i = 0;
@@ -243,39 +263,144 @@ BASISREG_TARGET Extent extent(Size n, const double* x) {
 
 using Quad = double __attribute__((vector_size(32), aligned(8), may_alias));
 
-template <Size kAcross>
-BASISREG_INLINE void add_tiles_across(Size n, Strips a, Strips b, const double* weights,
-                                      double* matrix, Size stride) {
-  const Size across = kAcross > 0 ? kAcross : b.length;
-  for (Size i = 0; i < n; ++i, a.values += a.length, b.values += across) {
-    double* tile = matrix + a.first[i] + stride * b.first[i];
-    for (Size j = 0; j < a.length; j += 4) {
-      const Quad x = weights[i] * *reinterpret_cast<const Quad*>(a.values + j);
-      _Pragma("GCC unroll 4") for (Size k = 0; k < across; ++k) *
-          reinterpret_cast<Quad*>(tile + j + k * stride) += x * b.values[k];
+#define BASISREG_QUAD(place) (*reinterpret_cast<const Quad*>(place))
+
+BASISREG_TARGET void strip_dots(Size n, Strips a, const double* b, double* out) {
+  for (Size j = 0; j < a.length; j += 4) {
+    for (Size i = 0; i < n; ++i) {
+      const Quad sum =
+          BASISREG_QUAD(a.values + i * a.length + j) * BASISREG_QUAD(b + a.first[i] + j);
+      out[i] += (sum[0] + sum[2]) + (sum[1] + sum[3]);
     }
   }
+}
+
+// Do the first rows mostly meet the same functions as those before them, as sorted ones do?
+BASISREG_INLINE bool repeats(Size n, const int* first) {
+  constexpr Size kLooked = 32;
+  Size same = 0;
+  for (Size i = 1; i < n && i <= kLooked; ++i) same += first[i] == first[i - 1] ? 1 : 0;
+  return 4 * same > 3 * kLooked;
+}
+
+// Adds four of a's values times kAcross of b's to the tile at place(row). Rows that repeat a tile
+// are summed in registers, or each would wait for the last to be stored.
+template <Size kAcross, bool kRepeats, typename Place>
+BASISREG_TARGET __attribute__((noinline)) void add_quads(Size n, Strips a, Strips b,
+                                                         const double* weights, Size stride,
+                                                         Place place) {
+  for (Size i = 0; i < n;) {
+    double* tile = place(i);
+    Quad sums[kAcross];
+    BASISREG_UNROLL
+    for (Size k = 0; k < kAcross; ++k) sums[k] = BASISREG_QUAD(tile + k * stride);
+    do {
+      const Quad x = weights[i] * BASISREG_QUAD(a.values);
+      BASISREG_UNROLL
+      for (Size k = 0; k < kAcross; ++k) sums[k] += x * b.values[k];
+      a.values += a.length;
+      b.values += b.length;
+      ++i;
+    } while (kRepeats && i < n && place(i) == tile);
+    BASISREG_UNROLL
+    for (Size k = 0; k < kAcross; ++k) *reinterpret_cast<Quad*>(tile + k * stride) = sums[k];
+  }
+}
+
+// The same where a's place alone decides the tile, which is `step` further on for each. A load must
+// wait for a store that it only partly overlaps, so a few tiles are first summed apart.
+template <Size kAcross>
+BASISREG_TARGET void add_along(Size n, Strips a, Strips b, const double* weights, double* matrix,
+                               Size stride, Size step) {
+  constexpr int kMostApart = 128;
+  const auto place = [=](Size i) { return matrix + step * a.first[i]; };
+  if (repeats(n, a.first)) return add_quads<kAcross, true>(n, a, b, weights, stride, place);
+  using Wholes = int __attribute__((vector_size(16), aligned(4), may_alias));
+  Wholes lows = Wholes{} + a.first[0];
+  Wholes highs = lows;
+  for (Size i = 0; n >= 4 && i < n; i += 4) {
+    const Wholes next = *reinterpret_cast<const Wholes*>(a.first + std::min(i, n - 4));
+    lows = next < lows ? next : lows;
+    highs = next > highs ? next : highs;
+  }
+  const Size low = std::min({lows[0], lows[1], lows[2], lows[3]});
+  const Size count = std::max({highs[0], highs[1], highs[2], highs[3]}) - low + 1;
+  if (count > kMostApart || 4 * count > n)
+    return add_quads<kAcross, false>(n, a, b, weights, stride, place);
+  alignas(64) double apart[4 * kAcross * kMostApart];
+  std::fill_n(apart, 4 * kAcross * count, 0.0);
+  add_quads<kAcross, false>(n, a, b, weights, 4, [to = apart, low, a](Size i) {
+    return to + 4 * kAcross * (a.first[i] - low);
+  });
+  for (Size phase = 0; phase < 4; ++phase) {
+    for (Size j = phase; j < count; j += 4) {
+      BASISREG_UNROLL
+      for (Size k = 0; k < kAcross; ++k) {
+        *reinterpret_cast<Quad*>(matrix + step * (low + j) + k * stride) +=
+            BASISREG_QUAD(apart + 4 * (kAcross * j + k));
+      }
+    }
+  }
+}
+
+BASISREG_TARGET void add_strips(Size n, Strips a, const double* weights, double* vector) {
+  const double one = 1;
+  for (Size j = 0; j < a.length; j += 4)
+    add_along<1>(n, {a.values + j, a.first, a.length}, {&one, nullptr, 0}, weights, vector + j, 0,
+                 1);
+}
+
+template <Size kAcross>
+BASISREG_INLINE void add_tile(Size n, Strips a, Strips b, const double* weights, double* matrix,
+                              Size stride) {
+  const auto place = [=](Size i) { return matrix + a.first[i] + stride * b.first[i]; };
+  if (a.first == b.first) return add_along<kAcross>(n, a, b, weights, matrix, stride, 1 + stride);
+  if (std::equal(b.first + 1, b.first + n, b.first))
+    return add_along<kAcross>(n, a, b, weights, matrix + stride * b.first[0], stride, 1);
+  if (repeats(n, a.first) && repeats(n, b.first))
+    return add_quads<kAcross, true>(n, a, b, weights, stride, place);
+  add_quads<kAcross, false>(n, a, b, weights, stride, place);
 }
 
 BASISREG_TARGET void add_tiles(Size n, Strips a, Strips b, const double* weights, double* matrix,
                                Size stride) {
-  if (b.length == 4) return add_tiles_across<4>(n, a, b, weights, matrix, stride);
-  add_tiles_across<0>(n, a, b, weights, matrix, stride);
+  for (Size k = 0; k < b.length; k += k + 4 <= b.length ? 4 : 1) {
+    for (Size j = 0; j < a.length; j += 4) {
+      const Strips down{a.values + j, a.first, a.length};
+      const Strips across{b.values + k, b.first, b.length};
+      if (k + 4 <= b.length) {
+        add_tile<4>(n, down, across, weights, matrix + j + k * stride, stride);
+      } else {
+        add_tile<1>(n, down, across, weights, matrix + j + k * stride, stride);
+      }
+    }
+  }
+}
+
+template <Size kDown, Size kAcross>
+BASISREG_INLINE void sized_forms(Size n, Strips a, Strips b, const double* matrix, Size stride,
+                                 double* out) {
+  const Size down = kDown > 0 ? kDown : a.length;
+  const Size across = kAcross > 0 ? kAcross : b.length;
+  for (Size i = 0; i < n; ++i, a.values += down, b.values += across) {
+    const double* tile = matrix + a.first[i] + stride * b.first[i];
+    Quad sum{};
+    for (Size j = 0; j < down; j += 4) {
+      Quad image{};
+      _Pragma("GCC unroll 4") for (Size k = 0; k < across; ++k) image +=
+          BASISREG_QUAD(tile + j + k * stride) * b.values[k];
+      sum += image * BASISREG_QUAD(a.values + j);
+    }
+    out[i] = (sum[0] + sum[2]) + (sum[1] + sum[3]);
+  }
 }
 
 BASISREG_TARGET void tile_forms(Size n, Strips a, Strips b, const double* matrix, Size stride,
                                 double* out) {
-  for (Size i = 0; i < n; ++i, a.values += a.length, b.values += b.length) {
-    const double* tile = matrix + a.first[i] + stride * b.first[i];
-    Quad sum{};
-    for (Size j = 0; j < a.length; j += 4) {
-      Quad image{};
-      _Pragma("GCC unroll 4") for (Size k = 0; k < b.length; ++k) image +=
-          *reinterpret_cast<const Quad*>(tile + j + k * stride) * b.values[k];
-      sum += image * *reinterpret_cast<const Quad*>(a.values + j);
-    }
-    out[i] = (sum[0] + sum[1]) + (sum[2] + sum[3]);
-  }
+  if (a.length == 4 && b.length == 4) return sized_forms<4, 4>(n, a, b, matrix, stride, out);
+  if (a.length == 4 && b.length == 1) return sized_forms<4, 1>(n, a, b, matrix, stride, out);
+  if (b.length == 4) return sized_forms<0, 4>(n, a, b, matrix, stride, out);
+  sized_forms<0, 0>(n, a, b, matrix, stride, out);
 }
 
 void set_algebra(const char* name, Kernels& out) {
@@ -286,10 +411,13 @@ void set_algebra(const char* name, Kernels& out) {
   out.solve = solve;
   out.dot = dot;
   out.axpy = axpy;
+  out.strip_dots = strip_dots;
+  out.add_strips = add_strips;
   out.add_tiles = add_tiles;
   out.tile_forms = tile_forms;
   out.add_squares = add_squares;
   out.exp = exp_all;
+  out.log = log_all;
   out.standardise = standardise;
   out.extent = extent;
 }

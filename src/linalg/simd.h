@@ -85,7 +85,11 @@ struct Kernels {
   double (*dot)(Size n, const double* x, const double* y);
   // y += alpha * x
   void (*axpy)(Size n, double alpha, const double* x, double* y);
-  // Adds each row's weight times its a b' to a matrix. The length of a is a multiple of four.
+  // In the next four, the length of a is a multiple of four. This adds each row's a'b to `out`.
+  void (*strip_dots)(Size n, Strips a, const double* b, double* out);
+  // Adds each row's weight times its a to a vector.
+  void (*add_strips)(Size n, Strips a, const double* weights, double* vector);
+  // Adds each row's weight times its a b' to a matrix.
   void (*add_tiles)(Size n, Strips a, Strips b, const double* weights, double* matrix, Size stride);
   // For each row, a' matrix b.
   void (*tile_forms)(Size n, Strips a, Strips b, const double* matrix, Size stride, double* out);
@@ -98,6 +102,8 @@ struct Kernels {
                           const double* a, double* out);
   // x = exp(factor * x). Arguments below -100 give 0, which keeps subnormals out of products.
   void (*exp)(Size n, double factor, double* x);
+  // x = log(x), for finite numbers that are not subnormal. At 0 it is finite.
+  void (*log)(Size n, double* x);
   // Turns squared distances into k(r) and, unless `slopes` is null, gives -k'(r) / r.
   void (*radial)(Size n, Shape shape, double* values, double* slopes);
   void (*condition)(const Neighbourhoods& sites);
