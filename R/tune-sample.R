@@ -1,22 +1,29 @@
 # Starting a family's search on tall data from its mode on a sample, which spares several passes.
 
 # The sample has the first number of rows, and is worth its cost on the second. In chunks it is the
-# rows that are held. Its mode is no start where the mean deviance of all rows is the third number
-# times its own, as when it lacks an outlying row.
+# rows that are held, and is always worth it for shapes, whose every step reads the chunks twice.
+# Its mode is no start where the mean deviance of all rows is the third number times its own.
 starting_sample <- c(rows = 20000, least = 2e5, misfit = 2)
 
-# A state that starts from the mode and the shapes of a sample. Levels that the sample lacks, or
-# means that run off in it, would make that a poor start. Its lambdas are not taken: it may miss a
-# faint cycle, and the search would then end at another minimum.
-start_from_sample <- function(source, state, control) {
+# The rows to start from, or `NULL`. Levels that a sample lacks would make it a poor start.
+starting_rows <- function(source, state) {
   grouped <- !is.null(source$block) || any(vapply(state$terms, is_grouped, NA))
   dual <- any(vapply(state$terms, is_dual, NA, source))
   rows <- source[["sample"]]
-  tall <- source$n > (rows$n %||% starting_sample[["least"]])
-  if (any(grouped, dual, !tall, !is_unitless(source$noise))) {
+  shaped <- length(state$shape) > 0 && isTRUE(rows$n < source$n)
+  tall <- shaped || source$n > starting_sample[["least"]]
+  if (!any(grouped, dual, !tall, !is_unitless(source$noise))) {
+    rows %||% slice_rows(source$rows, thin(seq_len(source$n), starting_sample[["rows"]]))
+  }
+}
+
+# A state that starts from the mode and the shapes of a sample, unless means run off in it. Its
+# lambdas are not taken: it may miss a faint cycle, and the search would end at another minimum.
+start_from_sample <- function(source, state, control) {
+  rows <- starting_rows(source, state)
+  if (is.null(rows)) {
     return(state)
   }
-  rows <- rows %||% slice_rows(source$rows, thin(seq_len(source$n), starting_sample[["rows"]]))
   sample <- memory_source(rows, state$terms, control)
   # With the same survey, the two have the same coefficients.
   row_plan(source, state$terms)

@@ -13,6 +13,12 @@ using Rcpp::Named;
 
 namespace {
 
+// The scores at some rows, with their weights unless all are 1.
+List scores_at(const basisreg::RowValues& at) {
+  if (at.weight.isOnes(0)) return List::create(Named("score") = at.score);
+  return List::create(Named("score") = at.score, Named("weight") = at.weight);
+}
+
 List from_posterior(const basisreg::Posterior& found, const basisreg::RowValues& at) {
   const auto integers = [](const bind::Indices& x) {
     return Rcpp::IntegerVector(x.begin(), x.end());
@@ -28,7 +34,7 @@ List from_posterior(const basisreg::Posterior& found, const basisreg::RowValues&
                       Named("log_det") = found.log_det, Named("score") = found.score,
                       Named("inflation") = found.inflation, Named("converged") = found.converged,
                       Named("bounded") = found.bounded, Named("separated") = found.separated,
-                      Named("at") = bind::row_values(at));
+                      Named("at") = scores_at(at));
 }
 
 }  // namespace

@@ -295,14 +295,14 @@ Vector Passes::sum(const Pass& pass) {
 
 RowValues Passes::values(const Pass& pass, Index terms, const Matrix* root) {
   const Index n = rows_.n;
-  RowValues out{Matrix(n, rows_.likelihood->predictors()), Vector(n), Vector(n),
-                Vector(pass.covariance.size() > 0 ? n : 0), Matrix::Zero(n, terms)};
+  RowValues out{Matrix(n, rows_.likelihood->is_quadratic() ? 0 : rows_.predictors()), Vector(n),
+                Vector(n), Vector(pass.covariance.size() > 0 ? n : 0), Matrix::Zero(n, terms)};
   sum_runs(pass, 0, [&](Index number, const Run& run, double* /*sums*/) {
     const Visited at = visit(run, pass, pass.response);
     const auto scatter = [&](const auto& values, double* to) {
       for (Index i = 0; i < run.size(); ++i) to[run.rows()[i]] = values[i];
     };
-    for (Index k = 0; k < at.eta.cols(); ++k) scatter(at.eta.col(k), &out.eta(0, k));
+    for (Index k = 0; k < out.eta.cols(); ++k) scatter(at.eta.col(k), &out.eta(0, k));
     scatter(at.score.col(0), out.score.data());
     scatter(at.weights.col(0), out.weight.data());
     if (out.leverage.size() > 0) {

@@ -49,7 +49,7 @@ struct RawSlopes : DesignSlopes {
 
 // A fit at each row, in the rows' own order.
 struct RowValues {
-  Matrix eta;  // Less any offset.
+  Matrix eta;  // Less any offset. A sum of squares has none.
   Vector score;
   Vector weight;
   Vector leverage;  // If there was a covariance.

@@ -38,21 +38,6 @@ inline double strided_dot(Index count, const double* x, const double* y, Index s
   return sum;
 }
 
-// Two loops let the processor overlap the rows.
-void spline_values(const Spline& spline, Index n, const double* x, int* first, double* positions,
-                   double* __restrict values) {
-  for (Index i = 0; i < n; ++i) first[i] = static_cast<int>(spline.locate(x[i], positions[i]));
-  for (Index i = 0; i < n; ++i)
-    Eigen::Map<Four>{values + 4 * i} = spline.values(first[i], positions[i]);
-}
-
-Matrix weigh_rows(const Matrix& values, const double* weights) {
-  Matrix out(values.rows(), values.cols());
-  for (Index j = 0; j < out.cols(); ++j)
-    out.col(j) = values.col(j).cwiseProduct(Eigen::Map<const Vector>(weights, out.rows()));
-  return out;
-}
-
 void scale_rows(const double* multiplier, const Indices& rows, Matrix& values) {
   for (Index i = 0; multiplier != nullptr && i < values.rows(); ++i)
     values.row(i) *= multiplier[rows[i]];
@@ -155,8 +140,13 @@ void Run::add_splines(const RowBlock& block, Index lag, Strip strip) {
   Vector positions(n);
   for (Index j = 0, step = 1; j < inputs; step *= block.splines[j++].size()) {
     Matrix values(4, n);
-    spline_values(block.splines[j], n, gather(block.x + j * data_->n, lag, positions), first.data(),
-                  positions.data(), values.data());
+    const Spline& spline = block.splines[j];
+    const double* x = gather(block.x + j * data_->n, lag, positions);
+    // Two loops let the processor overlap the rows.
+    for (Index i = 0; i < n; ++i) first[i] = static_cast<int>(spline.locate(x[i], positions[i]));
+    double* to = values.data();
+    for (Index i = 0; i < n; ++i)
+      Eigen::Map<Four>{to + 4 * i} = spline.values(first[i], positions[i]);
     if (j == 0) {
       Eigen::Map<Eigen::VectorXi>(strip.first.data(), n) +=
           Eigen::Map<Eigen::VectorXi>(first.data(), n);
@@ -249,14 +239,16 @@ Matrix Run::times(const VectorIn& b) const {
 
 void Run::add_image(Index i, Index predictor, double multiple, const MatrixIn& factors,
                     double* out) const {
-  const auto add = [&](double value, Index place) {
-    if (value != 0) add_scaled(factors.rows(), multiple * value, factors.col(place).data(), out, 1);
+  const auto add = [&](const double* values, Index count, Index place) {
+    kernels().multiply(factors.rows(), 1, count, multiple,
+                       {factors.col(place).data(), 1, factors.outerStride()}, {values, 1, 0}, out,
+                       0);
   };
   const Sheet& sheet = sheets_[predictor];
-  for (Index j = 0; j < sheet.values.cols(); ++j) add(sheet.values(i, j), sheet.columns[j]);
+  for (Index j = 0; j < sheet.values.cols(); ++j) add(&sheet.values(i, j), 1, sheet.columns[j]);
   for (const Strip& strip : strips_) {
-    if (strip.dense || strip.predictor != predictor) continue;
-    for (Index j = 0; j < strip.values.rows(); ++j) add(strip.values(j, i), place(strip, i) + j);
+    if (!strip.dense && strip.predictor == predictor)
+      add(&strip.values(0, i), strip.values.rows(), place(strip, i));
   }
 }
 
@@ -308,8 +300,9 @@ void Run::add_gram(const MatrixIn& weights, double* arrow) const {
   Eigen::Map<Matrix> corner(arrow, layout_->global, layout_->global);
   for (Index l = 0; l < predictors_; ++l) {
     for (Index k = 0; k <= l; ++k) {
-      const Matrix weighted =
-          weigh_rows(sheets_[l].values, weights.col(k + predictors_ * l).data());
+      Matrix weighted(size(), sheets_[l].values.cols());
+      for (Index j = 0; j < weighted.cols(); ++j)
+        weighted.col(j) = sheets_[l].values.col(j).cwiseProduct(weights.col(k + predictors_ * l));
       const Matrix own =
           product(view(sheets_[k].values).t(), view(weighted), k == l ? kLowerResult : kFull);
       for (Index j = 0; j < own.cols(); ++j) {

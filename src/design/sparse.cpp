@@ -69,11 +69,10 @@ void sparse_values(Rows& rows, const Columns& data, const MatrixIn& factors, Mat
   rows.previous = data.serial.previous;
   const auto layout = lay_out_apart(rows);
   const Index spread = factors.rows() - 1;
+  const Index parts = 1 + static_cast<Index>(rows.blocks.size());
   const Vector means = factors.row(0).tail(layout->size());
-  const double flops =
-      kBlockFlops *
-      static_cast<double>(rows.runs.starts.back() / std::max<Index>(rows.count_runs(), 1) *
-                          (1 + spread / 8) * (1 + static_cast<Index>(rows.blocks.size())));
+  const Index length = rows.count_runs() > 0 ? rows.runs.size(0) : 0;
+  const double flops = kBlockFlops * static_cast<double>(length * parts * (1 + spread / 8));
   parallel_for(rows.count_runs(), flops, [&](Index number) {
     const Run run = whole_run(rows, *layout, number);
     const Index first = run.rows()[0];

@@ -21,6 +21,9 @@ struct Poisson : Family {
                                RowArray& variance) {
     variance = exp_rows(eta);
     residual = y - variance;
+    // The kernel's exponential stops rising here, where a true one is about to overflow.
+    constexpr double kGreatestEta = 700;
+    if (eta.maxCoeff() > kGreatestEta) return Eigen::ArrayXd::Constant(y.size(), kInfinity);
     return y * (log_rows(y) - eta) - residual;
   }
 

@@ -56,8 +56,10 @@ class ShiftedBand {
       }
       Row& pivot = upper_[j] = std::exchange(open[step.chosen], open[0]);
       pivot[0] = 1 / (std::abs(pivot[0]) < tiny ? tiny : pivot[0]);
+#pragma GCC unroll 8
       for (Index i = 0; i < kBand; ++i) {
         step.multiples[i] = open[i + 1][0] * pivot[0];
+#pragma GCC unroll 8
         for (Index k = 1; k < kWidth; ++k) {
           open[i][k - 1] = open[i + 1][k] - step.multiples[i] * pivot[k];
         }
@@ -69,10 +71,13 @@ class ShiftedBand {
   void solve(Vector& x) const {
     for (Index j = 0; j < size_; ++j) {
       std::swap(x[j], x[j + steps_[j].chosen]);
-      for (Index i = 0; i < kBand; ++i) x[j + 1 + i] -= steps_[j].multiples[i] * x[j];
+      const double value = x[j];
+#pragma GCC unroll 8
+      for (Index i = 0; i < kBand; ++i) x[j + 1 + i] -= steps_[j].multiples[i] * value;
     }
     for (Index j = size_ - 1; j >= 0; --j) {
       double sum = x[j];
+#pragma GCC unroll 8
       for (Index k = kWidth - 1; k > 0; --k) sum -= upper_[j][k] * x[j + k];
       x[j] = sum * upper_[j][0];
     }
@@ -92,9 +97,10 @@ class ShiftedBand {
 Vector band_times(const std::vector<Row>& rows, const Vector& x) {
   Vector out = Vector::Zero(x.size());
   for (Index i = 0; i < static_cast<Index>(rows.size()); ++i) {
-    for (Index k = std::max<Index>(kBand - i, 0); k < kWidth; ++k) {
-      out[i] += rows[i][k] * x[i + k - kBand];
-    }
+    double sum = 0;
+#pragma GCC unroll 8
+    for (Index k = 0; k < kWidth; ++k) sum += rows[i][k] * x[std::max<Index>(i + k - kBand, 0)];
+    out[i] = sum;
   }
   return out;
 }
@@ -115,29 +121,28 @@ Matrix band_vectors(const MatrixIn& a, const MatrixIn& b, const VectorIn& values
   }
   starts.push_back(values.size());
   Matrix out(n, values.size());
-  parallel_for(
-      static_cast<Index>(starts.size()) - 1, 1000.0 * static_cast<double>(n), [&](Index s) {
-        for (Index j = starts[s]; j < starts[s + 1]; ++j) {
-          const ShiftedBand shifted(left, right, values[j], tiny);
-          // Multiples of an irrational number follow no mode.
-          Vector image = Vector::Zero(n + kWidth);
-          for (Index i = 0; i < n; ++i) {
-            const double turns = static_cast<double>((i + j + 1) * (i + 1)) * std::sqrt(2.0);
-            image[i] = turns - std::floor(turns) - 0.5;
-          }
-          for (int round = 0; round < kSolves; ++round) {
-            Vector x = image;
-            shifted.solve(x);
-            image = band_times(right, x);
-            for (Index k = starts[s]; k < j; ++k)
-              x.head(n) -= out.col(k).dot(image.head(n)) * out.col(k);
-            if (j > starts[s]) image = band_times(right, x);
-            const double length = std::sqrt(x.dot(image));
-            image /= length;
-            out.col(j) = x.head(n) / length;
-          }
-        }
-      });
+  parallel_for(static_cast<Index>(starts.size()) - 1, 200.0 * static_cast<double>(n), [&](Index s) {
+    for (Index j = starts[s]; j < starts[s + 1]; ++j) {
+      const ShiftedBand shifted(left, right, values[j], tiny);
+      // Multiples of an irrational number follow no mode.
+      Vector image = Vector::Zero(n + kWidth);
+      for (Index i = 0; i < n; ++i) {
+        const double turns = static_cast<double>((i + j + 1) * (i + 1)) * std::sqrt(2.0);
+        image[i] = turns - static_cast<double>(static_cast<Index>(turns)) - 0.5;
+      }
+      for (int round = 0; round < kSolves; ++round) {
+        Vector x = image;
+        shifted.solve(x);
+        image = band_times(right, x);
+        for (Index k = starts[s]; k < j; ++k)
+          x.head(n) -= out.col(k).dot(image.head(n)) * out.col(k);
+        if (j > starts[s]) image = band_times(right, x);
+        const double length = std::sqrt(x.dot(image));
+        image /= length;
+        out.col(j) = x.head(n) / length;
+      }
+    }
+  });
   return out;
 }
 

@@ -14,7 +14,7 @@ test_that("a family fits in chunks as it does in memory", {
     whole <- overdispersed(basisreg(model, d, family = case[[2]]))
     tolerance <- if (is.character(case[[2]])) 5e-3 else 1e-5
     expect_same_predictions(fit, whole, d[1:50, ], tolerance)
-    expect_lte(readings / 6, 38)
+    expect_lte(readings / 6, 39)
     measures <- c(
       "deviance", "null.deviance", "dispersion", if (is.infinite(interval_df(fit))) "aic"
     )
