@@ -49,7 +49,7 @@ struct RawSlopes : DesignSlopes {
 
 // A fit at each row, in the rows' own order.
 struct RowValues {
-  Matrix eta;  // Less any offset.
+  Matrix eta;  // Less any offset. A sum of squares has none.
   Vector score;
   Vector weight;
   Vector leverage;  // If there was a covariance.
@@ -101,6 +101,8 @@ class Passes {
   Rows& rows_;
   std::shared_ptr<const Layout> layout_;
   double row_flops_ = 0;
+  int made_ = 0;                          // The passes with these functions.
+  bool at_zero_ = false;                  // Is the present pass at a point of zeros?
   std::vector<std::optional<Run>> kept_;  // Empty where they would take too much memory.
 };
 
