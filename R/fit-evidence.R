@@ -134,7 +134,9 @@ beats_adaptive <- function(score, table) {
     lapply(table[c("x", "y", "weights")], `[`, own)
   })
   scorer <- bend_scorer(axis, spacing, curves, NULL)
-  found <- find_stiffness(scorer, rival_tolerance(even$score - score))
+  # The same curve has a stiffness that grows as the fourth power of the number of knots.
+  start <- scorer(even$stiffness * knots_per_value^4)
+  found <- find_stiffness(scorer, rival_tolerance(even$score - score), start)
   beats(score, even$score - found$gain %||% 0)
 }
 

@@ -43,7 +43,7 @@ penalty_test <- function(posterior, t, n, inflation) {
   scale <- sqrt(posterior$penalty[own])
   times_s <- function(x) scale * covariance_times(posterior, places, scale * x)[places, ]
   trace <- function(a, b) sum(a * b) / trace_probes
-  probes <- matrix(even_signs(length(own) * trace_probes), ncol = trace_probes)
+  probes <- matrix(1 - 2 * (even_shares(length(own) * trace_probes) >= 0.5), ncol = trace_probes)
   e <- probes - times_s(probes)
   es <- times_s(e)
   edf <- posterior$edf[[t + 1]]
@@ -59,11 +59,4 @@ penalty_test <- function(posterior, t, n, inflation) {
   }
   ratio <- penalty / mean / (max(penalised_squares(posterior, n) - part * penalty, 0) / left)
   c(statistic = ratio, p = f_chance(ratio, df, left))
-}
-
-# Signs that are correlated at no lag, and use no random numbers: from squares times an irrational.
-even_signs <- function(count) {
-  places <- seq_len(count)
-  turns <- places * (sqrt(5) - 1) / 2
-  1 - 2 * (floor(2 * (turns - floor(turns)) * places) %% 2)
 }

@@ -64,9 +64,6 @@ one_response <- function(fit, r) {
   for (name in response_fields) fit$model[[name]] <- fit$model[[name]][r]
   fit$model$lambda <- fit$model$lambda[, r, drop = FALSE]
   fit$model[names(own$model)] <- own$model
-  fit[c("noise", "working", "each", "rows")] <- list(own$noise, own$working, NULL, NULL)
+  fit[c("noise", "working", "each")] <- list(own$noise, own$working, NULL)
   fit
 }
-
-# One number for each of a family's responses.
-per_response <- function(fit, fun) vapply(responses(fit), function(r) fun(one_response(fit, r)), 0)

@@ -101,31 +101,39 @@ bend_scorer <- function(axis, spacing, curves, variance) {
 
 # The best fit whose stiffness varies, or `NULL` if none is worth its charge. Returns that fit, with
 # its `gain` over even smoothness before the charge.
-find_stiffness <- function(scorer, change) {
-  score <- function(log_stiffness) scorer(exp(log_stiffness))$score
-  tried <- seq(log(stiffness_range[[1]]), log(stiffness_range[[2]]), by = 3)
-  scores <- vapply(tried, score, 0)
-  if (!all(is.finite(scores))) {
+find_stiffness <- function(scorer, change, even = even_stiffness(scorer)) {
+  if (is.null(even)) {
     return(NULL)
   }
-  even <- scorer(exp(stats::optimize(score, tried[[which.min(scores)]] + c(-3, 3), tol = 0.1)[[1]]))
   best <- list(charged = Inf)
   for (window in pooling_windows[pooling_windows < length(even$edf) / 4]) {
     fit <- update_stiffness(window, even, scorer, change)
     if (fit$charged > best$charged) break
     best <- fit
   }
-  spiked <- update_stiffness(pooling_windows[[1]], spiked_start(even, scorer), scorer, change)
-  if (spiked$charged < best$charged) best <- spiked
+  start <- spiked_start(even, scorer)
+  spiked <- if (!is.null(start)) update_stiffness(pooling_windows[[1]], start, scorer, change)
+  if (isTRUE(spiked$charged < best$charged)) best <- spiked
   if (best$charged < even$score) c(best, gain = even$score - best$score)
 }
 
-# A fit that is as smooth as another, except about any spikes.
+# The best fit of one stiffness, or `NULL` if rounding leaves some with no score.
+even_stiffness <- function(scorer) {
+  score <- function(log_stiffness) scorer(exp(log_stiffness))$score
+  tried <- seq(log(stiffness_range[[1]]), log(stiffness_range[[2]]), by = 3)
+  scores <- vapply(tried, score, 0)
+  if (all(is.finite(scores))) {
+    scorer(exp(stats::optimize(score, tried[[which.min(scores)]] + c(-3, 3), tol = 0.1)[[1]]))
+  }
+}
+
+# A fit that is as smooth as another, except about its spikes; `NULL` if it has none.
 spiked_start <- function(even, scorer) {
   rough <- scorer(spike_search[["stiffness"]])
   pool <- function(values) cpp_pool_neighbours(values, exp(-1 / pooling_windows[[1]]))
   spiked <- pool(rough$stiffness * rough$squares) > spike_search[["evidence"]] * pool(rough$edf)
-  scorer(ifelse(spiked, pmin(rough$stiffness, even$stiffness), even$stiffness))
+  spiked <- spiked & rough$stiffness < even$stiffness
+  if (any(spiked)) scorer(ifelse(spiked, rough$stiffness, even$stiffness))
 }
 
 # The best fit that MacKay's update passes, with its score `charged` for its window.
