@@ -8,17 +8,15 @@ hidden_rho <- 0.5
 # `series`, a prior as in phi-markov.R.
 with_sites <- function(frame, gaussian) {
   time <- frame$columns[["(time)"]]
-  if (is.null(time)) {
+  if (!is.null(time)) check_finite(time, "The time of `correlation`")
+  if (is.null(time) || (gaussian && link_rows(frame)$least > 0)) {
     return(frame)
   }
   group <- frame$columns[["(group)"]]
   sorted <- if (is.null(group)) order(time) else order(group, time)
-  fresh <- c(TRUE, diff(check_finite(time, "The time of `correlation`")[sorted]) != 0)
+  fresh <- c(TRUE, diff(time[sorted]) != 0)
   if (!is.null(group)) fresh <- fresh | !duplicated(group[sorted])
   site <- replace(sorted, sorted, cumsum(fresh))
-  if (gaussian && !anyDuplicated(site[rep_len(frame$weights %||% 1, frame$n) > 0])) {
-    return(frame)
-  }
   first <- sorted[fresh]
   links <- serial_links(list(columns = list("(time)" = time[first], "(group)" = group[first])))
   frame$columns[c("(time)", "(group)", site_key)] <- list(NULL, NULL, site)

@@ -58,7 +58,7 @@ fit_stiffness <- function(term, curves, variance = NULL, change = stiffness_upda
   if (length(curves) == 0 || intervals < 2 * kept_knots[["least"]]) {
     return(NULL)
   }
-  axis <- spline_knots(survey$quantiles[[1]], intervals, NA, knot_spacing[["rank_share"]])
+  axis <- cpp_spline_knots(survey$quantiles[[1]], intervals, NA, knot_spacing[["rank_share"]])
   gaps <- diff(axis$knots)
   spacing <- (c(gaps, gaps[[intervals]]) + c(gaps[[1]], gaps)) / 2
   found <- find_stiffness(bend_scorer(axis, spacing, curves, variance), change)
@@ -173,8 +173,8 @@ stiffened_axis <- function(axis, kept, penalty, survey) {
   bending <- cpp_bend_products(list(origin = 0, span = 1, knots = axis$knots), fine, penalty)
   # Beside a jump, rounding cannot tell a kink from a line. The inner functions hold no line.
   inner <- -c(1, nrow(mass))
-  modes <- spline_modes(mass[inner, inner], bending[inner, inner], 0, TRUE)
-  lines <- cbind(1, spline_line(axis, mass, survey$quantiles[[1]]))
+  modes <- cpp_spline_modes(mass[inner, inner], bending[inner, inner], 0, TRUE)
+  lines <- cbind(1, cpp_spline_line(axis$knots, mass, survey$quantiles[[1]]))
   map <- rbind(0, modes$map, 0)
   weighted <- cpp_multiply(mass, lines)
   map <- map - cpp_multiply(lines, solve(crossprod(weighted, lines), crossprod(weighted, map)))

@@ -11,19 +11,6 @@ spline_axis <- function(quantiles, intervals, period, rank_share, curved) {
   c(axis, cpp_spline_map(axis, quantiles, curved))
 }
 
-# The part of an axis that the core takes.
-spline_knots <- function(quantiles, intervals, period, rank_share) {
-  cpp_spline_knots(quantiles, intervals, period, rank_share)
-}
-
-# The multiples of the B-splines that make a term's line, given their inner products.
-spline_line <- function(axis, mass, quantiles) cpp_spline_line(axis$knots, mass, quantiles)
-
-# The `map` and `roughness` of a penalty's eigenfunctions, from the smoothest that is not `free` on.
-spline_modes <- function(mass, bending, free, banded = FALSE) {
-  cpp_spline_modes(mass, bending, free, banded)
-}
-
 # The multiples of the B-splines that add up to the input itself.
 greville_points <- function(knots) (c(0, 0, knots) + c(0, knots, 1) + c(knots, 1, 1)) / 3
 

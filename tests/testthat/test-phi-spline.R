@@ -1,11 +1,11 @@
 test_that("the modes of many knots are those of the dense eigenproblem", {
   # Even knots have pairs of equal modes at their two ends.
   for (quantiles in list(0:8 / 8, (0:8 / 8)^6)) {
-    axis <- spline_knots(quantiles, 150, NA, 0.5)
+    axis <- cpp_spline_knots(quantiles, 150, NA, 0.5)
     mass <- cpp_spline_products(axis, FALSE)
     bending <- cpp_spline_products(axis, TRUE)
-    banded <- spline_modes(mass, bending, 2, TRUE)
-    dense <- spline_modes(mass, bending, 2)
+    banded <- cpp_spline_modes(mass, bending, 2, TRUE)
+    dense <- cpp_spline_modes(mass, bending, 2, FALSE)
     expect_close(banded$roughness / dense$roughness, rep(1, 151), 1e-7)
     expect_close(crossprod(banded$map, mass %*% banded$map), diag(151), 1e-9)
     expect_close(crossprod(banded$map, bending %*% banded$map), diag(dense$roughness), 1e-10)
