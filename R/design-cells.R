@@ -22,9 +22,7 @@ chebyshev <- local({
   )
 })
 
-#' The lengths along each input on which a term is a polynomial, or `NULL` if cells cannot hold it
-#' @param term (list) With all its settings.
-#' @noRd
+# The lengths along each input on which a term is a polynomial, or `NULL` if cells cannot hold it.
 cell_sizes <- function(term) {
   sizes <- if (length(term$varying) <= 2 && is.null(term$multiplier)) phi_cells(term$basis)
   if (is.null(sizes)) {
@@ -36,29 +34,19 @@ cell_sizes <- function(term) {
   sizes
 }
 
-#' The range of each of a term's inputs
-#' @param term (list) A learned term.
-#' @noRd
+# The range of each of a term's inputs.
 input_spans <- function(term) {
   extent <- phi_survey(term$basis)$extent
   extent[2, ] - extent[1, ]
 }
 
-#' The fewest cells along each input that hold a term to rounding error
-#' @param term (list) With all its settings, and with cells.
-#' @noRd
+# The fewest cells along each input that hold a term to rounding error.
 exact_counts <- function(term) ceiling(input_spans(term) / cell_sizes(term) - 1e-6)
 
-#' The cells that an input occupies, or `NULL` if they are too many to list
-#' @param support (double matrix) Its support.
-#' @param count (number) How many would fill its range.
-#' @noRd
+# The cells that an input occupies, or `NULL` if they are too many to list.
 make_axis <- function(support, count) cpp_axis(support, count, limits$cells)
 
-#' The mesh of a term
-#' @param term (list) A learned term.
-#' @param counts (double) How many cells would fill the range of each input.
-#' @noRd
+# The mesh of a term.
 make_mesh <- function(term, counts) {
   support <- phi_survey(term$basis)$support
   if (counts[[1]] == 0) {
@@ -74,10 +62,7 @@ make_mesh <- function(term, counts) {
   )
 }
 
-#' A mesh whose cells each join several of another's
-#' @param mesh (list) A mesh.
-#' @param factors (double) How many, along each input.
-#' @noRd
+# A mesh whose cells each join several of another's.
 join_mesh <- function(mesh, factors) {
   for (j in which(factors > 1)) {
     axis <- mesh$axes[[j]]
@@ -88,9 +73,7 @@ join_mesh <- function(mesh, factors) {
   mesh
 }
 
-#' The number of nodes in one level of a mesh; infinite if an axis could not be made
-#' @param mesh (list) A mesh.
-#' @noRd
+# The number of nodes in one level of a mesh; infinite if an axis could not be made.
 mesh_nodes <- function(mesh) {
   nodes <- mesh$columns %||% 1
   for (axis in mesh$axes) {
@@ -99,16 +82,10 @@ mesh_nodes <- function(mesh) {
   nodes
 }
 
-#' A mesh with the rows to be placed in it, as the core takes them
-#' @param mesh (list) A mesh.
-#' @param x (double vector or matrix) The inputs.
-#' @param level (integer or `NULL`) The level of each row.
-#' @noRd
+# A mesh with the rows to be placed in it, as the core takes them.
 place_rows <- function(mesh, x, level = NULL) c(mesh, list(x = x, level = level))
 
-#' The same for a mesh of distinct values
-#' @inheritParams place_rows
-#' @noRd
+# The same for a mesh of distinct values.
 place_values <- function(mesh, x, level) {
   place <- match(x, mesh$values)
   if (anyNA(place)) {
@@ -117,14 +94,10 @@ place_values <- function(mesh, x, level) {
   place_rows(mesh, NULL, if (is.null(level)) place else place + length(mesh$values) * (level - 1L))
 }
 
-#' The nodes of an axis, less its origin
-#' @param axis (list) From `make_axis()`.
-#' @noRd
+# The nodes of an axis, less its origin.
 axis_offsets <- function(axis) (rep(axis$cells, each = cell_order) + chebyshev$nodes) / axis$scale
 
-#' The inputs at the nodes of one level of a mesh, panel by panel
-#' @param mesh (list) A mesh of one input or two.
-#' @noRd
+# The inputs at the nodes of one level of a mesh, panel by panel.
 mesh_inputs <- function(mesh) {
   along <- lapply(mesh$axes, function(axis) axis$origin + axis_offsets(axis))
   if (length(along) == 1) {

@@ -4,11 +4,7 @@
 # a value of a basis function, a number in the sums, and the work in R for a pair of meshes.
 step_costs <- c(value = 300, sum = 400, pair = 2e6)
 
-#' The cells for the exact problem, or `NULL` if taking all columns whole is cheaper
-#' @inheritParams make_plan
-#' @param plan (list or `NULL`) That of the last pass with cells.
-#' @inheritParams one_pass_reducer
-#' @noRd
+# The cells for the exact problem, or `NULL` if taking all columns whole is cheaper.
 final_counts <- function(terms, source, plan, forced) {
   exact <- vapply(terms, is_exact_in_cells, NA)
   local <- vapply(terms, `[[`, NA, "local")
@@ -23,15 +19,13 @@ final_counts <- function(terms, source, plan, forced) {
   if (served) {
     counts <- held
   } else if (!forced) {
-    counts[exact] <- Map(counts_or_values, terms[exact], counts[exact])
+    counts[exact] <- Map(counts_or_values, terms[exact], counts[exact], held[exact])
   }
   costs <- reduction_costs(terms, counts, source, served)
   if (costs[["cells"]] < if (forced) Inf else costs[["whole"]]) counts
 }
 
-#' Are cells of no use, since they cannot whiten rows or skip the zeros of crossed levels?
-#' @inheritParams make_plan
-#' @noRd
+# Are cells of no use, since they cannot whiten rows or skip the zeros of crossed levels?
 shuns_cells <- function(source, terms) {
   is_correlated(source$rows) || any(vapply(terms, is_crossed, NA))
 }
@@ -39,33 +33,26 @@ shuns_cells <- function(source, terms) {
 # Is a term a random effect outside the sparse block?
 is_crossed <- function(term) !term$local && has_trait(term, "random")
 
-#' Numbers of cells that the last pass can give, where it has enough
-#' @inheritParams final_counts
-#' @noRd
+# Numbers of cells that the last pass can give, where it has enough.
 held_counts <- function(terms, counts, plan) {
   for (mesh in plan$meshes) {
     t <- mesh$term
     needed <- if (t > 0 && !is.null(terms[[t]]$width_name)) counts[[t]]
-    if (!is.null(needed) && all(mesh$counts >= needed)) {
+    if (!is.null(needed) && all(mesh$counts >= needed | mesh$counts == 0)) {
       counts[[t]] <- fewest_cells(mesh$counts, needed)
     }
   }
   counts
 }
 
-#' The cells of a term, or 0 if its input has fewer distinct values than they have nodes
-#' @param term (list) With all its settings.
-#' @param counts (double) The cells that it needs.
-#' @noRd
-counts_or_values <- function(term, counts) {
+# The cells of a term, or 0 if its input has fewer distinct values than they have nodes.
+counts_or_values <- function(term, counts, held) {
   spacing <- phi_survey(term$basis)$spacing
-  if (length(spacing) == 1 && spacing[[1]]$points <= cell_order * counts) 0 else counts
+  few <- length(spacing) == 1 && (held == 0 || spacing[[1]]$points <= cell_order * counts)
+  if (few) 0 else counts
 }
 
-#' The cost of the exact problem by `cells`, infinite past a limit, and with all columns `whole`
-#' @inheritParams make_plan
-#' @param served (flag) Are the sums at hand already?
-#' @noRd
+# The cost of the exact problem by `cells`, infinite past a limit, and with all columns `whole`.
 reduction_costs <- function(terms, counts, source, served) {
   exact <- lengths(counts) > 0
   counts <- counts[exact]
@@ -84,17 +71,13 @@ reduction_costs <- function(terms, counts, source, served) {
   c(cells = if (fits) cells else Inf, whole = source$n * per_row(compact))
 }
 
-#' Halve numbers of cells as long as they stay whole and enough
-#' @param counts,needed (double) The cells along each input, and the fewest that would do.
-#' @noRd
+# Halve numbers of cells as long as they stay whole and enough.
 fewest_cells <- function(counts, needed) {
   while (any(halved <- counts %% 2 == 0 & counts / 2 >= needed)) counts <- counts / (1 + halved)
   counts
 }
 
-#' Can cells give a term's inner products to rounding error?
-#' @param term (list) With all its settings.
-#' @noRd
+# Can cells give a term's inner products to rounding error?
 is_exact_in_cells <- function(term) {
   # Sums cannot tell a rank that is exactly too low, which matters only with no penalty.
   few <- term$unpenalised && any(vapply(phi_survey(term$basis)$spacing, `[[`, 0, "points") < Inf)
@@ -102,10 +85,7 @@ is_exact_in_cells <- function(term) {
     (length(term$varying) == 1 || (has_trait(term, "product") && is.null(term$by)))
 }
 
-#' The exact problem of a summary whose only mesh is of distinct values: a row for each of those,
-#' and a triangle for what varies within them
-#' @inheritParams cell_problem
-#' @noRd
+# The exact problem of one mesh of values: a triangle for each level, and one for within the values.
 collapsed_problem <- function(summary, terms) {
   mesh <- summary$plan$meshes[[1]]
   term <- terms[[mesh$term]]
@@ -113,12 +93,17 @@ collapsed_problem <- function(summary, terms) {
   root <- sqrt(summary$sums$own[[1]][seen])
   means <- summary$sums$cross[seen, , drop = FALSE] / root
   within <- t(cpp_gram_factor(diag(ncol(means)) - cpp_multiply(means, means, TRUE), 0)$factor)
-  problem <- split_columns(cpp_multiply(rbind(means, within), summary$r), NULL, summary$plan, terms)
   count <- length(mesh$values)
+  own <- seq_len(term$size)
   z <- evaluate_basis(term, mesh$values)[(seen - 1) %% count + 1, , drop = FALSE] * root
-  z <- rbind(z, matrix(0, nrow(within), ncol(z)))
-  level <- if (!is.null(term$by)) c((seen - 1L) %/% count + 1L, rep(1L, nrow(within)))
-  problem$z[[mesh$term]] <- split_by_level(z, term, level)
+  members <- split(seq_along(seen), (seen - 1L) %/% count + 1L)
+  parts <- lapply(members, function(i) triangle(cbind(take_rows(z, i), take_rows(means, i))))
+  stack <- do.call(rbind, c(parts, list(cbind(matrix(0, nrow(within), term$size), within))))
+  whole <- cpp_multiply(stack[, -own, drop = FALSE], summary$r)
+  problem <- split_columns(whole, NULL, summary$plan, terms)
+  level <- rep(c(as.integer(names(parts)), 1L), c(vapply(parts, nrow, 0), nrow(within)))
+  problem$z[[mesh$term]] <-
+    split_by_level(stack[, own, drop = FALSE], term, if (!is.null(term$by)) level)
   problem
 }
 
@@ -156,16 +141,10 @@ cell_problem <- function(summary, terms) {
   problem
 }
 
-#' A square root of a Gram matrix of nearly orthonormal functions
-#'
-#' The responses come last, so that no direction dropped as rounding error can seem to explain them.
-#' A dropped direction may still have an inner product with them that is well above rounding. It
-#' keeps that, with the length at which it would explain as much as any random direction does.
-#' @param gram (double matrix) The Gram matrix.
-#' @param responses (integer) The rows that belong to the responses.
-#' @param n (number) The number of rows of data.
-#' @param tolerance (number) The squared length below which a direction is rounding error.
-#' @noRd
+# A square root of a Gram matrix of nearly orthonormal functions. The responses come last, so that
+# no direction dropped as rounding error can seem to explain them. A dropped direction may still
+# have an inner product with them that is well above rounding. It keeps that, with the length at
+# which it would explain as much as any random direction does.
 gram_root <- function(gram, responses, n, tolerance = 1e-13) {
   others <- setdiff(seq_len(nrow(gram)), responses)
   low <- cpp_gram_factor(gram[others, others, drop = FALSE], tolerance)

@@ -6,11 +6,7 @@
 # sums; the `shift` and `scale` of the response; and the blueprint's `block`. Beside meshes,
 # local columns are a mesh of their own, of no input. With none they are spread out.
 
-#' Decide what one pass will collect
-#' @param terms (list) Terms with all their settings.
-#' @param counts (list) For each term, the cells along each input, or `NULL` to take it whole.
-#' @param source (list) A source.
-#' @noRd
+# Decide what one pass will collect.
 make_plan <- function(terms, counts, source) {
   whole <- lengths(counts) == 0
   terms[whole] <- lapply(terms[whole], richest_candidate)
@@ -31,9 +27,7 @@ make_plan <- function(terms, counts, source) {
 # Candidates of up to this many columns are all tried, and nested ones are summarised together.
 quick_candidate_size <- 128
 
-#' The largest candidate whose columns cost little more than a term's, and include them
-#' @param term (list) With all its settings.
-#' @noRd
+# The largest candidate whose columns cost little more than a term's, and include them.
 richest_candidate <- function(term) {
   for (value in if (!is.null(term$choice) && has_trait(term, "nested")) candidate_values(term)) {
     other <- with_settings(term, stats::setNames(list(value), term$choice))
@@ -43,20 +37,14 @@ richest_candidate <- function(term) {
   term
 }
 
-#' The shapes of some meshes, a column each
-#' @param meshes (list) From a plan.
-#' @noRd
+# The shapes of some meshes, a column each.
 mesh_shapes <- function(meshes) {
   vapply(meshes, function(mesh) {
     c(mesh$term, length(mesh$axes), mesh_nodes(mesh), mesh$levels, mesh$local)
   }, c(term = 0, inputs = 0, nodes = 0, levels = 0, local = 0))
 }
 
-#' The numbers in the sums of some meshes: the largest table that one loop fills, and all of them
-#' @param shapes (double matrix) From `mesh_shapes()`.
-#' @param columns (number) How many columns are taken whole.
-#' @param growth (double) What multiplies the nodes of each mesh.
-#' @noRd
+# The numbers in the sums of some meshes: the largest table that one loop fills, and all of them.
 table_sizes <- function(shapes, columns, growth = 1) {
   nodes <- shapes["nodes", ] * growth
   if (any(nodes == Inf)) {
@@ -68,10 +56,7 @@ table_sizes <- function(shapes, columns, growth = 1) {
   c(largest = max(rows * pmax.int(own, cummax(seen))), total = sum(rows * (own + cumsum(seen))))
 }
 
-#' For each mesh of a plan, how many cells to join; `NULL` if the plan does not serve
-#' @param plan (list or `NULL`) From `make_plan()`.
-#' @inheritParams make_plan
-#' @noRd
+# For each mesh of a plan, how many cells to join; `NULL` if the plan does not serve.
 plan_factors <- function(plan, terms, counts) {
   if (is.null(plan) || !identical(plan$whole, lengths(counts) == 0)) {
     return(NULL)
@@ -88,18 +73,12 @@ plan_factors <- function(plan, terms, counts) {
   if (isTRUE(all(c(0, unlist(factors)) %% 1 == 0))) factors
 }
 
-#' Are the columns of a term among those that a plan holds for it?
-#' @param held,term (list) The plan's term, and the term now.
-#' @noRd
+# Are the columns of a term among those that a plan holds for it?
 holds_columns <- function(held, term) {
   (has_trait(held, "nested") && held$size >= term$size) || identical(held$basis, term$basis)
 }
 
-#' Columns as the core takes them
-#' @param blocks (list) Double vectors and matrices; `NULL` is a column of ones.
-#' @param rows (list) From `mold()`.
-#' @param shift,scale (double) Applied to the last columns.
-#' @noRd
+# Columns as the core takes them.
 column_set <- function(blocks, rows, shift = double(), scale = double()) {
   list(
     n = rows$n, weights = rows$weights, serial = rows$serial, blocks = blocks, shift = shift,
@@ -107,16 +86,10 @@ column_set <- function(blocks, rows, shift = double(), scale = double()) {
   )
 }
 
-#' The R of a QR decomposition
-#' @param x (double matrix) Any.
-#' @noRd
+# The R of a QR decomposition.
 triangle <- function(x) cpp_triangle(column_set(list(x), list(n = nrow(x))))
 
-#' Some rows as the core takes them under a plan
-#' @param rows (list) From `mold()`, with positive weights.
-#' @param plan (list) From `make_plan()`.
-#' @return The shared `columns` with the response, and the `meshes`.
-#' @noRd
+# Some rows as the core takes them under a plan.
 planned_rows <- function(rows, plan) {
   whole <- plan$terms[plan$whole]
   is_local <- vapply(whole, `[[`, NA, "local")
@@ -136,11 +109,7 @@ planned_rows <- function(rows, plan) {
   )
 }
 
-#' Add up a function of the rows under a plan, in blocks if the plan makes columns
-#' @inheritParams planned_rows
-#' @param fun (function) Takes the result of `planned_rows()`, and the rows.
-#' @param add (function) Takes two results, of which the first may be `NULL`.
-#' @noRd
+# Add up a function of the rows under a plan, in blocks if the plan makes columns.
 sum_planned <- function(rows, plan, fun, add) {
   local <- if (all(plan$whole)) rows$block$index > 0
   size <- sum(vapply(plan$terms[plan$whole], compact_size, 0), local)
@@ -170,9 +139,7 @@ summarise_rows <- function(rows, plan) {
   })
 }
 
-#' The summary of two sets of rows together
-#' @param a,b (list or `NULL`) Summaries under one plan.
-#' @noRd
+# The summary of two sets of rows together.
 add_summaries <- function(a, b) {
   if (is.null(a) || is.null(b)) {
     return(a %||% b)
@@ -183,11 +150,7 @@ add_summaries <- function(a, b) {
   total
 }
 
-#' The residuals of some rows, summed in the bins of some probes
-#' @inheritParams planned_rows
-#' @param values (double) As for `cpp_bin_residuals()`, under the plan.
-#' @param probes (list) From `make_probes()`.
-#' @noRd
+# The residuals of some rows, summed in the bins of some probes.
 bin_planned <- function(rows, plan, values, probes) {
   sum_planned(rows, plan, add = add_numbers, function(planned, rows) {
     placed <- place_probes(probes, plan$terms, rows)
@@ -195,16 +158,10 @@ bin_planned <- function(rows, plan, values, probes) {
   })
 }
 
-#' The sum of two vectors
-#' @param a,b (double or `NULL`) The vectors; `NULL` counts as zero.
-#' @noRd
+# The sum of two vectors.
 add_numbers <- function(a, b) if (is.null(a)) b else a + (b %||% 0)
 
-#' Probes with the rows to be placed in them, as the core takes them
-#' @param probes (list) From `make_probes()`.
-#' @param terms (list) The terms.
-#' @param rows (list) From `mold()`.
-#' @noRd
+# Probes with the rows to be placed in them, as the core takes them.
 place_probes <- function(probes, terms, rows) {
   lapply(probes, function(probe) {
     multiplier <- rows$multipliers[[probe$term]]

@@ -11,15 +11,10 @@ dense_problem <- function(rows, source, terms = list()) {
   )
 }
 
-#' Does whitening mix some molded rows?
-#' @param rows (list) From `mold()`.
-#' @noRd
+# Does whitening mix some molded rows?
 is_correlated <- function(rows) !is.null(rows$serial) || !is.null(rows$field)
 
-#' Whiten rows: scale them by the roots of their weights, and take out any correlation
-#' @param columns (double matrix or vector) One row per molded row.
-#' @param rows (list) From `mold()`.
-#' @noRd
+# Whiten rows: scale them by the roots of their weights, and take out any correlation.
 weigh <- function(columns, rows) {
   if (!is.null(rows$field)) {
     return(whiten_field(columns, rows$field))
@@ -31,9 +26,7 @@ weigh <- function(columns, rows) {
   map$own * columns - map$carried * take_rows(columns, map$previous)
 }
 
-#' Apply the transpose of the map that `weigh()` applies
-#' @inheritParams weigh
-#' @noRd
+# Apply the transpose of the map that `weigh()` applies.
 weigh_back <- function(columns, rows) {
   if (!is.null(rows$field)) {
     return(whiten_field(columns, rows$field, TRUE))
@@ -48,10 +41,7 @@ weigh_back <- function(columns, rows) {
   map$own * columns - carried * take_rows(columns, following)
 }
 
-#' Whiten both sides of a kernel matrix
-#' @param kernel (double matrix) One row and column per molded row.
-#' @param rows (list) From `mold()`.
-#' @noRd
+# Whiten both sides of a kernel matrix.
 weigh_kernel <- function(kernel, rows) {
   if (!is.null(rows$serial)) {
     return(weigh(t(weigh(kernel, rows)), rows))
@@ -59,10 +49,7 @@ weigh_kernel <- function(kernel, rows) {
   if (is.null(rows$weights)) kernel else kernel * cpp_outer_gram(sqrt(rows$weights))
 }
 
-#' Stack the problems of the folds
-#' @param problems (list) One per fold.
-#' @param terms (list) Their terms.
-#' @noRd
+# Stack the problems of the folds.
 stack_problems <- function(problems, terms) {
   if (length(problems) == 1) {
     return(problems[[1]])
@@ -77,10 +64,7 @@ stack_problems <- function(problems, terms) {
   )
 }
 
-#' The penalty on each column of some terms
-#' @param terms (list) Terms with all their settings.
-#' @param lambda (double) One per term.
-#' @noRd
+# The penalty on each column of some terms.
 column_penalties <- function(terms, lambda) {
   penalties <- double()
   for (t in seq_along(terms)) {

@@ -1,11 +1,7 @@
 # The exact inner products of a term's functions, from the sums over its cells.
 
-#' The values of smooth functions at the nodes of an axis
-#'
-#' A large origin rounds the nodes. The slope in each cell moves the values back to the true ones.
-#' @param axis (list) From `make_axis()`.
-#' @param evaluate (function) Takes values of the input, and gives a matrix with a row for each.
-#' @noRd
+# The values of smooth functions at the nodes of an axis. A large origin rounds the nodes. The slope
+# in each cell moves the values back to the true ones.
 at_axis_nodes <- function(axis, evaluate) {
   offsets <- axis_offsets(axis)
   x <- axis$origin + offsets
@@ -17,18 +13,12 @@ at_axis_nodes <- function(axis, evaluate) {
   values + missed * cpp_within_cells(chebyshev$slope, values)
 }
 
-#' A term's basis along one input, in coordinates that make its Gram matrix well conditioned
-#'
-#' The Gram matrix of the basis itself would square its condition number. So the basis is first made
-#' orthonormal over the cells, each weighted by the data in it: basis = functions %*% r.
-#' A wide basis nearly spans a constant and a line, which the model may hold too. The functions
-#' span them exactly, since a Gram matrix keeps an exact dependence but blurs a near one.
-#' @param term (list) With all its settings.
-#' @param j (number) The input.
-#' @param axis (list) From `make_axis()`.
-#' @param mass (double matrix) The total weight in each cell, with a column for each level.
-#' @return For each level, `r` and the `functions` at the nodes.
-#' @noRd
+# A term's basis along one input, in coordinates that make its Gram matrix well conditioned. The
+# Gram matrix of the basis itself would square its condition number. So the basis is first made
+# orthonormal over the cells, each weighted by the data in it: basis = functions %*% r. A wide basis
+# nearly spans a constant and a line, which the model may hold too. The functions span them exactly,
+# since a Gram matrix keeps an exact dependence but blurs a near one. Returns for each level, `r`
+# and the `functions` at the nodes.
 cell_basis <- function(term, j, axis, mass) {
   values <- at_axis_nodes(axis, function(x) {
     phi_margin(term$basis, j, x) %||% evaluate_basis(term, x)
@@ -38,20 +28,12 @@ cell_basis <- function(term, j, axis, mass) {
   level_functions(extra, values, mass)
 }
 
-#' Orthonormal functions for each level
-#' @param extra,values (double matrix) What they must span, and the basis, at the nodes.
-#' @param mass (double matrix) The total weight at each node or in each cell, by level.
-#' @noRd
+# Orthonormal functions for each level.
 level_functions <- function(extra, values, mass) {
   lapply(seq_len(ncol(mass)), function(l) cpp_cell_functions(extra, values, mass[, l]))
 }
 
-#' The inner products of functions that are each zero outside one level
-#' @param levels (list) From `level_functions()`.
-#' @param weights (double) The quadrature weights, level by level.
-#' @param refine (function) Takes values at the nodes to those at the points of the quadrature.
-#' @return As `line_products()`.
-#' @noRd
+# The inner products of functions that are each zero outside one level.
 level_products <- function(levels, weights, refine) {
   weights <- matrix(weights, ncol = length(levels))
   grams <- lapply(seq_along(levels), function(l) {
@@ -70,9 +52,7 @@ level_products <- function(levels, weights, refine) {
   )
 }
 
-#' Matrices of one size along a diagonal
-#' @param parts (list) The matrices.
-#' @noRd
+# Matrices of one size along a diagonal.
 block_diagonal <- function(parts) {
   if (length(parts) == 1) {
     return(parts[[1]])
@@ -86,21 +66,15 @@ block_diagonal <- function(parts) {
   out
 }
 
-#' The inner products of a term of one input
-#' @param term (list) With all its settings.
-#' @param mesh (list) Its mesh.
-#' @param weights (double matrix) The quadrature weights in each panel.
-#' @return `r` as in `cell_basis()`; the `gram` matrix of the functions; and `contract()`, which
-#'   takes sums at the nodes, one column per set, and gives those of the functions.
-#' @noRd
+# The inner products of a term of one input. Returns `r` as in `cell_basis()`; the `gram` matrix of
+# the functions; and `contract()`, which takes sums at the nodes, one column per set, and gives
+# those of the functions.
 line_products <- function(term, mesh, weights) {
   basis <- cell_basis(term, 1, mesh$axes[[1]], matrix(colSums(weights), ncol = mesh$levels))
   level_products(basis, weights, function(values) cpp_within_cells(chebyshev$refine, values))
 }
 
-#' The same at the distinct values of the input
-#' @inheritParams line_products
-#' @noRd
+# The same at the distinct values of the input.
 value_products <- function(term, mesh, weights) {
   x <- mesh$values
   mass <- matrix(weights, length(x))
@@ -108,9 +82,7 @@ value_products <- function(term, mesh, weights) {
   level_products(basis, weights, identity)
 }
 
-#' The same for a term of two inputs, from the products along each
-#' @inheritParams line_products
-#' @noRd
+# The same for a term of two inputs, from the products along each.
 surface_products <- function(term, mesh, weights) {
   cells <- vapply(mesh$axes, function(axis) length(axis$cells), 0)
   # From panel by panel to the first input along the rows.

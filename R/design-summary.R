@@ -43,10 +43,7 @@ one_pass_reducer <- function(summarise, source, forced = FALSE) {
   })
 }
 
-#' Are the rows so few beside the columns that reducing them would cost more than it saves?
-#' @param source (list) A source.
-#' @param terms (list) Terms with all their settings.
-#' @noRd
+# Are the rows so few beside the columns that reducing them would cost more than it saves?
 is_few_rows <- function(source, terms) {
   size <- sum(vapply(terms, term_size, 0), source$block$plain)
   !is.null(source$rows) && is.null(source$rows$folds) && size >= normal_columns &&
@@ -60,9 +57,7 @@ kept_numbers <- 4e6
 # beside the rows and each table stays in the processor's cache.
 spare_cells <- c(halvings = 6, per_row = 0.1, largest = 1e5, total = 4e5)
 
-#' A plan for some cells, made finer where a width is still to be searched
-#' @inheritParams make_plan
-#' @noRd
+# A plan for some cells, made finer where a width is still to be searched.
 finer_plan <- function(terms, counts, source) {
   plan <- make_plan(terms, counts, source)
   columns <- shared_count(terms[plan$whole], source)
@@ -88,27 +83,18 @@ finer_plan <- function(terms, counts, source) {
   make_plan(terms, counts, source)
 }
 
-#' Is a term's width still to be searched?
-#' @param term (list) A learned term.
-#' @noRd
+# Is a term's width still to be searched?
 has_open_width <- function(term) {
   !is.null(term$width_name) && !is.null(term$space[[term$width_name]])
 }
 
-#' The number of shared columns, with the responses
-#' @param terms (list) Terms with all their settings.
-#' @param source (list) A source.
-#' @noRd
+# The number of shared columns, with the responses.
 shared_count <- function(terms, source) {
   sizes <- vapply(terms, function(term) (!term$local) * term_size(term), 0)
   source$shared + length(source$scale) + sum(sizes)
 }
 
-#' The summary of a new pass, with an orthonormal basis of the whole columns, in which they are `r`
-#' @inheritParams one_pass_reducer
-#' @param plan (list) From `make_plan()`, with meshes.
-#' @param last (list or `NULL`) The result for the last such plan.
-#' @noRd
+# The summary of a new pass, with an orthonormal basis of the whole columns, in which they are `r`.
 renew_summary <- function(summarise, plan, last) {
   same <- !is.null(last) && identical(plan$terms[plan$whole], last$plan$terms[last$plan$whole])
   plan$refining <- same
@@ -129,13 +115,9 @@ renew_summary <- function(summarise, plan, last) {
   summary
 }
 
-#' Rows that keep the penalised columns outside the cells from being nearly dependent
-#'
-#' Rounding in the sums would otherwise be magnified without bound in their orthonormal basis. The
-#' rows add to lambda about what rounding adds to a sum of squares.
-#' @param r (double matrix) The triangular factor of the columns outside the cells.
-#' @param plan (list) From `make_plan()`.
-#' @noRd
+# Rows that keep the penalised columns outside the cells from being nearly dependent. Rounding in
+# the sums would otherwise be magnified without bound in their orthonormal basis. The rows add to
+# lambda about what rounding adds to a sum of squares.
 damping_rows <- function(r, plan) {
   whole <- Filter(function(term) !term$local, plan$terms[plan$whole])
   penalised <- column_penalties(whole, !vapply(whole, `[[`, NA, "unpenalised")) > 0
@@ -143,10 +125,7 @@ damping_rows <- function(r, plan) {
   diag(sqrt(1e-15 * colSums(r^2)), ncol(r))[damped, , drop = FALSE]
 }
 
-#' A summary over coarser cells, with its sums at their nodes
-#' @param summary (list) From `renew_summary()`.
-#' @param factors (list) From `plan_factors()`.
-#' @noRd
+# A summary over coarser cells, with its sums at their nodes.
 join_summary <- function(summary, factors) {
   summary$sums <- cpp_at_nodes(summary$sums, summary$plan$meshes, factors, summary$turn)
   for (m in seq_along(factors)) {
@@ -158,13 +137,7 @@ join_summary <- function(summary, factors) {
   summary
 }
 
-#' Cut the whole columns of a plan into the parts of a problem
-#' @param shared (double matrix) The shared columns, then the responses.
-#' @param local (double matrix or `NULL`) The local columns.
-#' @param plan (list) From `make_plan()`.
-#' @param terms (list) Terms that it serves.
-#' @return `x`, `y`, `local`, and in `z` the terms that are taken whole.
-#' @noRd
+# Cut the whole columns of a plan into the parts of a problem.
 split_columns <- function(shared, local, plan, terms) {
   take <- function(from, ids, after) {
     sizes <- c(vapply(plan$terms[ids], compact_size, 0), after)

@@ -20,9 +20,7 @@ averaged_ceiling <- 1e-7
 # until their log likelihood trails by the second number.
 averaged_least <- c(weight = 1e-3, trail = 15)
 
-#' Refuse a formula that cannot be averaged over
-#' @param terms (list) Learned terms.
-#' @noRd
+# Refuse a formula that cannot be averaged over.
 check_averaging <- function(terms) {
   remedy <- "Use {.code select = \"reml\"}."
   if (length(terms) != 1) {
@@ -43,11 +41,7 @@ check_averaging <- function(terms) {
   if (term$unpenalised) fail("select", "{.code select = \"bayes\"} needs a positive {.arg lambda}.")
 }
 
-#' The mixture of posteriors for each response
-#' @param source (list) A source.
-#' @param model (list) The best model.
-#' @param control (list) From `fit_control()`.
-#' @noRd
+# The mixture of posteriors for each response.
 average_models <- function(source, model, control) {
   if (has_trait(model$terms[[1]], "empty")) {
     return(NULL)
@@ -81,9 +75,7 @@ weighing_source <- function(source, model, control) {
   source
 }
 
-#' Shapes of the term that may carry weight, each with its scores on a grid of lambdas
-#' @inheritParams average_models
-#' @noRd
+# Shapes of the term that may carry weight, each with its scores on a grid of lambdas.
 likely_shapes <- function(source, model, control) {
   best <- model$terms[[1]]
   # The scores of the two ways differ by a constant, so all shapes take the same.
@@ -116,13 +108,7 @@ likely_shapes <- function(source, model, control) {
   shapes
 }
 
-#' The scores of one shape on a grid of lambdas, for each response
-#' @param term (list) With all its settings.
-#' @param source (list) A source.
-#' @param best (double matrix) The lambdas of the best model.
-#' @param given (number) The user's lambda, or `NA`.
-#' @param profiled (flag) Score the lambdas by a profile?
-#' @noRd
+# The scores of one shape on a grid of lambdas, for each response.
 weigh_shape <- function(term, source, best, given, profiled) {
   # A finite basis lets the posteriors of one width merge.
   if (term$infinite) {
@@ -143,9 +129,7 @@ weigh_shape <- function(term, source, best, given, profiled) {
   list(term = term, grid = grid, least = vapply(grid, function(part) min(part$score), 0))
 }
 
-#' For each response, the `lambda` and `score` on a grid, from one profile
-#' @inheritParams weigh_shape
-#' @noRd
+# For each response, the `lambda` and `score` on a grid, from one profile.
 profile_lambdas <- function(term, source, best, given) {
   problem <- ridge_problem(source, list(term))
   rest <- factor_rest(problem, 1, 1, "reml")
@@ -164,10 +148,7 @@ profile_lambdas <- function(term, source, best, given) {
 # grid of a profile does.
 averaged_least_df <- 0.1
 
-#' The same for one response, by solving at each lambda until the likelihood has fallen away
-#' @param r (number) The response.
-#' @inheritParams weigh_shape
-#' @noRd
+# The same for one response, by solving at each lambda until the likelihood has fallen away.
 walk_lambdas <- function(r, term, source, best, given) {
   solve <- function(lambda) solve_model(source, list(term), matrix(lambda, 1, r), r)[[1]]
   lambda <- best[[r]]
@@ -185,10 +166,7 @@ walk_lambdas <- function(r, term, source, best, given) {
   list(lambda = lambda, score = score)
 }
 
-#' One posterior with the mean and covariance of several that share a basis
-#' @param parts (list) Posteriors with weights.
-#' @param scale (number) The scale of the response, which becomes the result's sigma.
-#' @noRd
+# One posterior with the mean and covariance of several that share a basis.
 collapse_mixture <- function(parts, scale) {
   weights <- vapply(parts, `[[`, 0, "weight")
   shares <- weights / sum(weights)

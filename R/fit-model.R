@@ -1,12 +1,7 @@
-#' Check the settings of a fit that are not in its formula
-#' @param terms (list) The phi terms.
-#' @param lambda (any) As the user gave it.
-#' @param select (string) The criterion.
-#' @param folds (number) The number of folds, where they have no labels.
-#' @return `lambda`, one per term, `NA` where it is open; `select`, the criterion of the search;
-#'   `average`; `folds`; the most Newton `steps` of a search and `rounds` of a noise model, each
-#'   several times what is usual; and `path`, which tests set to compare the paths.
-#' @noRd
+# Check the settings of a fit that are not in its formula. Returns `lambda`, one per term, `NA`
+# where it is open; `select`, the criterion of the search; `average`; `folds`; the most Newton
+# `steps` of a search and `rounds` of a noise model, each several times what is usual; and `path`,
+# which tests set to compare the paths.
 fit_control <- function(terms, lambda = NULL, select = "reml", folds = 10) {
   if (!is.null(lambda)) {
     open <- if (is.numeric(lambda) || is.logical(lambda)) is.na(lambda) & !is.nan(lambda) else FALSE
@@ -42,10 +37,7 @@ refuse_idle_lambda <- function(lambda) {
   }
 }
 
-#' Settle the criterion, now that the terms have learned
-#' @param control (list) From `fit_control()`.
-#' @param terms (list) Learned terms.
-#' @noRd
+# Settle the criterion, now that the terms have learned.
 settle_control <- function(control, terms) {
   if (control$average) check_averaging(terms)
   # With no penalty there is no prior, and marginal likelihoods of different bases do not compare.
@@ -107,12 +99,7 @@ assemble_model <- function(source, state, control) {
   model
 }
 
-#' A posterior with its shapes, and with all the digits of its residual sum of squares
-#' @param posterior (list) From `solve_model()`.
-#' @param r (number) Its response.
-#' @inheritParams fit_model
-#' @param total (double) From `null_spread()`.
-#' @noRd
+# A posterior with its shapes, and with all the digits of its residual sum of squares.
 final_posterior <- function(posterior, r, source, total) {
   posterior$at <- NULL
   posterior <- constrain_posterior(posterior, source, r)
@@ -126,12 +113,10 @@ final_posterior <- function(posterior, r, source, total) {
   with_rss(posterior, sum(residual^2), source, r)
 }
 
-#' The root of each response's sum of squares about its mean, or about zero with no intercept
-#' @param source (list) A source.
-#' @param terms (list) Terms with all their settings.
-#' @noRd
+# The root of each response's sum of squares about its mean, or about zero with no intercept.
 null_spread <- function(source, terms) {
-  problem <- if (is_factored(source, terms)) plain_problem(source, terms) else source$reduce(terms)
+  skips <- skips_columns(source, terms)
+  problem <- if (skips) plain_problem(source, terms) else source$reduce(terms)
   y <- problem$y
   shape <- dim(y)
   if (source$intercept) {
@@ -149,18 +134,15 @@ plain_problem <- function(source, terms) {
   list(x = r, y = r[, ncol(r) - length(source$scale) + seq_along(source$scale), drop = FALSE])
 }
 
-#' For each term, each level's part in the means of one curve's columns
-#'
-#' Centring needs them, and a problem whose rows have no weights holds them already. A term for
-#' which it does not, or that is centred by its making, gets `NULL`.
-#' @inheritParams null_spread
-#' @noRd
+# For each term, each level's part in the means of one curve's columns. Centring needs them, and a
+# problem whose rows have no weights holds them already. A term for which it does not, or that is
+# centred by its making, gets `NULL`.
 problem_means <- function(source, terms) {
   if (!all(source$intercept, source$weight == source$n, source$log_weight == 0)) {
     return(NULL)
   }
   wanted <- vapply(terms, function(term) !is_sparse(term) && is.null(term$multiplier), NA)
-  if (is_factored(source, terms)) {
+  if (skips_columns(source, terms)) {
     return(if (any(wanted) && is.null(source$rows)) swept_means(source, terms, wanted))
   }
   problem <- source$reduce(terms)
@@ -179,13 +161,7 @@ term_sums <- function(rows, terms) {
   lapply(terms, function(term) rows$n * column_means(term, rows, FALSE))
 }
 
-#' Fit molded rows in memory
-#' @param rows (list) From `mold()`, with positive weights.
-#' @param terms (list) Learned terms.
-#' @param control (list) From `fit_control()`.
-#' @param start (list or `NULL`) An earlier model of the same terms.
-#' @param effort (string) As in `fit_model()`.
-#' @noRd
+# Fit molded rows in memory.
 fit_rows <- function(rows, terms, control, start = NULL, effort = "global") {
   terms <- start$terms %||% settle_on_sample(terms, rows, rows$n, control)
   fit_model(memory_source(rows, terms, control), terms, control, start, effort)
@@ -195,10 +171,7 @@ fit_rows <- function(rows, terms, control, start = NULL, effort = "global") {
 # per row, which is a fall of 5% in the noise.
 held_back_gain <- 0.05
 
-#' Warn of what went wrong in a final model
-#' @param model (list) From `fit_model()`.
-#' @param blueprint (list) Its blueprint.
-#' @noRd
+# Warn of what went wrong in a final model.
 warn_model <- function(model, blueprint) {
   best <- model$best[[1]]
   if (any(best$aliased)) {
@@ -212,9 +185,7 @@ warn_model <- function(model, blueprint) {
   warn_search(model, blueprint)
 }
 
-#' Warn of a search that fell short
-#' @inheritParams warn_model
-#' @noRd
+# Warn of a search that fell short.
 warn_search <- function(model, blueprint) {
   if (!model$converged) {
     caution(
@@ -253,10 +224,7 @@ warn_search <- function(model, blueprint) {
   }
 }
 
-#' Warn of a curve that swings wildly between rows, which GCV cannot see
-#' @param model (list) From `fit_model()`.
-#' @param rows (list) Those that it was fitted to.
-#' @noRd
+# Warn of a curve that swings wildly between rows, which GCV cannot see.
 warn_erratic <- function(model, rows) {
   for (r in if (model$path == "dense") seq_along(model$best)) {
     errors <- training_errors(model$best[[r]], rows, r)
@@ -270,10 +238,7 @@ warn_erratic <- function(model, rows) {
   }
 }
 
-#' The names of all coefficients
-#' @param blueprint (list) A blueprint.
-#' @param terms (list) Terms with all their settings.
-#' @noRd
+# The names of all coefficients.
 coefficient_names <- function(blueprint, terms) {
   names <- lapply(terms, function(term) {
     names <- basis_names(term)

@@ -1,8 +1,4 @@
-#' Refine a least squares solution in double-double arithmetic
-#' @param posterior (list) A posterior with no penalty.
-#' @param source (list) A dense source.
-#' @param r (number) The response.
-#' @noRd
+# Refine a least squares solution in double-double arithmetic.
 refine_posterior <- function(posterior, source, r) {
   rows <- source$rows
   x <- design_matrix(posterior$terms, rows)
@@ -19,11 +15,8 @@ refine_posterior <- function(posterior, source, r) {
   with_rss(posterior, refined$rss, source, r)
 }
 
-#' What rounding took from each column that is a power of an earlier one
-#'
-#' Going by the values serves `phi_poly()`, `poly(raw = TRUE)` and `I(x^2)` alike.
-#' @param x (double matrix) A design matrix.
-#' @noRd
+# What rounding took from each column that is a power of an earlier one. Going by the values serves
+# `phi_poly()`, `poly(raw = TRUE)` and `I(x^2)` alike.
 power_errors <- function(x) {
   errors <- array(0, dim(x))
   open <- rep(TRUE, ncol(x))

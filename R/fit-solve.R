@@ -10,10 +10,7 @@
 #   sigma, rss, edf (the plain columns', then each term's), reml, unpenalised
 #   known            `TRUE` if sigma was not estimated
 
-#' Refuse a model that is too large, or that least squares cannot determine
-#' @param source (list) A source.
-#' @param terms (list) Terms with all their settings.
-#' @noRd
+# Refuse a model that is too large, or that least squares cannot determine.
 check_model_size <- function(source, terms) {
   dual <- FALSE
   shared <- local <- levels <- 0
@@ -43,10 +40,7 @@ check_model_size <- function(source, terms) {
   if (source$path == "dense") check_matrix_size(source$n, shared + local / max(levels, 1), remedy)
 }
 
-#' Refuse a kernel matrix that a source cannot have
-#' @param source (list) A source.
-#' @param remedy (string) What to do instead.
-#' @noRd
+# Refuse a kernel matrix that a source cannot have.
 check_kernel_size <- function(source, remedy) {
   if (!is.null(source$rows$field)) {
     fail("limit", "Beside a sparse process, no term may have more columns than rows.", i = remedy)
@@ -54,14 +48,10 @@ check_kernel_size <- function(source, remedy) {
   check_limit(source$n, "kernel", "The model needs a kernel matrix of %s rows", remedy)
 }
 
-#' The number of plain columns, those of a sparse block included
-#' @param source (list) A source.
-#' @noRd
+# The number of plain columns, those of a sparse block included.
 plain_count <- function(source) source$block$plain %||% source$shared
 
-#' Refuse more unpenalised columns than rows
-#' @inheritParams check_model_size
-#' @noRd
+# Refuse more unpenalised columns than rows.
 check_determined <- function(source, terms) {
   free <- terms[vapply(terms, `[[`, NA, "unpenalised")]
   count <- plain_count(source) + sum(vapply(free, term_size, 0))
@@ -81,15 +71,48 @@ check_determined <- function(source, terms) {
 # Up to this many columns, a sparse factor saves nothing.
 dense_columns <- 128
 
+has_dual <- function(source, terms) {
+  source$path == "dense" && any(vapply(terms, is_dual, NA, source))
+}
+
 # Is a model solved by the engine's sparse factor, and not by QR or through a kernel matrix?
 is_factored <- function(source, terms) {
-  if (any(vapply(terms, is_dual, NA, source)) || !is.null(source$rows$field)) {
+  if (has_dual(source, terms) || !is.null(source$rows$field)) {
     return(FALSE)
   }
   large <- !is.null(source$block) && flat_size(source, terms) > dense_columns
   suited <- large || any(vapply(terms, is_sparse, NA))
   is_linked(source) || isTRUE(source$rows$factored) ||
     (suited && (source$path == "dense" || is.null(source$counts(terms))))
+}
+
+# Would QR form at every row the many columns of a grid, most of which the engine can skip?
+is_banded <- function(source, terms) {
+  size <- 0
+  for (term in terms) if (is_lattice(term)) size <- size + term_size(term)
+  held <- !source$zeroed && !is.null(source$rows) && is.null(source$rows$field)
+  size >= normal_columns && held && !has_dual(source, terms) &&
+    (source$path == "dense" || is.null(source$counts(terms)))
+}
+
+skips_columns <- function(source, terms) is_factored(source, terms) || is_banded(source, terms)
+
+# Is a term a whole, penalised grid of Gaussians?
+is_lattice <- function(term) {
+  inherits(term$basis, "phi_gauss") && has_trait(term, "product") &&
+    !any(has_trait(term, "partial"), length(term$varying) > 2, term$unpenalised)
+}
+
+# The block of such a term at its widths, or `NULL`.
+lattice_block <- function(term, rows) {
+  if (is_lattice(term)) {
+    grid <- unclass(term$basis)
+    list(
+      kind = "lattice", x = cpp_standardise(term_input(term, rows), grid$origin, grid$width),
+      span = grid$span / grid$width, settled = TRUE, term = term$id,
+      multiplier = rows$multipliers[[term$id]]
+    )
+  }
 }
 
 # Normal equations lose digits as the variance inflation factors grow. Past the first number, QR
@@ -102,7 +125,7 @@ solve_model <- function(source, terms, lambda, responses = seq_len(dim(lambda)[[
   if (any(dual)) {
     return(lapply(responses, function(r) dual_posterior(source, terms, lambda[, r], dual, r)))
   }
-  posteriors <- if (is_factored(source, terms)) {
+  posteriors <- if (skips_columns(source, terms)) {
     factored_posteriors(source, terms, lambda, responses, task)
   }
   posteriors %||% dense_posteriors(source, terms, lambda, responses)
@@ -155,9 +178,12 @@ dense_posteriors <- function(source, terms, lambda, responses) {
 solve_rows <- function(source, terms, lambda, responses, task = NULL) {
   plan <- c(row_plan(source, terms), settled = TRUE)
   rows <- held_rows(source)
+  banded <- !is_linked(source) && is_banded(source, terms)
   design <- row_design(rows, plan, function(term) {
-    list(c(settled_block(term, rows), excluded = term$id %in% source$dropped))
+    block <- (if (banded) lattice_block(term, rows)) %||% settled_block(term, rows)
+    list(c(block, excluded = term$id %in% source$dropped))
   })
+  design$place <- if (banded) row_places(list(terms = terms), rows)
   design$expected <- is_linked(source) && isTRUE(task$expected)
   problem <- list(
     n = source$n, weight = source$weight, rounding = source$rounding,
@@ -180,7 +206,7 @@ factored_posteriors <- function(source, terms, lambda, responses, task) {
   found <- solve_rows(source, terms, lambda, responses, task)
   size <- flat_size(source, terms)
   cheap <- is.null(source$rows$factored) && !is_linked(source) && size <= limits$columns &&
-    source$n * size^2 <= factor_limits[["operations"]]
+    (source$n * size^2 <= factor_limits[["operations"]] || !is_factored(source, terms))
   posteriors <- list()
   for (k in seq_along(responses)) {
     solved <- found$posteriors[[k]]
@@ -217,9 +243,10 @@ factored_posterior <- function(solved, order, source, terms, lambda, r) {
   place <- match(seq_along(layout$owner), order)
   kept <- solved$kept[place] > 0
   free <- tabulate(layout$owner[kept & layout$penalty == 0], length(terms))
+  ordered <- all(kept) && identical(place, seq_along(order))
   posterior <- new_posterior(list(
     coefficients = solved$coefficients[place] * kept,
-    root = solved$root[place, , drop = FALSE] * kept,
+    root = if (ordered) solved$root else solved$root[place, , drop = FALSE] * kept,
     kept = which(kept), edf = solved$edf + free, residual = sqrt(max(solved$loss, 0)),
     minimum = max(solved$loss, 0) + solved$penalty, log_det = solved$log_det,
     unpenalised = solved$unpenalised
@@ -254,12 +281,7 @@ new_posterior <- function(solved, joined, source, terms, lambda, r) {
   with_rss(posterior, sum(solved$residual^2), source, r)
 }
 
-#' Set a posterior's residual sum of squares, and the estimate of sigma that follows
-#' @param posterior (list) A posterior.
-#' @param rss (number) In the units of the problem.
-#' @param source (list) A source.
-#' @param r (number) The response.
-#' @noRd
+# Set a posterior's residual sum of squares, and the estimate of sigma that follows.
 with_rss <- function(posterior, rss, source, r) {
   left <- source$n - sum(posterior$edf)
   posterior$rss <- rss * source$scale[[r]] * source$scale[[r]]
@@ -268,17 +290,10 @@ with_rss <- function(posterior, rss, source, r) {
   posterior
 }
 
-#' Solve with some terms in dual form
-#'
-#' `dual` holds which `terms` those are, the training `rows`, the covariance's factor `lower`, the
-#' `whitened` primal columns, and at each row the weighted `residual` and `complement`, one less the
-#' leverage. These two come from the solver, since near interpolation subtraction would lose them.
-#' @param source (list) A dense source.
-#' @param terms (list) Terms with all their settings.
-#' @param lambda (double) One per term.
-#' @param dual (logical) Which terms are dual.
-#' @param r (number) The response.
-#' @noRd
+# Solve with some terms in dual form. `dual` holds which `terms` those are, the training `rows`, the
+# covariance's factor `lower`, the `whitened` primal columns, and at each row the weighted
+# `residual` and `complement`, one less the leverage. These two come from the solver, since near
+# interpolation subtraction would lose them.
 dual_posterior <- function(source, terms, lambda, dual, r) {
   primal_terms <- terms
   for (t in which(dual)) primal_terms[[t]]$size <- 0

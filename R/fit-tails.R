@@ -10,10 +10,7 @@ long_tail <- 15
 # this much log likelihood beyond its added edf, which chance seldom does.
 tail_test <- c(edf = 10, cosines = 8, level = 0.01, rows = 5000, gain = 4)
 
-#' Warn of each curve whose chosen width a long tail has spoilt
-#' @param model (list) From `fit_model()`.
-#' @param rows (list) From `mold()`: those that it was fitted to, or in chunks some.
-#' @noRd
+# Warn of each curve whose chosen width a long tail has spoilt.
 warn_tails <- function(model, rows) {
   curves <- model$terms[vapply(model$terms, has_chosen_bridge, NA)]
   best <- model$best[[1]]
@@ -22,9 +19,7 @@ warn_tails <- function(model, rows) {
     return(invisible())
   }
   rows <- slice_rows(rows, scatter_rows(rows$n, tail_test[["rows"]]))
-  delayedAssign(
-    "residual", response_column(rows, 1) - evaluate_model(components(model, 1), rows)$mean
-  )
+  delayedAssign("residual", response_column(rows, 1) - fitted_means(model, rows))
   for (term in curves) {
     x <- c(term_input(term, rows))
     if (!has_long_tail(x, term)) next
@@ -41,18 +36,42 @@ warn_tails <- function(model, rows) {
   }
 }
 
-#' Is a term a single curve on a grid, whose width was chosen?
-#' @param term (list) A learned term.
-#' @noRd
+# A model's means at some of its rows. Grids need not form their columns there.
+fitted_means <- function(model, rows) {
+  best <- model$best[[1]]
+  plain <- is.null(c(model$mixture, best$dual, best$field, rows$local))
+  if (!plain || !all(vapply(best$terms, is_plain_grid, NA))) {
+    return(evaluate_model(components(model, 1), rows)$mean)
+  }
+  mean <- c(cpp_multiply(shared_columns(rows), best$coefficients[best$owner == 0]))
+  for (term in best$terms) mean <- mean + grid_values(best, term, rows)
+  mean
+}
+
+is_plain_grid <- function(term) {
+  has_trait(term, "product") && length(term$varying) <= 2 && is.null(c(term$by, term$multiplier))
+}
+
+# The values of a curve, from its distinct inputs, or of a surface, from its margins.
+grid_values <- function(posterior, term, rows) {
+  coefficients <- posterior$coefficients[posterior$owner == term$id]
+  x <- term_input(term, rows)
+  if (NCOL(x) == 1) {
+    distinct <- unique(c(x))
+    return(cpp_multiply(evaluate_basis(term, distinct), coefficients)[match(x, distinct)])
+  }
+  across <- phi_margin(term$basis, 1, x[, 1])
+  along <- phi_margin(term$basis, 2, x[, 2])
+  rowSums(cpp_multiply(across, matrix(coefficients, ncol(across))) * along)
+}
+
+# Is a term a single curve on a grid, whose width was chosen?
 has_chosen_bridge <- function(term) {
   !is.null(term$traits[["bridge"]]) && length(term$chosen) > 0 && length(term$varying) == 1 &&
     is.null(c(term$by, term$multiplier))
 }
 
-#' Has an input a long tail, and a quarter of its rows within one width?
-#' @param x (double) Some of its values.
-#' @param term (list) Its term.
-#' @noRd
+# Has an input a long tail, and a quarter of its rows within one width?
 has_long_tail <- function(x, term) {
   places <- round(knot_quantiles * (length(x) - 1)) + 1
   eighths <- cpp_sort(x)[places]
@@ -63,10 +82,7 @@ has_long_tail <- function(x, term) {
 # The cosines are held constant within so many bins of the rank, which is eight to a half cycle.
 rank_bins <- 64
 
-#' Do residuals vary with the rank of an input?
-#' @param residual (double) In units of the response's spread.
-#' @param x (double) The input.
-#' @noRd
+# Do residuals vary with the rank of an input?
 varies_with_rank <- function(residual, x) {
   edges <- cpp_sort(x)[ceiling(seq_len(rank_bins) / rank_bins * length(x))]
   sums <- rowsum(cbind(1, residual), findInterval(x, edges, left.open = TRUE))
@@ -77,17 +93,11 @@ varies_with_rank <- function(residual, x) {
   stats::pbeta(left, (length(x) - found$rank) / 2, found$rank / 2) < tail_test[["level"]]
 }
 
-#' Does `phi_smooth()` fit a curve and its residuals clearly better?
-#' @param posterior (list) A posterior.
-#' @param term (list) The curve's term.
-#' @inheritParams warn_tails
-#' @param residual (double) At those rows.
-#' @noRd
+# Does `phi_smooth()` fit a curve and its residuals clearly better?
 is_beaten_by_spline <- function(posterior, term, rows, residual) {
-  coefficients <- posterior$coefficients[posterior$owner == term$id]
-  curve <- cpp_multiply(curve_columns(term, rows), coefficients)
+  curve <- grid_values(posterior, term, rows)
   unit <- max(abs(residual))
-  table <- data.frame(x = c(term_input(term, rows)), y = (residual + c(curve)) / unit)
+  table <- data.frame(x = c(term_input(term, rows)), y = (residual + curve) / unit)
   fit <- basisreg(y ~ phi_smooth(x), table, weights = !!rows$weights, correlation = FALSE)
   spline <- fit$model$best[[1]]
   added <- spline$edf[[2]] - posterior$edf[[term$id + 1]]

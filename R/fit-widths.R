@@ -12,10 +12,7 @@ compared_places <- c(per_mode = 4, least = 60, beyond = 0.75)
 # it only with huge coefficients.
 faintest_mode <- 1e-8
 
-#' The covariance of a term's modes at each of some other widths
-#' @param modes (list) From `term_modes()`.
-#' @inheritParams term_modes
-#' @noRd
+# The covariance of a term's modes at each of some other widths.
 width_priors <- function(modes, posterior, t) {
   size <- length(modes$e)
   if (size == 1 || size > most_modes[["widths"]]) {
@@ -41,11 +38,7 @@ width_priors <- function(modes, posterior, t) {
   })
 }
 
-#' The other widths at which a term is tried
-#' @param term (list) With all its settings.
-#' @param edf (number) Those of one of its curves.
-#' @return A list. The widths of several inputs keep their ratios.
-#' @noRd
+# The other widths at which a term is tried.
 other_widths <- function(term, edf) {
   width <- term_width(term)
   cover <- max(phi_survey(term$basis)$bulk / width)
@@ -54,10 +47,7 @@ other_widths <- function(term, edf) {
   lapply(covers[covers > 0], function(other) width * cover / other)
 }
 
-#' Rows for one term alone, spread evenly over and around the box of its training inputs
-#' @param term (list) With all its settings.
-#' @param count (number) How many.
-#' @noRd
+# Rows for one term alone, spread evenly over and around the box of its training inputs.
 spread_places <- function(term, count) {
   extent <- phi_survey(term$basis)$extent
   inputs <- ncol(extent)

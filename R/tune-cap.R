@@ -6,18 +6,12 @@ cap_precision <- 1e-7
 # Capping one term frees others, so they are capped in turn, at most this often.
 cap_rounds <- 20
 
-#' The most degrees of freedom that each term may have
-#' @param terms (list) Learned terms.
-#' @noRd
+# The most degrees of freedom that each term may have.
 edf_caps <- function(terms) {
   vapply(terms, function(term) (term$traits[["max_df"]] %||% Inf) * max(1, length(term$levels)), 0)
 }
 
-#' Hold each term to its cap, and choose the other lambdas beside those that are held
-#' @inheritParams tune_model
-#' @param search (flag) May the other lambdas move?
-#' @param state (list) From a search, with the `best` posterior of each response.
-#' @noRd
+# Hold each term to its cap, and choose the other lambdas beside those that are held.
 cap_edf <- function(source, state, control, search) {
   caps <- edf_caps(state$terms)
   excess <- function(posterior) posterior$edf[-1] - caps
@@ -35,10 +29,7 @@ cap_edf <- function(source, state, control, search) {
   state
 }
 
-#' The lambda at which a term has as many degrees of freedom as it may
-#' @inheritParams tune_model
-#' @param place (integer) The term, and the response.
-#' @noRd
+# The lambda at which a term has as many degrees of freedom as it may.
 capped_lambda <- function(source, state, control, place) {
   t <- place[[1]]
   r <- place[[2]]

@@ -2,23 +2,30 @@
 
 # The search needs about six digits of a basis. Cells give that at the first multiple of the size
 # that gives them all, and are kept up to the second. They still give three digits at the last,
-# where the search stops to ask for finer ones.
+# which will do for a step on the way.
 search_cell <- c(usual = 4, kept = 5, coarsest = 6)
 
 # The bulk of an input starts with this many cells.
 least_cells <- 2
 
-#' What decides the cells of each term throughout a search
-#' @param state (list) From `new_search()`.
-#' @return `counts` as for `make_plan()`, those of open widths at their `least`; `moving`, the terms
-#'   that have such widths; and for each width its `term`, its `place` in the space, and `reach`,
-#'   the width that one cell over the whole input would hold to rounding.
-#' @noRd
+# An input's distinct values carry a curve at any width, after one pass. They are used if they are
+# no more than the nodes of so many cells, or if their pairs are no more than so many for each row.
+few_values <- c(cells = 8, pairs = 4)
+
+has_few_values <- function(term) {
+  survey <- phi_survey(term$basis)
+  most <- max(few_values[["cells"]] * cell_order, sqrt(few_values[["pairs"]] * survey$rows))
+  length(term$varying) == 1 && is.null(term$by) && survey$spacing[[1]]$points <= most
+}
+
+# The `counts` of cells that stay, and for each width that needs more its `reach` in one cell.
 cell_layout <- function(state) {
   layout <- list(counts = vector("list", length(state$terms)))
   for (term in state$terms) {
     t <- term$id
-    if (has_open_width(term)) {
+    if (has_open_width(term) && has_few_values(term)) {
+      layout$counts[[t]] <- 0
+    } else if (has_open_width(term)) {
       spans <- input_spans(term)
       layout$moving <- c(layout$moving, t)
       layout$term <- c(layout$term, rep(t, length(spans)))
@@ -33,17 +40,12 @@ cell_layout <- function(state) {
   layout
 }
 
-#' Do cells cost less than the columns of a term whose shape is settled?
-#' @param term (list) With all its settings.
-#' @noRd
+# Do cells cost less than the columns of a term whose shape is settled?
 is_worth_cells <- function(term) {
   is.null(term$choice) && is_exact_in_cells(term) && term_size(term) > cell_order
 }
 
-#' How many cells along each input carry each term at the present widths; `NULL` for one taken whole
-#' @inheritParams cell_layout
-#' @param layout (list) From `cell_layout()`.
-#' @noRd
+# How many cells along each input carry each term at the present widths; `NULL` for one taken whole.
 search_counts <- function(state, layout = cell_layout(state)) {
   needed <- layout$reach / exp(state$value[layout$place]) / search_cell[["usual"]]
   along <- layout$least * 2^pmax.int(0, ceiling(log2(needed / layout$least) - 1e-6))
@@ -52,11 +54,7 @@ search_counts <- function(state, layout = cell_layout(state)) {
   counts
 }
 
-#' The problem whose carriers are cells
-#' @inheritParams search_problem
-#' @param layout (list or `NULL`) That of the last such problem for these terms. It also keeps each
-#'   term's `blocks`, and the counts for which they were `made`.
-#' @noRd
+# The problem whose carriers are cells.
 cell_carriers <- function(source, state, layout) {
   terms <- state$terms
   if (is.null(layout)) {
@@ -78,14 +76,14 @@ cell_carriers <- function(source, state, layout) {
     mesh <- meshes[[m]]
     t <- mesh$term
     if (t > 0 && !identical(layout$made[[t]], counts[[t]])) {
-      layout$blocks[[t]] <- term_blocks(terms[[t]], state, mesh_inputs(mesh))
+      layout$blocks[[t]] <- term_blocks(terms[[t]], state, mesh$values %||% mesh_inputs(mesh))
     }
     plain <- if (t == 0 && !is.null(whole$local)) {
       list(list(kind = "columns", x = whole$local, copies = mesh$levels, local = TRUE))
     }
     meshes[[m]] <- list(
       own = summary$sums$own[[m]], inputs = length(mesh$axes), levels = mesh$levels,
-      local = mesh$local,
+      local = mesh$local, values = mesh$values,
       blocks = if (t > 0) layout$blocks[[t]] else c(plain, unlist(blocks_of(TRUE), FALSE))
     )
   }
@@ -105,11 +103,7 @@ cell_carriers <- function(source, state, layout) {
   )
 }
 
-#' The function that bins the residuals of a fit on cells
-#' @inheritParams search_problem
-#' @param summary (list) From `join_summary()`.
-#' @param meshed (double) The term of each of its meshes.
-#' @noRd
+# The function that bins the residuals of a fit on cells.
 cell_binner <- function(source, summary, meshed) {
   function(fitted, probes) {
     for (k in seq_along(probes)) {

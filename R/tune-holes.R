@@ -17,20 +17,12 @@ hole_probes <- c(per_function = 8, most = 6000)
 # number's share of itself, plus the last one's share of the total.
 taming <- c(factor = sqrt(10), steps = 16, own = 1, total = 0.01)
 
-#' Is a term a surface of two or three inputs whose functions are local?
-#' @param term (list) A learned term.
-#' @noRd
+# Is a term a surface of two or three inputs whose functions are local?
 is_local_surface <- function(term) {
   length(term$varying) %in% 2:3 && (has_trait(term, "spline") || !is.null(term$traits[["bridge"]]))
 }
 
-#' Which of some rows have wild values
-#' @param posterior (list) A posterior.
-#' @param rows (list) From `mold()`.
-#' @param mean (double) Its means there, without any offset.
-#' @param span (double) The least and the greatest response, and the mean weight of a row.
-#' @param admits (function) Which of some rows, by number, are to be judged?
-#' @noRd
+# Which of some rows have wild values.
 wild_rows <- function(posterior, rows, mean, span, admits) {
   outside <- which(mean < span[[1]] | mean > span[[2]])
   if (length(outside) > 0) outside <- thin(outside[admits(outside)], probed_rows)
@@ -41,10 +33,7 @@ wild_rows <- function(posterior, rows, mean, span, admits) {
   outside[which(se > max(posterior$sigma / sqrt(span[[3]]), wild_share * diff(span[1:2])))]
 }
 
-#' The span of a response, as `wild_rows()` takes it
-#' @param source (list) A source.
-#' @param r (number) The response.
-#' @noRd
+# The span of a response, as `wild_rows()` takes it.
 response_span <- function(source, r) c(source$extent[, r], source$weight / source$n)
 
 # Raise the lambdas of surfaces that are wild inside holes.
@@ -63,11 +52,7 @@ tame_holes <- function(source, state, control) {
   state
 }
 
-#' The same for one surface and one response
-#' @inheritParams refine_knots
-#' @param term (list) The surface.
-#' @inheritParams response_span
-#' @noRd
+# The same for one surface and one response.
 tame_surface <- function(source, state, term, r) {
   span <- response_span(source, r)
   if (has_trait(term, "spline")) span <- span + c(-1, 1, 0) * spline_overshoot * diff(span[1:2])
@@ -127,9 +112,7 @@ surface_probes <- function(term, rows, r, axes) {
   probes
 }
 
-#' Which points are among some rows, as seen from each of some dozens of directions
-#' @param points,x (double matrix) Those, and the inputs of the rows.
-#' @noRd
+# Which points are among some rows, as seen from each of some dozens of directions.
 within_hull <- function(points, x) {
   # In these coordinates the rows are round, so that few directions show the hull of a thin cloud.
   modes <- eigen(stats::cor(x), symmetric = TRUE)

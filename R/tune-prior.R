@@ -12,11 +12,7 @@ new_block <- function(prior, term, state, copies = max(1, length(term$levels)),
   ))
 }
 
-#' The blocks of a term at some inputs
-#' @inheritParams new_block
-#' @param x (double matrix or vector) The inputs at the nodes.
-#' @param map (function or `NULL`) A linear map from the columns at those inputs to the block's.
-#' @noRd
+# The blocks of a term at some inputs.
 term_blocks <- function(term, state, x, map = NULL) {
   force(x)
   shaped <- has_open_shape(term)
@@ -87,11 +83,7 @@ by_curve <- function(z, map) {
   if (ncol(z) == nrow(map)) cpp_multiply(z, map) else t(cpp_within_cells(t(map), t(z)))
 }
 
-#' The priors of a term's penalised columns, scaled to an even penalty, and of any others
-#' @inheritParams new_block
-#' @param fixed (double matrix or `NULL`) The columns at the present settings, if they are needed.
-#' @inheritParams host_prior
-#' @noRd
+# The priors of a term's penalised columns, scaled to an even penalty, and of any others.
 split_penalised <- function(term, state, fixed, columns, gradient = NULL) {
   unmixing <- if (has_trait(term, "mixed")) solve(phi_mixing(term$basis), tol = 0)
   scaled <- function(term, anchor) {
@@ -117,10 +109,7 @@ split_penalised <- function(term, state, fixed, columns, gradient = NULL) {
   priors
 }
 
-#' The penalised ones among some columns, scaled so that each has a weight of 1
-#' @param z (double matrix) The columns of one curve or of several.
-#' @param weights (double) From `penalty_weights()`.
-#' @noRd
+# The penalised ones among some columns, scaled so that each has a weight of 1.
 evenly_penalised <- function(z, weights) {
   weights <- rep_len(weights, ncol(z))
   scale <- sqrt(weights[weights > 0])
@@ -131,11 +120,7 @@ evenly_penalised <- function(z, weights) {
 # Forward differences at this step in a setting have about six digits.
 difference_step <- 1e-6
 
-#' A prior that calls back to R for its columns and their derivatives
-#' @inheritParams new_block
-#' @param columns (function) Takes the term at some settings, and the anchor of its widths.
-#' @param gradient (function or `NULL`) Takes that term and the last arguments of `phi_gradient()`.
-#' @noRd
+# A prior that calls back to R for its columns and their derivatives.
 host_prior <- function(term, state, columns, gradient) {
   space <- lapply(state$space, `[`, state$space$term == term$id)
   placed <- function(value) {
@@ -162,10 +147,7 @@ host_prior <- function(term, state, columns, gradient) {
   })
 }
 
-#' The derivative of some columns in a setting, by a difference
-#' @param columns (double matrix) At the present setting.
-#' @param moved (function) Gives them after a step in it.
-#' @noRd
+# The derivative of some columns in a setting, by a difference.
 difference_columns <- function(columns, moved) {
   # A step may cross a width at which the basis gains a function.
   for (step in c(1, -1) * difference_step) {

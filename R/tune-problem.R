@@ -23,13 +23,7 @@ search_tolerance <- function(source, state) {
 # A Gram matrix loses what is below this share of its trace.
 gram_precision <- 1e-14
 
-#' The reduced problem for the settings of a search
-#' @param source (list) A source.
-#' @param state (list) From `new_search()`.
-#' @param criterion (string) A name in `criterion_names`.
-#' @return The problem; with `resolved`, for each setting the least value that its carrier allows,
-#'   and `bin(fitted, probes)`, which sums the residuals of a fit in the bins of some probes.
-#' @noRd
+# The reduced problem of a search. It may have `resolved`, the least settings that its cells allow.
 search_problem <- function(source, state, criterion) {
   # A problem serves for as long as the terms and the criterion stay, and it resolves the widths.
   key <- list(state$terms, criterion, source$n, state$shared && criterion != "reml")
@@ -48,10 +42,7 @@ search_problem <- function(source, state, criterion) {
   ))
 }
 
-#' The fields of a problem that do not depend on its form
-#' @inheritParams search_problem
-#' @param problem (list) Its carriers; with `squares` if they are cells.
-#' @noRd
+# The fields of a problem that do not depend on its form.
 problem_totals <- function(source, state, criterion, problem) {
   floor <- double(length(state$terms))
   for (term in state$terms) floor[[term$id]] <- lambda_floor[[1 + is_dual(term, source)]]
@@ -68,16 +59,10 @@ problem_totals <- function(source, state, criterion, problem) {
   )
 }
 
-#' The score of a fit that leaves so little that the cells' own error may be part of it
-#' @param n (number) The number of rows.
-#' @param squares (double) The sum of squares of each response.
-#' @noRd
+# The score of a fit that leaves so little that the cells' own error may be part of it.
 nearly_exact_score <- function(n, squares) sum(n / 2 * log(1e-5 * squares / n))
 
-#' Which carriers suit a search: `"cells"`, the `"rows"`, or those of the `"exact"` problem
-#' @inheritParams search_problem
-#' @param terms (list) Terms with all their settings.
-#' @noRd
+# Which carriers suit a search: `"cells"`, the `"rows"`, or those of the `"exact"` problem.
 problem_form <- function(source, terms, criterion) {
   folded <- criterion == "kfold"
   # The engine moves a likelihood's shapes, and so must have its rows.
@@ -94,50 +79,32 @@ problem_form <- function(source, terms, criterion) {
   if (any(folded, shunned, !vapply(moving, is_carried, NA))) "rows" else "cells"
 }
 
-#' Are the rows too few or too unevenly weighted to be worth reducing, or is a term dual?
-#' @inheritParams problem_form
-#' @noRd
+# Are the rows too few or too unevenly weighted to be worth reducing, or is a term dual?
 is_best_on_rows <- function(source, terms) {
   rows <- held_rows(source)
-  inputs <- 1
-  for (term in terms) {
-    if (is_dual(term, source)) {
-      return(TRUE)
-    }
-    if (length(term$varying) > 1 && has_open_shape(term)) inputs <- 2
-  }
-  rows$n == source$n && (source$n <= carrier_rows[[inputs]] || is_heavy(rows$weights, source))
+  plane <- function(term) length(term$varying) > 1 && has_open_shape(term)
+  few <- function() source$n <= carrier_rows[[1 + any(vapply(terms, plane, NA))]]
+  (rows$n == source$n && (few() || is_heavy(rows$weights, source))) || has_dual(source, terms)
 }
 
-#' The rows that a source has in memory: all, or in chunks some
-#' @param source (list) A source.
-#' @noRd
+# The rows that a source has in memory: all, or in chunks some.
 held_rows <- function(source) if (is.null(source$rows)) source$sample else source$rows
 
-#' Has a term a continuous setting to search that changes its columns?
-#' @param term (list) A learned term.
-#' @noRd
+# Has a term a continuous setting to search that changes its columns?
 has_open_shape <- function(term) {
   any(names(term$space) != ratio_setting) && !has_trait(term, "random")
 }
 
-#' Can cells carry a term through its search?
-#' @param term (list) With all its settings.
-#' @noRd
+# Can cells carry a term through its search?
 is_carried <- function(term) {
   picked <- is.list(term$traits[["chunks"]]) || length(term$varying) > 2
   !picked && !is.null(cell_sizes(term))
 }
 
-#' Does any row weigh too much for sums of squares?
-#' @param weights (double or `NULL`) The weights.
-#' @param source (list) Their source.
-#' @noRd
+# Does any row weigh too much for sums of squares?
 is_heavy <- function(weights, source) !is.null(weights) && max(weights) > weight_ceiling(source)
 
-#' The greatest weight that the search gives a row
-#' @inheritParams is_heavy
-#' @noRd
+# The greatest weight that the search gives a row.
 weight_ceiling <- function(source) heaviest_weight * exp(source$log_weight / source$n)
 
 # The problem whose carrier is the rows.
@@ -146,7 +113,7 @@ row_carrier <- function(source, state, criterion) {
   terms <- state$terms
   heavy <- !is_linked(source) && is_heavy(rows$weights, source)
   if (heavy) rows$weights <- pmin(rows$weights, weight_ceiling(source))
-  dual <- any(vapply(terms, is_dual, NA, source))
+  dual <- has_dual(source, terms)
   # The engine applies weights and serial noise, but a field whitens the rows here.
   white <- if (!is.null(rows$field)) rows
   special <- dual | !is.null(white) | vapply(terms, has_open_shape, NA)
@@ -196,11 +163,8 @@ whitened_rows <- function(rows, source) {
   stand_in_rows(problem$x, problem$y)
 }
 
-#' The inputs, in widths, along which rows are best sorted: those of the term with most
-#' functions, which a plane is likely to come to
-#' @inheritParams search_problem
-#' @param rows (list) From `mold()`.
-#' @noRd
+# The inputs, in widths, along which rows are best sorted: those of the term with most functions,
+# which a plane is likely to come to.
 row_places <- function(state, rows) {
   widths <- lapply(state$terms, current_width, state)
   covers <- vapply(seq_along(widths), function(t) {

@@ -5,30 +5,20 @@
 # turn is quicker.
 profiled_columns <- 500
 
-#' The number of primal columns of a model, with those of its sparse block spread out
-#' @inheritParams ridge_problem
-#' @noRd
+# The number of primal columns of a model, with those of its sparse block spread out.
 flat_size <- function(source, terms) {
   dual <- vapply(terms, is_dual, NA, source)
   (source$block$plain %||% source$shared) + sum(vapply(terms[!dual], term_size, 0))
 }
 
-#' Are a model's lambdas best scored by a profile?
-#' @inheritParams ridge_problem
-#' @noRd
+# Are a model's lambdas best scored by a profile?
 suits_profile <- function(source, terms) {
-  is.null(source$block) || flat_size(source, terms) <= profiled_columns ||
-    any(vapply(terms, is_dual, NA, source))
+  is.null(source$block) || flat_size(source, terms) <= profiled_columns || has_dual(source, terms)
 }
 
-#' The exact problem with no sparse block, and an even penalty on each term's columns
-#'
-#' Unpenalised columns join the plain ones. A dual term is a square root of its kernel matrix, which
-#' has the same scores.
-#' @param source (list) A source.
-#' @param terms (list) Terms with all their settings.
-#' @param problem (list) Their problem.
-#' @noRd
+# The exact problem with no sparse block, and an even penalty on each term's columns. Unpenalised
+# columns join the plain ones. A dual term is a square root of its kernel matrix, which has the same
+# scores.
 ridge_problem <- function(source, terms, problem = source$reduce(terms)) {
   check_limit(
     flat_size(source, terms), "columns", "With its factors as dense columns, the model has %s",
@@ -44,20 +34,14 @@ ridge_problem <- function(source, terms, problem = source$reduce(terms)) {
   problem
 }
 
-#' A square root of a kernel matrix, to 1e-13 of its largest entry
-#' @param kernel (double matrix) Positive semidefinite.
-#' @noRd
+# A square root of a kernel matrix, to 1e-13 of its largest entry.
 kernel_root <- function(kernel) {
   jitter <- 1e-13 * max(diag(kernel))
   root <- cpp_cholesky_plus_identity(kernel / jitter)
   if (is.null(root)) cpp_gram_factor(kernel, jitter)$factor else root * sqrt(jitter)
 }
 
-#' The columns and penalties of all of a problem but one term
-#' @param problem (list) From `ridge_problem()`.
-#' @param lambda (double) One per term.
-#' @param t (number) The term to leave out.
-#' @noRd
+# The columns and penalties of all of a problem but one term.
 rest_columns <- function(problem, lambda, t) {
   list(
     x = do.call(cbind, c(list(problem$x), problem$z[-t])),
@@ -65,11 +49,7 @@ rest_columns <- function(problem, lambda, t) {
   )
 }
 
-#' Factor all of a problem but one term
-#' @inheritParams rest_columns
-#' @param select (string) The criterion.
-#' @return `splits`: one, or one per fold; and `columns`, as `cpp_profile()` takes it.
-#' @noRd
+# Factor all of a problem but one term.
 factor_rest <- function(problem, lambda, t, select) {
   rest <- rest_columns(problem, lambda, t)
   y <- problem$y
@@ -87,21 +67,13 @@ factor_rest <- function(problem, lambda, t, select) {
   list(columns = if (select == "reml") -1L else ncol(rest$x), splits = splits)
 }
 
-#' The rows of a matrix outside a fold
-#' @param x (matrix) Any.
-#' @param test (integer or `NULL`) The fold's rows; `NULL` where all rows both train and test.
-#' @noRd
+# The rows of a matrix outside a fold.
 training_part <- function(x, test) if (is.null(test)) x else x[-test, , drop = FALSE]
 
-#' The rows of a matrix inside a fold
-#' @inheritParams training_part
-#' @noRd
+# The rows of a matrix inside a fold.
 test_part <- function(x, test) if (is.null(test)) x else x[test, , drop = FALSE]
 
-#' The residuals and leverages of some rows under the rest of the model
-#' @param solution (list) From `cpp_ridge_solution()`.
-#' @param x,y (double matrix) The rows.
-#' @noRd
+# The residuals and leverages of some rows under the rest of the model.
 rest_errors <- function(solution, x, y) {
   list(
     x = x, residual = y - cpp_multiply(x, solution$coefficients),
@@ -109,17 +81,10 @@ rest_errors <- function(solution, x, y) {
   )
 }
 
-#' A criterion as a function of one term's lambda
-#' @param rest (list) From `factor_rest()`.
-#' @param z (double matrix) The term's columns in the problem.
-#' @param terms (list) All terms.
-#' @param t (number) The term.
-#' @param source (list) A source.
-#' @param select (string) The criterion.
-#' @return `range`, the lambdas worth trying, and functions of the `k`th response:
-#'   `score(lambda, k)`, in units of log likelihood, and `best(k)`, a lambda and its score. Criteria
-#'   other than `"reml"` also have `error(lambda, k)`, the mean squared error, with attribute `edf`.
-#' @noRd
+# A criterion as a function of one term's lambda. Returns `range`, the lambdas worth trying, and
+# functions of the `k`th response: `score(lambda, k)`, in units of log likelihood, and `best(k)`, a
+# lambda and its score. Criteria other than `"reml"` also have `error(lambda, k)`, the mean squared
+# error, with attribute `edf`.
 lambda_curve <- function(rest, z, terms, t, source, select) {
   # This works on the columns, so it keeps two more digits than a Gram matrix does.
   dual <- is_dual(terms[[t]], source)
@@ -159,10 +124,7 @@ lambda_curve <- function(rest, z, terms, t, source, select) {
   )
 }
 
-#' The mean squared error by a criterion, with attribute `edf`
-#' @param sums (double matrix) From a function that `row_sums()` made: a row per lambda.
-#' @inheritParams lambda_curve
-#' @noRd
+# The mean squared error by a criterion, with attribute `edf`.
 mean_errors <- function(sums, source, select) {
   left <- source$n - sums[, 2]
   structure(edf = sums[, 2], switch(select,
@@ -172,13 +134,8 @@ mean_errors <- function(sums, source, select) {
   ))
 }
 
-#' Sums over some rows, as a function of lambda and the response
-#'
-#' The columns are the sums of squared residuals, leverages and squared leave-one-out residuals.
-#' @param profile (external pointer) From `cpp_profile()`.
-#' @param errors (list) From `rest_errors()`.
-#' @param z (double matrix) The term's columns at those rows.
-#' @noRd
+# Sums over some rows, as a function of lambda and the response. The columns are the sums of squared
+# residuals, leverages and squared leave-one-out residuals.
 row_sums <- function(profile, errors, z) {
   rotated <- cpp_multiply(cbind(errors$x, z), cpp_profile_rotation(profile))
   function(lambda, k) {
@@ -186,13 +143,7 @@ row_sums <- function(profile, errors, z) {
   }
 }
 
-#' As `row_sums()`, for the data's own rows where the problem has only stand-ins
-#' @param rest (list) From `factor_rest()`.
-#' @param profile (external pointer) From `cpp_profile()`.
-#' @param terms (list) All terms.
-#' @param t (number) The term.
-#' @param source (list) A source with rows.
-#' @noRd
+# As `row_sums()`, for the data's own rows where the problem has only stand-ins.
 streamed_sums <- function(rest, profile, terms, t, source) {
   function(lambda, k) {
     size <- 4 * sum(source$block$plain, vapply(terms, term_size, 0))

@@ -1,13 +1,7 @@
 # Choosing what the user left open. The core moves all continuous settings and lambdas together.
 # Around it go the discrete settings, the look for fine structure, and terms that train themselves.
 
-#' Choose all settings that were left open
-#' @param source (list) A source.
-#' @param state (list) From `new_search()`.
-#' @param control (list) From `fit_control()`.
-#' @param effort (string) `"global"`; `"local"`, for settings near the present ones; `"lambda"`; or
-#'   `"rough"`, for a start.
-#' @noRd
+# Choose all settings that were left open.
 tune_model <- function(source, state, control, effort = "global") {
   if (!any(state$open, vapply(state$terms, is_open, NA), length(state$shape) > 0)) {
     return(state)
@@ -56,10 +50,7 @@ tune_working <- function(source, state, control, effort) {
   state
 }
 
-#' Search with every setting but the lambdas held where it is
-#' @param state (list) A state whose terms hold their settings.
-#' @param search (function) Takes a state, and gives one.
-#' @noRd
+# Search with every setting but the lambdas held where it is.
 with_shapes_held <- function(state, search) {
   terms <- state$terms
   state$terms <- lapply(terms, hold_shape)
@@ -68,17 +59,13 @@ with_shapes_held <- function(state, search) {
   state
 }
 
-#' A term that has nothing left to search
-#' @param term (list) With all its settings.
-#' @noRd
+# A term that has nothing left to search.
 hold_shape <- function(term) {
   term[c("space", "choice")] <- NULL
   term
 }
 
-#' The control of a search by marginal likelihood, if there is a prior for it to judge
-#' @inheritParams tune_model
-#' @noRd
+# The control of a search by marginal likelihood, if there is a prior for it to judge.
 likelihood_control <- function(control, state) {
   for (term in state$terms) {
     if (term$unpenalised && is_open(term)) {
@@ -89,9 +76,7 @@ likelihood_control <- function(control, state) {
   control
 }
 
-#' The search by the user's criterion. Marginal likelihood, which is smoother, finds the region.
-#' @inheritParams tune_model
-#' @noRd
+# The search by the user's criterion. Marginal likelihood, which is smoother, finds the region.
 search_settings <- function(source, state, control, effort) {
   global <- effort == "global"
   first <- likelihood_control(control, state)
@@ -107,33 +92,29 @@ search_settings <- function(source, state, control, effort) {
   polish_variances(source, settle_search(source, state, control, alone), control)
 }
 
-# On more rows than this, a likelihood has one clear peak in its shapes.
-restarted_rows <- 2000
-
 # The best of a state and the searches from a source's other starting shapes.
 restart_shapes <- function(source, state, control) {
   first <- state
-  for (start in if (any(state$open) && source$n <= restarted_rows) source$starts) {
+  for (start in if (any(state$open)) source$starts) {
     trial <- replace(first, c("shape", "variance"), list(start, first$open * starting_variance))
-    trial <- run_search(source, trial, control, "descend", rival = state$score, describe = TRUE)
-    if (trial$score < state$score - candidate_margin) state <- trial
+    # Past halfway, a trial would only climb the first peak again.
+    bound <- if (start < first$shape) "upper" else "lower"
+    half <- replace(source, bound, (start + first$shape) / 2)
+    trial <- run_search(half, trial, control, "descend", rival = state$score)
+    if (trial$score < state$score - candidate_margin) {
+      state <- run_search(source, trial, control, "descend", describe = TRUE)
+    }
   }
   state
 }
 
-#' Go over to the exact bases, and end the search
-#' @inheritParams tune_model
-#' @param thorough (flag) Scan every width and lambda?
-#' @noRd
+# Go over to the exact bases, and end the search.
 settle_search <- function(source, state, control, thorough) {
   relaxed <- state$score - state$amplitude
   finish_search(run_search(source, state, control, "settle", rival = relaxed, thorough = thorough))
 }
 
-#' Find the best region of the continuous settings, and choose the discrete ones
-#' @inheritParams tune_model
-#' @param global (flag) Look beyond the present region?
-#' @noRd
+# Find the best region of the continuous settings, and choose the discrete ones.
 explore <- function(source, state, control, global) {
   if (global) state <- choose_candidates(source, state, control)
   if (length(state$value) == 0) {
@@ -164,9 +145,7 @@ descends_first <- function(source, control) {
 # approach, chooses the widths; and with more numbers in the columns than these, the lambdas too.
 validation_size <- c(rows = 20000, numbers = 5e7)
 
-#' The search by cross-validation, from the best region by marginal likelihood
-#' @inheritParams explore
-#' @noRd
+# The search by cross-validation, from the best region by marginal likelihood.
 cross_validate <- function(source, state, control, global) {
   if (control$select == "gcv") {
     return(descend_and_settle(source, state, control, global))
@@ -188,18 +167,14 @@ cross_validate <- function(source, state, control, global) {
   with_shapes_held(state, function(state) search(state, select, FALSE))
 }
 
-#' The user's criterion, or GCV where the columns of all rows are too many for leave-one-out
-#' @inheritParams tune_model
-#' @noRd
+# The user's criterion, or GCV where the columns of all rows are too many for leave-one-out.
 affordable_criterion <- function(source, state, control) {
   numbers <- source$n * sum(vapply(state$terms, compact_size, 0))
   costly <- source$path != "dense" && numbers > validation_size[["numbers"]]
   if (control$select == "loo" && costly) "gcv" else control$select
 }
 
-#' The steps of a search by one kind of cross-validation
-#' @inheritParams explore
-#' @noRd
+# The steps of a search by one kind of cross-validation.
 descend_and_settle <- function(source, state, control, global) {
   # Each setting costs two scores per step, so a term with many keeps those that it has.
   state$space$open <- as.double(tabulate(state$space$term)[state$space$term] <= 2)
@@ -209,10 +184,7 @@ descend_and_settle <- function(source, state, control, global) {
   settle_search(source, state, control, alone)
 }
 
-#' Fold labels for some rows: the user's own, or else dealt out in the order of the rows' values
-#' @param rows (list) From `mold()`, with positive weights.
-#' @inheritParams tune_model
-#' @noRd
+# Fold labels for some rows: the user's own, or else dealt out in the order of the rows' values.
 renew_folds <- function(rows, control) {
   values <- do.call(cbind, c(rows$inputs, list(rows$x, rows$observed %||% rows$y)))
   assign_folds(control$folds %||% rows$folds, values)
@@ -224,9 +196,7 @@ candidate_margin <- 0.05
 # Costly candidates are tried until this many in a row are no better.
 candidate_patience <- 5
 
-#' Choose each discrete setting in turn, with the continuous ones searched for each of its values
-#' @inheritParams tune_model
-#' @noRd
+# Choose each discrete setting in turn, with the continuous ones searched for each of its values.
 choose_candidates <- function(source, state, control) {
   for (term in state$terms) {
     if (!is.null(term$choice)) state <- choose_candidate(source, state, control, term)
@@ -234,10 +204,7 @@ choose_candidates <- function(source, state, control) {
   state
 }
 
-#' Choose the discrete setting of one term
-#' @inheritParams tune_model
-#' @param term (list) The term.
-#' @noRd
+# Choose the discrete setting of one term.
 choose_candidate <- function(source, state, control, term) {
   t <- term$id
   values <- candidate_values(term)
@@ -261,10 +228,7 @@ choose_candidate <- function(source, state, control, term) {
   best
 }
 
-#' The best score of one candidate
-#' @inheritParams tune_model
-#' @param t (number) The term whose candidate it is.
-#' @noRd
+# The best score of one candidate.
 score_candidate <- function(source, state, control, t) {
   term <- state$terms[[t]]
   if (term$unpenalised && source$shared + term_size(term) >= source$n) {
@@ -280,12 +244,9 @@ score_candidate <- function(source, state, control, t) {
 # An input whose bulk spans less than this many widths has all but dropped out of its term.
 dropped_cover <- 0.1
 
-#' Give the inputs that dropped out of a term of three or more a second chance
-#'
-#' Early steps, taken while the noise still seems large, drop inputs whose effects are small. The
-#' score is then flat in their widths, so no later step brings them back.
-#' @inheritParams tune_model
-#' @noRd
+# Give the inputs that dropped out of a term of three or more a second chance. Early steps, taken
+# while the noise still seems large, drop inputs whose effects are small. The score is then flat in
+# their widths, so no later step brings them back.
 revive_inputs <- function(source, state, control) {
   space <- state$space
   inputs <- tabulate(space$term[space$extent > 0], length(state$terms))[space$term]
@@ -308,9 +269,7 @@ sample_rows <- c(pilot = 500, process = 2000, columns = 20000)
 # larger. Fewer rows than the second number say little of the widths.
 process_pilot <- c(share = 1 / 3, least = 200)
 
-#' Start on a sample where no small carrier holds some term
-#' @inheritParams tune_model
-#' @noRd
+# Start on a sample where no small carrier holds some term.
 search_pilot <- function(source, state, control) {
   count <- sample_rows[["pilot"]]
   if (any(vapply(state$terms, `[[`, NA, "infinite"))) {
@@ -328,18 +287,10 @@ search_pilot <- function(source, state, control) {
   run_search(sample, state, likelihood_control(replace(control, "select", "gcv"), state), "descend")
 }
 
-#' Does the search for a term's settings need the rows themselves?
-#' @param term (list) With all its settings.
-#' @noRd
+# Does the search for a term's settings need the rows themselves?
 needs_rows <- function(term) has_open_shape(term) && !is_carried(term)
 
-#' Settle on a sample the terms that are too costly to search on all rows
-#' @param terms (list) Learned terms.
-#' @param rows (list) From `mold()`, with positive weights: all rows, or in chunks some.
-#' @param n (number) The number of all rows.
-#' @param control (list) From `fit_control()`.
-#' @return The terms, with a finite basis in each process that has a rank.
-#' @noRd
+# Settle on a sample the terms that are too costly to search on all rows.
 settle_on_sample <- function(terms, rows, n, control) {
   ranks <- vapply(terms, finite_rank, 0, rows)
   ranked <- ranks < Inf

@@ -4,11 +4,7 @@
 # From this many penalised columns on, the normal equations are tried before QR.
 normal_columns <- 64
 
-#' Solve a penalised least squares problem
-#' @param joined (list) From `join_columns()`.
-#' @param y (double vector or matrix) The response.
-#' @return As `cpp_ridge_solution()`, with `residual`.
-#' @noRd
+# Solve a penalised least squares problem. Returns as `cpp_ridge_solution()`, with `residual`.
 solve_primal <- function(joined, y) {
   x <- joined$x
   penalty <- joined$penalty
@@ -21,13 +17,9 @@ solve_primal <- function(joined, y) {
   solved
 }
 
-#' Solve with covariance `I + kernel`
-#' @param joined (list) From `join_columns()`.
-#' @param y (double) The response.
-#' @param kernel (double matrix) From `total_kernel()`.
-#' @return As `solve_primal()`, with the covariance's factor `lower`, the `whitened` columns, and
-#'   `complement`, one less each leverage. `NULL` if rounding leaves no factor.
-#' @noRd
+# Solve with covariance `I + kernel`. Returns as `solve_primal()`, with the covariance's factor
+# `lower`, the `whitened` columns, and `complement`, one less each leverage. `NULL` if rounding
+# leaves no factor.
 solve_dual <- function(joined, y, kernel) {
   lower <- cpp_cholesky_plus_identity(kernel)
   if (is.null(lower)) {
@@ -41,20 +33,12 @@ solve_dual <- function(joined, y, kernel) {
   c(solved, list(lower = lower, whitened = joined$x))
 }
 
-#' The prior covariance of some dual terms, in units of the noise variance
-#' @param terms (list) The terms.
-#' @param lambda (double) One each.
-#' @param source (list) A dense source.
-#' @noRd
+# The prior covariance of some dual terms, in units of the noise variance.
 total_kernel <- function(terms, lambda, source) {
   Reduce(`+`, Map(function(term, lambda) source$kernel(term) / lambda, terms, lambda))
 }
 
-#' The negative log marginal likelihood of a solution, in the units of the problem
-#' @param solved (list) From `solve_primal()` or `solve_dual()`.
-#' @param source (list) A source.
-#' @param r (number) The response.
-#' @noRd
+# The negative log marginal likelihood of a solution, in the units of the problem.
 marginal_score <- function(solved, source, r) {
   df <- source$n - solved$unpenalised
   fit <- if (df > 0) df * (1 + log(2 * pi * (solved$minimum + source$rounding[[r]]) / df)) else 0
@@ -65,18 +49,12 @@ marginal_score <- function(solved, source, r) {
   (fit + solved$log_det) / 2
 }
 
-#' What turns `marginal_score()` into the score of the data in their own units
-#' @inheritParams marginal_score
-#' @noRd
+# What turns `marginal_score()` into the score of the data in their own units.
 likelihood_units <- function(solved, source, r) {
   (source$n - solved$unpenalised) * log(source$scale[[r]]) - source$log_weight / 2
 }
 
-#' The effective degrees of freedom of each term's columns
-#' @param solved (list) From `solve_primal()` or `solve_dual()`.
-#' @param joined (list) From `join_columns()`.
-#' @param terms (number) The number of terms.
-#' @noRd
+# The effective degrees of freedom of each term's columns.
 column_edf <- function(solved, joined, terms) {
   size <- length(joined$owner)
   edf <- rep(0, size)

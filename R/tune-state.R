@@ -20,7 +20,7 @@ criterion_names <- c(
 starting_variance <- 1
 
 # kAnchorBelow in src/engine/search.cpp.
-anchor_below <- 0.1
+anchor_below <- 0.05
 
 # The state before any search
 new_search <- function(source, terms, lambda, earlier = NULL) {
@@ -38,9 +38,7 @@ new_search <- function(source, terms, lambda, earlier = NULL) {
   with_space(state)
 }
 
-#' A state whose space and values are those of its terms
-#' @param state (list) A state.
-#' @noRd
+# A state whose space and values are those of its terms.
 with_space <- function(state) {
   state$space <- search_space(state$terms)
   state$value <- state$space$value
@@ -48,11 +46,7 @@ with_space <- function(state) {
   state
 }
 
-#' The continuous settings of some terms, as vectors with an entry for each
-#' @param terms (list) Terms with all their settings.
-#' @return The `term` and `name` of each, whether it is `open` and to be `polished`, and the fields
-#'   of `setting_space()`, with the `value` and its bounds on the scale of the search.
-#' @noRd
+# The continuous settings of some terms, as vectors with an entry for each.
 search_space <- function(terms) {
   term <- value <- lower <- upper <- extent <- steps <- unit <- polished <- double()
   name <- character()
@@ -81,10 +75,7 @@ search_space <- function(terms) {
   )
 }
 
-#' Values on the scale of the search as the named settings of one term
-#' @param space (list) That term's part of `search_space()`.
-#' @param value (double) One per entry.
-#' @noRd
+# Values on the scale of the search as the named settings of one term.
 setting_values <- function(space, value) {
   value <- value * space$unit
   value[space$log] <- exp(value[space$log])
@@ -97,24 +88,16 @@ setting_values <- function(space, value) {
   values
 }
 
-#' The places of a term's widths in a space
-#' @param space (list) From `search_space()`.
-#' @param term (list) The term.
-#' @noRd
+# The places of a term's widths in a space.
 width_places <- function(space, term) which(space$term == term$id & space$extent > 0)
 
-#' A term's widths as the search has them, or `NULL` if it has none
-#' @param term (list) The term.
-#' @param state (list) A state.
-#' @noRd
+# A term's widths as the search has them, or `NULL` if it has none.
 current_width <- function(term, state) {
   places <- width_places(state$space, term)
   if (length(places) > 0) exp(state$value[places]) else term_width(term)
 }
 
-#' A term with the settings that the search has for it
-#' @inheritParams current_width
-#' @noRd
+# A term with the settings that the search has for it.
 placed_term <- function(term, state) {
   own <- state$space$term == term$id
   if (!any(own)) {
@@ -124,9 +107,7 @@ placed_term <- function(term, state) {
   with_settings(term, setting_values(space, state$value[own]))
 }
 
-#' A state whose terms hold their settings
-#' @param state (list) A state.
-#' @noRd
+# A state whose terms hold their settings.
 finish_search <- function(state) {
   for (term in state$terms) state$terms[[term$id]] <- placed_term(term, state)
   state
@@ -142,22 +123,23 @@ run_search <- function(source, state, control, name, ...) {
     rival = Inf, charged = TRUE,
     guarded = criterion == "gcv" && !all(with_trait(state$terms, "linear"))
   )
-  space <- with_shapes(state, source, criterion == "reml")
-  repeat {
-    tick(paste("searching", toString(vapply(state$terms, `[[`, "", "label"), width = 50)))
-    problem <- state$problem <- search_problem(source, state, criterion)
-    if (!is.null(problem$plan)) problem$rows <- resume_design(problem$rows, source, problem$plan)
-    problem$variance <- if (is_linked(source)) state$dispersion %||% 1 else problem$variance
-    task$values <- is_linked(source) && !isTRUE(problem$plan$settled)
-    found <- within_fill(cpp_search(problem, space, list(
-      open = state$open, lambda = state$lambda, variance = state$variance / source$usual_weight,
-      value = c(state$value, state$shape),
-      anchor = if (length(state$anchor) > 0) c(state$anchor, state$shape)
-    ), task))
-    if (!is.null(problem$plan)) remember(source, problem$plan, found)
-    state <- moved_state(state, found)
-    if (!found$unresolved) break
+  tick(paste("searching", toString(vapply(state$terms, `[[`, "", "label"), width = 50)))
+  problem <- state$problem <- search_problem(source, state, criterion)
+  problem$refine <- function(value) {
+    state$value <<- pmin.int(state$value, value)
+    state$problem <<- search_problem(source, state, criterion)
   }
+  if (!is.null(problem$plan)) problem$rows <- resume_design(problem$rows, source, problem$plan)
+  if (is_linked(source)) problem$variance <- state$dispersion %||% 1
+  task$remember <- is_linked(source) || isTRUE(problem$plan$settled)
+  task$values <- is_linked(source) && !isTRUE(problem$plan$settled)
+  found <- within_fill(cpp_search(problem, with_shapes(state, source, criterion == "reml"), list(
+    open = state$open, lambda = state$lambda, variance = state$variance / source$usual_weight,
+    value = c(state$value, state$shape),
+    anchor = if (length(state$anchor) > 0) c(state$anchor, state$shape)
+  ), task))
+  if (!is.null(problem$plan)) remember(source, problem$plan, found)
+  state <- moved_state(state, found)
   kept <- c("score", "amplitude", "gradient", "information", "fitted", "converged")
   state[kept] <- found[kept]
   if (name == "descend") state$held_back <- found$held_back

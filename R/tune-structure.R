@@ -2,8 +2,10 @@
 # probed, and so is the plane of a term of two. A narrower width that the residuals call for is
 # tried in earnest, and kept if it scores better.
 
-# A proposal must promise this much log likelihood, after its charge, to be worth a trial.
+# A proposal must promise this much log likelihood, after its charge, to be worth a trial. That of a
+# curve's width costs little, so the second amount will do.
 least_promise <- 1
+least_curve_promise <- 0.5
 
 # A gain below this much for each row leaves the residuals nearly as they were, so that a second
 # look would find what the first did.
@@ -12,12 +14,7 @@ same_residuals <- 0.002
 # Bins along one input, and along each of two: enough for the finest basis that the search allows.
 most_bins <- c(8192, 64)
 
-#' The probes of a search
-#' @param state (list) A state.
-#' @param n (number) The number of rows.
-#' @return A list with, for each probe, its `term`, its `inputs`, their `places` in the space, and
-#'   the fields of a `Ruler` for each; `levels`; and `most`, the greatest cover to propose.
-#' @noRd
+# The probes of a search.
 make_probes <- function(state, n) {
   probes <- list()
   space <- state$space
@@ -35,13 +32,7 @@ make_probes <- function(state, n) {
   probes
 }
 
-#' One probe
-#' @param term (list) Its term.
-#' @param inputs (integer) One input of that, or two.
-#' @param extent (double) The bulk of each.
-#' @param most (number) The greatest cover to propose.
-#' @inheritParams make_probes
-#' @noRd
+# One probe.
 new_probe <- function(term, inputs, extent, most, n) {
   survey <- phi_survey(term$basis)
   levels <- max(1, length(term$levels))
@@ -58,11 +49,7 @@ new_probe <- function(term, inputs, extent, most, n) {
   )
 }
 
-#' What the residuals of a search propose along each probe
-#' @param state (list) A state with its `fitted`.
-#' @param probes (list) From `make_probes()`.
-#' @return A matrix with a column per probe, and the fields of `Proposal` as rows.
-#' @noRd
+# What the residuals of a search propose along each probe.
 propose_widths <- function(state, probes) {
   terms <- covers <- NULL
   for (probe in probes) {
@@ -85,10 +72,7 @@ propose_widths <- function(state, probes) {
 # In the order of `Proposal` in src/engine/spectrum.h.
 proposal_fields <- c("gain", "cover", "spread", "strongest", "frequency", "explained")
 
-#' Follow the residuals to narrower widths, for as long as that improves the score
-#' @inheritParams tune_model
-#' @return The state, with `patterns` from `left_patterns()`.
-#' @noRd
+# Follow the residuals to narrower widths, for as long as that improves the score.
 seek_structure <- function(source, state, control) {
   probes <- make_probes(state, source$n)
   if (length(probes) == 0 || length(state$fitted) == 0) {
@@ -101,17 +85,14 @@ seek_structure <- function(source, state, control) {
   state
 }
 
-#' Try the proposals of some probes until none is promising
-#' @inheritParams tune_model
-#' @param probes (list) From `make_probes()`.
-#' @return The `state`, and what the last look `found`.
-#' @noRd
+# Try the proposals of some probes until none is promising.
 follow_proposals <- function(source, state, control, probes) {
   refused <- logical(length(probes))
   terms <- vapply(probes, `[[`, 0, "term")
+  least <- ifelse(tabulate(terms)[terms] > 1, least_promise, least_curve_promise)
   found <- propose_widths(state, probes)
   together <- TRUE
-  while (any(promising <- !refused & found["gain", ] > least_promise)) {
+  while (any(promising <- !refused & found["gain", ] > least)) {
     ranked <- which(promising)[order(-found["gain", promising])]
     # The best of each term are tried together, and after a failure one at a time.
     picked <- if (together) ranked[!duplicated(terms[ranked])] else ranked[[1]]
@@ -129,10 +110,7 @@ follow_proposals <- function(source, state, control, probes) {
   list(state = state, found = found)
 }
 
-#' The state that some proposals lead to, or `NULL` if it is no better
-#' @inheritParams follow_proposals
-#' @param proposals (double matrix) Their columns of `propose_widths()`.
-#' @noRd
+# The state that some proposals lead to, or `NULL` if it is no better.
 try_proposals <- function(source, state, control, probes, proposals) {
   trial <- state
   for (k in seq_along(probes)) trial <- take_proposal(trial, probes[[k]], proposals[, k], source)
@@ -145,12 +123,7 @@ try_proposals <- function(source, state, control, probes, proposals) {
 # A proposal past the limit of size is widened by this factor until it fits.
 proposal_retreat <- 1.25
 
-#' A state at the widths of a proposal
-#' @param state (list) A state.
-#' @param probe (list) The probe that made it.
-#' @param proposal (double) Its column of `propose_widths()`.
-#' @param source (list) A source.
-#' @noRd
+# A state at the widths of a proposal.
 take_proposal <- function(state, probe, proposal, source) {
   own <- probe$places
   t <- probe$term
@@ -172,22 +145,13 @@ take_proposal <- function(state, probe, proposal, source) {
 # this share of the residuals' variance.
 clear_pattern <- c(power = 30, share = 0.15)
 
-#' The clear cycles that are left in the residuals
-#' @param state (list) A state with its `fitted`.
-#' @param probes (list) From `make_probes()`.
-#' @param found (double matrix) From `propose_widths()`.
-#' @param source (list) A source.
-#' @return A list with the `term`, `input` and `period` of each.
-#' @noRd
+# The clear cycles that are left in the residuals.
 left_patterns <- function(state, probes, found, source) {
   patterns <- clear_patterns(probes, found, source$n)
   if (length(patterns) > 0 && (!state$fitted[[1]]$exact || is_steep(state, source))) patterns
 }
 
-#' The same, whether or not the fit is exact
-#' @inheritParams left_patterns
-#' @inheritParams make_probes
-#' @noRd
+# The same, whether or not the fit is exact.
 clear_patterns <- function(probes, found, n) {
   rows <- n / vapply(probes, `[[`, 0, "levels")
   clear <- which(
@@ -202,12 +166,9 @@ clear_patterns <- function(probes, found, n) {
   })
 }
 
-#' Is a fit nearly exact only because of a steep trend?
-#'
-#' Data with no noise leave a pattern too, the basis's own error. But then a low polynomial leaves
-#' either far more or nothing at all, where beside a steep trend it leaves about as much.
-#' @inheritParams left_patterns
-#' @noRd
+# Is a fit nearly exact only because of a steep trend? Data with no noise leave a pattern too, the
+# basis's own error. But then a low polynomial leaves either far more or nothing at all, where
+# beside a steep trend it leaves about as much.
 is_steep <- function(state, source) {
   rows <- held_rows(source)
   rows <- slice_rows(rows, thin(seq_len(rows$n), carrier_rows[[2]]))

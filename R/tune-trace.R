@@ -12,24 +12,15 @@ traced_settings <- 6
 # number of scores. No trace has fewer points than the last.
 trace_budget <- c(total = 1e10, term = 2e6, profile = 5, least = 5)
 
-#' The operations in one score of a model
-#' @inheritParams trace_model
-#' @noRd
+# The operations in one score of a model.
 score_cost <- function(source, model) {
-  dual <- vapply(model$terms, is_dual, NA, source)
-  size <- if (any(dual)) source$n else sum(vapply(model$terms, compact_size, 0))
+  size <- if (has_dual(source, model$terms)) source$n else sum(vapply(model$terms, compact_size, 0))
   size^3 + trace_budget[["term"]] * length(model$terms)^2
 }
 
-#' The traces of all terms of a model, with those of discrete settings that the search kept
-#'
-#' Along a continuous setting the term's lambda is chosen afresh, and all else is held. A large
-#' model gets fewer points, and then holds lambda too.
-#' @param source (list) A source of the model's rows.
-#' @param model (list) From `fit_model()`.
-#' @param control (list) From `fit_control()`.
-#' @param ids (integer) The terms that are wanted.
-#' @noRd
+# The traces of all terms of a model, with those of discrete settings that the search kept. Along a
+# continuous setting the term's lambda is chosen afresh, and all else is held. A large model gets
+# fewer points, and then holds lambda too.
 trace_model <- function(source, model, control, ids = seq_along(model$terms)) {
   state <- new_search(source, model$terms, control$lambda, model$lambda)
   state$anchor <- double()

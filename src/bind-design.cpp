@@ -49,14 +49,16 @@ std::unique_ptr<basisreg::Prior> as_prior(SEXP block, const Runs& runs, Index no
   return basisreg::host_prior(runs, columns, count(block, "most"));
 }
 
-// Adds the blocks of a carrier whose runs are all of one size.
-void add_blocks(SEXP blocks, Index runs, Index size, basisreg::Carrier& carrier) {
-  Runs all{bind::Indices(runs * size), {}};
+// Adds the blocks of a carrier, each of whose levels has so many runs.
+void add_blocks(SEXP blocks, Index runs, basisreg::Carrier& carrier) {
+  Runs all{{}, {0}};
+  for (Index run = 0; run < runs; ++run)
+    all.starts.push_back(all.starts.back() + carrier.panels[run].size);
+  all.order.resize(all.starts.back());
   std::iota(all.order.begin(), all.order.end(), 0);
-  for (Index run = 0; run <= runs; ++run) all.starts.push_back(run * size);
   for (R_xlen_t b = 0; b < Rf_xlength(blocks); ++b) {
     SEXP block = VECTOR_ELT(blocks, b);
-    carrier.blocks.push_back({as_prior(block, all, runs * size), count(block, "term") - 1,
+    carrier.blocks.push_back({as_prior(block, all, all.starts.back()), count(block, "term") - 1,
                               count(block, "first"), count(block, "settings"),
                               count(block, "copies"), number(block, "local") != 0});
   }
@@ -64,21 +66,26 @@ void add_blocks(SEXP blocks, Index runs, Index size, basisreg::Carrier& carrier)
 
 void add_mesh(SEXP mesh, basisreg::Cells& to) {
   const auto own = bind::matrix(field(mesh, "own"));
-  const Index cells = own.cols() / count(mesh, "levels");
+  // Distinct values make panels of a few neighbours, with their weights on the diagonal.
+  constexpr Index kValues = 24;
+  const bool valued = Rf_isNull(field(mesh, "values")) == 0;
+  const Index panels = valued ? (own.size() + kValues - 1) / kValues : own.cols();
+  const Index cells = valued ? panels : panels / count(mesh, "levels");
   basisreg::Carrier carrier;
   carrier.first = to.nodes();
   carrier.first_seen = to.carriers.back().first_seen + to.carriers.back().seen;
   carrier.local = number(mesh, "local") != 0;
-  for (Index p = 0; p < own.cols(); ++p) {
-    Matrix gram = basisreg::panel_gram(own.col(p), count(mesh, "inputs"));
+  for (Index p = 0; p < panels; ++p) {
+    const Index left = std::min(kValues, own.size() - carrier.nodes);
+    Matrix gram = valued ? Matrix(own.row(0).segment(carrier.nodes, left).asDiagonal())
+                         : basisreg::panel_gram(own.col(p), count(mesh, "inputs"));
     const Index size = gram.rows();
     carrier.panels.push_back({carrier.first + carrier.nodes, size, p % cells,
                               carrier.local ? p / cells : 0, p / cells, std::move(gram)});
     carrier.nodes += size;
   }
-  const Index order = carrier.panels[0].size;
-  carrier.seen = carrier.local ? cells * order : carrier.nodes;
-  add_blocks(field(mesh, "blocks"), cells, order, carrier);
+  carrier.seen = carrier.local ? cells * carrier.panels[0].size : carrier.nodes;
+  add_blocks(field(mesh, "blocks"), cells, carrier);
   to.carriers.push_back(std::move(carrier));
 }
 
@@ -92,7 +99,7 @@ basisreg::Cells as_cells(SEXP from, double weight) {
   basisreg::Carrier& first = cells.carriers.emplace_back();
   first.nodes = first.seen = cells.y.rows();
   first.panels.emplace_back().size = first.nodes;
-  add_blocks(field(from, "blocks"), 1, first.nodes, first);
+  add_blocks(field(from, "blocks"), 1, first);
   SEXP meshes = field(from, "meshes");
   for (R_xlen_t m = 0; m < Rf_xlength(meshes); ++m) add_mesh(VECTOR_ELT(meshes, m), cells);
   bind::require(cells.cross.rows == cells.nodes() - cells.y.rows());
@@ -123,6 +130,11 @@ void add_row_block(SEXP from, Rows& rows) {
     block.prior = as_prior(from, rows.runs, rows.n);
     block.first_setting = count(from, "first");
     block.settings = count(from, "settings");
+    // Columns that are built already leave the sums of an earlier design in force.
+    if (number(from, "settled") != 0) {
+      block.request.resolution = 1;
+      block.prior->build(block.request, block.basis);
+    }
   } else {
     SEXP x = field(from, "x");
     block.x = bind::doubles(x, rows.n);

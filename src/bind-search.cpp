@@ -17,13 +17,12 @@ using Rcpp::Named;
 
 namespace {
 
-std::vector<basisreg::Coordinate> as_coordinates(SEXP space, SEXP reduced, Index size) {
-  const auto resolved = bind::vector(field(reduced, "resolved"));
+std::vector<basisreg::Coordinate> as_coordinates(SEXP space, Index size) {
   std::vector<basisreg::Coordinate> out;
   for (Index j = 0; j < size; ++j) {
     const auto at = [&](const char* name) { return bind::vector(field(space, name))[j]; };
     out.push_back({static_cast<Index>(at("term")) - 1, at("open") != 0, at("lower"), at("upper"),
-                   j < resolved.size() ? resolved[j] : R_NegInf, at("steps"), at("polished") != 0});
+                   at("steps"), at("polished") != 0});
   }
   return out;
 }
@@ -36,6 +35,18 @@ std::vector<basisreg::Charged> as_charged(SEXP space, double rate) {
         {static_cast<Index>(at("term")) - 1, rate * at("extent"), rate * at("steps") > 0});
   }
   return out;
+}
+
+// Cells hold each setting down to the value that is `resolved`, and then `refine` gives finer ones.
+basisreg::Refiner as_refiner(SEXP reduced, Problem& problem) {
+  return [reduced, &problem,
+          resolved = Vector(bind::vector(field(reduced, "resolved")))](const Vector& at) mutable {
+    if ((at.head(resolved.size()).array() >= resolved.array()).all()) return false;
+    const List finer = Rcpp::Function(field(reduced, "refine"))(at);
+    resolved = bind::vector(field(finer, "resolved"));
+    problem.design = bind::problem(finer, problem.terms, problem.settings).design;
+    return true;
+  };
 }
 
 // The residuals at the rows or the nodes, and what each term has fitted.
@@ -67,8 +78,8 @@ Rcpp::List cpp_search(const Rcpp::List& reduced, const Rcpp::List& space, const 
       bind::problem(reduced, Rf_xlength(field(state, "open")), Rf_xlength(field(state, "value")));
   basisreg::Objective objective(problem, static_cast<basisreg::Criterion>(count(task, "criterion")),
                                 as_charged(space, number(task, "charged") != 0 ? 1 : 0),
-                                number(task, "guarded") != 0);
-  basisreg::Search search(problem, objective, as_coordinates(space, reduced, problem.settings),
+                                number(task, "guarded") != 0, as_refiner(reduced, problem));
+  basisreg::Search search(problem, objective, as_coordinates(space, problem.settings),
                           Rcpp::as<std::vector<bool>>(field(state, "open")),
                           static_cast<int>(number(task, "steps")));
   const auto lambda = bind::vector(field(state, "lambda"));
@@ -93,11 +104,10 @@ Rcpp::List cpp_search(const Rcpp::List& reduced, const Rcpp::List& space, const 
   if (name == "score")
     found.score = objective.evaluate(point, basisreg::Mask(point.value.size(), true));
 
-  const bool described = number(task, "describe") != 0 && !found.unresolved &&
-                         found.score.value < number(task, "rival");
+  const bool described = number(task, "describe") != 0 && found.score.value < number(task, "rival");
   const List fitted = described ? describe_fit(problem, objective, found.point) : List();
   basisreg::RowDesign* rows = objective.solver().rows();
-  const List memory = bind::memory(problem, rows);
+  const List memory = bind::memory(problem, number(task, "remember") != 0 ? rows : nullptr);
   const bool valued = memory.size() > 0 && number(task, "values") != 0;
   return List::create(
       Named("memory") = memory,
@@ -108,9 +118,7 @@ Rcpp::List cpp_search(const Rcpp::List& reduced, const Rcpp::List& space, const 
       Named("score") = found.score.value, Named("amplitude") = found.score.amplitude,
       Named("gradient") = found.score.gradient, Named("information") = found.score.information,
       Named("shared") = found.score.shared, Named("converged") = found.converged,
-      Named("unresolved") = found.unresolved,
       Named("held_back") = Vector(found.held_back.head(problem.terms)),
-      Named("dual") = objective.is_dual(),
       Named("evaluations") = static_cast<double>(objective.evaluations()),
       Named("fitted") = fitted);
 }

@@ -98,6 +98,10 @@ class Places {
           rows_, located(), coefficients, out);
       return;
     }
+    if (is_indicator()) {
+      for (Index i = 0; i < rows_; ++i) out[i] += coefficients[panel_[i]];
+      return;
+    }
     const Matrix functions = values();
     for (Index i = 0; i < rows_; ++i) {
       out[i] += functions.col(i).dot(

@@ -34,11 +34,12 @@ double profiled(double df, double squares) { return df > 0 ? df / 2 * std::log(s
 double narrowness_charge(double cover) { return kChargeRate * std::pow(1 + cover * cover, 0.25); }
 
 Objective::Objective(Problem& problem, Criterion criterion, std::vector<Charged> settings,
-                     bool guarded)
+                     bool guarded, Refiner refine)
     : problem_(problem),
       criterion_(criterion),
       settings_(std::move(settings)),
       guarded_(guarded),
+      refine_(std::move(refine)),
       solver_(std::make_unique<Primal>(problem)) {}
 
 Vector Objective::lambda(const Point& point, Index response) const {
@@ -48,12 +49,17 @@ Vector Objective::lambda(const Point& point, Index response) const {
 }
 
 bool Objective::prepare(const Point& point) {
+  held_.reset();
   Vector least = lambda(point, 0);
   for (Index r = 1; r < problem_.responses; ++r) least = least.cwiseMin(lambda(point, r));
   const Shapes shapes{point.value.head(problem_.settings), point.anchor};
   Prepared prepared = solver_->prepare(shapes, least);
+  if (prepared.built == Built::kDone && refine_(shapes.settings)) {
+    ++design_;
+    solver_ = std::make_unique<Primal>(problem_);
+    prepared = solver_->prepare(shapes, least);
+  }
   if (prepared.built == Built::kNotLowRank) {
-    dual_ = true;
     solver_ = dual_solver(problem_);
     prepared = solver_->prepare(shapes, least);
   }
@@ -122,6 +128,7 @@ Score Objective::score(const Point& point, Criterion criterion, const Mask* free
     out.information = Matrix::Zero(point.value.size(), point.value.size());
   }
   out.value = 0;
+  out.design = design_;
   out.residual_df = problem_.n;
   out.term_edf = Vector::Zero(problem_.terms);
   for (Index r = 0; r < problem_.responses; ++r) {
@@ -130,11 +137,13 @@ Score Objective::score(const Point& point, Criterion criterion, const Mask* free
     const Profiled fit = likelihood(solution, r);
     out.value += criterion == Criterion::kReml ? fit.value + solution.log_det / 2
                                                : validation(solution, r, problem_.ties.df > 0);
+    out.misfit += fit.value;
     out.shared = out.shared || fit.shared;
     out.residual_df = std::min(out.residual_df, problem_.n - solution.edf);
     if (solution.term_edf.size() > 0) out.term_edf = out.term_edf.cwiseMax(solution.term_edf);
     if (free != nullptr) add_slopes(solution, fit, r, out);
     if (point.anchor.size() > 0) add_amplitudes(solution, fit, lambda(point, r), r, out);
+    if (problem_.responses == 1) held_.emplace(point, std::move(solution));
   }
   add_charges(point, out);
   if (!std::isfinite(out.value) || !out.gradient.allFinite()) return {};
@@ -235,6 +244,12 @@ void Objective::differentiate(const Point& point, const Mask& free, Score& score
 }
 
 std::vector<Solution> Objective::fitted(const Point& point) {
+  const auto* primal = dynamic_cast<const Primal*>(solver_.get());
+  if (primal != nullptr && held_ && held_->first.value == point.value &&
+      held_->first.anchor == point.anchor) {
+    held_->second.fitted = problem_.design->describe(primal->mode(), 0);
+    return {held_->second};
+  }
   std::vector<Solution> out(problem_.responses);
   Wanted wanted;
   wanted.fitted = true;

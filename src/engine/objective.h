@@ -2,8 +2,10 @@
 #ifndef BASISREG_ENGINE_OBJECTIVE_H
 #define BASISREG_ENGINE_OBJECTIVE_H
 
+#include <functional>
 #include <limits>
 #include <memory>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -26,7 +28,9 @@ using Mask = std::vector<bool>;
 struct Score {
   double value = std::numeric_limits<double>::infinity();  // Infinite where there is no fit.
   double amplitude = 0;    // The part of that which is a charge for large priors.
+  double misfit = 0;       // The part of a marginal likelihood that falls with every lambda.
   Index too_large = -1;    // The term past its limit of size.
+  Index design = 0;        // How often the problem's design had been replaced.
   double residual_df = 0;  // The least over the responses.
   bool shared = false;     // Do tied rows share their noise?
   Vector term_edf;         // The greatest over the responses.
@@ -45,10 +49,14 @@ struct Charged {
   bool stepped = false;  // Is it that of a finite grid of functions?
 };
 
+// Gives the problem a finer design if its own does not resolve some settings, and says if it did.
+using Refiner = std::function<bool(const Vector& settings)>;
+
 class Objective {
  public:
   // With `guarded`, GCV is kept away from interpolation.
-  Objective(Problem& problem, Criterion criterion, std::vector<Charged> settings, bool guarded);
+  Objective(Problem& problem, Criterion criterion, std::vector<Charged> settings, bool guarded,
+            Refiner refine);
 
   Score evaluate(const Point& point);
   // With the gradient and information in the entries that are free.
@@ -60,7 +68,6 @@ class Objective {
   // False if the terms cannot be built at this point.
   bool prepare(const Point& point);
   Solver& solver() const { return *solver_; }
-  bool is_dual() const { return dual_; }
   std::vector<Solution> fitted(const Point& point);
   // The noise variance that a solution implies for a row of weight 1, and its degrees of freedom.
   std::pair<double, double> variance(const Solution& solution, Index response) const;
@@ -89,7 +96,10 @@ class Objective {
   Criterion criterion_;
   std::vector<Charged> settings_;
   bool guarded_;
-  bool dual_ = false;
+  Refiner refine_;
+  Index design_ = 0;
+  // While the solver holds the mode of the last score, its point and its solution.
+  std::optional<std::pair<Point, Solution>> held_;
   std::unique_ptr<Solver> solver_;
   Index too_large_ = -1;
   Index evaluations_ = 0;

@@ -35,6 +35,10 @@ void Search::scan_lambdas(Point& point, const Mask& free) {
     if (!free[i]) continue;
     double least = objective_.evaluate(point).value;
     Point trial = point;
+    // As lambda falls, the misfit stays above that at the floor, and the rest of the score rises.
+    trial.value[i] = coordinates_[i].lower;
+    const Score floor = objective_.has_quick_gradient() ? objective_.evaluate(trial) : Score();
+    const double misfit = std::isfinite(floor.value) ? floor.misfit - rounding(trial) : -kInfinity;
     trial.value[i] = std::log(kCeiling * sizes_[coordinates_[i].term]);
     for (; trial.value[i] > coordinates_[i].lower; trial.value[i] -= kStep) {
       const Score score = objective_.evaluate(trial);
@@ -42,16 +46,17 @@ void Search::scan_lambdas(Point& point, const Mask& free) {
         least = score.value;
         point = trial;
       }
-      if (std::isfinite(score.value) && score.residual_df < 1) break;
+      const bool beaten = score.value - score.misfit + misfit > least;
+      if (std::isfinite(score.value) && (score.residual_df < 1 || beaten)) break;
     }
   }
 }
 
-Outcome Search::profile(const Point& point, Index term, bool thorough) {
+Outcome Search::profile(const Point& point, Index term, bool thorough, double rival) {
   raise_ceilings(kVanishedCeiling);
   Point start = point;
   if (thorough) scan_lambdas(start, lambdas_of(term));
-  return newton(start, lambdas_of(term), kScanTolerance);
+  return newton(start, lambdas_of(term), kScanTolerance, 0, rival);
 }
 
 void Search::scan_width(Index j, int direction, bool thorough, Outcome& best) {
@@ -60,12 +65,9 @@ void Search::scan_width(Index j, int direction, bool thorough, Outcome& best) {
   for (int idle = 0; idle < (thorough ? kThoroughPatience : kScanPatience);) {
     point.value[j] = next_width(point.value[j], width.span, direction);
     if (point.value[j] < width.lower || point.value[j] > width.upper) return;
-    if (point.value[j] < width.resolved) {
-      best.unresolved = idle == 0;
-      return;
-    }
-    const Outcome tried = profile(
-        point, width.term, thorough && point.value[j] > std::log(width.span / kPolynomialCover));
+    const bool polynomial = thorough && point.value[j] > std::log(width.span / kPolynomialCover);
+    const Outcome tried =
+        profile(point, width.term, polynomial, thorough ? kInfinity : best.score.value);
     if (!std::isfinite(tried.score.value)) return;
     point = tried.point;
     const double excess = tried.score.value + rounding(tried.point) - best.score.value;
@@ -82,7 +84,7 @@ void Search::scan_fractions(Point point, Outcome& best) {
   const double middle = point.value[0];
   for (int k = -kSteps; k <= kSteps; ++k) {
     point.value[0] = middle + k * kStep;
-    if (point.value[0] < std::max(coordinates_[0].lower, coordinates_[0].resolved)) continue;
+    if (point.value[0] < coordinates_[0].lower) continue;
     const Outcome tried = profile(point, 0, false);
     if (tried.score.value < best.score.value - kExactLoss) best = tried;
   }
@@ -142,7 +144,6 @@ Outcome Search::settle(Point point, double relaxed, bool thorough) {
                                   (used[coordinates_[j].term] > kNearlyAll || problem_.terms == 1));
     if (thorough) scan_width(j, -1, true, best);
     if (thorough || lacking) scan_width(j, 1, thorough, best);
-    if (best.unresolved) return best;
   }
   if (lone && best.score.value > relaxed + kHopeless) scan_fractions(unrounded, best);
   return best.score.value < before ? newton(best.point, lambdas, tolerance) : best;

@@ -15,6 +15,11 @@ namespace {
 // exponentially in a log lambda.
 constexpr double kSettingStride = 0.9;
 constexpr double kLambdaStride = 4;
+// From this cover on, the functions of a grid grow as it narrows, so overshooting is costly.
+constexpr double kCostlyCover = 8;
+constexpr double kNarrowingStride = 0.6;
+// A step in a setting that changes it by less than about a tenth.
+constexpr double kShortStep = 0.1;
 // A score that still falls at a step this share of the longest has reached a jump or rounding.
 constexpr double kShortestStride = 2e-3;
 
@@ -23,9 +28,9 @@ constexpr double kLeastResidualDf = 0.02;
 
 // A relaxed basis is anchored a little below its width, since coarser centres would alias. It is
 // anchored anew when the width falls below the anchor, or is so far above that it wastes functions.
-constexpr double kAnchorBelow = 0.1;
+constexpr double kAnchorBelow = 0.05;
 constexpr double kAnchorAbove = 0.1;
-constexpr double kAnchorWaste = 0.45;
+constexpr double kAnchorWaste = 0.25;
 
 // Where a fit is poor, the information in a setting can be far above its curvature. Steps then gain
 // about twice what they promise, and that information is softened by the second factor until they
@@ -94,7 +99,7 @@ bool follow(Point& point, const std::vector<Coordinate>& coordinates, const Mask
     const auto count = [span](double anchor) { return std::ceil(span / std::exp(anchor) - 1e-6); };
     const double now = count(point.anchor[j]);
     const double above = point.value[j] - std::log(span / now);
-    const double wanted = point.value[j] - (above < 0 ? kAnchorBelow : kAnchorWaste / 2);
+    const double wanted = point.value[j] - kAnchorBelow;
     const bool strayed = above < -kAnchorAbove || (above > kAnchorWaste && !pinned[j]);
     if (!strayed || count(wanted) == now) continue;
     point.anchor[j] = wanted;
@@ -171,12 +176,11 @@ Outcome Search::newton(Point point, const Mask& free, double tolerance, double p
   Vector lower(size);
   Vector upper(size);
   for (Index i = 0; i < size; ++i) {
-    lower[i] = std::max(coordinates_[i].lower, coordinates_[i].resolved);
+    lower[i] = coordinates_[i].lower;
     upper[i] = coordinates_[i].upper;
     if (free[i]) point.value[i] = std::min(point.value[i], upper[i]);
   }
-  Outcome out{point, objective_.evaluate(point, free), true, false,
-              Vector::Zero(problem_.terms + 1)};
+  Outcome out{point, objective_.evaluate(point, free), true, Vector::Zero(problem_.terms + 1)};
   // Where rounding leaves no fit, larger lambdas do.
   for (int tries = 0; !std::isfinite(out.score.value) && out.score.too_large < 0; ++tries) {
     if (tries == most_steps_) return out;
@@ -189,6 +193,9 @@ Outcome Search::newton(Point point, const Mask& free, double tolerance, double p
   TrustRegion region(coordinates_, problem_.settings, free);
   std::deque<Secant> secants;
   const bool precise = tolerance <= kLambdaTolerance;
+  // The model of lambdas alone is good enough to give up on at once.
+  const auto lambdas = free.begin() + problem_.settings;
+  const bool shaping = std::find(free.begin(), lambdas, true) != lambdas;
   Vector softness = Vector::Ones(size);
   bool stiff = true;
   Mask pinned(problem_.settings, false);
@@ -206,24 +213,27 @@ Outcome Search::newton(Point point, const Mask& free, double tolerance, double p
           gradient.tail(size - problem_.settings).cwiseAbs() / kLambdaStride;
     }
     for (const Secant& secant : secants) apply_secant(secant, hessian);
+    Vector down = (lower - x).cwiseMax(-region.radius()).cwiseMin(0);
+    for (Index j = 0; j < problem_.settings; ++j) {
+      if (coordinates_[j].span > kCostlyCover * std::exp(x[j]))
+        down[j] = std::max(down[j], -kNarrowingStride);
+    }
     const Vector step =
-        box_step(gradient, hessian, (lower - x).cwiseMax(-region.radius()).cwiseMin(0),
-                 (upper - x).cwiseMin(region.radius()).cwiseMax(0));
+        box_step(gradient, hessian, down, (upper - x).cwiseMin(region.radius()).cwiseMax(0));
     const double gain = -step.dot(gradient + product(view(hessian), view(step)) / 2);
     out.held_back.setZero();
     for (Index j = 0; j < problem_.settings; ++j) {
-      if (!free[j] || x[j] > lower[j] + 1e-9 || gradient[j] <= tolerance) continue;
-      if (walled[j]) out.held_back[coordinates_[j].term] += gradient[j];
-      out.unresolved = out.unresolved || (!walled[j] && lower[j] > coordinates_[j].lower);
+      if (walled[j] && x[j] <= lower[j] + 1e-9 && gradient[j] > tolerance)
+        out.held_back[coordinates_[j].term] += gradient[j];
     }
-    const bool hopeless = steps > 1 && out.score.value - kProspect * gain > rival;
+    const bool hopeless = (steps > 1 || !shaping) && out.score.value - kProspect * gain > rival;
     const bool steep = (step.head(problem_.settings).array() != 0 &&
                         gradient.head(problem_.settings).array().abs() > kSteepSlope)
                            .any();
     const double enough =
         std::max({tolerance, problem_.tolerance, per_df * out.score.term_edf.sum(),
                   precise ? std::pow(kUsualError * rounding(out.point), 2) : 0});
-    if (out.unresolved || hopeless || !(gain > enough || (stiff && steep))) return out;
+    if (hopeless || !(gain > enough || (stiff && steep))) return out;
     if (steps == most_steps_) {
       out.converged = gain < 1 && !(stiff && steep);
       return out;
@@ -237,10 +247,15 @@ Outcome Search::newton(Point point, const Mask& free, double tolerance, double p
       // The limit lies within this step, so its midpoint becomes the bound.
       for (Index j = 0; j < problem_.settings; ++j) {
         if (coordinates_[j].term != score.too_large || step[j] >= 0) continue;
-        lower[j] = -step[j] < kAnchorBelow ? x[j] : x[j] + step[j] / 2;
+        lower[j] = -step[j] < kShortStep ? x[j] : x[j] + step[j] / 2;
         walled[j] = true;
       }
       continue;
+    }
+    // Finer cells move a score a little, which must not pass for a failed step.
+    if (score.design > out.score.design && score.value >= out.score.value) {
+      Score again = objective_.evaluate(out.point, free);
+      if (std::isfinite(again.value)) out.score = std::move(again);
     }
     // In the last steps, a score's rounding error may outweigh what its gradient shows.
     if (score.value < out.score.value + (precise ? kUsualError * rounding(next) : 0)) {
@@ -250,10 +265,10 @@ Outcome Search::newton(Point point, const Mask& free, double tolerance, double p
       if (objective_.has_quick_gradient() && secants.size() > kSecants) secants.pop_front();
       if (out.score.value - score.value > gain / 2) region.widen();
       stiff = out.score.value - score.value > kStiffGain * gain &&
-              step.head(problem_.settings).lpNorm<Eigen::Infinity>() < kAnchorBelow;
+              step.head(problem_.settings).lpNorm<Eigen::Infinity>() < kShortStep;
       for (Index j = 0; j < problem_.settings; ++j) {
         // A short step that leaves most of a steep slope shows the same of one setting alone.
-        const bool stuck = coordinates_[j].span == 0 && std::abs(step[j]) < kAnchorBelow &&
+        const bool stuck = coordinates_[j].span == 0 && std::abs(step[j]) < kShortStep &&
                            step[j] * gradient[j] < 0 && std::abs(gradient[j]) > kSteepSlope &&
                            score.gradient[j] / gradient[j] > kStiffGain - 1;
         softness[j] = stiff || stuck ? softness[j] / kSoftening

@@ -37,9 +37,7 @@ struct Coordinate {
   bool open = true;
   double lower = -std::numeric_limits<double>::infinity();
   double upper = std::numeric_limits<double>::infinity();
-  // For a width: the least that its carrier resolves; and the span of its input, if the basis gains
-  // a function at each whole fraction of that.
-  double resolved = -std::numeric_limits<double>::infinity();
+  // For a width, the span of its input, if the basis gains a function at each whole fraction of it.
   double span = 0;
   bool polished = false;  // Is a setting a result in itself, to be found as precisely as lambdas?
 };
@@ -48,8 +46,7 @@ struct Outcome {
   Point point;
   Score score;
   bool converged = true;
-  bool unresolved = false;  // A width needs a finer carrier. Search again on one.
-  Vector held_back;         // For each term, what its limit of size still cost.
+  Vector held_back;  // For each term, what its limit of size still cost.
 };
 
 class Search {
@@ -69,8 +66,8 @@ class Search {
   // worse than `relaxed` are scanned. With `thorough`, all are, and so are the lambdas.
   Outcome settle(Point point, double relaxed, bool thorough);
 
-  // The best lambdas of one term, with all else fixed.
-  Outcome profile(const Point& point, Index term, bool thorough);
+  // The best lambdas of one term, with all else fixed. It gives up as descend() does.
+  Outcome profile(const Point& point, Index term, bool thorough, double rival = kInfinity);
 
  private:
   // Steps end when they promise less than `tolerance`, or than `per_df` for each degree of freedom.

@@ -3,8 +3,12 @@
 // The exact basis has centres one width apart, from two widths below the range. The relaxed one
 // spreads a fixed number of centres from two widths below to two above, scaled to keep the prior
 // variance. They are the same where the width divides the range and the counts agree.
+//
+// With no settings the inputs are in widths, and the columns are those of a fit: the whole grid, to
+// rounding.
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <utility>
 
 #include "linalg/simd.h"
@@ -19,6 +23,9 @@ constexpr double kStoredReach = 9;  // A fit keeps the centres within this many 
 // Leaving out a whole function whose squares sum to this share of lambda moves the score by less.
 constexpr double kFaintColumn = 1e-3;
 
+// What a fit's own columns leave out of each value.
+constexpr double kRoundedValue = 1e-12;
+
 // One input's centres, in widths: centre k is at k * spacing - kMargin.
 struct Grid {
   double width;
@@ -28,7 +35,7 @@ struct Grid {
 };
 
 Grid make_grid(double span, const Request& request, Index j) {
-  const double width = std::exp(request.settings[j]);
+  const double width = request.settings.size() > 0 ? std::exp(request.settings[j]) : 1;
   const double cover = span / width;
   if (request.anchor.size() == 0) {
     return {width, 1, 0, static_cast<Index>(std::floor(cover + 1e-10) + 2 * kMargin + 1)};
@@ -95,14 +102,17 @@ class Lattice final : public Prior {
   }
 
   Built build(const Request& request, Basis& out) override {
-    if (stored_size(request) > static_cast<double>(most_)) return Built::kTooLarge;
-    const double negligible = negligible_value(request);
+    const bool whole = request.settings.size() == 0;
+    if (!whole && stored_size(request) > static_cast<double>(most_)) return Built::kTooLarge;
+    const double negligible = whole ? kRoundedValue : negligible_value(request);
     const double reach = std::sqrt(-2 * std::log(negligible));
     grids_.clear();
     std::vector<Indices> kept;
     for (Index j = 0; j < x_.cols(); ++j) {
       grids_.push_back(make_grid(span_[j], request, j));
       kept.push_back(centres_near(all_.col(j).data(), x_.rows(), grids_[j], reach));
+      if (whole) kept[j].resize(grids_[j].count);
+      if (whole) std::iota(kept[j].begin(), kept[j].end(), 0);
     }
     const auto across = static_cast<Index>(kept[0].size());
     Vector mass =
@@ -128,7 +138,8 @@ class Lattice final : public Prior {
         x_.cols() == 1 ? 0 : kFaintColumn * request.resolution * static_cast<double>(x_.rows());
     Indices numbers(mass.size());
     out.size = 0;
-    for (Index id = 0; id < mass.size(); ++id) numbers[id] = mass[id] > least ? out.size++ : -1;
+    for (Index id = 0; id < mass.size(); ++id)
+      numbers[id] = whole || mass[id] > least ? out.size++ : -1;
     for (Index run = 0; run < runs_.count(); ++run)
       renumber(numbers, out.pieces[run], centres_[run]);
     return Built::kDone;

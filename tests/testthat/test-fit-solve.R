@@ -39,3 +39,21 @@ test_that("more basis functions than rows need a penalty", {
     expect_close(vcov(fit), dense$vcov)
   }
 })
+
+test_that("a large grid is solved from the functions near each row, and by QR at a tiny lambda", {
+  d <- noisy_curve(400)
+  formulas <- c(
+    y ~ g + phi_gauss(x, z, width = 0.15) + phi_gauss(v, width = 1),
+    y ~ phi_gauss(x, width = 0.01, range = c(0.1, 1.5), by = v),
+    y ~ g + phi_gauss(x, width = 0.04, by = g) + phi_poly(z, degree = 2)
+  )
+  for (formula in formulas) {
+    for (lambda in c(0.1, 1e-10)) {
+      fit <- suppressWarnings(basisreg(formula, d, weights = w, lambda = lambda))
+      best <- fit$model$best[[1]]
+      exact <- dense_ridge(model.matrix(fit), d$y, best$penalty, d$w)
+      expect_close(fitted(fit), exact$fitted, 1e-7)
+      expect_close(hatvalues(fit), exact$hat, 1e-7)
+    }
+  }
+})

@@ -54,7 +54,9 @@ test_that("a long tail or a far row does not spoil the bulk", {
   bulk <- skewed$x < 3
   for (model in every_term[c("gauss", "sigmoid", "gp")]) {
     expect_lt(rms(predict(basisreg(model, far), d) - sin(6 * d$x)), 0.07, label = deparse1(model))
-    expect_lt(rms((fitted(basisreg(model, skewed)) - sin(2 * skewed$x))[bulk]), 0.12)
+    # A spline does about as much better here as earns a warning.
+    fit <- suppressWarnings(basisreg(model, skewed), "basisreg_warning_tail")
+    expect_lt(rms((fitted(fit) - sin(2 * skewed$x))[bulk]), 0.12)
   }
 })
 
@@ -115,4 +117,14 @@ test_that("one huge weight pins its row and leaves the others their curve", {
   fit <- basisreg(y ~ phi_gauss(x), d, weights = c(1e14, rep(1, 399)))
   expect_lt(abs(residuals(fit)[[1]]), 1e-6)
   expect_lt(rms(fitted(fit) - sin(6 * d$x)), 0.06)
+})
+
+test_that("a long series is also searched from a weak correlation, where a fine curve may win", {
+  withr::local_seed(2)
+  d <- data.frame(t = seq_len(2500))
+  truth <- 2 * sin(d$t / 25)
+  d$y <- truth + rnorm(2500)
+  fit <- basisreg(y ~ phi_gauss(t), d, correlation = ~t)
+  expect_lt(abs(fit$model$rho), 0.1)
+  expect_lt(rms(fitted(fit) - truth), 0.25)
 })
