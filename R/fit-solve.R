@@ -257,7 +257,6 @@ factored_posterior <- function(solved, order, source, terms, lambda, r) {
   }
   posterior$at <- if (length(solved$at$score) > 0 && !is.null(source$rows)) solved$at
   if (is_linked(source)) {
-    posterior$at <- if (!is.null(source$rows) && any(with_trait(terms, "spline"))) source$memory$at
     posterior$reml <- solved$score
     posterior$ended <- solved[c("converged", "bounded", "separated", "penalty", "log_det")]
   }

@@ -243,12 +243,13 @@ void ArrowFactor::invert(Arrow& out, bool whole) const {
 Indices dependent_places(Arrow a, const Vector& tested) {
   const Vector squares = a.diagonal();
   const Vector kept = (squares.array() > 0).select(tested, 0);
-  // Without a tested node, the sparse factor would be all work and no answer.
-  const Index g = a.layout->global;
-  const Index size = kept.tail(kept.size() - g).any() ? kept.size() : g;
-  if (size == g) {
-    a.layout = std::make_shared<Layout>(g, Indices(), std::make_shared<Graph>());
-    a.values.conservativeResize(g * g);
+  // Without a tested node, nothing past the last tested place needs a factor.
+  Index size = kept.size();
+  if (!kept.tail(size - a.layout->global).any()) {
+    while (size > 0 && kept[size - 1] == 0) --size;
+    Arrow head(std::make_shared<Layout>(size, Indices(), std::make_shared<Graph>()));
+    head.corner() = a.corner().topLeftCorner(size, size);
+    a = std::move(head);
   }
   a.add_diagonal(kProbingRidge * squares);
   ArrowFactor factor;
