@@ -108,6 +108,9 @@ mesh_inputs <- function(mesh) {
   cbind(by_panel(along[[1]]), by_panel(rep(along[[2]], each = length(along[[1]]))))
 }
 
+# The functions of which a row meets only a few, with the `map` to them; or `NULL`.
+raw_functions <- function(term) phi_splines(term$basis) %||% polynomial_pieces(term)
+
 # Polynomial pieces spare a curve's columns from the first number of rows on. The engine's sums grow
 # with the square of the pieces, so they are at most the second.
 piece_limits <- c(rows = 20000, cells = 100)
@@ -115,13 +118,18 @@ piece_limits <- c(rows = 20000, cells = 100)
 # A curve of one input as its equal `cells`, and the `map` from its coefficients to those of their
 # Chebyshev polynomials; or `NULL` if its columns serve as well.
 polynomial_pieces <- function(term) {
-  survey <- phi_survey(term$basis)
-  tall <- isTRUE(survey$rows > piece_limits[["rows"]]) && !is.null(term$width_name)
-  count <- if (tall && length(term$varying) == 1 && is.null(term$by)) exact_counts(term)
-  if (!isTRUE(count <= piece_limits[["cells"]])) {
+  count <- piece_count(term)
+  if (count == 0) {
     return(NULL)
   }
-  axis <- list(origin = survey$extent[[1]], scale = count / input_spans(term), count = count)
+  origin <- phi_survey(term$basis)$extent[[1]]
+  axis <- list(origin = origin, scale = count / input_spans(term), count = count)
   nodes <- mesh_inputs(list(axes = list(c(axis, list(cells = seq_len(count) - 1)))))
   list(cells = axis, map = cpp_within_cells(chebyshev$fit, evaluate_basis(term, nodes)))
+}
+
+piece_count <- function(term) {
+  tall <- !is.null(term$width_name) && isTRUE(phi_survey(term$basis)$rows > piece_limits[["rows"]])
+  count <- if (tall && length(term$varying) == 1 && is.null(term$by)) exact_counts(term)
+  if (isTRUE(count <= piece_limits[["cells"]])) count else 0
 }

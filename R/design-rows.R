@@ -148,7 +148,7 @@ settled_block <- function(term, rows, space = NULL) {
     block$markov_settings <- settable("setting", term$basis$setting)
   }
   block$spread <- is_spread(term)
-  splines <- phi_splines(term$basis) %||% polynomial_pieces(term)
+  splines <- raw_functions(term)
   if (is.null(splines)) {
     check_matrix_size(rows$n, term$size, "Use {.fn phi_smooth}, whose columns are never formed.")
     return(c(block, list(x = curve_columns(term, rows))))

@@ -53,7 +53,7 @@ summarise_ties <- function(tables, n, responses) {
     return(NULL)
   }
   between <- neighbour_variance(tables[[1]]$entries, responses)
-  toll <- sharing_toll(ties$squares / ties$df, between, ties$size, n - ties$df)
+  toll <- sharing_toll(ties$squares / ties$df, between, ties$size, n - ties$df, ties$df)
   c(ties, list(whole = df > ties$df / 2, toll = toll))
 }
 
@@ -82,12 +82,14 @@ shared_noise <- c(toll = 7, copies = 1e-8)
 # So the margin in standard deviations is the third number times the further rows, over that count.
 tie_margin <- c(rough = 24, readings = 5, further = 12)
 
-# The log odds against `count` ties of some `size` sharing their noise, given two variances.
-sharing_toll <- function(within, between, size, count) {
+# The log odds against `count` ties of some `size` sharing their noise, given two variances. The
+# neighbours must by themselves promise half of that, on the `df` within ties.
+sharing_toll <- function(within, between, size, count, df) {
   further <- max(size - tie_margin[["readings"]], 0)
   needed <- 1 + tie_margin[["rough"]] / count + (tie_margin[["further"]] * further / count)^2
   toll <- shared_noise[["toll"]] * (within > shared_noise[["copies"]] * between)
-  replace(toll, within * needed > between, Inf)
+  promise <- df / 2 * (log(between / within) - 1 + within / between)
+  replace(toll, within * needed > between | (toll > 0 & promise < toll / 2), Inf)
 }
 
 # The `df` and `whole` of a source's ties, and the `root` of each response's squares; or `NULL`.

@@ -1,11 +1,11 @@
 # As `evaluate_blocks()`, through B-splines or piecewise polynomials where that is much quicker.
 evaluate_model <- function(mixture, rows, se = FALSE) {
-  if (all(vapply(mixture, suits_splines, NA, rows))) {
-    return(mix(lapply(mixture, evaluate_splines, rows, se), vapply(mixture, `[[`, 0, "weight")))
-  }
   axis <- if (rows$n >= interpolated_rows) interpolation_axis(mixture, rows)
   if (is.null(axis) || 2 * cell_order * length(axis$cells) > rows$n) {
-    return(evaluate_blocks(mixture, rows, se))
+    if (!all(vapply(mixture, suits_splines, NA, rows))) {
+      return(evaluate_blocks(mixture, rows, se))
+    }
+    return(mix(lapply(mixture, evaluate_splines, rows, se), vapply(mixture, `[[`, 0, "weight")))
   }
   values <- at_axis_nodes(axis, function(x) {
     nodes <- list(n = length(x), intercept = rows$intercept, inputs = list(x), by = list(NULL))
@@ -28,7 +28,8 @@ interpolation_cells <- c(finer = 3, least = 64)
 
 # Cells on which a model is a polynomial, or `NULL` unless it is a smooth model of one input.
 interpolation_axis <- function(mixture, rows) {
-  if (!is.null(rows$x) || length(rows$inputs) != 1 || NCOL(rows$inputs[[1]]) != 1) {
+  alone <- is.null(rows$x) && length(rows$inputs) == 1 && NCOL(rows$inputs[[1]]) == 1
+  if (!alone || is.null(mixture[[1]]$terms[[1]]$width_name)) {
     return(NULL)
   }
   support <- cpp_intervals(rows$inputs[[1]], support_bins)
@@ -44,5 +45,5 @@ smooth_length <- function(term, ends) {
   trained <- phi_survey(term$basis)$extent
   inside <- ends[[1]] >= trained[[1]] && ends[[2]] <= trained[[2]] && !has_trait(term, "partial")
   smooth <- inside || has_trait(term, "seamless")
-  if (smooth && !is.null(term$width_name) && is.null(term$by)) cell_sizes(term)
+  if (smooth && is.null(term$by)) cell_sizes(term)
 }

@@ -1,5 +1,5 @@
-# Evaluating a model with splines at many rows, through the few B-splines that each row meets. The
-# dense columns would cost the square of the number of knots at every row.
+# Evaluating a model with splines at many rows, through the few B-splines or polynomial pieces that
+# each row meets. The dense columns would cost the square of the number of knots at every row.
 
 # From about this many numbers on, the columns cost more than the B-splines' own overhead.
 spline_numbers <- 1e4
@@ -7,8 +7,18 @@ spline_numbers <- 1e4
 # Is a posterior quicker to evaluate at some rows through its B-splines?
 suits_splines <- function(posterior, rows) {
   as.double(rows$n) * length(posterior$owner) >= spline_numbers &&
-    is.null(posterior$dual %||% posterior$field) &&
-    any(with_trait(posterior$terms, "spline")) && !any(with_trait(posterior$terms, "partial"))
+    is.null(posterior$dual %||% posterior$field) && !any(with_trait(posterior$terms, "partial")) &&
+    any(with_trait(posterior$terms, "spline"), vapply(posterior$terms, is_pieced, NA, rows))
+}
+
+# Is a term worth evaluating at some rows as polynomial pieces, and do those hold there?
+is_pieced <- function(term, rows) {
+  if (rows$n < interpolated_rows || piece_count(term) == 0) {
+    return(FALSE)
+  }
+  ends <- cpp_ranges(term_input(term, rows))
+  extent <- phi_survey(term$basis)$extent
+  ends[[1]] >= extent[[1]] && ends[[2]] <= extent[[2]]
 }
 
 # The mean and standard error of one posterior, as from `evaluate_blocks()`.
@@ -29,7 +39,11 @@ spline_values <- function(posterior, rows, se) {
   terms <- posterior$terms
   kept <- posterior$owner %in% c(0, posterior$included %||% seq_along(terms))
   kept[which(posterior$omitted %||% FALSE)] <- FALSE
-  sparse <- vapply(terms, function(term) is_sparse(term) || !is.null(term$by), NA)
+  for (term in terms) {
+    if (is_sparse(term) || is_pieced(term, rows)) terms[[term$id]]$raw <- raw_functions(term)
+  }
+  mapped <- vapply(terms, function(term) !is.null(term[["raw"]]), NA)
+  sparse <- mapped | vapply(terms, is_grouped, NA)
   parted <- terms[sparse][order(vapply(terms[sparse], function(term) !is.null(term$by), NA))]
   values <- cbind(posterior$coefficients, if (se) posterior$root) * kept
   factors <- t(raw_multiples(values, posterior$owner, parted, rows$block))
@@ -46,7 +60,7 @@ spline_values <- function(posterior, rows, se) {
     }
     found
   }
-  formed <- !with_trait(terms, "spline") | vapply(terms, is_grouped, NA)
+  formed <- !mapped | vapply(terms, is_grouped, NA)
   size <- sum(vapply(terms[formed], `[[`, 0, "size"))
   # A block would cut the links between serial rows.
   if (size == 0 || !is.null(rows$serial)) {
@@ -59,11 +73,10 @@ spline_values <- function(posterior, rows, se) {
 sparse_parts <- function(rows, terms) {
   parts <- lapply(terms, function(term) {
     part <- list(level = rows$by[[term$id]], levels = max(1, length(term$levels)))
-    axes <- phi_splines(term$basis)$axes
-    if (is.null(axes)) {
+    if (is.null(term[["raw"]])) {
       return(c(part, list(x = curve_columns(term, rows))))
     }
-    c(part, list(axes = axes, x = term_input(term, rows), multiplier = rows$multipliers[[term$id]]))
+    c(part, term$raw, list(x = term_input(term, rows), multiplier = rows$multipliers[[term$id]]))
   })
   local <- list(x = rows$local, level = rows$level, levels = rows$block$levels)
   c(parts, if (!is.null(rows$local)) list(local))
@@ -72,7 +85,7 @@ sparse_parts <- function(rows, terms) {
 # The multiples of the dense columns, and then of those parts, that go with some coefficients.
 raw_multiples <- function(values, owner, parted, block) {
   parts <- lapply(parted, function(term) {
-    map <- phi_splines(term$basis)$map
+    map <- term[["raw"]]$map
     own <- values[owner == term$id, , drop = FALSE]
     if (is.null(map)) own else cpp_within_cells(map, own)
   })

@@ -139,8 +139,7 @@ void add_row_block(SEXP from, Rows& rows) {
     SEXP x = field(from, "x");
     block.x = bind::doubles(x, rows.n);
     block.inputs = block.x == nullptr ? 1 : Rf_ncols(x);
-    SEXP cells = field(from, "cells");
-    block.cells = {number(cells, "origin"), number(cells, "scale"), count(cells, "count")};
+    block.cells = bind::equal_cells(field(from, "cells"));
     block.turn = bind::matrix(field(from, "turn"));
     block.map = bind::matrix(field(from, "map"));
   }

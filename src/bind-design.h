@@ -9,6 +9,10 @@ namespace bind {
 
 basisreg::Problem problem(SEXP from, Index terms, Index settings);
 
+inline basisreg::EqualCells equal_cells(SEXP from) {
+  return {number(from, "origin"), number(from, "scale"), count(from, "count")};
+}
+
 // What a later call on the same rows can start from. See remember() on the R side.
 Rcpp::List memory(const basisreg::Problem& problem, basisreg::RowDesign* rows);
 

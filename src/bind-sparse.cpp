@@ -1,6 +1,7 @@
 // Splines, and passes over columns of which each row meets only a few.
 #include <vector>
 
+#include "bind-design.h"
 #include "bind-rows.h"
 #include "design/sparse.h"
 #include "engine/bends.h"
@@ -34,6 +35,7 @@ basisreg::Rows part_rows(const List& parts, Index n) {
     basisreg::RowBlock& block =
         add_spline_block(bind::field(from, "axes"), bind::field(from, "x"), rows);
     bind::require(rows.n == n);
+    block.cells = bind::equal_cells(bind::field(from, "cells"));
     block.multiplier = bind::doubles(bind::field(from, "multiplier"), n);
     const int* level = bind::labels(bind::field(from, "level"), n);
     if (level == nullptr) continue;

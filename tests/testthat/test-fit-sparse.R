@@ -38,3 +38,15 @@ test_that("the leverages of many rows add up to the degrees of freedom, under se
     }
   }
 })
+
+test_that("several Gaussian curves at many rows have the values of their columns", {
+  d <- noisy_curve(21000)
+  fit <- basisreg(y ~ phi_gauss(x, width = 0.1) + phi_gauss(z, width = 0.3) + g, d, lambda = 0.1)
+  for (reach in c(1, 1.01)) {
+    new <- transform(d[1:6000, ], x = reach * x)
+    columns <- predict(fit, new, type = "matrix")
+    found <- predict(fit, new, se.fit = TRUE)
+    expect_close(found$fit, c(columns %*% coef(fit)), 1e-9)
+    expect_close(found$se.fit, sqrt(rowSums(columns %*% vcov(fit) * columns)), 1e-7)
+  }
+})
