@@ -36,7 +36,8 @@ primal_modes <- function(posterior, t, most = most_modes[["primal"]]) {
     return(NULL)
   }
   if (exact) {
-    delayedAssign("covariance", cpp_outer_gram(scale * covariance_root(posterior, own)))
+    delayedAssign("root", covariance_root(posterior, own))
+    delayedAssign("covariance", scale * cpp_multiply(root, scale * root, transpose_b = TRUE))
     # Solves of one model may share a memo. Their covariances differ if their traces do.
     key <- paste("modes", t, signif(sum(posterior$edf), 11))
     found <- c(recalled(posterior, key, mode_shares(covariance)), count = 1)
@@ -94,7 +95,7 @@ mode_shares <- function(covariance) {
   # An eigenvalue is only as exact as the largest. For a term that was shrunk to nothing the matrix
   # is nearly the identity, and 1 - s would be mostly LAPACK's rounding, so the identity goes first.
   shift <- round(mean(diag(covariance)))
-  found <- cpp_eigen(covariance - diag(shift, nrow(covariance)))
+  found <- eigen(covariance - diag(shift, nrow(covariance)), symmetric = TRUE)
   share <- function(x) pmin.int(pmax.int(x, 0), 1)
   list(
     vectors = found$vectors, s = share(shift + found$values), e = share(1 - shift - found$values)

@@ -32,6 +32,10 @@ needs_working <- function(source, terms) {
   is_linked(source) && any(vapply(terms, is_trained, NA), vapply(terms, carried, NA))
 }
 
+# The last search on a working problem has this share of the usual tolerance, so that where it ends
+# does not depend on its start, which differs in chunks. Its steps cost no pass over the rows.
+working_slack <- 0.002
+
 # Choose them in turn with the lambdas and the shapes: first as hard as asked, and then nearby. The
 # first working problem is that of any mode, and estimates the dispersion for itself.
 tune_working <- function(source, state, control, effort) {
@@ -43,7 +47,11 @@ tune_working <- function(source, state, control, effort) {
     if (round == 1 && length(state$shape) > 0) working$variance <- NULL
     own <- c("shape", "shared")
     trial <- replace(state, c("shape", "problem"), list(NULL))
-    found <- tune_model(working, trial, control, c(effort, "local")[[round]])
+    found <- if (round == 1) {
+      tune_model(working, trial, control, effort)
+    } else {
+      tune_model(working, trial, c(control, slack = working_slack), "local")
+    }
     state <- replace(found, c(own, "problem"), c(state[own], list(NULL)))
     state <- with_space(tune_model(source, state, control, "lambda"))
   }

@@ -120,7 +120,7 @@ run_search <- function(source, state, control, name, ...) {
   task <- list(
     ...,
     name = name, criterion = match(criterion, names(criterion_names)), steps = control$steps,
-    rival = Inf, charged = TRUE,
+    rival = Inf, charged = TRUE, slack = control[["slack"]] %||% 1,
     guarded = criterion == "gcv" && !all(with_trait(state$terms, "linear"))
   )
   tick(paste("searching", toString(vapply(state$terms, `[[`, "", "label"), width = 50)))

@@ -95,7 +95,8 @@ Rcpp::List cpp_search(const Rcpp::List& reduced, const Rcpp::List& space, const 
   basisreg::Outcome found;
   found.point = point;
   found.held_back = Vector::Zero(problem.terms);
-  if (name == "descend") found = search.descend(point, number(task, "rival"));
+  if (name == "descend")
+    found = search.descend(point, number(task, "rival"), number(task, "slack"));
   if (name == "settle") found = search.settle(point, number(task, "rival"), thorough);
   if (name == "profile") found = search.profile(point, count(task, "term") - 1, thorough);
   const bool precise = name == "mode" || (name == "score" && problem.rows != nullptr);

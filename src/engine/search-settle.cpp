@@ -81,12 +81,15 @@ void Search::scan_width(Index j, int direction, bool thorough, Outcome& best) {
 void Search::scan_fractions(Point point, Outcome& best) {
   constexpr double kStep = 0.02;
   constexpr int kSteps = 15;
-  const double middle = point.value[0];
+  // The widths that are tried do not depend on where rounding left the relaxed one.
+  const double span = std::log(coordinates_[0].span);
+  const double middle = span + kStep * std::round((point.value[0] - span) / kStep);
+  const double needed = best.score.value - kExactLoss;
   for (int k = -kSteps; k <= kSteps; ++k) {
     point.value[0] = middle + k * kStep;
     if (point.value[0] < coordinates_[0].lower) continue;
     const Outcome tried = profile(point, 0, false);
-    if (tried.score.value < best.score.value - kExactLoss) best = tried;
+    if (tried.score.value < std::min(needed, best.score.value)) best = tried;
   }
 }
 

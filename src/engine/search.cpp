@@ -299,7 +299,7 @@ Outcome Search::newton(Point point, const Mask& free, double tolerance, double p
   }
 }
 
-Outcome Search::descend(const Point& point, double rival) {
+Outcome Search::descend(const Point& point, double rival, double slack) {
   raise_ceilings(kLivingCeiling);
   Mask free = lambdas_of(-1);
   bool stepped = problem_.settings == 0;
@@ -307,9 +307,9 @@ Outcome Search::descend(const Point& point, double rival) {
     free[j] = coordinates_[j].open;
     stepped = stepped || coordinates_[j].span > 0;
   }
-  const double tolerance = stepped ? kShapeTolerance : kSmoothTolerance;
+  const double tolerance = slack * (stepped ? kShapeTolerance : kSmoothTolerance);
   return newton(point, free, tolerance * static_cast<double>(problem_.terms),
-                stepped ? kTolerancePerDf : 0, rival);
+                stepped ? slack * kTolerancePerDf : 0, rival);
 }
 
 }  // namespace basisreg

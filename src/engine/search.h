@@ -59,8 +59,8 @@ class Search {
   Point start(Point point, const Vector& variance, const Vector& floor);
 
   // Moves everything together by Newton steps, on relaxed bases. It gives up once it has no
-  // prospect of beating `rival`.
-  Outcome descend(const Point& point, double rival);
+  // prospect of beating `rival`. Its tolerance is the usual one times `slack`.
+  Outcome descend(const Point& point, double rival, double slack);
 
   // Goes over to the exact bases, and polishes the lambdas. Widths whose exact basis scores clearly
   // worse than `relaxed` are scanned. With `thorough`, all are, and so are the lambdas.

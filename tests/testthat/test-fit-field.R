@@ -153,7 +153,7 @@ test_that("a field under a model of the noise is near the exact process", {
   d$y <- field + rnorm(300, 0, exp(2 * d$z - 2))
   found <- lapply(c("sparse", "exact"), function(way) {
     model <- y ~ phi_gp(x, z, kernel = "exponential", width = 0.3, method = way)
-    fit <- basisreg(model, d[1:250, ], sigma = ~z)
+    fit <- as_given(basisreg(model, d[1:250, ], sigma = ~z))
     c(predict(fit, d, se.fit = TRUE), list(sigma = predict(fit, d, type = "sigma")))
   })
   expect_lt(sd(found[[1]]$fit - found[[2]]$fit), 0.05 * mean(found[[2]]$se.fit))
