@@ -13,8 +13,7 @@
 #' are chosen on the rows that the fit keeps.
 #'
 #' Under a `family` the search is that of a fit in memory, and each of its steps reads the chunks
-#' once or twice. That makes 20 to 30 readings in all, and up to 45 if the family has a shape or a
-#' dispersion to estimate.
+#' once or twice. That makes 20 to 40 readings in all.
 #'
 #' Workers get what `read` uses from the workspace, as future finds it, and load the packages that
 #' give methods in this process.

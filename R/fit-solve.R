@@ -97,22 +97,17 @@ is_banded <- function(source, terms) {
 
 skips_columns <- function(source, terms) is_factored(source, terms) || is_banded(source, terms)
 
-# Is a term a whole, penalised grid of Gaussians?
-is_lattice <- function(term) {
-  inherits(term$basis, "phi_gauss") && has_trait(term, "product") &&
-    !any(has_trait(term, "partial"), length(term$varying) > 2, term$unpenalised)
-}
+is_lattice <- function(term) has_trait(term, "lattice") && !term$unpenalised
 
-# The block of such a term at its widths, or `NULL`.
+# The block of a lattice at its widths, or `NULL` for another term.
 lattice_block <- function(term, rows) {
-  if (is_lattice(term)) {
-    grid <- unclass(term$basis)
-    list(
-      kind = "lattice", x = cpp_standardise(term_input(term, rows), grid$origin, grid$width),
-      span = grid$span / grid$width, settled = TRUE, term = term$id,
-      multiplier = rows$multipliers[[term$id]]
-    )
+  if (!is_lattice(term)) {
+    return(NULL)
   }
+  block <- phi_native(term$basis, term_input(term, rows), TRUE)
+  width <- term_width(term)
+  block[c("x", "span")] <- list(cpp_standardise(block$x, 0 * width, width), block$span / width)
+  c(block, list(settled = TRUE, term = term$id, multiplier = rows$multipliers[[term$id]]))
 }
 
 # Normal equations lose digits as the variance inflation factors grow. Past the first number, QR

@@ -19,7 +19,8 @@ warn_tails <- function(model, rows) {
     return(invisible())
   }
   rows <- slice_rows(rows, scatter_rows(rows$n, tail_test[["rows"]]))
-  delayedAssign("residual", response_column(rows, 1) - fitted_means(model, rows))
+  delayedAssign("fitted", evaluate_model(components(model, 1), rows)$mean)
+  delayedAssign("residual", response_column(rows, 1) - fitted)
   for (term in curves) {
     x <- c(term_input(term, rows))
     if (!has_long_tail(x, term)) next
@@ -34,35 +35,6 @@ warn_tails <- function(model, rows) {
       )
     }
   }
-}
-
-# A model's means at some of its rows. Grids need not form their columns there.
-fitted_means <- function(model, rows) {
-  best <- model$best[[1]]
-  plain <- is.null(c(model$mixture, best$dual, best$field, rows$local))
-  if (!plain || !all(vapply(best$terms, is_plain_grid, NA))) {
-    return(evaluate_model(components(model, 1), rows)$mean)
-  }
-  mean <- c(cpp_multiply(shared_columns(rows), best$coefficients[best$owner == 0]))
-  for (term in best$terms) mean <- mean + grid_values(best, term, rows)
-  mean
-}
-
-is_plain_grid <- function(term) {
-  has_trait(term, "product") && length(term$varying) <= 2 && is.null(c(term$by, term$multiplier))
-}
-
-# The values of a curve, from its distinct inputs, or of a surface, from its margins.
-grid_values <- function(posterior, term, rows) {
-  coefficients <- posterior$coefficients[posterior$owner == term$id]
-  x <- term_input(term, rows)
-  if (NCOL(x) == 1) {
-    distinct <- unique(c(x))
-    return(cpp_multiply(evaluate_basis(term, distinct), coefficients)[match(x, distinct)])
-  }
-  across <- phi_margin(term$basis, 1, x[, 1])
-  along <- phi_margin(term$basis, 2, x[, 2])
-  rowSums(cpp_multiply(across, matrix(coefficients, ncol(across))) * along)
 }
 
 # Is a term a single curve on a grid, whose width was chosen?
@@ -95,7 +67,8 @@ varies_with_rank <- function(residual, x) {
 
 # Does `phi_smooth()` fit a curve and its residuals clearly better?
 is_beaten_by_spline <- function(posterior, term, rows, residual) {
-  curve <- grid_values(posterior, term, rows)
+  alone <- list(weight = 1, included = term$id, omitted = rep(TRUE, sum(posterior$owner == 0)))
+  curve <- evaluate_model(list(c(posterior, alone)), rows)$mean
   unit <- max(abs(residual))
   table <- data.frame(x = c(term_input(term, rows)), y = (residual + curve) / unit)
   fit <- basisreg(y ~ phi_smooth(x), table, weights = !!rows$weights, correlation = FALSE)

@@ -33,9 +33,9 @@
 #' then grows somewhat faster than the sites.
 #'
 #' A sparse process has one to three inputs and no `by`. It needs one response, `select = "reml"`,
-#' and no `noise`, `sigma`, `correlation`, `shape`, adaptive curve or second exact process. It has
-#' no derivatives. Where it cannot serve, or beside more than 300 columns, the default is a low
-#' rank.
+#' and no `correlation`, `shape`, adaptive curve or second exact process. It cannot stand in the
+#' formula for `sigma`, and has no derivatives. Where it cannot serve, or beside more than 300
+#' columns, the default is a low rank. Under Student or skewed noise it has one scale.
 #'
 #' # An angle and further scales
 #' With `width` open, a sparse fit adds what the Bayesian information criterion supports, and

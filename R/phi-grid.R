@@ -110,6 +110,8 @@ phi_traits.phi_grid <- function(term) {
       TRUE
     },
     checked = TRUE, partial = gaps, seamless = !gaps || term$shape == "gaussian",
+    lattice = term$shape == "gaussian" && length(term$axes) %in% 1:2 && !gaps &&
+      is.null(term$centers %||% term$picked),
     product = !is.null(term$axes), domain = term$domain, bridge = bridged_widths[[term$shape]]
   )
 }

@@ -119,6 +119,7 @@ phi_cells.phi <- function(term) NULL
 #   whitening   it has been
 #   partial     phi_remainder() is not NULL
 #   seamless    phi_cells() holds away from the data too
+#   lattice     its columns are all those of the lattice that phi_native() gives
 #   product     phi_margin() gives the factors of the columns
 #   spline      it has phi_splines(), phi_totals(), phi_center() and phi_refine(); and the numbers
 #               `intervals` between its knots and `periods`, one for each input
