@@ -52,7 +52,9 @@ choose_field <- function(prepared, others) {
     }
     size <- length(prepared$blueprint$plain_names) + sum(vapply(prepared$terms, term_size, 0))
     wide <- size > min(field_columns, limits$numbers / prepared$rows$n)
-    if (any(length(obstacles) > 0, wide & !given)) next
+    # A weight for each row's residual takes minutes to settle beside a rough field.
+    costly <- wide || prepared$control$noise != "gaussian"
+    if (any(length(obstacles) > 0, costly & !given)) next
     pilot <- pilot_field(term, prepared$rows, prepared$control$lambda[[term$id]])
     if (given || !suits_low_rank(pilot, prepared$rows)) {
       return(pilot)
@@ -116,28 +118,30 @@ suits_low_rank <- function(pilot, rows) {
 # The model of a prepared mean that has a field, with the `point` of its settings. A later fit to
 # other weights may `start` from that.
 fit_field <- function(prepared, start = NULL, effort = "global") {
-  rows <- prepared$rows
   t <- prepared$pilot$search$term$id
-  if (effort == "global") {
-    start <- first_field(prepared, renew = !is.null(start))
-  } else {
-    start$point <- start$point[c("kernels", "values", "open")]
+  # Outliers may have left a search where the score is flat.
+  fresh <- is.null(start) || (effort == "global" && prepared$control$noise != "gaussian")
+  if (fresh) start <- first_field(prepared, renew = !is.null(start))
+  search <- field_search(start$terms[[t]], prepared$rows)
+  model <- step_field(prepared, search, start, effort, fresh)
+  for (round in seq_len((field_rounds - 1) * fresh * (length(prepared$terms) > 1))) {
+    before <- model$best[[1]]$reml
+    model <- step_field(prepared, search, model, "local", fresh)
+    if (before - model$best[[1]]$reml < settled_gain * search_precision(search)) break
   }
-  alone <- length(prepared$terms) == 1
-  point <- start$point
-  model <- if (!is.null(start$best)) start
-  search <- field_search(start$terms[[t]], rows)
-  for (round in seq_len(field_rounds)) {
-    if (!alone) search <- beside_terms(search, model, rows)
-    if (effort != "none") point <- add_angle(search, descend_field(search, point))
-    before <- if (round > 1) model$best[[1]]$reml else Inf
-    model <- fit_beside(prepared, search, point, model, if (round == 1) effort else "local")
-    gain <- before - model$best[[1]]$reml
-    if (alone || effort != "global" || gain < settled_gain * search_precision(search)) break
-  }
-  model$converged <- model$converged && !isFALSE(point$converged)
   model$open_lambda[[t]] <- is.na(prepared$control$lambda[[t]])
-  c(finish_field(model, rows, search$field, prepared), list(point = point))
+  finish_field(model, prepared$rows, search$field, prepared)
+}
+
+# A model after a search for its field's settings, which may be `turned`, and then for the others'.
+step_field <- function(prepared, search, model, effort, turned) {
+  if (length(prepared$terms) > 1) search <- beside_terms(search, model, prepared$rows)
+  point <- model$point[c("kernels", "values", "open")]
+  if (effort != "none") point <- descend_field(search, point)
+  if (turned) point <- add_angle(search, point)
+  model <- fit_beside(prepared, search, point, if (!is.null(model$best)) model, effort)
+  model$converged <- model$converged && !isFALSE(point$converged)
+  c(model, list(point = point))
 }
 
 # A start for fit_field(), with the angle and the scales that a pilot shows, or a `renew`ed one.

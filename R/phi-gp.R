@@ -35,7 +35,9 @@
 #' A sparse process has one to three inputs and no `by`. It needs one response, `select = "reml"`,
 #' and no `correlation`, `shape`, adaptive curve or second exact process. It cannot stand in the
 #' formula for `sigma`, and has no derivatives. Where it cannot serve, or beside more than 300
-#' columns, the default is a low rank. Under Student or skewed noise it has one scale.
+#' columns, the default is a low rank. So it is under Student or skewed noise, where a field
+#' that is asked for has one scale and can take minutes. With `sigma`, a field takes about seven
+#' times as long as without.
 #'
 #' # An angle and further scales
 #' With `width` open, a sparse fit adds what the Bayesian information criterion supports, and
