@@ -89,7 +89,7 @@ is_factored <- function(source, terms) {
 # Would QR form at every row the many columns of a grid, most of which the engine can skip?
 is_banded <- function(source, terms) {
   size <- 0
-  for (term in terms) if (is_lattice(term)) size <- size + term_size(term)
+  for (term in terms) if (is_lattice(term)) size <- max(size, term_size(term))
   held <- !source$zeroed && !is.null(source$rows) && is.null(source$rows$field)
   size >= normal_columns && held && !has_dual(source, terms) &&
     (source$path == "dense" || is.null(source$counts(terms)))

@@ -24,6 +24,21 @@ growing <- list(
   "by_100, rows and levels" = function(times) {
     d <- draw_groups(5000 * times, 100 * times, truths$phased, 0.5)
     function() basisreg(y ~ phi_gauss(x1, by = g) + g, d)
+  },
+  "nested groups, rows and levels" = function(times) {
+    d <- draw_groups(5e4 * times, 12000 * times, truths$shifted, 0.5)
+    d$school <- factor(as.integer(d$g) %/% 3)
+    function() basisreg(y ~ phi_smooth(x1) + phi_random(school) + phi_random(g), d)
+  },
+  "binary curves, rows" = function(times) {
+    d <- draw_rows(1e5 * times, 4, truths$additive, 2)
+    d$y <- d$y > stats::median(d$y)
+    function() basisreg(each_input("phi_smooth(x%d)", 4), d, family = binomial)
+  },
+  "counts, responses" = function(times) {
+    d <- data.frame(x = runif(2000))
+    d$y <- matrix(rpois(2000 * 10 * times, exp(sinpi(2 * d$x))), 2000)
+    function() basisreg(y ~ phi_smooth(x), d, family = poisson)
   }
 )
 
