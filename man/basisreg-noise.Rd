@@ -32,7 +32,7 @@ a series gets AR(1) noise if all of these hold on its first 1,000 rows:
 \item It gains 5 units of log marginal likelihood over an adaptive curve, with lone outliers held
 back, and as much over the model itself on all rows.
 \item It beats a step function, averaged over all places of the jumps as by Barry and Hartigan.
-\item It does not take over a clear cycle that the curve had fitted.
+\item It does not take over a clear cycle that the curve had fitted, even one whose period drifts.
 }
 
 The fit is then that of \code{correlation = ~ time} or \code{~ time | group}, and \code{print()} says so. It

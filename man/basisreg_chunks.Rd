@@ -69,8 +69,7 @@ names it. Widths of three or more inputs with given \code{centers}, or of a term
 are chosen on the rows that the fit keeps.
 
 Under a \code{family} the search is that of a fit in memory, and each of its steps reads the chunks
-once or twice. That makes 20 to 30 readings in all, and up to 45 if the family has a shape or a
-dispersion to estimate.
+once or twice. That makes 20 to 40 readings in all.
 
 Workers get what \code{read} uses from the workspace, as future finds it, and load the packages that
 give methods in this process.

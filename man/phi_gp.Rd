@@ -71,9 +71,11 @@ widths and lambda maximise Laplace's approximation, and it has one scale and no 
 then grows somewhat faster than the sites.
 
 A sparse process has one to three inputs and no \code{by}. It needs one response, \code{select = "reml"},
-and no \code{noise}, \code{sigma}, \code{correlation}, \code{shape}, adaptive curve or second exact process. It has
-no derivatives. Where it cannot serve, or beside more than 300 columns, the default is a low
-rank.
+and no \code{correlation}, \code{shape}, adaptive curve or second exact process. It cannot stand in the
+formula for \code{sigma}, and has no derivatives. Where it cannot serve, or beside more than 300
+columns, the default is a low rank. So it is under Student or skewed noise, where a field
+that is asked for has one scale and can take minutes. With \code{sigma}, a field takes about seven
+times as long as without.
 }
 
 \section{An angle and further scales}{
