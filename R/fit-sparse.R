@@ -34,14 +34,17 @@ evaluate_splines <- function(posterior, rows, se, whiten = FALSE) {
   out
 }
 
+# A term with the `raw` functions through which it is quickest to evaluate at some rows, if any.
+with_raw_functions <- function(term, rows) {
+  term$raw <- if (is_sparse(term) || is_pieced(term, rows)) raw_functions(term)
+  term
+}
+
 # A column of means, and with `se` one of variances in units of sigma^2. Serial rows are whitened.
 spline_values <- function(posterior, rows, se) {
-  terms <- posterior$terms
+  terms <- lapply(posterior$terms, with_raw_functions, rows)
   kept <- posterior$owner %in% c(0, posterior$included %||% seq_along(terms))
   kept[which(posterior$omitted %||% FALSE)] <- FALSE
-  for (term in terms) {
-    if (is_sparse(term) || is_pieced(term, rows)) terms[[term$id]]$raw <- raw_functions(term)
-  }
   mapped <- vapply(terms, function(term) !is.null(term[["raw"]]), NA)
   sparse <- mapped | vapply(terms, is_grouped, NA)
   parted <- terms[sparse][order(vapply(terms[sparse], function(term) !is.null(term$by), NA))]

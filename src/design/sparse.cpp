@@ -72,7 +72,8 @@ void sparse_values(Rows& rows, const Columns& data, const MatrixIn& factors, Mat
   const Index parts = 1 + static_cast<Index>(rows.blocks.size());
   const Vector means = factors.row(0).tail(layout->size());
   const Index length = rows.count_runs() > 0 ? rows.runs.size(0) : 0;
-  const double flops = kBlockFlops * static_cast<double>(length * parts * (1 + spread / 8));
+  const double flops =
+      kBlockFlops * static_cast<double>(length * parts) * (1 + static_cast<double>(spread) / 8);
   parallel_for(rows.count_runs(), flops, [&](Index number) {
     const Run run = whole_run(rows, *layout, number);
     const Index first = run.rows()[0];

@@ -114,7 +114,7 @@ test_that("a constant input adds nothing, with a warning", {
 })
 
 test_that("collinear plain columns get NA coefficients and right predictions", {
-  d <- transform(wiggle(), twice = 2 * z)
+  d <- transform(noisy_curve(40), twice = 2 * z)
   expect_warning(fit <- basisreg(y ~ phi_gauss(x) + z + twice, d), class = "basisreg_warning")
   expect_equal(names(which(is.na(coef(fit)))), "twice")
   expect_same_predictions(fit, basisreg(y ~ phi_gauss(x) + z, d), d)
