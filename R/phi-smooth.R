@@ -29,8 +29,8 @@
 #' is worth its charge, the term is the ordinary one. Otherwise it keeps up to about 1,000 of the
 #' knots, and `summary()` calls it adaptive. Its lambda multiplies all the local penalties, and
 #' cannot be given. The levels of a factor `by` share them, as do several responses. Under
-#' `correlation` they are chosen at the noise's long-run variance, so that with a `rho` above about
-#' 0.8 even a clear jump may be left to the noise.
+#' `correlation` they are chosen at the noise's long-run variance, so a jump of a few standard
+#' deviations may be left to the noise, and with a `rho` above about 0.8 even a large one.
 #'
 #' Bands take the local penalties as known, so they are too narrow at a jump, and at a feature too
 #' faint to be found. A lone outlier looks like a spike: if it is not one, use `noise = "student"`.
