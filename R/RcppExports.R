@@ -161,6 +161,10 @@ cpp_is_bare <- function(code) {
     .Call(`_basisreg_cpp_is_bare`, code)
 }
 
+cpp_pattern <- function() {
+    .Call(`_basisreg_cpp_pattern`)
+}
+
 cpp_pass <- function(rows, request) {
     .Call(`_basisreg_cpp_pass`, rows, request)
 }

@@ -96,7 +96,11 @@ term_cross <- function(term, rows, values) {
 
 # Zero the covariances between rows in different levels of a term's `by`.
 same_level <- function(covariance, term, a, b) {
-  if (is.null(term$by)) covariance else covariance * outer(a$by[[term$id]], b$by[[term$id]], "==")
+  level <- function(rows) {
+    unseen <- rows$unseen[[term$id]]
+    if (is.null(unseen)) rows$by[[term$id]] else ifelse(unseen > 0, -unseen, rows$by[[term$id]])
+  }
+  if (is.null(term$by)) covariance else covariance * outer(level(a), level(b), "==")
 }
 
 # All columns of a model at some rows.

@@ -1,5 +1,6 @@
 # A blueprint says, by value, how to turn data into the columns of a model:
 #   formula     the formula, without its environment
+#   expanded    where it has lme4's bars, the same with their terms
 #   response    the key of the response
 #   plain       the terms object of all that is not a phi term, and its `contrasts`
 #   offsets     the keys of offsets
@@ -15,7 +16,8 @@
 # The `blueprint` of a formula, and its `columns`: the value of each key and each raw variable.
 read_formula <- function(formula, data, reserved = NULL) {
   scope <- formula_scope(formula, data)
-  model <- formula_terms(formula, data)
+  expanded <- expand_bars(formula, scope)
+  model <- formula_terms(expanded, data)
   about <- attributes(model)
   expressions <- as.vector(about$variables, "list")[-1]
   variables <- evaluate_variables(expressions, about$response, scope)
@@ -35,6 +37,7 @@ read_formula <- function(formula, data, reserved = NULL) {
     plain_keys = keys[present & !is_term & !is_response], offsets = keys[about$offset],
     terms = read$terms
   )
+  blueprint$expanded <- if (!identical(expanded, formula)) bare_formula(expanded)
   list(blueprint = c(blueprint, frozen$fields), columns = frozen$columns)
 }
 
@@ -188,3 +191,9 @@ plain_terms <- function(model, calls) {
   attributes(formula) <- list(class = "formula", .Environment = baseenv())
   stats::terms.formula(formula)
 }
+
+# The operators that join the terms of a formula.
+formula_operators <- c("+", "-", "*", "/", ":", "^", "%in%", "(")
+
+# Expressions joined by an operator.
+join_calls <- function(operator, parts) Reduce(function(a, b) call(operator, a, b), parts)

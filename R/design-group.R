@@ -56,9 +56,9 @@ joined_parts <- function(expr, operators) {
 group_call <- function(parts) as.call(c(call(":::", quote(basisreg), quote(group_levels)), parts))
 
 # The variable behind the group of a term.
-read_group <- function(group, within, read) {
+read_group <- function(group, within, read, scope) {
   expr <- rlang::quo_squash(group)
-  if (rlang::is_call(expr, c("/", "|", "||", "+", "*"))) refuse_group(expr)
+  if (rlang::is_call(expr, c("/", "|", "||", "+", "*"))) refuse_group(expr, scope)
   parts <- joined_parts(expr, ":")
   own <- lapply(parts, function(part) read(rlang::quo_set_expr(group, part)))
   shown <- paste(vapply(own, `[[`, "", "shown"), collapse = ":")
@@ -84,4 +84,13 @@ group_codes <- function(key, frame, blueprint) {
     level = replace(level, new, 1L),
     unseen = replace(integer(frame$n), new, match(value[new], unique(value[new])))
   )
+}
+
+# Which phi terms are random: the effects of a group, and the curves `by` such a group.
+is_random <- function(blueprint) {
+  grouping <- function(term) {
+    if (!is.null(term$by)) list(raw_names(blueprint, term$by), length(blueprint$levels[[term$by]]))
+  }
+  groupings <- lapply(blueprint$terms, grouping)
+  groupings %in% groupings[with_trait(blueprint$terms, "random")]
 }

@@ -47,7 +47,9 @@ mold_sites <- function(rows, terms, t, site) {
   replace(rows, "factored", TRUE)
 }
 
-# The variance that a model's hidden series adds to the predictor of a new row.
-series_variance <- function(model, r) {
-  sum(model$best[[r]]$sigma^2 / model$lambda[with_trait(model$terms, "markov"), r])
+# The links between the sites of a hidden series, as those of serial rows.
+series_links <- function(term) {
+  lag <- term$basis$prior$lag
+  rho <- serial_rho(term$basis$setting, term$basis$prior)
+  list(lag = lag, previous = seq_along(lag) - is.finite(lag), rho = rho)
 }

@@ -108,7 +108,9 @@ name_inputs <- function(term, frame, levels) {
       factors[[i]] <- TRUE
       name <- paste0(name, levels[[name]])
     }
-    if (!is.null(dim(value)) && NCOL(value) > 1) {
+    if (startsWith(term$inputs[[i]], "~") && !is.null(colnames(value))) {
+      name <- colnames(value)
+    } else if (!is.null(dim(value)) && NCOL(value) > 1) {
       name <- paste0(name, colnames(value) %||% seq_len(ncol(value)))
     }
     names[[i]] <- name

@@ -113,9 +113,10 @@ mold_by <- function(rows, blueprint, t, frame, response) {
   if (has_trait(term, "markov")) {
     return(mold_sites(rows, blueprint$terms, t, if (response) frame$columns[[site_key]]))
   }
-  codes <- if (has_trait(term, "random")) group_codes(term$by, frame, blueprint)
-  rows$by[[t]] <- codes$level %||% known_codes(term$by, frame, blueprint)
+  codes <- group_codes(term$by, frame, blueprint)
+  rows$by[[t]] <- codes$level
   if (!is.null(codes$unseen)) {
+    if (!is_random(blueprint)[[t]]) known_codes(term$by, frame, blueprint)
     rows$unseen <- set_for_term(rows$unseen, blueprint$terms, t, codes$unseen)
   }
   rows

@@ -5,9 +5,10 @@
 #   turn, local_turn   what makes the shared and the local plain columns well conditioned
 #   shift, scale    of the response, as in a source
 #
-# A source's `memory` keeps from one call of the engine to the next the `survey` of the design; the
-# last `expansion` of the loss and the `aliased` columns, with the `plan` that they go with; and
-# under a family `at`, the predictor, score and weight of each row there.
+# A source's `memory` keeps from one call of the engine to the next the `survey` of the design, with
+# the `pattern` of its sparse factor; the last `expansion` of the loss and the `aliased` columns,
+# with the `plan` that they go with; and under a family `at`, the predictor, score and weight of
+# each row there.
 
 # Does each row meet only a few of a term's functions?
 is_sparse <- function(term) has_trait(term, "spline") || has_trait(term, "random")
@@ -46,7 +47,7 @@ design_survey <- function(source, plan) {
     survey <- source$pass(survey_rows, merge_designs, plan)
     turns <- list(
       key = key, turn = whitening_turn(survey$r, length(plan$scale), source$intercept),
-      local_turn = centring_turn(survey$local)
+      local_turn = centring_turn(survey$local), pattern = cpp_pattern()
     )
     memory$survey <- c(survey, turns)
   }
@@ -177,6 +178,8 @@ raw_key <- function(plan) {
 # all of them.
 resume_design <- function(design, source, plan) {
   memory <- source$memory
+  # Beside a kernel matrix, serial rows link no levels.
+  if (length(plan$keys) > 0 && !isTRUE(design$dual)) design$pattern <- design_survey(source, plan)$pattern
   if (isTRUE(plan$settled) && identical(raw_key(plan), memory$key)) {
     design$expansion <- memory$expansion
     if (length(source$dropped) == 0) design$aliased <- memory$aliased

@@ -17,12 +17,15 @@ read_terms <- function(calls, scope, others) {
 read_term <- function(made, call, scope, others) {
   inputs <- shown <- NULL
   for (slot in seq_along(made$inputs)) {
-    read <- read_input(made$inputs[[slot]], slot, call, scope, others)
+    own <- function(input) read_input(input, slot, call, scope, others)
+    input <- made$inputs[[slot]]
+    effects <- !is.null(made$group) && rlang::is_call(rlang::quo_get_expr(input), "~", 1)
+    read <- if (effects) read_effects(input, own) else own(input)
     inputs <- c(inputs, read$variables)
     shown <- c(shown, read$shown)
   }
   by <- if (!is.null(made$by) || !is.null(made$group)) {
-    read_by(made, function(input, after = 1L) {
+    read_by(made, scope, function(input, after = 1L) {
       read_input(input, length(made$inputs) + after, call, scope, others)
     })
   }
@@ -45,7 +48,7 @@ read_term <- function(made, call, scope, others) {
 }
 
 # The variables of a term's `levels` and `multiplier`, and its label `before` and `after` inputs.
-read_by <- function(made, read) {
+read_by <- function(made, scope, read) {
   out <- list()
   if (!is.null(made$by)) {
     found <- read(made$by)
@@ -59,7 +62,8 @@ read_by <- function(made, read) {
     out$after <- paste("by =", found$shown)
   }
   if (!is.null(made$group)) {
-    found <- read_group(made$group, if (!is.null(out$levels)) made$by, function(x) read(x, 2L))
+    within <- if (!is.null(out$levels)) made$by
+    found <- read_group(made$group, within, function(x) read(x, 2L), scope)
     out[c("levels", "before")] <- found[c("variables", "shown")]
   }
   out

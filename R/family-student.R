@@ -33,7 +33,7 @@ family_student <- function() {
     # EM weights overstate the information by the square of this.
     inflation = function(noise) sqrt(1 + 2 / (noise$df + 1)),
     log_density = function(noise, z) stats::dt(z, noise$df, log = TRUE),
-    quantile = function(noise, p, df) stats::qt(p, min(df, noise$df)),
+    quantile = function(noise, p, df) stats::qt(p, pmin(df, noise$df)),
     draw = function(noise, n) stats::rt(n, noise$df),
     normal = function(noise, z) -sign(z) * stats::qnorm(stats::pt(-abs(z), noise$df)),
     slopes = function(noise, z, name) {

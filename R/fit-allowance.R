@@ -27,11 +27,8 @@ few_df <- 10
 # A mode that keeps less than this share of its prior variance is fitted alike at any settings.
 least_share <- 1e-10
 
-# Under a family, random effects that were integrated out are off the joint mode. A mode of theirs
-# that the data hardly see then has too large a `g`, so none counts as more standard deviations.
-largest_mode_score <- 4
-
-# A posterior whose covariance allows for the choice of its curves' settings.
+# A posterior whose covariance allows for the choice of its curves' settings. Under a family it also
+# allows for how the coefficients move with the variances (Kass and Steffey, 1989).
 widened_posterior <- function(model, r, whole = FALSE) {
   posterior <- model$best[[r]]
   posterior$sigma <- posterior$sigma * tie_inflation(model, r)
@@ -49,6 +46,8 @@ widened_posterior <- function(model, r, whole = FALSE) {
   # A model of the noise may leave the intercept less certain by this much, over sigma.
   level <- model[["level"]]
   if (!is.null(level)) roots <- c(roots, list(c(level, 0 * posterior$primal[-1])))
+  shifts <- model$uncertainty[[r]]$shifts
+  if (length(shifts) > 0) roots <- c(roots, list(shifts / posterior$sigma))
   if (length(roots) > 1) posterior$root <- do.call(cbind, roots)
   posterior
 }
@@ -80,9 +79,6 @@ term_allowances <- function(model, r, ids, whole = FALSE) {
     modes <- if (any(open)) term_modes(scaled, t)
     if (!any(modes$e > 0)) {
       return(NULL)
-    }
-    if (!is.null(model[["excess"]]) && has_trait(posterior$terms[[t]], "random")) {
-      modes$g <- sign(modes$g) * pmin(abs(modes$g), largest_mode_score * sqrt(modes$e))
     }
     room <- edf_caps(posterior$terms[t]) + cap_precision - posterior$edf[[t + 1]]
     priors <- c(list(NULL), if (open[["width"]]) width_priors(modes, posterior, t))
@@ -156,15 +152,16 @@ mode_spread <- function(modes, refits, squares, df, room, temperature) {
 
 # The degrees of freedom that the choice of its settings adds to each term's. Lambda and a width add
 # the trace of their allowance against the data's information, as in Wood, Pya and Saefken (2016).
-# Each other chosen number adds one.
-chosen_df <- function(model, r) {
+# Each other chosen number adds one, and so does each variance of the terms that are `random`.
+chosen_df <- function(model, r, random = with_trait(model$terms, "random")) {
   terms <- model$best[[r]]$terms
   added <- vapply(terms, chosen_count, 0)
-  added <- if (is.null(model$open_width)) 0 * added else added - model$open_width
-  # A Markov prior has no modes, so its variance counts in full.
-  markov <- with_trait(terms, "markov")
-  added <- added + markov
-  for (part in term_allowances(model, r, which(!markov))) {
+  if (is.null(model$open_width)) {
+    return(0 * added)
+  }
+  variances <- model$open_lambda * vapply(terms, function(term) max(NCOL(term$penalty), 1), 0)
+  added <- added + ifelse(random, variances, -model$open_width)
+  for (part in term_allowances(model, r, which(!random))) {
     added[[part$t]] <- added[[part$t]] + sum(part$s * part$e * colSums(part$spread^2))
   }
   added

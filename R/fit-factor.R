@@ -52,8 +52,11 @@ covariance_root <- function(posterior, own) {
 # The squared length of a vector, in the metric of the covariance that has a given root.
 whitened_squares <- function(x, root) sum(backsolve(triangle(t(root)), x, transpose = TRUE)^2)
 
-# The variance that the sparse part gives each row of a map.
+# The variance that the sparse part gives each row of a map, unless a caller has marked it `idle`.
 sparse_squares <- function(sparse, map) {
+  if (isTRUE(sparse$idle)) {
+    return(0)
+  }
   cpp_sparse_squares(sparse, map$row, c(0L, sparse$columns)[map$from + 1L], map$value, map$rows)
 }
 

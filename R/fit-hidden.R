@@ -35,7 +35,7 @@ fit_hidden_field <- function(prepared, spread) {
     basis$setting <- basis$start
   }
   hidden <- with_hidden_term(prepared, t, process$label, basis, found$site, nrow(found$sites))
-  fitted <- fit_linked_rows(hidden$rows, hidden$terms, hidden$control, spread)
+  fitted <- fit_linked_rows(hidden$rows, hidden$terms, c(hidden$control, interim = TRUE), spread)
   width <- process$basis$width * exp(fitted$model$terms[[t]]$basis$setting)
   metric <- diag(field_spans(process$basis) / width, length(width))
   process <- with_settings(process, list(width = width, metric = metric))

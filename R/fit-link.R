@@ -171,16 +171,10 @@ likely_dispersion <- function(seen) {
     seen$family$likely_dispersion(means[["deviance"]], means[["pearson"]])
 }
 
-# Which terms are integrated out? Random effects with a lambda of 0 are plain ones.
-integrated_terms <- function(terms, control) {
-  isTRUE(control$integrate) & with_trait(terms, "random") & !vapply(terms, `[[`, NA, "unpenalised")
-}
-
 # The fit at a state's settings, as fit_link() gives it.
 finish_link <- function(source, state, control, spread = NULL) {
   # A curve keeps its smoothness under the family's own dispersion, and a group its variance.
   tempering <- state$excess * state$sharing
-  random <- state$open & with_trait(state$terms, "random")
   integrated <- integrated_terms(state$terms, control)
   dispersion <- state$dispersion / tempering
   if (any(integrated)) {
@@ -189,10 +183,7 @@ finish_link <- function(source, state, control, spread = NULL) {
     # The effects of a kernel matrix cannot be held apart from the others, so it becomes columns.
     state$terms <- lapply(state$terms, finite_term, source$rows)
   }
-  state$lambda[random, ] <- state$lambda[random, ] * dispersion / state$dispersion
-  state$dispersion <- dispersion
-  task <- finishing_task(source, state, integrated)
-  state$best <- solve_state(source, state, control, finish = task)
+  state <- integrate_state(source, state, control, integrated, dispersion)
   if (!is.null(spread)) state <- split_spread(state, source, spread)
   solved <- state$best[[1]]
   seen <- see_fit(source, state)
@@ -216,15 +207,6 @@ finite_term <- function(term, rows) {
     return(term)
   }
   hold_shape(with_basis(term, phi_truncate(term$basis, term_input(term, rows), rows$n)))
-}
-
-# What the engine is to do at the last mode: see src/engine/posterior.h.
-finishing_task <- function(source, state, integrated) {
-  family <- link_family(source$noise)
-  list(
-    integrated = integrated, constraints = shape_constraints(state$terms, plain_count(source)),
-    canonical = source$noise$link == family$canonical && !is.null(family[["dispersion"]])
-  )
 }
 
 # A posterior whose sums of squares and score are those of its working problem.

@@ -1,7 +1,7 @@
 # Check the settings of a fit that are not in its formula. Returns `lambda`, one per term, `NA`
 # where it is open; `select`, the criterion of the search; `average`; `folds`; the most Newton
 # `steps` of a search and `rounds` of a noise model, each several times what is usual; and `path`,
-# which tests set to compare the paths.
+# which tests set to compare the paths. A caller may mark a fit as `interim`, if it gives no intervals.
 fit_control <- function(terms, lambda = NULL, select = "reml", folds = 10) {
   if (!is.null(lambda)) {
     open <- if (is.numeric(lambda) || is.logical(lambda)) is.na(lambda) & !is.nan(lambda) else FALSE
@@ -55,6 +55,7 @@ fit_model <- function(source, terms, control, start = NULL, effort = "global") {
   if (!is.null(start)) state[search_findings] <- start[search_findings]
   state <- choose_settings(source, state, control, effort)
   state$shared <- state$shared || (effort == "none" && isTRUE(start$shared))
+  state$curvature <- find_curvature(source, state, control)
   assemble_model(shaped_source(source, state$shape), state, control)
 }
 
@@ -78,8 +79,8 @@ choose_settings <- function(source, state, control, effort) {
 # The model of a state, on a Gaussian source. It has what the search found; the `best` posterior of
 # each response, and any `mixture`; `path`, `n`, `log_weight` and any `rho`; whether ties `shared`
 # noise, and then what is `tied`, from within_ties(); which terms had an `open_lambda` or an
-# `open_width`; any `means`; with a surface, the `spans` of the responses; and `total`, the spread
-# of each response about the null model.
+# `open_width`; any `means`; with a surface, the `spans` of the responses; `total`, the spread of
+# each response about the null model; and its `uncertainty`, as in fit-uncertainty.R.
 assemble_model <- function(source, state, control) {
   fields <- c("terms", "lambda", search_findings, "best", "shared")
   model <- stats::setNames(state[fields], fields)
@@ -94,6 +95,9 @@ assemble_model <- function(source, state, control) {
   model$best <- Map(
     final_posterior, model$best, seq_along(model$best), list(source), list(model$total)
   )
+  model$uncertainty <- lapply(seq_along(model$best), function(r) {
+    if (!is.null(state$curvature)) response_uncertainty(model$best[[r]], r, state)
+  })
   model[c("path", "n", "log_weight")] <- source[c("path", "n", "log_weight")]
   model$rho <- source$rows$serial$rho
   model

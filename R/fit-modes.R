@@ -174,12 +174,16 @@ penalised_df <- function(posterior, n) {
 
 # A posterior's penalised sum of squares, over sigma^2.
 penalised_squares <- function(posterior, n) {
+  left <- if (isTRUE(posterior$known)) known_df + posterior$rss / posterior$sigma^2
+  (left %||% (n - sum(posterior$edf))) + prior_squares(posterior)
+}
+
+# The penalty's part in that.
+prior_squares <- function(posterior) {
   primal <- posterior$primal
   standard <- sqrt(posterior$penalty[primal]) * posterior$coefficients[primal] / posterior$sigma
   dual <- posterior$dual
-  left <- if (isTRUE(posterior$known)) known_df + posterior$rss / posterior$sigma^2
-  squares <- (left %||% (n - sum(posterior$edf))) +
-    sum(standard^2, posterior$field$squares / posterior$sigma^2)
+  squares <- sum(standard^2, posterior$field$squares / posterior$sigma^2)
   if (is.null(dual)) {
     return(squares)
   }

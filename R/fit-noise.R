@@ -33,7 +33,7 @@ fit_noise <- function(mean, family) {
   given <- c(mean$rows$y)
   refit <- function(rows, start, effort, last = FALSE) {
     mean$rows <- rows
-    mean$control$average <- control$average && last
+    mean$control[c("average", "interim")] <- list(control$average && last, !last)
     fit_prepared(mean, start, effort)
   }
   rows <- clip_response(mean$rows, family$reach[["fit"]])
@@ -44,7 +44,8 @@ fit_noise <- function(mean, family) {
   for (round in seq_len(control$rounds)) {
     tick(paste("reweighting, round", round))
     state <- reweigh_noise(state, round, rows, family)
-    state$model <- refit(state$rows, state$model, state$effort, state$converged)
+    last <- state$converged || round == control$rounds
+    state$model <- refit(state$rows, state$model, state$effort, last)
     if (state$converged) break
   }
   if (!state$converged) {
@@ -132,7 +133,7 @@ scale_regression <- function(scale) {
   offset <- scale$rows$offset %||% 0
   function(y, weights, model, effort) {
     rows <- replace(scale$rows, c("y", "weights"), list(y - offset, weights))
-    model <- fit_rows(rows, scale$terms, scale$control, model, effort)
+    model <- fit_rows(rows, scale$terms, c(scale$control, interim = TRUE), model, effort)
     model$working <- rows[c("y", "weights")]
     list(model = model, fitted = evaluate_model(components(model, 1), rows)$mean + offset)
   }

@@ -80,37 +80,55 @@ kernel_features <- function(posterior, terms, rows, z, spread, joint) {
       if (term$infinite) out$kernels <- (out$kernels %||% 0) + cross
     }
     if (spread && lambda > 0) {
-      out$prior <- out$prior + extra_prior(term, rows, z[[term$id]], dual, joint) / lambda
+      out$prior <- out$prior + extra_prior(posterior, term, rows, z[[term$id]], dual, joint)
     }
   }
   out
 }
 
-# The prior variance, times lambda, that a term has outside the primal columns.
-extra_prior <- function(term, rows, columns, dual, joint) {
+# The prior variance, over sigma^2, that a term has outside the primal columns.
+extra_prior <- function(posterior, term, rows, columns, dual, joint) {
   prior <- if (term$infinite || has_remainder(term, rows)) {
     multiplier <- rep_len(rows$multipliers[[term$id]] %||% 1, rows$n)
-    own <- outside_columns(term, rows, columns, joint) %||% 0
+    own <- (outside_columns(term, rows, columns, joint) %||% 0) / posterior$lambda[[term$id]]
+    own <- own + new_level_prior(posterior, term, rows, joint)
     own <- own * if (joint) outer(multiplier, multiplier) else multiplier^2
     if (joint) same_level(own, term, rows, rows) else own
   }
-  (prior %||% 0) + if (!dual) 0 else if (joint) cpp_outer_gram(columns) else rowSums(columns^2)
+  own <- if (dual) (if (joint) cpp_outer_gram(columns) else rowSums(columns^2))
+  (prior %||% 0) + (own %||% 0) / posterior$lambda[[term$id]]
 }
 
-# The same for one curve, before any `by`: that of new levels, or of functions that were left out.
+# That of the functions that one curve left out, times lambda and before any `by`.
 outside_columns <- function(term, rows, columns, joint) {
   x <- term_input(term, rows)
-  unseen <- rows$unseen[[term$id]]
-  if (!is.null(rows$slopes) && is.null(unseen)) {
+  if (has_trait(term, "random")) {
+    return(NULL)
+  }
+  if (!is.null(rows$slopes)) {
     remainder <- slope_remainder(term, x, rows)
     return(if (joint) remainder else pmax(diag(remainder), 0))
   }
   if (!is.null(c(term$by, term$multiplier))) columns <- basis_columns(term, x, rows)
-  if (is.null(unseen)) {
-    return(phi_remainder(term$basis, x, columns, joint))
+  phi_remainder(term$basis, x, columns, joint)
+}
+
+# That of a curve's own columns in the levels that are new.
+new_level_prior <- function(posterior, term, rows, joint) {
+  unseen <- rows$unseen[[term$id]]
+  if (is.null(unseen) || term$size == 0) {
+    return(0)
   }
-  own <- evenly_penalised(columns, penalty_weights(term)) * (unseen > 0)
-  if (joint) cpp_outer_gram(own) * outer(unseen, unseen, "==") else rowSums(own^2)
+  own <- basis_columns(term, term_input(term, rows), rows) * outer(unseen > 0, level_spreads(posterior, term))
+  if (joint) cpp_outer_gram(own) else rowSums(own^2)
+}
+
+# The standard deviations, over sigma, of the coefficients of a new level. One that has no prior, as
+# the line of a curve has none, varies as those of the known levels do.
+level_spreads <- function(posterior, term) {
+  penalty <- posterior$lambda[[term$id]] * penalty_weights(term)
+  known <- matrix(posterior$coefficients[posterior$owner == term$id], term$size)
+  ifelse(penalty > 0, 1 / sqrt(penalty), sqrt(rowMeans(known^2)) / posterior$sigma)
 }
 
 # May a term with columns have prior variance outside them, at some rows?
@@ -118,14 +136,15 @@ has_remainder <- function(term, rows) has_trait(term, "partial") || any(rows_bey
 
 # Which rows are beyond an open-ended term's data, or in a new level? `FALSE` may stand for all.
 rows_beyond <- function(term, rows) {
+  unseen <- (rows$unseen[[term$id]] %||% 0) > 0
   if (!has_trait(term, "open_ended")) {
-    return((rows$unseen[[term$id]] %||% 0) > 0)
+    return(unseen)
   }
   x <- term_input(term, rows)
   ends <- cpp_ranges(x)
   extent <- phi_survey(term$basis)$extent
   outside <- function(x) x < extent[[1]] | x > extent[[2]]
-  if (any(outside(ends[1:2]))) outside(c(x)) else FALSE
+  if (any(outside(ends[1:2]))) outside(c(x)) | unseen else unseen
 }
 
 # The posterior mean at rows with the given features.

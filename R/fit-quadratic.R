@@ -13,9 +13,12 @@ cauchy_combination <- function(p, weights = 1) {
   stats::pcauchy(sum((weights * scores)[weights > 0]) / sum(weights), lower.tail = FALSE)
 }
 
+# With no degrees of freedom, quantiles and chances are `NaN`, and give no warning.
+positive_df <- function(df) replace(df, df <= 0, NaN)
+
 # The p value of an F ratio, or `NA` where a part has no degrees of freedom.
 f_chance <- function(ratio, df, left) {
-  stats::pf(ratio, ifelse(df > 0, df, NA), if (left > 0) left else NaN, lower.tail = FALSE)
+  stats::pf(ratio, ifelse(df > 0, df, NA), positive_df(left), lower.tail = FALSE)
 }
 
 # Shares that are even, correlated at no lag, and not random: from squares times an irrational.

@@ -3,7 +3,7 @@
 # holds only the family, and `each` holds what the fit of one response alone would have besides.
 
 # The fields of a model that have an entry for each response.
-response_fields <- c("best", "mixture", "spans", "total")
+response_fields <- c("best", "mixture", "spans", "total", "uncertainty")
 
 fit_responses <- function(blueprints, frame, control) {
   if (length(blueprints) > 1) refuse_responses()
@@ -36,7 +36,7 @@ shared_model <- function(prepared, guesses) {
   # This refuses a field that was asked for.
   prepared$rows$y <- guesses
   choose_field(prepared, NULL)
-  control <- replace(prepared$control, "average", FALSE)
+  control <- replace(prepared$control, c("average", "interim"), list(FALSE, TRUE))
   control$lambda[control$lambda > 0] <- NA
   fit_rows(prepared$rows, prepared$terms, control)
 }

@@ -75,15 +75,17 @@ test_curves <- function(fit, r, source, ids, inflation = 1) {
     if (has_many_levels(term)) {
       return(test_levels(t, source, adjusting, r, if (held) best else solved, inflation))
     }
-    test_curve(t, source, adjusting, r, if (held) fitted else solved, fitted, inflation)
+    noise <- list(inflation = inflation, df = curve_test_df(fit, r, t))
+    test_curve(t, source, adjusting, r, if (held) fitted else solved, fitted, noise)
   })
   replace(vector("list", length(model$terms)), ids, tests)
 }
 
 untested <- c(statistic = NA_real_, p = NA_real_)
 
-# The test of one term, from the `posterior` at an adjusting model's settings and that `fitted`.
-test_curve <- function(t, source, model, r, posterior, fitted, inflation) {
+# The test of one term, from the `posterior` at an adjusting model's settings and that `fitted`. The
+# `noise` has an `inflation` of standard errors, and any `df` from uncertain variances.
+test_curve <- function(t, source, model, r, posterior, fitted, noise) {
   term <- model$terms[[t]]
   delayedAssign("lesser", solve_without(source, model, r, t))
   null <- null_model(posterior, t, model$n, lesser)
@@ -92,12 +94,12 @@ test_curve <- function(t, source, model, r, posterior, fitted, inflation) {
   }
   tests <- do.call(rbind, lapply(reference_settings(term), function(reference) {
     model$terms[[t]] <- reference_term(term, reference$values, source)
-    reference_tests(t, source, model, r, posterior, lesser, null, inflation, reference$plan)
+    reference_tests(t, source, model, r, posterior, lesser, null, noise, reference$plan)
   }))
   tests[, "weight"] <- tests[, "weight"] / sum(tests[, "weight"])
   if (!has_trait(term, "constrained")) {
     explained <- max(1 - penalised_minimum(fitted, model$n) / null$total, 0)
-    own <- ratio_test(explained / inflation^2, 1, max(fitted$edf[[t + 1]], 1), null$df)
+    own <- ratio_test(explained, 1, max(fitted$edf[[t + 1]], 1), null$df, noise)
     tests <- rbind(tests, c(own, fitted_weight^(1 + chosen_count(term))))
   }
   tests <- tests[!is.na(tests[, "p"]), , drop = FALSE]
@@ -109,12 +111,12 @@ test_curve <- function(t, source, model, r, posterior, fitted, inflation) {
 }
 
 # The tests of a `plan`, for a model that has the term at reference settings.
-reference_tests <- function(t, source, model, r, posterior, lesser, null, inflation, plan) {
+reference_tests <- function(t, source, model, r, posterior, lesser, null, noise, plan) {
   term <- posterior$terms[[t]]
   same <- identical(model$terms[[t]], term)
   modes <- if (same && has_all_modes(posterior, t)) term_modes(posterior, t)
   if (keeps_digits(modes$e, posterior)) {
-    return(score_tests(modes, posterior$sigma, term, null, inflation, plan))
+    return(score_tests(modes, posterior$sigma, term, null, noise, plan))
   }
   if (is_exchangeable(source, model$terms, t, posterior)) {
     modes <- exchanged_modes(source, model$terms, t, r, posterior, lesser)
@@ -125,10 +127,10 @@ reference_tests <- function(t, source, model, r, posterior, lesser, null, inflat
   null <- null_model(posterior, t, model$n, lesser)
   modes <- if (has_all_modes(posterior, t)) term_modes(posterior, t)
   if (is.null(modes)) {
-    test <- moment_test(posterior, solve(exp(moment_step)), t, null, inflation)
+    test <- moment_test(posterior, solve(exp(moment_step)), t, null, noise)
     return(c(test, weight = sum(plan[, "weight"])))
   }
-  score_tests(modes, posterior$sigma, term, null, inflation, plan)
+  score_tests(modes, posterior$sigma, term, null, noise, plan)
 }
 
 # Modes keep their digits if one has the first number of degrees of freedom, and each keeps the
@@ -299,7 +301,7 @@ reference_solver <- function(source, model, t, r) {
 }
 
 # The `statistic`, `p` value and `weight` of the score test for each row of a `plan`.
-score_tests <- function(modes, sigma, term, null, inflation, plan) {
+score_tests <- function(modes, sigma, term, null, noise, plan) {
   ratios <- modes$e / modes$s
   seen <- which(ratios > least_share * max(ratios, least_share))
   shares <- (modes$g^2 / modes$s)[seen] * sigma^2 / null$total
@@ -311,7 +313,7 @@ score_tests <- function(modes, sigma, term, null, inflation, plan) {
   found <- vapply(multiples, function(multiple) {
     weight <- ratios / (ratios + multiple)
     share <- line + sum(weight * shares / modes$e[seen])
-    ratio_test(share / inflation^2, c(1, weight), c(null$free, rep(1, length(seen))), null$df)
+    ratio_test(share, c(1, weight), c(null$free, rep(1, length(seen))), null$df, noise)
   }, untested)
   cbind(t(found), weight = plan[seq_along(multiples), "weight"])
 }
@@ -321,10 +323,10 @@ moment_step <- 1e-4
 
 # The score test whose weights are the degrees of freedom of a term's modes. A posterior gives their
 # sum, and with one a step `beyond` it that of their squares.
-moment_test <- function(posterior, beyond, t, null, inflation) {
+moment_test <- function(posterior, beyond, t, null, noise) {
   edf <- posterior$edf[[t + 1]]
   squares <- edf + (beyond$edf[[t + 1]] - edf) / moment_step
-  ratio_test(null$explained / inflation^2, squares / edf, edf^2 / squares, null$df)
+  ratio_test(null$explained, squares / edf, edf^2 / squares, null$df, noise)
 }
 
 # The sum over the rows of a term's prior variance, times lambda.
@@ -349,13 +351,16 @@ smoother_lambda <- function(ratios, wanted, share) {
 
 # Test a weighted share of a sum of squares of independent normals. It gives the `statistic`, an F
 # ratio: the weighted mean square over that of the rest. And its `p`.
-ratio_test <- function(share, weights, counts, df) {
+ratio_test <- function(share, weights, counts, df, noise) {
   size <- sum(weights * counts)
   if (!isTRUE(size > 0 && size < df)) {
     return(untested)
   }
-  share <- min(share, 1)
+  share <- min(share / noise$inflation^2, 1)
   ratio <- share / size / ((1 - share) / (df - size))
   p <- cpp_positive_chance(c(weights, 0) - share, c(counts, max(df - sum(counts), 0)))
+  if (is.finite(noise$df) && is.finite(ratio)) {
+    p <- max(p, cpp_positive_chance(c(weights / size, -ratio / noise$df), c(counts, noise$df)))
+  }
   c(statistic = ratio, p = p)
 }

@@ -234,6 +234,11 @@ refuse_unsolved <- function(source) {
 
 # A posterior from the engine's. It may hold the values `at` the rows, and how its mode `ended`.
 factored_posterior <- function(solved, order, source, terms, lambda, r) {
+  if (length(solved$point) > 0) {
+    # Those that quadrature held keep every digit.
+    found <- utils::tail(solved$point, length(terms))
+    lambda[, r] <- ifelse(found == log(lambda[, r]), lambda[, r], exp(found))
+  }
   layout <- column_layout(plain_count(source), terms, lambda[, r])
   place <- match(seq_along(layout$owner), order)
   kept <- solved$kept[place] > 0
@@ -254,6 +259,7 @@ factored_posterior <- function(solved, order, source, terms, lambda, r) {
   if (is_linked(source)) {
     posterior$reml <- solved$score
     posterior$ended <- solved[c("converged", "bounded", "separated", "penalty", "log_det")]
+    posterior$ended$quadrature <- list(point = solved$point, curvature = in_order(solved$curvature, order))
   }
   posterior
 }

@@ -97,7 +97,7 @@ first_spread <- function(seen, spread) {
   squares <- pmax(seen$family$deviance(at$observed, at$mu, rep_len(at$weights, rows$n)), 0)
   y <- log(squares + least_spread * mean(squares) + all(squares == 0)) / 2
   spread$rows[c("y", "weights")] <- list(y - (spread$rows$offset %||% 0), NULL)
-  fit_rows(spread$rows, spread$terms, spread$control)
+  fit_rows(spread$rows, spread$terms, c(spread$control, interim = TRUE))
 }
 
 # The part of a posterior that some of its coefficients have, with their `terms`.

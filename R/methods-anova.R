@@ -178,8 +178,22 @@ drop1.basisreg <- function(object, scope = NULL, ..., test = NULL, k = 2) {
   chosen <- c(double(count_plain(fit)), chosen_df(fit$model, 1))
   delayedAssign("tests", rbind(NA, as.matrix(term_tests(fit, 1, places)[3:4])))
   table <- (if (has_link(fit)) drop_deviance else drop_squares)(fit, places, chosen, tests, test, k)
+  if (any(is_integrated(fit))) table$AIC <- dropped_aic(fit, places, k)
   heading <- c("Single term deletions", "\nModel:", deparse(stats::formula(fit)))
   anova_table(table, heading, if (!is_classical(fit)) adjusted_note)
+}
+
+# The AIC of a mixed model, and without each of some terms with all variances held.
+dropped_aic <- function(fit, places, k) {
+  count <- count_plain(fit)
+  full <- solve_dropped(integer(), fit)
+  sizes <- term_df(fit)
+  change <- vapply(places, function(place) {
+    lesser <- solve_dropped(place, fit)
+    df <- if (place > count) sizes[[1 + place - count]] else full$unpenalised - lesser$unpenalised
+    working_deviance(fit, lesser, (place - count)[place > count]) - k * df
+  }, 0)
+  stats::AIC(fit, k = k) + c(0, change - working_deviance(fit, full))
 }
 
 anova_table <- function(table, ...) {

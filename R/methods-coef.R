@@ -68,36 +68,57 @@ vcov.basisreg <- function(object, complete = TRUE, ..., centered = FALSE) {
   })
 }
 
-# The factors of a fit's reported coefficients, not joint.
+# The factors of a fit's reported coefficients, not joint. Under an uncertainty, they have their
+# covariances with its whitened span as `white`.
 fitted_factors <- function(fit, r, centered) {
   best <- widened_posterior(fit$model, r)
-  coefficient_factors(best, if (centered) coefficient_centrings(fit, best), FALSE)
+  found <- uncertainty(fit$model, r)
+  own <- ncol(best$root) + seq_along(found$span)
+  if (!is.null(found)) {
+    columns <- recalled(best, "span", span_columns(fit$model$best[[r]], found$span))
+    best$root <- cbind(best$root, columns)
+  }
+  factors <- coefficient_factors(best, if (centered) coefficient_centrings(fit, best), FALSE)
+  if (!is.null(found)) {
+    factors$white <- factors$plus[, own, drop = FALSE]
+    factors$plus <- factors$plus[, !seq_len(ncol(factors$plus)) %in% own, drop = FALSE]
+  }
+  factors
 }
 
-# Estimates, standard errors, t values and p values of all coefficients. A penalised coefficient has
-# no p value: it is shrunk towards zero, and means little by itself.
+# The degrees of freedom of some contrasts, from their `variance` over sigma^2 and their `white` rows.
+contrast_df <- function(fit, r, variance, white) {
+  slopes <- if (!is.null(white)) contrast_slopes(uncertainty(fit$model, r), white)
+  satterthwaite(fit, r, variance, slopes)
+}
+
+# Estimates, standard errors, t values, p values and degrees of freedom of all coefficients. A
+# penalised coefficient has no p value: it is shrunk towards zero, and means little by itself.
 coefficient_table <- function(fit, r, centered = FALSE,
                               factors = fitted_factors(fit, r, centered)) {
   best <- fit$model$best[[r]]
   estimate <- replace(factors$mean, best$aliased, NA)
-  sigma <- best$sigma * tie_inflation(fit$model, r)
-  error <- replace(sigma * coefficient_errors(factors), best$aliased, NA)
+  error <- replace(coefficient_errors(factors), best$aliased, NA)
+  df <- rep_len(contrast_df(fit, r, error^2, factors$white), length(error))
+  error <- best$sigma * tie_inflation(fit$model, r) * error
   t <- ifelse(estimate == 0, 0, estimate / error)
   tested <- replace(t, best$penalty > 0, NA)
-  p <- 2 * stats::pt(-abs(tested), if (interval_df(fit) > 0) interval_df(fit) else NaN)
-  table <- cbind(estimate, error, t, p)
+  table <- cbind(estimate, error, t, 2 * stats::pt(-abs(tested), positive_df(df)), df)
   dimnames(table) <- list(
     coefficient_names(fit$blueprints$mean, fit$model$terms),
-    c("Estimate", "Std. Error", sprintf(c("%s value", "Pr(>|%s|)"), statistic_letter(fit)))
+    c("Estimate", "Std. Error", sprintf(c("%s value", "Pr(>|%s|)"), statistic_letter(fit)), "df")
   )
   table
 }
 
 # The name of an estimate over its standard error.
-statistic_letter <- function(fit) if (is.finite(interval_df(fit))) "t" else "z"
+statistic_letter <- function(fit) if (is.finite(interval_df(fit)) || has_own_df(fit)) "t" else "z"
+
+# Has each contrast of a fit its own degrees of freedom?
+has_own_df <- function(fit) any(lengths(fit$model$uncertainty) > 0)
 
 # The t quantile for a two-sided interval.
-t_quantile <- function(level, df) if (df > 0) stats::qt((1 + level) / 2, df) else NaN
+t_quantile <- function(level, df) stats::qt((1 + level) / 2, positive_df(df))
 
 #' @rdname basisreg-methods
 #' @export
@@ -122,5 +143,5 @@ confint.basisreg <- function(object, parm, level = 0.95, ..., centered = TRUE) {
 # The limits of the rows of a table of coefficients: by the profile likelihood where glm() has one.
 coefficient_limits <- function(fit, table, level) {
   profile_limits(fit, rownames(table), level) %||%
-    (table[, 1] + table[, 2] %o% (c(-1, 1) * t_quantile(level, interval_df(fit))))
+    (table[, 1] + (table[, 2] * t_quantile(level, table[, "df"])) %o% c(-1, 1))
 }

@@ -93,7 +93,7 @@ score_fold <- function(fit, held, y, level) {
     density <- if (whole) new_log_density(fit, curve, test, spread, y) else NA
   }
   data.frame(
-    error = y - response_scale(fit, curve$mean), weight = weight, nlpd = -density,
+    error = y - response_curve(fit, curve)$mean, weight = weight, nlpd = -density,
     covered = if (is.null(limits)) NA else is_between(y, limits)
   )
 }

@@ -69,7 +69,7 @@ term_effects <- function(fit, terms = NULL, newdata = NULL, deriv = 0, level = 0
   table <- stack_responses(list_responses(fit, function(fit, r) {
     mixture <- components(fit$model, r, TRUE)
     delayedAssign("tempered", components(fit$model, r, TRUE, whole = TRUE))
-    stack_effects(sites, lapply(sites, estimate_effect, fit, mixture, tempered, request))
+    stack_effects(sites, lapply(sites, estimate_effect, fit, r, mixture, tempered, request))
   }))
   views <- lapply(sites, `[[`, "view")
   names(views) <- vapply(sites, `[[`, "", "label")
@@ -108,10 +108,13 @@ usual_terms <- function(fit, request) {
 }
 
 # The estimates, standard errors and limits of one term.
-estimate_effect <- function(sites, fit, mixture, tempered, request) {
+estimate_effect <- function(sites, fit, r, mixture, tempered, request) {
   found <- list(mean = double(), se = double())
-  if (!is.null(sites$rows)) found <- effect_moments(sites, fit, mixture, request)
-  half <- t_quantile(request$level, interval_df(fit)) * found$se
+  if (!is.null(sites$rows)) {
+    found <- sloped_curve(fit$model, r, mixture, function(x) effect_moments(sites, fit, x, request))
+  }
+  df <- curve_df(fit, r, found)
+  half <- t_quantile(request$level, df) * found$se
   if (request$simultaneous && !is.null(sites$rows)) {
     whole <- effect_moments(sites, fit, tempered, request)
     chances <- vapply(split(seq_along(sites$curve), sites$curve), function(own) {
@@ -119,7 +122,7 @@ estimate_effect <- function(sites, fit, mixture, tempered, request) {
       picked <- spread_rows(cbind(data.matrix(inputs), own), band_rows)
       pointwise_level(whole$jointly(sort(own[picked]))$covariance, request$level)
     }, 0)
-    multiple <- t_quantile(unname(chances[as.character(sites$curve)]), interval_df(fit))
+    multiple <- t_quantile(unname(chances[as.character(sites$curve)]), df)
     half <- multiple * pmax(whole$se, found$se)
   }
   data.frame(

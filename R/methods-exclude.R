@@ -54,13 +54,15 @@ excluded_places <- function(fit, exclude = NULL, re_form = NULL) {
   union(match_terms(fit, exclude, "exclude"), if (none) random_places(fit))
 }
 
-# The keys that only excluded terms use.
-idle_keys <- function(fit, excluded) {
+# The keys that only excluded terms use. The `variance` of a random term needs all but its group.
+idle_keys <- function(fit, excluded, variance = FALSE) {
   if (length(excluded) == 0) {
     return(character())
   }
   keys <- lapply(term_labels(fit), term_keys, fit = fit)
-  setdiff(unlist(keys[excluded]), c(unlist(keys[-excluded]), fit$blueprints$mean$offsets))
+  varying <- if (variance) fit$model$terms[intersect(excluded, random_places(fit)) - count_plain(fit)]
+  needed <- unlist(lapply(varying, `[`, c("inputs", "multiplier")))
+  setdiff(unlist(keys[excluded]), c(unlist(keys[-excluded]), needed, fit$blueprints$mean$offsets))
 }
 
 # A posterior whose predictions leave out some terms.

@@ -34,7 +34,7 @@ terms.basisreg <- function(x, ...) {
   plain <- as.list(attr(blueprint$plain, "variables"))[-1]
   named <- names(Filter(is.symbol, stats::setNames(plain, plain_variable_keys(blueprint))))
   dot <- lapply(stats::setNames(nm = named), function(name) 0)
-  terms <- formula_terms(eval(blueprint$formula, scope), dot)
+  terms <- formula_terms(eval(blueprint$expanded %||% blueprint$formula, scope), dot)
   written <- as.list(attr(terms, "variables"))[-1]
   keys <- vapply(written, variable_key, "")
   curves <- written[!keys %in% c(blueprint$keys, names(dot)) & keys %in% labels(terms)]
@@ -119,9 +119,6 @@ variable_terms <- function(blueprint) {
   formula <- eval(joined_formula(blueprint, curves), scope)
   with_learned_variables(stats::terms.formula(formula), blueprint)
 }
-
-# Expressions joined by an operator.
-join_calls <- function(operator, parts) Reduce(function(a, b) call(operator, a, b), parts)
 
 # The call of a formula with a blueprint's plain terms, then some others, and then its offsets.
 joined_formula <- function(blueprint, others) {

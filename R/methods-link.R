@@ -100,20 +100,6 @@ check_distribution <- function(fit, what) {
   }
 }
 
-# The log likelihood of a fit with a link.
-link_likelihood <- function(fit) {
-  if (!is.null(fit$chunks)) {
-    return(fit$noise$log_likelihood %||% NA_real_)
-  }
-  rows <- weighted_rows(training_rows(fit))
-  family <- link_family(fit$noise, rows$spread)
-  at <- rows$at
-  if (!is.null(rows$spread)) {
-    return(sum(log_densities(family, at, fit$noise$dispersion)))
-  }
-  glm_likelihood(family, at, fit$noise$deviance, rows$trials)
-}
-
 # The deviance of the model with only an intercept and any offset.
 null_deviance <- function(fit) {
   if (!is.null(fit$chunks)) {
@@ -121,22 +107,6 @@ null_deviance <- function(fit) {
   }
   rows <- weighted_rows(training_rows(fit))
   least_null_deviance(sweep_rows(rows), rows, fit$noise)
-}
-
-# The negative log marginal likelihood, by Laplace's approximation. That of the working problem has
-# the right penalty and determinant, and the wrong likelihood.
-laplace_score <- function(fit) {
-  best <- fit$model$best[[1]]
-  variance <- fit$noise$dispersion
-  n <- fit$model$n
-  score <- best$reml
-  if (!isTRUE(best$known)) {
-    df <- n - best$unpenalised
-    ratio <- penalised_squares(best, n) / df
-    score <- score + df * (ratio - 1 - log(ratio)) / 2
-  }
-  working <- (best$rss / variance + n * log(2 * pi * variance) - fit$model$log_weight) / 2
-  score - working - link_likelihood(fit)
 }
 
 # The mean deviance of rows that are left out in turn.

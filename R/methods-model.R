@@ -210,44 +210,6 @@ weights.basisreg <- function(object, type = c("prior", "working"), ...) {
 
 #' @rdname basisreg-methods
 #' @export
-logLik.basisreg <- function(object, REML = FALSE, ...) { # nolint: object_name_linter.
-  check_dots(...)
-  object <- with_memo(open_single(object, "logLik()"))
-  best <- object$model$best[[1]]
-  n <- object$model$n
-  value <- if (has_link(object)) {
-    if (check_flag(REML)) -laplace_score(object) else link_likelihood(object)
-  } else if (check_flag(REML)) {
-    -best$reml
-  } else {
-    noise_likelihood(object)
-  }
-  parts <- lapply(names(object$blueprints), part_model, fit = object)
-  size <- sum(vapply(parts, function(model) sum(model$best[[1]]$edf, chosen_df(model, 1)), 0))
-  scale <- !has_link(object) || has_free_dispersion(link_family(object$noise))
-  # The intercept of a model of sigma stands for one of these.
-  size <- size + scale + length(noise_shape(object)) - !is.null(object$blueprints$sigma)
-  structure(value, nall = n, nobs = n - REML * best$unpenalised, df = size, class = "logLik")
-}
-
-# The log likelihood of a fit with no link.
-noise_likelihood <- function(fit) {
-  n <- fit$model$n
-  if (is.null(fit$noise)) {
-    return((fit$model$log_weight - n * (1 + log(2 * pi))) / 2 - n * log(stats::sigma(fit, "ml")))
-  }
-  frame <- frame_rows(fit$frame, used_rows(fit))
-  rows <- response_rows(fit, frame)
-  noise <- noise_at(fit, frame, 1)
-  scale <- noise$sigma / sqrt(rows$weights %||% 1)
-  linked <- list(n = n, serial = serial_links(fit$frame, fit$model$rho))
-  standard <- weigh(raw_residuals(fit, rows, 1) / scale, linked)
-  density <- noise_family(noise$family)$log_density(noise, standard)
-  sum(density - log(scale)) - serial_log_det(linked$serial) / 2
-}
-
-#' @rdname basisreg-methods
-#' @export
 formula.basisreg <- function(x, ...) {
   check_dots(..., .allow = "env")
   x <- open_fit(x, c("basisreg", "localreg"))

@@ -33,6 +33,10 @@ test_added <- function(smaller, larger, places, contained) {
   }
   blueprint <- larger$blueprints$mean
   count <- count_plain(larger)
+  if (contained && has_own_df(larger) && all(places <= count)) {
+    own <- which(column_terms(larger) %in% places & !larger$model$best[[1]]$aliased)
+    return(test_plain(larger, 1, places, own, fitted_factors(larger, 1, TRUE))[-1])
+  }
   rows <- solved_rows(smaller, training_rows(smaller))
   more <- weighted_rows(training_rows(larger))
   tests <- rbind(
@@ -83,6 +87,6 @@ test_added_term <- function(fit, rows, larger, t, more) {
   source <- solved_source(fit, rows, model$terms)
   check_model_size(source, model$terms)
   model$best <- solve_model(source, model$terms, model$lambda)
-  model$open_lambda <- NULL
+  model[c("open_lambda", "uncertainty")] <- NULL
   test_curves(list(model = model), 1, source, term$id, noise_inflation(fit))[[term$id]]
 }

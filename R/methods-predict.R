@@ -52,22 +52,23 @@ predict.basisreg <- function(object, newdata = NULL, se.fit = FALSE, # nolint: o
                                "response", "terms", "sigma", "link", "matrix", "quantile", "skew"
                              ),
                              terms = NULL, weights = NULL, ..., exclude = NULL, p = NULL,
-                             re.form = NULL) { # nolint: object_name_linter.
+                             re.form = NULL, marginal = FALSE) { # nolint: object_name_linter.
   check_dots(...)
   fit <- open_fit(object)
   excluded <- excluded_places(fit, exclude, re.form)
+  if (check_flag(marginal) && is.null(exclude)) excluded <- random_places(fit)
   interval <- check_choice(interval, c("none", "confidence", "prediction"))
   type <- check_choice(type, eval(formals(predict.basisreg)$type))
   check_level(level)
   se <- check_flag(se.fit) || interval != "none"
-  check_prediction_type(type, se, p)
+  check_prediction_type(type, se, p, marginal)
   switch(type,
     sigma = predict_sigma(fit, newdata),
     skew = predict_skew(fit, newdata),
     matrix = predict_matrix(fit, newdata, excluded),
     quantile = predict_quantiles(fit, newdata, excluded, weights, p %||% (0.5 + -1:1 * level / 2)),
     predict_means(fit, newdata, excluded, weights, list(
-      se = se, shown = se.fit, interval = interval, level = level,
+      se = se, shown = se.fit, interval = interval, level = level, marginal = marginal,
       scale = if (type == "response") "response" else "link",
       terms = if (type == "terms") match_terms(fit, terms %||% formula_labels(fit), "terms")
     ))
@@ -75,7 +76,10 @@ predict.basisreg <- function(object, newdata = NULL, se.fit = FALSE, # nolint: o
 }
 
 # Refuse arguments that a type of prediction cannot honour.
-check_prediction_type <- function(type, se, p) {
+check_prediction_type <- function(type, se, p, marginal) {
+  if (marginal && !type %in% c("response", "link", "quantile")) {
+    fail("argument", "{.code type = \"{type}\"} has no {.arg marginal} form.")
+  }
   if (se && type %in% c("sigma", "skew", "matrix", "quantile")) {
     fail("argument", "{.code type = \"{type}\"} has no standard errors or intervals.")
   }
@@ -93,28 +97,51 @@ predict_means <- function(fit, newdata, excluded, weights, wanted) {
       "argument", "Under a {.arg family}, prediction intervals need {.code type = \"response\"}."
     )
   }
-  at <- prediction_rows(fit, newdata, if (noisy) names(fit$blueprints) else "mean", excluded)
+  wanted$marginal <- isTRUE(wanted$marginal) && has_link(fit)
+  parts <- if (noisy) names(fit$blueprints) else "mean"
+  idle <- idle_keys(fit, excluded, noisy || wanted$marginal)
+  at <- prediction_rows(fit, newdata, parts, excluded, idle)
   if (noisy) weights <- prediction_weights(fit, at, weights, is.null(newdata))
   gather <- if (wanted$se || !is.null(wanted$terms)) list_responses else bind_responses
   gather(fit, function(fit, r) {
-    curve <- if (is.null(wanted$terms)) {
-      predict_curve(fit, at$rows, r, wanted$se, excluded)
-    } else {
-      predict_terms(fit, at$rows, r, wanted$se, setdiff(wanted$terms, excluded))
-    }
-    if (!is.null(wanted$covariance)) {
-      curve$se <- fixed_errors(fit, at$rows, excluded, wanted$covariance)
-    }
+    curve <- wanted_curve(fit, at$rows, r, excluded, wanted)
     if (!is.null(newdata) && length(c(wanted$terms, excluded)) == 0) {
       warn_wild(fit, at$rows, r, curve$mean)
     }
+    shown <- if (wanted$marginal && !is.null(at$rows)) average_curve(fit, r, curve, at$rows, excluded) else curve
     limits <- if (wanted$interval != "none") {
-      interval_limits(fit, curve, wanted$interval, wanted$level, at$frame, weights, r, wanted$scale)
+      about <- if (noisy && is.null(wanted$terms)) with_groups(fit, r, curve, at$rows, excluded) else shown
+      interval_limits(fit, about, wanted$interval, wanted$level, at$frame, weights, r, wanted$scale)
     }
-    if (wanted$scale == "response") curve <- warn_range(fit, response_curve(fit, curve))
-    scale <- list(df = interval_df(fit), residual.scale = residual_scale(fit, r))
-    shape_prediction(curve, limits, wanted$shown, at$pad, if (has_link(fit)) scale[-1] else scale)
+    scale <- prediction_scale(fit, r, shown, at$pad)
+    if (wanted$scale == "response") shown <- warn_range(fit, response_curve(fit, shown))
+    shape_prediction(shown, limits, wanted$shown, at$pad, scale)
   })
+}
+
+# The curve, or the terms, with the standard errors that are wanted.
+wanted_curve <- function(fit, rows, r, excluded, wanted) {
+  if (!is.null(wanted$terms)) {
+    return(predict_terms(fit, rows, r, wanted$se, setdiff(wanted$terms, excluded)))
+  }
+  curve <- predict_curve(fit, rows, r, wanted$se, excluded)
+  if (!is.null(wanted$covariance)) {
+    curve[c("se", "slopes")] <- list(fixed_errors(fit, rows, excluded, wanted$covariance), NULL)
+  }
+  curve
+}
+
+# A curve for new observations, whose groups have the effects that it leaves out.
+with_groups <- function(fit, r, curve, rows, excluded) {
+  if (is.null(rows) || length(excluded) == 0) curve else with_variance(curve, population_variance(fit, r, rows, excluded))
+}
+
+# What goes with the standard errors of a curve: any degrees of freedom, and the noise's scale.
+prediction_scale <- function(fit, r, curve, pad) {
+  df <- curve_df(fit, r, curve)
+  if (!is.null(curve$slopes)) df <- pad(structure(df, dim = dim(curve$se)))
+  scale <- list(df = df, residual.scale = residual_scale(fit, r))
+  if (has_link(fit) && !has_own_df(fit)) scale[-1] else scale
 }
 
 # The standard errors of the linear predictor under a given covariance of the fixed coefficients.
@@ -125,10 +152,11 @@ fixed_errors <- function(fit, rows, excluded, covariance) {
 
 # A linear predictor and its standard error on the scale of the response.
 response_curve <- function(fit, curve) {
-  if (has_link(fit) && length(curve$se) > 0) {
-    curve$se <- curve$se * abs(link_family(fit$noise)$mu.eta(curve$mean))
+  if (!has_link(fit) || length(curve$mean) == 0) {
+    return(curve)
   }
-  replace(curve, "mean", list(response_scale(fit, curve$mean)))
+  if (length(curve$se) > 0) curve$se <- curve$se * abs(level_average(fit, "mu.eta", curve))
+  replace(curve, "mean", list(level_average(fit, "linkinv", curve)))
 }
 
 # The noise scale at each row.
@@ -170,10 +198,11 @@ predict_matrix <- function(fit, newdata, excluded) {
 
 # Quantiles of a new observation at each row.
 predict_quantiles <- function(fit, newdata, excluded, weights, p) {
-  at <- prediction_rows(fit, newdata, names(fit$blueprints), excluded)
+  idle <- idle_keys(fit, excluded, TRUE)
+  at <- prediction_rows(fit, newdata, names(fit$blueprints), excluded, idle)
   weights <- prediction_weights(fit, at, weights, is.null(newdata))
   list_responses(fit, function(fit, r) {
-    curve <- predict_curve(fit, at$rows, r, TRUE, excluded)
+    curve <- with_groups(fit, r, predict_curve(fit, at$rows, r, TRUE, excluded), at$rows, excluded)
     quantiles <- do.call(cbind, new_quantiles(fit, curve, at$frame, weights, p, r))
     colnames(quantiles) <- names(stats::quantile(0, p))
     at$pad(quantiles)
@@ -239,14 +268,22 @@ prediction_weights <- function(fit, at, weights, training) {
   (if (training) spread_weights(fit)) %||% 1
 }
 
-# The mean, with its offset, and its standard error.
+# The mean, with its offset, and its standard error with any `slopes`. Rows in new levels have the
+# variance of those as `unseen`.
 predict_curve <- function(fit, rows, r, se, excluded = NULL) {
   if (is.null(rows)) {
     return(list(mean = double(), se = double()))
   }
-  mixture <- lapply(components(fit$model, r, se), without_terms, fit$blueprints$mean, excluded)
-  curve <- evaluate_model(mixture, rows, se)
+  curve <- sloped_curve(fit$model, r, components(fit$model, r, se), function(mixture) {
+    evaluate_model(lapply(mixture, without_terms, fit$blueprints$mean, excluded), rows, se)
+  })
   if (!is.null(rows$offset)) curve$mean <- curve$mean + rows$offset
+  if (!is.null(rows$unseen)) {
+    rows$unseen[excluded[excluded > count_plain(fit)] - count_plain(fit)] <- list(NULL)
+    new <- population_variance(fit, r, rows)
+    curve$unseen <- new$variance
+    if (!is.null(curve$slopes)) curve$slopes <- curve$slopes + new$slopes
+  }
   curve
 }
 

@@ -51,7 +51,8 @@ response_summary <- function(fit, r, centered) {
   structure(class = "summary.basisreg", c(explained_variance(fit, r), list(
     call = fit$call, header = fit_header(fit), title = plain_title(fit, centered),
     settings = response_settings(fit, r),
-    coefficients = table[!best$aliased, , drop = FALSE],
+    coefficients = table[!best$aliased, 1:4, drop = FALSE],
+    satterthwaite = if (has_own_df(fit)) table[, "df"][!best$aliased],
     unpenalised = is_plain_effect(best)[!best$aliased],
     notes = c(serial_note(fit, r), family_note(fit)),
     aliased = stats::setNames(best$aliased, rownames(table)),
@@ -284,6 +285,16 @@ format_tests <- function(x, digits) {
   )
 }
 
+# The table of a summary's plain effects, with any degrees of freedom of their own.
+shown_coefficients <- function(x) {
+  table <- x$coefficients[x$unpenalised, , drop = FALSE]
+  df <- x$satterthwaite[x$unpenalised]
+  if (is.null(df)) {
+    return(table)
+  }
+  cbind(table[, 1:2, drop = FALSE], df = round(df, 1), table[, 3:4, drop = FALSE])
+}
+
 # R passes these on when it prints a list that holds a fit.
 print_arguments <- c("quote", "right", "na.print", "print.gap", "max", "width", "useSource")
 
@@ -313,8 +324,9 @@ print.summary.basisreg <- function(x, digits = max(3, getOption("digits") - 3), 
   writeLines(c("Basis function regression", x$header))
   if (any(x$unpenalised)) {
     cat("\n", x$title, ":\n", sep = "")
+    table <- shown_coefficients(x)
     stats::printCoefmat(
-      x$coefficients[x$unpenalised, , drop = FALSE], digits = digits, signif.stars = FALSE
+      table, digits = digits, signif.stars = FALSE, cs.ind = 1:2, tst.ind = ncol(table) - 1
     )
   }
   print_table("Terms, each given the others", format_tests(x, digits))

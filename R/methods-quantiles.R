@@ -4,11 +4,13 @@
 # shaped as the curve.
 new_quantiles <- function(fit, curve, frame, weights, p, r = 1) {
   df <- interval_df(fit)
-  curve$se <- sqrt(curve$se^2 + series_variance(fit$model, r))
+  curve <- with_variance(curve, series_variance(fit$model, r))
   if (has_link(fit)) {
     check_distribution(fit, "Prediction intervals and quantiles")
-    # An estimated dispersion widens them as it would for Gaussian noise.
-    p <- if (df > 0) stats::pnorm(stats::qt(p, df)) else NaN * p
+    # An estimated dispersion widens them as it would for Gaussian noise. Uncertain variances widen
+    # the predictor's normal distribution, to the central 95% of its t.
+    p <- stats::pnorm(stats::qt(p, positive_df(df)))
+    curve$se <- curve$se * (t_quantile(0.95, curve_df(fit, r, curve)) / t_quantile(0.95, df))
     found <- over_predictors(fit, curve, frame, weights, length(p), function(mixture) {
       vapply(p, mixture_quantile, mixture$centre, mixture)
     })
@@ -16,8 +18,9 @@ new_quantiles <- function(fit, curve, frame, weights, p, r = 1) {
   }
   noise <- noise_at(fit, frame, r)
   family <- noise_family(noise$family)
+  df <- positive_df(curve_df(fit, r, curve, noise$sigma^2 / weights))
   lapply(p, function(p) {
-    own <- if (df > 0) family$quantile(noise, p, df) * noise$sigma / sqrt(weights) else NaN
+    own <- family$quantile(noise, p, df) * noise$sigma / sqrt(weights)
     curve$mean + sign(p - 0.5) * sqrt((t_quantile(abs(2 * p - 1), df) * curve$se)^2 + own^2)
   })
 }
@@ -31,7 +34,7 @@ interval_limits <- function(fit, curve, interval, level, frame = NULL, weights =
   if (interval == "prediction") {
     return(new_quantiles(fit, curve, frame, weights, 0.5 + c(-1, 1) * level / 2, r))
   }
-  half <- t_quantile(level, interval_df(fit)) * curve$se
+  half <- t_quantile(level, curve_df(fit, r, curve)) * curve$se
   limits_about(curve$mean, half, if (scale != "link" && has_link(fit)) link_family(fit$noise))
 }
 
@@ -157,7 +160,7 @@ continuous_quantile <- function(p, mixture) {
 
 # The log density of new observations.
 new_log_density <- function(fit, curve, frame, weights, y) {
-  curve$se <- sqrt(curve$se^2 + series_variance(fit$model, 1))
+  curve <- with_variance(curve, series_variance(fit$model, 1))
   if (has_link(fit)) {
     density <- function(mixture) mixture$average("log_density", y[mixture$own])
     return(log(c(over_predictors(fit, curve, frame, weights, 1, density))))
@@ -165,7 +168,7 @@ new_log_density <- function(fit, curve, frame, weights, y) {
   noise <- noise_at(fit, frame, 1)
   family <- noise_family(noise$family)
   sigma <- noise$sigma / sqrt(weights)
-  df <- min(interval_df(fit), noise[["df"]])
+  df <- pmin(curve_df(fit, 1, curve, sigma^2), noise[["df"]] %||% Inf)
   if (is.null(noise[["skew"]])) {
     scale <- sqrt(curve$se^2 + sigma^2)
     return(stats::dt((y - curve$mean) / scale, df, log = TRUE) - log(scale))

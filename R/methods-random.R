@@ -1,14 +1,5 @@
 # What a fit reports of its random effects.
 
-# Which phi terms are random: the effects of a group, and the curves `by` such a group.
-is_random <- function(blueprint) {
-  grouping <- function(term) {
-    if (!is.null(term$by)) list(raw_names(blueprint, term$by), length(blueprint$levels[[term$by]]))
-  }
-  groupings <- lapply(blueprint$terms, grouping)
-  groupings %in% groupings[with_trait(blueprint$terms, "random")]
-}
-
 # Which coefficients are estimated, and belong to no random term.
 is_fixed <- function(fit) {
   best <- fit$model$best[[1]]
@@ -44,6 +35,14 @@ effect_covariance <- function(term, lambda) {
   if (lambda == 0) diag(Inf, term$size) else map %*% (effect_variances(term, lambda) * t(map))
 }
 
+# The correlations of some effects, which are `NA` beside a variance of 0.
+effect_correlation <- function(covariance) {
+  sd <- sqrt(diag(covariance))
+  correlation <- pmax(pmin(t(covariance / sd) / sd, 1), -1)
+  diag(correlation) <- 1
+  replace(correlation, is.nan(correlation), NA)
+}
+
 # The rows of a random term in the table of settings, in a table for each response.
 random_settings <- function(term, model, chosen, responses) {
   effects <- effect_names(term)
@@ -52,16 +51,23 @@ random_settings <- function(term, model, chosen, responses) {
   lapply(seq_along(model$best), function(r) {
     covariance <- effect_covariance(term, model$lambda[term$id, r])
     sd <- sqrt(diag(covariance))
-    cor <- pmax(pmin(covariance[pairs] / sd[pairs[, 1]] / sd[pairs[, 2]], 1), -1)
+    cor <- effect_correlation(covariance)[pairs]
     if (has_trait(term, "markov")) {
-      values <- c(sd * model$best[[r]]$sigma, serial_rho(term$basis$setting, term$basis$prior))
+      values <- c(sd * model$best[[r]]$sigma, series_links(term)$rho)
       input <- responses[r] %||% NA_character_
       return(setting_rows(term$label, c("sd", "rho"), values, TRUE, input))
     }
     setting_rows(
       term$label, rep(c("sd", "cor"), c(length(sd), length(cor))),
-      c(sd * model$best[[r]]$sigma, replace(cor, is.nan(cor), NA)), chosen,
+      c(sd * model$best[[r]]$sigma, cor), chosen,
       paste0(sprintf("%s: ", responses[r]), inputs)
     )
   })
+}
+
+# A fit's `phi_random()` terms, named by their groups.
+random_effect_terms <- function(fit) {
+  terms <- named_random_terms(fit)
+  names(terms) <- vapply(group_variables(fit), paste, "", collapse = ":")
+  terms[with_trait(terms, "random")]
 }

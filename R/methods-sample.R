@@ -105,7 +105,7 @@ check_joint_rows <- function(count) {
 # Draws of the part of a term that is outside its columns.
 draw_remainder <- function(term, posterior, rows, n) {
   variance <- function(rows, joint) {
-    extra_prior(term, rows, curve_columns(term, rows), FALSE, joint) / posterior$lambda[[term$id]]
+    extra_prior(posterior, term, rows, curve_columns(term, rows), FALSE, joint)
   }
   draws <- matrix(0, rows$n, n)
   own <- if (!term$unpenalised) which(variance(rows, FALSE) > 0)
@@ -146,11 +146,13 @@ draw_coefficients <- function(posterior, n, prior) {
 
 #' @rdname sample_curves
 #' @export
-simulate.basisreg <- function(object, nsim = 1, seed = NULL, ...) {
+simulate.basisreg <- function(object, nsim = 1, seed = NULL, ...,
+                              re.form = NA) { # nolint: object_name_linter.
   check_dots(...)
   check_count(nsim %||% NA, "nsim")
   object <- with_training(open_fit(object), "simulate()")
   check_matrix_size(object$frame$n, nsim, "Use a smaller {.arg nsim}.")
+  drawn <- excluded_places(object, NULL, re.form)
   if (!exists(".Random.seed", globalenv())) stats::runif(1)
   state <- get(".Random.seed", globalenv())
   if (!is.null(seed)) {
@@ -161,7 +163,8 @@ simulate.basisreg <- function(object, nsim = 1, seed = NULL, ...) {
   }
   list_responses(object, function(object, r) {
     rows <- training_rows(object)
-    mean <- response_scale(object, predict_curve(object, rows, r, FALSE)$mean)
+    eta <- predict_curve(object, rows, r, FALSE, drawn)$mean
+    mean <- c(response_scale(object, eta + draw_groups(object, r, rows, drawn, nsim)))
     draws <- matrix(
       (if (has_link(object)) link_draws else noise_draws)(object, rows, mean, nsim, r), rows$n,
       dimnames = list(object$frame$row_names, paste0("sim_", seq_len(nsim)))
@@ -189,7 +192,7 @@ link_draws <- function(fit, rows, mean, count, r) {
   check_distribution(fit, "Simulations")
   weights <- rep_len(rows$trials %||% rows$weights %||% 1, rows$n * count)
   draw <- link_family(fit$noise, rows$spread)$draw
-  draw(rep(mean, count), weights + (weights == 0), fit$noise$dispersion)
+  draw(mean, weights + (weights == 0), fit$noise$dispersion)
 }
 
 # Simulated values in the form of the response: a factor, or successes and failures.

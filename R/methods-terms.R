@@ -154,10 +154,10 @@ add_dual_averages <- function(features, posterior, centring, weights, rows, spre
 predict_terms <- function(fit, rows, r, se, picked) {
   labels <- term_labels(fit)
   mixture <- components(fit$model, r, se)
-  evaluators <- lapply(seq_along(labels), function(k) {
-    effect_evaluator(fit, mixture, centred_effect(fit, k))
+  evaluate <- function(mixture, k, ...) effect_evaluator(fit, mixture, centred_effect(fit, k))(...)
+  curves <- lapply(if (!is.null(rows)) picked, function(k) {
+    sloped_curve(fit$model, r, mixture, function(mixture) evaluate(mixture, k, rows, se))
   })
-  curves <- lapply(if (!is.null(rows)) evaluators[picked], function(evaluate) evaluate(rows, se))
   gather <- function(name) {
     matrix(
       as.double(unlist(lapply(curves, `[[`, name))), rows$n %||% 0, length(picked),
@@ -165,7 +165,10 @@ predict_terms <- function(fit, rows, r, se, picked) {
     )
   }
   first <- slice_rows(molded_rows(fit), 1)
-  parts <- vapply(evaluators, function(evaluate) evaluate(first, FALSE)$mean, 0)
+  parts <- vapply(seq_along(labels), function(k) evaluate(mixture, k, first, FALSE)$mean, 0)
   constant <- first$intercept * (evaluate_blocks(mixture, first, FALSE)$mean - sum(parts))
-  list(mean = gather("mean"), se = if (se) gather("se"), constant = constant)
+  list(
+    mean = gather("mean"), se = if (se) gather("se"), constant = constant,
+    slopes = do.call(rbind, lapply(curves, `[[`, "slopes"))
+  )
 }

@@ -95,23 +95,42 @@ test_plain <- function(fit, r, k, own, factors) {
   # Without the term, a column that was collinear with it may take its place.
   simple <- length(own) <= wald_columns[[1 + centred]] && (centred || !any(best$aliased))
   if (!simple && is.null(fit$chunks)) {
-    return(test_between(fit, r, solve_dropped(integer(), fit, r), solve_dropped(k, fit, r)))
+    solved <- lapply(list(integer(), k), solve_dropped, fit, r)
+    return(test_between(fit, r, solved[[1]], solved[[2]], wald_df(fit, r, factors, own)))
   }
   df <- length(own)
   tested <- df > 0 && df <= wald_columns[["centred"]]
   sigma <- best$sigma * tie_inflation(fit$model, r)
   ratio <- if (tested) wald_squares(factors, own, sigma) / df else NA
-  c(df, ratio, f_chance(ratio, df, interval_df(fit)))
+  c(df, ratio, f_chance(ratio, df, wald_df(fit, r, factors, own)))
+}
+
+# The denominator's degrees of freedom in the test of some coefficients. They are turned into
+# independent contrasts, unless they are so many that it would matter little.
+wald_df <- function(fit, r, factors, own) {
+  if (is.null(factors$white) || length(own) == 0) {
+    return(interval_df(fit))
+  }
+  white <- factors$white[own, , drop = FALSE]
+  if (length(own) > wald_columns[["usual"]]) {
+    return(pooled_df(contrast_df(fit, r, coefficient_errors(factors)[own]^2, white)))
+  }
+  root <- wald_root(factors, own)
+  if (is.null(root)) {
+    return(NaN)
+  }
+  turn <- La.svd(root, nv = 0)
+  pooled_df(contrast_df(fit, r, turn$d^2, cpp_multiply(turn$u, white, TRUE)))
 }
 
 # The same for the unpenalised columns by which two posteriors of a fit's rows differ.
-test_between <- function(fit, r, larger, smaller) {
+test_between <- function(fit, r, larger, smaller, left) {
   n <- fit$model$n
   df <- larger$unpenalised - smaller$unpenalised
   gain <- max(penalised_minimum(smaller, n) - penalised_minimum(larger, n), 0)
   sigma <- fit$model$best[[r]]$sigma * tie_inflation(fit$model, r)
   ratio <- if (df > 0) gain / sigma^2 / df else NA
-  c(df, ratio, f_chance(ratio, df, interval_df(fit)))
+  c(df, ratio, f_chance(ratio, df, left))
 }
 
 # The posterior of a fit without some of its terms, and with all other settings held.
@@ -122,19 +141,22 @@ solve_dropped <- function(k, fit, r = 1) {
 
 # The squared length of some unpenalised coefficients, in the metric of their covariance.
 wald_squares <- function(factors, own, sigma) {
-  part <- function(name) factors[[name]][own, , drop = FALSE]
-  if (!isTRUE(sigma > 0)) {
-    return(NaN)
-  }
+  root <- if (isTRUE(sigma > 0)) wald_root(factors, own)
+  if (is.null(root)) NaN else whitened_squares(factors$mean[own] / sigma, root)
+}
+
+# A root of that covariance, over sigma^2; `NULL` if rounding leaves none.
+wald_root <- function(factors, own) {
+  root <- factors$plus[own, , drop = FALSE]
   sparse <- any(own %in% factors$map$row)
   if (!sparse && ncol(factors$minus) == 0) {
-    return(whitened_squares(factors$mean[own] / sigma, part("plus")))
+    return(root)
   }
-  covariance <- cpp_outer_gram(part("plus")) - cpp_outer_gram(part("minus"))
+  covariance <- cpp_outer_gram(root) - cpp_outer_gram(factors$minus[own, , drop = FALSE])
   if (sparse) {
     covariance <- covariance + cpp_outer_gram(t(sparse_whiten(factors$sparse, factors$map, own)))
   }
   size <- sqrt(diag(covariance))
   lower <- cpp_cholesky_plus_identity(covariance / outer(size, size) - diag(length(own)))
-  if (is.null(lower)) NaN else sum(forwardsolve(lower, factors$mean[own] / sigma / size)^2)
+  if (!is.null(lower)) size * lower
 }

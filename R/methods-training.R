@@ -89,12 +89,6 @@ working_weights <- function(fit) {
   }
 }
 
-# The degrees of freedom of t quantiles.
-interval_df <- function(fit) {
-  best <- fit$model$best[[1]]
-  if (isTRUE(best$known)) Inf else fit$model$n - best$unpenalised
-}
-
 # A fit's noise, with its `sigma` for a weight of 1 and any `skew` at the rows of a frame.
 noise_at <- function(fit, frame, r) {
   noise <- as.list(fit$noise)

@@ -48,9 +48,6 @@ hidden_arguments <- function(fit, caller, changed) {
 #' @export
 update.localreg <- update.basisreg
 
-# The operators that join the terms of a formula.
-formula_operators <- c("+", "-", "*", "/", ":", "^", "%in%", "(")
-
 # A formula with some changes.
 update_formula <- function(old, new) {
   if (!inherits(new, "formula")) fail("formula", "{.arg formula.} must be a formula.")

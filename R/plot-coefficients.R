@@ -25,17 +25,21 @@ plot_estimates <- function(scene) {
   }
   if (!any(wanted)) fail("plot", "There are no coefficients to plot.")
   notes <- sprintf("%s is an exact Gaussian process, and has no coefficients.", exact)
-  quantile <- t_quantile(scene$level, interval_df(fit))
   axis <- new_axis(paste0("Estimate and ", format(100 * scene$level), "% interval"))
   panels <- response_panels(scene, function(scene) {
     table <- coefficient_table(scene$fit, scene$r)
-    lapply(unname(split(which(wanted), best$owner[wanted])), function(own) {
-      title <- if (best$owner[[own[[1]]]] > 0) labels[[own[[1]]]]
-      panel <- estimate_panel(table[own, , drop = FALSE], quantile, title)
-      panel$notes <- c(notes, panel$notes)
-      c(panel, list(x = axis))
+    table <- cbind(table[, 1, drop = FALSE], table[, 2] * t_quantile(scene$level, table[, "df"]))
+    collect_panels(split(which(wanted), best$owner[wanted]), function(own) {
+      t <- best$owner[[own[[1]]]]
+      panels <- if (t > 0 && has_trait(best$terms[[t]], "random")) {
+        caterpillar_panels(table[best$owner == t, , drop = FALSE], best$terms[[t]], fit)
+      } else {
+        list(estimate_panel(table[own, , drop = FALSE], if (t > 0) labels[[own[[1]]]]))
+      }
+      lapply(panels, replace, "x", list(axis))
     })
   })
+  panels[[1]]$notes <- c(notes, panels[[1]]$notes)
   estimates <- stack_panels(panels, "estimates")
   panel_plot(panels, "Coefficient", free_x = TRUE) +
     ggplot2::geom_vline(xintercept = 0, colour = "grey60") +
@@ -43,8 +47,19 @@ plot_estimates <- function(scene) {
     ggplot2::geom_blank(ggplot2::aes(ymin = .data$y - 0.5, ymax = .data$y + 0.5), estimates)
 }
 
-# The panel of some coefficients, the first at the top.
-estimate_panel <- function(table, quantile, label) {
+# A panel for each effect of a random term, with its levels sorted.
+caterpillar_panels <- function(table, term, fit) {
+  group <- paste(raw_names(fit$blueprints$mean, term$by), collapse = ":")
+  lapply(seq_len(term$size), function(a) {
+    own <- seq(a, nrow(table), by = term$size)
+    panel <- ranked_panel(table[own, 1], table[own, 2], term$levels, "", group)
+    panel$estimates$middle <- NULL
+    c(panel, title = paste0(group, ": ", effect_names(term)[[a]]))
+  })
+}
+
+# The panel of some estimates and the halves of their intervals, the first at the top.
+estimate_panel <- function(table, label) {
   kept <- rev(sort(utils::head(order(-abs(table[, 1])), 1000)))
   names <- rownames(table)[kept]
   if (!is.null(label)) {
@@ -54,7 +69,7 @@ estimate_panel <- function(table, quantile, label) {
   list(
     title = label %||% "Unpenalised",
     y = level_axis("Coefficient", names, if (is.null(label)) 40 else 16),
-    estimates = data.frame(x = estimate, y = seq_along(kept), half = quantile * table[kept, 2]),
+    estimates = data.frame(x = estimate, y = seq_along(kept), half = table[kept, 2]),
     notes = shown_note(length(kept), nrow(table), "coefficients: the largest")
   )
 }

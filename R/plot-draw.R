@@ -1,5 +1,5 @@
-# The layers of panels that hold `points` or a `rug`, a `curve` and its `bands`, `estimates` of
-# levels, `bars` between `limits`, or a map: see plot-map.R.
+# The layers of panels that hold `points` or a `rug`, a `curve` and its `bands`, the `strands` of
+# many levels, `estimates` of levels, `bars` between `limits`, or a map: see plot-map.R.
 
 # Draw panels of data and fits.
 draw_panels <- function(scene, panels, y_label) {
@@ -18,6 +18,7 @@ draw_panels <- function(scene, panels, y_label) {
     band_layers(stack_panels(panels, "bands"), fill, scene$level) +
     point_layer(points, colour) + rug_layer(stack_panels(panels, "rug"), colour) +
     centile_layers(stack_panels(panels, "centiles")) +
+    curve_layer(stack_panels(panels, "strands"), linewidth = 0.3, alpha = 0.6) +
     curve_layer(curve, colour) + level_layer(stack_panels(panels, "estimates")) +
     (if (!is.null(colour)) level_scale(levels, legend, c("colour", if (!is.null(fill)) "fill"))) +
     (if (any(points$doubted)) doubt_scale()) +
@@ -107,8 +108,8 @@ doubt_scale <- function() {
 }
 
 # The layer of the curves.
-curve_layer <- function(curve, colour = NULL) {
-  style <- c(list(linewidth = 0.7), if (is.null(colour)) list(colour = plot_colours[[1]]))
+curve_layer <- function(curve, colour = NULL, linewidth = 0.7, ...) {
+  style <- c(list(linewidth = linewidth, ...), if (is.null(colour)) list(colour = plot_colours[[1]]))
   mapping <- map_columns(x = "x", y = "y", group = "piece", colour = colour)
   if (!is.null(curve)) rlang::exec(ggplot2::geom_line, mapping, curve, !!!style)
 }

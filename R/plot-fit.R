@@ -44,7 +44,7 @@ least_height <- 1 / 3
 # Would their points flatten the curves of some panels?
 are_flattened <- function(panels) {
   shares <- lapply(Filter(function(panel) !is.null(panel$optional), panels), function(panel) {
-    drawn <- c(panel$curve$y, panel$bands$lower, panel$bands$upper)
+    drawn <- c(panel$curve$y, panel$strands$y, panel$bands$lower, panel$bands$upper)
     if (!anyNA(panel$points$y)) diff(range(drawn)) / diff(range(drawn, panel$points$y))
   })
   isTRUE(stats::median(as.double(unlist(shares)), na.rm = TRUE) < least_height)
@@ -145,7 +145,11 @@ shows_new_responses <- function(fit) {
 term_panels <- function(scene, label, mixture, residuals) {
   fit <- scene$fit
   k <- match(label, formula_labels(fit))
-  evaluate <- effect_evaluator(fit, mixture, centred_effect(fit, k))
+  evaluate <- function(rows, se) {
+    sloped_curve(fit$model, scene$r, mixture, function(mixture) {
+      effect_evaluator(fit, mixture, centred_effect(fit, k))(rows, se)
+    })
+  }
   effect <- evaluate(scene$rows, FALSE)$mean
   term <- phi_term(fit, label)
   keys <- term_keys(fit, label)
@@ -157,12 +161,14 @@ term_panels <- function(scene, label, mixture, residuals) {
     ),
     observed = effect + residuals,
     bands = intersect(scene$bands, "confidence"), middle = 0,
+    random = k %in% random_places(fit) && length(term$inputs) > 0,
     evaluate = function(frame, bands) {
       rows <- mold(fit$blueprints$mean, frame)
       if (varying) rows$multipliers[[term$id]][] <- 1
       curve <- evaluate(rows, length(bands) > 0)
-      limits <-
-        if (length(bands) > 0) interval_limits(fit, curve, bands, scene$level, scale = "link")
+      limits <- if (length(bands) > 0) {
+        interval_limits(fit, curve, bands, scene$level, r = scene$r, scale = "link")
+      }
       list(y = curve$mean, se = curve$se, confidence = limits)
     }
   )

@@ -50,7 +50,8 @@ model_curve <- function(scene, rows = scene$rows, se = FALSE) {
   if (inherits(scene$fit, "localreg")) {
     return(local_curve(scene$fit, rows))
   }
-  evaluate_model(components(scene$fit$model, scene$r, se), rows, se)
+  model <- scene$fit$model
+  sloped_curve(model, scene$r, components(model, scene$r, se), function(x) evaluate_model(x, rows, se))
 }
 
 # The residuals of the rows shown.

@@ -71,8 +71,15 @@ ranked_panel <- function(estimates, half, levels, label, name, middle = estimate
   )
 }
 
-# A panel with a curve for each level, over the range that the level's rows cover.
+# More curves than this merge into one shape.
+most_curves <- 100
+
+# A panel with a curve for each level, over the range that the level's rows cover. The levels of a
+# `random` subject, and those that are too many to tell apart, take no place in the legend.
 curve_panel <- function(scene, view, subject) {
+  count <- length(view$groups)
+  view$groups <- view$groups[scatter_rows(count, most_curves)]
+  if (isTRUE(subject$random) || count > most_levels) view$level <- NULL
   name <- view$along
   x <- scene_values(scene, name, scene$shown)
   axis <- scene_axis(scene, name)
@@ -80,8 +87,9 @@ curve_panel <- function(scene, view, subject) {
     values <- if (is.null(view$period)) scene_values(scene, name, rows) else c(0, view$period)
     curve_places(scene, name, values)
   })
-  if (length(grids) > most_levels) {
-    note <- paste0("There is a curve for each ", toString(view$by), ", and no room for bands.")
+  if (count > most_levels) {
+    note <- shown_note(length(grids), count, paste("levels of", toString(view$by))) %||%
+      paste0("There is a curve for each ", toString(view$by), ", and no room for bands.")
     subject[c("bands", "notes")] <- list(NULL, note)
   }
   if (!is.null(view$period)) {
@@ -93,9 +101,12 @@ curve_panel <- function(scene, view, subject) {
   level <- function(rows) if (is.null(view$level)) factor(NA) else view$level[rows]
   places <- data.frame(x = unlist(grids, use.names = FALSE), level = level(rows), piece = piece)
   frame <- moved_frame(scene, view, rows, stats::setNames(list(places$x), name))
-  c(trace_subject(subject, frame, places), list(
+  panel <- trace_subject(subject, frame, places)
+  # Thin lines leave room to see the others.
+  if (count > most_levels) names(panel)[names(panel) == "curve"] <- "strands"
+  c(panel, list(
     x = axis, points = scene_points(scene, x, subject$observed, level(scene$shown)),
     optional = "rug",
-    legend = if (length(view$by) > 0) toString(view$by)
+    legend = if (!is.null(view$level)) toString(view$by)
   ))
 }

@@ -29,13 +29,12 @@ ungrouped_places <- function(fit, variables) {
   setdiff(random_places(fit), random_places(fit)[which(grouped)])
 }
 
-# Refuse the degrees of freedom that lme4's companions have for random effects.
+# Refuse the degrees of freedom of lme4's companions, other than Satterthwaite's.
 check_df_method <- function(fit, method) {
-  small_sample <- "^(satt|kenw|kr$|ml1|betwithin)"
-  if (length(random_places(fit)) > 0 && any(grepl(small_sample, method, ignore.case = TRUE))) {
+  if (length(random_places(fit)) > 0 && any(grepl("^(kenw|kr$|ml1|betwithin)", method, TRUE))) {
     fail(
       "argument", "A fit from {.fn basisreg} has no {.val {method}} degrees of freedom.",
-      i = "Give a number as {.arg df}."
+      i = "Use {.val satterthwaite}."
     )
   }
 }

@@ -23,6 +23,9 @@ generics::augment
 #' @param exponentiate (flag) Report the exponentials of estimates and limits?
 #' @param centered (flag) Give the plain effects with the curves centred, as [summary()] does?
 #'   `FALSE` gives the lecture's coefficients, as [coef()] does.
+#' @param effects (character or `NULL`) Any of `"fixed"`, `"ran_pars"` and `"ran_vals"`, for a table
+#'   as broom.mixed gives it: of the plain effects, of the standard deviations and correlations of
+#'   [phi_random()] terms, and of their effects in each level. `NULL` gives all coefficients.
 #' @param data (data frame or `NULL`) The training data, with or without the rows that were dropped
 #'   for missing values. Those get `NA`. By default, [model.frame()] of the fit.
 #' @param newdata (data frame or `NULL`) Rows to predict, instead of `data`.
@@ -36,7 +39,8 @@ generics::augment
 #' @return A tibble, or a data frame if the tibble package is not installed. Several responses are
 #'   stacked, and named in a column `response`, or `.response` for `augment()`.
 #'
-#' * `tidy()`: a row per coefficient. An exact or sparse [phi_gp()] term has none.
+#' * `tidy()`: a row per coefficient. An exact or sparse [phi_gp()] term has none. With random
+#'   effects or `correlation`, `df` holds Satterthwaite's degrees of freedom.
 #' * `glance()`: a row for the fit.
 #' * `augment()`: the data with `.fitted`, and `.resid` if they hold the response. Training rows
 #'   also get `.hat`, `.sigma`, `.cooksd` and `.std.resid`, by the formulas for `lm`. `.sigma` is
@@ -55,20 +59,14 @@ NULL
 #' @method tidy basisreg
 #' @export
 tidy.basisreg <- function(x, conf.int = FALSE, conf.level = 0.95, exponentiate = FALSE, ...,
-                          centered = TRUE) {
+                          centered = TRUE, effects = NULL) {
   check_dots(...)
-  scale <- if (check_flag(exponentiate)) exp else identity
-  if (check_flag(conf.int)) check_level(conf.level)
+  wanted <- list(
+    scale = if (check_flag(exponentiate)) exp else identity, centered = check_flag(centered),
+    level = if (check_flag(conf.int)) check_level(conf.level)
+  )
   as_tidy(list_responses(open_fit(x), function(x, r) {
-    values <- coefficient_table(x, r, check_flag(centered))
-    table <- data.frame(as.character(rownames(values)), unname(values))
-    names(table) <- c("term", "estimate", "std.error", "statistic", "p.value")
-    table$estimate <- scale(table$estimate)
-    if (conf.int) {
-      limits <- coefficient_limits(x, values, conf.level)
-      table[c("conf.low", "conf.high")] <- as.data.frame(scale(limits))
-    }
-    table
+    if (is.null(effects)) tidy_coefficients(x, r, wanted) else tidy_effects(x, r, wanted, effects)
   }))
 }
 
@@ -105,6 +103,20 @@ augment.basisreg <- function(x, data = NULL, newdata = NULL, se_fit = FALSE,
 }
 
 # nolint end
+
+# The table of the coefficients that are `kept`, on the `scale` and at any `level` that is wanted.
+tidy_coefficients <- function(fit, r, wanted, kept = TRUE) {
+  values <- coefficient_table(fit, r, wanted$centered)[kept, , drop = FALSE]
+  table <- data.frame(as.character(rownames(values)), unname(values))
+  names(table) <- c("term", "estimate", "std.error", "statistic", "p.value", "df")
+  table$estimate <- wanted$scale(table$estimate)
+  table <- table[c(1:4, if (has_own_df(fit)) 6, 5)]
+  if (!is.null(wanted$level)) {
+    limits <- coefficient_limits(fit, values, wanted$level)
+    table[c("conf.low", "conf.high")] <- as.data.frame(wanted$scale(limits))
+  }
+  table
+}
 
 # The type of residuals that a user asks of augment(), which new rows must be able to have.
 check_residual_type <- function(type, newdata) {

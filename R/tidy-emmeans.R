@@ -52,7 +52,9 @@
 #'   two arguments, and passes them on.
 #' * The standard errors of marginaleffects are those of the fixed part, which suits averages and
 #'   slopes in the population. For the uncertainty about one group, use [predict.basisreg()].
-#' * Satterthwaite's and Kenward and Roger's degrees of freedom are refused.
+#' * emmeans and parameters use Satterthwaite's degrees of freedom. Kenward and Roger's are refused.
+#' * `performance::icc()` and `r2()` are those of Nakagawa, Johnson and Schielzeth (2017), with any
+#'   curves in the fixed part and any hidden series in the noise.
 #'
 #' @examplesIf requireNamespace("emmeans", quietly = TRUE)
 #' fit <- basisreg(mpg ~ phi_gauss(wt) + factor(am), mtcars)
@@ -111,8 +113,8 @@ emm_basis.basisreg <- function(object, trms, xlev, grid, vcov. = NULL, ...) {
   if (!is.null(at$complete)) {
     fail("missing", "The reference grid has missing values.", i = "Check {.arg at}.")
   }
-  mixture <- components(object$model, 1, TRUE)
-  mixture <- lapply(mixture, without_terms, object$blueprints$mean, excluded)
+  typical <- function(mixture) lapply(mixture, without_terms, object$blueprints$mean, excluded)
+  mixture <- typical(components(object$model, 1, TRUE))
   best <- mixture[[1]]
   by_values <- needs_values(object, best, at$rows, !is.null(vcov.))
   basis <- if (by_values) {
@@ -134,15 +136,36 @@ emm_basis.basisreg <- function(object, trms, xlev, grid, vcov. = NULL, ...) {
     x <- reported_columns(object, at$rows, excluded)
     list(X = x, bhat = unname(stats::coef(object)), V = covariance)
   }
+  covariance <- function(mixture) {
+    if (by_values) value_basis(typical(mixture), at$rows)$V else kept_covariance(mixture[[1]])
+  }
   c(basis, list(
     nbasis = null_basis(object, length(basis$bhat)),
     misc = grid_options(object),
-    dffun = function(k, dfargs) dfargs$df,
-    dfargs = list(df = if (identical(method, "asymptotic")) Inf else interval_df(object))
+    dffun = function(k, dfargs) dfargs$of(k),
+    dfargs = list(of = grid_df(object, method, covariance))
   ))
 }
 
 # nolint end
+
+# The covariance of a posterior's coefficients that are not collinear.
+kept_covariance <- function(posterior) {
+  coefficient_covariance(posterior)[!posterior$aliased, !posterior$aliased, drop = FALSE]
+}
+
+# The function that gives the degrees of freedom of a contrast of some parameters, which have a
+# `covariance(mixture)`.
+grid_df <- function(fit, method, covariance) {
+  if (identical(method, "asymptotic")) {
+    return(function(k) Inf)
+  }
+  slopes <- variance_slopes(fit$model, 1, covariance)
+  whole <- if (!is.null(slopes)) c(covariance(components(fit$model, 1, TRUE)))
+  function(k) {
+    if (is.null(slopes)) interval_df(fit) else satterthwaite(fit, 1, sum(k %o% k * whole), c(k %o% k) %*% slopes)
+  }
+}
 
 # Must a reference grid be described by the values of the terms, not by their coefficients?
 needs_values <- function(fit, posterior, rows, given) {

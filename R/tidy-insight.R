@@ -67,7 +67,7 @@ model_info.basisreg <- function(x, ...) {
   info <- insight::model_info(if (has_link(x)) like_glm(x) else stats::lm(y ~ 1, list(y = 1:3 / 7)))
   info$n_obs <- stats::nobs(x)
   info$is_multivariate <- length(responses(x)) > 1
-  info$is_mixed <- length(named_random_terms(x)) > 0
+  info$is_mixed <- is_mixed_model.basisreg(x)
   info
 }
 
@@ -133,6 +133,7 @@ get_df.basisreg <- function(x, type = "residual", ...) {
   check_df_method(x, type)
   switch(tolower(type),
     normal = Inf,
+    satterthwaite = plain_effects(x)[, "df"],
     model = attr(stats::logLik(x), "df"),
     residual = x$model$n - x$model$best[[1]]$unpenalised,
     interval_df(x)
@@ -165,6 +166,9 @@ get_loglikelihood.basisreg <- function(x, ..., check_response = FALSE) {
 r2.basisreg <- function(model, ci = NULL, ...) {
   model <- open_single(model, "performance")
   if (!is.null(ci)) fail("argument", "R squared has no interval.", i = "Leave out {.arg ci}.")
+  if (is_mixed_model.basisreg(model)) {
+    return(performance::r2_nakagawa(model))
+  }
   found <- explained_variance(model, 1)
   structure(
     list(R2 = c(R2 = found$r.squared), R2_adjusted = c("adjusted R2" = found$adj.r.squared)),
@@ -210,13 +214,12 @@ model_parameters.basisreg <- function(model, ci = 0.95, exponentiate = FALSE, ef
   check_dots(..., .allow = "verbose")
   check_choice(component, mean_components)
   model <- open_fit(model)
-  table <- plain_effects(model, c(Coefficient = 1, SE = 2, t = 3, p = 4))
-  df <- interval_df(model)
-  half <- t_quantile(check_level(ci), df) * table$SE
+  table <- plain_effects(model, c(Coefficient = 1, SE = 2, t = 3, p = 4, df_error = 5))
+  half <- t_quantile(check_level(ci), table$df_error) * table$SE
   limits <- profile_limits(model, table$Parameter, ci)
   method <- if (is.null(limits)) "Wald" else "profile"
   limits <- limits %||% (table$Coefficient + cbind(-half, half))
-  table[c("CI", "df_error")] <- lapply(c(ci, df), rep, nrow(table))
+  table$CI <- rep(ci, nrow(table))
   table[c("CI_low", "CI_high")] <- list(limits[, 1], limits[, 2])
   if (check_flag(exponentiate)) {
     scaled <- c("Coefficient", "CI_low", "CI_high")
@@ -259,13 +262,6 @@ bar_formula <- function(term, blueprint) {
   intercept <- as.double(isTRUE(term$basis[["intercept"]]) && is.null(term$multiplier))
   group <- join_calls(":", lapply(raw_names(blueprint, term$by), as.name))
   eval(call("~", call("|", join_calls("+", c(intercept, slopes)), group)), baseenv())
-}
-
-# A fit's `phi_random()` terms, named by their groups.
-random_effect_terms <- function(fit) {
-  terms <- named_random_terms(fit)
-  names(terms) <- vapply(group_variables(fit), paste, "", collapse = ":")
-  terms[with_trait(terms, "random")]
 }
 
 # A table of parameters, with the standard deviations and correlations of any random effects.

@@ -3,16 +3,15 @@
 #' @exportS3Method knitr::knit_print
 knit_print.summary.basisreg <- function(x, ..., # nolint: object_name_linter.
                                         digits = max(3, getOption("digits") - 3)) {
-  values <- x$coefficients[x$unpenalised, , drop = FALSE]
-  coefficients <- data.frame(
-    coefficient = as.character(rownames(values)),
-    estimate = format(values[, 1], digits = digits), error = format(values[, 2], digits = digits),
-    t = format(values[, 3], digits = digits), p = format.pval(values[, 4], digits = digits)
-  )
-  names(coefficients)[-1] <- colnames(values)
+  values <- shown_coefficients(x)
+  coefficients <- data.frame(coefficient = as.character(rownames(values)))
+  for (name in colnames(values)) {
+    show <- if (startsWith(name, "Pr(")) format.pval else format
+    coefficients[[name]] <- show(values[, name], digits = digits)
+  }
   lines <- c(
     "", "**Basis function regression**", "", paste("-", escape_markdown(x$header)), "",
-    markdown_table(x$title, coefficients, "lrrrr"),
+    markdown_table(x$title, coefficients, paste0("l", strrep("r", ncol(values)))),
     markdown_table("Terms, each given the others", format_tests(x, digits), "llrrr"),
     markdown_table("Settings", format_settings(x$settings, digits), "llrl"),
     paste("-", escape_markdown(summary_footer(x, digits))), ""

@@ -26,8 +26,8 @@ exact_jacobian <- function(model, type, plan = NULL, contrast_data = NULL, ...) 
     check_outside_gaps(fit, best, at$rows, excluded)
     check_variance_digits(best, at$rows)
     linked <- has_link(fit) && !identical(type, "link")
-    predictor <- if (linked) predict_curve(fit, at$rows, 1, FALSE, excluded)$mean
-    slopes <- if (linked) link_family(fit$noise)$mu.eta(predictor) else 1
+    curve <- if (linked) predict_curve(fit, at$rows, 1, FALSE, excluded)
+    slopes <- if (linked) level_average(fit, "mu.eta", curve) else 1
     columns <- reported_columns(fit, at$rows, excluded)[, is_fixed(fit), drop = FALSE]
     structure(data, marginaleffects_model_matrix = at$pad(slopes * columns))
   }
@@ -99,11 +99,12 @@ get_predict.basisreg <- function(model, newdata = NULL, type = "response", ...) 
     check_outside_gaps(model, model$model$best[[1]], at$rows, excluded)
     check_variance_digits(model$model$best[[1]], at$rows)
   }
-  estimate <- unname(at$pad(predict_curve(model, at$rows, 1, FALSE, excluded)$mean))
+  curve <- predict_curve(model, at$rows, 1, FALSE, excluded)
+  estimate <- unname(at$pad(curve$mean))
   if (perturbed) check_step(model, estimate, "contrast" %in% names(newdata))
   table <- data.frame(rowid = newdata[["rowid"]] %||% seq_along(estimate), estimate = estimate)
   if (type == "response" && has_link(model)) {
-    table$estimate <- response_scale(model, estimate)
+    table$estimate <- unname(at$pad(response_curve(model, curve)$mean))
     limits <- if (!perturbed) linked_limits(model, at, excluded, estimate)
     table[names(limits)] <- limits
   }
@@ -141,7 +142,7 @@ check_outside_gaps <- function(fit, posterior, rows, excluded) {
   included <- posterior$terms[posterior$included %||% TRUE]
   for (term in Filter(function(term) has_remainder(term, rows), included)) {
     lambda <- posterior$lambda[[term$id]]
-    dropped <- extra_prior(term, rows, term_columns(term, rows), FALSE, FALSE) / lambda
+    dropped <- extra_prior(posterior, term, rows, term_columns(term, rows), FALSE, FALSE)
     se <- evaluate_blocks(list(replace(posterior, c("sigma", "weight"), 1)), rows, TRUE)$se
     if (lambda > 0 && any(dropped > 0.01 * se^2)) {
       refuse_coefficients("rows in a gap in the data, or far beyond them")

@@ -114,7 +114,8 @@ finish_search <- function(state) {
 }
 
 # Run one task of the core's search, on finer carriers as it asks for them. Its `name` is one of
-# `Search` in src/engine/search.h; or "value"; "score", with the gradient; or a family's "mode".
+# `Search` in src/engine/search.h; or "value"; "score", with the gradient; a family's "mode"; or
+# the "curvature" in the entries that are `moved`.
 run_search <- function(source, state, control, name, ...) {
   criterion <- control$select
   task <- list(
@@ -131,7 +132,7 @@ run_search <- function(source, state, control, name, ...) {
   }
   if (!is.null(problem$plan)) problem$rows <- resume_design(problem$rows, source, problem$plan)
   if (is_linked(source)) problem$variance <- state$dispersion %||% 1
-  task$remember <- is_linked(source) || isTRUE(problem$plan$settled)
+  task$remember <- name != "curvature" && (is_linked(source) || isTRUE(problem$plan$settled))
   task$values <- is_linked(source) && !isTRUE(problem$plan$settled)
   found <- within_fill(cpp_search(problem, with_shapes(state, source, criterion == "reml"), list(
     open = state$open, lambda = state$lambda, variance = state$variance / source$usual_weight,
@@ -142,6 +143,7 @@ run_search <- function(source, state, control, name, ...) {
   state <- moved_state(state, found)
   kept <- c("score", "amplitude", "gradient", "information", "fitted", "converged")
   state[kept] <- found[kept]
+  if (name == "curvature") state$curvature <- found$curvature
   if (name == "descend") state$held_back <- found$held_back
   if (criterion == "reml" && !is_linked(source)) state$shared <- found$shared
   state

@@ -59,7 +59,9 @@ themselves, name the group in its \code{terms} and give \code{type = "random"}.
 two arguments, and passes them on.
 \item The standard errors of marginaleffects are those of the fixed part, which suits averages and
 slopes in the population. For the uncertainty about one group, use \code{\link[=predict.basisreg]{predict.basisreg()}}.
-\item Satterthwaite's and Kenward and Roger's degrees of freedom are refused.
+\item emmeans and parameters use Satterthwaite's degrees of freedom. Kenward and Roger's are refused.
+\item \code{performance::icc()} and \code{r2()} are those of Nakagawa, Johnson and Schielzeth (2017), with any
+curves in the fixed part and any hidden series in the noise.
 }
 }
 

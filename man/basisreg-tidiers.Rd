@@ -13,7 +13,8 @@
   conf.level = 0.95,
   exponentiate = FALSE,
   ...,
-  centered = TRUE
+  centered = TRUE,
+  effects = NULL
 )
 
 \method{augment}{basisreg}(
@@ -44,6 +45,10 @@
 \item{centered}{(flag) Give the plain effects with the curves centred, as \code{\link[=summary]{summary()}} does?
 \code{FALSE} gives the lecture's coefficients, as \code{\link[=coef]{coef()}} does.}
 
+\item{effects}{(character or \code{NULL}) Any of \code{"fixed"}, \code{"ran_pars"} and \code{"ran_vals"}, for a table
+as broom.mixed gives it: of the plain effects, of the standard deviations and correlations of
+\code{\link[=phi_random]{phi_random()}} terms, and of their effects in each level. \code{NULL} gives all coefficients.}
+
 \item{data}{(data frame or \code{NULL}) The training data, with or without the rows that were dropped
 for missing values. Those get \code{NA}. By default, \code{\link[=model.frame]{model.frame()}} of the fit.}
 
@@ -63,7 +68,8 @@ residual. New rows have only \code{"response"}.}
 A tibble, or a data frame if the tibble package is not installed. Several responses are
 stacked, and named in a column \code{response}, or \code{.response} for \code{augment()}.
 \itemize{
-\item \code{tidy()}: a row per coefficient. An exact or sparse \code{\link[=phi_gp]{phi_gp()}} term has none.
+\item \code{tidy()}: a row per coefficient. An exact or sparse \code{\link[=phi_gp]{phi_gp()}} term has none. With random
+effects or \code{correlation}, \code{df} holds Satterthwaite's degrees of freedom.
 \item \code{glance()}: a row for the fit.
 \item \code{augment()}: the data with \code{.fitted}, and \code{.resid} if they hold the response. Training rows
 also get \code{.hat}, \code{.sigma}, \code{.cooksd} and \code{.std.resid}, by the formulas for \code{lm}. \code{.sigma} is

@@ -16,7 +16,8 @@
   ...,
   exclude = NULL,
   p = NULL,
-  re.form = NULL
+  re.form = NULL,
+  marginal = FALSE
 )
 }
 \arguments{

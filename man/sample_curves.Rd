@@ -15,7 +15,7 @@ sample_curves(
   type = c("response", "link")
 )
 
-\method{simulate}{basisreg}(object, nsim = 1, seed = NULL, ...)
+\method{simulate}{basisreg}(object, nsim = 1, seed = NULL, ..., re.form = NA)
 }
 \arguments{
 \item{fit, object}{(\code{basisreg}) A fit.}
@@ -36,6 +36,9 @@ are then not needed.}
 \item{type}{(string) Under a \code{family}, draw the mean or the linear predictor?}
 
 \item{seed}{(whole number or \code{NULL}) As for \code{\link[=simulate]{simulate()}}.}
+
+\item{re.form}{(\code{NULL} or \code{NA}) As in lme4, \code{NA} predicts for the typical group. It leaves out
+every \code{\link[=phi_random]{phi_random()}} term, and every curve \code{by} the group of one.}
 }
 \value{
 \code{sample_curves()}: a matrix with \code{n} columns. \code{simulate()}: a data frame with \code{nsim}

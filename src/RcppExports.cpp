@@ -460,6 +460,15 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// cpp_pattern
+SEXP cpp_pattern();
+RcppExport SEXP _basisreg_cpp_pattern() {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    rcpp_result_gen = Rcpp::wrap(cpp_pattern());
+    return rcpp_result_gen;
+END_RCPP
+}
 // cpp_pass
 Eigen::VectorXd cpp_pass(const Rcpp::List& rows, const Rcpp::List& request);
 RcppExport SEXP _basisreg_cpp_pass(SEXP rowsSEXP, SEXP requestSEXP) {
@@ -1172,6 +1181,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_basisreg_cpp_log_sum", (DL_FUNC) &_basisreg_cpp_log_sum, 1},
     {"_basisreg_cpp_copy", (DL_FUNC) &_basisreg_cpp_copy, 1},
     {"_basisreg_cpp_is_bare", (DL_FUNC) &_basisreg_cpp_is_bare, 1},
+    {"_basisreg_cpp_pattern", (DL_FUNC) &_basisreg_cpp_pattern, 0},
     {"_basisreg_cpp_pass", (DL_FUNC) &_basisreg_cpp_pass, 2},
     {"_basisreg_cpp_row_values", (DL_FUNC) &_basisreg_cpp_row_values, 2},
     {"_basisreg_cpp_links", (DL_FUNC) &_basisreg_cpp_links, 1},

@@ -211,7 +211,7 @@ Rows as_rows(SEXP from, const int** previous = nullptr) {
   SEXP groups = field(from, "groups");
   for (R_xlen_t g = 0; g < Rf_xlength(groups); ++g) {
     SEXP group = VECTOR_ELT(groups, g);
-    rows.groups.push_back({bind::labels(field(group, "level"), rows.n), count(group, "levels")});
+    rows.add_group(bind::labels(field(group, "level"), rows.n), count(group, "levels"));
   }
   return rows;
 }
@@ -221,7 +221,9 @@ List from_pass(const Pass& pass) {
                       Named("share") = pass.share, Named("settings") = pass.settings,
                       Named("expected") = pass.expected, Named("constant") = pass.constant,
                       Named("response") = static_cast<int>(pass.response),
-                      Named("covariance") = pass.covariance);
+                      Named("covariance") = pass.covariance,
+                      Named("block") = static_cast<int>(pass.nodes.block),
+                      Named("offsets") = pass.nodes.offsets, Named("chances") = pass.nodes.chances);
 }
 
 Pass as_pass(SEXP from) {
@@ -233,15 +235,28 @@ Pass as_pass(SEXP from) {
           number(from, "constant") != 0,
           count(from, "response"),
           -1,
-          bind::vector(field(from, "covariance"))};
+          bind::vector(field(from, "covariance")),
+          {count(from, "block"), bind::matrix(field(from, "offsets")),
+           bind::matrix(field(from, "chances"))}};
 }
 
-std::unique_ptr<basisreg::RowDesign> as_row_design(SEXP from, double n, double weight,
-                                                   const int** previous = nullptr) {
+using SharedGraph = std::shared_ptr<const basisreg::Graph>;
+
+// The graph of some rows' groups. Their `pattern`, if they have one, keeps it for the next call.
+SharedGraph as_graph(SEXP from, const Rows& rows) {
+  SharedGraph fresh;
+  SEXP pattern = field(from, "pattern");
+  SharedGraph& graph = Rf_isNull(pattern) != 0 ? fresh : *Rcpp::XPtr<SharedGraph>(pattern);
+  if (graph) return graph;
   std::vector<std::pair<int, int>> links;
   const auto given = bind::matrix(field(from, "links"));
   for (Index k = 0; k < given.rows(); ++k)
     links.emplace_back(static_cast<int>(given(k, 0)), static_cast<int>(given(k, 1)));
+  return graph = rows.link_nodes(std::move(links));
+}
+
+std::unique_ptr<basisreg::RowDesign> as_row_design(SEXP from, double n, double weight,
+                                                   const int** previous = nullptr) {
   basisreg::RowDesign::Fetch fetch;
   if (Rf_isNull(field(from, "fetch")) == 0) {
     fetch = [fun = Rcpp::Function(field(from, "fetch"))](const Pass& pass) {
@@ -249,8 +264,10 @@ std::unique_ptr<basisreg::RowDesign> as_row_design(SEXP from, double n, double w
       return Vector(bind::vector(sums));
     };
   }
-  auto design = std::make_unique<basisreg::RowDesign>(as_rows(from, previous), std::move(links), n,
-                                                      weight, std::move(fetch));
+  Rows rows = as_rows(from, previous);
+  SharedGraph graph = as_graph(from, rows);
+  auto design = std::make_unique<basisreg::RowDesign>(std::move(rows), std::move(graph), n, weight,
+                                                      std::move(fetch));
   design->passes().start = bind::matrix(field(from, "start"));
   design->use_expected(number(from, "expected") != 0);
   SEXP last = field(from, "expansion");
@@ -322,6 +339,10 @@ Rcpp::List bind::memory(const basisreg::Problem& problem, basisreg::RowDesign* r
   return List::create(Named("expansion") = expansion,
                       Named("aliased") = std::vector<double>(aliased.begin(), aliased.end()));
 }
+
+// An empty `pattern`.
+// [[Rcpp::export(rng = false)]]
+SEXP cpp_pattern() { return Rcpp::XPtr<SharedGraph>(new SharedGraph()); }
 
 // [[Rcpp::export(rng = false)]]
 Eigen::VectorXd cpp_pass(const Rcpp::List& rows, const Rcpp::List& request) {

@@ -3,7 +3,7 @@
 #define BASISREG_BIND_DESIGN_H
 
 #include "bind.h"
-#include "engine/problem.h"
+#include "engine/posterior.h"
 
 namespace bind {
 
@@ -21,6 +21,15 @@ inline basisreg::RowValues expanded_values(basisreg::RowDesign& rows) {
   basisreg::Pass pass = rows.expanded().pass;
   pass.expected = true;
   return rows.passes().values(pass);
+}
+
+// See fit-uncertainty.R.
+inline Rcpp::List curvature(const basisreg::Curvature& found, basisreg::RowDesign* rows) {
+  const bool shifted = found.shifts.size() > 0;
+  return Rcpp::List::create(
+      Rcpp::Named("hessian") = found.hessian, Rcpp::Named("scales") = found.scales,
+      Rcpp::Named("shifts") =
+          shifted ? basisreg::posterior_coefficients(*rows, found.shifts) : Matrix());
 }
 
 inline Rcpp::List row_values(const basisreg::RowValues& at) {

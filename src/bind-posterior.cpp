@@ -19,7 +19,8 @@ List scores_at(const basisreg::RowValues& at) {
   return List::create(Named("score") = at.score, Named("weight") = at.weight);
 }
 
-List from_posterior(const basisreg::Posterior& found, const basisreg::RowValues& at) {
+List from_posterior(const basisreg::Posterior& found, const basisreg::RowValues& at,
+                    basisreg::RowDesign* rows) {
   const auto integers = [](const bind::Indices& x) {
     return Rcpp::IntegerVector(x.begin(), x.end());
   };
@@ -34,7 +35,8 @@ List from_posterior(const basisreg::Posterior& found, const basisreg::RowValues&
                       Named("log_det") = found.log_det, Named("score") = found.score,
                       Named("inflation") = found.inflation, Named("converged") = found.converged,
                       Named("bounded") = found.bounded, Named("separated") = found.separated,
-                      Named("at") = scores_at(at));
+                      Named("at") = scores_at(at), Named("point") = found.point,
+                      Named("curvature") = bind::curvature(found.curvature, rows));
 }
 
 }  // namespace
@@ -50,9 +52,12 @@ Rcpp::List cpp_posteriors(const Rcpp::List& from, const Rcpp::NumericMatrix& lam
   primal.prepare({bind::vector(shapes), {}}, bind::Vector::Ones(lambda.nrow()));
   SEXP integrated = field(task, "integrated");
   const basisreg::Finish finish{
-      bind::number(task, "finish") != 0, bind::number(task, "canonical") != 0,
+      bind::number(task, "finish") != 0,
+      bind::number(task, "canonical") != 0,
       Rf_isNull(integrated) != 0 ? std::vector<bool>() : Rcpp::as<std::vector<bool>>(integrated),
-      bind::matrix(field(task, "constraints"))};
+      bind::matrix(field(task, "constraints")),
+      bind::vector(field(task, "lower")),
+      bind::vector(field(task, "upper"))};
   List posteriors(responses.size());
   for (R_xlen_t k = 0; k < responses.size(); ++k) {
     const Index r = responses[k] - 1;
@@ -61,7 +66,7 @@ Rcpp::List cpp_posteriors(const Rcpp::List& from, const Rcpp::NumericMatrix& lam
     if (!found) continue;
     basisreg::RowValues at;
     if (bind::number(task, "values") != 0) at = problem.rows->values(found->mode, r);
-    posteriors[k] = from_posterior(*found, at);
+    posteriors[k] = from_posterior(*found, at, problem.rows);
   }
   return List::create(Named("posteriors") = posteriors, Named("sizes") = primal.sizes(),
                       Named("memory") = bind::memory(problem, problem.rows));

@@ -104,6 +104,12 @@ Rcpp::List cpp_search(const Rcpp::List& reduced, const Rcpp::List& space, const 
   if (name == "value" || name == "mode") found.score = objective.evaluate(point);
   if (name == "score")
     found.score = objective.evaluate(point, basisreg::Mask(point.value.size(), true));
+  basisreg::Curvature curvature;
+  if (name == "curvature") {
+    const Vector moved = bind::vector(field(task, "moved")).array() - 1;
+    curvature = basisreg::find_curvature(problem, objective, point,
+                                         {moved.data(), moved.data() + moved.size()});
+  }
 
   const bool described = number(task, "describe") != 0 && found.score.value < number(task, "rival");
   const List fitted = described ? describe_fit(problem, objective, found.point) : List();
@@ -120,8 +126,8 @@ Rcpp::List cpp_search(const Rcpp::List& reduced, const Rcpp::List& space, const 
       Named("gradient") = found.score.gradient, Named("information") = found.score.information,
       Named("shared") = found.score.shared, Named("converged") = found.converged,
       Named("held_back") = Vector(found.held_back.head(problem.terms)),
-      Named("evaluations") = static_cast<double>(objective.evaluations()),
-      Named("fitted") = fitted);
+      Named("evaluations") = static_cast<double>(objective.evaluations()), Named("fitted") = fitted,
+      Named("curvature") = bind::curvature(curvature, problem.rows));
 }
 
 // [[Rcpp::export(rng = false)]]

@@ -14,6 +14,9 @@ namespace {
 constexpr double kKeptNumbers = 2e6;
 constexpr int kUnkeptPasses = 2;
 
+// About what a family's loss and its derivatives cost at one row.
+constexpr double kFamilyFlops = 60;
+
 // A weight is faint below this many times the least.
 constexpr double kFaint = 1e8;
 
@@ -58,7 +61,7 @@ void Passes::reset(std::shared_ptr<const Layout> layout) {
                                      : std::pow(4, block.inputs);
   }
   width *= static_cast<double>(rows_.lags());
-  row_flops_ = width * (4 + width / 4) + (rows_.likelihood->is_quadratic() ? 10 : 60);
+  row_flops_ = width * (4 + width / 4) + (rows_.likelihood->is_quadratic() ? 10 : kFamilyFlops);
   made_ = 0;
   kept_.clear();
   kept_.resize(width * static_cast<double>(rows_.n) < kKeptNumbers ? rows_.count_runs() : 0);
@@ -75,7 +78,9 @@ Run Passes::load(Index run, const RowBlock* only, const std::vector<Matrix>* val
 // Stripes of runs fill sums of their own, which are added in order.
 template <typename Add>
 Vector Passes::sum_runs(const Pass& pass, Index size, const Add& add) {
-  const double flops = row_flops_ * static_cast<double>(rows_.n);
+  const double flops =
+      (row_flops_ + kFamilyFlops * static_cast<double>(pass.nodes.offsets.rows())) *
+      static_cast<double>(rows_.n);
   // A stripe must be worth the zeroing and adding of its sums.
   const double worth = flops / std::max(4e6, 10 * static_cast<double>(size));
   const bool split = worth >= 1 && rows_.likelihood->is_threaded();
@@ -115,7 +120,7 @@ Batch Passes::batch(const Visited& at, const Pass& pass, Index response) const {
   return {at.run.size(), at.run.rows().data(), at.eta.data(), shapes, response};
 }
 
-Passes::Visited Passes::visit(const Run& run, const Pass& pass, Index response) const {
+Passes::Visited Passes::predict(const Run& run, const Pass& pass, Index response) const {
   const Index count = rows_.likelihood->predictors();
   Visited at{run,
              {},
@@ -131,8 +136,71 @@ Passes::Visited Passes::visit(const Run& run, const Pass& pass, Index response) 
     at.eta(i, 0) += rows_.offset[run.rows()[i]];
   for (Index i = 0; rows_.spread_offset != nullptr && i < run.size(); ++i)
     at.eta(i, 1) += rows_.spread_offset[run.rows()[i]];
-  at.loss = rows_.likelihood->expand(batch(at, pass, response), pass.expected, at.score.data(),
-                                     at.weights.data());
+  return at;
+}
+
+template <typename Add>
+void Passes::for_nodes(const Visited& centre, const Pass& pass, const Add& add) const {
+  const RowBlock& block = rows_.blocks[pass.nodes.block];
+  const Indices& rows = centre.run.rows();
+  Vector column = Vector::Ones(centre.run.size());
+  Indices levels(rows.size());
+  for (Index i = 0; i < column.size(); ++i) {
+    levels[i] = rows_.groups[block.group].level[rows[i]] - 1;
+    if (block.x != nullptr) column[i] = block.x[rows[i]];
+    if (block.multiplier != nullptr) column[i] *= block.multiplier[rows[i]];
+  }
+  Visited at = centre;
+  Vector losses(column.size());
+  Batch moved = batch(at, pass, 0);
+  moved.losses = losses.data();
+  for (Index k = 0; k < pass.nodes.offsets.rows(); ++k) {
+    for (Index i = 0; i < column.size(); ++i)
+      at.eta(i, 0) = centre.eta(i, 0) + column[i] * pass.nodes.offsets(k, levels[i]);
+    losses.setConstant(kInfinity);
+    rows_.likelihood->expand(moved, pass.expected, at.score.data(), at.weights.data());
+    add(k, levels, at, losses);
+  }
+}
+
+void Passes::average_nodes(const Pass& pass, Visited& at) const {
+  at.score.setZero();
+  at.weights.setZero();
+  for_nodes(at, pass,
+            [&](Index k, const Indices& levels, const Visited& moved, const Vector& /*losses*/) {
+              const auto add = [&](const Matrix& from, Matrix& to) {
+                for (Index j = 0; j < to.cols(); ++j) {
+                  for (Index i = 0; i < to.rows(); ++i) {
+                    const double chance = pass.nodes.chances(k, levels[i]);
+                    if (chance > 0) to(i, j) += chance * from(i, j);
+                  }
+                }
+              };
+              add(moved.score, at.score);
+              add(moved.weights, at.weights);
+            });
+}
+
+Vector Passes::sum_nodes(const Pass& pass) {
+  const Index count = pass.nodes.offsets.rows();
+  return sum_runs(
+      pass, pass.nodes.offsets.size(), [&](Index /*number*/, const Run& run, double* sums) {
+        for_nodes(predict(run, pass, 0), pass,
+                  [&](Index k, const Indices& levels, const Visited& /*at*/, const Vector& losses) {
+                    for (Index i = 0; i < losses.size(); ++i)
+                      sums[k + count * levels[i]] += losses[i];
+                  });
+      });
+}
+
+Passes::Visited Passes::visit(const Run& run, const Pass& pass, Index response) const {
+  Visited at = predict(run, pass, response);
+  if (pass.nodes.chances.size() > 0) {
+    average_nodes(pass, at);
+  } else {
+    at.loss = rows_.likelihood->expand(batch(at, pass, response), pass.expected, at.score.data(),
+                                       at.weights.data());
+  }
   // Which columns depend on others is judged at a start, so no weight is faint there.
   if (rows_.least_weight > 0)
     at.weights.col(0).array() += rows_.least_weight * (pass.share == 1 ? kFaint : 1);
@@ -272,6 +340,7 @@ RawSlopes Passes::read_slopes(const Vector& sums, Index settings) const {
 }
 
 Vector Passes::sum(const Pass& pass) {
+  if (pass.kind == Pass::Kind::kNodes) return sum_nodes(pass);
   const Index size = layout_->size();
   if (pass.kind < Pass::Kind::kTilt) {
     const Index more = pass.kind == Pass::Kind::kExpand ? 3 + layout_->offsets.back() : 0;

@@ -13,11 +13,20 @@
 
 namespace basisreg {
 
+// Nodes of quadrature, for a `block` that has one coefficient in each level. With a column for each
+// level, they hold the `offsets` of that coefficient from the point, and any `chances` of those.
+struct Nodes {
+  Index block = 0;
+  Matrix offsets;
+  Matrix chances;
+};
+
 // Where the loss is expanded: at the predictors `share` times a start, plus the functions times a
 // column of `point` for each response.
 struct Pass {
-  // An expansion; one with no Gram matrix; the slopes; and those in the priors' settings too.
-  enum class Kind : int { kExpand = 0, kRecentre, kTilt, kDifferentiate };
+  // An expansion; one with no Gram matrix; the slopes; those in the priors' settings too; and each
+  // level's loss at each of its nodes.
+  enum class Kind : int { kExpand = 0, kRecentre, kTilt, kDifferentiate, kNodes };
 
   Kind kind = Kind::kExpand;
   Matrix point;
@@ -28,6 +37,7 @@ struct Pass {
   Index response = 0;     // The one to recentre or differentiate.
   Index fold = -1;        // Only its rows, unless this is -1.
   Vector covariance;      // To differentiate: the values of an arrow.
+  Nodes nodes;            // With chances, an expansion has the mean scores and weights over them.
 };
 
 // The loss near a pass's point is loss - 2 score' step + step' gram step.
@@ -93,7 +103,13 @@ class Passes {
   template <typename Add>
   Vector sum_runs(const Pass& pass, Index size, const Add& add);
   Batch batch(const Visited& at, const Pass& pass, Index response) const;
+  Visited predict(const Run& run, const Pass& pass, Index response) const;
   Visited visit(const Run& run, const Pass& pass, Index response) const;
+  // Calls add(k, levels, at, losses) with the rows of `centre` moved to each node k in turn.
+  template <typename Add>
+  void for_nodes(const Visited& centre, const Pass& pass, const Add& add) const;
+  void average_nodes(const Pass& pass, Visited& at) const;
+  Vector sum_nodes(const Pass& pass);
   void add_expansion(const Run& run, const Pass& pass, double* sums) const;
   void add_slopes(Index run, const Visited& at, const Pass& pass, const std::vector<Moving>& moving,
                   double* sums) const;

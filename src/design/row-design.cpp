@@ -45,13 +45,14 @@ bool same_vector(const VectorIn& a, const VectorIn& b) { return a.size() == b.si
 
 }  // namespace
 
-RowDesign::RowDesign(Rows rows, std::vector<std::pair<int, int>> links, double n, double weight,
+RowDesign::RowDesign(Rows rows, std::shared_ptr<const Graph> graph, double n, double weight,
                      Fetch fetch)
-    : rows_(std::move(rows)), n_(n), weight_(weight), fetch_(std::move(fetch)), passes_(rows_) {
-  const std::vector<std::pair<int, int>> own = rows_.link_nodes();
-  links.insert(links.end(), own.begin(), own.end());
-  graph_ = std::make_shared<Graph>(rows_.count_nodes(), links);
-}
+    : rows_(std::move(rows)),
+      n_(n),
+      weight_(weight),
+      fetch_(std::move(fetch)),
+      graph_(graph ? std::move(graph) : rows_.link_nodes({})),
+      passes_(rows_) {}
 
 Prepared RowDesign::build(const Shapes& shapes, const Vector& least) {
   for (RowBlock& block : rows_.blocks) {
@@ -131,6 +132,7 @@ Expansion RowDesign::expand(const Pass& pass) {
 void RowDesign::adopt(Pass pass, Expansion sums) {
   now_.pass = std::move(pass);
   now_.pass.constant = false;
+  now_.pass.nodes = {};
   now_.sums = std::move(sums);
   gram_ = maps_.from_raw(now_.sums.gram);
   sloped_ = false;

@@ -24,11 +24,10 @@ struct Expanded {
 
 class RowDesign final : public Design {
  public:
-  // Where the rows are only some of the data, `fetch` makes each pass over all, and `links` are
-  // those of all. `n` and `weight` are the number of all the rows, and their total weight.
+  // Where the rows are only some of the data, `fetch` makes each pass over all, and the `graph` is
+  // that of all; null gives their own. `n` and `weight` count all the rows, and their weights.
   using Fetch = std::function<Vector(const Pass& pass)>;
-  RowDesign(Rows rows, std::vector<std::pair<int, int>> links, double n, double weight,
-            Fetch fetch);
+  RowDesign(Rows rows, std::shared_ptr<const Graph> graph, double n, double weight, Fetch fetch);
 
   Prepared prepare(const Shapes& shapes, const Vector& least) override;
   const std::vector<Penalty>& penalties() const override { return penalties_; }
@@ -75,11 +74,13 @@ class RowDesign final : public Design {
   bool has_converged() const { return converged_; }
   bool is_bounded(const Vector& beta);
 
- private:
+  // The steps of move_to(), for a caller that alters the pass or its sums.
   Pass pass_at(Pass::Kind kind, const Vector& beta, Index response) const;
   Vector sum(const Pass& pass) { return fetch_ ? fetch_(pass) : passes_.sum(pass); }
   Expansion expand(const Pass& pass);
   void adopt(Pass pass, Expansion sums);
+
+ private:
   Vector right(const Expansion& sums, Index response) const;
   Renewal recentre(const Vector& beta, const Vector& step, Index response);
   // Does any setting move the columns or the likelihood?

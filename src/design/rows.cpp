@@ -86,11 +86,7 @@ Index Rows::count_nodes() const {
   return groups.empty() ? 0 : groups.back().node + groups.back().levels;
 }
 
-std::vector<std::pair<int, int>> Rows::link_nodes() {
-  for (std::size_t g = 1; g < groups.size(); ++g) {
-    groups[g].node = groups[g - 1].node + groups[g - 1].levels;
-  }
-  std::vector<std::pair<int, int>> links;
+std::shared_ptr<const Graph> Rows::link_nodes(std::vector<std::pair<int, int>> links) const {
   std::vector<int> met;
   const auto link_all = [&] {
     for (std::size_t k = 1; k < met.size(); ++k) {
@@ -117,7 +113,7 @@ std::vector<std::pair<int, int>> Rows::link_nodes() {
       link_all();
     }
   }
-  return links;
+  return std::make_shared<Graph>(count_nodes(), links);
 }
 
 std::shared_ptr<const Layout> Rows::lay_out(std::shared_ptr<const Graph> graph) {

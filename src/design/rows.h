@@ -84,8 +84,11 @@ struct Rows {
   Index count_runs() const { return runs.count() / lags(); }
   // Sets the runs. `x` has any inputs along which near rows should lie together.
   void sort(const MatrixIn& x, bool ordered);
-  // Numbers the nodes, and gives the pairs of them that some row or some prior links.
-  std::vector<std::pair<int, int>> link_nodes();
+  void add_group(const int* level, Index levels) {
+    groups.push_back({level, levels, count_nodes()});
+  }
+  // The graph of the nodes that some row or some prior links, with some more `links`.
+  std::shared_ptr<const Graph> link_nodes(std::vector<std::pair<int, int>> links) const;
   Index count_nodes() const;
   // Places the blocks, now that their priors are built.
   std::shared_ptr<const Layout> lay_out(std::shared_ptr<const Graph> graph);

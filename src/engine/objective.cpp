@@ -131,6 +131,7 @@ Score Objective::score(const Point& point, Criterion criterion, const Mask* free
   out.design = design_;
   out.residual_df = problem_.n;
   out.term_edf = Vector::Zero(problem_.terms);
+  out.variances.resize(problem_.responses);
   for (Index r = 0; r < problem_.responses; ++r) {
     Solution solution;
     if (!solver_->solve(lambda(point, r), r, wanted, solution)) return {};
@@ -138,6 +139,7 @@ Score Objective::score(const Point& point, Criterion criterion, const Mask* free
     out.value += criterion == Criterion::kReml ? fit.value + solution.log_det / 2
                                                : validation(solution, r, problem_.ties.df > 0);
     out.misfit += fit.value;
+    out.variances[r] = fit.squares / fit.df;
     out.shared = out.shared || fit.shared;
     out.residual_df = std::min(out.residual_df, problem_.n - solution.edf);
     if (solution.term_edf.size() > 0) out.term_edf = out.term_edf.cwiseMax(solution.term_edf);

@@ -34,6 +34,7 @@ struct Score {
   double residual_df = 0;  // The least over the responses.
   bool shared = false;     // Do tied rows share their noise?
   Vector term_edf;         // The greatest over the responses.
+  Vector variances;        // Of each response's noise.
   Vector gradient;         // Empty until it is asked for.
   Matrix information;      // It stands in for the Hessian.
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "engine/quadrature.h"
 #include "linalg/constraint.h"
 #include "linalg/product.h"
 
@@ -42,10 +43,11 @@ Vector integrated_target(Problem& problem, Primal& primal, const Vector& beta, c
 
 // Moves from the joint mode to where the random effects are integrated out and the constraints
 // hold. Leaves in `beta` the last target before it was constrained.
-bool settle_mode(Problem& problem, Primal& primal, const Finish& finish, Vector& beta) {
+bool settle_mode(Problem& problem, Primal& primal, const Finish& finish, Quadrature* quadrature,
+                 Vector& beta) {
   RowDesign& design = *problem.rows;
   Vector random = Vector::Zero(beta.size());
-  for (std::size_t b = 0; b < finish.integrated.size(); ++b) {
+  for (std::size_t b = 0; quadrature == nullptr && b < finish.integrated.size(); ++b) {
     design.penalties()[b].for_places([&](Index /*j*/, Index place) {
       random[place] = finish.integrated[b] ? primal.kept()[place] : 0;
     });
@@ -57,8 +59,11 @@ bool settle_mode(Problem& problem, Primal& primal, const Finish& finish, Vector&
   if (!random.any() && constraints.size() == 0) return true;
 
   // The constraints are met once more in the metric of the posterior, which must be the same.
-  if (constraints.size() > 0) design.use_expected(true);
-  ArrowFactor own = primal.factor();
+  if (constraints.size() > 0 && quadrature == nullptr) design.use_expected(true);
+  const auto move_to = [&](const Vector& to) {
+    return quadrature == nullptr ? design.move_to(to) : quadrature->expand(to);
+  };
+  ArrowFactor own;
   Vector last = Vector::Zero(beta.size());
   double share = 1;
   for (int round = 0; round < kSettlingSteps; ++round) {
@@ -80,7 +85,7 @@ bool settle_mode(Problem& problem, Primal& primal, const Finish& finish, Vector&
     const Vector change = design.gram().times(step - last);
     share *= -last.dot(change) / (step - last).dot(change);
     share = share > 0 ? std::min(share, 1.0) : 1;
-    while (!design.move_to(beta + share * step) && share > kSettledStep) share /= 2;
+    while (!move_to(beta + share * step) && share > kSettledStep) share /= 2;
     beta += share * step;
     last = step;
     if (!primal.refactor()) return false;
@@ -88,18 +93,20 @@ bool settle_mode(Problem& problem, Primal& primal, const Finish& finish, Vector&
   return false;
 }
 
-// Gives a block's coefficients, and their factors, in terms of its columns before their turn.
-void undo_turn(const RowBlock& block, Index first, Posterior& out) {
-  const Matrix& turn = block.turn;
-  const Index size = turn.cols();
-  for (Index level = 0; level < block.penalty.levels; ++level, first += size) {
-    out.coefficients.segment(first, size) =
-        product(view(turn), view(out.coefficients.segment(first, size)));
-    out.root.middleRows(first, size) = product(view(turn), view(out.root.middleRows(first, size)));
-    for (Index j = 0; j < size; ++j) {
-      if (out.kept[first + j] > 0) out.log_det -= 2 * std::log(std::abs(turn(j, j)));
-    }
-  }
+// Integrates by quadrature. Gives what the log determinant then lacks, or NaN if there is no fit.
+double settle_by_quadrature(Problem& problem, Primal& primal, const Vector& lambda,
+                            const Finish& finish, Posterior& out) {
+  RowDesign& design = *problem.rows;
+  const auto block = std::find(finish.integrated.begin(), finish.integrated.end(), true);
+  Vector point(finish.lower.size());
+  point << design.expanded().pass.settings, lambda.unaryExpr([](double x) { return std::log(x); });
+  Quadrature quadrature(design, primal, block - finish.integrated.begin(), std::move(point));
+  out.converged = quadrature.maximise(finish.lower, finish.upper, out.mode) && out.converged;
+  if (!quadrature.expand(out.mode)) return std::nan("");
+  out.converged = settle_mode(problem, primal, finish, &quadrature, out.mode) && out.converged;
+  out.point = quadrature.point();
+  out.curvature = quadrature.curvature();
+  return quadrature.find_modes(out.mode);
 }
 
 // A local turn only takes multiples of the first column from the others, as this does for L's rows.
@@ -123,9 +130,9 @@ void copy_factors(RowDesign& design, const Primal& primal, Posterior& out) {
   const Indices places = coefficient_places(design);
   const Index global = design.gram().layout->global;
   const double scale = std::exp(out.log_dispersion / 2);
-  out.coefficients = select_rows(out.mode, places);
+  out.coefficients = posterior_coefficients(design, out.mode);
   out.kept = select_rows(primal.kept(), places);
-  out.root = select_rows(factor.root(), places) / scale;
+  out.root = posterior_coefficients(design, factor.root()) / scale;
   out.shape = factor.supernodes();
   out.sparse = factor.sparse() * scale;
   for (const Index place : places) {
@@ -136,13 +143,30 @@ void copy_factors(RowDesign& design, const Primal& primal, Posterior& out) {
   }
   Index first = 0;
   for (const RowBlock& block : design.rows().blocks) {
-    if (block.turn.size() > 0) undo_turn(block, first, out);
+    const Index size = block.penalty.size;
+    for (Index j = 0; block.turn.size() > 0 && j < size * block.penalty.levels; ++j) {
+      if (out.kept[first + j] > 0)
+        out.log_det -= 2 * std::log(std::abs(block.turn(j % size, j % size)));
+    }
     if (block.turn.size() > 0 && block.group >= 0) undo_sparse_turn(block, first, out);
-    first += block.penalty.size * block.penalty.levels;
+    first += size * block.penalty.levels;
   }
 }
 
 }  // namespace
+
+Matrix posterior_coefficients(RowDesign& design, const MatrixIn& beta) {
+  Matrix out = select_rows(beta, coefficient_places(design));
+  Index first = 0;
+  for (const RowBlock& block : design.rows().blocks) {
+    const Index size = block.penalty.size;
+    for (Index level = 0; level < block.penalty.levels; ++level, first += size) {
+      if (block.turn.size() > 0)
+        out.middleRows(first, size) = product(view(block.turn), view(out.middleRows(first, size)));
+    }
+  }
+  return out;
+}
 
 std::optional<Posterior> find_posterior(Problem& problem, Primal& primal, const Vector& lambda,
                                         Index response, const Finish& finish) {
@@ -160,11 +184,15 @@ std::optional<Posterior> find_posterior(Problem& problem, Primal& primal, const 
                    (quadratic ? 1 : problem.variance) +
                log_det()) /
               2;
-  if (finish.wanted) {
+  double lacking = 0;
+  if (finish.lower.size() > 0) {
+    lacking = settle_by_quadrature(problem, primal, lambda, finish, out);
+    if (std::isnan(lacking)) return {};
+  } else if (finish.wanted) {
     out.bounded = design.is_bounded(out.mode);
     if (out.bounded) out.mode = design.maps().coefficients(design.expanded().pass.point);
     if (!out.bounded)
-      out.converged = settle_mode(problem, primal, finish, out.mode) && out.converged;
+      out.converged = settle_mode(problem, primal, finish, nullptr, out.mode) && out.converged;
     // Standard errors take the expected information, as glm()'s do.
     design.use_expected(true);
     const bool stale = !finish.canonical && finish.constraints.size() == 0;
@@ -182,7 +210,7 @@ std::optional<Posterior> find_posterior(Problem& problem, Primal& primal, const 
   out.log_dispersion = primal.log_dispersion();
   out.loss = design.loss(out.mode, response);
   out.penalty = primal.precision().squares(out.mode) * std::exp(out.log_dispersion);
-  out.log_det = log_det() + out.unpenalised * out.log_dispersion;
+  out.log_det = log_det() + lacking + out.unpenalised * out.log_dispersion;
   copy_factors(design, primal, out);
   return out;
 }

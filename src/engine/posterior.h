@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "engine/curvature.h"
 #include "engine/solver-primal.h"
 
 namespace basisreg {
@@ -17,6 +18,10 @@ struct Finish {
   std::vector<bool> integrated;
   // Rows of multiples of the coefficients that must not be negative.
   Matrix constraints;
+  // With these, the one such block is integrated by quadrature. They bound the shapes and the log
+  // lambdas, which are then estimated again. One whose bounds are out of order is held.
+  Vector lower;
+  Vector upper;
 };
 
 // Coefficients run block by block, each level by level, and are those of the columns before any
@@ -42,7 +47,13 @@ struct Posterior {
   bool converged = true;
   bool bounded = false;    // Is the mode at the edge of the family's range,
   bool separated = false;  // or infinitely far?
+
+  Vector point;  // After quadrature, the shapes and the log lambdas.
+  Curvature curvature;
 };
+
+// Some columns of the design's coefficients, as those of a Posterior.
+Matrix posterior_coefficients(RowDesign& design, const MatrixIn& beta);
 
 // Empty if rounding leaves no solution.
 std::optional<Posterior> find_posterior(Problem& problem, Primal& primal, const Vector& lambda,

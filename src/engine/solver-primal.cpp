@@ -79,9 +79,13 @@ bool Primal::refactor() {
          (design_.fall_back() && factor_.factor(hessian(design_.gram()), kept_));
 }
 
-bool Primal::find_mode(const Vector& lambda, Index response) {
+void Primal::set_lambda(const Vector& lambda) {
   precision_ =
       Precision(design_.penalties(), settings_, lambda * std::exp(-log_dispersion_), kept_.size());
+}
+
+bool Primal::find_mode(const Vector& lambda, Index response) {
+  set_lambda(lambda);
   for (Renewal renewal = Renewal::kGram; renewal != Renewal::kNothing;
        renewal = design_.renew(mode_, response)) {
     if (renewal == Renewal::kGram && !refactor()) return false;
@@ -121,6 +125,7 @@ void Primal::find_slopes(Vector traces, Index response, bool settings, Solution&
   out.gains = product(view(pulls), view(mode_));
   out.gains.head(count) += data.gains;
   out.growth = data.growth;
+  tilt_ = data.tilt;
   pulls.topRows(count) += data.pulls.transpose();
   const Matrix prior = precision_.whiten(pulls);
 

@@ -20,11 +20,14 @@ class Primal final : public Solver {
   RowDesign* rows() override { return problem_.rows; }
 
   // The steps of solve(), and what they leave.
+  void set_lambda(const Vector& lambda);
   bool find_mode(const Vector& lambda, Index response);
   // Factors H at the design's present weights, or at its safer ones.
   bool refactor();
   Arrow hessian(Arrow gram) const;
   const Vector& mode() const { return mode_; }
+  // After a solve with slopes, the posterior mean to first order.
+  Vector mean() const { return mode_ - factor_.solve(tilt_) * problem_.variance / 2; }
   const Precision& precision() const { return precision_; }
   const ArrowFactor& factor() const { return factor_; }
   // For each place, 1 or 0: is it in the model, and is it so with no penalty?
@@ -54,6 +57,7 @@ class Primal final : public Solver {
   ArrowFactor factor_;
   Arrow inverse_;
   Vector mode_;
+  Vector tilt_;
   Vector judged_;  // The rows that have a leave-one-out residual.
 };
 

@@ -50,6 +50,7 @@ class CanonicalLikelihood final : public Likelihood {
       residual *= prior;
       variance *= prior;
     }
+    if (batch.losses != nullptr) RowArray(batch.losses, batch.rows) = 2 * loss;
     return 2 * loss.sum();
   }
 

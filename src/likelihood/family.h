@@ -70,6 +70,7 @@ class FamilyLikelihood final : public Likelihood {
       if (!F::allows(mean.at())) return std::nan("");
       const Jet<1, 2> own = F::deviance(observe(batch, i), mean, batch.shapes);
       loss += own.value();
+      if (batch.losses != nullptr) batch.losses[i] = own.value();
       score[i] = -own(0) / 2;
       weights[i] =
           expected ? information(observe(batch, i), mean.at(), batch.shapes) : own(0, 0) / 2;
@@ -156,6 +157,7 @@ class FamilyLikelihood final : public Likelihood {
       if (!F::allows(at)) return std::nan("");
       const auto loss = row_loss<Jet<1 + F::kShapes, 2>>(batch, i);
       sum += loss.value();
+      if (batch.losses != nullptr) batch.losses[i] = loss.value();
       for (int a = 0; a < 2; ++a) score[i + n * a] = -loss(a) / 2;
       for (int m = 0; m < 4; ++m) weights[i + n * m] = expected ? 0 : loss(m % 2, m / 2) / 2;
       if (!expected) continue;

@@ -19,6 +19,7 @@ class HostedLikelihood final : public Likelihood {
     const std::vector<double> found = columns(batch, expected);
     std::copy_n(&found[batch.rows], batch.rows, score);
     std::copy_n(&found[2 * batch.rows], batch.rows, weights);
+    if (batch.losses != nullptr) std::copy_n(found.begin(), batch.rows, batch.losses);
     return std::accumulate(found.begin(), found.begin() + batch.rows, 0.0);
   }
 

@@ -18,6 +18,7 @@ struct Batch {
   const double* eta;
   const double* shapes;
   Size response;
+  double* losses = nullptr;  // Where expand() is to write the loss of each row, under a family.
 };
 
 // The derivatives of half the loss, beyond those that Newton's method takes.

@@ -17,8 +17,9 @@ class SpreadColumns final : public Likelihood {
 
   double expand(const Batch& batch, bool expected, double* score, double* weights) const override {
     const Matrix eta = predictors_at(batch, columns_at(batch));
-    return family_->expand({batch.rows, batch.row, eta.data(), batch.shapes, batch.response},
-                           expected, score, weights);
+    Batch moved = batch;
+    moved.eta = eta.data();
+    return family_->expand(moved, expected, score, weights);
   }
 
   // A derivative in a coefficient is that in the second predictor, times the column.

@@ -67,6 +67,16 @@ void Arrow::add_diagonal(const Vector& added) {
   }
 }
 
+void Arrow::scale(const Vector& multiples) {
+  for (Index node = 0; node < layout->nodes(); ++node) {
+    panel(node) *= multiples.segment(layout->first[node], layout->size(node)).asDiagonal();
+    for_blocks(*layout, node, [&](Index row, Index other) {
+      panel(node).middleRows(row, layout->size(other)).array().colwise() *=
+          multiples.segment(layout->first[other], layout->size(other)).array();
+    });
+  }
+}
+
 void Arrow::symmetrise() {
   add_transpose(corner());
   for (Index node = 0; node < layout->nodes(); ++node) {
@@ -101,27 +111,22 @@ Vector Arrow::times(const VectorIn& x) const {
   return out;
 }
 
-void ArrowFactor::analyse(const std::shared_ptr<const Layout>& layout) {
-  const bool same = layout_ && layout_->graph == layout->graph && layout_->first == layout->first;
-  layout_ = layout;
-  if (same) return;
-  Indices sizes(layout->nodes());
-  for (Index node = 0; node < layout->nodes(); ++node) sizes[node] = layout->size(node);
+Analysis::Analysis(const Layout& layout) : first(layout.first) {
+  Indices sizes(layout.nodes());
+  for (Index node = 0; node < layout.nodes(); ++node) sizes[node] = layout.size(node);
   Indices begins;
-  shape_ = Supernodes::analyse(*layout->graph, sizes, begins);
-  columns_.clear();
-  entries_.clear();
-  for (Index node = 0; node < layout->nodes(); ++node) {
+  shape = Supernodes::analyse(*layout.graph, sizes, begins);
+  for (Index node = 0; node < layout.nodes(); ++node) {
     for (Index j = 0; j < sizes[node]; ++j) {
-      columns_.push_back(begins[node] + j);
-      for_blocks(*layout, node, [&](Index row, Index other) {
+      columns.push_back(begins[node] + j);
+      for_blocks(layout, node, [&](Index row, Index other) {
         for (Index i = 0; i < (other == node ? j + 1 : sizes[other]); ++i) {
           const Index a = begins[other] + i;
           const Index b = begins[node] + j;
-          entries_.push_back({layout->offsets[node] + j * layout->heights[node] + row + i,
-                              shape_.find(std::max(a, b), std::min(a, b)),
-                              static_cast<int>(layout->first[other] + i),
-                              static_cast<int>(layout->first[node] + j)});
+          entries.push_back({layout.offsets[node] + j * layout.heights[node] + row + i,
+                             shape.find(std::max(a, b), std::min(a, b)),
+                             static_cast<int>(first[other] + i),
+                             static_cast<int>(first[node] + j)});
         }
       });
     }
@@ -129,25 +134,28 @@ void ArrowFactor::analyse(const std::shared_ptr<const Layout>& layout) {
 }
 
 bool ArrowFactor::factor(const Arrow& a, const Vector& kept) {
-  analyse(a.layout);
+  layout_ = a.layout;
+  std::shared_ptr<const Analysis>& last = layout_->graph->analysis;
+  if (!last || last->first != layout_->first) last = std::make_shared<Analysis>(*layout_);
+  analysis_ = last;
   kept_ = kept;
   const Index g = layout_->global;
-  sparse_.setZero(shape_.entries());
-  for (const Entry& entry : entries_) {
+  sparse_.setZero(supernodes().entries());
+  for (const Analysis::Entry& entry : analysis_->entries) {
     const bool both = kept[entry.row] * kept[entry.column] > 0;
     sparse_[entry.sparse] = both ? a.values[entry.arrow] : entry.row == entry.column ? 1 : 0;
   }
-  if (!factor_supernodes(shape_, sparse_.data())) return false;
+  if (!factor_supernodes(supernodes(), sparse_.data())) return false;
 
-  coupling_.resize(g, shape_.size());
+  coupling_.resize(g, supernodes().size());
   for (Index node = 0; node < layout_->nodes(); ++node) {
     for (Index j = 0; j < layout_->size(node); ++j) {
       const Index place = layout_->first[node] + j;
-      coupling_.col(columns_[place - g]) =
+      coupling_.col(columns()[place - g]) =
           kept[place] * a.panel(node).col(j).head(g).cwiseProduct(kept.head(g));
     }
   }
-  solve_forward(shape_, sparse_.data(), coupling_);
+  solve_forward(supernodes(), sparse_.data(), coupling_);
 
   Matrix lower(g, g);
   copy(view(a.corner()).t(), lower);
@@ -167,8 +175,8 @@ Vector ArrowFactor::pivots() const {
   const Index g = layout_->global;
   Vector out(layout_->size());
   for (Index j = 0; j < g; ++j) out[j] = kept_[j] > 0 ? 1 / global_root_(j, j) : 1;
-  for (Index k = 0; k < shape_.size(); ++k) {
-    out[g + k] = sparse_[shape_.find(columns_[k], columns_[k])];
+  for (Index k = 0; k < supernodes().size(); ++k) {
+    out[g + k] = sparse_[supernodes().find(columns()[k], columns()[k])];
   }
   return out;
 }
@@ -176,9 +184,10 @@ Vector ArrowFactor::pivots() const {
 Matrix ArrowFactor::whiten(const MatrixIn& b) const {
   const Index g = layout_->global;
   Matrix out = Matrix::Zero(b.rows(), b.cols());
-  auto local = out.rightCols(shape_.size());
-  for (Index k = 0; k < shape_.size(); ++k) local.col(columns_[k]) = kept_[g + k] * b.col(g + k);
-  solve_forward(shape_, sparse_.data(), local);
+  auto local = out.rightCols(supernodes().size());
+  for (Index k = 0; k < supernodes().size(); ++k)
+    local.col(columns()[k]) = kept_[g + k] * b.col(g + k);
+  solve_forward(supernodes(), sparse_.data(), local);
   Matrix left = b.leftCols(g).transpose();
   add_product(-1, view(coupling_), view(local).t(), left);
   add_product(1, view(left).t(), view(global_root_), out.leftCols(g), kUpperRight);
@@ -189,16 +198,17 @@ Vector ArrowFactor::unwhiten(Vector white) const {
   const Index g = layout_->global;
   Vector out = Vector::Zero(white.size());
   add_product(1, view(global_root_), view(white.head(g)), out.head(g));
-  add_product(-1, view(coupling_).t(), view(out.head(g)), white.tail(shape_.size()));
-  solve_backward(shape_, sparse_.data(), Eigen::Map<Matrix>(white.data() + g, 1, shape_.size()));
-  for (Index k = 0; k < shape_.size(); ++k) out[g + k] = white[g + columns_[k]];
+  add_product(-1, view(coupling_).t(), view(out.head(g)), white.tail(supernodes().size()));
+  solve_backward(supernodes(), sparse_.data(),
+                 Eigen::Map<Matrix>(white.data() + g, 1, supernodes().size()));
+  for (Index k = 0; k < supernodes().size(); ++k) out[g + k] = white[g + columns()[k]];
   return out;
 }
 
 Matrix ArrowFactor::local_root() const {
   Matrix out = Matrix::Zero(coupling_.rows(), coupling_.cols());
   add_product(-1, view(global_root_).t(), view(coupling_), out);
-  solve_backward(shape_, sparse_.data(), out);
+  solve_backward(supernodes(), sparse_.data(), out);
   return out;
 }
 
@@ -207,7 +217,7 @@ Matrix ArrowFactor::root() const {
   const Matrix local = local_root();
   Matrix out(layout_->size(), g);
   out.topRows(g) = global_root_;
-  for (Index k = 0; k < shape_.size(); ++k) out.row(g + k) = local.col(columns_[k]);
+  for (Index k = 0; k < supernodes().size(); ++k) out.row(g + k) = local.col(columns()[k]);
   return out;
 }
 
@@ -224,17 +234,17 @@ void ArrowFactor::invert(Arrow& out, bool whole) const {
     out.corner().diagonal() = squares;
   }
   const Matrix local = local_root();
-  const Vector own = selected_inverse(shape_, sparse_.data());
-  for (const Entry& entry : entries_) {
+  const Vector own = selected_inverse(supernodes(), sparse_.data());
+  for (const Analysis::Entry& entry : analysis_->entries) {
     out.values[entry.arrow] =
         kept_[entry.row] * own[entry.sparse] +
-        local.col(columns_[entry.row - g]).dot(local.col(columns_[entry.column - g]));
+        local.col(columns()[entry.row - g]).dot(local.col(columns()[entry.column - g]));
   }
   const Matrix border = product(view(global_root_), view(local), kUpperLeft);
   for (Index node = 0; node < layout_->nodes(); ++node) {
     auto panel = out.panel(node);
     for (Index j = 0; j < panel.cols(); ++j) {
-      panel.col(j).head(g) = border.col(columns_[layout_->first[node] + j - g]);
+      panel.col(j).head(g) = border.col(columns()[layout_->first[node] + j - g]);
       for (Index i = 0; i < j; ++i) panel(g + j, i) = panel(g + i, j);
     }
   }

@@ -72,6 +72,8 @@ struct Arrow {
 
   Vector diagonal() const;
   void add_diagonal(const Vector& added);
+  // Multiplies the row and the column of each place after the global ones by its entry.
+  void scale(const Vector& multiples);
   // Adds its transpose to the corner, and to each node's own block.
   void symmetrise();
   // This needs both triangles.
@@ -79,6 +81,24 @@ struct Arrow {
 
   std::shared_ptr<const Layout> layout;
   Vector values;
+};
+
+// The pattern of the factor of a layout's nodes.
+struct Analysis {
+  explicit Analysis(const Layout& layout);
+
+  // An entry among the nodes: where an arrow and the sparse factor hold it, and its two places.
+  struct Entry {
+    Index arrow;
+    Index sparse;
+    int row;
+    int column;
+  };
+
+  Indices first;  // As in the layout.
+  Supernodes shape;
+  Indices columns;  // The column of the factor for each place after the global ones.
+  std::vector<Entry> entries;
 };
 
 // A Cholesky factor, which eliminates the nodes first.
@@ -103,28 +123,16 @@ class ArrowFactor {
 
   // The inverse is root() root()', plus that of the nodes alone. Their factor is sparse.
   Matrix root() const;
-  const Supernodes& supernodes() const { return shape_; }
+  const Supernodes& supernodes() const { return analysis_->shape; }
   const Vector& sparse() const { return sparse_; }
-  // The column of that factor for each place after the global ones.
-  const Indices& columns() const { return columns_; }
+  const Indices& columns() const { return analysis_->columns; }
 
  private:
-  // An entry among the nodes: where an arrow and the sparse factor hold it, and its two places.
-  struct Entry {
-    Index arrow;
-    Index sparse;
-    int row;
-    int column;
-  };
-
-  void analyse(const std::shared_ptr<const Layout>& layout);
   // The transpose of root(), with the nodes in the order of the sparse factor.
   Matrix local_root() const;
 
   std::shared_ptr<const Layout> layout_;
-  Supernodes shape_;
-  Indices columns_;
-  std::vector<Entry> entries_;
+  std::shared_ptr<const Analysis> analysis_;
   Vector kept_;
   Vector sparse_;
   Matrix coupling_;     // The global rows of the panels, solved with the sparse factor.

@@ -3,12 +3,15 @@
 #ifndef BASISREG_LINALG_SUPERNODAL_H
 #define BASISREG_LINALG_SUPERNODAL_H
 
+#include <memory>
 #include <utility>
 #include <vector>
 
 #include "linalg/types.h"
 
 namespace basisreg {
+
+struct Analysis;
 
 // The neighbours of node v are neighbours[starts[v]] and on. Only later nodes are listed, in order.
 struct Graph {
@@ -20,6 +23,8 @@ struct Graph {
 
   Indices starts{0};
   Indices neighbours;
+  // The last that a factor made of this graph, which later ones take over. See arrow.h.
+  mutable std::shared_ptr<const Analysis> analysis;
 };
 
 // The pattern of a factor. A supernode's rows are its own columns, and then those below in order.

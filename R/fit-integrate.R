@@ -1,0 +1,67 @@
+# Random effects under a family, integrated out of the likelihood of the other coefficients: see
+# src/engine/posterior.h and quadrature.h.
+
+# Quadrature may take a variance up to this many times Laplace's, or as many times less. Where each
+# group is all of one outcome, the likelihood rises for ever.
+quadrature_reach <- 100
+
+# Which terms are integrated out? Random effects with a lambda of 0 are plain ones.
+integrated_terms <- function(terms, control) {
+  isTRUE(control$integrate) & with_trait(terms, "random") & !vapply(terms, `[[`, NA, "unpenalised")
+}
+
+# Is there one group with one effect, which may take any value under a true likelihood?
+suits_quadrature <- function(source, state, integrated) {
+  if (sum(integrated) != 1) {
+    return(FALSE)
+  }
+  term <- state$terms[[which(integrated)]]
+  family <- link_family(source$noise)
+  sharing <- sum(vapply(state$terms, function(other) identical(other$by, term$by), NA))
+  all(
+    term$size == 1, sharing == 1, !has_trait(term, "markov"), !is_spread(term),
+    is_likely(source, family), is_unitless(source$noise),
+    source$noise$link != "log" || family$scale != "logit"
+  ) && effect_variances(term, state$lambda[[term$id]]) > 0
+}
+
+# What the engine is to do at the last mode. Quadrature estimates the `moved` entries of the point.
+finishing_task <- function(source, state, integrated, quadrature, moved) {
+  family <- link_family(source$noise)
+  task <- list(
+    integrated = integrated, constraints = shape_constraints(state$terms, plain_count(source)),
+    canonical = source$noise$link == family$canonical && !is.null(family[["dispersion"]])
+  )
+  if (quadrature) {
+    reach <- log(c(state$lambda)) %o% c(1, 1) + rep(c(-1, 1), each = length(state$lambda)) * log(quadrature_reach)
+    own <- seq_along(state$shape)
+    task$upper <- c(source$upper[own], reach[, 2])
+    task$lower <- replace(rep(Inf, length(task$upper)), moved, c(source$lower[own], reach[, 1])[moved])
+  }
+  task
+}
+
+# A state with its last posterior and its curvature, whose random effects have their variances at a
+# `dispersion`. Quadrature leaves those that were not chosen by the plain likelihood as they are.
+integrate_state <- function(source, state, control, integrated, dispersion) {
+  quadrature <- suits_quadrature(source, state, integrated)
+  estimated <- quadrature && control$select == "reml" && dispersion == state$dispersion
+  curvature <- if (!estimated) find_curvature(source, state, control)
+  random <- state$open & with_trait(state$terms, "random")
+  state$lambda[random, ] <- state$lambda[random, ] * dispersion / state$dispersion
+  state$dispersion <- dispersion
+  moved <- if (estimated) c(seq_along(state$shape), length(state$shape) + which(random))
+  task <- finishing_task(source, state, integrated, quadrature, moved)
+  state$best <- solve_state(source, state, control, finish = task)
+  if (estimated) {
+    found <- state$best[[1]]$ended$quadrature
+    if (length(state$shape) > 0) state$shape <- found$point[seq_along(state$shape)]
+    state$lambda[] <- state$best[[1]]$lambda
+    curvature <- if (any(random)) c(found$curvature, list(moved = moved))
+  }
+  if (!is.null(curvature)) {
+    if (!any(integrated)) curvature$shifts <- NULL
+    curvature$dispersed <- length(state$shape) > 0 && has_free_dispersion(link_family(source$noise))
+  }
+  replace(state, "curvature", list(curvature))
+}

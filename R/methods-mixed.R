@@ -1,0 +1,189 @@
+#' @importFrom nlme fixef
+#' @export
+nlme::fixef
+
+#' @importFrom nlme ranef
+#' @export
+nlme::ranef
+
+#' @importFrom nlme VarCorr
+#' @export
+nlme::VarCorr
+
+#' Fixed effects, random effects and variances
+#'
+#' These have the shapes that they have in lme4. `tidy(effects = )` gives the same numbers in one
+#' table, with intervals, and `autoplot(fit, "coefficients")` draws the random effects.
+#' [basisreg-mixed] describes the methods behind them.
+#'
+#' @param object,x (`basisreg`) A fit.
+#' @param condVar (flag) Attach the covariance of each level's effects, as `postVar`?
+#' @param sigma Not used. It is there because nlme's generic has it.
+#' @param ... Must be empty.
+#' @return Several responses give a list of these, or for `fixef()` a matrix.
+#'
+#' * `fixef()`: the plain effects, as [summary()] shows them.
+#' * `ranef()`: a data frame for each group, with a row for each level and a column for each effect.
+#'   `as.data.frame()` stacks them, with standard errors in `condsd`. Unlike those of lme4, these
+#'   include the uncertainty of the fixed effects.
+#' * `VarCorr()`: the covariance matrix of each [phi_random()] term, with attributes `stddev` and
+#'   `correlation`. The list has the noise's standard deviation as `sc`. It prints as a table, and
+#'   `as.data.frame()` gives a row for each variance and correlation.
+#' @examples
+#' fit <- basisreg(weight ~ Time + Diet + (Time | Chick), ChickWeight)
+#' fixef(fit)
+#' VarCorr(fit)
+#' head(as.data.frame(ranef(fit)))
+#' @name basisreg-groups
+NULL
+
+# nolint start: object_name_linter.
+
+#' @rdname basisreg-groups
+#' @export
+fixef.basisreg <- function(object, ...) {
+  check_dots(...)
+  best <- open_fit(object)$model$best[[1]]
+  take_rows(stats::coef(object, centered = TRUE), is_plain_effect(best) & !best$aliased)
+}
+
+#' @rdname basisreg-groups
+#' @export
+ranef.basisreg <- function(object, condVar = TRUE, ...) {
+  check_dots(...)
+  check_flag(condVar)
+  list_responses(open_fit(object), function(fit, r) {
+    terms <- random_effect_terms(fit)
+    posterior <- if (condVar) widened_posterior(fit$model, r)
+    groups <- lapply(split(terms, factor(names(terms), unique(names(terms)))), function(own) {
+      table <- as.data.frame(do.call(cbind, lapply(own, level_effects, fit$model$best[[r]])))
+      covariances <- if (condVar) lapply(unname(own), level_covariances, posterior)
+      structure(table, postVar = if (length(covariances) == 1) covariances[[1]] else covariances)
+    })
+    structure(groups, class = c("basisreg_ranef", "ranef.mer"))
+  })
+}
+
+#' @rdname basisreg-groups
+#' @export
+VarCorr.basisreg <- function(x, sigma = 1, ...) {
+  check_dots(...)
+  if (!missing(sigma)) fail("argument", "{.arg sigma} is estimated.", i = "Leave it out.")
+  list_responses(open_fit(x), variance_components)
+}
+
+# nolint end
+
+# The effects of a random term, in the inputs' units, with a row for each level.
+level_effects <- function(term, posterior) {
+  own <- matrix(posterior$coefficients[posterior$owner == term$id], term$size)
+  effects <- t(phi_units(term$basis)$map %*% own)
+  dimnames(effects) <- list(term$levels, effect_names(term))
+  effects
+}
+
+# Their posterior covariances, with a matrix for each level.
+level_covariances <- function(term, posterior) {
+  map <- phi_units(term$basis)$map
+  index <- t(matrix(match(which(posterior$owner == term$id), posterior$primal), term$size))
+  variance <- function(weights) {
+    local <- matrix(weights, nrow(index), term$size, TRUE)
+    shared <- rowSums(cpp_indexed_product(index, local, posterior$root)^2)
+    own <- if (!is.null(posterior$sparse)) sparse_variance(posterior$sparse, list(index = index, local = local))
+    posterior$sigma^2 * (shared + (own %||% 0))
+  }
+  out <- array(0, c(term$size, term$size, nrow(index)))
+  for (a in seq_len(term$size)) {
+    out[a, a, ] <- variance(map[a, ])
+    for (b in seq_len(a - 1)) {
+      # Each is in units of its usual error, so that neither is lost beside the other.
+      units <- sqrt(c(mean(out[a, a, ]), mean(out[b, b, ])))
+      both <- variance(map[a, ] / units[[1]] + map[b, ] / units[[2]])
+      both <- both - out[a, a, ] / units[[1]]^2 - out[b, b, ] / units[[2]]^2
+      out[a, b, ] <- out[b, a, ] <- both * prod(units) / 2
+    }
+  }
+  out
+}
+
+#' @export
+print.basisreg_ranef <- function(x, ...) {
+  print(lapply(x, structure, postVar = NULL), ...)
+  invisible(x)
+}
+
+#' @export
+as.data.frame.basisreg_ranef <- function(x, ...) {
+  tables <- Map(function(table, group) {
+    covariances <- attr(table, "postVar")
+    errors <- lapply(if (is.array(covariances)) list(covariances) else covariances, function(own) {
+      t(sqrt(apply(own, 3, function(level) diag(as.matrix(level)))))
+    })
+    long <- data.frame(
+      grpvar = group, term = factor(rep(names(table), each = nrow(table)), unique(names(table))),
+      grp = factor(row.names(table), row.names(table)[order(table[[1]])]),
+      condval = unlist(table, use.names = FALSE)
+    )
+    long$condsd <- unlist(errors)
+    long
+  }, x, names(x))
+  do.call(rbind, unname(tables))
+}
+
+# One response's result of VarCorr().
+variance_components <- function(fit, r) {
+  terms <- random_effect_terms(fit)
+  sigma <- fit$model$best[[r]]$sigma
+  matrices <- lapply(terms, function(term) {
+    covariance <- sigma^2 * effect_covariance(term, fit$model$lambda[term$id, r])
+    dimnames(covariance) <- rep(list(effect_names(term)), 2)
+    structure(
+      covariance,
+      stddev = sqrt(diag(covariance)), correlation = effect_correlation(covariance),
+      correlated = has_trait(term, "mixed")
+    )
+  })
+  scaled <- !has_link(fit) || is.null(searched_variance(fit))
+  structure(
+    matrices,
+    names = make.unique(names(terms)), sc = residual_scale(fit, r), useSc = scaled,
+    class = c("basisreg_variances", "VarCorr.merMod")
+  )
+}
+
+#' @export
+as.data.frame.basisreg_variances <- function(x, ...) {
+  rows <- Map(function(covariance, group) {
+    effects <- rownames(covariance)
+    pairs <- which(lower.tri(covariance) & attr(covariance, "correlated"), arr.ind = TRUE)
+    data.frame(
+      grp = group, var1 = c(effects, effects[pairs[, 2]]),
+      var2 = c(rep(NA_character_, length(effects)), effects[pairs[, 1]]),
+      vcov = c(diag(covariance), covariance[pairs]),
+      sdcor = c(attr(covariance, "stddev"), attr(covariance, "correlation")[pairs]), row.names = NULL
+    )
+  }, x, names(x))
+  sigma <- attr(x, "sc")
+  noise <- data.frame(
+    grp = "Residual", var1 = NA_character_, var2 = NA_character_, vcov = sigma^2, sdcor = sigma
+  )
+  do.call(rbind, c(unname(rows), list(noise[attr(x, "useSc"), ], make.row.names = FALSE)))
+}
+
+#' @export
+print.basisreg_variances <- function(x, digits = max(3, getOption("digits") - 2), ...) {
+  long <- as.data.frame(x)
+  own <- long[is.na(long$var2), ]
+  table <- data.frame(
+    Groups = ifelse(duplicated(own$grp), "", own$grp), Name = replace(own$var1, is.na(own$var1), ""),
+    Std.Dev. = format(own$sdcor, digits = digits)
+  )
+  pairs <- long[!is.na(long$var2), ]
+  if (nrow(pairs) > 0) {
+    table$Corr <- mapply(USE.NAMES = FALSE, function(group, effect) {
+      paste(sprintf("%6.3f", pairs$sdcor[pairs$grp == group & pairs$var2 %in% effect]), collapse = " ")
+    }, own$grp, own$var1)
+  }
+  print(table, row.names = FALSE, right = FALSE)
+  invisible(x)
+}

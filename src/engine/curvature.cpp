@@ -1,0 +1,46 @@
+#include "engine/curvature.h"
+
+#include <cmath>
+
+#include "engine/solver-primal.h"
+
+namespace basisreg {
+namespace {
+
+// A forward difference errs by half this share. A shorter step would not move a family's weights
+// by much more than the error of its mode.
+constexpr double kCurvatureStep = 1e-3;
+
+}  // namespace
+
+Curvature find_curvature(Problem& problem, Objective& objective, const Point& point,
+                         const Indices& moved) {
+  Mask free(point.value.size(), false);
+  for (const Index j : moved) free[j] = true;
+  RowDesign* rows = objective.solver().rows();
+  const bool linked = rows != nullptr && !rows->rows().likelihood->is_quadratic();
+  if (linked) rows->be_precise();
+  const auto mean = [&] {
+    const auto* primal = dynamic_cast<const Primal*>(&objective.solver());
+    return linked && primal != nullptr ? primal->mean() : Vector();
+  };
+  const Score base = objective.evaluate(point, free);
+  if (!std::isfinite(base.value)) return {};
+  const Vector centre = mean();
+  const auto count = static_cast<Index>(moved.size());
+  Curvature out{Matrix(point.value.size(), count), Matrix(problem.responses, count),
+                Matrix(centre.size(), count)};
+  for (Index k = 0; k < count; ++k) {
+    Point near = point;
+    const Index copies = moved[k] < problem.settings ? 1 : problem.responses;
+    for (Index r = 0; r < copies; ++r) near.value[moved[k] + r * problem.terms] += kCurvatureStep;
+    const Score score = objective.evaluate(near, free);
+    if (!std::isfinite(score.value)) return {};
+    out.hessian.col(k) = (score.gradient - base.gradient) / kCurvatureStep;
+    out.scales.col(k) = (score.variances.array() / base.variances.array()).log() / kCurvatureStep;
+    out.shifts.col(k) = (mean() - centre) / kCurvatureStep;
+  }
+  return out;
+}
+
+}  // namespace basisreg
