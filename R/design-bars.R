@@ -63,16 +63,11 @@ bar_effects <- function(effects, independent, scope) {
   if (!independent) {
     return(list(c(if (all(simple)) variables[unlist(used)] else call("~", effects), none)))
   }
-  others <- lapply(used[!simple], function(own) {
-    list(call("~", call("+", 0, join_calls(":", variables[own]))), intercept = FALSE)
+  others <- lapply(crossed_variables(model)[!simple], function(term) {
+    list(call("~", call("+", 0, term)), intercept = FALSE)
   })
   first <- c(variables[unlist(used[simple])], none, list(correlated = FALSE))
   c(if (intercept || any(simple)) list(first), others)
-}
-
-# For each term of a terms object, the numbers of its variables.
-term_variables <- function(model) {
-  lapply(seq_along(labels(model)), function(j) unname(which(attr(model, "factors")[, j] > 0)))
 }
 
 # Refuse a group of phi_random() that holds a bar, or several groups.

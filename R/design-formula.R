@@ -197,3 +197,14 @@ formula_operators <- c("+", "-", "*", "/", ":", "^", "%in%", "(")
 
 # Expressions joined by an operator.
 join_calls <- function(operator, parts) Reduce(function(a, b) call(operator, a, b), parts)
+
+# For each term of a terms object, the numbers of its variables.
+term_variables <- function(model) {
+  lapply(seq_along(labels(model)), function(j) unname(which(attr(model, "factors")[, j] > 0)))
+}
+
+# The same as expressions.
+crossed_variables <- function(model) {
+  variables <- as.list(attr(model, "variables"))[-1]
+  lapply(term_variables(model), function(own) join_calls(":", variables[own]))
+}

@@ -3,7 +3,7 @@
 
 # Quadrature may take a variance up to this many times Laplace's, or as many times less. Where each
 # group is all of one outcome, the likelihood rises for ever.
-quadrature_reach <- 100
+quadrature_reach <- 25
 
 # Which terms are integrated out? Random effects with a lambda of 0 are plain ones.
 integrated_terms <- function(terms, control) {
@@ -26,13 +26,13 @@ suits_quadrature <- function(source, state, integrated) {
 }
 
 # What the engine is to do at the last mode. Quadrature estimates the `moved` entries of the point.
-finishing_task <- function(source, state, integrated, quadrature, moved) {
+finishing_task <- function(source, state, integrated, moved) {
   family <- link_family(source$noise)
   task <- list(
     integrated = integrated, constraints = shape_constraints(state$terms, plain_count(source)),
     canonical = source$noise$link == family$canonical && !is.null(family[["dispersion"]])
   )
-  if (quadrature) {
+  if (suits_quadrature(source, state, integrated)) {
     reach <- log(c(state$lambda)) %o% c(1, 1) + rep(c(-1, 1), each = length(state$lambda)) * log(quadrature_reach)
     own <- seq_along(state$shape)
     task$upper <- c(source$upper[own], reach[, 2])
@@ -41,20 +41,22 @@ finishing_task <- function(source, state, integrated, quadrature, moved) {
   task
 }
 
-# A state with its last posterior and its curvature, whose random effects have their variances at a
-# `dispersion`. Quadrature leaves those that were not chosen by the plain likelihood as they are.
+# A state with its last posterior and its curvature, whose random effects keep their variances at a new
+# `dispersion`. Quadrature estimates them again, if it was the plain likelihood that chose them.
 integrate_state <- function(source, state, control, integrated, dispersion) {
-  quadrature <- suits_quadrature(source, state, integrated)
-  estimated <- quadrature && control$select == "reml" && dispersion == state$dispersion
-  curvature <- if (!estimated) find_curvature(source, state, control)
+  searched <- state
   random <- state$open & with_trait(state$terms, "random")
+  likely <- control$select == "reml" && dispersion == state$dispersion
+  moved <- if (likely) c(seq_along(state$shape), length(state$shape) + which(random))
+  task <- finishing_task(source, state, integrated, moved)
+  delayedAssign("curvature", find_curvature(source, searched, control))
+  # Unless quadrature may give it, it is found while the source is at the joint mode.
+  if (is.null(task$lower)) force(curvature)
   state$lambda[random, ] <- state$lambda[random, ] * dispersion / state$dispersion
   state$dispersion <- dispersion
-  moved <- if (estimated) c(seq_along(state$shape), length(state$shape) + which(random))
-  task <- finishing_task(source, state, integrated, quadrature, moved)
   state$best <- solve_state(source, state, control, finish = task)
-  if (estimated) {
-    found <- state$best[[1]]$ended$quadrature
+  found <- state$best[[1]]$ended$quadrature
+  if (length(moved) > 0 && length(found$point) > 0) {
     if (length(state$shape) > 0) state$shape <- found$point[seq_along(state$shape)]
     state$lambda[] <- state$best[[1]]$lambda
     curvature <- if (any(random)) c(found$curvature, list(moved = moved))

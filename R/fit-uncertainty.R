@@ -8,9 +8,13 @@
 # A `curvature` holds the first of these before that, as src/engine/curvature.h describes it, with
 # the entries of a point that were `moved`, and any `solved` slopes.
 
-# The score is flat in a direction with less curvature than this, as at a variance of 0. That
+# The score is flat in a direction with less curvature than this, as at a correlation of 1. That
 # direction is then taken as known, as in lmerTest.
 least_curvature <- 1e-5
+
+# But a variance at 0 is not known to be 0: with four groups, to take it so makes 5% tests reject 7%
+# to 8%. A normal estimate that is cut off at its mean keeps this share of its variance.
+bound_share <- (1 - 1 / pi) / 2
 
 # Slopes cost the square of the coefficients that they span. Others follow by their regression on
 # those.
@@ -136,44 +140,73 @@ effect_slopes <- function(state, j, r) {
 
 # The slopes that such a derivative dG gives the span's `columns` P, which are P' Q dG Q P.
 prior_slopes <- function(posterior, columns, term, change) {
+  if (is.null(term)) {
+    return(NULL)
+  }
   own <- which(posterior$owner[posterior$primal] == term$id)
   pulls <- posterior$penalty[posterior$primal[own]] * columns[own, , drop = FALSE]
   if (length(pulls) > 0) c(cpp_multiply(pulls, cpp_within_cells(change, pulls), TRUE))
 }
 
-# The uncertainty of one response, from a state's curvature and its final posterior.
-response_uncertainty <- function(posterior, r, state) {
+# Directions in which the entries of a curvature are independent standard normals, for one response.
+curved_directions <- function(state, r) {
   curvature <- state$curvature
-  state <- varying_state(state)
-  moved <- curvature$moved
-  lambdas <- moved > length(state$value) + length(state$shape)
-  hessian <- curvature$hessian[moved + lambdas * (r - 1) * length(state$terms), , drop = FALSE]
-  if (length(moved) == 0 || !all(is.finite(hessian), is.finite(curvature$scales[r, ]))) {
-    return(NULL)
-  }
+  lambdas <- curvature$moved > length(state$value) + length(state$shape)
+  rows <- curvature$moved + lambdas * (r - 1) * length(state$terms)
+  hessian <- curvature$hessian[rows, , drop = FALSE]
   # A term's lambda moved in all responses, and so did the gradient in the settings.
   if (ncol(state$lambda) > 1) hessian[!lambdas, lambdas] <- t(hessian[lambdas, !lambdas])
   found <- eigen((hessian + t(hessian)) / 2, symmetric = TRUE)
   curved <- found$values > least_curvature
   root <- t(t(found$vectors[, curved, drop = FALSE]) / sqrt(found$values[curved]))
+  structure(root, flat = which(lambdas & diag(hessian) <= least_curvature))
+}
+
+# The standard error of the log lambda of a term that has vanished, given its `slopes`. Its levels
+# share their degrees of freedom with the plain effects, in proportion to what each would take.
+bound_error <- function(term, posterior, slopes) {
+  edf <- posterior$edf[[1 + term$id]]
+  if (has_trait(term, "markov") || edf <= 0) {
+    return(0)
+  }
+  plain <- -sum(diag(matrix(slopes, sqrt(length(slopes)))))
+  sqrt(2 * bound_share * length(term$levels) * edf / (edf + plain)) / edf
+}
+
+# The uncertainty of one response, from a state's curvature and its final posterior.
+response_uncertainty <- function(posterior, r, state) {
+  curvature <- state$curvature
+  if (!all(is.finite(curvature$hessian), is.finite(curvature$scales[r, ]))) {
+    return(NULL)
+  }
+  state <- varying_state(state)
+  moved <- curvature$moved
+  terms <- lapply(moved, entry_term, state = state)
+  changes <- Map(function(term, j) if (!is.null(term)) effect_slopes(state, j, r), terms, moved)
   span <- spanned_places(posterior)
   delayedAssign("columns", span_columns(posterior, span))
   slopes <- matrix(0, length(span)^2, length(moved))
-  effects <- vector("list", length(state$terms))
   for (k in seq_along(moved)) {
-    term <- entry_term(state, moved[[k]])
-    change <- if (!is.null(term)) effect_slopes(state, moved[[k]], r)
-    own <- curvature$solved[[k]][[r]] %||% if (!is.null(term)) prior_slopes(posterior, columns, term, change)
+    own <- curvature$solved[[k]][[r]] %||% prior_slopes(posterior, columns, terms[[k]], changes[[k]])
     if (length(own) > 0) slopes[, k] <- own
-    if (!is.null(term)) effects[[term$id]] <- (effects[[term$id]] %||% 0) + c(change) %o% root[k, ]
+  }
+  curved <- curved_directions(state, r)
+  flat <- attr(curved, "flat")
+  errors <- vapply(flat, function(k) bound_error(terms[[k]], posterior, slopes[, k]), 0)
+  root <- cbind(curved, diag(length(moved))[, flat, drop = FALSE] * rep(errors, each = length(moved)))
+  # At a bound, differences of the score are all rounding.
+  curved <- cbind(curved, matrix(0, length(moved), length(flat)))
+  effects <- vector("list", length(state$terms))
+  for (k in which(lengths(terms) > 0)) {
+    effects[[terms[[k]]$id]] <- (effects[[terms[[k]]$id]] %||% 0) + c(changes[[k]]) %o% root[k, ]
   }
   # A free dispersion is the square of a family's first shape.
   shaped <- isTRUE(curvature$dispersed) & moved == length(state$value) + 1
   list(
-    scale = c((curvature$scales[r, ] + 2 * shaped) %*% root), df = if (any(shaped)) Inf,
+    scale = c((curvature$scales[r, ] + 2 * shaped) %*% curved), df = if (any(shaped)) Inf,
     span = span, slopes = slopes %*% root, effects = effects,
     shifts = if (length(curvature$shifts) > 0) {
-      curvature$shifts[seq_along(posterior$owner), , drop = FALSE] %*% root
+      curvature$shifts[seq_along(posterior$owner), , drop = FALSE] %*% curved
     }
   )
 }

@@ -183,17 +183,29 @@ drop1.basisreg <- function(object, scope = NULL, ..., test = NULL, k = 2) {
   anova_table(table, heading, if (!is_classical(fit)) adjusted_note)
 }
 
-# The AIC of a mixed model, and without each of some terms with all variances held.
+# The AIC of a mixed model, and of its refits without each of some terms. Other variances would take
+# over much of what a term explains.
 dropped_aic <- function(fit, places, k) {
-  count <- count_plain(fit)
-  full <- solve_dropped(integer(), fit)
-  sizes <- term_df(fit)
-  change <- vapply(places, function(place) {
-    lesser <- solve_dropped(place, fit)
-    df <- if (place > count) sizes[[1 + place - count]] else full$unpenalised - lesser$unpenalised
-    working_deviance(fit, lesser, (place - count)[place > count]) - k * df
-  }, 0)
-  stats::AIC(fit, k = k) + c(0, change - working_deviance(fit, full))
+  refits <- lapply(places, function(place) suppressWarnings(refit_without(fit, place)))
+  vapply(c(list(fit), refits), stats::AIC, 0, k = k)
+}
+
+# A fit made again without the term at one place in `term_labels()`.
+refit_without <- function(fit, place) {
+  blueprint <- fit$blueprints$mean
+  t <- place - count_plain(fit)
+  if (t <= 0) {
+    crossed <- crossed_variables(blueprint$plain)[-place]
+    blueprint$plain <- plain_terms(call("~", join_calls("+", c(attr(blueprint$plain, "intercept"), crossed))), list())
+    blueprint$plain_keys <- plain_variable_keys(blueprint)
+  }
+  series <- with_trait(blueprint$terms, "markov")
+  kept <- seq_along(series) != t
+  if (any(series & kept)) fit$frame$series <- fit$model$terms[[which(series)]]$basis$prior
+  kept <- which(kept & !series)
+  blueprint$terms <- Map(replace, blueprint$terms[kept], "id", seq_along(kept))
+  fit$control$lambda <- fit$control$lambda[kept]
+  fit_declared(replace(fit$blueprints, "mean", list(blueprint)), fit$frame, fit$control)
 }
 
 anova_table <- function(table, ...) {

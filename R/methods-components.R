@@ -46,13 +46,14 @@ term_components <- function(term, covariance, fit, r, level) {
     error <- sqrt(sum(slope(a, a)^2))
     variance_limits(covariance[a, a], error, prior[[a]], edf, length(term$levels), level)
   }, double(3))
-  correlations <- apply(pairs, 1, function(pair) {
+  correlations <- vapply(seq_len(nrow(pairs)), function(k) {
+    pair <- pairs[k, ]
     own <- diag(covariance)[pair]
     value <- attr(covariance, "correlation")[pair[[1]], pair[[2]]]
     moves <- slope(pair[[1]], pair[[2]]) / sqrt(prod(own)) -
       value * (slope(pair[[1]], pair[[1]]) / own[[1]] + slope(pair[[2]], pair[[2]]) / own[[2]]) / 2
     correlation_limits(value, sqrt(sum(moves^2)), level)
-  })
+  }, double(3))
   t(matrix(c(variances, correlations), 3))
 }
 

@@ -122,10 +122,7 @@ variable_terms <- function(blueprint) {
 
 # The call of a formula with a blueprint's plain terms, then some others, and then its offsets.
 joined_formula <- function(blueprint, others) {
-  plain <- as.list(attr(blueprint$plain, "variables"))[-1]
-  crossed <- lapply(seq_along(labels(blueprint$plain)), function(j) {
-    join_calls(":", plain[attr(blueprint$plain, "factors")[, j] > 0])
-  })
+  crossed <- crossed_variables(blueprint$plain)
   intercept <- as.double(attr(blueprint$plain, "intercept"))
   offsets <- lapply(blueprint$offsets, key_expression, blueprint)
   call("~", blueprint$formula[[2]], join_calls("+", c(intercept, crossed, others, offsets)))

@@ -39,35 +39,29 @@ term_df <- function(fit) {
 
 # The log likelihood, with any random effects integrated out at the fit's variances.
 integrated_likelihood <- function(fit) {
-  best <- fit$model$best[[1]]
   if (!any(is_integrated(fit))) {
     return(if (has_link(fit)) link_likelihood(fit) else noise_likelihood(fit))
   }
+  best <- fit$model$best[[1]]
+  random <- random_parts(fit)
   if (is.null(fit$noise)) {
-    return((fit$model$log_weight - fit$model$n * (1 + log(2 * pi)) - working_deviance(fit, best)) / 2)
+    n <- fit$model$n
+    variance <- (best$rss + random$squares) / n
+    return((fit$model$log_weight - random$log_det - n * (1 + log(2 * pi * variance))) / 2)
   }
-  random <- random_parts(fit, best)
   given <- if (has_link(fit)) link_likelihood(fit) else noise_likelihood(fit)
   given - (random$squares / best$sigma^2 + random$log_det) / 2
 }
 
-# Minus twice that of the last weighted fit, up to a constant, for a posterior that may have `dropped`
-# some terms. A variance that is not known takes its best value.
-working_deviance <- function(fit, posterior, dropped = integer()) {
-  random <- random_parts(fit, posterior, dropped)
-  squares <- posterior$rss + random$squares
-  n <- fit$model$n
-  random$log_det + if (has_link(fit)) squares / fit$noise$dispersion else n * log(squares / n)
-}
-
 # Of the terms that are integrated out: the `squares` of their penalty; and the `log_det` of their
 # precision given all else, less that of their prior.
-random_parts <- function(fit, posterior, dropped = integer()) {
+random_parts <- function(fit) {
+  posterior <- fit$model$best[[1]]
   integrated <- is_integrated(fit)
   random <- c(FALSE, integrated)[posterior$owner + 1] & posterior$penalty > 0
   squares <- sum((posterior$penalty * posterior$coefficients^2)[random])
   dual <- posterior$dual
-  for (term in Filter(function(term) term$infinite, posterior$terms[setdiff(which(integrated), dropped)])) {
+  for (term in Filter(function(term) term$infinite, posterior$terms[integrated])) {
     kernel <- weigh_kernel(term_kernel(term, dual$rows), dual$rows)
     squares <- squares + sum(dual$residual * cpp_multiply(kernel, dual$residual)) / posterior$lambda[[term$id]]
   }
@@ -75,7 +69,7 @@ random_parts <- function(fit, posterior, dropped = integer()) {
   many <- length(fixed) > most_spanned && !is.null(posterior$sparse) && is.null(fit$chunks)
   if (many || !is.null(dual %||% posterior$field)) {
     plain <- rep(TRUE, sum(posterior$owner == 0))
-    alone <- solve_without(tested_source(fit), fit$model, 1, union(which(!integrated), dropped), plain)
+    alone <- solve_without(tested_source(fit), fit$model, 1, which(!integrated), plain)
     return(list(squares = squares, log_det = posterior_log_det(alone, fit$model)))
   }
   penalty <- posterior$penalty[fixed]

@@ -7,11 +7,11 @@
 \alias{VarCorr.basisreg}
 \title{Fixed effects, random effects and variances}
 \usage{
-fixef.basisreg(object, ...)
+\method{fixef}{basisreg}(object, ...)
 
-ranef.basisreg(object, condVar = TRUE, ...)
+\method{ranef}{basisreg}(object, condVar = TRUE, ...)
 
-VarCorr.basisreg(x, sigma = 1, ...)
+\method{VarCorr}{basisreg}(x, sigma = 1, ...)
 }
 \arguments{
 \item{object, x}{(\code{basisreg}) A fit.}

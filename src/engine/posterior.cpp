@@ -93,20 +93,38 @@ bool settle_mode(Problem& problem, Primal& primal, const Finish& finish, Quadrat
   return false;
 }
 
-// Integrates by quadrature. Gives what the log determinant then lacks, or NaN if there is no fit.
-double settle_by_quadrature(Problem& problem, Primal& primal, const Vector& lambda,
-                            const Finish& finish, Posterior& out) {
+// Do the data put no bound on some row's predictor?
+bool is_separated(RowDesign& design, const Primal& primal, const Vector& beta) {
+  if (design.expanded().sums.faint == 0) return false;
+  Arrow inverse;
+  primal.factor().invert(inverse);
+  return design.raw_slopes(inverse, beta, 0).unbounded > 0;
+}
+
+// Integrates by quadrature, and gives what the log determinant then lacks. Where that is needless,
+// or its likelihood has no maximum, this gives nothing and leaves the joint mode.
+std::optional<double> settle_by_quadrature(Problem& problem, Primal& primal, const Vector& lambda,
+                                           const Finish& finish, Posterior& out) {
   RowDesign& design = *problem.rows;
+  if (finish.lower.size() == 0 || is_separated(design, primal, out.mode)) return {};
+  const Expanded joint = design.expanded();
   const auto block = std::find(finish.integrated.begin(), finish.integrated.end(), true);
   Vector point(finish.lower.size());
-  point << design.expanded().pass.settings, lambda.unaryExpr([](double x) { return std::log(x); });
+  point << joint.pass.settings, lambda.unaryExpr([](double x) { return std::log(x); });
   Quadrature quadrature(design, primal, block - finish.integrated.begin(), std::move(point));
-  out.converged = quadrature.maximise(finish.lower, finish.upper, out.mode) && out.converged;
-  if (!quadrature.expand(out.mode)) return std::nan("");
-  out.converged = settle_mode(problem, primal, finish, &quadrature, out.mode) && out.converged;
-  out.point = quadrature.point();
-  out.curvature = quadrature.curvature();
-  return quadrature.find_modes(out.mode);
+  if (!quadrature.is_needed()) return {};
+  Vector beta = out.mode;
+  if (quadrature.maximise(finish.lower, finish.upper, beta) && quadrature.expand(beta) &&
+      settle_mode(problem, primal, finish, &quadrature, beta)) {
+    out.mode = std::move(beta);
+    out.point = quadrature.point();
+    out.curvature = quadrature.curvature();
+    return quadrature.find_modes(out.mode);
+  }
+  design.adopt(joint.pass, joint.sums);
+  primal.prepare({joint.pass.settings, {}}, lambda);
+  primal.find_mode(lambda, 0);
+  return {};
 }
 
 // A local turn only takes multiples of the first column from the others, as this does for L's rows.
@@ -184,11 +202,8 @@ std::optional<Posterior> find_posterior(Problem& problem, Primal& primal, const 
                    (quadratic ? 1 : problem.variance) +
                log_det()) /
               2;
-  double lacking = 0;
-  if (finish.lower.size() > 0) {
-    lacking = settle_by_quadrature(problem, primal, lambda, finish, out);
-    if (std::isnan(lacking)) return {};
-  } else if (finish.wanted) {
+  const std::optional<double> lacking = settle_by_quadrature(problem, primal, lambda, finish, out);
+  if (finish.wanted && !lacking) {
     out.bounded = design.is_bounded(out.mode);
     if (out.bounded) out.mode = design.maps().coefficients(design.expanded().pass.point);
     if (!out.bounded)
@@ -199,10 +214,9 @@ std::optional<Posterior> find_posterior(Problem& problem, Primal& primal, const 
     if (stale && design.move_to(out.mode) && !primal.refactor()) return {};
   }
 
+  out.separated = finish.wanted && is_separated(design, primal, out.mode);
   Arrow inverse;
-  primal.factor().invert(inverse, finish.wanted);
-  if (finish.wanted && design.expanded().sums.faint > 0)
-    out.separated = design.raw_slopes(inverse, out.mode, 0).unbounded > 0;
+  primal.factor().invert(inverse, false);
   out.term_edf = -primal.precision().traces(inverse, primal.kept()).tail(problem.terms);
   if (out.mode.size() > 0)
     out.inflation = design.gram().diagonal().cwiseProduct(inverse.diagonal()).maxCoeff();
@@ -210,7 +224,7 @@ std::optional<Posterior> find_posterior(Problem& problem, Primal& primal, const 
   out.log_dispersion = primal.log_dispersion();
   out.loss = design.loss(out.mode, response);
   out.penalty = primal.precision().squares(out.mode) * std::exp(out.log_dispersion);
-  out.log_det = log_det() + lacking + out.unpenalised * out.log_dispersion;
+  out.log_det = log_det() + lacking.value_or(0) + out.unpenalised * out.log_dispersion;
   copy_factors(design, primal, out);
   return out;
 }

@@ -14,9 +14,11 @@ class Quadrature {
   // It starts from the mode that `primal` holds, at a `point` of the shapes and the log lambdas.
   Quadrature(RowDesign& design, Primal& primal, Index block, Vector point);
 
+  // Is any effect so uncertain that Laplace's approximation might err?
+  bool is_needed() const;
   // Leaves in the design and in `primal` the expansion of the integrated likelihood. Its effects
   // are their posterior means. False if there is none.
-  bool expand(const Vector& beta);
+  bool expand(Vector beta);
   // Moves `beta`, and the entries of the point whose bounds are in order, to the REML
   // estimates. False if they do not settle.
   bool maximise(const Vector& lower, const Vector& upper, Vector& beta);
@@ -32,15 +34,20 @@ class Quadrature {
   // An expansion's score, and minus its gradient in the coefficients.
   struct Probe {
     double score;
+    double restriction;  // The part of that which REML adds.
+    Vector at;           // The coefficients, with the effects at their means.
     Vector pull;
   };
 
   double precision(const Vector& point) const;
   Vector effects(const Vector& all) const;
+  void set_effects(const VectorIn& values, Vector& beta) const;
   void integrate(const Vector& point, Pass& pass);
-  void match_moments(double prior, const Pass& pass, Expansion& sums) const;
+  void match_moments(double prior, const Pass& pass, Expansion& sums);
   Probe probe(const Vector& point, const Vector& beta);
-  void adapt();
+  double restriction_slope() const;
+  void place_nodes();
+  void adapt(Vector& beta);
   bool newton_step(const Indices& moved, const Vector& lower, const Vector& upper, Vector& beta);
 
   RowDesign& design_;
@@ -59,12 +66,16 @@ class Quadrature {
   Vector site_precision_;
   Vector site_shift_;
   bool expected_ = false;
-  double step_ = 0;  // The square of the last, in standard errors.
+  Vector last_;        // The last step in the hyperparameters,
+  double step_ = 0;    // the square of the whole of it in standard errors,
+  double stride_ = 0;  // and the longest that the next may be.
 
   // What the last integration found: minus twice the log of it, and the moments of the effects.
   double loss_ = 0;
   Vector means_;
   Vector variances_;
+  // The square of how far each mean follows the other coefficients, over how far the factor has it.
+  Vector following_;
 };
 
 }  // namespace basisreg
