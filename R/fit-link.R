@@ -55,7 +55,7 @@ may_temper <- function(source, state, control) {
   family <- link_family(source$noise)
   row_plan(source, state$terms, vapply(state$terms, has_open_shape, NA))
   !is_likely(source, family) || control$select == "gcv" || may_share_noise(source) ||
-    can_overdisperse(family, held_rows(source)$weights %||% 1)
+    (can_overdisperse(family, held_rows(source)$weights %||% 1) && allows_excess(state$terms, control$lambda, source$n))
 }
 
 # Does the engine's likelihood have a family's dispersion, or estimate it?
@@ -178,8 +178,8 @@ finish_link <- function(source, state, control, spread = NULL) {
   integrated <- integrated_terms(state$terms, control)
   dispersion <- state$dispersion / tempering
   if (any(integrated)) {
-    dispersion <- likely_dispersion(see_fit(source, state))
-    dispersion <- dispersion / loss_dispersion(shaped_source(source, state$shape))
+    likely <- is_likely(source, link_family(source$noise))
+    dispersion <- if (likely) 1 else likely_dispersion(see_fit(source, state))
     # The effects of a kernel matrix cannot be held apart from the others, so it becomes columns.
     state$terms <- lapply(state$terms, finite_term, source$rows)
   }

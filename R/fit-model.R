@@ -246,8 +246,11 @@ warn_erratic <- function(model, rows) {
 coefficient_names <- function(blueprint, terms) {
   names <- lapply(terms, function(term) {
     names <- basis_names(term)
-    levels <- rep(paste0(term$by, term$levels), each = length(names))
-    if (is.null(term$by)) names else sprintf("%s:%s", names, levels)
+    if (is.null(term$by) || length(names) == 0) {
+      return(names)
+    }
+    paste0(paste0(names, ":", term$by), rep(term$levels, each = length(names)))
   })
-  make.unique(as.character(c(blueprint$plain_names, unlist(names))))
+  names <- as.character(c(blueprint$plain_names, unlist(names)))
+  if (anyDuplicated(names)) make.unique(names) else names
 }

@@ -44,18 +44,21 @@ is_grouped <- function(term) !is.null(term$by)
 # `index` of the coefficient that each entry multiplies, or 0; and the `owner` of each column.
 grouped_features <- function(posterior, rows, z) {
   terms <- Filter(is_grouped, posterior$terms)
-  index <- lapply(terms, function(term) {
-    first <- match(term$id, posterior$owner, 0L) + (rows$by[[term$id]] - 1L) * term$size
-    outer(first, seq_len(term$size) - 1L, "+")
-  })
+  index <- lapply(terms, function(term) level_places(term, rows, sum(posterior$owner < term$id)))
   plain <- if (!is.null(rows$local)) t(rows$block$index)[rows$level, , drop = FALSE]
-  none <- matrix(0, rows$n, 0)
-  index <- do.call(cbind, c(list(none, plain), index))
-  storage.mode(index) <- "integer"
   list(
-    local = do.call(cbind, c(list(none, rows$local), z)), index = index,
+    local = do.call(cbind, c(list(matrix(0, rows$n, 0), rows$local), z)),
+    index = do.call(cbind, c(list(matrix(0L, rows$n, 0), plain), index)),
     owner = rep(c(0, vapply(terms, `[[`, 0, "id")), c(NROW(rows$block$index), vapply(z, ncol, 0)))
   )
+}
+
+# For each row, the places of its own level's coefficients in a term that has others `before` it.
+level_places <- function(term, rows, before = 0L) {
+  size <- as.integer(term$size)
+  places <- rows$by[[term$id]] * size + rep(before + seq_len(size) - size, each = rows$n)
+  dim(places) <- c(rows$n, size)
+  places
 }
 
 # Molded rows in which some plain columns are zero.

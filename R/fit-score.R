@@ -121,7 +121,7 @@ reference_tests <- function(t, source, model, r, posterior, lesser, null, noise,
   }
   if (is_exchangeable(source, model$terms, t, posterior)) {
     modes <- exchanged_modes(source, model$terms, t, r, posterior, lesser)
-    return(score_tests(modes, 1, term, replace(null, "free", 0), inflation, plan))
+    return(score_tests(modes, 1, term, replace(null, "free", 0), noise, plan))
   }
   solve <- reference_solver(source, model, t, r)
   posterior <- solve()

@@ -253,7 +253,8 @@ factored_posterior <- function(solved, order, source, terms, lambda, r) {
   ), layout, source, terms, lambda[, r], r)
   if (sparse_size(solved$sparse) > 0) {
     posterior$sparse <- replace(solved$sparse, "columns", list(solved$sparse$columns[place] * kept))
-    if (length(place) <= dense_columns) posterior <- dense_posterior(posterior)
+    few <- length(place) <= dense_columns && !any(with_trait(terms, "random"))
+    if (few) posterior <- dense_posterior(posterior)
   }
   posterior$at <- if (length(solved$at$score) > 0 && !is.null(source$rows)) solved$at
   if (is_linked(source)) {

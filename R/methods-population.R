@@ -125,9 +125,7 @@ draw_groups <- function(fit, r, rows, places, count) {
     check_matrix_size(size, count, "Use a smaller {.arg nsim}.")
     effects <- matrix(stats::rnorm(size * count, 0, posterior$sigma * level_spreads(posterior, term)), size)
     if (has_trait(term, "markov")) effects <- correlate_noise(effects, series_links(term))
-    index <- outer((rows$by[[term$id]] - 1L) * term$size, seq_len(term$size), "+")
-    storage.mode(index) <- "integer"
-    draws <- draws + cpp_indexed_product(index, curve_columns(term, rows), effects)
+    draws <- draws + cpp_indexed_product(level_places(term, rows), curve_columns(term, rows), effects)
   }
   draws
 }

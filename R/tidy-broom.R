@@ -105,8 +105,9 @@ augment.basisreg <- function(x, data = NULL, newdata = NULL, se_fit = FALSE,
 # nolint end
 
 # The table of the coefficients that are `kept`, on the `scale` and at any `level` that is wanted.
-tidy_coefficients <- function(fit, r, wanted, kept = TRUE) {
-  values <- coefficient_table(fit, r, wanted$centered)[kept, , drop = FALSE]
+tidy_coefficients <- function(fit, r, wanted, kept = NULL) {
+  values <- coefficient_table(fit, r, wanted$centered)
+  if (!is.null(kept)) values <- values[kept, , drop = FALSE]
   table <- data.frame(as.character(rownames(values)), unname(values))
   names(table) <- c("term", "estimate", "std.error", "statistic", "p.value", "df")
   table$estimate <- wanted$scale(table$estimate)

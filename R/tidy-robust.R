@@ -124,13 +124,16 @@ car_table <- function(fit, third) {
   best <- fit$model$best[[1]]
   blueprint <- fit$blueprints$mean
   places <- c(if (third && attr(blueprint$plain, "intercept")) 0, seq_along(term_labels(fit)))
-  tests <- term_tests(fit, 1, places)
+  factors <- fitted_factors(fit, 1, TRUE)
+  tests <- term_tests(fit, 1, places, factors)
   squares <- double(length(places))
   for (i in seq_along(places)) {
     others <- if (!third) containing_terms(fit, places[[i]])
     pair <- lapply(list(others, c(others, places[[i]])), solve_dropped, fit)
     squares[[i]] <- max(diff(vapply(pair, penalised_minimum, 0, fit$model$n)), 0)
-    if (length(others) > 0) tests[i, -1] <- as.list(test_between(fit, 1, pair[[1]], pair[[2]]))
+    if (length(others) == 0) next
+    left <- wald_df(fit, 1, factors, which(column_terms(fit) == places[[i]] & !best$aliased))
+    tests[i, -1] <- as.list(test_between(fit, 1, pair[[1]], pair[[2]], left))
   }
   table <- data.frame(
     "Sum Sq" = c(squares, best$rss), Df = c(tests$edf, stats::df.residual(fit)),

@@ -165,6 +165,10 @@ const Matrix& lagrange_pairs() {
 void within_cells(const MatrixIn& map, const MatrixIn& values, MatrixOut out) {
   const Index runs = values.size() / map.cols();
   Eigen::Map<Matrix> flat(out.data(), map.rows(), runs);
+  if (map.size() == 1) {
+    out = map(0, 0) * values;
+    return;
+  }
   flat.setZero();
   add_product(1, view(map), {values.data(), map.cols(), runs, 1, map.cols()}, flat);
 }

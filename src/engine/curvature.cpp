@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "engine/solver-primal.h"
+#include "linalg/cholesky.h"
 
 namespace basisreg {
 namespace {
@@ -10,6 +11,17 @@ namespace {
 // A forward difference errs by half this share. A shorter step would not move a family's weights
 // by much more than the error of its mode.
 constexpr double kCurvatureStep = 1e-3;
+
+// Under Gaussian noise, a hyperparameter with less variance than this has hundreds of degrees of
+// freedom, and its average information is within a few percent of its Hessian.
+constexpr double kSharpVariance = 0.01;
+
+// The variances that an information matrix gives some entries; infinite if it is singular.
+Vector entry_variances(const Matrix& information, const Indices& moved) {
+  Matrix lower = select_columns(select_rows(information, moved), moved);
+  if (!cholesky(lower)) return Vector::Constant(lower.rows(), kInfinity);
+  return invert_upper(view(lower).t()).rowwise().squaredNorm();
+}
 
 }  // namespace
 
@@ -30,7 +42,13 @@ Curvature find_curvature(Problem& problem, Objective& objective, const Point& po
   const auto count = static_cast<Index>(moved.size());
   Curvature out{Matrix(point.value.size(), count), Matrix(problem.responses, count),
                 Matrix(centre.size(), count)};
+  const Vector variances = entry_variances(base.information, moved);
   for (Index k = 0; k < count; ++k) {
+    if (!linked && problem.responses == 1 && variances[k] < kSharpVariance) {
+      out.hessian.col(k) = base.information.col(moved[k]);
+      out.scales(0, k) = -base.falls[moved[k]];
+      continue;
+    }
     Point near = point;
     const Index copies = moved[k] < problem.settings ? 1 : problem.responses;
     for (Index r = 0; r < copies; ++r) near.value[moved[k] + r * problem.terms] += kCurvatureStep;

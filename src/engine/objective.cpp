@@ -162,7 +162,7 @@ void Objective::add_slopes(const Solution& solution, const Profiled& fit, Index 
                            Score& to) const {
   const double precision = fit.df / fit.squares;
   const Index count = solution.traces.size();
-  const Vector relative = variance_falls(solution, fit);
+  const Vector& relative = to.falls = variance_falls(solution, fit);
   const auto place = [&](Index j) {
     return j < problem_.settings ? j : j + response * problem_.terms;
   };

@@ -35,6 +35,7 @@ struct Score {
   bool shared = false;     // Do tied rows share their noise?
   Vector term_edf;         // The greatest over the responses.
   Vector variances;        // Of each response's noise.
+  Vector falls;            // With the gradient, that of minus the log of the last.
   Vector gradient;         // Empty until it is asked for.
   Matrix information;      // It stands in for the Hessian.
 };

@@ -8,12 +8,16 @@
 #include "linalg/cholesky.h"
 #include "linalg/product.h"
 #include "linalg/runtime.h"
+#include "linalg/simd.h"
 
 namespace basisreg {
 namespace {
 
 // Up to this many columns, a root of the tree is solved with. Its inverse would keep fewer digits.
 constexpr Index kSolvedWidth = 128;
+
+// From this many columns on, a solve gathers the rows of a supernode for the vector kernels.
+constexpr Index kWideSupernode = 4;
 
 // Long loops over supernodes let the host interrupt after so many.
 constexpr Index kPolledSupernodes = 1024;
@@ -120,6 +124,13 @@ void invert_panel(const Supernodes& shape, Index s, const double* factor, double
   add_product(-1, view(slopes).t(), view(out.bottomRows(count)), out.topRows(width));
 }
 
+// The transpose of some columns.
+Matrix gather_rows(const MatrixIn& b, const Index* columns, Index count) {
+  Matrix out(count, b.rows());
+  for (Index i = 0; i < count; ++i) out.row(i) = b.col(columns[i]);
+  return out;
+}
+
 // One row of a sparse matrix, by column.
 using SparseRow = std::map<Index, double>;
 
@@ -168,12 +179,22 @@ void solve_forward(const Supernodes& shape, const double* factor, MatrixOut b) {
   for (Index s = 0; s < shape.count(); ++s) {
     const auto panel = panel_of(shape, factor, s);
     const Index* rows = shape.rows.data() + shape.starts[s];
-    for (Index j = 0; j < panel.cols(); ++j) {
-      for (Index k = 0; k < b.rows(); ++k) {
-        const double solved = b(k, rows[j]) /= panel(j, j);
-        if (solved == 0) continue;
-        for (Index i = j + 1; i < panel.rows(); ++i) b(k, rows[i]) -= panel(i, j) * solved;
+    if (panel.cols() >= kWideSupernode) {
+      Matrix own = gather_rows(b, rows, panel.rows());
+      for (Index j = 0; j < panel.cols(); ++j) {
+        for (Index k = 0; k < b.rows(); ++k) {
+          own(j, k) /= panel(j, j);
+          kernels().axpy(panel.rows() - j - 1, -own(j, k), panel.col(j).data() + j + 1,
+                         &own(j, k) + 1);
+        }
       }
+      for (Index i = 0; i < panel.rows(); ++i) b.col(rows[i]) = own.row(i);
+      continue;
+    }
+    for (Index j = 0; j < panel.cols(); ++j) {
+      auto solved = b.col(rows[j]);
+      solved /= panel(j, j);
+      for (Index i = j + 1; i < panel.rows(); ++i) b.col(rows[i]) -= panel(i, j) * solved;
     }
   }
 }
@@ -182,12 +203,21 @@ void solve_backward(const Supernodes& shape, const double* factor, MatrixOut b) 
   for (Index s = shape.count() - 1; s >= 0; --s) {
     const auto panel = panel_of(shape, factor, s);
     const Index* rows = shape.rows.data() + shape.starts[s];
-    for (Index j = panel.cols() - 1; j >= 0; --j) {
-      for (Index k = 0; k < b.rows(); ++k) {
-        double sum = b(k, rows[j]);
-        for (Index i = j + 1; i < panel.rows(); ++i) sum -= panel(i, j) * b(k, rows[i]);
-        b(k, rows[j]) = sum / panel(j, j);
+    if (panel.cols() >= kWideSupernode) {
+      Matrix own = gather_rows(b, rows, panel.rows());
+      for (Index j = panel.cols() - 1; j >= 0; --j) {
+        for (Index k = 0; k < b.rows(); ++k) {
+          own(j, k) -=
+              kernels().dot(panel.rows() - j - 1, panel.col(j).data() + j + 1, &own(j, k) + 1);
+          b(k, rows[j]) = own(j, k) /= panel(j, j);
+        }
       }
+      continue;
+    }
+    for (Index j = panel.cols() - 1; j >= 0; --j) {
+      auto solved = b.col(rows[j]);
+      for (Index i = j + 1; i < panel.rows(); ++i) solved -= panel(i, j) * b.col(rows[i]);
+      solved /= panel(j, j);
     }
   }
 }

@@ -31,11 +31,16 @@ test_that("repeated times have the REML estimates of their dense covariance", {
   # A prediction needs no time, and a new row varies by the series and the noise.
   limits <- predict(fit, data.frame(x = 0), interval = "prediction")
   expect_close(limits[[1]], peer$beta[[1]], 1e-4)
-  width <- qt(0.975, nrow(d) - 2) * sqrt(peer$vcov[[1]] + sd^2 + peer$variance)
+  # Satterthwaite's degrees of freedom, with sigma profiled out.
+  log_variance <- function(par) with(gls(par), log(vcov[[1]] + (1 + exp(par[[1]])) * variance))
+  slope <- apply(diag(1e-4, 2), 1, function(h) log_variance(par + h) - log_variance(par - h)) / 2e-4
+  hessian <- optimHess(par, function(par) c(gls(par)$score) / 2)
+  df <- 2 / (2 / (nrow(d) - 2) + sum(slope * solve(hessian, slope)))
+  width <- qt(0.975, df) * sqrt(peer$vcov[[1]] + sd^2 + peer$variance)
   expect_close(limits[[3]] - limits[[1]], width, 1e-3)
   expect_close(predict(fit)[row.names(d)], x %*% peer$beta, 1e-4)
   expect_close(residuals(fit)[row.names(d)], d$y - fitted(fit)[row.names(d)])
-  expect_identical(attr(logLik(fit), "df"), criteria(fit)[["edf"]] + 3)
+  expect_identical(attr(logLik(fit), "df"), 5)
 })
 
 test_that("counts with a hidden series have the estimates of glmmTMB", {

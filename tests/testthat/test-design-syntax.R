@@ -1,4 +1,4 @@
-test_that("mgcv's and lme4's terms are refused, with the call to type", {
+test_that("mgcv's terms, and lme4's inside phi_random(), are refused, with the call to type", {
   d <- transform(wiggle(), id = rep(1:8, 5))
   instead <- function(model, text) {
     expect_error(basisreg(model, d), text, fixed = TRUE, class = "basisreg_error")
@@ -8,10 +8,7 @@ test_that("mgcv's and lme4's terms are refused, with the call to type", {
   instead(y ~ ti(x, z), "`phi_smooth(x, z, interaction = TRUE)`")
   instead(y ~ s(x, bs = "cc"), "phi_smooth(x, period =")
   instead(y ~ s(id, bs = "re"), "`phi_random(id)`")
-  instead(y ~ x + (1 | id), "`phi_random(id)`")
-  instead(y ~ (1 + x || id), "`phi_random(id, x, correlated = FALSE)`")
-  instead(y ~ (x - 1 | id), "`phi_random(id, x, intercept = FALSE)`")
-  instead(y ~ (1 | g / id), "`phi_random(g) + phi_random(g:id)`")
+  instead(y ~ phi_random(1 + x || id), "`phi_random(id, x, correlated = FALSE)`")
   instead(y ~ phi_random(g / id), "`phi_random(g) + phi_random(g:id)`")
   instead(y ~ phi_smooth(x, k = 10), "max_df")
   instead(y ~ phi_gauss(x, bs = "cr"), "mgcv")

@@ -32,11 +32,35 @@ laplace_loss <- function(density, eta, id, sd) {
 test_that("at a given variance, the fit is the maximum of Laplace's likelihood", {
   d <- binary_groups()
   for (family in list(binomial(), binomial("probit"))) {
-    fit <- basisreg(yes ~ v + phi_random(id), d, lambda = 0.25, family = family)
+    # A second group, of no variance, rules out quadrature.
+    fit <- basisreg(yes ~ v + (1 | id) + (1 | g), d, lambda = c(0.25, 1e9), family = family)
     density <- function(eta) log(family$linkinv(eta * (2 * d$yes - 1)))
     loss <- function(beta) laplace_loss(density, beta[[1]] + beta[[2]] * d$v, d$id, 2)
     best <- optim(c(0, 1), loss, method = "BFGS", control = list(ndeps = c(0.01, 0.01)))$par
     expect_close(coef(fit)[1:2], best, if (family$link == "logit") 2e-4 else 0.02)
+  }
+})
+
+# The same integral by the trapezoidal rule, for a coefficient of the `slope` in each level.
+exact_loss <- function(density, eta, id, sd, slope = 1) {
+  u <- seq(-8, 8, by = 0.05)
+  each <- exp(rowsum(vapply(u, function(u) density(eta + sd * u * slope), eta), id))
+  -sum(log(each %*% (0.05 * dnorm(u))))
+}
+
+test_that("with one effect, it is the maximum of the likelihood itself, which logLik() gives", {
+  d <- binary_groups()
+  for (family in list(binomial(), binomial("probit"))) {
+    density <- function(eta) log(family$linkinv(eta * (2 * d$yes - 1)))
+    for (slope in list(1, d$x)) {
+      model <- if (length(slope) == 1) yes ~ v + (1 | id) else yes ~ v + (0 + x | id)
+      fit <- basisreg(model, d, lambda = 0.25, family = family)
+      loss <- function(beta) exact_loss(density, beta[[1]] + beta[[2]] * d$v, d$id, 2, slope)
+      best <- optim(c(0, 1), loss, method = "BFGS", hessian = TRUE)
+      expect_close(coef(fit)[1:2], best$par, 1e-3)
+      expect_close(logLik(fit), -best$value, 1e-4)
+      expect_close(sqrt(diag(vcov(fit))[1:2]), sqrt(diag(solve(best$hessian))), 0.02)
+    }
   }
   tall <- d[rep(1:400, 11), ]
   tall$id <- rep(1:880, each = 5)
@@ -69,8 +93,53 @@ test_that("small groups of gamma responses have the estimates of glmmTMB", {
   d$y <- rgamma(1800, 1, 1 / mean)
   fit <- basisreg(y ~ x + phi_random(g), d, family = Gamma("log"))
   expect_close(coef(fit)[1:2], c(1.0867, 0.6117), 0.005)
-  # Its variances with REML = TRUE.
-  expect_close(c(setting(fit, "sd"), summary(fit)$dispersion), c(1.10695, 0.98577), 1e-4)
+  # Its variances with REML = TRUE, which are Laplace's.
+  fit <- update(fit, . ~ . + phi_random(z > 0.5), lambda = c(NA, 1e9))
+  expect_close(c(setting(fit, "sd")[[1]], summary(fit)$dispersion), c(1.10695, 0.98577), 1e-4)
+})
+
+test_that("quadrature estimates a variance and a shape together", {
+  withr::local_seed(1)
+  d <- data.frame(g = gl(300, 3))
+  d$y <- rgamma(900, 1, exp(rnorm(300))[d$g])
+  fit <- basisreg(y ~ (1 | g), d, family = Gamma("log"))
+  loss <- function(par) {
+    density <- function(eta) dgamma(d$y, 1 / par[[3]], exp(-eta) / par[[3]], log = TRUE)
+    exact_loss(density, rep(par[[1]], 900), d$g, par[[2]])
+  }
+  ours <- c(coef(fit)[[1]], setting(fit, "sd"), summary(fit)$dispersion)
+  best <- nlminb(ours, loss)
+  expect_close(ours, best$par, 0.005)
+  expect_close(logLik(fit), -loss(ours), 1e-5)
+})
+
+test_that("binary studies have the estimates and the standard errors of glmer(nAGQ = 25)", {
+  model <- y ~ trt + week + (1 | ID)
+  table <- coef(summary(expect_silent(basisreg(model, MASS::bacteria, family = binomial))))[1:4, ]
+  errors <- c(0.6287, 0.6573, 0.6674, 0.0514)
+  expect_lt(max(abs(table[, 1] - c(3.1656, -1.3246, -0.8049, -0.1455)) / errors), 0.3)
+  expect_lt(max(abs(table[, 2] / errors - 1)), 0.15)
+})
+
+test_that("groups of one row, groups of zeros and variances at a bound fit without a warning", {
+  withr::local_seed(3)
+  d <- data.frame(g = rep(1:24, c(rep(1, 8), rep(6, 16))), x = rnorm(104))
+  d$y <- rpois(104, exp(d$x / 2 + rnorm(24)[d$g])) * (d$g %% 3 > 0)
+  d$flat <- d$x + rep(c(-1, 1), 52)
+  d$tied <- d$flat + sin(d$g) * (1 + d$x)
+  fits <- expect_silent(list(
+    basisreg(y ~ x + (1 | g), d, family = poisson), basisreg(y > 0 ~ (1 | g), d, family = binomial),
+    basisreg(y ~ x + (x | g), d, family = "negbin"), basisreg(flat ~ x + (1 | g), d),
+    basisreg(tied ~ x + (x | g), d)
+  ))
+  expect_identical(setting(fits[[4]], "sd"), 0)
+  expect_close(setting(fits[[5]], "cor"), 1, 1e-4)
+  for (fit in fits) {
+    table <- expect_silent(tidy(fit, conf.int = TRUE, effects = c("fixed", "ran_pars", "ran_vals")))
+    band <- predict(fit, data.frame(x = 1, g = c(3, 99)), interval = "prediction")
+    expect_true(all(is.finite(c(table$estimate, table$conf.low, table$conf.high, AIC(fit), band))))
+    expect_false(any(is.nan(table$std.error)))
+  }
 })
 
 test_that("integrating converges where few rows meet a large variance", {

@@ -137,7 +137,8 @@ test_that("the marginal likelihood is Laplace's, and the search finds its optimu
     penalty <- given$model$best[[1]]$penalty
     information <- crossprod(x * sqrt(weights(given, "working"))) + diag(penalty)
     laplace <-
-      sum(penalty * coef(given)^2) / 2 - logLik(given) - sum(penalty == 0) * log(2 * pi) / 2 +
+      sum(penalty * coef(given)^2) / 2 - link_likelihood(given) -
+      sum(penalty == 0) * log(2 * pi) / 2 +
       (determinant(information)$modulus - sum(log(penalty[penalty > 0]))) / 2
     expect_close(criteria(given)[["reml"]], laplace)
     fit <- at(NA)
