@@ -41,8 +41,9 @@
 #' to a line still has the band of one that might bend. `vignette("accuracy")` gives the coverage.
 #'
 #' These are taken as known: a chosen degree, kernel or other discrete setting; the width of a term
-#' of more than 50 columns, which has the data to settle it; the lambda of [phi_linear()]; and the
-#' variances of random effects.
+#' of more than 50 columns, which has the data to settle it; and the lambda of [phi_linear()].
+#' With random effects or `correlation`, each estimate has degrees of freedom of its own, which allow
+#' for the variances and for `rho`: see [basisreg-mixed].
 #'
 #' # Families
 #' With `family`, the fit minimises the deviance plus the same penalty, by Newton's method. With no
@@ -69,10 +70,7 @@
 #' * A family cannot be combined with `noise` or `skew`. `sigma` needs one with a spread to
 #'   estimate, which Poisson, binomial and quasi families lack.
 #'
-#' Random effects are integrated out: the other coefficients maximise Laplace's approximation to the
-#' likelihood, as in `glmer()` and glmmTMB. With `integrate = FALSE` all coefficients are at their
-#' joint mode, as in mgcv and `glmer(nAGQ = 0)`, which is biased where each group tells little.
-#' Variances are REML estimates in both cases, so a little above those of `glmer()`.
+#' Random effects are integrated out of the likelihood, as [basisreg-mixed] describes.
 #'
 #' # Noise
 #' With `sigma`, log sigma is a second basis model whose settings are chosen by marginal likelihood.
@@ -102,7 +100,7 @@
 #' where the spacing is the median time between neighbouring rows: AR(1), on even times. Dates that
 #' step by calendar months count in months, and times that step by days count in days. `rho` may be
 #' negative if all those powers are whole. It is estimated by marginal likelihood together with the
-#' other settings, whatever `select` then uses for those, and intervals take it as known. Rows may
+#' other settings, whatever `select` then uses for those, and intervals allow for it. Rows may
 #' be in any order. `predict()` gives the mean curve, without the noise's carry-over.
 #'
 #' With Gaussian noise and one row at each time, `sigma()` is that of one row. `deviance()`,
@@ -111,8 +109,8 @@
 #'
 #' Under a family, with Student or skewed noise, or where a time repeats within a group, the series
 #' is a hidden term of the predictor, beside the noise. It is listed as `series`, with its `sd` and
-#' `rho`, which are chosen as `select` says. Like a random effect, it is part of `fitted()`, the
-#' residuals and the likelihood. Prediction intervals add its variance. Beside a hidden series, or
+#' `rho`, which are chosen as `select` says. Like a random effect, it is part of `fitted()` and the
+#' residuals, and `logLik()` integrates it out. Prediction intervals add its variance. Beside a hidden series, or
 #' under a family with `sigma`, a [phi_gp()] has a rank of at most 1,000 unless you give another.
 #'
 #' By default, a curve along a series gets this noise where the data clearly call for it.
@@ -134,7 +132,8 @@
 #' `options(basisreg.threads)` sets their number. The default is 2, or `OMP_NUM_THREADS` if that is
 #' less. Results do not depend on it.
 #'
-#' @param formula (formula or string) A response, `phi_*()` terms, and any terms of [lm()].
+#' @param formula (formula or string) A response, `phi_*()` terms, any terms of [lm()], and random
+#'   effects as lme4 writes them.
 #'   `cbind(y1, y2) ~ ...` fits several responses, which share the widths and get a lambda each.
 #' @param data (data frame or list) The variables, or a series or matrix that [as.data.frame()]
 #'   takes. Others are taken from the formula's environment.

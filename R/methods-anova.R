@@ -15,6 +15,7 @@
 #' A plain term then has the degrees of freedom of its columns, and a penalised term its edf, as in
 #' [summary()]. The p values of penalised terms do not follow from those.
 #' Fits that each have their own noise model get no sum of squares, since their weights differ.
+#' For a mixed model, the `AIC` of `drop1()` is that of a refit without the term.
 #' Under `select = "bayes"` the table is that of the best single model.
 #'
 #' Under a `family` the tables are of deviance. With no `phi_*()` term they are those of [glm()],

@@ -17,7 +17,8 @@
 #' * `df.residual()` is n - edf. `logLik()` counts as its degrees of freedom edf, the parameters
 #'   of the noise, and the search, and [AIC()] and [BIC()] follow it. A chosen lambda and width
 #'   count by how much they widen the intervals, as in Wood, Pya and Saefken (2016, *JASA* 111,
-#'   1548-1563). Each other chosen number counts as one.
+#'   1548-1563). Each other chosen number counts as one. Random effects are integrated out, and
+#'   count by their variances: see [basisreg-mixed].
 #' * `residuals(type = "quantile")` are standard normal under the model, after Dunn and Smyth (1996,
 #'   *JCGS* 5, 236-244). Discrete responses are spread by a fixed sequence, not by random numbers.
 #' * `update()` finds the formula's objects where the formula did. A fit holds no environment, but

@@ -33,6 +33,11 @@
 #'   are then not needed.
 #' @param re.form (`NULL` or `NA`) As in lme4, `NA` predicts for the typical group. It leaves out
 #'   every [phi_random()] term, and every curve `by` the group of one.
+#' @param marginal (flag) Average the response over the random terms that are left out, which
+#'   without `exclude` are all of them? Otherwise their effects are 0. The two differ only under a
+#'   `family`. A level that was not in the training data always gets the average. Prediction
+#'   intervals and quantiles always include the variance of both. These need the inputs of any
+#'   random slopes.
 #' @param weights (numeric or `NULL`) The weights of the new observations, for prediction intervals
 #'   and quantiles. By default the fit's own on the training rows, and 1 on new rows. For
 #'   `binomial` they are the trials, and the limits are proportions of those.
@@ -40,7 +45,8 @@
 #' @param p (numeric or `NULL`) For `type = "quantile"`, the probabilities. By default the median
 #'   and the limits for `level`.
 #' @return A vector; with `interval`, a matrix with columns `fit`, `lwr` and `upr`; with `se.fit`, a
-#'   list of `fit`, `se.fit`, `df` (not under a `family`) and `residual.scale`. Several responses
+#'   list of `fit`, `se.fit`, `df` and `residual.scale`. With random effects or `correlation`, `df`
+#'   has a value for each row; otherwise a `family` has none. Several responses
 #'   give a matrix with a column for each, or a list of the other shapes.
 #' @examples
 #' fit <- basisreg(dist ~ phi_gauss(speed), cars)

@@ -29,7 +29,8 @@
 #'   `phi_*()` terms, with their tests), `tests` (of all terms), `settings`, `sigma`, `df`,
 #'   `r.squared`, `adj.r.squared`, `fstatistic`, `errors`, `residuals` and `criteria`; and any
 #'   `notes`, such as that the noise seems serially correlated or that another family would suit the
-#'   response. Several responses give a list of these.
+#'   response. With random effects or `correlation`, `satterthwaite` holds the degrees of freedom
+#'   of each coefficient. Several responses give a list of these.
 #' @examples
 #' summary(basisreg(mpg ~ phi_gauss(wt) + factor(am), mtcars))
 #' @export

@@ -2,7 +2,7 @@
 #'
 #' `sample_curves()` draws the noise-free function jointly at all rows, with sigma held at its
 #' estimate. `simulate()` adds noise to the fitted values, as for `lm`, following any noise model or
-#' family. Both use R's random numbers.
+#' family. It also draws new random effects, and any hidden series. Both use R's random numbers.
 #'
 #' @param fit,object (`basisreg`) A fit.
 #' @param newdata (data frame, list or `NULL`) The rows. `NULL` gives the training rows.
@@ -12,6 +12,7 @@
 #'   estimates.
 #' @param type (string) Under a `family`, draw the mean or the linear predictor?
 #' @inheritParams predict.basisreg
+#' @param re.form (`NA` or `NULL`) `NULL` keeps the fitted random effects, as in lme4.
 #' @param seed (whole number or `NULL`) As for [simulate()].
 #' @param ... Must be empty.
 #' @return `sample_curves()`: a matrix with `n` columns. `simulate()`: a data frame with `nsim`

@@ -1,3 +1,61 @@
+#' Inference in mixed models
+#'
+#' How fits with random effects or `correlation` are tested and compared. `vignette("mixed-models")`
+#' has an analysis, and `vignette("accuracy")` the size of the tests and the coverage of intervals.
+#' The random part of a model is its [phi_random()] terms, the curves `by` the group of one, and any
+#' hidden series.
+#'
+#' # Degrees of freedom
+#' Every test and interval has Satterthwaite's degrees of freedom, from the Hessian of the marginal
+#' likelihood in the variances, `rho` and a family's shapes. For Gaussian noise they are lmerTest's,
+#' and in a balanced design the tests are the exact ones. They serve beside curves and under a
+#' family too. Several coefficients are tested together by the method of Fai and Cornelius.
+#'
+#' * A variance that is estimated at 0 keeps a third of its uncertainty, where lmerTest takes it as
+#'   known. With four groups, that brings the size of a 5% test from over 7% to between 5% and 6%.
+#' * What a level's own rows tell of its effect has the degrees of freedom of the noise.
+#' * The test of a curve has the degrees of freedom of its line. Beside serial noise, its p value is
+#'   averaged with that of the model in which the curve is straight and the correlation stronger, in
+#'   proportion to their marginal likelihoods.
+#'
+#' # Families
+#' The variances are REML estimates, and so a little above those of `glmer()`. The other coefficients
+#' maximise the likelihood with the random effects integrated out, and their standard errors allow
+#' for how they move with the variances. The effects are reported at their modes.
+#'
+#' With one group and one effect, the integral is found by adaptive quadrature, as by
+#' `glmer(nAGQ = 25)`, with as many nodes as the groups need. Otherwise it is Laplace's
+#' approximation, as in glmmTMB, which understates the variances where groups have a few binary
+#' rows. So it is for a quasi family, for a link that bounds the predictor, and where the likelihood
+#' has no maximum. With `integrate = FALSE` all coefficients are at their joint mode, as in mgcv and
+#' `glmer(nAGQ = 0)`, which is biased where each group tells little.
+#'
+#' # Likelihoods
+#' `logLik()` integrates the random part out, and counts its variances, the plain coefficients and
+#' the degrees of freedom of the curves. So `AIC()`, `BIC()` and `lmtest::lrtest()` compare models
+#' whose fixed or random parts differ. It is taken at the REML variances, which puts it a little
+#' below that of a refit by maximum likelihood. `logLik(REML = TRUE)` is that of `lmer()`.
+#'
+#' # Intervals for variances
+#' The interval of a standard deviation is Williams's, from the chi-squared distribution of the mean
+#' square that a balanced design of the same precision would have. It may start at 0. That of a
+#' correlation is Wald's on Fisher's scale, and is from -1 to 1 where the estimate is at a bound.
+#' @references Fai, A. H.-T. and Cornelius, P. L. (1996). Approximate F-tests of multiple degree of
+#'   freedom hypotheses in generalized least squares analyses of unbalanced split-plot experiments.
+#'   *Journal of Statistical Computation and Simulation* 54, 363-378.
+#'
+#'   Kuznetsova, A., Brockhoff, P. B. and Christensen, R. H. B. (2017). lmerTest package: tests in
+#'   linear mixed effects models. *Journal of Statistical Software* 82(13).
+#'
+#'   Williams, J. S. (1962). A confidence interval for variance components. *Biometrika* 49, 278-281.
+#' @seealso [basisreg-groups] for the tables, and [predict.basisreg()] for populations.
+#' @examples
+#' fit <- basisreg(yield ~ N + P + K + (1 | block), npk)
+#' tidy(fit, effects = c("fixed", "ran_pars"), conf.int = TRUE)
+#' AIC(fit, update(fit, . ~ . - P))
+#' @name basisreg-mixed
+NULL
+
 # Satterthwaite's degrees of freedom, from a model's uncertainty: see fit-uncertainty.R. The `slopes`
 # of some variances are their derivatives at a held sigma, with a column for each of its directions.
 # They leave out what a level's own rows tell of its effect, which has the noise's degrees of freedom.

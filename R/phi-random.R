@@ -2,21 +2,22 @@
 #'
 #' An intercept for each level of a group, and a slope for each input, drawn from a normal
 #' distribution whose variances are estimated. With the default criterion, the estimates are those
-#' of restricted maximum likelihood.
+#' of restricted maximum likelihood. A formula may also spell the term as lme4 does.
 #'
-#' | lme4 | Here |
+#' | With a bar | The same term |
 #' |---|---|
 #' | `(1 \| g)` | `phi_random(g)` |
 #' | `(x \| g)` | `phi_random(g, x)` |
 #' | `(x \|\| g)` | `phi_random(g, x, correlated = FALSE)` |
 #' | `(0 + x \| g)` | `phi_random(g, x, intercept = FALSE)` |
+#' | `(a * b \| g)` | `phi_random(g, ~ a * b)` |
 #' | `(1 \| a / b)` | `phi_random(a) + phi_random(a:b)` |
 #'
-#' [hyperparameters()] and `summary()` give each `sd` and `cor`, and `coef()` the effects of each
-#' level. Intervals take those variances as known. A `lambda` that is given is `sigma^2 / sd^2` for
-#' each effect, and the effects are then uncorrelated.
+#' `summary()` and [VarCorr()][basisreg-groups] give each `sd` and `cor`, and `ranef()` the effects of
+#' each level. [basisreg-mixed] describes tests, intervals and likelihoods. A `lambda` that is given
+#' is `sigma^2 / sd^2` for each effect, and the effects are then uncorrelated.
 #'
-#' A level that was not in the training data predicts 0, and its standard error includes the
+#' A level that was not in the training data has effects of 0, and its standard error includes the
 #' variance of the population. `predict(exclude = )` leaves the term out altogether.
 #'
 #' Any number of groups may be nested or crossed, and a group may have a million levels. Groups that
@@ -24,7 +25,8 @@
 #'
 #' @param group (factor, character or numeric) The ids, which are always taken as levels. `a:b`
 #'   gives a level to each combination.
-#' @param ... (vectors, factors or matrices) The inputs that get a slope in each level.
+#' @param ... (vectors, factors, matrices or a one-sided formula) The inputs that get a slope in each
+#'   level. A factor has treatment contrasts. A formula gives the columns of its model matrix.
 #' @param intercept (flag) Does each level get an intercept?
 #' @param correlated (flag) Are the correlations of a level's effects estimated, or 0?
 #' @param by (factor, character, numeric or `NULL`) A factor gives separate effects in each of its

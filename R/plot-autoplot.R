@@ -25,7 +25,8 @@ ggplot2::autoplot
 #' [phi_fourier()] term of a plain number is folded onto one period. A term with a numeric `by` is
 #' drawn as that variable's coefficient. A prediction band follows the
 #' `sigma` formula, and is for the median weight. With Student noise, crosses mark the rows that
-#' count for less than half. Each response has its own panels. At most 16 panels are drawn.
+#' count for less than half. Each response has its own panels. At most 16 panels are drawn,
+#' and the curves of at most 100 levels.
 #'
 #' Under a `family`, a model of one input is drawn on the scale of the response, at an offset of 0.
 #' Terms and maps are on that of the link. There is no prediction band for a binary response, a
@@ -35,7 +36,8 @@ ggplot2::autoplot
 #' # Other types
 #' * `"basis"`: the basis functions. With several inputs, slices along each of the first six,
 #'   through the medians of the others. For a [phi_gp()] with none, its kernel about some rows.
-#' * `"coefficients"`: estimates and intervals. For a penalised [phi_linear()] term fitted in
+#' * `"coefficients"`: estimates and intervals. Each effect of a [phi_random()] term has a panel of
+#'   its levels, sorted: a caterpillar plot, of at most 1,000. For a penalised [phi_linear()] term fitted in
 #'   memory, their paths against lambda instead, with all other settings held fixed.
 #' * `"residuals"`: Pearson residuals against the fitted values, and against the quantiles of the
 #'   noise distribution; and their autocorrelation, between dashed limits for independent noise.

@@ -3,7 +3,7 @@
 
 source("tools/install.R")
 install_dependencies("MASS")
-install_package(joined = TRUE)
+install_package()
 
 library(basisreg)
 fit <- basisreg(accel ~ phi_smooth(times), MASS::mcycle)

@@ -108,33 +108,15 @@ install_dependencies <- function(required = character(), suggested = FALSE) {
   }
 }
 
-#' Have the sources of a copy compiled in a few large parts
-#'
-#' Most of the time of each file goes to reading Eigen and Rcpp. The vector kernels stay apart,
-#' since each has its own instruction set.
-#' @param src (string) The copy's folder of sources.
-join_sources <- function(src) {
-  files <- list.files(src, "[.]cpp$", recursive = TRUE)
-  apart <- grepl("simd-|RcppExports", files)
-  core <- dirname(files[!apart]) != "."
-  parts <- split(files[!apart], ifelse(core, 1 + cumsum(core) %% 2, 3))
-  joined <- sprintf("joined-%s.cpp", names(parts))
-  Map(writeLines, lapply(parts, sprintf, fmt = '#include "%s"'), file.path(src, joined))
-  objects <- sub("cpp$", "o", c(joined, files[apart]))
-  cat("OBJECTS =", objects, "\n", file = file.path(src, "Makevars"), append = TRUE)
-}
-
 #' Install the package from a copy, so that the checkout gains no object files
 #' @param lib (string) The library.
 #' @param flags (character) More arguments for `R CMD INSTALL`.
-#' @param joined (flag) Compile in a few parts, which is quicker than R's own way?
-install_package <- function(lib = ".library", flags = character(), joined = FALSE) {
+install_package <- function(lib = ".library", flags = character()) {
   copy <- file.path(tempfile(), "basisreg")
   dir.create(copy, recursive = TRUE)
   parts <- c("DESCRIPTION", "NAMESPACE", "R", "data", "inst", "man", "src")
   file.copy(parts[file.exists(parts)], copy, recursive = TRUE, copy.mode = FALSE)
   unlink(list.files(file.path(copy, "src"), "[.](o|so|dll)$", full.names = TRUE, recursive = TRUE))
-  if (joined) join_sources(file.path(copy, "src"))
   arguments <- c("CMD", "INSTALL", flags, "-l", shQuote(use_library(lib)), shQuote(copy))
   if (system2(file.path(R.home("bin"), "R"), arguments) != 0) {
     stop("Could not install basisreg; see the output above.", call. = FALSE)

@@ -11,7 +11,7 @@ whole <- "--all" %in% arguments
 if (!"--installed" %in% arguments) {
   source("tools/install.R")
   install_dependencies(c("MASS", "testthat (>= 3.1.6)", "withr"), suggested = whole)
-  install_package(joined = !whole)
+  install_package()
 }
 
 Sys.setenv(NOT_CRAN = "true")

@@ -28,9 +28,11 @@ corrected_methods <- function(fit) {
   )
 }
 
-# The same for format 6: weights leave out the trials, and other packages know the random part.
+# The same for format 6: weights leave out the trials, other packages know the random part, and
+# likelihoods and simulations allow for its variance.
 corrected_results <- list(
-  trials = c("model.frame", "augment", "insight"), random = c("insight", "marginaleffects")
+  trials = c("model.frame", "augment", "insight"),
+  random = c("insight", "marginaleffects", "logLik", "glance", "simulate")
 )
 
 expect_saved_results <- function(methods, except = NULL) {
