@@ -56,7 +56,8 @@ bar_effects <- function(effects, independent, scope) {
   # phi_random() gives a factor treatment contrasts, and all the columns of its inputs one fate.
   simple <- vapply(used, function(own) {
     value <- values[[own[[1]]]]
-    coded <- is_categorical(value) && (independent || !identical(own_contrasts(value, levels(value)), "contr.treatment"))
+    coded <- is_categorical(value) &&
+      (independent || !identical(own_contrasts(value, levels(value)), "contr.treatment"))
     length(own) == 1 && !coded && !is.logical(value) && !(independent && NCOL(value) > 1)
   }, NA)
   none <- if (!intercept) list(intercept = FALSE)
@@ -76,7 +77,8 @@ refuse_group <- function(expr, scope) {
   refuse_syntax(call("phi_random", expr), "lme4", bar_terms(bar, scope, quote(phi_random)))
 }
 
-# The variable behind an input that is a formula, as from read_input(). Its key starts with the tilde.
+# The variable behind an input that is a formula, as from read_input(). Its key starts with the
+# tilde.
 read_effects <- function(input, read) {
   formula <- rlang::quo_squash(input)
   model <- formula_terms(eval(formula), NULL)
@@ -84,14 +86,20 @@ read_effects <- function(input, read) {
   names(variables) <- vapply(variables, variable_key, "")
   code <- call(":::", quote(basisreg), quote(effect_columns))
   columns <- as.call(c(quote(list), variables))
-  found <- read(rlang::quo_set_expr(input, as.call(list(code, columns, term_variables(model), attr(model, "intercept")))))
+  found <- read(
+    rlang::quo_set_expr(
+      input, as.call(list(code, columns, term_variables(model), attr(model, "intercept")))
+    )
+  )
   names(found$variables) <- found$shown <- variable_key(formula)
   found
 }
 
 # The columns of a formula's model matrix, less any intercept. Saved fits call this by its name.
 effect_columns <- function(values, terms, intercept, codings = NULL) {
-  values <- lapply(values, function(value) if (is.logical(value)) factor(value, c(FALSE, TRUE)) else value)
+  values <- lapply(values, function(value) {
+    if (is.logical(value)) factor(value, c(FALSE, TRUE)) else value
+  })
   codings <- codings %||% lapply(Filter(is_categorical, values), function(value) {
     levels <- present_levels(value)
     list(levels = levels, contrasts = own_contrasts(value, levels))
@@ -99,13 +107,22 @@ effect_columns <- function(values, terms, intercept, codings = NULL) {
   for (key in names(values)) {
     value <- values[[key]]
     levels <- codings[[key]]$levels
-    if (!is.null(levels)) known_codes(key, list(columns = lapply(values, stats::na.omit)), list(levels = lapply(codings, `[[`, "levels")))
+    if (!is.null(levels)) {
+      known_codes(
+        key, list(columns = lapply(values, stats::na.omit)),
+        list(levels = lapply(codings, `[[`, "levels"))
+      )
+    }
     values[[key]] <- if (is.null(levels)) as_numbers(value, key) else factor(value, levels)
   }
   crossed <- lapply(terms, function(own) join_calls(":", lapply(names(values)[own], as.name)))
   model <- eval(call("~", join_calls("+", c(as.double(intercept), crossed))), baseenv())
-  table <- stats::model.frame(model, as_table(values, NROW(values[[1]])), na.action = stats::na.pass)
-  x <- stats::model.matrix(model, table, if (length(codings) > 0) lapply(codings, `[[`, "contrasts"))
+  table <- stats::model.frame(
+    model, as_table(values, NROW(values[[1]])), na.action = stats::na.pass
+  )
+  x <- stats::model.matrix(
+    model, table, if (length(codings) > 0) lapply(codings, `[[`, "contrasts")
+  )
   x <- x[, attr(x, "assign") > 0, drop = FALSE]
   dimnames(x) <- list(NULL, gsub("`", "", colnames(x), fixed = TRUE))
   structure(x, codings = codings, class = c("basisreg_columns", "matrix"))

@@ -179,7 +179,9 @@ raw_key <- function(plan) {
 resume_design <- function(design, source, plan) {
   memory <- source$memory
   # Beside a kernel matrix, serial rows link no levels.
-  if (length(plan$keys) > 0 && !isTRUE(design$dual)) design$pattern <- design_survey(source, plan)$pattern
+  if (length(plan$keys) > 0 && !isTRUE(design$dual)) {
+    design$pattern <- design_survey(source, plan)$pattern
+  }
   if (isTRUE(plan$settled) && identical(raw_key(plan), memory$key)) {
     design$expansion <- memory$expansion
     if (length(source$dropped) == 0) design$aliased <- memory$aliased

@@ -42,8 +42,8 @@
 #'
 #' These are taken as known: a chosen degree, kernel or other discrete setting; the width of a term
 #' of more than 50 columns, which has the data to settle it; and the lambda of [phi_linear()].
-#' With random effects or `correlation`, each estimate has degrees of freedom of its own, which allow
-#' for the variances and for `rho`: see [basisreg-mixed].
+#' With random effects or `correlation`, each estimate has degrees of freedom of its own, which
+#' allow for the variances and for `rho`: see [basisreg-mixed].
 #'
 #' # Families
 #' With `family`, the fit minimises the deviance plus the same penalty, by Newton's method. With no
@@ -110,8 +110,9 @@
 #' Under a family, with Student or skewed noise, or where a time repeats within a group, the series
 #' is a hidden term of the predictor, beside the noise. It is listed as `series`, with its `sd` and
 #' `rho`, which are chosen as `select` says. Like a random effect, it is part of `fitted()` and the
-#' residuals, and `logLik()` integrates it out. Prediction intervals add its variance. Beside a hidden series, or
-#' under a family with `sigma`, a [phi_gp()] has a rank of at most 1,000 unless you give another.
+#' residuals, and `logLik()` integrates it out. Prediction intervals add its variance. Beside a
+#' hidden series, or under a family with `sigma`, a [phi_gp()] has a rank of at most 1,000 unless
+#' you give another.
 #'
 #' By default, a curve along a series gets this noise where the data clearly call for it.
 #'

@@ -33,16 +33,19 @@ finishing_task <- function(source, state, integrated, moved) {
     canonical = source$noise$link == family$canonical && !is.null(family[["dispersion"]])
   )
   if (suits_quadrature(source, state, integrated)) {
-    reach <- log(c(state$lambda)) %o% c(1, 1) + rep(c(-1, 1), each = length(state$lambda)) * log(quadrature_reach)
+    reach <- log(c(state$lambda)) %o% c(1, 1) +
+      rep(c(-1, 1), each = length(state$lambda)) * log(quadrature_reach)
     own <- seq_along(state$shape)
     task$upper <- c(source$upper[own], reach[, 2])
-    task$lower <- replace(rep(Inf, length(task$upper)), moved, c(source$lower[own], reach[, 1])[moved])
+    task$lower <- replace(
+      rep(Inf, length(task$upper)), moved, c(source$lower[own], reach[, 1])[moved]
+    )
   }
   task
 }
 
-# A state with its last posterior and its curvature, whose random effects keep their variances at a new
-# `dispersion`. Quadrature estimates them again, if it was the plain likelihood that chose them.
+# A state with its last posterior and its curvature, whose random effects keep their variances at a
+# new `dispersion`. Quadrature estimates them again, if it was the plain likelihood that chose them.
 integrate_state <- function(source, state, control, integrated, dispersion) {
   searched <- state
   random <- state$open & with_trait(state$terms, "random")

@@ -55,7 +55,10 @@ may_temper <- function(source, state, control) {
   family <- link_family(source$noise)
   row_plan(source, state$terms, vapply(state$terms, has_open_shape, NA))
   !is_likely(source, family) || control$select == "gcv" || may_share_noise(source) ||
-    (can_overdisperse(family, held_rows(source)$weights %||% 1) && allows_excess(state$terms, control$lambda, source$n))
+    (
+      can_overdisperse(family, held_rows(source)$weights %||% 1) &&
+        allows_excess(state$terms, control$lambda, source$n)
+    )
 }
 
 # Does the engine's likelihood have a family's dispersion, or estimate it?

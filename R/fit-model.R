@@ -1,7 +1,8 @@
 # Check the settings of a fit that are not in its formula. Returns `lambda`, one per term, `NA`
 # where it is open; `select`, the criterion of the search; `average`; `folds`; the most Newton
 # `steps` of a search and `rounds` of a noise model, each several times what is usual; and `path`,
-# which tests set to compare the paths. A caller may mark a fit as `interim`, if it gives no intervals.
+# which tests set to compare the paths. A caller may mark a fit as `interim`, if it gives no
+# intervals.
 fit_control <- function(terms, lambda = NULL, select = "reml", folds = 10) {
   if (!is.null(lambda)) {
     open <- if (is.numeric(lambda) || is.logical(lambda)) is.na(lambda) & !is.nan(lambda) else FALSE

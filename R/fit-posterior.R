@@ -122,7 +122,8 @@ new_level_prior <- function(posterior, term, rows, joint) {
   if (is.null(unseen) || term$size == 0) {
     return(0)
   }
-  own <- basis_columns(term, term_input(term, rows), rows) * outer(unseen > 0, level_spreads(posterior, term))
+  own <- basis_columns(term, term_input(term, rows), rows) *
+    outer(unseen > 0, level_spreads(posterior, term))
   if (joint) cpp_outer_gram(own) else rowSums(own^2)
 }
 

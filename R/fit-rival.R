@@ -20,7 +20,9 @@ average_with_series <- function(test, fit, r, source, t, fitted, inflation) {
   held <- !have_variances(start$terms)
   start$terms[held] <- lapply(start$terms[held], hold_shape)
   start$lambda[t, ] <- straight_curve[["lambda"]] * prior_trace(source, start$terms, t)
-  control <- fit_control(start$terms, ifelse(start$open_lambda & seq_along(held) != t, NA, start$lambda[, r]))
+  control <- fit_control(
+    start$terms, ifelse(start$open_lambda & seq_along(held) != t, NA, start$lambda[, r])
+  )
   rival <- fit_model(source, start$terms, control, start, "local")
   if (!is.null(rival$rho)) source <- source$with_rho(rival$rho)
   other <- test_curves(list(model = rival), r, source, t, inflation)[[t]][["p"]]

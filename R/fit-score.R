@@ -77,7 +77,11 @@ test_curves <- function(fit, r, source, ids, inflation = 1) {
     }
     noise <- list(inflation = inflation, df = curve_test_df(fit, r, t))
     test <- test_curve(t, source, adjusting, r, if (held) fitted else solved, fitted, noise)
-    if (rivals_series(fit, r, t)) average_with_series(test, fit, r, source, t, fitted, inflation) else test
+    if (rivals_series(fit, r, t)) {
+      average_with_series(test, fit, r, source, t, fitted, inflation)
+    } else {
+      test
+    }
   })
   replace(vector("list", length(model$terms)), ids, tests)
 }

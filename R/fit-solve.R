@@ -260,7 +260,9 @@ factored_posterior <- function(solved, order, source, terms, lambda, r) {
   if (is_linked(source)) {
     posterior$reml <- solved$score
     posterior$ended <- solved[c("converged", "bounded", "separated", "penalty", "log_det")]
-    posterior$ended$quadrature <- list(point = solved$point, curvature = in_order(solved$curvature, order))
+    posterior$ended$quadrature <- list(
+      point = solved$point, curvature = in_order(solved$curvature, order)
+    )
   }
   posterior
 }

@@ -25,7 +25,8 @@ uncertainty_step <- 2e-3
 
 # Which terms have variances that intervals allow for?
 have_variances <- function(terms) {
-  with_trait(terms, "random") & !vapply(terms, function(term) term$unpenalised || is_spread(term), NA)
+  with_trait(terms, "random") &
+    !vapply(terms, function(term) term$unpenalised || is_spread(term), NA)
 }
 
 # A state whose space has only the settings of those terms.
@@ -44,13 +45,16 @@ uncertain_entries <- function(source, state) {
 
 # The curvature of a state at its solution, or `NULL` if nothing in it is uncertain.
 find_curvature <- function(source, state, control) {
-  if (isTRUE(control$interim) || (is.null(source$rows$serial) && !any(have_variances(state$terms)))) {
+  if (isTRUE(control$interim) ||
+    (is.null(source$rows$serial) && !any(have_variances(state$terms)))) {
     return(NULL)
   }
   state <- varying_state(state)
   moved <- uncertain_entries(source, state)
   control$select <- "reml"
-  found <- if (length(moved) > 0) run_search(source, state, control, "curvature", moved = as.double(moved))
+  found <- if (length(moved) > 0) {
+    run_search(source, state, control, "curvature", moved = as.double(moved))
+  }
   curvature <- found$curvature
   if (length(curvature$hessian) == 0) {
     return(NULL)
@@ -66,7 +70,8 @@ find_curvature <- function(source, state, control) {
   c(curvature, list(moved = moved))
 }
 
-# A curvature whose shifts are those of a posterior's coefficients, given their `order` in the engine.
+# A curvature whose shifts are those of a posterior's coefficients, given their `order` in the
+# engine.
 in_order <- function(curvature, order) {
   if (length(curvature$shifts) > 0) {
     curvature$shifts <- curvature$shifts[match(seq_len(max(order)), order), , drop = FALSE]
@@ -187,13 +192,16 @@ response_uncertainty <- function(posterior, r, state) {
   delayedAssign("columns", span_columns(posterior, span))
   slopes <- matrix(0, length(span)^2, length(moved))
   for (k in seq_along(moved)) {
-    own <- curvature$solved[[k]][[r]] %||% prior_slopes(posterior, columns, terms[[k]], changes[[k]])
+    own <- curvature$solved[[k]][[r]] %||%
+      prior_slopes(posterior, columns, terms[[k]], changes[[k]])
     if (length(own) > 0) slopes[, k] <- own
   }
   curved <- curved_directions(state, r)
   flat <- attr(curved, "flat")
   errors <- vapply(flat, function(k) bound_error(terms[[k]], posterior, slopes[, k]), 0)
-  root <- cbind(curved, diag(length(moved))[, flat, drop = FALSE] * rep(errors, each = length(moved)))
+  root <- cbind(
+    curved, diag(length(moved))[, flat, drop = FALSE] * rep(errors, each = length(moved))
+  )
   # At a bound, differences of the score are all rounding.
   curved <- cbind(curved, matrix(0, length(moved), length(flat)))
   effects <- vector("list", length(state$terms))

@@ -197,7 +197,9 @@ refit_without <- function(fit, place) {
   t <- place - count_plain(fit)
   if (t <= 0) {
     crossed <- crossed_variables(blueprint$plain)[-place]
-    blueprint$plain <- plain_terms(call("~", join_calls("+", c(attr(blueprint$plain, "intercept"), crossed))), list())
+    blueprint$plain <- plain_terms(
+      call("~", join_calls("+", c(attr(blueprint$plain, "intercept"), crossed))), list()
+    )
     blueprint$plain_keys <- plain_variable_keys(blueprint)
   }
   series <- with_trait(blueprint$terms, "markov")

@@ -86,7 +86,8 @@ fitted_factors <- function(fit, r, centered) {
   factors
 }
 
-# The degrees of freedom of some contrasts, from their `variance` over sigma^2 and their `white` rows.
+# The degrees of freedom of some contrasts, from their `variance` over sigma^2 and their `white`
+# rows.
 contrast_df <- function(fit, r, variance, white) {
   slopes <- if (!is.null(white)) contrast_slopes(uncertainty(fit$model, r), white)
   satterthwaite(fit, r, variance, slopes)

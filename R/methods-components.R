@@ -1,7 +1,7 @@
 # Standard errors and intervals of the variances and the correlations of random effects.
 
-# A row for each standard deviation and correlation of a response, and for its noise, in the order of
-# VarCorr(): `group`, `term`, `estimate`, `std.error`, `conf.low` and `conf.high`.
+# A row for each standard deviation and correlation of a response, and for its noise, in the order
+# of VarCorr(): `group`, `term`, `estimate`, `std.error`, `conf.low` and `conf.high`.
 component_table <- function(fit, r, level) {
   components <- variance_components(fit, r)
   long <- as.data.frame(components)
@@ -13,7 +13,9 @@ component_table <- function(fit, r, level) {
     errors <- rbind(errors, sigma * c(1 / sqrt(2 * df), sqrt(chi_square_ratios(df, level))))
   }
   errors <- errors %||% matrix(0, 0, 3)
-  term <- ifelse(is.na(long$var2), paste0("sd__", long$var1), paste0("cor__", long$var1, ".", long$var2))
+  term <- ifelse(
+    is.na(long$var2), paste0("sd__", long$var1), paste0("cor__", long$var1, ".", long$var2)
+  )
   data.frame(
     group = long$grp, term = replace(term, is.na(long$var1), "sd__Observation"),
     estimate = long$sdcor, std.error = errors[, 1], conf.low = errors[, 2], conf.high = errors[, 3]
@@ -21,7 +23,9 @@ component_table <- function(fit, r, level) {
 }
 
 # The limits of a variance over its estimate, on some degrees of freedom.
-chi_square_ratios <- function(df, level) df / stats::qchisq(0.5 + c(1, -1) * level / 2, positive_df(df))
+chi_square_ratios <- function(df, level) {
+  df / stats::qchisq(0.5 + c(1, -1) * level / 2, positive_df(df))
+}
 
 # The standard error and the limits of each parameter of a term, whose effects have a `covariance`.
 term_components <- function(term, covariance, fit, r, level) {

@@ -60,7 +60,9 @@ idle_keys <- function(fit, excluded, variance = FALSE) {
     return(character())
   }
   keys <- lapply(term_labels(fit), term_keys, fit = fit)
-  varying <- if (variance) fit$model$terms[intersect(excluded, random_places(fit)) - count_plain(fit)]
+  varying <- if (variance) {
+    fit$model$terms[intersect(excluded, random_places(fit)) - count_plain(fit)]
+  }
   needed <- unlist(lapply(varying, `[`, c("inputs", "multiplier")))
   setdiff(unlist(keys[excluded]), c(unlist(keys[-excluded]), needed, fit$blueprints$mean$offsets))
 }

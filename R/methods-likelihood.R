@@ -28,8 +28,8 @@ is_integrated <- function(fit) {
   is_random(fit$blueprints$mean) & !vapply(fit$model$terms, `[[`, NA, "unpenalised")
 }
 
-# The degrees of freedom of the plain columns, and of each term. One that is integrated out has those
-# of its variances, and of any columns that they leave free.
+# The degrees of freedom of the plain columns, and of each term. One that is integrated out has
+# those of its variances, and of any columns that they leave free.
 term_df <- function(fit) {
   best <- fit$model$best[[1]]
   random <- is_integrated(fit)
@@ -63,7 +63,8 @@ random_parts <- function(fit) {
   dual <- posterior$dual
   for (term in Filter(function(term) term$infinite, posterior$terms[integrated])) {
     kernel <- weigh_kernel(term_kernel(term, dual$rows), dual$rows)
-    squares <- squares + sum(dual$residual * cpp_multiply(kernel, dual$residual)) / posterior$lambda[[term$id]]
+    squares <- squares +
+      sum(dual$residual * cpp_multiply(kernel, dual$residual)) / posterior$lambda[[term$id]]
   }
   fixed <- which(!random & !posterior$aliased)
   many <- length(fixed) > most_spanned && !is.null(posterior$sparse) && is.null(fit$chunks)

@@ -89,7 +89,9 @@ level_covariances <- function(term, posterior) {
   variance <- function(weights) {
     local <- matrix(weights, nrow(index), term$size, TRUE)
     shared <- rowSums(cpp_indexed_product(index, local, posterior$root)^2)
-    own <- if (!is.null(posterior$sparse)) sparse_variance(posterior$sparse, list(index = index, local = local))
+    own <- if (!is.null(posterior$sparse)) {
+      sparse_variance(posterior$sparse, list(index = index, local = local))
+    }
     posterior$sigma^2 * (shared + (own %||% 0))
   }
   out <- array(0, c(term$size, term$size, nrow(index)))
@@ -160,7 +162,8 @@ as.data.frame.basisreg_variances <- function(x, ...) {
       grp = group, var1 = c(effects, effects[pairs[, 2]]),
       var2 = c(rep(NA_character_, length(effects)), effects[pairs[, 1]]),
       vcov = c(diag(covariance), covariance[pairs]),
-      sdcor = c(attr(covariance, "stddev"), attr(covariance, "correlation")[pairs]), row.names = NULL
+      sdcor = c(attr(covariance, "stddev"), attr(covariance, "correlation")[pairs]),
+      row.names = NULL
     )
   }, x, names(x))
   sigma <- attr(x, "sc")
@@ -175,13 +178,16 @@ print.basisreg_variances <- function(x, digits = max(3, getOption("digits") - 2)
   long <- as.data.frame(x)
   own <- long[is.na(long$var2), ]
   table <- data.frame(
-    Groups = ifelse(duplicated(own$grp), "", own$grp), Name = replace(own$var1, is.na(own$var1), ""),
+    Groups = ifelse(duplicated(own$grp), "", own$grp),
+    Name = replace(own$var1, is.na(own$var1), ""),
     Std.Dev. = format(own$sdcor, digits = digits)
   )
   pairs <- long[!is.na(long$var2), ]
   if (nrow(pairs) > 0) {
     table$Corr <- mapply(USE.NAMES = FALSE, function(group, effect) {
-      paste(sprintf("%6.3f", pairs$sdcor[pairs$grp == group & pairs$var2 %in% effect]), collapse = " ")
+      paste(
+        sprintf("%6.3f", pairs$sdcor[pairs$grp == group & pairs$var2 %in% effect]), collapse = " "
+      )
     }, own$grp, own$var1)
   }
   print(table, row.names = FALSE, right = FALSE)

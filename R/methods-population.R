@@ -11,7 +11,9 @@ population_variance <- function(fit, r, rows, places = NULL) {
   for (term in named_random_terms(fit)) {
     t <- term$id
     if (!is.null(places)) {
-      rows$unseen <- set_for_term(rows$unseen, posterior$terms, t, rep((t + count_plain(fit)) %in% places, rows$n))
+      rows$unseen <- set_for_term(
+        rows$unseen, posterior$terms, t, rep((t + count_plain(fit)) %in% places, rows$n)
+      )
     }
     new <- rows$unseen[[t]] > 0
     if (!any(new) || term$unpenalised) next
@@ -107,7 +109,9 @@ average_curve <- function(fit, r, curve, rows, excluded) {
   )
   best <- without_terms(c(fit$model$best[[r]], weight = 1), fit$blueprints$mean, excluded)
   marginal_curve(fit, r, curve, more, function(shifts) {
-    along <- function(shift) evaluate_model(list(replace(best, "coefficients", list(shift))), rows)$mean
+    along <- function(shift) {
+      evaluate_model(list(replace(best, "coefficients", list(shift))), rows)$mean
+    }
     if (is.null(shifts)) 0 else matrix(apply(shifts, 2, along), rows$n)
   })
 }
@@ -123,9 +127,12 @@ draw_groups <- function(fit, r, rows, places, count) {
     }
     size <- term_size(term)
     check_matrix_size(size, count, "Use a smaller {.arg nsim}.")
-    effects <- matrix(stats::rnorm(size * count, 0, posterior$sigma * level_spreads(posterior, term)), size)
+    effects <- matrix(
+      stats::rnorm(size * count, 0, posterior$sigma * level_spreads(posterior, term)), size
+    )
     if (has_trait(term, "markov")) effects <- correlate_noise(effects, series_links(term))
-    draws <- draws + cpp_indexed_product(level_places(term, rows), curve_columns(term, rows), effects)
+    draws <- draws +
+      cpp_indexed_product(level_places(term, rows), curve_columns(term, rows), effects)
   }
   draws
 }

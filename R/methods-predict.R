@@ -114,9 +114,17 @@ predict_means <- function(fit, newdata, excluded, weights, wanted) {
     if (!is.null(newdata) && length(c(wanted$terms, excluded)) == 0) {
       warn_wild(fit, at$rows, r, curve$mean)
     }
-    shown <- if (wanted$marginal && !is.null(at$rows)) average_curve(fit, r, curve, at$rows, excluded) else curve
+    shown <- if (wanted$marginal && !is.null(at$rows)) {
+      average_curve(fit, r, curve, at$rows, excluded)
+    } else {
+      curve
+    }
     limits <- if (wanted$interval != "none") {
-      about <- if (noisy && is.null(wanted$terms)) with_groups(fit, r, curve, at$rows, excluded) else shown
+      about <- if (noisy && is.null(wanted$terms)) {
+        with_groups(fit, r, curve, at$rows, excluded)
+      } else {
+        shown
+      }
       interval_limits(fit, about, wanted$interval, wanted$level, at$frame, weights, r, wanted$scale)
     }
     scale <- prediction_scale(fit, r, shown, at$pad)
@@ -139,7 +147,11 @@ wanted_curve <- function(fit, rows, r, excluded, wanted) {
 
 # A curve for new observations, whose groups have the effects that it leaves out.
 with_groups <- function(fit, r, curve, rows, excluded) {
-  if (is.null(rows) || length(excluded) == 0) curve else with_variance(curve, population_variance(fit, r, rows, excluded))
+  if (is.null(rows) || length(excluded) == 0) {
+    curve
+  } else {
+    with_variance(curve, population_variance(fit, r, rows, excluded))
+  }
 }
 
 # What goes with the standard errors of a curve: any degrees of freedom, and the noise's scale.

@@ -12,16 +12,16 @@
 #' family too. Several coefficients are tested together by the method of Fai and Cornelius.
 #'
 #' * A variance that is estimated at 0 keeps a third of its uncertainty, where lmerTest takes it as
-#'   known. With four groups, that brings the size of a 5% test from over 7% to between 5% and 6%.
+#'   known. With four groups, that brings the size of a 5% test from over 7% to under 6%.
 #' * What a level's own rows tell of its effect has the degrees of freedom of the noise.
 #' * The test of a curve has the degrees of freedom of its line. Beside serial noise, its p value is
 #'   averaged with that of the model in which the curve is straight and the correlation stronger, in
 #'   proportion to their marginal likelihoods.
 #'
 #' # Families
-#' The variances are REML estimates, and so a little above those of `glmer()`. The other coefficients
-#' maximise the likelihood with the random effects integrated out, and their standard errors allow
-#' for how they move with the variances. The effects are reported at their modes.
+#' The variances are REML estimates, and so a little above those of `glmer()`. The other
+#' coefficients maximise the likelihood with the random effects integrated out, and their standard
+#' errors allow for how they move with the variances. The effects are reported at their modes.
 #'
 #' With one group and one effect, the integral is found by adaptive quadrature, as by
 #' `glmer(nAGQ = 25)`, with as many nodes as the groups need. Otherwise it is Laplace's
@@ -47,7 +47,8 @@
 #'   Kuznetsova, A., Brockhoff, P. B. and Christensen, R. H. B. (2017). lmerTest package: tests in
 #'   linear mixed effects models. *Journal of Statistical Software* 82(13).
 #'
-#'   Williams, J. S. (1962). A confidence interval for variance components. *Biometrika* 49, 278-281.
+#'   Williams, J. S. (1962). A confidence interval for variance components. *Biometrika* 49,
+#'   278-281.
 #' @seealso [basisreg-groups] for the tables, and [predict.basisreg()] for populations.
 #' @examples
 #' fit <- basisreg(yield ~ N + P + K + (1 | block), npk)
@@ -56,9 +57,10 @@
 #' @name basisreg-mixed
 NULL
 
-# Satterthwaite's degrees of freedom, from a model's uncertainty: see fit-uncertainty.R. The `slopes`
-# of some variances are their derivatives at a held sigma, with a column for each of its directions.
-# They leave out what a level's own rows tell of its effect, which has the noise's degrees of freedom.
+# Satterthwaite's degrees of freedom, from a model's uncertainty: see fit-uncertainty.R. The
+# `slopes` of some variances are their derivatives at a held sigma, with a column for each of its
+# directions. They leave out what a level's own rows tell of its effect, which has the noise's
+# degrees of freedom.
 
 # The degrees of freedom of t quantiles, where only sigma is uncertain.
 interval_df <- function(fit) {
@@ -128,8 +130,8 @@ sloped_curve <- function(model, r, mixture, evaluate) {
 # Cornelius, 1996). They match the mean of the ratio, which it lacks from 2 down.
 pooled_df <- function(df) if (min(df) <= 2) min(df) else 2 + 1 / mean(1 / (df - 2))
 
-# Those of the test of a curve. They are those of the precision with which the data tell its line, or
-# with no line its leading mode.
+# Those of the test of a curve. They are those of the precision with which the data tell its line,
+# or with no line its leading mode.
 curve_test_df <- function(fit, r, t) {
   found <- uncertainty(fit$model, r)
   best <- fit$model$best[[r]]

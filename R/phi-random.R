@@ -13,9 +13,9 @@
 #' | `(a * b \| g)` | `phi_random(g, ~ a * b)` |
 #' | `(1 \| a / b)` | `phi_random(a) + phi_random(a:b)` |
 #'
-#' `summary()` and [VarCorr()][basisreg-groups] give each `sd` and `cor`, and `ranef()` the effects of
-#' each level. [basisreg-mixed] describes tests, intervals and likelihoods. A `lambda` that is given
-#' is `sigma^2 / sd^2` for each effect, and the effects are then uncorrelated.
+#' `summary()` and [VarCorr()][basisreg-groups] give each `sd` and `cor`, and `ranef()` the effects
+#' of each level. [basisreg-mixed] describes tests, intervals and likelihoods. A `lambda` that is
+#' given is `sigma^2 / sd^2` for each effect, and the effects are then uncorrelated.
 #'
 #' A level that was not in the training data has effects of 0, and its standard error includes the
 #' variance of the population. `predict(exclude = )` leaves the term out altogether.
@@ -25,8 +25,8 @@
 #'
 #' @param group (factor, character or numeric) The ids, which are always taken as levels. `a:b`
 #'   gives a level to each combination.
-#' @param ... (vectors, factors, matrices or a one-sided formula) The inputs that get a slope in each
-#'   level. A factor has treatment contrasts. A formula gives the columns of its model matrix.
+#' @param ... (vectors, factors, matrices or a one-sided formula) The inputs that get a slope in
+#'   each level. A factor has treatment contrasts. A formula gives the columns of its model matrix.
 #' @param intercept (flag) Does each level get an intercept?
 #' @param correlated (flag) Are the correlations of a level's effects estimated, or 0?
 #' @param by (factor, character, numeric or `NULL`) A factor gives separate effects in each of its

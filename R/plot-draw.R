@@ -109,7 +109,9 @@ doubt_scale <- function() {
 
 # The layer of the curves.
 curve_layer <- function(curve, colour = NULL, linewidth = 0.7, ...) {
-  style <- c(list(linewidth = linewidth, ...), if (is.null(colour)) list(colour = plot_colours[[1]]))
+  style <- c(
+    list(linewidth = linewidth, ...), if (is.null(colour)) list(colour = plot_colours[[1]])
+  )
   mapping <- map_columns(x = "x", y = "y", group = "piece", colour = colour)
   if (!is.null(curve)) rlang::exec(ggplot2::geom_line, mapping, curve, !!!style)
 }

@@ -51,7 +51,9 @@ model_curve <- function(scene, rows = scene$rows, se = FALSE) {
     return(local_curve(scene$fit, rows))
   }
   model <- scene$fit$model
-  sloped_curve(model, scene$r, components(model, scene$r, se), function(x) evaluate_model(x, rows, se))
+  sloped_curve(model, scene$r, components(model, scene$r, se), function(x) {
+    evaluate_model(x, rows, se)
+  })
 }
 
 # The residuals of the rows shown.

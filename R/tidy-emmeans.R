@@ -163,7 +163,11 @@ grid_df <- function(fit, method, covariance) {
   slopes <- variance_slopes(fit$model, 1, covariance)
   whole <- if (!is.null(slopes)) c(covariance(components(fit$model, 1, TRUE)))
   function(k) {
-    if (is.null(slopes)) interval_df(fit) else satterthwaite(fit, 1, sum(k %o% k * whole), c(k %o% k) %*% slopes)
+    if (is.null(slopes)) {
+      interval_df(fit)
+    } else {
+      satterthwaite(fit, 1, sum(k %o% k * whole), c(k %o% k) %*% slopes)
+    }
   }
 }
 

@@ -25,8 +25,8 @@ over_cases <- function(cases, count, figures) {
   cbind(cases, do.call(rbind, rows))
 }
 
-# The 5% test of a useless treatment of whole groups, whose effects have a standard deviation of 0.7.
-# They have 20 rows, or from 3 to 37.
+# The 5% test of a useless treatment of whole groups, whose effects have a standard deviation of
+# 0.7. They have 20 rows, or from 3 to 37.
 size <- function() {
   families <- c("gaussian", "binomial", "poisson")
   cases <- expand.grid(groups = c(4, 6, 10, 20), family = families, stringsAsFactors = FALSE)
@@ -44,7 +44,9 @@ size <- function() {
 small <- function() {
   cases <- data.frame(family = c("binomial", "poisson", "negbin", "gamma"))
   over_cases(cases, 500, function(family) {
-    truth <- c(intercept = if (family == "binomial") -1 else 0.5, within = 0.5, between = 0.4, sd = 1)
+    truth <- c(
+      intercept = if (family == "binomial") -1 else 0.5, within = 0.5, between = 0.4, sd = 1
+    )
     d <- data.frame(g = gl(600, 3), x = rnorm(1800), z = rep(rnorm(600), each = 3))
     d$y <- draw_response(family, c(cbind(1, d$x, d$z, rnorm(600)[d$g]) %*% truth))
     fit <- fit_family(y ~ x + z + (1 | g), d, family)

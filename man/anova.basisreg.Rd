@@ -46,6 +46,7 @@ against \code{y ~ phi_smooth(x)} tests for a departure from the line.
 A plain term then has the degrees of freedom of its columns, and a penalised term its edf, as in
 \code{\link[=summary]{summary()}}. The p values of penalised terms do not follow from those.
 Fits that each have their own noise model get no sum of squares, since their weights differ.
+For a mixed model, the \code{AIC} of \code{drop1()} is that of a refit without the term.
 Under \code{select = "bayes"} the table is that of the best single model.
 
 Under a \code{family} the tables are of deviance. With no \verb{phi_*()} term they are those of \code{\link[=glm]{glm()}},

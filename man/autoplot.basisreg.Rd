@@ -76,7 +76,8 @@ In its own panel, a term of more than two inputs has its contribution along the 
 \code{\link[=phi_fourier]{phi_fourier()}} term of a plain number is folded onto one period. A term with a numeric \code{by} is
 drawn as that variable's coefficient. A prediction band follows the
 \code{sigma} formula, and is for the median weight. With Student noise, crosses mark the rows that
-count for less than half. Each response has its own panels. At most 16 panels are drawn.
+count for less than half. Each response has its own panels. At most 16 panels are drawn,
+and the curves of at most 100 levels.
 
 Under a \code{family}, a model of one input is drawn on the scale of the response, at an offset of 0.
 Terms and maps are on that of the link. There is no prediction band for a binary response, a
@@ -88,8 +89,9 @@ chart for each level of any factors.
 \itemize{
 \item \code{"basis"}: the basis functions. With several inputs, slices along each of the first six,
 through the medians of the others. For a \code{\link[=phi_gp]{phi_gp()}} with none, its kernel about some rows.
-\item \code{"coefficients"}: estimates and intervals. For a penalised \code{\link[=phi_linear]{phi_linear()}} term fitted in
-memory, their paths against lambda instead, with all other settings held fixed.
+\item \code{"coefficients"}: estimates and intervals. Each effect of a \code{\link[=phi_random]{phi_random()}} term has a panel of
+its levels, sorted: a caterpillar plot, of at most 1,000. For a penalised \code{\link[=phi_linear]{phi_linear()}} term
+fitted in memory, their paths against lambda instead, with all other settings held fixed.
 \item \code{"residuals"}: Pearson residuals against the fitted values, and against the quantiles of the
 noise distribution; and their autocorrelation, between dashed limits for independent noise.
 Lags follow the time of \code{correlation}, after which none should be left; or else an evenly

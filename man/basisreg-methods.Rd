@@ -98,7 +98,8 @@ those over \code{sigma()}, with any serial correlation taken out, as in nlme.
 \item \code{df.residual()} is n - edf. \code{logLik()} counts as its degrees of freedom edf, the parameters
 of the noise, and the search, and \code{\link[=AIC]{AIC()}} and \code{\link[=BIC]{BIC()}} follow it. A chosen lambda and width
 count by how much they widen the intervals, as in Wood, Pya and Saefken (2016, \emph{JASA} 111,
-1548-1563). Each other chosen number counts as one.
+1548-1563). Each other chosen number counts as one. Random effects are integrated out, and
+count by their variances: see \link{basisreg-mixed}.
 \item \code{residuals(type = "quantile")} are standard normal under the model, after Dunn and Smyth (1996,
 \emph{JCGS} 5, 236-244). Discrete responses are spread by a fixed sequence, not by random numbers.
 \item \code{update()} finds the formula's objects where the formula did. A fit holds no environment, but

@@ -23,7 +23,8 @@ basisreg(
 )
 }
 \arguments{
-\item{formula}{(formula or string) A response, \verb{phi_*()} terms, and any terms of \code{\link[=lm]{lm()}}.
+\item{formula}{(formula or string) A response, \verb{phi_*()} terms, any terms of \code{\link[=lm]{lm()}}, and random
+effects as lme4 writes them.
 \code{cbind(y1, y2) ~ ...} fits several responses, which share the widths and get a lambda each.}
 
 \item{data}{(data frame or list) The variables, or a series or matrix that \code{\link[=as.data.frame]{as.data.frame()}}
@@ -116,8 +117,9 @@ degrees of freedom, or favours more of them where the width is open. So a curve 
 to a line still has the band of one that might bend. \code{vignette("accuracy")} gives the coverage.
 
 These are taken as known: a chosen degree, kernel or other discrete setting; the width of a term
-of more than 50 columns, which has the data to settle it; the lambda of \code{\link[=phi_linear]{phi_linear()}}; and the
-variances of random effects.
+of more than 50 columns, which has the data to settle it; and the lambda of \code{\link[=phi_linear]{phi_linear()}}.
+With random effects or \code{correlation}, each estimate has degrees of freedom of its own, which
+allow for the variances and for \code{rho}: see \link{basisreg-mixed}.
 }
 
 \section{Families}{
@@ -146,10 +148,7 @@ dispersion. For the binomial families, two columns are successes and failures.
 estimate, which Poisson, binomial and quasi families lack.
 }
 
-Random effects are integrated out: the other coefficients maximise Laplace's approximation to the
-likelihood, as in \code{glmer()} and glmmTMB. With \code{integrate = FALSE} all coefficients are at their
-joint mode, as in mgcv and \code{glmer(nAGQ = 0)}, which is biased where each group tells little.
-Variances are REML estimates in both cases, so a little above those of \code{glmer()}.
+Random effects are integrated out of the likelihood, as \link{basisreg-mixed} describes.
 }
 
 \section{Noise}{
@@ -181,7 +180,7 @@ With \code{correlation}, the noise of two rows in one group has correlation \cod
 where the spacing is the median time between neighbouring rows: AR(1), on even times. Dates that
 step by calendar months count in months, and times that step by days count in days. \code{rho} may be
 negative if all those powers are whole. It is estimated by marginal likelihood together with the
-other settings, whatever \code{select} then uses for those, and intervals take it as known. Rows may
+other settings, whatever \code{select} then uses for those, and intervals allow for it. Rows may
 be in any order. \code{predict()} gives the mean curve, without the noise's carry-over.
 
 With Gaussian noise and one row at each time, \code{sigma()} is that of one row. \code{deviance()},
@@ -190,9 +189,10 @@ less what the one before it predicts.
 
 Under a family, with Student or skewed noise, or where a time repeats within a group, the series
 is a hidden term of the predictor, beside the noise. It is listed as \code{series}, with its \code{sd} and
-\code{rho}, which are chosen as \code{select} says. Like a random effect, it is part of \code{fitted()}, the
-residuals and the likelihood. Prediction intervals add its variance. Beside a hidden series, or
-under a family with \code{sigma}, a \code{\link[=phi_gp]{phi_gp()}} has a rank of at most 1,000 unless you give another.
+\code{rho}, which are chosen as \code{select} says. Like a random effect, it is part of \code{fitted()} and the
+residuals, and \code{logLik()} integrates it out. Prediction intervals add its variance. Beside a
+hidden series, or under a family with \code{sigma}, a \code{\link[=phi_gp]{phi_gp()}} has a rank of at most 1,000 unless
+you give another.
 
 By default, a curve along a series gets this noise where the data clearly call for it.
 }

@@ -20,7 +20,8 @@ basisreg_chunks(
 )
 }
 \arguments{
-\item{formula}{(formula or string) A response, \verb{phi_*()} terms, and any terms of \code{\link[=lm]{lm()}}.
+\item{formula}{(formula or string) A response, \verb{phi_*()} terms, any terms of \code{\link[=lm]{lm()}}, and random
+effects as lme4 writes them.
 \code{cbind(y1, y2) ~ ...} fits several responses, which share the widths and get a lambda each.}
 
 \item{chunks}{(list or vector) One element per chunk: data frames, file names, queries, numbers.}

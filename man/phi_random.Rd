@@ -10,7 +10,8 @@ phi_random(group, ..., intercept = TRUE, correlated = TRUE, by = NULL)
 \item{group}{(factor, character or numeric) The ids, which are always taken as levels. \code{a:b}
 gives a level to each combination.}
 
-\item{...}{(vectors, factors or matrices) The inputs that get a slope in each level.}
+\item{...}{(vectors, factors, matrices or a one-sided formula) The inputs that get a slope in
+each level. A factor has treatment contrasts. A formula gives the columns of its model matrix.}
 
 \item{intercept}{(flag) Does each level get an intercept?}
 
@@ -25,24 +26,25 @@ A term for the formula of \code{\link[=basisreg]{basisreg()}}.
 \description{
 An intercept for each level of a group, and a slope for each input, drawn from a normal
 distribution whose variances are estimated. With the default criterion, the estimates are those
-of restricted maximum likelihood.
+of restricted maximum likelihood. A formula may also spell the term as lme4 does.
 }
 \details{
 \tabular{ll}{
-   lme4 \tab Here \cr
+   With a bar \tab The same term \cr
    \verb{(1 \| g)} \tab \code{phi_random(g)} \cr
    \verb{(x \| g)} \tab \code{phi_random(g, x)} \cr
    \verb{(x \|\| g)} \tab \code{phi_random(g, x, correlated = FALSE)} \cr
    \verb{(0 + x \| g)} \tab \code{phi_random(g, x, intercept = FALSE)} \cr
+   \verb{(a * b \| g)} \tab \code{phi_random(g, ~ a * b)} \cr
    \verb{(1 \| a / b)} \tab \code{phi_random(a) + phi_random(a:b)} \cr
 }
 
 
-\code{\link[=hyperparameters]{hyperparameters()}} and \code{summary()} give each \code{sd} and \code{cor}, and \code{coef()} the effects of each
-level. Intervals take those variances as known. A \code{lambda} that is given is \code{sigma^2 / sd^2} for
-each effect, and the effects are then uncorrelated.
+\code{summary()} and \link[=basisreg-groups]{VarCorr()} give each \code{sd} and \code{cor}, and \code{ranef()} the effects
+of each level. \link{basisreg-mixed} describes tests, intervals and likelihoods. A \code{lambda} that is
+given is \code{sigma^2 / sd^2} for each effect, and the effects are then uncorrelated.
 
-A level that was not in the training data predicts 0, and its standard error includes the
+A level that was not in the training data has effects of 0, and its standard error includes the
 variance of the population. \code{predict(exclude = )} leaves the term out altogether.
 
 Any number of groups may be nested or crossed, and a group may have a million levels. Groups that

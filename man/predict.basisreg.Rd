@@ -62,10 +62,17 @@ and the limits for \code{level}.}
 
 \item{re.form}{(\code{NULL} or \code{NA}) As in lme4, \code{NA} predicts for the typical group. It leaves out
 every \code{\link[=phi_random]{phi_random()}} term, and every curve \code{by} the group of one.}
+
+\item{marginal}{(flag) Average the response over the random terms that are left out, which
+without \code{exclude} are all of them? Otherwise their effects are 0. The two differ only under a
+\code{family}. A level that was not in the training data always gets the average. Prediction
+intervals and quantiles always include the variance of both. These need the inputs of any
+random slopes.}
 }
 \value{
 A vector; with \code{interval}, a matrix with columns \code{fit}, \code{lwr} and \code{upr}; with \code{se.fit}, a
-list of \code{fit}, \code{se.fit}, \code{df} (not under a \code{family}) and \code{residual.scale}. Several responses
+list of \code{fit}, \code{se.fit}, \code{df} and \code{residual.scale}. With random effects or \code{correlation}, \code{df}
+has a value for each row; otherwise a \code{family} has none. Several responses
 give a matrix with a column for each, or a list of the other shapes.
 }
 \description{

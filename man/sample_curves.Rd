@@ -37,8 +37,7 @@ are then not needed.}
 
 \item{seed}{(whole number or \code{NULL}) As for \code{\link[=simulate]{simulate()}}.}
 
-\item{re.form}{(\code{NULL} or \code{NA}) As in lme4, \code{NA} predicts for the typical group. It leaves out
-every \code{\link[=phi_random]{phi_random()}} term, and every curve \code{by} the group of one.}
+\item{re.form}{(\code{NA} or \code{NULL}) \code{NULL} keeps the fitted random effects, as in lme4.}
 }
 \value{
 \code{sample_curves()}: a matrix with \code{n} columns. \code{simulate()}: a data frame with \code{nsim}
@@ -47,7 +46,7 @@ columns. Several responses give a list of these.
 \description{
 \code{sample_curves()} draws the noise-free function jointly at all rows, with sigma held at its
 estimate. \code{simulate()} adds noise to the fitted values, as for \code{lm}, following any noise model or
-family. Both use R's random numbers.
+family. It also draws new random effects, and any hidden series. Both use R's random numbers.
 }
 \examples{
 fit <- basisreg(y ~ phi_gp(x), lecture_data)

@@ -27,7 +27,8 @@ have them so.}
 \verb{phi_*()} terms, with their tests), \code{tests} (of all terms), \code{settings}, \code{sigma}, \code{df},
 \code{r.squared}, \code{adj.r.squared}, \code{fstatistic}, \code{errors}, \code{residuals} and \code{criteria}; and any
 \code{notes}, such as that the noise seems serially correlated or that another family would suit the
-response. Several responses give a list of these.
+response. With random effects or \code{correlation}, \code{satterthwaite} holds the degrees of freedom
+of each coefficient. Several responses give a list of these.
 }
 \description{
 Both say which settings were chosen and which were fixed, and show the unpenalised coefficients.

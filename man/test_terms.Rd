@@ -55,9 +55,9 @@ the response is overdispersed, of which the fit warns.
 }
 
 \section{Limits}{
-The other terms keep their fitted settings, and the noise model is taken as known. So are the
-variances of random effects: with fewer than about 20 groups, the p value of an effect that
-varies only between them is too small. Under Student noise the tests of curves are conservative.
+The other terms keep their fitted settings. The tests of plain terms and curves allow for the
+variances of random effects and for \code{rho}, as \link{basisreg-mixed} describes. The rest of the noise
+model is taken as known. Under Student noise the tests of curves are conservative.
 }
 
 \examples{

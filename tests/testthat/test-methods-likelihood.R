@@ -9,7 +9,8 @@ test_that("logLik() integrates the effects out, and holds curves at their estima
   z <- cbind(1, d$Time)
   for (curve in expression(Time, phi_smooth(Time), phi_gp(Time, kernel = "matern32"))) {
     fit <- basisreg(eval(bquote(weight ~ Diet + .(curve) + (Time | Chick))), d)
-    v <- diag(nrow(d)) + z %*% VarCorr(fit)$Chick %*% t(z) * outer(d$Chick, d$Chick, "==") / sigma(fit)^2
+    v <- diag(nrow(d)) +
+      z %*% VarCorr(fit)$Chick %*% t(z) * outer(d$Chick, d$Chick, "==") / sigma(fit)^2
     expect_close(logLik(fit), profiled_likelihood(d$weight - predict(fit, re.form = NA), v), 1e-6)
     size <- attr(logLik(fit), "df") - 4 - 3 - 1
     expect_true(if (is.symbol(curve)) size == 1 else size > 2 && size < 7)
@@ -31,7 +32,10 @@ test_that("it compares mixed models as lme4 does", {
 
 test_that("drop1() gives a mixed model the AIC of its refits", {
   d <- transform(MASS::epil, time = period)
-  fit <- basisreg(y ~ trt + phi_smooth(lbase) + (1 | subject), d, family = "negbin", correlation = ~ time | subject)
+  fit <- basisreg(
+    y ~ trt + phi_smooth(lbase) + (1 | subject), d, family = "negbin",
+    correlation = ~ time | subject
+  )
   refits <- list(
     fit, update(fit, . ~ . - trt), update(fit, . ~ . - phi_smooth(lbase)),
     update(fit, . ~ . - (1 | subject)), update(fit, correlation = NULL)

@@ -23,8 +23,13 @@ test_that("a balanced design has the chi-squared intervals of its mean squares",
   squares <- anova(lm(yield ~ factor(Block, ordered = FALSE), d))[["Mean Sq"]]
   expect_identical(table$term, c("sd__(Intercept)", "sd__Observation"))
   expect_close(table$estimate^2, c(-diff(squares) / 4, squares[[2]]), 1e-4)
-  expect_close(c(table$conf.low[[2]], table$conf.high[[2]])^2, 18 * squares[[2]] / qchisq(c(0.975, 0.025), 18), 1e-3)
-  expect_close(table$conf.high[[1]]^2, (5 * squares[[1]] / qchisq(0.025, 5) - squares[[2]]) / 4, 0.1)
+  expect_close(
+    c(table$conf.low[[2]], table$conf.high[[2]])^2, 18 * squares[[2]] / qchisq(c(0.975, 0.025), 18),
+    1e-3
+  )
+  expect_close(
+    table$conf.high[[1]]^2, (5 * squares[[1]] / qchisq(0.025, 5) - squares[[2]]) / 4, 0.1
+  )
 })
 
 test_that("a fit with no groups has empty tables of them", {
@@ -41,7 +46,9 @@ test_that("effects are drawn sorted, and many levels as a sample beside a curve'
   fit <- basisreg(y ~ arm + phi_smooth(x, by = arm) + (x | id), d)
   plot <- autoplot(fit)
   expect_match(plot$labels$caption, "100 of 300 levels of id")
-  expect_identical(ggplot2::ggplot_build(plot)$plot$scales$get_scales("colour")$get_limits(), c("old", "new"))
+  expect_identical(
+    ggplot2::ggplot_build(plot)$plot$scales$get_scales("colour")$get_limits(), c("old", "new")
+  )
   points <- ggplot2::layer_data(autoplot(fit, "coefficients", terms = "id"), 3)
   expect_close(points$x, unlist(lapply(ranef(fit)$id, sort)))
 })

@@ -21,7 +21,9 @@ test_that("the standard error of a marginal mean is that of the mean of the grou
   withr::local_seed(1)
   d <- data.frame(g = gl(400, 4))
   d$y <- rbinom(1600, 1, plogis(rnorm(400, -2, 2))[d$g])
-  found <- predict(basisreg(y ~ (1 | g), d, family = binomial), d[1, , drop = FALSE], TRUE, marginal = TRUE)
+  found <- predict(
+    basisreg(y ~ (1 | g), d, family = binomial), d[1, , drop = FALSE], TRUE, marginal = TRUE
+  )
   expect_close(found$fit, mean(d$y), 0.01)
   expect_close(found$se.fit / (sd(tapply(d$y, d$g, mean)) / 20), 1, 0.03)
 })

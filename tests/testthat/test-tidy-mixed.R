@@ -34,7 +34,9 @@ test_that("insight tells the random part from the fixed", {
   expect_close(c(insight::get_predicted(ours, new)), own, 1e-4)
   expect_close(c(insight::get_predicted(ours, new[1:2])), typical, 1e-4)
   expect_close(c(insight::get_predicted(ours, new, include_random = FALSE)), typical, 1e-4)
-  expect_equal(insight::get_df(ours, "satterthwaite"), tidy(ours, effects = "fixed")$df, ignore_attr = TRUE)
+  expect_equal(
+    insight::get_df(ours, "satterthwaite"), tidy(ours, effects = "fixed")$df, ignore_attr = TRUE
+  )
   expect_refused(insight::get_df(ours, "kenward"), "degrees of freedom")
 })
 
