@@ -173,6 +173,10 @@ cpp_row_values <- function(rows, request) {
     .Call(`_basisreg_cpp_row_values`, rows, request)
 }
 
+cpp_expand <- function(likelihood, eta, shapes) {
+    .Call(`_basisreg_cpp_expand`, likelihood, eta, shapes)
+}
+
 cpp_links <- function(rows) {
     .Call(`_basisreg_cpp_links`, rows)
 }
@@ -247,6 +251,10 @@ cpp_indexed_product <- function(index, values, b) {
 
 cpp_tweedie_series <- function(z, shape) {
     .Call(`_basisreg_cpp_tweedie_series`, z, shape)
+}
+
+cpp_concordance <- function(event, weights, first, last, rank) {
+    .Call(`_basisreg_cpp_concordance`, event, weights, first, last, rank)
 }
 
 cpp_triangle <- function(columns) {

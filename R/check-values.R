@@ -11,7 +11,9 @@ as_numbers <- function(value, name) {
   if (is_span(value)) {
     return(lubridate::time_length(value, "seconds"))
   }
-  if (inherits(value, "Surv")) fail("type", "{.var {name}} is censored: no family fits that.")
+  if (inherits(value, "Surv")) {
+    fail("type", "{.var {name}} is censored, so it can only be the response of a Cox model.")
+  }
   if (is_categorical(value)) {
     refuse_text(value, name)
   }

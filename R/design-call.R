@@ -27,6 +27,8 @@ read_model <- function(formula, parts, data, extras, na_action, correlation = NU
   objects <- formula_objects(formula, others, opaque, names(data), frame)
   if (length(objects) > 0) read$blueprints$mean$objects <- objects
   read$blueprints$mean$arguments <- arguments
+  read$blueprints$mean <- with_zero(read$blueprints$mean, read$blueprints$zero)
+  read$blueprints$zero <- NULL
   list(blueprints = read$blueprints, folds = count, frame = frame)
 }
 
@@ -37,7 +39,7 @@ read_formulas <- function(formula, parts, correlation, data, reserved) {
   columns <- mean$columns
   keys <- mean$blueprint$keys
   for (name in names(parts)) {
-    if (identical(parts[[name]][[2]], 1)) next
+    if (identical(parts[[name]][[2]], 1) && name != "zero") next
     predictors <- data[setdiff(names(data), all.vars(formula[[2]]))]
     part <- read_formula(parts[[name]], predictors, reserved)
     if (attr(part$blueprint$plain, "intercept") == 0) {
@@ -145,7 +147,7 @@ with_call <- function(fit, call, name, env = parent.frame(2)) {
 # The paths by which a fit's call reads its data.
 data_paths <- function(fit, call, env) {
   call$formula <- fit$blueprints$mean$formula
-  extras <- resolve_names(row_arguments(call, c("formula", "sigma", "skew")), env)
+  extras <- resolve_names(row_arguments(call, c("formula", "sigma", "skew", "zero")), env)
   used <- c(unlist(lapply(fit$blueprints, function(part) names(part$prototypes))), all.vars(extras))
   list(list(new_step("with", unname(used))), named_columns(call))
 }
@@ -155,7 +157,7 @@ named_columns <- function(call) list(new_step("name", all.vars(row_arguments(cal
 
 # A call with only those arguments that are evaluated in the data.
 row_arguments <- function(call, except = NULL) {
-  names <- c("formula", "weights", "subset", "folds", "sigma", "skew", "correlation")
+  names <- c("formula", "weights", "subset", "folds", "sigma", "skew", "zero", "correlation")
   arguments <- as.list(call)[names(call) %in% setdiff(names, except)]
   as.call(c(quote(list), Filter(is.language, arguments)))
 }

@@ -2,22 +2,24 @@
 # (weights and subset) and `na_action`, and later the `levels` and the `plan`.
 
 # Read the formula against the first chunk that has rows.
-chunk_job <- function(formula, chunks, read, extras, na_action, family) {
+chunk_job <- function(formula, parts, chunks, read, extras, na_action, family) {
   keep_first <- function(a, b) a %||% b
   first <- reduce_chunks(chunks, list(read = read), first_rows, keep_first, "opening", is.list)
   check_some_rows(NROW(first))
-  model <- read_model(formula, NULL, first, extras, na_action)
+  model <- read_model(formula, parts, first, extras, na_action)
   blueprint <- model$blueprints$mean
   # The first chunk may lack an outcome, so this is a guess until the survey.
   response <- model$frame$columns[[blueprint$response]]
   outcomes <- if (is_categorical(response)) levels(as.factor(response))
   blueprint <- with_family(blueprint, family, model$frame, c(outcomes, NA, NA)[1:2])
+  if (is_cox(blueprint$family)) refuse_chunks("Cox regression")
   if (has_several(blueprint)) refuse_chunks("A family with several responses")
   outside <- setdiff(raw_names(blueprint, blueprint$keys), names(first))
   if (length(outside) > 0) fail("variable", "Variable {.var {outside}} is not in the chunks.")
   # What a transformation learns must be the same on any rows.
   reweighted <- take_rows(first, c(seq_len(nrow(first)), rep(1, 1 + nrow(first))))
-  again <- read_formula(formula, reweighted)$blueprint
+  again <- read_formulas(formula, parts, NULL, reweighted, NULL)$blueprints
+  again <- with_zero(again$mean, again$zero)
   changes <- function(key) !identical(blueprint$variables[[key]]$expr, again$variables[[key]]$expr)
   for (key in c(blueprint$unstable, Filter(changes, names(blueprint$variables)))) {
     refuse_chunks(paste0("`", key, "`"), "Compute it in `read`, with fixed constants.")
@@ -194,7 +196,7 @@ skipping_empty <- function(merge) {
 sweep_chunk <- function(data, job) {
   frame <- chunk_frame(data, job)
   # The task needs the terms alone.
-  blueprint <- replace(job$blueprint, c("plain_keys", "block"), list(NULL))
+  blueprint <- without_plain_columns(job$blueprint)
   if (frame$n > 0) job$task(merge_rounded(mold(blueprint, frame), blueprint), job$what)
 }
 
@@ -213,7 +215,7 @@ pass_chunk <- function(data, job) {
   if (!is.null(job$noise)) rows <- linked_rows(rows, job$noise)
   request <- job[["request"]]
   if (!is.null(request)) {
-    rows <- working_rows(rows, request_values(rows, request), request$dispersion)
+    rows <- working_rows(rows, request_values(rows, request), request$dispersion, request$shape)
   }
   list(n = as.double(rows$n), value = job$task(rows, job$what))
 }

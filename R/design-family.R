@@ -3,6 +3,9 @@
 # The families that estimate their shape, with their links.
 shaped_families <- c(negbin = "log", tweedie = "log", beta = "logit")
 
+# Those that no object can describe.
+joint_families <- c(betabinomial = "logit", ordinal = "logit", multinomial = "logit", cox = "log")
+
 # The families of stats that a link's name makes whole.
 named_families <- c(
   "binomial", "gaussian", "Gamma", "inverse.gaussian", "poisson", "quasibinomial", "quasipoisson"
@@ -15,8 +18,9 @@ named_links <- c(
 
 # A user's `family` as plain data, or `NULL` for least squares.
 read_family <- function(family, env) {
-  if (rlang::is_string(family) && family %in% names(shaped_families)) {
-    return(list(family = family, link = shaped_families[[family]]))
+  links <- c(shaped_families, joint_families)
+  if (rlang::is_string(family) && family %in% names(links)) {
+    return(list(family = family, link = links[[family]]))
   }
   noise <- known_family(family_object(family, env))
   if (!identical(noise, list(family = "gaussian", link = "identity"))) noise
@@ -138,8 +142,8 @@ family_object <- function(family, env) {
   family
 }
 
-family_hint <-
-  "Give one of {.pkg stats}, such as {.code binomial}, or {.or {.val {names(shaped_families)}}}."
+family_hint <- "Give one of {.pkg stats}, such as {.code binomial},
+  or {.or {.val {names(c(shaped_families, joint_families))}}}."
 
 # Refuse a family object that cannot be honoured.
 refuse_family <- function(family, cause, remedy = family_hint, env = parent.frame()) {

@@ -10,6 +10,7 @@
 #   constants   every other object that those expressions use
 #   objects     what `update()` needs of the formula's environment: see formula_objects()
 #   arguments   the values of weights and the like, where those stand in for such objects
+#   family      any family; and with it `zero`, `baseline` and `strata`: see design-predictors.R
 #   levels      the levels of each categorical key
 # A key is a variable's name in a model frame, such as "x" or "log(x)".
 
@@ -21,6 +22,7 @@ read_formula <- function(formula, data, reserved = NULL) {
   about <- attributes(model)
   expressions <- as.vector(about$variables, "list")[-1]
   variables <- evaluate_variables(expressions, about$response, scope)
+  for (variable in variables[about$response]) check_periods(variable, scope)
   keys <- as.character(names(variables))
   is_term <- !nzchar(keys)
   is_response <- seq_along(keys) == about$response

@@ -161,11 +161,12 @@ new_frame <- function(blueprint, newdata, response = FALSE, name = "newdata", id
   list(n = n, columns = columns, row_names = data_row_names(newdata, n))
 }
 
-# The keys that prediction needs.
+# The keys that prediction needs, with any `more_keys` that a method asks for.
 predictor_keys <- function(blueprint) {
   keys <- NULL
   for (term in blueprint$terms) keys <- c(keys, term$inputs, term$by, term$multiplier)
   keys <- c(keys[keys != site_key], blueprint$plain_keys, blueprint$offsets)
+  keys <- c(keys, blueprint$zero$plain_keys, blueprint$more_keys)
   keys[match(keys, keys) == seq_along(keys)]
 }
 

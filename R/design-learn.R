@@ -4,13 +4,15 @@
 learn_terms <- function(blueprint, rows, lambda, surveys = NULL, check = NULL,
                         sweep = sweep_rows(rows)) {
   terms <- blueprint$terms
-  surveys <- surveys %||% lapply(terms, survey_inputs, rows)
+  surveys <- lapply(terms, term_survey, surveys, blueprint, rows)
   splines <- with_trait(terms, "spline")
   sharers <- sum(splines, blueprint$block$levels)
   family <- if (!is.null(blueprint$family)) family_survey(blueprint$family, rows)
   if (any(splines)) {
     surveys <- survey_quantiles(terms[splines], surveys, rows, sweep)
-    surveys <- survey_lines(terms[splines], surveys, blueprint)
+    for (own in split(terms[splines], term_predictors(terms[splines]))) {
+      surveys <- survey_lines(own, surveys, plain_blueprint(blueprint, predictor_of(own[[1]])))
+    }
   }
   open <- is.na(lambda)
   for (t in seq_along(terms)) {
@@ -21,8 +23,8 @@ learn_terms <- function(blueprint, rows, lambda, surveys = NULL, check = NULL,
       !is.null(by) && identical(by, blueprint$block$key)
     )
     survey <- c(
-      surveys[[t]], sharers = if (splines[[t]]) sharers, intercept = rows$intercept,
-      open_lambda = open[[t]], family
+      surveys[[t]], sharers = if (splines[[t]]) sharers,
+      intercept = rows$intercept && predictor_of(term) == 0, open_lambda = open[[t]], family
     )
     square <- if (is.null(term$multiplier)) 1 else mean(rows$multipliers[[t]]^2)
     survey$information <- square * (family$information %||% 1)

@@ -20,6 +20,15 @@ linked_rows <- function(rows, noise) {
   rows
 }
 
+# The predictors at which such rows start. Those that are coupled start where coefficients can.
+first_predictors <- function(rows) {
+  family <- link_family(rows$noise)
+  further <- if (!is.null(family$further)) family$further_start(rows$noise$totals)
+  if (!is.null(rows$spread)) further <- 0
+  first <- if (isTRUE(family$coupled)) 0 * rows$y else rows$y
+  if (length(further) == 0) first else cbind(first, outer(rep(1, rows$n), further))
+}
+
 # The name of a family in the core, or `NULL` if its functions must be called in R.
 native_name <- function(noise, family = link_family(noise)) {
   if (is.null(noise[["given"]]) && is.null(noise[["held"]])) family[["native"]]
@@ -30,6 +39,10 @@ least_weight <- 1e-12
 
 row_likelihood <- function(rows, plan) {
   noise <- rows[["noise"]]
+  if (is_joint(noise %||% rows[["frozen"]])) {
+    if (!is.null(noise)) noise$prior <- plan[["prior"]]
+    return(joint_likelihood(rows, noise %||% rows$frozen))
+  }
   if (is.null(noise)) {
     responses <- column_set(list(rows$y), rows, plan$shift, plan$scale)
     return(list(responses = responses, whole = rows$serial$whole))

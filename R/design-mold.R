@@ -53,15 +53,20 @@ plain_matrix <- function(blueprint, frame) {
     attr(table[[key]], "contrasts") <- blueprint$contrasts[[key]]
   }
   table <- as_table(table, frame$n)
-  attr(table, "terms") <- blueprint$plain
+  model <- blueprint$plain
+  attr(model, "intercept") <- as.integer(has_constant(blueprint))
+  attr(table, "terms") <- model
   check_matrix_size(
     frame$n, length(blueprint$block$shared %||% blueprint$plain_names),
     "Fit in chunks with {.fn basisreg_chunks}."
   )
-  cpp_drop_row_names(explain_errors(
-    stats::model.matrix(blueprint$plain, table),
-    "formula", "The plain terms cannot be built."
+  x <- cpp_drop_row_names(explain_errors(
+    stats::model.matrix(model, table), "formula", "The plain terms cannot be built."
   ))
+  if (!isTRUE(blueprint[["baseline"]])) {
+    return(x)
+  }
+  structure(x[, -1, drop = FALSE], assign = attr(x, "assign")[-1], contrasts = attr(x, "contrasts"))
 }
 
 # A term's inputs as one vector or matrix.
@@ -93,7 +98,10 @@ mold <- function(blueprint, frame, response = FALSE) {
     inputs = list(), by = vector("list", length(terms)), offset = NULL, weights = frame$weights,
     folds = frame$folds
   )
-  for (t in seq_along(terms)) rows$inputs[[t]] <- input_matrix(terms[[t]], frame, blueprint)
+  for (t in seq_along(terms)) {
+    if (!is_plain_part(terms[[t]])) rows$inputs[[t]] <- input_matrix(terms[[t]], frame, blueprint)
+  }
+  rows <- mold_plain_parts(rows, blueprint, frame)
   for (t in seq_along(terms)) {
     term <- terms[[t]]
     if (!is.null(term$by)) rows <- mold_by(rows, blueprint, t, frame, response)
@@ -163,10 +171,10 @@ pick_rows <- function(rows, which) {
   for (name in c("x", "y", "offset", "weights", "folds", "local", "level")) {
     rows[name] <- list(take_rows(rows[[name]], which))
   }
-  for (name in c("place", "observed", "trials", "spread", "slopes")) {
+  for (name in c("place", "observed", "trials", "spread", "slopes", "about", "first_time", "last_time")) {
     rows[[name]] <- take_rows(rows[[name]], which)
   }
-  if (!is.null(rows[["at"]])) rows$at <- lapply(rows$at, `[`, which)
+  if (!is.null(rows[["at"]])) rows$at <- lapply(rows$at, take_rows, which)
   for (name in c("inputs", "by", "multipliers", "unseen")) {
     if (!is.null(rows[[name]])) rows[[name]] <- lapply(rows[[name]], take_rows, which)
   }

@@ -3,7 +3,7 @@
 #   terms, merged   the terms, and which of them join the plain columns, having no penalty
 #   keys            the variables whose levels are the groups, the one with most levels first
 #   turn, local_turn   what makes the shared and the local plain columns well conditioned
-#   shift, scale    of the response, as in a source
+#   shift, scale    of the response, as in a source; and the `prior` of its family's extra zeros
 #
 # A source's `memory` keeps from one call of the engine to the next the `survey` of the design, with
 # the `pattern` of its sparse factor; the last `expansion` of the loss and the `aliased` columns,
@@ -15,7 +15,7 @@ is_sparse <- function(term) has_trait(term, "spline") || has_trait(term, "random
 
 # Can a term join the plain columns of the mean?
 is_plain_term <- function(term) {
-  term$unpenalised && is.null(term$by) && !is_sparse(term) && !is_spread(term)
+  term$unpenalised && is.null(term$by) && !is_sparse(term) && predictor_of(term) == 0
 }
 
 # The plan of some terms. Those that are `special` get their blocks from a search.
@@ -33,7 +33,7 @@ row_plan <- function(source, terms, special = logical(length(terms))) {
   plan <- list(
     terms = terms, merged = merged & !special & !seq_along(terms) %in% source$dropped,
     keys = if (length(keys) > 1) keys[order(-levels)] else keys,
-    shift = source$shift, scale = source$scale
+    shift = source$shift, scale = source$scale, prior = source$noise[["prior"]]
   )
   c(plan, design_survey(source, plan)[c("turn", "local_turn")])
 }
@@ -125,7 +125,7 @@ row_design <- function(rows, plan, blocks_of = function(term) list(settled_block
   }
   list(
     n = rows$n, blocks = blocks, groups = groups, likelihood = row_likelihood(rows, plan),
-    start = if (is_linked(rows)) if (is.null(rows$spread)) rows$y else cbind(rows$y, 0)
+    start = if (is_linked(rows)) first_predictors(rows)
   )
 }
 
@@ -148,7 +148,7 @@ settled_block <- function(term, rows, space = NULL) {
     block$markov <- term$basis$prior
     block$markov_settings <- settable("setting", term$basis$setting)
   }
-  block$spread <- is_spread(term)
+  block$predictor <- predictor_of(term)
   splines <- raw_functions(term)
   if (is.null(splines)) {
     check_matrix_size(rows$n, term$size, "Use {.fn phi_smooth}, whose columns are never formed.")
@@ -185,7 +185,7 @@ resume_design <- function(design, source, plan) {
   if (isTRUE(plan$settled) && identical(raw_key(plan), memory$key)) {
     design$expansion <- memory$expansion
     if (length(source$dropped) == 0) design$aliased <- memory$aliased
-  } else if (!is.null(memory$at)) {
+  } else if (!is.null(memory$at) && !is_cox(source$noise)) {
     design$start <- memory$at$eta
     if (!is.null(source$rows$spread)) design$start[, 2] <- design$start[, 2] - source$rows$spread
   }

@@ -114,7 +114,7 @@ new_source <- function(survey, rows) {
   }
   scale <- 2^round(log2(spread + (size == 0)))
   # The engine takes a family's predictor as it is.
-  if (is_linked(rows)) {
+  if (is_linked(rows) || !is.null(rows[["about"]])) {
     shift <- 0
     scale <- 1
   }

@@ -36,7 +36,10 @@ constant_predictor <- function(noise) {
 }
 
 # Rows with the working response and weights of the engine's values `at` them.
-working_rows <- function(rows, at, dispersion) {
+working_rows <- function(rows, at, dispersion, shape) {
+  if (is_joint(rows$noise)) {
+    return(frozen_rows(rows, with_shape(rows$noise, shape), whole_predictors(rows, at)))
+  }
   rows[c("y", "weights")] <- list(at$eta[, 1] + at$score / at$weight, at$weight * dispersion)
   rows$noise <- NULL
   rows
@@ -50,9 +53,9 @@ working_source <- function(source, state, control) {
     return(source)
   }
   dispersion <- loss_dispersion(source)
-  rows <- working_rows(held_rows(source), source$memory$at, dispersion)
+  rows <- working_rows(held_rows(source), source$memory$at, dispersion, source$shape)
   working <- if (is.null(source$rows)) {
-    source$working(c(last_request(source), dispersion = dispersion), rows)
+    source$working(c(last_request(source), list(dispersion = dispersion, shape = source$shape)), rows)
   } else {
     memory_source(rows, state$terms, control)
   }

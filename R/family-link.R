@@ -2,7 +2,7 @@
 # data: its name `family`; the name of its `link`; any functions that were `given` and have no equal
 # here, with the user's `name` for them; any shape and dispersion that an object `held` fixed; the
 # `levels` of a categorical response; whether that is `binary`; its estimated `shape`; and its
-# `dispersion`. The function `distribution_<name>()`, in a file of its own, makes the rest.
+# `dispersion`; and any kind of extra `zero`. The function `distribution_<name>()`, in a file of its own, makes the rest.
 #
 # To fit:
 #   variance(mu), deviance(y, mu, weights)   as in glm()
@@ -22,9 +22,18 @@
 # For new responses, unless it has no distribution:
 #   log_density(y, mu, weights, dispersion), cdf(y, ...), draw(mu, ...)
 #   weighted                        do weights change that distribution? Otherwise they count rows
+#   moments(mu, weights, dispersion)   its `mean` and `variance`
 #   step(weights)                   the spacing of a discrete response
 #   scale                           the link that spreads its values over the line
 #   atom                            has a continuous response a chance of exactly 0?
+# If it is `joint` (see design-joint.R), its `spread` is a matrix of any further predictors:
+#   further, prefix                 their names, and what precedes the names of the first's terms
+#   copied                          does each have all the terms?
+#   baseline                        does something else stand for the intercept?
+#   coupled                         does a row's loss depend on other rows?
+#   totals(y, weights), further_start(totals), null_deviance(totals)   sums, and what they give
+#   outcome(mu, weights)            what is predicted, if not the mean; for `classes`, a matrix
+#   best(y, weights)                the log density at a mean that equals the response
 # To report:
 #   words, title                    its name in print, and to other packages
 #   overdispersed                   the remedy for responses that vary more than it allows
@@ -32,7 +41,8 @@
 
 # The functions of the family that a fit holds as `noise`, at rows that may each have a `spread`.
 link_family <- function(noise, spread = NULL) {
-  parts <- noise[names(noise) %in% c("family", "link", "name", "given", "held", "shape", "binary")]
+  fields <- c("family", "link", "name", "given", "held", "shape", "binary", "levels", "zero")
+  parts <- noise[names(noise) %in% fields]
   if (!is.null(spread) || !is.null(parts[["given"]])) {
     return(make_family(parts, spread))
   }
@@ -48,9 +58,14 @@ last_family <- new.env()
 make_family <- function(noise, spread) {
   given <- noise[["given"]]
   link <- if (is.null(given$linkfun)) stats::make.link(noise$link)
-  own <- c(with_spread(held_distribution(c(noise, list(spread = spread))), spread), given, link)
+  zero <- !is.null(noise[["zero"]])
+  own <- if (!zero) spread
+  own <- c(with_spread(held_distribution(c(noise, list(spread = own))), own), given, link)
   variance <- own[["variance"]]
-  first_by_name(c(own, list(
+  family <- first_by_name(c(own, list(
+    moments = function(mu, weights, dispersion) {
+      list(mean = mu, variance = dispersion * variance(mu) / weights)
+    },
     deviance = given$dev.resids, weighted = TRUE, scale = "log", canonical = "",
     to_search = function(shape, mean) -log(shape) / 2, from_search = function(x, mean) exp(-2 * x),
     words = noise$family, valideta = function(eta) TRUE,
@@ -58,6 +73,7 @@ make_family <- function(noise, spread) {
     guess = function(y, weights, mean) (3 * y + mean) / 4, validmu = function(mu) TRUE,
     likely_dispersion = function(deviance, pearson) pearson, doubt = function(y, weights) NULL
   )))
+  if (zero) first_by_name(with_zeros(family, c(noise, list(spread = spread)))) else family
 }
 
 # A family's distribution. An object has no shape to estimate, and only the dispersion it holds.
@@ -93,12 +109,13 @@ are_whole <- function(x) all(x == trunc(x)) || all(abs(x - round(x)) < 1e-3)
 # Has a family a likelihood in the core whose spread can be estimated?
 has_spread <- function(noise) {
   family <- link_family(noise)
-  !is.null(native_name(noise, family)) && (has_free_dispersion(family) || !is.null(family$shapes))
+  !is.null(native_name(noise, family)) && !is_joint(noise) &&
+    (has_free_dispersion(family) || !is.null(family$shapes))
 }
 
 # A distribution whose rows each have a `spread`: the log of their sigma over the family's own.
 with_spread <- function(parts, spread) {
-  if (is.null(spread) || isTRUE(parts$shaped)) {
+  if (is.null(spread) || isTRUE(parts$shaped) || isTRUE(parts$joint)) {
     return(parts)
   }
   ratio <- exp(2 * spread)

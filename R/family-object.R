@@ -68,7 +68,9 @@ is_other_deviance <- function(noise, ends) {
 }
 
 # Is a family one of stats, with a link that has a name there?
-is_named_family <- function(noise) noise$family %in% named_families && is.null(noise[["given"]])
+is_named_family <- function(noise) {
+  noise$family %in% named_families && is.null(noise[["given"]]) && is.null(noise[["zero"]])
+}
 
 # What a fit holds of a family, as an object with any shape held.
 as_family <- function(noise) {
@@ -76,6 +78,10 @@ as_family <- function(noise) {
     return(do.call(getExportedValue("stats", noise$family), list(noise$link)))
   }
   family <- link_family(noise)
+  if (isTRUE(family$joint)) {
+    link <- stats::make.link(noise$link)[c("linkfun", "linkinv", "mu.eta", "valideta")]
+    return(structure(c(list(family = family$words, link = noise$link), link), class = "family"))
+  }
   start <- function(y, weights) family$guess(y, weights, stats::weighted.mean(y, weights))
   aic <- function(y, n, mu, wt, dev) {
     -2 * glm_likelihood(family, list(observed = y, mu = mu, weights = wt), dev, n)

@@ -186,30 +186,34 @@ basisreg <- function(formula, data = NULL, weights = NULL, subset = NULL,
                      na.action = getOption("na.action"), # nolint: object_name_linter.
                      lambda = NULL, select = c("reml", "loo", "gcv", "kfold", "bayes"), folds = 10,
                      noise = c("gaussian", "student", "skewed"), sigma = ~1, ...,
-                     family = gaussian, skew = ~1, correlation = NULL, integrate = TRUE) {
+                     family = gaussian, skew = ~1, correlation = NULL, integrate = TRUE,
+                     zero = NULL, hurdle = FALSE) {
   check_dots(...)
   select <- check_choice(select, c("reml", "loo", "gcv", "kfold", "bayes"))
   noise <- check_choice(noise, c("gaussian", "student", "skewed"))
-  family <- if (!missing(family)) read_family(family, parent.frame())
+  family <- zero_family(if (!missing(family)) read_family(family, parent.frame()), zero, hurdle)
   extras <- list(
     weights = rlang::enquo(weights), subset = rlang::enquo(subset), folds = rlang::enquo(folds)
   )
   parts <- list()
   parts$sigma <- if (!missing(sigma)) sigma
   parts$skew <- if (!missing(skew)) skew
-  seek_serial <- is.null(correlation) && is.null(family) && noise == "gaussian"
+  parts$zero <- zero
+  seek_serial <- is.null(correlation)
   correlation <- if (!isFALSE(correlation)) as_formula(correlation, parent.frame())
   read <- read_model(formula, parts, data, extras, na.action, correlation)
-  check_noise(family, noise, names(read$blueprints))
-  control <- c(
-    fit_control(read$blueprints$mean$terms, lambda, select, read$folds),
-    list(noise = noise, seek_serial = seek_serial)
-  )
-  control$correlation <- if (!is.null(correlation)) correlation[[2]]
   read$blueprints$mean <- with_family(read$blueprints$mean, family, read$frame)
+  family <- read$blueprints$mean$family
+  check_noise(family, noise, names(read$blueprints))
+  gaussian <- is.null(family) && noise == "gaussian"
+  control <- c(
+    fit_control(own_terms(read$blueprints$mean), lambda, select, read$folds),
+    list(noise = noise, seek_serial = seek_serial && gaussian)
+  )
+  if (is_joint(family)) check_joint(read$blueprints$mean, control)
+  control$correlation <- if (!is.null(correlation)) correlation[[2]]
   control$integrate <- check_flag(integrate)
-  frame <- with_trials(read$frame, read$blueprints$mean)
-  frame <- with_sites(frame, is.null(family) && noise == "gaussian")
+  frame <- with_sites(with_trials(read$frame, read$blueprints$mean), gaussian)
   fit <- with_progress(fit_frame(read$blueprints, frame, control))
   with_call(fit, match.call(), "basisreg")
 }
@@ -228,7 +232,7 @@ check_noise <- function(family, noise, parts) {
     fail(
       "argument", "{.arg sigma} needs a family whose likelihood has a spread to estimate.",
       i = "Those are {.val negbin} for counts, {.val beta}, {.val tweedie}, {.code Gamma},
-           {.code inverse.gaussian} and {.code gaussian}, with a link of {.fn make.link}."
+           {.code inverse.gaussian} and {.code gaussian}, with a link of {.fn make.link} and no {.arg zero}."
     )
   }
   if ("skew" %in% given && noise != "skewed") {
@@ -240,7 +244,11 @@ check_noise <- function(family, noise, parts) {
 # positive weights, learned `terms`, and `control`.
 prepare_fit <- function(blueprint, frame, control) {
   check_some_rows(if (is.null(frame$weights)) frame$n else sum(frame$weights > 0), frame$incomplete)
-  blueprint <- learn_columns(blueprint, frame)
+  blueprint <- without_idle_zero(
+    declared_blueprint(blueprint), sum(outcome_values(blueprint, frame) == 0 & (frame$weights %||% 1) > 0)
+  )
+  blueprint <- with_predictors(learn_columns(blueprint, frame), frame)
+  control$lambda <- term_lambdas(blueprint, control$lambda)
   rows <- weighted_rows(mold(blueprint, frame, response = length(blueprint$response) > 0))
   blueprint <- learn_rounding(blueprint, rows)
   rows <- merge_rounded(rows, blueprint)
@@ -274,7 +282,8 @@ fit_declared <- function(blueprints, frame, control) {
 # A prepared model of the mean, with any hidden series, and the `pilot` of any field.
 prepare_mean <- function(blueprint, frame, control) {
   mean <- with_series(prepare_response(blueprint, frame, control), frame)
-  pilot <- choose_field(mean, if (!is.null(control$correlation)) "`correlation`")
+  others <- if (!is.null(control$correlation)) "`correlation`"
+  pilot <- if (!is_joint(mean$blueprint$family)) choose_field(mean, others)
   if (!is.null(pilot) && !is.null(mean$blueprint$block)) {
     # Whitening mixes the levels of a sparse block. Any warnings have been given.
     mean <- suppressWarnings(prepare_response(c(blueprint, dense = TRUE), frame, control))

@@ -42,7 +42,8 @@
 basisreg_chunks <- function(formula, chunks, read = identity, ..., weights = NULL, subset = NULL,
                             na.action = getOption("na.action"), # nolint: object_name_linter.
                             lambda = NULL, select = c("reml", "gcv", "bayes"),
-                            family = gaussian, correlation = NULL, integrate = TRUE) {
+                            family = gaussian, correlation = NULL, integrate = TRUE,
+                            zero = NULL, hurdle = FALSE) {
   in_memory <- intersect(...names(), c("noise", "sigma", "skew", "folds"))
   if (!is.null(correlation) && !isFALSE(correlation)) in_memory <- c(in_memory, "correlation")
   if (length(in_memory) > 0) refuse_chunks(paste0("`", in_memory[[1]], "`"))
@@ -58,13 +59,15 @@ basisreg_chunks <- function(formula, chunks, read = identity, ..., weights = NUL
       i = "Put a single data frame in {.code list()}."
     )
   }
-  family <- if (!missing(family)) read_family(family, parent.frame())
+  family <- zero_family(if (!missing(family)) read_family(family, parent.frame()), zero, hurdle)
+  parts <- if (!is.null(zero)) list(zero = as_formula(zero, parent.frame()))
   extras <- list(weights = rlang::enquo(weights), subset = rlang::enquo(subset))
   extras <- lapply(extras, resolve_argument)
   formula <- if (!missing(formula)) as_formula(formula, parent.frame())
   fit <- with_progress({
-    job <- chunk_job(formula, chunks, read, extras, na.action, family)
-    control <- c(fit_control(job$blueprint$terms, lambda, select), noise = "gaussian")
+    job <- chunk_job(formula, parts, chunks, read, extras, na.action, family)
+    control <- c(fit_control(own_terms(job$blueprint), lambda, select), noise = "gaussian")
+    if (is_joint(family)) check_joint(job$blueprint, control)
     control$integrate <- check_flag(integrate)
     control$seek_serial <- is.null(correlation) && is.null(family)
     fit_chunks(job, chunks, control)
@@ -85,6 +88,7 @@ fit_chunks <- function(job, chunks, control) {
   seen$sample <- own_frame(seen$whole %||% seen$sample)
   rows <- mold(blueprint, seen$sample, response = TRUE)
   sweep <- sweep_chunks(job, chunks, rows, seen$response$totals[[1]])
+  control$lambda <- term_lambdas(blueprint, control$lambda)
   terms <- learn_terms(blueprint, rows, control$lambda, seen$terms, check_chunk_term, sweep)
   control <- settle_control(control, terms)
   if (control$select == "loo") control$select <- "gcv"
@@ -135,6 +139,7 @@ survey_chunks <- function(job, chunks) {
   name <- job$blueprint$response
   guessed <- job$blueprint$family
   job$blueprint <- with_family(job$blueprint, guessed, seen$sample, levels[[name]])
+  job$blueprint <- without_idle_zero(job$blueprint, seen$outcome$sums[["totals1"]])
   job$levels <- levels[intersect(names(levels), predictor_keys(job$blueprint))]
   checked_levels(job$blueprint, seen$sample, job$levels)
   blueprint <- learn_columns(job$blueprint, seen$sample, job$levels)
@@ -143,7 +148,7 @@ survey_chunks <- function(job, chunks) {
   # Indicators can be surveyed only once all levels are known, and rounded inputs once they are one.
   recoded <- any(lengths(lapply(blueprint$terms, function(term) c(term$factors, term$rounded))) > 0)
   if (recoded || !identical(guessed, blueprint$family)) seen <- survey()
-  list(seen = seen, job = replace(job, "blueprint", list(blueprint)))
+  list(seen = seen, job = replace(job, "blueprint", list(with_predictors(blueprint, seen$sample))))
 }
 
 # Refuse a term that learns from more than a survey holds.

@@ -17,6 +17,9 @@ variance_step <- 1e-3
 # Can rows of these prior weights be overdispersed? A shape takes up all but the weights, and one
 # binary row has the variance that its mean implies.
 can_overdisperse <- function(family, weights) {
+  if (isTRUE(family$joint)) {
+    return(!is.null(family$overdispersed))
+  }
   fixed <- isTRUE(family[["dispersion"]] == 1) && !"dispersion" %in% colnames(family$shapes)
   fixed && (!identical(weights, 1) || (is.null(family$shapes) && !isTRUE(family$binary)))
 }
@@ -89,7 +92,7 @@ pool_residuals <- function(rows, at, what) {
 # Do the residuals stray only in runs along some curve, as at a jump? Noise strays row by row.
 is_lack_of_fit <- function(seen) {
   rows <- seen$source$rows
-  if (is.null(rows) || isTRUE(seen$family$binary)) {
+  if (is.null(rows) || isTRUE(seen$family$binary) || is_joint(seen$noise)) {
     return(FALSE)
   }
   at <- observed_at(rows, seen$source$memory$at, seen$family)

@@ -19,7 +19,8 @@ suits_quadrature <- function(source, state, integrated) {
   family <- link_family(source$noise)
   sharing <- sum(vapply(state$terms, function(other) identical(other$by, term$by), NA))
   all(
-    term$size == 1, sharing == 1, !has_trait(term, "markov"), !is_spread(term),
+    term$size == 1, sharing == 1, !has_trait(term, "markov"), predictor_of(term) == 0,
+    !isTRUE(family$coupled),
     is_likely(source, family), is_unitless(source$noise),
     source$noise$link != "log" || family$scale != "logit"
   ) && effect_variances(term, state$lambda[[term$id]]) > 0
@@ -30,7 +31,9 @@ finishing_task <- function(source, state, integrated, moved) {
   family <- link_family(source$noise)
   task <- list(
     integrated = integrated, constraints = shape_constraints(state$terms, plain_count(source)),
-    canonical = source$noise$link == family$canonical && !is.null(family[["dispersion"]])
+    # A joint family keeps the observed information, as the packages for each do.
+    canonical = is_joint(source$noise) ||
+      (source$noise$link == family$canonical && !is.null(family[["dispersion"]]))
   )
   if (suits_quadrature(source, state, integrated)) {
     reach <- log(c(state$lambda)) %o% c(1, 1) +
@@ -65,7 +68,7 @@ integrate_state <- function(source, state, control, integrated, dispersion) {
     curvature <- if (any(random)) c(found$curvature, list(moved = moved))
   }
   if (!is.null(curvature)) {
-    if (!any(integrated)) curvature$shifts <- NULL
+    if (!any(integrated, is_joint(source$noise))) curvature$shifts <- NULL
     curvature$dispersed <- length(state$shape) > 0 && has_free_dispersion(link_family(source$noise))
   }
   replace(state, "curvature", list(curvature))

@@ -11,6 +11,10 @@ dispersion_rounds <- c(stale = 0.1, far = 0.7, most = 8)
 # `spread` is the prepared model of sigma.
 fit_link <- function(source, terms, control, spread = NULL) {
   state <- search_link(source, terms, control)
+  if (!is.null(source$noise[["prior"]]) && is_unrestricted(source, state)) {
+    source$noise$prior <- source$memory$key <- state$problem <- NULL
+    state <- choose_settings(source, state, control, "local")
+  }
   if (is.null(spread)) {
     return(finish_link(source, state, control))
   }
@@ -43,11 +47,12 @@ search_link <- function(source, terms, control) {
 # The fit of rows in memory, with their working `response` and `working` weights for the source.
 fit_linked_rows <- function(rows, terms, control, spread = NULL) {
   if (!is.null(spread)) rows$factored <- TRUE
+  if (is_cox(rows$noise)) terms <- settle_on_exposures(terms, rows, control)
   terms <- settle_on_sample(terms, rows, rows$n, control)
   fitted <- fit_link(memory_source(rows, terms, control), terms, control, spread)
   rows <- fitted$source$rows
   warn_tails(fitted$model, rows)
-  c(fitted[c("model", "noise")], list(working = rows$weights, response = rows$y))
+  c(fitted[c("model", "noise")], list(working = rows$weights %||% 1, response = rows$y))
 }
 
 # May the dispersion that a search assumes be other than its likelihood's own?
@@ -125,9 +130,10 @@ see_fit <- function(source, state) {
   noise <- with_shape(source$noise, state$shape)
   what <- list(noise = noise, dispersion = loss_dispersion(source))
   edf <- state$best[[1]]$edf
+  sums <- at_fit(source, if (is_joint(noise)) joint_sums else link_sums, `+`, what)
   list(
     source = source, noise = noise, family = link_family(noise), terms = state$terms,
-    edf = sum(edf), term_edf = edf[-1], sums = at_fit(source, link_sums, `+`, what)
+    edf = sum(edf), term_edf = edf[-1], sums = sums
   )
 }
 
@@ -200,6 +206,13 @@ finish_link <- function(source, state, control, spread = NULL) {
   if (any(integrated) || !is.null(spread)) model$best[[1]]$sigma <- sqrt(likely_dispersion(seen))
   if (any(integrated) && !is.null(model$mixture)) model$mixture[[1]] <- follow_best(model, working)
   model[c("excess", "tied")] <- list(tempering, NULL)
+  if (is_joint(source$noise)) {
+    model$best[[1]]$included <- which(term_predictors(model$terms) == 0)
+    model$spans <- NULL
+    # Where a level has no extra zeros, their log odds have no bound, and that does no harm.
+    judged <- if (is.null(source$noise[["zero"]])) term_predictors(model$terms)
+    solved$ended$separated <- is_unbounded(solved, held_rows(source), judged)
+  }
   # Residuals that are all but 0 have no pattern to speak of.
   if (solved$ended$separated) model["patterns"] <- list(NULL)
   list(model = model, noise = fitted_noise(solved$ended, seen, state, model), source = working)
@@ -241,7 +254,7 @@ fitted_noise <- function(ended, seen, state, model) {
   noise <- seen$noise
   noise[c("native", "level", "unit", "usual_weight")] <- NULL
   noise$dispersion <- model$best[[1]]$sigma^2
-  noise$deviance <- max(seen$sums[["deviance"]], 0)
+  noise$deviance <- max(seen$sums[["deviance"]], if (!is_joint(noise)) 0)
   noise$model <- state$spread
   noise$unit <- if (!is.null(noise$model)) spread_unit(noise, seen$source$shape)
   noise[c("bounded", "converged")] <- ended[c("bounded", "converged")]

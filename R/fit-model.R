@@ -73,7 +73,8 @@ choose_settings <- function(source, state, control, effort) {
     }
     state <- cap_edf(source, state, control, effort != "none")
   }
-  if (effort %in% c("global", "local")) state <- tame_holes(source, state, control)
+  tamed <- effort %in% c("global", "local") && !is_joint(source$noise)
+  if (tamed) state <- tame_holes(source, state, control)
   state
 }
 
@@ -146,7 +147,9 @@ problem_means <- function(source, terms) {
   if (!all(source$intercept, source$weight == source$n, source$log_weight == 0)) {
     return(NULL)
   }
-  wanted <- vapply(terms, function(term) !is_sparse(term) && is.null(term$multiplier), NA)
+  wanted <- vapply(terms, function(term) {
+    !is_sparse(term) && is.null(term$multiplier) && !is_plain_part(term)
+  }, NA)
   if (skips_columns(source, terms)) {
     return(if (any(wanted) && is.null(source$rows)) swept_means(source, terms, wanted))
   }
@@ -245,13 +248,16 @@ warn_erratic <- function(model, rows) {
 
 # The names of all coefficients.
 coefficient_names <- function(blueprint, terms) {
+  first <- first_prefix(blueprint)
   names <- lapply(terms, function(term) {
     names <- basis_names(term)
+    prefix <- term[["prefix"]] %||% first
+    names <- ifelse(startsWith(names, prefix), names, paste0(prefix, names))
     if (is.null(term$by) || length(names) == 0) {
       return(names)
     }
     paste0(paste0(names, ":", term$by), rep(term$levels, each = length(names)))
   })
-  names <- as.character(c(blueprint$plain_names, unlist(names)))
+  names <- as.character(c(sprintf("%s%s", first, blueprint$plain_names), unlist(names)))
   if (anyDuplicated(names)) make.unique(names) else names
 }

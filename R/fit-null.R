@@ -34,6 +34,9 @@ least_null_deviance <- function(pass, rows, noise) {
 
 # A fitted family with the `null_deviance` and any `log_likelihood` of a source in chunks.
 with_likelihoods <- function(noise, source) {
+  if (is_joint(noise)) {
+    return(noise)
+  }
   noise$null_deviance <- least_null_deviance(source$pass, source$sample, noise)
   if (!is.null(link_family(noise)[["dispersion"]])) {
     noise$log_likelihood <- at_fit(source, chunk_likelihood, `+`, noise)

@@ -41,11 +41,8 @@ shared_model <- function(prepared, guesses) {
   fit_rows(prepared$rows, prepared$terms, control)
 }
 
-refuse_responses <- function() {
-  fail(
-    "argument", "{.arg noise} and {.arg sigma} need a single response.",
-    i = "Fit each response by itself."
-  )
+refuse_responses <- function(what = "{.arg noise} and {.arg sigma} need") {
+  fail("argument", paste(what, "a single response."), i = "Fit each response by itself.")
 }
 
 response_frame <- function(frame, key, r) {

@@ -229,7 +229,8 @@ solve_without <- function(source, model, r, t = integer(), plain = FALSE) {
     source <- memory_source(replace(source$rows, "field", list(NULL)), list(), list(path = "dense"))
   }
   factored <- function() any(plain) && is_factored(source, model$terms)
-  if (factored() && flat_size(source, model$terms) > dense_columns) {
+  frozen <- !is.null(held_rows(source)$frozen)
+  if (factored() && (frozen || flat_size(source, model$terms) > dense_columns)) {
     rows <- omit_plain(source$rows, plain)
     rows$intercept <- rows$intercept && !plain[[1]]
     source <- c(memory_source(rows, model$terms, list(path = source$path)), source["variance"])

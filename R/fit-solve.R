@@ -31,6 +31,9 @@ check_model_size <- function(source, terms) {
   remedy <- "Use a larger {.arg width}, fewer inputs or levels, or a smaller {.arg rank}."
   check_limit(shared, "columns", "The model has %s columns", remedy)
   if (dual) check_kernel_size(source, remedy)
+  if (is_cox(source$noise)) {
+    check_limit(shared + local, "coupled", "The Cox model has %s columns", "Use fewer levels, or {.fn strata}.")
+  }
   levels <- max(levels, source$block$levels)
   if (!flat && levels > 0) {
     own <- (local + length(source$block$index)) / levels
@@ -82,7 +85,7 @@ is_factored <- function(source, terms) {
   }
   large <- !is.null(source$block) && flat_size(source, terms) > dense_columns
   suited <- large || any(vapply(terms, is_sparse, NA))
-  is_linked(source) || isTRUE(source$rows$factored) ||
+  is_linked(source) || isTRUE(held_rows(source)$factored) ||
     (suited && (source$path == "dense" || is.null(source$counts(terms))))
 }
 
@@ -200,7 +203,7 @@ solve_rows <- function(source, terms, lambda, responses, task = NULL) {
 factored_posteriors <- function(source, terms, lambda, responses, task) {
   found <- solve_rows(source, terms, lambda, responses, task)
   size <- flat_size(source, terms)
-  cheap <- is.null(source$rows$factored) && !is_linked(source) && size <= limits$columns &&
+  cheap <- is.null(held_rows(source)$factored) && !is_linked(source) && size <= limits$columns &&
     (source$n * size^2 <= factor_limits[["operations"]] || !is_factored(source, terms))
   posteriors <- list()
   for (k in seq_along(responses)) {

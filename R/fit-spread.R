@@ -18,7 +18,7 @@ join_spread <- function(source, state, spread, control) {
   spread$model <- first_spread(see_fit(source, state), spread)
   own <- lapply(lapply(spread$model$terms, finite_term, spread$rows), hold_line)
   before <- length(state$terms)
-  for (k in seq_along(own)) own[[k]][c("id", "spread")] <- list(before + k, TRUE)
+  for (k in seq_along(own)) own[[k]][c("id", "spread", "predictor")] <- list(before + k, TRUE, 1)
   terms <- c(state$terms, own)
   rows <- joint_rows(source$rows, spread$rows, before, length(terms))
 
@@ -120,7 +120,7 @@ split_spread <- function(state, source, spread) {
   own <- length(mean) + seq_along(spread$terms)
   model <- spread$model
   model$terms <- Map(function(term, first) {
-    term$spread <- NULL
+    term$spread <- term$predictor <- NULL
     term$penalty <- first$penalty
     replace(term, "id", first$id)
   }, state$terms[own], model$terms)

@@ -36,17 +36,19 @@ varying_state <- function(state) {
   with_space(state)
 }
 
-# The entries of such a state's point that are uncertain, unless they would be shapes alone.
+# The entries of such a state's point that are uncertain, unless they would be the shapes alone of
+# a family that glm() knows.
 uncertain_entries <- function(source, state) {
   open <- which(state$open & have_variances(state$terms))
   count <- length(state$value) + length(state$shape)
-  if (length(c(open, state$value, source$rows$serial)) > 0) c(seq_len(count), count + open)
+  shaped <- is_joint(source$noise) && length(state$shape) > 0
+  if (shaped || length(c(open, state$value, source$rows$serial)) > 0) c(seq_len(count), count + open)
 }
 
 # The curvature of a state at its solution, or `NULL` if nothing in it is uncertain.
 find_curvature <- function(source, state, control) {
-  if (isTRUE(control$interim) ||
-    (is.null(source$rows$serial) && !any(have_variances(state$terms)))) {
+  uncertain <- any(!is.null(source$rows$serial), have_variances(state$terms), is_joint(source$noise))
+  if (isTRUE(control$interim) || !uncertain) {
     return(NULL)
   }
   state <- varying_state(state)
@@ -210,11 +212,13 @@ response_uncertainty <- function(posterior, r, state) {
   }
   # A free dispersion is the square of a family's first shape.
   shaped <- isTRUE(curvature$dispersed) & moved == length(state$value) + 1
-  list(
+  found <- list(
     scale = c((curvature$scales[r, ] + 2 * shaped) %*% curved), df = if (any(shaped)) Inf,
     span = span, slopes = slopes %*% root, effects = effects,
     shifts = if (length(curvature$shifts) > 0) {
       curvature$shifts[seq_along(posterior$owner), , drop = FALSE] %*% curved
     }
   )
+  # A family's shapes alone leave its tests as they are for large samples.
+  if (isTRUE(posterior$known) && all(lengths(terms) == 0)) found["shifts"] else found
 }

@@ -103,7 +103,8 @@ lost_without <- function(larger, smaller) {
 dropped_df <- function(fit, places, lost) {
   t <- places - count_plain(fit)
   penalised <- !c(TRUE, vapply(fit$model$terms, is_plainly_tested, NA))[pmax(t, 0) + 1]
-  replace(lost$columns, penalised, fit$model$best[[1]]$edf[t[penalised] + 1])
+  edf <- function(k) sum(fit$model$best[[1]]$edf[with_copies(fit, k) - count_plain(fit) + 1])
+  replace(lost$columns, penalised, vapply(places[penalised], edf, 0))
 }
 
 # Refuse fits that differ in more than their terms, and give a heading that lists them.
@@ -119,7 +120,7 @@ check_nested <- function(fits) {
     family <- x$blueprints$mean$family
     variance <- if (!is.null(family)) probe_function(link_family(family), "variance")
     series <- lapply(c("(time)", "(group)"), function(key) as.double(x$frame$columns[[key]]))
-    list(x$control$noise, series, formulas, family$family, family$link, variance)
+    list(x$control$noise, series, formulas, family$family, family$link, family$zero, variance)
   }
   if (!same(noise)) {
     fail(
@@ -135,7 +136,7 @@ check_nested <- function(fits) {
 # much of them a penalised term stood in for.
 df_between <- function(fits) {
   added <- function(a, b) {
-    plain <- function(a, b) all(unshared_terms(a, b) <= count_plain(a))
+    plain <- function(a, b) all(is_plain_place(a, unshared_terms(a, b)))
     size <- if (plain(a, b) && plain(b, a)) function(x) x$unpenalised else function(x) sum(x$edf)
     size(b$model$best[[1]]) - size(a$model$best[[1]])
   }
@@ -179,16 +180,23 @@ drop1.basisreg <- function(object, scope = NULL, ..., test = NULL, k = 2) {
   chosen <- c(double(count_plain(fit)), chosen_df(fit$model, 1))
   delayedAssign("tests", rbind(NA, as.matrix(term_tests(fit, 1, places)[3:4])))
   table <- (if (has_link(fit)) drop_deviance else drop_squares)(fit, places, chosen, tests, test, k)
-  if (any(is_integrated(fit))) table$AIC <- dropped_aic(fit, places, k)
+  if (any(is_integrated(fit), is_joint(fit$noise))) table <- with_refits(table, fit, places, k)
   heading <- c("Single term deletions", "\nModel:", deparse(stats::formula(fit)))
   anova_table(table, heading, if (!is_classical(fit)) adjusted_note)
 }
 
-# The AIC of a mixed model, and of its refits without each of some terms. Other variances would take
-# over much of what a term explains.
-dropped_aic <- function(fit, places, k) {
+# A table of drop1() with the AIC of a refit without each term. Other variances, or other
+# predictors, would take over much of what a term explains.
+with_refits <- function(table, fit, places, k) {
   refits <- lapply(places, function(place) suppressWarnings(refit_without(fit, place)))
-  vapply(c(list(fit), refits), stats::AIC, 0, k = k)
+  table$AIC <- vapply(c(list(fit), refits), stats::AIC, 0, k = k)
+  if (is_joint(fit$noise)) table$Deviance <- vapply(c(list(fit), refits), stats::deviance, 0)
+  table
+}
+
+# Which places in `term_labels()` hold plain columns?
+is_plain_place <- function(fit, places) {
+  c(TRUE, vapply(fit$model$terms, is_plain_part, NA))[pmax(places - count_plain(fit), 0) + 1]
 }
 
 # A fit made again without the term at one place in `term_labels()`.
@@ -196,16 +204,15 @@ refit_without <- function(fit, place) {
   blueprint <- fit$blueprints$mean
   t <- place - count_plain(fit)
   if (t <= 0) {
-    crossed <- crossed_variables(blueprint$plain)[-place]
-    blueprint$plain <- plain_terms(
-      call("~", join_calls("+", c(attr(blueprint$plain, "intercept"), crossed))), list()
-    )
-    blueprint$plain_keys <- plain_variable_keys(blueprint)
+    blueprint <- without_plain_terms(blueprint, place)
+  } else if (is_plain_place(fit, place)) {
+    zero <- blueprint$zero
+    blueprint$zero <- without_plain_terms(zero, zero$assign[[blueprint$terms[[t]]$plain[[1]]]])
   }
   series <- with_trait(blueprint$terms, "markov")
   kept <- seq_along(series) != t
   if (any(series & kept)) fit$frame$series <- fit$model$terms[[which(series)]]$basis$prior
-  kept <- which(kept & !series)
+  kept <- which(kept & !series & vapply(blueprint$terms, function(term) is.null(term$added), NA))
   blueprint$terms <- Map(replace, blueprint$terms[kept], "id", seq_along(kept))
   fit$control$lambda <- fit$control$lambda[kept]
   fit_declared(replace(fit$blueprints, "mean", list(blueprint)), fit$frame, fit$control)
@@ -240,17 +247,17 @@ drop_squares <- function(fit, places, chosen, tests, test, k) {
 
 # The places in `term_labels()` of the terms that `drop1()` is to drop.
 dropped_places <- function(fit, scope) {
-  labels <- term_labels(fit)
   if (is.null(scope)) {
-    return(which(lengths(lapply(seq_along(labels), containing_terms, fit = fit)) == 0))
+    return(Filter(function(k) length(containing_terms(fit, k)) == 0, tested_places(fit)))
   }
   if (!inherits(scope, "formula")) {
-    return(match_terms(fit, scope, "scope"))
+    return(intersect(term_origins(fit)[match_terms(fit, scope, "scope")], tested_places(fit)))
   }
   written <- stats::terms(fit)
   named <- labels(stats::terms(stats::update.formula(written, scope)))
   places <- match(named, labels(written))
-  replace(places, is.na(places), match_terms(fit, named[is.na(places)], "scope"))
+  others <- match_terms(fit, named[is.na(places)], "scope")
+  replace(places, is.na(places), others[others %in% tested_places(fit)])
 }
 
 # The plain interactions that contain a plain term.

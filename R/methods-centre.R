@@ -19,8 +19,11 @@ centring_rule <- function(fit, term) {
   if (any(has_trait(term, "random"), has_trait(term, "spline"), has_trait(term, "empty"))) {
     return(NULL)
   }
-  if (any(has_trait(term, "linear"), term$unpenalised)) {
-    return(if (intercept) list(to = NA, each = FALSE))
+  if (any(has_trait(term, "linear"), term$unpenalised, is_cox(fit$noise))) {
+    return(if (has_constant(blueprint)) list(to = NA, each = FALSE))
+  }
+  if (predictor_of(term) > 0 || isTRUE(blueprint[["baseline"]])) {
+    return(if (is.null(term$multiplier)) list(to = 0, each = FALSE))
   }
   constant <- if (intercept) 0 else constant_term(fit)
   own <- lone_term(fit, c(term$by, term$multiplier))
@@ -113,8 +116,15 @@ absorber <- function(fit, centring) {
   blueprint <- fit$blueprints$mean
   into <- which(blueprint$assign == centring$to)
   term <- centring$term
+  cuts <- isTRUE(blueprint[["baseline"]])
+  if (cuts || predictor_of(term) > 0) {
+    own <- vapply(fit$model$terms, is_intercept_part, NA) &
+      (cuts | term_predictors(fit$model$terms) == predictor_of(term))
+    into <- which(fit$model$best[[1]]$owner %in% which(own))
+  }
   if (!centring$each) {
-    return(list(into = into, change = function(x) x[rep(1, length(into)), , drop = FALSE]))
+    sign <- if (cuts) -1 else 1
+    return(list(into = into, change = function(x) sign * x[rep(1, length(into)), , drop = FALSE]))
   }
   if (length(into) == max(1, length(term$levels))) {
     return(list(into = into, change = identity))

@@ -116,7 +116,7 @@ coefficient_table <- function(fit, r, centered = FALSE,
 statistic_letter <- function(fit) if (is.finite(interval_df(fit)) || has_own_df(fit)) "t" else "z"
 
 # Has each contrast of a fit its own degrees of freedom?
-has_own_df <- function(fit) any(lengths(fit$model$uncertainty) > 0)
+has_own_df <- function(fit) any(lengths(fit$model$uncertainty) > 1)
 
 # The t quantile for a two-sided interval.
 t_quantile <- function(level, df) stats::qt((1 + level) / 2, positive_df(df))

@@ -74,6 +74,7 @@ check_comparable <- function(fits) {
 
 # Refit without one fold, and score the predictions of its rows.
 score_fold <- function(fit, held, y, level) {
+  whole_frame <- fit$frame
   train <- frame_rows(fit$frame, which(!held))
   test <- frame_rows(fit$frame, which(held))
   weight <- test$weights %||% 1
@@ -86,16 +87,37 @@ score_fold <- function(fit, held, y, level) {
     density <- stats::dt((y - curve$mean) / scale, fit$df, log = TRUE) - log(scale)
   } else {
     fit <- fit_frame(fit$blueprints, train, fit$control)
+    if (has_classes(fit$noise) || is_cox(fit$noise)) {
+      return(data.frame(score_unmeasured(fit, test, whole_frame, held), weight = weight, covered = NA))
+    }
     curve <- predict_curve(fit, mold(fit$blueprints$mean, test), 1, TRUE)
     whole <- has_distribution(fit)
     spread <- spread_weights(fit, test) %||% 1
     limits <- if (whole) interval_limits(fit, curve, "prediction", level, test, spread)
     density <- if (whole) new_log_density(fit, curve, test, spread, y) else NA
   }
+  mean <- if (has_further(fit)) {
+    joint_curve(fit, mold(fit$blueprints$mean, test), trials = if (heeds_weights(fit)) spread else 1)
+  } else {
+    response_curve(fit, curve)
+  }
   data.frame(
-    error = y - response_curve(fit, curve)$mean, weight = weight, nlpd = -density,
+    error = y - mean$mean, weight = weight, nlpd = -density,
     covered = if (is.null(limits)) NA else is_between(y, limits)
   )
+}
+
+# The `error` and the `nlpd` of rows whose response is no amount. That of a class is the root of its
+# Brier score. A time has its martingale residual and its part in the partial likelihood, among all
+# the rows of the `frame`, of which it is one of those `held`.
+score_unmeasured <- function(fit, test, frame, held) {
+  if (is_cox(fit$noise)) {
+    at <- response_rows(fit, frame)$at
+    return(list(error = at$scores[held, 1], nlpd = (at$loss / at$weights)[held] / 2))
+  }
+  chances <- joint_curve(fit, mold(fit$blueprints$mean, test))$mean
+  seen <- outer(outcome_values(fit$blueprints$mean, test), seq_len(ncol(chances)) - 1, "==")
+  list(error = sqrt(rowSums((seen - chances)^2)), nlpd = -log(rowSums(seen * chances)))
 }
 
 # Are some values within their limits, but for the rounding of a proportion?

@@ -72,8 +72,10 @@ hyperparameters <- function(fit, ...) {
     if (length(values) > 0) setting_rows(owner, names(values), values, chosen, input)
   }
   fits <- noise_fits(fit)
+  own <- model_settings(fit$model, fit$control$lambda, names(responses(fit)))
+  own$term <- shown_labels(fit, own$term)
   stack_settings(c(
-    list(model_settings(fit$model, fit$control$lambda, names(responses(fit)))), parts,
+    list(own), parts,
     Map(noise_rows, lapply(fits, noise_shape), TRUE, names(fits) %||% NA_character_),
     list(noise_rows(unlist(fit$noise[["held"]]), FALSE))
   ))
@@ -95,7 +97,8 @@ stack_settings <- function(tables) {
 
 # The settings of all terms of a model.
 model_settings <- function(model, lambda, responses) {
-  tables <- lapply(model$terms[!with_trait(model$terms, "empty")], function(term) {
+  idle <- with_trait(model$terms, "empty") | vapply(model$terms, is_plain_part, NA)
+  tables <- lapply(model$terms[!idle], function(term) {
     if (has_trait(term, "random")) {
       return(random_settings(term, model, is.na(lambda[[term$id]]), responses))
     }

@@ -46,7 +46,7 @@ anova_deviance <- function(fits, test) {
     table <- suppressWarnings(stats::anova(as_glm(fit), test = if (test == "none") FALSE else test))
     attr(table, "heading") <- "Terms added sequentially (first to last)"
   } else {
-    table <- deviance_terms(fit, seq_along(term_labels(fit)))[c("Df", "Deviance")]
+    table <- deviance_terms(fit, tested_places(fit))[c("Df", "Deviance")]
     table <- with_tests(table, term_tests(fit)[3:4], test)
   }
   model <- paste0("Model: ", family_name(fit$noise), ", link: ", fit$noise$link)

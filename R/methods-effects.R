@@ -51,7 +51,8 @@
 #' autoplot(term_effects(fit, difference = c("Quebec", "Mississippi"), simultaneous = TRUE))
 #' @export
 term_effects <- function(fit, terms = NULL, newdata = NULL, deriv = 0, level = 0.95,
-                         simultaneous = FALSE, difference = NULL, ..., along = NULL) {
+                         simultaneous = FALSE, difference = NULL, ..., along = NULL,
+                         reference = NULL, exponentiate = FALSE) {
   check_dots(...)
   fit <- open_fit(fit)
   check_numbers(deriv, "deriv", "0, 1 or 2", function(x) length(x) == 1 && x %in% 0:2)
@@ -60,8 +61,12 @@ term_effects <- function(fit, terms = NULL, newdata = NULL, deriv = 0, level = 0
   }
   request <- list(
     deriv = deriv, level = check_level(level), simultaneous = check_flag(simultaneous),
-    difference = check_difference(difference), along = along
+    difference = check_difference(difference), along = along, reference = reference,
+    exponentiate = check_flag(exponentiate)
   )
+  if (!is.null(reference) && (deriv > 0 || !is.null(difference))) {
+    fail("argument", "{.arg reference} cannot be combined with {.arg deriv} or {.arg difference}.")
+  }
   if (!is.null(newdata)) newdata <- check_data(newdata, "newdata")
   places <- if (is.null(terms)) usual_terms(fit, request) else match_terms(fit, terms, "terms")
   if (length(places) == 0) fail("argument", "There is no term to evaluate.")
@@ -102,7 +107,7 @@ usual_terms <- function(fit, request) {
       request$deriv == 0 || (any(numeric) && all(request$along %in% names))
     })
   )
-  kept <- rep(TRUE, length(labels))
+  kept <- labels %in% usual_labels(fit)
   for (wanted in preferred) if (any(kept & wanted)) kept <- kept & wanted
   which(unname(kept))
 }
@@ -125,9 +130,10 @@ estimate_effect <- function(sites, fit, r, mixture, tempered, request) {
     multiple <- t_quantile(unname(chances[as.character(sites$curve)]), df)
     half <- multiple * pmax(whole$se, found$se)
   }
+  shown <- function(x) if (request$exponentiate) exp(x[sites$row]) else x[sites$row]
   data.frame(
-    estimate = found$mean[sites$row], std.error = found$se[sites$row],
-    conf.low = (found$mean - half)[sites$row], conf.high = (found$mean + half)[sites$row]
+    estimate = shown(found$mean), std.error = found$se[sites$row],
+    conf.low = shown(found$mean - half), conf.high = shown(found$mean + half)
   )
 }
 
@@ -135,7 +141,7 @@ estimate_effect <- function(sites, fit, r, mixture, tempered, request) {
 effect_moments <- function(sites, fit, mixture, request) {
   evaluate <- effect_evaluator(fit, mixture, sites$effect)
   count <- length(sites$curve)
-  paired <- !is.null(request$difference)
+  paired <- !is.null(request$difference %||% request$reference)
   jointly <- function(own) {
     at <- evaluate(slice_rows(sites$rows, c(own, if (paired) count + own)), TRUE, TRUE)
     if (paired) halves_difference(at) else at
@@ -176,11 +182,14 @@ pointwise_level <- function(covariance, level) {
   }
   size <- sqrt(variance[varying])
   root <- cpp_gram_factor(covariance[varying, varying] / outer(size, size), 1e-6)$factor
-  # Multiples of the roots of distinct primes are spread evenly in any dimension.
-  uniform <- outer(seq_len(band_draws), sqrt(first_primes(ncol(root)))) %% 1
-  draws <- abs(cpp_multiply(stats::qnorm(uniform), root, transpose_b = TRUE))
+  draws <- abs(cpp_multiply(even_normals(band_draws, ncol(root)), root, transpose_b = TRUE))
   largest <- draws[cbind(seq_len(band_draws), max.col(draws, "first"))]
   max(2 * stats::pnorm(stats::quantile(largest, level, names = FALSE)) - 1, level)
+}
+
+# Standard normal points. Multiples of the roots of distinct primes are even in any dimension.
+even_normals <- function(count, size) {
+  stats::qnorm(outer(seq_len(count), sqrt(first_primes(size))) %% 1)
 }
 
 # The first primes.

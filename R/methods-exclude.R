@@ -5,10 +5,10 @@ match_terms <- function(fit, names, argument) {
   labels <- formula_labels(fit)
   found <- match(names, if (is.numeric(names)) seq_along(labels) else labels)
   for (i in if (is.character(names)) which(is.na(found))) {
-    users <- which(vapply(labels, function(label) {
-      keys <- term_keys(fit, label)
+    users <- Filter(x = tested_places(fit, labels), function(k) {
+      keys <- term_keys(fit, labels[[k]])
       names[[i]] %in% c(keys, raw_names(fit$blueprints$mean, keys))
-    }, NA))
+    })
     if (length(users) > 1) {
       fail(
         "argument", "{.val {names[[i]]}} in {.arg {argument}} is used by {.code {labels[users]}}.",
@@ -23,7 +23,27 @@ match_terms <- function(fit, names, argument) {
       i = "A term's position will do too, or an input that only it uses."
     )
   }
-  found
+  with_copies(fit, found)
+}
+
+# For each place in `term_labels()`, that of the term that it is a copy of, or else its own. The
+# intercept of a further predictor has 0.
+term_origins <- function(fit) {
+  plain <- count_plain(fit)
+  c(seq_len(plain), vapply(fit$model$terms, function(term) {
+    if (is_intercept_part(term)) 0 else term[["copy"]] %||% (plain + term$id)
+  }, 0))
+}
+
+# Some places, each followed by those of its copies.
+with_copies <- function(fit, places) {
+  origins <- term_origins(fit)
+  c(places[0], unlist(lapply(places, function(k) union(k, which(origins == k & k > 0)))))
+}
+
+# The places of those among some labels that are no copies and no intercepts.
+tested_places <- function(fit, labels = term_labels(fit)) {
+  which(term_origins(fit)[seq_along(labels)] == seq_along(labels))
 }
 
 # The keys of one term.
@@ -67,14 +87,14 @@ idle_keys <- function(fit, excluded, variance = FALSE) {
   setdiff(unlist(keys[excluded]), c(unlist(keys[-excluded]), needed, fit$blueprints$mean$offsets))
 }
 
-# A posterior whose predictions leave out some terms.
-without_terms <- function(posterior, blueprint, excluded) {
-  if (length(excluded) == 0) {
+# A posterior whose predictions are those of one `predictor`, and leave out some terms.
+without_terms <- function(posterior, blueprint, excluded, predictor = 0) {
+  if (length(excluded) == 0 && predictor == 0) {
     return(posterior)
   }
-  plain <- length(labels(blueprint$plain))
-  posterior$included <- setdiff(seq_along(posterior$terms), excluded - plain)
-  posterior$omitted <- blueprint$assign %in% excluded
+  own <- which(term_predictors(posterior$terms) == predictor)
+  posterior$included <- setdiff(own, excluded - length(labels(blueprint$plain)))
+  posterior$omitted <- blueprint$assign %in% excluded | predictor > 0
   posterior
 }
 

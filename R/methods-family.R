@@ -5,7 +5,11 @@ family_line <- function(fit) {
   noise <- fit$noise
   paste0(
     "Family: ", link_family(noise)$words, ", ", noise$link, " link",
-    if (!is.null(noise$levels)) paste(", for", outcome_label(fit))
+    if (has_classes(noise)) {
+      paste(", for", paste(noise$levels, collapse = if (noise$family == "ordinal") " < " else ", "))
+    } else if (!is.null(noise$levels)) {
+      paste(", for", outcome_label(fit))
+    }
   )
 }
 
@@ -14,7 +18,7 @@ explained_deviance <- function(fit) {
   null <- null_deviance(fit)
   df <- c(fit$model$n - attr(fit$blueprints$mean$plain, "intercept"), stats::df.residual(fit))
   left <- NA_real_
-  if (is.null(fit$chunks)) {
+  if (is.null(fit$chunks) && !is_joint(fit$noise)) {
     at <- training_rows(fit)$at
     squares <- function(mean) sum(at$weights * (at$observed - mean)^2)
     left <- squares(at$mu) / squares(fit$noise$mean)
@@ -24,7 +28,7 @@ explained_deviance <- function(fit) {
     deviance = fit$noise$deviance, null.deviance = null,
     dev.expl = if (isTRUE(null == 0)) 0 else 1 - fit$noise$deviance / null, df.null = df[[1]],
     df.residual = df[[2]], dispersion = fit$noise$dispersion, aic = stats::AIC(fit),
-    family = as_family(fit$noise)
+    family = as_family(fit$noise), concordance = if (is_cox(fit$noise)) concordance(fit)
   )
 }
 
@@ -36,7 +40,33 @@ family_note <- function(fit) {
   if (fit$noise$separated) {
     return("Note: under separation, some estimates are infinite, and their tests mean nothing.")
   }
-  if (!is.null(fit$noise$excess)) paste(c("Note:", excess_message(fit$noise)), collapse = " ")
+  c(
+    if (!is.null(fit$noise$excess)) paste(c("Note:", excess_message(fit$noise)), collapse = " "),
+    if (is.null(fit$chunks)) zeros_note(fit)
+  )
+}
+
+# Zeros are in excess where they are the first number times those expected, and the second number of
+# standard deviations above them.
+excess_zeros <- c(ratio = 1.2, deviations = 4)
+
+# The note that a fit of counts expects far fewer zeros than there are, or `NULL`.
+zeros_note <- function(fit) {
+  if (!fit$noise$family %in% c("poisson", "negbin") || is_joint(fit$noise)) {
+    return(NULL)
+  }
+  rows <- training_rows(fit)
+  at <- rows$at
+  chance <- exp(link_family(fit$noise, rows$spread)$log_density(0 * at$mu, at$mu, 1, 1))
+  seen <- sum(at$weights * (at$observed == 0))
+  expected <- sum(at$weights * chance)
+  deviation <- sqrt(sum(at$weights^2 * chance * (1 - chance)))
+  if (seen > max(excess_zeros[["ratio"]] * expected, expected + excess_zeros[["deviations"]] * deviation)) {
+    paste0(
+      "Note: there are ", big(round(seen)), " zeros, and the fit expects ", big(round(expected)),
+      ". Consider ", if (fit$noise$family == "poisson") "family = \"negbin\", or ", "zero = ~ 1."
+    )
+  }
 }
 
 # The same for a fit with no family.

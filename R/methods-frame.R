@@ -64,7 +64,7 @@ labels.basisreg <- function(object, ...) {
   best <- fit$model$best[[1]]
   labels <- term_labels(fit)
   owners <- column_terms(fit)
-  labels[setdiff(seq_along(labels), setdiff(owners[best$aliased], owners[!best$aliased]))]
+  labels[setdiff(tested_places(fit), setdiff(owners[best$aliased], owners[!best$aliased]))]
 }
 
 #' @rdname model.frame.basisreg
@@ -88,7 +88,7 @@ family.basisreg <- function(object, ...) {
 given_weights <- function(fit) {
   blueprint <- fit$blueprints$mean
   response <- fit$frame$columns[[blueprint$response]]
-  if (!has_link(fit) || NCOL(response) == 1) {
+  if (!counts_trials(blueprint, fit$frame)) {
     return(own_copy(fit$frame$weights))
   }
   trials <- unname(rowSums(as_numbers(response, blueprint$response)))

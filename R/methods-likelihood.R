@@ -3,7 +3,7 @@
 logLik.basisreg <- function(object, REML = FALSE, ...) { # nolint: object_name_linter.
   check_dots(...)
   object <- with_memo(open_single(object, "logLik()"))
-  n <- object$model$n
+  n <- if (is_cox(object$noise)) sum(weighted_rows(training_rows(object))$observed) else object$model$n
   value <- if (!check_flag(REML)) {
     integrated_likelihood(object)
   } else if (has_link(object)) {
@@ -96,6 +96,9 @@ laplace_score <- function(fit) {
 
 # The log likelihood of a fit with a link, given all its coefficients.
 link_likelihood <- function(fit) {
+  if (is_joint(fit$noise)) {
+    return(-fit$noise$deviance / 2)
+  }
   if (!is.null(fit$chunks)) {
     return(fit$noise$log_likelihood %||% NA_real_)
   }

@@ -16,8 +16,9 @@ link_at <- function(fit, rows) {
 response_rows <- function(fit, frame) {
   rows <- mold(fit$blueprints$mean, frame, response = TRUE)
   if (has_link(fit) && !has_several(fit$blueprints$mean)) {
-    rows$spread <- row_spread(fit, frame)
-    rows$at <- at <- link_at(fit, rows)
+    joint <- is_joint(fit$noise)
+    rows$spread <- if (!joint) row_spread(fit, frame)
+    rows$at <- at <- if (joint) joint_link_at(fit, rows) else link_at(fit, rows)
     rows$y <- at$eta + at$residual - (rows$offset %||% 0)
   }
   rows
@@ -40,6 +41,9 @@ bounded_means <- function(family, eta, centre) {
 
 # The residuals of a fit with a link.
 link_residuals <- function(fit, rows, type) {
+  if (is_joint(fit$noise)) {
+    return(joint_residuals(fit, rows, type))
+  }
   family <- link_family(fit$noise, rows$spread)
   at <- rows$at
   raw <- at$observed - at$mu
@@ -62,6 +66,8 @@ left_out_means <- function(fit, rows, at, family) {
 # Chances are kept this far from 0 and 1, where they lose their digits.
 least_chance <- 1e-15
 
+normal_scores <- function(p) stats::qnorm(pmin(pmax(p, least_chance), 1 - least_chance))
+
 # The normal values at the responses' own quantiles, after Dunn and Smyth (1996).
 quantile_residuals <- function(fit, rows, at, family) {
   check_distribution(fit, "Quantile residuals")
@@ -74,16 +80,17 @@ quantile_residuals <- function(fit, rows, at, family) {
   } else {
     cdf(at$observed - family$step(weights))
   }
-  spread <- even_shares(length(upper))
-  stats::qnorm(pmin(pmax(lower + spread * (upper - lower), least_chance), 1 - least_chance))
+  normal_scores(lower + even_shares(length(upper)) * (upper - lower))
 }
 
 # The weights that set the spread of some rows' responses, or `NULL`. Where successes and failures
 # give the trials, the user's weights only count rows.
 spread_weights <- function(fit, frame = fit$frame) {
   name <- fit$blueprints$mean$response
-  counts <- if (has_link(fit) && !has_several(fit$blueprints$mean)) frame$columns[[name]]
-  if (NCOL(counts) > 1) unname(rowSums(as_numbers(counts, name))) else frame$weights
+  if (!counts_trials(fit$blueprints$mean, frame)) {
+    return(frame$weights)
+  }
+  unname(rowSums(as_numbers(frame$columns[[name]], name)))
 }
 
 # Has a fit's response a whole distribution, which a quasi family lacks?
@@ -91,6 +98,12 @@ has_distribution <- function(fit) !has_link(fit) || !is.null(link_family(fit$noi
 
 # Refuse what needs one.
 check_distribution <- function(fit, what) {
+  if (is_cox(fit$noise)) {
+    fail(
+      "family", "{what} need a distribution, which a Cox model leaves open.",
+      i = "{.code predict(type = \"survival\")} gives its survival curves."
+    )
+  }
   if (!has_distribution(fit)) {
     fail(
       "family",
@@ -102,6 +115,9 @@ check_distribution <- function(fit, what) {
 
 # The deviance of the model with only an intercept and any offset.
 null_deviance <- function(fit) {
+  if (is_joint(fit$noise)) {
+    return(joint_null_deviance(fit))
+  }
   if (!is.null(fit$chunks)) {
     return(fit$noise$null_deviance)
   }
@@ -111,6 +127,9 @@ null_deviance <- function(fit) {
 
 # The mean deviance of rows that are left out in turn.
 left_out_deviance <- function(fit, rows) {
+  if (is_joint(fit$noise)) {
+    return(joint_left_out(fit, rows))
+  }
   family <- link_family(fit$noise, rows$spread)
   at <- rows$at
   means <- left_out_means(fit, rows, at, family)
@@ -129,14 +148,17 @@ predictor_label <- function(fit) {
 
 # What follows the name of anything on the scale of a link, or `NULL`.
 link_words <- function(fit) {
-  if (has_link(fit) && fit$noise$link != "identity") paste0("\n(", fit$noise$link, " scale)")
+  link <- if (!is.null(fit$noise[["zero"]])) "link" else fit$noise[["link"]]
+  if (has_link(fit) && link != "identity") paste0("\n(", link, " scale)")
 }
 
 # The name of the mean of a fit's response.
 outcome_label <- function(fit) {
   blueprint <- fit$blueprints$mean
   response <- blueprint$formula[[2]]
-  if (!is.null(fit$noise$levels)) {
+  if (is_cox(fit$noise)) {
+    "the hazard"
+  } else if (!is.null(fit$noise$levels) && !has_classes(fit$noise)) {
     paste0("P(", blueprint$response, " = ", fit$noise$levels[[2]], ")")
   } else if (rlang::is_call(response, "cbind", 2) && isTRUE(link_family(fit$noise)$trials)) {
     paste("share of", variable_key(response[[2]]))
@@ -157,7 +179,15 @@ warn_range <- function(fit, curve) {
   curve
 }
 
-# The log of each row's sigma over the family's own; `NULL` if there is no model of it.
+# The log of each row's sigma over the family's own, or a joint family's further predictors; `NULL`
+# if there are none.
 row_spread <- function(fit, frame) {
-  if (!is.null(fit$blueprints$sigma)) log(noise_scale(fit, frame, 1) / fit$noise$unit)
+  if (has_further(fit) && frame$n > 0) {
+    eta <- joint_predictors(fit, mold(fit$blueprints$mean, frame))
+    return(further_columns(eta + (fit[["nudge"]]$zero %||% 0)))
+  }
+  if (!is.null(fit$blueprints$sigma)) {
+    return(log(noise_scale(fit, frame, 1) / fit$noise$unit))
+  }
+  if (!is.null(fit[["nudge"]])) rep_len(fit$nudge$sigma, frame$n)
 }

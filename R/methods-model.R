@@ -56,6 +56,9 @@ NULL
 fitted.basisreg <- function(object, ...) {
   check_dots(...)
   per_training_row(object, "fitted()", function(fit, rows, r) {
+    if (has_further(fit)) {
+      return(joint_curve(fit, rows, trials = joint_trials(rows, link_family(fit$noise)) %||% 1)$mean)
+    }
     response_scale(fit, predict_curve(fit, rows, r, FALSE)$mean)
   })
 }
@@ -65,12 +68,19 @@ fitted.basisreg <- function(object, ...) {
 residuals.basisreg <- function(object,
                                type = c(
                                  "response", "loo", "pearson", "working", "deviance", "normalized",
-                                 "quantile"
-                               ), ...) {
+                                 "quantile", "martingale"
+                               ), ..., newdata = NULL) {
   check_dots(...)
   object <- open_fit(object)
-  if (missing(type) && has_link(object)) type <- "deviance"
+  if (missing(type) && has_link(object)) type <- if (is_cox(object$noise)) "response" else "deviance"
   type <- check_choice(type, eval(formals(residuals.basisreg)$type))
+  if (type == "martingale") {
+    if (!is_cox(object$noise)) fail("argument", "Martingale residuals need a Cox model.")
+    type <- "response"
+  }
+  if (!is.null(newdata)) {
+    return(new_residuals(object, newdata, type))
+  }
   per_training_row(object, "residuals()", function(...) row_residuals(..., type))
 }
 
@@ -102,6 +112,7 @@ row_residuals <- function(fit, rows, r, type) {
 #' @export
 hatvalues.basisreg <- function(model, ...) {
   check_dots(...)
+  if (is_joint(open_fit(model)$noise)) refuse_leverage(model)
   hat <- per_training_row(model, "hatvalues()", function(...) leave_one_out(...)$hat)
   replace(hat, is.na(hat), 0)
 }

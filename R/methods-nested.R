@@ -23,35 +23,40 @@ unshared_terms <- function(fit, other) {
     )
   }
   others <- identities(other)
-  which(!vapply(identities(fit), function(own) any(vapply(others, identical, NA, own)), NA))
+  lacked <- !vapply(identities(fit), function(own) any(vapply(others, identical, NA, own)), NA)
+  intersect(which(lacked), tested_places(fit))
 }
 
 # Test some terms of a larger fit as additions to a smaller one.
 test_added <- function(smaller, larger, places, contained) {
+  if (is_joint(larger$noise) && all(is_plain_place(larger, seq_along(term_labels(larger))))) {
+    return(likelihood_ratio(smaller, larger))
+  }
   if (contained && length(places) == 1) {
     return(unlist(term_tests(larger, 1, places)[c("statistic", "p.value")]))
   }
   blueprint <- larger$blueprints$mean
   count <- count_plain(larger)
-  if (contained && has_own_df(larger) && all(places <= count)) {
-    own <- which(column_terms(larger) %in% places & !larger$model$best[[1]]$aliased)
+  if (contained && (has_own_df(larger) || is_joint(larger$noise)) && all(is_plain_place(larger, places))) {
+    own <- which(column_terms(larger) %in% with_copies(larger, places) & !larger$model$best[[1]]$aliased)
     return(test_plain(larger, 1, places, own, fitted_factors(larger, 1, TRUE))[-1])
   }
+  places <- with_copies(larger, places)
   rows <- solved_rows(smaller, training_rows(smaller))
   more <- weighted_rows(training_rows(larger))
-  tests <- rbind(
-    if (any(places <= count)) {
-      test_added_columns(smaller, rows, plain_columns(more)[, blueprint$assign %in% places])
-    },
-    do.call(rbind, lapply(places[places > count] - count, function(t) {
-      test_added_term(smaller, rows, larger$model, t, more)
-    }))
-  )
-  tests <- tests[!is.na(tests[, 2]), , drop = FALSE]
-  if (nrow(tests) == 0) {
-    return(c(NA, NA))
+  columns <- if (any(places <= count)) {
+    test_added_columns(smaller, rows, plain_columns(more)[, blueprint$assign %in% places])
   }
-  c(tests[which.min(tests[, 2]), 1], cauchy_combination(tests[, 2]))
+  pooled_test(c(list(columns), lapply(places[places > count] - count, function(t) {
+    test_added_term(smaller, rows, larger$model, t, more)
+  })))
+}
+
+# The likelihood ratio test of two fits that have no penalty, as a mean square.
+likelihood_ratio <- function(smaller, larger) {
+  df <- larger$model$best[[1]]$unpenalised - smaller$model$best[[1]]$unpenalised
+  gain <- smaller$noise$deviance - larger$noise$deviance
+  if (df > 0) c(gain / df, stats::pchisq(gain, df, lower.tail = FALSE)) else c(NA, NA)
 }
 
 # Test more plain columns.

@@ -1,15 +1,16 @@
 # The population of groups: the variance of effects that are left out or unseen, the mean response
 # over them, and new draws of them.
 
-# The `variance` that the random terms add at some rows, with its `slopes`: that of the terms at
+# The `variance` that the random terms of a `predictor` add at some rows, with its `slopes`: that of the terms at
 # `places` in term_labels(), or with none that of the rows' new levels.
-population_variance <- function(fit, r, rows, places = NULL) {
+population_variance <- function(fit, r, rows, places = NULL, predictor = 0) {
   posterior <- fit$model$best[[r]]
   found <- uncertainty(fit$model, r)
   variance <- double(rows$n)
   slopes <- matrix(0, rows$n, length(found$scale))
   for (term in named_random_terms(fit)) {
     t <- term$id
+    if (predictor_of(term) != predictor) next
     if (!is.null(places)) {
       rows$unseen <- set_for_term(
         rows$unseen, posterior$terms, t, rep((t + count_plain(fit)) %in% places, rows$n)
@@ -135,4 +136,11 @@ draw_groups <- function(fit, r, rows, places, count) {
       cpp_indexed_product(level_places(term, rows), curve_columns(term, rows), effects)
   }
   draws
+}
+
+# Molded rows that have no new levels in the terms that are `excluded`.
+without_unseen <- function(rows, fit, excluded) {
+  own <- excluded[excluded > count_plain(fit)] - count_plain(fit)
+  if (!is.null(rows$unseen)) rows$unseen[own] <- list(NULL)
+  rows
 }

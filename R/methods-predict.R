@@ -55,10 +55,12 @@
 predict.basisreg <- function(object, newdata = NULL, se.fit = FALSE, # nolint: object_name_linter.
                              interval = c("none", "confidence", "prediction"), level = 0.95,
                              type = c(
-                               "response", "terms", "sigma", "link", "matrix", "quantile", "skew"
+                               "response", "terms", "sigma", "link", "matrix", "quantile", "skew",
+                               "class", "zero", "survival"
                              ),
                              terms = NULL, weights = NULL, ..., exclude = NULL, p = NULL,
-                             re.form = NULL, marginal = FALSE) { # nolint: object_name_linter.
+                             re.form = NULL, marginal = FALSE, # nolint: object_name_linter.
+                             times = NULL) {
   check_dots(...)
   fit <- open_fit(object)
   excluded <- excluded_places(fit, exclude, re.form)
@@ -67,28 +69,40 @@ predict.basisreg <- function(object, newdata = NULL, se.fit = FALSE, # nolint: o
   type <- check_choice(type, eval(formals(predict.basisreg)$type))
   check_level(level)
   se <- check_flag(se.fit) || interval != "none"
-  check_prediction_type(type, se, p, marginal)
+  wanted <- list(
+    se = se, shown = se.fit, interval = interval, level = level, marginal = marginal,
+    scale = if (type == "response") "response" else "link",
+    terms = if (type == "terms") unique(match_terms(fit, terms %||% usual_labels(fit), "terms"))
+  )
+  check_prediction_type(type, wanted, p, times)
   switch(type,
     sigma = predict_sigma(fit, newdata),
     skew = predict_skew(fit, newdata),
     matrix = predict_matrix(fit, newdata, excluded),
-    quantile = predict_quantiles(fit, newdata, excluded, weights, p %||% (0.5 + -1:1 * level / 2)),
-    predict_means(fit, newdata, excluded, weights, list(
-      se = se, shown = se.fit, interval = interval, level = level, marginal = marginal,
-      scale = if (type == "response") "response" else "link",
-      terms = if (type == "terms") match_terms(fit, terms %||% formula_labels(fit), "terms")
-    ))
+    quantile = {
+      predict_quantiles(fit, newdata, excluded, weights, p %||% (0.5 + -1:1 * level / 2), wanted)
+    },
+    class = predict_class(fit, newdata, excluded, wanted),
+    zero = predict_zero(fit, newdata, excluded, wanted),
+    survival = predict_survival(fit, newdata, excluded, times, wanted),
+    predict_means(fit, newdata, excluded, weights, wanted)
   )
 }
 
 # Refuse arguments that a type of prediction cannot honour.
-check_prediction_type <- function(type, se, p, marginal) {
-  if (marginal && !type %in% c("response", "link", "quantile")) {
-    fail("argument", "{.code type = \"{type}\"} has no {.arg marginal} form.")
+check_prediction_type <- function(type, wanted, p, times) {
+  refuse <- function(what) fail("argument", paste0("{.code type = \"{type}\"} has no ", what, "."))
+  if (wanted$marginal && !type %in% c("response", "link", "quantile", "class")) {
+    refuse("{.arg marginal} form")
   }
-  if (se && type %in% c("sigma", "skew", "matrix", "quantile")) {
-    fail("argument", "{.code type = \"{type}\"} has no standard errors or intervals.")
+  if (wanted$se && type %in% c("sigma", "skew", "matrix", "class")) {
+    refuse("standard errors or intervals")
   }
+  if (wanted$interval == "prediction" && type %in% c("quantile", "zero", "survival")) {
+    refuse("prediction intervals")
+  }
+  if (wanted$shown && type == "quantile") refuse("standard errors, only confidence intervals")
+  if (!is.null(times) && type != "survival") refuse("{.arg times}")
   if (!is.null(p)) {
     if (type != "quantile") fail("argument", "{.arg p} needs {.code type = \"quantile\"}.")
     check_numbers(p, "p", "between 0 and 1", function(x) x > 0 & x < 1)
@@ -104,6 +118,15 @@ predict_means <- function(fit, newdata, excluded, weights, wanted) {
     )
   }
   wanted$marginal <- isTRUE(wanted$marginal) && has_link(fit)
+  if (has_further(fit) && is.null(wanted$terms)) {
+    return(predict_joint(fit, newdata, excluded, weights, wanted))
+  }
+  predict_first(fit, newdata, excluded, weights, wanted)
+}
+
+# The same from the first predictor alone.
+predict_first <- function(fit, newdata, excluded, weights, wanted) {
+  noisy <- wanted$interval == "prediction"
   parts <- if (noisy) names(fit$blueprints) else "mean"
   idle <- idle_keys(fit, excluded, noisy || wanted$marginal)
   at <- prediction_rows(fit, newdata, parts, excluded, idle)
@@ -179,6 +202,7 @@ response_curve <- function(fit, curve) {
 
 # The noise scale at each row.
 predict_sigma <- function(fit, newdata) {
+  if (is_joint(fit$noise)) fail("argument", "This family has no {.code type = \"sigma\"}.")
   at <- prediction_rows(fit, newdata, if (has_link(fit)) names(fit$blueprints) else "sigma")
   bind_responses(fit, function(fit, r) {
     if (!has_link(fit)) {
@@ -214,25 +238,13 @@ predict_matrix <- function(fit, newdata, excluded) {
   at$pad(reported_columns(fit, at$rows, excluded))
 }
 
-# Quantiles of a new observation at each row.
-predict_quantiles <- function(fit, newdata, excluded, weights, p) {
-  idle <- idle_keys(fit, excluded, TRUE)
-  at <- prediction_rows(fit, newdata, names(fit$blueprints), excluded, idle)
-  weights <- prediction_weights(fit, at, weights, is.null(newdata))
-  list_responses(fit, function(fit, r) {
-    curve <- with_groups(fit, r, predict_curve(fit, at$rows, r, TRUE, excluded), at$rows, excluded)
-    quantiles <- do.call(cbind, new_quantiles(fit, curve, at$frame, weights, p, r))
-    colnames(quantiles) <- names(stats::quantile(0, p))
-    at$pad(quantiles)
-  })
-}
-
 # The complete rows at which to predict. It gives `frame`; the molded `rows` of the mean;
 # `complete`, their places among all `n` rows; and `pad()`, which names a result and puts `NA` in
 # the other places.
 prediction_rows <- function(fit, newdata, parts = "mean", excluded = NULL,
-                            idle = idle_keys(fit, excluded)) {
+                            idle = idle_keys(fit, excluded), strata = FALSE) {
   blueprints <- fit$blueprints[intersect(parts, names(fit$blueprints))]
+  if (strata) blueprints$mean$more_keys <- blueprints$mean$strata
   complete <- NULL
   if (is.null(newdata)) {
     frame <- with_training(fit, "Prediction without newdata")$frame
@@ -279,7 +291,7 @@ prediction_weights <- function(fit, at, weights, training) {
   }
   if (!training && any(fit$frame$weights != 1) && heeds_weights(fit)) {
     caution(
-      "weights", "The fit is weighted, and these prediction intervals are for a weight of 1.",
+      "weights", "The fit is weighted, and these predictions are for a weight of 1.",
       i = "Give {.arg weights} to choose. For the binomial family they are the trials."
     )
   }
@@ -288,17 +300,18 @@ prediction_weights <- function(fit, at, weights, training) {
 
 # The mean, with its offset, and its standard error with any `slopes`. Rows in new levels have the
 # variance of those as `unseen`.
-predict_curve <- function(fit, rows, r, se, excluded = NULL) {
+predict_curve <- function(fit, rows, r, se, excluded = NULL, predictor = 0) {
   if (is.null(rows)) {
     return(list(mean = double(), se = double()))
   }
-  curve <- sloped_curve(fit$model, r, components(fit$model, r, se), function(mixture) {
-    evaluate_model(lapply(mixture, without_terms, fit$blueprints$mean, excluded), rows, se)
-  })
-  if (!is.null(rows$offset)) curve$mean <- curve$mean + rows$offset
+  evaluate <- function(mixture) {
+    evaluate_model(lapply(mixture, without_terms, fit$blueprints$mean, excluded, predictor), rows, se)
+  }
+  if (is_cox(fit$noise)) evaluate <- from_average_row(fit, rows, se, excluded)
+  curve <- sloped_curve(fit$model, r, components(fit$model, r, se), evaluate)
+  if (!is.null(rows$offset) && predictor == 0) curve$mean <- curve$mean + rows$offset
   if (!is.null(rows$unseen)) {
-    rows$unseen[excluded[excluded > count_plain(fit)] - count_plain(fit)] <- list(NULL)
-    new <- population_variance(fit, r, rows)
+    new <- population_variance(fit, r, without_unseen(rows, fit, excluded), NULL, predictor)
     curve$unseen <- new$variance
     if (!is.null(curve$slopes)) curve$slopes <- curve$slopes + new$slopes
   }

@@ -57,10 +57,7 @@ response_summary <- function(fit, r, centered) {
     unpenalised = is_plain_effect(best)[!best$aliased],
     notes = c(serial_note(fit, r), family_note(fit)),
     aliased = stats::setNames(best$aliased, rownames(table)),
-    terms = list2DF(c(list(
-      term = vapply(best$terms, `[[`, "", "label"), basis = vapply(best$terms, basis_kind, ""),
-      edf = best$edf[-1], lambda = best$lambda
-    ), lapply(unclass(tests)[c("statistic", "p.value")], utils::tail, length(best$terms)))),
+    terms = term_table(fit, best, tests),
     tests = tests, errors = response_errors(fit, r, scores[["loo"]]),
     reweighted = is_reweighted(fit) && !has_link(fit), sigma = unname(response_sigma(fit, r)),
     noise = noise_line(fit, r, names(responses(fit))[r]), criteria = scores,
@@ -69,6 +66,18 @@ response_summary <- function(fit, r, centered) {
       pad_training(fit, row_residuals(fit, training_rows(fit), r, "deviance"))
     }
   )))
+}
+
+# A row for each phi term, with its test. That of a copy is in the row of its origin.
+term_table <- function(fit, best, tests) {
+  own <- which(!vapply(best$terms, is_plain_part, NA))
+  terms <- best$terms[own]
+  rows <- match(count_plain(fit) + own, tested_places(fit))
+  list2DF(list(
+    term = vapply(terms, `[[`, "", "label"), basis = vapply(terms, basis_kind, ""),
+    edf = best$edf[1 + own], lambda = best$lambda[own], statistic = tests$statistic[rows],
+    p.value = tests$p.value[rows]
+  ))
 }
 
 # Which coefficients are unpenalised, and mean something apart from the rest of their curve?
@@ -175,6 +184,7 @@ fit_header <- function(fit) {
     vapply(names(fit$blueprints)[-1], USE.NAMES = FALSE, FUN.VALUE = "", function(part) {
       paste0(noise_parts[[part, "words"]], ": ", deparse1(fit$blueprints[[part]]$formula))
     }),
+    if (!is.null(fit$noise[["zero"]])) paste("Zeros:", deparse1(fit$blueprints$mean$zero$formula)),
     if (!is.null(control$correlation)) correlation_line(control),
     rows,
     if (any(open & !with_trait(fit$model$terms, "empty"))) paste("Open settings:", how)
@@ -302,6 +312,7 @@ print_arguments <- c("quote", "right", "na.print", "print.gap", "max", "width", 
 # The lines under a summary.
 summary_footer <- function(x, digits) {
   show <- function(values) {
+    values <- values[!is.na(values) | is.nan(values) | is.null(x$dev.expl)]
     toString(paste(names(values), vapply(signif(values, digits), format, "", digits = digits)))
   }
   c(
@@ -311,6 +322,7 @@ summary_footer <- function(x, digits) {
     } else {
       show(c("Deviance explained" = x$dev.expl, "null deviance" = x$null.deviance, AIC = x$aic))
     },
+    if (!is.null(x$concordance)) show(c(Concordance = x$concordance)),
     if (length(x$errors) > 0) paste("Root mean squared error:", show(x$errors)),
     paste("Criteria:", show(x$criteria[c(if (!isTRUE(x$reweighted)) c("loo", "gcv"), "reml")])),
     if (any(x$aliased)) paste("Not estimated, being collinear:", toString(names(which(x$aliased)))),

@@ -7,6 +7,9 @@ new_quantiles <- function(fit, curve, frame, weights, p, r = 1) {
   curve <- with_variance(curve, series_variance(fit$model, r))
   if (has_link(fit)) {
     check_distribution(fit, "Prediction intervals and quantiles")
+    if (has_classes(fit$noise)) {
+      fail("family", "Classes have no prediction intervals or quantiles, only their chances.")
+    }
     # An estimated dispersion widens them as it would for Gaussian noise. Uncertain variances widen
     # the predictor's normal distribution, to the central 95% of its t.
     p <- stats::pnorm(stats::qt(p, positive_df(df)))
@@ -57,7 +60,9 @@ predictor_nodes <- c(reach = 4.8, apart = 1.2, halvings = 4)
 over_predictors <- function(fit, curve, frame, weights, size, fun) {
   spreads <- row_spread(fit, frame)
   family <- link_family(fit$noise, spreads)
-  family_at <- function(own) if (is.null(spreads)) family else link_family(fit$noise, spreads[own])
+  family_at <- function(own, nodes) {
+    if (is.null(spreads)) family else link_family(fit$noise, take_rows(spreads, rep(own, nodes)))
+  }
   # A discrete distribution has none, even where glm() estimates one for the standard errors.
   dispersion <- if (is.null(family$step)) fit$noise$dispersion else 1
   out <- matrix(NaN, length(curve$mean), size)
@@ -76,16 +81,16 @@ over_predictors <- function(fit, curve, frame, weights, size, fun) {
     z <- seq(-predictor_nodes[["reach"]], predictor_nodes[["reach"]], by = apart)
     chance <- stats::dnorm(z) / sum(stats::dnorm(z))
     means <- bounded_means(family, c(curve$mean[own] + outer(curve$se[own], z)), curve$mean[own])
-    variance_of <- family_at(own)$variance
-    usable <- is.finite(means) & variance_of(means) > 0
+    mixed <- family_at(own, length(z))
+    usable <- is.finite(means) & mixed$variance(means) > 0
     means <- matrix(ifelse(usable, means, mu[own]), length(own))
-    centre <- c(means %*% chance)
-    spread <-
-      (dispersion * variance_of(c(means)) / weights[own] + (means - centre)^2) %*% chance
+    moments <- mixed$moments(c(means), weights[own], dispersion)
+    centre <- c(matrix(moments$mean, length(own)) %*% chance)
+    spread <- matrix(moments$variance + (moments$mean - centre)^2, length(own)) %*% chance
     out[own, ] <- fun(list(
       own = own, family = family, weights = weights[own], centre = centre, spread = sqrt(c(spread)),
       average = function(name, y, which = seq_along(own)) {
-        values <- family_at(own[which])[[name]](
+        values <- family_at(own[which], length(z))[[name]](
           rep(y, length(z)), c(means[which, ]), rep(weights[own][which], length(z)), dispersion
         )
         c(matrix(if (name == "log_density") exp(values) else values, length(y)) %*% chance)

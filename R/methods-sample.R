@@ -28,7 +28,14 @@ sample_curves <- function(fit, newdata = NULL, n = 20, prior = FALSE, ..., exclu
   type <- check_choice(type, c("response", "link"))
   check_count(n %||% NA, "n")
   fit <- open_fit(fit)
-  if (check_flag(prior) && any(fit$model$lambda == 0)) {
+  if (is_cox(fit$noise)) {
+    fail("family", "A Cox model's curves have no level.", i = "{.fn term_effects} gives their bands.")
+  }
+  if (has_further(fit) && type == "response") {
+    fail("argument", "This fit has several predictors.", i = "{.code type = \"link\"} draws the first.")
+  }
+  flat <- fit$model$lambda[!vapply(fit$model$terms, is_plain_part, NA), ] == 0
+  if (check_flag(prior) && any(flat)) {
     fail(
       "argument", "With {.code lambda = 0} the prior is flat, and cannot be drawn from.",
       i = "Fit with a positive {.arg lambda}."
@@ -164,8 +171,12 @@ simulate.basisreg <- function(object, nsim = 1, seed = NULL, ...,
   }
   list_responses(object, function(object, r) {
     rows <- training_rows(object)
-    eta <- predict_curve(object, rows, r, FALSE, drawn)$mean
-    mean <- c(response_scale(object, eta + draw_groups(object, r, rows, drawn, nsim)))
+    eta <- by_predictor(object, function(k) {
+      own <- drawn[term_predictors(object$model$terms[drawn - count_plain(object)]) == k]
+      c(predict_curve(object, rows, r, FALSE, drawn, k)$mean + draw_groups(object, r, rows, own, nsim))
+    })
+    mean <- response_scale(object, eta[, 1])
+    rows$spread <- further_columns(eta) %||% rows$spread
     draws <- matrix(
       (if (has_link(object)) link_draws else noise_draws)(object, rows, mean, nsim, r), rows$n,
       dimnames = list(object$frame$row_names, paste0("sim_", seq_len(nsim)))
@@ -199,7 +210,7 @@ link_draws <- function(fit, rows, mean, count, r) {
 # Simulated values in the form of the response: a factor, or successes and failures.
 as_outcome <- function(values, fit, rows) {
   if (!is.null(fit$noise$levels)) {
-    return(factor(values, 0:1, fit$noise$levels))
+    return(as_classes(values, fit))
   }
   if (is.null(rows$trials)) {
     return(values)

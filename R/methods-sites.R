@@ -1,7 +1,7 @@
 # Where term_effects() evaluates a term. Its sites hold
 #   label, effect   the term's label, and what is evaluated: see methods-terms.R
 #   rows     molded rows, or `NULL` if there are none. For a difference, those of the first level
-#            and then those of the second
+#            and then those of the second; or the sites, and then their references
 #   curve    which curve each belongs to
 #   table    the inputs to report, and `row`: the place among the rows of each, or `NA`
 #   view     for plots: the table's numeric columns `along` and discrete ones `by`; the training
@@ -36,8 +36,11 @@ effect_sites <- function(k, fit, newdata, request) {
   shown <- union(c(view$along, by), intersect(keys, term$multiplier))
   count <- repeats * at$frame$n
   level <- if (!is.null(term$by)) frame$columns[[term$by]] else double(count)
+  if (!is.null(request$reference) && count > 0) {
+    frame <- with_reference(frame, fit, view, label, request$reference)
+  }
   c(list(
-    label = label, effect = effect, row = row, curve = match(level, level)[seq_len(count)],
+    label = shown_labels(fit, label), effect = effect, row = row, curve = match(level, level)[seq_len(count)],
     rows = if (count > 0) site_rows(scene, view, term, label, frame, request)
   ), site_table(scene, frame, row, shown, list(
     along = view$along, by = by,
@@ -83,6 +86,28 @@ with_levels <- function(frame, fit, key, levels) {
   frame <- frame_rows(frame, rep(seq_len(frame$n), length(levels)))
   frame$columns[[key]] <- if (is.logical(fit$frame$columns[[key]])) values == "TRUE" else values
   frame
+}
+
+# A frame, followed by its rows with the inputs of a term at a `reference`.
+with_reference <- function(frame, fit, view, label, reference) {
+  inputs <- c(view$along, view$by)
+  values <- if (is.list(reference) || !is.null(names(reference))) as.list(reference) else list(reference)
+  if (is.null(names(values)) && length(inputs) == length(values)) names(values) <- inputs
+  values <- values[intersect(names(values), inputs)]
+  if (length(values) == 0 || any(lengths(values) != 1) || anyNA(values)) {
+    fail(
+      "argument", "{.arg reference} must give one value for an input of {.code {label}}.",
+      i = "Where it has several, name them: {.var {inputs}}."
+    )
+  }
+  moved <- frame
+  for (name in names(values)) {
+    value <- conform(values[[name]], prototype(fit$frame$columns[[name]]), name)
+    moved$columns[[name]] <- rep(value, frame$n)
+  }
+  moved <- move_variables(fit, moved, view$keys, list())
+  frame$columns <- Map(stack_values, frame$columns, moved$columns[names(frame$columns)])
+  replace(frame, c("n", "row_names", "weights"), list(2 * frame$n, seq_len(2 * frame$n), NULL))
 }
 
 # The effect whose difference between two levels is that of a term's curves.

@@ -18,6 +18,15 @@ formula_labels <- function(fit) {
   utils::head(labels, length(labels) - sum(with_trait(fit$model$terms, "markov")))
 }
 
+# The labels of the terms that are shown unless the user names some.
+usual_labels <- function(fit) formula_labels(fit)[with_copies(fit, tested_places(fit, formula_labels(fit)))]
+
+# Some labels as they are shown, with the name of the first predictor if others have copies.
+shown_labels <- function(fit, labels) {
+  first <- !labels %in% term_labels(fit)[further_places(fit)]
+  sprintf("%s%s", ifelse(first, first_prefix(fit$blueprints$mean), ""), labels)
+}
+
 # The effect of one term, centred.
 centred_effect <- function(fit, k) {
   plain <- fit$blueprints$mean$plain
@@ -25,7 +34,7 @@ centred_effect <- function(fit, k) {
   if (t > 0) {
     return(list(terms = k, moved = t, sign = -1, centred = FALSE))
   }
-  list(terms = k, moved = moved_to(fit, k), sign = 1, centred = attr(plain, "intercept") == 1)
+  list(terms = k, moved = moved_to(fit, k), sign = 1, centred = has_constant(fit$blueprints$mean))
 }
 
 # The phi terms whose averages go to some plain terms.
@@ -161,12 +170,13 @@ predict_terms <- function(fit, rows, r, se, picked) {
   gather <- function(name) {
     matrix(
       as.double(unlist(lapply(curves, `[[`, name))), rows$n %||% 0, length(picked),
-      dimnames = list(NULL, labels[picked])
+      dimnames = list(NULL, shown_labels(fit, labels[picked]))
     )
   }
   first <- slice_rows(molded_rows(fit), 1)
-  parts <- vapply(seq_along(labels), function(k) evaluate(mixture, k, first, FALSE)$mean, 0)
-  constant <- first$intercept * (evaluate_blocks(mixture, first, FALSE)$mean - sum(parts))
+  own <- setdiff(seq_along(labels), further_places(fit))
+  parts <- vapply(own, function(k) evaluate(mixture, k, first, FALSE)$mean, 0)
+  constant <- (first$intercept || has_further(fit)) * (evaluate_blocks(mixture, first, FALSE)$mean - sum(parts))
   list(
     mean = gather("mean"), se = if (se) gather("se"), constant = constant,
     slopes = do.call(rbind, lapply(curves, `[[`, "slopes"))

@@ -60,28 +60,37 @@ test_terms <- function(fit, ...) {
 }
 
 # The tests of one response's terms.
-term_tests <- function(fit, r = 1, places = seq_along(term_labels(fit)),
+term_tests <- function(fit, r = 1, places = tested_places(fit),
                        factors = fitted_factors(fit, r, TRUE)) {
   best <- fit$model$best[[r]]
   owners <- column_terms(fit)
   plain <- count_plain(fit)
-  tested <- intersect(places - plain, which(!vapply(best$terms, is_plainly_tested, NA)))
+  tested <- intersect(with_copies(fit, places) - plain, which(!vapply(best$terms, is_plainly_tested, NA)))
   curves <- fit$model$tests[[r]]
   if (is.null(fit$chunks)) {
     curves <- test_curves(fit, r, tested_source(fit), tested, noise_inflation(fit))
   }
   found <- vapply(places, function(k) {
-    t <- k - plain
-    if (t %in% tested) {
-      return(c(best$edf[[t + 1]], curves[[t]] %||% untested))
+    own <- with_copies(fit, k)
+    if ((k - plain) %in% tested) {
+      return(c(sum(best$edf[own - plain + 1]), pooled_test(curves[own - plain])))
     }
-    test_plain(fit, r, k, which(owners == k & !best$aliased), factors)
+    test_plain(fit, r, k, which(owners %in% own & !best$aliased), factors)
   }, double(3))
   dimnames(found) <- NULL
   list2DF(list(
     term = c("(Intercept)", term_labels(fit))[places + 1], edf = found[1, ],
     statistic = found[2, ], p.value = found[3, ]
   ))
+}
+
+# The test that none of some curves has an effect, from the test of each.
+pooled_test <- function(tests) {
+  found <- do.call(rbind, Filter(function(test) isTRUE(test[[2]] >= 0), tests))
+  if (is.null(found) || nrow(found) == 1) {
+    return(c(found %||% untested))
+  }
+  c(found[which.min(found[, 2]), 1], cauchy_combination(found[, 2]))
 }
 
 # Past this many coefficients, solving the model without them costs less than their covariance. That
@@ -135,7 +144,7 @@ test_between <- function(fit, r, larger, smaller, left) {
 
 # The posterior of a fit without some of its terms, and with all other settings held.
 solve_dropped <- function(k, fit, r = 1) {
-  t <- k - count_plain(fit)
+  t <- with_copies(fit, k) - count_plain(fit)
   solve_without(tested_source(fit), fit$model, r, t[t > 0], fit$blueprints$mean$assign %in% k)
 }
 

@@ -34,7 +34,9 @@ per_training_row <- function(fit, what, fun) {
 
 # A value per training row, named, and padded as `na.action` asks.
 pad_training <- function(fit, values) {
-  stats::naresid(fit$frame$na_action, stats::setNames(values, as.character(fit$frame$row_names)))
+  labels <- as.character(fit$frame$row_names)
+  if (is.matrix(values)) rownames(values) <- labels else names(values) <- labels
+  stats::naresid(fit$frame$na_action, values)
 }
 
 # The residuals of the training rows.
@@ -62,6 +64,9 @@ leave_one_out <- function(fit, rows, r) {
 
 # The rows as a fit's last solve had them: those of positive weight, with any serial correlation.
 solved_rows <- function(fit, rows) {
+  if (is_joint(fit$noise)) {
+    return(weighted_rows(frozen_rows(rows, fit$noise, rows$at$predictors)))
+  }
   rows["weights"] <- list(working_weights(fit))
   rows <- weighted_rows(rows)
   if (!is.null(fit$shift)) rows$y <- rows$y + fit$shift
@@ -80,7 +85,10 @@ left_out <- function(errors) {
 # The weights of the last solve, one per training row.
 working_weights <- function(fit) {
   prior <- fit$frame$weights
-  if (is.null(fit$noise)) {
+  if (is_joint(fit$noise)) {
+    at <- training_rows(fit)$at
+    at$weights * at$working
+  } else if (is.null(fit$noise)) {
     prior
   } else if (is.null(prior)) {
     rep_len(fit$working, fit$frame$n)
@@ -100,6 +108,9 @@ noise_at <- function(fit, frame, r) {
     values <- within_limits(values, family, noise_parts[[part, "value"]])
     noise[[part]] <- if (part == "sigma") noise$unit * exp(values) else values
   }
+  nudge <- fit[["nudge"]]
+  noise$sigma <- noise$sigma * exp(nudge$sigma %||% 0)
+  if (!is.null(nudge$skew)) noise$skew <- noise$skew + nudge$skew
   noise
 }
 

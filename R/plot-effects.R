@@ -37,6 +37,7 @@ plot.basisreg_effects <- plot.basisreg
 effect_label <- function(request, view, response) {
   what <- view$coefficient %||% paste("effect on", response)
   what <- paste0(c("", "slope of ", "curvature of ")[[request$deriv + 1]], sub("^C", "c", what))
+  if (isTRUE(request$exponentiate)) what <- paste("ratio for", sub("\n.*", "", toString(response)))
   paste0(
     toupper(substring(what, 1, 1)), substring(what, 2),
     if (!is.null(request$difference)) paste0(":\n", paste(request$difference, collapse = " minus "))
@@ -54,6 +55,11 @@ effect_panels <- function(table, view, label, request) {
       "plot", "{.code {table$term[[1]]}} has too many inputs to draw.",
       i = "Use {.fn autoplot} on the fit, or name other {.arg terms}."
     )
+  }
+  if (isTRUE(request$exponentiate) && length(view$along) != 1) {
+    ratios <- c("estimate", "conf.low", "conf.high")
+    table[ratios] <- log(table[ratios])
+    label <- paste("Log", sub("^R", "r", label))
   }
   once <- table[!duplicated(table$.level), ]
   switch(length(view$along) + 1,
@@ -81,7 +87,7 @@ effect_curves <- function(table, view, label, request, trained) {
   rug <- rug[rug$x >= min(curve$x) & rug$x <= max(curve$x) & rug$level %in% curve$level, ]
   list(
     x = variable_axis(view$along, table[[view$along]]), y = new_axis(label), curve = curve,
-    bands = if (nlevels(curve$level) <= most_levels) bands, zero = data.frame(y = 0), rug = rug,
+    bands = if (nlevels(curve$level) <= most_levels) bands, zero = data.frame(y = as.double(isTRUE(request$exponentiate))), rug = rug,
     legend = if (length(view$by) > 0) toString(view$by)
   )
 }

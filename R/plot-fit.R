@@ -8,25 +8,25 @@ plot_fit <- function(scene) {
   fit <- scene$fit
   view <- if (is.null(scene$terms)) whole_view(scene)
   whole <- inherits(fit, "localreg") || (is.null(scene$terms) && length(formula_labels(fit)) <= 1)
-  # On the response's scale, one corner can take all of a map's colours.
-  if (all(has_link(fit), length(view$along) == 2)) {
+  # On the response's scale, one corner can take all of a map's colours. A time has no mean to draw.
+  if (all(has_link(fit), length(view$along) == 2) || is_cox(fit$noise)) {
     view <- NULL
     whole <- FALSE
   }
   panels <- response_panels(scene, function(scene) {
     if (!is.null(view)) {
-      view_panels(scene, view, model_subject(scene, view))
-    } else if (whole) {
+      if (has_further(fit)) joint_panels(scene, view) else view_panels(scene, view, model_subject(scene, view))
+    } else if (whole && !is_joint(fit$noise)) {
       list(prediction_panel(scene))
     } else {
-      residuals <- partial_residuals(scene)
       mixture <- components(scene$fit$model, scene$r, "confidence" %in% scene$bands)
-      collect_panels(scene$terms %||% formula_labels(fit), function(label) {
-        term_panels(scene, label, mixture, residuals)
+      collect_panels(scene$terms %||% usual_labels(fit), function(label) {
+        term_panels(scene, label, mixture)
       })
     }
   })
-  partial <- !whole && is.null(view)
+  if (length(panels) == 0) fail("plot", "This fit has no terms to draw.")
+  partial <- (!whole || is_joint(fit$noise)) && is.null(view)
   shown <- scene$residuals %||% !(partial && are_flattened(panels))
   if (!shown && is.null(scene$residuals)) {
     panels[[1]]$notes <- c(panels[[1]]$notes, "Partial residuals are left out.")
@@ -68,7 +68,7 @@ whole_view <- function(scene) {
   blueprints <- scene$fit$blueprints
   mean <- blueprints$mean
   keys <- predictor_keys(replace(mean, "offsets", list(NULL)))
-  if (length(keys) == 0 || sum(!with_trait(mean$terms, "markov")) > 1) {
+  if (length(keys) == 0 || sum(!with_trait(own_terms(mean), "markov")) > 1) {
     return(NULL)
   }
   # Two inputs make a map only if some term joins them.
@@ -142,7 +142,7 @@ shows_new_responses <- function(fit) {
 }
 
 # The panels of one term.
-term_panels <- function(scene, label, mixture, residuals) {
+term_panels <- function(scene, label, mixture) {
   fit <- scene$fit
   k <- match(label, formula_labels(fit))
   evaluate <- function(rows, se) {
@@ -159,7 +159,7 @@ term_panels <- function(scene, label, mixture, residuals) {
     label = paste(
       "Partial effect on", if (has_link(fit)) predictor_label(fit) else response_label(scene)
     ),
-    observed = effect + residuals,
+    observed = effect + partial_residuals(scene, predictor_of(term)),
     bands = intersect(scene$bands, "confidence"), middle = 0,
     random = k %in% random_places(fit) && length(term$inputs) > 0,
     evaluate = function(frame, bands) {
@@ -177,6 +177,8 @@ term_panels <- function(scene, label, mixture, residuals) {
     # No row observes a coefficient. Panels share one axis title, so its own goes in the strip.
     label <- coefficient_label(fit, term)
     subject[c("label", "observed")] <- list(label, NA * effect)
+  } else if (has_link(fit)) {
+    label <- shown_labels(fit, label)
   }
   view <- new_view(scene, keys)
   if (!is.null(term$traits[["period"]]) && identical(view$along, term$inputs)) {

@@ -10,7 +10,7 @@ plot_residuals <- function(scene) {
 # The two panels of one response's residuals.
 residual_panels <- function(scene) {
   fit <- scene$fit
-  fitted <- model_curve(scene)$mean + (scene$rows$offset %||% 0)
+  fitted <- scene$rows[["at"]]$eta %||% (model_curve(scene)$mean + (scene$rows$offset %||% 0))
   symmetric <- !has_link(fit) && is.null(fit$noise[["skew"]])
   shown <- if (symmetric) symmetric_residuals(scene) else normal_residuals(scene)
   y <- new_axis(shown$label)
@@ -48,7 +48,7 @@ symmetric_residuals <- function(scene) {
 normal_residuals <- function(scene) {
   fit <- replace(scene$fit, "frame", list(scene$frame))
   of_type <- function(type) row_residuals(fit, scene$rows, scene$r, type)
-  if (has_distribution(fit)) {
+  if (has_distribution(fit) || is_cox(fit$noise)) {
     list(values = of_type("quantile"), label = "Quantile residual", sigma = 1)
   } else {
     list(values = of_type("deviance"), label = "Deviance residual", sigma = residual_scale(fit))
@@ -63,7 +63,7 @@ lag_panels <- function(scene) {
   residual <- if (inherits(fit, "localreg")) {
     stats::residuals(fit)
   } else {
-    row_residuals(fit, training_rows(fit), scene$r, "normalized")
+    row_residuals(fit, training_rows(fit), scene$r, if (is_joint(fit$noise)) "quantile" else "normalized")
   }
   residual <- unname(residual[series$rows] - mean(residual[series$rows]))
   n <- length(residual)

@@ -27,7 +27,12 @@ new_scene <- function(fit, interval = "none", level = 0.95, terms = NULL, residu
 response_scene <- function(part, scene) {
   scene[names(part)] <- part
   scene$frame <- frame_rows(part$fit$frame, scene$shown)
-  scene$rows <- response_rows(part$fit, scene$frame)
+  # The residuals of times depend on all the rows.
+  scene$rows <- if (is_cox(part$fit$noise)) {
+    pick_rows(training_rows(part$fit), scene$shown)
+  } else {
+    response_rows(part$fit, scene$frame)
+  }
   robustness <- rep_len(part$fit$noise$robustness %||% 1, length(scene$used))
   replace(scene, "doubted", list(robustness[match(scene$shown, scene$used)] < 0.5))
 }
@@ -60,11 +65,12 @@ model_curve <- function(scene, rows = scene$rows, se = FALSE) {
 scene_residuals <- function(scene) response_column(scene$rows, scene$r) - model_curve(scene)$mean
 
 # The same, to add to a term. Under a link they are scaled to an even variance, as in mgcv.
-partial_residuals <- function(scene) {
+partial_residuals <- function(scene, predictor) {
   if (!has_link(scene$fit)) {
     return(scene_residuals(scene))
   }
   at <- scene$rows$at
+  if (predictor > 0) at[c("working", "residual")] <- lapply(at[c("information", "residuals")], `[`, , predictor + 1)
   weights <- at$weights * at$working
   at$residual * sqrt(weights / mean(weights))
 }

@@ -79,15 +79,19 @@ augment.basisreg <- function(x, data = NULL, newdata = NULL, se_fit = FALSE,
                              type.residuals = c("deviance", "pearson", "response", "quantile")) {
   check_dots(...)
   type <- check_choice(type.predict, c("response", "link"))
-  kind <- if (!missing(type.residuals)) check_residual_type(type.residuals, newdata)
+  kind <- if (!missing(type.residuals)) check_choice(type.residuals, residual_types, "type.residuals")
   interval <- check_choice(interval, c("none", "confidence", "prediction"))
   table <- augment_base(newdata %||% data %||% stats::model.frame(x))
   fit <- open_fit(x)
   fit$frame$na_action <- if (is.null(newdata)) padding(fit, nrow(table))
   se <- check_flag(se_fit) || interval != "none"
   predicted <- stats::predict(fit, newdata, se, interval, conf.level, type)
-  observed <- if (type == "response" || !has_link(fit)) observed_response(fit, newdata)
-  diagnostics <- if (is.null(newdata)) row_diagnostics(fit, kind)
+  if (has_classes(fit$noise) && (type == "response" || fit$noise$family == "multinomial")) {
+    return(as_tidy(augment_classes(table, fit, newdata, predicted, kind)))
+  }
+  raw <- (type == "response" || !has_link(fit)) && !is_cox(fit$noise)
+  observed <- if (raw) observed_response(fit, newdata)
+  diagnostics <- row_diagnostics(fit, kind, newdata)
   several <- length(responses(fit)) > 1
   tables <- lapply(responses(fit), function(r) {
     own <- if (!se) list(fit = as.matrix(predicted)[, r]) else if (several) predicted[[r]]
@@ -119,16 +123,19 @@ tidy_coefficients <- function(fit, r, wanted, kept = NULL) {
   table
 }
 
-# The type of residuals that a user asks of augment(), which new rows must be able to have.
-check_residual_type <- function(type, newdata) {
-  type <- check_choice(type, c("deviance", "pearson", "response", "quantile"), "type.residuals")
-  if (!is.null(newdata) && type != "response") {
-    fail(
-      "argument", "{.code type.residuals = \"{type}\"} needs the training rows.",
-      i = "Leave out {.arg newdata}, or use {.val response}."
-    )
+residual_types <- c("deviance", "pearson", "response", "quantile")
+
+# The table of augment() with the likeliest class, and a column for each class of each prediction.
+augment_classes <- function(table, fit, newdata, predicted, kind) {
+  table$.fitted <- unname(stats::predict(fit, newdata, type = "class"))
+  parts <- if (is.list(predicted)) predicted else list(fit = predicted)
+  columns <- c(fit = ".fitted", se.fit = ".se.fit", lwr = ".lower", upr = ".upper")
+  for (name in intersect(names(columns), names(parts))) {
+    own <- parts[[name]]
+    table[paste0(columns[[name]], "_", colnames(own))] <- as.data.frame(unname(own))
   }
-  type
+  if (!identical(kind, "response")) table$.resid <- c(row_diagnostics(fit, kind, newdata)$.resid)
+  table
 }
 
 #' @rdname basisreg-tidiers
@@ -214,8 +221,12 @@ observed_response <- function(fit, newdata) {
   unname(stats::naresid(frame$na_action, as.matrix(values)))
 }
 
-# The influence of each training row. It gives a named list of matrices, with a column per response.
-row_diagnostics <- function(fit, kind) {
+# The residuals of each row, and the influence of a training row. It gives a named list of matrices, with a column per response.
+row_diagnostics <- function(fit, kind, newdata) {
+  if (!is.null(newdata) || is_joint(fit$noise)) {
+    kind <- kind %||% if (is.null(newdata)) "deviance"
+    return(if (!is.null(kind)) list(.resid = as.matrix(stats::residuals(fit, kind, newdata = newdata))))
+  }
   found <- lapply(row_influence(fit), as.matrix)
   if (!is.null(fit$noise) && !has_link(fit)) found$sigma[] <- NA
   kind <- kind %||% if (has_link(fit)) "deviance"

@@ -99,7 +99,8 @@ emm_basis.basisreg <- function(object, trms, xlev, grid, vcov. = NULL, ...) {
   object <- open_fit(object)
   passed <- list(...)
   method <- passed[["lmer.df"]] %||% passed[["mode"]]
-  check_df_method(object, method)
+  joint <- is_joint(object$noise)
+  if (!joint) check_df_method(object, method)
   if ("re.form" %in% names(passed) && is.null(passed$re.form)) {
     fail("argument", "emmeans always leaves out the random terms.", i = "Use {.fn predict}.")
   }
@@ -112,6 +113,9 @@ emm_basis.basisreg <- function(object, trms, xlev, grid, vcov. = NULL, ...) {
   at <- prediction_rows(object, grid, excluded = excluded)
   if (!is.null(at$complete)) {
     fail("missing", "The reference grid has missing values.", i = "Check {.arg at}.")
+  }
+  if (joint) {
+    return(joint_basis(object, at$rows, excluded, method, vcov.))
   }
   typical <- function(mixture) lapply(mixture, without_terms, object$blueprints$mean, excluded)
   mixture <- typical(components(object$model, 1, TRUE))
@@ -310,4 +314,38 @@ null_basis <- function(fit, size) {
   directions[cbind(aliased, seq_along(aliased))] <- -1
   directions[free, ] <- qr.coef(qr(x[, free, drop = FALSE], LAPACK = TRUE), x[, aliased])
   qr.Q(qr(directions))
+}
+
+# The basis of a joint fit. The "latent" `mode` has its first predictor, and "response" what it
+# predicts, by the delta method: for classes, those are levels of a further factor.
+joint_basis <- function(fit, rows, excluded, mode, given) {
+  linear <- !has_further(fit) || fit$noise$family == "ordinal"
+  mode <- check_choice(
+    mode %||% if (linear) "latent" else "response", c("latent", "response", "prob"), "mode"
+  )
+  if (beyond_coefficients(fit) || any(fit$model$best[[1]]$aliased)) {
+    fail("coefficients", "With this family, emmeans cannot serve {.fn phi_gp} or collinear columns.")
+  }
+  fixed <- is_fixed(fit)
+  covariance <- get_vcov.basisreg(fit, given)
+  basis <- list(nbasis = matrix(NA), dffun = function(k, dfargs) Inf, dfargs = list())
+  if (mode == "latent") {
+    x <- reported_columns(fit, rows, c(excluded, further_places(fit)))
+    if (is_cox(fit$noise)) {
+      x <- sweep(x, 2, colMeans(reported_columns(fit, weighted_rows(molded_rows(fit)), excluded)))
+    }
+    misc <- if (!has_classes(fit$noise)) emmeans::.std.link.labels(stats::family(fit), list())
+    bhat <- unname(stats::coef(fit)[fixed])
+    return(c(basis, list(X = x[, fixed, drop = FALSE], bhat = bhat, V = covariance, misc = as.list(misc))))
+  }
+  if (!has_further(fit)) fail("argument", "Give {.code type = \"response\"} in place of {.arg mode}.")
+  found <- joint_jacobian(fit, rows, excluded)
+  slopes <- found$jacobian[, fixed, drop = FALSE]
+  classes <- if (has_classes(fit$noise)) {
+    list(ylevs = stats::setNames(list(fit$noise$levels), fit$blueprints$mean$response), estName = "prob")
+  }
+  c(basis, list(
+    X = diag(length(found$mean)), bhat = found$mean, V = slopes %*% covariance %*% t(slopes),
+    misc = c(classes, offset.mult = list(0))
+  ))
 }

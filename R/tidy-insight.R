@@ -65,6 +65,15 @@ model_info.basisreg <- function(x, ...) {
   # The fields differ between versions of insight, so they are taken from a small model like it.
   x <- open_fit(x)
   info <- insight::model_info(if (has_link(x)) like_glm(x) else stats::lm(y ~ 1, list(y = 1:3 / 7)))
+  if (is_joint(x$noise)) {
+    family <- x$noise$family
+    zero <- x$noise[["zero"]]
+    info[c("is_ordinal", "is_multinomial", "is_survival", "is_zero_inflated", "is_hurdle")] <- list(
+      family == "ordinal", family == "multinomial", family == "cox", !is.null(zero), identical(zero, "hurdle")
+    )
+    if (has_classes(x$noise)) info[c("is_binomial", "is_bernoulli")] <- FALSE
+    if (is_cox(x$noise)) info[c("is_count", "is_poisson")] <- FALSE
+  }
   info$n_obs <- stats::nobs(x)
   info$is_multivariate <- length(responses(x)) > 1
   info$is_mixed <- is_mixed_model.basisreg(x)
@@ -290,6 +299,11 @@ statistic_name <- function(fit) paste0(statistic_letter(open_fit(fit)), "-statis
 
 # A `glm` of an intercept alone, with a fit's family and a few of its responses.
 like_glm <- function(fit) {
+  if (is_joint(fit$noise)) {
+    family <- if (link_family(fit$noise)$scale == "logit") "binomial" else "poisson"
+    if (isTRUE(link_family(fit$noise)$atom) && family == "poisson") family <- "quasipoisson"
+    return(stats::glm(y ~ 1, family, list(y = 0:1)))
+  }
   observed <- outcome_values(fit$blueprints$mean, fit$frame)
   table <- data.frame(y = c(range(observed), utils::head(unique(observed))))
   family <- as_family(fit$noise)

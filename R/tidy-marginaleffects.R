@@ -16,6 +16,9 @@ register_marginaleffects <- function() {
 # gives a matrix, or `NULL` to have it difference the estimates.
 exact_jacobian <- function(model, type, plan = NULL, contrast_data = NULL, ...) {
   fit <- open_coefficients(model)
+  if (is_joint(fit$noise)) {
+    return(NULL)
+  }
   best <- widened_posterior(fit$model, 1)
   excluded <- passed_exclusions(fit, plan$predict_args$dots, "marginaleffects")
   with_columns <- function(data) {
@@ -99,19 +102,31 @@ get_predict.basisreg <- function(model, newdata = NULL, type = "response", ...) 
     check_outside_gaps(model, model$model$best[[1]], at$rows, excluded)
     check_variance_digits(model$model$best[[1]], at$rows)
   }
+  if (has_further(model) && (type == "response" || model$noise$family == "multinomial")) {
+    return(joint_estimates(model, newdata, type, excluded))
+  }
   curve <- predict_curve(model, at$rows, 1, FALSE, excluded)
   estimate <- unname(at$pad(curve$mean))
   if (perturbed) check_step(model, estimate, "contrast" %in% names(newdata))
   table <- data.frame(rowid = newdata[["rowid"]] %||% seq_along(estimate), estimate = estimate)
   if (type == "response" && has_link(model)) {
     table$estimate <- unname(at$pad(response_curve(model, curve)$mean))
-    limits <- if (!perturbed) linked_limits(model, at, excluded, estimate)
+    limits <- if (!perturbed && !is_joint(model$noise)) linked_limits(model, at, excluded, estimate)
     table[names(limits)] <- limits
   }
   table
 }
 
 # nolint end
+
+# The predictions of a fit with several predictors. Each class is a `group`.
+joint_estimates <- function(fit, newdata, type, excluded) {
+  wanted <- list(se = FALSE, shown = FALSE, interval = "none", marginal = FALSE, scale = type, level = 0.95)
+  found <- predict_means(fit, newdata, excluded, NULL, wanted)
+  table <- data.frame(rowid = newdata[["rowid"]] %||% seq_len(NROW(found)), estimate = c(unname(found)))
+  if (is.matrix(found)) table$group <- factor(colnames(found), colnames(found))[c(col(found))]
+  table
+}
 
 # The limits of single predictions by way of the link, which it forms only for classes it lists.
 linked_limits <- function(fit, at, excluded, predictor) {

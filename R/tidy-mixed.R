@@ -90,7 +90,10 @@ latent_variance <- function(fit, typical, between) {
     return(mean(noise$sigma^2) / max(1 - 2 / tail, 0))
   }
   family <- link_family(fit$noise)
-  if (isTRUE(family$trials) && fit$noise$link %in% names(latent_variances)) {
+  if (is_joint(fit$noise) && fit$noise$family != "ordinal") {
+    fail("family", "The {family$words} family has no variance of its own on the scale of its link.")
+  }
+  if (isTRUE(family$trials %||% family$classes) && fit$noise$link %in% names(latent_variances)) {
     return(latent_variances[[fit$noise$link]])
   }
   mean <- mean(normal_average(fit, "linkinv", typical, between))

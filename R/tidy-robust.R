@@ -29,6 +29,9 @@ NULL
 # A fit whose covariance is a sandwich of its rows' scores.
 open_robust <- function(fit) {
   fit <- open_single(fit, "sandwich")
+  if (is_joint(fit$noise)) {
+    fail("family", "sandwich cannot serve the {link_family(fit$noise)$words} family.", i = "For clusters, use {.fn phi_random}.")
+  }
   random <- any(with_trait(fit$model$terms, "random"))
   best <- fit$model$best[[1]]
   if (random || !is.null(c(fit$model$mixture, best$dual, best$field))) {
@@ -123,7 +126,7 @@ car_table <- function(fit, third) {
   fit <- with_training(fit, "Anova()")
   best <- fit$model$best[[1]]
   blueprint <- fit$blueprints$mean
-  places <- c(if (third && attr(blueprint$plain, "intercept")) 0, seq_along(term_labels(fit)))
+  places <- c(if (third && attr(blueprint$plain, "intercept")) 0, tested_places(fit))
   factors <- fitted_factors(fit, 1, TRUE)
   tests <- term_tests(fit, 1, places, factors)
   squares <- double(length(places))

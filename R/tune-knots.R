@@ -66,7 +66,11 @@ knot_needs <- function(source, state, ids) {
   terms <- state$terms
   edf <- do.call(pmax.int, lapply(state$best, function(posterior) posterior$edf[-1]))
   probes <- do.call(c, lapply(terms[ids], spline_probes, source$n))
-  found <- lapply(seq_along(state$best), propose_knots, source, state, probes)
+  predictors <- term_predictors(terms)[vapply(probes, `[[`, 0, "term")]
+  found <- lapply(seq_along(state$best), function(r) {
+    parts <- lapply(split(probes, predictors), propose_knots, r, source, state)
+    do.call(cbind, parts)[, order(order(predictors)), drop = FALSE]
+  })
   needs <- lapply(ids, function(t) {
     share <- knot_need[["share"]] * filled_share^(length(terms[[t]]$varying) - 1)
     crowded <- edf[[t]] > share * term_size(terms[[t]])
@@ -108,11 +112,13 @@ spline_probes <- function(term, n) {
   })
 }
 
-# What the residuals of one response propose along some probes.
-propose_knots <- function(r, source, state, probes) {
+# What the residuals of one response propose along some probes of one predictor.
+propose_knots <- function(probes, r, source, state) {
   posterior <- state$best[[r]]
   what <- list(posterior = posterior, probes = probes, r = r, scale = source$scale[[r]])
-  sums <- if (is_linked(source)) {
+  sums <- if (is_joint(source$noise)) {
+    at_fit(source, bin_joint, `+`, c(what, list(noise = with_shape(source$noise, state$shape))))
+  } else if (is_linked(source)) {
     at_fit(source, bin_scores, `+`, what)
   } else {
     source$pass(bin_fit, `+`, what)
@@ -136,6 +142,13 @@ bin_fit <- function(rows, what) {
   at <- posterior$at %||% list(score = (posterior$dual$residual %||% posterior$field$noise %||%
     weigh(response_column(rows, what$r) - mean, rows)) / what$scale)
   bin_scores(rows, at, what)
+}
+
+# The same under a joint family.
+bin_joint <- function(rows, at, what) {
+  found <- expand_rows(rows, what$noise, whole_predictors(rows, at))
+  term <- what$posterior$terms[[what$probes[[1]]$term]]
+  bin_scores(rows, own_scores(found, predictor_of(term)), what)
 }
 
 # The same for the scores and any weights `at` some rows.

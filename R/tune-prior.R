@@ -63,7 +63,7 @@ row_blocks <- function(term, source, state, rows, white) {
   # Only a covariance matrix can keep levels apart at little cost, or serve serial rows.
   form <- process_forms[[if (is.null(c(term$by, rows$serial))) "either" else "covariance"]]
   if (isTRUE(rows$factored)) form <- process_forms[["columns"]]
-  own <- list(multiplier = multiplier, form = form, spread = is_spread(term))
+  own <- list(multiplier = multiplier, form = form, predictor = predictor_of(term))
   lapply(term_blocks(term, state, x), c, own)
 }
 

@@ -66,7 +66,7 @@ nearly_exact_score <- function(n, squares) sum(n / 2 * log(1e-5 * squares / n))
 problem_form <- function(source, terms, criterion) {
   folded <- criterion == "kfold"
   # The engine moves a likelihood's shapes, and so must have its rows.
-  shaped <- is_linked(source) || !is.null(c(source$rows$serial, source$rows$factored))
+  shaped <- is_linked(source) || !is.null(c(source$rows$serial, held_rows(source)$factored))
   if (any(criterion == "loo", shaped, is_best_on_rows(source, terms))) {
     return("rows")
   }

@@ -29,7 +29,8 @@ tune_model <- function(source, state, control, effort = "global") {
 # cells carry the widths of more rows than a fit in chunks keeps.
 needs_working <- function(source, terms) {
   carried <- function(term) source$n > carrier_rows[[2]] && has_open_shape(term) && is_carried(term)
-  is_linked(source) && any(vapply(terms, is_trained, NA), vapply(terms, carried, NA))
+  is_linked(source) && !is_joint(source$noise) &&
+    any(vapply(terms, is_trained, NA), vapply(terms, carried, NA))
 }
 
 # The last search on a working problem has this share of the usual tolerance, so that where it ends
@@ -303,8 +304,8 @@ settle_on_sample <- function(terms, rows, n, control) {
   ranks <- vapply(terms, finite_rank, 0, rows)
   ranked <- ranks < Inf
   count <- min(rows$n, sample_rows[[if (any(ranked)) "process" else "columns"]])
-  # Cells cannot carry a term through correlated rows.
-  costly <- if (is_correlated(rows)) has_open_shape else needs_rows
+  # Cells cannot carry a term through correlated rows, or a joint family.
+  costly <- if (is_correlated(rows) || is_joint(rows[["noise"]])) has_open_shape else needs_rows
   held <- if (count < n) ranked | vapply(terms, costly, NA) else ranked
   if (!any(held)) {
     return(terms)

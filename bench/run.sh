@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs the package and its peers, and runs the studies: all of them, or those named.
 # Usage: bash bench/run.sh [analyses] [speed] [scale] [accuracy] [calibration] [inference] [smooth]
-#   [families] [groups] [mixed] [fine] [defaults]
+#   [families] [groups] [mixed] [responses] [fine] [defaults]
 #
 # Run it with nothing else running. `analyses`, `groups` and `speed` run once under each BLAS that
 # Debian's alternatives know of, or else under R's own. Parts of `accuracy` and `fine` need the public
@@ -18,7 +18,8 @@ export R_LIBS
 studies=("$@")
 ((${#studies[@]} > 0)) ||
   studies=(
-    analyses speed scale accuracy calibration inference smooth families groups mixed fine defaults
+    analyses speed scale accuracy calibration inference smooth families groups mixed responses
+    fine defaults
   )
 for study in "${studies[@]}"; do
   builds=(/usr/lib/*/{blas,openblas-pthread}/libblas.so.3)

@@ -491,6 +491,18 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// cpp_expand
+Rcpp::List cpp_expand(const Rcpp::List& likelihood, const Rcpp::NumericMatrix& eta, const Rcpp::NumericVector& shapes);
+RcppExport SEXP _basisreg_cpp_expand(SEXP likelihoodSEXP, SEXP etaSEXP, SEXP shapesSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type likelihood(likelihoodSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type eta(etaSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type shapes(shapesSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_expand(likelihood, eta, shapes));
+    return rcpp_result_gen;
+END_RCPP
+}
 // cpp_links
 Eigen::MatrixXd cpp_links(const Rcpp::List& rows);
 RcppExport SEXP _basisreg_cpp_links(SEXP rowsSEXP) {
@@ -714,6 +726,20 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type z(zSEXP);
     Rcpp::traits::input_parameter< double >::type shape(shapeSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_tweedie_series(z, shape));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_concordance
+double cpp_concordance(const Rcpp::NumericVector& event, const Rcpp::NumericVector& weights, SEXP first, SEXP last, SEXP rank);
+RcppExport SEXP _basisreg_cpp_concordance(SEXP eventSEXP, SEXP weightsSEXP, SEXP firstSEXP, SEXP lastSEXP, SEXP rankSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type event(eventSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type weights(weightsSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type first(firstSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type last(lastSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type rank(rankSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_concordance(event, weights, first, last, rank));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -1184,6 +1210,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_basisreg_cpp_pattern", (DL_FUNC) &_basisreg_cpp_pattern, 0},
     {"_basisreg_cpp_pass", (DL_FUNC) &_basisreg_cpp_pass, 2},
     {"_basisreg_cpp_row_values", (DL_FUNC) &_basisreg_cpp_row_values, 2},
+    {"_basisreg_cpp_expand", (DL_FUNC) &_basisreg_cpp_expand, 3},
     {"_basisreg_cpp_links", (DL_FUNC) &_basisreg_cpp_links, 1},
     {"_basisreg_cpp_sparse_solve", (DL_FUNC) &_basisreg_cpp_sparse_solve, 3},
     {"_basisreg_cpp_sparse_squares", (DL_FUNC) &_basisreg_cpp_sparse_squares, 5},
@@ -1203,6 +1230,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_basisreg_cpp_posteriors", (DL_FUNC) &_basisreg_cpp_posteriors, 5},
     {"_basisreg_cpp_indexed_product", (DL_FUNC) &_basisreg_cpp_indexed_product, 3},
     {"_basisreg_cpp_tweedie_series", (DL_FUNC) &_basisreg_cpp_tweedie_series, 2},
+    {"_basisreg_cpp_concordance", (DL_FUNC) &_basisreg_cpp_concordance, 5},
     {"_basisreg_cpp_triangle", (DL_FUNC) &_basisreg_cpp_triangle, 1},
     {"_basisreg_cpp_cell_sums", (DL_FUNC) &_basisreg_cpp_cell_sums, 2},
     {"_basisreg_cpp_at_nodes", (DL_FUNC) &_basisreg_cpp_at_nodes, 4},

@@ -9,6 +9,7 @@
 #include "bind-rows.h"
 #include "design/normal.h"
 #include "design/piecewise.h"
+#include "likelihood/cox.h"
 #include "likelihood/spread-columns.h"
 #include "likelihood/squares.h"
 
@@ -145,7 +146,7 @@ void add_row_block(SEXP from, Rows& rows) {
   }
   block.multiplier = bind::doubles(field(from, "multiplier"), rows.n);
   block.group = count(from, "group") - 1;
-  block.predictor = number(from, "spread") != 0 ? 1 : 0;
+  block.predictor = count(from, "predictor");
   block.penalty.term = count(from, "term") - 1;
   block.penalty.weights = bind::matrix(field(from, "penalty"));
   block.penalty.log_ratios = as_settable(field(from, "log_ratios"));
@@ -182,12 +183,28 @@ void set_likelihood(SEXP from, Rows& rows) {
         });
     return;
   }
+  const basisreg::Response response{bind::doubles(field(from, "y"), rows.n),
+                                    bind::doubles(field(from, "weights"), rows.n),
+                                    static_cast<basisreg::Link>(count(from, "link")),
+                                    number(from, "spread") != 0,
+                                    number(from, "unit"),
+                                    bind::doubles(field(from, "trials"), rows.n),
+                                    count(from, "classes"),
+                                    number(from, "prior")};
+  const double* about = bind::doubles(field(from, "about"), rows.n);
+  if (const int* last = bind::labels(field(from, "last"), rows.n)) {
+    const int* first = bind::labels(field(from, "first"), rows.n);
+    rows.likelihood = basisreg::cox_likelihood(response, rows.n, first, last, about);
+    return;
+  }
   const basisreg::FamilyMaker make = basisreg::family_maker(CHAR(Rf_asChar(field(from, "name"))));
   bind::require(make != nullptr);
-  rows.likelihood =
-      make({bind::doubles(field(from, "y"), rows.n), bind::doubles(field(from, "weights"), rows.n),
-            static_cast<basisreg::Link>(count(from, "link")), number(from, "spread") != 0,
-            number(from, "unit")});
+  rows.likelihood = make(response);
+  if (about != nullptr) {
+    const double* shapes = bind::vector(field(from, "shapes")).data();
+    rows.likelihood =
+        basisreg::expanded_likelihood(std::move(rows.likelihood), shapes, about, rows.n);
+  }
   const auto columns = bind::matrix(field(from, "spread_columns"));
   if (columns.size() == 0) return;
   bind::require(columns.rows() == rows.n && rows.likelihood->predictors() == 2);
@@ -355,6 +372,28 @@ Eigen::VectorXd cpp_pass(const Rcpp::List& rows, const Rcpp::List& request) {
 Rcpp::List cpp_row_values(const Rcpp::List& rows, const Rcpp::List& request) {
   const Pass pass = as_pass(request);
   return bind::row_values(chunk_design(rows, pass)->passes().values(pass));
+}
+
+// The loss of each row at some predictors, with its scores and its expected weights.
+// [[Rcpp::export(rng = false)]]
+Rcpp::List cpp_expand(const Rcpp::List& likelihood, const Rcpp::NumericMatrix& eta,
+                      const Rcpp::NumericVector& shapes) {
+  Rows rows;
+  rows.n = eta.nrow();
+  set_likelihood(likelihood, rows);
+  const Index size = rows.predictors();
+  bind::require(eta.ncol() == size && shapes.size() == rows.likelihood->shapes());
+  if (basisreg::Coupling* coupling = rows.likelihood->coupling())
+    coupling->place(bind::vector(eta));
+  bind::Indices all(rows.n);
+  std::iota(all.begin(), all.end(), 0);
+  Rcpp::NumericVector loss(rows.n);
+  bind::Result score(rows.n, size);
+  bind::Result weights(rows.n, size * size);
+  rows.likelihood->expand({rows.n, all.data(), eta.begin(), shapes.begin(), 0, loss.begin()}, true,
+                          score.values.data(), weights.values.data());
+  return List::create(Named("loss") = loss, Named("scores") = score.object,
+                      Named("weights") = weights.object);
 }
 
 // The distinct pairs of nodes that some rows link, with those that they were given.

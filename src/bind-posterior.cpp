@@ -1,8 +1,9 @@
-// Posteriors, and a density that R lacks.
+// Posteriors, and a density and a statistic that R lacks.
 #include <vector>
 
 #include "bind-design.h"
 #include "engine/posterior.h"
+#include "likelihood/concordance.h"
 #include "likelihood/tweedie.h"
 
 using bind::field;
@@ -99,4 +100,13 @@ Rcpp::NumericVector cpp_tweedie_series(const Rcpp::NumericVector& z, double shap
   Rcpp::NumericVector out(z.size());
   for (R_xlen_t i = 0; i < z.size(); ++i) out[i] = basisreg::tweedie_series(z[i], shape).value;
   return out;
+}
+
+// [[Rcpp::export(rng = false)]]
+double cpp_concordance(const Rcpp::NumericVector& event, const Rcpp::NumericVector& weights,
+                       SEXP first, SEXP last, SEXP rank) {
+  const Index n = event.size();
+  bind::require(weights.size() == n);
+  return basisreg::concordance(bind::vector(event), bind::vector(weights), bind::labels(first, n),
+                               bind::labels(last, n), bind::labels(rank, n));
 }

@@ -6,6 +6,7 @@
 namespace basisreg {
 
 Maps::Maps(Rows& rows, std::shared_ptr<const Layout> raw) : segments_(1 + rows.groups.size()) {
+  const bool coupled = rows.likelihood && rows.likelihood->coupling() != nullptr;
   Indices widths(segments_.size(), 0);
   for (RowBlock& block : rows.blocks) {
     const Matrix* map = block.map.size() > 0 ? &block.map : nullptr;
@@ -19,7 +20,7 @@ Maps::Maps(Rows& rows, std::shared_ptr<const Layout> raw) : segments_(1 + rows.g
       own.push_back({map,
                      {block.first, penalty.first},
                      {0, 0},
-                     rows.lags() > 1 ? block.size() : block.band()});
+                     rows.lags() > 1 || coupled ? block.size() : block.band()});
     }
     own.back().size[kRaw] += block.size();
     own.back().size[kCoefficients] += penalty.size;

@@ -40,6 +40,28 @@ class Cursor {
   Number* next_;
 };
 
+// A function has no information if the rows share all but this much of it, which is rounding.
+constexpr double kCancelled = 1e-12;
+
+// Calls visit(entry, i, j, paired) for each entry of an arrow whose nodes are all linked. One is
+// `paired` if the arrow holds its transpose too.
+template <typename Visit>
+void for_entries(const Layout& layout, const Visit& visit) {
+  const Index global = layout.global;
+  for (Index m = 0; m < global * global; ++m) visit(m, m % global, m / global, true);
+  for (Index node = 0; node < layout.nodes(); ++node) {
+    for (Index j = 0; j < layout.size(node); ++j) {
+      const Index column = layout.offsets[node] + j * layout.heights[node];
+      for (Index i = 0; i < global; ++i) visit(column + i, i, layout.first[node] + j, false);
+      for (Index other = node; other < layout.nodes(); ++other) {
+        const Index start = column + layout.row(node, other);
+        for (Index i = 0; i < layout.size(other); ++i)
+          visit(start + i, layout.first[other] + i, layout.first[node] + j, other == node);
+      }
+    }
+  }
+}
+
 // For each row, its weights times its values in each predictor.
 Matrix weigh_predictors(const Matrix& weights, const MatrixIn& values) {
   Matrix out = Matrix::Zero(values.rows(), values.cols());
@@ -63,6 +85,7 @@ void Passes::reset(std::shared_ptr<const Layout> layout) {
   width *= static_cast<double>(rows_.lags());
   row_flops_ = width * (4 + width / 4) + (rows_.likelihood->is_quadratic() ? 10 : kFamilyFlops);
   made_ = 0;
+  coupled_ = {};
   kept_.clear();
   kept_.resize(width * static_cast<double>(rows_.n) < kKeptNumbers ? rows_.count_runs() : 0);
 }
@@ -202,8 +225,10 @@ Passes::Visited Passes::visit(const Run& run, const Pass& pass, Index response) 
                                        at.weights.data());
   }
   // Which columns depend on others is judged at a start, so no weight is faint there.
-  if (rows_.least_weight > 0)
-    at.weights.col(0).array() += rows_.least_weight * (pass.share == 1 ? kFaint : 1);
+  for (Index k = 0; rows_.least_weight > 0 && k < at.eta.cols(); ++k) {
+    at.weights.col(k * (at.eta.cols() + 1)).array() +=
+        rows_.least_weight * (pass.share == 1 ? kFaint : 1);
+  }
   return at;
 }
 
@@ -339,14 +364,54 @@ RawSlopes Passes::read_slopes(const Vector& sums, Index settings) const {
   return out;
 }
 
+void Passes::couple(const Pass& pass, Coupling& coupling) {
+  Vector eta(rows_.n);
+  sum_runs(pass, 0, [&](Index /*number*/, const Run& run, double* /*sums*/) {
+    const Visited at = predict(run, pass, 0);
+    for (Index i = 0; i < run.size(); ++i) eta[run.rows()[i]] = at.eta(i, 0);
+  });
+  coupling.place(eta);
+  if (pass.kind == Pass::Kind::kRecentre) return;
+  for (Index run = coupled_.size > 0 ? rows_.count_runs() : 0; run < rows_.count_runs();) {
+    const Index width = load(run++).write(coupled_);
+    if (width <= coupled_.width) continue;
+    coupled_ = {0, width, std::vector<SparseRows::Entry>(width * rows_.n)};
+    run = 0;
+  }
+  coupled_.size = layout_->size();
+  if (pass.kind == Pass::Kind::kExpand) return;
+  Matrix covariance(coupled_.size, coupled_.size);
+  for_entries(*layout_, [&](Index entry, Index i, Index j, bool /*paired*/) {
+    covariance(i, j) = covariance(j, i) = pass.covariance[entry];
+  });
+  coupling.vary(coupled_, covariance);
+}
+
+void Passes::take_shared(const Coupling& coupling, double* gram) const {
+  const Matrix shared = coupling.shared(coupled_);
+  std::vector<bool> idle(shared.rows(), false);
+  for_entries(*layout_, [&](Index entry, Index i, Index j, bool paired) {
+    gram[entry] -= paired ? shared(i, j) / 2 : shared(i, j);
+    if (i == j) idle[i] = gram[entry] < kCancelled * shared(i, i);
+  });
+  for_entries(*layout_, [&](Index entry, Index i, Index j, bool /*paired*/) {
+    if (idle[i] || idle[j]) gram[entry] = 0;
+  });
+}
+
 Vector Passes::sum(const Pass& pass) {
   if (pass.kind == Pass::Kind::kNodes) return sum_nodes(pass);
   const Index size = layout_->size();
+  Coupling* coupling = rows_.likelihood->coupling();
+  if (coupling != nullptr) couple(pass, *coupling);
   if (pass.kind < Pass::Kind::kTilt) {
     const Index more = pass.kind == Pass::Kind::kExpand ? 3 + layout_->offsets.back() : 0;
-    return sum_runs(
+    Vector found = sum_runs(
         pass, (size + 1) * rows_.responses + more,
         [&](Index /*number*/, const Run& run, double* sums) { add_expansion(run, pass, sums); });
+    if (coupling != nullptr && more > 0)
+      take_shared(*coupling, found.tail(layout_->offsets.back()).data());
+    return found;
   }
   std::vector<Moving> moving;
   for (RowBlock& block : rows_.blocks) {
@@ -366,6 +431,11 @@ RowValues Passes::values(const Pass& pass, Index terms, const Matrix* root) {
   const Index n = rows_.n;
   RowValues out{Matrix(n, rows_.likelihood->is_quadratic() ? 0 : rows_.predictors()), Vector(n),
                 Vector(n), Vector(pass.covariance.size() > 0 ? n : 0), Matrix::Zero(n, terms)};
+  if (Coupling* coupling = rows_.likelihood->coupling()) {
+    Pass placing = pass;
+    placing.kind = Pass::Kind::kRecentre;
+    couple(placing, *coupling);
+  }
   sum_runs(pass, 0, [&](Index number, const Run& run, double* /*sums*/) {
     const Visited at = visit(run, pass, pass.response);
     const auto scatter = [&](const auto& values, double* to) {

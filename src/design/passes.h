@@ -110,6 +110,9 @@ class Passes {
   void for_nodes(const Visited& centre, const Pass& pass, const Add& add) const;
   void average_nodes(const Pass& pass, Visited& at) const;
   Vector sum_nodes(const Pass& pass);
+  // Tells a likelihood that couples its rows of all of them, and takes what they share from sums.
+  void couple(const Pass& pass, Coupling& coupling);
+  void take_shared(const Coupling& coupling, double* gram) const;
   void add_expansion(const Run& run, const Pass& pass, double* sums) const;
   void add_slopes(Index run, const Visited& at, const Pass& pass, const std::vector<Moving>& moving,
                   double* sums) const;
@@ -117,6 +120,7 @@ class Passes {
   Rows& rows_;
   std::shared_ptr<const Layout> layout_;
   double row_flops_ = 0;
+  SparseRows coupled_;
   int made_ = 0;                          // The passes with these functions.
   bool at_zero_ = false;                  // Is the present pass at a point of zeros?
   std::vector<std::optional<Run>> kept_;  // Empty where they would take too much memory.

@@ -96,6 +96,11 @@ std::shared_ptr<const Graph> Rows::link_nodes(std::vector<std::pair<int, int>> l
     }
     met.clear();
   };
+  if (likelihood && likelihood->coupling() != nullptr) {
+    met.resize(count_nodes());
+    std::iota(met.begin(), met.end(), 0);
+    link_all();
+  }
   for (Index i = 0; groups.size() * lags() > 1 && i < n; ++i) {
     for (const Group& group : groups) {
       met.push_back(static_cast<int>(group.node) + group.level[i] - 1);

@@ -252,6 +252,22 @@ void Run::add_image(Index i, Index predictor, double multiple, const MatrixIn& f
   }
 }
 
+Index Run::write(SparseRows& to) const {
+  const Sheet& sheet = sheets_[0];
+  Index width = sheet.values.cols();
+  for (const Strip& strip : strips_) width += strip.dense ? 0 : strip.values.rows();
+  for (Index i = 0; width <= to.width && i < size(); ++i) {
+    SparseRows::Entry* next = to.entries.data() + rows()[i] * to.width;
+    for (Index j = 0; j < sheet.values.cols(); ++j)
+      *next++ = {sheet.columns[j], sheet.values(i, j)};
+    for (const Strip& strip : strips_) {
+      for (Index j = 0; !strip.dense && j < strip.values.rows(); ++j)
+        *next++ = {place(strip, i) + j, strip.values(j, i)};
+    }
+  }
+  return width;
+}
+
 void Run::add_transposed(const MatrixIn& table, double* out) const {
   for (Index k = 0; k < predictors_; ++k) {
     const Sheet& sheet = sheets_[k];

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "design/rows.h"
+#include "likelihood/coupling.h"
 #include "linalg/arrow.h"
 #include "linalg/simd.h"
 
@@ -29,6 +30,8 @@ class Run {
   void add_image(Index i, Index predictor, double multiple, const MatrixIn& factors,
                  double* out) const;
   void add_transposed(const MatrixIn& table, double* out) const;
+  // Writes the rows' functions, unless `to` is too narrow. Gives their number in each row.
+  Index write(SparseRows& to) const;
   // Adds X'WX, but for the transposes that Arrow::symmetrise() adds.
   void add_gram(const MatrixIn& weights, double* arrow) const;
   // The sheets times an arrow, which covariances() needs.

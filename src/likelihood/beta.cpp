@@ -1,6 +1,6 @@
 // Proportions with variance mu (1 - mu) / (1 + precision), where the precision is one over the
 // square of the spread.
-#include "likelihood/family.h"
+#include "likelihood/zero.h"
 
 namespace basisreg {
 namespace {
@@ -34,7 +34,7 @@ struct Beta : Family {
   }
 };
 
-[[maybe_unused]] const bool kBetaAdded = add_family<Beta>("beta");
+[[maybe_unused]] const bool kBetaAdded = add_family<Beta>("beta") && add_zeros<Beta>("beta", false);
 
 }  // namespace
 }  // namespace basisreg

@@ -1,5 +1,6 @@
 // The share of successes in as many trials as a row's weight.
 #include "likelihood/canonical.h"
+#include "likelihood/zero.h"
 
 namespace basisreg {
 namespace {
@@ -48,7 +49,8 @@ struct Binomial : Family {
   }
 };
 
-[[maybe_unused]] const bool kBinomialAdded = add_canonical_family<Binomial>("binomial");
+[[maybe_unused]] const bool kBinomialAdded =
+    add_canonical_family<Binomial>("binomial") && add_zeros<Binomial>("binomial", true);
 
 }  // namespace
 }  // namespace basisreg

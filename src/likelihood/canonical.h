@@ -34,7 +34,7 @@ class CanonicalLikelihood final : public Likelihood {
   explicit CanonicalLikelihood(const Response& response) : response_(response) {}
 
   static std::unique_ptr<Likelihood> make(const Response& response) {
-    if (response.link != F::kCanonical) return FamilyLikelihood<F>::make(response);
+    if (response.link != F::kCanonical) return std::make_unique<FamilyLikelihood<F>>(response);
     return std::make_unique<CanonicalLikelihood>(response);
   }
 

@@ -19,7 +19,13 @@ struct Observation {
   double y;
   double weight;
   double unit;
+  double trials;
 };
+
+inline Observation observe(const Response& response, Size row) {
+  return {response.y[row], response.weights == nullptr ? 1 : response.weights[row], response.unit,
+          response.trials == nullptr ? 1 : response.trials[row]};
+}
 
 struct Family {
   static constexpr int kShapes = 0;
@@ -52,10 +58,6 @@ class FamilyLikelihood final : public Likelihood {
  public:
   explicit FamilyLikelihood(const Response& response)
       : response_(response), predictors_(response.spread ? 2 : 1) {}
-
-  static std::unique_ptr<Likelihood> make(const Response& response) {
-    return std::make_unique<FamilyLikelihood>(response);
-  }
 
   Size predictors() const override { return predictors_; }
   Size shapes() const override { return F::kShapes; }
@@ -121,9 +123,7 @@ class FamilyLikelihood final : public Likelihood {
   using Full = Jet<1 + F::kShapes, 3>;
 
   Observation observe(const Batch& batch, Size i) const {
-    const Size row = batch.row[i];
-    return {response_.y[row], response_.weights == nullptr ? 1 : response_.weights[row],
-            response_.unit};
+    return basisreg::observe(response_, batch.row[i]);
   }
 
   static double information(Observation row, const InverseLink& at, const double* shapes) {
@@ -174,10 +174,15 @@ class FamilyLikelihood final : public Likelihood {
   Size predictors_;
 };
 
+template <typename L>
+bool add_likelihood(const char* name) {
+  family_maker(name) = [](const Response& response) { return std::make_unique<L>(response); };
+  return true;
+}
+
 template <typename F>
 bool add_family(const char* name) {
-  family_maker(name) = FamilyLikelihood<F>::make;
-  return true;
+  return add_likelihood<FamilyLikelihood<F>>(name);
 }
 
 }  // namespace basisreg

@@ -1,5 +1,5 @@
 // Positive responses whose spread is in proportion to their mean.
-#include "likelihood/family.h"
+#include "likelihood/zero.h"
 
 namespace basisreg {
 namespace {
@@ -21,7 +21,8 @@ struct Gamma : DispersedFamily {
   }
 };
 
-[[maybe_unused]] const bool kGammaAdded = add_family<Gamma>("Gamma");
+[[maybe_unused]] const bool kGammaAdded =
+    add_family<Gamma>("Gamma") && add_zeros<Gamma>("Gamma", false);
 
 }  // namespace
 }  // namespace basisreg

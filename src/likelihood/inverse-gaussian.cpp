@@ -1,5 +1,5 @@
 // Positive responses whose variance grows as the cube of their mean.
-#include "likelihood/family.h"
+#include "likelihood/zero.h"
 
 namespace basisreg {
 namespace {
@@ -21,7 +21,9 @@ struct InverseGaussian : DispersedFamily {
   }
 };
 
-[[maybe_unused]] const bool kInverseGaussianAdded = add_family<InverseGaussian>("inverse.gaussian");
+[[maybe_unused]] const bool kInverseGaussianAdded =
+    add_family<InverseGaussian>("inverse.gaussian") &&
+    add_zeros<InverseGaussian>("inverse.gaussian", false);
 
 }  // namespace
 }  // namespace basisreg

@@ -131,6 +131,16 @@ T log1p(const T& x) {
   return compose({std::log1p(value_of(x)), 1, -1, 2}, x * (1 / (1 + value_of(x))));
 }
 
+// The log of 1 - exp(-x).
+template <typename T>
+T log1mexp(const T& x) {
+  const double size = value_of(x);
+  const double r = size / std::expm1(size);
+  const double second = -r * (size + r);
+  return compose({std::log(-std::expm1(-size)), r, second, -second * (size + 2 * r)},
+                 x * (1 / size));
+}
+
 template <typename T>
 T inverse(const T& x) {
   const double r = 1 / value_of(x);

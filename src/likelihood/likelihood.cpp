@@ -39,7 +39,52 @@ class HostedLikelihood final : public Likelihood {
   HostedRows rows_;
 };
 
+class ExpandedLikelihood final : public Likelihood {
+ public:
+  ExpandedLikelihood(std::unique_ptr<Likelihood> whole, const double* shapes, const double* about,
+                     Size rows)
+      : whole_(std::move(whole)), shapes_(shapes), about_(about), rows_(rows) {}
+
+  Size predictors() const override { return whole_->predictors(); }
+  bool is_quadratic() const override { return true; }
+
+  double expand(const Batch& batch, bool /*expected*/, double* score,
+                double* weights) const override {
+    const Size n = batch.rows;
+    const Size count = predictors();
+    std::vector<double> step(n * count);
+    std::vector<double> losses(n);
+    for (Size m = 0; m < n * count; ++m) step[m] = about_[batch.row[m % n] + m / n * rows_];
+    whole_->expand({n, batch.row, step.data(), shapes_, 0, losses.data()}, true, score, weights);
+    for (Size m = 0; m < n * count; ++m) step[m] = batch.eta[m] - step[m];
+    double sum = 0;
+    for (Size i = 0; i < n; ++i) {
+      sum += raised_loss(losses[i]);
+      for (Size a = 0; a < count; ++a) {
+        double image = 0;
+        for (Size b = 0; b < count; ++b)
+          image += weights[i + n * (a + count * b)] * step[i + n * b];
+        sum += step[i + n * a] * (image - 2 * score[i + n * a]);
+        score[i + n * a] -= image;
+      }
+    }
+    return sum;
+  }
+
+ private:
+  std::unique_ptr<Likelihood> whole_;
+  const double* shapes_;
+  const double* about_;
+  Size rows_;
+};
+
 }  // namespace
+
+std::unique_ptr<Likelihood> expanded_likelihood(std::unique_ptr<Likelihood> likelihood,
+                                                const double* shapes, const double* about,
+                                                Size rows) {
+  return std::make_unique<ExpandedLikelihood>(std::move(likelihood), shapes, about, rows);
+}
 
 FamilyMaker& family_maker(const std::string& name) {
   static std::map<std::string, FamilyMaker> makers;

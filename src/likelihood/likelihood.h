@@ -3,6 +3,7 @@
 #ifndef BASISREG_LIKELIHOOD_LIKELIHOOD_H
 #define BASISREG_LIKELIHOOD_LIKELIHOOD_H
 
+#include <cmath>
 #include <functional>
 #include <memory>
 #include <string>
@@ -30,6 +31,8 @@ struct RowSlopes {
   double* curvature;  // and for each pair of them, of the loss's second derivative.
 };
 
+class Coupling;
+
 class Likelihood {
  public:
   virtual ~Likelihood() = default;
@@ -40,6 +43,8 @@ class Likelihood {
   virtual bool is_quadratic() const { return false; }
   // May it be called from any thread?
   virtual bool is_threaded() const { return true; }
+  // What ties each row's loss to the predictors of other rows, if anything does.
+  virtual Coupling* coupling() { return nullptr; }
 
   // The loss, less constant(); NaN if some mean is out of range. Writes the score of each predictor
   // and the weights of each pair: the observed information, or the `expected`.
@@ -72,13 +77,25 @@ struct Response {
   const double* y;
   const double* weights;  // Null for ones.
   Link link;
-  bool spread;  // Is a second predictor added to the first shape?
-  double unit;  // A typical value.
+  bool spread;           // Is a second predictor added to the first shape?
+  double unit;           // A typical value.
+  const double* trials;  // Null for ones. A weight is then the trials times the row's repeats.
+  Size classes;
+  double prior;  // For each case, the weight of one that is half an extra zero.
 };
 
 // Each family's file adds it to these, under the name that it has on the R side.
-using FamilyMaker = std::unique_ptr<Likelihood> (*)(const Response& response);
+using FamilyMaker = std::function<std::unique_ptr<Likelihood>(const Response& response)>;
 FamilyMaker& family_maker(const std::string& name);
+
+// The second-order expansion of a likelihood under its expected information, at some `shapes` and
+// `about` a column of `rows` values for each predictor.
+std::unique_ptr<Likelihood> expanded_likelihood(std::unique_ptr<Likelihood> likelihood,
+                                                const double* shapes, const double* about,
+                                                Size rows);
+
+// What such an expansion takes for a row's loss, so that no sum of those falls below 0.
+inline double raised_loss(double loss) { return std::abs(loss) + 1; }
 
 // A user's own family. The host gives columns of the loss, the score, the weight and its slope.
 using HostedRows = std::function<void(const Batch& batch, bool expected, double* out)>;

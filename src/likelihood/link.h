@@ -16,6 +16,19 @@ struct InverseLink {
 
 InverseLink invert_link(Link link, double eta);
 
+// The log of the logistic function, whose value is p, and 1 - q.
+template <typename T>
+T log_logistic(const T& x, double p, double q) {
+  const double value = std::min(value_of(x), 0.0) + std::log(std::max(p, q));
+  return compose({value, q, -p * q, p * q * (p - q)}, x);
+}
+
+template <typename T>
+T log_logistic(const T& x) {
+  const InverseLink at = invert_link(Link::kLogit, value_of(x));
+  return log_logistic(x, at.mean[0], at.complement);
+}
+
 // The logs are exact in the tails, where the mean itself would round to 0 or 1.
 template <typename T>
 class Mean {
@@ -39,11 +52,6 @@ class Mean {
   }
 
  private:
-  static T log_logistic(const T& x, double p, double q) {
-    const double value = std::min(value_of(x), 0.0) + std::log(std::max(p, q));
-    return compose({value, q, -p * q, p * q * (p - q)}, x);
-  }
-
   Link link_;
   T eta_;
   InverseLink at_;

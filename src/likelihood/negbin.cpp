@@ -1,5 +1,5 @@
 // Counts with variance mu + (spread mu)^2. Theta is one over the square of the spread.
-#include "likelihood/family.h"
+#include "likelihood/zero.h"
 
 namespace basisreg {
 namespace {
@@ -27,7 +27,8 @@ struct NegativeBinomial : Family {
   }
 };
 
-[[maybe_unused]] const bool kNegativeBinomialAdded = add_family<NegativeBinomial>("negbin");
+[[maybe_unused]] const bool kNegativeBinomialAdded =
+    add_family<NegativeBinomial>("negbin") && add_zeros<NegativeBinomial>("negbin", true);
 
 }  // namespace
 }  // namespace basisreg

@@ -1,5 +1,6 @@
 // Counts whose variance is their mean.
 #include "likelihood/canonical.h"
+#include "likelihood/zero.h"
 
 namespace basisreg {
 namespace {
@@ -30,7 +31,8 @@ struct Poisson : Family {
   static Eigen::ArrayXd skews(const RowArrayIn& eta) { return exp_rows(eta); }
 };
 
-[[maybe_unused]] const bool kPoissonAdded = add_canonical_family<Poisson>("poisson");
+[[maybe_unused]] const bool kPoissonAdded =
+    add_canonical_family<Poisson>("poisson") && add_zeros<Poisson>("poisson", true);
 
 }  // namespace
 }  // namespace basisreg
