@@ -13,12 +13,17 @@ check_joint <- function(blueprint, control) {
   if (control$select != "reml" || control$average) {
     refuse("Another criterion than the marginal likelihood", "Leave out {.arg select}.")
   }
-  if (length(blueprint$zero$offsets) > 0 || (isTRUE(family$copied) && length(blueprint$offsets) > 0)) {
+  if (length(blueprint$zero$offsets) > 0 ||
+    (isTRUE(family$copied) && length(blueprint$offsets) > 0)) {
     refuse("An offset in a further predictor", "Give it as a plain term.")
   }
   for (term in blueprint$terms) {
-    if (identical(term$traits[["field"]], "given")) refuse("A sparse process", "Give it a {.arg rank}.")
-    if (!is.null(term$traits[["trained"]])) refuse(term$label, "Use {.fn phi_smooth} or {.fn phi_gp}.")
+    if (identical(term$traits[["field"]], "given")) {
+      refuse("A sparse process", "Give it a {.arg rank}.")
+    }
+    if (!is.null(term$traits[["trained"]])) {
+      refuse(term$label, "Use {.fn phi_smooth} or {.fn phi_gp}.")
+    }
   }
 }
 
@@ -34,7 +39,8 @@ joint_likelihood <- function(rows, noise) {
   list(
     name = family$native, y = rows$observed, weights = rows$weights, offset = rows$offset,
     trials = joint_trials(rows, family), link = match(noise$link, named_links),
-    classes = length(noise$levels), prior = noise[["prior"]], first = rows$first_time, last = rows$last_time,
+    classes = length(noise$levels), prior = noise[["prior"]], first = rows$first_time,
+    last = rows$last_time,
     about = rows[["about"]], shapes = search_shape(noise),
     least_weight = least_weight * min(noise[["usual_weight"]], 1) * !isTRUE(family$coupled)
   )
@@ -111,6 +117,8 @@ is_unbounded <- function(posterior, rows, predictors) {
   shared <- rows$block$shared %||% which(posterior$owner == 0)
   own <- c(shared, which(posterior$owner %in% vapply(parts, `[[`, 0, "id")))
   columns <- c(list(shared_columns(rows)), lapply(parts, term_input, rows))
-  spans <- unlist(lapply(Filter(length, columns), function(x) diff(cpp_ranges(x)[1:2, , drop = FALSE])))
+  spans <- unlist(
+    lapply(Filter(length, columns), function(x) diff(cpp_ranges(x)[1:2, , drop = FALSE]))
+  )
   any(spans * sqrt(rowSums(posterior$root[own, , drop = FALSE]^2)) > unbounded_error)
 }

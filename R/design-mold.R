@@ -171,7 +171,8 @@ pick_rows <- function(rows, which) {
   for (name in c("x", "y", "offset", "weights", "folds", "local", "level")) {
     rows[name] <- list(take_rows(rows[[name]], which))
   }
-  for (name in c("place", "observed", "trials", "spread", "slopes", "about", "first_time", "last_time")) {
+  joint <- c("about", "first_time", "last_time")
+  for (name in c("place", "observed", "trials", "spread", "slopes", joint)) {
     rows[[name]] <- take_rows(rows[[name]], which)
   }
   if (!is.null(rows[["at"]])) rows$at <- lapply(rows$at, take_rows, which)

@@ -75,7 +75,9 @@ with_predictors <- function(blueprint, frame) {
     copies <- lapply(declared, function(term) {
       c(term, copy = length(labels(blueprint$plain)) + term$id)
     })
-    for (term in c(parts, copies)) blueprint <- add_term(blueprint, c(term, added = TRUE), k, prefix)
+    for (term in c(parts, copies)) blueprint <- add_term(
+      blueprint, c(term, added = TRUE), k, prefix
+    )
   }
   blueprint
 }
@@ -125,7 +127,9 @@ term_lambdas <- function(blueprint, lambda) {
 
 # Molded rows with the inputs of the terms that hold plain columns.
 mold_plain_parts <- function(rows, blueprint, frame) {
-  delayedAssign("x", if (is.null(blueprint[["zero"]])) rows$x else plain_matrix(blueprint$zero, frame))
+  delayedAssign(
+    "x", if (is.null(blueprint[["zero"]])) rows$x else plain_matrix(blueprint$zero, frame)
+  )
   for (term in Filter(is_plain_part, blueprint$terms)) {
     own <- if (is_intercept_part(term)) rep(1, rows$n) else unname(x[, term$plain, drop = FALSE])
     rows$inputs[[term$id]] <- own

@@ -56,7 +56,7 @@ stratum_labels <- function(blueprint, frame) {
   parts <- lapply(unname(frame$columns[blueprint$strata]), function(value) {
     gsub(" +(,|$)", "\\1", levels(value))[value]
   })
-  do.call(paste, c(parts, if (length(parts) == 0) list(character(frame$n)), sep = ", "))
+  if (length(parts) == 0) character(frame$n) else do.call(paste, c(parts, sep = ", "))
 }
 
 # Times that differ by less than this share of their size are tied, as in survival.

@@ -55,7 +55,9 @@ working_source <- function(source, state, control) {
   dispersion <- loss_dispersion(source)
   rows <- working_rows(held_rows(source), source$memory$at, dispersion, source$shape)
   working <- if (is.null(source$rows)) {
-    source$working(c(last_request(source), list(dispersion = dispersion, shape = source$shape)), rows)
+    source$working(
+      c(last_request(source), list(dispersion = dispersion, shape = source$shape)), rows
+    )
   } else {
     memory_source(rows, state$terms, control)
   }

@@ -2,7 +2,8 @@
 # data: its name `family`; the name of its `link`; any functions that were `given` and have no equal
 # here, with the user's `name` for them; any shape and dispersion that an object `held` fixed; the
 # `levels` of a categorical response; whether that is `binary`; its estimated `shape`; and its
-# `dispersion`; and any kind of extra `zero`. The function `distribution_<name>()`, in a file of its own, makes the rest.
+# `dispersion`; and any kind of extra `zero`. The function `distribution_<name>()`, in a file of its
+# own, makes the rest.
 #
 # To fit:
 #   variance(mu), deviance(y, mu, weights)   as in glm()

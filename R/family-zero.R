@@ -7,16 +7,18 @@ zero_families <- c(
   inverse.gaussian = FALSE, beta = FALSE
 )
 
-# Where no extra zeros are needed the likelihood is flat towards log odds of minus infinity. A search
-# could not come back from there, and the marginal likelihood would favour it. So the data get this
-# many more rows that are half an extra zero, which for one chance is Jeffreys' prior. A fit with no
-# penalty drops it after its first search.
+# Where no extra zeros are needed the likelihood is flat towards log odds of minus infinity. A
+# search could not come back from there, and the marginal likelihood would favour it. So the data
+# get this many more rows that are half an extra zero, which for one chance is Jeffreys' prior. A
+# fit with no penalty drops it after its first search.
 zero_prior <- 1
 
 # A family with the zeros of a call.
 zero_family <- function(noise, zero, hurdle) {
   if (is.null(zero)) {
-    if (check_flag(hurdle)) fail("argument", "{.arg hurdle} needs {.arg zero}, such as {.code ~ 1}.")
+    if (check_flag(hurdle)) {
+      fail("argument", "{.arg hurdle} needs {.arg zero}, such as {.code ~ 1}.")
+    }
     return(noise)
   }
   if (!isTRUE(noise$family %in% names(zero_families)) || is.null(native_name(noise))) {
@@ -40,33 +42,45 @@ with_zeros <- function(plain, noise) {
     passed / if (truncated) -expm1(plain$log_density(0 * mu, mu, weights, own)) else 1
   }
   zeros <- function(mu, weights) {
-    extra + if (noise$zero == "hurdle") 0 * mu else passed * exp(plain$log_density(0 * mu, mu, weights, own))
+    extra +
+      if (noise$zero == "hurdle") {
+        0 * mu
+      } else {
+        passed * exp(plain$log_density(0 * mu, mu, weights, own))
+      }
   }
-  inside <- function(y) ifelse(y > 0, y, 1 / 2)
+  # Any response above 0 may stand for a zero, whose result is not used.
+  inside <- function(y) ifelse(y > 0, y, if (discrete) 1 else 1 / 2)
   cdf <- function(y, mu, weights, dispersion) {
     (y >= 0) * pmax(1 - share(mu, weights) * (1 - plain$cdf(y, mu, weights, own)), 0)
   }
   c(if (is.null(plain[["dispersion"]])) dispersion_shape(plain), list(
     native = paste(plain$native, noise$zero), joint = TRUE, glm = FALSE, further = "zero",
-    words = paste(if (noise$zero == "hurdle") "hurdle" else "zero-inflated", plain$words %||% noise$family),
+    words = paste(
+      if (noise$zero == "hurdle") "hurdle" else "zero-inflated", plain$words %||% noise$family
+    ),
     weighted = isTRUE(plain$trials), atom = !discrete, zeros = zeros, aic = NULL, cdf = cdf,
-    allows = function(y) y == 0 | plain$allows(y), needs = paste("0 or", plain$needs), remedy = NULL,
+    allows = function(y) y == 0 | plain$allows(y), needs = paste("0 or", plain$needs),
+    remedy = NULL,
     overdispersed = if (is.null(plain$shapes) && discrete) {
       sprintf("Use `family = \"%s\"`.", if (isTRUE(plain$trials)) "betabinomial" else "negbin")
     },
     totals = function(y, weights) c(sum(weights * (y == 0)), sum(weights * (y > 0))),
-    further_start = function(totals) log(totals[[1]] / totals[[2]] / (1 + (noise$zero == "mixture"))),
+    further_start = function(totals) {
+      log(totals[[1]] / totals[[2]] / (1 + (noise$zero == "mixture")))
+    },
     moments = function(mu, weights, dispersion) {
       variance <- plain$moments(mu, weights, own)$variance
       kept <- share(mu, weights)
       list(mean = kept * mu, variance = pmax(kept * (variance + (1 - kept) * mu^2), 0))
     },
     log_density = function(y, mu, weights, dispersion) {
-      above <- plain$log_density(if (discrete) y else inside(y), mu, weights, own)
+      above <- plain$log_density(inside(y), mu, weights, own)
       ifelse(y > 0, log(share(mu, weights)) + above, log(zeros(mu, weights)))
     },
     best = function(y, weights) {
-      ifelse(y > 0, plain$log_density(if (discrete) y else inside(y), pmin(inside(y), if (isTRUE(plain$trials)) 1 - least_mean else Inf), weights, own), 0)
+      mu <- pmin(inside(y), if (isTRUE(plain$trials)) 1 - least_mean else Inf)
+      ifelse(y > 0, plain$log_density(inside(y), mu, weights, own), 0)
     },
     draw = function(mu, weights, dispersion) {
       y <- plain$draw(mu, weights, own)

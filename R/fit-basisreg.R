@@ -71,6 +71,7 @@
 #'   estimate, which Poisson, binomial and quasi families lack.
 #'
 #' Random effects are integrated out of the likelihood, as [basisreg-mixed] describes.
+#' [basisreg-responses] covers classes, times to an event, extra zeros and the beta-binomial.
 #'
 #' # Noise
 #' With `sigma`, log sigma is a second basis model whose settings are chosen by marginal likelihood.
@@ -150,7 +151,8 @@
 #' @param sigma (one-sided formula) The model for log sigma.
 #' @param ... Must be empty.
 #' @param family (family, function or string) As for [glm()], with any link; or `"negbin"`,
-#'   `"tweedie"` or `"beta"`. A binomial response is a factor or text of two levels, a logical,
+#'   `"tweedie"`, `"beta"`, `"betabinomial"`, `"ordinal"` or `"multinomial"`. A `Surv()` response
+#'   implies `"cox"`. A binomial response is a factor or text of two levels, a logical,
 #'   proportions with `weights`, or `cbind(successes, failures)`.
 #' @param skew (one-sided formula) With `noise = "skewed"`, the model for the skewness.
 #' @param integrate (flag) Under a `family`, integrate any [phi_random()] terms out of the
@@ -158,6 +160,8 @@
 #' @param correlation (one-sided formula, `FALSE` or `NULL`) `~ time` or `~ time | group`, for
 #'   serially correlated noise. `1` in place of the time stands for the order of the rows. `FALSE`
 #'   is independent noise, and `NULL` leaves it to the data, as [basisreg-noise] describes.
+#' @param zero (one-sided formula or `NULL`) The model for the log odds of an extra zero.
+#' @param hurdle (flag) With `zero`, do all zeros come from that part?
 #' @return An object of class `basisreg`. It is plain R data with a format version, and holds a
 #'   copy of what the formula uses and no more of the workspace, so `saveRDS()` keeps it whole.
 #'   Of `d$w` or `config$k` it holds that column or element alone. An object that the formula passes
@@ -232,7 +236,8 @@ check_noise <- function(family, noise, parts) {
     fail(
       "argument", "{.arg sigma} needs a family whose likelihood has a spread to estimate.",
       i = "Those are {.val negbin} for counts, {.val beta}, {.val tweedie}, {.code Gamma},
-           {.code inverse.gaussian} and {.code gaussian}, with a link of {.fn make.link} and no {.arg zero}."
+           {.code inverse.gaussian} and {.code gaussian},
+           with a link of {.fn make.link} and no {.arg zero}."
     )
   }
   if ("skew" %in% given && noise != "skewed") {
@@ -245,7 +250,8 @@ check_noise <- function(family, noise, parts) {
 prepare_fit <- function(blueprint, frame, control) {
   check_some_rows(if (is.null(frame$weights)) frame$n else sum(frame$weights > 0), frame$incomplete)
   blueprint <- without_idle_zero(
-    declared_blueprint(blueprint), sum(outcome_values(blueprint, frame) == 0 & (frame$weights %||% 1) > 0)
+    declared_blueprint(blueprint),
+    sum(outcome_values(blueprint, frame) == 0 & (frame$weights %||% 1) > 0)
   )
   blueprint <- with_predictors(learn_columns(blueprint, frame), frame)
   control$lambda <- term_lambdas(blueprint, control$lambda)

@@ -19,7 +19,7 @@
 #' give methods in this process.
 #'
 #' What needs all rows at once is refused: the criteria `"loo"` and `"kfold"`, noise models,
-#' serial noise, a family's several responses,
+#' serial noise, a family's several responses, Cox regression,
 #' [phi_gp()], [phi_net()], orthogonal polynomials, centres picked from the data, and
 #' whatever depends on other rows, such as `scale(x)`, `weights = w / sum(w)` or a `subset` of row
 #' numbers.

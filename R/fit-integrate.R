@@ -31,10 +31,15 @@ finishing_task <- function(source, state, integrated, moved) {
   family <- link_family(source$noise)
   task <- list(
     integrated = integrated, constraints = shape_constraints(state$terms, plain_count(source)),
-    # A joint family keeps the observed information, as the packages for each do.
-    canonical = is_joint(source$noise) ||
-      (source$noise$link == family$canonical && !is.null(family[["dispersion"]]))
+    canonical = source$noise$link == family$canonical && !is.null(family[["dispersion"]])
   )
+  # A joint family keeps the observed information, as the packages for each do. That of zeros or of
+  # a shape may be negative in some of a penalised term's modes, so there the expected is used.
+  if (is_joint(source$noise)) {
+    bent <- !is.null(source$noise[["zero"]]) || length(state$shape) > 0
+    task$ends_expected <- bent && any(state$open & !with_trait(state$terms, "random"))
+    task$canonical <- !task$ends_expected
+  }
   if (suits_quadrature(source, state, integrated)) {
     reach <- log(c(state$lambda)) %o% c(1, 1) +
       rep(c(-1, 1), each = length(state$lambda)) * log(quadrature_reach)

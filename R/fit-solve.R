@@ -32,7 +32,10 @@ check_model_size <- function(source, terms) {
   check_limit(shared, "columns", "The model has %s columns", remedy)
   if (dual) check_kernel_size(source, remedy)
   if (is_cox(source$noise)) {
-    check_limit(shared + local, "coupled", "The Cox model has %s columns", "Use fewer levels, or {.fn strata}.")
+    check_limit(
+      shared + local, "coupled", "The Cox model has %s columns",
+      "Use fewer levels, or {.fn strata}."
+    )
   }
   levels <- max(levels, source$block$levels)
   if (!flat && levels > 0) {

@@ -15,7 +15,8 @@ warn_tails <- function(model, rows) {
   curves <- model$terms[vapply(model$terms, has_chosen_bridge, NA)]
   best <- model$best[[1]]
   # What an exact fit leaves is the basis's own error.
-  if (any(length(curves) == 0, !is.null(c(model$rho, rows$frozen)), sqrt(best$rss) <= 1e-4 * model$total[[1]])) {
+  exact <- sqrt(best$rss) <= 1e-4 * model$total[[1]]
+  if (any(length(curves) == 0, !is.null(model$rho), !is.null(rows$frozen), exact)) {
     return(invisible())
   }
   rows <- slice_rows(rows, scatter_rows(rows$n, tail_test[["rows"]]))

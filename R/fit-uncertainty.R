@@ -42,12 +42,16 @@ uncertain_entries <- function(source, state) {
   open <- which(state$open & have_variances(state$terms))
   count <- length(state$value) + length(state$shape)
   shaped <- is_joint(source$noise) && length(state$shape) > 0
-  if (shaped || length(c(open, state$value, source$rows$serial)) > 0) c(seq_len(count), count + open)
+  if (shaped || length(c(open, state$value, source$rows$serial)) > 0) {
+    c(seq_len(count), count + open)
+  }
 }
 
 # The curvature of a state at its solution, or `NULL` if nothing in it is uncertain.
 find_curvature <- function(source, state, control) {
-  uncertain <- any(!is.null(source$rows$serial), have_variances(state$terms), is_joint(source$noise))
+  uncertain <- any(
+    !is.null(source$rows$serial), have_variances(state$terms), is_joint(source$noise)
+  )
   if (isTRUE(control$interim) || !uncertain) {
     return(NULL)
   }

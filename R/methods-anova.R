@@ -191,6 +191,9 @@ with_refits <- function(table, fit, places, k) {
   refits <- lapply(places, function(place) suppressWarnings(refit_without(fit, place)))
   table$AIC <- vapply(c(list(fit), refits), stats::AIC, 0, k = k)
   if (is_joint(fit$noise)) table$Deviance <- vapply(c(list(fit), refits), stats::deviance, 0)
+  if (has_likelihood_ratios(fit) && !is.null(table$F)) {
+    table[-1, ncol(table) - 1:0] <- t(vapply(refits, likelihood_ratio, double(2), fit))
+  }
   table
 }
 

@@ -44,7 +44,8 @@ nudged_fits <- function(fit, r, frame, level) {
     if (part == "zero") {
       return(predict_curve(fit, mold(fit$blueprints$mean, frame), 1, TRUE, NULL, 1)$se)
     }
-    evaluate_model(components(part_model(fit, part), 1, TRUE), mold(fit$blueprints[[part]], frame), TRUE)$se
+    rows <- mold(fit$blueprints[[part]], frame)
+    evaluate_model(components(part_model(fit, part), 1, TRUE), rows, TRUE)$se
   })
   nudges <- lapply(errors, function(se) lapply(c(-1, 1) * t_quantile(level, Inf), `*`, se))
   if (is.null(nudges$sigma) && is.finite(interval_df(fit))) {

@@ -11,7 +11,9 @@
 #'   mean negative log predictive density; `coverage` of the prediction intervals; and the standard
 #'   error of each, from its spread over rows. Weights apply to `rmse`, and to the predictive
 #'   spread. For a discrete response `nlpd` is of probabilities, and intervals cover more than their
-#'   level. A quasi family has only `rmse`.
+#'   level. A quasi family has only `rmse`. For classes, `rmse` is the root of the Brier score.
+#'   For a Cox model it is that of the martingale residuals, and `nlpd` is a row's part in the
+#'   partial likelihood of all rows (Verweij and van Houwelingen, 1993, *Stat. Med.* 12, 2305-2314).
 #' @examples
 #' compare_fits(
 #'   line = basisreg(dist ~ speed, cars),
@@ -88,7 +90,9 @@ score_fold <- function(fit, held, y, level) {
   } else {
     fit <- fit_frame(fit$blueprints, train, fit$control)
     if (has_classes(fit$noise) || is_cox(fit$noise)) {
-      return(data.frame(score_unmeasured(fit, test, whole_frame, held), weight = weight, covered = NA))
+      return(
+        data.frame(score_unmeasured(fit, test, whole_frame, held), weight = weight, covered = NA)
+      )
     }
     curve <- predict_curve(fit, mold(fit$blueprints$mean, test), 1, TRUE)
     whole <- has_distribution(fit)
@@ -97,7 +101,9 @@ score_fold <- function(fit, held, y, level) {
     density <- if (whole) new_log_density(fit, curve, test, spread, y) else NA
   }
   mean <- if (has_further(fit)) {
-    joint_curve(fit, mold(fit$blueprints$mean, test), trials = if (heeds_weights(fit)) spread else 1)
+    joint_curve(
+      fit, mold(fit$blueprints$mean, test), trials = if (heeds_weights(fit)) spread else 1
+    )
   } else {
     response_curve(fit, curve)
   }

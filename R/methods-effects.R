@@ -42,6 +42,10 @@
 #'   second's.
 #' @param ... Must be empty.
 #' @param along (string or `NULL`) The variable to differentiate in, where a term has several.
+#' @param reference (value, named list or `NULL`) Measure each curve from its value at this input.
+#'   For a term of several inputs, name those that are to move.
+#' @param exponentiate (flag) Give the exponentials of the estimates and limits, as for odds ratios
+#'   or hazard ratios? `std.error` stays on the scale of the link.
 #' @return A data frame, which has an [autoplot()][autoplot.basisreg_effects] method: `term`, the
 #'   inputs, `estimate`, `std.error`, `conf.low` and `conf.high`. A term's rows have `NA` for the
 #'   inputs of the others. Several responses are stacked, and named in a column `response`.
@@ -49,6 +53,9 @@
 #' fit <- basisreg(uptake ~ Type + phi_smooth(conc, by = Type), CO2)
 #' term_effects(fit, newdata = data.frame(conc = c(200, 600)), deriv = 1)
 #' autoplot(term_effects(fit, difference = c("Quebec", "Mississippi"), simultaneous = TRUE))
+#'
+#' manual <- basisreg(am ~ phi_smooth(wt), mtcars, family = binomial)
+#' term_effects(manual, newdata = data.frame(wt = 2:4), reference = 3, exponentiate = TRUE)
 #' @export
 term_effects <- function(fit, terms = NULL, newdata = NULL, deriv = 0, level = 0.95,
                          simultaneous = FALSE, difference = NULL, ..., along = NULL,

@@ -61,7 +61,7 @@ zeros_note <- function(fit) {
   seen <- sum(at$weights * (at$observed == 0))
   expected <- sum(at$weights * chance)
   deviation <- sqrt(sum(at$weights^2 * chance * (1 - chance)))
-  if (seen > max(excess_zeros[["ratio"]] * expected, expected + excess_zeros[["deviations"]] * deviation)) {
+  if (all(seen > excess_zeros * c(expected, deviation) + c(0, expected))) {
     paste0(
       "Note: there are ", big(round(seen)), " zeros, and the fit expects ", big(round(expected)),
       ". Consider ", if (fit$noise$family == "poisson") "family = \"negbin\", or ", "zero = ~ 1."

@@ -69,7 +69,8 @@ average_outcome <- function(noise, eta, variances, trials) {
 }
 
 # What a fit predicts at some rows: the `mean`, with a column for each class, and with `sloped` its
-# `slopes` in each predictor. It is averaged over unseen levels, and if `marginal` over the excluded.
+# `slopes` in each predictor. It is averaged over unseen levels, and if `marginal` over the
+# excluded.
 joint_means <- function(fit, rows, excluded = NULL, sloped = FALSE, marginal = FALSE, trials = 1) {
   eta <- joint_predictors(fit, rows, excluded)
   rows <- without_unseen(rows, fit, excluded)
@@ -88,7 +89,8 @@ joint_means <- function(fit, rows, excluded = NULL, sloped = FALSE, marginal = F
 }
 
 # The standard errors of sums of the predictors, whose `multiples` are a matrix for each of them.
-joint_errors <- function(fit, rows, multiples, excluded = NULL, best = widened_posterior(fit$model, 1)) {
+joint_errors <- function(fit, rows, multiples, excluded = NULL,
+                         best = widened_posterior(fit$model, 1)) {
   owners <- c(0, term_predictors(best$terms)) + 1
   best$included <- setdiff(seq_along(best$terms), excluded - count_plain(fit))
   best$omitted <- fit$blueprints$mean$assign %in% excluded
@@ -226,10 +228,15 @@ joint_residuals <- function(fit, rows, type) {
   # Classes with no order have no direction.
   side <- if (!classes) y - moments$mean else if (isTRUE(family$copied)) 1 else rows$at$residual
   switch(type,
-    response = if (classes) outer(y, seq_along(fit$noise$levels) - 1, "==") - family$outcome(at$mu) else side,
+    response = if (classes) {
+      outer(y, seq_along(fit$noise$levels) - 1, "==") - family$outcome(at$mu)
+    } else {
+      side
+    },
     quantile = quantile_residuals(fit, rows, rows$at, family),
     deviance = sign(side) * sqrt(2 * at$repeats * pmax(family$best(y, at$trials) - log_chance, 0)),
-    sqrt(at$repeats) * if (classes) sign(side) * sqrt(expm1(-log_chance)) else side / sqrt(moments$variance)
+    sqrt(at$repeats) * if (classes) sign(side) * sqrt(expm1(-log_chance)) else side /
+      sqrt(moments$variance)
   )
 }
 
@@ -246,7 +253,9 @@ joint_left_out <- function(fit, rows) {
   if (is_cox(fit$noise)) {
     return(NA_real_)
   }
-  scores <- lapply(fit_predictors(fit), function(k) cbind(rows$at$weights * rows$at$scores[, k + 1]))
+  scores <- lapply(fit_predictors(fit), function(k) {
+    cbind(rows$at$weights * rows$at$scores[, k + 1])
+  })
   errors <- joint_errors(fit, rows, scores, best = fit$model$best[[1]])
   (fit$noise$deviance + 2 * sum(errors^2)) / sum(rows$at$weights)
 }

@@ -3,7 +3,11 @@
 logLik.basisreg <- function(object, REML = FALSE, ...) { # nolint: object_name_linter.
   check_dots(...)
   object <- with_memo(open_single(object, "logLik()"))
-  n <- if (is_cox(object$noise)) sum(weighted_rows(training_rows(object))$observed) else object$model$n
+  n <- if (is_cox(object$noise)) {
+    sum(weighted_rows(training_rows(object))$observed)
+  } else {
+    object$model$n
+  }
   value <- if (!check_flag(REML)) {
     integrated_likelihood(object)
   } else if (has_link(object)) {

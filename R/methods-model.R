@@ -34,6 +34,9 @@
 #'
 #' @param object,model,x (`basisreg`) A fit.
 #' @param type (string) Which kind; see above.
+#' @param newdata (data frame, list or `NULL`) Other rows, with their response. Each is taken by
+#'   itself, with a weight of 1. The quantile residual of a row in a new level of a random term
+#'   allows for that level's unknown effect.
 #' @param parm (character or integer) Which coefficients. All by default.
 #' @param level (number) The coverage.
 #' @param complete (flag) Keep the `NA` entries of collinear columns?
@@ -57,7 +60,9 @@ fitted.basisreg <- function(object, ...) {
   check_dots(...)
   per_training_row(object, "fitted()", function(fit, rows, r) {
     if (has_further(fit)) {
-      return(joint_curve(fit, rows, trials = joint_trials(rows, link_family(fit$noise)) %||% 1)$mean)
+      return(
+        joint_curve(fit, rows, trials = joint_trials(rows, link_family(fit$noise)) %||% 1)$mean
+      )
     }
     response_scale(fit, predict_curve(fit, rows, r, FALSE)$mean)
   })
@@ -72,7 +77,7 @@ residuals.basisreg <- function(object,
                                ), ..., newdata = NULL) {
   check_dots(...)
   object <- open_fit(object)
-  if (missing(type) && has_link(object)) type <- if (is_cox(object$noise)) "response" else "deviance"
+  if (missing(type) && has_link(object) && !is_cox(object$noise)) type <- "deviance"
   type <- check_choice(type, eval(formals(residuals.basisreg)$type))
   if (type == "martingale") {
     if (!is_cox(object$noise)) fail("argument", "Martingale residuals need a Cox model.")

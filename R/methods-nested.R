@@ -29,7 +29,7 @@ unshared_terms <- function(fit, other) {
 
 # Test some terms of a larger fit as additions to a smaller one.
 test_added <- function(smaller, larger, places, contained) {
-  if (is_joint(larger$noise) && all(is_plain_place(larger, seq_along(term_labels(larger))))) {
+  if (has_likelihood_ratios(larger) && has_likelihood_ratios(smaller)) {
     return(likelihood_ratio(smaller, larger))
   }
   if (contained && length(places) == 1) {
@@ -37,8 +37,11 @@ test_added <- function(smaller, larger, places, contained) {
   }
   blueprint <- larger$blueprints$mean
   count <- count_plain(larger)
-  if (contained && (has_own_df(larger) || is_joint(larger$noise)) && all(is_plain_place(larger, places))) {
-    own <- which(column_terms(larger) %in% with_copies(larger, places) & !larger$model$best[[1]]$aliased)
+  if (contained && (has_own_df(larger) || is_joint(larger$noise)) &&
+    all(is_plain_place(larger, places))) {
+    own <- which(
+      column_terms(larger) %in% with_copies(larger, places) & !larger$model$best[[1]]$aliased
+    )
     return(test_plain(larger, 1, places, own, fitted_factors(larger, 1, TRUE))[-1])
   }
   places <- with_copies(larger, places)
@@ -50,6 +53,11 @@ test_added <- function(smaller, larger, places, contained) {
   pooled_test(c(list(columns), lapply(places[places > count] - count, function(t) {
     test_added_term(smaller, rows, larger$model, t, more)
   })))
+}
+
+# Is a fit a joint one with no penalty?
+has_likelihood_ratios <- function(fit) {
+  is_joint(fit$noise) && all(vapply(fit$model$terms, is_plain_part, NA))
 }
 
 # The likelihood ratio test of two fits that have no penalty, as a mean square.

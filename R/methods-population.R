@@ -1,8 +1,8 @@
 # The population of groups: the variance of effects that are left out or unseen, the mean response
 # over them, and new draws of them.
 
-# The `variance` that the random terms of a `predictor` add at some rows, with its `slopes`: that of the terms at
-# `places` in term_labels(), or with none that of the rows' new levels.
+# The `variance` that the random terms of a `predictor` add at some rows, with its `slopes`: that of
+# the terms at `places` in term_labels(), or with none that of the rows' new levels.
 population_variance <- function(fit, r, rows, places = NULL, predictor = 0) {
   posterior <- fit$model$best[[r]]
   found <- uncertainty(fit$model, r)

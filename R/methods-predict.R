@@ -17,7 +17,10 @@
 #' @param interval (string) For the curve, or for a new observation.
 #' @param level (number) The coverage.
 #' @param type (string) What to predict:
-#'   * `"response"`: the mean, or under skewed noise the median.
+#'   * `"response"`: the mean, or under skewed noise the median. Classes get a column of chances
+#'     each, and a Cox model the hazard ratio to the average training row.
+#'   * `"class"`, `"zero"`, `"survival"`: the likeliest class, the chance of an extra zero, and that
+#'     of no event by each of `times`. See [basisreg-responses].
 #'   * `"link"`: the linear predictor, which is the same unless there is a `family`.
 #'   * `"terms"`: each term's contribution, centred as [summary()] describes. Plain terms are
 #'     centred on the training rows, as in `lm`.
@@ -26,11 +29,14 @@
 #'   * `"matrix"`: the columns that, times [coef()], give the mean less any offset. An exact
 #'     [phi_gp()] has none, and is refused.
 #'   * `"quantile"`: quantiles of a new observation, a column for each of `p`. They are the limits
-#'     of prediction intervals.
+#'     of prediction intervals. With `interval = "confidence"`, it is a list of `fit`, `lwr` and
+#'     `upr`. Those allow for the errors of the mean and of `sigma`, `skew` and `zero`, as if they
+#'     were independent, and take other shapes as known.
 #' @param terms (character, numeric or `NULL`) For `type = "terms"`, which terms. A term is named by
 #'   its label, by an input that only it uses, or by its position, with the plain terms first.
 #' @param exclude (character, numeric or `NULL`) Terms to leave out, named likewise. Their inputs
 #'   are then not needed.
+#' @param times (numeric or `NULL`) For `type = "survival"`. By default, those of all events.
 #' @param re.form (`NULL` or `NA`) As in lme4, `NA` predicts for the typical group. It leaves out
 #'   every [phi_random()] term, and every curve `by` the group of one.
 #' @param marginal (flag) Average the response over the random terms that are left out, which
@@ -305,7 +311,9 @@ predict_curve <- function(fit, rows, r, se, excluded = NULL, predictor = 0) {
     return(list(mean = double(), se = double()))
   }
   evaluate <- function(mixture) {
-    evaluate_model(lapply(mixture, without_terms, fit$blueprints$mean, excluded, predictor), rows, se)
+    evaluate_model(
+      lapply(mixture, without_terms, fit$blueprints$mean, excluded, predictor), rows, se
+    )
   }
   if (is_cox(fit$noise)) evaluate <- from_average_row(fit, rows, se, excluded)
   curve <- sloped_curve(fit$model, r, components(fit$model, r, se), evaluate)

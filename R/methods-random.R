@@ -68,7 +68,9 @@ random_settings <- function(term, model, chosen, responses) {
 # A fit's `phi_random()` terms, named by their groups.
 random_effect_terms <- function(fit) {
   terms <- named_random_terms(fit)
-  prefixes <- vapply(terms, function(term) term[["prefix"]] %||% first_prefix(fit$blueprints$mean), "")
+  prefixes <- vapply(terms, function(term) {
+    term[["prefix"]] %||% first_prefix(fit$blueprints$mean)
+  }, "")
   names(terms) <- sprintf("%s%s", prefixes, vapply(group_variables(fit), paste, "", collapse = ":"))
   terms[with_trait(terms, "random")]
 }

@@ -29,10 +29,14 @@ sample_curves <- function(fit, newdata = NULL, n = 20, prior = FALSE, ..., exclu
   check_count(n %||% NA, "n")
   fit <- open_fit(fit)
   if (is_cox(fit$noise)) {
-    fail("family", "A Cox model's curves have no level.", i = "{.fn term_effects} gives their bands.")
+    fail(
+      "family", "A Cox model's curves have no level.", i = "{.fn term_effects} gives their bands."
+    )
   }
   if (has_further(fit) && type == "response") {
-    fail("argument", "This fit has several predictors.", i = "{.code type = \"link\"} draws the first.")
+    fail(
+      "argument", "This fit has several predictors.", i = "{.code type = \"link\"} draws the first."
+    )
   }
   flat <- fit$model$lambda[!vapply(fit$model$terms, is_plain_part, NA), ] == 0
   if (check_flag(prior) && any(flat)) {
@@ -173,7 +177,10 @@ simulate.basisreg <- function(object, nsim = 1, seed = NULL, ...,
     rows <- training_rows(object)
     eta <- by_predictor(object, function(k) {
       own <- drawn[term_predictors(object$model$terms[drawn - count_plain(object)]) == k]
-      c(predict_curve(object, rows, r, FALSE, drawn, k)$mean + draw_groups(object, r, rows, own, nsim))
+      c(
+        predict_curve(object, rows, r, FALSE, drawn, k)$mean +
+          draw_groups(object, r, rows, own, nsim)
+      )
     })
     mean <- response_scale(object, eta[, 1])
     rows$spread <- further_columns(eta) %||% rows$spread

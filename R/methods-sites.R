@@ -40,7 +40,8 @@ effect_sites <- function(k, fit, newdata, request) {
     frame <- with_reference(frame, fit, view, label, request$reference)
   }
   c(list(
-    label = shown_labels(fit, label), effect = effect, row = row, curve = match(level, level)[seq_len(count)],
+    label = shown_labels(fit, label), effect = effect, row = row,
+    curve = match(level, level)[seq_len(count)],
     rows = if (count > 0) site_rows(scene, view, term, label, frame, request)
   ), site_table(scene, frame, row, shown, list(
     along = view$along, by = by,
@@ -91,7 +92,11 @@ with_levels <- function(frame, fit, key, levels) {
 # A frame, followed by its rows with the inputs of a term at a `reference`.
 with_reference <- function(frame, fit, view, label, reference) {
   inputs <- c(view$along, view$by)
-  values <- if (is.list(reference) || !is.null(names(reference))) as.list(reference) else list(reference)
+  values <- if (is.list(reference) || !is.null(names(reference))) {
+    as.list(reference)
+  } else {
+    list(reference)
+  }
   if (is.null(names(values)) && length(inputs) == length(values)) names(values) <- inputs
   values <- values[intersect(names(values), inputs)]
   if (length(values) == 0 || any(lengths(values) != 1) || anyNA(values)) {

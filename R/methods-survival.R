@@ -42,11 +42,10 @@ concordance <- function(fit) {
 risk_sums <- function(columns, rows) {
   count <- max(rows$last_time)
   by_time <- function(kept, time) t(level_sums(columns[kept, , drop = FALSE], time[kept], count))
-  changes <- by_time(rows$last_time > 0, rows$last_time) - by_time(rows$first_time > 1, rows$first_time - 1)
-  list(
-    set = matrix(apply(changes[count:1, , drop = FALSE], 2, cumsum), count)[count:1, , drop = FALSE],
-    events = by_time(rows$observed > 0, rows$last_time)
-  )
+  changes <- by_time(rows$last_time > 0, rows$last_time) -
+    by_time(rows$first_time > 1, rows$first_time - 1)
+  changes[count:1, ] <- apply(changes[count:1, , drop = FALSE], 2, cumsum)
+  list(set = changes, events = by_time(rows$observed > 0, rows$last_time))
 }
 
 # The steps of the baseline hazard, by Efron's method: for each time of an event, its `hazard` and
@@ -82,7 +81,9 @@ predict_survival <- function(fit, newdata, excluded, times, wanted) {
   steps <- hazard_steps(training, if (wanted$se) design_matrix(fit$model$terms, training))
   risk <- exp(predict_curve(fit, at$rows, 1, FALSE, excluded)$mean)
   hazard <- error <- matrix(0, at$frame$n, length(times), dimnames = list(NULL, times))
-  best <- if (wanted$se) without_terms(dense_posterior(widened_posterior(fit$model, 1)), blueprint, excluded)
+  best <- if (wanted$se) {
+    without_terms(dense_posterior(widened_posterior(fit$model, 1)), blueprint, excluded)
+  }
   for (own in split(seq_along(stratum), stratum)) {
     places <- which(events$stratum == stratum[[own[[1]]]])
     passed <- findInterval(times * (1 + sign(times) * time_tolerance), events$time[places])

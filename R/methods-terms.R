@@ -19,7 +19,9 @@ formula_labels <- function(fit) {
 }
 
 # The labels of the terms that are shown unless the user names some.
-usual_labels <- function(fit) formula_labels(fit)[with_copies(fit, tested_places(fit, formula_labels(fit)))]
+usual_labels <- function(fit) {
+  formula_labels(fit)[with_copies(fit, tested_places(fit, formula_labels(fit)))]
+}
 
 # Some labels as they are shown, with the name of the first predictor if others have copies.
 shown_labels <- function(fit, labels) {
@@ -176,7 +178,8 @@ predict_terms <- function(fit, rows, r, se, picked) {
   first <- slice_rows(molded_rows(fit), 1)
   own <- setdiff(seq_along(labels), further_places(fit))
   parts <- vapply(own, function(k) evaluate(mixture, k, first, FALSE)$mean, 0)
-  constant <- (first$intercept || has_further(fit)) * (evaluate_blocks(mixture, first, FALSE)$mean - sum(parts))
+  constant <- (first$intercept || has_further(fit)) *
+    (evaluate_blocks(mixture, first, FALSE)$mean - sum(parts))
   list(
     mean = gather("mean"), se = if (se) gather("se"), constant = constant,
     slopes = do.call(rbind, lapply(curves, `[[`, "slopes"))

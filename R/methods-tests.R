@@ -65,7 +65,9 @@ term_tests <- function(fit, r = 1, places = tested_places(fit),
   best <- fit$model$best[[r]]
   owners <- column_terms(fit)
   plain <- count_plain(fit)
-  tested <- intersect(with_copies(fit, places) - plain, which(!vapply(best$terms, is_plainly_tested, NA)))
+  tested <- intersect(
+    with_copies(fit, places) - plain, which(!vapply(best$terms, is_plainly_tested, NA))
+  )
   curves <- fit$model$tests[[r]]
   if (is.null(fit$chunks)) {
     curves <- test_curves(fit, r, tested_source(fit), tested, noise_inflation(fit))

@@ -87,7 +87,8 @@ effect_curves <- function(table, view, label, request, trained) {
   rug <- rug[rug$x >= min(curve$x) & rug$x <= max(curve$x) & rug$level %in% curve$level, ]
   list(
     x = variable_axis(view$along, table[[view$along]]), y = new_axis(label), curve = curve,
-    bands = if (nlevels(curve$level) <= most_levels) bands, zero = data.frame(y = as.double(isTRUE(request$exponentiate))), rug = rug,
+    bands = if (nlevels(curve$level) <= most_levels) bands,
+    zero = data.frame(y = as.double(isTRUE(request$exponentiate))), rug = rug,
     legend = if (length(view$by) > 0) toString(view$by)
   )
 }

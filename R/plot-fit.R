@@ -15,7 +15,11 @@ plot_fit <- function(scene) {
   }
   panels <- response_panels(scene, function(scene) {
     if (!is.null(view)) {
-      if (has_further(fit)) joint_panels(scene, view) else view_panels(scene, view, model_subject(scene, view))
+      if (has_further(fit)) {
+        joint_panels(scene, view)
+      } else {
+        view_panels(scene, view, model_subject(scene, view))
+      }
     } else if (whole && !is_joint(fit$noise)) {
       list(prediction_panel(scene))
     } else {
@@ -27,7 +31,7 @@ plot_fit <- function(scene) {
   })
   if (length(panels) == 0) fail("plot", "This fit has no terms to draw.")
   partial <- (!whole || is_joint(fit$noise)) && is.null(view)
-  shown <- scene$residuals %||% !(partial && are_flattened(panels))
+  shown <- scene$residuals %||% !(partial && (has_classes(fit$noise) || are_flattened(panels)))
   if (!shown && is.null(scene$residuals)) {
     panels[[1]]$notes <- c(panels[[1]]$notes, "Partial residuals are left out.")
   }

@@ -5,7 +5,11 @@ joint_panels <- function(scene, view) {
   trials <- if (heeds_weights(fit)) typical_weight(spread_weights(fit)) else 1
   collect_panels(seq_len(max(length(classes), 1)), function(j) {
     observed <- if (is.null(classes)) scene_responses(scene) else 1 * (scene$rows$observed == j - 1)
-    label <- if (is.null(classes)) response_label(scene) else paste("Chance of", outcome_label(fit))
+    label <- if (is.null(classes)) {
+      response_label(scene)
+    } else {
+      paste("Chance of each class of", outcome_label(fit))
+    }
     subject <- list(
       label = label, observed = observed, bands = intersect(scene$bands, "confidence"),
       middle = mean(observed),

@@ -63,7 +63,9 @@ lag_panels <- function(scene) {
   residual <- if (inherits(fit, "localreg")) {
     stats::residuals(fit)
   } else {
-    row_residuals(fit, training_rows(fit), scene$r, if (is_joint(fit$noise)) "quantile" else "normalized")
+    row_residuals(
+      fit, training_rows(fit), scene$r, if (is_joint(fit$noise)) "quantile" else "normalized"
+    )
   }
   residual <- unname(residual[series$rows] - mean(residual[series$rows]))
   n <- length(residual)

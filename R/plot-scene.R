@@ -70,7 +70,9 @@ partial_residuals <- function(scene, predictor) {
     return(scene_residuals(scene))
   }
   at <- scene$rows$at
-  if (predictor > 0) at[c("working", "residual")] <- lapply(at[c("information", "residuals")], `[`, , predictor + 1)
+  if (predictor > 0) {
+    at[c("working", "residual")] <- lapply(at[c("information", "residuals")], `[`, , predictor + 1)
+  }
   weights <- at$weights * at$working
   at$residual * sqrt(weights / mean(weights))
 }

@@ -34,7 +34,7 @@ generics::augment
 #' @param type.predict (string) Under a `family`, the scale of `.fitted` and its intervals.
 #' @param type.residuals (string) The type of `.resid`, as for [residuals()][basisreg-methods]. By
 #'   default it is the response less its mean, or under a `family` on the training rows the deviance
-#'   residual. New rows have only `"response"`.
+#'   residual.
 #' @param ... Must be empty.
 #' @return A tibble, or a data frame if the tibble package is not installed. Several responses are
 #'   stacked, and named in a column `response`, or `.response` for `augment()`.
@@ -79,7 +79,9 @@ augment.basisreg <- function(x, data = NULL, newdata = NULL, se_fit = FALSE,
                              type.residuals = c("deviance", "pearson", "response", "quantile")) {
   check_dots(...)
   type <- check_choice(type.predict, c("response", "link"))
-  kind <- if (!missing(type.residuals)) check_choice(type.residuals, residual_types, "type.residuals")
+  kind <- if (!missing(type.residuals)) {
+    check_choice(type.residuals, residual_types, "type.residuals")
+  }
   interval <- check_choice(interval, c("none", "confidence", "prediction"))
   table <- augment_base(newdata %||% data %||% stats::model.frame(x))
   fit <- open_fit(x)
@@ -221,11 +223,14 @@ observed_response <- function(fit, newdata) {
   unname(stats::naresid(frame$na_action, as.matrix(values)))
 }
 
-# The residuals of each row, and the influence of a training row. It gives a named list of matrices, with a column per response.
+# The residuals of each row, and the influence of a training row. It gives a named list of matrices,
+# with a column per response.
 row_diagnostics <- function(fit, kind, newdata) {
   if (!is.null(newdata) || is_joint(fit$noise)) {
     kind <- kind %||% if (is.null(newdata)) "deviance"
-    return(if (!is.null(kind)) list(.resid = as.matrix(stats::residuals(fit, kind, newdata = newdata))))
+    return(
+      if (!is.null(kind)) list(.resid = as.matrix(stats::residuals(fit, kind, newdata = newdata)))
+    )
   }
   found <- lapply(row_influence(fit), as.matrix)
   if (!is.null(fit$noise) && !has_link(fit)) found$sigma[] <- NA

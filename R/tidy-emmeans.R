@@ -17,6 +17,10 @@
 #' [predict.basisreg()].
 #'
 #' Under a `family`, means are on the scale of the link unless you ask for `type = "response"`.
+#' Those of an ordinal fit are measured from its mean cut point, and `mode = "prob"` gives the
+#' chances of its classes. A multinomial fit gives those chances, and a fit with `zero` its whole
+#' mean; `mode = "latent"` gives their first predictor. Their intervals are symmetric, and they need
+#' a fit with no [phi_gp()].
 #'
 #' # marginaleffects
 #' Estimates are those of [predict.basisreg()] for every model. Standard errors come from perturbing
@@ -324,25 +328,37 @@ joint_basis <- function(fit, rows, excluded, mode, given) {
     mode %||% if (linear) "latent" else "response", c("latent", "response", "prob"), "mode"
   )
   if (beyond_coefficients(fit) || any(fit$model$best[[1]]$aliased)) {
-    fail("coefficients", "With this family, emmeans cannot serve {.fn phi_gp} or collinear columns.")
+    fail(
+      "coefficients", "With this family, emmeans cannot serve {.fn phi_gp} or collinear columns."
+    )
   }
   fixed <- is_fixed(fit)
   covariance <- get_vcov.basisreg(fit, given)
   basis <- list(nbasis = matrix(NA), dffun = function(k, dfargs) Inf, dfargs = list())
   if (mode == "latent") {
     x <- reported_columns(fit, rows, c(excluded, further_places(fit)))
+    if (fit$noise$family == "ordinal") {
+      cuts <- column_terms(fit) %in% further_places(fit)
+      x[, cuts] <- -1 / sum(cuts)
+    }
     if (is_cox(fit$noise)) {
       x <- sweep(x, 2, colMeans(reported_columns(fit, weighted_rows(molded_rows(fit)), excluded)))
     }
     misc <- if (!has_classes(fit$noise)) emmeans::.std.link.labels(stats::family(fit), list())
     bhat <- unname(stats::coef(fit)[fixed])
-    return(c(basis, list(X = x[, fixed, drop = FALSE], bhat = bhat, V = covariance, misc = as.list(misc))))
+    return(
+      c(
+        basis, list(X = x[, fixed, drop = FALSE], bhat = bhat, V = covariance, misc = as.list(misc))
+      )
+    )
   }
-  if (!has_further(fit)) fail("argument", "Give {.code type = \"response\"} in place of {.arg mode}.")
+  if (!has_further(fit)) {
+    fail("argument", "Give {.code type = \"response\"} in place of {.arg mode}.")
+  }
   found <- joint_jacobian(fit, rows, excluded)
   slopes <- found$jacobian[, fixed, drop = FALSE]
   classes <- if (has_classes(fit$noise)) {
-    list(ylevs = stats::setNames(list(fit$noise$levels), fit$blueprints$mean$response), estName = "prob")
+    list(ylevs = stats::setNames(list(fit$noise$levels), fit$blueprints$mean$response))
   }
   c(basis, list(
     X = diag(length(found$mean)), bhat = found$mean, V = slopes %*% covariance %*% t(slopes),

@@ -69,7 +69,8 @@ model_info.basisreg <- function(x, ...) {
     family <- x$noise$family
     zero <- x$noise[["zero"]]
     info[c("is_ordinal", "is_multinomial", "is_survival", "is_zero_inflated", "is_hurdle")] <- list(
-      family == "ordinal", family == "multinomial", family == "cox", !is.null(zero), identical(zero, "hurdle")
+      family == "ordinal", family == "multinomial", family == "cox", !is.null(zero),
+      identical(zero, "hurdle")
     )
     if (has_classes(x$noise)) info[c("is_binomial", "is_bernoulli")] <- FALSE
     if (is_cox(x$noise)) info[c("is_count", "is_poisson")] <- FALSE

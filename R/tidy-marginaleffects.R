@@ -121,9 +121,13 @@ get_predict.basisreg <- function(model, newdata = NULL, type = "response", ...) 
 
 # The predictions of a fit with several predictors. Each class is a `group`.
 joint_estimates <- function(fit, newdata, type, excluded) {
-  wanted <- list(se = FALSE, shown = FALSE, interval = "none", marginal = FALSE, scale = type, level = 0.95)
+  wanted <- list(
+    se = FALSE, shown = FALSE, interval = "none", marginal = FALSE, scale = type, level = 0.95
+  )
   found <- predict_means(fit, newdata, excluded, NULL, wanted)
-  table <- data.frame(rowid = newdata[["rowid"]] %||% seq_len(NROW(found)), estimate = c(unname(found)))
+  table <- data.frame(
+    rowid = newdata[["rowid"]] %||% seq_len(NROW(found)), estimate = c(unname(found))
+  )
   if (is.matrix(found)) table$group <- factor(colnames(found), colnames(found))[c(col(found))]
   table
 }

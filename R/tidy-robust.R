@@ -30,7 +30,10 @@ NULL
 open_robust <- function(fit) {
   fit <- open_single(fit, "sandwich")
   if (is_joint(fit$noise)) {
-    fail("family", "sandwich cannot serve the {link_family(fit$noise)$words} family.", i = "For clusters, use {.fn phi_random}.")
+    fail(
+      "family", "sandwich cannot serve the {link_family(fit$noise)$words} family.",
+      i = "For clusters, use {.fn phi_random}."
+    )
   }
   random <- any(with_trait(fit$model$terms, "random"))
   best <- fit$model$best[[1]]

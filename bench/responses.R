@@ -1,5 +1,5 @@
-# Classes, times to an event, extra zeros and the beta-binomial: their bands and tests in simulations,
-# and the cost of a large Cox model. Rates are in percent.
+# Classes, times to an event, extra zeros and the beta-binomial: their bands and tests in
+# simulations, and the cost of a large Cox model. Rates are in percent.
 
 source("bench/common.R")
 
@@ -18,7 +18,9 @@ models <- list(
     survival::Surv(ceiling(50 * pmin(times[, 1], times[, 2])), times[, 1] < times[, 2])
   }),
   inflated = list(
-    response = function(eta) rnbinom(length(eta), 3, mu = exp(1 + eta)) * rbinom(length(eta), 1, 0.7),
+    response = function(eta) {
+      rnbinom(length(eta), 3, mu = exp(1 + eta)) * rbinom(length(eta), 1, 0.7)
+    },
     arguments = list(family = "negbin", zero = ~1)
   ),
   hurdle = list(

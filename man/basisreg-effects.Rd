@@ -21,6 +21,10 @@ prediction intervals and bias adjustments are withheld, unless you give it a \co
 \code{\link[=predict.basisreg]{predict.basisreg()}}.
 
 Under a \code{family}, means are on the scale of the link unless you ask for \code{type = "response"}.
+Those of an ordinal fit are measured from its mean cut point, and \code{mode = "prob"} gives the
+chances of its classes. A multinomial fit gives those chances, and a fit with \code{zero} its whole
+mean; \code{mode = "latent"} gives their first predictor. Their intervals are symmetric, and they need
+a fit with no \code{\link[=phi_gp]{phi_gp()}}.
 }
 
 \section{marginaleffects}{

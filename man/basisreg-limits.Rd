@@ -14,6 +14,8 @@ of class \code{basisreg_error_limit} that gives the size and the limit.
    Columns that all rows share \tab 5,000 \tab A larger \code{width} or a smaller \code{degree} \cr
    Numbers that the levels of a factor need \tab 30,000,000 \tab Fewer levels or interactions \cr
    Numbers in the sparse factor of all groups \tab 200,000,000 \tab Fewer crossed groups \cr
+   Classes of a response \tab 50 \tab Merge some \cr
+   Columns of a Cox model, those of frailties included \tab 2,000 \tab \code{strata()} \cr
    \code{degree} of \code{\link[=phi_poly]{phi_poly()}} \tab 50 \tab \code{\link[=phi_gauss]{phi_gauss()}} \cr
    \code{harmonics} of \code{\link[=phi_fourier]{phi_fourier()}} \tab 1,000 \tab  \cr
    \code{units} of \code{\link[=phi_net]{phi_net()}} \tab 200 \tab  \cr

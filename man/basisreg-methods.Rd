@@ -32,8 +32,10 @@
 
 \method{residuals}{basisreg}(
   object,
-  type = c("response", "loo", "pearson", "working", "deviance", "normalized", "quantile"),
-  ...
+  type = c("response", "loo", "pearson", "working", "deviance", "normalized", "quantile",
+    "martingale"),
+  ...,
+  newdata = NULL
 )
 
 \method{hatvalues}{basisreg}(model, ...)
@@ -70,6 +72,10 @@
 \item{REML}{(flag) Give the marginal likelihood instead?}
 
 \item{type}{(string) Which kind; see above.}
+
+\item{newdata}{(data frame, list or \code{NULL}) Other rows, with their response. Each is taken by
+itself, with a weight of 1. The quantile residual of a row in a new level of a random term
+allows for that level's unknown effect.}
 
 \item{formula.}{(formula) Changes to the formula, as in \code{\link[=update]{update()}}.}
 

@@ -62,7 +62,7 @@ for missing values. Those get \code{NA}. By default, \code{\link[=model.frame]{m
 
 \item{type.residuals}{(string) The type of \code{.resid}, as for \link[=basisreg-methods]{residuals()}. By
 default it is the response less its mean, or under a \code{family} on the training rows the deviance
-residual. New rows have only \code{"response"}.}
+residual.}
 }
 \value{
 A tibble, or a data frame if the tibble package is not installed. Several responses are

@@ -19,7 +19,9 @@ basisreg(
   family = gaussian,
   skew = ~1,
   correlation = NULL,
-  integrate = TRUE
+  integrate = TRUE,
+  zero = NULL,
+  hurdle = FALSE
 )
 }
 \arguments{
@@ -51,7 +53,8 @@ A count deals the rows out in the order of their inputs, with no random numbers.
 \item{...}{Must be empty.}
 
 \item{family}{(family, function or string) As for \code{\link[=glm]{glm()}}, with any link; or \code{"negbin"},
-\code{"tweedie"} or \code{"beta"}. A binomial response is a factor or text of two levels, a logical,
+\code{"tweedie"}, \code{"beta"}, \code{"betabinomial"}, \code{"ordinal"} or \code{"multinomial"}. A \code{Surv()} response
+implies \code{"cox"}. A binomial response is a factor or text of two levels, a logical,
 proportions with \code{weights}, or \code{cbind(successes, failures)}.}
 
 \item{skew}{(one-sided formula) With \code{noise = "skewed"}, the model for the skewness.}
@@ -62,6 +65,10 @@ is independent noise, and \code{NULL} leaves it to the data, as \link{basisreg-n
 
 \item{integrate}{(flag) Under a \code{family}, integrate any \code{\link[=phi_random]{phi_random()}} terms out of the
 likelihood of the other coefficients? It changes no other model.}
+
+\item{zero}{(one-sided formula or \code{NULL}) The model for the log odds of an extra zero.}
+
+\item{hurdle}{(flag) With \code{zero}, do all zeros come from that part?}
 }
 \value{
 An object of class \code{basisreg}. It is plain R data with a format version, and holds a
@@ -149,6 +156,7 @@ estimate, which Poisson, binomial and quasi families lack.
 }
 
 Random effects are integrated out of the likelihood, as \link{basisreg-mixed} describes.
+\link{basisreg-responses} covers classes, times to an event, extra zeros and the beta-binomial.
 }
 
 \section{Noise}{

@@ -16,7 +16,9 @@ basisreg_chunks(
   select = c("reml", "gcv", "bayes"),
   family = gaussian,
   correlation = NULL,
-  integrate = TRUE
+  integrate = TRUE,
+  zero = NULL,
+  hurdle = FALSE
 )
 }
 \arguments{
@@ -40,7 +42,8 @@ to choose. 0 is least squares. A positive one needs a \verb{phi_*()} term.}
 \item{select}{(string) \code{"reml"}, \code{"gcv"} or \code{"bayes"}.}
 
 \item{family}{(family, function or string) As for \code{\link[=glm]{glm()}}, with any link; or \code{"negbin"},
-\code{"tweedie"} or \code{"beta"}. A binomial response is a factor or text of two levels, a logical,
+\code{"tweedie"}, \code{"beta"}, \code{"betabinomial"}, \code{"ordinal"} or \code{"multinomial"}. A \code{Surv()} response
+implies \code{"cox"}. A binomial response is a factor or text of two levels, a logical,
 proportions with \code{weights}, or \code{cbind(successes, failures)}.}
 
 \item{correlation}{(\code{NULL} or \code{FALSE}) By default there is a warning if the first rows show that
@@ -48,6 +51,10 @@ a curve is following serial noise. \code{FALSE} declares the noise independent.}
 
 \item{integrate}{(flag) Under a \code{family}, integrate any \code{\link[=phi_random]{phi_random()}} terms out of the
 likelihood of the other coefficients? It changes no other model.}
+
+\item{zero}{(one-sided formula or \code{NULL}) The model for the log odds of an extra zero.}
+
+\item{hurdle}{(flag) With \code{zero}, do all zeros come from that part?}
 }
 \value{
 A \code{basisreg} fit. It keeps up to 4,096 rows, for plots and for centring the plain
@@ -76,7 +83,7 @@ Workers get what \code{read} uses from the workspace, as future finds it, and lo
 give methods in this process.
 
 What needs all rows at once is refused: the criteria \code{"loo"} and \code{"kfold"}, noise models,
-serial noise, a family's several responses,
+serial noise, a family's several responses, Cox regression,
 \code{\link[=phi_gp]{phi_gp()}}, \code{\link[=phi_net]{phi_net()}}, orthogonal polynomials, centres picked from the data, and
 whatever depends on other rows, such as \code{scale(x)}, \code{weights = w / sum(w)} or a \code{subset} of row
 numbers.

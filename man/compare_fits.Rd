@@ -19,7 +19,9 @@ A data frame of class \code{basisreg_comparison} with a row per model: \code{rms
 mean negative log predictive density; \code{coverage} of the prediction intervals; and the standard
 error of each, from its spread over rows. Weights apply to \code{rmse}, and to the predictive
 spread. For a discrete response \code{nlpd} is of probabilities, and intervals cover more than their
-level. A quasi family has only \code{rmse}.
+level. A quasi family has only \code{rmse}. For classes, \code{rmse} is the root of the Brier score.
+For a Cox model it is that of the martingale residuals, and \code{nlpd} is a row's part in the
+partial likelihood of all rows (Verweij and van Houwelingen, 1993, \emph{Stat. Med.} 12, 2305-2314).
 }
 \description{
 Refits each model on the same folds, choosing again inside each fold whatever the original call

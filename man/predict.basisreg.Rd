@@ -10,14 +10,16 @@
   se.fit = FALSE,
   interval = c("none", "confidence", "prediction"),
   level = 0.95,
-  type = c("response", "terms", "sigma", "link", "matrix", "quantile", "skew"),
+  type = c("response", "terms", "sigma", "link", "matrix", "quantile", "skew", "class",
+    "zero", "survival"),
   terms = NULL,
   weights = NULL,
   ...,
   exclude = NULL,
   p = NULL,
   re.form = NULL,
-  marginal = FALSE
+  marginal = FALSE,
+  times = NULL
 )
 }
 \arguments{
@@ -33,7 +35,10 @@
 
 \item{type}{(string) What to predict:
 \itemize{
-\item \code{"response"}: the mean, or under skewed noise the median.
+\item \code{"response"}: the mean, or under skewed noise the median. Classes get a column of chances
+each, and a Cox model the hazard ratio to the average training row.
+\item \code{"class"}, \code{"zero"}, \code{"survival"}: the likeliest class, the chance of an extra zero, and that
+of no event by each of \code{times}. See \link{basisreg-responses}.
 \item \code{"link"}: the linear predictor, which is the same unless there is a \code{family}.
 \item \code{"terms"}: each term's contribution, centred as \code{\link[=summary]{summary()}} describes. Plain terms are
 centred on the training rows, as in \code{lm}.
@@ -42,7 +47,9 @@ centred on the training rows, as in \code{lm}.
 \item \code{"matrix"}: the columns that, times \code{\link[=coef]{coef()}}, give the mean less any offset. An exact
 \code{\link[=phi_gp]{phi_gp()}} has none, and is refused.
 \item \code{"quantile"}: quantiles of a new observation, a column for each of \code{p}. They are the limits
-of prediction intervals.
+of prediction intervals. With \code{interval = "confidence"}, it is a list of \code{fit}, \code{lwr} and
+\code{upr}. Those allow for the errors of the mean and of \code{sigma}, \code{skew} and \code{zero}, as if they
+were independent, and take other shapes as known.
 }}
 
 \item{terms}{(character, numeric or \code{NULL}) For \code{type = "terms"}, which terms. A term is named by
@@ -68,6 +75,8 @@ without \code{exclude} are all of them? Otherwise their effects are 0. The two d
 \code{family}. A level that was not in the training data always gets the average. Prediction
 intervals and quantiles always include the variance of both. These need the inputs of any
 random slopes.}
+
+\item{times}{(numeric or \code{NULL}) For \code{type = "survival"}. By default, those of all events.}
 }
 \value{
 A vector; with \code{interval}, a matrix with columns \code{fit}, \code{lwr} and \code{upr}; with \code{se.fit}, a

@@ -13,7 +13,9 @@ term_effects(
   simultaneous = FALSE,
   difference = NULL,
   ...,
-  along = NULL
+  along = NULL,
+  reference = NULL,
+  exponentiate = FALSE
 )
 }
 \arguments{
@@ -37,6 +39,12 @@ second's.}
 \item{...}{Must be empty.}
 
 \item{along}{(string or \code{NULL}) The variable to differentiate in, where a term has several.}
+
+\item{reference}{(value, named list or \code{NULL}) Measure each curve from its value at this input.
+For a term of several inputs, name those that are to move.}
+
+\item{exponentiate}{(flag) Give the exponentials of the estimates and limits, as for odds ratios
+or hazard ratios? \code{std.error} stays on the scale of the link.}
 }
 \value{
 A data frame, which has an \link[=autoplot.basisreg_effects]{autoplot()} method: \code{term}, the
@@ -82,4 +90,7 @@ as at a jump, or for the logarithm of an input near zero: transform such an inpu
 fit <- basisreg(uptake ~ Type + phi_smooth(conc, by = Type), CO2)
 term_effects(fit, newdata = data.frame(conc = c(200, 600)), deriv = 1)
 autoplot(term_effects(fit, difference = c("Quebec", "Mississippi"), simultaneous = TRUE))
+
+manual <- basisreg(am ~ phi_smooth(wt), mtcars, family = binomial)
+term_effects(manual, newdata = data.frame(wt = 2:4), reference = 3, exponentiate = TRUE)
 }

@@ -279,8 +279,9 @@ bool RowDesign::holds(double moved) const {
   if (moved < (precise_ ? kModeStep : kSearchError) * n_) return true;
   // A predictor that has a least weight is free of units, and moves the log weights about as fast.
   const bool guessed = rounds_ > 0 && rows_.least_weight > 0;
-  if (precise_ || !(slopes_ || guessed)) return false;
-  const double rate = slopes_ ? slopes_->rate : now_.sums.weight;
+  // The rate is that of the first predictor, which says too little of a spread or of extra zeros.
+  if (precise_ || !(slopes_ || guessed) || rows_.predictors() == 2) return false;
+  const double rate = slopes_ && slopes_->rate > 0 ? slopes_->rate : now_.sums.weight;
   const double change = std::sqrt(moved * rate) / now_.sums.weight;
   return change * (moved + static_cast<double>(gram_.layout->size()) * change) <
          std::max(kSearchError * n_, kLeapError * std::min(leap_, kLongestLeap));

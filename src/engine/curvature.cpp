@@ -57,6 +57,13 @@ Curvature find_curvature(Problem& problem, Objective& objective, const Point& po
     out.hessian.col(k) = (score.gradient - base.gradient) / kCurvatureStep;
     out.scales.col(k) = (score.variances.array() / base.variances.array()).log() / kCurvatureStep;
     out.shifts.col(k) = (mean() - centre) / kCurvatureStep;
+    if (problem.restricted) continue;
+    // A plain likelihood is cheap, and its errors are compared with those of other programs.
+    near.value[moved[k]] -= 2 * kCurvatureStep;
+    const Score back = objective.evaluate(near, free);
+    if (!std::isfinite(back.value)) continue;
+    out.hessian.col(k) = (score.gradient - back.gradient) / (2 * kCurvatureStep);
+    out.shifts.col(k) = (out.shifts.col(k) + (centre - mean()) / kCurvatureStep) / 2;
   }
   return out;
 }

@@ -116,6 +116,10 @@ std::optional<double> settle_by_quadrature(Problem& problem, Primal& primal, con
   Vector beta = out.mode;
   if (quadrature.maximise(finish.lower, finish.upper, beta) && quadrature.expand(beta) &&
       settle_mode(problem, primal, finish, &quadrature, beta)) {
+    if (finish.expected) {
+      design.use_expected(true);
+      quadrature.expand(beta);
+    }
     out.mode = std::move(beta);
     out.point = quadrature.point();
     out.curvature = quadrature.curvature();

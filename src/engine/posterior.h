@@ -22,6 +22,7 @@ struct Finish {
   // lambdas, which are then estimated again. One whose bounds are out of order is held.
   Vector lower;
   Vector upper;
+  bool expected = false;  // Is the last information to be the expected, under quadrature too?
 };
 
 // Coefficients run block by block, each level by level, and are those of the columns before any

@@ -182,7 +182,7 @@ Quadrature::Probe Quadrature::probe(const Vector& point, const Vector& beta) {
   const double prior = precision(point);
   const Vector lambda = point.tail(point.size() - shapes_).array().exp();
   Pass pass = design_.pass_at(Pass::Kind::kExpand, beta, 0);
-  pass.expected = expected_;
+  pass.expected = expected_ || design_.uses_expected();
   pass.constant = true;
   integrate(point, pass);
   Expansion sums = design_.expand(pass);
