@@ -46,8 +46,8 @@
 #' `weights`. Two trials of one row have a correlation of `1 / (1 + precision)`.
 #'
 #' # What these share
-#' * Standard errors allow for the family's shape. They use the observed information, or the expected
-#'   where extra zeros or the beta-binomial go with a curve whose smoothness was chosen.
+#' * Standard errors allow for the family's shape. They use the observed information, or the
+#'   expected where extra zeros or the beta-binomial go with a curve whose smoothness was chosen.
 #' * `deviance()` is minus twice the log likelihood. `anova()` of two fits and `drop1()` are
 #'   likelihood ratio tests if there is no `phi_*()` term. `confint()` gives Wald's limits.
 #' * Rows have no leverage of their own, so there are no `hatvalues()`, leave-one-out residuals or

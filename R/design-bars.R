@@ -58,7 +58,7 @@ bar_effects <- function(effects, independent, scope) {
     value <- values[[own[[1]]]]
     coded <- is_categorical(value) &&
       (independent || !identical(own_contrasts(value, levels(value)), "contr.treatment"))
-    length(own) == 1 && !coded && !is.logical(value) && !(independent && NCOL(value) > 1)
+    length(own) == 1 && !any(coded, is.logical(value), independent & NCOL(value) > 1)
   }, NA)
   none <- if (!intercept) list(intercept = FALSE)
   if (!independent) {

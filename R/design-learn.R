@@ -10,9 +10,7 @@ learn_terms <- function(blueprint, rows, lambda, surveys = NULL, check = NULL,
   family <- if (!is.null(blueprint$family)) family_survey(blueprint$family, rows)
   if (any(splines)) {
     surveys <- survey_quantiles(terms[splines], surveys, rows, sweep)
-    for (own in split(terms[splines], term_predictors(terms[splines]))) {
-      surveys <- survey_lines(own, surveys, plain_blueprint(blueprint, predictor_of(own[[1]])))
-    }
+    surveys <- survey_each_predictor(terms[splines], surveys, blueprint)
   }
   open <- is.na(lambda)
   for (t in seq_along(terms)) {
@@ -24,7 +22,7 @@ learn_terms <- function(blueprint, rows, lambda, surveys = NULL, check = NULL,
     )
     survey <- c(
       surveys[[t]], sharers = if (splines[[t]]) sharers,
-      intercept = rows$intercept && predictor_of(term) == 0, open_lambda = open[[t]], family
+      intercept = rows$intercept & predictor_of(term) == 0, open_lambda = open[[t]], family
     )
     square <- if (is.null(term$multiplier)) 1 else mean(rows$multipliers[[t]]^2)
     survey$information <- square * (family$information %||% 1)

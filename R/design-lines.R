@@ -1,6 +1,14 @@
 # A spline leaves its lines and their products unpenalised, so two terms must not both have one.
 
-# Tell each spline's survey which of those the rest of the model has: see phi_survey().
+# Tell each spline's survey which of those the rest of its predictor has: see phi_survey().
+survey_each_predictor <- function(splines, surveys, blueprint) {
+  for (own in split(splines, term_predictors(splines))) {
+    surveys <- survey_lines(own, surveys, plain_blueprint(blueprint, predictor_of(own[[1]])))
+  }
+  surveys
+}
+
+# The same for the splines of one predictor.
 survey_lines <- function(splines, surveys, blueprint) {
   plain <- plain_products(blueprint)
   products <- owners <- lined <- multipliers <- ranks <- NULL

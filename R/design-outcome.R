@@ -31,12 +31,15 @@ with_family <- function(blueprint, family, frame, levels = NULL) {
   blueprint
 }
 
-# The family of a response that was given none, or `NULL` for least squares.
+# The family of a response that was given none, or `NULL` for least squares. A factor of more levels
+# than there may be classes is more likely numbers that were stored as text.
 implied_family <- function(value, name) {
-  if (is.factor(value) && nlevels(value) > 2) {
+  if (is.factor(value) && nlevels(value) > 2 && nlevels(value) <= limits$classes) {
+    first <- as.character(value[[1]])
     fail(
-      "type", "{.var {name}} is a factor of {nlevels(value)} classes, and needs a {.arg family}.",
-      i = "Use {.val ordinal} if they have an order, and otherwise {.val multinomial}."
+      "type", "{.var {name}} is a factor of {nlevels(value)} classes, such as {.val {first}}.",
+      i = "Give {.arg family}: {.val ordinal} if they have an order, or else {.val multinomial}.",
+      i = "If they are amounts, convert them to numbers."
     )
   }
   if (inherits(value, "Surv")) read_family("cox")

@@ -179,17 +179,17 @@ raw_key <- function(plan) {
 resume_design <- function(design, source, plan) {
   memory <- source$memory
   # Beside a kernel matrix, serial rows link no levels.
-  if (length(plan$keys) > 0 && !isTRUE(design$dual)) {
+  if (all(length(plan$keys) > 0, !isTRUE(design$dual))) {
     design$pattern <- design_survey(source, plan)$pattern
   }
   if (isTRUE(plan$settled) && identical(raw_key(plan), memory$key)) {
     design$expansion <- memory$expansion
     if (length(source$dropped) == 0) design$aliased <- memory$aliased
-  } else if (!is.null(memory$at) && !is_cox(source$noise)) {
+  } else if (!is_cox(source$noise) && !is.null(memory$at)) {
     design$start <- memory$at$eta
     if (!is.null(source$rows$spread)) design$start[, 2] <- design$start[, 2] - source$rows$spread
   }
-  if (design$n < source$n && is.null(source$rows)) {
+  if (all(design$n < source$n, is.null(source$rows))) {
     plan$links <- design$links <- memory$survey$links
     last <- if (isTRUE(memory$expansion$pass$share == 0)) last_request(source)
     design$fetch <- function(pass) {

@@ -36,19 +36,13 @@ with_zeros <- function(plain, noise) {
   passed <- stats::plogis(-c(noise[["spread"]] %||% -Inf))
   discrete <- zero_families[[noise$family]]
   own <- if (is.null(plain[["dispersion"]])) noise$shape[["dispersion"]] %||% 1 else 1
+  hurdle <- noise$zero == "hurdle"
+  log_own <- function(mu, weights) {
+    if (discrete) plain$log_density(0 * mu, mu, weights, own) else -Inf
+  }
   # What multiplies the plain family's chances above 0, and the chance that is left for 0.
-  share <- function(mu, weights) {
-    truncated <- discrete && noise$zero == "hurdle"
-    passed / if (truncated) -expm1(plain$log_density(0 * mu, mu, weights, own)) else 1
-  }
-  zeros <- function(mu, weights) {
-    extra +
-      if (noise$zero == "hurdle") {
-        0 * mu
-      } else {
-        passed * exp(plain$log_density(0 * mu, mu, weights, own))
-      }
-  }
+  share <- function(mu, weights) if (hurdle) -passed / expm1(log_own(mu, weights)) else passed
+  zeros <- function(mu, weights) if (hurdle) extra else extra + passed * exp(log_own(mu, weights))
   # Any response above 0 may stand for a zero, whose result is not used.
   inside <- function(y) ifelse(y > 0, y, if (discrete) 1 else 1 / 2)
   cdf <- function(y, mu, weights, dispersion) {
@@ -56,19 +50,15 @@ with_zeros <- function(plain, noise) {
   }
   c(if (is.null(plain[["dispersion"]])) dispersion_shape(plain), list(
     native = paste(plain$native, noise$zero), joint = TRUE, glm = FALSE, further = "zero",
-    words = paste(
-      if (noise$zero == "hurdle") "hurdle" else "zero-inflated", plain$words %||% noise$family
-    ),
-    weighted = isTRUE(plain$trials), atom = !discrete, zeros = zeros, aic = NULL, cdf = cdf,
+    words = paste(if (hurdle) "hurdle" else "zero-inflated", plain$words),
+    weighted = isTRUE(plain$trials), atom = !discrete, aic = NULL, cdf = cdf,
     allows = function(y) y == 0 | plain$allows(y), needs = paste("0 or", plain$needs),
     remedy = NULL,
-    overdispersed = if (is.null(plain$shapes) && discrete) {
+    overdispersed = if (all(is.null(plain$shapes), discrete)) {
       sprintf("Use `family = \"%s\"`.", if (isTRUE(plain$trials)) "betabinomial" else "negbin")
     },
     totals = function(y, weights) c(sum(weights * (y == 0)), sum(weights * (y > 0))),
-    further_start = function(totals) {
-      log(totals[[1]] / totals[[2]] / (1 + (noise$zero == "mixture")))
-    },
+    further_start = function(totals) log(totals[[1]] / totals[[2]] / (2 - hurdle)),
     moments = function(mu, weights, dispersion) {
       variance <- plain$moments(mu, weights, own)$variance
       kept <- share(mu, weights)
@@ -84,7 +74,7 @@ with_zeros <- function(plain, noise) {
     },
     draw = function(mu, weights, dispersion) {
       y <- plain$draw(mu, weights, own)
-      if (discrete && noise$zero == "hurdle") y <- draw_above_zero(y, plain, mu, weights)
+      if (all(discrete, hurdle)) y <- draw_above_zero(y, plain, mu, weights)
       y * (stats::runif(length(mu)) > extra)
     }
   ), plain)

@@ -52,7 +52,7 @@ basisreg_chunks <- function(formula, chunks, read = identity, ..., weights = NUL
     refuse_chunks(paste0("`select = \"", select, "\"`"), "Use \"reml\" or \"gcv\".")
   }
   select <- check_choice(select, c("reml", "gcv", "bayes"))
-  if (is.data.frame(chunks) || length(chunks) == 0 || !is.function(read)) {
+  if (any(is.data.frame(chunks), length(chunks) == 0, !is.function(read))) {
     fail(
       "argument",
       "{.arg chunks} must have one element per chunk, and {.arg read} must be a function.",
@@ -69,7 +69,7 @@ basisreg_chunks <- function(formula, chunks, read = identity, ..., weights = NUL
     control <- c(fit_control(own_terms(job$blueprint), lambda, select), noise = "gaussian")
     if (is_joint(family)) check_joint(job$blueprint, control)
     control$integrate <- check_flag(integrate)
-    control$seek_serial <- is.null(correlation) && is.null(family)
+    control$seek_serial <- is.null(correlation) & is.null(family)
     fit_chunks(job, chunks, control)
   })
   with_call(fit, match.call(), "basisreg_chunks")

@@ -148,7 +148,7 @@ problem_means <- function(source, terms) {
     return(NULL)
   }
   wanted <- vapply(terms, function(term) {
-    !is_sparse(term) && is.null(term$multiplier) && !is_plain_part(term)
+    all(!is_sparse(term), is.null(term$multiplier), !is_plain_part(term))
   }, NA)
   if (skips_columns(source, terms)) {
     return(if (any(wanted) && is.null(source$rows)) swept_means(source, terms, wanted))

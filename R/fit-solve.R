@@ -38,7 +38,7 @@ check_model_size <- function(source, terms) {
     )
   }
   levels <- max(levels, source$block$levels)
-  if (!flat && levels > 0) {
+  if (all(!flat, levels > 0)) {
     own <- (local + length(source$block$index)) / levels
     check_limit(own, "columns", "Each level of a factor has %s columns", remedy)
     check_block_size(own, shared, levels)

@@ -14,7 +14,6 @@
 # Where a term's average goes: `to` and `each`; or `NULL` if it stays as it is.
 centring_rule <- function(fit, term) {
   blueprint <- fit$blueprints$mean
-  intercept <- attr(blueprint$plain, "intercept") == 1
   # Random effects average to zero by their prior, and splines by their making.
   if (any(has_trait(term, "random"), has_trait(term, "spline"), has_trait(term, "empty"))) {
     return(NULL)
@@ -22,9 +21,14 @@ centring_rule <- function(fit, term) {
   if (any(has_trait(term, "linear"), term$unpenalised, is_cox(fit$noise))) {
     return(if (has_constant(blueprint)) list(to = NA, each = FALSE))
   }
-  if (predictor_of(term) > 0 || isTRUE(blueprint[["baseline"]])) {
+  if (any(predictor_of(term) > 0, blueprint[["baseline"]])) {
     return(if (is.null(term$multiplier)) list(to = 0, each = FALSE))
   }
+  plain_taker(fit, term, attr(blueprint$plain, "intercept") == 1)
+}
+
+# The same for a curve of the first predictor, among whose plain terms may be an `intercept`.
+plain_taker <- function(fit, term, intercept) {
   constant <- if (intercept) 0 else constant_term(fit)
   own <- lone_term(fit, c(term$by, term$multiplier))
   if (length(own) > 0 && any(intercept, !is.null(term$multiplier), own == constant)) {

@@ -29,7 +29,7 @@ unshared_terms <- function(fit, other) {
 
 # Test some terms of a larger fit as additions to a smaller one.
 test_added <- function(smaller, larger, places, contained) {
-  if (has_likelihood_ratios(larger) && has_likelihood_ratios(smaller)) {
+  if (all(has_likelihood_ratios(larger), has_likelihood_ratios(smaller))) {
     return(likelihood_ratio(smaller, larger))
   }
   if (contained && length(places) == 1) {
@@ -37,8 +37,7 @@ test_added <- function(smaller, larger, places, contained) {
   }
   blueprint <- larger$blueprints$mean
   count <- count_plain(larger)
-  if (contained && (has_own_df(larger) || is_joint(larger$noise)) &&
-    all(is_plain_place(larger, places))) {
+  if (all(contained, has_own_df(larger) | is_joint(larger$noise), is_plain_place(larger, places))) {
     own <- which(
       column_terms(larger) %in% with_copies(larger, places) & !larger$model$best[[1]]$aliased
     )

@@ -97,18 +97,18 @@ predict.basisreg <- function(object, newdata = NULL, se.fit = FALSE, # nolint: o
 
 # Refuse arguments that a type of prediction cannot honour.
 check_prediction_type <- function(type, wanted, p, times) {
-  refuse <- function(what) fail("argument", paste0("{.code type = \"{type}\"} has no ", what, "."))
-  if (wanted$marginal && !type %in% c("response", "link", "quantile", "class")) {
-    refuse("{.arg marginal} form")
+  lacked <- c(
+    "{.arg marginal} form" =
+      wanted$marginal & !type %in% c("response", "link", "quantile", "class"),
+    "standard errors or intervals" = wanted$se & type %in% c("sigma", "skew", "matrix", "class"),
+    "prediction intervals" =
+      wanted$interval == "prediction" & type %in% c("quantile", "zero", "survival"),
+    "standard errors, only confidence intervals" = wanted$shown & type == "quantile",
+    "{.arg times}" = !is.null(times) & type != "survival"
+  )
+  for (what in names(which(lacked))) {
+    fail("argument", paste0("{.code type = \"{type}\"} has no ", what, "."))
   }
-  if (wanted$se && type %in% c("sigma", "skew", "matrix", "class")) {
-    refuse("standard errors or intervals")
-  }
-  if (wanted$interval == "prediction" && type %in% c("quantile", "zero", "survival")) {
-    refuse("prediction intervals")
-  }
-  if (wanted$shown && type == "quantile") refuse("standard errors, only confidence intervals")
-  if (!is.null(times) && type != "survival") refuse("{.arg times}")
   if (!is.null(p)) {
     if (type != "quantile") fail("argument", "{.arg p} needs {.code type = \"quantile\"}.")
     check_numbers(p, "p", "between 0 and 1", function(x) x > 0 & x < 1)
@@ -134,22 +134,22 @@ predict_means <- function(fit, newdata, excluded, weights, wanted) {
 predict_first <- function(fit, newdata, excluded, weights, wanted) {
   noisy <- wanted$interval == "prediction"
   parts <- if (noisy) names(fit$blueprints) else "mean"
-  idle <- idle_keys(fit, excluded, noisy || wanted$marginal)
+  idle <- idle_keys(fit, excluded, noisy | wanted$marginal)
   at <- prediction_rows(fit, newdata, parts, excluded, idle)
   if (noisy) weights <- prediction_weights(fit, at, weights, is.null(newdata))
-  gather <- if (wanted$se || !is.null(wanted$terms)) list_responses else bind_responses
+  gather <- if (any(wanted$se, !is.null(wanted$terms))) list_responses else bind_responses
   gather(fit, function(fit, r) {
     curve <- wanted_curve(fit, at$rows, r, excluded, wanted)
     if (!is.null(newdata) && length(c(wanted$terms, excluded)) == 0) {
       warn_wild(fit, at$rows, r, curve$mean)
     }
-    shown <- if (wanted$marginal && !is.null(at$rows)) {
+    shown <- if (all(wanted$marginal, !is.null(at$rows))) {
       average_curve(fit, r, curve, at$rows, excluded)
     } else {
       curve
     }
     limits <- if (wanted$interval != "none") {
-      about <- if (noisy && is.null(wanted$terms)) {
+      about <- if (all(noisy, is.null(wanted$terms))) {
         with_groups(fit, r, curve, at$rows, excluded)
       } else {
         shown

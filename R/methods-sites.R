@@ -36,7 +36,7 @@ effect_sites <- function(k, fit, newdata, request) {
   shown <- union(c(view$along, by), intersect(keys, term$multiplier))
   count <- repeats * at$frame$n
   level <- if (!is.null(term$by)) frame$columns[[term$by]] else double(count)
-  if (!is.null(request$reference) && count > 0) {
+  if (all(!is.null(request$reference), count > 0)) {
     frame <- with_reference(frame, fit, view, label, request$reference)
   }
   c(list(

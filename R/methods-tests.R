@@ -88,7 +88,7 @@ term_tests <- function(fit, r = 1, places = tested_places(fit),
 
 # The test that none of some curves has an effect, from the test of each.
 pooled_test <- function(tests) {
-  found <- do.call(rbind, Filter(function(test) isTRUE(test[[2]] >= 0), tests))
+  found <- do.call(rbind, Filter(function(test) isTRUE(test[[2]] >= 0), as.list(tests)))
   if (is.null(found) || nrow(found) == 1) {
     return(c(found %||% untested))
   }

@@ -9,36 +9,36 @@ plot_fit <- function(scene) {
   view <- if (is.null(scene$terms)) whole_view(scene)
   whole <- inherits(fit, "localreg") || (is.null(scene$terms) && length(formula_labels(fit)) <= 1)
   # On the response's scale, one corner can take all of a map's colours. A time has no mean to draw.
-  if (all(has_link(fit), length(view$along) == 2) || is_cox(fit$noise)) {
+  if (any(all(has_link(fit), length(view$along) == 2), is_cox(fit$noise))) {
     view <- NULL
     whole <- FALSE
   }
-  panels <- response_panels(scene, function(scene) {
-    if (!is.null(view)) {
-      if (has_further(fit)) {
-        joint_panels(scene, view)
-      } else {
-        view_panels(scene, view, model_subject(scene, view))
-      }
-    } else if (whole && !is_joint(fit$noise)) {
-      list(prediction_panel(scene))
-    } else {
-      mixture <- components(scene$fit$model, scene$r, "confidence" %in% scene$bands)
-      collect_panels(scene$terms %||% usual_labels(fit), function(label) {
-        term_panels(scene, label, mixture)
-      })
-    }
-  })
+  partial <- all(is.null(view), !whole | is_joint(fit$noise))
+  panels <- response_panels(scene, function(scene) fit_panels(scene, view, partial))
   if (length(panels) == 0) fail("plot", "This fit has no terms to draw.")
-  partial <- (!whole || is_joint(fit$noise)) && is.null(view)
-  shown <- scene$residuals %||% !(partial && (has_classes(fit$noise) || are_flattened(panels)))
-  if (!shown && is.null(scene$residuals)) {
+  shown <- scene$residuals %||% !(partial && any(has_classes(fit$noise), are_flattened(panels)))
+  if (all(!shown, is.null(scene$residuals))) {
     panels[[1]]$notes <- c(panels[[1]]$notes, "Partial residuals are left out.")
   }
   if (isFALSE(scene$residuals)) panels <- lapply(panels, replace, "sites", list(NULL))
   check_centiles(scene, panels)
   panels <- lapply(panels, thin_points, shown)
   draw_panels(scene, panels, if (partial) paste0("Partial effect", link_words(fit)) else "Response")
+}
+
+# The panels of one response: of each term if they are `partial`, else of the whole model.
+fit_panels <- function(scene, view, partial) {
+  if (partial) {
+    mixture <- components(scene$fit$model, scene$r, "confidence" %in% scene$bands)
+    labels <- scene$terms %||% usual_labels(scene$fit)
+    collect_panels(labels, function(label) term_panels(scene, label, mixture))
+  } else if (is.null(view)) {
+    list(prediction_panel(scene))
+  } else if (has_further(scene$fit)) {
+    joint_panels(scene, view)
+  } else {
+    view_panels(scene, view, model_subject(scene, view))
+  }
 }
 
 # Points are left out where the typical curve and its band would fill less than this share of its
@@ -165,7 +165,7 @@ term_panels <- function(scene, label, mixture) {
     ),
     observed = effect + partial_residuals(scene, predictor_of(term)),
     bands = intersect(scene$bands, "confidence"), middle = 0,
-    random = k %in% random_places(fit) && length(term$inputs) > 0,
+    random = k %in% random_places(fit) & length(term$inputs) > 0,
     evaluate = function(frame, bands) {
       rows <- mold(fit$blueprints$mean, frame)
       if (varying) rows$multipliers[[term$id]][] <- 1
@@ -181,8 +181,6 @@ term_panels <- function(scene, label, mixture) {
     # No row observes a coefficient. Panels share one axis title, so its own goes in the strip.
     label <- coefficient_label(fit, term)
     subject[c("label", "observed")] <- list(label, NA * effect)
-  } else if (has_link(fit)) {
-    label <- shown_labels(fit, label)
   }
   view <- new_view(scene, keys)
   if (!is.null(term$traits[["period"]]) && identical(view$along, term$inputs)) {
@@ -195,7 +193,7 @@ term_panels <- function(scene, label, mixture) {
   } else {
     view_panels(scene, view, subject)
   }
-  lapply(panels, title_panel, label)
+  lapply(panels, title_panel, shown_labels(fit, label))
 }
 
 # The response against its prediction, for a model with too many inputs to draw.

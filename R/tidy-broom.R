@@ -86,12 +86,12 @@ augment.basisreg <- function(x, data = NULL, newdata = NULL, se_fit = FALSE,
   table <- augment_base(newdata %||% data %||% stats::model.frame(x))
   fit <- open_fit(x)
   fit$frame$na_action <- if (is.null(newdata)) padding(fit, nrow(table))
-  se <- check_flag(se_fit) || interval != "none"
+  se <- check_flag(se_fit) | interval != "none"
   predicted <- stats::predict(fit, newdata, se, interval, conf.level, type)
-  if (has_classes(fit$noise) && (type == "response" || fit$noise$family == "multinomial")) {
+  if (predicts_classes(fit, type)) {
     return(as_tidy(augment_classes(table, fit, newdata, predicted, kind)))
   }
-  raw <- (type == "response" || !has_link(fit)) && !is_cox(fit$noise)
+  raw <- (type == "response" | !has_link(fit)) & !is_cox(fit$noise)
   observed <- if (raw) observed_response(fit, newdata)
   diagnostics <- row_diagnostics(fit, kind, newdata)
   several <- length(responses(fit)) > 1

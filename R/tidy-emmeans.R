@@ -103,9 +103,7 @@ emm_basis.basisreg <- function(object, trms, xlev, grid, vcov. = NULL, ...) {
   object <- open_fit(object)
   passed <- list(...)
   method <- passed[["lmer.df"]] %||% passed[["mode"]]
-  joint <- is_joint(object$noise)
-  if (!joint) check_df_method(object, method)
-  if ("re.form" %in% names(passed) && is.null(passed$re.form)) {
+  if (all("re.form" %in% names(passed), is.null(passed$re.form))) {
     fail("argument", "emmeans always leaves out the random terms.", i = "Use {.fn predict}.")
   }
   # emmeans averages dates and durations as bare numbers.
@@ -118,9 +116,10 @@ emm_basis.basisreg <- function(object, trms, xlev, grid, vcov. = NULL, ...) {
   if (!is.null(at$complete)) {
     fail("missing", "The reference grid has missing values.", i = "Check {.arg at}.")
   }
-  if (joint) {
+  if (is_joint(object$noise)) {
     return(joint_basis(object, at$rows, excluded, method, vcov.))
   }
+  check_df_method(object, method)
   typical <- function(mixture) lapply(mixture, without_terms, object$blueprints$mean, excluded)
   mixture <- typical(components(object$model, 1, TRUE))
   best <- mixture[[1]]

@@ -102,7 +102,7 @@ get_predict.basisreg <- function(model, newdata = NULL, type = "response", ...) 
     check_outside_gaps(model, model$model$best[[1]], at$rows, excluded)
     check_variance_digits(model$model$best[[1]], at$rows)
   }
-  if (has_further(model) && (type == "response" || model$noise$family == "multinomial")) {
+  if (any(predicts_classes(model, type), has_further(model) & type == "response")) {
     return(joint_estimates(model, newdata, type, excluded))
   }
   curve <- predict_curve(model, at$rows, 1, FALSE, excluded)
@@ -111,7 +111,9 @@ get_predict.basisreg <- function(model, newdata = NULL, type = "response", ...) 
   table <- data.frame(rowid = newdata[["rowid"]] %||% seq_along(estimate), estimate = estimate)
   if (type == "response" && has_link(model)) {
     table$estimate <- unname(at$pad(response_curve(model, curve)$mean))
-    limits <- if (!perturbed && !is_joint(model$noise)) linked_limits(model, at, excluded, estimate)
+    limits <- if (!any(perturbed, is_joint(model$noise))) {
+      linked_limits(model, at, excluded, estimate)
+    }
     table[names(limits)] <- limits
   }
   table

@@ -57,8 +57,8 @@ Without it the marginal likelihood has no bound where some level needs no extra 
 
 \section{What these share}{
 \itemize{
-\item Standard errors allow for the family's shape. They use the observed information, or the expected
-where extra zeros or the beta-binomial go with a curve whose smoothness was chosen.
+\item Standard errors allow for the family's shape. They use the observed information, or the
+expected where extra zeros or the beta-binomial go with a curve whose smoothness was chosen.
 \item \code{deviance()} is minus twice the log likelihood. \code{anova()} of two fits and \code{drop1()} are
 likelihood ratio tests if there is no \verb{phi_*()} term. \code{confint()} gives Wald's limits.
 \item Rows have no leverage of their own, so there are no \code{hatvalues()}, leave-one-out residuals or

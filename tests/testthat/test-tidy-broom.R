@@ -101,11 +101,12 @@ test_that("bad arguments are refused", {
   expect_error(augment(fit, newdata = 1:3), class = "basisreg_error_data")
 })
 
-test_that("augment() gives the residuals that are asked for, or refuses them", {
+test_that("augment() gives the residuals that are asked for, of new rows too", {
   d <- noisy_curve(60)
   fit <- basisreg(y ~ x, d, weights = w, sigma = ~x)
   for (type in c("response", "pearson", "quantile")) {
     expect_equal(augment(fit, type.residuals = type)$.resid, unname(residuals(fit, type)))
   }
-  expect_refused(augment(fit, newdata = d, type.residuals = "quantile"), "training rows")
+  new <- augment(fit, newdata = d, type.residuals = "quantile")
+  expect_equal(new$.resid * sqrt(d$w), unname(residuals(fit, "quantile")))
 })
