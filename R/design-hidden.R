@@ -53,3 +53,13 @@ series_links <- function(term) {
   rho <- serial_rho(term$basis$setting, term$basis$prior)
   list(lag = lag, previous = seq_along(lag) - is.finite(lag), rho = rho)
 }
+
+# A fit whose blueprint and frame can be fitted again: with no hidden series in the first, and its
+# prior in the second, unless it is the term that is `dropped`.
+before_series <- function(fit, dropped = 0) {
+  for (t in which(with_trait(fit$blueprints$mean$terms, "markov"))) {
+    fit$blueprints$mean$terms[[t]] <- NULL
+    if (t != dropped) fit$frame$series <- fit$model$terms[[t]]$basis$prior
+  }
+  fit
+}

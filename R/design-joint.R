@@ -40,8 +40,7 @@ joint_likelihood <- function(rows, noise) {
     name = family$native, y = rows$observed, weights = rows$weights, offset = rows$offset,
     trials = joint_trials(rows, family), link = match(noise$link, named_links),
     classes = length(noise$levels), prior = noise[["prior"]], first = rows$first_time,
-    last = rows$last_time,
-    about = rows[["about"]], shapes = search_shape(noise),
+    last = rows$last_time, about = rows[["about"]], shapes = search_shape(noise),
     least_weight = least_weight * min(noise[["usual_weight"]], 1) * !isTRUE(family$coupled)
   )
 }
@@ -106,12 +105,14 @@ joint_sums <- function(rows, at, what) {
   )
 }
 
-# A coefficient is unbounded if the error of its effect over its column's range is above this. Where
-# the likelihood has no maximum, Newton's method ends with errors a hundred times as large.
-unbounded_error <- 300
+# A coefficient is unbounded if the error of its effect over its column's range is above the first
+# number, and some log odds or hazards differ by the second. Where the likelihood has no maximum,
+# Newton's method ends with errors a hundred times as large, and differences of over 20.
+unbounded <- c(error = 300, difference = 15)
 
 # Have the plain columns of some `predictors` an effect that the data put no bound on?
-is_unbounded <- function(posterior, rows, predictors) {
+is_unbounded <- function(posterior, source, predictors) {
+  rows <- held_rows(source)
   parts <- Filter(is_plain_part, posterior$terms)
   parts <- parts[term_predictors(parts) %in% predictors]
   shared <- rows$block$shared %||% which(posterior$owner == 0)
@@ -120,5 +121,7 @@ is_unbounded <- function(posterior, rows, predictors) {
   spans <- unlist(
     lapply(Filter(length, columns), function(x) diff(cpp_ranges(x)[1:2, , drop = FALSE]))
   )
-  any(spans * sqrt(rowSums(posterior$root[own, , drop = FALSE]^2)) > unbounded_error)
+  errors <- spans * sqrt(rowSums(posterior$root[own, , drop = FALSE]^2))
+  any(errors > unbounded[["error"]]) &&
+    diff(range(source$memory$at$eta, if (rows$intercept) 0)) > unbounded[["difference"]]
 }

@@ -3,6 +3,7 @@
 #   terms, merged   the terms, and which of them join the plain columns, having no penalty
 #   keys            the variables whose levels are the groups, the one with most levels first
 #   turn, local_turn   what makes the shared and the local plain columns well conditioned
+#   centre, joined, further_turn   see design-turns.R
 #   shift, scale    of the response, as in a source; and the `prior` of its family's extra zeros
 #
 # A source's `memory` keeps from one call of the engine to the next the `survey` of the design, with
@@ -35,7 +36,8 @@ row_plan <- function(source, terms, special = logical(length(terms))) {
     keys = if (length(keys) > 1) keys[order(-levels)] else keys,
     shift = source$shift, scale = source$scale, prior = source$noise[["prior"]]
   )
-  c(plan, design_survey(source, plan)[c("turn", "local_turn")])
+  plan$joined <- joinable_parts(terms, source$dropped)
+  c(plan, design_survey(source, plan)[c("turn", "local_turn", "centre", "further_turn")])
 }
 
 # What one pass finds of a plan's plain columns and groups, kept for as long as those stay.
@@ -45,11 +47,8 @@ design_survey <- function(source, plan) {
   if (!identical(key, memory$survey$key)) {
     plan$chunked <- is.null(source$rows)
     survey <- source$pass(survey_rows, merge_designs, plan)
-    turns <- list(
-      key = key, turn = whitening_turn(survey$r, length(plan$scale), source$intercept),
-      local_turn = centring_turn(survey$local), pattern = cpp_pattern()
-    )
-    memory$survey <- c(survey, turns)
+    turns <- survey_turns(survey, length(plan$scale), source$intercept)
+    memory$survey <- c(survey, turns, list(key = key, pattern = cpp_pattern()))
   }
   memory$survey
 }
@@ -58,8 +57,11 @@ design_survey <- function(source, plan) {
 # gives its `links` between groups, and its `ties`.
 survey_rows <- function(rows, plan) {
   x <- merged_columns(rows, plan)
+  parts <- part_columns(plan$terms, rows, 1)
   survey <- list(
     r = cpp_triangle(column_set(list(x, rows$y), rows, plan$shift, plan$scale)),
+    with_ones = if (has_baseline(rows)) cpp_triangle(column_set(list(NULL, x), rows)),
+    further = if (NCOL(parts) > 1) cpp_triangle(column_set(list(parts), rows)),
     local = if (NCOL(rows$local) > 1) cpp_triangle(column_set(list(rows$local), rows))
   )
   if (isTRUE(plan$chunked)) {
@@ -71,11 +73,14 @@ survey_rows <- function(rows, plan) {
 
 merge_designs <- function(a, b) {
   links <- rbind(a$links, b$links)
-  list(
-    r = triangle(rbind(a$r, b$r)), local = if (!is.null(a$local)) triangle(rbind(a$local, b$local)),
+  names <- c("r", "local", "with_ones", "further")
+  triangles <- lapply(stats::setNames(nm = names), function(name) {
+    if (!is.null(a[[name]])) triangle(rbind(a[[name]], b[[name]]))
+  })
+  c(triangles, list(
     links = if (!is.null(links)) take_rows(links, !duplicated(links[, 1] + 1i * links[, 2])),
     ties = merge_ties(a$ties, b$ties)
-  )
+  ))
 }
 
 # The shared plain columns and those of the merged terms; `NULL` for an intercept alone.
@@ -87,27 +92,11 @@ merged_columns <- function(rows, plan) {
   do.call(cbind, c(list(shared_columns(rows)), merged))
 }
 
-# The triangle that makes the columns before the responses orthonormal, and dependent ones 0.
-whitening_turn <- function(r, responses, intercept) {
-  size <- ncol(r) - responses
-  if (size <= intercept) {
-    return(NULL)
-  }
-  found <- cpp_independent(r[, seq_len(size), drop = FALSE])
-  kept <- found$kept
-  turn <- matrix(0, size, size)
-  turn[kept, kept] <- cpp_solve_rows(diag(length(kept)), t(found$r[, kept, drop = FALSE]))
-  turn
-}
-
-# The triangle that takes the first column from the others. Levels may lack any of those.
-centring_turn <- function(r) {
-  if (isTRUE(r[1] != 0)) rbind(c(1, -r[1, -1] / r[[1]]), diag(ncol(r))[-1, ])
-}
-
 # Some rows under a plan. `blocks_of(term)` gives the blocks of each term that is not merged.
 row_design <- function(rows, plan, blocks_of = function(term) list(settled_block(term, rows))) {
-  blocks <- list(list(x = merged_columns(rows, plan), turn = plan$turn))
+  x <- merged_columns(rows, plan)
+  if (!is.null(plan$centre)) x <- cpp_standardise(x, plan$centre, 1 + 0 * plan$centre)
+  blocks <- list(list(x = x, turn = plan$turn))
   groups <- vector("list", length(plan$keys))
   if (!is.null(rows$local)) {
     group <- match(rows$block$key, plan$keys)
@@ -115,7 +104,11 @@ row_design <- function(rows, plan, blocks_of = function(term) list(settled_block
     blocks[[2]] <- list(x = rows$local, turn = plan$local_turn, group = group)
   }
   for (term in plan$terms[!plan$merged]) {
-    own <- blocks_of(term)
+    own <- if (isTRUE(plan$joined[term$id])) {
+      list(joined_block(term, rows, plan))
+    } else {
+      blocks_of(term)
+    }
     if (!is.null(term$by) && term$by %in% plan$keys) {
       group <- match(term$by, plan$keys)
       groups[[group]] <- list(level = rows$by[[term$id]], levels = length(term$levels))
@@ -163,14 +156,16 @@ coefficient_order <- function(source, plan) {
   numbers <- plain_count(source) + seq_len(sum(sizes))
   merged <- rep(plan$merged, sizes)
   shared <- source$block$shared %||% seq_len(source$shared)
-  c(shared, numbers[merged], source$block$index, numbers[!merged])
+  order <- c(shared, numbers[merged], source$block$index, numbers[!merged])
+  cuts <- if (!is.null(plan$centre)) numbers[rep(vapply(plan$terms, is_plain_part, NA), sizes)]
+  structure(order, centre = plan$centre, cuts = if (length(cuts) > 0) match(cuts, order))
 }
 
 # What the raw functions of a plan depend on.
 raw_key <- function(plan) {
   lapply(plan$terms, function(term) {
     if (has_trait(term, "random")) term$basis[c("loadings", "setting")] <- NULL
-    term[c("basis", "unpenalised")]
+    c(term[c("basis", "unpenalised")], joined = plan$joined[term$id])
   })
 }
 

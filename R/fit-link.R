@@ -211,7 +211,7 @@ finish_link <- function(source, state, control, spread = NULL) {
     model$spans <- NULL
     # Where a level has no extra zeros, their log odds have no bound, and that does no harm.
     judged <- if (is.null(source$noise[["zero"]])) term_predictors(model$terms)
-    solved$ended$separated <- is_unbounded(solved, held_rows(source), judged)
+    solved$ended$separated <- is_unbounded(solved, source, judged)
   }
   # Residuals that are all but 0 have no pattern to speak of.
   if (solved$ended$separated) model["patterns"] <- list(NULL)

@@ -249,10 +249,10 @@ factored_posterior <- function(solved, order, source, terms, lambda, r) {
   place <- match(seq_along(layout$owner), order)
   kept <- solved$kept[place] > 0
   free <- tabulate(layout$owner[kept & layout$penalty == 0], length(terms))
-  ordered <- all(kept) && identical(place, seq_along(order))
+  root <- in_posterior_order(solved$root, order)
   posterior <- new_posterior(list(
-    coefficients = solved$coefficients[place] * kept,
-    root = if (ordered) solved$root else solved$root[place, , drop = FALSE] * kept,
+    coefficients = in_posterior_order(cbind(solved$coefficients), order) * kept,
+    root = if (all(kept)) root else root * kept,
     kept = which(kept), edf = solved$edf + free, residual = sqrt(max(solved$loss, 0)),
     minimum = max(solved$loss, 0) + solved$penalty, log_det = solved$log_det,
     unpenalised = solved$unpenalised

@@ -80,7 +80,7 @@ find_curvature <- function(source, state, control) {
 # engine.
 in_order <- function(curvature, order) {
   if (length(curvature$shifts) > 0) {
-    curvature$shifts <- curvature$shifts[match(seq_len(max(order)), order), , drop = FALSE]
+    curvature$shifts <- in_posterior_order(curvature$shifts, order)
   }
   curvature
 }

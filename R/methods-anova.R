@@ -204,6 +204,7 @@ is_plain_place <- function(fit, places) {
 
 # A fit made again without the term at one place in `term_labels()`.
 refit_without <- function(fit, place) {
+  fit <- before_series(fit, place - count_plain(fit))
   blueprint <- fit$blueprints$mean
   t <- place - count_plain(fit)
   if (t <= 0) {
@@ -212,10 +213,7 @@ refit_without <- function(fit, place) {
     zero <- blueprint$zero
     blueprint$zero <- without_plain_terms(zero, zero$assign[[blueprint$terms[[t]]$plain[[1]]]])
   }
-  series <- with_trait(blueprint$terms, "markov")
-  kept <- seq_along(series) != t
-  if (any(series & kept)) fit$frame$series <- fit$model$terms[[which(series)]]$basis$prior
-  kept <- which(kept & !series & vapply(blueprint$terms, function(term) is.null(term$added), NA))
+  kept <- setdiff(seq_along(declared_blueprint(blueprint)$terms), t)
   blueprint$terms <- Map(replace, blueprint$terms[kept], "id", seq_along(kept))
   fit$control$lambda <- fit$control$lambda[kept]
   fit_declared(replace(fit$blueprints, "mean", list(blueprint)), fit$frame, fit$control)

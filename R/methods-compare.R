@@ -76,6 +76,7 @@ check_comparable <- function(fits) {
 
 # Refit without one fold, and score the predictions of its rows.
 score_fold <- function(fit, held, y, level) {
+  fit <- before_series(fit)
   whole_frame <- fit$frame
   train <- frame_rows(fit$frame, which(!held))
   test <- frame_rows(fit$frame, which(held))

@@ -25,8 +25,7 @@ joint_residuals <- function(fit, rows, type) {
     },
     quantile = quantile_residuals(fit, rows, rows$at, family),
     deviance = sign(side) * sqrt(2 * at$repeats * pmax(family$best(y, at$trials) - log_chance, 0)),
-    sqrt(at$repeats) * if (classes) sign(side) * sqrt(expm1(-log_chance)) else side /
-      sqrt(moments$variance)
+    sign(side) * sqrt(at$repeats * if (classes) expm1(-log_chance) else side^2 / moments$variance)
   )
 }
 

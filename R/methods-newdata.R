@@ -10,14 +10,12 @@ new_residuals <- function(fit, newdata, type) {
   frame <- at$frame
   frame$columns[[name]] <- take_rows(response, at$complete %||% seq_len(at$n))
   known <- complete_rows(frame, name) %||% seq_len(frame$n)
-  fit[c("frame", "chunks", "memo")] <- list(
-    with_trials(frame_rows(frame, known), blueprint), NULL, NULL
-  )
+  fit[c("frame", "chunks", "memo")] <-
+    list(with_trials(frame_rows(frame, known), blueprint), NULL, NULL)
   fit$model$rho <- NULL
-  if (length(known) > 0 && !is.null(blueprint$family$levels) && is_categorical(response)) {
-    known_codes(
-      name, fit$frame, list(levels = stats::setNames(list(blueprint$family$levels), name))
-    )
+  levels <- blueprint$family$levels
+  if (!is.null(levels) && any(is_categorical(response), has_classes(fit$noise))) {
+    known_codes(name, fit$frame, list(levels = stats::setNames(list(levels), name)))
   }
   bind_responses(fit, function(fit, r) {
     values <- if (length(known) > 0) unseen_residuals(fit, response_rows(fit, fit$frame), r, type)

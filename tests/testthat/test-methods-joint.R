@@ -96,3 +96,22 @@ test_that("a new row has a z score, and a quantile has the limits of a normal on
   found <- residuals(mixed, "quantile", newdata = data.frame(g = "new", z = 5))
   expect_close(found, (5 - fixef(mixed)) / total)
 })
+
+test_that("plain columns far from 0 lose no digits in any predictor", {
+  d$year <- 2000 + round(10 * d$x)
+  for (call in calls[1:3]) {
+    found <- lapply(c(~ year + I(year^2), ~ poly(year, 2)), function(terms) {
+      call[[1]] <- update(call[[1]], call("~", quote(.), terms[[2]]))
+      if (!is.null(call$zero)) call$zero <- terms
+      unlist(predict(expect_silent(do.call(basisreg, c(call, list(data = d)))), se.fit = TRUE)[1:2])
+    })
+    expect_close(found[[1]], found[[2]], 1e-5)
+  }
+})
+
+test_that("a fit with a hidden series can be cross-validated", {
+  d$t <- seq_len(nrow(d))
+  plain <- basisreg(rating ~ z, d, family = "ordinal")
+  found <- compare_fits(plain, update(plain, correlation = ~t), folds = 2)
+  expect_close(found$nlpd[[2]], found$nlpd[[1]], 0.02)
+})
