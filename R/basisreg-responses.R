@@ -53,7 +53,8 @@
 #' * Rows have no leverage of their own, so there are no `hatvalues()`, leave-one-out residuals or
 #'   sandwich errors. The `loo` of [criteria()] is a first-order approximation.
 #' * They take no `sigma`, no other `select`, no [phi_net()] and no sparse [phi_gp()]. An offset
-#'   belongs to the first predictor, so a multinomial fit and `zero` have none.
+#'   belongs to the first predictor, as a hidden series does, so a multinomial fit and `zero` have
+#'   neither.
 #' * The widths of a Cox model are chosen on a Poisson model of its events. Those of the others are
 #'   chosen on at most 20,000 rows, or in chunks on the rows that the fit keeps.
 #' @examples

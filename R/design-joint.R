@@ -13,9 +13,12 @@ check_joint <- function(blueprint, control) {
   if (control$select != "reml" || control$average) {
     refuse("Another criterion than the marginal likelihood", "Leave out {.arg select}.")
   }
-  if (length(blueprint$zero$offsets) > 0 ||
-    (isTRUE(family$copied) && length(blueprint$offsets) > 0)) {
+  copied <- isTRUE(family$copied)
+  if (length(c(blueprint$zero$offsets, blueprint$offsets[copied])) > 0) {
     refuse("An offset in a further predictor", "Give it as a plain term.")
+  }
+  if (copied && !is.null(control$correlation)) {
+    refuse("A hidden series", "Give the time a curve, or the groups a random effect.")
   }
   for (term in blueprint$terms) {
     if (identical(term$traits[["field"]], "given")) {

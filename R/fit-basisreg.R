@@ -214,8 +214,8 @@ basisreg <- function(formula, data = NULL, weights = NULL, subset = NULL,
     fit_control(own_terms(read$blueprints$mean), lambda, select, read$folds),
     list(noise = noise, seek_serial = seek_serial && gaussian)
   )
-  if (is_joint(family)) check_joint(read$blueprints$mean, control)
   control$correlation <- if (!is.null(correlation)) correlation[[2]]
+  if (is_joint(family)) check_joint(read$blueprints$mean, control)
   control$integrate <- check_flag(integrate)
   frame <- with_sites(with_trials(read$frame, read$blueprints$mean), gaussian)
   fit <- with_progress(fit_frame(read$blueprints, frame, control))

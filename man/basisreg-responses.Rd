@@ -64,7 +64,8 @@ likelihood ratio tests if there is no \verb{phi_*()} term. \code{confint()} give
 \item Rows have no leverage of their own, so there are no \code{hatvalues()}, leave-one-out residuals or
 sandwich errors. The \code{loo} of \code{\link[=criteria]{criteria()}} is a first-order approximation.
 \item They take no \code{sigma}, no other \code{select}, no \code{\link[=phi_net]{phi_net()}} and no sparse \code{\link[=phi_gp]{phi_gp()}}. An offset
-belongs to the first predictor, so a multinomial fit and \code{zero} have none.
+belongs to the first predictor, as a hidden series does, so a multinomial fit and \code{zero} have
+neither.
 \item The widths of a Cox model are chosen on a Poisson model of its events. Those of the others are
 chosen on at most 20,000 rows, or in chunks on the rows that the fit keeps.
 }
