@@ -14,7 +14,7 @@ check_joint <- function(blueprint, control) {
     refuse("Another criterion than the marginal likelihood", "Leave out {.arg select}.")
   }
   copied <- isTRUE(family$copied)
-  if (length(c(blueprint$zero$offsets, blueprint$offsets[copied])) > 0) {
+  if (length(c(blueprint$zero$offsets, if (copied) blueprint$offsets)) > 0) {
     refuse("An offset in a further predictor", "Give it as a plain term.")
   }
   if (copied && !is.null(control$correlation)) {
