@@ -12,8 +12,9 @@
 #'   error of each, from its spread over rows. Weights apply to `rmse`, and to the predictive
 #'   spread. For a discrete response `nlpd` is of probabilities, and intervals cover more than their
 #'   level. A quasi family has only `rmse`. For classes, `rmse` is the root of the Brier score.
-#'   For a Cox model it is that of the martingale residuals, and `nlpd` is a row's part in the
-#'   partial likelihood of all rows (Verweij and van Houwelingen, 1993, *Stat. Med.* 12, 2305-2314).
+#'   For a Cox model it is that of the martingale residuals, and `nlpd` is the cross-validated
+#'   partial likelihood of Verweij and van Houwelingen (1993, *Stat. Med.* 12, 2305-2314), per row:
+#'   at each fold's fit, minus the log partial likelihood of all rows, less that of the rows fitted.
 #' @examples
 #' compare_fits(
 #'   line = basisreg(dist ~ speed, cars),
@@ -115,16 +116,26 @@ score_fold <- function(fit, held, y, level) {
 }
 
 # The `error` and the `nlpd` of rows whose response is no amount. That of a class is the root of its
-# Brier score. A time has its martingale residual and its part in the partial likelihood, among all
-# the rows of the `frame`, of which it is one of those `held`.
+# Brier score. A time is one of those `held` out of a whole `frame`.
 score_unmeasured <- function(fit, test, frame, held) {
   if (is_cox(fit$noise)) {
-    at <- response_rows(fit, frame)$at
-    return(list(error = at$scores[held, 1], nlpd = (at$loss / at$weights)[held] / 2))
+    return(score_times(fit, frame, held))
   }
   chances <- joint_curve(fit, mold(fit$blueprints$mean, test))$mean
   seen <- outer(outcome_values(fit$blueprints$mean, test), seq_len(ncol(chances)) - 1, "==")
   list(error = sqrt(rowSums((seen - chances)^2)), nlpd = -log(rowSums(seen * chances)))
+}
+
+# The martingale residuals of the held rows, and what each adds to minus the log partial likelihood:
+# the term of its own event, and a share, by its expected events, of what the held rows add to the
+# risk sets of the fitted ones.
+score_times <- function(fit, frame, held) {
+  at <- response_rows(fit, frame)$at
+  added <- sum(at$loss[!held]) - sum(response_rows(fit, fit$frame)$at$loss)
+  expected <- pmax(at$observed - at$scores[, 1], 0)[held]
+  total <- sum(at$weights[held] * expected)
+  shares <- if (total > 0) expected / total else 0
+  list(error = at$scores[held, 1], nlpd = ((at$loss / at$weights)[held] + added * shares) / 2)
 }
 
 # Are some values within their limits, but for the rounding of a proportion?

@@ -20,8 +20,9 @@ mean negative log predictive density; \code{coverage} of the prediction interval
 error of each, from its spread over rows. Weights apply to \code{rmse}, and to the predictive
 spread. For a discrete response \code{nlpd} is of probabilities, and intervals cover more than their
 level. A quasi family has only \code{rmse}. For classes, \code{rmse} is the root of the Brier score.
-For a Cox model it is that of the martingale residuals, and \code{nlpd} is a row's part in the
-partial likelihood of all rows (Verweij and van Houwelingen, 1993, \emph{Stat. Med.} 12, 2305-2314).
+For a Cox model it is that of the martingale residuals, and \code{nlpd} is the cross-validated
+partial likelihood of Verweij and van Houwelingen (1993, \emph{Stat. Med.} 12, 2305-2314), per row:
+at each fold's fit, minus the log partial likelihood of all rows, less that of the rows fitted.
 }
 \description{
 Refits each model on the same folds, choosing again inside each fold whatever the original call

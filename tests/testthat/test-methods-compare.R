@@ -25,3 +25,15 @@ test_that("varying noise predicts the motorcycle data as well as mgcv's gaulss",
   expect_lte(table$nlpd, 4.34)
   expect_gte(table$coverage, 0.92)
 })
+
+test_that("a Cox model is scored by the cross-validated partial likelihood", {
+  skip_if_not_installed("survival")
+  d <- joint_data(120)
+  folds <- rep_len(1:3, nrow(d))
+  formula <- survival::Surv(time, event) ~ x + z
+  parts <- vapply(1:3, function(k) {
+    fitted <- survival::coxph(formula, d[folds != k, ])
+    survival::coxph(formula, d, init = coef(fitted), iter.max = 0)$loglik[[2]] - fitted$loglik[[2]]
+  }, 0)
+  expect_close(compare_fits(basisreg(formula, d), folds = folds)$nlpd, -sum(parts) / nrow(d), 1e-6)
+})
