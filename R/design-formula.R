@@ -31,7 +31,7 @@ read_formula <- function(formula, data, reserved = NULL) {
   wanted <- is_response | present
   wanted[about$offset] <- TRUE
   read <- read_terms(
-    variables[is_term & present], scope, setdiff(names(data), c(all.vars(formula), reserved))
+    variables[is_term & present], scope, setdiff(dot_names(data), c(all.vars(formula), reserved))
   )
   frozen <- freeze_variables(first_by_name(c(variables[wanted & !is_term], read$variables)), scope)
   blueprint <- list(
@@ -74,7 +74,10 @@ formula_terms <- function(formula, data) {
       check_limit(
         length(data), "columns", "{.code .} stands for %s columns", "Use {.code phi_linear(.)}."
       )
-      model <- stats::terms.formula(formula, data = lapply(data, function(column) 0))
+      # A name that the formula takes from the dot must be in it.
+      taken <- vapply(as.list(attr(model, "variables"))[-1], variable_key, "")
+      dot <- lapply(data, function(column) 0)[names(data) %in% c(dot_names(data), taken)]
+      model <- stats::terms.formula(formula, data = dot)
     }
     model
   })

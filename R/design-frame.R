@@ -1,5 +1,5 @@
 # A frame holds the rows of a model: `n`, `columns` (by key, with the raw variables), `row_names`,
-# and where they apply `weights`, `folds` and `na_action`.
+# and where they apply `weights`, `folds`, `na_action` and `geometry`.
 
 # Some rows of a variable.
 take_rows <- function(value, rows) {
@@ -9,7 +9,7 @@ take_rows <- function(value, rows) {
 # Some rows of a frame.
 frame_rows <- function(frame, rows) {
   frame$columns <- lapply(frame$columns, take_rows, rows)
-  for (name in c("row_names", "weights", "folds")) frame[[name]] <- frame[[name]][rows]
+  for (name in c("row_names", "weights", "folds", "places")) frame[[name]] <- frame[[name]][rows]
   frame$n <- length(frame$row_names)
   frame
 }
@@ -44,6 +44,8 @@ data_row_names <- function(data, n) {
 training_frame <- function(columns, keys, data, extras, na_action) {
   n <- NROW(columns[[1]])
   frame <- list(n = n, columns = columns, row_names = data_row_names(data, n))
+  geometry <- data_geometry(data)
+  if (!is.null(geometry) && nrow(data) == n) frame$places <- seq_len(n)
   if (!is.null(extras$weights)) {
     frame$weights <- as.vector(as_numbers(final_storage(extras$weights), "weights"))
   }
@@ -56,6 +58,8 @@ training_frame <- function(columns, keys, data, extras, na_action) {
   if (!is.null(frame$weights) && any(check_finite(frame$weights, "weights") < 0)) {
     fail("value", "{.arg weights} holds {min(frame$weights)}.", i = "Weights cannot be negative.")
   }
+  if (!is.null(frame$places)) frame$geometry <- lapply(geometry, `[`, frame$places)
+  frame$places <- NULL
   frame
 }
 

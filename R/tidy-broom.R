@@ -44,7 +44,8 @@ generics::augment
 #' * `glance()`: a row for the fit.
 #' * `augment()`: the data with `.fitted`, and `.resid` if they hold the response. Training rows
 #'   also get `.hat`, `.sigma`, `.cooksd` and `.std.resid`, by the formulas for `lm`. `.sigma` is
-#'   `NA` under a noise model.
+#'   `NA` under a noise model. Where `data` or `newdata` is an sf object, so is the result, ready
+#'   for [ggplot2::geom_sf()]. A fit keeps the geometry of its training rows, for use by default.
 #' @examples
 #' fit <- basisreg(dist ~ phi_gauss(speed), cars)
 #' tidy(fit, conf.int = TRUE)
@@ -83,13 +84,16 @@ augment.basisreg <- function(x, data = NULL, newdata = NULL, se_fit = FALSE,
     check_choice(type.residuals, residual_types, "type.residuals")
   }
   interval <- check_choice(interval, c("none", "confidence", "prediction"))
-  table <- augment_base(newdata %||% data %||% stats::model.frame(x))
   fit <- open_fit(x)
+  data <- newdata %||% data
+  geometry <- if (is.null(data)) fit$frame[["geometry"]] else data_geometry(data)
+  table <- augment_base(data %||% stats::model.frame(x), names(geometry))
   fit$frame$na_action <- if (is.null(newdata)) padding(fit, nrow(table))
   se <- check_flag(se_fit) | interval != "none"
   predicted <- stats::predict(fit, newdata, se, interval, conf.level, type)
   if (predicts_classes(fit, type)) {
-    return(as_tidy(augment_classes(table, fit, newdata, predicted, kind)))
+    table <- augment_classes(table, fit, newdata, predicted, kind)
+    return(with_geometry(as_tidy(table), geometry))
   }
   raw <- (type == "response" | !has_link(fit)) & !is_cox(fit$noise)
   observed <- if (raw) observed_response(fit, newdata)
@@ -105,7 +109,7 @@ augment.basisreg <- function(x, data = NULL, newdata = NULL, se_fit = FALSE,
     table[names(diagnostics)] <- lapply(diagnostics, function(values) unname(values[, r]))
     table
   })
-  as_tidy(if (several) tables else tables[[1]], ".response")
+  with_geometry(as_tidy(if (several) tables else tables[[1]], ".response"), geometry)
 }
 
 # nolint end
@@ -183,15 +187,24 @@ as_tidy <- function(...) {
   if (requireNamespace("tibble", quietly = TRUE)) tibble::as_tibble(table) else table
 }
 
-# The table that `augment()` adds to, with any row names as a column.
-augment_base <- function(data) {
+# The table that `augment()` adds to, with any row names as a column, and some columns `set_aside`.
+augment_base <- function(data, set_aside) {
   data <- as_columns(data, "data")
   if (!is.data.frame(data)) {
     fail("data", "{.fn augment} adds columns to a data frame, not to {describe(data)}.")
   }
   names <- row.names(data)
   labels <- if (!identical(names, as.character(seq_along(names)))) list(.rownames = names)
-  as_table(c(labels, as.list(data)), nrow(data))
+  as_table(c(labels, as.list(data)[!names(data) %in% set_aside]), nrow(data))
+}
+
+# A table as an sf object, if there is a geometry. Each response repeats that.
+with_geometry <- function(table, geometry) {
+  if (is.null(geometry) || !requireNamespace("sf", quietly = TRUE)) {
+    return(table)
+  }
+  table[[names(geometry)]] <- geometry[[1]][rep_len(seq_along(geometry[[1]]), nrow(table))]
+  sf::st_as_sf(table, sf_column_name = names(geometry))
 }
 
 # The `na_action` that gives results for the training rows a certain length.

@@ -73,7 +73,8 @@ effects or \code{correlation}, \code{df} holds Satterthwaite's degrees of freedo
 \item \code{glance()}: a row for the fit.
 \item \code{augment()}: the data with \code{.fitted}, and \code{.resid} if they hold the response. Training rows
 also get \code{.hat}, \code{.sigma}, \code{.cooksd} and \code{.std.resid}, by the formulas for \code{lm}. \code{.sigma} is
-\code{NA} under a noise model.
+\code{NA} under a noise model. Where \code{data} or \code{newdata} is an sf object, so is the result, ready
+for \code{\link[ggplot2:ggsf]{ggplot2::geom_sf()}}. A fit keeps the geometry of its training rows, for use by default.
 }
 }
 \description{
