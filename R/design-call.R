@@ -52,8 +52,9 @@ read_formulas <- function(formula, parts, correlation, data, reserved) {
   }
   if (!is.null(correlation)) {
     serial <- read_correlation(correlation, data, NROW(columns[[1]]))
-    columns <- c(columns, serial)
-    keys <- c(keys, names(serial))
+    blueprints$mean$timing <- serial$timing
+    columns <- c(columns, serial$columns)
+    keys <- c(keys, names(serial$columns))
   }
   # A raw variable that has columns, as `d` is in `d$x`, keeps only those that some variable reads.
   for (name in without(names(columns), keys)) {

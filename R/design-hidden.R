@@ -5,7 +5,7 @@
 hidden_rho <- 0.5
 
 # A frame whose times have become the sites of a hidden series, if they must. It then has the
-# `series`, a prior as in phi-markov.R.
+# `series`, a prior as in phi-markov.R with the `time` and any `group` of each site.
 with_sites <- function(frame, gaussian) {
   time <- frame$columns[["(time)"]]
   if (!is.null(time)) check_finite(time, "The time of `correlation`")
@@ -21,7 +21,8 @@ with_sites <- function(frame, gaussian) {
   links <- serial_links(list(columns = list("(time)" = time[first], "(group)" = group[first])))
   frame$columns[c("(time)", "(group)", site_key)] <- list(NULL, NULL, site)
   frame$columns <- Filter(Negate(is.null), frame$columns)
-  c(frame, list(series = links[c("lag", "whole")]))
+  series <- c(links[c("lag", "whole")], list(time = time[first], group = group[first]))
+  c(frame, list(series = series))
 }
 
 # A prepared model with the hidden series of its frame, if that has one.

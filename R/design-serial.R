@@ -3,7 +3,7 @@
 # the `lag` from it, in median spacings, which for a first row are itself and `Inf`; whether all
 # lags are `whole`; if they are all 1, the number of `links`; and `rho`. weigh() then whitens them.
 
-# The columns that `correlation` names.
+# The `columns` that `correlation` names, and their `timing`: see series_timing().
 read_correlation <- function(correlation, data, n) {
   if (!inherits(correlation, "formula") || length(correlation) != 2) {
     fail(
@@ -22,18 +22,23 @@ read_correlation <- function(correlation, data, n) {
     )
   }
   scope <- formula_scope(correlation, data)
-  value <- if (identical(time, 1)) NULL else final_storage(evaluate_variable(time, scope))
+  exprs <- Filter(Negate(is.null), list(time = if (!identical(time, 1)) time, group = group))
+  found <- lapply(exprs, function(expr) list(expr = expr, value = evaluate_variable(expr, scope)))
+  keys <- lapply(exprs, variable_key)
+  value <- final_storage(found$time$value)
+  calendar <- series_calendar(value)
   columns <- list()
-  if (!is.null(group)) columns[["(group)"]] <- evaluate_variable(group, scope)
+  columns[["(group)"]] <- found$group$value
   columns[["(time)"]] <- if (!is.null(value)) {
-    series_time(value, variable_key(time))
+    series_time(value, keys$time, calendar)
   } else if (is.null(group)) {
     as.double(seq_len(n))
   } else {
     stats::ave(double(length(columns[[1]])), columns[[1]], FUN = seq_along)
   }
   check_lengths(columns, n)
-  columns
+  fields <- freeze_variables(stats::setNames(found, unlist(keys)), scope)$fields
+  list(columns = columns, timing = series_timing(fields, keys$time, keys$group, calendar))
 }
 
 # Lags within this share of a whole number are whole. Times such as 1990 + 1 / 12 are rounded.

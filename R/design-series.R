@@ -52,9 +52,10 @@ find_series <- function(fit, term) {
   }
 }
 
-# The `rows`, `time`, `group` and `label` of a series along an input within a factor, if it is one.
+# The `rows`, `time`, `group`, `label` and `timing` of any series along an input within a factor.
 order_series <- function(fit, input, key) {
-  time <- series_time(fit$frame$columns[[input]], input)
+  calendar <- series_calendar(fit$frame$columns[[input]])
+  time <- series_time(fit$frame$columns[[input]], input, calendar)
   group <- if (!is.null(key)) id_levels(fit$frame$columns[[key]])
   rows <- if (is.null(key)) order(time) else order(group, time)
   if (!is.null(fit$frame$weights)) rows <- rows[fit$frame$weights[rows] > 0]
@@ -63,7 +64,8 @@ order_series <- function(fit, input, key) {
   if (!is.null(key)) steps <- steps[diff(as.integer(group[first])) == 0]
   if (is_even(steps)) {
     label <- series_label(c(input, key), fit$blueprints$mean)
-    list(rows = rows, time = time, group = group, label = label)
+    timing <- series_timing(fit$blueprints$mean, input, key, calendar)
+    list(rows = rows, time = time, group = group, label = label, timing = timing)
   }
 }
 
@@ -74,25 +76,55 @@ series_label <- function(keys, blueprint) {
   paste(keys, collapse = " | ")
 }
 
-# Times as numbers. Dates that step by whole months count in those, as do clock times by whole days.
-series_time <- function(value, name) {
-  # Few rows rule the calendar out, and it is slow to read on many.
-  glance <- if (inherits(value, c("Date", "POSIXct"))) calendar_time(thin(value, glanced_rows))
-  (if (!is.null(glance)) calendar_time(value)) %||% as.vector(as_numbers(value, name))
+# Times as numbers: in the months or the days of any `calendar`, with fractions between its steps.
+series_time <- function(value, name, calendar = series_calendar(value)) {
+  if (is.null(calendar)) {
+    return(as.vector(as_numbers(value, name)))
+  }
+  at <- calendar_parts(value)
+  hours <- at$clock - calendar$clock
+  if (calendar$unit == "days") {
+    return(at$day + hours)
+  }
+  at$month + (at[[calendar$unit]] - calendar$day + hours) / month_days
 }
 
-# The months of some dates or times that step by those, else the days of such times; or `NULL`.
-calendar_time <- function(value) {
-  is_constant <- function(x) length(unique(x[!is.na(x)])) == 1
+month_days <- 365.25 / 12
+
+# Each date's `day` and `month`; its day in that month `from_start` and `from_end`; and the share of
+# the day that its `clock` shows.
+calendar_parts <- function(value) {
   calendar <- as.POSIXlt(value)
-  dates <- inherits(value, "Date")
-  clock <- if (dates) unclass(value) %% 1 else format(calendar, "%H:%M:%OS6")
-  days <- as.Date(calendar)
-  if (!is_constant(clock)) {
-    NULL
-  } else if (is_constant(calendar$mday) || is_constant(as.POSIXlt(days + 1)$mday)) {
-    12 * calendar$year + calendar$mon
-  } else if (!dates) {
-    as.double(days)
+  day <- as.Date(calendar)
+  from_start <- calendar$mday
+  later <- day - from_start + 32
+  seconds <- round(3600 * calendar$hour + 60 * calendar$min + calendar$sec, 6)
+  list(
+    day = as.double(day), month = 12 * calendar$year + calendar$mon, from_start = from_start,
+    from_end = as.double(day - later) + as.POSIXlt(later)$mday,
+    clock = if (inherits(value, "Date")) as.double(value) %% 1 else seconds / 86400
+  )
+}
+
+# The calendar of dates that step by whole months, or of clock times that step by whole days; else
+# `NULL`. It has the part that is its `unit`, and the `day` and the `clock` that all share.
+series_calendar <- function(value) {
+  find <- function(value) {
+    shared <- lapply(calendar_parts(value), function(x) unique(x[!is.na(x)]))
+    units <- c("from_start", "from_end")
+    unit <- c(units[lengths(shared[units]) == 1], if (!inherits(value, "Date")) "days")
+    if (length(shared$clock) == 1 && length(unit) > 0) {
+      list(unit = unit[[1]], day = shared[[unit[[1]]]], clock = shared$clock)
+    }
   }
+  # Few rows rule the calendar out, and it is slow to read on many.
+  glance <- if (inherits(value, c("Date", "POSIXct"))) find(thin(value, glanced_rows))
+  if (!is.null(glance)) find(value)
+}
+
+# How new data give their place in a series: the fields of a blueprint that compute the keys `time`
+# and `group`, either of which may be `NULL`, and the `calendar` of the training times.
+series_timing <- function(fields, time, group, calendar) {
+  fields <- fields[c("variables", "needs", "constants", "prototypes", "unstable")]
+  c(fields, list(more_keys = c(time, group), time = time, group = group, calendar = calendar))
 }

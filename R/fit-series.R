@@ -83,6 +83,7 @@ fit_frame <- function(blueprints, frame, control) {
 # Fit a frame with serial noise along a `series`, or with none if that is `NULL`.
 fit_with_series <- function(blueprints, frame, control, series) {
   control$correlation <- series$label
+  blueprints$mean$timing <- series$timing
   frame$columns[["(group)"]] <- series$group
   frame$columns[["(time)"]] <- series$time
   fit_declared(blueprints, frame, control)
@@ -97,7 +98,8 @@ share_series <- function(fits) {
     first <- fits[[which.max(sought & serial)]]
     columns <- first$frame$columns
     series <- list(
-      label = first$control$correlation, time = columns[["(time)"]], group = columns[["(group)"]]
+      label = first$control$correlation, time = columns[["(time)"]], group = columns[["(group)"]],
+      timing = first$blueprints$mean$timing
     )
     fits[sought & !serial] <- lapply(fits[sought & !serial], function(fit) {
       fit_with_series(fit$blueprints, fit$frame, fit$control, series)

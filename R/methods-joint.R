@@ -76,7 +76,7 @@ joint_means <- function(fit, rows, excluded = NULL, sloped = FALSE, marginal = F
   rows <- without_unseen(rows, fit, excluded)
   variances <- by_predictor(fit, function(k) {
     left <- if (marginal) population_variance(fit, 1, rows, excluded, k)$variance else 0
-    series <- if (marginal && k == 0) series_variance(fit$model, 1)$variance else 0
+    series <- (marginal && k == 0) * series_variance(fit$model, 1, rows$carry$left)$variance
     population_variance(fit, 1, rows, NULL, k)$variance + left + series
   })
   at <- function(eta) average_outcome(fit$noise, eta, variances, trials)
@@ -96,11 +96,11 @@ joint_errors <- function(fit, rows, multiples, excluded = NULL,
   best$omitted <- fit$blueprints$mean$assign %in% excluded
   rows$place <- seq_len(rows$n)
   do.call(rbind, map_blocks(rows, 4 * feature_count(best), function(block) {
-    features <- posterior_features(best, block, TRUE)
+    features <- carried_features(fit, best, block, TRUE)
     priors <- if (any(features$prior > 0)) {
       by_predictor(fit, function(k) {
         own <- intersect(best$included, which(owners[-1] == k + 1))
-        rep_len(posterior_features(best, block, TRUE, included = own)$prior, block$n)
+        rep_len(carried_features(fit, best, block, TRUE, own)$prior, block$n)
       })
     }
     do.call(cbind, lapply(seq_len(ncol(multiples[[1]])), function(j) {

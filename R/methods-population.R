@@ -26,19 +26,19 @@ population_variance <- function(fit, r, rows, places = NULL, predictor = 0) {
   list(variance = posterior$sigma^2 * variance, slopes = posterior$sigma^2 * slopes)
 }
 
-# The same for any hidden series, which no prediction includes.
-series_variance <- function(model, r) {
+# The same for any hidden series, or for the `share` of it at each row.
+series_variance <- function(model, r, share = NULL) {
   markov <- which(with_trait(model$terms, "markov"))
   square <- model$best[[r]]$sigma^2
-  list(
-    variance = sum(square / model$lambda[markov, r]),
-    slopes = square * Reduce(`+`, uncertainty(model, r)$effects[markov], 0)
-  )
+  variance <- sum(square / model$lambda[markov, r])
+  slopes <- square * Reduce(`+`, uncertainty(model, r)$effects[markov], 0)
+  if (!is.null(share)) slopes <- share %o% rep_len(slopes, length(uncertainty(model, r)$scale))
+  list(variance = (share %||% 1) * variance, slopes = slopes)
 }
 
 # A curve whose standard errors include such a variance.
 with_variance <- function(curve, more) {
-  curve$se <- sqrt(curve$se^2 + more$variance)
+  curve$se <- sqrt(pmax(curve$se^2 + more$variance, 0))
   if (!is.null(curve$slopes)) curve$slopes <- curve$slopes + each_row(more$slopes, curve$slopes)
   curve
 }
@@ -103,7 +103,10 @@ marginal_curve <- function(fit, r, curve, more, shifted) {
 # A curve averaged over the random terms that are `excluded`, and over any hidden series.
 average_curve <- function(fit, r, curve, rows, excluded) {
   more <- population_variance(fit, r, rows, excluded)
-  series <- series_variance(fit$model, r)
+  series <- series_variance(fit$model, r, curve$left_of_series)
+  if (!is.null(curve$left_of_series) && length(curve$se) > 0) {
+    curve <- with_variance(curve, lapply(series, `-`))
+  }
   more <- list(
     variance = more$variance + series$variance,
     slopes = more$slopes + each_row(series$slopes, more$slopes)

@@ -11,6 +11,19 @@
 #' and quantiles are those of the family's distribution, averaged over the posterior of the linear
 #' predictor. For a discrete response they cover at least their level. A quasi family has none.
 #'
+#' # Forecasts
+#' With `correlation`, a prediction is the mean curve. `carry_over = TRUE` adds what the training
+#' rows at neighbouring times tell of the series: beyond its ends, and inside its gaps. That fades
+#' with the lag, and a group that was not in the training data gets none. `newdata` then needs the
+#' time and any group. Under `correlation = ~ 1` its rows follow the last of their group, in order.
+#' Any response in `newdata` is not used.
+#'
+#' Under Gaussian noise the result is the mean of a new observation, given all the training ones.
+#' At a training row that is the observation itself. Prediction intervals have only the part of the
+#' noise that those leave unknown. For a hidden series it is the predictor with the series' value,
+#' so at a training row it is the fitted value. Standard errors and all intervals include the
+#' uncertainty of that value, and `marginal = TRUE` averages over it. `rho` is held at its estimate.
+#'
 #' @param object (`basisreg`) A fit.
 #' @param newdata (data frame, list or `NULL`) The rows. `NULL` gives the training rows.
 #' @param se.fit (flag) Return standard errors too?
@@ -47,6 +60,7 @@
 #' @param weights (numeric or `NULL`) The weights of the new observations, for prediction intervals
 #'   and quantiles. By default the fit's own on the training rows, and 1 on new rows. For
 #'   `binomial` they are the trials, and the limits are proportions of those.
+#' @param carry_over (flag) Add what neighbouring times tell? It needs a fit with `correlation`.
 #' @param ... Must be empty.
 #' @param p (numeric or `NULL`) For `type = "quantile"`, the probabilities. By default the median
 #'   and the limits for `level`.
@@ -57,6 +71,11 @@
 #' @examples
 #' fit <- basisreg(dist ~ phi_gauss(speed), cars)
 #' predict(fit, data.frame(speed = c(10, 20)), interval = "confidence")
+#'
+#' lake <- data.frame(year = c(time(LakeHuron)), feet = c(LakeHuron))
+#' fit <- basisreg(feet ~ year, lake, correlation = ~year)
+#' predict(fit, data.frame(year = 1973:1976), interval = "prediction", carry_over = TRUE)
+#' @seealso [predict_total()] for a sum over the rows.
 #' @export
 predict.basisreg <- function(object, newdata = NULL, se.fit = FALSE, # nolint: object_name_linter.
                              interval = c("none", "confidence", "prediction"), level = 0.95,
@@ -66,7 +85,7 @@ predict.basisreg <- function(object, newdata = NULL, se.fit = FALSE, # nolint: o
                              ),
                              terms = NULL, weights = NULL, ..., exclude = NULL, p = NULL,
                              re.form = NULL, marginal = FALSE, # nolint: object_name_linter.
-                             times = NULL) {
+                             times = NULL, carry_over = FALSE) {
   check_dots(...)
   fit <- open_fit(object)
   excluded <- excluded_places(fit, exclude, re.form)
@@ -77,10 +96,16 @@ predict.basisreg <- function(object, newdata = NULL, se.fit = FALSE, # nolint: o
   se <- check_flag(se.fit) || interval != "none"
   wanted <- list(
     se = se, shown = se.fit, interval = interval, level = level, marginal = marginal,
+    carry_over = check_flag(carry_over),
     scale = if (type == "response") "response" else "link",
     terms = if (type == "terms") unique(match_terms(fit, terms %||% usual_labels(fit), "terms"))
   )
   check_prediction_type(type, wanted, p, times)
+  if (carry_over) {
+    fit <- with_carry(fit, newdata, weights)
+    weights <- fit$carry$weights
+    excluded <- setdiff(excluded, count_plain(fit) + series_term(fit))
+  }
   switch(type,
     sigma = predict_sigma(fit, newdata),
     skew = predict_skew(fit, newdata),
@@ -100,6 +125,7 @@ check_prediction_type <- function(type, wanted, p, times) {
   lacked <- c(
     "{.arg marginal} form" =
       wanted$marginal & !type %in% c("response", "link", "quantile", "class"),
+    "{.arg carry_over}" = wanted$carry_over & !type %in% c("response", "link", "quantile", "class"),
     "standard errors or intervals" = wanted$se & type %in% c("sigma", "skew", "matrix", "class"),
     "prediction intervals" =
       wanted$interval == "prediction" & type %in% c("quantile", "zero", "survival"),
@@ -140,7 +166,7 @@ predict_first <- function(fit, newdata, excluded, weights, wanted) {
   gather <- if (any(wanted$se, !is.null(wanted$terms))) list_responses else bind_responses
   gather(fit, function(fit, r) {
     curve <- wanted_curve(fit, at$rows, r, excluded, wanted)
-    if (!is.null(newdata) && length(c(wanted$terms, excluded)) == 0) {
+    if (!is.null(newdata) && length(c(wanted$terms, excluded, at$rows$carry)) == 0) {
       warn_wild(fit, at$rows, r, curve$mean)
     }
     shown <- if (all(wanted$marginal, !is.null(at$rows))) {
@@ -249,7 +275,9 @@ predict_matrix <- function(fit, newdata, excluded) {
 # the other places.
 prediction_rows <- function(fit, newdata, parts = "mean", excluded = NULL,
                             idle = idle_keys(fit, excluded), strata = FALSE) {
-  blueprints <- fit$blueprints[intersect(parts, names(fit$blueprints))]
+  carried <- !is.null(fit[["carry"]])
+  blueprints <- fit$blueprints[intersect(c(parts, if (carried) "sigma"), names(fit$blueprints))]
+  timing <- if (carried) list(timing = fit$blueprints$mean$timing)
   if (strata) blueprints$mean$more_keys <- blueprints$mean$strata
   complete <- NULL
   if (is.null(newdata)) {
@@ -257,14 +285,15 @@ prediction_rows <- function(fit, newdata, parts = "mean", excluded = NULL,
   } else {
     counted <- if (length(blueprints) > 0) blueprints else fit$blueprints["mean"]
     idle <- setdiff(idle, c(predictor_keys(blueprints$sigma), predictor_keys(blueprints$skew)))
-    frames <- lapply(counted, new_frame, newdata, idle = idle)
+    idle <- setdiff(idle, timing$timing$more_keys)
+    frames <- lapply(c(counted, timing), new_frame, newdata, idle = idle)
     frame <- frames[[which.max(vapply(frames, `[[`, 0, "n"))]]
     frame$columns <- unlist(lapply(unname(frames), `[[`, "columns"), recursive = FALSE)
     # Any values will do for the variables of excluded terms, unless another term has read them, as
     # `log(x)` does `x`.
     idle <- setdiff(idle, names(frame$columns))
     frame$columns[idle] <- lapply(fit$frame$columns[idle], take_rows, rep(1, frame$n))
-    complete <- complete_rows(frame, unlist(lapply(blueprints, predictor_keys)))
+    complete <- complete_rows(frame, unlist(lapply(c(blueprints, timing), predictor_keys)))
   }
   all <- frame[c("n", "row_names")]
   if (!is.null(complete)) frame <- frame_rows(frame, complete)
@@ -275,16 +304,10 @@ prediction_rows <- function(fit, newdata, parts = "mean", excluded = NULL,
     stats::napredict(frame$na_action, values)
   }
   rows <- if (frame$n > 0) lapply(blueprints, mold, frame)
-  if (!is.null(newdata)) {
-    left_out <- if (length(excluded) > 0) term_labels(fit)[excluded]
-    terms <- Filter(function(term) !term$label %in% left_out, fit$model$terms)
-    warn_beyond(terms, rows$mean, fit$blueprints$mean)
-    warn_holes(fit, terms, rows$mean)
-    for (part in setdiff(names(rows), "mean")) {
-      warn_beyond(part_model(fit, part)$terms, rows[[part]], fit$blueprints[[part]])
-    }
-  }
-  list(frame = frame, rows = rows$mean, n = all$n, complete = complete, pad = pad)
+  if (!is.null(newdata)) warn_new_rows(fit, rows, excluded)
+  at <- list(frame = frame, rows = rows$mean, n = all$n, complete = complete, pad = pad)
+  if (carried && frame$n > 0) at$rows$carry <- carried_rows(fit, at, is.null(newdata))
+  at
 }
 
 # The weights of the observations that prediction intervals are for.
@@ -316,7 +339,11 @@ predict_curve <- function(fit, rows, r, se, excluded = NULL, predictor = 0) {
     )
   }
   if (is_cox(fit$noise)) evaluate <- from_average_row(fit, rows, se, excluded)
-  curve <- sloped_curve(fit$model, r, components(fit$model, r, se), evaluate)
+  curve <- if (!is.null(rows[["carry"]]) && predictor == 0) {
+    carried_curve(fit, rows, r, se, excluded)
+  } else {
+    sloped_curve(fit$model, r, components(fit$model, r, se), evaluate)
+  }
   if (!is.null(rows$offset) && predictor == 0) curve$mean <- curve$mean + rows$offset
   if (!is.null(rows$unseen)) {
     new <- population_variance(fit, r, without_unseen(rows, fit, excluded), NULL, predictor)
@@ -342,4 +369,15 @@ shape_prediction <- function(curve, limits, se, pad, scale) {
   }
   fit <- pad(if (is.null(limits)) curve$mean else do.call(cbind, c(list(fit = curve$mean), limits)))
   if (se) c(list(fit = fit, se.fit = pad(curve$se)), scale) else fit
+}
+
+# Warn where terms have no data to go by, at new rows that are molded for each part of a fit.
+warn_new_rows <- function(fit, rows, excluded) {
+  left_out <- if (length(excluded) > 0) term_labels(fit)[excluded]
+  terms <- Filter(function(term) !term$label %in% left_out, fit$model$terms)
+  warn_beyond(terms, rows$mean, fit$blueprints$mean)
+  warn_holes(fit, terms, rows$mean)
+  for (part in setdiff(names(rows), "mean")) {
+    warn_beyond(part_model(fit, part)$terms, rows[[part]], fit$blueprints[[part]])
+  }
 }

@@ -4,7 +4,7 @@
 # shaped as the curve.
 new_quantiles <- function(fit, curve, frame, weights, p, r = 1) {
   df <- interval_df(fit)
-  curve <- with_variance(curve, series_variance(fit$model, r))
+  if (is.null(curve$left_of_series)) curve <- with_variance(curve, series_variance(fit$model, r))
   if (has_link(fit)) {
     check_distribution(fit, "Prediction intervals and quantiles")
     if (has_classes(fit$noise)) {
@@ -20,6 +20,7 @@ new_quantiles <- function(fit, curve, frame, weights, p, r = 1) {
     return(lapply(seq_along(p), function(j) found[, j]))
   }
   noise <- noise_at(fit, frame, r)
+  noise$sigma <- noise$sigma * sqrt(curve$left_of_noise %||% 1)
   family <- noise_family(noise$family)
   df <- positive_df(curve_df(fit, r, curve, noise$sigma^2 / weights))
   lapply(p, function(p) {

@@ -4,6 +4,16 @@
 #' estimate. `simulate()` adds noise to the fitted values, as for `lm`, following any noise model or
 #' family. It also draws new random effects, and any hidden series. Both use R's random numbers.
 #'
+#' The rows may be a grid of any size: time and memory grow in proportion to them. Coefficients are
+#' always drawn exactly. So is what a [phi_gp()] has outside its columns, at up to 1,000 distinct
+#' points. Further points are drawn from coarse to fine, each block of 256 given up to 450 earlier
+#' ones around it. With one or two inputs that keeps standard errors to about 1%. With five, those
+#' of single rows can be 10% off.
+#'
+#' Under a `family`, [predict()] gives the posterior's mode. The draws are centred on its mean, to
+#' first order, which for counts lies a little lower on the scale of the link. For a sum over the
+#' rows use [predict_total()].
+#'
 #' @param fit,object (`basisreg`) A fit.
 #' @param newdata (data frame, list or `NULL`) The rows. `NULL` gives the training rows.
 #' @param n,nsim (whole number) The number of draws.
@@ -48,8 +58,8 @@ sample_curves <- function(fit, newdata = NULL, n = 20, prior = FALSE, ..., exclu
   excluded <- match_terms(fit, exclude, "exclude")
   at <- prediction_rows(fit, newdata, excluded = excluded)
   check_matrix_size(at$n, n, "Use fewer rows or draws.")
-  list_responses(fit, function(fit, r) {
-    mixture <- components(fit$model, r, !prior)
+  with_progress(list_responses(fit, function(fit, r) {
+    mixture <- if (prior) components(fit$model, r) else centred_components(fit, r)
     mixture <- lapply(mixture, without_terms, fit$blueprints$mean, excluded)
     weights <- vapply(mixture, `[[`, 0, "weight")
     picked <- if (length(mixture) == 1) rep(1, n) else sample.int(length(mixture), n, TRUE, weights)
@@ -59,101 +69,7 @@ sample_curves <- function(fit, newdata = NULL, n = 20, prior = FALSE, ..., exclu
       draws[, own] <- draws[, own] + draw_curves(mixture[[k]], at$rows, sum(own), prior)
     }
     at$pad(if (type == "link") draws else response_scale(fit, draws))
-  })
-}
-
-# Draws by way of the coefficients, and of any field.
-draw_columns <- function(posterior, rows, n, prior, field) {
-  features <- posterior_features(posterior, rows, field && !prior)
-  coefficients <- draw_coefficients(posterior, n, prior)
-  draws <- design_times(posterior, features, coefficients)
-  if (field) draws <- draws + posterior$sigma * draw_field(posterior, rows, n, prior)
-  if (field && !prior) {
-    moved <- coefficients - posterior$coefficients
-    draws <- draws + features$kriged - cpp_multiply(features$carried, moved)
-  }
-  draws
-}
-
-# Draws from one posterior, or from its prior.
-draw_curves <- function(posterior, rows, n, prior) {
-  finite <- is.null(posterior$dual) && !any(with_trait(posterior$terms, "partial"))
-  included <- posterior$terms[posterior$included %||% TRUE]
-  open <- Filter(function(term) has_remainder(term, rows), included)
-  shaped <- any(with_trait(posterior$terms, "constrained"))
-  field <- any(with_trait(included, "whitening"))
-  if (any(shaped, field, finite)) {
-    draws <- draw_columns(posterior, rows, n, prior, field)
-    for (term in open) draws <- draws + draw_remainder(term, posterior, rows, n)
-    return(draws)
-  }
-  posterior <- dense_posterior(posterior)
-  check_joint_rows(rows$n)
-  features <- posterior_features(posterior, rows, TRUE, TRUE)
-  design <- features$design[, posterior$primal, drop = FALSE]
-  if (prior) {
-    plain <- posterior$penalty == 0
-    mean <- c(cpp_multiply(features$design, posterior$coefficients * plain))
-    spread <- prior_spread(posterior)[posterior$primal]
-    factors <- list(plus = design * rep(spread, each = rows$n), minus = design[, 0, drop = FALSE])
-  } else {
-    mean <- posterior_mean(posterior, features)
-    factors <- posterior_factors(posterior, design, features$cross)
-  }
-  rest <- features$prior - cpp_outer_gram(factors$minus)
-  rest <- cpp_gram_factor(rest, 1e-13 * max(features$prior, 1 / posterior$lambda))$factor
-  root <- cbind(factors$plus, rest)
-  mean + posterior$sigma * cpp_multiply(root, matrix(stats::rnorm(ncol(root) * n), ncol(root), n))
-}
-
-# Refuse joint draws at too many rows.
-check_joint_rows <- function(count) {
-  check_limit(
-    count, "kernel", "Joint draws need a covariance matrix of %s rows",
-    "Use fewer rows of {.arg newdata}."
-  )
-}
-
-# Draws of the part of a term that is outside its columns.
-draw_remainder <- function(term, posterior, rows, n) {
-  variance <- function(rows, joint) {
-    extra_prior(posterior, term, rows, curve_columns(term, rows), FALSE, joint)
-  }
-  draws <- matrix(0, rows$n, n)
-  own <- if (!term$unpenalised) which(variance(rows, FALSE) > 0)
-  if (check_joint_rows(length(own)) > 0) {
-    covariance <- variance(slice_rows(rows, own), TRUE)
-    root <- cpp_gram_factor(covariance, 1e-13 * max(covariance))$factor
-    normal <- stats::rnorm(ncol(root) * n, 0, posterior$sigma)
-    draws[own, ] <- cpp_multiply(root, matrix(normal, ncol = n))
-  }
-  draws
-}
-
-# Each coefficient's prior standard deviation over sigma; 0 where it is held at its estimate.
-prior_spread <- function(posterior) {
-  # An average over lambdas has one lambda for its prior, and the penalties of its best part.
-  plain <- double(sum(posterior$owner == 0))
-  penalty <- c(plain, column_penalties(posterior$terms, posterior$lambda))
-  ifelse(penalty > 0, 1 / sqrt(penalty), 0)
-}
-
-# Draws of the coefficients of a posterior with no dual term, one per column.
-draw_coefficients <- function(posterior, n, prior) {
-  size <- length(posterior$owner)
-  check_matrix_size(size, n, "Use fewer draws.")
-  normal <- function(rows) matrix(stats::rnorm(rows * n, 0, posterior$sigma), rows, n)
-  sparse <- posterior$sparse
-  if (prior) {
-    mean <- posterior$coefficients * (posterior$penalty == 0)
-    draws <- mean + prior_spread(posterior) * normal(size)
-  } else {
-    own <- if (!is.null(sparse)) sparse_unwhiten(sparse, normal(sparse_size(sparse))) else 0
-    shared <- cpp_multiply(posterior$root, normal(ncol(posterior$root)))
-    draws <- posterior$coefficients + shared + own
-  }
-  shaped <- any(with_trait(posterior$terms, "constrained"))
-  if (shaped) nearest_shapes(posterior, draws)$coefficients else draws
+  }))
 }
 
 #' @rdname sample_curves

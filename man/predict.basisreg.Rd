@@ -19,7 +19,8 @@
   p = NULL,
   re.form = NULL,
   marginal = FALSE,
-  times = NULL
+  times = NULL,
+  carry_over = FALSE
 )
 }
 \arguments{
@@ -77,6 +78,8 @@ intervals and quantiles always include the variance of both. These need the inpu
 random slopes.}
 
 \item{times}{(numeric or \code{NULL}) For \code{type = "survival"}. By default, those of all events.}
+
+\item{carry_over}{(flag) Add what neighbouring times tell? It needs a fit with \code{correlation}.}
 }
 \value{
 A vector; with \code{interval}, a matrix with columns \code{fit}, \code{lwr} and \code{upr}; with \code{se.fit}, a
@@ -97,7 +100,28 @@ Under a \code{family}, confidence intervals are made on the scale of the link. P
 and quantiles are those of the family's distribution, averaged over the posterior of the linear
 predictor. For a discrete response they cover at least their level. A quasi family has none.
 }
+\section{Forecasts}{
+With \code{correlation}, a prediction is the mean curve. \code{carry_over = TRUE} adds what the training
+rows at neighbouring times tell of the series: beyond its ends, and inside its gaps. That fades
+with the lag, and a group that was not in the training data gets none. \code{newdata} then needs the
+time and any group. Under \code{correlation = ~ 1} its rows follow the last of their group, in order.
+Any response in \code{newdata} is not used.
+
+Under Gaussian noise the result is the mean of a new observation, given all the training ones.
+At a training row that is the observation itself. Prediction intervals have only the part of the
+noise that those leave unknown. For a hidden series it is the predictor with the series' value,
+so at a training row it is the fitted value. Standard errors and all intervals include the
+uncertainty of that value, and \code{marginal = TRUE} averages over it. \code{rho} is held at its estimate.
+}
+
 \examples{
 fit <- basisreg(dist ~ phi_gauss(speed), cars)
 predict(fit, data.frame(speed = c(10, 20)), interval = "confidence")
+
+lake <- data.frame(year = c(time(LakeHuron)), feet = c(LakeHuron))
+fit <- basisreg(feet ~ year, lake, correlation = ~year)
+predict(fit, data.frame(year = 1973:1976), interval = "prediction", carry_over = TRUE)
+}
+\seealso{
+\code{\link[=predict_total]{predict_total()}} for a sum over the rows.
 }

@@ -48,6 +48,17 @@ columns. Several responses give a list of these.
 estimate. \code{simulate()} adds noise to the fitted values, as for \code{lm}, following any noise model or
 family. It also draws new random effects, and any hidden series. Both use R's random numbers.
 }
+\details{
+The rows may be a grid of any size: time and memory grow in proportion to them. Coefficients are
+always drawn exactly. So is what a \code{\link[=phi_gp]{phi_gp()}} has outside its columns, at up to 1,000 distinct
+points. Further points are drawn from coarse to fine, each block of 256 given up to 450 earlier
+ones around it. With one or two inputs that keeps standard errors to about 1\%. With five, those
+of single rows can be 10\% off.
+
+Under a \code{family}, \code{\link[=predict]{predict()}} gives the posterior's mode. The draws are centred on its mean, to
+first order, which for counts lies a little lower on the scale of the link. For a sum over the
+rows use \code{\link[=predict_total]{predict_total()}}.
+}
 \examples{
 fit <- basisreg(y ~ phi_gp(x), lecture_data)
 grid <- data.frame(x = seq(-0.5, 1.5, by = 0.02))

@@ -15,5 +15,5 @@ test_that("requests past a limit are refused, with the size and the limit", {
   refuses(y ~ phi_gp(x, rank = 20000), tall, "20,000.*5,000")
   refuses(y ~ factor(x) + factor(z), tall, "5,000")
   refuses(y ~ factor(x) + factor(round(z, 3)), tall, "30,000,000")
-  expect_refused(sample_curves(basisreg(y ~ phi_gp(x), d), tall), "50,000")
+  expect_refused(sample_curves(basisreg(y ~ phi_gp(x), d), tall, 1e4), "50,000")
 })

@@ -28,7 +28,9 @@ test_that("quantiles are those of new responses, with the curve's uncertainty", 
       with_response(y ~ x + phi_random(id), case[[1]]), d, family = case[[2]], lambda = 3
     ))
     family <- link_family(fit$noise)
-    means <- c(sample_curves(fit, new, 2e4))
+    # Quantiles are about the posterior's mode, and draws about its mean.
+    eta <- sample_curves(fit, new, 2e4, type = "link")
+    means <- family$linkinv(c(eta - rowMeans(eta) + predict(fit, new, type = "link")))
     draws <- matrix(family$draw(means, rep(5, 4e4), fit$noise$dispersion), 2)
     found <- predict(fit, new, type = "quantile", p = p, weights = 5)
     for (j in seq_along(p)) {
