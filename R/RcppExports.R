@@ -161,6 +161,10 @@ cpp_is_bare <- function(code) {
     .Call(`_basisreg_cpp_is_bare`, code)
 }
 
+cpp_besag_structure <- function(areas, links, lone_mean, several_means) {
+    .Call(`_basisreg_cpp_besag_structure`, areas, links, lone_mean, several_means)
+}
+
 cpp_pattern <- function() {
     .Call(`_basisreg_cpp_pattern`)
 }
@@ -191,6 +195,10 @@ cpp_sparse_squares <- function(sparse, row, column, value, rows) {
 
 cpp_sparse_root <- function(sparse, columns) {
     .Call(`_basisreg_cpp_sparse_root`, sparse, columns)
+}
+
+cpp_sparse_blocks <- function(sparse, columns) {
+    .Call(`_basisreg_cpp_sparse_blocks`, sparse, columns)
 }
 
 cpp_positive_chance <- function(weights, df) {

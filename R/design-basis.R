@@ -8,6 +8,8 @@
 #   space      the continuous ones that the search may still move; see setting_space()
 #   choice     the discrete one that it may still choose, or `NULL`
 #   ratios     for each penalty after the first, its lambda over the first one's
+#   random     does it count as random: see is_random()?
+#   structure  each level's own lambda over the term's, if chosen: see design-structure.R
 # and, kept in step with the basis by with_basis():
 #   traits     from phi_traits()
 #   size       the number of columns in one curve
@@ -149,5 +151,10 @@ basis_names <- function(term) {
   sprintf("%s%s", term$label, names)
 }
 
+# Is a term a function that is estimated for its own sake, and not a set of effects?
+is_curve <- function(term) !has_trait(term, "linear") && !has_trait(term, "random")
+
 # Are a term's columns linear in its inputs, which may then be factors?
-takes_factors <- function(term) has_trait(term, "linear") || has_trait(term, "random")
+takes_factors <- function(term) {
+  has_trait(term, "linear") || (has_trait(term, "random") && !has_trait(term, "spline"))
+}

@@ -55,20 +55,28 @@ joined_parts <- function(expr, operators) {
 # The call that gives the levels of some variables together.
 group_call <- function(parts) as.call(c(call(":::", quote(basisreg), quote(group_levels)), parts))
 
-# The variable behind the group of a term.
-read_group <- function(group, within, read, scope) {
+# The variable behind the group of a term. One that is `mapped` has a key of its own, since its
+# levels are all those of the map.
+read_group <- function(group, within, read, scope, mapped = FALSE) {
+  if (mapped && !is.null(within)) {
+    fail(
+      "type", "The {.arg by} of areas must be a number.",
+      i = "For a map in one level of a factor, give {.code by = as.numeric(f == \"level\")}."
+    )
+  }
   expr <- rlang::quo_squash(group)
   if (rlang::is_call(expr, c("/", "|", "||", "+", "*"))) refuse_group(expr, scope)
   parts <- joined_parts(expr, ":")
   own <- lapply(parts, function(part) read(rlang::quo_set_expr(group, part)))
   shown <- paste(vapply(own, `[[`, "", "shown"), collapse = ":")
   if (!is.null(within)) parts <- c(parts, rlang::quo_squash(within))
-  if (length(parts) == 1 && is_categorical(own[[1]]$variables[[1]]$value)) {
+  if (length(parts) == 1 && !mapped && is_categorical(own[[1]]$variables[[1]]$value)) {
     return(own[[1]])
   }
   found <- read(rlang::quo_set_expr(group, group_call(parts)))
   key <- paste(c(shown, if (!is.null(within)) rlang::as_label(within)), collapse = ":")
-  names(found$variables) <- if (length(parts) == 1) paste0("factor(", key, ")") else key
+  if (length(parts) == 1 || mapped) key <- sprintf("%s(%s)", if (mapped) "area" else "factor", key)
+  names(found$variables) <- key
   replace(found, "shown", shown)
 }
 
@@ -86,11 +94,13 @@ group_codes <- function(key, frame, blueprint) {
   )
 }
 
-# Which phi terms are random: the effects of a group, and the curves `by` such a group.
+# Which phi terms are random: the effects of a group, and the curves `by` such a group. Areas
+# are all there are, and so are reported as a curve is.
 is_random <- function(blueprint) {
   grouping <- function(term) {
     if (!is.null(term$by)) list(raw_names(blueprint, term$by), length(blueprint$levels[[term$by]]))
   }
   groupings <- lapply(blueprint$terms, grouping)
-  groupings %in% groupings[with_trait(blueprint$terms, "random")]
+  areas <- with_trait(blueprint$terms, "areas")
+  !areas & groupings %in% groupings[with_trait(blueprint$terms, "random") & !areas]
 }

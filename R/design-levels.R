@@ -46,7 +46,23 @@ frame_levels <- function(blueprint, frame) {
       levels[[key]] <- present_levels(columns[[i]])
     }
   }
+  for (term in blueprint$terms[with_trait(blueprint$terms, "areas")]) {
+    check_areas(levels[[term$by]], term)
+    levels[[term$by]] <- term$basis$areas
+  }
   levels
+}
+
+# Refuse areas that a term's neighbours lack.
+check_areas <- function(areas, term) {
+  known <- term$basis$areas
+  lacking <- setdiff(as.character(areas), known)
+  if (length(lacking) > 0) {
+    fail(
+      "level", "The {.arg neighbours} of {.code {term$label}} lack the area{?s} {.val {lacking}}.",
+      i = "They have {.val {known}}. Name them as the data do, and list any island with no links."
+    )
+  }
 }
 
 # The levels of all the training rows, unless some are numbers or dates that were stored as text.

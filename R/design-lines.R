@@ -2,6 +2,10 @@
 
 # Tell each spline's survey which of those the rest of its predictor has: see phi_survey().
 survey_each_predictor <- function(splines, surveys, blueprint) {
+  # Random curves penalise their heights and lines, and so keep them all.
+  random <- with_trait(splines, "random")
+  for (term in splines[random]) surveys[[term$id]]$multiplies <- TRUE
+  splines <- splines[!random]
   for (own in split(splines, term_predictors(splines))) {
     surveys <- survey_lines(own, surveys, plain_blueprint(blueprint, predictor_of(own[[1]])))
   }

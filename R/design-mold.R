@@ -123,7 +123,10 @@ mold_by <- function(rows, blueprint, t, frame, response) {
   }
   codes <- group_codes(term$by, frame, blueprint)
   rows$by[[t]] <- codes$level
-  if (!is.null(codes$unseen)) {
+  if (has_trait(term, "areas")) {
+    if (!is.null(codes$unseen)) check_areas(frame$columns[[term$by]], term)
+    rows$factored <- TRUE
+  } else if (!is.null(codes$unseen)) {
     if (!is_random(blueprint)[[t]]) known_codes(term$by, frame, blueprint)
     rows$unseen <- set_for_term(rows$unseen, blueprint$terms, t, codes$unseen)
   }

@@ -68,8 +68,7 @@ stack_problems <- function(problems, terms) {
 column_penalties <- function(terms, lambda) {
   penalties <- double()
   for (t in seq_along(terms)) {
-    term <- terms[[t]]
-    penalties <- c(penalties, rep_len(lambda[[t]] * penalty_weights(term), term_size(term)))
+    penalties <- c(penalties, lambda[[t]] * coefficient_weights(terms[[t]]))
   }
   penalties
 }

@@ -141,6 +141,8 @@ settled_block <- function(term, rows, space = NULL) {
     block$markov <- term$basis$prior
     block$markov_settings <- settable("setting", term$basis$setting)
   }
+  block$structure <- term_structure(term)
+  block$structured <- term$traits[["structured"]]
   block$predictor <- predictor_of(term)
   splines <- raw_functions(term)
   if (is.null(splines)) {

@@ -7,7 +7,8 @@ survey_inputs <- function(term, rows) {
     weights <- rows$weights %||% rep(1, rows$n)
     return(list(
       rows = rows$n, extent = cpp_ranges(x)[1:2, , drop = FALSE],
-      moments = cpp_moments(x, weights), weight = sum(weights)
+      moments = cpp_moments(x, weights), weight = sum(weights),
+      seen = if (has_trait(term, "areas")) unique(rows$by[[term$id]])
     ))
   }
   c(list(rows = rows$n), cpp_supports(x, support_bins))
@@ -26,6 +27,7 @@ merge_surveys <- function(a, b) {
   variance <- (1 - share) * (a$moments[2, ]^2 + share * step^2) + share * b$moments[2, ]^2
   a$moments <- rbind(a$moments[1, ] + share * step, sqrt(variance))
   a$weight <- a$weight + b$weight
+  a$seen <- union(a$seen, b$seen)
   a
 }
 
@@ -78,6 +80,7 @@ adopt_survey <- function(term, survey) {
     bulk[[j]] <- bulk_extent(spacing[[j]])
   }
   spread <- list(spacing = spacing, bulk = bulk, has_by = !is.null(c(term$by, term$multiplier)))
+  survey$multiplied <- !is.null(term$multiplier)
   known <- c(
     "label", "input_names", "input_groups", "indicators", "varying", "levels", "unpenalised"
   )

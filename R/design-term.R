@@ -29,7 +29,10 @@ read_term <- function(made, call, scope, others) {
       read_input(input, length(made$inputs) + after, call, scope, others)
     })
   }
-  label <- sprintf("%s(%s)", made$class[[1]], paste(c(by$before, shown, by$after), collapse = ", "))
+  label <- sprintf(
+    "%s(%s)", made[["name"]] %||% made$class[[1]],
+    paste(c(by$before, shown, by$after), collapse = ", ")
+  )
   basis <- withCallingHandlers(made$settings(), error = function(error) {
     explain_error(error, "argument", "A setting of {.code {label}} cannot be evaluated.")
   })
@@ -51,7 +54,7 @@ read_term <- function(made, call, scope, others) {
 read_by <- function(made, scope, read) {
   out <- list()
   if (!is.null(made$by)) {
-    found <- read(made$by)
+    found <- if (isTRUE(made$ids)) read_group(made$by, NULL, read, scope) else read(made$by)
     value <- found$variables[[1]]$value
     if (length(found$variables) > 1 || NCOL(value) > 1) {
       fail("type", "{.arg by} must be one variable, and {.code {found$shown}} is not.")
@@ -63,7 +66,7 @@ read_by <- function(made, scope, read) {
   }
   if (!is.null(made$group)) {
     within <- if (!is.null(out$levels)) made$by
-    found <- read_group(made$group, within, function(x) read(x, 2L), scope)
+    found <- read_group(made$group, within, function(x) read(x, 2L), scope, isTRUE(made$mapped))
     out[c("levels", "before")] <- found[c("variables", "shown")]
   }
   out

@@ -32,7 +32,7 @@ least_share <- 1e-10
 widened_posterior <- function(model, r, whole = FALSE) {
   posterior <- model$best[[r]]
   posterior$sigma <- posterior$sigma * tie_inflation(model, r)
-  curves <- which(!vapply(posterior$terms, takes_factors, NA))
+  curves <- which(vapply(posterior$terms, is_curve, NA))
   roots <- list(posterior$root)
   for (part in term_allowances(model, r, curves, whole)) {
     times <- function(x) cpp_multiply(x, part$spread, transpose_b = TRUE)
@@ -74,9 +74,9 @@ term_allowances <- function(model, r, ids, whole = FALSE) {
   inflation <- tie_inflation(model, r)
   delayedAssign("squares", (penalised_squares(posterior, model$n) - within) / inflation^2)
   scaled <- replace(posterior, "sigma", posterior$sigma * inflation)
-  allowance <- function(t) {
+  allowance <- function(t, level) {
     open <- c(lambda = isTRUE(model$open_lambda[t]), width = isTRUE(model$open_width[t]))
-    modes <- if (any(open)) term_modes(scaled, t)
+    modes <- if (any(open)) term_modes(scaled, t, level)
     if (!any(modes$e > 0)) {
       return(NULL)
     }
@@ -88,8 +88,17 @@ term_allowances <- function(model, r, ids, whole = FALSE) {
     spread <- mode_spread(modes, refits, squares, df, room, 1 + whole * tempering * sum(open))
     if (!is.null(spread)) c(modes, list(t = t, spread = spread))
   }
-  parts <- lapply(ids, function(t) recalled(posterior, paste("allowance", t, whole), allowance(t)))
-  parts[lengths(parts) > 0]
+  parts <- lapply(ids, function(t) {
+    levels <- separate_levels(posterior$terms[[t]])
+    recalled(posterior, paste("allowance", t, whole), lapply(levels, allowance, t = t))
+  })
+  Filter(length, do.call(c, parts))
+}
+
+# The levels whose own lambdas vary one at a time, where they have modes; or `NULL` for the whole.
+separate_levels <- function(term) {
+  own <- !is.null(term[["structure"]]) && term_size(term) <= most_modes[["primal"]]
+  if (own) seq_along(term$levels) else list(NULL)
 }
 
 # The posteriors of a term's modes under another prior, over a grid of lambdas. With a column for
@@ -159,6 +168,7 @@ chosen_df <- function(model, r, random = with_trait(model$terms, "random")) {
   if (is.null(model$open_width)) {
     return(0 * added)
   }
+  random <- random | with_trait(terms, "areas")
   variances <- model$open_lambda * vapply(terms, function(term) max(NCOL(term$penalty), 1), 0)
   added <- added + ifelse(random, variances, -model$open_width)
   for (part in term_allowances(model, r, which(!random))) {

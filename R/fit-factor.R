@@ -101,3 +101,18 @@ dense_posterior <- function(posterior) {
   posterior$sparse <- NULL
   posterior
 }
+
+# The covariance over sigma^2 of each level's coefficients, which are a column of `own`. Each is a
+# column of the result.
+level_blocks <- function(posterior, own) {
+  size <- nrow(own)
+  root <- posterior$root[match(own, posterior$primal), , drop = FALSE]
+  shared <- vapply(seq_len(ncol(own)), function(level) {
+    c(tcrossprod(root[(level - 1) * size + seq_len(size), , drop = FALSE]))
+  }, double(size^2))
+  sparse <- posterior$sparse
+  if (is.null(sparse)) {
+    return(matrix(shared, size^2))
+  }
+  shared + cpp_sparse_blocks(sparse, matrix(as.integer(sparse$columns[own]), size))
+}

@@ -19,7 +19,7 @@ suits_quadrature <- function(source, state, integrated) {
   family <- link_family(source$noise)
   sharing <- sum(vapply(state$terms, function(other) identical(other$by, term$by), NA))
   all(
-    term$size == 1, sharing == 1, !has_trait(term, "markov"), predictor_of(term) == 0,
+    term$size == 1, sharing == 1, !is_dependent(term), predictor_of(term) == 0,
     !isTRUE(family$coupled),
     is_likely(source, family), is_unitless(source$noise),
     source$noise$link != "log" || family$scale != "logit"

@@ -19,7 +19,7 @@ levels_multiple <- 3
 
 # Is a term tested so?
 has_many_levels <- function(term) {
-  has_trait(term, "random") && !has_trait(term, "markov") &&
+  has_trait(term, "random") && !is_dependent(term) &&
     term_size(term) > most_modes[["primal"]]
 }
 

@@ -71,6 +71,7 @@ choose_settings <- function(source, state, control, effort) {
     if (effort == "global") {
       state <- follow_shapes(source, adapt_splines(source, state, control), control)
     }
+    if (effort %in% c("global", "local")) state <- tune_levels(source, state, control)
     state <- cap_edf(source, state, control, effort != "none")
   }
   tamed <- effort %in% c("global", "local") && !is_joint(source$noise)

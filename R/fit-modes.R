@@ -21,14 +21,17 @@ most_modes <- c(primal = 300, dual = 50, widths = 50)
 leading_share <- 0.75
 
 # A term's modes. It gives a list, or `NULL` if nothing depends on the term's lambda.
-term_modes <- function(posterior, t) {
-  if (isTRUE(posterior$dual$terms[t])) dual_modes(posterior, t) else primal_modes(posterior, t)
+term_modes <- function(posterior, t, level = NULL) {
+  dual <- isTRUE(posterior$dual$terms[t])
+  if (dual) dual_modes(posterior, t) else primal_modes(posterior, t, level = level)
 }
 
 # The modes of a term that has columns. Up to the `most` of those get a mode each.
-primal_modes <- function(posterior, t, most = most_modes[["primal"]]) {
+# Or they are those of one `level`, given the others.
+primal_modes <- function(posterior, t, most = most_modes[["primal"]], level = NULL) {
   penalty <- posterior$penalty[posterior$primal]
   own <- which(posterior$owner[posterior$primal] == t & penalty > 0)
+  if (!is.null(level)) own <- matrix(own, ncol = length(posterior$terms[[t]]$levels))[, level]
   scale <- sqrt(penalty[own])
   standard <- scale * posterior$coefficients[posterior$primal[own]] / posterior$sigma
   exact <- length(own) <= most
@@ -39,7 +42,7 @@ primal_modes <- function(posterior, t, most = most_modes[["primal"]]) {
     delayedAssign("root", covariance_root(posterior, own))
     delayedAssign("covariance", scale * cpp_multiply(root, scale * root, transpose_b = TRUE))
     # Solves of one model may share a memo. Their covariances differ if their traces do.
-    key <- paste("modes", t, signif(sum(posterior$edf), 11))
+    key <- paste("modes", t, level, signif(sum(posterior$edf), 11))
     found <- c(recalled(posterior, key, mode_shares(covariance)), count = 1)
   } else {
     direction <- cbind(standard / sqrt(sum(standard^2)))
@@ -184,6 +187,10 @@ prior_squares <- function(posterior) {
   standard <- sqrt(posterior$penalty[primal]) * posterior$coefficients[primal] / posterior$sigma
   dual <- posterior$dual
   squares <- sum(standard^2, posterior$field$squares / posterior$sigma^2)
+  for (term in posterior$terms[with_trait(posterior$terms, "areas")]) {
+    own <- posterior$coefficients[posterior$owner == term$id] / posterior$sigma
+    squares <- squares + posterior$lambda[[term$id]] * link_squares(term, own)
+  }
   if (is.null(dual)) {
     return(squares)
   }

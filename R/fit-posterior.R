@@ -93,7 +93,11 @@ kernel_features <- function(posterior, terms, rows, z, spread, joint) {
 extra_prior <- function(posterior, term, rows, columns, dual, joint) {
   prior <- if (term$infinite || has_remainder(term, rows)) {
     multiplier <- rep_len(rows$multipliers[[term$id]] %||% 1, rows$n)
-    own <- (outside_columns(term, rows, columns, joint) %||% 0) / posterior$lambda[[term$id]]
+    multiplier <- multiplier / sqrt(level_ratios(term, rows))
+    # What a spline leaves out has the penalty of its last column.
+    weight <- if (has_trait(term, "spline")) penalty_weights(term)[[term$size]] else 1
+    own <- (outside_columns(term, rows, columns, joint) %||% 0) /
+      (weight * posterior$lambda[[term$id]])
     own <- own + new_level_prior(posterior, term, rows, joint)
     own <- own * if (joint) outer(multiplier, multiplier) else multiplier^2
     if (joint) same_level(own, term, rows, rows) else own
@@ -105,7 +109,7 @@ extra_prior <- function(posterior, term, rows, columns, dual, joint) {
 # That of the functions that one curve left out, times lambda and before any `by`.
 outside_columns <- function(term, rows, columns, joint) {
   x <- term_input(term, rows)
-  if (has_trait(term, "random")) {
+  if (has_trait(term, "random") && !has_trait(term, "open_ended")) {
     return(NULL)
   }
   if (!is.null(rows$slopes)) {

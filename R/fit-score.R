@@ -39,7 +39,7 @@ adjusting_model <- function(model, r) {
     t <- term$id
     wanted <- min(adjusting_df * max(1, length(term$levels)), edf_caps(list(term)))
     lacking <- wanted - best$edf[[t + 1]]
-    if (lacking <= 0 || takes_factors(term) || !isTRUE(model$open_lambda[t])) next
+    if (lacking <= 0 || !is_curve(term) || !isTRUE(model$open_lambda[t])) next
     modes <- term_modes(best, t)
     ratios <- modes$e / pmax(modes$s, least_share)
     ratios <- ratios[ratios > least_share * max(ratios, 0)]
@@ -152,7 +152,7 @@ keeps_digits <- function(e, posterior) {
 # Does term_modes() give a mode for each of a term's penalised columns? They need a diagonal prior.
 has_all_modes <- function(posterior, t) {
   term <- posterior$terms[[t]]
-  !isTRUE(posterior$dual$terms[t]) && !has_trait(term, "markov") &&
+  !isTRUE(posterior$dual$terms[t]) && !is_dependent(term) &&
     term_size(term) <= most_modes[["primal"]]
 }
 
@@ -285,6 +285,7 @@ reference_settings <- function(term) {
 # A term with reference settings, a penalty and a finite basis.
 reference_term <- function(term, values, source) {
   term$unpenalised <- FALSE
+  term$structure <- NULL
   if (any(term$traits[["trained"]] %in% term$tunes) || has_trait(term, "adapted")) {
     term <- with_basis(term, phi_untrained(term$basis))
   }

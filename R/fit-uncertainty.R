@@ -69,7 +69,7 @@ find_curvature <- function(source, state, control) {
   delayedAssign("base", state$best %||% solve_state(source, state, control))
   curvature$solved <- lapply(moved, function(j) {
     term <- entry_term(state, j)
-    if (if (is.null(term)) !is_linked(source) else has_trait(term, "markov")) {
+    if (if (is.null(term)) !is_linked(source) else is_dependent(term)) {
       Map(solved_slopes, base, solve_state(source, stepped_state(state, j), control))
     }
   })
@@ -177,7 +177,7 @@ curved_directions <- function(state, r) {
 # share their degrees of freedom with the plain effects, in proportion to what each would take.
 bound_error <- function(term, posterior, slopes) {
   edf <- posterior$edf[[1 + term$id]]
-  if (has_trait(term, "markov") || edf <= 0) {
+  if (is_dependent(term) || edf <= 0) {
     return(0)
   }
   plain <- -sum(diag(matrix(slopes, sqrt(length(slopes)))))

@@ -29,14 +29,14 @@ chi_square_ratios <- function(df, level) {
 
 # The standard error and the limits of each parameter of a term, whose effects have a `covariance`.
 term_components <- function(term, covariance, fit, r, level) {
-  size <- term$size
-  pairs <- which(lower.tri(covariance) & attr(covariance, "correlated"), arr.ind = TRUE)
+  size <- nrow(covariance)
+  pairs <- correlated_pairs(term)
   found <- fit$model$uncertainty[[r]]
   if (is.null(found$effects[[term$id]])) {
     return(matrix(NA_real_, size + nrow(pairs), 3))
   }
   best <- fit$model$best[[r]]
-  map <- phi_units(term$basis)$map
+  map <- reported_effects(term)
   # The last column is for the error of sigma itself.
   slopes <- best$sigma^2 * (map %x% map) %*% found$effects[[term$id]]
   scale <- c(found$scale, sqrt(2 / (found$df %||% interval_df(fit))))

@@ -117,13 +117,19 @@ model_settings <- function(model, lambda, responses) {
         term$label, name, if (is.numeric(value)) value else NA, name %in% term$chosen, input
       )
     })
-    ratios <- c(1, rep_len(term$ratios %||% 1, max(0, NCOL(term$penalty) - 1)))
-    names <- c("lambda", paste0("lambda", seq_along(ratios))[-1])
-    own <- setting_rows(
-      term$label, rep(names, each = ncol(model$lambda)), outer(model$lambda[term$id, ], ratios),
-      is.na(lambda[[term$id]]), responses %||% NA_character_
-    )
-    c(shape, list(own))
+    c(shape, list(lambda_settings(term, model$lambda[term$id, ], lambda[[term$id]], responses)))
   })
   stack_settings(unlist(tables, recursive = FALSE))
+}
+
+# The rows of a term's lambdas: for each penalty, each response, and each level that has its own.
+lambda_settings <- function(term, lambda, given, responses) {
+  ratios <- c(1, rep_len(term$ratios %||% 1, max(0, NCOL(term$penalty) - 1)))
+  names <- c("lambda", paste0("lambda", seq_along(ratios))[-1])
+  inputs <- responses %||% NA_character_
+  if (is.na(given) && has_own_lambdas(term)) {
+    lambda <- lambda %o% (term[["structure"]]$diagonal %||% rep(1, length(term$levels)))
+    inputs <- paste0(sprintf("%s: ", responses), rep(term$levels, each = nrow(lambda)))
+  }
+  setting_rows(term$label, rep(names, each = length(lambda)), c(lambda) %o% ratios, is.na(given), inputs)
 }

@@ -77,35 +77,16 @@ VarCorr.basisreg <- function(x, sigma = 1, ...) {
 # The effects of a random term, in the inputs' units, with a row for each level.
 level_effects <- function(term, posterior) {
   own <- matrix(posterior$coefficients[posterior$owner == term$id], term$size)
-  effects <- t(phi_units(term$basis)$map %*% own)
+  effects <- t(reported_effects(term) %*% own)
   dimnames(effects) <- list(term$levels, effect_names(term))
   effects
 }
 
 # Their posterior covariances, with a matrix for each level.
 level_covariances <- function(term, posterior) {
-  map <- phi_units(term$basis)$map
-  index <- t(matrix(match(which(posterior$owner == term$id), posterior$primal), term$size))
-  variance <- function(weights) {
-    local <- matrix(weights, nrow(index), term$size, TRUE)
-    shared <- rowSums(cpp_indexed_product(index, local, posterior$root)^2)
-    own <- if (!is.null(posterior$sparse)) {
-      sparse_variance(posterior$sparse, list(index = index, local = local))
-    }
-    posterior$sigma^2 * (shared + (own %||% 0))
-  }
-  out <- array(0, c(term$size, term$size, nrow(index)))
-  for (a in seq_len(term$size)) {
-    out[a, a, ] <- variance(map[a, ])
-    for (b in seq_len(a - 1)) {
-      # Each is in units of its usual error, so that neither is lost beside the other.
-      units <- sqrt(c(mean(out[a, a, ]), mean(out[b, b, ])))
-      both <- variance(map[a, ] / units[[1]] + map[b, ] / units[[2]])
-      both <- both - out[a, a, ] / units[[1]]^2 - out[b, b, ] / units[[2]]^2
-      out[a, b, ] <- out[b, a, ] <- both * prod(units) / 2
-    }
-  }
-  out
+  map <- reported_effects(term)
+  blocks <- level_blocks(posterior, matrix(which(posterior$owner == term$id), term$size))
+  array(posterior$sigma^2 * (map %x% map) %*% blocks, c(nrow(map), nrow(map), ncol(blocks)))
 }
 
 #' @export
@@ -142,7 +123,7 @@ variance_components <- function(fit, r) {
     structure(
       covariance,
       stddev = sqrt(diag(covariance)), correlation = effect_correlation(covariance),
-      correlated = has_trait(term, "mixed")
+      pairs = correlated_pairs(term)
     )
   })
   scaled <- !has_link(fit) || is.null(searched_variance(fit))
@@ -157,7 +138,7 @@ variance_components <- function(fit, r) {
 as.data.frame.basisreg_variances <- function(x, ...) {
   rows <- Map(function(covariance, group) {
     effects <- rownames(covariance)
-    pairs <- which(lower.tri(covariance) & attr(covariance, "correlated"), arr.ind = TRUE)
+    pairs <- attr(covariance, "pairs")
     data.frame(
       grp = group, var1 = c(effects, effects[pairs[, 2]]),
       var2 = c(rep(NA_character_, length(effects)), effects[pairs[, 1]]),

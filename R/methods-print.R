@@ -146,7 +146,7 @@ response_settings <- function(fit, r) {
     return(table)
   }
   own <- table$input %in% names[[r]] | startsWith(table$input, paste0(names[[r]], ": "))
-  table[!table$parameter %in% c("lambda", "sd", "cor") | own, ]
+  table[!table$parameter %in% c("lambda", "sd", "cor", "proportion") | own, ]
 }
 
 # How a term's basis is held, in words.
@@ -234,8 +234,20 @@ noise_line <- function(fit, r, name, digits = 4) {
   )
 }
 
+# Of a term with more lambdas than this, only the least and the greatest are printed.
+printed_lambdas <- 8
+
+extreme_levels <- function(settings) {
+  lambdas <- which(startsWith(settings$parameter, "lambda"))
+  hidden <- lapply(split(lambdas, paste(settings$term, settings$parameter)[lambdas]), function(own) {
+    if (length(own) > printed_lambdas) own[order(settings$value[own])][-c(1, length(own))]
+  })
+  if (any(lengths(hidden) > 0)) settings[-unlist(hidden), ] else settings
+}
+
 # A table of settings as text.
 format_settings <- function(settings, digits) {
+  settings <- extreme_levels(settings)
   named <- is.na(settings$value) & settings$parameter != "cor"
   shown <- !named & !is.na(settings$input)
   values <- trimws(paste(vapply(settings$value, format, "", digits = digits), settings$unit))

@@ -27,12 +27,15 @@ group_variables <- function(fit) {
 }
 
 # The names of the effects that a random term gives each level.
-effect_names <- function(term) substring(basis_names(term), nchar(term$label) + 1)
+effect_names <- function(term) term$basis$effects
+
+# The map from a level's coefficients to those effects, in the inputs' units.
+reported_effects <- function(term) utils::head(phi_units(term$basis)$map, length(effect_names(term)))
 
 # The covariance of one level's effects, in the inputs' units and over sigma^2.
 effect_covariance <- function(term, lambda) {
-  map <- phi_units(term$basis)$map
-  if (lambda == 0) diag(Inf, term$size) else map %*% (effect_variances(term, lambda) * t(map))
+  map <- reported_effects(term)
+  if (lambda == 0) diag(Inf, nrow(map)) else map %*% (effect_variances(term, lambda) * t(map))
 }
 
 # The correlations of some effects, which are `NA` beside a variance of 0.
@@ -46,9 +49,14 @@ effect_correlation <- function(covariance) {
 # The rows of a random term in the table of settings, in a table for each response.
 random_settings <- function(term, model, chosen, responses) {
   effects <- effect_names(term)
-  pairs <- which(lower.tri(diag(term$size)) & has_trait(term, "mixed"), arr.ind = TRUE)
+  pairs <- correlated_pairs(term)
   inputs <- c(effects, paste(effects[pairs[, 2]], effects[pairs[, 1]], sep = ", "))
   lapply(seq_along(model$best), function(r) {
+    if (has_trait(term, "areas")) {
+      values <- area_settings(term, model$lambda[term$id, r]) * c(model$best[[r]]$sigma, 1)
+      input <- responses[r] %||% NA_character_
+      return(setting_rows(term$label, names(values), values, chosen & c(1, term$size - 1), input))
+    }
     covariance <- effect_covariance(term, model$lambda[term$id, r])
     sd <- sqrt(diag(covariance))
     cor <- effect_correlation(covariance)[pairs]

@@ -129,6 +129,8 @@ phi_cells.phi <- function(term) NULL
 #   open_ended  phi_remainder() is not zero beyond the training range
 #   constrained, max_df   phi_constraints() has rows; the cap on each curve's degrees of freedom
 #   random      the levels of its `by` are ids, and new data may have others
+#   areas       but they are all those of a map; see `structure` and `structured` in
+#               design-structure.R
 #   mixed       its settings change its columns only through phi_mixing()
 #   bridge      how many widths from all data the curve still follows them
 #   domain, period, cycle   for plots: a given range; the longest and the shortest cycle

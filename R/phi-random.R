@@ -62,6 +62,18 @@ phi_learn.phi_random <- function(term, x) {
   if (count == 0) {
     fail("term", "{.code {survey$label}} has no effects.", i = "Give an input, or an intercept.")
   }
+  check_group_levels(survey)
+  # Standardising helps the search, and is done only as far as it leaves the model the same.
+  term$correlated <- term$correlated && survey$open_lambda && count > 1
+  moments <- survey$moments[, survey$varying[term$slopes], drop = FALSE]
+  term$center <- moments[1, ] * (term$correlated && term$intercept)
+  term$scale <- Mod(complex(real = moments[2, ], imaginary = moments[1, ] - term$center))
+  if (!survey$open_lambda) term$scale[] <- 1
+  term
+}
+
+# Refuse a random term of one level, and warn of one that has a level for each row.
+check_group_levels <- function(survey) {
   if (length(survey$levels) < 2) {
     fail("data", "{.code {survey$label}} has only one level.", i = "Remove it from the formula.")
   }
@@ -71,13 +83,6 @@ phi_learn.phi_random <- function(term, x) {
       i = "Its variance cannot be told from that of the noise. Check the group, or remove the term."
     )
   }
-  # Standardising helps the search, and is done only as far as it leaves the model the same.
-  term$correlated <- term$correlated && survey$open_lambda && count > 1
-  moments <- survey$moments[, survey$varying[term$slopes], drop = FALSE]
-  term$center <- moments[1, ] * (term$correlated && term$intercept)
-  term$scale <- Mod(complex(real = moments[2, ], imaginary = moments[1, ] - term$center))
-  if (!survey$open_lambda) term$scale[] <- 1
-  term
 }
 
 #' @export
@@ -95,10 +100,12 @@ phi_settings.phi_random <- function(term) {
 }
 
 #' @export
-phi_mixing.phi_random <- function(term) {
-  mixing <- diag(length(term$effects))
-  mixing[lower.tri(mixing)] <- term$loadings %||% 0
-  mixing
+phi_mixing.phi_random <- function(term) loading_matrix(term$loadings, length(term$effects))
+
+# A unit lower triangle that has some loadings, column by column, and then zeros.
+loading_matrix <- function(loadings, size) {
+  mixing <- diag(size)
+  replace(mixing, which(lower.tri(mixing))[seq_along(loadings)], loadings)
 }
 
 #' @export

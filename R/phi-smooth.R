@@ -78,12 +78,13 @@
 #' basisreg(fahrenheit ~ phi_smooth(month, period = 12), air)
 #' @export
 phi_smooth <- function(..., period = NULL, shape = "any", max_df = NULL, interaction = FALSE,
-                       by = NULL, adaptive = FALSE) {
-  new_phi("phi_smooth", ..., by = {{ by }}, settings = list(
+                       by = NULL, adaptive = FALSE, random = FALSE) {
+  term <- new_phi("phi_smooth", ..., by = {{ by }}, settings = list(
     period = check_period(period), shape = check_shape(shape),
     max_df = if (!is.null(max_df)) check_size(max_df, "max_df"),
     interaction = check_flag(interaction), adaptive = check_flag(adaptive)
   ))
+  if (check_flag(random)) as_random_curves(term) else term
 }
 
 # Check the periods of some inputs.

@@ -50,7 +50,7 @@ plot_estimates <- function(scene) {
 # A panel for each effect of a random term, with its levels sorted.
 caterpillar_panels <- function(table, term, fit) {
   group <- paste(raw_names(fit$blueprints$mean, term$by), collapse = ":")
-  lapply(seq_len(term$size), function(a) {
+  lapply(seq_along(effect_names(term)), function(a) {
     own <- seq(a, nrow(table), by = term$size)
     panel <- ranked_panel(table[own, 1], table[own, 2], term$levels, "", group)
     panel$estimates$middle <- NULL

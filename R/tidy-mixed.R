@@ -40,7 +40,9 @@ tidy_levels <- function(fit, r, wanted) {
   gather <- function(fun) as.character(unlist(lapply(terms, fun)))
   table$group <- rep(names(terms), vapply(terms, term_size, 0))
   table$level <- gather(function(term) rep(term$levels, each = term$size))
-  table$term <- gather(function(term) rep(effect_names(term), length(term$levels)))
+  table$term <- gather(function(term) {
+    rep(substring(basis_names(term), nchar(term$label) + 1), length(term$levels))
+  })
   table[c("statistic", "df", "p.value")] <- NULL
   table
 }

@@ -27,7 +27,7 @@ ridge_problem <- function(source, terms, problem = source$reduce(terms)) {
   for (t in seq_along(terms)) {
     if (is_dual(terms[[t]], source)) problem$z[[t]] <- kernel_root(source$kernel(terms[[t]]))
     if (is.null(terms[[t]]$penalty)) next
-    weights <- rep_len(penalty_weights(terms[[t]]), ncol(problem$z[[t]]))
+    weights <- rep_len(coefficient_weights(terms[[t]]), ncol(problem$z[[t]]))
     problem$x <- cbind(problem$x, problem$z[[t]][, weights == 0, drop = FALSE])
     problem$z[[t]] <- evenly_penalised(problem$z[[t]], weights)
   }

@@ -48,7 +48,7 @@ with_space <- function(state) {
 
 # The continuous settings of some terms, as vectors with an entry for each.
 search_space <- function(terms) {
-  term <- value <- lower <- upper <- extent <- steps <- unit <- polished <- double()
+  term <- value <- lower <- upper <- extent <- steps <- unit <- polished <- odds <- double()
   name <- character()
   logs <- logical()
   for (one in terms) {
@@ -67,11 +67,13 @@ search_space <- function(terms) {
       steps <- c(steps, zero + own$steps)
       unit <- c(unit, zero + (own$unit %||% 1))
       polished <- c(polished, zero + has_trait(one, "random"))
+      odds <- c(odds, zero + has_trait(one, "areas"))
     }
   }
   list(
     term = term, name = name, log = logs, value = value, lower = lower, upper = upper,
-    extent = extent, steps = steps, unit = unit, polished = polished, open = 1 + 0 * term
+    extent = extent, steps = steps, unit = unit, polished = polished, odds = odds,
+    open = 1 + 0 * term
   )
 }
 
@@ -168,7 +170,7 @@ with_shapes <- function(state, source, open) {
   zero <- 0 * state$shape
   shapes <- list(
     term = zero + length(state$terms) + 1, open = zero + open, lower = source$lower,
-    upper = source$upper, extent = zero, steps = zero, polished = zero + 1
+    upper = source$upper, extent = zero, steps = zero, polished = zero + 1, odds = zero
   )
   Map(c, state$space[names(shapes)], shapes)
 }

@@ -12,8 +12,15 @@ vanished_edf <- 1e-5
 effect_variances <- function(term, lambda) {
   survey <- phi_survey(term$basis)
   variance <- 1 / (lambda * penalty_weights(term))
-  sizes <- survey$weight * (survey$information %||% 1) * colSums(phi_mixing(term$basis)^2)
+  sizes <- (survey$weight %||% survey$rows) * (survey$information %||% 1) *
+    colSums(phi_mixing(term$basis)^2)
   replace(variance, survey$open_lambda & variance * sizes < vanished_edf, 0)
+}
+
+# The places of each two effects whose correlation is estimated, in a row, the later one first.
+correlated_pairs <- function(term) {
+  pairs <- which(lower.tri(diag(length(term$basis$effects))), arr.ind = TRUE)
+  utils::head(pairs, length(term$basis$loadings))
 }
 
 # Make sure of the variances of random effects.
@@ -35,7 +42,8 @@ polish_variances <- function(source, state, control) {
 # Where a variance has vanished, its correlations have no gradient. So try them at either sign.
 leave_bound <- function(source, state, control, t) {
   term <- state$terms[[t]]
-  if (all(effect_variances(term, min(state$lambda[t, ]))[-term$size] > 0)) {
+  leading <- unique(correlated_pairs(term)[, 2])
+  if (all(effect_variances(term, min(state$lambda[t, ]))[leading] > 0)) {
     return(state)
   }
   own <- state$space$term == t

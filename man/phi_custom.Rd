@@ -31,6 +31,7 @@ basisreg(dist ~ phi_custom(speed, fun = function(x) cbind(x, sqrt(x), log(x))), 
 }
 \seealso{
 Other terms: 
+\code{\link{phi_areas}()},
 \code{\link{phi_fourier}()},
 \code{\link{phi_gauss}()},
 \code{\link{phi_gp}()},

@@ -32,6 +32,7 @@ basisreg(fahrenheit ~ phi_fourier(year, period = 1), air)
 }
 \seealso{
 Other terms: 
+\code{\link{phi_areas}()},
 \code{\link{phi_custom}()},
 \code{\link{phi_gauss}()},
 \code{\link{phi_gp}()},

@@ -65,6 +65,7 @@ basisreg(Volume ~ phi_gauss(Girth, Height), trees)
 }
 \seealso{
 Other terms: 
+\code{\link{phi_areas}()},
 \code{\link{phi_custom}()},
 \code{\link{phi_fourier}()},
 \code{\link{phi_gp}()},

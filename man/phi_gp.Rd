@@ -94,6 +94,7 @@ basisreg(depth ~ phi_gp(long, lat, kernel = "exponential", method = "sparse"), q
 }
 \seealso{
 Other terms: 
+\code{\link{phi_areas}()},
 \code{\link{phi_custom}()},
 \code{\link{phi_fourier}()},
 \code{\link{phi_gauss}()},

@@ -32,6 +32,7 @@ autoplot(fit, "coefficients")
 }
 \seealso{
 Other terms: 
+\code{\link{phi_areas}()},
 \code{\link{phi_custom}()},
 \code{\link{phi_fourier}()},
 \code{\link{phi_gauss}()},

@@ -43,6 +43,7 @@ basisreg(Volume ~ phi_net(Girth, Height, units = 2), trees)
 }
 \seealso{
 Other terms: 
+\code{\link{phi_areas}()},
 \code{\link{phi_custom}()},
 \code{\link{phi_fourier}()},
 \code{\link{phi_gauss}()},

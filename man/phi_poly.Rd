@@ -34,6 +34,7 @@ coef(basisreg(y ~ phi_poly(x, 2, raw = TRUE), lecture_data, lambda = 0))
 }
 \seealso{
 Other terms: 
+\code{\link{phi_areas}()},
 \code{\link{phi_custom}()},
 \code{\link{phi_fourier}()},
 \code{\link{phi_gauss}()},

@@ -57,6 +57,7 @@ predict(fit, data.frame(Diet = "1", Time = 10), exclude = "Chick", interval = "c
 }
 \seealso{
 Other terms: 
+\code{\link{phi_areas}()},
 \code{\link{phi_custom}()},
 \code{\link{phi_fourier}()},
 \code{\link{phi_gauss}()},

@@ -11,7 +11,8 @@ phi_smooth(
   max_df = NULL,
   interaction = FALSE,
   by = NULL,
-  adaptive = FALSE
+  adaptive = FALSE,
+  random = FALSE
 )
 }
 \arguments{
@@ -115,6 +116,7 @@ basisreg(fahrenheit ~ phi_smooth(month, period = 12), air)
 }
 \seealso{
 Other terms: 
+\code{\link{phi_areas}()},
 \code{\link{phi_custom}()},
 \code{\link{phi_fourier}()},
 \code{\link{phi_gauss}()},

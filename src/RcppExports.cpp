@@ -460,6 +460,19 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// cpp_besag_structure
+Rcpp::List cpp_besag_structure(int areas, const Rcpp::NumericMatrix& links, double lone_mean, double several_means);
+RcppExport SEXP _basisreg_cpp_besag_structure(SEXP areasSEXP, SEXP linksSEXP, SEXP lone_meanSEXP, SEXP several_meansSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< int >::type areas(areasSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type links(linksSEXP);
+    Rcpp::traits::input_parameter< double >::type lone_mean(lone_meanSEXP);
+    Rcpp::traits::input_parameter< double >::type several_means(several_meansSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_besag_structure(areas, links, lone_mean, several_means));
+    return rcpp_result_gen;
+END_RCPP
+}
 // cpp_pattern
 SEXP cpp_pattern();
 RcppExport SEXP _basisreg_cpp_pattern() {
@@ -547,6 +560,17 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< const Rcpp::List& >::type sparse(sparseSEXP);
     Rcpp::traits::input_parameter< const Rcpp::IntegerVector& >::type columns(columnsSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_sparse_root(sparse, columns));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_sparse_blocks
+Eigen::MatrixXd cpp_sparse_blocks(const Rcpp::List& sparse, const Rcpp::IntegerMatrix& columns);
+RcppExport SEXP _basisreg_cpp_sparse_blocks(SEXP sparseSEXP, SEXP columnsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type sparse(sparseSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::IntegerMatrix& >::type columns(columnsSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_sparse_blocks(sparse, columns));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -1207,6 +1231,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_basisreg_cpp_log_sum", (DL_FUNC) &_basisreg_cpp_log_sum, 1},
     {"_basisreg_cpp_copy", (DL_FUNC) &_basisreg_cpp_copy, 1},
     {"_basisreg_cpp_is_bare", (DL_FUNC) &_basisreg_cpp_is_bare, 1},
+    {"_basisreg_cpp_besag_structure", (DL_FUNC) &_basisreg_cpp_besag_structure, 4},
     {"_basisreg_cpp_pattern", (DL_FUNC) &_basisreg_cpp_pattern, 0},
     {"_basisreg_cpp_pass", (DL_FUNC) &_basisreg_cpp_pass, 2},
     {"_basisreg_cpp_row_values", (DL_FUNC) &_basisreg_cpp_row_values, 2},
@@ -1215,6 +1240,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_basisreg_cpp_sparse_solve", (DL_FUNC) &_basisreg_cpp_sparse_solve, 3},
     {"_basisreg_cpp_sparse_squares", (DL_FUNC) &_basisreg_cpp_sparse_squares, 5},
     {"_basisreg_cpp_sparse_root", (DL_FUNC) &_basisreg_cpp_sparse_root, 2},
+    {"_basisreg_cpp_sparse_blocks", (DL_FUNC) &_basisreg_cpp_sparse_blocks, 2},
     {"_basisreg_cpp_positive_chance", (DL_FUNC) &_basisreg_cpp_positive_chance, 2},
     {"_basisreg_cpp_tree_order", (DL_FUNC) &_basisreg_cpp_tree_order, 1},
     {"_basisreg_cpp_link_sites", (DL_FUNC) &_basisreg_cpp_link_sites, 2},

@@ -121,6 +121,24 @@ basisreg::Markov as_markov(SEXP from) {
                                number(from, "nugget"));
 }
 
+// Pairs, in the rows of a matrix that counts from `first`.
+basisreg::Links as_links(SEXP from, int first) {
+  const auto given = bind::matrix(from);
+  basisreg::Links links;
+  for (Index k = 0; k < given.rows(); ++k)
+    links.emplace_back(static_cast<int>(given(k, 0)) - first,
+                       static_cast<int>(given(k, 1)) - first);
+  return links;
+}
+
+// See design-structure.R.
+std::unique_ptr<basisreg::LevelStructure> as_structure(SEXP from) {
+  if (Rf_isNull(from) != 0) return nullptr;
+  return std::make_unique<basisreg::LevelStructure>(basisreg::LevelStructure{
+      bind::vector(field(from, "diagonal")), as_links(field(from, "links"), 1),
+      bind::vector(field(from, "entries")), number(from, "log_det")});
+}
+
 // See row_blocks() on the R side.
 void add_row_block(SEXP from, Rows& rows) {
   basisreg::RowBlock& block = rows.blocks.emplace_back();
@@ -151,7 +169,13 @@ void add_row_block(SEXP from, Rows& rows) {
   block.penalty.weights = bind::matrix(field(from, "penalty"));
   block.penalty.log_ratios = as_settable(field(from, "log_ratios"));
   block.penalty.loadings = as_settable(field(from, "loadings"));
-  if (block.penalty.loadings.held.size() > 0) block.map = Matrix::Zero(block.inputs, block.inputs);
+  if (block.penalty.loadings.held.size() > 0) {
+    if (block.map.size() == 0) block.map = Matrix::Identity(block.inputs, block.inputs);
+    block.unmixed = block.map;
+  }
+  block.structure = as_structure(field(from, "structure"));
+  block.penalty.structure = block.structure.get();
+  block.penalty.structured = count(from, "structured");
   SEXP markov = field(from, "markov");
   if (Rf_isNull(markov) == 0) block.markov = std::make_unique<basisreg::Markov>(as_markov(markov));
   block.penalty.markov = block.markov.get();
@@ -265,11 +289,7 @@ SharedGraph as_graph(SEXP from, const Rows& rows) {
   SEXP pattern = field(from, "pattern");
   SharedGraph& graph = Rf_isNull(pattern) != 0 ? fresh : *Rcpp::XPtr<SharedGraph>(pattern);
   if (graph) return graph;
-  std::vector<std::pair<int, int>> links;
-  const auto given = bind::matrix(field(from, "links"));
-  for (Index k = 0; k < given.rows(); ++k)
-    links.emplace_back(static_cast<int>(given(k, 0)), static_cast<int>(given(k, 1)));
-  return graph = rows.link_nodes(std::move(links));
+  return graph = rows.link_nodes(as_links(field(from, "links"), 0));
 }
 
 std::unique_ptr<basisreg::RowDesign> as_row_design(SEXP from, double n, double weight,
@@ -355,6 +375,15 @@ Rcpp::List bind::memory(const basisreg::Problem& problem, basisreg::RowDesign* r
   const Indices aliased = problem.aliased.value_or(Indices());
   return List::create(Named("expansion") = expansion,
                       Named("aliased") = std::vector<double>(aliased.begin(), aliased.end()));
+}
+
+// [[Rcpp::export(rng = false)]]
+Rcpp::List cpp_besag_structure(int areas, const Rcpp::NumericMatrix& links, double lone_mean,
+                               double several_means) {
+  const basisreg::LevelStructure found =
+      basisreg::besag_structure(areas, as_links(links, 1), lone_mean, several_means);
+  return List::create(Named("diagonal") = found.diagonal, Named("links") = links,
+                      Named("entries") = found.entries, Named("log_det") = found.log_det);
 }
 
 // An empty `pattern`.

@@ -58,6 +58,29 @@ Eigen::MatrixXd cpp_sparse_root(const Rcpp::List& sparse, const Rcpp::IntegerVec
   return basisreg::inverse_root(shape, REAL(field(sparse, "values")), wanted);
 }
 
+// The blocks of that inverse among the columns of each level, which are a column of `columns`. Each
+// block is a column of the result.
+// [[Rcpp::export(rng = false)]]
+Eigen::MatrixXd cpp_sparse_blocks(const Rcpp::List& sparse, const Rcpp::IntegerMatrix& columns) {
+  const basisreg::Supernodes shape = as_supernodes(sparse);
+  const bind::Vector inverse = basisreg::selected_inverse(shape, REAL(field(sparse, "values")));
+  const auto places = bind::integers(columns);
+  bind::require(places.minCoeff() >= 0 && places.maxCoeff() <= shape.size());
+  const bind::Index size = places.rows();
+  Matrix out = Matrix::Zero(size * size, places.cols());
+  for (bind::Index level = 0; level < places.cols(); ++level) {
+    for (bind::Index k = 0; k < size * size; ++k) {
+      const int a = places(k / size, level);
+      const int b = places(k % size, level);
+      if (a == 0 || b == 0) continue;
+      const bind::Index entry = shape.find(std::max(a, b) - 1, std::min(a, b) - 1);
+      bind::require(entry >= 0);
+      out(k, level) = inverse[entry];
+    }
+  }
+  return out;
+}
+
 // [[Rcpp::export(rng = false)]]
 double cpp_positive_chance(const Rcpp::NumericVector& weights, const Rcpp::NumericVector& df) {
   bind::require(weights.size() == df.size());

@@ -31,8 +31,8 @@ std::vector<basisreg::Charged> as_charged(SEXP space, double rate) {
   std::vector<basisreg::Charged> out;
   for (Index j = 0; j < Rf_xlength(field(space, "term")); ++j) {
     const auto at = [&](const char* name) { return bind::vector(field(space, name))[j]; };
-    out.push_back(
-        {static_cast<Index>(at("term")) - 1, rate * at("extent"), rate * at("steps") > 0});
+    out.push_back({static_cast<Index>(at("term")) - 1, rate * at("extent"), rate * at("steps") > 0,
+                   rate * at("odds") > 0});
   }
   return out;
 }

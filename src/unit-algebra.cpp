@@ -20,4 +20,5 @@
 #include "prior/prior-lattice.cpp"
 #include "prior/prior-process.cpp"
 #include "prior/prior.cpp"
+#include "prior/structure.cpp"
 #include "prior/tree.cpp"

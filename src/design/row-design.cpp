@@ -78,9 +78,10 @@ Prepared RowDesign::build(const Shapes& shapes, const Vector& least) {
   for (RowBlock& block : rows_.blocks) {
     const Settable& loadings = block.penalty.loadings;
     if (loadings.held.size() == 0) continue;
-    const Matrix mixing = mixing_matrix(loadings.at(shapes.settings), block.size());
-    mapped = mapped && mixing == block.map;
-    block.map = mixing;
+    const Matrix mixing = mixing_matrix(loadings.at(shapes.settings), block.unmixed.cols());
+    const Matrix map = product(view(block.unmixed), view(mixing));
+    mapped = mapped && map == block.map;
+    block.map = map;
   }
   if (!mapped) gram_ = {};
   if (built_) return {};

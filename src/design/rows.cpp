@@ -110,6 +110,11 @@ std::shared_ptr<const Graph> Rows::link_nodes(std::vector<std::pair<int, int>> l
     link_all();
   }
   for (const RowBlock& block : blocks) {
+    for (std::size_t k = 0; block.structure && k < block.structure->links.size(); ++k) {
+      const auto first = static_cast<int>(groups[block.group].node);
+      const auto [a, b] = block.structure->links[k];
+      links.emplace_back(first + a, first + b);
+    }
     for (Index site = 0; block.markov && site < block.markov->neighbours.cols(); ++site) {
       for (Index j = 0; j < block.markov->neighbours.rows(); ++j) {
         const int other = block.markov->neighbours(j, site);

@@ -44,9 +44,11 @@ struct RowBlock {
   const double* multiplier = nullptr;  // Null for ones.
   Index group = -1;                    // Whose levels repeat the functions; -1 for none.
   Index predictor = 0;
-  Matrix map;  // Empty for the identity.
+  Matrix map;      // Empty for the identity.
+  Matrix unmixed;  // What that is before any loadings.
   Penalty penalty;
   std::unique_ptr<Markov> markov;
+  std::unique_ptr<LevelStructure> structure;
 
   Index first = 0;  // Among the raw global functions, or among those of a level.
 

@@ -206,6 +206,13 @@ void Objective::add_amplitudes(const Solution& solution, const Profiled& fit, co
 
 void Objective::add_charges(const Point& point, Score& to) const {
   for (Index j = 0; j < problem_.settings; ++j) {
+    if (settings_[j].odds) {
+      const double proportion = 1 / (1 + std::exp(-point.value[j]));
+      to.value -= std::log(proportion * (1 - proportion));
+      if (to.gradient.size() == 0) continue;
+      to.gradient[j] += 2 * proportion - 1;
+      to.information(j, j) += 2 * proportion * (1 - proportion);
+    }
     if (settings_[j].extent == 0) continue;
     const double cover = settings_[j].extent * std::exp(-point.value[j]);
     const double charge = narrowness_charge(cover);

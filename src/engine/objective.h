@@ -49,6 +49,7 @@ struct Charged {
   Index term = 0;
   double extent = 0;     // The bulk of the input, if this is a width to be charged for.
   bool stepped = false;  // Is it that of a finite grid of functions?
+  bool odds = false;     // Is it the log odds of a proportion, whose prior is uniform?
 };
 
 // Gives the problem a finer design if its own does not resolve some settings, and says if it did.

@@ -127,7 +127,7 @@ void Primal::find_slopes(Vector traces, Index response, bool settings, Solution&
   out.growth = data.growth;
   tilt_ = data.tilt;
   pulls.topRows(count) += data.pulls.transpose();
-  const Matrix prior = precision_.whiten(pulls);
+  const Matrix prior = precision_.whiten(pulls, mode_);
 
   Matrix moves(pulls.rows() + 1, pulls.cols());
   moves << pulls, data.tilt.transpose();

@@ -45,12 +45,41 @@ void for_root_slopes(const Penalty& penalty, Index settings, const Visit& visit)
   }
 }
 
+double level_weight(const Penalty& penalty, Index level, Index j) {
+  const LevelStructure* structure = penalty.structure_of(j);
+  return structure == nullptr ? 1 : structure->diagonal[level];
+}
+
+// Calls visit(a, b, entry) for each pair of levels that the structure of column j links.
+template <typename Visit>
+void for_links(const Penalty& penalty, Index j, const Visit& visit) {
+  const LevelStructure* structure = penalty.structure_of(j);
+  for (Index k = 0; structure != nullptr && k < structure->entries.size(); ++k) {
+    visit(structure->links[k].first, structure->links[k].second, structure->entries[k]);
+  }
+}
+
+// Where an arrow holds column j of two levels.
+Index link_entry(const Penalty& penalty, const Arrow& arrow, Index j, Index a, Index b) {
+  const Index column = penalty.first + j - arrow.layout->first[penalty.node];
+  return arrow.entry(penalty.node + a, column, penalty.node + b, column);
+}
+
+// What the links add to the square of column j.
+double link_squares(const Penalty& penalty, Index j, const VectorIn& beta) {
+  double sum = 0;
+  for_links(penalty, j, [&](Index a, Index b, double entry) {
+    sum += 2 * entry * beta[penalty.place(a, j)] * beta[penalty.place(b, j)];
+  });
+  return sum;
+}
+
 }  // namespace
 
 Matrix mixing_matrix(const VectorIn& loadings, Index size) {
   Matrix out = Matrix::Identity(size, size);
   for (Index j = 0, k = 0; j < size; ++j) {
-    for (Index i = j + 1; i < size; ++i) out(i, j) = loadings[k++];
+    for (Index i = j + 1; i < size && k < loadings.size(); ++i) out(i, j) = loadings[k++];
   }
   return out;
 }
@@ -73,16 +102,25 @@ Precision::Precision(const std::vector<Penalty>& penalties, const VectorIn& sett
     if (penalty.loadings.first >= 0) {
       part.mixing = mixing_matrix(penalty.loadings.at(settings), penalty.size);
     }
-    const Vector weights = penalty.weights.size() > 0
-                               ? Vector(penalty.weights.lazyProduct(part.ratios))
-                               : Vector::Ones(penalty.size);
-    penalty.for_places([&](Index j, Index place) { ridge_[place] = part.lambda * weights[j]; });
+    part.ridge.setConstant(penalty.size, part.lambda);
+    if (penalty.weights.size() > 0)
+      part.ridge = part.lambda * penalty.weights.lazyProduct(part.ratios);
+    for (Index level = 0; level < penalty.levels; ++level) {
+      for (Index j = 0; j < penalty.size; ++j) {
+        ridge_[penalty.place(level, j)] = part.ridge[j] * level_weight(penalty, level, j);
+      }
+    }
   }
 }
 
 void Precision::add_to(Arrow& a) const {
   a.add_diagonal(ridge_);
   for (const Part& part : parts_) {
+    for (Index j = 0; j < part.ridge.size(); ++j) {
+      for_links(*part.penalty, j, [&](Index one, Index other, double entry) {
+        a.values[link_entry(*part.penalty, a, j, one, other)] += part.ridge[j] * entry;
+      });
+    }
     for (Index site = 0; !part.roots.empty() && site < part.penalty->levels; ++site) {
       const auto root = part.roots[0].col(site);
       for_pairs(*part.penalty, a, site,
@@ -94,6 +132,9 @@ void Precision::add_to(Arrow& a) const {
 double Precision::squares(const VectorIn& beta) const {
   double sum = beta.dot(ridge_.cwiseProduct(beta));
   for (const Part& part : parts_) {
+    for (Index j = 0; j < part.ridge.size(); ++j) {
+      sum += part.ridge[j] * link_squares(*part.penalty, j, beta);
+    }
     for (Index site = 0; !part.roots.empty() && site < part.penalty->levels; ++site) {
       sum += std::pow(innovation(*part.penalty, part.roots[0], site, beta), 2);
     }
@@ -108,9 +149,10 @@ double Precision::log_det(const Vector& kept) const {
     if (!part.roots.empty()) {
       sum += 2 * kept[penalty.first] * part.roots[0].bottomRows(1).array().log().sum();
     }
-    for (Index place = penalty.first; place < penalty.first + penalty.size; ++place) {
-      if (ridge_[place] == 0) continue;
-      sum += kept[place] * static_cast<double>(penalty.levels) * std::log(ridge_[place]);
+    for (Index j = 0; j < part.ridge.size(); ++j) {
+      if (part.ridge[j] == 0 || kept[penalty.first + j] == 0) continue;
+      sum += static_cast<double>(penalty.levels) * std::log(part.ridge[j]);
+      if (const LevelStructure* structure = penalty.structure_of(j)) sum += structure->log_det;
     }
   }
   return sum;
@@ -119,23 +161,25 @@ double Precision::log_det(const Vector& kept) const {
 template <typename Visit>
 void Precision::for_slopes(const Part& part, const Visit& visit) const {
   const Penalty& penalty = *part.penalty;
-  for (Index j = 0; j < penalty.size; ++j) {
-    if (ridge_[penalty.first + j] == 0) continue;
-    visit(settings_ + penalty.term, j, j, ridge_[penalty.first + j]);
+  for (Index j = 0; j < part.ridge.size(); ++j) {
+    if (part.ridge[j] == 0) continue;
+    visit(settings_ + penalty.term, j, j, part.ridge[j]);
     for (Index k = 1; penalty.log_ratios.first >= 0 && k < part.ratios.size(); ++k) {
+      if (penalty.weights(j, k) == 0) continue;
       visit(penalty.log_ratios.first + k - 1, j, j,
             part.lambda * part.ratios[k] * penalty.weights(j, k));
     }
   }
   // With E the mixing's inverse times its derivative, dQ = -(E'Q + QE).
   Index setting = penalty.loadings.first;
+  const Index end = setting + penalty.loadings.held.size();
   for (Index j = 0; j < part.mixing.cols(); ++j) {
-    for (Index i = j + 1; i < penalty.size; ++i, ++setting) {
+    for (Index i = j + 1; i < penalty.size && setting < end; ++i, ++setting) {
       Vector turn = Vector::Unit(penalty.size, i);
       for (Index k = i; k < penalty.size; ++k) {
         const Index below = penalty.size - k - 1;
         turn.tail(below) -= turn[k] * part.mixing.col(k).tail(below);
-        visit(setting, k, j, -turn[k] * ridge_[penalty.first + k]);
+        if (turn[k] != 0) visit(setting, k, j, -turn[k] * part.ridge[k]);
       }
     }
   }
@@ -148,9 +192,10 @@ Vector Precision::traces(const Arrow& inverse, const Vector& kept) const {
     const Penalty& penalty = *part.penalty;
     for_slopes(part, [&](Index hyperparameter, Index i, Index j, double slope) {
       for (Index level = 0; level < penalty.levels; ++level) {
-        const Index place = penalty.first + level * penalty.step + i;
+        const Index place = penalty.place(level, i);
         if (i == j) {
-          out[hyperparameter] += slope * (variances[place] - kept[place] / ridge_[place]);
+          out[hyperparameter] += slope * (level_weight(penalty, level, j) * variances[place] -
+                                          kept[place] / part.ridge[j]);
         } else {
           const Index node = penalty.node + level;
           const Index column = place - inverse.layout->first[node];
@@ -158,6 +203,10 @@ Vector Precision::traces(const Arrow& inverse, const Vector& kept) const {
               2 * slope * inverse.values[inverse.entry(node, column, node, column - i + j)];
         }
       }
+      for_links(penalty, j, [&](Index a, Index b, double entry) {
+        out[hyperparameter] +=
+            2 * slope * entry * inverse.values[link_entry(penalty, inverse, j, a, b)];
+      });
     });
     if (part.roots.empty() || kept[penalty.first] == 0) continue;
     const Index last = part.roots[0].rows() - 1;
@@ -183,10 +232,14 @@ Matrix Precision::pulls(const VectorIn& beta) const {
     const Penalty& penalty = *part.penalty;
     for_slopes(part, [&](Index hyperparameter, Index i, Index j, double slope) {
       for (Index level = 0; level < penalty.levels; ++level) {
-        const Index first = penalty.first + level * penalty.step;
-        out(hyperparameter, first + i) -= slope * beta[first + j];
+        const Index first = penalty.place(level, 0);
+        out(hyperparameter, first + i) -= slope * level_weight(penalty, level, j) * beta[first + j];
         if (i != j) out(hyperparameter, first + j) -= slope * beta[first + i];
       }
+      for_links(penalty, j, [&](Index a, Index b, double entry) {
+        out(hyperparameter, penalty.place(a, j)) -= slope * entry * beta[penalty.place(b, j)];
+        out(hyperparameter, penalty.place(b, j)) -= slope * entry * beta[penalty.place(a, j)];
+      });
     });
     for (Index site = 0; !part.roots.empty() && site < penalty.levels; ++site) {
       const double white = innovation(penalty, part.roots[0], site, beta);
@@ -202,10 +255,23 @@ Matrix Precision::pulls(const VectorIn& beta) const {
   return out;
 }
 
-Matrix Precision::whiten(Matrix pulls) const {
+Matrix Precision::whiten(Matrix pulls, const VectorIn& beta) const {
   Matrix out = pulls * (ridge_.array() > 0).select(ridge_.array().rsqrt(), 0).matrix().asDiagonal();
   for (const Part& part : parts_) {
     const Penalty& penalty = *part.penalty;
+    // On a linked column each pull is a multiple of Q beta, so one number stands for it.
+    for (Index j = 0; j < part.ridge.size(); ++j) {
+      if (penalty.structure_of(j) == nullptr || penalty.structure->links.empty()) continue;
+      double squares = part.ridge[j] * link_squares(penalty, j, beta);
+      Vector along = Vector::Zero(pulls.rows());
+      for (Index level = 0; level < penalty.levels; ++level) {
+        const Index place = penalty.place(level, j);
+        squares += ridge_[place] * beta[place] * beta[place];
+        along += beta[place] * pulls.col(place);
+        out.col(place).setZero();
+      }
+      if (squares > 0) out.col(penalty.first + j) = along / std::sqrt(squares);
+    }
     for (Index site = penalty.levels - 1; !part.roots.empty() && site >= 0; --site) {
       const auto root = part.roots[0].col(site);
       const Index own = penalty.first + site * penalty.step;

@@ -8,6 +8,7 @@
 #include "linalg/arrow.h"
 #include "linalg/types.h"
 #include "prior/markov.h"
+#include "prior/structure.h"
 
 namespace basisreg {
 
@@ -27,9 +28,13 @@ struct Penalty {
   // Column j has a ridge of lambda times weights(j, ) times 1 and then the ratios. Empty for ones.
   Matrix weights;
   Settable log_ratios;
-  // Correlated effects are a unit lower triangle, which has these below its diagonal, times
-  // independent ones. The design applies it, but moving it is the same as turning the precision.
+  // Correlated effects are a unit lower triangle times independent ones. It has these below its
+  // diagonal, column by column, and then zeros. The design applies it, but moving it is the same as
+  // turning the precision.
   Settable loadings;
+  const LevelStructure* structure =
+      nullptr;  // Over the levels, for each column from `structured` on.
+  Index structured = 0;
   const Markov* markov = nullptr;  // Over the levels, of one coefficient each.
   Settable markov_settings;
 
@@ -45,11 +50,16 @@ struct Penalty {
     return term < 0 || (weights.size() > 0 && weights.row(j).sum() == 0);
   }
 
+  const LevelStructure* structure_of(Index j) const {
+    return j >= structured ? structure : nullptr;
+  }
+  Index place(Index level, Index j) const { return first + level * step + j; }
+
   // Calls visit(column, place) for each coefficient.
   template <typename Visit>
   void for_places(const Visit& visit) const {
     for (Index level = 0; level < levels; ++level) {
-      for (Index j = 0; j < size; ++j) visit(j, first + level * step + j);
+      for (Index j = 0; j < size; ++j) visit(j, place(level, j));
     }
   }
 };
@@ -62,7 +72,7 @@ class Precision {
   Precision(const std::vector<Penalty>& penalties, const VectorIn& settings, const VectorIn& lambda,
             Index size);
 
-  // The ridge on each place. It is 0 under a Markov prior.
+  // The diagonal of Q, but 0 under a Markov prior.
   const Vector& ridge() const { return ridge_; }
   void add_to(Arrow& a) const;
   double squares(const VectorIn& beta) const;
@@ -73,14 +83,15 @@ class Precision {
   Vector traces(const Arrow& inverse, const Vector& kept) const;
   // A row for each: -dQ beta.
   Matrix pulls(const VectorIn& beta) const;
-  // Rows whose inner products are those of some pulls in the inverse of Q.
-  Matrix whiten(Matrix pulls) const;
+  // Rows whose inner products are those of some pulls at beta in the inverse of Q.
+  Matrix whiten(Matrix pulls, const VectorIn& beta) const;
 
  private:
   struct Part {
     const Penalty* penalty;
     double lambda;
     Vector ratios;  // With a first 1.
+    Vector ridge;   // On each column, before any structure.
     Matrix mixing;
     std::vector<Matrix> roots;  // Of a Markov prior, with lambda.
   };
