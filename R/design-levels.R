@@ -2,6 +2,10 @@
 
 # Store in a blueprint the levels, contrasts and column names that the training rows give.
 learn_columns <- function(blueprint, frame, levels = checked_levels(blueprint, frame)) {
+  for (term in blueprint$terms[with_trait(blueprint$terms, "areas")]) {
+    check_areas(levels[[term$by]], term)
+    levels[[term$by]] <- term$basis$areas
+  }
   blueprint$levels <- levels
   for (t in seq_along(blueprint$terms)) {
     blueprint$terms[[t]] <- name_inputs(blueprint$terms[[t]], frame, levels)
@@ -45,10 +49,6 @@ frame_levels <- function(blueprint, frame) {
     if (is_categorical(columns[[i]]) || any(by == key)) {
       levels[[key]] <- present_levels(columns[[i]])
     }
-  }
-  for (term in blueprint$terms[with_trait(blueprint$terms, "areas")]) {
-    check_areas(levels[[term$by]], term)
-    levels[[term$by]] <- term$basis$areas
   }
   levels
 }

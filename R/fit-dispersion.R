@@ -122,7 +122,7 @@ stray_variance <- function(residuals, y) {
 
 # One row for each value of a curve's input, in order within each level; `NULL` for another term.
 curve_order <- function(term, rows) {
-  if (length(term$input_names) == 1 && !takes_factors(term)) {
+  if (length(term$input_names) == 1 && is_curve(term)) {
     x <- c(rows$inputs[[term$id]])
     level <- rows$by[[term$id]] %||% integer(rows$n)
     sorted <- order(level, x)

@@ -254,6 +254,10 @@ Rows as_rows(SEXP from, const int** previous = nullptr) {
     SEXP group = VECTOR_ELT(groups, g);
     rows.add_group(bind::labels(field(group, "level"), rows.n), count(group, "levels"));
   }
+  for (const basisreg::RowBlock& block : rows.blocks) {
+    bind::require(!block.structure || (block.group >= 0 && block.structure->diagonal.size() ==
+                                                               rows.groups[block.group].levels));
+  }
   return rows;
 }
 
