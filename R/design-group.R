@@ -58,12 +58,6 @@ group_call <- function(parts) as.call(c(call(":::", quote(basisreg), quote(group
 # The variable behind the group of a term. One that is `mapped` has a key of its own, since its
 # levels are all those of the map.
 read_group <- function(group, within, read, scope, mapped = FALSE) {
-  if (mapped && !is.null(within)) {
-    fail(
-      "type", "The {.arg by} of areas must be a number.",
-      i = "For a map in one level of a factor, give {.code by = as.numeric(f == \"level\")}."
-    )
-  }
   expr <- rlang::quo_squash(group)
   if (rlang::is_call(expr, c("/", "|", "||", "+", "*"))) refuse_group(expr, scope)
   parts <- joined_parts(expr, ":")
@@ -74,10 +68,20 @@ read_group <- function(group, within, read, scope, mapped = FALSE) {
     return(own[[1]])
   }
   found <- read(rlang::quo_set_expr(group, group_call(parts)))
-  key <- paste(c(shown, if (!is.null(within)) rlang::as_label(within)), collapse = ":")
-  if (length(parts) == 1 || mapped) key <- sprintf("%s(%s)", if (mapped) "area" else "factor", key)
-  names(found$variables) <- key
+  names(found$variables) <- group_key(shown, within, length(parts), mapped)
   replace(found, "shown", shown)
+}
+
+# The key of a group of so many `parts`, which may lie `within` a factor.
+group_key <- function(shown, within, parts, mapped) {
+  if (mapped && !is.null(within)) {
+    fail(
+      "type", "The {.arg by} of areas must be a number.",
+      i = "For a map in one level of a factor, give {.code by = as.numeric(f == \"level\")}."
+    )
+  }
+  key <- paste(c(shown, if (!is.null(within)) rlang::as_label(within)), collapse = ":")
+  if (mapped) paste0("area(", key, ")") else if (parts == 1) paste0("factor(", key, ")") else key
 }
 
 # Each row's `level` in a group, which is 1 where it is new. Any `unseen` numbers the new ones.
@@ -97,10 +101,14 @@ group_codes <- function(key, frame, blueprint) {
 # Which phi terms are random: the effects of a group, and the curves `by` such a group. Areas
 # are all there are, and so are reported as a curve is.
 is_random <- function(blueprint) {
+  areas <- with_trait(blueprint$terms, "areas")
+  effects <- with_trait(blueprint$terms, "random") & !areas
+  if (!any(effects)) {
+    return(effects)
+  }
   grouping <- function(term) {
     if (!is.null(term$by)) list(raw_names(blueprint, term$by), length(blueprint$levels[[term$by]]))
   }
   groupings <- lapply(blueprint$terms, grouping)
-  areas <- with_trait(blueprint$terms, "areas")
-  !areas & groupings %in% groupings[with_trait(blueprint$terms, "random") & !areas]
+  !areas & groupings %in% groupings[effects]
 }

@@ -127,9 +127,10 @@ lambda_settings <- function(term, lambda, given, responses) {
   ratios <- c(1, rep_len(term$ratios %||% 1, max(0, NCOL(term$penalty) - 1)))
   names <- c("lambda", paste0("lambda", seq_along(ratios))[-1])
   inputs <- responses %||% NA_character_
-  if (is.na(given) && has_own_lambdas(term)) {
-    lambda <- lambda %o% (term[["structure"]]$diagonal %||% rep(1, length(term$levels)))
+  if (!is.null(term[["structure"]])) {
+    lambda <- lambda %o% term$structure$diagonal
     inputs <- paste0(sprintf("%s: ", responses), rep(term$levels, each = nrow(lambda)))
   }
-  setting_rows(term$label, rep(names, each = length(lambda)), c(lambda) %o% ratios, is.na(given), inputs)
+  names <- rep(names, each = length(lambda))
+  setting_rows(term$label, names, c(lambda) %o% ratios, is.na(given), inputs)
 }

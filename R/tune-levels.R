@@ -25,13 +25,18 @@ has_own_lambdas <- function(term) {
 # wiggles in a level's likelihood, so then the levels keep one.
 tune_levels <- function(source, state, control) {
   ids <- which(state$open & !state$shared & vapply(state$terms, has_own_lambdas, NA))
+  for (t in ids) {
+    even <- list(diagonal = rep(1, length(state$terms[[t]]$levels)), log_det = 0)
+    state$terms[[t]]$structure <- state$terms[[t]][["structure"]] %||% even
+    for (r in seq_along(state$best)) state$best[[r]]$terms[[t]] <- state$terms[[t]]
+  }
   for (round in seq_len(level_rounds[["most"]] * (length(ids) > 0))) {
     found <- lapply(state$terms[ids], choose_levels, state$best, level_sigmas(source, state))
     if (max(vapply(found, `[[`, 0, "moved")) < level_rounds[["edf"]]) break
     for (k in seq_along(ids)) {
       logs <- found[[k]]$logs
       state$lambda[ids[[k]], ] <- state$lambda[ids[[k]], ] * exp(mean(logs))
-      state$terms[[ids[[k]]]]$structure <- list(diagonal = exp(logs - mean(logs)), log_det = 0)
+      state$terms[[ids[[k]]]]$structure$diagonal <- exp(logs - mean(logs))
     }
     state <- with_space(tune_model(source, state, control, "lambda"))
     state$best <- solve_state(source, state, control)
@@ -49,7 +54,7 @@ level_sigmas <- function(source, state) {
 
 # The `logs` of the levels' lambdas over the term's, and the most that they have `moved` an edf.
 choose_levels <- function(term, posteriors, sigmas) {
-  now <- log(term[["structure"]]$diagonal %||% rep(1, length(term$levels)))
+  now <- log(term$structure$diagonal)
   if (!isTRUE(all(sigmas > 0)) || !any(penalty_weights(term) > 0)) {
     return(list(logs = now, moved = 0))
   }

@@ -64,12 +64,15 @@ row_blocks <- function(term, source, state, rows, white) {
   form <- process_forms[[if (is.null(c(term$by, rows$serial))) "either" else "covariance"]]
   if (isTRUE(rows$factored)) form <- process_forms[["columns"]]
   own <- list(multiplier = multiplier, form = form, predictor = predictor_of(term))
-  lapply(term_blocks(term, state, x), function(block) {
-    if (block$term > 0 && !is.null(term[["structure"]])) {
-      own$multiplier <- (multiplier %||% 1) / sqrt(level_ratios(term, rows))
-    }
-    c(block, own)
-  })
+  lapply(term_blocks(term, state, x), function(block) with_levels(c(block, own), term, rows))
+}
+
+# A block of even penalty, whose rows are scaled for their levels' own lambdas.
+with_levels <- function(block, term, rows) {
+  if (block$term > 0 && !is.null(term[["structure"]])) {
+    block$multiplier <- (block$multiplier %||% 1) / sqrt(level_ratios(term, rows))
+  }
+  block
 }
 
 # In the order of `Form` in src/prior/prior.h.
@@ -99,7 +102,8 @@ split_penalised <- function(term, state, fixed, columns, gradient = NULL) {
     }
     term$size <- NROW(phi_penalty(term$basis))
     term$penalty <- check_penalty(phi_penalty(term$basis), term)
-    evenly_penalised(z, if (ncol(z) > term$size) coefficient_weights(term) else penalty_weights(term))
+    all_levels <- ncol(z) > term$size
+    evenly_penalised(z, if (all_levels) coefficient_weights(term) else penalty_weights(term))
   }
   priors <- list(if (length(term$space) == 0) {
     list(kind = "columns", x = scaled(term, NULL))
