@@ -239,7 +239,8 @@ printed_lambdas <- 8
 
 extreme_levels <- function(settings) {
   lambdas <- which(startsWith(settings$parameter, "lambda"))
-  hidden <- lapply(split(lambdas, paste(settings$term, settings$parameter)[lambdas]), function(own) {
+  kinds <- paste(settings$term, settings$parameter)
+  hidden <- lapply(split(lambdas, kinds[lambdas]), function(own) {
     if (length(own) > printed_lambdas) own[order(settings$value[own])][-c(1, length(own))]
   })
   if (any(lengths(hidden) > 0)) settings[-unlist(hidden), ] else settings

@@ -30,7 +30,9 @@ group_variables <- function(fit) {
 effect_names <- function(term) term$basis$effects
 
 # The map from a level's coefficients to those effects, in the inputs' units.
-reported_effects <- function(term) utils::head(phi_units(term$basis)$map, length(effect_names(term)))
+reported_effects <- function(term) {
+  utils::head(phi_units(term$basis)$map, length(effect_names(term)))
+}
 
 # The covariance of one level's effects, in the inputs' units and over sigma^2.
 effect_covariance <- function(term, lambda) {

@@ -102,7 +102,7 @@ listed_links <- function(neighbours) {
 adjacent_links <- function(neighbours) {
   if (is.data.frame(neighbours)) neighbours <- as.matrix(neighbours)
   if (nrow(neighbours) != ncol(neighbours) || is.character(neighbours) || anyNA(neighbours)) {
-    fail("argument", "A matrix of {.arg neighbours} must be square, and hold a number in each cell.")
+    fail("argument", "A matrix of {.arg neighbours} must be square, with a number in each cell.")
   }
   areas <- rownames(neighbours) %||% colnames(neighbours) %||% seq_len(nrow(neighbours))
   locate <- if (isS4(neighbours)) Matrix::which else which
@@ -149,7 +149,7 @@ phi_names.phi_areas <- function(term) paste0(phi_survey(term)$label, term$effect
 #' @export
 phi_evaluate.phi_areas <- function(term, x) matrix(1, NROW(x), length(term$effects))
 
-# The `sd` of a typical area's effect, over sigma, and the `proportion` of its square that is smooth.
+# The `sd` of a typical area's effect, over sigma, and the smooth `proportion` of its square.
 area_settings <- function(term, lambda) {
   variances <- 1 / (lambda * penalty_weights(term))
   c(sd = sqrt(sum(variances)), proportion = variances[[term$size]] / sum(variances))

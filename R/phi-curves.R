@@ -42,7 +42,8 @@ phi_center.phi_curves <- function(term, means) {
   lines <- arrayInd(which(term$kept)[free], lengths(lapply(term$axes, `[[`, "roughness"))) > 1
   slopes <- vapply(term$axes, function(axis) diff(axis$map[c(1, nrow(axis$map)), 2]) / axis$span, 0)
   survey <- phi_survey(term)
-  names <- apply(lines, 1, function(own) paste(survey$input_names[survey$varying][own], collapse = ":"))
+  inputs <- survey$input_names[survey$varying]
+  names <- apply(lines, 1, function(own) paste(inputs[own], collapse = ":"))
   term$effects <- c(ifelse(nzchar(names), names, "height"), "bend")
   term$units <- apply(lines, 1, function(own) prod(slopes[own]))
   term
@@ -63,7 +64,8 @@ least_roughness <- function(term) {
 phi_penalty.phi_curves <- function(term) {
   bends <- term$penalty[curve_order_of(term), , drop = FALSE]
   free <- sum(rowSums(bends) == 0)
-  cbind(diag(1, nrow(bends), free), if (ncol(bends) == 1) sign(bends) else bends / least_roughness(term))
+  bends <- if (ncol(bends) == 1) sign(bends) else bends / least_roughness(term)
+  cbind(diag(1, nrow(bends), free), bends)
 }
 
 #' @export

@@ -64,11 +64,11 @@ row_blocks <- function(term, source, state, rows, white) {
   form <- process_forms[[if (is.null(c(term$by, rows$serial))) "either" else "covariance"]]
   if (isTRUE(rows$factored)) form <- process_forms[["columns"]]
   own <- list(multiplier = multiplier, form = form, predictor = predictor_of(term))
-  lapply(term_blocks(term, state, x), function(block) with_levels(c(block, own), term, rows))
+  lapply(term_blocks(term, state, x), function(block) with_level_ratios(c(block, own), term, rows))
 }
 
 # A block of even penalty, whose rows are scaled for their levels' own lambdas.
-with_levels <- function(block, term, rows) {
+with_level_ratios <- function(block, term, rows) {
   if (block$term > 0 && !is.null(term[["structure"]])) {
     block$multiplier <- (block$multiplier %||% 1) / sqrt(level_ratios(term, rows))
   }

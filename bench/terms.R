@@ -1,5 +1,5 @@
-# Curves by level, random curves and areas: their errors and intervals in simulations, and their cost
-# at scale. Rates are in percent.
+# Curves by level, random curves and areas: their errors and intervals in simulations, and their
+# cost at scale. Rates are in percent.
 
 source("bench/common.R")
 
@@ -11,8 +11,8 @@ lattice <- function(side) {
   list(neighbours = asplit(beside, 1), u = i / side, v = j / side)
 }
 
-# In 200 sets: the error of curves by level, over that of the shared lambda that is nearest the truth
-# and over that of mgcv's separate ones; and their coverage.
+# In 200 sets: the error of curves by level, over that of the shared lambda that is nearest the
+# truth and over that of mgcv's separate ones; and their coverage.
 levels <- function() {
   cases <- list(
     "2 unlike" = list(rows = 150, size = c(1, 0)), "2 alike" = list(rows = 150, size = c(1, 1)),
@@ -54,8 +54,8 @@ draw_subjects <- function(subjects, rows) {
 
 inside <- function(band, truth) 100 * mean(band[, "lwr"] < truth & truth < band[, "upr"])
 
-# In 200 sets: how much 95% bands cover of the curves of known and of new subjects, and how often the
-# 5% test finds random curves that are not there.
+# In 200 sets: how much 95% bands cover of the curves of known and of new subjects, and how often
+# the 5% test finds random curves that are not there.
 subjects <- function() {
   cases <- list("10 of 20" = c(10, 20), "40 of 10" = c(40, 10), "200 of 4" = c(200, 4))
   tabulate_by(cases, function(case) {
