@@ -59,3 +59,16 @@ joint_null_deviance <- function(fit) {
   known <- !is.null(of_totals) && length(fit$blueprints$mean$offsets) == 0
   if (known) of_totals(fit$noise$totals) else NA_real_
 }
+
+# The quantile residuals of new rows, averaged over what is unknown of each of their predictors.
+joint_new_scores <- function(fit, rows) {
+  variances <- joint_variances(fit, rows, integer(), TRUE)
+  family <- link_family(fit$noise)
+  family$cdf <- function(y, mu, weights, dispersion) {
+    joint_average(eta = rows$at$predictors, variances = variances, function(eta) {
+      at <- joint_at(rows, fit$noise, eta)
+      at$family$cdf(y, at$mu, weights, dispersion)
+    })
+  }
+  quantile_residuals(fit, rows, rows$at, family)
+}

@@ -46,11 +46,11 @@ joint_outcome <- function(noise, eta, trials) {
 # Several predictors that vary are averaged over so many even points, with their mirror images.
 average_points <- 256
 
-# The same, averaged over normal predictors with some `variances`.
-average_outcome <- function(noise, eta, variances, trials) {
+# A function of a matrix of predictors, averaged over normal ones with some `variances`.
+joint_average <- function(fun, eta, variances) {
   varying <- which(colSums(variances) > 0)
   if (length(varying) == 0) {
-    return(joint_outcome(noise, eta, trials))
+    return(fun(eta))
   }
   z <- cbind(seq(-average_nodes[["reach"]], average_nodes[["reach"]], average_nodes[["apart"]]))
   chances <- stats::dnorm(z)
@@ -63,9 +63,24 @@ average_outcome <- function(noise, eta, variances, trials) {
   for (j in seq_along(chances)) {
     moved <- eta
     moved[, varying] <- eta[, varying] + sqrt(variances[, varying]) * rep(z[j, ], each = nrow(eta))
-    total <- total + chances[[j]] * joint_outcome(noise, moved, trials)
+    total <- total + chances[[j]] * fun(moved)
   }
   total / sum(chances)
+}
+
+# That average of what a family predicts.
+average_outcome <- function(noise, eta, variances, trials) {
+  joint_average(function(eta) joint_outcome(noise, eta, trials), eta, variances)
+}
+
+# The variance of each predictor that is due to unseen levels, and if `marginal` to the `excluded`
+# terms and any hidden series.
+joint_variances <- function(fit, rows, excluded, marginal) {
+  by_predictor(fit, function(k) {
+    left <- if (marginal) population_variance(fit, 1, rows, excluded, k)$variance else 0
+    series <- (marginal && k == 0) * series_variance(fit$model, 1, rows$carry$left)$variance
+    population_variance(fit, 1, rows, NULL, k)$variance + left + series
+  })
 }
 
 # What a fit predicts at some rows: the `mean`, with a column for each class, and with `sloped` its
@@ -73,12 +88,7 @@ average_outcome <- function(noise, eta, variances, trials) {
 # excluded.
 joint_means <- function(fit, rows, excluded = NULL, sloped = FALSE, marginal = FALSE, trials = 1) {
   eta <- joint_predictors(fit, rows, excluded)
-  rows <- without_unseen(rows, fit, excluded)
-  variances <- by_predictor(fit, function(k) {
-    left <- if (marginal) population_variance(fit, 1, rows, excluded, k)$variance else 0
-    series <- (marginal && k == 0) * series_variance(fit$model, 1, rows$carry$left)$variance
-    population_variance(fit, 1, rows, NULL, k)$variance + left + series
-  })
+  variances <- joint_variances(fit, without_unseen(rows, fit, excluded), excluded, marginal)
   at <- function(eta) average_outcome(fit$noise, eta, variances, trials)
   slopes <- lapply(if (sloped) seq_len(ncol(eta)), function(k) {
     step <- 0 * eta

@@ -26,9 +26,12 @@ new_residuals <- function(fit, newdata, type) {
 # Those of a fit's frame. A z score in a new level allows for that level's unknown effect.
 unseen_residuals <- function(fit, rows, r, type) {
   if (has_link(fit)) suppressWarnings(survey_outcome(rows, fit$blueprints$mean))
+  if (type == "quantile" && has_further(fit)) {
+    return(joint_new_scores(fit, rows))
+  }
   curve <- predict_curve(fit, rows, r, FALSE)
   variance <- rep_len((curve$unseen %||% 0) + series_variance(fit$model, r)$variance, rows$n)
-  if (type != "quantile" || all(variance == 0) || has_classes(fit$noise)) {
+  if (type != "quantile" || all(variance == 0)) {
     return(row_residuals(fit, rows, r, type))
   }
   if (!has_link(fit)) {
