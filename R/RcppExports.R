@@ -165,6 +165,10 @@ cpp_besag_structure <- function(areas, links, lone_mean, several_means) {
     .Call(`_basisreg_cpp_besag_structure`, areas, links, lone_mean, several_means)
 }
 
+cpp_structure_draws <- function(structure, normal) {
+    .Call(`_basisreg_cpp_structure_draws`, structure, normal)
+}
+
 cpp_pattern <- function() {
     .Call(`_basisreg_cpp_pattern`)
 }

@@ -8,7 +8,6 @@
 #   space      the continuous ones that the search may still move; see setting_space()
 #   choice     the discrete one that it may still choose, or `NULL`
 #   ratios     for each penalty after the first, its lambda over the first one's
-#   random     does it count as random: see is_random()?
 #   structure  each level's own lambda over the term's, if chosen: see design-structure.R
 # and, kept in step with the basis by with_basis():
 #   traits     from phi_traits()

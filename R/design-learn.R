@@ -13,10 +13,8 @@ learn_terms <- function(blueprint, rows, lambda, surveys = NULL, check = NULL,
     surveys <- survey_each_predictor(terms[splines], surveys, blueprint)
   }
   open <- is.na(lambda)
-  random <- is_random(blueprint)
   for (t in seq_along(terms)) {
     term <- terms[[t]]
-    term$random <- random[[t]]
     by <- term$by
     term[c("unpenalised", "levels", "local")] <- list(
       !open[[t]] && lambda[[t]] == 0, if (!is.null(by)) blueprint$levels[[by]],

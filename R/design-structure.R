@@ -28,7 +28,10 @@ link_squares <- function(term, coefficients) {
   2 * sum(is_structured(term) * penalty_weights(term) * products %*% structure$entries)
 }
 
-# Each level's lambda over the term's, at some rows.
+# Each level's lambda over the term's, at some rows; 1 in a new level.
 level_ratios <- function(term, rows) {
-  if (is.null(term[["structure"]])) 1 else term$structure$diagonal[rows$by[[term$id]]]
+  if (is.null(term[["structure"]])) {
+    return(1)
+  }
+  replace(term$structure$diagonal[rows$by[[term$id]]], rows$unseen[[term$id]] > 0, 1)
 }

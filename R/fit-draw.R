@@ -79,6 +79,7 @@ draw_coefficients <- function(posterior, normal, prior = FALSE) {
   if (prior) {
     drawn$centre <- drawn$centre * (posterior$penalty == 0)
     drawn$errors <- prior_spread(posterior)[primal] * normal(length(primal))
+    drawn$errors <- with_area_draws(drawn$errors, posterior, normal)
   } else {
     sparse <- posterior$sparse
     drawn$white <- normal(ncol(posterior$root))

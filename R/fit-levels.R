@@ -27,7 +27,7 @@ has_many_levels <- function(term) {
 test_levels <- function(t, source, model, r, posterior, inflation) {
   term <- model$terms[[t]]
   if (keeps_digits(posterior$edf[[t + 1]] / term_size(term), posterior)) {
-    test <- penalty_test(posterior, t, model$n, inflation)
+    test <- penalty_test(posterior, t, model$n, inflation, least = 1)
     if (isTRUE(test[["p"]] < decisive_p * fitted_weight^chosen_count(term))) {
       return(test)
     }
@@ -36,8 +36,9 @@ test_levels <- function(t, source, model, r, posterior, inflation) {
   penalty_test(reference_solver(source, model, t, r)(levels_multiple), t, model$n, inflation)
 }
 
-# The F `statistic` and the `p` value of a term's penalty in one posterior.
-penalty_test <- function(posterior, t, n, inflation) {
+# The F `statistic` and the `p` value of a term's penalty in one posterior. The noise's mean square
+# is at `least` that multiple of sigma^2: where the variances were fitted, so was the noise's.
+penalty_test <- function(posterior, t, n, inflation, least = 0) {
   own <- which(posterior$owner == t)
   places <- match(own, posterior$primal)
   scale <- sqrt(posterior$penalty[own])
@@ -57,6 +58,6 @@ penalty_test <- function(posterior, t, n, inflation) {
   if (!isTRUE(mean > 0 && left > 1 && penalty >= 0)) {
     return(untested)
   }
-  ratio <- penalty / mean / (max(penalised_squares(posterior, n) - part * penalty, 0) / left)
+  ratio <- penalty / mean / max((penalised_squares(posterior, n) - part * penalty) / left, least)
   c(statistic = ratio, p = f_chance(ratio, df, left))
 }

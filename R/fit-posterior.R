@@ -134,7 +134,8 @@ new_level_prior <- function(posterior, term, rows, joint) {
 # The standard deviations, over sigma, of the coefficients of a new level. One that has no prior, as
 # the line of a curve has none, varies as those of the known levels do.
 level_spreads <- function(posterior, term) {
-  penalty <- posterior$lambda[[term$id]] * penalty_weights(term)
+  variance <- mean(1 / (term[["structure"]]$diagonal %||% 1))
+  penalty <- posterior$lambda[[term$id]] * penalty_weights(term) / variance
   known <- matrix(posterior$coefficients[posterior$owner == term$id], term$size)
   ifelse(penalty > 0, 1 / sqrt(penalty), sqrt(rowMeans(known^2)) / posterior$sigma)
 }

@@ -259,6 +259,7 @@ factored_posterior <- function(solved, order, source, terms, lambda, r) {
   ), layout, source, terms, lambda[, r], r)
   if (sparse_size(solved$sparse) > 0) {
     posterior$sparse <- replace(solved$sparse, "columns", list(solved$sparse$columns[place] * kept))
+    posterior <- hold_area_means(posterior)
     few <- length(place) <= dense_columns && !any(with_trait(terms, "random"))
     if (few) posterior <- dense_posterior(posterior)
   }

@@ -72,7 +72,7 @@ random_parts <- function(fit) {
   }
   fixed <- which(!random & !posterior$aliased)
   many <- length(fixed) > most_spanned && !is.null(posterior$sparse) && is.null(fit$chunks)
-  if (many || !is.null(dual %||% posterior$field)) {
+  if (any(many, !is.null(dual %||% posterior$field), with_trait(posterior$terms, "areas"))) {
     plain <- rep(TRUE, sum(posterior$owner == 0))
     alone <- solve_without(tested_source(fit), fit$model, 1, which(!integrated), plain)
     return(list(squares = squares, log_det = posterior_log_det(alone, fit$model)))

@@ -309,6 +309,9 @@ format_tests <- function(x, digits) {
   )
 }
 
+# More degrees of freedom than this are printed as infinite, since no printed digit would differ.
+printed_df <- 1e5
+
 # The table of a summary's plain effects, with any degrees of freedom of their own.
 shown_coefficients <- function(x) {
   table <- x$coefficients[x$unpenalised, , drop = FALSE]
@@ -316,7 +319,8 @@ shown_coefficients <- function(x) {
   if (is.null(df)) {
     return(table)
   }
-  cbind(table[, 1:2, drop = FALSE], df = round(df, 1), table[, 3:4, drop = FALSE])
+  df <- ifelse(df > printed_df, Inf, round(df, 1))
+  cbind(table[, 1:2, drop = FALSE], df = df, table[, 3:4, drop = FALSE])
 }
 
 # R passes these on when it prints a list that holds a fit.

@@ -2,8 +2,8 @@
 #'
 #' How fits with random effects or `correlation` are tested and compared. `vignette("mixed-models")`
 #' has an analysis, and `vignette("accuracy")` the size of the tests and the coverage of intervals.
-#' The random part of a model is its [phi_random()] terms, the curves `by` the group of one, and any
-#' hidden series.
+#' The random part of a model is its [phi_random()] terms and random curves, the curves `by` the
+#' group of one, and any hidden series.
 #'
 #' # Degrees of freedom
 #' Every test and interval has Satterthwaite's degrees of freedom, from the Hessian of the marginal

@@ -89,9 +89,10 @@ listed_links <- function(neighbours) {
   to <- ifelse(named[from], match(given, areas), match(given, c(0, seq_along(areas))) - 1)
   unknown <- which(is.na(to) & !is.na(given))
   if (length(unknown) > 0) {
+    k <- unknown[[1]]
     fail(
-      "argument", "{.arg neighbours} links area {.val {areas[[from[[unknown[[1]]]]]]}} to
-      {.val {given[[unknown[[1]]]]}}, which is none of its {length(areas)} areas.",
+      "argument", "{.arg neighbours} links {.val {areas[[from[[k]]]]}} to {.val {given[[k]]}}.",
+      x = "That is none of its {length(areas)} areas.",
       i = "Numbers are positions in the list, and text names its elements."
     )
   }

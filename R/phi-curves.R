@@ -3,14 +3,17 @@
 # own, and the height is correlated with the others. The smoothest bend is the last of the `effects`
 # that a fit reports, since the variances of the rest follow from its own.
 
-# A call of `phi_smooth()` whose `by` holds ids.
-as_random_curves <- function(term) {
-  if (is.null(term$by)) {
+check_subjects <- function(by) {
+  if (rlang::quo_is_null(by)) {
     fail(
       "argument", "{.code random = TRUE} needs the subjects whose curves vary.",
       i = "Write {.code phi_smooth(x, by = id, random = TRUE)}."
     )
   }
+}
+
+# A call of `phi_smooth()` whose `by` holds ids.
+as_random_curves <- function(term) {
   term[c("class", "name", "ids")] <- list(c("phi_curves", term$class), term$class, TRUE)
   term
 }

@@ -37,6 +37,32 @@
 #' The term needs one response and rows in memory, with no `correlation` or sparse [phi_gp()].
 #' Where the fit finds serial noise instead (see [basisreg-noise]), the term is the ordinary one.
 #'
+#' # Curves by level
+#' With a factor `by`, each level has its own lambda, so a straight level stays straight beside a
+#' wiggly one. The logs of the lambdas are taken to come from one population, whose centre and scale
+#' the data choose, and each level gets its posterior mean. Many small levels so end with nearly one
+#' lambda. [hyperparameters()] lists them, and `print()` shows the least and the greatest of many. A
+#' `lambda` that is given is shared.
+#'
+#' # Random curves
+#' With `random = TRUE`, `by` holds the ids of subjects, and each one's curve is a random departure
+#' from the rest of the model. Its height, its slope and its bends each have a variance, and height
+#' and slope are correlated. `summary()`, [VarCorr()][basisreg-groups] and `ranef()` report the
+#' `height` at the mean of the input, the slope, and the smoothest `bend`, whose root mean square is
+#' 1. The term is a random effect in all that [basisreg-mixed] describes: `exclude` gives the
+#' typical subject, and an unseen subject is predicted with the population's spread. It takes no
+#' `shape`, `max_df` or `adaptive`.
+#'
+#' The five hierarchical models of Pedersen, Miller, Simpson and Ross (2019) are:
+#'
+#' | Model | Terms |
+#' |---|---|
+#' | G, one curve | `phi_smooth(x) + (1 \| g)` |
+#' | GS, and departures of one smoothness | `phi_smooth(x) + phi_smooth(x, by = g, random = TRUE)` |
+#' | GI, and departures of their own | `phi_smooth(x) + phi_smooth(x, by = g) + (1 \| g)` |
+#' | S, curves of one smoothness | `phi_smooth(x, by = g, random = TRUE)` |
+#' | I, curves of their own smoothness | `phi_smooth(x, by = g) + (1 \| g)` |
+#'
 #' # Centring
 #' The term averages to zero over the training rows, as does each level's curve of a factor `by`. So
 #' add that factor to the formula, to give each level its own height. A line or a product of lines
@@ -61,10 +87,13 @@
 #' @param max_df (number or `NULL`) The most effective degrees of freedom, the line's included. With
 #'   a factor `by`, the most for each level on average.
 #' @param interaction (flag) Leave out what a sum of curves of fewer inputs can do?
-#' @param by (factor, character, numeric or `NULL`) A factor gives one curve per level, all with the
-#'   same lambda. A number multiplies the term, which is then its varying coefficient.
+#' @param by (factor, character, numeric or `NULL`) A factor gives one curve per level. A number
+#'   multiplies the term, which is then its varying coefficient.
 #' @param adaptive (flag) May the smoothness vary along the input? It needs one input, and no
 #'   `period` or `shape`.
+#' @param random (flag) Are the curves random effects? `by` then holds ids, of any type.
+#' @references Pedersen, E. J., Miller, D. L., Simpson, G. L. and Ross, N. (2019). Hierarchical
+#'   generalized additive models in ecology: an introduction with mgcv. *PeerJ* 7, e6876.
 #' @inheritSection phi_gauss Holes in the data
 #' @inherit phi_gauss return
 #' @family terms
@@ -72,6 +101,7 @@
 #' fit <- basisreg(Ozone ~ phi_smooth(Temp) + phi_smooth(Wind), airquality)
 #' summary(fit)
 #' basisreg(uptake ~ Type + phi_smooth(conc, by = Type, shape = "increasing"), CO2)
+#' basisreg(weight ~ phi_smooth(Time) + phi_smooth(Time, by = Chick, random = TRUE), ChickWeight)
 #' basisreg(flow ~ phi_smooth(year, adaptive = TRUE), data.frame(year = 1871:1970, flow = c(Nile)))
 #'
 #' air <- data.frame(month = c(cycle(nottem)), fahrenheit = c(nottem))
@@ -79,12 +109,13 @@
 #' @export
 phi_smooth <- function(..., period = NULL, shape = "any", max_df = NULL, interaction = FALSE,
                        by = NULL, adaptive = FALSE, random = FALSE) {
+  if (check_flag(random)) check_subjects(rlang::enquo(by))
   term <- new_phi("phi_smooth", ..., by = {{ by }}, settings = list(
     period = check_period(period), shape = check_shape(shape),
     max_df = if (!is.null(max_df)) check_size(max_df, "max_df"),
     interaction = check_flag(interaction), adaptive = check_flag(adaptive)
   ))
-  if (check_flag(random)) as_random_curves(term) else term
+  if (random) as_random_curves(term) else term
 }
 
 # Check the periods of some inputs.

@@ -16,9 +16,9 @@ level_population <- list(df = 3, mean_scale = 2, scales = c(0.05, 0.5, 1, 1.5, 2
 # most the second number of times. One turn is exact for levels that share no other curve.
 level_rounds <- c(edf = 0.2, most = 3)
 
-# May a term have a lambda for each level? Curves by a random group are alike by their making.
+# May a term have a lambda for each level? Random curves are alike by their making.
 has_own_lambdas <- function(term) {
-  has_trait(term, "spline") && length(term$levels) > 1 && !isTRUE(term[["random"]])
+  has_trait(term, "spline") && length(term$levels) > 1 && !has_trait(term, "random")
 }
 
 # A state whose curves have a lambda for each level. Ties that share their noise would pass for

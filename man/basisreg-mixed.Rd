@@ -6,8 +6,8 @@
 \description{
 How fits with random effects or \code{correlation} are tested and compared. \code{vignette("mixed-models")}
 has an analysis, and \code{vignette("accuracy")} the size of the tests and the coverage of intervals.
-The random part of a model is its \code{\link[=phi_random]{phi_random()}} terms, the curves \code{by} the group of one, and any
-hidden series.
+The random part of a model is its \code{\link[=phi_random]{phi_random()}} terms and random curves, the curves \code{by} the
+group of one, and any hidden series.
 }
 \section{Degrees of freedom}{
 Every test and interval has Satterthwaite's degrees of freedom, from the Hessian of the marginal

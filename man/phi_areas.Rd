@@ -16,7 +16,7 @@ each area's neighbours, such as \code{sf::st_touches()} gives; or an adjacency m
 Matrix, in which any entry but 0 is a link. A link in one direction counts for both.}
 
 \item{by}{(numeric or \code{NULL}) A number that multiplies the term, which is then its coefficient in
-each area.}
+each area. The mean of those varies as that of a part of the map does.}
 }
 \value{
 A term for the formula of \code{\link[=basisreg]{basisreg()}}.

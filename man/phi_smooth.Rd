@@ -30,11 +30,13 @@ a factor \code{by}, the most for each level on average.}
 
 \item{interaction}{(flag) Leave out what a sum of curves of fewer inputs can do?}
 
-\item{by}{(factor, character, numeric or \code{NULL}) A factor gives one curve per level, all with the
-same lambda. A number multiplies the term, which is then its varying coefficient.}
+\item{by}{(factor, character, numeric or \code{NULL}) A factor gives one curve per level. A number
+multiplies the term, which is then its varying coefficient.}
 
 \item{adaptive}{(flag) May the smoothness vary along the input? It needs one input, and no
 \code{period} or \code{shape}.}
+
+\item{random}{(flag) Are the curves random effects? \code{by} then holds ids, of any type.}
 }
 \value{
 A term for the formula of \code{\link[=basisreg]{basisreg()}}.
@@ -79,6 +81,35 @@ The term needs one response and rows in memory, with no \code{correlation} or sp
 Where the fit finds serial noise instead (see \link{basisreg-noise}), the term is the ordinary one.
 }
 
+\section{Curves by level}{
+With a factor \code{by}, each level has its own lambda, so a straight level stays straight beside a
+wiggly one. The logs of the lambdas are taken to come from one population, whose centre and scale
+the data choose, and each level gets its posterior mean. Many small levels so end with nearly one
+lambda. \code{\link[=hyperparameters]{hyperparameters()}} lists them, and \code{print()} shows the least and the greatest of many. A
+\code{lambda} that is given is shared.
+}
+
+\section{Random curves}{
+With \code{random = TRUE}, \code{by} holds the ids of subjects, and each one's curve is a random departure
+from the rest of the model. Its height, its slope and its bends each have a variance, and height
+and slope are correlated. \code{summary()}, \link[=basisreg-groups]{VarCorr()} and \code{ranef()} report the
+\code{height} at the mean of the input, the slope, and the smoothest \code{bend}, whose root mean square is
+\enumerate{
+\item The term is a random effect in all that \link{basisreg-mixed} describes: \code{exclude} gives the
+typical subject, and an unseen subject is predicted with the population's spread. It takes no
+\code{shape}, \code{max_df} or \code{adaptive}.
+}
+
+The five hierarchical models of Pedersen, Miller, Simpson and Ross (2019) are:\tabular{ll}{
+   Model \tab Terms \cr
+   G, one curve \tab \verb{phi_smooth(x) + (1 \| g)} \cr
+   GS, and departures of one smoothness \tab \code{phi_smooth(x) + phi_smooth(x, by = g, random = TRUE)} \cr
+   GI, and departures of their own \tab \verb{phi_smooth(x) + phi_smooth(x, by = g) + (1 \| g)} \cr
+   S, curves of one smoothness \tab \code{phi_smooth(x, by = g, random = TRUE)} \cr
+   I, curves of their own smoothness \tab \verb{phi_smooth(x, by = g) + (1 \| g)} \cr
+}
+}
+
 \section{Centring}{
 The term averages to zero over the training rows, as does each level's curve of a factor \code{by}. So
 add that factor to the formula, to give each level its own height. A line or a product of lines
@@ -109,10 +140,15 @@ left. The band widens in a hole, but not enough if the truth is rough: use \code
 fit <- basisreg(Ozone ~ phi_smooth(Temp) + phi_smooth(Wind), airquality)
 summary(fit)
 basisreg(uptake ~ Type + phi_smooth(conc, by = Type, shape = "increasing"), CO2)
+basisreg(weight ~ phi_smooth(Time) + phi_smooth(Time, by = Chick, random = TRUE), ChickWeight)
 basisreg(flow ~ phi_smooth(year, adaptive = TRUE), data.frame(year = 1871:1970, flow = c(Nile)))
 
 air <- data.frame(month = c(cycle(nottem)), fahrenheit = c(nottem))
 basisreg(fahrenheit ~ phi_smooth(month, period = 12), air)
+}
+\references{
+Pedersen, E. J., Miller, D. L., Simpson, G. L. and Ross, N. (2019). Hierarchical
+generalized additive models in ecology: an introduction with mgcv. \emph{PeerJ} 7, e6876.
 }
 \seealso{
 Other terms: 

@@ -473,6 +473,17 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// cpp_structure_draws
+Eigen::MatrixXd cpp_structure_draws(const Rcpp::List& structure, const Rcpp::NumericVector& normal);
+RcppExport SEXP _basisreg_cpp_structure_draws(SEXP structureSEXP, SEXP normalSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type structure(structureSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type normal(normalSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_structure_draws(structure, normal));
+    return rcpp_result_gen;
+END_RCPP
+}
 // cpp_pattern
 SEXP cpp_pattern();
 RcppExport SEXP _basisreg_cpp_pattern() {
@@ -1232,6 +1243,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_basisreg_cpp_copy", (DL_FUNC) &_basisreg_cpp_copy, 1},
     {"_basisreg_cpp_is_bare", (DL_FUNC) &_basisreg_cpp_is_bare, 1},
     {"_basisreg_cpp_besag_structure", (DL_FUNC) &_basisreg_cpp_besag_structure, 4},
+    {"_basisreg_cpp_structure_draws", (DL_FUNC) &_basisreg_cpp_structure_draws, 2},
     {"_basisreg_cpp_pattern", (DL_FUNC) &_basisreg_cpp_pattern, 0},
     {"_basisreg_cpp_pass", (DL_FUNC) &_basisreg_cpp_pass, 2},
     {"_basisreg_cpp_row_values", (DL_FUNC) &_basisreg_cpp_row_values, 2},

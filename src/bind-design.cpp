@@ -390,6 +390,14 @@ Rcpp::List cpp_besag_structure(int areas, const Rcpp::NumericMatrix& links, doub
                       Named("entries") = found.entries, Named("log_det") = found.log_det);
 }
 
+// [[Rcpp::export(rng = false)]]
+Eigen::MatrixXd cpp_structure_draws(const Rcpp::List& structure,
+                                    const Rcpp::NumericVector& normal) {
+  const auto levels = as_structure(structure);
+  bind::require(bind::matrix(normal).rows() == levels->diagonal.size());
+  return basisreg::structure_draws(*levels, bind::matrix(normal));
+}
+
 // An empty `pattern`.
 // [[Rcpp::export(rng = false)]]
 SEXP cpp_pattern() { return Rcpp::XPtr<SharedGraph>(new SharedGraph()); }

@@ -35,6 +35,10 @@ Vector part_means(const Vector& values, const Indices& parts, const Vector& size
   return out;
 }
 
+std::shared_ptr<const Layout> lay_out_levels(Index levels, const Links& links) {
+  return std::make_shared<Layout>(0, Indices(levels, 1), std::make_shared<Graph>(levels, links));
+}
+
 ArrowFactor factor_structure(const LevelStructure& structure,
                              std::shared_ptr<const Layout> layout) {
   Arrow matrix(std::move(layout));
@@ -54,8 +58,7 @@ LevelStructure besag_structure(Index areas, Links links, double lone_mean, doubl
   const Indices parts = connected_parts(areas, links);
   const Vector ones = Vector::Ones(areas);
   const Vector sizes = part_means(ones, parts, ones);
-  const auto layout =
-      std::make_shared<Layout>(0, Indices(areas, 1), std::make_shared<Graph>(areas, links));
+  const auto layout = lay_out_levels(areas, links);
   Vector degrees = Vector::Zero(areas);
   for (const auto& [a, b] : links) {
     ++degrees[a];
@@ -79,6 +82,13 @@ LevelStructure besag_structure(Index areas, Links links, double lone_mean, doubl
   for (Index k = 0; k < out.entries.size(); ++k) out.entries[k] = -scales[out.links[k].first];
   out.log_det = factor_structure(out, layout).log_det();
   return out;
+}
+
+Matrix structure_draws(const LevelStructure& structure, Matrix normal) {
+  const ArrowFactor factor =
+      factor_structure(structure, lay_out_levels(normal.rows(), structure.links));
+  for (Index j = 0; j < normal.cols(); ++j) normal.col(j) = factor.unwhiten(normal.col(j));
+  return normal;
 }
 
 }  // namespace basisreg

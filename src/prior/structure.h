@@ -24,6 +24,9 @@ struct LevelStructure {
 // 2014). That mean gets the given precision, from a ridge, and a lone area is such a mean.
 LevelStructure besag_structure(Index areas, Links links, double lone_mean, double several_means);
 
+// Columns of standard normals as draws with a structure's precision.
+Matrix structure_draws(const LevelStructure& structure, Matrix normal);
+
 }  // namespace basisreg
 
 #endif
