@@ -58,7 +58,7 @@ phi_areas <- function(area, neighbours, by = NULL) {
 # The names of all `areas`, and the `links` between them: each pair of positions once, in a row.
 read_neighbours <- function(neighbours) {
   if (inherits(neighbours, "listw")) neighbours <- neighbours$neighbours
-  found <- if (is.null(dim(neighbours)) || inherits(neighbours, "sgbp")) {
+  found <- if (length(dim(neighbours)) < 2 || inherits(neighbours, "sgbp")) {
     listed_links(neighbours)
   } else {
     adjacent_links(neighbours)

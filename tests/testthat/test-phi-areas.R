@@ -83,7 +83,7 @@ test_that("every way of giving the neighbours gives one fit", {
   }
   expected <- fitted_with(map$touching)
   forms <- list(
-    positions, lapply(positions, function(own) names[own]), map$touching[, 20:1] > 0,
+    as.array(positions), lapply(positions, function(own) names[own]), map$touching[, 20:1] > 0,
     structure(unname(positions), class = "nb", region.id = names), as.data.frame(map$touching),
     map$touching * upper.tri(map$touching), map$touching + diag(20), map$touching[20:1, 20:1]
   )
