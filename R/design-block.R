@@ -13,6 +13,16 @@ sparse_levels <- 32
 # A `by` term is reckoned to have this many columns per level, in choosing the factor.
 usual_curve_size <- 10
 
+# About how many columns random curves and areas have, each of which meets every shared function.
+border_size <- function(blueprint) {
+  size <- 0
+  for (term in blueprint$terms[with_trait(blueprint$terms, "random")]) {
+    each <- has_trait(term, "spline") * usual_curve_size + has_trait(term, "areas")
+    size <- size + each * length(blueprint$levels[[term$by]])
+  }
+  size
+}
+
 # How many plain columns each term of a formula has, without making them.
 plain_term_sizes <- function(blueprint, frame) {
   coding <- attr(blueprint$plain, "factors")

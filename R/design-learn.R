@@ -6,7 +6,7 @@ learn_terms <- function(blueprint, rows, lambda, surveys = NULL, check = NULL,
   terms <- blueprint$terms
   surveys <- lapply(terms, term_survey, surveys, blueprint, rows)
   splines <- with_trait(terms, "spline")
-  sharers <- sum(splines, blueprint$block$levels)
+  crowd <- list(sharers = sum(splines, blueprint$block$levels), border = border_size(blueprint))
   family <- if (!is.null(blueprint$family)) family_survey(blueprint$family, rows)
   if (any(splines)) {
     surveys <- survey_quantiles(terms[splines], surveys, rows, sweep)
@@ -21,7 +21,7 @@ learn_terms <- function(blueprint, rows, lambda, surveys = NULL, check = NULL,
       !is.null(by) && identical(by, blueprint$block$key)
     )
     survey <- c(
-      surveys[[t]], sharers = if (splines[[t]]) sharers,
+      surveys[[t]], if (splines[[t]]) crowd,
       intercept = rows$intercept & predictor_of(term) == 0, open_lambda = open[[t]], family
     )
     square <- if (is.null(term$multiplier)) 1 else mean(rows$multipliers[[t]]^2)

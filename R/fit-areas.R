@@ -21,7 +21,7 @@ hold_area_means <- function(posterior) {
     # With no intercept to share it, the rows settle the mean.
     if (sum(along^2) * precision * area_means[["whole"]] < 1 / 2) next
     mean <- list(row = 1L + 0L * own, from = own, value = 0 * own + 1 / length(own), rows = 1L)
-    left <- sqrt(sparse_squares(posterior$sparse, mean) / sum(along^2))
+    left <- sqrt(sum(sparse_whiten(posterior$sparse, mean)^2) / sum(along^2))
     image <- cpp_multiply(posterior$root, along) * (1 - left) / sum(along^2)
     posterior$root <- posterior$root - tcrossprod(image, along)
   }

@@ -156,6 +156,10 @@ affordable_knots <- 1.35
 # takes the share twice.
 linked_knots <- 0.7
 
+# Beside this many columns of random curves or areas, a shared function costs as much again. The
+# rows then count for less in the first knots, which keeps the time in proportion to the subjects.
+cheap_border <- 1000
+
 # More knots than this for each distinct value change nothing that the data can show.
 knots_per_value <- 2
 
@@ -168,7 +172,7 @@ phi_learn.phi_smooth <- function(term, x) {
   check_smooth(smooth, survey)
   if (any(smooth[["adaptive"]])) check_adaptive(smooth, survey)
   inputs <- length(survey$varying)
-  rows <- survey$rows / max(1, length(survey$levels))
+  rows <- survey$rows / max(1 + (survey$border %||% 0) / cheap_border, length(survey$levels))
   wanted <- starting_knots[[inputs, "factor"]] * rows^starting_knots[[inputs, "power"]]
   wanted <- wanted * linked_knots^sum(survey$linked, survey$binary & inputs == 1)
   if (inputs == 1) wanted <- max(wanted, affordable_knots * rows^(1 / 3) / survey$sharers)
