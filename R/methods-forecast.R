@@ -67,7 +67,7 @@ frame_times <- function(fit, frame, known, training) {
   }
   # With no time, new rows follow the last of their group.
   last <- if (is.null(group)) max(known$time) else tapply(known$time, known$group, max)
-  if (!is.null(group)) last <- last[match(as.character(group), names(last))]
+  if (!is.null(group)) last <- as.vector(last)[match(as.character(group), names(last))]
   steps <- stats::ave(double(frame$n), group %||% double(frame$n), FUN = seq_along)
   list(time = steps + ifelse(is.na(last), 0, last), group = group)
 }

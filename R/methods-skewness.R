@@ -16,18 +16,21 @@ centred_components <- function(fit, r) {
     return(mixture)
   }
   rows <- weighted_rows(training_rows(fit))
-  scores <- averaged_scores(fit, rows, evaluate_model(mixture, rows, TRUE)$se)
+  held <- components(fit$model, r)
+  errors <- lapply(list(held, mixture), function(mixture) evaluate_model(mixture, rows, TRUE)$se)
+  scores <- averaged_scores(fit, rows, errors[[1]], errors[[2]])
   integrated <- integrated_terms(best$terms, fit$control)
   Map(function(widened, plain) {
     step <- newton_step(plain, rows, scores, integrated)
     widened$coefficients <- widened$coefficients + step$coefficients
     if (!is.null(step$residual)) widened$dual$residual <- widened$dual$residual + step$residual
     widened
-  }, mixture, components(fit$model, r))
+  }, mixture, held)
 }
 
-# Each row's score at the `mode`, and the `change` in its average under some standard errors.
-averaged_scores <- function(fit, rows, se) {
+# Each row's score at the `mode`, and the `change` in its average under standard errors `se`. What
+# the `widened` ones add is doubt about the settings, which is to leave the rows' means as they are.
+averaged_scores <- function(fit, rows, se, widened) {
   at <- rows$at
   family <- link_family(fit$noise, rows$spread)
   score <- function(step) {
@@ -42,7 +45,10 @@ averaged_scores <- function(fit, rows, se) {
   step <- sqrt(predictor_step) * size
   mode <- score(0)
   bend <- suppressWarnings(score(step) + score(-step) - 2 * mode) / step^2
-  change <- bend * pmin(se, unknown_error * size)^2 / 2
+  rise <- suppressWarnings(log(family$mu.eta(at$eta + step) / family$mu.eta(at$eta - step)))
+  variance <- function(se) pmin(se, unknown_error * size)^2
+  added <- variance(widened) - variance(se)
+  change <- (bend * variance(se) - at$weights * at$working * rise / (2 * step) * added) / 2
   cbind(mode = mode, change = ifelse(is.finite(change), change, 0))
 }
 

@@ -98,6 +98,10 @@ block_totals <- function(fit, at, sums, own) {
   unknown <- se > limit
   if (any(unknown)) at[[1]]$errors <- at[[1]]$errors * ifelse(unknown, limit / se, 1)
   se <- pmin(se, limit)
+  if (has_pole(fit)) {
+    reach <- pole_shares[["farther"]] * abs(at[[1]]$mean)
+    at[[1]]$errors <- pmax(pmin(at[[1]]$errors, reach), -reach)
+  }
   mirrored <- function(errors) {
     eta <- Map(function(one, errors) cbind(one$mean + errors, one$mean - errors), at, errors)
     drawn_means(fit, eta, sums$series, sums$trials[own] %||% 1)
@@ -121,9 +125,11 @@ row_spreads <- function(x, chances = rep(1 / ncol(x), ncol(x))) {
   unit * sqrt(c((x / unit)^2 %*% chances))
 }
 
-# Under a link with a pole, such as the inverse, a predictor is unknown if its standard error is
-# this share of its distance from the pole. Draws would then reach it.
-pole_share <- 1 / 5
+# Under a link with a pole, such as the inverse, a predictor is `unknown` if its standard error is
+# this share of its distance from the pole. No draw goes `farther` than this share of the way there.
+pole_shares <- c(unknown = 1 / 3, farther = 0.9)
+
+has_pole <- function(fit) has_link(fit) && is.infinite(link_family(fit$noise)$linkinv(0))
 
 # The most that each row's standard error counts as, where errors could make its mean boundless.
 error_limit <- function(fit, eta, unseen) {
@@ -131,8 +137,8 @@ error_limit <- function(fit, eta, unseen) {
     Inf
   } else if (fit$noise$link == "log") {
     sqrt(unknown_error^2 + unseen)
-  } else if (is.infinite(link_family(fit$noise)$linkinv(0))) {
-    pole_share * abs(eta)
+  } else if (has_pole(fit)) {
+    pole_shares[["unknown"]] * abs(eta)
   } else {
     Inf
   }

@@ -25,6 +25,7 @@
 #' row's standard error on that scale counts as at most 2, a factor of 50 to either side, besides
 #' that of any new level. If such rows hold over a tenth of a total there is a warning, since the
 #' data do not determine it. Leave them out, or use [phi_gp()], whose variance is bounded.
+#' Under an inverse link the same holds of a standard error above a third of the predictor.
 #'
 #' @param fit (`basisreg`) A fit, of any family but Cox's.
 #' @param newdata (data frame, list or `NULL`) The rows. `NULL` gives the training rows.

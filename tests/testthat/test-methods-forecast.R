@@ -99,6 +99,15 @@ test_that("forecasts count time as the fit did", {
   expect_equal(early[3, ], expected[1, ])
 })
 
+test_that("with no time, new rows follow the last of their group", {
+  d <- data.frame(y = c(LakeHuron)[1:50], g = rep(c("a", "b"), c(30, 20)), t = c(1:30, 1:20))
+  new <- data.frame(g = c("b", "a", "b", "c"), t = c(21, 31, 22, 1))
+  expect_equal(
+    predict(basisreg(y ~ 1, d, correlation = ~ 1 | g), new, carry_over = TRUE),
+    predict(basisreg(y ~ 1, d, correlation = ~ t | g), new, carry_over = TRUE)
+  )
+})
+
 test_that("a series that the fit found is forecast too", {
   withr::local_seed(2)
   d <- data.frame(t = 1:200, y = c(arima.sim(list(ar = 0.7), 200)))

@@ -65,6 +65,14 @@ test_that("a total stays sound on a grid that reaches past the data", {
   expect_warning(predict_total(fit, grid[225, ]), class = "basisreg_warning_extrapolation")
 })
 
+test_that("draws stop short of the pole of an inverse link", {
+  fit <- basisreg(dist ~ speed, cars, family = Gamma)
+  new <- data.frame(speed = 0.95 * -coef(fit)[[1]] / coef(fit)[[2]])
+  expect_warning(found <- predict_total(fit, new), class = "basisreg_warning_extrapolation")
+  expect_true(found$conf.low > 0 && found$conf.low < found$estimate)
+  expect_true(found$conf.high > found$estimate && found$conf.high < 10 * predict(fit, new))
+})
+
 test_that("totals are of the mean under classes, extra zeros and skewed noise", {
   d <- survey_rows()
   d$class <- cut(d$y, 3, c("low", "middle", "high"), ordered_result = TRUE)
