@@ -51,6 +51,7 @@ corner of a grid can then have a mean beyond any that was ever seen, and decide 
 row's standard error on that scale counts as at most 2, a factor of 50 to either side, besides
 that of any new level. If such rows hold over a tenth of a total there is a warning, since the
 data do not determine it. Leave them out, or use \code{\link[=phi_gp]{phi_gp()}}, whose variance is bounded.
+Under an inverse link the same holds of a standard error above a third of the predictor.
 }
 
 \examples{
