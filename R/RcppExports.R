@@ -249,6 +249,10 @@ cpp_spline_modes <- function(mass, bending, free, banded) {
     .Call(`_basisreg_cpp_spline_modes`, mass, bending, free, banded)
 }
 
+cpp_surface_sums <- function(axis, x, map, weights, places) {
+    .Call(`_basisreg_cpp_surface_sums`, axis, x, map, weights, places)
+}
+
 cpp_eigen <- function(x) {
     .Call(`_basisreg_cpp_eigen`, x)
 }

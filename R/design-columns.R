@@ -18,7 +18,8 @@ plain_columns <- function(rows) {
 # The inputs of a term that vary in training.
 term_input <- function(term, rows) {
   x <- rows$inputs[[term$id]]
-  if (!is.matrix(x) || length(term$varying) == dim(x)[[2]]) x else x[, term$varying, drop = FALSE]
+  whole <- !is.matrix(x) || length(term$varying) == dim(x)[[2]] || has_trait(term, "signal")
+  if (whole) x else x[, term$varying, drop = FALSE]
 }
 
 # The columns of one of a term's curves, at all rows.

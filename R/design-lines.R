@@ -36,6 +36,8 @@ survey_lines <- function(splines, surveys, blueprint) {
     sizes <- lengths(found)
     several <- as.list(found[sizes > 1])
     several <- several[vapply(several, function(keys) all(keys %in% term$input_names), NA)]
+    by <- c(term$by, term$multiplier)
+    surveys[[term$id]]$absorbed <- if (is.null(by)) has_constant(blueprint) else is_among(by, plain)
     surveys[[term$id]][c("lined", "products", "multiplies")] <- list(
       match(term$input_names, c(found[sizes == 1], recursive = TRUE), 0L) > 0L, several,
       !is.null(term$multiplier) && !any(lined[earlier]) && !is_among(term$multiplier, plain)
@@ -55,7 +57,7 @@ plain_products <- function(blueprint) {
 
 # The sets of a spline's inputs whose products it leaves unpenalised.
 spline_products <- function(term) {
-  if (has_trait(term, "interaction")) {
+  if (has_trait(term, "interaction") || has_trait(term, "signal")) {
     return(list(term$input_names))
   }
   sets <- list()

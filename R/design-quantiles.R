@@ -15,13 +15,15 @@ survey_quantiles <- function(terms, surveys, rows, sweep) {
   tallies <- list()
   for (term in terms) {
     survey <- surveys[[term$id]]
+    pooled <- has_trait(term, "signal")
     for (j in seq_len(ncol(survey$extent))) {
       bins <- if (few) {
-        cpp_tally_each(rows$inputs[[term$id]], j)
+        cpp_tally_each(surveyed_inputs(rows, term$id, pooled), j)
       } else {
         cbind(c(survey$extent[, j], survey$rows))
       }
-      tallies[[length(tallies) + 1]] <- list(term = term$id, input = j, bins = bins)
+      tallies[[length(tallies) + 1]] <-
+        list(term = term$id, input = j, pooled = pooled, bins = bins)
     }
   }
   for (tally in if (few) tallies else cut_crowded(tallies, sweep)) {
@@ -57,7 +59,8 @@ cut_crowded <- function(tallies, sweep) {
 # The tallies of some rows.
 tally_rows <- function(rows, asked) {
   lapply(asked, function(one) {
-    cpp_tally(rows$inputs[[one$term]], one$input, one$bins, tally_bins[["parts"]])
+    x <- surveyed_inputs(rows, one$term, one$pooled)
+    cpp_tally(x, one$input, one$bins, tally_bins[["parts"]])
   })
 }
 

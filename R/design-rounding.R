@@ -25,7 +25,8 @@ undo_rounding <- function(x, rounded) {
 learn_rounding <- function(blueprint, rows) {
   delayedAssign("sample", scatter_rows(rows$n, support_bins))
   for (term in blueprint$terms) {
-    rounded <- if (!takes_factors(term)) column_rounding(rows$inputs[[term$id]], sample)
+    tied <- !takes_factors(term) && !has_trait(term, "signal")
+    rounded <- if (tied) column_rounding(rows$inputs[[term$id]], sample)
     if (!is.null(rounded)) blueprint$terms[[term$id]]$rounded <- rounded
   }
   blueprint

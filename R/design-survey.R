@@ -2,7 +2,7 @@
 
 # What must be known of a term's inputs before it learns. Surveys of chunks merge.
 survey_inputs <- function(term, rows) {
-  x <- rows$inputs[[term$id]]
+  x <- surveyed_inputs(rows, term$id, has_trait(term, "signal"))
   if (takes_factors(term)) {
     weights <- rows$weights %||% rep(1, rows$n)
     return(list(
@@ -13,6 +13,9 @@ survey_inputs <- function(term, rows) {
   }
   c(list(rows = rows$n), cpp_supports(x, support_bins))
 }
+
+# The inputs of one term. A signal's readings are `pooled`, being values of one quantity.
+surveyed_inputs <- function(rows, t, pooled) if (pooled) c(rows$inputs[[t]]) else rows$inputs[[t]]
 
 # The survey of two sets of rows together.
 merge_surveys <- function(a, b) {

@@ -16,7 +16,7 @@ centring_rule <- function(fit, term) {
   blueprint <- fit$blueprints$mean
   # Random effects average to zero by their prior, and splines by their making.
   centred <- any(has_trait(term, "random"), has_trait(term, "spline"), has_trait(term, "empty"))
-  if (centred && !has_trait(term, "areas")) {
+  if (centred && !any(has_trait(term, "areas"), has_trait(term, "uncentred"))) {
     return(NULL)
   }
   if (any(has_trait(term, "linear"), term$unpenalised, is_cox(fit$noise))) {

@@ -7,7 +7,8 @@
 #' Under a `family`, all are on the scale of the link.
 #' Terms are centred as in [summary()] and `predict(type = "terms")`. A term with a numeric `by` is
 #' given as that variable's coefficient, unless `newdata` holds the variable. Where `newdata` lacks
-#' a factor `by`, every level is given.
+#' a factor `by`, every level is given. A [phi_signal()] term is given as its weight function or
+#' surface, along the positions `at`.
 #'
 #' # Derivatives
 #' They are exact, except those of [phi_custom()] and of plain terms, which are differenced. They
@@ -18,7 +19,8 @@
 #' # Differences
 #' A difference includes the plain effect of the factor, and its plain interactions with the term's
 #' own inputs. Other curves by the same factor count at their averages. In any other interaction,
-#' the other variables are at 0, or at their baseline.
+#' the other variables are at 0, or at their baseline. The difference between a signal's functions
+#' has no plain effect.
 #'
 #' # Simultaneous bands
 #' A simultaneous band holds one whole curve, over the rows of the result, with probability `level`.
@@ -43,7 +45,8 @@
 #' @param ... Must be empty.
 #' @param along (string or `NULL`) The variable to differentiate in, where a term has several.
 #' @param reference (value, named list or `NULL`) Measure each curve from its value at this input.
-#'   For a term of several inputs, name those that are to move.
+#'   For a term of several inputs, name those that are to move. Each name must be an input of one
+#'   of the terms.
 #' @param exponentiate (flag) Give the exponentials of the estimates and limits, as for odds ratios
 #'   or hazard ratios? `std.error` stays on the scale of the link.
 #' @return A data frame, which has an [autoplot()][autoplot.basisreg_effects] method: `term`, the
@@ -77,13 +80,23 @@ term_effects <- function(fit, terms = NULL, newdata = NULL, deriv = 0, level = 0
   if (!is.null(newdata)) newdata <- check_data(newdata, "newdata")
   places <- if (is.null(terms)) usual_terms(fit, request) else match_terms(fit, terms, "terms")
   if (length(places) == 0) fail("argument", "There is no term to evaluate.")
-  sites <- lapply(unique(places), effect_sites, fit, newdata, request)
+  effect_table(fit, unique(places), newdata, request)
+}
+
+# The result of term_effects() for the terms at some places. Where it holds the training rows of a
+# term that can be drawn as maps, the term's view keeps the `fit` and its `place` to make those.
+effect_table <- function(fit, places, newdata, request) {
+  sites <- lapply(places, effect_sites, fit, newdata, request)
+  check_reference(request$reference, sites)
   table <- stack_responses(list_responses(fit, function(fit, r) {
     mixture <- components(fit$model, r, TRUE)
     delayedAssign("tempered", components(fit$model, r, TRUE, whole = TRUE))
     stack_effects(sites, lapply(sites, estimate_effect, fit, r, mixture, tempered, request))
   }))
-  views <- lapply(sites, `[[`, "view")
+  views <- Map(function(own, k) {
+    scattered <- is.null(newdata) && length(own$view$along) == 3 && !isTRUE(request$sliced)
+    c(own$view, if (scattered) list(fit = fit, place = k))
+  }, sites, places)
   names(views) <- vapply(sites, `[[`, "", "label")
   request$response <- names(responses(fit)) %||% predictor_label(fit)
   structure(table, class = c("basisreg_effects", "data.frame"), views = views, request = request)
@@ -110,7 +123,10 @@ usual_terms <- function(fit, request) {
     holds(function(term, label) {
       keys <- setdiff(term_keys(fit, label), c(term$by, term$multiplier))
       numeric <- !vapply(fit$frame$columns[keys], is_categorical, NA)
-      names <- c(keys, raw_names(fit$blueprints$mean, keys))
+      names <- c(
+        keys, raw_names(fit$blueprints$mean, keys),
+        if (has_trait(term, "signal")) reading_names(term)
+      )
       request$deriv == 0 || (any(numeric) && all(request$along %in% names))
     })
   )

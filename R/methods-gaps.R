@@ -36,12 +36,13 @@ warn_far <- function(term, rows) {
     return(invisible())
   }
   extent <- phi_survey(term$basis)$extent
-  found <- cpp_ranges(term_input(term, rows))
+  signal <- has_trait(term, "signal")
+  found <- cpp_ranges(if (signal) c(term_input(term, rows)) else term_input(term, rows))
   distance <- pmax(extent[1, ] - found[1, ], found[2, ] - extent[2, ]) / (extent[2, ] - extent[1, ])
   open <- is.na(term$traits[["periods"]] %||% term$traits[["period"]] %||% NA)
   far <- which(open & distance > far_ranges[[if (length(distance) == 1) "curve" else "surface"]])
   if (length(far) > 0) {
-    names <- term$input_names[term$varying][far]
+    names <- if (signal) term$inputs else term$input_names[term$varying][far]
     caution(
       "extrapolation", "{.var {names}} {?is/are} far beyond the data of {.code {term$label}}.",
       x = "Some rows are {big(round(max(distance[far])))} times the training range away.",

@@ -4,23 +4,56 @@
 #            and then those of the second; or the sites, and then their references
 #   curve    which curve each belongs to
 #   table    the inputs to report, and `row`: the place among the rows of each, or `NA`
+#   movable  the inputs that a reference may name
 #   view     for plots: the table's numeric columns `along` and discrete ones `by`; the training
 #            `values` of both; and if a numeric `by` was set to 1, the name of that `coefficient`
 
-# The places along each input of a grid of one input, and of two.
-grid_places <- c(200, 40)
+# The places along each input of a grid of one input, of two, and of a map in a row of them.
+grid_places <- c(200, 40, 30)
 
 # The sites of one term.
 effect_sites <- function(k, fit, newdata, request) {
   label <- term_labels(fit)[[k]]
   term <- phi_term(fit, label)
-  given <- function(key) all(raw_names(fit$blueprints$mean, key) %in% names(newdata))
-  supplied <- Filter(Negate(given), c(term$by, term$multiplier))
-  supplied <- setdiff(union(supplied, if (!is.null(request$difference)) term$by), term$inputs)
+  if (takes_readings(fit, term, newdata)) {
+    return(signal_sites(k, term, fit, newdata, request))
+  }
+  supplied <- supplied_keys(fit, term, newdata, request)
   keys <- setdiff(term_keys(fit, label), supplied)
   scene <- list(fit = fit, used = used_rows(fit))
-  view <- new_view(scene, setdiff(keys, c(term$by, setdiff(term$multiplier, term$inputs))), Inf)
-  at <- if (is.null(newdata)) grid_sites(scene, view, term) else given_sites(fit, keys, newdata)
+  own <- setdiff(keys, c(term$by, setdiff(term$multiplier, term$inputs)))
+  view <- if (!has_trait(term, "signal")) new_view(scene, own, Inf)
+  at <- if (is.null(newdata)) {
+    grid_sites(scene, view, isTRUE(request$sliced))
+  } else {
+    given_sites(fit, keys, newdata)
+  }
+  sites <- level_sites(at, fit, k, term, supplied, request)
+  frame <- sites$frame
+  by <- c(view$by, sites$by)
+  shown <- union(c(view$along, by), intersect(keys, term$multiplier))
+  if (all(!is.null(request$reference), frame$n > 0)) {
+    frame <- with_reference(frame, fit, view, label, request$reference)
+  }
+  c(sites[c("effect", "row", "curve")], list(
+    label = shown_labels(fit, label), movable = c(view$along, view$by),
+    rows = if (frame$n > 0) site_rows(scene, view, term, label, frame, request)
+  ), site_table(scene, frame, sites$row, shown, list(
+    along = view$along, by = by,
+    coefficient = if (any(supplied %in% term$multiplier)) coefficient_label(fit, term)
+  )))
+}
+
+# The keys of a term's `by` whose values do not come from the user's rows.
+supplied_keys <- function(fit, term, newdata, request) {
+  given <- function(key) all(raw_names(fit$blueprints$mean, key) %in% names(newdata))
+  supplied <- Filter(Negate(given), c(term$by, term$multiplier))
+  setdiff(union(supplied, if (!is.null(request$difference)) term$by), term$inputs)
+}
+
+# Some places `at` which a term is evaluated, with those values supplied: the `frame`, `effect`,
+# `row` and `curve`, and any factor that curves are shown `by`.
+level_sites <- function(at, fit, k, term, supplied, request) {
   frame <- at$frame
   for (key in intersect(supplied, term$multiplier)) frame$columns[[key]] <- rep(1, frame$n)
   effect <- centred_effect(fit, k)
@@ -31,22 +64,13 @@ effect_sites <- function(k, fit, newdata, request) {
   }
   if (!is.null(levels)) frame <- with_levels(frame, fit, term$by, levels)
   repeats <- if (is.null(request$difference)) max(1, length(levels)) else 1
-  row <- c(outer(at$row, (seq_len(repeats) - 1) * at$frame$n, "+"))
-  by <- c(view$by, if (is.null(request$difference)) term$by)
-  shown <- union(c(view$along, by), intersect(keys, term$multiplier))
   count <- repeats * at$frame$n
   level <- if (!is.null(term$by)) frame$columns[[term$by]] else double(count)
-  if (all(!is.null(request$reference), count > 0)) {
-    frame <- with_reference(frame, fit, view, label, request$reference)
-  }
-  c(list(
-    label = shown_labels(fit, label), effect = effect, row = row,
-    curve = match(level, level)[seq_len(count)],
-    rows = if (count > 0) site_rows(scene, view, term, label, frame, request)
-  ), site_table(scene, frame, row, shown, list(
-    along = view$along, by = by,
-    coefficient = if (any(supplied %in% term$multiplier)) coefficient_label(fit, term)
-  )))
+  list(
+    frame = frame, effect = effect, by = if (is.null(request$difference)) term$by,
+    row = c(outer(at$row, (seq_len(repeats) - 1) * at$frame$n, "+")),
+    curve = match(level, level)[seq_len(count)]
+  )
 }
 
 # What the curve of a term with a numeric `by` is called.
@@ -55,12 +79,17 @@ coefficient_label <- function(fit, term) {
   paste0("Coefficient of ", term$multiplier, if (plain) ", less its average")
 }
 
-# A term's grid, or its training rows: the `frame`, and the `row` of each site.
-grid_sites <- function(scene, view, term) {
-  if (is.null(view) || length(view$along) > length(grid_places)) {
+# A term's grid, or its training rows: the `frame`, and the `row` of each site. Three inputs have a
+# grid if it is to be `sliced` into maps.
+grid_sites <- function(scene, view, sliced) {
+  if (is.null(view) || length(view$along) > 2 + sliced) {
     return(list(frame = frame_rows(scene$fit$frame, scene$used), row = seq_along(scene$used)))
   }
+  time <- sliced_input(scene$fit$frame$columns[view$along])
   grid <- expand.grid(lapply(stats::setNames(nm = view$along), function(name) {
+    if (identical(name, time)) {
+      return(slice_times(scene_values(scene, name)))
+    }
     domain <- curve_domain(scene, name, scene_values(scene, name))
     count <- grid_places[[length(view$along)]]
     if (length(view$along) == 1) count <- max(count, domain$count)
@@ -89,22 +118,42 @@ with_levels <- function(frame, fit, key, levels) {
   frame
 }
 
-# A frame, followed by its rows with the inputs of a term at a `reference`.
-with_reference <- function(frame, fit, view, label, reference) {
-  inputs <- c(view$along, view$by)
+# The values that a `reference` gives some of a term's inputs, by name. One with no name is for the
+# `usual` input.
+reference_values <- function(reference, inputs, label, usual = inputs) {
   values <- if (is.list(reference) || !is.null(names(reference))) {
     as.list(reference)
   } else {
     list(reference)
   }
-  if (is.null(names(values)) && length(inputs) == length(values)) names(values) <- inputs
-  values <- values[intersect(names(values), inputs)]
-  if (length(values) == 0 || any(lengths(values) != 1) || anyNA(values)) {
+  if (is.null(names(values)) && length(usual) == length(values)) names(values) <- usual
+  values <- values[names(values) %in% inputs]
+  single <- length(values) > 0 && all(lengths(values) == 1) && !anyDuplicated(names(values))
+  if (!single || anyNA(values)) {
     fail(
       "argument", "{.arg reference} must give one value for an input of {.code {label}}.",
-      i = "Where it has several, name them: {.var {inputs}}."
+      i = if (length(inputs) > 0) "Where it has several, name them: {.var {inputs}}."
     )
   }
+  values
+}
+
+# Refuse a `reference` that names an input of none of the terms.
+check_reference <- function(reference, sites) {
+  inputs <- unique(unlist(lapply(sites, `[[`, "movable")))
+  for (name in setdiff(names(reference), inputs)) {
+    meant <- nearest_name(name, inputs, max(2, nchar(name) / 3))
+    fail(
+      "argument", "{.arg reference} names {.val {name}}, which is no input of the terms.",
+      i = if (nzchar(name) && !is.null(meant)) "Did you mean {.var {meant}}?",
+      i = "Name each value after one of {.var {inputs}}."
+    )
+  }
+}
+
+# A frame, followed by its rows with the inputs of a term at a `reference`.
+with_reference <- function(frame, fit, view, label, reference) {
+  values <- reference_values(reference, c(view$along, view$by), label)
   moved <- frame
   for (name in names(values)) {
     value <- conform(values[[name]], prototype(fit$frame$columns[[name]]), name)
@@ -136,11 +185,15 @@ difference_effect <- function(fit, k, levels) {
   )
 }
 
+# The names of some inputs in a table of effects, which has columns of its own.
+column_names <- function(names) {
+  reserved <- c("response", "term", "estimate", "std.error", "conf.low", "conf.high")
+  ifelse(names %in% reserved, paste0(names, ".1"), names)
+}
+
 # The `table` and the `view` of some sites.
 site_table <- function(scene, frame, row, shown, view) {
   columns <- scene$fit$frame$columns
-  reserved <- c("response", "term", "estimate", "std.error", "conf.low", "conf.high")
-  rename <- function(names) ifelse(names %in% reserved, paste0(names, ".1"), names)
   table <- lapply(shown, function(name) {
     value <- (frame$columns[[name]] %||% columns[[name]])[row]
     known <- scene$fit$blueprints$mean$levels[[name]]
@@ -148,10 +201,10 @@ site_table <- function(scene, frame, row, shown, view) {
   })
   rows <- scene$used[scatter_rows(length(scene$used), most_points)]
   values <- lapply(columns[c(view$along, view$by)], `[`, rows)
-  names(values) <- rename(names(values))
-  view[c("along", "by")] <- lapply(view[c("along", "by")], rename)
+  names(values) <- column_names(names(values))
+  view[c("along", "by")] <- lapply(view[c("along", "by")], column_names)
   list(
-    table = as_table(stats::setNames(table, rename(shown)), length(row)),
+    table = as_table(stats::setNames(table, column_names(shown)), length(row)),
     view = c(view, list(values = as_table(values, length(rows))))
   )
 }

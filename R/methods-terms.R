@@ -3,6 +3,7 @@
 #   terms     the places in term_labels() of the terms whose columns count; 0 is the intercept
 #   moved     the phi terms whose averages are added, or with a `sign` of -1 taken away
 #   centred   is its mean over the training rows then taken from it?
+#   single    any signal that is evaluated at single readings: see methods-signal.R
 
 # The labels of all terms, the plain ones first.
 term_labels <- function(fit) {
@@ -59,6 +60,9 @@ effect_evaluator <- function(fit, mixture, effect) {
     }
     posterior$included <- intersect(effect$terms - count_plain(fit), seq_along(posterior$terms))
     posterior$omitted <- !blueprint$assign %in% effect$terms
+    for (term in posterior$terms[effect$single]) {
+      posterior$terms[[term$id]]$basis <- single_reading(term$basis)
+    }
     marginal_posterior(posterior, effect$moved)
   })
   function(rows, se, joint = FALSE) {

@@ -1,5 +1,5 @@
-# A view says how some keys of a model can be drawn: `along` at most two numeric variables, with a
-# curve or a map for each `level` that the discrete variables `by` take together. A scene
+# A view says how some keys of a model can be drawn: `along` at most three numeric variables, with
+# a curve or maps for each `level` that the discrete variables `by` take together. A scene
 # holds the `fit`, and the places in its frame of the rows `used`.
 
 # More rows than this only blacken a plot.
@@ -31,6 +31,24 @@ new_view <- function(scene, keys, most = 2) {
     groups = if (is.null(level)) list(scene$used) else split(scene$used, level[scene$used], TRUE)
   )
 }
+
+# Can a term be drawn as a row of maps, given three inputs? Not one that is a sum of their lines.
+is_mappable <- function(term) !is.null(term) && !takes_factors(term) && !has_trait(term, "signal")
+
+# The name of the one among three variables that a row of maps steps through: the last that is a
+# date, a time or a duration, or else the last. Fewer variables give `NULL`.
+sliced_input <- function(columns) {
+  if (length(columns) == 3) {
+    timed <- vapply(columns, function(value) !is.null(time_unit(prototype(value))), NA)
+    utils::tail(names(columns)[timed | !any(timed)], 1)
+  }
+}
+
+# More maps than this in a row would be too small to read.
+most_slices <- 4
+
+# The values at which those maps are drawn: some that occur, from the first to the last.
+slice_times <- function(values) thin(sort(unique(values)), most_slices)
 
 # Is a variable drawn by level? Numbers that take at most two values are.
 is_discrete <- function(value) {

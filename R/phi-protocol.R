@@ -123,6 +123,8 @@ phi_cells.phi <- function(term) NULL
 #   product     phi_margin() gives the factors of the columns
 #   spline      it has phi_splines(), phi_totals(), phi_center() and phi_refine(); and the numbers
 #               `intervals` between its knots and `periods`, one for each input
+#   signal      it is a spline whose inputs are readings of one quantity, which are surveyed as one;
+#               it has no phi_splines(), and may be `uncentred`
 #   adaptive, adapted   its smoothness may vary; it does, and phi_untrained() undoes that
 #   lines       along which inputs it has an unpenalised line
 #   interaction it has none, but leaves their product unpenalised

@@ -116,6 +116,7 @@ phi_candidates.phi <- function(term) NULL
 #   lined        for each input, does the rest of the model have a line in it?
 #   products     the sets of several inputs whose product the rest of the model has
 #   multiplies   does the term multiply a variable that the rest of the model lacks?
+#   absorbed     would the plain terms take up a constant that is added to the term?
 #   sharers      the number of splines and of sparse levels in the model
 
 #' @rdname new_phi

@@ -16,12 +16,16 @@ ggplot2::autoplot
 #' |---|---|
 #' | One numeric input | The data, the curve and its bands; a colour for each level of any factors |
 #' | One term of two inputs | A map, blank far from the data, with contours of its standard error |
+#' | One term of three inputs | A row of up to four maps, through time |
 #' | A factor of more than 12 levels | Their estimates and intervals, sorted |
 #' | One term of more inputs | The response against its leave-one-out prediction |
+#' | A [phi_signal()] term | Its weight function, or a map of its surface |
 #' | Several terms | A panel for each, centred, with its confidence band and partial residuals |
 #'
 #' A map's colours diverge from zero for a term, and from the mean response for a whole model.
-#' In its own panel, a term of more than two inputs has its contribution along the axis, and a
+#' A row of maps steps through the input that is a date, a time or a duration, or else through the
+#' last. They share one scale of colours, and each shows the rows nearest to it in that input.
+#' In its own panel, a term of more than three inputs has its contribution along the axis, and a
 #' [phi_fourier()] term of a plain number is folded onto one period. A term with a numeric `by` is
 #' drawn as that variable's coefficient. A prediction band follows the
 #' `sigma` formula, and is for the median weight. With Student noise, crosses mark the rows that

@@ -24,6 +24,13 @@ plot_basis <- function(scene) {
 
 # The panels of a term's basis: a slice along each of its first inputs.
 basis_panels <- function(scene, term) {
+  if (has_trait(term, "signal")) {
+    at <- unique(signal_grid(term)$at)
+    columns <- position_columns(term$basis, at)
+    smoothest <- columns[, seq_len(min(ncol(columns), 6)), drop = FALSE]
+    note <- "A signal is shown by the smoothest of its functions of position."
+    return(list(basis_panel(term, new_axis("at"), at, smoothest, Inf, note)))
+  }
   curved <- !has_trait(term, "linear") && !has_trait(term, "empty")
   view <- if (curved) new_view(scene, term$inputs, 100)
   names <- stats::setNames(nm = view$along)
@@ -34,22 +41,26 @@ basis_panels <- function(scene, term) {
     frame <- moved_frame(scene, view, rep(scene$used[[1]], length(x)), values)
     columns <- basis_values(scene, term, frame)
     # A slice misses most of the functions of several inputs, so it shows those that it cuts best.
-    size <- apply(columns, 2, function(column) diff(range(column)))
-    kept <- sort(utils::head(order(-size), if (length(names) > 1) 20 else 200))
-    piece <- rep(seq_along(kept), each = frame$n)
-    list(
-      title = term$label, x = scene_axis(scene, name), y = new_axis("Basis function"),
-      curve = data.frame(
-        x = x[frame$row_names], y = c(columns[, kept]), piece = piece,
-        shade = plot_colours[(piece - 1) %% 6 + 1]
-      ),
-      notes = c(
-        shown_note(length(kept), ncol(columns), paste("functions of", term$label)),
-        if (length(names) > 1) "The other inputs of a term are at their medians.",
-        if (term$infinite) "A Gaussian process is shown by its kernel about some of the rows."
-      )
-    )
+    most <- if (length(names) > 1) 20 else 200
+    basis_panel(term, scene_axis(scene, name), x[frame$row_names], columns, most, c(
+      if (length(names) > 1) "The other inputs of a term are at their medians.",
+      if (term$infinite) "A Gaussian process is shown by its kernel about some of the rows."
+    ))
   })
+}
+
+# A panel of the functions among some `columns` that vary most along `x`.
+basis_panel <- function(term, axis, x, columns, most, notes = NULL) {
+  size <- apply(columns, 2, function(column) diff(range(column)))
+  kept <- sort(utils::head(order(-size), most))
+  piece <- rep(seq_along(kept), each = length(x))
+  list(
+    title = term$label, x = axis, y = new_axis("Basis function"),
+    curve = data.frame(
+      x = x, y = c(columns[, kept]), piece = piece, shade = plot_colours[(piece - 1) %% 6 + 1]
+    ),
+    notes = c(shown_note(length(kept), ncol(columns), paste("functions of", term$label)), notes)
+  )
 }
 
 # The basis of one curve at the rows of a frame.

@@ -3,6 +3,9 @@
 
 # Draw panels of data and fits.
 draw_panels <- function(scene, panels, y_label) {
+  # Rows of maps go first, where no other panel breaks them.
+  sliced <- are_slices(panels)
+  panels <- panels[order(!sliced)]
   panels[[1]]$notes <- c(scene$note, panels[[1]]$notes)
   legends <- unique(unlist(lapply(panels, `[[`, "legend")))
   if (length(legends) > 1) panels <- lapply(panels, qualify_levels)
@@ -22,6 +25,7 @@ draw_panels <- function(scene, panels, y_label) {
     curve_layer(curve, colour) + level_layer(stack_panels(panels, "estimates")) +
     (if (!is.null(colour)) level_scale(levels, legend, c("colour", if (!is.null(fill)) "fill"))) +
     (if (any(points$doubted)) doubt_scale()) +
+    (if (any(sliced)) ggplot2::theme(aspect.ratio = 1)) +
     if (is.null(maps)) legend_below(!is.null(colour))
 }
 
@@ -42,12 +46,12 @@ qualify_levels <- function(panel) {
   panel
 }
 
-# The layer of the data, smaller and fainter the more rows there are.
-point_layer <- function(points, colour = NULL, ink = "grey20") {
+# The layer of the data, smaller and fainter the more rows there are, or in `small` panels.
+point_layer <- function(points, colour = NULL, ink = "grey20", small = FALSE) {
   if (is.null(points)) {
     return(NULL)
   }
-  crowd <- findInterval(max(table(points$panel)), c(300, 2000)) + 1
+  crowd <- if (small) 3 else findInterval(max(table(points$panel)), c(300, 2000)) + 1
   shape <- if (any(points$doubted)) "doubted"
   style <- list(size = c(1.3, 0.9, 0.6)[[crowd]], alpha = c(0.7, 0.45, 0.3)[[crowd]])
   if (is.null(colour)) style$colour <- ink

@@ -3,6 +3,9 @@
 #' Draws a panel for each term of a result of [term_effects()]: a curve with its band and a rug, a
 #' map with contours of its standard error, or an interval for each level. A line marks zero.
 #'
+#' A term of three inputs gets a row of maps, as in [autoplot.basisreg()]. To choose their times,
+#' give [term_effects()] a full grid as `newdata`. An input that has one value there is held fixed.
+#'
 #' @param object,x (`basisreg_effects`) The result, or some of its rows.
 #' @param ... Must be empty.
 #' @return A ggplot; from `plot()`, invisibly.
@@ -22,6 +25,7 @@ autoplot.basisreg_effects <- function(object, ...) {
   panels <- collect_panels(split(object, factor(keys, unique(keys))), function(table) {
     label <- table$term[[1]]
     view <- views[[label]]
+    if (!is.null(view$fit)) table <- sliced_effect(table, view, request)
     response <- table[["response"]][1] %||% request$response
     panels <- effect_panels(table, view, effect_label(request, view, response), request)
     lapply(panels, title_panel, c(table[["response"]][1], if (length(views) > 1) label))
@@ -44,13 +48,33 @@ effect_label <- function(request, view, response) {
   )
 }
 
+# The effect on a grid of maps, for the response and the levels of a table of training rows.
+sliced_effect <- function(table, view, request) {
+  request$reference <- if (is.null(names(request$reference))) {
+    request$reference
+  } else {
+    request$reference[column_names(names(request$reference)) %in% c(view$along, view$by)]
+  }
+  grid <- effect_table(view$fit, view$place, NULL, c(request, sliced = TRUE))
+  for (name in intersect(c("response", view$by), names(table))) {
+    grid <- grid[grid[[name]] %in% table[[name]], ]
+  }
+  grid
+}
+
 # The panels of one term's effect.
 effect_panels <- function(table, view, label, request) {
+  fixed <- Filter(function(name) all(table[[name]] == table[[name]][[1]]), view$along)
+  if (length(fixed) > 0 && length(fixed) < length(view$along)) {
+    view$along <- setdiff(view$along, fixed)
+    title <- toString(unlist(Map(value_title, fixed, table[1, fixed, drop = FALSE])))
+    return(lapply(effect_panels(table, view, label, request), title_panel, title))
+  }
   level <- function(data) {
     if (length(view$by) == 0) factor(NA) else interaction(data[view$by], drop = TRUE, sep = ", ")
   }
   table$.level <- level(table)
-  if (length(view$along) > 2 || length(c(view$along, view$by)) == 0) {
+  if (length(view$along) > 3 || length(c(view$along, view$by)) == 0) {
     fail(
       "plot", "{.code {table$term[[1]]}} has too many inputs to draw.",
       i = "Use {.fn autoplot} on the fit, or name other {.arg terms}."
@@ -62,14 +86,26 @@ effect_panels <- function(table, view, label, request) {
     label <- paste("Log", sub("^R", "r", label))
   }
   once <- table[!duplicated(table$.level), ]
+  levels <- unname(split(table, addNA(table$.level, TRUE)))
   switch(length(view$along) + 1,
     list(ranked_panel(
       once$estimate, once$conf.high - once$estimate, as.character(once$.level), label,
       toString(view$by)
     )),
     list(effect_curves(table, view, label, request, level(view$values))),
-    lapply(unname(split(table, addNA(table$.level, TRUE))), effect_map, view, label)
+    lapply(levels, effect_map, view, label),
+    collect_panels(levels, function(table) effect_slices(table, view, label))
   )
+}
+
+# The row of maps of one level's effect of three numeric variables.
+effect_slices <- function(table, view, label) {
+  name <- sliced_input(table[view$along])
+  times <- sort(unique(table[[name]]))
+  view$along <- setdiff(view$along, name)
+  collect_panels(seq_along(times), function(j) {
+    list(as_slice(effect_map(table[table[[name]] == times[[j]], ], view, label), name, times, j))
+  })
 }
 
 # The panel of an effect of one numeric variable.
@@ -114,4 +150,17 @@ effect_map <- function(table, view, label) {
     title = if (length(view$by) > 0) paste0(toString(view$by), ": ", table$.level[[1]]),
     surface = surface(table$estimate), errors = surface(table$std.error)
   )
+}
+
+# The panels of a fit's signal: its weight function or surface.
+signal_panels <- function(scene, k) {
+  mixture <- components(scene$fit$model, scene$r, TRUE)
+  request <- list(deriv = 0, level = scene$level, simultaneous = FALSE, exponentiate = FALSE)
+  sites <- effect_sites(k, scene$fit, NULL, request)
+  table <- cbind(sites$table, estimate_effect(sites, scene$fit, scene$r, mixture, NULL, request))
+  label <- sites$view$coefficient %||% partial_label(scene)
+  lapply(effect_panels(table, sites$view, label, request), function(panel) {
+    if (!"confidence" %in% scene$bands) panel[c("bands", "errors")] <- NULL
+    title_panel(panel, c(sites$label, sites$view$coefficient))
+  })
 }

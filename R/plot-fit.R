@@ -9,7 +9,9 @@ plot_fit <- function(scene) {
   view <- if (is.null(scene$terms)) whole_view(scene)
   whole <- inherits(fit, "localreg") || (is.null(scene$terms) && length(formula_labels(fit)) <= 1)
   # On the response's scale, one corner can take all of a map's colours. A time has no mean to draw.
-  if (any(all(has_link(fit), length(view$along) == 2), is_cox(fit$noise))) {
+  # A signal is seen through its weights.
+  signal <- with_trait(fit$model$terms, "signal")
+  if (any(all(has_link(fit), length(view$along) > 1), is_cox(fit$noise), signal)) {
     view <- NULL
     whole <- FALSE
   }
@@ -80,7 +82,8 @@ whole_view <- function(scene) {
     inherits(scene$fit, "localreg"), length(mean$terms[1][[1]]$inputs) > 1,
     attr(mean$plain, "order") > 1, length(formula_labels(scene$fit)) == 1
   )
-  view <- new_view(scene, keys, 1 + joined)
+  sliced <- is_mappable(mean$terms[1][[1]]) && length(mean$terms[[1]]$inputs) == 3
+  view <- new_view(scene, keys, 1 + joined + sliced)
   crowded <- length(view$groups) > most_levels && length(formula_labels(scene$fit)) > 1
   if (is.null(view) || crowded) {
     return(NULL)
@@ -145,25 +148,32 @@ shows_new_responses <- function(fit) {
     (has_distribution(fit) && !fit$noise$binary && length(fit$blueprints$mean$offsets) == 0)
 }
 
+# What a term's values are called.
+partial_label <- function(scene) {
+  fit <- scene$fit
+  paste("Partial effect on", if (has_link(fit)) predictor_label(fit) else response_label(scene))
+}
+
 # The panels of one term.
 term_panels <- function(scene, label, mixture) {
   fit <- scene$fit
   k <- match(label, formula_labels(fit))
+  term <- phi_term(fit, label)
+  if (has_trait(term, "signal")) {
+    return(signal_panels(scene, k))
+  }
   evaluate <- function(rows, se) {
     sloped_curve(fit$model, scene$r, mixture, function(mixture) {
       effect_evaluator(fit, mixture, centred_effect(fit, k))(rows, se)
     })
   }
   effect <- evaluate(scene$rows, FALSE)$mean
-  term <- phi_term(fit, label)
   keys <- term_keys(fit, label)
-  varying <- !is.null(term$multiplier) && length(term$inputs) %in% 1:2 &&
-    !is.null(new_view(scene, c(term$inputs, term$by)))
+  most <- 2 + is_mappable(term)
+  varying <- !is.null(term$multiplier) && length(term$inputs) %in% seq_len(most) &&
+    !is.null(new_view(scene, c(term$inputs, term$by), most))
   subject <- list(
-    label = paste(
-      "Partial effect on", if (has_link(fit)) predictor_label(fit) else response_label(scene)
-    ),
-    observed = effect + partial_residuals(scene, predictor_of(term)),
+    label = partial_label(scene), observed = effect + partial_residuals(scene, predictor_of(term)),
     bands = intersect(scene$bands, "confidence"), middle = 0,
     random = k %in% random_places(fit) & length(term$inputs) > 0,
     evaluate = function(frame, bands) {
@@ -182,7 +192,7 @@ term_panels <- function(scene, label, mixture) {
     label <- coefficient_label(fit, term)
     subject[c("label", "observed")] <- list(label, NA * effect)
   }
-  view <- new_view(scene, keys)
+  view <- new_view(scene, keys, most)
   if (!is.null(term$traits[["period"]]) && identical(view$along, term$inputs)) {
     dated <- is.object(fit$frame$columns[[term$inputs]])
     folds <- !dated && input_spans(term) > 2 * term$traits$period

@@ -1,6 +1,6 @@
 # Maps of a function of two variables. Their panels hold the `surface`, the `middle` and the name of
 # its `fill`, the `spread` of what it is compared with, any standard `errors`, and the rows'
-# `sites`.
+# `sites`. One of a row of maps has the number of its `slices`.
 
 # A map is blank further than this share of its axes from every row.
 mapped_reach <- 0.1
@@ -11,8 +11,45 @@ mapped_places <- c(surface = 91, errors = 31)
 # Blue and red of ColorBrewer's RdBu, which stay apart under colour blindness.
 map_colours <- c(low = "#2166AC", mid = "#F7F7F7", high = "#B2182B")
 
-# A panel with the map of one level.
-map_panel <- function(scene, view, subject, i) {
+# The row of maps of one level, of three variables.
+slice_panels <- function(scene, view, subject, i) {
+  name <- sliced_input(scene$fit$frame$columns[view$along])
+  rows <- view$groups[[i]]
+  times <- slice_times(scene_values(scene, name))
+  nearest <- findInterval(scene_values(scene, name, rows), times[-1] - diff(times) / 2) + 1
+  view$along <- setdiff(view$along, name)
+  labels <- restore_type(times, prototype(scene$fit$frame$columns[[name]]))
+  lapply(seq_along(times), function(j) {
+    held <- stats::setNames(list(times[[j]]), name)
+    panel <- map_panel(scene, view, subject, i, held, rows[nearest == j])
+    panel$notes <- paste0("Each map has the rows that are nearest to it in ", name, ".")
+    as_slice(panel, name, labels, j)
+  })
+}
+
+# A map as the one at the jth of some `times`.
+as_slice <- function(panel, name, times, j) {
+  panel$slices <- min(length(times), most_slices)
+  # A small map has room for few ticks.
+  panel$x$breaks <- panel$x$breaks %||% pretty(panel$surface$x, 2)
+  panel$x$labels <- panel$x$labels %||% tick_labels(panel$x$breaks)
+  title_panel(panel, value_title(name, times)[[j]])
+}
+
+# Which panels are in a row of maps?
+are_slices <- function(panels) vapply(panels, function(panel) !is.null(panel[["slices"]]), NA)
+
+# Titles that tell the values of a variable apart.
+value_title <- function(name, values) {
+  for (digits in 3:15) {
+    text <- if (is.object(values)) format(values) else format(values, digits = digits, trim = TRUE)
+    if (!anyDuplicated(text)) break
+  }
+  paste0(name, ": ", text)
+}
+
+# A panel with the map of one level, with any other variable `held`, and the rows that are `marked`.
+map_panel <- function(scene, view, subject, i, held = NULL, marked = view$groups[[i]]) {
   names <- stats::setNames(nm = view$along)
   rows <- view$groups[[i]]
   inputs <- function(rows) do.call(cbind, lapply(names, scene_values, scene = scene, rows = rows))
@@ -21,7 +58,8 @@ map_panel <- function(scene, view, subject, i) {
   mapped <- function(count, part, bands) {
     grid <- expand.grid(lapply(names, function(x) seq(ends[1, x], ends[2, x], length.out = count)))
     near <- which(is_near(as.matrix(grid), sites))
-    frame <- moved_frame(scene, view, rep(rows[[1]], length(near)), grid[near, ])
+    moved <- c(grid[near, ], lapply(held, rep, length(near)))
+    frame <- moved_frame(scene, view, rep(rows[[1]], length(near)), moved)
     values <- subject$evaluate(frame, bands)[[part]]
     z <- replace(rep(NA, nrow(grid)), near[frame$row_names], values)
     data.frame(x = grid[[1]], y = grid[[2]], z = z)
@@ -34,7 +72,7 @@ map_panel <- function(scene, view, subject, i) {
     surface = mapped(mapped_places[["surface"]], "y", NULL), fill = subject$label,
     errors = if (length(band) > 0) mapped(mapped_places[["errors"]], "se", band),
     middle = subject$middle, spread = stats::sd(subject$observed),
-    sites = scene_points(scene, shown[, 1], shown[, 2])[scene$shown %in% rows, ]
+    sites = scene_points(scene, shown[, 1], shown[, 2])[scene$shown %in% marked, ]
   )
 }
 
@@ -68,7 +106,7 @@ map_layers <- function(panels) {
   )
   list(
     ggplot2::geom_contour_filled(mapping, surface, breaks = breaks, na.rm = TRUE),
-    point_layer(stack_panels(panels, "sites"), ink = "grey25"),
+    point_layer(stack_panels(panels, "sites"), ink = "grey25", small = any(are_slices(panels))),
     error_contours(stack_panels(panels, "errors")),
     rlang::exec(
       ggplot2::scale_fill_steps2, paste(strwrap(name, 16), collapse = "\n"), !!!map_colours,

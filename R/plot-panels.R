@@ -117,11 +117,13 @@ has_long_ticks <- function(panels, side) {
   }, NA))
 }
 
-# Wrapped facets, each with its own ticks.
+# Wrapped facets, each with its own ticks, unless all are in rows of maps.
 panel_facet <- function(panels, titles, own_x, free_x) {
+  slices <- unlist(lapply(panels, `[[`, "slices"))
+  shared <- length(slices) == length(panels)
   wrap <- ggplot2::facet_wrap(
     "panel",
-    scales = if (own_x || free_x) "free" else "free_y",
+    ncol = slices[1], scales = if (own_x || free_x) "free" else if (shared) "fixed" else "free_y",
     strip.position = if (own_x) "bottom" else "top",
     labeller = ggplot2::as_labeller(stats::setNames(titles, seq_along(titles)))
   )

@@ -1,4 +1,5 @@
-# A subject, evaluated over a view: steps for levels, curves for one variable, maps for two.
+# A subject, evaluated over a view: steps for levels, curves for one variable, a map for two, and
+# a row of maps for three.
 
 # The panels of a subject.
 view_panels <- function(scene, view, subject) {
@@ -10,7 +11,8 @@ view_panels <- function(scene, view, subject) {
     } else {
       centile_panels(scene, view, subject)
     },
-    collect_panels(seq_along(view$groups), function(i) list(map_panel(scene, view, subject, i)))
+    collect_panels(seq_along(view$groups), function(i) list(map_panel(scene, view, subject, i))),
+    collect_panels(seq_along(view$groups), function(i) slice_panels(scene, view, subject, i))
   )
 }
 

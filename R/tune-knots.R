@@ -67,7 +67,7 @@ knot_needs <- function(source, state, ids) {
   edf <- do.call(pmax.int, lapply(state$best, function(posterior) posterior$edf[-1]))
   probes <- do.call(c, lapply(terms[ids], spline_probes, source$n))
   predictors <- term_predictors(terms)[vapply(probes, `[[`, 0, "term")]
-  found <- lapply(seq_along(state$best), function(r) {
+  found <- lapply(if (length(probes) > 0) seq_along(state$best), function(r) {
     parts <- lapply(split(probes, predictors), propose_knots, r, source, state)
     do.call(cbind, parts)[, order(order(predictors)), drop = FALSE]
   })
@@ -75,7 +75,7 @@ knot_needs <- function(source, state, ids) {
     share <- knot_need[["share"]] * filled_share^(length(terms[[t]]$varying) - 1)
     crowded <- edf[[t]] > share * term_size(terms[[t]])
     own <- vapply(probes, `[[`, 0, "term") == t
-    free <- is.null(terms[[t]]$traits[["max_df"]]) && state$open[[t]]
+    free <- is.null(terms[[t]]$traits[["max_df"]]) && state$open[[t]] && any(own)
     list(
       term = t, crowded = crowded, cover = 0 * terms[[t]]$traits$intervals,
       patterns = if (free) clear_patterns(probes[own], found[[1]][, own, drop = FALSE], source$n)
@@ -97,7 +97,7 @@ knot_needs <- function(source, state, ids) {
   needs
 }
 
-# The probes of a spline: along each input, and over the plane of two.
+# The probes of a spline: along each input, and over the plane of two. A signal has none.
 spline_probes <- function(term, n) {
   survey <- phi_survey(term$basis)
   periods <- term$traits$periods

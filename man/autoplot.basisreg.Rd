@@ -65,14 +65,18 @@ What \code{type = "fit"} shows depends on the formula. Inputs are on their raw s
    Model \tab Plot \cr
    One numeric input \tab The data, the curve and its bands; a colour for each level of any factors \cr
    One term of two inputs \tab A map, blank far from the data, with contours of its standard error \cr
+   One term of three inputs \tab A row of up to four maps, through time \cr
    A factor of more than 12 levels \tab Their estimates and intervals, sorted \cr
    One term of more inputs \tab The response against its leave-one-out prediction \cr
+   A \code{\link[=phi_signal]{phi_signal()}} term \tab Its weight function, or a map of its surface \cr
    Several terms \tab A panel for each, centred, with its confidence band and partial residuals \cr
 }
 
 
 A map's colours diverge from zero for a term, and from the mean response for a whole model.
-In its own panel, a term of more than two inputs has its contribution along the axis, and a
+A row of maps steps through the input that is a date, a time or a duration, or else through the
+last. They share one scale of colours, and each shows the rows nearest to it in that input.
+In its own panel, a term of more than three inputs has its contribution along the axis, and a
 \code{\link[=phi_fourier]{phi_fourier()}} term of a plain number is folded onto one period. A term with a numeric \code{by} is
 drawn as that variable's coefficient. A prediction band follows the
 \code{sigma} formula, and is for the median weight. With Student noise, crosses mark the rows that

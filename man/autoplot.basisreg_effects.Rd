@@ -21,6 +21,10 @@ A ggplot; from \code{plot()}, invisibly.
 Draws a panel for each term of a result of \code{\link[=term_effects]{term_effects()}}: a curve with its band and a rug, a
 map with contours of its standard error, or an interval for each level. A line marks zero.
 }
+\details{
+A term of three inputs gets a row of maps, as in \code{\link[=autoplot.basisreg]{autoplot.basisreg()}}. To choose their times,
+give \code{\link[=term_effects]{term_effects()}} a full grid as \code{newdata}. An input that has one value there is held fixed.
+}
 \examples{
 fit <- basisreg(log(Ozone) ~ phi_smooth(Temp) + phi_smooth(Wind), airquality)
 autoplot(term_effects(fit, deriv = 1, simultaneous = TRUE))

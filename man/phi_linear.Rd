@@ -40,6 +40,7 @@ Other terms:
 \code{\link{phi_net}()},
 \code{\link{phi_poly}()},
 \code{\link{phi_random}()},
+\code{\link{phi_signal}()},
 \code{\link{phi_smooth}()}
 }
 \concept{terms}

@@ -65,6 +65,7 @@ Other terms:
 \code{\link{phi_linear}()},
 \code{\link{phi_net}()},
 \code{\link{phi_poly}()},
+\code{\link{phi_signal}()},
 \code{\link{phi_smooth}()}
 }
 \concept{terms}

@@ -160,6 +160,7 @@ Other terms:
 \code{\link{phi_linear}()},
 \code{\link{phi_net}()},
 \code{\link{phi_poly}()},
-\code{\link{phi_random}()}
+\code{\link{phi_random}()},
+\code{\link{phi_signal}()}
 }
 \concept{terms}

@@ -41,7 +41,8 @@ second's.}
 \item{along}{(string or \code{NULL}) The variable to differentiate in, where a term has several.}
 
 \item{reference}{(value, named list or \code{NULL}) Measure each curve from its value at this input.
-For a term of several inputs, name those that are to move.}
+For a term of several inputs, name those that are to move. Each name must be an input of one
+of the terms.}
 
 \item{exponentiate}{(flag) Give the exponentials of the estimates and limits, as for odds ratios
 or hazard ratios? \code{std.error} stays on the scale of the link.}
@@ -59,7 +60,8 @@ the curves of two groups differ.
 Under a \code{family}, all are on the scale of the link.
 Terms are centred as in \code{\link[=summary]{summary()}} and \code{predict(type = "terms")}. A term with a numeric \code{by} is
 given as that variable's coefficient, unless \code{newdata} holds the variable. Where \code{newdata} lacks
-a factor \code{by}, every level is given.
+a factor \code{by}, every level is given. A \code{\link[=phi_signal]{phi_signal()}} term is given as its weight function or
+surface, along the positions \code{at}.
 }
 
 \section{Derivatives}{
@@ -72,7 +74,8 @@ and none for \code{"exponential"}.
 \section{Differences}{
 A difference includes the plain effect of the factor, and its plain interactions with the term's
 own inputs. Other curves by the same factor count at their averages. In any other interaction,
-the other variables are at 0, or at their baseline.
+the other variables are at 0, or at their baseline. The difference between a signal's functions
+has no plain effect.
 }
 
 \section{Simultaneous bands}{

@@ -717,6 +717,20 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// cpp_surface_sums
+Rcpp::NumericMatrix cpp_surface_sums(SEXP axis, const Rcpp::NumericVector& x, const Rcpp::NumericVector& map, const Rcpp::NumericVector& weights, const Rcpp::IntegerMatrix& places);
+RcppExport SEXP _basisreg_cpp_surface_sums(SEXP axisSEXP, SEXP xSEXP, SEXP mapSEXP, SEXP weightsSEXP, SEXP placesSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type axis(axisSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type x(xSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type map(mapSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type weights(weightsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::IntegerMatrix& >::type places(placesSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_surface_sums(axis, x, map, weights, places));
+    return rcpp_result_gen;
+END_RCPP
+}
 // cpp_eigen
 Rcpp::List cpp_eigen(const Rcpp::NumericVector& x);
 RcppExport SEXP _basisreg_cpp_eigen(SEXP xSEXP) {
@@ -1264,6 +1278,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_basisreg_cpp_spline_map", (DL_FUNC) &_basisreg_cpp_spline_map, 3},
     {"_basisreg_cpp_spline_line", (DL_FUNC) &_basisreg_cpp_spline_line, 3},
     {"_basisreg_cpp_spline_modes", (DL_FUNC) &_basisreg_cpp_spline_modes, 4},
+    {"_basisreg_cpp_surface_sums", (DL_FUNC) &_basisreg_cpp_surface_sums, 5},
     {"_basisreg_cpp_eigen", (DL_FUNC) &_basisreg_cpp_eigen, 1},
     {"_basisreg_cpp_posteriors", (DL_FUNC) &_basisreg_cpp_posteriors, 5},
     {"_basisreg_cpp_indexed_product", (DL_FUNC) &_basisreg_cpp_indexed_product, 3},

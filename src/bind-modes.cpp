@@ -206,6 +206,43 @@ Rcpp::List cpp_spline_modes(const Rcpp::NumericVector& mass, const Rcpp::Numeric
                             Named("roughness") = Vector(modes.roughness.tail(kept)));
 }
 
+// The columns of a signal's surface. For each row of `places`, the sums over the columns of `x` of
+// a function of the reading, from the `map`, times one of its position, from the `weights`.
+// [[Rcpp::export(rng = false)]]
+Rcpp::NumericMatrix cpp_surface_sums(SEXP axis, const Rcpp::NumericVector& x,
+                                     const Rcpp::NumericVector& map,
+                                     const Rcpp::NumericVector& weights,
+                                     const Rcpp::IntegerMatrix& places) {
+  const basisreg::Spline spline(bind::vector(bind::field(axis, "knots")),
+                                bind::number(axis, "origin"), bind::number(axis, "span"), false);
+  const auto readings = bind::matrix(x);
+  const auto across = bind::matrix(map);
+  const auto along = bind::matrix(weights);
+  bind::require(across.rows() == spline.size() && along.rows() == readings.cols() &&
+                places.ncol() == 2);
+  for (int c = 0; c < places.nrow(); ++c) {
+    bind::require(places(c, 0) > 0 && places(c, 0) <= across.cols() && places(c, 1) > 0 &&
+                  places(c, 1) <= along.cols());
+  }
+  constexpr Index kRowsPerCheck = 1024;
+  bind::Result out(readings.rows(), places.nrow());
+  Matrix totals(spline.size(), along.cols());
+  for (Index i = 0; i < readings.rows(); ++i) {
+    if ((i + 1) % kRowsPerCheck == 0) Rcpp::checkUserInterrupt();
+    totals.setZero();
+    for (Index j = 0; j < readings.cols(); ++j) {
+      double position = 0;
+      const Index k = spline.locate(readings(i, j), position);
+      const basisreg::Four values = spline.values(k, position);
+      for (Index m = 0; m < along.cols(); ++m) totals.col(m).segment<4>(k) += along(j, m) * values;
+    }
+    for (int c = 0; c < places.nrow(); ++c) {
+      out.values(i, c) = across.col(places(c, 0) - 1).dot(totals.col(places(c, 1) - 1));
+    }
+  }
+  return out.object;
+}
+
 // As eigen() of a symmetric matrix, whose method takes twice as long on clustered values.
 // [[Rcpp::export(rng = false)]]
 Rcpp::List cpp_eigen(const Rcpp::NumericVector& x) {

@@ -145,3 +145,12 @@ test_that("what cannot be evaluated is refused by name", {
   rough <- basisreg(y ~ phi_gp(x, kernel = "exponential"), d)
   expect_refused(term_effects(rough, deriv = 1), "no derivatives")
 })
+
+test_that("every name in a reference must be an input of some term", {
+  fit <- basisreg(mpg ~ phi_poly(wt, hp, degree = 2) + phi_poly(qsec, 2), mtcars)
+  at <- data.frame(wt = 3, hp = 100, qsec = 18)
+  expect_close(term_effects(fit, newdata = at, reference = as.list(at))$estimate, c(0, 0))
+  expect_refused(term_effects(fit, 1, at, reference = c(wt = 3, hpp = 90)), "Did you mean `hp`")
+  expect_refused(term_effects(fit, 1, at, reference = list(wt = 3, 90)), "no input")
+  expect_refused(term_effects(fit, 1, at, reference = c(wt = 3, wt = 4)), "one value")
+})
