@@ -72,6 +72,9 @@ read_group <- function(group, within, read, scope, mapped = FALSE) {
   replace(found, "shown", shown)
 }
 
+# The key of areas starts so.
+area_mark <- "(area)"
+
 # The key of a group of so many `parts`, which may lie `within` a factor.
 group_key <- function(shown, within, parts, mapped) {
   if (mapped && !is.null(within)) {
@@ -81,7 +84,7 @@ group_key <- function(shown, within, parts, mapped) {
     )
   }
   key <- paste(c(shown, if (!is.null(within)) rlang::as_label(within)), collapse = ":")
-  if (mapped) paste0("area(", key, ")") else if (parts == 1) paste0("factor(", key, ")") else key
+  if (mapped) paste0(area_mark, key) else if (parts == 1) paste0("factor(", key, ")") else key
 }
 
 # Each row's `level` in a group, which is 1 where it is new. Any `unseen` numbers the new ones.

@@ -187,6 +187,7 @@ difference_effect <- function(fit, k, levels) {
 
 # The names of some inputs in a table of effects, which has columns of its own.
 column_names <- function(names) {
+  names <- sub(area_mark, "", names, fixed = TRUE)
   reserved <- c("response", "term", "estimate", "std.error", "conf.low", "conf.high")
   ifelse(names %in% reserved, paste0(names, ".1"), names)
 }

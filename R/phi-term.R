@@ -118,6 +118,7 @@ phi_candidates.phi <- function(term) NULL
 #   multiplies   does the term multiply a variable that the rest of the model lacks?
 #   absorbed     would the plain terms take up a constant that is added to the term?
 #   sharers      the number of splines and of sparse levels in the model
+#   border       about how many columns its random curves and areas have
 
 #' @rdname new_phi
 #' @export

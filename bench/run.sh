@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs the package and its peers, and runs the studies: all of them, or those named.
 # Usage: bash bench/run.sh [analyses] [speed] [scale] [accuracy] [calibration] [inference] [smooth]
-#   [families] [groups] [mixed] [responses] [fine] [defaults]
+#   [families] [groups] [mixed] [responses] [terms] [totals] [fields] [fine] [defaults]
 #
 # Run it with nothing else running. `analyses`, `groups` and `speed` run once under each BLAS that
 # Debian's alternatives know of, or else under R's own. Parts of `accuracy` and `fine` need the public
@@ -11,7 +11,7 @@ cd "$(dirname "$0")/.."
 
 R_LIBS=$(Rscript -e 'source("tools/install.R")' \
   -e 'peers <- c("MASS", "callr", "fields", "GpGp", "glmnet", "lme4", "mgcv", "nnet", "scam")' \
-  -e 'install_dependencies(c(peers, "AER", "gamair", "glmmTMB", "mlmRev", "modeldata"))' \
+  -e 'install_dependencies(c(peers, "AER", "gamair", "glmmTMB", "mlmRev", "modeldata", "spData"))' \
   -e 'install_package()' -e 'cat("\n", Sys.getenv("R_LIBS"), sep = "")' | tail -n 1)
 export R_LIBS
 
@@ -19,7 +19,7 @@ studies=("$@")
 ((${#studies[@]} > 0)) ||
   studies=(
     analyses speed scale accuracy calibration inference smooth families groups mixed responses
-    fine defaults
+    terms totals fields fine defaults
   )
 for study in "${studies[@]}"; do
   builds=(/usr/lib/*/{blas,openblas-pthread}/libblas.so.3)

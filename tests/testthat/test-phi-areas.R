@@ -52,6 +52,9 @@ test_that("areas are the BYM2 model, at the mode of its settings", {
   expect_close(criteria(fit)[["reml"]], exact$reml, 1e-4)
   expect_close(vcov(fit)[1:2, 1:2], exact$trend, 2e-3)
   expect_lt(test_terms(fit)$p.value[[2]], 1e-6)
+  effects <- term_effects(fit, "area")
+  expect_identical(as.character(effects$area), rownames(map$touching))
+  expect_close(effects$estimate, exact$mean - mean(exact$mean[map$d$place]), 1e-3)
 })
 
 test_that("counts in areas have the mode that their penalty gives", {
