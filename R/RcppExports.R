@@ -229,8 +229,16 @@ cpp_field_slopes <- function(field, neighbours, columns) {
     .Call(`_basisreg_cpp_field_slopes`, field, neighbours, columns)
 }
 
-cpp_krige <- function(field, columns, points, size, spread) {
-    .Call(`_basisreg_cpp_krige`, field, columns, points, size, spread)
+cpp_krige <- function(field, columns, targets, size, spread) {
+    .Call(`_basisreg_cpp_krige`, field, columns, targets, size, spread)
+}
+
+cpp_kriging_weights <- function(field, targets, size, spread_out, spread) {
+    .Call(`_basisreg_cpp_kriging_weights`, field, targets, size, spread_out, spread)
+}
+
+cpp_kernel_slope <- function(first, second, shape, input, order) {
+    .Call(`_basisreg_cpp_kernel_slope`, first, second, shape, input, order)
 }
 
 cpp_spline_knots <- function(quantiles, intervals, period, rank_share) {

@@ -24,6 +24,9 @@ term_input <- function(term, rows) {
 
 # The columns of one of a term's curves, at all rows.
 curve_columns <- function(term, rows) {
+  if (is_sited(term)) {
+    return(site_columns(term, rows))
+  }
   columns <- basis_columns(term, term_input(term, rows), rows)
   count <- dim(columns)[[2]]
   if (count != term$size) {
@@ -50,7 +53,7 @@ compact_columns <- function(term, rows) {
 
 # Give each level of a term's `by` its own copy of some columns.
 split_by_level <- function(columns, term, level) {
-  if (is.null(level)) {
+  if (is.null(level) || is_sited(term)) {
     return(columns)
   }
   size <- as.double(ncol(columns)) * length(term$levels)
@@ -58,7 +61,9 @@ split_by_level <- function(columns, term, level) {
 }
 
 # The number of columns of a term.
-term_size <- function(term) term$size * max(1, length(term$levels))
+term_size <- function(term) {
+  if (is.null(term$levels) || is_sited(term)) term$size else term$size * length(term$levels)
+}
 
 # The number of columns that `compact_columns()` gives.
 compact_size <- function(term) {

@@ -21,9 +21,6 @@ check_joint <- function(blueprint, control) {
     refuse("A hidden series", "Give the time a curve, or the groups a random effect.")
   }
   for (term in blueprint$terms) {
-    if (identical(term$traits[["field"]], "given")) {
-      refuse("A sparse process", "Give it a {.arg rank}.")
-    }
     if (!is.null(term$traits[["trained"]])) {
       refuse(term$label, "Use {.fn phi_smooth} or {.fn phi_gp}.")
     }

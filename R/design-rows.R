@@ -12,7 +12,9 @@
 # each row there.
 
 # Does each row meet only a few of a term's functions?
-is_sparse <- function(term) has_trait(term, "spline") || has_trait(term, "random")
+is_sparse <- function(term) {
+  has_trait(term, "spline") || has_trait(term, "random") || is_sited(term)
+}
 
 # Can a term join the plain columns of the mean?
 is_plain_term <- function(term) {
@@ -25,9 +27,10 @@ row_plan <- function(source, terms, special = logical(length(terms))) {
   keys <- source$block$key[length(levels)]
   merged <- logical(length(terms))
   for (term in terms) {
-    if (!is.null(term$by) && !term$by %in% keys) {
-      keys <- c(keys, term$by)
-      levels <- c(levels, length(term$levels))
+    group <- term_group(term)
+    if (!is.null(group) && !group$key %in% keys) {
+      keys <- c(keys, group$key)
+      levels <- c(levels, group$levels)
     }
     merged[[term$id]] <- is_plain_term(term)
   }
@@ -109,9 +112,9 @@ row_design <- function(rows, plan, blocks_of = function(term) list(settled_block
     } else {
       blocks_of(term)
     }
-    if (!is.null(term$by) && term$by %in% plan$keys) {
-      group <- match(term$by, plan$keys)
-      groups[[group]] <- list(level = rows$by[[term$id]], levels = length(term$levels))
+    group <- match(term_group(term)$key, plan$keys)
+    if (isTRUE(group > 0)) {
+      groups[[group]] <- term_group(term, rows)
       own <- lapply(own, c, group = group)
     }
     blocks <- c(blocks, own)
@@ -144,6 +147,11 @@ settled_block <- function(term, rows, space = NULL) {
   block$structure <- term_structure(term)
   block$structured <- term$traits[["structured"]]
   block$predictor <- predictor_of(term)
+  if (is_sited(term)) {
+    block$markov_settings <- settable("width", log(term$basis$width))
+    block$multiplier <- rows$multipliers[[term$id]]
+    return(c(block, list(markov = site_prior(term$basis))))
+  }
   splines <- raw_functions(term)
   if (is.null(splines)) {
     check_matrix_size(rows$n, term$size, "Use {.fn phi_smooth}, whose columns are never formed.")
@@ -167,6 +175,7 @@ coefficient_order <- function(source, plan) {
 raw_key <- function(plan) {
   lapply(plan$terms, function(term) {
     if (has_trait(term, "random")) term$basis[c("loadings", "setting")] <- NULL
+    if (is_sited(term)) term$basis <- term_group(term)$key
     c(term[c("basis", "unpenalised")], joined = plan$joined[term$id])
   })
 }

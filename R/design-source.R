@@ -20,6 +20,7 @@
 #   excess          how many times that a choice of settings is to take it to be, or `NULL`
 #   usual_weight    the weight whose noise a search starts from; a family's weights have any units
 #   dropped, zeroed the terms that are left out; and does reduce() give some columns as zeros?
+#   tolerance       a gain that its searches need not seek, or `NULL`
 #   rounding        for each response, a sum of squares below which all is rounding error
 
 # The source for rows in memory.
@@ -78,7 +79,7 @@ least_dual_columns <- 256
 
 # Does a model itself say how rows share their noise, as one of random effects alone does?
 models_ties <- function(terms, rows) {
-  is_correlated(rows) || isTRUE(rows$factored) ||
+  is_correlated(rows) || (isTRUE(rows$factored) && is.null(rows$may_tie)) ||
     (length(terms) > 0 && all(with_trait(terms, "random")))
 }
 

@@ -5,7 +5,9 @@
 term_structure <- function(term) term[["structure"]] %||% term$traits[["structure"]]
 
 # Is the prior of a term's coefficients more than a weight on each?
-is_dependent <- function(term) has_trait(term, "markov") || has_trait(term, "areas")
+is_dependent <- function(term) {
+  has_trait(term, "markov") || has_trait(term, "areas") || is_sited(term)
+}
 
 # Which of a curve's columns have the structure?
 is_structured <- function(term) seq_len(term$size) > (term$traits[["structured"]] %||% 0)

@@ -273,23 +273,21 @@ fit_declared <- function(blueprints, frame, control) {
   frame$series <- NULL
   parts <- lapply(blueprints[-1], function(part) prepare_fit(part, frame, fit_control(part$terms)))
   # This refuses a field that was asked for.
-  for (name in names(parts)) choose_field(parts[[name]], sprintf("being in `%s`", name))
+  for (name in names(parts)) with_fields(parts[[name]], sprintf("being in `%s`", name))
   blueprints[] <- lapply(c(list(mean), parts), `[[`, "blueprint")
-  fitted <- if (!is_linked(mean$rows)) {
-    fit_unlinked(mean, parts)
-  } else if (is.null(mean$pilot)) {
+  fitted <- if (is_linked(mean$rows)) {
     fit_linked_rows(mean$rows, mean$terms, mean$control, parts$sigma)
   } else {
-    fit_hidden_field(mean, parts$sigma)
+    fit_unlinked(mean, parts)
   }
-  new_fit(fitted[names(fitted) != "response"], blueprints, frame, mean$control)
+  new_fit(fitted, blueprints, frame, mean$control)
 }
 
-# A prepared model of the mean, with any hidden series, and the `pilot` of any field.
+# A prepared model of the mean, with any hidden series or fields.
 prepare_mean <- function(blueprint, frame, control) {
   mean <- with_series(prepare_response(blueprint, frame, control), frame)
-  others <- if (!is.null(control$correlation)) "`correlation`"
-  pilot <- if (!is_joint(mean$blueprint$family)) choose_field(mean, others)
+  mean <- with_fields(mean, if (!is.null(control$correlation)) "`correlation`")
+  pilot <- mean$pilot
   if (!is.null(pilot) && !is.null(mean$blueprint$block)) {
     # Whitening mixes the levels of a sparse block. Any warnings have been given.
     mean <- suppressWarnings(prepare_response(c(blueprint, dense = TRUE), frame, control))

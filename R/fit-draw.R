@@ -9,11 +9,15 @@ normal_source <- function(n) function(count) matrix(stats::rnorm(count * n), cou
 plan_parts <- function(posterior, rows, prior = FALSE) {
   included <- posterior$terms[posterior$included %||% TRUE]
   dual <- vapply(included, function(term) isTRUE(posterior$dual$terms[term$id]), NA)
-  open <- Filter(function(term) has_remainder(term, rows), included[!dual])
-  parts <- lapply(open, plan_remainder, posterior, rows)
+  sited <- with_trait(included, "sited")
+  open <- Filter(function(term) has_remainder(term, rows), included[!dual & !sited])
+  parts <- c(lapply(open, plan_remainder, posterior, rows), lapply(included[sited], function(term) {
+    draw <- function(normal) draw_sited(term, posterior, rows, normal, prior)
+    list(point = seq_len(rows$n), count = rows$n + term$size, draw = draw)
+  }))
   if (any(dual)) parts <- c(parts, list(plan_dual(included[dual], posterior, rows, prior)))
   if (any(with_trait(included, "whitening"))) {
-    draw <- function(normal) draw_field(posterior, rows, ncol(normal(0)), prior)
+    draw <- function(normal) draw_field(posterior, rows, normal, prior)
     count <- rows$n + nrow(posterior$field$sites)
     parts <- c(parts, list(list(point = seq_len(rows$n), count = count, draw = draw)))
   }
@@ -68,7 +72,9 @@ prior_spread <- function(posterior) {
   # An average over lambdas has one lambda for its prior, and the penalties of its best part.
   plain <- double(sum(posterior$owner == 0))
   penalty <- c(plain, column_penalties(posterior$terms, posterior$lambda))
-  ifelse(penalty > 0, 1 / sqrt(penalty), 0)
+  # The prior of a hidden field is drawn whole, as a part.
+  sited <- posterior$owner %in% which(with_trait(posterior$terms, "sited"))
+  ifelse(penalty > 0 & !sited, 1 / sqrt(penalty), 0)
 }
 
 # Draws of the coefficients: their `centre`; the `errors` of the primal ones about it, a column for

@@ -60,20 +60,26 @@ sparse_squares <- function(sparse, map) {
   cpp_sparse_squares(sparse, map$row, c(0L, sparse$columns)[map$from + 1L], map$value, map$rows)
 }
 
-# The variance, or the covariance, that it gives some features.
+# The variance, or the covariance, that it gives some features. From each of their rows may be
+# `taken` multiples of the columns of a `centre`, which has a row for each coefficient.
 sparse_variance <- function(sparse, features, joint = FALSE) {
   index <- features$index
   map <- list(row = c(row(index)), from = c(index), value = c(features$local), rows = nrow(index))
   variance <-
     if (joint) cpp_outer_gram(t(sparse_whiten(sparse, map))) else sparse_squares(sparse, map)
   centre <- features$centre
-  image <- if (!is.null(centre)) sparse_times(sparse, seq_along(centre), centre)
+  image <- if (!is.null(centre)) sparse_times(sparse, seq_len(nrow(centre)), centre)
   if (!is.matrix(image)) {
     return(variance)
   }
-  shared <- c(cpp_indexed_product(index, features$local, image))
-  variance <- variance + sum(centre * image) - if (joint) outer(shared, shared, "+") else 2 * shared
-  if (joint) variance else pmax(variance, 0)
+  taken <- features$taken
+  half <- cpp_multiply(taken, cpp_multiply(centre, image, TRUE)) / 2 -
+    cpp_indexed_product(index, features$local, image)
+  if (!joint) {
+    return(pmax(variance + 2 * rowSums(half * taken), 0))
+  }
+  half <- cpp_multiply(half, taken, transpose_b = TRUE)
+  variance + half + t(half)
 }
 
 # The columns of some features times a matrix that has a row for each coefficient.
@@ -86,7 +92,7 @@ design_times <- function(posterior, features, b) {
   if (is.null(features$centre)) {
     return(out)
   }
-  out - rep(cpp_multiply(b, features$centre, TRUE), each = nrow(out))
+  out - cpp_multiply(features$taken, cpp_multiply(features$centre, b, TRUE))
 }
 
 # A posterior with its sparse part as dense columns of its root.

@@ -9,7 +9,7 @@ field_pilot <- c(sites = 6000, neighbours = 20, patch = 200)
 # of the rows that one function stands for. The data could then tell little of it.
 dropped_share <- 0.25
 
-# Whitening makes every column dense, so beside more than these the default is a finite basis.
+# Whitening makes every column dense, so beside more than these the field is hidden.
 field_columns <- 300
 
 # The settings of the field and of the other terms are chosen in turn, at most this often, and
@@ -20,15 +20,10 @@ settled_gain <- 10
 # What keeps a process from being a field, in words; or `NULL`.
 field_obstacle <- function(term, prepared, others) {
   beside <- prepared$terms[-term$id]
-  kernels <- vapply(beside, function(other) {
-    (other$infinite && is.null(other$traits[["rank"]])) || identical(other$traits$field, "given")
-  }, NA)
   control <- prepared$control
   c(
     if (length(term$varying) > 3) "more than three inputs",
-    if (!is.null(c(term$by, term$multiplier))) "`by`",
     if (NCOL(prepared$rows$y) > 1) "several responses",
-    if (any(kernels)) "another process that has no `rank`",
     if (any(with_trait(beside, "constrained"))) "a `shape`",
     if (any(with_trait(beside, "adaptive"))) "an adaptive curve",
     if (term$unpenalised) "`lambda = 0`",
@@ -37,38 +32,67 @@ field_obstacle <- function(term, prepared, others) {
   )
 }
 
-# The pilot of a process that must or should be a field; or `NULL`.
-choose_field <- function(prepared, others) {
+# A prepared model with the processes that must or should be fields. Each is hidden, or one that
+# whitens the rows has a `pilot`.
+with_fields <- function(prepared, others) {
   ways <- vapply(prepared$terms, function(term) term$traits[["field"]] %||% "", "")
-  for (term in prepared$terms[c(which(ways == "given"), which(ways == "allowed"))]) {
-    given <- ways[[term$id]] == "given"
-    if (is_linked(prepared$rows)) prepared <- guessed_problem(prepared)
+  for (term in prepared$terms[c(which(ways == "given"), which(ways %in% c("allowed", "spare")))]) {
     obstacles <- field_obstacle(term, prepared, others)
+    given <- ways[[term$id]] == "given"
     if (given && length(obstacles) > 0) {
       fail(
         "argument", "A sparse {.code {term$label}} cannot be combined with {obstacles}.",
         i = "Leave {.arg method} to be chosen, or give a {.arg rank}."
       )
     }
-    size <- length(prepared$blueprint$plain_names) + sum(vapply(prepared$terms, term_size, 0))
-    wide <- size > min(field_columns, limits$numbers / prepared$rows$n)
-    # A weight for each row's residual takes minutes to settle beside a rough field.
-    costly <- wide || prepared$control$noise != "gaussian"
-    if (any(length(obstacles) > 0, costly & !given)) next
-    pilot <- pilot_field(term, prepared$rows, prepared$control$lambda[[term$id]])
-    if (given || !suits_low_rank(pilot, prepared$rows)) {
-      return(pilot)
+    wanted <- given || (length(obstacles) == 0 && favours_field(term, prepared))
+    if (wanted && is.null(prepared$pilot)) {
+      make <- if (can_whiten(term, prepared)) with_whitening_field else with_hidden_field
+      prepared <- make(prepared, term$id, given)
     }
   }
+  prepared
+}
+
+# A prepared model with the pilot of a process, unless it may have a low rank that serves.
+with_whitening_field <- function(prepared, t, given) {
+  rows <- prepared$rows
+  pilot <- pilot_field(prepared$terms[[t]], rows, prepared$control$lambda[[t]])
+  field <- replace(pilot$search$field, "scales", list(search_scales(pilot$search, pilot)))
+  if (given || !suits_low_rank(field, sum(rows$weights %||% rows$n))) prepared$pilot <- pilot
+  prepared
+}
+
+# Might a process whose method is open do best as a field? A weight for each row's residual takes
+# minutes to settle beside a rough one, and Cox's likelihood links all its sites.
+favours_field <- function(term, prepared) {
+  prepared$control$noise == "gaussian" && !is_cox(prepared$rows$noise) &&
+    (term$traits$field == "allowed" || prefers_hidden(term, prepared)) &&
+    !is_crowded(term, prepared)
+}
+
+# Can a process whiten the rows, and leave the other terms to dense columns?
+can_whiten <- function(term, prepared) {
+  rivals <- vapply(prepared$terms[-term$id], function(other) {
+    (other$infinite && is.null(other$traits[["rank"]])) || identical(other$traits$field, "given") ||
+      is_sited(other)
+  }, NA)
+  size <- length(prepared$blueprint$plain_names) + sum(vapply(prepared$terms, term_size, 0))
+  !is_linked(prepared$rows) && is.null(c(term$by, term$multiplier)) && !any(rivals) &&
+    size <= min(field_columns, limits$numbers / prepared$rows$n)
+}
+
+# The rows at the sites of a process's pilot.
+pilot_rows <- function(term, rows, count = field_pilot[["sites"]]) {
+  site <- ordered_sites(field_inputs(term$basis, term_input(term, rows)))$site
+  slice_rows(rows, which(site %in% pilot_nodes(max(site), count)))
 }
 
 # The kernel and the first settings of a field, from some of the rows. The result is as from
 # descend_field(), with its `search`, its `rows`, and any `trace` of kernels.
 pilot_field <- function(term, rows, lambda) {
-  x <- field_inputs(term$basis, term_input(term, rows))
-  site <- ordered_sites(x)$site
-  rows <- slice_rows(rows, which(site %in% pilot_nodes(max(site))))
-  term$basis$metric <- diag(field_spans(term$basis) / term$basis$width, ncol(x))
+  rows <- pilot_rows(term, rows)
+  term$basis$metric <- diag(field_spans(term$basis) / term$basis$width, length(term$varying))
   search <- field_search(term, rows, field_pilot[["neighbours"]])
   kernels <- if (is.null(term$choice)) term$basis$kernel else candidate_values(term)
   found <- lapply(kernels, start_field, search = search, lambda = lambda)
@@ -88,8 +112,8 @@ with_metric <- function(term, point) {
 }
 
 # The places, in the order of their tree, of the sites of a pilot.
-pilot_nodes <- function(n) {
-  half <- field_pilot[["sites"]] / 2
+pilot_nodes <- function(n, count) {
+  half <- count / 2
   if (n <= 2 * half) {
     return(seq_len(n))
   }
@@ -100,19 +124,17 @@ pilot_nodes <- function(n) {
   which(nodes <= half | ancestors %in% patches)
 }
 
-# Would the default finite basis hold all that the data can tell of a field?
-suits_low_rank <- function(pilot, rows) {
-  field <- pilot$search$field
+# Would the default finite basis hold all that rows of some total `weight` can tell of a field?
+suits_low_rank <- function(field, weight) {
   rank <- exact_process[["rank"]]
   if (nrow(field$sites) <= rank) {
     return(TRUE)
   }
-  field$scales <- search_scales(pilot$search, pilot)
   points <- field$sites[thin(seq(rank + 1, nrow(field$sites)), probed_rows), , drop = FALSE]
   field$sites <- field$sites[seq_len(rank), , drop = FALSE]
   field$nuggets <- rep(lambda_floor[["kernel"]] * field$scales[[1]]$variance, rank)
   dropped <- cpp_krige(field, matrix(0, rank, 0), points, rank, spreads[["variance"]])$spread
-  mean(dropped) * sum(rows$weights %||% rows$n) / rank <= dropped_share
+  mean(dropped) * weight / rank <= dropped_share
 }
 
 # The model of a prepared mean that has a field, with the `point` of its settings. A later fit to

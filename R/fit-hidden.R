@@ -1,60 +1,121 @@
-# A field under a family. The engine fits it as a hidden term. Predictions are then kriged from the
-# working problem at that mode, as those of a Gaussian field are from its response.
+# A field whose values at the sites are hidden: see phi-sites.R. The engine fits it with all other
+# terms, so it serves where whitening the rows cannot.
 
-# The factor fills in with the square of a site's neighbours, and the hidden values have no noise to
-# blur them, so they get half as many as a Gaussian field's. The nugget's standard deviation is a
-# hundredth of the field's, and keeps a smooth kernel's precision within rounding.
-hidden_field <- list(neighbours = 10, nugget = 1e-4)
+# Under a family each Newton step of an exact process costs the cube of its rows, and takes longer
+# than that of a hidden field from about the first number on. Up to the second, a hidden field also
+# costs less than a low rank. Kernels with more derivatives than the third are smooth: few sites do
+# not screen off the others, and few functions often serve.
+hidden_field <- c(rows = 300, most = 2e5, smoothness = 1)
 
-# A prepared model whose rows have a first working response, from which a field's pilot can start.
-guessed_problem <- function(prepared) {
-  rows <- prepared$rows
-  family <- link_family(rows$noise)
-  at <- list(observed = rows$observed, weights = rows$weights %||% 1)
-  at$eta <- rows$y + (rows$offset %||% 0)
-  rows$weights <- with_working(with_means(at, family), family)$working
-  rows$noise <- NULL
-  replace(prepared, "rows", list(rows))
+# Has a process rough kernels alone?
+is_rough <- function(term) all(smoothness[term$basis$kernels] <= hidden_field[["smoothness"]])
+
+# Is a process that could be exact to be hidden instead, under a family or beside many groups? Not
+# if its settings are given, or if another term is best solved through a kernel matrix.
+prefers_hidden <- function(term, prepared) {
+  n <- prepared$rows$n
+  open <- is_open(term) || is.na(prepared$control$lambda[[term$id]])
+  suited <- vapply(prepared$terms, function(one) {
+    if (one$infinite && is.null(one$traits[["rank"]])) {
+      is_rough(one) && length(one$varying) <= 3
+    } else {
+      !is_trained(one) && (is_sparse(one) || one$size < n)
+    }
+  }, NA)
+  random <- prepared$terms[with_trait(prepared$terms, "random")]
+  costly <- is_linked(prepared$rows) || sum(vapply(random, term_size, 0)) > field_columns
+  all(costly, n > hidden_field[["rows"]], open, suited)
 }
 
-# The fit of a prepared model that has a family and a field's `pilot`, as from fit_linked_rows().
-fit_hidden_field <- function(prepared, spread) {
-  pilot <- prepared$pilot
-  process <- with_field_settings(pilot$search$term, pilot)$term
-  t <- process$id
-  x <- term_input(process, prepared$rows)
-  found <- ordered_sites(as.matrix(x), function(x) as.matrix(gp_points(process$basis, x)))
-  prior <- c(hidden_field, list(sites = found$sites, shape = basis_shapes[[process$basis$kernel]]))
-  basis <- list(prior = prior, start = 0 * process$basis$width)
-  if ("width" %in% process$chosen) {
-    least <- width_space(list(), phi_survey(process$basis))$lower
-    ends <- list(lower = least, upper = widest_field * field_spans(process$basis))
-    ends <- lapply(ends, function(end) log(end / process$basis$width))
-    basis$bounds <- list(lower = pmin(ends$lower, 0), upper = pmax(ends$upper, 0))
-  } else {
-    basis$setting <- basis$start
+# A level is scattered if its rows spread over the first share of an input's span. Those levels fill
+# in a dense square beside a hidden field, which past the second number costs more than a low rank.
+scattered_levels <- c(share = 0.05, most = 2500)
+
+# Are too many levels of a model's other terms scattered over a process's inputs?
+is_crowded <- function(term, prepared) {
+  x <- field_inputs(term$basis, term_input(term, prepared$rows))
+  levels <- unique(Filter(length, prepared$rows$by[-term$id]))
+  counts <- vapply(levels, function(level) {
+    apart <- abs(x - x[match(level, level), , drop = FALSE]) > scattered_levels[["share"]]
+    length(unique(level[rowSums(apart) > 0]))
+  }, 0)
+  sum(counts) > scattered_levels[["most"]]
+}
+
+# Rows that have a hidden field, which leaves it open whether tied ones share their noise.
+sited_rows <- function(rows) {
+  if (isTRUE(rows$factored)) rows else replace(rows, c("factored", "may_tie"), TRUE)
+}
+
+# A prepared model in which a process is a hidden field, unless it may have a low rank that serves.
+with_hidden_field <- function(prepared, t, given) {
+  rows <- sited_rows(prepared$rows)
+  hidden <- replace(prepared, "rows", list(rows))
+  term <- with_settings(prepared$terms[[t]], list(max_rank = NULL))
+  if ("width" %in% term$chosen) {
+    # Halfway, in logs, from the spacing of the rows to their bulk.
+    width <- phi_survey(term$basis)$bulk / rows$n^(0.5 / length(term$varying))
+    term <- with_settings(term, list(width = pmax(width, term$space$width$lower)))
   }
-  hidden <- with_hidden_term(prepared, t, process$label, basis, found$site, nrow(found$sites))
-  fitted <- fit_linked_rows(hidden$rows, hidden$terms, c(hidden$control, interim = TRUE), spread)
-  width <- process$basis$width * exp(fitted$model$terms[[t]]$basis$setting)
-  metric <- diag(field_spans(process$basis) / width, length(width))
-  process <- with_settings(process, list(width = width, metric = metric))
-  replace(fitted, "model", list(kriged_model(fitted, process, prepared)))
+  share <- if (is_open(term)) site_pilot[["neighbours"]] else 1
+  hidden$terms[[t]] <- sited_term(term, rows, share)
+  if (given || (is_rough(term) && hidden$terms[[t]]$size <= hidden_field[["most"]])) {
+    return(hidden)
+  }
+  pilot <- hidden_pilot(hidden, t)
+  found <- pilot$terms[[t]]$basis
+  field <- site_field(found, which(found$level == which.max(tabulate(found$level))))
+  field$scales[[1]]$variance <- 1 / pilot$lambda[[t]]
+  if (suits_low_rank(field, pilot$information * rows$n / max(found$level))) {
+    return(prepared)
+  }
+  term <- with_settings(term, found[c("width", "kernel")])
+  hidden$terms[[t]] <- sited_term(term, rows, share)
+  hidden
 }
 
-# The model of a hidden field's working problem, with a `process` in place of the hidden term.
-kriged_model <- function(fitted, process, prepared) {
-  hidden <- fitted$model
-  rows <- prepared$rows
-  rows[c("y", "weights")] <- list(fitted$response, fitted$working)
-  rows$noise <- NULL
-  rows$field <- settled_field(process, hidden$lambda[[process$id]], rows)
-  hidden$terms[[process$id]] <- process
-  source <- memory_source(rows, hidden$terms, prepared$control)
-  source$variance <- hidden$best[[1]]$sigma^2
-  model <- fit_model(source, hidden$terms, prepared$control, hidden, "none")
-  model <- finish_field(model, rows, rows$field, prepared)
-  kept <- c("sigma", "known")
-  model$best[[1]][kept] <- hidden$best[[1]][kept]
-  replace(model, "excess", hidden$excess)
+# The model of some of a prepared model's rows, with the `information` of one about a hidden field.
+hidden_pilot <- function(prepared, t) {
+  rows <- pilot_rows(prepared$terms[[t]], prepared$rows, site_pilot[["judging"]])
+  terms <- resited_terms(prepared$terms, rows, site_pilot[["neighbours"]])
+  control <- c(prepared$control, interim = TRUE, neighbours = site_pilot[["neighbours"]])
+  fitted <- suppressWarnings(if (is_linked(rows)) {
+    fit_linked_rows(rows, terms, control)
+  } else {
+    list(model = fit_rows(rows, terms, control), working = rows$weights %||% 1)
+  })
+  c(fitted$model, information = mean(fitted$working * (rows$multipliers[[t]] %||% 1)^2))
+}
+
+# Some terms, of which those that are sited have the sites of some rows.
+resited_terms <- function(terms, rows, ...) {
+  sited <- with_trait(terms, "sited")
+  replace(terms, sited, lapply(terms[sited], sited_term, rows, ...))
+}
+
+# A first search has this share of the neighbours, and ends at the second gain in log likelihood. It
+# has a pilot's sites, if those are less than the third share of all. The last number of sites
+# can judge a low rank, since half of them are spread more finely than its pivots.
+site_pilot <- c(neighbours = 0.6, gain = 0.5, share = 1 / 3, judging = 2400)
+
+# A state whose hidden fields start from a first search, and are linked in the widths that it found.
+search_sites <- function(source, state, control) {
+  sited <- state$terms[with_trait(state$terms, "sited")]
+  largest <- sited[[which.max(vapply(sited, term_size, 0))]]
+  first <- source
+  if (field_pilot[["sites"]] < site_pilot[["share"]] * largest$size) {
+    first <- memory_source(pilot_rows(largest, source$rows), state$terms, control)
+    first$variance <- source$variance
+  }
+  first$tolerance <- site_pilot[["gain"]]
+  state$terms <- resited_terms(state$terms, first$rows, site_pilot[["neighbours"]])
+  state <- finish_search(run_search(first, state, control, "descend"))
+  state$terms <- resited_terms(state$terms, source$rows, control[["neighbours"]] %||% 1)
+  state
+}
+
+# The gain that a search of some terms need not seek, on account of their sites.
+site_tolerance <- function(terms) {
+  sites <- sum(vapply(terms[with_trait(terms, "sited")], term_size, 0))
+  if (sites > 0) sum(field_precision * c(1, sites)) else 0
 }

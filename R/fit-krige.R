@@ -111,16 +111,18 @@ finish_posterior <- function(posterior, source) {
 field_features <- function(posterior, rows, spread, joint) {
   field <- posterior$field
   term <- posterior$terms[[field$term]]
-  if (!is.null(rows$slopes)) {
+  kernels <- unlist(unclass(term$basis)[paste0(scale_prefixes, "kernel")])
+  if (max(slope_orders(rows)) > min(smoothness[kernels])) {
     fail(
-      "argument", "A sparse {.code {term$label}} has no derivatives.",
-      i = "Fit it with {.code method = \"lowrank\"}."
+      "argument", "A further scale of {.code {term$label}} is too rough for that derivative.",
+      i = "Give the {.arg width}, or fit it with {.code method = \"lowrank\"}."
     )
   }
   if (spread && joint) check_joint_rows(rows$n)
   columns <- if (spread) cbind(field$residual, field$average$pull, field$design) else field$residual
   points <- field_points(term$basis, term_input(term, rows))
-  found <- cpp_krige(field, columns, points, field$size, spread * spreads[[2 + joint]])
+  targets <- krige_targets(points, term$basis$metric / field_spans(term$basis), rows)
+  found <- cpp_krige(field, columns, targets, field$size, spread * spreads[[2 + joint]])
   if (!spread) {
     return(list(kriged = found$values[, 1], prior = 0))
   }
@@ -150,25 +152,30 @@ add_field_average <- function(features, average, multiple, spread, joint) {
 # leaves out less than the second share of the noise's variance.
 field_draws <- c(neighbours = 40, nugget = 1e-6)
 
+# Draws of a process of some scales at some points, with a `nugget` at each distinct one.
+simulate_field <- function(points, scales, nugget, normal) {
+  whole <- ordered_sites(points)
+  size <- length(whole$first)
+  whole$nuggets <- rep(nugget, size)
+  check_matrix_size(size, ncol(normal(0)), "Use fewer draws.")
+  whole$neighbours <- cpp_link_sites(whole$sites, field_draws[["neighbours"]])
+  whiten_sites(normal(size), with_scales(whole, scales), "inverse")[whole$site, , drop = FALSE]
+}
+
 # Draws of a field's departure from its kriged mean, in units of sigma. The process is simulated at
 # the sites and the rows together. Its error when it is kriged from the sites, with noise, has the
 # distribution that is wanted.
-draw_field <- function(posterior, rows, n, prior) {
+draw_field <- function(posterior, rows, normal, prior) {
   field <- posterior$field
   term <- posterior$terms[[field$term]]
   points <- field_points(term$basis, term_input(term, rows))
-  whole <- ordered_sites(rbind(points, if (!prior) field$sites))
-  size <- length(whole$first)
-  whole$nuggets <- rep(field_draws[["nugget"]] * min(field$nuggets), size)
-  check_matrix_size(size, n, "Use fewer draws.")
-  whole$neighbours <- cpp_link_sites(whole$sites, field_draws[["neighbours"]])
-  normal <- function(rows) matrix(stats::rnorm(rows * n), rows, n)
-  values <- whiten_sites(normal(size), with_scales(whole, field$scales), "inverse")
-  draws <- values[whole$site[seq_len(rows$n)], , drop = FALSE]
+  nugget <- field_draws[["nugget"]] * min(field$nuggets)
+  values <- simulate_field(rbind(points, if (!prior) field$sites), field$scales, nugget, normal)
+  draws <- values[seq_len(rows$n), , drop = FALSE]
   if (prior) {
     return(draws)
   }
-  observed <- values[whole$site[-seq_len(rows$n)], , drop = FALSE] +
+  observed <- values[-seq_len(rows$n), , drop = FALSE] +
     sqrt(field$nuggets) * normal(nrow(field$sites))
   draws - cpp_krige(field, observed, points, field$size, spreads[["none"]])$values
 }

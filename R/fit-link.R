@@ -44,7 +44,7 @@ search_link <- function(source, terms, control) {
   state
 }
 
-# The fit of rows in memory, with their working `response` and `working` weights for the source.
+# The fit of rows in memory, with their `working` weights for the source.
 fit_linked_rows <- function(rows, terms, control, spread = NULL) {
   if (!is.null(spread)) rows$factored <- TRUE
   if (is_cox(rows$noise)) terms <- settle_on_exposures(terms, rows, control)
@@ -52,7 +52,7 @@ fit_linked_rows <- function(rows, terms, control, spread = NULL) {
   fitted <- fit_link(memory_source(rows, terms, control), terms, control, spread)
   rows <- fitted$source$rows
   warn_tails(fitted$model, rows)
-  c(fitted[c("model", "noise")], list(working = rows$weights %||% 1, response = rows$y))
+  c(fitted[c("model", "noise")], list(working = rows$weights %||% 1))
 }
 
 # May the dispersion that a search assumes be other than its likelihood's own?

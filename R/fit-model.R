@@ -254,7 +254,7 @@ coefficient_names <- function(blueprint, terms) {
     names <- basis_names(term)
     prefix <- term[["prefix"]] %||% first
     names <- ifelse(startsWith(names, prefix), names, paste0(prefix, names))
-    if (is.null(term$by) || length(names) == 0) {
+    if (is.null(term$by) || length(names) == 0 || is_sited(term)) {
       return(names)
     }
     paste0(paste0(names, ":", term$by), rep(term$levels, each = length(names)))

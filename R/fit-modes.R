@@ -22,6 +22,9 @@ leading_share <- 0.75
 
 # A term's modes. It gives a list, or `NULL` if nothing depends on the term's lambda.
 term_modes <- function(posterior, t, level = NULL) {
+  if (has_trait(posterior$terms[[t]], "sited")) {
+    return(site_modes(posterior, t))
+  }
   dual <- isTRUE(posterior$dual$terms[t])
   if (dual) dual_modes(posterior, t) else primal_modes(posterior, t, level = level)
 }
@@ -186,7 +189,8 @@ prior_squares <- function(posterior) {
   primal <- posterior$primal
   standard <- sqrt(posterior$penalty[primal]) * posterior$coefficients[primal] / posterior$sigma
   dual <- posterior$dual
-  squares <- sum(standard^2, posterior$field$squares / posterior$sigma^2)
+  squares <- sum(standard^2, posterior$field$squares / posterior$sigma^2) +
+    site_squares(posterior) / posterior$sigma^2
   for (term in posterior$terms[with_trait(posterior$terms, "areas")]) {
     own <- posterior$coefficients[posterior$owner == term$id] / posterior$sigma
     squares <- squares + posterior$lambda[[term$id]] * link_squares(term, own)

@@ -17,7 +17,9 @@ posterior_features <- function(posterior, rows, spread, joint = FALSE,
   terms <- posterior$terms
   grouped <- !is.null(posterior$sparse) & vapply(terms, is_grouped, NA)
   z <- lapply(terms, function(term) {
-    if (!term$id %in% included) {
+    if (grouped[[term$id]] && is_sited(term)) {
+      site_weights(term, rows, spread, joint, term$id %in% included)
+    } else if (!term$id %in% included) {
       matrix(0, rows$n, if (grouped[[term$id]]) term$size else term_size(term))
     } else if (grouped[[term$id]]) {
       curve_columns(term, rows)
@@ -38,13 +40,17 @@ posterior_features <- function(posterior, rows, spread, joint = FALSE,
   ))
 }
 
-is_grouped <- function(term) !is.null(term$by)
+is_grouped <- function(term) !is.null(term$by) || is_sited(term)
 
 # The `local` columns that rows have in their own levels, from those `z` of each grouped term; the
 # `index` of the coefficient that each entry multiplies, or 0; and the `owner` of each column.
 grouped_features <- function(posterior, rows, z) {
   terms <- Filter(is_grouped, posterior$terms)
-  index <- lapply(terms, function(term) level_places(term, rows, sum(posterior$owner < term$id)))
+  index <- Map(function(term, z) {
+    before <- sum(posterior$owner < term$id)
+    sites <- attr(z, "index")
+    if (is.null(sites)) level_places(term, rows, before) else sites + before * (sites > 0)
+  }, terms, z)
   plain <- if (!is.null(rows$local)) t(rows$block$index)[rows$level, , drop = FALSE]
   list(
     local = do.call(cbind, c(list(matrix(0, rows$n, 0), rows$local), z)),
@@ -91,6 +97,10 @@ kernel_features <- function(posterior, terms, rows, z, spread, joint) {
 
 # The prior variance, over sigma^2, that a term has outside the primal columns.
 extra_prior <- function(posterior, term, rows, columns, dual, joint) {
+  if (is_sited(term)) {
+    own <- attr(columns, "prior") %||% attr(site_weights(term, rows, TRUE, joint), "prior")
+    return(own / posterior$lambda[[term$id]])
+  }
   prior <- if (term$infinite || has_remainder(term, rows)) {
     multiplier <- rep_len(rows$multipliers[[term$id]] %||% 1, rows$n)
     multiplier <- multiplier / sqrt(level_ratios(term, rows))
@@ -239,7 +249,9 @@ mix_jointly <- function(parts, weights) {
 feature_count <- function(posterior) {
   columns <- length(posterior$owner)
   if (!is.null(posterior$sparse)) {
-    columns <- ncol(posterior$root) + sum(vapply(posterior$terms, `[[`, 0, "size"))
+    columns <- ncol(posterior$root) + sum(vapply(posterior$terms, function(term) {
+      if (is_sited(term)) kriged_sites[["value"]] else term$size
+    }, 0))
   }
   columns + (1 + sum(posterior$dual$terms)) * (posterior$dual$rows$n %||% 0)
 }
@@ -296,7 +308,7 @@ evaluate_by_level <- function(posterior, rows) {
   })
   shared <- !posterior$owner %in% grouped
   size <- sum(shared, vapply(place[grouped], nrow, 0))
-  kernels <- !is.null(posterior$dual %||% posterior$field)
+  kernels <- any(!is.null(posterior$dual %||% posterior$field), has_sites(posterior$terms))
   if (is.null(first) || kernels || rows$n < max(level_rows, 2 * size) * length(first$levels)) {
     return(evaluate_model(list(posterior), rows, TRUE))
   }

@@ -35,7 +35,7 @@ fit_responses <- function(blueprints, frame, control) {
 shared_model <- function(prepared, guesses) {
   # This refuses a field that was asked for.
   prepared$rows$y <- guesses
-  choose_field(prepared, NULL)
+  with_fields(prepared, NULL)
   control <- replace(prepared$control, c("average", "interim"), list(FALSE, TRUE))
   control$lambda[control$lambda > 0] <- NA
   fit_rows(prepared$rows, prepared$terms, control)

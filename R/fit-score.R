@@ -229,8 +229,8 @@ solve_without <- function(source, model, r, t = integer(), plain = FALSE) {
     source <- memory_source(replace(source$rows, "field", list(NULL)), list(), list(path = "dense"))
   }
   factored <- function() any(plain) && is_factored(source, model$terms)
-  frozen <- !is.null(held_rows(source)$frozen)
-  if (factored() && (frozen || flat_size(source, model$terms) > dense_columns)) {
+  needed <- any(!is.null(held_rows(source)$frozen), has_sites(model$terms))
+  if (factored() && (needed || flat_size(source, model$terms) > dense_columns)) {
     rows <- omit_plain(source$rows, plain)
     rows$intercept <- rows$intercept && !plain[[1]]
     source <- c(memory_source(rows, model$terms, list(path = source$path)), source["variance"])
@@ -289,6 +289,7 @@ reference_term <- function(term, values, source) {
   if (any(term$traits[["trained"]] %in% term$tunes) || has_trait(term, "adapted")) {
     term <- with_basis(term, phi_untrained(term$basis))
   }
+  if (is_sited(term)) term <- unsited_term(term)
   if (length(values) > 0) term <- with_settings(term, values)
   if (!term$infinite) {
     return(term)

@@ -19,7 +19,7 @@ check_model_size <- function(source, terms) {
       dual <- TRUE
     } else if (is_grouped(term)) {
       local <- local + term_size(term)
-      levels <- max(levels, length(term$levels))
+      levels <- max(levels, term_group(term)$levels)
     } else {
       shared <- shared + term$size
     }
@@ -260,7 +260,7 @@ factored_posterior <- function(solved, order, source, terms, lambda, r) {
   if (sparse_size(solved$sparse) > 0) {
     posterior$sparse <- replace(solved$sparse, "columns", list(solved$sparse$columns[place] * kept))
     posterior <- hold_area_means(posterior)
-    few <- length(place) <= dense_columns && !any(with_trait(terms, "random"))
+    few <- length(place) <= dense_columns && !any(with_trait(terms, "random"), has_sites(terms))
     if (few) posterior <- dense_posterior(posterior)
   }
   posterior$at <- if (length(solved$at$score) > 0 && !is.null(source$rows)) solved$at

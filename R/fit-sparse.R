@@ -8,6 +8,7 @@ spline_numbers <- 1e4
 suits_splines <- function(posterior, rows) {
   as.double(rows$n) * length(posterior$owner) >= spline_numbers &&
     is.null(posterior$dual %||% posterior$field) && !any(with_trait(posterior$terms, "partial")) &&
+    !has_sites(posterior$terms) &&
     any(with_trait(posterior$terms, "spline"), vapply(posterior$terms, is_pieced, NA, rows))
 }
 

@@ -19,23 +19,31 @@ width_priors <- function(modes, posterior, t) {
     return(NULL)
   }
   term <- posterior$terms[[t]]
+  read <- modes[["read"]] %||% read_modes(modes, posterior, t)
+  widths <- if (!is.null(read)) other_widths(term, sum(modes$e) / max(1, length(term$levels)))
+  lapply(widths, function(width) {
+    other <- with_settings(term, stats::setNames(list(width), term$width_name))
+    kernel <- term_kernel(other, read$places) / posterior$lambda[[t]]
+    read$unread + cpp_multiply(read$readers, cpp_multiply(kernel, read$readers), TRUE)
+  })
+}
+
+# A curve's values at some `places`, times the `readers`, are its modes, but for the share of their
+# prior that is `unread`. `NULL` if the modes vanish there.
+read_modes <- function(modes, posterior, t) {
+  size <- length(modes$e)
   count <- max(compared_places[["least"]], compared_places[["per_mode"]] * size)
-  places <- spread_places(term, count)
+  places <- spread_places(posterior$terms[[t]], count)
   values <- mode_values(modes, posterior, t, places)
   ridge <- faintest_mode * sum(values^2)
   if (!(ridge > 0)) {
     return(NULL)
   }
-  # A curve's values at those places, times these, are its modes by ridge regression. Normal
-  # equations would lose half their digits.
+  # This is ridge regression, whose normal equations would lose half their digits.
   found <- La.svd(values)
   readers <- cpp_multiply(found$u, found$d / (found$d^2 + ridge) * found$vt)
   unread <- diag(size) - cpp_outer_gram(cpp_multiply(readers, values, TRUE))
-  lapply(other_widths(term, sum(modes$e) / max(1, length(term$levels))), function(width) {
-    other <- with_settings(term, stats::setNames(list(width), term$width_name))
-    kernel <- term_kernel(other, places) / posterior$lambda[[t]]
-    unread + cpp_multiply(readers, cpp_multiply(kernel, readers), TRUE)
-  })
+  list(places = places, readers = readers, unread = unread)
 }
 
 # The other widths at which a term is tried.

@@ -61,6 +61,10 @@ term_centring <- function(term, fit, posterior, rows) {
   if (is.null(rule)) {
     return(NULL)
   }
+  if (is_sited(term)) {
+    average <- if (rule$each) term$basis$level else rep(1L, term$size)
+    return(c(rule, list(term = term, means = site_means(term, rows, rule$each), average = average)))
+  }
   levels <- max(1, length(term$levels))
   known <- identical(term$basis, fit$model$terms[[term$id]]$basis)
   means <- (if (known) fit$model$means[[term$id]]) %||% column_means(term, rows, rule$each)

@@ -63,7 +63,8 @@ random_parts <- function(fit) {
   posterior <- fit$model$best[[1]]
   integrated <- is_integrated(fit)
   random <- c(FALSE, integrated)[posterior$owner + 1] & posterior$penalty > 0
-  squares <- sum((posterior$penalty * posterior$coefficients^2)[random])
+  squares <- sum((posterior$penalty * posterior$coefficients^2)[random]) +
+    site_squares(posterior, posterior$terms[integrated])
   dual <- posterior$dual
   for (term in Filter(function(term) term$infinite, posterior$terms[integrated])) {
     kernel <- weigh_kernel(term_kernel(term, dual$rows), dual$rows)
@@ -72,7 +73,8 @@ random_parts <- function(fit) {
   }
   fixed <- which(!random & !posterior$aliased)
   many <- length(fixed) > most_spanned && !is.null(posterior$sparse) && is.null(fit$chunks)
-  if (any(many, !is.null(dual %||% posterior$field), with_trait(posterior$terms, "areas"))) {
+  linked <- with_trait(posterior$terms, "areas") | with_trait(posterior$terms, "sited")
+  if (any(many, !is.null(dual %||% posterior$field), linked)) {
     plain <- rep(TRUE, sum(posterior$owner == 0))
     alone <- solve_without(tested_source(fit), fit$model, 1, which(!integrated), plain)
     return(list(squares = squares, log_det = posterior_log_det(alone, fit$model)))

@@ -153,6 +153,8 @@ response_settings <- function(fit, r) {
 basis_kind <- function(term) {
   if (term$infinite) {
     if (has_trait(term, "whitening")) "sparse" else "exact"
+  } else if (is_sited(term)) {
+    "sparse"
   } else if (is_truncated(term)) {
     paste("low rank,", term$size)
   } else if (has_trait(term, "adapted")) {

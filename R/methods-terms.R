@@ -111,10 +111,7 @@ effect_features <- function(posterior, rows, spread, joint) {
     term <- centring$term
     centre[posterior$owner == term$id] <- centring$shares[centring$average] * centring$means
     weights <- centring$sign * rep_len(rows$multipliers[[term$id]] %||% constant, rows$n)
-    if (centring$each) {
-      added <- outer(weights, centring$means[seq_len(term$size)])
-      features <- add_columns(features, posterior, term, added, rows)
-    }
+    if (centring$each) features <- add_averages(features, posterior, centring, weights, rows)
     features <- add_field_average(features, centring$field, -centring$shares, spread, joint)
     if (!is.null(centring$cross)) {
       features <- add_dual_averages(features, posterior, centring, weights, rows, spread, joint)
@@ -124,13 +121,36 @@ effect_features <- function(posterior, rows, spread, joint) {
     return(features)
   }
   if (!is.null(posterior$sparse)) {
-    return(c(features, list(centre = centre)))
+    return(with_centre(features, centre, rep(1, rows$n)))
   }
   replace(features, "design", list(cpp_standardise(features$design, centre, 0 * centre + 1)))
 }
 
-# Add to the columns that some features hold for a term.
-add_columns <- function(features, posterior, term, added, rows) {
+# Features of a sparse posterior, from whose rows more multiples of a centre are `taken`.
+with_centre <- function(features, centre, taken) {
+  features$centre <- cbind(features$centre, centre)
+  features$taken <- cbind(features$taken, taken)
+  features
+}
+
+# Add to each row a multiple of the average of its level of a hidden field.
+add_site_averages <- function(features, posterior, centring, weights, rows) {
+  level <- rep_len(rows$by[[centring$term$id]] %||% 1, rows$n)
+  levels <- unique(level)
+  check_matrix_size(length(posterior$owner), length(levels), "Use fewer levels at a time.")
+  centre <- matrix(0, length(posterior$owner), length(levels))
+  centre[posterior$owner == centring$term$id, ] <-
+    centring$means * outer(centring$average, levels, "==")
+  with_centre(features, centre, -weights * outer(level, levels, "=="))
+}
+
+# Add to each row of some features a multiple of the average of its own curve.
+add_averages <- function(features, posterior, centring, weights, rows) {
+  term <- centring$term
+  if (is_sited(term)) {
+    return(add_site_averages(features, posterior, centring, weights, rows))
+  }
+  added <- outer(weights, centring$means[seq_len(term$size)])
   if (!is.null(posterior$sparse) && is_grouped(term)) {
     own <- features$owner == term$id
     features$local[, own] <- features$local[, own] + added

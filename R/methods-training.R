@@ -156,6 +156,7 @@ tested_source <- function(fit) if (is.null(fit$chunks)) recalled(fit, "source", 
 
 # A source of such rows, with any variance that the fit's family knows.
 solved_source <- function(fit, rows, terms = fit$model$terms) {
+  if (has_sites(terms)) rows <- sited_rows(rows)
   source <- memory_source(rows, terms, fit$control)
   source$variance <- searched_variance(fit)
   source

@@ -17,30 +17,41 @@
 #' # Exact, low-rank or sparse
 #' Up to 4,000 rows the fit is exact. Past that, a first fit on some of the sites shows whether
 #' 1,000 functions hold all that the data can tell of the process. If so the fit has low rank, and
-#' if not it is sparse. `print()` says which. Only a low-rank term has coefficients.
+#' if not it is sparse. Under a family, or beside more than 300 random effects, a `"matern32"` or
+#' `"exponential"` process that has a setting to choose is sparse past 300 rows.
+#' `print()` says which.
 #'
 #' For a low rank, pivoted Cholesky turns the kernel into a finite basis, and standard errors
 #' include the prior variance that this dropped. The widths are chosen on 2,000 rows spread through
 #' the data, and lambda on all rows.
 #'
-#' A sparse fit keeps the fine scale, in time linear in the rows. Its likelihood is Vecchia's: each
-#' site is conditioned on 20 to 100 of its nearest earlier ones. A prediction is kriged from the
-#' sites around it, and from ever sparser ones farther out, some hundreds in all. Its intervals take
-#' the settings of the process as known.
+#' A sparse fit keeps the fine scale. It rests on Vecchia's approximation, in which each site is
+#' conditioned on its nearest earlier ones, and it takes one of two forms.
 #'
-#' Under a family, a sparse process is a hidden value at each site, conditioned on 10 others. Its
-#' widths and lambda maximise Laplace's approximation, and it has one scale and no angle. The time
-#' then grows somewhat faster than the sites.
+#' * **With Gaussian noise** the rows are conditioned, each on 20 to 100 others, in time linear in
+#'   their number. A prediction is kriged from the sites around it, and from ever sparser ones
+#'   farther out, some hundreds in all. Its intervals take the settings of the process as known. The
+#'   term has no coefficients.
+#' * **Under a family, with `by`, or beside** more than 300 columns or another process that has no
+#'   `rank`, the process is a hidden value at each site, conditioned on 8 to 20 others: the
+#'   smoother the kernel, the more. These values are the term's coefficients, and a prediction is
+#'   kriged from the nearest 20. Random effects and factors beside it stay sparse. It has one scale
+#'   and no angle, and its time grows somewhat faster than the sites. Its predictions are typically
+#'   within a tenth of a standard error of the exact ones, or a quarter with the Gaussian kernel.
 #'
-#' A sparse process has one to three inputs and no `by`. It needs one response, `select = "reml"`,
-#' and no `correlation`, `shape`, adaptive curve or second exact process. It cannot stand in the
-#' formula for `sigma`, and has no derivatives. Where it cannot serve, or beside more than 300
-#' columns, the default is a low rank. So it is under Student or skewed noise, where a field
-#' that is asked for has one scale and can take minutes. With `sigma`, a field takes about seven
-#' times as long as without.
+#' The levels of a factor `by` are independent processes with the same widths and lambda.
+#' [term_effects()] gives two derivatives of a `"gaussian"` or `"matern52"` process, and one of a
+#' `"matern32"` process, in every form. A further scale may be too rough to have them.
+#'
+#' A sparse process has one to three inputs. It needs one response, `select = "reml"`, and no
+#' `correlation`, `shape` or adaptive curve, and it cannot stand in the formula for `sigma`. Where
+#' it cannot serve, the default past 4,000 rows is a low rank. So it is in a Cox model, beside more
+#' than 2,500 groups whose rows are scattered over the map, and under Student or skewed noise, where
+#' a field that is asked for has one scale and can take minutes. With `sigma` and Gaussian noise, a
+#' field takes about seven times as long as without.
 #'
 #' # An angle and further scales
-#' With `width` open, a sparse fit adds what the Bayesian information criterion supports, and
+#' With `width` open, the first form adds what the Bayesian information criterion supports, and
 #' [hyperparameters()] lists it. An `angle` turns the axes of the first two widths, by so many
 #' degrees from the first input towards the second. A second and a third scale are independent
 #' processes that are added to the first. Each has its own `width`, `kernel` and `lambda`, with the
@@ -58,6 +69,7 @@
 #' basisreg(y ~ phi_gp(x), lecture_data)
 #' basisreg(Volume ~ phi_gp(., kernel = c("gaussian", "matern32")), trees)
 #' basisreg(depth ~ phi_gp(long, lat, kernel = "exponential", method = "sparse"), quakes[1:300, ])
+#' basisreg(stations ~ mag + phi_gp(long, lat, kernel = "matern32"), quakes, family = "negbin")
 #' @export
 phi_gp <- function(..., kernel = "gaussian", width = NULL, rank = NULL, by = NULL,
                    method = c("auto", "exact", "lowrank", "sparse")) {
@@ -89,8 +101,8 @@ phi_learn.phi_gp <- function(term, x) {
   method <- term[["method"]] %||% "auto"
   large <- survey$rows > exact_process[["rows"]]
   term$field <- if (method == "sparse") "given"
-  if (method == "auto" && large && is.null(term$rank)) term$field <- "allowed"
-  finite <- method == "lowrank" || !is.null(term$field)
+  if (method == "auto" && is.null(term$rank)) term$field <- if (large) "allowed" else "spare"
+  finite <- method == "lowrank" || any(term$field %in% c("given", "allowed"))
   rank <- term$rank %||% if (finite) exact_process[["rank"]] else Inf
   if (rank >= survey$rows && method != "lowrank") {
     check_limit(
@@ -191,28 +203,7 @@ phi_derivative.phi_gp <- function(term, x, input = 1, order = 1) {
 
 #' @export
 phi_covariance_slope.phi_gp <- function(term, a, b, input, order) {
-  a <- as.matrix(gp_points(term, a))
-  b <- as.matrix(gp_points(term, b))
-  squares <- 0
-  for (j in seq_len(ncol(a))) squares <- squares + outer(a[, j], b[, j], "-")^2
-  d <- outer(a[, input], b[, input], "-")
-  # At r = 0, each negative power of r meets a higher one of d, which is 0 too.
-  f <- function(k) radial_derivative(term$kernel, pmax(sqrt(squares), 1e-50), k)
-  slope <- switch(order,
-    f(1) * d,
-    f(1) + f(2) * d^2,
-    3 * f(2) * d + f(3) * d^3,
-    3 * f(2) + 6 * f(3) * d^2 + f(4) * d^4
-  )
-  slope / term$width[[input]]^order
-}
-
-# A derivative of a kernel in `r^2 / 2`.
-radial_derivative <- function(kernel, r, order) {
-  s <- r * sqrt(if (kernel == "matern32") 3 else 5)
-  switch(kernel,
-    gaussian = (-1)^order * exp(-r^2 / 2),
-    matern32 = (-3)^order * exp(-s) / s^(order - 1),
-    matern52 = (-5)^order / 3 * exp(-s) * switch(order, 1 + s, 1, 1 / s, (1 + s) / s^3)
-  )
+  shape <- basis_shapes[[term$kernel]]
+  cpp_kernel_slope(gp_points(term, a), gp_points(term, b), shape, input, order) /
+    term$width[[input]]^order
 }

@@ -1,8 +1,8 @@
 # A hidden term has one value at each of some sites, under a prior in which each site depends on a
 # few others: see src/prior/markov.h. No formula names it. Its basis holds that `prior`, which has
-# the `lag` of each site of a series or the `sites` of a field, and the prior's `setting`, within
-# `bounds`. Otherwise it is a random intercept. Rows that have one are `factored`: only the engine's
-# sparse factor can solve them.
+# the `lag` of each site of a series, and the prior's `setting`, within `bounds`. Otherwise it is a
+# random intercept. Rows that have one are `factored`: only the engine's sparse factor can solve
+# them.
 
 #' @export
 phi_traits.phi_markov <- function(term) list(checked = TRUE, random = TRUE, markov = TRUE)
@@ -12,7 +12,7 @@ phi_learn.phi_markov <- function(term, x) term
 
 #' @export
 phi_settings.phi_markov <- function(term) {
-  if (!is.null(term$bounds)) list(setting = c(list(kind = "real", start = term$start), term$bounds))
+  list(setting = c(list(kind = "real", start = term$start), term$bounds))
 }
 
 # The key of a frame's column of sites.

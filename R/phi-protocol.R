@@ -115,8 +115,9 @@ phi_cells.phi <- function(term) NULL
 #   process     the coefficients, if any, do not hold all the uncertainty
 #   smoothness  how many derivatives its curves have, if not all
 #   rank        the most functions that stand for a process
-#   field       "allowed" or "given", if the process may or must be fitted as in fit-field.R
-#   whitening   it has been
+#   field       "given" or "allowed", if the process must or may be fitted as in fit-field.R;
+#               "spare" if it may, but can also be exact
+#   whitening, sited   it has been, and whitens the rows; or is hidden, as in phi-sites.R
 #   partial     phi_remainder() is not NULL
 #   seamless    phi_cells() holds away from the data too
 #   lattice     its columns are all those of the lattice that phi_native() gives

@@ -44,7 +44,7 @@ basis_panels <- function(scene, term) {
     most <- if (length(names) > 1) 20 else 200
     basis_panel(term, scene_axis(scene, name), x[frame$row_names], columns, most, c(
       if (length(names) > 1) "The other inputs of a term are at their medians.",
-      if (term$infinite) "A Gaussian process is shown by its kernel about some of the rows."
+      if (shows_kernel(term)) "A Gaussian process is shown by its kernel about some of the rows."
     ))
   })
 }
@@ -63,10 +63,12 @@ basis_panel <- function(term, axis, x, columns, most, notes = NULL) {
   )
 }
 
+shows_kernel <- function(term) term$infinite || is_sited(term)
+
 # The basis of one curve at the rows of a frame.
 basis_values <- function(scene, term, frame) {
   x <- term_input(term, mold(scene$fit$blueprints$mean, frame))
-  if (!term$infinite) {
+  if (!shows_kernel(term)) {
     return(evaluate_basis(term, x))
   }
   training <- term_input(term, scene$rows)

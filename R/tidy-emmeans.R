@@ -268,7 +268,8 @@ value_basis <- function(mixture, rows) {
 # and the intercept may nearly cancel, so the intercept takes over each term's level. It gives
 # `mean` and `covariance`.
 value_posterior <- function(posterior, rows) {
-  posterior <- dense_posterior(marginal_posterior(posterior))
+  whole <- marginal_posterior(posterior)
+  posterior <- replace(whole, "sparse", list(NULL))
   plain <- posterior$owner == 0
   included <- posterior$included %||% seq_along(rows)
   blocks <- lapply(seq_along(rows), function(t) {
@@ -296,6 +297,11 @@ value_posterior <- function(posterior, rows) {
     cross <- matrix(0, length(owner), posterior$dual$rows$n)
     cross[owner == t + 1, ] <- blocks[[t + 1]]$cross[[t]]
     features$cross <- set_for_term(features$cross, posterior$terms, t, cross)
+  }
+  if (!is.null(whole$sparse)) {
+    used <- which(colSums(features$design != 0) > 0)
+    features$design <- features$design[, used, drop = FALSE]
+    posterior$root <- covariance_root(whole, used)
   }
   list(
     mean = unlist(lapply(blocks, posterior_mean, posterior = posterior)),

@@ -17,7 +17,8 @@ pass_tolerance <- c(curves = 1e-4, row = 1e-8, rows = 1e4)
 search_tolerance <- function(source, state) {
   curves <- is_linked(source) && any(state$open) && !any(with_trait(state$terms, "random"))
   further <- if (is_linked(source) || length(state$shape) > 0) source$n - pass_tolerance[["rows"]]
-  curves * pass_tolerance[["curves"]] + max(further, 0) * pass_tolerance[["row"]]
+  own <- curves * pass_tolerance[["curves"]] + max(further, 0) * pass_tolerance[["row"]]
+  max(own, source[["tolerance"]], site_tolerance(state$terms))
 }
 
 # A Gram matrix loses what is below this share of its trace.
@@ -92,7 +93,8 @@ held_rows <- function(source) if (is.null(source$rows)) source$sample else sourc
 
 # Has a term a continuous setting to search that changes its columns?
 has_open_shape <- function(term) {
-  any(names(term$space) != ratio_setting) && !has_trait(term, "random")
+  any(names(term$space) != ratio_setting) && !has_trait(term, "random") &&
+    !is_sited(term)
 }
 
 # Can cells carry a term through its search?

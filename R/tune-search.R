@@ -280,6 +280,7 @@ process_pilot <- c(share = 1 / 3, least = 200)
 
 # Start on a sample where no small carrier holds some term.
 search_pilot <- function(source, state, control) {
+  if (has_sites(state$terms)) state <- search_sites(source, state, control)
   count <- sample_rows[["pilot"]]
   if (any(vapply(state$terms, `[[`, NA, "infinite"))) {
     count <- min(count, max(ceiling(source$n * process_pilot[["share"]]), process_pilot[["least"]]))

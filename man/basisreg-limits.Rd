@@ -34,8 +34,13 @@ if it has treatment contrasts, R's default for unordered factors. Other plain fa
 towards the 5,000.
 
 An exact \code{\link[=phi_gp]{phi_gp()}}, and a term with more columns than rows, are solved through a kernel matrix.
-Their columns do not count towards the model's. Beside them, or a sparse \code{\link[=phi_gp]{phi_gp()}}, no
-columns are sparse, and the rows times the columns count as one matrix.
+Their columns do not count towards the model's. Beside them no columns are sparse, and the rows
+times the columns count as one matrix.
+
+The hidden values of a sparse \code{\link[=phi_gp]{phi_gp()}} count as the levels of a group, and as columns of a Cox
+model. With two inputs and the exponential kernel, 50,000 sites put about 8,000,000 numbers in
+the sparse factor. A third input or a smoother kernel puts several times as many there, and so do
+groups whose rows are scattered over the map. A factor \code{by} adds 100 sites to each level.
 
 The search for a width, and that for the knots of \code{\link[=phi_smooth]{phi_smooth()}}, stops at
 about 1,000 basis functions per curve, and at half the spacing of

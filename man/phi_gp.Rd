@@ -55,31 +55,43 @@ and the kernel, and moves the widths of a process of one input or two.
 \section{Exact, low-rank or sparse}{
 Up to 4,000 rows the fit is exact. Past that, a first fit on some of the sites shows whether
 1,000 functions hold all that the data can tell of the process. If so the fit has low rank, and
-if not it is sparse. \code{print()} says which. Only a low-rank term has coefficients.
+if not it is sparse. Under a family, or beside more than 300 random effects, a \code{"matern32"} or
+\code{"exponential"} process that has a setting to choose is sparse past 300 rows.
+\code{print()} says which.
 
 For a low rank, pivoted Cholesky turns the kernel into a finite basis, and standard errors
 include the prior variance that this dropped. The widths are chosen on 2,000 rows spread through
 the data, and lambda on all rows.
 
-A sparse fit keeps the fine scale, in time linear in the rows. Its likelihood is Vecchia's: each
-site is conditioned on 20 to 100 of its nearest earlier ones. A prediction is kriged from the
-sites around it, and from ever sparser ones farther out, some hundreds in all. Its intervals take
-the settings of the process as known.
+A sparse fit keeps the fine scale. It rests on Vecchia's approximation, in which each site is
+conditioned on its nearest earlier ones, and it takes one of two forms.
+\itemize{
+\item \strong{With Gaussian noise} the rows are conditioned, each on 20 to 100 others, in time linear in
+their number. A prediction is kriged from the sites around it, and from ever sparser ones
+farther out, some hundreds in all. Its intervals take the settings of the process as known. The
+term has no coefficients.
+\item \strong{Under a family, with \code{by}, or beside} more than 300 columns or another process that has no
+\code{rank}, the process is a hidden value at each site, conditioned on 8 to 20 others: the
+smoother the kernel, the more. These values are the term's coefficients, and a prediction is
+kriged from the nearest 20. Random effects and factors beside it stay sparse. It has one scale
+and no angle, and its time grows somewhat faster than the sites. Its predictions are typically
+within a tenth of a standard error of the exact ones, or a quarter with the Gaussian kernel.
+}
 
-Under a family, a sparse process is a hidden value at each site, conditioned on 10 others. Its
-widths and lambda maximise Laplace's approximation, and it has one scale and no angle. The time
-then grows somewhat faster than the sites.
+The levels of a factor \code{by} are independent processes with the same widths and lambda.
+\code{\link[=term_effects]{term_effects()}} gives two derivatives of a \code{"gaussian"} or \code{"matern52"} process, and one of a
+\code{"matern32"} process, in every form. A further scale may be too rough to have them.
 
-A sparse process has one to three inputs and no \code{by}. It needs one response, \code{select = "reml"},
-and no \code{correlation}, \code{shape}, adaptive curve or second exact process. It cannot stand in the
-formula for \code{sigma}, and has no derivatives. Where it cannot serve, or beside more than 300
-columns, the default is a low rank. So it is under Student or skewed noise, where a field
-that is asked for has one scale and can take minutes. With \code{sigma}, a field takes about seven
-times as long as without.
+A sparse process has one to three inputs. It needs one response, \code{select = "reml"}, and no
+\code{correlation}, \code{shape} or adaptive curve, and it cannot stand in the formula for \code{sigma}. Where
+it cannot serve, the default past 4,000 rows is a low rank. So it is in a Cox model, beside more
+than 2,500 groups whose rows are scattered over the map, and under Student or skewed noise, where
+a field that is asked for has one scale and can take minutes. With \code{sigma} and Gaussian noise, a
+field takes about seven times as long as without.
 }
 
 \section{An angle and further scales}{
-With \code{width} open, a sparse fit adds what the Bayesian information criterion supports, and
+With \code{width} open, the first form adds what the Bayesian information criterion supports, and
 \code{\link[=hyperparameters]{hyperparameters()}} lists it. An \code{angle} turns the axes of the first two widths, by so many
 degrees from the first input towards the second. A second and a third scale are independent
 processes that are added to the first. Each has its own \code{width}, \code{kernel} and \code{lambda}, with the
@@ -91,6 +103,7 @@ lambda is open. No scale is wider than twice the data along every input.
 basisreg(y ~ phi_gp(x), lecture_data)
 basisreg(Volume ~ phi_gp(., kernel = c("gaussian", "matern32")), trees)
 basisreg(depth ~ phi_gp(long, lat, kernel = "exponential", method = "sparse"), quakes[1:300, ])
+basisreg(stations ~ mag + phi_gp(long, lat, kernel = "matern32"), quakes, family = "negbin")
 }
 \seealso{
 Other terms: 

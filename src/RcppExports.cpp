@@ -654,16 +654,44 @@ BEGIN_RCPP
 END_RCPP
 }
 // cpp_krige
-Rcpp::List cpp_krige(const Rcpp::List& field, const Rcpp::NumericVector& columns, const Rcpp::NumericVector& points, int size, int spread);
-RcppExport SEXP _basisreg_cpp_krige(SEXP fieldSEXP, SEXP columnsSEXP, SEXP pointsSEXP, SEXP sizeSEXP, SEXP spreadSEXP) {
+Rcpp::List cpp_krige(const Rcpp::List& field, const Rcpp::NumericVector& columns, SEXP targets, int size, int spread);
+RcppExport SEXP _basisreg_cpp_krige(SEXP fieldSEXP, SEXP columnsSEXP, SEXP targetsSEXP, SEXP sizeSEXP, SEXP spreadSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< const Rcpp::List& >::type field(fieldSEXP);
     Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type columns(columnsSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type points(pointsSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type targets(targetsSEXP);
     Rcpp::traits::input_parameter< int >::type size(sizeSEXP);
     Rcpp::traits::input_parameter< int >::type spread(spreadSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_krige(field, columns, points, size, spread));
+    rcpp_result_gen = Rcpp::wrap(cpp_krige(field, columns, targets, size, spread));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_kriging_weights
+Rcpp::List cpp_kriging_weights(const Rcpp::List& field, SEXP targets, int size, bool spread_out, int spread);
+RcppExport SEXP _basisreg_cpp_kriging_weights(SEXP fieldSEXP, SEXP targetsSEXP, SEXP sizeSEXP, SEXP spread_outSEXP, SEXP spreadSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type field(fieldSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type targets(targetsSEXP);
+    Rcpp::traits::input_parameter< int >::type size(sizeSEXP);
+    Rcpp::traits::input_parameter< bool >::type spread_out(spread_outSEXP);
+    Rcpp::traits::input_parameter< int >::type spread(spreadSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_kriging_weights(field, targets, size, spread_out, spread));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_kernel_slope
+Rcpp::NumericMatrix cpp_kernel_slope(const Rcpp::NumericVector& first, const Rcpp::NumericVector& second, int shape, int input, int order);
+RcppExport SEXP _basisreg_cpp_kernel_slope(SEXP firstSEXP, SEXP secondSEXP, SEXP shapeSEXP, SEXP inputSEXP, SEXP orderSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type first(firstSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type second(secondSEXP);
+    Rcpp::traits::input_parameter< int >::type shape(shapeSEXP);
+    Rcpp::traits::input_parameter< int >::type input(inputSEXP);
+    Rcpp::traits::input_parameter< int >::type order(orderSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_kernel_slope(first, second, shape, input, order));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -1274,6 +1302,8 @@ static const R_CallMethodDef CallEntries[] = {
     {"_basisreg_cpp_whiten", (DL_FUNC) &_basisreg_cpp_whiten, 4},
     {"_basisreg_cpp_field_slopes", (DL_FUNC) &_basisreg_cpp_field_slopes, 3},
     {"_basisreg_cpp_krige", (DL_FUNC) &_basisreg_cpp_krige, 5},
+    {"_basisreg_cpp_kriging_weights", (DL_FUNC) &_basisreg_cpp_kriging_weights, 5},
+    {"_basisreg_cpp_kernel_slope", (DL_FUNC) &_basisreg_cpp_kernel_slope, 5},
     {"_basisreg_cpp_spline_knots", (DL_FUNC) &_basisreg_cpp_spline_knots, 4},
     {"_basisreg_cpp_spline_map", (DL_FUNC) &_basisreg_cpp_spline_map, 3},
     {"_basisreg_cpp_spline_line", (DL_FUNC) &_basisreg_cpp_spline_line, 3},

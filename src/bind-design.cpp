@@ -111,12 +111,13 @@ basisreg::Settable as_settable(SEXP from) {
   return {bind::vector(field(from, "held")), count(from, "first") - 1};
 }
 
-// See phi-markov.R.
+// See phi-markov.R and phi-sites.R.
 basisreg::Markov as_markov(SEXP from) {
   if (Rf_isNull(field(from, "sites")) != 0) {
     return basisreg::series_prior(bind::vector(field(from, "lag")), number(from, "whole") != 0);
   }
-  return basisreg::field_prior(bind::matrix(field(from, "sites")), count(from, "neighbours"),
+  return basisreg::field_prior(bind::matrix(field(from, "sites")),
+                               bind::integers(Rcpp::IntegerMatrix(field(from, "neighbours"))),
                                static_cast<basisreg::Shape>(count(from, "shape")),
                                number(from, "nugget"));
 }

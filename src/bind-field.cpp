@@ -1,6 +1,7 @@
 // Gaussian processes on many sites.
 #include "bind.h"
 #include "prior/field.h"
+#include "prior/kernel-slope.h"
 #include "prior/krige.h"
 #include "prior/tree.h"
 
@@ -20,6 +21,20 @@ basisreg::Field as_field(const Rcpp::List& field) {
                           static_cast<basisreg::Shape>(bind::number(scale, "shape"))});
     bind::require(out.scales.back().map.rows() == inputs && out.scales.back().map.cols() == inputs);
   }
+  return out;
+}
+
+// A matrix of points; or a list of `points`, `multiples` and a `direction`.
+basisreg::Targets as_targets(SEXP from, bind::Index inputs) {
+  basisreg::Targets out;
+  out.points = bind::matrix(Rf_isNewList(from) != 0 ? bind::field(from, "points") : from);
+  if (Rf_isNewList(from) != 0) {
+    out.multiples = bind::matrix(bind::field(from, "multiples"));
+    out.direction = bind::vector(bind::field(from, "direction"));
+    bind::require(out.multiples.rows() == out.points.rows() && out.multiples.cols() == 2 &&
+                  out.direction.size() == inputs);
+  }
+  bind::require(out.points.cols() == inputs);
   return out;
 }
 
@@ -76,12 +91,47 @@ Rcpp::List cpp_field_slopes(const Rcpp::List& field, const Rcpp::IntegerMatrix& 
 }
 
 // [[Rcpp::export(rng = false)]]
-Rcpp::List cpp_krige(const Rcpp::List& field, const Rcpp::NumericVector& columns,
-                     const Rcpp::NumericVector& points, int size, int spread) {
+Rcpp::List cpp_krige(const Rcpp::List& field, const Rcpp::NumericVector& columns, SEXP targets,
+                     int size, int spread) {
   const basisreg::Field own = as_field(field);
   const auto x = bind::matrix(columns);
-  const auto at = bind::matrix(points);
-  bind::require(x.rows() == own.sites.rows() && at.cols() == own.sites.cols() && size > 1);
-  const auto found = basisreg::krige(own, x, at, size, static_cast<basisreg::Spread>(spread));
+  bind::require(x.rows() == own.sites.rows() && size > 1);
+  const auto found = basisreg::krige(own, x, as_targets(targets, own.sites.cols()), size,
+                                     static_cast<basisreg::Spread>(spread));
   return Rcpp::List::create(Named("values") = found.values, Named("spread") = found.spread);
+}
+
+// The sites count from 0.
+// [[Rcpp::export(rng = false)]]
+Rcpp::List cpp_kriging_weights(const Rcpp::List& field, SEXP targets, int size, bool spread_out,
+                               int spread) {
+  const basisreg::Field own = as_field(field);
+  const basisreg::Targets at = as_targets(targets, own.sites.cols());
+  bind::require(size > 1);
+  Rcpp::IntegerMatrix sites(Rcpp::no_init(static_cast<int>(at.points.rows()), size));
+  const auto found =
+      basisreg::kriging_weights(own, at, spread_out, static_cast<basisreg::Spread>(spread),
+                                {sites.begin(), sites.nrow(), size});
+  return Rcpp::List::create(Named("sites") = sites, Named("weights") = found.values,
+                            Named("spread") = found.spread);
+}
+
+// A derivative of a kernel in one `input` of its first points, which counts from 1.
+// [[Rcpp::export(rng = false)]]
+Rcpp::NumericMatrix cpp_kernel_slope(const Rcpp::NumericVector& first,
+                                     const Rcpp::NumericVector& second, int shape, int input,
+                                     int order) {
+  const auto a = bind::matrix(first);
+  const auto b = bind::matrix(second);
+  bind::require(a.cols() == b.cols() && input >= 1 && input <= a.cols() && order >= 1 &&
+                order <= 4);
+  bind::Result out(a.rows(), b.rows());
+  for (bind::Index j = 0; j < b.rows(); ++j) {
+    for (bind::Index i = 0; i < a.rows(); ++i) {
+      const auto gap = a.row(i) - b.row(j);
+      out.values(i, j) = basisreg::kernel_slopes(static_cast<basisreg::Shape>(shape),
+                                                 gap.squaredNorm(), gap[input - 1], 1)[order - 1];
+    }
+  }
+  return out.object;
 }

@@ -123,7 +123,14 @@ std::shared_ptr<const Graph> Rows::link_nodes(std::vector<std::pair<int, int>> l
       link_all();
     }
   }
-  return std::make_shared<Graph>(count_nodes(), links);
+  auto graph = std::make_shared<Graph>(count_nodes(), links);
+  for (const RowBlock& block : blocks) {
+    for (Index site = 0; block.markov && site < block.markov->neighbours.cols(); ++site) {
+      graph->leading.push_back(groups[block.group].node + site);
+    }
+  }
+  std::sort(graph->leading.begin(), graph->leading.end());
+  return graph;
 }
 
 std::shared_ptr<const Layout> Rows::lay_out(std::shared_ptr<const Graph> graph) {

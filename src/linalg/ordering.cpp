@@ -37,10 +37,45 @@ Indices minimum_degree_order(const Graph& graph) {
   return order;
 }
 
-// For each node in its order of elimination, the later ones that it is linked to by then.
-std::vector<std::vector<int>> filled_links(const Graph& graph, const Indices& rank,
-                                           const Indices& begins) {
-  std::vector<std::vector<int>> later(graph.nodes());
+// Levels whose rows are scattered over a field have few links, so minimum degree would take them
+// first, and join sites that lie far apart. This order takes the leading nodes first.
+Indices leading_order(const Graph& graph) {
+  std::vector<int> place(graph.nodes(), -1);
+  for (std::size_t k = 0; k < graph.leading.size(); ++k)
+    place[graph.leading[k]] = static_cast<int>(k);
+  std::vector<std::pair<int, int>> links;
+  for (const Index v : graph.leading) {
+    for (Index k = graph.starts[v]; k < graph.starts[v + 1]; ++k) {
+      if (place[graph.neighbours[k]] >= 0) links.emplace_back(place[v], place[graph.neighbours[k]]);
+    }
+  }
+  Indices order = minimum_degree_order(Graph(static_cast<Index>(graph.leading.size()), links));
+  for (Index& v : order) v = graph.leading[v];
+  for (Index v = 0; v < graph.nodes(); ++v) {
+    if (place[v] < 0) order.push_back(v);
+  }
+  return order;
+}
+
+// What follows from an order of the nodes. All is by their place in it.
+struct Elimination {
+  Indices order;
+  Indices begins{0};                    // The first column of each, and their number.
+  std::vector<std::vector<int>> later;  // The later nodes that each is linked to by its turn.
+  double flops = kInfinity;             // Infinite if it was given up.
+};
+
+// It is given up past a limit on the fill, or on the flops.
+Elimination eliminate(const Graph& graph, const Indices& sizes, Indices order, double most_flops) {
+  Elimination out;
+  out.order = std::move(order);
+  Indices rank(graph.nodes());
+  for (Index k = 0; k < graph.nodes(); ++k) {
+    rank[out.order[k]] = k;
+    out.begins.push_back(out.begins.back() + sizes[out.order[k]]);
+  }
+  std::vector<std::vector<int>>& later = out.later;
+  later.resize(graph.nodes());
   for (Index v = 0; v < graph.nodes(); ++v) {
     for (Index k = graph.starts[v]; k < graph.starts[v + 1]; ++k) {
       const auto [low, high] = std::minmax(rank[v], rank[graph.neighbours[k]]);
@@ -50,11 +85,14 @@ std::vector<std::vector<int>> filled_links(const Graph& graph, const Indices& ra
   for (std::vector<int>& own : later) std::sort(own.begin(), own.end());
   std::vector<int> merged;
   Index fill = 0;
+  double flops = 0;
   for (Index k = 0; k < graph.nodes(); ++k) {
     const std::vector<int>& own = later[k];
-    for (const int other : own)
-      fill += (begins[k + 1] - begins[k]) * (begins[other + 1] - begins[other]);
-    if (fill > kMostFill) throw std::length_error("The sparse factor is too large.");
+    Index depth = 0;
+    for (const int other : own) depth += sizes[out.order[other]];
+    fill += sizes[out.order[k]] * depth;
+    flops += static_cast<double>(sizes[out.order[k]] * depth * depth);
+    if (fill > kMostFill || flops > most_flops) return {};
     if (own.size() < 2) continue;
     std::vector<int>& parent = later[own[0]];
     merged.clear();
@@ -62,7 +100,18 @@ std::vector<std::vector<int>> filled_links(const Graph& graph, const Indices& ra
                    std::back_inserter(merged));
     if (merged.size() > parent.size()) parent = merged;
   }
-  return later;
+  out.flops = flops;
+  return out;
+}
+
+Elimination cheapest_elimination(const Graph& graph, const Indices& sizes) {
+  Elimination best = eliminate(graph, sizes, minimum_degree_order(graph), kInfinity);
+  if (!graph.leading.empty() && static_cast<Index>(graph.leading.size()) < graph.nodes()) {
+    Elimination other = eliminate(graph, sizes, leading_order(graph), best.flops);
+    if (other.flops < best.flops) best = std::move(other);
+  }
+  if (best.flops == kInfinity) throw std::length_error("The sparse factor is too large.");
+  return best;
 }
 
 }  // namespace
@@ -102,16 +151,11 @@ Supernodes::Supernodes(Indices first_columns, Indices first_rows, Indices all_ro
 
 Supernodes Supernodes::analyse(const Graph& graph, const Indices& sizes, Indices& columns) {
   const Index nodes = graph.nodes();
-  const Indices order = minimum_degree_order(graph);
-  Indices rank(nodes);
-  Indices begins{0};
+  const Elimination found = cheapest_elimination(graph, sizes);
+  const Indices& begins = found.begins;
+  const std::vector<std::vector<int>>& later = found.later;
   columns.resize(nodes);
-  for (Index k = 0; k < nodes; ++k) {
-    rank[order[k]] = k;
-    columns[order[k]] = begins.back();
-    begins.push_back(begins.back() + sizes[order[k]]);
-  }
-  const std::vector<std::vector<int>> later = filled_links(graph, rank, begins);
+  for (Index k = 0; k < nodes; ++k) columns[found.order[k]] = begins[k];
   const auto depth = [&](Index k) {
     Index sum = 0;
     for (const int other : later[k]) sum += begins[other + 1] - begins[other];

@@ -2,8 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
+#include <iterator>
 #include <numeric>
+#include <utility>
 
 #include "linalg/cholesky.h"
 #include "linalg/product.h"
@@ -30,12 +31,11 @@ Eigen::Map<const Matrix> panel_of(const Supernodes& shape, const double* values,
   return {values + shape.offsets[s], shape.height(s), shape.width(s)};
 }
 
-// The rows below a supernode form a square in later ones. Calls visit(j, start) for each column j
-// of it, whose entry in row i >= j is at start + places[i] among the values.
+// Sorted rows that one supernode holds form a square in it and later ones. Calls visit(j, start) for
+// each column j of that, whose entry in row i >= j is at start + places[i] among the values.
 template <typename Visit>
-void for_square_below(const Supernodes& shape, Index s, Indices& places, const Visit& visit) {
-  const Index* rows = shape.below(s);
-  const Index count = shape.height(s) - shape.width(s);
+void for_square(const Supernodes& shape, const Index* rows, Index count, Indices& places,
+                const Visit& visit) {
   places.resize(count);
   for (Index j = 0; j < count;) {
     const Index target = shape.owner[rows[j]];
@@ -53,6 +53,11 @@ void for_square_below(const Supernodes& shape, Index s, Indices& places, const V
     for (; j < last; ++j)
       visit(j, shape.offsets[target] + (rows[j] - first) * shape.height(target));
   }
+}
+
+template <typename Visit>
+void for_square_below(const Supernodes& shape, Index s, Indices& places, const Visit& visit) {
+  for_square(shape, shape.below(s), shape.height(s) - shape.width(s), places, visit);
 }
 
 // A random intercept has a supernode of one column for each level, too small for dense kernels.
@@ -131,34 +136,57 @@ Matrix gather_rows(const MatrixIn& b, const Index* columns, Index count) {
   return out;
 }
 
-// One row of a sparse matrix, by column.
-using SparseRow = std::map<Index, double>;
+// One row of a sparse matrix at a time.
+struct SparseRow {
+  Vector values;    // By column.
+  Indices columns;  // Sorted: all that may not be 0.
+  Indices room;
+  Vector gathered;  // The values of some columns.
+};
 
 // Takes the first supernode out of a row by a forward solve, and gives the squares that it had.
 double eliminate_first(const Supernodes& shape, const double* factor, SparseRow& row) {
-  const Index s = shape.owner[row.begin()->first];
+  const Index s = shape.owner[row.columns[0]];
   const auto panel = panel_of(shape, factor, s);
-  Vector left = Vector::Zero(panel.rows());
-  for (; !row.empty() && row.begin()->first < shape.first[s + 1]; row.erase(row.begin())) {
-    left[row.begin()->first - shape.first[s]] = row.begin()->second;
-  }
-  for (Index j = 0; j < panel.cols(); ++j) {
-    const Index count = panel.rows() - j - 1;
+  const Index count = panel.rows() - panel.cols();
+  auto left = row.gathered.head(panel.rows());
+  left << row.values.segment(shape.first[s], panel.cols()), Vector::Zero(count);
+  row.values.segment(shape.first[s], panel.cols()).setZero();
+  for (Index j = row.columns[0] - shape.first[s]; j < panel.cols(); ++j) {
     left[j] /= panel(j, j);
-    left.tail(count) -= left[j] * panel.col(j).tail(count);
+    kernels().axpy(panel.rows() - j - 1, -left[j], panel.col(j).data() + j + 1,
+                   left.data() + j + 1);
   }
-  for (Index i = panel.cols(); i < panel.rows(); ++i)
-    row[shape.below(s)[i - panel.cols()]] += left[i];
+  const Index* below = shape.below(s);
+  for (Index i = 0; i < count; ++i) row.values[below[i]] += left[panel.cols() + i];
+  row.room.clear();
+  std::set_union(std::lower_bound(row.columns.begin(), row.columns.end(), shape.first[s + 1]),
+                 row.columns.end(), below, below + count, std::back_inserter(row.room));
+  row.columns.swap(row.room);
   return left.head(panel.cols()).squaredNorm();
 }
 
 // Does the selected inverse hold all pairs of a row's columns, and cost less than a solve?
-bool is_selected(const Supernodes& shape, const SparseRow& row) {
-  const Index first = row.begin()->first;
-  return (shape.height(shape.owner[first]) >
-          std::min(shape.width(shape.owner[first]), kSolvedWidth)) &&
-         std::all_of(row.begin(), row.end(),
-                     [&](const auto& entry) { return shape.find(entry.first, first) >= 0; });
+bool is_selected(const Supernodes& shape, const Indices& columns) {
+  const Index s = shape.owner[columns[0]];
+  return shape.height(s) > std::min(shape.width(s), kSolvedWidth) &&
+         std::all_of(columns.rbegin(), columns.rend(),
+                     [&](Index column) { return shape.find(column, columns[0]) >= 0; });
+}
+
+// The square of such a row in the inverse. It is left empty.
+double selected_square(const Supernodes& shape, const Vector& inverse, SparseRow& row) {
+  const auto count = static_cast<Index>(row.columns.size());
+  Vector& values = row.gathered;
+  for (Index i = 0; i < count; ++i) values[i] = std::exchange(row.values[row.columns[i]], 0);
+  double sum = 0;
+  for_square(shape, row.columns.data(), count, row.room, [&](Index j, Index start) {
+    double own = inverse[start + row.room[j]] * values[j] / 2;
+    for (Index i = j + 1; i < count; ++i) own += inverse[start + row.room[i]] * values[i];
+    sum += 2 * own * values[j];
+  });
+  row.columns.clear();
+  return sum;
 }
 
 }  // namespace
@@ -246,21 +274,23 @@ Vector inverse_squares(const Supernodes& shape, const double* factor, Triplets z
 
   Vector out = Vector::Zero(rows);
   Vector inverse;
+  SparseRow row{Vector::Zero(shape.size()), {}, {}, Vector(shape.size())};
+  Indices& columns = row.columns;
   for (Index i = 0, next = 0; i < rows; ++i) {
     if ((i + 1) % kPolledSupernodes == 0) poll();
-    SparseRow row;
     for (; next < ends[i]; ++next) {
       const Index k = sorted[next];
-      if (z.column[k] > 0 && z.value[k] != 0) row[z.column[k] - 1] += z.value[k];
+      if (z.column[k] == 0 || z.value[k] == 0) continue;
+      columns.push_back(z.column[k] - 1);
+      row.values[columns.back()] += z.value[k];
     }
-    while (!row.empty() && !is_selected(shape, row)) out[i] += eliminate_first(shape, factor, row);
-    if (!row.empty() && inverse.size() == 0) inverse = selected_inverse(shape, factor);
-    for (auto a = row.begin(); a != row.end(); ++a) {
-      for (auto b = a; b != row.end(); ++b) {
-        out[i] +=
-            (a == b ? 1 : 2) * a->second * b->second * inverse[shape.find(b->first, a->first)];
-      }
+    std::sort(columns.begin(), columns.end());
+    columns.erase(std::unique(columns.begin(), columns.end()), columns.end());
+    while (!columns.empty() && !is_selected(shape, columns)) {
+      out[i] += eliminate_first(shape, factor, row);
     }
+    if (!columns.empty() && inverse.size() == 0) inverse = selected_inverse(shape, factor);
+    out[i] += selected_square(shape, inverse, row);
   }
   return out;
 }

@@ -23,6 +23,7 @@ struct Graph {
 
   Indices starts{0};
   Indices neighbours;
+  Indices leading;  // Sorted nodes that it may be best to eliminate before all others.
   // The last that a factor made of this graph, which later ones take over. See arrow.h.
   mutable std::shared_ptr<const Analysis> analysis;
 };

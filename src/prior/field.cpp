@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <utility>
 
 #include "linalg/runtime.h"
 #include "prior/markov.h"
@@ -110,7 +111,8 @@ void whiten_column(const Neighbours& neighbours, const MatrixIn& weights, Whiten
   for (Index i = 0; i < neighbours.cols(); ++i) {
     const int* others = neighbours.col(i).data();
     const double* u = weights.col(i).data();
-    const Index first = std::max<Index>(last - i, 0);
+    Index first = 0;
+    while (others[first] < 0) ++first;
     if (how == Whitening::kTransposed || how == Whitening::kSquares) {
       for (Index j = first; j <= last; ++j) {
         out[others[j]] += u[j] * (how == Whitening::kSquares ? u[j] : 1) * x[i];
@@ -161,9 +163,8 @@ void field_weights(const Field& field, const Neighbours& neighbours, MatrixOut w
   });
 }
 
-Markov field_prior(const MatrixIn& sites, Index neighbours, Shape shape, double nugget) {
-  Markov out{Eigen::MatrixXi(neighbours + 1, sites.rows()), sites.cols(), {}};
-  link_sites(sites, {out.neighbours.data(), neighbours + 1, sites.rows()});
+Markov field_prior(const MatrixIn& sites, Eigen::MatrixXi neighbours, Shape shape, double nugget) {
+  Markov out{std::move(neighbours), sites.cols(), {}, {}, {}};
   out.weigh = [sites = Matrix(sites), links = out.neighbours, shape, nugget](const VectorIn& logs) {
     const Vector nuggets = Vector::Constant(sites.rows(), nugget);
     const Field field{{sites.data(), sites.rows(), sites.cols()},

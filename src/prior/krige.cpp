@@ -8,6 +8,7 @@
 #include "linalg/cholesky.h"
 #include "linalg/product.h"
 #include "linalg/runtime.h"
+#include "prior/kernel-slope.h"
 #include "prior/tree.h"
 
 namespace basisreg {
@@ -62,22 +63,23 @@ void cut_tiles(const Tree& tree, const MatrixIn& points, Index size, Tile tile, 
   for (Tile& half : halves) cut_tiles(tree, points, size, std::move(half), halvings + 1, tiles);
 }
 
-Indices neighbourhood(const Tree& tree, Index size, Tile& tile) {
+// So many sites, of which the first are the `near` ones.
+Indices neighbourhood(const Tree& tree, Index size, Index near, Tile& tile) {
   Indices sites;
   if (tree.size() <= size) {
     sites.resize(tree.size());
     std::iota(sites.begin(), sites.end(), 0);
+    tile.reach = kInfinity;
     return sites;
   }
   Index levels = 1;
-  for (Index end = tree.size() / kThinning; end * levels > size - near_count(size); ++levels) {
+  for (Index end = tree.size() / kThinning; end * levels > size - near; ++levels) {
     end /= kThinning;
   }
   Tree::Found found;
   for (Index level = 0, end = tree.size(); level <= levels; ++level, end /= kThinning) {
     const Index left = size - static_cast<Index>(sites.size());
-    tree.nearest(tile.box, end, level == 0 ? near_count(size) : left / (levels + 1 - level), sites,
-                 found);
+    tree.nearest(tile.box, end, level == 0 ? near : left / (levels + 1 - level), sites, found);
     if (level == 0) tile.reach = std::sqrt(found.front().first);
     for (const auto& one : found) sites.push_back(one.second);
     std::sort(sites.begin(), sites.end());
@@ -104,13 +106,62 @@ Matrix covariance(const Field& field, const Matrix& a, const Matrix& b, bool low
   return out;
 }
 
-void krige_tile(const Field& field, const MatrixIn& columns, const MatrixIn& points,
-                const Indices& sites, Spread spread, Tile& tile, Kriged& out) {
-  const Matrix x = select_rows(field.sites, sites);
-  const auto count = static_cast<Index>(tile.points.size());
+// The first may stand for derivatives, and then the second too.
+Matrix covariance(const Field& field, const Targets& a, const Targets& b) {
+  if (a.multiples.size() == 0) return covariance(field, a.points, b.points);
+  Matrix out = Matrix::Zero(a.points.rows(), b.points.rows());
+  for (const Scale& scale : field.scales) {
+    const Matrix left = a.points.lazyProduct(scale.map);
+    const Matrix right = b.points.lazyProduct(scale.map);
+    const Matrix along = a.direction.transpose().lazyProduct(scale.map);
+    for (Index j = 0; j < out.cols(); ++j) {
+      for (Index i = 0; i < out.rows(); ++i) {
+        const auto gap = left.row(i) - right.row(j);
+        const auto slopes = kernel_slopes(scale.shape, gap.squaredNorm(), gap.dot(along.row(0)),
+                                          along.squaredNorm());
+        const auto own = [&](Index more) {
+          return a.multiples(i, 0) * slopes[more] + a.multiples(i, 1) * slopes[more + 1];
+        };
+        out(i, j) += scale.variance * (b.multiples.size() == 0 ? own(0)
+                                                               : b.multiples(j, 1) * own(2) -
+                                                                     b.multiples(j, 0) * own(1));
+      }
+    }
+  }
+  return out;
+}
+
+double prior_variance(const Field& field, const Targets& targets, Index i) {
+  if (targets.multiples.size() == 0) return field.variance();
+  const Targets one = targets.select({i});
+  return covariance(field, one, one)(0, 0);
+}
+
+Targets site_targets(const Field& field, const Indices& sites) {
+  return {select_rows(field.sites, sites), {}, {}};
+}
+
+// The lower factor of the covariance of some sites at `x`, with their noise.
+Matrix factor_sites(const Field& field, const Indices& sites, const Matrix& x) {
   Matrix lower = covariance(field, x, x, true);
   for (Index j = 0; j < x.rows(); ++j) lower(j, j) += field.nugget(sites[j]);
   if (!cholesky(lower)) throw std::runtime_error("The noise is lost in rounding beside the field.");
+  return lower;
+}
+
+// x = lower'^-1 x
+void solve_transposed(const Matrix& lower, double* x) {
+  for (Index j = lower.rows() - 1; j >= 0; --j) {
+    x[j] = (x[j] - kernels().dot(lower.rows() - 1 - j, &lower(j, j) + 1, x + j + 1)) / lower(j, j);
+  }
+}
+
+void krige_tile(const Field& field, const MatrixIn& columns, const Targets& targets,
+                const Indices& sites, Spread spread, Tile& tile, Kriged& out) {
+  const Targets known = site_targets(field, sites);
+  const Matrix& x = known.points;
+  const auto count = static_cast<Index>(tile.points.size());
+  const Matrix lower = factor_sites(field, sites, x);
   Matrix white = select_rows(columns, sites).transpose();
   solve_right(view(lower).t(), white);
   const Matrix inverse = spread == Spread::kCovariance ? invert_upper(view(lower).t()) : Matrix();
@@ -121,18 +172,12 @@ void krige_tile(const Field& field, const MatrixIn& columns, const MatrixIn& poi
   } else if (spread == Spread::kNone) {
     // Without variances, one solve serves all points.
     white.transposeInPlace();
-    for (Index k = 0; k < white.cols(); ++k) {
-      for (Index j = x.rows() - 1; j >= 0; --j) {
-        const Index below = x.rows() - 1 - j;
-        white(j, k) =
-            (white(j, k) - kernels().dot(below, &lower(j, j) + 1, &white(j, k) + 1)) / lower(j, j);
-      }
-    }
+    for (Index k = 0; k < white.cols(); ++k) solve_transposed(lower, &white(0, k));
   }
   for (Index first = 0; first < count; first += kPointsPerSolve) {
     const Index rows = std::min(kPointsPerSolve, count - first);
     const Indices some(tile.points.begin() + first, tile.points.begin() + first + rows);
-    Matrix cross = covariance(field, select_rows(points, some), x);
+    Matrix cross = covariance(field, targets.select(some), known);
     if (spread != Spread::kNone) solve_right(view(lower).t(), cross);
     const Matrix values =
         product(view(cross), spread == Spread::kNone ? view(white) : view(white).t());
@@ -143,7 +188,8 @@ void krige_tile(const Field& field, const MatrixIn& columns, const MatrixIn& poi
         kernels().add_squares(rows, 0, &cross(0, j), explained.data());
       }
       for (Index i = 0; i < rows; ++i) {
-        out.spread(tile.points[first + i], 0) = std::max(field.variance() - explained[i], 0.0);
+        out.spread(some[i], 0) =
+            std::max(prior_variance(field, targets, some[i]) - explained[i], 0.0);
       }
     } else if (spread == Spread::kCovariance) {
       add_product(-1, view(cross), view(inverse).t(), tile.errors.block(first, 0, rows, x.rows()));
@@ -152,13 +198,13 @@ void krige_tile(const Field& field, const MatrixIn& columns, const MatrixIn& poi
 }
 
 // The covariance of the errors of two tiles.
-Matrix tile_covariance(const Field& field, const MatrixIn& points, const Tile& a, const Tile& b) {
-  const auto places = [&](const Tile& tile) {
-    Matrix x(tile.errors.cols(), points.cols());
-    x << select_rows(field.sites, tile.sites), select_rows(points, tile.points);
-    return x;
-  };
-  Matrix between = covariance(field, places(a), places(b));
+Matrix tile_covariance(const Field& field, const Targets& targets, const Tile& a, const Tile& b) {
+  const Targets sites[] = {site_targets(field, a.sites), site_targets(field, b.sites)};
+  const Targets points[] = {targets.select(a.points), targets.select(b.points)};
+  Matrix between(a.errors.cols(), b.errors.cols());
+  between << covariance(field, sites[0], sites[1]),
+      covariance(field, points[1], sites[0]).transpose(), covariance(field, points[0], sites[1]),
+      covariance(field, points[0], points[1]);
   for (Index i = 0; i < static_cast<Index>(a.sites.size()); ++i) {
     const auto same = std::lower_bound(b.sites.begin(), b.sites.end(), a.sites[i]);
     if (same != b.sites.end() && *same == a.sites[i]) {
@@ -169,14 +215,14 @@ Matrix tile_covariance(const Field& field, const MatrixIn& points, const Tile& a
 }
 
 // The errors of tiles whose nearest sites do not meet are as good as independent.
-void fill_covariance(const Field& field, const MatrixIn& points, const std::vector<Tile>& tiles,
+void fill_covariance(const Field& field, const Targets& targets, const std::vector<Tile>& tiles,
                      double flops, Matrix& out) {
   parallel_for(static_cast<Index>(tiles.size()), flops, [&](Index t) {
     const Tile& a = tiles[t];
     for (Index u = 0; u <= t; ++u) {
       const Tile& b = tiles[u];
       if (std::sqrt(a.box.squared_distance(b.box)) > a.reach + b.reach) continue;
-      const Matrix part = tile_covariance(field, points, a, b);
+      const Matrix part = tile_covariance(field, targets, a, b);
       for (Index j = 0; j < part.cols(); ++j) {
         for (Index i = 0; i < part.rows(); ++i) {
           out(a.points[i], b.points[j]) = out(b.points[j], a.points[i]) = part(i, j);
@@ -186,26 +232,78 @@ void fill_covariance(const Field& field, const MatrixIn& points, const std::vect
   });
 }
 
+Kriged no_values(Index n, Index columns, Spread spread) {
+  const Index spreads = spread == Spread::kCovariance ? n : spread == Spread::kVariance ? 1 : 0;
+  return {Matrix(n, columns), Matrix::Zero(n, spreads)};
+}
+
+// The tile of one point, with its sites and its error. Gives the variance of that.
+double condition_point(const Field& field, const Tree& tree, const Targets& targets, Index i,
+                       Index size, bool spread_out, Tile& tile) {
+  const Site point = site_of(targets.points, i);
+  tile = {{point, point}, {i}, 0, {}, {}};
+  tile.sites = neighbourhood(tree, size, spread_out ? near_count(size) : size, tile);
+  const Targets known = site_targets(field, tile.sites);
+  const Matrix lower = factor_sites(field, tile.sites, known.points);
+  Matrix weights = covariance(field, targets.select(tile.points), known);
+  solve_right(view(lower).t(), weights);
+  const double explained = weights.squaredNorm();
+  solve_transposed(lower, weights.data());
+  tile.errors.resize(1, weights.size() + 1);
+  tile.errors << -weights, 1;
+  return std::max(prior_variance(field, targets, i) - explained, 0.0);
+}
+
 }  // namespace
 
-Kriged krige(const Field& field, const MatrixIn& columns, const MatrixIn& points, Index size,
+Targets Targets::select(const Indices& rows) const {
+  return {select_rows(points, rows), multiples.size() > 0 ? select_rows(multiples, rows) : Matrix(),
+          direction};
+}
+
+Kriged krige(const Field& field, const MatrixIn& columns, const Targets& targets, Index size,
              Spread spread) {
-  const Index n = points.rows();
+  const Index n = targets.points.rows();
   const Tree tree(field.sites);
   Tile whole;
   whole.box = tree.bounds();
   whole.points.resize(n);
   std::iota(whole.points.begin(), whole.points.end(), 0);
   std::vector<Tile> tiles;
-  cut_tiles(tree, points, size, std::move(whole), 0, tiles);
+  cut_tiles(tree, targets.points, size, std::move(whole), 0, tiles);
 
-  const Index spreads = spread == Spread::kCovariance ? n : spread == Spread::kVariance ? 1 : 0;
-  Kriged out{Matrix(n, columns.cols()), Matrix::Zero(n, spreads)};
+  Kriged out = no_values(n, columns.cols(), spread);
   const double flops = std::pow(static_cast<double>(size), 3);
   parallel_for(static_cast<Index>(tiles.size()), flops / 3, [&](Index t) {
-    krige_tile(field, columns, points, neighbourhood(tree, size, tiles[t]), spread, tiles[t], out);
+    const Indices sites = neighbourhood(tree, size, near_count(size), tiles[t]);
+    krige_tile(field, columns, targets, sites, spread, tiles[t], out);
   });
-  if (spread == Spread::kCovariance) fill_covariance(field, points, tiles, flops, out.spread);
+  if (spread == Spread::kCovariance) fill_covariance(field, targets, tiles, flops, out.spread);
+  return out;
+}
+
+Kriged kriging_weights(const Field& field, const Targets& targets, bool spread_out, Spread spread,
+                       Eigen::Map<Eigen::MatrixXi> sites) {
+  const Index n = sites.rows();
+  const Index size = sites.cols();
+  const Tree tree(field.sites);
+  Kriged out = no_values(n, size, spread);
+  std::vector<Tile> tiles(spread == Spread::kCovariance ? n : 0);
+  const double flops = std::pow(static_cast<double>(size), 3) * kPointsPerSolve;
+  parallel_for(count_blocks(n, kPointsPerSolve), flops, [&](Index block) {
+    Tile tile;
+    for (Index i = block * kPointsPerSolve; i < std::min(n, (block + 1) * kPointsPerSolve); ++i) {
+      const double variance = condition_point(field, tree, targets, i, size, spread_out, tile);
+      for (Index j = 0; j < size; ++j) {
+        const bool found = j < static_cast<Index>(tile.sites.size());
+        sites(i, j) = static_cast<int>(tile.sites[found ? j : 0]);
+        out.values(i, j) = found ? -tile.errors(0, j) : 0;
+      }
+      if (spread == Spread::kVariance) out.spread(i, 0) = variance;
+      if (spread == Spread::kCovariance) tiles[i] = tile;
+    }
+  });
+  if (spread == Spread::kCovariance) fill_covariance(field, targets, tiles, flops, out.spread);
   return out;
 }
 

@@ -4,7 +4,7 @@
 namespace basisreg {
 
 Markov series_prior(const VectorIn& lags, bool whole_lags) {
-  Markov out{Eigen::MatrixXi(2, lags.size()), 1, {}};
+  Markov out{Eigen::MatrixXi(2, lags.size()), 1, {}, {}, {}};
   for (int site = 0; site < lags.size(); ++site) {
     out.neighbours.col(site) << (lags[site] < kInfinity ? site - 1 : -1), site;
   }

@@ -6,19 +6,34 @@
 namespace basisreg {
 namespace {
 
-// Calls visit(j, k, entry) for each pair j <= k among a site and its neighbours, with the place of
-// that pair among an arrow's values.
-template <typename Visit>
-void for_pairs(const Penalty& penalty, const Arrow& a, Index site, const Visit& visit) {
-  const auto neighbours = penalty.markov->neighbours.col(site);
-  const Index column = penalty.first - a.layout->first[penalty.node];
-  for (Index k = 0; k < neighbours.size(); ++k) {
-    for (Index j = 0; j <= k && neighbours[k] >= 0; ++j) {
-      if (neighbours[j] < 0) continue;
-      visit(j, k,
-            a.entry(penalty.node + neighbours[j], column, penalty.node + neighbours[k], column));
-    }
+// Calls visit(j, k, entry) for each pair j <= k among a site and its neighbours, given the
+// `entries` of all sites. Those that it lacks come first.
+template <typename Entry, typename Visit>
+void for_pairs(const Markov& markov, Entry* entries, Index site, const Visit& visit) {
+  const auto neighbours = markov.neighbours.col(site);
+  const Index size = neighbours.size();
+  const Index first = (neighbours.array() < 0).count();
+  entries += site * size * (size + 1) / 2;
+  for (Index k = first; k < size; ++k) {
+    for (Index j = first; j <= k; ++j) visit(j, k, *entries++);
   }
+}
+
+// The places of those pairs among an arrow's values.
+const int* pair_entries(const Penalty& penalty, const Arrow& a) {
+  const Markov& markov = *penalty.markov;
+  if (markov.layout == a.layout) return markov.entries.data();
+  markov.layout = a.layout;
+  markov.entries.resize(markov.neighbours.size() * (markov.neighbours.rows() + 1) / 2);
+  const Index column = penalty.first - a.layout->first[penalty.node];
+  for (Index site = 0; site < penalty.levels; ++site) {
+    const auto nodes = markov.neighbours.col(site);
+    for_pairs(markov, markov.entries.data(), site, [&](Index j, Index k, int& entry) {
+      entry = static_cast<int>(
+          a.entry(penalty.node + nodes[j], column, penalty.node + nodes[k], column));
+    });
+  }
+  return markov.entries.data();
 }
 
 // Calls visit(j, place) for a site and its neighbours.
@@ -123,7 +138,7 @@ void Precision::add_to(Arrow& a) const {
     }
     for (Index site = 0; !part.roots.empty() && site < part.penalty->levels; ++site) {
       const auto root = part.roots[0].col(site);
-      for_pairs(*part.penalty, a, site,
+      for_pairs(*part.penalty->markov, pair_entries(*part.penalty, a), site,
                 [&](Index j, Index k, Index entry) { a.values[entry] += root[j] * root[k]; });
     }
   }
@@ -214,10 +229,11 @@ Vector Precision::traces(const Arrow& inverse, const Vector& kept) const {
     for (Index site = 0; site < penalty.levels; ++site) {
       const auto root = part.roots[0].col(site);
       image = -Vector::Unit(last + 1, last) / root[last];
-      for_pairs(penalty, inverse, site, [&](Index j, Index k, Index entry) {
-        image[j] += inverse.values[entry] * root[k];
-        if (j != k) image[k] += inverse.values[entry] * root[j];
-      });
+      for_pairs(*penalty.markov, pair_entries(penalty, inverse), site,
+                [&](Index j, Index k, Index entry) {
+                  image[j] += inverse.values[entry] * root[k];
+                  if (j != k) image[k] += inverse.values[entry] * root[j];
+                });
       for_root_slopes(penalty, settings_, [&](Index hyperparameter, Index k, double multiple) {
         out[hyperparameter] += 2 * multiple * image.dot(part.roots[k].col(site));
       });

@@ -173,16 +173,15 @@ test_that("gradients under every family equal finite differences", {
 
 test_that("gradients of a hidden field equal finite differences", {
   d <- family_data(200)
-  case <- search_case(count ~ g, d, family = poisson)
-  found <- ordered_sites(4 * cbind(d$x, d$z))
-  prior <- c(hidden_field, list(sites = found$sites, shape = basis_shapes[["matern32"]]))
-  basis <- list(prior = prior, start = c(0.1, -0.2), bounds = list(lower = -3, upper = 3))
-  prepared <- list(rows = case$source$rows, terms = list(), control = case$control)
-  hidden <- with_hidden_term(prepared, 1, "field", basis, found$site, 200)
-  case$source <- memory_source(hidden$rows, hidden$terms, hidden$control)
-  case$state <- new_search(case$source, hidden$terms, NA_real_)
-  case$state$variance <- 0
-  expect_slopes(case, "a hidden field")
+  for (model in c(count ~ g + phi_gp(x, z, by = g), count ~ phi_gp(x, by = z) + phi_random(g))) {
+    case <- search_case(model, d, family = poisson)
+    rows <- sited_rows(case$source$rows)
+    terms <- case$state$terms
+    terms[[1]] <- sited_term(with_settings(terms[[1]], list(kernel = "matern32")), rows)
+    case$source <- memory_source(rows, terms, case$control)
+    case$state$terms <- terms
+    expect_slopes(case, deparse1(model))
+  }
 })
 
 # The criterion of a state in the search's units, from the final solver on the rows themselves.
