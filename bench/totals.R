@@ -72,6 +72,8 @@ surveys <- function(term, kinds) {
 
 # The mean density of sole eggs on day 90, over cells within some share of the map from a station.
 sole <- function() {
+  # Its Tweedie family works only when it is attached.
+  suppressMessages(library(mgcv))
   d <- package_data("gamair", "sole")
   d <- transform(d, span = log(a.1 - a.0), age = (a.1 + a.0) / 2)
   grid <- expand.grid(lapply(d[c("lo", "la")], function(x) seq(min(x), max(x), length.out = 30)))
@@ -92,10 +94,10 @@ sole <- function() {
   })
 }
 
-# Cairo's temperature on 100 days, each forecast from a fit to all the days before it.
+# Cairo's temperature on its last 730 days, each forecast from a fit to all the days before it.
 cairo <- function() {
   d <- package_data("gamair", "cairo")
-  found <- t(vapply(round(seq(3000, nrow(d), length.out = 100)), function(day) {
+  found <- t(vapply(nrow(d) - 729:0, function(day) {
     fit <- basisreg(
       temp ~ phi_smooth(day.of.year, period = 365.25) + time, d[seq_len(day - 1), ],
       correlation = ~time
