@@ -7,6 +7,10 @@
 # looks everywhere. It is judged at most the last number of times, so a close call cannot cycle.
 dispersion_rounds <- c(stale = 0.1, far = 0.7, most = 8)
 
+# A rough process can pass for noise, and an excess beside it then falls only slowly. If that takes
+# more than so many rounds, the family's own dispersion is tried too.
+crawling_round <- 3
+
 # The `model` of a source under a family, the family's `noise`, and the `working` source. Any
 # `spread` is the prepared model of sigma.
 fit_link <- function(source, terms, control, spread = NULL) {
@@ -41,6 +45,26 @@ search_link <- function(source, terms, control) {
     effort <- if (change > dispersion_rounds[["far"]]) "global" else "local"
     state <- judged
   }
+  if (round > crawling_round) without_excess(source, state, control) else state
+}
+
+# The state of a model with a process at no excess, unless its fit then shows one, or its extended
+# quasi-likelihood (Nelder and Pregibon, Biometrika 74, 1987) is clearly worse.
+without_excess <- function(source, state, control) {
+  process <- any(with_trait(state$terms, "process"))
+  if (!all(process, state$excess > 1, state$sharing == 1, control$select == "reml")) {
+    return(state)
+  }
+  before <- as.list(source$memory)
+  own <- replace(state, c("excess", "dispersion"), list(1, state$dispersion / state$excess))
+  own$lambda[own$open, ] <- own$lambda[own$open, ] / state$excess
+  own <- choose_settings(source, own, control, control[["effort"]] %||% "local")
+  clear <- stats::qchisq(1 - clear_dispersion[["chance"]], 1) / 2
+  likely <- own$score < state$score + clear
+  if (isTRUE(likely) && judge_dispersion(source, own, control)$excess == 1) {
+    return(own)
+  }
+  list2env(before, source$memory)
   state
 }
 

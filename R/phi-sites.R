@@ -7,7 +7,7 @@
 
 # The factor fills in with the square of a site's neighbours. The nearest few screen off the others
 # the better, the rougher the kernel is. These keep a fit within about a tenth of a standard error
-# of the exact one.
+# of the exact one, or a quarter for the Gaussian kernel.
 site_neighbours <- c(gaussian = 20, matern52 = 20, matern32 = 14, exponential = 8)
 
 # Each hidden value has noise of this share of the variance, which keeps the precision of a smooth

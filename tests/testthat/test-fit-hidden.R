@@ -56,6 +56,17 @@ test_that("a hidden field of counts is near the exact process", {
   expect_output(print(given), "exact")
 })
 
+test_that("large counts on a rough field are not overdispersed, unless they have more noise", {
+  d <- rough_field(350)
+  withr::local_seed(1)
+  model <- y ~ phi_gp(x, z, kernel = "exponential")
+  d$y <- rpois(350, exp(4 + d$truth))
+  expect_silent(basisreg(model, d, family = poisson))
+  d$y <- rnbinom(350, 3, mu = exp(4 + sin(5 * d$x)))
+  expect_warning(fit <- basisreg(model, d, family = poisson), "overdispersed")
+  expect_lt(rms(predict(fit, type = "link") - 4 - sin(5 * d$x)), 0.2)
+})
+
 test_that("with few sites a field by level is the exact process, under weights and ties", {
   # No site has more earlier ones than neighbours.
   d <- transform(waves(60), x = round(7 * x), y = own + noise, w = rep(1:2, 30))
