@@ -58,7 +58,8 @@ test_that("a sparse block and its dense form have the same allowance, at few col
     se <- predict(fit, se.fit = TRUE)$se.fit
     expect_close(se, predict(dense, se.fit = TRUE)$se.fit, 1e-6)
   }
-  fit <- basisreg(y ~ g + phi_smooth(x, by = g), d)
+  # A refit at a given lambda shares it among the levels, as this term does.
+  fit <- basisreg(y ~ g + phi_gauss(x, by = g, width = 0.2), d)
   expect_gt(length(coef(fit)), most_modes[["primal"]] + 2 * levels)
   expected <- sqrt(error_by_refits(fit, d, 1, seq(-2, 2, 0.2)))
   expect_equal(unname(predict(fit, se.fit = TRUE)$se.fit), expected, tolerance = 0.005)
