@@ -37,7 +37,13 @@ read_correlation <- function(correlation, data, n) {
     stats::ave(double(length(columns[[1]])), columns[[1]], FUN = seq_along)
   }
   check_lengths(columns, n)
-  fields <- freeze_variables(stats::setNames(found, unlist(keys)), scope)$fields
+  frozen <- freeze_variables(stats::setNames(found, unlist(keys)), scope)
+  fields <- frozen$fields
+  for (name in names(Filter(is_table, frozen$columns))) {
+    code <- variable_code(fields$variables)
+    used <- used_parts(frozen$columns[name], code, environment(correlation), names(frozen$columns))
+    fields <- with_prototype(fields, name, used[[name]])
+  }
   list(columns = columns, timing = series_timing(fields, keys$time, keys$group, calendar))
 }
 

@@ -11,8 +11,8 @@ lattice <- function(side) {
   list(neighbours = asplit(beside, 1), u = i / side, v = j / side)
 }
 
-# In 200 sets: the error of curves by level, over that of the shared lambda that is nearest the
-# truth and over that of mgcv's separate ones; and their coverage.
+# The error of curves by level, over that of the shared lambda that is nearest the truth, and
+# over that of mgcv's separate ones; and their coverage.
 levels <- function() {
   cases <- list(
     "2 unlike" = list(rows = 150, size = c(1, 0)), "2 alike" = list(rows = 150, size = c(1, 1)),
@@ -21,7 +21,7 @@ levels <- function() {
     "100 unlike" = list(rows = 15, size = rep(1:0, 50))
   )
   tabulate_by(cases, function(case) {
-    over_sets(if (length(case$size) > 10) 20 else 200, function() {
+    over_sets(if (length(case$size) > 10) 4 else 30, function() {
       d <- data.frame(g = gl(length(case$size), case$rows))
       d$x <- runif(nrow(d))
       truth <- d$x + case$size[d$g] * sin(10 * d$x + as.integer(d$g))
@@ -54,12 +54,12 @@ draw_subjects <- function(subjects, rows) {
 
 inside <- function(band, truth) 100 * mean(band[, "lwr"] < truth & truth < band[, "upr"])
 
-# In 200 sets: how much 95% bands cover of the curves of known and of new subjects, and how often
+# In 100 sets: how much 95% bands cover of the curves of known and of new subjects, and how often
 # the 5% test finds random curves that are not there.
 subjects <- function() {
   cases <- list("10 of 20" = c(10, 20), "40 of 10" = c(40, 10), "200 of 4" = c(200, 4))
   tabulate_by(cases, function(case) {
-    over_sets(200, function() {
+    over_sets(100, function() {
       d <- draw_subjects(case[[1]], case[[2]])
       new <- transform(draw_subjects(50, 4), id = -id)
       fit <- basisreg(y ~ phi_smooth(x) + phi_smooth(x, by = id, random = TRUE), d)
@@ -75,7 +75,7 @@ subjects <- function() {
   })
 }
 
-# In 200 sets of 15 by 15 areas, a third of them with no rows: how much 95% intervals cover of the
+# In 40 sets of 15 by 15 areas, a third of them with no rows: how much 95% intervals cover of the
 # effects of those, and how often the 5% test finds effects that are not there.
 areas <- function() {
   map <- lattice(15)
@@ -87,7 +87,7 @@ areas <- function() {
     "Gaussian, 4 rows" = list(rows = 4, sd = 0.2)
   )
   tabulate_by(cases, function(case) {
-    over_sets(200, function() {
+    over_sets(40, function() {
       truth <- c(0.6 * rnorm(225) %*% chol(covariance)) + rnorm(225, case$level %||% 0, case$sd)
       seen <- sample(225, 150)
       family <- if (is.null(case$level)) gaussian else poisson

@@ -106,6 +106,10 @@ test_that("the evidence for serial noise is that of the model with it declared",
     d <- transform(two, y = table$y, site = factor(site))
     model <- if (is.null(by)) y ~ phi_smooth(t) else y ~ site + phi_smooth(t, by = site)
     declared <- basisreg(model, d, w, correlation = ~ t | site)
+    # The evidence gives all levels one lambda.
+    shared <- function(log) update(declared, lambda = exp(log))
+    best <- optimize(function(log) criteria(shared(log))[["reml"]], c(-12, 12), tol = 0.3)
+    if (!is.null(by)) declared <- shared(best$minimum)
     expect_lt(abs(found$rho - setting(declared, "rho")), 0.02)
     expect_lt(abs(found$score - criteria(declared)[["reml"]]), 0.5)
     expect_lt(rms(found$residuals - residuals(declared)), 0.05 * sigma(declared))
