@@ -11,6 +11,7 @@
 #' | Numbers in the sparse factor of all groups | 200,000,000 | Fewer crossed groups |
 #' | Classes of a response | 50 | Merge some |
 #' | Columns of a Cox model, those of frailties included | 2,000 | `strata()` |
+#' | Inputs of `phi_smooth(additive = TRUE)` | 250 | [phi_linear()] |
 #' | `degree` of [phi_poly()] | 50 | [phi_gauss()] |
 #' | `harmonics` of [phi_fourier()] | 1,000 | |
 #' | `units` of [phi_net()] | 200 | |
@@ -44,7 +45,7 @@
 NULL
 
 limits <- list(
-  classes = 50, coupled = 2000,
+  classes = 50, coupled = 2000, curves = 250,
   centers = 1e7, columns = 5000, degree = 50, harmonics = 1000, units = 200, rank = 5000,
   kernel = 8000, numbers = 2e8, searched_columns = 1024, block = 3e7, cells = 1e6
 )

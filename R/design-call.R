@@ -1,6 +1,7 @@
 # A call's `blueprints` (`mean`, and the parts that are not constant), `frame` and count of `folds`.
+# Any `sums` stand for its additive terms, in place of those that these rows would give.
 read_model <- function(formula, parts, data, extras, na_action, correlation = NULL,
-                       env = parent.frame(2)) {
+                       env = parent.frame(2), sums = NULL) {
   formula <- if (!missing(formula)) as_formula(formula, env)
   parts <- lapply(parts, as_formula, env)
   check_formulas(formula, parts)
@@ -16,13 +17,18 @@ read_model <- function(formula, parts, data, extras, na_action, correlation = NU
     }
     values[name] <- list(value)
   }
-  read <- read_formulas(formula, parts, correlation, data, reserved_names(extras))
+  read <- read_formulas(formula, parts, correlation, data, reserved_names(extras), sums)
   arguments <- if (length(opaque) > 0) own_copy(values[opaque])
   count <- if (length(values$folds) == 1) check_count(values$folds, "folds", 2)
   if (!is.null(count)) values$folds <- NULL
   frame <- training_frame(read$columns, read$keys, data, values, na_action)
+  if (is.null(sums) && length(additive_terms(read$blueprints)) > 0) {
+    sums <- frame_sums(read$blueprints, frame)
+    read <- read_formulas(formula, parts, correlation, data, reserved_names(extras), sums)
+    frame <- training_frame(read$columns, read$keys, data, values, na_action)
+  }
   # To pick rows is to copy them.
-  if (is.null(values$subset) && is.null(frame$incomplete)) frame <- own_frame(frame)
+  if (all(is.null(values$subset), is.null(frame$incomplete))) frame <- own_frame(frame)
   others <- c(extras, parts, correlation)
   objects <- formula_objects(formula, others, opaque, names(data), frame)
   if (length(objects) > 0) read$blueprints$mean$objects <- objects
@@ -33,15 +39,15 @@ read_model <- function(formula, parts, data, extras, na_action, correlation = NU
 }
 
 # The `blueprints` of a call's formulas, their `columns`, and the `keys` that must not be missing.
-read_formulas <- function(formula, parts, correlation, data, reserved) {
-  mean <- read_formula(formula, data, reserved)
+read_formulas <- function(formula, parts, correlation, data, reserved, sums) {
+  mean <- read_formula(formula, data, reserved, sums)
   blueprints <- list(mean = mean$blueprint)
   columns <- mean$columns
   keys <- mean$blueprint$keys
   for (name in names(parts)) {
     if (identical(parts[[name]][[2]], 1) && name != "zero") next
     predictors <- data[setdiff(names(data), all.vars(formula[[2]]))]
-    part <- read_formula(parts[[name]], predictors, reserved)
+    part <- read_formula(parts[[name]], predictors, reserved, sums)
     if (attr(part$blueprint$plain, "intercept") == 0) {
       fail("formula", "{.arg {name}} needs an intercept.", i = "Remove {.code - 1} or {.code 0 +}.")
     }

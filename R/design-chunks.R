@@ -2,11 +2,11 @@
 # (weights and subset) and `na_action`, and later the `levels` and the `plan`.
 
 # Read the formula against the first chunk that has rows.
-chunk_job <- function(formula, parts, chunks, read, extras, na_action, family) {
+chunk_job <- function(formula, parts, chunks, read, extras, na_action, family, sums = list()) {
   keep_first <- function(a, b) a %||% b
   first <- reduce_chunks(chunks, list(read = read), first_rows, keep_first, "opening", is.list)
   check_some_rows(NROW(first))
-  model <- read_model(formula, parts, first, extras, na_action)
+  model <- read_model(formula, parts, first, extras, na_action, sums = sums)
   blueprint <- model$blueprints$mean
   # The first chunk may lack an outcome, so this is a guess until the survey.
   response <- model$frame$columns[[blueprint$response]]
@@ -18,22 +18,37 @@ chunk_job <- function(formula, parts, chunks, read, extras, na_action, family) {
   if (length(outside) > 0) fail("variable", "Variable {.var {outside}} is not in the chunks.")
   # What a transformation learns must be the same on any rows.
   reweighted <- take_rows(first, c(seq_len(nrow(first)), rep(1, 1 + nrow(first))))
-  again <- read_formulas(formula, parts, NULL, reweighted, NULL)$blueprints
+  again <- read_formulas(formula, parts, NULL, reweighted, reserved_names(extras), sums)$blueprints
   again <- with_zero(again$mean, again$zero)
   changes <- function(key) !identical(blueprint$variables[[key]]$expr, again$variables[[key]]$expr)
   for (key in c(blueprint$unstable, Filter(changes, names(blueprint$variables)))) {
     refuse_chunks(paste0("`", key, "`"), "Compute it in `read`, with fixed constants.")
   }
-  # A model that is too large on these rows alone need not wait for the rest.
-  levels <- frame_levels(blueprint, model$frame)
-  if (all(lengths(levels) > 1)) learn_columns(blueprint, model$frame, levels)
-  extras <- lapply(extras, function(argument) {
+  frozen <- lapply(extras, function(argument) {
     expr <- rlang::quo_squash(argument)
     used <- if (is.language(expr)) free_objects(expr, rlang::quo_get_env(argument))
     constants <- lapply(used[!names(used) %in% names(first)], freeze_value)
     rlang::new_quosure(expr, frozen_scope(list(), constants))
   })
-  list(read = read, blueprint = blueprint, extras = extras, na_action = na_action)
+  job <- list(read = read, blueprint = blueprint, extras = frozen, na_action = na_action)
+  whole <- additive_terms(list(blueprint))
+  if (length(whole) > 0) {
+    merge <- skipping_empty(function(a, b) Map(merge_input_tallies, a, b))
+    tallies <- reduce_chunks(chunks, job, tally_chunk, merge, "surveying")
+    check_some_rows(length(tallies))
+    sums <- Map(additive_sum, whole, tallies)
+    return(chunk_job(formula, parts, chunks, read, extras, na_action, family, sums))
+  }
+  # A model that is too large on these rows alone need not wait for the rest.
+  levels <- frame_levels(blueprint, model$frame)
+  if (all(lengths(levels) > 1)) learn_columns(blueprint, model$frame, levels)
+  job
+}
+
+# The tallies of the inputs of additive terms in one chunk.
+tally_chunk <- function(data, job) {
+  frame <- chunk_frame(data, job)
+  if (frame$n > 0) lapply(additive_terms(list(job$blueprint)), tally_inputs, frame)
 }
 
 # Some rows of a chunk, to read the formula against.

@@ -1,6 +1,6 @@
 # A blueprint says, by value, how to turn data into the columns of a model:
 #   formula     the formula, without its environment
-#   expanded    where it has lme4's bars, the same with their terms
+#   expanded    where it has lme4's bars or an additive term, the same with their terms
 #   response    the key of the response
 #   plain       the terms object of all that is not a phi term, and its `contrasts`
 #   offsets     the keys of offsets
@@ -15,9 +15,9 @@
 # A key is a variable's name in a model frame, such as "x" or "log(x)".
 
 # The `blueprint` of a formula, and its `columns`: the value of each key and each raw variable.
-read_formula <- function(formula, data, reserved = NULL) {
+read_formula <- function(formula, data, reserved = NULL, sums = NULL) {
   scope <- formula_scope(formula, data)
-  expanded <- expand_bars(formula, scope)
+  expanded <- expand_sums(expand_bars(formula, scope), formula, sums)
   model <- formula_terms(expanded, data)
   about <- attributes(model)
   expressions <- as.vector(about$variables, "list")[-1]
@@ -33,6 +33,9 @@ read_formula <- function(formula, data, reserved = NULL) {
   read <- read_terms(
     variables[is_term & present], scope, setdiff(dot_names(data), c(all.vars(formula), reserved))
   )
+  for (term in additive_terms(list(read))) {
+    read$terms[[term$id]]$additive$within <- bare_formula(formula)
+  }
   frozen <- freeze_variables(first_by_name(c(variables[wanted & !is_term], read$variables)), scope)
   blueprint <- list(
     formula = bare_formula(formula), response = keys[is_response], plain = plain,

@@ -47,6 +47,9 @@ read_term <- function(made, call, scope, others) {
     basis = basis, traits = phi_traits(basis)
   )
   term$multiplier <- names(by$multiplier)
+  if (isTRUE(made[["additive"]])) {
+    term$additive <- read_additive(call, inputs, c(by$levels, by$multiplier), label)
+  }
   list(term = term, variables = c(inputs, by$levels, by$multiplier))
 }
 

@@ -54,7 +54,7 @@ update_formula <- function(old, new) {
   has_dot <- function(expr) any(all.vars(expr) == ".")
   right <- fill_dot(new[[length(new)]], old[[3]])
   inside <- has_dot(right) && (has_dot(old) || any(startsWith(all.names(new), "phi_")))
-  if (!inside) {
+  if (!inside && !has_additive(right)) {
     return(bare_formula(stats::update.formula(eval(old), new)))
   }
   # To simplify would lose what is taken from the dot. Nor does a former response join it.
@@ -64,6 +64,14 @@ update_formula <- function(old, new) {
     right <- call("-", right, as.name(name))
   }
   call("~", left, right)
+}
+
+# Has the right side of a formula a term that stands for several?
+has_additive <- function(expr) {
+  if (!rlang::is_call(expr, formula_operators)) {
+    return(is.call(expr) && "additive" %in% names(expr))
+  }
+  any(vapply(as.list(expr)[-1], has_additive, NA))
 }
 
 # The right side of a formula with other terms for its dot, but not for one inside a term.

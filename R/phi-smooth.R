@@ -21,6 +21,22 @@
 #' plate in tension. It has a lambda for the bending along each input, and a last one for the slope,
 #' which keeps a rough surface from swinging inside holes in the data.
 #'
+#' # A curve for each input
+#' `phi_smooth(., additive = TRUE)` fits a whole data frame. It stands for a sum of terms, one for
+#' each input or column of a matrix, and tables, plots and `lambda` treat them as if they had been
+#' written out. The training rows decide what an input becomes:
+#'
+#' * A number with five or more distinct values gets a curve.
+#' * A factor, text, a logical or a number with fewer values is a plain term, as in `lm()`. A cubic
+#'   passes through any four points, so they cannot show how smooth a curve is. Such a number gets a
+#'   straight line; make it a factor to give each value its own effect.
+#' * A constant input, or an exact copy of an earlier one, is left out.
+#'
+#' `shape`, `max_df` and `adaptive` apply to every curve, and `period` has a value for each input. A
+#' number with a shape or a period always gets a curve. With `by`, the plain terms interact with it.
+#' `.` leaves out the columns that the formula names elsewhere, so
+#' `y ~ phi_smooth(., additive = TRUE) + age - id` has a line in `age`, and nothing in `id`.
+#'
 #' # Spikes and jumps
 #' With `adaptive = TRUE` the penalty varies along the input, so that the curve can turn sharply in
 #' one place and stay calm in another. On up to 8,192 knots, the second derivative at each gets its
@@ -78,7 +94,8 @@
 #' nearest curve that has the shape. Standard errors make no use of it, so they are too large where
 #' it binds.
 #'
-#' @param ... (numeric, logical, date or time vectors, or matrices) One to three inputs.
+#' @param ... (numeric, logical, date or time vectors, or matrices) One to three inputs. With
+#'   `additive`, up to 250, which may also be factors or text.
 #' @param period (numeric, `difftime` or `NULL`) The length of a cycle, whose ends are joined
 #'   smoothly: 12 for months, 24 for hours. Several inputs take one each, with `NA` for none.
 #' @param shape (character) For one input: `"any"`, `"increasing"`, `"decreasing"`, `"convex"` or
@@ -92,6 +109,7 @@
 #' @param adaptive (flag) May the smoothness vary along the input? It needs one input, and no
 #'   `period` or `shape`.
 #' @param random (flag) Are the curves random effects? `by` then holds ids, of any type.
+#' @param additive (flag) Give each input a term of its own, in place of one surface of them all?
 #' @references Pedersen, E. J., Miller, D. L., Simpson, G. L. and Ross, N. (2019). Hierarchical
 #'   generalized additive models in ecology: an introduction with mgcv. *PeerJ* 7, e6876.
 #' @inheritSection phi_gauss Holes in the data
@@ -100,6 +118,7 @@
 #' @examples
 #' fit <- basisreg(Ozone ~ phi_smooth(Temp) + phi_smooth(Wind), airquality)
 #' summary(fit)
+#' basisreg(Sepal.Length ~ phi_smooth(., additive = TRUE), iris)
 #' basisreg(uptake ~ Type + phi_smooth(conc, by = Type, shape = "increasing"), CO2)
 #' basisreg(weight ~ phi_smooth(Time) + phi_smooth(Time, by = Chick, random = TRUE), ChickWeight)
 #' basisreg(flow ~ phi_smooth(year, adaptive = TRUE), data.frame(year = 1871:1970, flow = c(Nile)))
@@ -108,13 +127,20 @@
 #' basisreg(fahrenheit ~ phi_smooth(month, period = 12), air)
 #' @export
 phi_smooth <- function(..., period = NULL, shape = "any", max_df = NULL, interaction = FALSE,
-                       by = NULL, adaptive = FALSE, random = FALSE) {
+                       by = NULL, adaptive = FALSE, random = FALSE, additive = FALSE) {
+  if (check_flag(additive) && (check_flag(random) || check_flag(interaction))) {
+    fail(
+      "argument", "{.arg additive} cannot be combined with {.arg random} or {.arg interaction}.",
+      i = "Write those terms one by one."
+    )
+  }
   if (check_flag(random)) check_subjects(rlang::enquo(by))
   term <- new_phi("phi_smooth", ..., by = {{ by }}, settings = list(
     period = check_period(period), shape = check_shape(shape),
     max_df = if (!is.null(max_df)) check_size(max_df, "max_df"),
     interaction = check_flag(interaction), adaptive = check_flag(adaptive)
   ))
+  if (additive) term$additive <- TRUE
   if (random) as_random_curves(term) else term
 }
 

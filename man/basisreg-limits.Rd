@@ -16,6 +16,7 @@ of class \code{basisreg_error_limit} that gives the size and the limit.
    Numbers in the sparse factor of all groups \tab 200,000,000 \tab Fewer crossed groups \cr
    Classes of a response \tab 50 \tab Merge some \cr
    Columns of a Cox model, those of frailties included \tab 2,000 \tab \code{strata()} \cr
+   Inputs of \code{phi_smooth(additive = TRUE)} \tab 250 \tab \code{\link[=phi_linear]{phi_linear()}} \cr
    \code{degree} of \code{\link[=phi_poly]{phi_poly()}} \tab 50 \tab \code{\link[=phi_gauss]{phi_gauss()}} \cr
    \code{harmonics} of \code{\link[=phi_fourier]{phi_fourier()}} \tab 1,000 \tab  \cr
    \code{units} of \code{\link[=phi_net]{phi_net()}} \tab 200 \tab  \cr

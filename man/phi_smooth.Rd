@@ -12,11 +12,13 @@ phi_smooth(
   interaction = FALSE,
   by = NULL,
   adaptive = FALSE,
-  random = FALSE
+  random = FALSE,
+  additive = FALSE
 )
 }
 \arguments{
-\item{...}{(numeric, logical, date or time vectors, or matrices) One to three inputs.}
+\item{...}{(numeric, logical, date or time vectors, or matrices) One to three inputs. With
+\code{additive}, up to 250, which may also be factors or text.}
 
 \item{period}{(numeric, \code{difftime} or \code{NULL}) The length of a cycle, whose ends are joined
 smoothly: 12 for months, 24 for hours. Several inputs take one each, with \code{NA} for none.}
@@ -37,6 +39,8 @@ multiplies the term, which is then its varying coefficient.}
 \code{period} or \code{shape}.}
 
 \item{random}{(flag) Are the curves random effects? \code{by} then holds ids, of any type.}
+
+\item{additive}{(flag) Give each input a term of its own, in place of one surface of them all?}
 }
 \value{
 A term for the formula of \code{\link[=basisreg]{basisreg()}}.
@@ -62,6 +66,24 @@ the knots, and its band widens by what the prior lets it bend. A surface, or a c
 product, and products of straight lines are unpenalised. The penalty is close to that of a thin
 plate in tension. It has a lambda for the bending along each input, and a last one for the slope,
 which keeps a rough surface from swinging inside holes in the data.
+}
+
+\section{A curve for each input}{
+\code{phi_smooth(., additive = TRUE)} fits a whole data frame. It stands for a sum of terms, one for
+each input or column of a matrix, and tables, plots and \code{lambda} treat them as if they had been
+written out. The training rows decide what an input becomes:
+\itemize{
+\item A number with five or more distinct values gets a curve.
+\item A factor, text, a logical or a number with fewer values is a plain term, as in \code{lm()}. A cubic
+passes through any four points, so they cannot show how smooth a curve is. Such a number gets a
+straight line; make it a factor to give each value its own effect.
+\item A constant input, or an exact copy of an earlier one, is left out.
+}
+
+\code{shape}, \code{max_df} and \code{adaptive} apply to every curve, and \code{period} has a value for each input. A
+number with a shape or a period always gets a curve. With \code{by}, the plain terms interact with it.
+\code{.} leaves out the columns that the formula names elsewhere, so
+\code{y ~ phi_smooth(., additive = TRUE) + age - id} has a line in \code{age}, and nothing in \code{id}.
 }
 
 \section{Spikes and jumps}{
@@ -139,6 +161,7 @@ left. The band widens in a hole, but not enough if the truth is rough: use \code
 \examples{
 fit <- basisreg(Ozone ~ phi_smooth(Temp) + phi_smooth(Wind), airquality)
 summary(fit)
+basisreg(Sepal.Length ~ phi_smooth(., additive = TRUE), iris)
 basisreg(uptake ~ Type + phi_smooth(conc, by = Type, shape = "increasing"), CO2)
 basisreg(weight ~ phi_smooth(Time) + phi_smooth(Time, by = Chick, random = TRUE), ChickWeight)
 basisreg(flow ~ phi_smooth(year, adaptive = TRUE), data.frame(year = 1871:1970, flow = c(Nile)))
