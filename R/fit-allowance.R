@@ -168,6 +168,10 @@ chosen_df <- function(model, r, random = with_trait(model$terms, "random")) {
   if (is.null(model$open_width)) {
     return(0 * added)
   }
+  # Trained weights that were linearised are in the edf already.
+  if (!is.null(model$best[[r]][["linearised"]])) {
+    added <- added - vapply(terms, function(term) sum(term$traits[["weights"]]), 0)
+  }
   random <- random | with_trait(terms, "areas")
   variances <- model$open_lambda * vapply(terms, function(term) max(NCOL(term$penalty), 1), 0)
   added <- added + ifelse(random, variances, -model$open_width)

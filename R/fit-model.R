@@ -109,7 +109,7 @@ assemble_model <- function(source, state, control) {
 # A posterior with its shapes, and with all the digits of its residual sum of squares.
 final_posterior <- function(posterior, r, source, total) {
   posterior$at <- NULL
-  posterior <- constrain_posterior(posterior, source, r)
+  posterior <- constrain_posterior(linearise_posterior(posterior, r, source), source, r)
   # Sums of squares lose a residual that is tiny beside the response, so the rows give it.
   tiny <- source$path != "dense" && sqrt(posterior$rss) < 1e-3 * total[[r]]
   if (!tiny || is.null(source$rows)) {

@@ -3,6 +3,7 @@
 
 # The posteriors that make up the predictions of one response.
 components <- function(model, r, spread = FALSE, whole = FALSE) {
+  if (spread) model <- linearised_model(model, r)
   model$mixture[[r]] %||%
     list(c(if (spread) widened_posterior(model, r, whole) else model$best[[r]], list(weight = 1)))
 }
@@ -273,6 +274,7 @@ mix <- function(parts, weights) {
 # the leverage. Under serial noise both are those of the whitened rows, and the residual is scaled
 # back to its row's weight.
 training_errors <- function(posterior, rows, r) {
+  posterior <- extended_posterior(posterior, "steps")
   weights <- rows$weights %||% 1
   truncated <- any(vapply(posterior$terms, is_truncated, NA))
   dual <- posterior$dual

@@ -22,8 +22,9 @@ centred_components <- function(fit, r) {
   integrated <- integrated_terms(best$terms, fit$control)
   Map(function(widened, plain) {
     step <- newton_step(plain, rows, scores, integrated)
-    widened$coefficients <- widened$coefficients + step$coefficients
-    if (!is.null(step$residual)) widened$dual$residual <- widened$dual$residual + step$residual
+    plain$coefficients <- plain$coefficients + step$coefficients
+    widened$coefficients <- extended_posterior(plain, "spare")$coefficients
+    if (!is.null(widened$dual)) widened$dual$residual <- widened$dual$residual + step$residual
     widened
   }, mixture, held)
 }

@@ -31,6 +31,11 @@ phi_covariance_slope <- function(term, a, b, input, order) UseMethod("phi_covari
 # The term with what it trains put back to values that the response had no part in.
 phi_untrained <- function(term) UseMethod("phi_untrained")
 
+# The term with further columns, for a step in each weight that it trained, and a penalty on all for
+# a lambda of 1. It has the `output` coefficients for response `r`, and rows of some mean `weight`.
+# Any `spare` columns come last.
+phi_linearise <- function(term, output, lambda, r, weight, spare) UseMethod("phi_linearise")
+
 # The `center`, `scale` and any `map` that take a curve's coefficients to those reported, or `NULL`.
 phi_units <- function(term) UseMethod("phi_units")
 

@@ -7,11 +7,16 @@
 #' in all its weights. Lambda, the penalty on the output weights, is then chosen as for any term.
 #' With more than 10,000 rows the hidden layer is trained on that many.
 #'
-#' # What the intervals leave out
-#' Standard errors, `edf`, `criteria()` and leave-one-out residuals treat the hidden units as fixed.
-#' They leave out the uncertainty in `a` and `b`, and that these were fitted to the same data. So
-#' confidence intervals are too narrow, and the scores flatter the model, most of all with few rows
-#' or many inputs. [compare_fits()] retrains inside each fold, and gives honest errors and coverage.
+#' # Uncertainty
+#' Intervals, plots and [sample_curves()] include the uncertainty in `a` and `b`, by Laplace's
+#' approximation: the network is linearised in all its weights (MacKay, 1992). They also allow for
+#' what one more unit could fit, since a small network misses whatever it has no unit for. The
+#' hidden weights count in `edf`, [sigma()], the leverages and the leave-one-out residuals.
+#'
+#' The approximation is local, and the leave-one-out residuals do not retrain the network, so they
+#' can still flatter it. [compare_fits()] retrains inside each fold. [coef()] gives the output
+#' weights. [vcov()], the standard errors of coefficients and the marginaleffects package take the
+#' hidden weights as known.
 #'
 #' @inheritParams phi_gauss
 #' @param units (whole number or `NULL`) The number of hidden units. `NULL` chooses from 2, 4, 8
@@ -19,6 +24,8 @@
 #' @param decay (number or `NULL`) The weight decay, for a response scaled to unit variance. `NULL`
 #'   chooses it.
 #' @inherit phi_gauss return
+#' @references David J. C. MacKay (1992). A practical Bayesian framework for backpropagation
+#'   networks. *Neural Computation* 4, 448-472.
 #' @family terms
 #' @examples
 #' basisreg(Volume ~ phi_net(Girth, Height, units = 2), trees)
@@ -83,4 +90,54 @@ untrained_units <- 6
 #' @export
 phi_untrained.phi_net <- function(term) {
   start_net(term, min(untrained_units * length(term$origin), limits$units), 1)
+}
+
+# A small network misses what it has no unit for, so intervals allow for one more unit. Its prior is
+# spread over this many untrained ones, whose weights are as large as the trained ones on average.
+spare_units <- 50
+
+#' @export
+phi_linearise.phi_net <- function(term, output, lambda, r, weight, spare) {
+  decay <- term$decay * weight
+  # The trainer penalises a hidden weight by the decay times the square of this `spread`.
+  spread <- term$spread[[r]]
+  term$gains <- sqrt(rowSums((output / (spread + (spread == 0)))^2) / decay)
+  count <- spare * spare_units
+  term$spare <- start_net(term, count, 1)$hidden * sqrt(sum(term$hidden^2) / term$units)
+  penalties <- c(lambda, 1, count * if (lambda > 0) lambda else decay)
+  term$penalty <- rep(penalties, c(term$units, length(term$hidden), count))
+  class(term) <- c("phi_tangent", class(term))
+  term
+}
+
+# The columns of a linearised network are its units; its derivative in each hidden weight, times the
+# prior standard deviation of that weight over sigma; and any spare units.
+
+#' @export
+phi_evaluate.phi_tangent <- function(term, x) {
+  inputs <- net_inputs(term, x)
+  units <- cpp_hidden_units(inputs, term$hidden)
+  cbind(units, cpp_row_products(inputs, unit_slopes(term, units)), tanh(inputs %*% term$spare))
+}
+
+unit_slopes <- function(term, units) (1 - units^2) * rep(term$gains, each = nrow(units))
+
+#' @export
+phi_penalty.phi_tangent <- function(term) term$penalty
+
+#' @export
+phi_derivative.phi_tangent <- function(term, x, input = 1, order = 1) {
+  class(term) <- class(term)[-1]
+  own <- phi_derivative(term, x, input, order)
+  inputs <- net_inputs(term, x)
+  units <- phi_evaluate(term, x)
+  rates <- rep(term$hidden[input + 1, ] / term$scale[[input]], each = nrow(units))
+  # The slopes, and their first and second derivatives along the input.
+  slopes <- list(1, -2 * units * rates, (6 * units^2 - 2) * rates^2)
+  slopes <- lapply(slopes, `*`, unit_slopes(term, units))
+  moved <- (col(inputs) == input + 1) * order / term$scale[[input]]
+  cbind(
+    own, cpp_row_products(inputs, slopes[[order + 1]]) + cpp_row_products(moved, slopes[[order]]),
+    phi_derivative(replace(term, "hidden", list(term$spare)), x, input, order)
+  )
 }

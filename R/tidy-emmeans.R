@@ -120,6 +120,8 @@ emm_basis.basisreg <- function(object, trms, xlev, grid, vcov. = NULL, ...) {
     return(joint_basis(object, at$rows, excluded, method, vcov.))
   }
   check_df_method(object, method)
+  # A covariance that is given is of the coefficients alone.
+  if (!is.null(vcov.)) object$model$best[[1]]$linearised <- NULL
   typical <- function(mixture) lapply(mixture, without_terms, object$blueprints$mean, excluded)
   mixture <- typical(components(object$model, 1, TRUE))
   best <- mixture[[1]]
@@ -180,7 +182,8 @@ grid_df <- function(fit, method, covariance) {
 
 # Must a reference grid be described by the values of the terms, not by their coefficients?
 needs_values <- function(fit, posterior, rows, given) {
-  if (beyond_coefficients(fit) || any(vapply(posterior$terms, has_remainder, NA, rows))) {
+  extended <- length(posterior$owner) > length(fit$model$best[[1]]$owner)
+  if (any(beyond_coefficients(fit), extended, vapply(posterior$terms, has_remainder, NA, rows))) {
     return(TRUE)
   }
   # Random effects may be too many for a covariance matrix, and the grid has no use for them.

@@ -78,6 +78,7 @@ net_trainer <- function(state, t, source, control) {
       )
     }
     scores <- vapply(curves, function(curve) curve$score(basis$decay * unit, 1), 0)
+    basis$spread <- sqrt(net$variance) * source$scale
     list(term = with_basis(term, basis), score = if (anyNA(scores)) Inf else sum(scores))
   }
 }

@@ -31,15 +31,24 @@ the decay and the number of units are chosen by the criterion, applied to the ne
 in all its weights. Lambda, the penalty on the output weights, is then chosen as for any term.
 With more than 10,000 rows the hidden layer is trained on that many.
 }
-\section{What the intervals leave out}{
-Standard errors, \code{edf}, \code{criteria()} and leave-one-out residuals treat the hidden units as fixed.
-They leave out the uncertainty in \code{a} and \code{b}, and that these were fitted to the same data. So
-confidence intervals are too narrow, and the scores flatter the model, most of all with few rows
-or many inputs. \code{\link[=compare_fits]{compare_fits()}} retrains inside each fold, and gives honest errors and coverage.
+\section{Uncertainty}{
+Intervals, plots and \code{\link[=sample_curves]{sample_curves()}} include the uncertainty in \code{a} and \code{b}, by Laplace's
+approximation: the network is linearised in all its weights (MacKay, 1992). They also allow for
+what one more unit could fit, since a small network misses whatever it has no unit for. The
+hidden weights count in \code{edf}, \code{\link[=sigma]{sigma()}}, the leverages and the leave-one-out residuals.
+
+The approximation is local, and the leave-one-out residuals do not retrain the network, so they
+can still flatter it. \code{\link[=compare_fits]{compare_fits()}} retrains inside each fold. \code{\link[=coef]{coef()}} gives the output
+weights. \code{\link[=vcov]{vcov()}}, the standard errors of coefficients and the marginaleffects package take the
+hidden weights as known.
 }
 
 \examples{
 basisreg(Volume ~ phi_net(Girth, Height, units = 2), trees)
+}
+\references{
+David J. C. MacKay (1992). A practical Bayesian framework for backpropagation
+networks. \emph{Neural Computation} 4, 448-472.
 }
 \seealso{
 Other terms: 

@@ -28,3 +28,50 @@ test_that("two ridge functions of 10 inputs are recovered", {
   fit <- basisreg(y ~ phi_net(x), list(x = x[1:1000, ], y = truth[1:1000] + rnorm(1000, 0, 0.2)))
   expect_lt(rms(predict(fit, list(x = x[-(1:1000), ])) - truth[-(1:1000)]), 0.1)
 })
+
+test_that("a network's leverages and sigma are those of its Jacobian in all weights", {
+  d <- noisy_curve(60)
+  fit <- basisreg(y ~ g + phi_net(x, units = 2, decay = 0.05, by = g), d, lambda = 0.1)
+  net <- fit$model$terms[[1]]$basis
+  columns <- function(hidden) {
+    units <- tanh(cbind(1, (d$x - net$origin) / net$scale) %*% matrix(hidden, 2))
+    cbind(model.matrix(~g, d), do.call(cbind, lapply(levels(d$g), function(g) units * (d$g == g))))
+  }
+  slopes <- vapply(1:4, function(j) {
+    step <- 1e-5 * (1:4 == j)
+    c((columns(net$hidden + step) - columns(net$hidden - step)) %*% coef(fit)) / 2e-5
+  }, d$x)
+  x <- cbind(columns(net$hidden), slopes)
+  decay <- 0.05 * mean(residuals(lm(y ~ g, d))^2)
+  penalty <- rep(c(0, 0.1, decay), c(nlevels(d$g), 2 * nlevels(d$g), 4))
+  leverage <- rowSums(x %*% solve(crossprod(x) + diag(penalty)) * x)
+  expect_close(hatvalues(fit), leverage, 1e-6)
+  expect_close(sigma(fit), sqrt(sum(residuals(fit)^2) / (60 - sum(leverage))), 1e-6)
+  expect_close(attr(logLik(fit), "df"), sum(leverage) + 1, 1e-6)
+
+  found <- predict(fit, d, se.fit = TRUE)
+  expect_close(found$fit, fitted(fit), 1e-10)
+  expect_true(all(found$se.fit > sigma(fit) * sqrt(leverage)))
+  draws <- withr::with_seed(1, sample_curves(fit, d, 4000))
+  expect_lt(max(abs(apply(draws, 1, sd) / found$se.fit - 1)), 0.05)
+})
+
+test_that("the derivatives of a linearised network agree with finite differences", {
+  d <- noisy_curve(40)
+  fit <- basisreg(y ~ phi_net(x, z, units = 2, decay = 0.05), d)
+  basis <- components(fit$model, 1, TRUE)[[1]]$terms[[1]]$basis
+  x <- cbind(d$x, d$z)
+  for (order in 1:2) {
+    expect_close(phi_derivative(basis, x, 2, order), phi_derivative.phi(basis, x, 2, order), 1e-4)
+  }
+})
+
+test_that("a network's band covers the truth under a family, beside another term", {
+  withr::local_seed(1)
+  d <- data.frame(a = runif(150), b = runif(150), c = runif(150), z = runif(150))
+  truth <- 2 + sin(3 * d$a + 2 * d$b) + d$b * d$c + d$z
+  d$y <- rpois(150, exp(truth))
+  fit <- basisreg(y ~ phi_net(a, b, c, units = 2) + phi_smooth(z), d, family = poisson)
+  band <- predict(fit, d, type = "link", interval = "confidence")
+  expect_gt(mean(truth > band[, "lwr"] & truth < band[, "upr"]), 0.88)
+})
