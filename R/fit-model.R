@@ -74,6 +74,9 @@ choose_settings <- function(source, state, control, effort) {
     if (effort %in% c("global", "local")) state <- tune_levels(source, state, control)
     state <- cap_edf(source, state, control, effort != "none")
   }
+  if (effort %in% c("global", "local") && any(with_trait(state$terms, "selection"))) {
+    state <- tune_selection(source, state, control)
+  }
   tamed <- effort %in% c("global", "local") && !is_joint(source$noise)
   if (tamed) state <- tame_holes(source, state, control)
   state
@@ -109,7 +112,8 @@ assemble_model <- function(source, state, control) {
 # A posterior with its shapes, and with all the digits of its residual sum of squares.
 final_posterior <- function(posterior, r, source, total) {
   posterior$at <- NULL
-  posterior <- constrain_posterior(linearise_posterior(posterior, r, source), source, r)
+  posterior <- widen_selection(linearise_posterior(posterior, r, source), source)
+  posterior <- constrain_posterior(posterior, source, r)
   # Sums of squares lose a residual that is tiny beside the response, so the rows give it.
   tiny <- source$path != "dense" && sqrt(posterior$rss) < 1e-3 * total[[r]]
   if (!tiny || is.null(source$rows)) {

@@ -56,7 +56,7 @@ adjusting_model <- function(model, r) {
 test_curves <- function(fit, r, source, ids, inflation = 1) {
   model <- fit$model
   best <- model$best[[r]]
-  shaped <- any(with_trait(model$terms, "constrained"))
+  shaped <- any(vapply(model$terms, is_moved, NA))
   delayedAssign("adjusting", adjusting_model(model, r))
   delayedAssign("held", !shaped && identical(adjusting$lambda, model$lambda))
   solve <- function(lambda) c(solve_model(source, model$terms, lambda, r)[[1]], memo = best$memo)
@@ -86,6 +86,9 @@ test_curves <- function(fit, r, source, ids, inflation = 1) {
   replace(vector("list", length(model$terms)), ids, tests)
 }
 
+# Is a term's posterior other than the solution at its penalty?
+is_moved <- function(term) has_trait(term, "constrained") || has_trait(term, "selected")
+
 untested <- c(statistic = NA_real_, p = NA_real_)
 
 # The test of one term, from the `posterior` at an adjusting model's settings and that `fitted`. The
@@ -102,7 +105,7 @@ test_curve <- function(t, source, model, r, posterior, fitted, noise) {
     reference_tests(t, source, model, r, posterior, lesser, null, noise, reference$plan)
   }))
   tests[, "weight"] <- tests[, "weight"] / sum(tests[, "weight"])
-  if (!has_trait(term, "constrained")) {
+  if (!is_moved(term)) {
     explained <- max(1 - penalised_minimum(fitted, model$n) / null$total, 0)
     own <- ratio_test(explained, 1, max(fitted$edf[[t + 1]], 1), null$df, noise)
     tests <- rbind(tests, c(own, fitted_weight^(1 + chosen_count(term))))
@@ -286,7 +289,8 @@ reference_settings <- function(term) {
 reference_term <- function(term, values, source) {
   term$unpenalised <- FALSE
   term$structure <- NULL
-  if (any(term$traits[["trained"]] %in% term$tunes) || has_trait(term, "adapted")) {
+  if (any(term$traits[["trained"]] %in% term$tunes) || has_trait(term, "adapted") ||
+    has_trait(term, "selected")) {
     term <- with_basis(term, phi_untrained(term$basis))
   }
   if (is_sited(term)) term <- unsited_term(term)

@@ -1,23 +1,52 @@
-#' Ridge regression
+#' Ridge regression, and sparse effects
 #'
 #' The basis functions are the inputs themselves. With more inputs than rows the model is solved in
 #' its dual form, whose cost grows only linearly in the number of inputs. Coefficients are in the
 #' inputs' units.
+#'
+#' # A sparse prior
+#' With `prior = "sparse"` the data choose how few inputs matter, from all of them to a handful. The
+#' prior of each coefficient is a mixture of normals, one of which is a spike at 0, and the weights
+#' of the mixture are learned. The posterior is found by expectation propagation, starting from the
+#' ridge. Where that raises the log marginal likelihood by less than 2, the fit stays the ridge.
+#'
+#' Coefficients are posterior means, so none is exactly 0. [tidy()][basisreg-tidiers] has a column
+#' `inclusion`, the probability that each input has an effect, and `autoplot(fit, "coefficients")`
+#' draws the likeliest. Inputs that are nearly copies of each other share their effect and its
+#' probability, so none of them need be above a half. Where effects are many and small, the data
+#' cannot tell which inputs have them, and the probabilities are middling for all.
+#'
+#' Intervals are those of a normal approximation, and take the mixture's weights as known. An effect
+#' that is real but too small to be found is shrunk towards 0, and its interval may miss it. The
+#' test of the whole term is that of the ridge.
+#'
+#' The prior goes with every family and beside any other term. It needs one response and rows in
+#' memory, and takes no `lambda` and no factor as `by`. A Cox model has at most 2,000 columns.
 #'
 #' @inheritParams phi_gauss
 #' @param ... (vectors, factors or matrices) The inputs. `.` stands for every column of the data
 #'   that the call does not use elsewhere. A factor gives one unscaled indicator per level.
 #' @param standardize (flag) Penalise the coefficients of inputs scaled to unit variance. The
 #'   variance has divisor n, as in [MASS::lm.ridge()], and follows the weights.
+#' @param prior (string) `"normal"` for ridge regression, or `"sparse"`.
 #' @inherit phi_gauss return
+#' @references Minka, T. P. (2001). Expectation propagation for approximate Bayesian inference.
+#'   *Uncertainty in Artificial Intelligence* 17, 362-369.
+#'
+#'   Stephens, M. (2017). False discovery rates: a new deal. *Biostatistics* 18, 275-294.
 #' @family terms
 #' @examples
 #' fit <- basisreg(mpg ~ phi_linear(.), mtcars, select = "loo")
 #' coef(fit)
 #' autoplot(fit, "coefficients")
+#' tidy(basisreg(Fertility ~ phi_linear(., prior = "sparse"), swiss))
 #' @export
-phi_linear <- function(..., standardize = TRUE, by = NULL) {
-  new_phi("phi_linear", ..., by = {{ by }}, settings = list(standardize = check_flag(standardize)))
+phi_linear <- function(..., standardize = TRUE, by = NULL, prior = c("normal", "sparse")) {
+  prior <- check_choice(prior, c("normal", "sparse"))
+  term <- new_phi(
+    "phi_linear", ..., by = {{ by }}, settings = list(standardize = check_flag(standardize))
+  )
+  if (prior == "sparse") as_selection(term) else term
 }
 
 #' @export

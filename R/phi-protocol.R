@@ -106,6 +106,7 @@ phi_cells.phi <- function(term) NULL
 #   checked     the columns are known to be finite, and to depend on their own row alone
 #   empty       there are no columns
 #   linear      the columns are the inputs, which may be factors
+#   selection, selected   they have a sparse prior; it has left the ridge: see phi-selection.R
 #   standardized   and they are scaled to unit variance
 #   all_inputs  constant inputs keep their place
 #   nested      each candidate's columns are among the next one's, by name

@@ -42,7 +42,8 @@ ggplot2::autoplot
 #'   through the medians of the others. For a [phi_gp()] with none, its kernel about some rows.
 #' * `"coefficients"`: estimates and intervals. Each effect of a [phi_random()] term has a panel of
 #'   its levels, sorted: a caterpillar plot, of at most 1,000. For a penalised [phi_linear()] term
-#'   fitted in memory, their paths against lambda instead, with all other settings held fixed.
+#'   fitted in memory, their paths against lambda instead, with all other settings held fixed. Under
+#'   a sparse prior, the 20 inputs that are likeliest to matter.
 #' * `"residuals"`: Pearson residuals against the fitted values, and against the quantiles of the
 #'   noise distribution; and their autocorrelation, between dashed limits for independent noise.
 #'   Lags follow the time of `correlation`, after which none should be left; or else an evenly

@@ -3,7 +3,9 @@ plot_coefficients <- function(scene) {
   ridges <- Filter(function(term) {
     has_trait(term, "linear") && !term$unpenalised
   }, wanted_terms(scene))
-  if (length(ridges) > 0 && is.null(scene$fit$chunks)) {
+  if (any(with_trait(ridges, "selection"))) {
+    plot_inclusion(scene, ridges[with_trait(ridges, "selection")])
+  } else if (length(ridges) > 0 && is.null(scene$fit$chunks)) {
     plot_paths(scene, ridges)
   } else {
     plot_estimates(scene)

@@ -126,7 +126,16 @@ tidy_coefficients <- function(fit, r, wanted, kept = NULL) {
     limits <- coefficient_limits(fit, values, wanted$level)
     table[c("conf.low", "conf.high")] <- as.data.frame(wanted$scale(limits))
   }
+  table$inclusion <- coefficient_inclusion(fit$model$best[[r]])[kept %||% TRUE]
   table
+}
+
+# The probability that each coefficient under a sparse prior is not 0, or `NULL` if there are none.
+coefficient_inclusion <- function(posterior) {
+  terms <- posterior$terms[with_trait(posterior$terms, "selection")]
+  inclusion <- if (length(terms) > 0) rep(NA_real_, length(posterior$owner))
+  for (term in terms) inclusion[posterior$owner == term$id] <- term$basis$inclusion
+  inclusion
 }
 
 residual_types <- c("deviance", "pearson", "response", "quantile")

@@ -27,7 +27,9 @@ new_search <- function(source, terms, lambda, earlier = NULL) {
   responses <- length(source$scale)
   open <- is.na(lambda)
   lambda[open] <- 1
-  for (term in terms) if (term$size == 0 && !term$infinite) open[[term$id]] <- FALSE
+  for (term in terms) {
+    if ((term$size == 0 && !term$infinite) || has_trait(term, "selected")) open[[term$id]] <- FALSE
+  }
   lambda <- if (is.null(earlier)) array(lambda, c(length(terms), responses)) else earlier
   state <- list(
     terms = terms, lambda = lambda, open = open,

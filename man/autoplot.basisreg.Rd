@@ -95,7 +95,8 @@ chart for each level of any factors.
 through the medians of the others. For a \code{\link[=phi_gp]{phi_gp()}} with none, its kernel about some rows.
 \item \code{"coefficients"}: estimates and intervals. Each effect of a \code{\link[=phi_random]{phi_random()}} term has a panel of
 its levels, sorted: a caterpillar plot, of at most 1,000. For a penalised \code{\link[=phi_linear]{phi_linear()}} term
-fitted in memory, their paths against lambda instead, with all other settings held fixed.
+fitted in memory, their paths against lambda instead, with all other settings held fixed. Under
+a sparse prior, the 20 inputs that are likeliest to matter.
 \item \code{"residuals"}: Pearson residuals against the fitted values, and against the quantiles of the
 noise distribution; and their autocorrelation, between dashed limits for independent noise.
 Lags follow the time of \code{correlation}, after which none should be left; or else an evenly

@@ -2,9 +2,9 @@
 % Please edit documentation in R/phi-linear.R
 \name{phi_linear}
 \alias{phi_linear}
-\title{Ridge regression}
+\title{Ridge regression, and sparse effects}
 \usage{
-phi_linear(..., standardize = TRUE, by = NULL)
+phi_linear(..., standardize = TRUE, by = NULL, prior = c("normal", "sparse"))
 }
 \arguments{
 \item{...}{(vectors, factors or matrices) The inputs. \code{.} stands for every column of the data
@@ -16,6 +16,8 @@ variance has divisor n, as in \code{\link[MASS:lm.ridge]{MASS::lm.ridge()}}, and
 \item{by}{(factor, character, numeric or \code{NULL}) A factor gives one curve per level, all with the
 same width and lambda. Add it to the formula too, to give each level a free intercept. A number
 multiplies the term, which is then its varying coefficient.}
+
+\item{prior}{(string) \code{"normal"} for ridge regression, or \code{"sparse"}.}
 }
 \value{
 A term for the formula of \code{\link[=basisreg]{basisreg()}}.
@@ -25,10 +27,37 @@ The basis functions are the inputs themselves. With more inputs than rows the mo
 its dual form, whose cost grows only linearly in the number of inputs. Coefficients are in the
 inputs' units.
 }
+\section{A sparse prior}{
+With \code{prior = "sparse"} the data choose how few inputs matter, from all of them to a handful. The
+prior of each coefficient is a mixture of normals, one of which is a spike at 0, and the weights
+of the mixture are learned. The posterior is found by expectation propagation, starting from the
+ridge. Where that raises the log marginal likelihood by less than 2, the fit stays the ridge.
+
+Coefficients are posterior means, so none is exactly 0. \link[=basisreg-tidiers]{tidy()} has a column
+\code{inclusion}, the probability that each input has an effect, and \code{autoplot(fit, "coefficients")}
+draws the likeliest. Inputs that are nearly copies of each other share their effect and its
+probability, so none of them need be above a half. Where effects are many and small, the data
+cannot tell which inputs have them, and the probabilities are middling for all.
+
+Intervals are those of a normal approximation, and take the mixture's weights as known. An effect
+that is real but too small to be found is shrunk towards 0, and its interval may miss it. The
+test of the whole term is that of the ridge.
+
+The prior goes with every family and beside any other term. It needs one response and rows in
+memory, and takes no \code{lambda} and no factor as \code{by}. A Cox model has at most 2,000 columns.
+}
+
 \examples{
 fit <- basisreg(mpg ~ phi_linear(.), mtcars, select = "loo")
 coef(fit)
 autoplot(fit, "coefficients")
+tidy(basisreg(Fertility ~ phi_linear(., prior = "sparse"), swiss))
+}
+\references{
+Minka, T. P. (2001). Expectation propagation for approximate Bayesian inference.
+\emph{Uncertainty in Artificial Intelligence} 17, 362-369.
+
+Stephens, M. (2017). False discovery rates: a new deal. \emph{Biostatistics} 18, 275-294.
 }
 \seealso{
 Other terms: 
