@@ -20,6 +20,10 @@
 #' `family` the measure is the share of the null deviance that is explained, `dev.expl`, and the
 #' summary also has the `deviance`, `null.deviance`, `dispersion` and `aic` of [summary.glm()].
 #'
+#' A fit whose edf is more than half its rows nearly interpolates, as ridge regression often does
+#' with more inputs than rows. Its residuals are then typically less than half as large as its
+#' errors on new rows, and R squared says little. So the summary leads with the leave-one-out error.
+#'
 #' @param object,x (`basisreg`, or its summary) What to show.
 #' @param digits (whole number) Significant digits.
 #' @param centered (flag) Show the plain effects with the curves centred? The tests of terms always
@@ -328,13 +332,34 @@ shown_coefficients <- function(x) {
 # R passes these on when it prints a list that holds a fit.
 print_arguments <- c("quote", "right", "na.print", "print.gap", "max", "width", "useSource")
 
+# A fit nearly interpolates if its edf is more than this share of its rows. A residual is one less
+# its leverage times the leave-one-out error, so the typical one then hides over half of that error.
+interpolating_share <- 1 / 2
+
+# The leave-one-out error of a summary whose fit nearly interpolates, named; or `NULL`.
+leading_error <- function(x) {
+  error <- if (is.null(x$dev.expl)) {
+    c("root mean squared error" = unname(x$errors["leave-one-out"]))
+  } else {
+    c("mean deviance" = x$criteria[["loo"]])
+  }
+  if (isTRUE(x$df[[1]] > interpolating_share * sum(x$df[1:2]) && is.finite(error))) error
+}
+
 # The lines under a summary.
 summary_footer <- function(x, digits) {
   show <- function(values) {
     values <- values[!is.na(values) | is.nan(values) | is.null(x$dev.expl)]
     toString(paste(names(values), vapply(signif(values, digits), format, "", digits = digits)))
   }
+  leading <- leading_error(x)
   c(
+    if (!is.null(leading)) {
+      c(
+        paste("Leave-one-out", show(leading)),
+        "The fit nearly interpolates, so measures from its own residuals flatter it."
+      )
+    },
     x$noise,
     if (is.null(x$dev.expl)) {
       show(c("R-squared" = x$r.squared, adjusted = x$adj.r.squared))

@@ -51,6 +51,10 @@ R squared and the root mean squared errors are on the response's scale. They use
 \code{weights}, but not those of a noise model, so they compare between noise models. Under a
 \code{family} the measure is the share of the null deviance that is explained, \code{dev.expl}, and the
 summary also has the \code{deviance}, \code{null.deviance}, \code{dispersion} and \code{aic} of \code{\link[=summary.glm]{summary.glm()}}.
+
+A fit whose edf is more than half its rows nearly interpolates, as ridge regression often does
+with more inputs than rows. Its residuals are then typically less than half as large as its
+errors on new rows, and R squared says little. So the summary leads with the leave-one-out error.
 }
 
 \examples{
