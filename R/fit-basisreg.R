@@ -149,7 +149,7 @@
 #'   A count deals the rows out in the order of their inputs, with no random numbers.
 #' @param noise (string) The distribution of the noise.
 #' @param sigma (one-sided formula) The model for log sigma.
-#' @param ... Must be empty.
+#' @param ... Must be empty, but for the `mixture` that [parsnip passes][basisreg-parsnip].
 #' @param family (family, function or string) As for [glm()], with any link; or `"negbin"`,
 #'   `"tweedie"`, `"beta"`, `"betabinomial"`, `"ordinal"` or `"multinomial"`. A `Surv()` response
 #'   implies `"cox"`. A binomial response is a factor or text of two levels, a logical,
@@ -192,7 +192,8 @@ basisreg <- function(formula, data = NULL, weights = NULL, subset = NULL,
                      noise = c("gaussian", "student", "skewed"), sigma = ~1, ...,
                      family = gaussian, skew = ~1, correlation = NULL, integrate = TRUE,
                      zero = NULL, hurdle = FALSE) {
-  check_dots(...)
+  check_dots(..., .allow = "mixture")
+  check_mixture(...)
   select <- check_choice(select, c("reml", "loo", "gcv", "kfold", "bayes"))
   noise <- check_choice(noise, c("gaussian", "student", "skewed"))
   family <- zero_family(if (!missing(family)) read_family(family, parent.frame()), zero, hurdle)
@@ -220,6 +221,16 @@ basisreg <- function(formula, data = NULL, weights = NULL, subset = NULL,
   frame <- with_sites(with_trials(read$frame, read$blueprints$mean), gaussian)
   fit <- with_progress(fit_frame(read$blueprints, frame, control))
   with_call(fit, match.call(), "basisreg")
+}
+
+# parsnip's `mixture` is the lasso's share of the penalty, and lambda is a ridge penalty.
+check_mixture <- function(mixture = NULL) {
+  if (!is.null(mixture) && !(is.numeric(mixture) && identical(as.double(mixture), 0))) {
+    fail(
+      "argument", "{.arg mixture} must be 0, for a ridge penalty, not {describe(mixture)}.",
+      i = "In place of the lasso, use {.code phi_linear(., prior = \"sparse\")} in the formula."
+    )
+  }
 }
 
 # Refuse descriptions of the noise that do not go together.

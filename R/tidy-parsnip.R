@@ -1,23 +1,30 @@
 #' An engine for tidymodels
 #'
-#' `parsnip::linear_reg()` and `parsnip::logistic_reg()` have the engine `"basisreg"`, whichever
-#' package is loaded first.
+#' `parsnip::linear_reg()`, `parsnip::logistic_reg()` and `parsnip::multinom_reg()` have the engine
+#' `"basisreg"`, whichever package is loaded first.
 #'
-#' * `penalty` is `lambda`, with no rescaling. Left out, it is chosen from the data. A
-#'   `mixture` is refused. Other arguments of [basisreg()] go in `set_engine()`.
+#' * `penalty` is `lambda`, with no rescaling. Left out, it is chosen from the data. It is a ridge
+#'   penalty, so a `mixture` other than 0 is refused. Other arguments of [basisreg()] go in
+#'   `set_engine()`.
 #' * Only `phi_*()` terms are penalised, so ridge regression is `y ~ phi_linear(.)`. A positive
 #'   `penalty` for a formula with no such term, which is what `fit_xy()` makes, is an error.
 #' * In a workflow, name the variables in the preprocessor, and give the formula with its terms to
 #'   `add_model(formula = )`.
 #' * Case weights are `weights`. The prediction types are `"numeric"`, `"conf_int"`, `"pred_int"`
 #'   and `"raw"`; `std_error = TRUE` adds the standard error of the curve to either interval. Those
-#'   of `logistic_reg()` are `"class"`, `"prob"`, `"conf_int"` and `"raw"`.
-#' * For counts and other responses, give `family` to `set_engine()`.
+#'   of `logistic_reg()` and `multinom_reg()` are `"class"`, `"prob"`, `"conf_int"` and `"raw"`. A
+#'   class with no training rows has probability 0.
+#' * For counts and other responses, give `family` to `set_engine()`. For ordered classes, give
+#'   `family = "ordinal"` to the engine of `multinom_reg()`.
 #'
 #' @examplesIf requireNamespace("parsnip", quietly = TRUE)
 #' model <- parsnip::set_engine(parsnip::linear_reg(), "basisreg", select = "loo")
 #' fit <- parsnip::fit(model, dist ~ phi_gauss(speed), cars)
 #' predict(fit, data.frame(speed = c(10, 20)), type = "pred_int")
+#'
+#' model <- parsnip::set_engine(parsnip::multinom_reg(penalty = 1), "basisreg")
+#' fit <- parsnip::fit(model, Species ~ phi_linear(.), iris)
+#' predict(fit, iris[c(1, 51, 101), ], type = "prob")
 #' @name basisreg-parsnip
 NULL
 
@@ -28,13 +35,15 @@ register_parsnip <- function() {
     conf_int = parsnip_prediction("confidence"), pred_int = parsnip_prediction("prediction")
   ))
   shaped <- function(post, ...) replace(parsnip_prediction(...), "post", list(post))
-  register_engine("logistic_reg", "classification", list(family = quote(stats::binomial)), list(
-    class = shaped(function(results, object) object$lvl[1 + (unname(results) >= 0.5)]),
-    prob = shaped(function(results, object) {
-      tibble::as_tibble(stats::setNames(list(1 - unname(results), unname(results)), object$lvl))
+  classes <- list(
+    class = shaped(function(results, object) {
+      object$lvl[max.col(class_columns(results, object), "first")]
     }),
+    prob = shaped(function(results, object) tibble::as_tibble(class_columns(results, object))),
     raw = parsnip_prediction(), conf_int = shaped(class_limits, "confidence")
-  ))
+  )
+  register_engine("logistic_reg", "classification", list(family = quote(stats::binomial)), classes)
+  register_engine("multinom_reg", "classification", list(family = "multinomial"), classes)
 }
 
 # Register the engine of one model, unless an earlier load of this package did.
@@ -45,7 +54,7 @@ register_engine <- function(model, mode, defaults, predictions) {
   register <- function(setter, ...) setter(model, mode = mode, eng = "basisreg", ...)
   register(parsnip::set_model_engine)
   register(parsnip::set_dependency, pkg = "basisreg")
-  # parsnip drops an argument that is not registered, so `mixture` is, for basisreg() to refuse.
+  # parsnip drops an argument that is not registered, so `mixture` is, for basisreg() to check.
   arguments <- c(penalty = "lambda", mixture = "mixture")
   for (name in names(arguments)) {
     parsnip::set_model_arg(
@@ -67,14 +76,33 @@ register_engine <- function(model, mode, defaults, predictions) {
   }
 }
 
-# The confidence limits of both classes' probabilities.
+# Predictions with a column for each of the outcome's levels. A vector is of the second of two
+# classes, and then the `first` is needed too.
+class_columns <- function(values, object, first = 1 - values) {
+  if (!is.matrix(values)) values <- cbind(first, values)
+  columns <- matrix(0 * values[, 1], nrow(values), length(object$lvl))
+  colnames(columns) <- object$lvl
+  columns[, match(object$fit$noise$levels, object$lvl)] <- values
+  columns
+}
+
+# The confidence limits of each class's probability.
 class_limits <- function(results, object) {
-  lower <- unname(results$fit[, "lwr"])
-  upper <- unname(results$fit[, "upr"])
-  columns <- list(1 - upper, 1 - lower, lower, upper)
-  names(columns) <- paste0(c(".pred_lower_", ".pred_upper_"), rep(object$lvl, each = 2))
+  limits <- if (is.null(results$lwr)) as.data.frame(results$fit) else results
+  columns <- cbind(
+    class_columns(limits$lwr, object, 1 - limits$upr),
+    class_columns(limits$upr, object, 1 - limits$lwr)
+  )
+  prefixes <- rep(c(".pred_lower_", ".pred_upper_"), each = length(object$lvl))
+  colnames(columns) <- paste0(prefixes, object$lvl)
+  columns <- columns[, order(rep(seq_along(object$lvl), 2)), drop = FALSE]
   if (isTRUE(object$spec$method$pred$conf_int$extras$std_error)) {
-    columns$.std_error <- unname(results$se.fit)
+    errors <- cbind(.std_error = results$se.fit)
+    if (is.matrix(results$se.fit)) {
+      errors <- class_columns(errors, object)
+      colnames(errors) <- paste0(".std_error_", object$lvl)
+    }
+    columns <- cbind(columns, errors)
   }
   tibble::as_tibble(columns)
 }

@@ -4,21 +4,24 @@
 \alias{basisreg-parsnip}
 \title{An engine for tidymodels}
 \description{
-\code{parsnip::linear_reg()} and \code{parsnip::logistic_reg()} have the engine \code{"basisreg"}, whichever
-package is loaded first.
+\code{parsnip::linear_reg()}, \code{parsnip::logistic_reg()} and \code{parsnip::multinom_reg()} have the engine
+\code{"basisreg"}, whichever package is loaded first.
 }
 \details{
 \itemize{
-\item \code{penalty} is \code{lambda}, with no rescaling. Left out, it is chosen from the data. A
-\code{mixture} is refused. Other arguments of \code{\link[=basisreg]{basisreg()}} go in \code{set_engine()}.
+\item \code{penalty} is \code{lambda}, with no rescaling. Left out, it is chosen from the data. It is a ridge
+penalty, so a \code{mixture} other than 0 is refused. Other arguments of \code{\link[=basisreg]{basisreg()}} go in
+\code{set_engine()}.
 \item Only \verb{phi_*()} terms are penalised, so ridge regression is \code{y ~ phi_linear(.)}. A positive
 \code{penalty} for a formula with no such term, which is what \code{fit_xy()} makes, is an error.
 \item In a workflow, name the variables in the preprocessor, and give the formula with its terms to
 \code{add_model(formula = )}.
 \item Case weights are \code{weights}. The prediction types are \code{"numeric"}, \code{"conf_int"}, \code{"pred_int"}
 and \code{"raw"}; \code{std_error = TRUE} adds the standard error of the curve to either interval. Those
-of \code{logistic_reg()} are \code{"class"}, \code{"prob"}, \code{"conf_int"} and \code{"raw"}.
-\item For counts and other responses, give \code{family} to \code{set_engine()}.
+of \code{logistic_reg()} and \code{multinom_reg()} are \code{"class"}, \code{"prob"}, \code{"conf_int"} and \code{"raw"}. A
+class with no training rows has probability 0.
+\item For counts and other responses, give \code{family} to \code{set_engine()}. For ordered classes, give
+\code{family = "ordinal"} to the engine of \code{multinom_reg()}.
 }
 }
 \examples{
@@ -26,5 +29,9 @@ of \code{logistic_reg()} are \code{"class"}, \code{"prob"}, \code{"conf_int"} an
 model <- parsnip::set_engine(parsnip::linear_reg(), "basisreg", select = "loo")
 fit <- parsnip::fit(model, dist ~ phi_gauss(speed), cars)
 predict(fit, data.frame(speed = c(10, 20)), type = "pred_int")
+
+model <- parsnip::set_engine(parsnip::multinom_reg(penalty = 1), "basisreg")
+fit <- parsnip::fit(model, Species ~ phi_linear(.), iris)
+predict(fit, iris[c(1, 51, 101), ], type = "prob")
 \dontshow{\}) # examplesIf}
 }

@@ -50,7 +50,7 @@ A count deals the rows out in the order of their inputs, with no random numbers.
 
 \item{sigma}{(one-sided formula) The model for log sigma.}
 
-\item{...}{Must be empty.}
+\item{...}{Must be empty, but for the \code{mixture} that \link[=basisreg-parsnip]{parsnip passes}.}
 
 \item{family}{(family, function or string) As for \code{\link[=glm]{glm()}}, with any link; or \code{"negbin"},
 \code{"tweedie"}, \code{"beta"}, \code{"betabinomial"}, \code{"ordinal"} or \code{"multinomial"}. A \code{Surv()} response

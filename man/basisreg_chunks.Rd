@@ -30,7 +30,7 @@ effects as lme4 writes them.
 
 \item{read}{(function) \code{read(chunks[[i]])} returns a data frame, or \code{NULL} for an empty chunk.}
 
-\item{...}{Must be empty.}
+\item{...}{Must be empty, but for the \code{mixture} that \link[=basisreg-parsnip]{parsnip passes}.}
 
 \item{weights, subset}{(expression) Evaluated in each chunk.}
 

@@ -25,7 +25,7 @@ takes. Others are taken from the formula's environment.}
 \item{k}{(whole number or \code{NULL}) The number of neighbours. \code{NULL} chooses it by leave-one-out,
 up to 2,000, judged on at most 2,000 rows.}
 
-\item{...}{Must be empty.}
+\item{...}{Must be empty, but for the \code{mixture} that \link[=basisreg-parsnip]{parsnip passes}.}
 
 \item{subset}{(logical, numeric or character) Evaluated in \code{data}. The rows to use.}
 

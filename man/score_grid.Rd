@@ -28,7 +28,7 @@ value if it has one, else a range that suits the data.}
 
 \item{lambda}{(numeric or \code{NULL}) The penalties. \code{NULL} gives a range that suits the data.}
 
-\item{...}{Must be empty.}
+\item{...}{Must be empty, but for the \code{mixture} that \link[=basisreg-parsnip]{parsnip passes}.}
 
 \item{folds}{(whole number, vector or \code{NULL}) As for \code{\link[=basisreg]{basisreg()}}. Adds the column \code{kfold}.}
 

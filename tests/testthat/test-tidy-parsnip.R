@@ -32,9 +32,46 @@ test_that("penalty is lambda, and engine arguments reach the fit", {
   expect_equal(hyperparameters(fit$fit), hyperparameters(direct))
 })
 
-test_that("a mixture is refused", {
-  model <- parsnip::set_engine(parsnip::linear_reg(penalty = 3, mixture = 0.5), "basisreg")
-  expect_error(parsnip::fit(model, mpg ~ phi_linear(.), mtcars), "mixture")
+test_that("every model honours penalty and mixture, or refuses them", {
+  d <- transform(mtcars[c("wt", "hp", "mpg")], two = factor(mtcars$am), three = factor(mtcars$gear))
+  cases <- list(
+    mpg = list(parsnip::linear_reg, gaussian), two = list(parsnip::logistic_reg, binomial),
+    three = list(parsnip::multinom_reg, "multinomial")
+  )
+  for (y in names(cases)) {
+    fit <- function(terms, ...) {
+      parsnip::fit(parsnip::set_engine(cases[[y]][[1]](...), "basisreg"), reformulate(terms, y), d)
+    }
+    ridge <- "phi_linear(wt, hp)"
+    direct <- basisreg(reformulate(ridge, y), d, lambda = 3, family = cases[[y]][[2]])
+    expect_equal(coef(fit(ridge, penalty = 3, mixture = 0)$fit), coef(direct))
+    expect_refused(fit(ridge, penalty = 3, mixture = 0.5), "mixture")
+    expect_refused(fit(ridge, mixture = 1), "mixture")
+    expect_refused(fit("wt", penalty = 3), "phi_linear")
+  }
+})
+
+test_that("multinom_reg() predicts each level, one with no rows included", {
+  model <- parsnip::set_engine(parsnip::multinom_reg(), "basisreg")
+  new <- iris[c(51, 101, NA), ]
+  prefixes <- c(fit = ".pred_", lwr = ".pred_lower_", upr = ".pred_upper_", se.fit = ".std_error_")
+  for (rows in list(1:150, 51:150)) {
+    fit <- parsnip::fit(model, Species ~ Sepal.Width, iris[rows, ])
+    direct <- basisreg(Species ~ Sepal.Width, iris[rows, ], family = "multinomial")
+    expected <- predict(direct, new, se.fit = TRUE, interval = "confidence", level = 0.8)
+    table <- cbind(
+      predict(fit, new, type = "prob"),
+      predict(fit, new, type = "conf_int", level = 0.8, std_error = TRUE)
+    )
+    for (part in names(prefixes)) {
+      found <- table[paste0(prefixes[[part]], colnames(expected$fit))]
+      expect_equal(unname(as.matrix(found)), unname(expected[[part]]))
+    }
+    expect_equal(unname(rowSums(table[paste0(".pred_", levels(iris$Species))])), c(1, 1, NA))
+    classes <- factor(unname(predict(direct, new, type = "class")), levels(iris$Species))
+    expect_identical(predict(fit, new)$.pred_class, classes)
+    expect_identical(dim(predict(fit, new[1, ], type = "conf_int")), c(1L, 6L))
+  }
 })
 
 test_that("case weights are weights", {
