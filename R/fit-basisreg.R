@@ -193,7 +193,6 @@ basisreg <- function(formula, data = NULL, weights = NULL, subset = NULL,
                      family = gaussian, skew = ~1, correlation = NULL, integrate = TRUE,
                      zero = NULL, hurdle = FALSE) {
   check_dots(..., .allow = "mixture")
-  check_mixture(...)
   select <- check_choice(select, c("reml", "loo", "gcv", "kfold", "bayes"))
   noise <- check_choice(noise, c("gaussian", "student", "skewed"))
   family <- zero_family(if (!missing(family)) read_family(family, parent.frame()), zero, hurdle)
@@ -207,6 +206,7 @@ basisreg <- function(formula, data = NULL, weights = NULL, subset = NULL,
   seek_serial <- is.null(correlation)
   correlation <- if (!isFALSE(correlation)) as_formula(correlation, parent.frame())
   read <- read_model(formula, parts, data, extras, na.action, correlation)
+  check_mixture(read$blueprints$mean$terms, ...)
   read$blueprints$mean <- with_family(read$blueprints$mean, family, read$frame)
   family <- read$blueprints$mean$family
   check_noise(family, noise, names(read$blueprints))
@@ -224,7 +224,10 @@ basisreg <- function(formula, data = NULL, weights = NULL, subset = NULL,
 }
 
 # parsnip's `mixture` is the lasso's share of the penalty, and lambda is a ridge penalty.
-check_mixture <- function(mixture = NULL) {
+check_mixture <- function(terms, mixture = NULL) {
+  if (!is.null(mixture) && any(with_trait(terms, "selection"))) {
+    fail("argument", "A sparse prior learns its own sparsity.", i = "Leave {.arg mixture} out.")
+  }
   if (!is.null(mixture) && !(is.numeric(mixture) && identical(as.double(mixture), 0))) {
     fail(
       "argument", "{.arg mixture} must be 0, for a ridge penalty, not {describe(mixture)}.",

@@ -4,8 +4,9 @@
 #' `"basisreg"`, whichever package is loaded first.
 #'
 #' * `penalty` is `lambda`, with no rescaling. Left out, it is chosen from the data. It is a ridge
-#'   penalty, so a `mixture` other than 0 is refused. Other arguments of [basisreg()] go in
-#'   `set_engine()`.
+#'   penalty, so a `mixture` other than 0 is refused. In place of the lasso, use
+#'   `phi_linear(., prior = "sparse")` with no `mixture`.
+#' * Other arguments of [basisreg()] go in `set_engine()`.
 #' * Only `phi_*()` terms are penalised, so ridge regression is `y ~ phi_linear(.)`. A positive
 #'   `penalty` for a formula with no such term, which is what `fit_xy()` makes, is an error.
 #' * In a workflow, name the variables in the preprocessor, and give the formula with its terms to

@@ -10,8 +10,9 @@
 \details{
 \itemize{
 \item \code{penalty} is \code{lambda}, with no rescaling. Left out, it is chosen from the data. It is a ridge
-penalty, so a \code{mixture} other than 0 is refused. Other arguments of \code{\link[=basisreg]{basisreg()}} go in
-\code{set_engine()}.
+penalty, so a \code{mixture} other than 0 is refused. In place of the lasso, use
+\code{phi_linear(., prior = "sparse")} with no \code{mixture}.
+\item Other arguments of \code{\link[=basisreg]{basisreg()}} go in \code{set_engine()}.
 \item Only \verb{phi_*()} terms are penalised, so ridge regression is \code{y ~ phi_linear(.)}. A positive
 \code{penalty} for a formula with no such term, which is what \code{fit_xy()} makes, is an error.
 \item In a workflow, name the variables in the preprocessor, and give the formula with its terms to

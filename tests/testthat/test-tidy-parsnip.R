@@ -47,6 +47,7 @@ test_that("every model honours penalty and mixture, or refuses them", {
     expect_equal(coef(fit(ridge, penalty = 3, mixture = 0)$fit), coef(direct))
     expect_refused(fit(ridge, penalty = 3, mixture = 0.5), "mixture")
     expect_refused(fit(ridge, mixture = 1), "mixture")
+    expect_refused(fit("phi_linear(wt, hp, prior = 'sparse')", mixture = 0), "mixture")
     expect_refused(fit("wt", penalty = 3), "phi_linear")
   }
 })
