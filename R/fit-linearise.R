@@ -12,8 +12,13 @@ linearise_posterior <- function(posterior, r, source) {
   if (length(trained) == 0) {
     return(posterior)
   }
+  # A sparse prior, or integration, leaves coefficients that no solve gives. Shifts leave that out.
+  lambda <- matrix(posterior$lambda, length(posterior$terms), r)
+  solved <- solve_model(source, posterior$terms, lambda, r)[[1]]$coefficients
   posterior$linearised <- lapply(c(steps = FALSE, spare = TRUE), function(spare) {
-    extend_posterior(posterior, r, source, trained, spare)
+    extension <- extend_posterior(posterior, r, source, trained, spare)
+    extension$shift[extension$place] <- extension$shift[extension$place] - solved
+    extension
   })
   # What other terms lose to the steps is set against these, so that only trained terms change.
   change <- posterior$linearised$steps$edf - posterior$edf
@@ -40,7 +45,6 @@ extend_posterior <- function(posterior, r, source, trained, spare) {
   }
   whole <- solve_model(source, terms, lambda, r)[[1]]
   for (t in trained) whole <- share_steps(whole, t, curve_coefficients(posterior, t))
-  whole$coefficients[place] <- whole$coefficients[place] - posterior$coefficients
   # The factor of a kernel matrix is large, and seldom differs.
   if (identical(whole$dual$terms, posterior$dual$terms)) {
     whole$dual <- whole$dual[c("whitened", "complement")]

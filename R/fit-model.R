@@ -112,7 +112,7 @@ assemble_model <- function(source, state, control) {
 # A posterior with its shapes, and with all the digits of its residual sum of squares.
 final_posterior <- function(posterior, r, source, total) {
   posterior$at <- NULL
-  posterior <- widen_selection(linearise_posterior(posterior, r, source), source)
+  posterior <- linearise_posterior(widen_selection(posterior, source), r, source)
   posterior <- constrain_posterior(posterior, source, r)
   # Sums of squares lose a residual that is tiny beside the response, so the rows give it.
   tiny <- source$path != "dense" && sqrt(posterior$rss) < 1e-3 * total[[r]]

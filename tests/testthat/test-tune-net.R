@@ -75,3 +75,12 @@ test_that("a network's band covers the truth under a family, beside another term
   band <- predict(fit, d, type = "link", interval = "confidence")
   expect_gt(mean(truth > band[, "lwr"] & truth < band[, "upr"]), 0.88)
 })
+
+test_that("the hidden weights count beside a sparse prior", {
+  withr::local_seed(1)
+  d <- list(x = matrix(rnorm(1200), 60), z = runif(60))
+  d$y <- 2 * d$x[, 1] + sin(6 * d$z) + rnorm(60, 0, 0.3)
+  fit <- basisreg(y ~ phi_linear(x, prior = "sparse") + phi_net(z, units = 2), d)
+  expect_gt(summary(fit)$terms$edf[[2]], 3)
+  expect_close(predict(fit, d, se.fit = TRUE)$fit, fitted(fit), 1e-10)
+})
