@@ -153,6 +153,11 @@ basis_names <- function(term) {
 # Is a term a function that is estimated for its own sake, and not a set of effects?
 is_curve <- function(term) !has_trait(term, "linear") && !has_trait(term, "random")
 
+# Does a term take a factor as an indicator for each level? A process and a network do too.
+takes_indicators <- function(term) {
+  takes_factors(term) || has_trait(term, "process") || is_trained(term)
+}
+
 # Are a term's columns linear in its inputs, which may then be factors?
 takes_factors <- function(term) {
   has_trait(term, "linear") || (has_trait(term, "random") && !has_trait(term, "spline"))

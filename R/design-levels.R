@@ -120,7 +120,7 @@ name_inputs <- function(term, frame, levels) {
   for (i in seq_along(columns)) {
     value <- columns[[i]]
     name <- term$inputs[[i]]
-    if (is_categorical(value) && takes_factors(term) && name %in% names(levels)) {
+    if (is_categorical(value) && takes_indicators(term) && name %in% names(levels)) {
       factors[[i]] <- TRUE
       name <- paste0(name, levels[[name]])
     }

@@ -58,7 +58,15 @@
 #' angle and the proportions of the first. They are chosen on at most about 6,000 sites, and only if
 #' lambda is open. No scale is wider than twice the data along every input.
 #'
+#' # Factors
+#' A factor or text gives an indicator for each level, and each indicator counts as an input with a
+#' width of its own. So the data decide how alike the levels' curves are, where `by` would make them
+#' independent. A given `width` may have one value for the whole factor. A level that the training
+#' rows lack is an error.
+#'
 #' @inheritParams phi_gauss
+#' @param ... (vectors, factors or matrices) The inputs. `.` stands for every column of the data
+#'   that the call does not use elsewhere. A factor or text gives one indicator per level.
 #' @param kernel (character) One or more names from the table. The criterion picks among several.
 #' @param rank (whole number or `NULL`) Asks for a low rank, of at most so many functions. `Inf`, or
 #'   any rank of at least the number of rows, asks for the exact fit.

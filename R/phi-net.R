@@ -18,7 +18,7 @@
 #' weights. [vcov()], the standard errors of coefficients and the marginaleffects package take the
 #' hidden weights as known.
 #'
-#' @inheritParams phi_gauss
+#' @inheritParams phi_gp
 #' @param units (whole number or `NULL`) The number of hidden units. `NULL` chooses from 2, 4, 8
 #'   and 16.
 #' @param decay (number or `NULL`) The weight decay, for a response scaled to unit variance. `NULL`

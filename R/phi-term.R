@@ -135,6 +135,14 @@ phi_traits.phi_empty <- function(term) list(chunks = TRUE, checked = TRUE, empty
 # A setting with one value per input that varies.
 per_input <- function(value, name, survey) {
   inputs <- survey$input_names
+  # A factor's value serves all its indicators.
+  groups <- survey$input_groups
+  if (any(survey$indicators) && length(value) != length(inputs)) {
+    shared <- cumsum(!(survey$indicators & duplicated(groups)))
+    own <- unique(ifelse(survey$indicators, names(survey$indicators), inputs))
+    if (setequal(names(value), own)) value <- value[own]
+    if (length(value) == max(shared)) value <- unname(value[shared])
+  }
   if (length(value) != 1 && length(value) != length(inputs)) {
     fail(
       "argument", "{.arg {name}} has {length(value)} values in {.code {survey$label}}.",

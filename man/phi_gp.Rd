@@ -14,8 +14,8 @@ phi_gp(
 )
 }
 \arguments{
-\item{...}{(numeric, logical, date or time vectors, or matrices) The inputs. \code{.} stands for
-every column of the data that the call does not use elsewhere.}
+\item{...}{(vectors, factors or matrices) The inputs. \code{.} stands for every column of the data
+that the call does not use elsewhere. A factor or text gives one indicator per level.}
 
 \item{kernel}{(character) One or more names from the table. The criterion picks among several.}
 
@@ -97,6 +97,13 @@ degrees from the first input towards the second. A second and a third scale are 
 processes that are added to the first. Each has its own \code{width}, \code{kernel} and \code{lambda}, with the
 angle and the proportions of the first. They are chosen on at most about 6,000 sites, and only if
 lambda is open. No scale is wider than twice the data along every input.
+}
+
+\section{Factors}{
+A factor or text gives an indicator for each level, and each indicator counts as an input with a
+width of its own. So the data decide how alike the levels' curves are, where \code{by} would make them
+independent. A given \code{width} may have one value for the whole factor. A level that the training
+rows lack is an error.
 }
 
 \examples{

@@ -7,8 +7,8 @@
 phi_net(..., units = NULL, decay = NULL, by = NULL)
 }
 \arguments{
-\item{...}{(numeric, logical, date or time vectors, or matrices) The inputs. \code{.} stands for
-every column of the data that the call does not use elsewhere.}
+\item{...}{(vectors, factors or matrices) The inputs. \code{.} stands for every column of the data
+that the call does not use elsewhere. A factor or text gives one indicator per level.}
 
 \item{units}{(whole number or \code{NULL}) The number of hidden units. \code{NULL} chooses from 2, 4, 8
 and 16.}
