@@ -3,6 +3,9 @@ as_numbers <- function(value, name) {
   if (is.double(value) && !is.object(value)) {
     return(value)
   }
+  if (is_sparse_matrix(value)) {
+    return(as_dense(as_sparse_matrix(value)))
+  }
   if (is.data.frame(value)) {
     # Each column is read by its own class.
     value[] <- Map(as_numbers, lapply(value, standard_storage), paste0(name, "$", names(value)))
@@ -47,11 +50,13 @@ check_multiplier <- function(value, name) {
 
 # Refuse values that are not finite.
 check_finite <- function(value, names) {
-  bad <- cpp_first_not_finite(value)
+  numbers <- if (isS4(value)) value@x else value
+  bad <- cpp_first_not_finite(numbers)
   if (bad > 0) {
-    name <- names[[min(ceiling(bad / NROW(value)), length(names))]]
+    column <- if (isS4(value)) stored_columns(value)[[bad]] else ceiling(bad / NROW(value))
+    name <- names[[min(column, length(names))]]
     fail(
-      "value", "{.var {name}} holds {value[[bad]]}.",
+      "value", "{.var {name}} holds {numbers[[bad]]}.",
       i = "Only finite values can be used. Correct those rows, or drop them."
     )
   }
@@ -77,6 +82,9 @@ standard_storage <- function(value) {
 
 # The same for a value that no more code will see, so that it needs no index of times.
 final_storage <- function(value) {
+  if (isS4(value) && inherits(value, "Matrix")) {
+    return(matrix_storage(value))
+  }
   standard_storage(if (is.object(value) && inherits(value, "zoo")) zoo::coredata(value) else value)
 }
 

@@ -137,7 +137,7 @@ stack_values <- function(x, y) {
   if (is.factor(x) != is.factor(y)) {
     return(c(as.character(x), as.character(y)))
   }
-  if (is.matrix(x)) rbind(x, y) else c(x, y)
+  if (is_table(x)) rbind(x, y) else c(x, y)
 }
 
 # The levels of two sets of chunks: in the order of either if it has them all, else sorted.

@@ -94,7 +94,7 @@ term_kernel <- function(term, a, b = NULL) {
 term_cross <- function(term, rows, values) {
   if (has_trait(term, "linear") && is.null(c(term$by, term$multiplier))) {
     units <- phi_units(term$basis)
-    cpp_standardised_cross(term_input(term, rows), units$center, units$scale, values)
+    standardised_cross(term_input(term, rows), units$center, units$scale, values)
   } else {
     cpp_multiply(term_columns(term, rows), values, TRUE)
   }

@@ -73,6 +73,7 @@ own_frame <- function(frame) {
 # Is any value missing in some variables?
 has_missing <- function(columns) {
   for (value in columns) {
+    value <- missing_marks(value)
     # On a classed vector, anyNA() allocates all of is.na().
     if (is.object(value) && inherits(value, "factor")) value <- unclass(value)
     finite <- is.double(value) && !is.object(value) && cpp_first_not_finite(value) == 0
@@ -97,7 +98,7 @@ subset_rows <- function(subset, frame) {
 
 # Deal with missing values.
 apply_na_action <- function(frame, keys, na_action) {
-  table <- frame$columns[keys]
+  table <- lapply(frame$columns[keys], missing_marks)
   table[["(weights)"]] <- frame$weights
   holes <- names(table)[vapply(table, anyNA, NA)]
   kept <- explain_errors(
@@ -107,7 +108,8 @@ apply_na_action <- function(frame, keys, na_action) {
   dropped <- attr(kept, "na.action")
   if (!is.null(dropped)) names(dropped) <- frame$row_names[dropped]
   frame <- frame_rows(frame, as.integer(attr(kept, "row.names")))
-  frame$columns[intersect(holes, keys)] <- as.list(kept)[intersect(holes, keys)]
+  filled <- names(Filter(Negate(is_sparse_matrix), frame$columns[intersect(holes, keys)]))
+  frame$columns[filled] <- as.list(kept)[filled]
   frame$na_action <- dropped
   frame$incomplete <- holes
   frame
@@ -186,7 +188,7 @@ complete_rows <- function(frame, keys) {
   if (frame$n == 0) {
     integer()
   } else if (has_missing(columns)) {
-    which(stats::complete.cases(as_table(columns, frame$n)))
+    which(stats::complete.cases(as_table(lapply(columns, missing_marks), frame$n)))
   }
 }
 

@@ -30,6 +30,7 @@ freeze_variables <- function(found, scope) {
   }
   final <- lapply(columns, final_storage)
   frozen$prototypes <- own_copy(lapply(final[raw], prototype))
+  if (any(vapply(final, is_sparse_matrix, NA))) frozen$uses_matrix <- TRUE
   stable <- if (length(doubtful) > 0) vapply(doubtful, is_stable, NA, frozen, columns, n) else TRUE
   frozen$unstable <- doubtful[!stable]
   list(fields = frozen, columns = final)
@@ -108,7 +109,7 @@ nearly_equal <- function(a, b) identical(a, b) || isTRUE(all.equal(a, b))
 
 # A variable's values alone, to compare them.
 bare_values <- function(value) {
-  if (is.factor(value)) as.character(value) else as.vector(unclass(value))
+  if (is.factor(value)) as.character(value) else as.vector(unclass(as_dense(value)))
 }
 
 # Does a row's value of a key depend on that row alone? `x - mean(x)` does not.

@@ -78,14 +78,30 @@ input_matrix <- function(term, frame, blueprint) {
     check_matrix_size(frame$n, count, "Check that the variable should be a factor.")
     columns[[key]] <- outer(codes, seq_len(count), "==")
   }
-  for (i in seq_along(columns)) columns[[i]] <- as_numbers(columns[[i]], term$inputs[[i]])
+  sparse <- logical(length(columns))
+  # So few inputs may be a curve's or a surface's, and gain nothing by being sparse.
+  if (has_trait(term, "linear") && length(term$input_names) > ordered_inputs) {
+    sparse <- vapply(columns, is_sparse_matrix, NA)
+  }
+  for (i in which(!sparse)) columns[[i]] <- as_numbers(columns[[i]], term$inputs[[i]])
   if (length(columns) == 1) {
     x <- columns[[1]]
+  } else if (any(sparse)) {
+    x <- bind_sparse(unname(columns))
   } else {
     x <- unlist(columns, use.names = FALSE) %||% double()
     dim(x) <- c(frame$n, length(term$input_names))
   }
   check_finite(x, term$input_names)
+}
+
+# Vectors and matrices side by side, as a sparse matrix. Halving keeps the copies few.
+bind_sparse <- function(columns) {
+  if (length(columns) == 1) {
+    return(as_sparse_matrix(cbind(columns[[1]])))
+  }
+  half <- seq_len(length(columns) / 2)
+  cbind(bind_sparse(columns[half]), bind_sparse(columns[-half]))
 }
 
 # Turn a frame into numbers.
@@ -193,9 +209,13 @@ weighted_rows <- function(rows) {
   if (is.null(rows$weights)) rows else slice_rows(rows, which(rows$weights > 0))
 }
 
+# About how many numbers a block holds.
+block_numbers <- 2^22
+
 # Apply a function to blocks of rows, so that no matrix of all rows is formed.
 map_blocks <- function(rows, columns, fun) {
-  size <- max(2048, 2^22 %/% max(1, columns))
+  # A block has enough rows to repay its overhead, unless they are too wide for memory.
+  size <- max(min(2048, limits$block %/% max(1, columns)), block_numbers %/% max(1, columns), 2)
   if (rows$n <= size) {
     return(list(fun(rows)))
   }

@@ -5,11 +5,9 @@ survey_inputs <- function(term, rows) {
   x <- surveyed_inputs(rows, term$id, has_trait(term, "signal"))
   if (takes_factors(term)) {
     weights <- rows$weights %||% rep(1, rows$n)
-    return(list(
-      rows = rows$n, extent = cpp_ranges(x)[1:2, , drop = FALSE],
-      moments = cpp_moments(x, weights), weight = sum(weights),
-      seen = if (has_trait(term, "areas")) unique(rows$by[[term$id]])
-    ))
+    return(c(list(rows = rows$n), column_survey(x, weights), list(
+      weight = sum(weights), seen = if (has_trait(term, "areas")) unique(rows$by[[term$id]])
+    )))
   }
   c(list(rows = rows$n), cpp_supports(x, support_bins))
 }

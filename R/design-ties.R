@@ -4,9 +4,34 @@
 
 # The columns that make rows tied, for each way of judging it.
 tie_keys <- function(rows) {
-  inputs <- c(rows$inputs, rows$by, rows$multipliers)
+  inputs <- c(lapply(rows$inputs, tie_key), rows$by, rows$multipliers)
   plain <- list(rows$x, rows$local, rows$level)
   if (is.null(rows$x)) list(inputs) else list(inputs, c(inputs, plain))
+}
+
+# Inputs as such columns. A sparse row is known by the sum of the hashes of its entries.
+tie_key <- function(x) {
+  if (!is_sparse_matrix(x)) {
+    return(if (NCOL(x) > hashed_columns) wide_key(x) else x)
+  }
+  hashes <- cpp_hash_rows(list(x@x, as.double(stored_columns(x))), length(x@x))
+  unname(Matrix::rowSums(with_stored(x, hashes * (x@x != 0))))
+}
+
+# The core reads only so many columns of a matrix: see as_keys().
+hashed_columns <- 256
+
+# The key of a wider matrix. Rows that are mostly zero may differ in none of those columns.
+wide_key <- function(x) {
+  key <- cpp_hash_rows(list(x), nrow(x))
+  # Chunks must all be keyed alike, but they are never so wide.
+  if (ncol(x) > limits$columns && !anyDuplicated(key)) {
+    return(key)
+  }
+  for (some in split(seq_len(ncol(x)), seq_len(ncol(x)) %/% hashed_columns)) {
+    key <- cpp_hash_rows(list(key, x[, some, drop = FALSE]), nrow(x))
+  }
+  key
 }
 
 # Tables of the tied rows, for each way of judging them. Those of chunks merge.

@@ -17,6 +17,10 @@ open_fit <- function(fit, class = "basisreg") {
   if (fit$version == 1) fit <- from_format_1(fit)
   if (fit$version < 7) fit <- from_format_6(fit)
   fit$version <- format_version
+  for (blueprint in fit$blueprints) {
+    # A sparse matrix that was read from a file has no methods until its package is loaded.
+    if (isTRUE(blueprint[["uses_matrix"]])) loadNamespace("Matrix")
+  }
   fit
 }
 

@@ -1,5 +1,8 @@
 # As `evaluate_blocks()`, through B-splines or piecewise polynomials where that is much quicker.
 evaluate_model <- function(mixture, rows, se = FALSE) {
+  if (all(lengths(lapply(mixture, wide_terms, rows)) > 0)) {
+    return(mix(lapply(mixture, evaluate_wide, rows, se), vapply(mixture, `[[`, 0, "weight")))
+  }
   axis <- if (rows$n >= interpolated_rows) interpolation_axis(mixture, rows)
   if (is.null(axis) || 2 * cell_order * length(axis$cells) > rows$n) {
     if (!all(vapply(mixture, suits_splines, NA, rows))) {

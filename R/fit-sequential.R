@@ -80,7 +80,7 @@ distinct_points <- function(terms, rows) {
 
 # A term's inputs in its widths, or else in their ranges. Its levels lie far apart along the first.
 term_places <- function(term, rows) {
-  x <- cbind(term_input(term, rows))
+  x <- cbind(as_dense(term_input(term, rows)))
   if (ncol(x) == 0) x <- matrix(0, rows$n, 1)
   ends <- cpp_ranges(x)
   spans <- ends[2, ] - ends[1, ]

@@ -81,6 +81,9 @@ term_centring <- function(term, fit, posterior, rows) {
 # Each level's part in the means of one curve's columns, as `problem_means()` gives them.
 column_means <- function(term, rows, each) {
   if (each) rows$multipliers <- NULL
+  if (has_trait(term, "linear") && is.null(c(term$by, term$multiplier))) {
+    return(cbind(term_cross(term, rows, rep(1 / rows$n, rows$n))))
+  }
   Reduce(`+`, map_blocks(rows, term$size, function(rows) {
     level_sums(curve_columns(term, rows), rows$by[[term$id]], length(term$levels))
   })) / rows$n

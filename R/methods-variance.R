@@ -6,7 +6,8 @@
 coefficient_factors <- function(posterior, centrings, joint) {
   if (joint) posterior <- dense_posterior(posterior)
   size <- length(posterior$owner)
-  own <- own_factors(posterior, centrings)
+  wide <- if (!joint) wide_terms(posterior, posterior$dual$rows)
+  own <- own_factors(posterior, centrings, wide)
   report <- function(values) in_reported_units(posterior, move_averages(values, own, size))
   out <- list(
     mean = c(report(own$mean)), plus = report(own$plus), minus = report(own$minus),
@@ -15,7 +16,7 @@ coefficient_factors <- function(posterior, centrings, joint) {
   if (joint) {
     return(out)
   }
-  out$prior <- reported_prior(posterior, own$prior[seq_len(size)])
+  out$prior <- reported_prior(posterior, own$prior[seq_len(size)]) - (own$explained %||% 0)
   for (centring in Filter(function(one) !is.null(one$cross %||% one$field), own$centrings)) {
     variances <- c(rowsum(centring$means^2 * own$prior[centring$from], centring$average))
     out$plus <- with_independent(out$plus, centring, diag(sqrt(variances), length(variances)))
@@ -45,7 +46,7 @@ own_means <- function(posterior, centrings) {
 }
 
 # The same, with the factors `plus` and `minus`, and the `prior` of dual coefficients too.
-own_factors <- function(posterior, centrings) {
+own_factors <- function(posterior, centrings, wide) {
   out <- own_means(posterior, centrings)
   size <- nrow(out$mean)
   if (is.null(posterior$dual)) {
@@ -56,21 +57,59 @@ own_factors <- function(posterior, centrings) {
     return(c(out, list(plus = plus, minus = matrix(0, size, 0))))
   }
   rows <- posterior$dual$rows
+  ids <- vapply(wide, `[[`, 0, "id")
+  kept <- !seq_len(size) %in% which(posterior$owner %in% ids)
+  place <- cumsum(kept)
   cross <- lapply(posterior$terms, function(term) {
-    if (posterior$dual$terms[[term$id]]) matrix(0, size, rows$n)
+    if (posterior$dual$terms[[term$id]]) matrix(0, sum(kept), rows$n)
   })
   for (t in which(posterior$dual$terms)) {
     own <- which(posterior$owner == t)
-    cross[[t]][own, ] <- t(weigh(term_columns(posterior$terms[[t]], rows), rows)) /
-      posterior$lambda[[t]]
     out$prior[own] <- 1 / posterior$lambda[[t]]
+    if (t %in% ids) next
+    cross[[t]][place[own], ] <- t(weigh(term_columns(posterior$terms[[t]], rows), rows)) /
+      posterior$lambda[[t]]
   }
   for (centring in out$centrings) {
-    if (centring$term$infinite) cross[[centring$term$id]][centring$from, ] <- centring$cross
+    if (centring$term$infinite) cross[[centring$term$id]][place[centring$from], ] <- centring$cross
   }
-  design <- matrix(0, size, length(posterior$primal))
-  design[cbind(posterior$primal, seq_along(posterior$primal))] <- 1
-  c(out, posterior_factors(posterior, design, cross))
+  design <- matrix(0, sum(kept), length(posterior$primal))
+  design[cbind(place[posterior$primal], seq_along(posterior$primal))] <- 1
+  factors <- posterior_factors(posterior, design, cross)
+  c(out, if (length(wide) > 0) with_wide_factors(factors, kept, posterior, wide) else factors)
+}
+
+# The factors of all coefficients, from those that are `kept`. A wide term's rows of `minus` would
+# be as large as its dense inputs, so only the variance that they have `explained` is given.
+with_wide_factors <- function(factors, kept, posterior, wide) {
+  rows <- posterior$dual$rows
+  padded <- function(x) {
+    out <- matrix(0, length(kept), ncol(x))
+    out[kept, ] <- x
+    out
+  }
+  plus <- padded(factors$plus)
+  minus <- factors$minus
+  explained <- double(length(posterior$owner))
+  for (term in wide) {
+    own <- which(posterior$owner == term$id)
+    units <- phi_units(term$basis)
+    x <- term_input(term, rows)
+    parts <- standardised_parts(x, units$center, units$scale, full_columns(x))
+    # The factors are linear in a column, so those of the rows' indicators give them all.
+    cross <- t(weigh(diag(rows$n), rows)) / posterior$lambda[[term$id]]
+    unit <- posterior_factors(
+      posterior, matrix(0, rows$n, length(posterior$primal)),
+      set_for_term(NULL, posterior$terms, term$id, cross)
+    )
+    plus[own, ] <- parts_cross(parts, unit$plus)
+    explained[own] <- parts_quadratic(parts, cpp_outer_gram(unit$minus)) / units$scale^2
+    # The reported intercept takes the centres.
+    centres <- standardised_times(parts, units$center / units$scale)
+    if (any(units$center != 0)) minus[1, ] <- minus[1, ] - c(centres %*% unit$minus)
+  }
+  minus <- if (nrow(minus) == 0) matrix(0, 0, 0) else t(triangle(t(minus)))
+  list(plus = plus, minus = padded(minus), explained = explained)
 }
 
 # Add the averages of curves to the plain coefficients.

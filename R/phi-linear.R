@@ -4,6 +4,13 @@
 #' its dual form, whose cost grows only linearly in the number of inputs. Coefficients are in the
 #' inputs' units.
 #'
+#' # Sparse matrices
+#' An input may be a sparse matrix of any class in the Matrix package, by itself or as a column of a
+#' list or a data frame. The results are those of the dense matrix, and new data may be of either
+#' kind. With more columns than rows and no `by`, the fit, its summary and its predictions never
+#' make the matrix dense. Otherwise, and for `model.matrix()` and random draws, the rows in use are
+#' made dense. `augment()` leaves a sparse column out of its table.
+#'
 #' # A sparse prior
 #' With `prior = "sparse"` the data choose how few inputs matter, from all of them to a handful. The
 #' prior of each coefficient is a mixture of normals, one of which is a spike at 0, and the weights
@@ -71,7 +78,7 @@ phi_traits.phi_linear <- function(term) {
 }
 
 #' @export
-phi_evaluate.phi_linear <- function(term, x) cpp_standardise(x, term$center, term$scale)
+phi_evaluate.phi_linear <- function(term, x) cpp_standardise(as_dense(x), term$center, term$scale)
 
 #' @export
 phi_size.phi_linear <- function(term) length(term$scale)
@@ -84,7 +91,7 @@ phi_units.phi_linear <- function(term) list(center = term$center, scale = term$s
 
 #' @export
 phi_covariance.phi_linear <- function(term, a, b) {
-  if (is.null(b)) cpp_standardised_gram(a, term$center, term$scale)
+  standardised_kernel(a, b, term$center, term$scale)
 }
 
 #' @export

@@ -204,6 +204,8 @@ augment_base <- function(data, set_aside) {
   }
   names <- row.names(data)
   labels <- if (!identical(names, as.character(seq_along(names)))) list(.rownames = names)
+  # A tibble cannot hold a sparse matrix.
+  set_aside <- c(set_aside, names(Filter(is_sparse_matrix, as.list(data))))
   as_table(c(labels, as.list(data)[!names(data) %in% set_aside]), nrow(data))
 }
 

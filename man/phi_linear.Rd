@@ -27,6 +27,14 @@ The basis functions are the inputs themselves. With more inputs than rows the mo
 its dual form, whose cost grows only linearly in the number of inputs. Coefficients are in the
 inputs' units.
 }
+\section{Sparse matrices}{
+An input may be a sparse matrix of any class in the Matrix package, by itself or as a column of a
+list or a data frame. The results are those of the dense matrix, and new data may be of either
+kind. With more columns than rows and no \code{by}, the fit, its summary and its predictions never
+make the matrix dense. Otherwise, and for \code{model.matrix()} and random draws, the rows in use are
+made dense. \code{augment()} leaves a sparse column out of its table.
+}
+
 \section{A sparse prior}{
 With \code{prior = "sparse"} the data choose how few inputs matter, from all of them to a handful. The
 prior of each coefficient is a mixture of normals, one of which is a spike at 0, and the weights
