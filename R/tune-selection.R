@@ -9,7 +9,7 @@ selection_margin <- 2
 
 # Under a family, or beside other lambdas, the prior and the rest of the fit are found in turn. That
 # ends when the term moves by less than the first number of noise deviations.
-selection_turns <- c(change = 0.05, most = 4)
+selection_turns <- c(change = 0.05, most = 3)
 
 # Other terms of up to so many columns are solved with the inputs. A larger one is held at its fit.
 joined_columns <- 1000
@@ -26,28 +26,35 @@ tune_selection <- function(source, state, control) {
   if (length(state$best) > 1) {
     fail("argument", "A sparse prior takes one response.", i = "Fit each response by itself.")
   }
+  found <- vector("list", length(state$terms))
+  moving <- ids
   for (turn in seq_len(selection_turns[["most"]])) {
-    found <- lapply(ids, learn_selection, source, state, control)
-    for (k in seq_along(ids)) state <- with_selection(state, ids[[k]], found[[k]])
-    ids <- ids[with_trait(state$terms[ids], "selected")]
-    if (length(ids) == 0) break
+    found[moving] <- lapply(moving, learn_selection, source, state, control)
+    moving <- Filter(function(t) !is.null(found[[t]]$sites), moving)
+    if (length(moving) == 0) break
+    for (t in moving) state <- with_sites_of(state, t, found[[t]])
     if (any(state$open, length(state$shape) > 0)) {
       state <- with_space(tune_model(source, state, control, "lambda"))
     }
     state$best <- solve_state(source, state, control)
-    alone <- !is_linked(source) && length(c(state$terms, state$shape)) == 1
-    if (alone || max(vapply(found, `[[`, 0, "change")) < selection_turns[["change"]]) break
+    alone <- !is_linked(source) && length(state$terms) + length(state$shape) == 1
+    if (alone || max(vapply(found[moving], `[[`, 0, "change")) < selection_turns[["change"]]) break
+  }
+  for (t in ids) {
+    state$terms[[t]]$basis$inclusion <- found[[t]]$inclusion()
+    state$best[[1]]$terms[[t]] <- state$terms[[t]]
   }
   state
 }
 
-# The `inclusion` of a term's inputs; and if it has a sparse prior, its `sites`, the `variances` over
-# the noise's that give its mean, and the `change` in its fit.
+# A function that gives the `inclusion` of a term's inputs. And if it has a sparse prior, its
+# `sites`, the `variances` over the noise's that give its mean, and the `change` in its fit.
 learn_selection <- function(t, source, state, control) {
   term <- state$terms[[t]]
   problem <- selection_problem(source, state, control, term)
-  if (sum(problem$y^2) <= source$rounding[[1]] || all(problem$norms == 0) || problem$df < 1) {
-    return(list(inclusion = double(term$size), change = 0))
+  varying <- problem$norms > 0
+  if (any(sum(problem$y^2) <= source$rounding[[1]], !any(varying), problem$df < 1)) {
+    return(list(inclusion = function() double(term$size)))
   }
   noise <- problem[["variance"]] %||%
     max((state$best[[1]]$sigma / source$scale[[1]])^2, problem$least_noise, na.rm = TRUE)
@@ -57,32 +64,30 @@ learn_selection <- function(t, source, state, control) {
   first <- solve_sites(problem, sites)
   # A site's variance at most doubles in a round, and from the ridge it may need all inputs' share.
   found <- propagate(problem, sites, first, fresh * log2(term$size))
-  inclusion <- function(...) inclusion_chances(...) * (problem$norms > 0)
   if (fresh && mixture_evidence(problem, found) < first$evidence + selection_margin) {
-    return(list(inclusion = inclusion(first$cavity, sites), change = 0))
+    return(list(inclusion = function() varying * inclusion_chances(first$cavity, sites)))
   }
   before <- site_moments(sites, first$cavity)$mean
   moved <- problem$times(site_moments(found$sites, found$cavity)$mean - before)
   list(
-    inclusion = inclusion(found$cavity, found$sites, near_copies(problem, found$sites)),
+    inclusion = function() {
+      varying * inclusion_chances(found$cavity, found$sites, near_copies(problem, found$sites))
+    },
     sites = found$sites, variances = found$ridge / found$sites$noise,
     change = sqrt(sum(moved^2) / problem$df / found$sites$noise)
   )
 }
 
-# A state in which a term has what was `found`. Its lambda is then one over the mean variance.
-with_selection <- function(state, t, found) {
+# A state in which a term has the sites that were `found`. Its lambda is one over the mean variance.
+with_sites_of <- function(state, t, found) {
   basis <- state$terms[[t]]$basis
-  basis$inclusion <- found$inclusion
-  if (!is.null(found$sites)) {
-    usual <- mean(found$variances)
-    basis$sites <- found$sites
-    basis$scale <- basis$unit * sqrt(usual / found$variances)
-    basis$wide <- basis$unit * sqrt(usual * found$sites$noise / found$sites$variance)
-    state$lambda[t, ] <- 1 / usual
-    state$open[[t]] <- FALSE
-  }
-  state$terms[[t]] <- state$best[[1]]$terms[[t]] <- with_basis(state$terms[[t]], basis)
+  usual <- mean(found$variances)
+  basis$sites <- found$sites
+  basis$scale <- basis$unit * sqrt(usual / found$variances)
+  basis$wide <- basis$unit * sqrt(usual * found$sites$noise / found$sites$variance)
+  state$terms[[t]] <- with_basis(state$terms[[t]], basis)
+  state$lambda[t, ] <- 1 / usual
+  state$open[[t]] <- FALSE
   state
 }
 
@@ -107,8 +112,13 @@ selection_problem <- function(source, state, control, term) {
   rest <- rest_remover(rows, state, term, is_joint(source$noise))
   scale <- source$scale[[1]]
   y <- c(rest$remove(weigh(c(rows$y) - rest$held - source$shift[[1]], rows))) / scale
-  term <- with_basis(term, phi_untrained(term$basis))
-  design <- input_design(term, rows, rest$remove)
+  if (has_trait(term, "selected")) term <- with_basis(term, phi_untrained(term$basis))
+  # The search may have left the kernel of these very rows.
+  held <- !is_linked(source) && is.null(rows$serial) && is_dual(term, source)
+  design <- input_design(
+    term, rows, rest$remove,
+    if (held) source$kernel(term) else weigh_kernel(term_kernel(term, rows), rows)
+  )
   spreads <- phi_survey(term$basis)$moments[2, ] / term$basis$scale
   problem <- list(
     y = y, df = rows$n - rest$free, norms = spreads^2,
@@ -158,14 +168,15 @@ rest_remover <- function(rows, state, term, joint) {
   )
 }
 
-# The functions of a problem whose inputs are never copied whole.
-input_design <- function(term, rows, remove) {
+# The functions of a problem whose inputs are never copied whole. Their weighted kernel matrix, `whole`,
+# is evaluated only if it is needed.
+input_design <- function(term, rows, remove, whole) {
   x <- term_input(term, rows)
   if (is.null(dim(x))) x <- cbind(x)
   basis <- term$basis
   multiplier <- rows$multipliers[[term$id]] %||% 1
   finish <- function(values) remove(weigh(values * multiplier, rows))
-  delayedAssign("kernel", remove(t(remove(weigh_kernel(term_kernel(term, rows), rows)))))
+  delayedAssign("kernel", remove(t(remove(whole))))
   list(
     columns = function(own) {
       columns <- as.matrix(x[, own, drop = FALSE])
