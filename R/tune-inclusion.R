@@ -1,7 +1,7 @@
 # Which inputs matter under a sparse prior, from the cavities of tune-propagate.R.
 
-# Inputs with at least this correlation are near copies. Each could stand in for the others, so by its
-# own cavity none would seem to matter, however plain their effect.
+# Inputs with at least this correlation are near copies. Each could stand in for the others, so by
+# its own cavity none would seem to matter, however plain their effect.
 copy_correlation <- 0.9
 
 # The groups of near copies among the widest sites. Each has its `places`, and for each of those the
@@ -32,11 +32,12 @@ inclusion_totals <- 2^(-4:2 / 2)
 
 # The probability that each input has an effect. A grid with small variances cannot tell those from
 # 0, so this is under a spike and one normal slab. The share of inputs in the slab is averaged over,
-# with a prior that is flat in its log, and it is as likely that there are none.
+# with a prior that is flat in its log, and it is as likely that there are none. It is at most a
+# half, so that no input is sure to matter only because many others do.
 inclusion_chances <- function(cavity, sites, copies = list()) {
   moments <- site_moments(sites, cavity)
   total <- mean(moments$mean^2 + moments$variance)
-  shares <- 2^-(0:ceiling(log2(length(cavity$estimate))))
+  shares <- 2^-seq_len(ceiling(log2(length(cavity$estimate) + 1)))
   priors <- expand.grid(share = shares, total = total * inclusion_totals)
   for (group in copies) {
     for (name in names(cavity)) cavity[[name]][group$places] <- group[[name]]
