@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # Installs the package and its peers, and runs the studies: all of them, or those named.
 # Usage: bash bench/run.sh [analyses] [speed] [scale] [accuracy] [calibration] [inference] [smooth]
-#   [families] [groups] [mixed] [responses] [terms] [totals] [fields] [fine] [defaults]
+#   [families] [groups] [mixed] [responses] [terms] [totals] [fields] [many] [networks]
+#   [fine] [defaults]
 #
 # Run it with nothing else running. `analyses`, `groups` and `speed` run once under each BLAS that
 # Debian's alternatives know of, or else under R's own. Parts of `accuracy` and `fine` need the public
@@ -19,7 +20,7 @@ studies=("$@")
 ((${#studies[@]} > 0)) ||
   studies=(
     analyses speed scale accuracy calibration inference smooth families groups mixed responses
-    terms totals fields fine defaults
+    terms totals fields many networks fine defaults
   )
 for study in "${studies[@]}"; do
   builds=(/usr/lib/*/{blas,openblas-pthread}/libblas.so.3)
