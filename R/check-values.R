@@ -24,7 +24,8 @@ as_numbers <- function(value, name) {
     fail("type", "{.var {name}} must hold numbers, not values of type {typeof(value)}.")
   }
   numbers <- as.double(unclass(value))
-  if (is.matrix(value)) array(numbers, dim(value), dimnames(value)) else numbers
+  if (is.matrix(value)) attributes(numbers) <- list(dim = dim(value), dimnames = dimnames(value))
+  numbers
 }
 
 # Is a variable a factor or text?

@@ -22,7 +22,8 @@ learn_terms <- function(blueprint, rows, lambda, surveys = NULL, check = NULL,
     )
     survey <- c(
       surveys[[t]], if (splines[[t]]) crowd,
-      intercept = rows$intercept & predictor_of(term) == 0, open_lambda = open[[t]], family
+      intercept = rows$intercept & predictor_of(term) == 0,
+      constant = constant_kind(term, blueprint), open_lambda = open[[t]], family
     )
     square <- if (is.null(term$multiplier)) 1 else mean(rows$multipliers[[t]]^2)
     survey$information <- square * (family$information %||% 1)

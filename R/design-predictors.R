@@ -163,3 +163,10 @@ has_constant <- function(blueprint) {
 first_prefix <- function(blueprint) {
   (if (!is.null(blueprint$family)) link_family(blueprint$family)[["prefix"]]) %||% ""
 }
+
+# What takes a constant from the predictor of a linear term: an `"intercept"`; a `"baseline"`, which
+# is cut points or a hazard; or `NULL` for nothing.
+constant_kind <- function(term, blueprint) {
+  own <- if (has_trait(term, "linear")) plain_blueprint(blueprint, predictor_of(term))
+  if (!is.null(own) && has_constant(own)) if (isTRUE(own[["baseline"]])) "baseline" else "intercept"
+}

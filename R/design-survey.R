@@ -56,16 +56,26 @@ total_splines <- function(rows, terms) {
 # The sums of the elements of two lists.
 add_lists <- function(a, b) Map(`+`, a, b)
 
-# Give a term's basis its survey, leaving out constant inputs.
-adopt_survey <- function(term, survey) {
-  constant <- survey$extent[1, ] == survey$extent[2, ]
-  if (any(constant)) {
-    names <- term$input_names[constant]
+# Warn of a term's constant inputs. Among the many of a sparse prior, or those that a matrix or a
+# dot gives a ridge, some are usual.
+warn_constant <- function(term, constant) {
+  names <- term$input_names[constant]
+  named <- any(names %in% term$inputs) && !grepl("[( ][.][,)]", term$label)
+  usual <- has_trait(term, "selection") || all(has_trait(term, "linear"), !term$unpenalised, !named)
+  if (all(constant) || !usual) {
     caution(
       "constant",
       "{.var {names}} {?is/are} constant, and add{?s/} nothing to {.code {term$label}}.",
       i = "Remove {cli::qty(names)}{?it/them} from the term."
     )
+  }
+}
+
+# Give a term's basis its survey, leaving out constant inputs.
+adopt_survey <- function(term, survey) {
+  constant <- survey$extent[1, ] == survey$extent[2, ]
+  if (any(constant)) {
+    warn_constant(term, constant)
     empty <- all(constant) && !has_trait(term, "random")
     if (empty || has_trait(term, "all_inputs")) constant[] <- FALSE
     if (empty) class(term$basis) <- c("phi_empty", "phi")

@@ -30,8 +30,20 @@ column_units <- function(posterior) {
 in_reported_units <- function(posterior, values) {
   units <- column_units(posterior)
   values <- map_curves(posterior, values / units$scale, identity)
-  if (any(units$center != 0)) {
-    values[1, ] <- values[1, ] - c(cpp_multiply(values, units$center, TRUE))
+  move_centres(posterior, values, units$center, -1)
+}
+
+# Add a multiple of each linear term's value at the `center` of its inputs to the constant of its
+# predictor: an intercept, or with the other sign any cut points.
+move_centres <- function(posterior, values, center, multiple) {
+  terms <- posterior$terms
+  for (t in unique(posterior$owner[center != 0])) {
+    baseline <- identical(phi_survey(terms[[t]]$basis)[["constant"]], "baseline")
+    predictor <- predictor_of(terms[[t]])
+    parts <- vapply(terms, is_intercept_part, NA) & (baseline | term_predictors(terms) == predictor)
+    into <- if (baseline || predictor > 0) which(posterior$owner %in% which(parts)) else 1
+    moved <- multiple * (-1)^baseline * cpp_multiply(values, center * (posterior$owner == t), TRUE)
+    values[into, ] <- values[into, ] + rep(c(moved), each = length(into))
   }
   values
 }

@@ -59,10 +59,10 @@ phi_linear <- function(..., standardize = TRUE, by = NULL, prior = c("normal", "
 #' @export
 phi_learn.phi_linear <- function(term, x) {
   # With no penalty, shifting and scaling would only round the data. Centring is undone in the
-  # reported intercept, so it needs one.
+  # reported intercept, so it needs one, or a baseline.
   survey <- phi_survey(term)
   penalised <- !survey$unpenalised
-  term$center <- survey$moments[1, ] * (penalised && survey$intercept && !survey$has_by)
+  term$center <- survey$moments[1, ] * (penalised && !is.null(survey[["constant"]]) && !survey$has_by)
   term$scale <- survey$moments[2, ]
   term$scale[survey$indicators | !(penalised && term$standardize)] <- 1
   term$scale[survey$moments[2, ] == 0] <- Inf

@@ -111,7 +111,8 @@ phi_candidates.phi <- function(term) NULL
 # `unpenalised` and `open_lambda`; and the `information` of a row of weight 1, under any family and
 # numeric `by`. Under a family it is `linked`, and says whether each row is `binary`, whether it has
 # `counts`, whose variance is so well known that effects of single rows show, and whether the mean
-# is `falling` in the predictor. That of a spline also has:
+# is `falling` in the predictor. That of a linear term has its
+# `constant`: see constant_kind(). That of a spline also has:
 #   quantiles    of each input
 #   lined        for each input, does the rest of the model have a line in it?
 #   products     the sets of several inputs whose product the rest of the model has

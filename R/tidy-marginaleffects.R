@@ -67,8 +67,8 @@ set_coef.basisreg <- function(model, coefs, ...) {
   units <- column_units(best)
   # A constant input of phi_linear() has an infinite scale, and no effect.
   values <- ifelse(is.finite(units$scale), reported * units$scale, 0)
-  values[[1]] <- values[[1]] + sum(values / units$scale * units$center)
-  model$model$best[[1]]$coefficients <- values
+  values <- move_centres(best, cbind(values), units$center / units$scale, 1)
+  model$model$best[[1]]$coefficients <- c(values)
   model$step <- coefs - before
   model
 }

@@ -53,3 +53,24 @@ test_that("glmnet's lambda is ours times sd(y) / n, with divisor n in the sd", {
   fit <- basisreg(y ~ phi_linear(x), lambda = 2 * length(y) / rms(y - mean(y)))
   expect_close(coef(fit), as.vector(coef(peer)), 1e-7)
 })
+
+test_that("inputs are centred under every family, and coefficients stay in their units", {
+  skip_if_not_installed("survival")
+  withr::local_seed(1)
+  x <- normal_matrix(90, 6)
+  class <- cut(x[, 1] + rlogis(90), 3, ordered_result = TRUE)
+  time <- survival::Surv(rexp(90, exp(x[, 1])), rep(1, 90))
+  far <- x + 2000
+  fits <- function(x, ...) {
+    list(
+      basisreg(time ~ phi_linear(x), ...), basisreg(class ~ phi_linear(x), family = "ordinal", ...),
+      basisreg(class ~ phi_linear(x), family = "multinomial", ...)
+    )
+  }
+  Map(function(a, b) expect_close(predict(a), predict(b), 1e-6), fits(x), fits(far))
+  near <- x + 3
+  Map(
+    function(a, b) expect_close(coef(a), coef(b), 1e-4),
+    fits(near, lambda = 1e-7), fits(near, lambda = 0)
+  )
+})

@@ -34,7 +34,8 @@ test_that("with orthogonal inputs, propagation gives the exact posterior under i
   estimates <- c(y %*% z) / 9
   expect_close(found$cavity$estimate, estimates)
   grid <- found$sites$grid
-  chances <- found$sites$weights * outer(grid, estimates, function(v, b) dnorm(b, 0, sqrt(v + 1 / 9)))
+  densities <- outer(grid, estimates, function(v, b) dnorm(b, 0, sqrt(v + 1 / 9)))
+  chances <- found$sites$weights * densities
   exact <- estimates * colSums(chances * grid / (grid + 1 / 9)) / colSums(chances)
   expect_close(dense_ridge(z, y, 1 / found$ridge)$coef, exact)
 })
