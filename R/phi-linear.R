@@ -19,7 +19,7 @@
 #'
 #' Coefficients are posterior means, so none is exactly 0. [tidy()][basisreg-tidiers] has a column
 #' `inclusion`, the probability that each input has an effect, and `autoplot(fit, "coefficients")`
-#' draws the likeliest. Inputs that are nearly copies of each other share their effect and its
+#' draws the likeliest. Inputs with a correlation above 0.9 share their effect and its
 #' probability, so none of them need be above a half. Where effects are many and small, the data
 #' cannot tell which inputs have them, and the probabilities are middling for all.
 #'
@@ -62,7 +62,8 @@ phi_learn.phi_linear <- function(term, x) {
   # reported intercept, so it needs one, or a baseline.
   survey <- phi_survey(term)
   penalised <- !survey$unpenalised
-  term$center <- survey$moments[1, ] * (penalised && !is.null(survey[["constant"]]) && !survey$has_by)
+  centred <- penalised && !is.null(survey[["constant"]]) && !survey$has_by
+  term$center <- survey$moments[1, ] * centred
   term$scale <- survey$moments[2, ]
   term$scale[survey$indicators | !(penalised && term$standardize)] <- 1
   term$scale[survey$moments[2, ] == 0] <- Inf

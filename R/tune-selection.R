@@ -17,15 +17,20 @@ joined_columns <- 1000
 # The noise is at least this share of the variance that the rest of the model leaves.
 least_noise <- 1e-6
 
-# A state whose terms have learned their sparse priors.
-tune_selection <- function(source, state, control) {
-  ids <- which(with_trait(state$terms, "selection"))
+# Refuse what a sparse prior cannot honour.
+check_selection <- function(state, control) {
   if (control$average) {
     fail("argument", "A sparse prior has no one lambda to average over.", i = "Drop {.arg select}.")
   }
   if (length(state$best) > 1) {
     fail("argument", "A sparse prior takes one response.", i = "Fit each response by itself.")
   }
+}
+
+# A state whose terms have learned their sparse priors.
+tune_selection <- function(source, state, control) {
+  ids <- which(with_trait(state$terms, "selection"))
+  check_selection(state, control)
   found <- vector("list", length(state$terms))
   moving <- ids
   for (turn in seq_len(selection_turns[["most"]])) {
@@ -168,8 +173,8 @@ rest_remover <- function(rows, state, term, joint) {
   )
 }
 
-# The functions of a problem whose inputs are never copied whole. Their weighted kernel matrix, `whole`,
-# is evaluated only if it is needed.
+# The functions of a problem whose inputs are never copied whole. Their weighted kernel matrix,
+# `whole`, is evaluated only if it is needed.
 input_design <- function(term, rows, remove, whole) {
   x <- term_input(term, rows)
   if (is.null(dim(x))) x <- cbind(x)
