@@ -43,7 +43,7 @@ ridge. Where that raises the log marginal likelihood by less than 2, the fit sta
 
 Coefficients are posterior means, so none is exactly 0. \link[=basisreg-tidiers]{tidy()} has a column
 \code{inclusion}, the probability that each input has an effect, and \code{autoplot(fit, "coefficients")}
-draws the likeliest. Inputs that are nearly copies of each other share their effect and its
+draws the likeliest. Inputs with a correlation above 0.9 share their effect and its
 probability, so none of them need be above a half. Where effects are many and small, the data
 cannot tell which inputs have them, and the probabilities are middling for all.
 
