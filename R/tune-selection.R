@@ -38,9 +38,7 @@ tune_selection <- function(source, state, control) {
     moving <- Filter(function(t) !is.null(found[[t]]$sites), moving)
     if (length(moving) == 0) break
     for (t in moving) state <- with_sites_of(state, t, found[[t]])
-    if (any(state$open, length(state$shape) > 0)) {
-      state <- with_space(tune_model(source, state, control, "lambda"))
-    }
+    state <- with_space(tune_model(source, state, control, "lambda"))
     state$best <- solve_state(source, state, control)
     alone <- !is_linked(source) && length(state$terms) + length(state$shape) == 1
     if (alone || max(vapply(found[moving], `[[`, 0, "change")) < selection_turns[["change"]]) break

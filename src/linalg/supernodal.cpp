@@ -31,8 +31,8 @@ Eigen::Map<const Matrix> panel_of(const Supernodes& shape, const double* values,
   return {values + shape.offsets[s], shape.height(s), shape.width(s)};
 }
 
-// Sorted rows that one supernode holds form a square in it and later ones. Calls visit(j, start) for
-// each column j of that, whose entry in row i >= j is at start + places[i] among the values.
+// Sorted rows that one supernode holds form a square in it and later ones. Calls visit(j, start)
+// for each column j of that, whose entry in row i >= j is at start + places[i] among the values.
 template <typename Visit>
 void for_square(const Supernodes& shape, const Index* rows, Index count, Indices& places,
                 const Visit& visit) {
