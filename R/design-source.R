@@ -161,21 +161,22 @@ dense_reducer <- function(source) {
   recall <- function(term) {
     id <- term$id
     if (id > length(known) || !identical(known[[id]]$basis, term$basis)) {
-      dual <- is_dual(term, source)
-      values <- if (dual) term_kernel(term, rows) else term_columns(term, rows)
-      known[[id]] <<- list(
-        basis = term$basis, kernel = if (dual) weigh_kernel(values, rows),
-        columns = if (dual) matrix(0, rows$n, 0) else weigh(values, rows)
-      )
+      values <- if (is_dual(term, source)) {
+        weigh_kernel(term_kernel(term, rows), rows)
+      } else {
+        weigh(term_columns(term, rows), rows)
+      }
+      known[[id]] <<- list(basis = term$basis, values = values)
     }
-    known[[id]]
+    known[[id]]$values
   }
+  columns <- function(term) if (is_dual(term, source)) matrix(0, rows$n, 0) else recall(term)
   list(
     reduce = function(terms) {
-      for (t in seq_along(terms)) base$z[[t]] <- recall(terms[[t]])$columns
+      for (t in seq_along(terms)) base$z[[t]] <- columns(terms[[t]])
       base
     },
-    kernel = function(term) recall(term)$kernel
+    kernel = function(term) if (is_dual(term, source)) recall(term)
   )
 }
 

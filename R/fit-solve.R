@@ -133,8 +133,13 @@ solve_model <- function(source, terms, lambda, responses = seq_len(dim(lambda)[[
 }
 
 # The same at the settings of a search. Under a family, `finish` makes the mode a result.
-solve_state <- function(source, state, control, responses = seq_len(ncol(state$lambda)),
-                        finish = NULL) {
+solve_state <- function(source, state, ...) {
+  centred <- any(vapply(state$terms, has_prior_mean, NA))
+  (if (centred) solve_about_means else solve_zero_mean)(source, state, ...)
+}
+
+solve_zero_mean <- function(source, state, control, responses = seq_len(ncol(state$lambda)),
+                            finish = NULL) {
   shaped <- shaped_source(source, state$shape)
   task <- c(finish, list(
     finish = !is.null(finish), variance = state$dispersion, expected = control$select != "reml",

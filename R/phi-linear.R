@@ -15,7 +15,9 @@
 #' With `prior = "sparse"` the data choose how few inputs matter, from all of them to a handful. The
 #' prior of each coefficient is a mixture of normals, one of which is a spike at 0, and the weights
 #' of the mixture are learned. The posterior is found by expectation propagation, starting from the
-#' ridge. Where that raises the log marginal likelihood by less than 2, the fit stays the ridge.
+#' ridge. Its later rounds are averaged, since among correlated inputs they need not converge. Where
+#' the mixture's log likelihood exceeds that of one normal prior by less than 2, the fit stays the
+#' ridge.
 #'
 #' Coefficients are posterior means, so none is exactly 0. [tidy()][basisreg-tidiers] has a column
 #' `inclusion`, the probability that each input has an effect, and `autoplot(fit, "coefficients")`

@@ -1,7 +1,7 @@
 # A `phi_linear` with a sparse prior. It is ridge regression until tune-selection.R finds that few
 # inputs matter. It then has `sites`, and each column is scaled for a prior variance of its own: by
-# `scale` for the mean, and by `wide` for the covariance. Its `unit` is the scale of the ridge.
-# Either way it ends with the probability of `inclusion` of each input.
+# `scale` for the mean, about a prior `mean`, and by `wide` for the covariance. Its `unit` is the
+# scale of the ridge. Either way it ends with each input's probability of `inclusion`.
 
 as_selection <- function(term) {
   term[c("class", "name")] <- list(c("phi_selection", term$class), term$class)
@@ -38,6 +38,6 @@ phi_traits.phi_selection <- function(term) {
 #' @export
 phi_untrained.phi_selection <- function(term) {
   term$scale <- term$unit
-  term$sites <- term$wide <- NULL
+  term$sites <- term$wide <- term$mean <- NULL
   term
 }

@@ -11,12 +11,12 @@ variance_ratio <- 4
 
 # Each round moves the sites this share of the way, since correlated inputs would otherwise all take
 # the same effect at once, and takes so many EM `steps` in the weights.
-propagation <- c(damping = 0.5, steps = 10, rounds = 100)
+propagation <- c(damping = 0.7, steps = 10, rounds = 100)
 
-# The rounds end when the leave-one-out residuals `move` by less than this share of their size. But
-# among inputs that are nearly copies, the effect may pass to and fro for ever. So they also end
-# when the last few `rounds` have got less far than this `share` of the way that they went.
-settling <- c(move = 0.01, rounds = 4, share = 0.7)
+# Among inputs that are nearly copies, an effect may pass to and fro for ever. So the result is the
+# average of the later rounds, as with a Markov chain. The rounds end when that moves the fitted
+# values by less than this share of the leave-one-out residuals.
+settled_move <- 0.01
 
 # So many sites have a variance of their own, or this share of the rows if that is more. The rest
 # share their mean variance, as in approximate message passing, and so cost only their products.
@@ -46,7 +46,7 @@ ridge_sites <- function(problem, variance, noise) {
 
 # The `columns` of the sites that are `own`, the variance that the others have `shared`, and the
 # factor `lower` of the rows' covariance over the noise. With those, the `white` residuals from the
-# sites' means, and their log likelihood: the `evidence`.
+# sites' means.
 factor_sites <- function(problem, sites) {
   own <- separate_sites(problem, sites$variance)
   shared <- if (length(own) < length(sites$mean)) mean(sites$variance[-own]) else 0
@@ -56,11 +56,7 @@ factor_sites <- function(problem, sites) {
   if (shared > 0) kernel <- kernel + problem$kernel() * (shared / sites$noise)
   lower <- cpp_cholesky_plus_identity(kernel)
   white <- forwardsolve(lower, problem$y - problem$times(sites$mean))
-  misfit <- problem$df * log(sites$noise) + sum(white^2) / sites$noise
-  list(
-    own = own, shared = shared, columns = columns, lower = lower, white = white,
-    evidence = -sum(log(diag(lower))) - misfit / 2
-  )
+  list(own = own, shared = shared, columns = columns, lower = lower, white = white)
 }
 
 # The places of the sites that have a variance of their own: the widest.
@@ -70,7 +66,7 @@ separate_sites <- function(problem, variances) {
 }
 
 # The `cavity` of each coefficient; the residuals' `squares` and `df`, their mean square by `gcv`,
-# and their values when `left_out`; and the `evidence`.
+# and their values when `left_out`.
 solve_sites <- function(problem, sites) {
   found <- factor_sites(problem, sites)
   own <- found$own
@@ -92,7 +88,7 @@ solve_sites <- function(problem, sites) {
       variance = pmax(1 / information - sites$variance, least_share / information)
     ),
     squares = sum(residual^2), df = df, gcv = sum(residual^2) * problem$df / df^2,
-    left_out = residual / complement, evidence = found$evidence
+    left_out = residual / complement
   )
 }
 
@@ -102,16 +98,21 @@ cavity_density <- function(variance, cavity) {
   -(log(total) + cavity$estimate^2 / total) / 2
 }
 
-# The new `weights`. Under them, each coefficient's posterior `mean` and `variance`, and the prior
-# variance of a `ridge` that gives that mean; and the `divergence` of their places on the grid.
-mixture_moments <- function(cavity, grid, weights) {
+# The `densities` under a grid of variances, over each row's greatest, whose log is the `top`.
+grid_densities <- function(cavity, grid) {
   logs <- matrix(vapply(grid, cavity_density, cavity$estimate, cavity), ncol = length(grid))
-  logs <- logs - logs[cbind(seq_len(nrow(logs)), max.col(logs, "first"))]
-  densities <- exp(logs)
+  top <- logs[cbind(seq_len(nrow(logs)), max.col(logs, "first"))]
+  list(densities = exp(logs - top), top = top)
+}
+
+# The new `weights`. Under them, each coefficient's posterior `mean` and `variance`, and the prior
+# variance of a `ridge` that gives that mean.
+mixture_moments <- function(cavity, grid, weights) {
+  densities <- grid_densities(cavity, grid)$densities
   for (step in seq_len(propagation[["steps"]])) {
     shares <- c(cpp_multiply(densities, 1 / cpp_multiply(densities, weights), TRUE))
     # A weight that reached 0 could never come back.
-    weights <- pmax(weights * shares / nrow(logs), least_share)
+    weights <- pmax(weights * shares / nrow(densities), least_share)
   }
   total <- c(cpp_multiply(densities, weights))
   average <- function(values) c(cpp_multiply(densities * values, weights)) / total
@@ -120,8 +121,7 @@ mixture_moments <- function(cavity, grid, weights) {
   list(
     weights = weights, mean = first * cavity$estimate,
     variance = first * cavity$variance + pmax(average(kept^2) - first^2, 0) * cavity$estimate^2,
-    ridge = cavity$variance * first / pmax(1 - first, least_share),
-    divergence = sum(average(logs) - log(total))
+    ridge = cavity$variance * first / pmax(1 - first, least_share)
   )
 }
 
@@ -152,16 +152,20 @@ matched_sites <- function(problem, sites, cavity, moments) {
 }
 
 # Propagate from some sites that have been `solved`, for at `least` so many rounds. It gives the
-# last `sites` and their `cavity`, and the `ridge` and `divergence` of mixture_moments().
+# last `sites`, their `cavity` and the `ridge` of mixture_moments(), and the average `mean`.
 propagate <- function(problem, sites, solved, least) {
-  residuals <- NULL
+  means <- list()
+  fitted <- 0
   for (round in seq_len(propagation[["rounds"]])) {
     tick(paste("propagating the sparse prior, round", round))
     mixed <- mixture_moments(solved$cavity, sites$grid, sites$weights)
     sites$weights <- mixed$weights
-    residuals <- rbind(utils::tail(residuals, settling[["rounds"]]), solved$left_out)
-    size <- sqrt(min(sum(solved$left_out^2), problem$df * solved$gcv))
-    if (round >= least && has_settled(residuals / size)) break
+    means <- utils::tail(c(means, list(site_moments(sites, solved$cavity)$mean)), (round + 1) %/% 2)
+    mean <- Reduce(`+`, means) / length(means)
+    before <- fitted
+    fitted <- problem$times(mean)
+    squares <- min(sum(solved$left_out^2), problem$df * solved$gcv)
+    if (round >= least && !isTRUE(sum((fitted - before)^2) > settled_move^2 * squares)) break
     sites <- matched_sites(problem, sites, solved$cavity, mixed)
     if (is.null(problem[["variance"]])) {
       noise <- (solved$squares + noise_rows * solved$gcv) / (solved$df + noise_rows)
@@ -169,24 +173,14 @@ propagate <- function(problem, sites, solved, least) {
     }
     solved <- solve_sites(problem, sites)
   }
-  c(list(sites = sites, cavity = solved$cavity), mixed[c("ridge", "divergence")])
+  list(sites = sites, cavity = solved$cavity, ridge = mixed$ridge, mean = mean)
 }
 
-# Have some residuals, with a row for each of the last rounds, stopped going anywhere?
-has_settled <- function(residuals) {
-  last <- nrow(residuals)
-  if (last <= settling[["rounds"]]) {
-    return(FALSE)
-  }
-  moves <- sqrt(rowSums(diff(residuals)^2))
-  net <- sqrt(sum((residuals[last, ] - residuals[1, ])^2))
-  !isTRUE(moves[[last - 1]] > settling[["move"]] && net > settling[["share"]] * sum(moves))
-}
-
-# The log marginal likelihood of what was propagated, as a variational bound has it: that of its
-# ridge, less the cost of learning each input's variance. Propagation's own estimate is of no use
-# away from a fixed point, where correlated inputs each claim the same gain.
-mixture_evidence <- function(problem, found) {
-  ridge <- list(mean = 0 * found$ridge, variance = found$ridge, noise = found$sites$noise)
-  factor_sites(problem, ridge)$evidence - found$divergence
+# The log likelihood that the cavities gain from the mixture, over the best single normal prior.
+mixture_gain <- function(sites, cavity) {
+  found <- grid_densities(cavity, sites$grid)
+  single <- function(log_variance) sum(cavity_density(exp(log_variance), cavity))
+  ends <- log(range(sites$grid[-1]) * c(site_bounds[["narrowest"]], 1))
+  sum(found$top + log(found$densities %*% sites$weights)) -
+    stats::optimize(single, ends, maximum = TRUE)$objective
 }

@@ -1,7 +1,7 @@
 # Learning a sparse prior, from the ridge regression that the search has found. Expectation
 # propagation (see tune-propagate.R) runs on the weighted least squares problem at the present fit.
-# Its posterior mean is that of a ridge with a penalty for each input, which the engine then solves
-# under any family, beside any other terms.
+# Its posterior mean is that of a ridge with a penalty and a prior mean for each input, which the
+# engine then solves under any family, beside any other terms.
 
 # The sparse prior must gain this much log likelihood over the ridge: about what its weights would
 # gain by chance.
@@ -51,7 +51,8 @@ tune_selection <- function(source, state, control) {
 }
 
 # A function that gives the `inclusion` of a term's inputs. And if it has a sparse prior, its
-# `sites`, the `variances` over the noise's that give its mean, and the `change` in its fit.
+# `sites`, the `variances` over the noise's and the prior `mean` that give its posterior mean, and
+# the `change` in its fit.
 learn_selection <- function(t, source, state, control) {
   term <- state$terms[[t]]
   problem <- selection_problem(source, state, control, term)
@@ -65,18 +66,20 @@ learn_selection <- function(t, source, state, control) {
   sites <- if (fresh) ridge_sites(problem, noise / state$lambda[[t]], noise) else term$basis$sites
   sites$noise <- problem[["variance"]] %||% sites$noise
   first <- solve_sites(problem, sites)
-  # A site's variance at most doubles in a round, and from the ridge it may need all inputs' share.
+  # A site's variance grows by a bounded factor in a round, and may need all inputs' share.
   found <- propagate(problem, sites, first, fresh * log2(term$size))
-  if (fresh && mixture_evidence(problem, found) < first$evidence + selection_margin) {
+  if (fresh && mixture_gain(found$sites, found$cavity) < selection_margin) {
     return(list(inclusion = function() varying * inclusion_chances(first$cavity, sites)))
   }
   before <- site_moments(sites, first$cavity)$mean
-  moved <- problem$times(site_moments(found$sites, found$cavity)$mean - before)
+  moved <- problem$times(found$mean - before)
+  variances <- found$ridge / found$sites$noise
+  shrunk <- variances * problem$cross(problem$y - problem$times(found$mean))
   list(
     inclusion = function() {
       varying * inclusion_chances(found$cavity, found$sites, near_copies(problem, found$sites))
     },
-    sites = found$sites, variances = found$ridge / found$sites$noise,
+    sites = found$sites, variances = variances, mean = (found$mean - shrunk) * source$scale[[1]],
     change = sqrt(sum(moved^2) / problem$df / found$sites$noise)
   )
 }
@@ -87,6 +90,8 @@ with_sites_of <- function(state, t, found) {
   usual <- mean(found$variances)
   basis$sites <- found$sites
   basis$scale <- basis$unit * sqrt(usual / found$variances)
+  # Only the first predictor takes an offset.
+  basis$mean <- if (predictor_of(state$terms[[t]]) == 0) found$mean * sqrt(usual / found$variances)
   basis$wide <- basis$unit * sqrt(usual * found$sites$noise / found$sites$variance)
   state$terms[[t]] <- with_basis(state$terms[[t]], basis)
   state$lambda[t, ] <- 1 / usual
@@ -178,17 +183,13 @@ input_design <- function(term, rows, remove, whole) {
   if (is.null(dim(x))) x <- cbind(x)
   basis <- term$basis
   multiplier <- rows$multipliers[[term$id]] %||% 1
-  finish <- function(values) remove(weigh(values * multiplier, rows))
   delayedAssign("kernel", remove(t(remove(whole))))
   list(
     columns = function(own) {
-      columns <- as.matrix(x[, own, drop = FALSE])
-      finish(cpp_standardise(columns, basis$center[own], basis$scale[own]))
+      z <- cpp_standardise(as.matrix(x[, own, drop = FALSE]), basis$center[own], basis$scale[own])
+      remove(weigh(z * multiplier, rows))
     },
-    times = function(b) {
-      b <- b / basis$scale
-      c(finish(as.vector(if (isS4(x)) x %*% b else cpp_multiply(x, b)) - sum(b * basis$center)))
-    },
+    times = function(b) c(remove(weigh(input_times(term, rows, b), rows))),
     cross = function(v) c(term_cross(term, rows, c(weigh_back(c(remove(v)), rows)))),
     kernel = function() kernel
   )

@@ -40,6 +40,19 @@ test_that("with orthogonal inputs, propagation gives the exact posterior under i
   expect_close(dense_ridge(z, y, 1 / found$ridge)$coef, exact)
 })
 
+test_that("among near copies, the fit is the average of the rounds, and solves its own equations", {
+  d <- sparse_rows(60, 40, c(1, -1))
+  withr::local_seed(3)
+  d$x <- d$x[, rep(1:40, 4)] + 0.1 * normal_matrix(60, 160)
+  d$count <- rpois(60, exp(d$eta / 2 + d$z))
+  fit <- basisreg(count ~ phi_linear(x, prior = "sparse") + z, d, family = poisson)
+  expect_gt(max(abs(fit$model$terms[[1]]$basis$mean)), 0)
+  mu <- exp(c(model.matrix(fit) %*% coef(fit)))
+  expect_close(fitted(fit), mu)
+  expect_close(deviance(fit), sum(poisson()$dev.resids(d$count, mu, 1)), 1e-6)
+  expect_close(crossprod(cbind(1, d$z), mu), crossprod(cbind(1, d$z), d$count), 1e-5)
+})
+
 test_that("the fit stays at ridge where all inputs matter, and selects nothing where none does", {
   d <- sparse_rows(effects = rep(c(0.3, -0.3), 150))
   ridge <- basisreg(y ~ phi_linear(x), d)
