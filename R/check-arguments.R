@@ -1,16 +1,14 @@
-# Refuse unknown arguments, and suggest the name that was meant.
+# Refuse unknown arguments, and suggest our way or the name that was meant.
 refuse_arguments <- function(given, known) {
   name <- given[[1]]
   known <- setdiff(known, "...")
   if (!nzchar(name)) {
     fail("argument", "There is an unnamed argument too many.", i = "Name it: {.arg {known}}.")
   }
-  if (name %in% c("k", "bs") && "by" %in% known) {
-    fail(
-      "argument", "{.arg {name}} is an argument of mgcv's terms. Here the basis is chosen for you.",
-      i = "{.code phi_smooth(x, max_df = 9)} caps the degrees of freedom, as {.code k = 10} does.",
-      i = "For {.code bs = \"cc\"} give a {.arg period}; for {.code \"re\"} use {.fn phi_random}."
-    )
+  foreign <- Filter(function(name) length(habit_hints(name, known)) > 0, given)
+  if (length(foreign) > 0) {
+    hints <- rlang::set_names(habit_hints(foreign, known), "i")
+    fail("argument", "Unknown argument{?s} {.arg {foreign}}.", hints)
   }
   meant <- nearest_name(name, known, max(2, nchar(name) / 3))
   fail(

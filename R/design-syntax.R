@@ -1,25 +1,40 @@
-# Formulas written for mgcv are refused, with the call to type here.
+# Formulas written for mgcv and its like are refused, with the call to type here.
 
-# Refuse a variable of a formula that is one of mgcv's terms.
+# Other packages' smooth terms, and where each is best known from.
+foreign_terms <- c(
+  s = "mgcv", te = "mgcv", ti = "mgcv", t2 = "mgcv", lo = "gam", pb = "gamlss", cs = "gamlss"
+)
+foreign_packages <- c(foreign_terms, "brms", "VGAM")
+
+# The term and settings that stand for each `bs` of mgcv and scam, unless phi_smooth() alone does.
+foreign_bases <- list(
+  cc = quote(phi_smooth(period = `<length of the cycle>`)),
+  cp = quote(phi_smooth(period = `<length of the cycle>`)),
+  ad = quote(phi_smooth(adaptive = TRUE)), fs = quote(phi_smooth(random = TRUE)),
+  mpi = quote(phi_smooth(shape = "increasing")), mpd = quote(phi_smooth(shape = "decreasing")),
+  cx = quote(phi_smooth(shape = "convex")), cv = quote(phi_smooth(shape = "concave")),
+  re = quote(phi_random()), gp = quote(phi_gp()),
+  mrf = quote(phi_areas(neighbours = `<list of neighbours>`))
+)
+
+# Refuse a variable of a formula that is another package's smooth term.
 check_syntax <- function(expr, scope) {
   head <- if (is.call(expr)) expr[[1]]
-  if (is.null(head) || (is.symbol(head) && !any(as.character(head) == mgcv_terms))) {
+  if (is.null(head) || (is.symbol(head) && !any(as.character(head) == names(foreign_terms)))) {
     return(invisible())
   }
-  if (rlang::is_call(expr, mgcv_terms) && is_from_mgcv(head, scope)) {
-    refuse_syntax(expr, "mgcv", smooth_term(expr))
+  if (rlang::is_call(expr, names(foreign_terms)) && is_foreign(head, scope)) {
+    refuse_syntax(expr, foreign_terms[[rlang::call_name(expr)]], smooth_term(expr, scope))
   }
 }
 
-mgcv_terms <- c("s", "te", "ti", "t2")
-
-# Is a function mgcv's or gam's, or not to be found at all?
-is_from_mgcv <- function(head, scope) {
+# Is a function from one of those packages, or not to be found at all?
+is_foreign <- function(head, scope) {
   if (!is.symbol(head)) {
-    return(as.character(head[[2]]) %in% c("mgcv", "gam"))
+    return(as.character(head[[2]]) %in% foreign_packages)
   }
   found <- get0(as.character(head), scope, "function")
-  is.null(found) || environmentName(environment(found) %||% baseenv()) %in% c("mgcv", "gam", "brms")
+  is.null(found) || environmentName(environment(found) %||% baseenv()) %in% foreign_packages
 }
 
 # Refuse another package's term.
@@ -30,23 +45,21 @@ refuse_syntax <- function(expr, package, ours) {
   )
 }
 
-# The term that stands for one of mgcv's.
-smooth_term <- function(expr) {
+# The term that stands for another package's.
+smooth_term <- function(expr, scope) {
   arguments <- as.list(expr)[-1]
-  inputs <- unname(arguments[!nzchar(rlang::names2(arguments))])
-  kind <- arguments[["bs"]]
-  if (identical(kind, "re")) {
-    slopes <- if (length(inputs) > 1) c(inputs[-1], list(intercept = FALSE))
-    return(as.call(c(quote(phi_random), inputs[1], slopes)))
+  inputs <- Filter(is.language, unname(arguments[rlang::names2(arguments) %in% c("", "x")]))
+  kind <- if (rlang::is_string(arguments[["bs"]])) arguments[["bs"]] else "tp"
+  ours <- foreign_bases[[kind]] %||% call(if (length(inputs) > 3) "phi_gp" else "phi_smooth")
+  settings <- as.list(ours)[-1]
+  settings$by <- arguments[["by"]]
+  if (rlang::is_call(expr, "ti") && length(inputs) > 1) settings$interaction <- TRUE
+  if (kind %in% c("re", "fs", "sz") && length(inputs) > 1) {
+    # mgcv takes the group in any place.
+    is_group <- function(input) is.symbol(input) && is_categorical(get0(as.character(input), scope))
+    group <- Position(is_group, inputs, nomatch = length(inputs))
+    if (kind == "re") settings$intercept <- FALSE else settings$by <- inputs[[group]]
+    inputs <- c(if (kind == "re") inputs[group], inputs[-group])
   }
-  if (identical(kind, "fs") && length(inputs) > 1) {
-    arguments$by <- inputs[[length(inputs)]]
-    inputs <- inputs[-length(inputs)]
-  }
-  settings <- list(
-    period = if (is_among(kind, list("cc", "cp"))) as.name("<length of the cycle>"),
-    interaction = if (rlang::is_call(expr, "ti") && length(inputs) > 1) TRUE, by = arguments[["by"]]
-  )
-  name <- if (length(inputs) > 3) quote(phi_gp) else quote(phi_smooth)
-  as.call(c(name, inputs, settings[lengths(settings) > 0]))
+  as.call(c(ours[[1]], inputs, settings))
 }

@@ -29,6 +29,7 @@
 #'   Matrix, in which any entry but 0 is a link. A link in one direction counts for both.
 #' @param by (numeric or `NULL`) A number that multiplies the term, which is then its coefficient in
 #'   each area. The mean of those varies as that of a part of the map does.
+#' @param ... Must be empty.
 #' @inherit phi_gauss return
 #' @references Riebler, A., Sorbye, S. H., Simpson, D. and Rue, H. (2016). An intuitive Bayesian
 #'   spatial model for disease mapping that accounts for scaling. *Statistical Methods in Medical
@@ -41,7 +42,8 @@
 #' fit <- basisreg(Life.Exp ~ Murder + phi_areas(state, neighbours = near), states)
 #' summary(fit)
 #' @export
-phi_areas <- function(area, neighbours, by = NULL) {
+phi_areas <- function(area, neighbours, by = NULL, ...) {
+  check_dots(...)
   if (missing(area) || missing(neighbours)) {
     fail(
       "formula", "{.fn phi_areas} needs the areas and their neighbours.",

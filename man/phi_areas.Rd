@@ -4,7 +4,7 @@
 \alias{phi_areas}
 \title{Effects of areas that have neighbours}
 \usage{
-phi_areas(area, neighbours, by = NULL)
+phi_areas(area, neighbours, by = NULL, ...)
 }
 \arguments{
 \item{area}{(factor, character or numeric) The area of each row. It is matched to the names of
@@ -17,6 +17,8 @@ Matrix, in which any entry but 0 is a link. A link in one direction counts for b
 
 \item{by}{(numeric or \code{NULL}) A number that multiplies the term, which is then its coefficient in
 each area. The mean of those varies as that of a part of the map does.}
+
+\item{...}{Must be empty.}
 }
 \value{
 A term for the formula of \code{\link[=basisreg]{basisreg()}}.
