@@ -273,10 +273,6 @@ cpp_indexed_product <- function(index, values, b) {
     .Call(`_basisreg_cpp_indexed_product`, index, values, b)
 }
 
-cpp_tweedie_series <- function(z, shape) {
-    .Call(`_basisreg_cpp_tweedie_series`, z, shape)
-}
-
 cpp_concordance <- function(event, weights, first, last, rank) {
     .Call(`_basisreg_cpp_concordance`, event, weights, first, last, rank)
 }
@@ -419,5 +415,13 @@ cpp_sparse_values <- function(parts, columns, factors) {
 
 cpp_nearest_feasible <- function(normals, bounds) {
     .Call(`_basisreg_cpp_nearest_feasible`, normals, bounds)
+}
+
+cpp_tweedie_series <- function(z, shape) {
+    .Call(`_basisreg_cpp_tweedie_series`, z, shape)
+}
+
+cpp_tweedie_cdf <- function(x, rate, shape) {
+    .Call(`_basisreg_cpp_tweedie_cdf`, x, rate, shape)
 }
 

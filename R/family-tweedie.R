@@ -37,30 +37,12 @@ distribution_tweedie <- function(noise) {
     },
     cdf = function(y, mu, weights, dispersion) {
       rate <- jumps(mu, dispersion / weights)
-      compound_cdf(y * rate * shape / mu, rate, shape)
+      sums <- y * rate * shape / mu
+      cpp_tweedie_cdf(sums, rep_len(rate, length(sums)), shape)
     },
     draw = function(mu, weights, dispersion) {
       rate <- jumps(mu, dispersion / weights)
       stats::rgamma(length(mu), stats::rpois(length(mu), rate) * shape, rate * shape / mu)
     }
   )
-}
-
-# Poisson numbers with less than this chance in either tail are left out.
-compound_tail <- 1e-13
-
-# The chance that a Poisson number of gamma variables adds up to at most some value.
-compound_cdf <- function(y, rate, shape) {
-  first <- pmax(stats::qpois(compound_tail, rate), 1)
-  # The terms are smooth over this many numbers, as in tweedie_series() in the core.
-  stride <- pmax(floor(sqrt(first / (1 + shape)) / 2), 1)
-  count <- (stats::qpois(compound_tail, rate, FALSE) - first) / stride
-  total <- exp(-rate) * (y >= 0)
-  for (k in 0:max(count, 0)) {
-    own <- which(count >= k)
-    j <- first[own] + k * stride[own]
-    total[own] <- total[own] +
-      stride[own] * stats::dpois(j, rate[own]) * stats::pgamma(y[own], j * shape)
-  }
-  pmin(total, 1)
 }

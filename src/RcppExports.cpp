@@ -795,17 +795,6 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
-// cpp_tweedie_series
-Rcpp::NumericVector cpp_tweedie_series(const Rcpp::NumericVector& z, double shape);
-RcppExport SEXP _basisreg_cpp_tweedie_series(SEXP zSEXP, SEXP shapeSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type z(zSEXP);
-    Rcpp::traits::input_parameter< double >::type shape(shapeSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_tweedie_series(z, shape));
-    return rcpp_result_gen;
-END_RCPP
-}
 // cpp_concordance
 double cpp_concordance(const Rcpp::NumericVector& event, const Rcpp::NumericVector& weights, SEXP first, SEXP last, SEXP rank);
 RcppExport SEXP _basisreg_cpp_concordance(SEXP eventSEXP, SEXP weightsSEXP, SEXP firstSEXP, SEXP lastSEXP, SEXP rankSEXP) {
@@ -1242,6 +1231,29 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// cpp_tweedie_series
+Rcpp::NumericVector cpp_tweedie_series(const Rcpp::NumericVector& z, double shape);
+RcppExport SEXP _basisreg_cpp_tweedie_series(SEXP zSEXP, SEXP shapeSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type z(zSEXP);
+    Rcpp::traits::input_parameter< double >::type shape(shapeSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_tweedie_series(z, shape));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_tweedie_cdf
+Rcpp::NumericVector cpp_tweedie_cdf(const Rcpp::NumericVector& x, const Rcpp::NumericVector& rate, double shape);
+RcppExport SEXP _basisreg_cpp_tweedie_cdf(SEXP xSEXP, SEXP rateSEXP, SEXP shapeSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type x(xSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type rate(rateSEXP);
+    Rcpp::traits::input_parameter< double >::type shape(shapeSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_tweedie_cdf(x, rate, shape));
+    return rcpp_result_gen;
+END_RCPP
+}
 
 static const R_CallMethodDef CallEntries[] = {
     {"_basisreg_cpp_limit_lanes", (DL_FUNC) &_basisreg_cpp_limit_lanes, 1},
@@ -1312,7 +1324,6 @@ static const R_CallMethodDef CallEntries[] = {
     {"_basisreg_cpp_eigen", (DL_FUNC) &_basisreg_cpp_eigen, 1},
     {"_basisreg_cpp_posteriors", (DL_FUNC) &_basisreg_cpp_posteriors, 5},
     {"_basisreg_cpp_indexed_product", (DL_FUNC) &_basisreg_cpp_indexed_product, 3},
-    {"_basisreg_cpp_tweedie_series", (DL_FUNC) &_basisreg_cpp_tweedie_series, 2},
     {"_basisreg_cpp_concordance", (DL_FUNC) &_basisreg_cpp_concordance, 5},
     {"_basisreg_cpp_triangle", (DL_FUNC) &_basisreg_cpp_triangle, 1},
     {"_basisreg_cpp_cell_sums", (DL_FUNC) &_basisreg_cpp_cell_sums, 2},
@@ -1349,6 +1360,8 @@ static const R_CallMethodDef CallEntries[] = {
     {"_basisreg_cpp_spline_totals", (DL_FUNC) &_basisreg_cpp_spline_totals, 2},
     {"_basisreg_cpp_sparse_values", (DL_FUNC) &_basisreg_cpp_sparse_values, 3},
     {"_basisreg_cpp_nearest_feasible", (DL_FUNC) &_basisreg_cpp_nearest_feasible, 2},
+    {"_basisreg_cpp_tweedie_series", (DL_FUNC) &_basisreg_cpp_tweedie_series, 2},
+    {"_basisreg_cpp_tweedie_cdf", (DL_FUNC) &_basisreg_cpp_tweedie_cdf, 3},
     {NULL, NULL, 0}
 };
 

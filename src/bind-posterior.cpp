@@ -1,10 +1,9 @@
-// Posteriors, and a density and a statistic that R lacks.
+// Posteriors, and a statistic that R lacks.
 #include <vector>
 
 #include "bind-design.h"
 #include "engine/posterior.h"
 #include "likelihood/concordance.h"
-#include "likelihood/tweedie.h"
 
 using bind::field;
 using bind::Index;
@@ -94,13 +93,6 @@ Rcpp::NumericMatrix cpp_indexed_product(const Rcpp::IntegerMatrix& index,
     }
   }
   return out.object;
-}
-
-// [[Rcpp::export(rng = false)]]
-Rcpp::NumericVector cpp_tweedie_series(const Rcpp::NumericVector& z, double shape) {
-  Rcpp::NumericVector out(z.size());
-  for (R_xlen_t i = 0; i < z.size(); ++i) out[i] = basisreg::tweedie_series(z[i], shape).value;
-  return out;
 }
 
 // [[Rcpp::export(rng = false)]]

@@ -13,3 +13,4 @@
 #include "bind-series.cpp"
 #include "bind-solver.cpp"
 #include "bind-sparse.cpp"
+#include "bind-tweedie.cpp"

@@ -71,3 +71,18 @@ test_that("the beta deviance is 0 at the likeliest mean, however near the edge",
     expect_close(family$deviance(y, 0.5, 1), -2 * (best + family$log_density(y, 0.5)), 1e-8)
   }
 })
+
+test_that("Tweedie chances are those of the whole Poisson-gamma series", {
+  for (shape in c(0.0101, 0.3, 1, 4, 99)) {
+    for (rate in c(1e-6, 0.7, 12, 35, 60, 199, 201, 3000)) {
+      x <- c(1e-9, rate * shape + sqrt(rate * shape * (1 + shape)) * c(-6, -2, 0, 0.3, 2, 6), shape)
+      x <- x[x > 0]
+      j <- seq_len(2 * rate + 60)
+      series <- exp(-rate) + vapply(x, function(x) sum(dpois(j, rate) * pgamma(x, j * shape)), 0)
+      expect_lt(max(abs(cpp_tweedie_cdf(x, rate + 0 * x, shape) - series)), 1e-12)
+    }
+  }
+  expect_equal(cpp_tweedie_cdf(c(-1, 0, Inf, NaN), rep(2, 4), 1), c(0, exp(-2), 1, NaN))
+  huge <- c(1e14, 1e40, 1e14)
+  expect_equal(cpp_tweedie_cdf(c(huge[1:2], 1), huge, 1), c(0.5, 0.5, 0), tolerance = 1e-6)
+})
