@@ -14,36 +14,54 @@ default_threads <- function() {
   if (identical(gsub(" ", "", allowed, fixed = TRUE), "1")) 1 else 2
 }
 
-# Run code with a progress bar, shown at the console once it has taken two seconds.
-with_progress <- function(code) {
-  if (!is.null(process$started) || !rlang::is_interactive()) {
-    return(code)
+# Give the calling function a progress bar, shown at the console once it has taken two seconds. The
+# outermost caller's label stands.
+local_progress <- function(label, frame = parent.frame()) {
+  if (is.null(process$started) && rlang::is_interactive()) {
+    do.call(on.exit, list(quote(end_progress()), add = TRUE), envir = frame)
+    process$label <- label
+    process$started <- proc.time()[["elapsed"]]
   }
-  process$started <- proc.time()[["elapsed"]]
-  on.exit({
-    bar <- process$bar
-    process$started <- process$bar <- NULL
-    if (!is.null(bar)) cli::cli_progress_done(id = bar)
-  })
+}
+
+# Fit with a progress bar.
+with_progress <- function(code) {
+  local_progress("Fitting")
   code
 }
 
-# Report progress.
+end_progress <- function() {
+  bar <- process$bar
+  process$started <- process$bar <- process$status <- process$teller <- NULL
+  if (!is.null(bar)) cli::cli_progress_done(id = bar)
+}
+
+# Move any bar, as the core does whenever it looks for an interrupt. A `status` is shown until the
+# function that gave it returns.
 tick <- function(status) {
-  if (is.null(process$started)) {
+  # A forked worker inherits the bar, which is its parent's to draw.
+  if (is.null(process$started) || Sys.getpid() != process$pid) {
     return(invisible())
   }
-  now <- proc.time()[["elapsed"]]
-  if (now - process$started < getOption("cli.progress_show_after", 2)) {
+  waited <- proc.time()[["elapsed"]] - process$started
+  if (waited < getOption("cli.progress_show_after", 2)) {
     return(invisible())
   }
-  if (is.null(process$bar)) {
-    format <- "{cli::pb_spin} Fitting: {cli::pb_status}"
-    process$bar <- cli::cli_progress_bar(format = format, .auto_close = FALSE, .envir = process)
-  } else if (now - process$shown < 0.1) {
-    return(invisible())
+  if (!missing(status)) {
+    process$status <- status
+    # To hold the frame itself would hold its memory.
+    process$teller <- rlang::obj_address(parent.frame())
   }
-  process$shown <- now
-  status <- paste0(status, " (", round(now - process$started), " s)")
+  if (is.null(process$bar) || waited - process$shown >= 0.1) draw_progress(waited)
+}
+
+draw_progress <- function(waited) {
+  process$bar <- process$bar %||% cli::cli_progress_bar(
+    format = "{cli::pb_spin} {cli::pb_status}", .auto_close = FALSE, .envir = process
+  )
+  process$shown <- waited
+  current <- any(vapply(sys.frames(), rlang::obj_address, "") == process$teller)
+  words <- paste(c(process$label, if (current) process$status), collapse = ": ")
+  status <- paste0(words, " (", round(waited), " s)")
   cli::cli_progress_update(id = process$bar, status = status, force = TRUE, .envir = process)
 }

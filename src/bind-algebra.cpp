@@ -1,4 +1,5 @@
 // Dense algebra, and the settings of the core.
+#include <chrono>
 #include <string>
 
 #include "bind.h"
@@ -11,6 +12,25 @@
 using basisreg::view;
 using Rcpp::Named;
 
+namespace {
+
+// A progress bar is drawn no more often than this, so R need not be called more often.
+constexpr std::chrono::milliseconds kBetweenTicks{100};
+
+// Stops if the user asks, and keeps any progress bar moving. Rcpp turns a jump out of the R code
+// into an exception, so the core unwinds as it does for an interrupt.
+void attend_to_user() {
+  static std::chrono::steady_clock::time_point ticked;
+  Rcpp::checkUserInterrupt();
+  const auto now = std::chrono::steady_clock::now();
+  if (now - ticked < kBetweenTicks) return;
+  ticked = now;
+  const Rcpp::Function tick = Rcpp::Environment::namespace_env("basisreg")["tick"];
+  tick();
+}
+
+}  // namespace
+
 // [[Rcpp::init]]
 void connect_core(DllInfo* dll) {
   static_cast<void>(dll);
@@ -18,7 +38,7 @@ void connect_core(DllInfo* dll) {
     const Rcpp::Function count = Rcpp::Environment::namespace_env("basisreg")["thread_count"];
     return Rcpp::as<int>(count());
   };
-  basisreg::set_host({threads, Rcpp::checkUserInterrupt});
+  basisreg::set_host({threads, attend_to_user});
 }
 
 // Limits the width of the vector kernels, and names those then in use.
