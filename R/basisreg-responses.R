@@ -1,62 +1,68 @@
-#' Classes, times to an event, extra zeros and the beta-binomial
+#' Classes, survival times, extra zeros and the beta-binomial
 #'
-#' These families take curves, plain terms and random effects, and their settings are chosen by
-#' marginal likelihood. With no `phi_*()` term they are the fits of `MASS::polr()`,
+#' These models can have curves, parametric terms and random effects, and their settings are chosen
+#' by marginal likelihood. With no `phi_*()` term, they give the fits of `MASS::polr()`,
 #' `nnet::multinom()`, `survival::coxph()`, pscl and glmmTMB. `vignette("families")` has examples.
 #'
 #' # Classes
-#' * `family = "ordinal"` needs an ordered factor or numbers. The log odds of a class up to the kth
-#'   are the kth cut point less the predictor. The cut points take the place of the intercept.
-#' * `family = "multinomial"` gives each class but the first its own log odds against the first,
-#'   with its own coefficients, smoothness and random effects. A term is tested in all classes
-#'   together, and naming it in `exclude` or `terms` names it in all.
+#' * `family = "ordinal"` is the proportional odds model, for an ordered factor or numbers. The log
+#'   odds of being in class k or lower are the kth cut point minus the linear predictor. The cut
+#'   points replace the intercept.
+#' * `family = "multinomial"` models the log odds of each class against the first. Each class has
+#'   its own coefficients, smoothing parameters and random effects. Tests, `exclude` and `terms`
+#'   apply to a term in all classes together.
 #'
-#' A class with no rows is dropped, and `weights` count rows. [predict()][predict.basisreg] gives a
-#' column of chances for each class, whose intervals are made on their log odds by the delta method.
-#' With intervals it gives a list of such matrices. Quantile residuals follow the order of the
-#' levels.
+#' A class with no rows is dropped, and `weights` are frequencies. [predict()][predict.basisreg]
+#' gives a matrix with the probability of each class, or a list of such matrices if you ask for
+#' intervals. The intervals are computed on the log odds scale by the delta method. Quantile
+#' residuals follow the order of the levels.
 #'
-#' # Times to an event
-#' A response of `Surv(time, event)` or `Surv(start, stop, event)` gets Cox regression, with Efron's
-#' handling of ties. `strata()` gives each stratum its own baseline hazard, and with equal times it
-#' serves matched sets, as `clogit()` does with `method = "efron"`. A random term is a normal
-#' frailty. `weights` count rows. The time is linear in the rows, and grows with the square of the
-#' columns.
+#' # Survival times
+#' A response of `Surv(time, event)` or `Surv(start, stop, event)` gives Cox regression, with
+#' Efron's method for ties. `strata()` gives each stratum its own baseline hazard. With equal times,
+#' it also fits matched sets, as `clogit(method = "efron")` does. A random effect is a normal
+#' frailty, and `weights` are frequencies. The computing time is linear in the number of rows and
+#' quadratic in the number of columns.
 #'
-#' `predict(type = "survival")` gives the curves of `survfit()`, with intervals made on the log of
-#' the cumulative hazard. A curve stays level after the last event of its stratum. Residuals are
-#' martingale residuals by default, and `summary()` has Harrell's concordance.
+#' `predict(type = "survival")` gives the curves of `survfit()`, with intervals computed on the log
+#' of the cumulative hazard. A curve stays constant after the last event in its stratum. The default
+#' residuals are martingale residuals, and `summary()` reports Harrell's concordance.
 #'
 #' # Extra zeros
-#' `zero` is a formula for the log odds of an extra zero. With `hurdle = TRUE` all zeros come from
-#' it, and the family is truncated. So its signs are those of glmmTMB, and for a hurdle the opposite
-#' of pscl's. It goes with `poisson`, `"negbin"`, binomial trials and `"betabinomial"`, and as a
-#' hurdle with `Gamma`, `inverse.gaussian` and `"beta"`. There `weights` count rows, unless they are
-#' trials. Its terms are named as in `"zero: x"`.
+#' `zero` is a formula for the log odds of an extra zero. With `hurdle = TRUE`, all zeros come from
+#' this part of the model, and the family is truncated at zero. The coefficients have the same signs
+#' as in glmmTMB, and so the opposite signs to those of `pscl::hurdle()`. Their terms have names
+#' such as `"zero: x"`.
 #'
-#' `fitted()` and `predict()` give the mean with the zeros, `type = "link"` the family's own
-#' predictor, and `type = "zero"` the chance of an extra zero. The mean of trials behind a hurdle
-#' depends on their number, which `predict()` takes as `weights`.
+#' `zero` can be used with `poisson`, `"negbin"`, binomial trials and `"betabinomial"`. With
+#' `Gamma`, `inverse.gaussian` and `"beta"`, it always gives a hurdle model. `weights` are
+#' frequencies, unless they are numbers of trials.
 #'
-#' Beside a `phi_*()` term, the zero part has a weak prior: one more row that is half an extra zero.
-#' Without it the marginal likelihood has no bound where some level needs no extra zeros.
+#' `fitted()` and `predict()` give the mean including the zeros. `type = "link"` gives the linear
+#' predictor of the family, and `type = "zero"` the probability of an extra zero. In a hurdle model
+#' for trials, the mean depends on the number of trials, which `predict()` takes as `weights`.
+#'
+#' In a model with a `phi_*()` term, the zero part has a weak prior, equal to one more row that is
+#' half an extra zero. This keeps the marginal likelihood bounded when some level has no extra
+#' zeros.
 #'
 #' # The beta-binomial
-#' `family = "betabinomial"` takes `cbind(successes, failures)`, or proportions with their trials as
-#' `weights`. Two trials of one row have a correlation of `1 / (1 + precision)`.
+#' `family = "betabinomial"` takes `cbind(successes, failures)`, or proportions with the numbers of
+#' trials as `weights`. Two trials in one row have a correlation of `1 / (1 + precision)`.
 #'
-#' # What these share
-#' * Standard errors allow for the family's shape. They use the observed information, or the
-#'   expected where extra zeros or the beta-binomial go with a curve whose smoothness was chosen.
-#' * `deviance()` is minus twice the log likelihood. `anova()` of two fits and `drop1()` are
-#'   likelihood ratio tests if there is no `phi_*()` term. `confint()` gives Wald's limits.
-#' * Rows have no leverage of their own, so there are no `hatvalues()`, leave-one-out residuals or
-#'   sandwich errors. The `loo` of [criteria()] is a first-order approximation.
-#' * They take no `sigma`, no other `select`, no [phi_net()] and no sparse [phi_gp()]. An offset
-#'   belongs to the first predictor, as a hidden series does, so a multinomial fit and `zero` have
-#'   neither.
-#' * The widths of a Cox model are chosen on a Poisson model of its events. Those of the others are
-#'   chosen on at most 20,000 rows, or in chunks on the rows that the fit keeps.
+#' # Inference and limits
+#' * Standard errors allow for the estimated shape parameters. They use the observed information,
+#'   except that models with extra zeros and beta-binomial models use the expected information if
+#'   the smoothness of a curve was chosen. `confint()` gives Wald intervals.
+#' * `deviance()` is minus twice the log likelihood. With no `phi_*()` term, `drop1()` and `anova()`
+#'   of two fits give likelihood ratio tests.
+#' * There are no `hatvalues()`, leave-one-out residuals or sandwich standard errors. The `loo`
+#'   score of [criteria()] is a first-order approximation.
+#' * These models cannot have `sigma`, [phi_net()] or a `select` other than `"reml"`. A multinomial
+#'   model cannot have an offset or `correlation`, and the `zero` formula cannot have an offset.
+#' * The widths of a Cox model are chosen with a Poisson model of its events. Those of the other
+#'   models are chosen on at most 20,000 rows, or in [basisreg_chunks()] on the rows that the fit
+#'   keeps.
 #' @examples
 #' rating <- basisreg(gear ~ phi_smooth(wt), mtcars, family = "ordinal")
 #' predict(rating, data.frame(wt = c(2, 4)))

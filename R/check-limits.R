@@ -1,16 +1,16 @@
-#' Limits on size
+#' Limits on size, and threads
 #'
-#' A request past one of these limits is refused at once, before memory is allocated, with an error
-#' of class `basisreg_error_limit` that gives the size and the limit.
+#' A request that exceeds one of these limits is refused before memory is allocated. The error has
+#' class `basisreg_error_limit`, and states the size and the limit.
 #'
-#' | What | Limit | Remedy |
-#' |---|---|---|
-#' | Centres along one input, counting those far from all data | 10,000,000 | A larger `width` |
-#' | Columns that all rows share | 5,000 | A larger `width` or a smaller `degree` |
-#' | Numbers that the levels of a factor need | 30,000,000 | Fewer levels or interactions |
-#' | Numbers in the sparse factor of all groups | 200,000,000 | Fewer crossed groups |
-#' | Classes of a response | 50 | Merge some |
-#' | Columns of a Cox model, those of frailties included | 2,000 | `strata()` |
+#' | Quantity | Limit | Remedy |
+#' |---|--:|---|
+#' | Centres along one input, including those far from the data | 10,000,000 | A larger `width` |
+#' | Dense columns | 5,000 | A larger `width` or a smaller `degree` |
+#' | Numbers stored for the levels of a factor | 30,000,000 | Fewer levels or interactions |
+#' | Numbers in the sparse Cholesky factor | 200,000,000 | Fewer crossed groups |
+#' | Classes of a response | 50 | Merge some classes |
+#' | Columns of a Cox model, including frailties | 2,000 | `strata()` |
 #' | Inputs of `phi_smooth(additive = TRUE)` | 250 | [phi_linear()] |
 #' | `degree` of [phi_poly()] | 50 | [phi_gauss()] |
 #' | `harmonics` of [phi_fourier()] | 1,000 | |
@@ -19,28 +19,33 @@
 #' | Rows of a kernel matrix | 8,000 | `rank` or `method` |
 #' | Numbers in one matrix, such as the result of `model.matrix()` or `vcov()` | 200,000,000 | |
 #'
-#' The columns of [phi_random()], and of a term with a factor as `by`, are sparse: a row meets only
-#' those of its own level. With L levels of q columns each, beside M shared columns, they need
-#' L q (q + M) numbers, so a million levels can be fitted. Nested groups add little more. Groups
-#' that cross at random fill in the sparse factor, by up to half the square of the levels outside
-#' the largest group. The plain factor with the most columns is sparse too, with its interactions,
-#' if it has treatment contrasts, R's default for unordered factors. Other plain factors count
-#' towards the 5,000.
+#' # Dense and sparse columns
+#' The columns of [phi_random()], and of any term with a factor as `by`, are sparse. So are those of
+#' the parametric factor with the most columns, and of its interactions, if it has treatment
+#' contrasts. Other columns are dense.
 #'
-#' An exact [phi_gp()], and a term with more columns than rows, are solved through a kernel matrix.
-#' Their columns do not count towards the model's. Beside them no columns are sparse, and the rows
-#' times the columns count as one matrix.
+#' A factor with L levels of q columns each, in a model with M dense columns, needs L q (q + M)
+#' numbers. Nested factors add little to this. Factors that are crossed at random can add up to half
+#' the square of the number of levels outside the largest factor.
 #'
-#' The hidden values of a sparse [phi_gp()] count as the levels of a group, and as columns of a Cox
-#' model. With two inputs and the exponential kernel, 50,000 sites put about 8,000,000 numbers in
-#' the sparse factor. A third input or a smoother kernel puts several times as many there, and so do
-#' groups whose rows are scattered over the map. A factor `by` adds 100 sites to each level.
+#' An exact [phi_gp()], and a term with more columns than rows, are fitted through a kernel matrix.
+#' Their own columns do not count towards the limit. All other columns of such a model are dense,
+#' and must fit in one matrix with a row for each row of the data.
 #'
-#' The search for a width, and that for the knots of [phi_smooth()], stops at
-#' about 1,000 basis functions per curve, and at half the spacing of
-#' the rows. It warns if that limit, or anything else, leaves a clear pattern in the residuals. It
-#' tries no lambda below `1e-14` times the sum of the squared basis values, or `1e-10` times the
-#' trace of a kernel matrix, because rounding would then decide the fit.
+#' The latent values of a sparse [phi_gp()] count as the levels of a factor, and as columns in a Cox
+#' model. With two inputs and the exponential kernel, 50,000 locations put about 8,000,000 numbers
+#' in the Cholesky factor. A third input, a smoother kernel, or groups whose rows are scattered in
+#' space make this several times larger. A factor `by` adds 100 locations for each level.
+#'
+#' # Limits of the search
+#' The search for a width, or for the number of knots, stops at about 1,000 basis functions for each
+#' curve, and at half the spacing of the data. It warns if a clear pattern remains in the residuals.
+#' To keep rounding error from determining the fit, it tries no lambda below `1e-14` times the sum
+#' of the squared basis values, or `1e-10` times the trace of a kernel matrix.
+#'
+#' # Threads
+#' `options(basisreg.threads)` sets the number of threads. The default is 2, or `OMP_NUM_THREADS` if
+#' that is smaller. Results do not depend on the number of threads.
 #' @name basisreg-limits
 NULL
 

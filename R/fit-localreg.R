@@ -1,22 +1,26 @@
 #' Nearest neighbours and local linear smoothing
 #'
-#' The model-free alternatives to a basis. `"knn"` averages the responses of the `k` nearest rows.
-#' `"linear"` fits a plane to them, with tricube weights that reach zero at 1.1 times the distance
-#' of the farthest. Inputs are scaled to unit standard deviation, and neighbours come from the k-d
-#' tree of \pkg{RANN}. Rows tied with the `k`th are all taken, up to 1,000 more, so the order of the
-#' rows does not matter; `"knn"` shares the places left equally among them.
+#' Two smoothers that use no basis. `"knn"` averages the responses of the `k` nearest rows.
+#' `"linear"` fits a linear model to those rows, with tricube weights that reach zero at 1.1 times
+#' the distance of the farthest. Inputs are scaled to unit standard deviation, and neighbours are
+#' found with \pkg{RANN}.
 #'
-#' Where rows are copies of each other, as in a bootstrap, `k` is chosen on the distinct ones.
+#' Rows that tie with the `k`th neighbour are also used, up to 1,000 of them, so the order of the
+#' rows does not matter. `"knn"` divides the remaining weight equally among them. If rows are
+#' duplicated, as in a bootstrap sample, `k` is chosen on the distinct rows.
+#'
 #' Intervals allow for the noise and for the variance of the local estimate, but not for its bias.
 #'
 #' @inheritParams basisreg
 #' @param formula (formula) A response and numeric inputs, such as `y ~ x + log(z)` or `y ~ .`.
-#' @param method (string) Local linear smoothing, or nearest neighbours.
-#' @param k (whole number or `NULL`) The number of neighbours. `NULL` chooses it by leave-one-out,
-#'   up to 2,000, judged on at most 2,000 rows.
-#' @return An object of class `localreg`, with `k`, `sigma`, `edf`, and `tuning`, a data frame of
-#'   the `k` tried and their `loo`. It has methods for `print()`, `predict()`, `fitted()`,
-#'   `residuals()`, `update()` and `autoplot()`.
+#' @param method (string) `"linear"` for local linear smoothing, or `"knn"` for nearest neighbours.
+#' @param k (whole number or `NULL`) The number of neighbours. `NULL` chooses up to 2,000 by
+#'   leave-one-out cross-validation on at most 2,000 rows.
+#' @param ... Must be empty.
+#' @return An object of class `localreg`. It has the elements `k`, `sigma`, `edf` and `tuning`, a
+#'   data frame of the values of `k` that were tried and their `loo` scores. It has methods for
+#'   `print()`, [predict()][predict.localreg], `fitted()`, `residuals()`, `update()` and
+#'   `autoplot()`.
 #' @examples
 #' fit <- localreg(waiting ~ eruptions, faithful)
 #' fit

@@ -1,49 +1,56 @@
-#' Curves do not fit noise
+#' Safeguards against fitting noise
 #'
-#' If the declared noise is too small or too simple, the likeliest curve is one that follows that
-#' noise from row to row. So smoothness is chosen with three safeguards. `vignette("accuracy")`
-#' gives how often each is right.
+#' If a model understates the noise, or wrongly assumes that it is independent, the marginal
+#' likelihood favours a curve that follows the noise. [basisreg()] guards against three common
+#' causes of this. `vignette("accuracy")` reports how often the safeguards act.
 #'
 #' # Overdispersion
-#' Counts or trials are clearly overdispersed if Pearson's dispersion is above 1.2, and the score
-#' test of Dean and Lawless rejects at 0.2%. Curves then get the smoothness of the quasi family, and
-#' random effects beside them its variances. The family stays as declared, so intervals are too
-#' narrow, and a warning names the remedy. A fit with no curve gets the same warning.
+#' Counts or trials are judged to be overdispersed if Pearson's estimate of the dispersion is above
+#' 1.2 and the score test of Dean and Lawless (1989) rejects at the 0.2% level. The smoothing
+#' parameters of the curves, and the variances of any random effects in the same model, are then
+#' chosen as for the quasi family. The family itself is not changed, so the intervals are too
+#' narrow, and a warning suggests a better family. A model with no curve gets the same warning.
 #'
-#' Sampling weights count as overdispersion. Whole weights are frequencies if the residuals of rows
-#' with the same predictors cancel, as they do in a table. Weights on a binary response that are not
-#' whole always get the quasi family's curve and the warning.
+#' Sampling weights are treated as overdispersion. Whole-number weights are treated as frequencies
+#' if the residuals of rows with the same predictors cancel, as they do in a contingency table.
+#' Fractional weights on a binary response always trigger the safeguard.
 #'
-#' An excess that comes only in runs along a curve, as at a jump or a peak, is taken for signal. It
-#' gets a note in [summary()] and no warning. A spike of a single row counts as noise, and so does
-#' any excess in chunks.
+#' Excess variation that occurs only in runs along a curve, as at a jump or a peak, is treated as
+#' signal. It gives a note in [summary()] instead of a warning. This exception does not apply to a
+#' spike in a single row, or to a fit in chunks.
 #'
-#' # Serial noise
-#' An input is a series if at least half of its steps are the usual one, and no value repeats, in
-#' all rows or within the levels of a factor of the model. With `correlation = NULL`, a curve along
-#' a series gets AR(1) noise if all of these hold on its first 1,000 rows:
-#' * The correlation is above 0.15, and the rows between any spikes show it too.
-#' * It gains 5 units of log marginal likelihood over an adaptive curve, with lone outliers held
-#'   back, and as much over the model itself on all rows.
-#' * It beats a step function, averaged over all places of the jumps as by Barry and Hartigan.
-#' * It does not take over a clear cycle that the curve had fitted, even one whose period drifts.
+#' # Serial correlation
+#' An input counts as a time series if at least half of its steps have the same size and no value is
+#' repeated, either overall or within the levels of a factor in the model. With
+#' `correlation = NULL`, a curve along such an input gets AR(1) errors if its first 1,000 rows meet
+#' all these conditions:
 #'
-#' The fit is then that of `correlation = ~ time` or `~ time | group`, and `print()` says so. It
-#' predicts the mean curve. To interpolate the series itself, give `correlation = FALSE`. [anova()]
-#' gives such noise to all the fits that it compares.
+#' * The correlation is above 0.15, and is also present in the rows between any spikes.
+#' * AR(1) errors gain 5 units of log marginal likelihood over an adaptive curve, with isolated
+#'   outliers clipped. They must gain as much over the original model on all rows.
+#' * AR(1) errors fit better than a step function, averaged over all positions of the steps (Barry
+#'   and Hartigan, 1992).
+#' * They do not absorb a clear cycle that the curve had fitted, even if its period drifts.
 #'
-#' The noise must be Gaussian, the curve's lambda open, and the series 20 rows long on average. With
-#' several responses, all must call for it. Otherwise [summary()] points to any serial noise, or in
-#' chunks a warning does. It is not looked for under a `family`.
+#' The result is the same as with `correlation = ~ time` or `~ time | group`, and `print()` says so.
+#' Predictions then follow the trend. To interpolate the series itself, use `correlation = FALSE`.
+#' [anova()] gives the same correlation structure to all the fits that it compares.
 #'
-#' # Shared noise
-#' Rows with the same inputs may be copies, as in a bootstrap or a join, or close readings of one
-#' sample. Their scatter then understates the noise, and smoothness is chosen from the differences
-#' between such sets of rows. The rows of a set must agree far better than neighbouring
-#' sets do, and the more so the larger and the fewer they are. So at a value with many independent
-#' rows, the fit approaches their mean. With no `family`, intervals widen to match, unless a plain
-#' term varies within the sets. Tests of curves count every row. To allow for the sharing
-#' everywhere, add [phi_random()] of the sample.
+#' This safeguard needs Gaussian errors, a lambda that is chosen from the data, and series of at
+#' least 20 rows on average. With several responses, all of them must meet the conditions. In other
+#' models with no `family`, [summary()] notes any serial correlation, and a fit in chunks warns of
+#' it. Models with a `family` are not checked.
+#'
+#' # Duplicated rows
+#' Rows with the same inputs can be copies, as in a bootstrap sample or a join, or repeated readings
+#' of one specimen. Their scatter then understates the noise. If such rows agree much more closely
+#' than neighbouring sets of rows do, the smoothness is chosen from the differences between the
+#' sets. Larger and fewer sets need stronger evidence, so where an input value has many independent
+#' rows, the fit still approaches their mean.
+#'
+#' With no `family`, intervals widen to match, unless a parametric term varies within the sets.
+#' Tests of curves still count every row. To allow for repeated readings in all results, add a
+#' [phi_random()] term for the specimen.
 #' @references Barry, D. and Hartigan, J. A. (1992). Product partition models for change point
 #'   problems. *Annals of Statistics* 20, 260-279.
 #'

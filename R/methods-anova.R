@@ -1,36 +1,38 @@
 #' Analysis of variance, and dropping terms
 #'
-#' With no penalty and no noise model, the tables are those of [lm()]: `anova()` adds the terms of
-#' one fit in turn, and compares each of several fits with the one before.
+#' For a model with no penalty and no noise model, these methods give the tables of [lm()] or
+#' [glm()]. `anova()` then adds the terms of one fit in sequence, or compares each of several fits
+#' with the one before.
 #'
-#' Otherwise every p value comes from the tests of [test_terms()], and `F` is their `statistic`:
-#' * `anova(fit)` and `drop1(fit)` test each term **given all the others**. A sum of squares is
-#'   what is lost without the term, with all other settings held: in `anova()` of the penalised sum
-#'   of squares, and in `drop1()` of the residuals' own.
-#' * `anova(a, b)`, for fits that differ by one term, gives that term's test in the larger fit.
-#' * For other pairs, each term that only the larger fit has is tested as an addition to the smaller
-#'   fit, with its new plain terms as one, and the Cauchy rule combines the tests. So `y ~ x`
-#'   against `y ~ phi_smooth(x)` tests for a departure from the line.
+#' For other models, the p values come from [test_terms()], and the column `F` holds its
+#' `statistic`:
+#' * `anova(fit)` and `drop1(fit)` test each term **given all the others**. The sum of squares is
+#'   the increase when the term is removed and all other settings are held fixed. `anova()` uses the
+#'   penalised sum of squares, and `drop1()` the residual sum of squares.
+#' * If two fits differ by one term, `anova(a, b)` gives the test of that term in the larger fit.
+#' * For other pairs, each extra term of the larger fit is tested as an addition to the smaller fit,
+#'   with the extra parametric terms taken together. The Cauchy rule combines these tests. For
+#'   example, comparing `y ~ x` with `y ~ phi_smooth(x)` tests for a departure from a straight line.
 #'
-#' A plain term then has the degrees of freedom of its columns, and a penalised term its edf, as in
-#' [summary()]. The p values of penalised terms do not follow from those.
-#' Fits that each have their own noise model get no sum of squares, since their weights differ.
-#' For a mixed model, the `AIC` of `drop1()` is that of a refit without the term.
-#' Under `select = "bayes"` the table is that of the best single model.
+#' The tables show the effective degrees of freedom of penalised terms, but their p values are not
+#' computed from these. Fits with separate noise models have different weights, so no sum of squares
+#' is shown when they are compared. For a mixed model, the `AIC` in `drop1()` comes from a refit
+#' without the term. With `select = "bayes"`, the table describes the best single model.
 #'
-#' Under a `family` the tables are of deviance. With no `phi_*()` term they are those of [glm()],
-#' with any shape held, except under `"tweedie"` and `"beta"`. Otherwise they are as above, with the
-#' deviance of a term taken from the last weighted fit.
+#' With a `family`, the tables show deviances, and any shape parameter is held fixed. In a model
+#' with a `phi_*()` term, and in any `"tweedie"` or `"beta"` model, the deviance of a term comes
+#' from the final weighted least squares fit.
 #'
 #' @param object (`basisreg`) A fit of one response.
-#' @param ... For `anova()`, more fits of the same response to the same rows, nested in each other.
-#'   For `drop1()`, it must be empty.
-#' @param test (string or `NULL`) `"F"`, or `NULL` for no test. For `drop1()`, as for `lm`; but a
-#'   penalised fit is tested by default, and has the same p values under either name. Under a
-#'   `family`, `"Chisq"` or `"LRT"` too, which is the default where the dispersion is known.
-#' @param scope (character, formula or `NULL`) The terms to drop. By default, all that are not part
-#'   of a plain interaction.
-#' @param k (number) The charge for each degree of freedom in `AIC`.
+#' @param ... For `anova()`, further nested fits of the same response to the same rows. For
+#'   `drop1()`, it must be empty.
+#' @param test (string or `NULL`) `"F"`, or `NULL` for no test. With a `family` it can also be
+#'   `"Chisq"` or `"LRT"`, which is the default if the dispersion is known. `drop1()` takes the same
+#'   values as for `lm`, but it tests a penalised fit by default, with the same p values whichever
+#'   test is named.
+#' @param scope (character, formula or `NULL`) The terms to drop. The default is all terms that are
+#'   not contained in a parametric interaction.
+#' @param k (number) The penalty for each degree of freedom in `AIC`.
 #' @return A data frame of class `anova`, with the columns of [anova.lm()] or [drop1()].
 #' @examples
 #' curve <- basisreg(mpg ~ factor(am) + phi_smooth(wt), mtcars)

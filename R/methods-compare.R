@@ -1,20 +1,26 @@
 #' Compare models by cross-validation
 #'
-#' Refits each model on the same folds, choosing again inside each fold whatever the original call
-#' left open. Fits hold their own rows, so the data need not be in reach.
+#' Refits each model on the same folds, and scores its predictions for the rows that were left out.
+#' Any setting that the original call left to the data is chosen again in each fold. Fits contain
+#' their own data, so the original data frame is not needed.
 #'
-#' @param ... (`basisreg` or `localreg`) Fits of one response to the same rows, named if you like.
-#' @param folds (whole number or vector) A count, or one label per row. A count deals the rows out
-#'   in the order of the response, with no random numbers.
+#' For a discrete response, `nlpd` uses probabilities, and the intervals cover more than `level`.
+#' For classes, `rmse` is the square root of the Brier score. A quasi family has only `rmse`. For a
+#' Cox model, `rmse` uses the martingale residuals, and `nlpd` is minus the cross-validated log
+#' partial likelihood of Verweij and van Houwelingen (1993), divided by the number of rows.
+#'
+#' @param ... (`basisreg` or `localreg`) Fits of one response to the same rows, optionally named.
+#' @param folds (whole number or vector) The number of folds, or a fold label for each row. Rows are
+#'   assigned to a number of folds in the order of the response, without random numbers.
 #' @param level (number) The coverage of the prediction intervals.
-#' @return A data frame of class `basisreg_comparison` with a row per model: `rmse`; `nlpd`, the
-#'   mean negative log predictive density; `coverage` of the prediction intervals; and the standard
-#'   error of each, from its spread over rows. Weights apply to `rmse`, and to the predictive
-#'   spread. For a discrete response `nlpd` is of probabilities, and intervals cover more than their
-#'   level. A quasi family has only `rmse`. For classes, `rmse` is the root of the Brier score.
-#'   For a Cox model it is that of the martingale residuals, and `nlpd` is the cross-validated
-#'   partial likelihood of Verweij and van Houwelingen (1993, *Stat. Med.* 12, 2305-2314), per row:
-#'   at each fold's fit, minus the log partial likelihood of all rows, less that of the rows fitted.
+#' @return A data frame of class `basisreg_comparison`, with a row for each `model` and these
+#'   columns:
+#' * `rmse`: the root mean squared error, weighted by any prior weights.
+#' * `nlpd`: the mean negative log predictive density. Prior weights scale the predictive variance.
+#' * `coverage`: the proportion of rows inside their prediction intervals.
+#' * `rmse_se`, `nlpd_se` and `coverage_se`: standard errors, from the variation between rows.
+#' @references Verweij, P. J. M. and van Houwelingen, H. C. (1993). Cross-validation in survival
+#'   analysis. *Statistics in Medicine* 12, 2305-2314.
 #' @examples
 #' compare_fits(
 #'   line = basisreg(dist ~ speed, cars),

@@ -1,23 +1,26 @@
-#' The scores and the settings of a fit
+#' The scores and settings of a fit
 #'
-#' `criteria()` gives, with lower being better:
-#' * `edf`, the effective degrees of freedom: the trace of the hat matrix.
-#' * `loo`, the weighted mean squared leave-one-out residual, with the basis and lambda held fixed.
-#'   Rows of leverage 1 have no such residual, and are left out. `NA` for a fit from chunks.
-#' * `gcv`, which is `n * RSS / (n - edf)^2`.
-#' * `reml`, the negative log marginal likelihood at the best sigma, with a flat prior on the
-#'   unpenalised coefficients. It compares only fits with the same unpenalised terms.
-#'
-#' Under a `family`, deviances take the place of squares, and `reml` is Laplace's approximation.
+#' `criteria()` gives the effective degrees of freedom of a fit, and three scores for which lower is
+#' better. `hyperparameters()` lists its smoothing parameters, widths, variances and other settings.
 #'
 #' @param fit (`basisreg`) A fit.
 #' @param ... Must be empty.
-#' @return `criteria()`: named numbers, or a matrix with a column for each of several responses.
+#' @return `criteria()` returns a named vector, or a matrix with a column for each of several
+#'   responses:
+#' * `edf`: the effective degrees of freedom, which are the trace of the hat matrix.
+#' * `loo`: the weighted mean squared leave-one-out residual, with the basis and lambda held fixed.
+#'   Rows of leverage 1 are left out. It is `NA` for a fit in chunks.
+#' * `gcv`: the generalised cross-validation score, `n * RSS / (n - edf)^2`.
+#' * `reml`: the negative log marginal likelihood, at the best sigma and with a flat prior on the
+#'   unpenalised coefficients. It can only compare fits with the same unpenalised terms.
 #'
-#'   `hyperparameters()`: a data frame with a row for each setting: `term`, `parameter`, `input`,
-#'   `value`, and whether it was `chosen` from the data. For the lambdas of several responses,
-#'   `input` names the response. A kernel's name is in `input` too, since `value` is numeric. Random
-#'   effects have an `sd` for each effect and a `cor` for each pair, which is `NA` if an `sd` is 0.
+#' With a `family`, deviances replace squared residuals, and `reml` is Laplace's approximation.
+#'
+#' `hyperparameters()` returns a data frame with a row for each setting. Its columns are `term`,
+#' `parameter`, `input`, `value`, and `chosen`, which says whether the value was chosen from the
+#' data. The column `input` also holds the name of a kernel, or the response to which a lambda
+#' belongs. Random effects have an `sd` for each effect and a `cor` for each pair, which is `NA` if
+#' an `sd` is 0.
 #' @examples
 #' fit <- basisreg(y ~ phi_gauss(x), lecture_data)
 #' criteria(fit)

@@ -1,57 +1,59 @@
 #' Curves, their derivatives and their differences
 #'
-#' Evaluates terms by themselves, with intervals: what a curve looks like, where it rises, and where
-#' the curves of two groups differ.
+#' Evaluates individual terms, with intervals. Use it to see what a curve looks like, where it
+#' rises, and where the curves of two groups differ.
 #'
 #' # Values
-#' Under a `family`, all are on the scale of the link.
-#' Terms are centred as in [summary()] and `predict(type = "terms")`. A term with a numeric `by` is
-#' given as that variable's coefficient, unless `newdata` holds the variable. Where `newdata` lacks
-#' a factor `by`, every level is given. A [phi_signal()] term is given as its weight function or
-#' surface, along the positions `at`.
+#' Terms are centred as in [summary.basisreg()], and are on the scale of the link. A term with a
+#' numeric `by` is given as the coefficient of that variable, unless `newdata` contains the
+#' variable. If `newdata` lacks a factor `by`, the result covers all its levels. A [phi_signal()]
+#' term is given as its weight function or surface.
 #'
 #' # Derivatives
-#' They are exact, except those of [phi_custom()] and of plain terms, which are differenced. They
-#' are per unit of the variable in the result: per day for dates, per second for times, and in `x`
-#' for `phi_smooth(log(x))`. A [phi_gp()] has as many as its kernel allows: one for `"matern32"`,
-#' and none for `"exponential"`.
+#' Derivatives are exact, except that [phi_custom()] and parametric terms use finite differences.
+#' They are per unit of the variable in the result: per day for dates, per second for date-times,
+#' and per unit of `x` for `phi_smooth(log(x))`. A [phi_gp()] term has only a first derivative with
+#' the `"matern32"` kernel, and none with `"exponential"`. If the process has several scales, the
+#' roughest kernel sets this limit.
 #'
 #' # Differences
-#' A difference includes the plain effect of the factor, and its plain interactions with the term's
-#' own inputs. Other curves by the same factor count at their averages. In any other interaction,
-#' the other variables are at 0, or at their baseline. The difference between a signal's functions
-#' has no plain effect.
+#' The difference between two levels includes the parametric effect of the factor, and its
+#' parametric interactions with the term's inputs. Other curves by the same factor are set to their
+#' averages. In any other interaction, the other variables are set to 0 or to their reference level.
+#' For a [phi_signal()] term, the difference includes no parametric effect.
 #'
 #' # Simultaneous bands
-#' A simultaneous band holds one whole curve, over the rows of the result, with probability `level`.
-#' Its multiple of the standard error comes from a fixed set of draws, so it is always the same, and
-#' R's random numbers are not used.
+#' A simultaneous band contains the whole curve, over the rows of the result, with probability
+#' `level`. It is computed from a fixed set of draws, so it is reproducible and does not use R's
+#' random numbers. It allows for a wider range of smoothing parameters and widths than `std.error`
+#' does, so it is not exactly a constant multiple of the standard error.
 #'
-#' Settings are chosen to suit most of a curve, but this band must hold at its worst place, such as
-#' an end or a peak. So it allows for a wider range of lambdas and widths than `std.error` does, and
-#' is not quite a constant multiple of that. No band holds where the basis cannot follow the curve,
-#' as at a jump, or for the logarithm of an input near zero: transform such an input.
+#' No band is reliable where the basis cannot follow the true curve, as at a jump, or for a
+#' logarithmic curve near zero. In the second case, transform the input.
 #'
 #' @param fit (`basisreg`) A fit.
-#' @param terms (character, numeric or `NULL`) Named as in [predict.basisreg()]. By default the
-#'   curves, or if there are none, all terms.
-#' @param newdata (data frame, list or `NULL`) The terms' inputs. `NULL` gives each term an even
-#'   grid over its training range; or its training rows, if it has more than two numeric inputs.
-#' @param deriv (whole number) 0, 1 or 2.
-#' @param level (number) The coverage.
-#' @param simultaneous (flag) Cover the whole curve, not each point by itself?
-#' @param difference (vector or `NULL`) Two levels of the terms' `by`: the first's curve less the
-#'   second's.
+#' @param terms (character, numeric or `NULL`) The terms, named as in [predict.basisreg()]. The
+#'   default is the curves, or all terms if there are no curves.
+#' @param newdata (data frame, list or `NULL`) Values of the terms' inputs. `NULL` gives an even
+#'   grid over the training range, or the training rows for a term with more than two numeric
+#'   inputs.
+#' @param deriv (whole number) The order of the derivative: 0, 1 or 2.
+#' @param level (number) The coverage of the intervals.
+#' @param simultaneous (flag) Whether to give a simultaneous band instead of pointwise intervals.
+#' @param difference (vector or `NULL`) Two levels of the factor `by`. The result is the curve of
+#'   the first minus the curve of the second.
 #' @param ... Must be empty.
-#' @param along (string or `NULL`) The variable to differentiate in, where a term has several.
-#' @param reference (value, named list or `NULL`) Measure each curve from its value at this input.
-#'   For a term of several inputs, name those that are to move. Each name must be an input of one
-#'   of the terms.
-#' @param exponentiate (flag) Give the exponentials of the estimates and limits, as for odds ratios
-#'   or hazard ratios? `std.error` stays on the scale of the link.
-#' @return A data frame, which has an [autoplot()][autoplot.basisreg_effects] method: `term`, the
-#'   inputs, `estimate`, `std.error`, `conf.low` and `conf.high`. A term's rows have `NA` for the
-#'   inputs of the others. Several responses are stacked, and named in a column `response`.
+#' @param along (string or `NULL`) For a term with several inputs, the variable with respect to
+#'   which it is differentiated.
+#' @param reference (value, named list or `NULL`) A value of the input from which each curve is
+#'   measured. For a term with several inputs, give a list that names the inputs to be set to
+#'   reference values.
+#' @param exponentiate (flag) Whether to exponentiate the estimates and limits, to get odds ratios
+#'   or hazard ratios. `std.error` stays on the scale of the link.
+#' @return A data frame with an [autoplot()][autoplot.basisreg_effects] method. Its columns are
+#'   `term`, the inputs, `estimate`, `std.error`, `conf.low` and `conf.high`. The rows of one term
+#'   have `NA` for the inputs of other terms. Several responses are stacked, with a column
+#'   `response`.
 #' @examples
 #' fit <- basisreg(uptake ~ Type + phi_smooth(conc, by = Type), CO2)
 #' term_effects(fit, newdata = data.frame(conc = c(200, 600)), deriv = 1)

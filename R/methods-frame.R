@@ -1,16 +1,17 @@
-#' The variables of a fit
+#' The variables and terms of a fit
 #'
-#' A fit holds its training rows, so these work wherever the fit was made, and after the data have
-#' changed or gone.
+#' A fit contains its training rows, so these methods work even if the original data have changed or
+#' been removed.
 #'
-#' `labels()` gives the names that tables and the arguments `terms` and `exclude` use, the plain
-#' terms first. `terms()` has them in the same order, as they were written. In a model frame made
-#' from it, a `phi_*()` term stands for its inputs.
+#' `labels()` gives the names of the terms, the parametric terms first. Tables and the arguments
+#' `terms` and `exclude` use these names. `terms()` gives the terms in the same order, as they were
+#' written.
 #'
 #' @param formula,object,x (`basisreg`) A fit.
 #' @param ... Must be empty.
-#' @return As for `lm`. In `model.frame()`, a `phi_*()` term is represented by its inputs and its
-#'   `by`, and the variables of `sigma` are there too.
+#' @return The same kinds of object as the methods for `lm` return. In a model frame, a `phi_*()`
+#'   term is represented by its inputs and its `by`. `model.frame()` also includes the variables of
+#'   `sigma`.
 #' @examples
 #' head(model.frame(basisreg(log(mpg) ~ phi_gauss(wt) + factor(am), mtcars)))
 #' @export

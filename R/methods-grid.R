@@ -1,17 +1,20 @@
 #' Score a grid of widths and lambdas
 #'
-#' Fits each pair, with one factorisation per width, and gives the scores of [criteria()].
+#' Fits the model at each combination of width and smoothing parameter, and returns the scores of
+#' [criteria()].
 #'
 #' @inheritParams basisreg
-#' @param formula (formula) With one response and one `phi_*()` term.
-#' @param width (numeric or `NULL`) The widths, each used for all inputs; or, for a term that has
-#'   no width, values of the setting that it tunes, such as the degree. `NULL` gives the term's own
-#'   value if it has one, else a range that suits the data.
-#' @param lambda (numeric or `NULL`) The penalties. `NULL` gives a range that suits the data.
-#' @param folds (whole number, vector or `NULL`) As for [basisreg()]. Adds the column `kfold`.
+#' @param formula (formula) A model with one response and one `phi_*()` term.
+#' @param width (numeric or `NULL`) The widths, each of which is used for all inputs. For a term
+#'   with no width, give values of its own setting, such as the degree. `NULL` uses the value in the
+#'   term if there is one, and otherwise a range that suits the data.
+#' @param lambda (numeric or `NULL`) The smoothing parameters. `NULL` uses a range that suits the
+#'   data.
+#' @param ... Must be empty.
+#' @param folds (whole number, vector or `NULL`) Folds, as in [basisreg()], for a column `kfold`.
 #' @return A data frame of class `basisreg_grid`, with columns `width`, `lambda`, `edf`, `loo`,
-#'   `gcv`, `reml` and perhaps `kfold`. Scores are `NA` where `lambda` is 0 and there are more basis
-#'   functions than rows.
+#'   `gcv` and `reml`, and `kfold` if `folds` is given. Scores are `NA` if `lambda` is 0 and there
+#'   are more basis functions than rows.
 #' @examples
 #' grid <- score_grid(y ~ phi_gauss(x), lecture_data, width = c(0.1, 0.5), lambda = c(0.01, 1))
 #' grid

@@ -1,15 +1,16 @@
 #' The influence of each row
 #'
-#' These are the formulas for [lm()] or [glm()], with the leverages of [hatvalues()] and the
-#' effective degrees of freedom. The basis and lambda are held fixed. Residuals are `"normalized"`
-#' ones, so they allow for weights, a `sigma` formula and serial correlation.
+#' Standardised residuals, studentised residuals and Cook's distances. They use the formulas for
+#' [lm()] or [glm()], with the leverages from [hatvalues()] and the effective degrees of freedom,
+#' and with the basis and lambda held fixed. They are based on `"normalized"` residuals, so they
+#' allow for weights, a `sigma` formula and serial correlation.
 #'
 #' @param model (`basisreg`) A fit.
-#' @param type (string) `"predictive"` gives weighted leave-one-out residuals. Under a `family`, the
-#'   default is `"deviance"`, and `"pearson"` is the other choice of [glm()].
+#' @param type (string) `"predictive"` gives weighted leave-one-out residuals. With a `family`, the
+#'   choices are `"deviance"`, the default, and `"pearson"`.
 #' @param ... Must be empty.
-#' @return A number for each training row, as from [residuals()]. A row of weight zero keeps its
-#'   place, with a 0.
+#' @return A number for each training row, in the same form as from [residuals()]. A row of weight
+#'   zero has the value 0.
 #' @examples
 #' fit <- basisreg(dist ~ phi_smooth(speed), cars)
 #' head(sort(cooks.distance(fit), decreasing = TRUE))

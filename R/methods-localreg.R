@@ -1,8 +1,10 @@
 #' Results of a local smoother
 #'
+#' Predictions, fitted values and residuals of a fit from [localreg()].
+#'
 #' @inheritParams predict.basisreg
-#' @param object,x (`localreg`) A fit from [localreg()].
-#' @return As the methods for `lm`.
+#' @param object,x (`localreg`) A fit.
+#' @return The same kinds of object as the methods for `lm` return.
 #' @examples
 #' predict(localreg(dist ~ speed, cars, "knn"), data.frame(speed = 12), se.fit = TRUE)
 #' @export

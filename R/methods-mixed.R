@@ -12,23 +12,24 @@ nlme::VarCorr
 
 #' Fixed effects, random effects and variances
 #'
-#' These have the shapes that they have in lme4. `tidy(effects = )` gives the same numbers in one
-#' table, with intervals, and `autoplot(fit, "coefficients")` draws the random effects.
-#' [basisreg-mixed] describes the methods behind them.
+#' These functions return results in the same form as lme4 does. `tidy(effects = )` gives the same
+#' numbers in one table with intervals, and `autoplot(fit, "coefficients")` draws the random
+#' effects. [basisreg-mixed] describes the methods.
 #'
 #' @param object,x (`basisreg`) A fit.
-#' @param condVar (flag) Attach the covariance of each level's effects, as `postVar`?
-#' @param sigma Not used. It is there because nlme's generic has it.
+#' @param condVar (flag) Whether to attach the covariance of each level's effects, as `postVar`.
+#' @param sigma (number) Not used. It is an argument of nlme's generic.
 #' @param ... Must be empty.
-#' @return Several responses give a list of these, or for `fixef()` a matrix.
-#'
-#' * `fixef()`: the plain effects, as [summary()] shows them.
-#' * `ranef()`: a data frame for each group, with a row for each level and a column for each effect.
-#'   `as.data.frame()` stacks them, with standard errors in `condsd`. Unlike those of lme4, these
-#'   include the uncertainty of the fixed effects.
-#' * `VarCorr()`: the covariance matrix of each [phi_random()] term, with attributes `stddev` and
-#'   `correlation`. The list has the noise's standard deviation as `sc`. It prints as a table, and
+#' @return
+#' * `fixef()` returns the parametric effects, as [summary()] shows them.
+#' * `ranef()` returns a data frame for each grouping factor, with a row for each level and a column
+#'   for each effect. `as.data.frame()` stacks them, with standard errors in `condsd`. Unlike those
+#'   of lme4, these standard errors include the uncertainty of the fixed effects.
+#' * `VarCorr()` returns the covariance matrix of each random term, with attributes `stddev` and
+#'   `correlation`. The residual standard deviation is the attribute `sc` of the list.
 #'   `as.data.frame()` gives a row for each variance and correlation.
+#'
+#' Several responses give a list of these results, or a matrix for `fixef()`.
 #' @examples
 #' fit <- basisreg(weight ~ Time + Diet + (Time | Chick), ChickWeight)
 #' fixef(fit)

@@ -1,51 +1,72 @@
-#' Results of a fit
+#' Coefficients, residuals and other results of a fit
 #'
-#' These work as for [lm()], and equal its results at `lambda = 0`. With several responses, results
-#' have a column or an element for each. A fit from [basisreg_chunks()] has no results per row.
+#' These methods work as they do for [lm()] or [glm()], and give the same results if the model has
+#' no penalty. With several responses, a result has a column or an element for each. A fit from
+#' [basisreg_chunks()] has no results for individual rows.
 #'
-#' * `sigma()` is `sqrt(RSS / (n - edf))`, where edf is the trace of the hat matrix; `type = "ml"`
-#'   gives `sqrt(RSS / n)`. Under a noise model it is the geometric mean of the noise scale.
-#' * `vcov()` is the posterior covariance \eqn{\sigma^2 (\Phi' W \Phi + \Lambda)^{-1}}, widened for
-#'   the choice of each curve's settings as [basisreg()] describes.
-#' * `confint()` gives the plain effects as [summary()] does, with the curves centred. `coef()` and
-#'   `vcov()` give the lecture's coefficients, which go with `model.matrix()`. `centered` switches
-#'   each of them. The curves' own coefficients are the same either way.
-#' * `residuals(type = "loo")` leaves out each row in turn, with the basis and lambda held fixed.
-#'   It is `NA` for a row of leverage 1. `"pearson"` residuals are scaled by the root of the weight
-#'   and, under a `sigma` formula, to the noise scale `sigma()`. `"normalized"` residuals are
-#'   those over `sigma()`, with any serial correlation taken out, as in nlme.
-#' * `df.residual()` is n - edf. `logLik()` counts as its degrees of freedom edf, the parameters
-#'   of the noise, and the search, and [AIC()] and [BIC()] follow it. A chosen lambda and width
-#'   count by how much they widen the intervals, as in Wood, Pya and Saefken (2016, *JASA* 111,
-#'   1548-1563). Each other chosen number counts as one. Random effects are integrated out, and
-#'   count by their variances: see [basisreg-mixed].
-#' * `residuals(type = "quantile")` are standard normal under the model, after Dunn and Smyth (1996,
-#'   *JCGS* 5, 236-244). Discrete responses are spread by a fixed sequence, not by random numbers.
-#' * `update()` finds the formula's objects where the formula did. A fit holds no environment, but
-#'   copies of those that were local to a function, up to 100 kB plus 100 bytes for each row.
-#' * An exact or sparse [phi_gp()] term has no coefficients, and no columns in `model.matrix()`.
+#' # Coefficients
+#' `coef()` gives the coefficients of the columns of `model.matrix()`. `vcov()` gives their
+#' posterior covariance \eqn{\sigma^2 (\Phi' W \Phi + \Lambda)^{-1}}, enlarged for the uncertainty
+#' of chosen settings as [basisreg-smoothing] describes. A [phi_gp()] term has no coefficients if it
+#' is exact, or if it is sparse and not represented by latent values.
 #'
-#' Under a `family` they work as for [glm()]: residuals are deviance residuals by default, and the
-#' dispersion takes the place of \eqn{\sigma^2}. Before R 4.3, `sigma()` is the root mean deviance,
-#' as that of `glm()` is. `"loo"` residuals take one step of Newton's method. `confint()` profiles
-#' the likelihood if there is no `phi_*()` term, except under `"tweedie"`, `"beta"` or separation,
-#' or where a family's deviance does not go with its variance. `confint.default()` gives Wald's
-#' limits.
+#' `confint()` reports the parametric effects with all curves centred, as [summary.basisreg()] does,
+#' but by default `coef()` and `vcov()` do not. The argument `centered` changes this in all three.
+#' It does not affect the coefficients of the curves themselves.
+#'
+#' With a `family` and no `phi_*()` term, `confint()` gives profile likelihood intervals. It gives
+#' Wald intervals for `"tweedie"`, `"beta"` and the models of [basisreg-responses], under
+#' separation, and if the family's deviance does not match its variance function.
+#' `confint.default()` always gives Wald intervals.
+#'
+#' # Residuals
+#' The default type is `"response"`, or `"deviance"` with a `family`. The types that differ from
+#' those of `glm()` are:
+#' * `"pearson"` residuals are multiplied by the square root of the weight. With a `sigma` formula,
+#'   they are also rescaled to the common scale `sigma()`.
+#' * `"normalized"` residuals are Pearson residuals divided by `sigma()`, with any serial
+#'   correlation removed, as in nlme.
+#' * `"loo"` residuals leave out each row in turn, with the basis and lambda held fixed. They are
+#'   `NA` for a row of leverage 1. With a `family`, they use one step of Newton's method.
+#' * `"quantile"` residuals are standard normal if the model is right (Dunn and Smyth, 1996). For a
+#'   discrete response, they use a fixed sequence in place of random numbers.
+#' * `"martingale"` residuals are for Cox models, where they are the default.
+#'
+#' # Degrees of freedom, sigma and the likelihood
+#' The effective degrees of freedom, edf, are the trace of the hat matrix. `df.residual()` is
+#' `n - edf`, and `sigma()` is `sqrt(RSS / (n - edf))`, or `sqrt(RSS / n)` with `type = "ml"`. With
+#' a noise model, `sigma()` is the geometric mean of the noise scale. With a `family`, it follows
+#' `glm()`, and so is the root mean deviance before R 4.3.
+#'
+#' The degrees of freedom of `logLik()`, and so of [AIC()] and [BIC()], count the edf, the
+#' parameters of the noise and the chosen settings. A chosen lambda or width counts by how much it
+#' widens the intervals (Wood, Pya and Saefken, 2016), and any other chosen setting counts as one.
+#' Random effects are integrated out: see [basisreg-mixed].
+#'
+#' # Updating a fit
+#' `update()` looks for variables where the original formula found them. If the model was fitted
+#' inside a function, it uses the fit's copies of the local objects, which are kept up to a size of
+#' 100 kB plus 100 bytes for each row.
 #'
 #' @param object,model,x (`basisreg`) A fit.
-#' @param type (string) Which kind; see above.
-#' @param newdata (data frame, list or `NULL`) Other rows, with their response. Each is taken by
-#'   itself, with a weight of 1. The quantile residual of a row in a new level of a random term
-#'   allows for that level's unknown effect.
-#' @param parm (character or integer) Which coefficients. All by default.
-#' @param level (number) The coverage.
-#' @param complete (flag) Keep the `NA` entries of collinear columns?
-#' @param centered (flag) With every penalised curve centred?
-#' @param REML (flag) Give the marginal likelihood instead?
+#' @param type (string) The type of residual, of estimate of sigma, or of weight.
+#' @param newdata (data frame, list or `NULL`) New rows, including the response. Each row is treated
+#'   separately, with a weight of 1. The quantile residual of a row in a new group allows for the
+#'   unknown effect of that group.
+#' @param parm (character or integer) The coefficients to report. The default is all of them.
+#' @param level (number) The coverage of the intervals.
+#' @param complete (flag) Whether to keep the `NA` entries of collinear columns.
+#' @param centered (flag) Whether to report the parametric effects with all curves centred.
+#' @param REML (flag) Whether to give the log marginal likelihood instead.
 #' @param formula. (formula) Changes to the formula, as in [update()].
-#' @param evaluate (flag) Fit, or only return the call?
-#' @param ... Empty, except in `update()`, where they are the arguments to change.
-#' @return As the methods for `lm`.
+#' @param evaluate (flag) Whether to fit the model, or only return the call.
+#' @param ... For `update()`, the arguments to change. Otherwise it must be empty.
+#' @return The same kinds of object as the methods for `lm` return.
+#' @references Dunn, P. K. and Smyth, G. K. (1996). Randomized quantile residuals. *Journal of
+#'   Computational and Graphical Statistics* 5, 236-244.
+#'
+#'   Wood, S. N., Pya, N. and Saefken, B. (2016). Smoothing parameter and model selection for
+#'   general smooth models. *Journal of the American Statistical Association* 111, 1548-1563.
 #' @examples
 #' fit <- basisreg(dist ~ phi_gauss(speed), cars)
 #' sigma(fit)

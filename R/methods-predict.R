@@ -1,73 +1,75 @@
 #' Predictions, standard errors and intervals
 #'
-#' Results have the shapes of [predict.lm()]. A row with a missing value gives `NA`. Every variable
-#' must be in `newdata`, with the type that it had in training; durations are converted. An input
-#' that is over 100 times its training range away gets a warning, or for a surface over 10 times.
+#' Predicts from a fit, with results in the same form as those of [predict.lm()]. Each variable in
+#' `newdata` must have the type that it had in the training data, and a row with a missing value
+#' gives `NA`. There is a warning if the input of a curve lies more than 100 times its training
+#' range from the data, or that of a surface more than 10 times.
 #'
-#' A prediction interval for Student or skewed noise adds the squares of the half-widths for the
-#' noise and for the curve, on each side.
+#' # Intervals
+#' With a `family`, confidence intervals are computed on the scale of the link and then transformed.
+#' Prediction intervals and quantiles come from the family's distribution, averaged over the
+#' posterior of the linear predictor. For a discrete response, their coverage is at least `level`. A
+#' quasi family has no prediction intervals.
 #'
-#' Under a `family`, confidence intervals are made on the scale of the link. Prediction intervals
-#' and quantiles are those of the family's distribution, averaged over the posterior of the linear
-#' predictor. For a discrete response they cover at least their level. A quasi family has none.
+#' With Student or skewed noise, each side of a prediction interval combines the half-widths for the
+#' noise and for the curve as the root of their sum of squares.
 #'
-#' # Forecasts
-#' With `correlation`, a prediction is the mean curve. `carry_over = TRUE` adds what the training
-#' rows at neighbouring times tell of the series: beyond its ends, and inside its gaps. That fades
-#' with the lag, and a group that was not in the training data gets none. `newdata` then needs the
-#' time and any group. Under `correlation = ~ 1` its rows follow the last of their group, in order.
-#' Any response in `newdata` is not used.
+#' Confidence intervals for quantiles allow for the errors in the mean, `sigma`, `skew` and `zero`
+#' as if these were independent, and treat other shape parameters as known.
 #'
-#' Under Gaussian noise the result is the mean of a new observation, given all the training ones.
-#' At a training row that is the observation itself. Prediction intervals have only the part of the
-#' noise that those leave unknown. For a hidden series it is the predictor with the series' value,
-#' so at a training row it is the fitted value. Standard errors and all intervals include the
-#' uncertainty of that value, and `marginal = TRUE` averages over it. `rho` is held at its estimate.
+#' # Random effects
+#' `exclude` and `re.form = NA` set random effects to 0, which gives the prediction for a typical
+#' group. `marginal = TRUE` averages the response over the excluded random effects instead, or over
+#' all of them if none is excluded. The two differ only with a `family`. A level that was not in the
+#' training data always gets the average. Prediction intervals and quantiles include the variance of
+#' excluded and new effects, so they need the inputs of any random slopes.
 #'
 #' @param object (`basisreg`) A fit.
-#' @param newdata (data frame, list or `NULL`) The rows. `NULL` gives the training rows.
-#' @param se.fit (flag) Return standard errors too?
-#' @param interval (string) For the curve, or for a new observation.
-#' @param level (number) The coverage.
+#' @param newdata (data frame, list or `NULL`) The rows to predict. `NULL` gives the training rows.
+#' @param se.fit (flag) Whether to return standard errors.
+#' @param interval (string) `"confidence"` gives an interval for the mean, and `"prediction"` gives
+#'   one for a new observation.
+#' @param level (number) The coverage of the intervals.
 #' @param type (string) What to predict:
-#'   * `"response"`: the mean, or under skewed noise the median. Classes get a column of chances
-#'     each, and a Cox model the hazard ratio to the average training row.
-#'   * `"class"`, `"zero"`, `"survival"`: the likeliest class, the chance of an extra zero, and that
-#'     of no event by each of `times`. See [basisreg-responses].
-#'   * `"link"`: the linear predictor, which is the same unless there is a `family`.
-#'   * `"terms"`: each term's contribution, centred as [summary()] describes. Plain terms are
-#'     centred on the training rows, as in `lm`.
-#'   * `"sigma"`: the noise scale at each row; under a `family`, the standard deviation.
-#'   * `"skew"`: the skewness of skewed noise at each row.
-#'   * `"matrix"`: the columns that, times [coef()], give the mean less any offset. An exact
-#'     [phi_gp()] has none, and is refused.
-#'   * `"quantile"`: quantiles of a new observation, a column for each of `p`. They are the limits
-#'     of prediction intervals. With `interval = "confidence"`, it is a list of `fit`, `lwr` and
-#'     `upr`. Those allow for the errors of the mean and of `sigma`, `skew` and `zero`, as if they
-#'     were independent, and take other shapes as known.
-#' @param terms (character, numeric or `NULL`) For `type = "terms"`, which terms. A term is named by
-#'   its label, by an input that only it uses, or by its position, with the plain terms first.
-#' @param exclude (character, numeric or `NULL`) Terms to leave out, named likewise. Their inputs
-#'   are then not needed.
-#' @param times (numeric or `NULL`) For `type = "survival"`. By default, those of all events.
-#' @param re.form (`NULL` or `NA`) As in lme4, `NA` predicts for the typical group. It leaves out
-#'   every [phi_random()] term, and every curve `by` the group of one.
-#' @param marginal (flag) Average the response over the random terms that are left out, which
-#'   without `exclude` are all of them? Otherwise their effects are 0. The two differ only under a
-#'   `family`. A level that was not in the training data always gets the average. Prediction
-#'   intervals and quantiles always include the variance of both. These need the inputs of any
-#'   random slopes.
+#'   * `"response"`: the mean, or the median under skewed noise. Ordinal and multinomial models give
+#'     the probability of each class. A Cox model gives the hazard ratio relative to the average
+#'     training row.
+#'   * `"link"`: the linear predictor.
+#'   * `"terms"`: the contribution of each term, centred as in [summary.basisreg()]. Parametric
+#'     terms are centred as in `lm()`.
+#'   * `"quantile"`: quantiles of a new observation, with a column for each of `p`.
+#'   * `"sigma"`: the noise scale, or with a `family` the standard deviation of the response.
+#'   * `"skew"`: the skewness parameter of skewed noise.
+#'   * `"class"`, `"zero"` and `"survival"`: the most probable class, the probability of an extra
+#'     zero, and the probability of surviving to each of `times`. See [basisreg-responses].
+#'   * `"matrix"`: the model matrix, whose product with [coef()] is the linear predictor without any
+#'     offset. If a [phi_gp()] term has no coefficients, give it a `rank` to get this matrix.
+#' @param terms (character, numeric or `NULL`) For `type = "terms"`, the terms to return. Name a
+#'   term by its label, by an input that no other term uses, or by its position, counting the
+#'   parametric terms first.
+#' @param exclude (character, numeric or `NULL`) Terms to leave out, named as for `terms`. `newdata`
+#'   does not need their inputs.
+#' @param times (numeric or `NULL`) For `type = "survival"`, the times. The default is all event
+#'   times.
+#' @param re.form (`NULL` or `NA`) As in lme4, `NA` leaves out all random effects, including random
+#'   curves and curves `by` the group of a random effect.
+#' @param marginal (flag) Whether to average the response over random effects.
 #' @param weights (numeric or `NULL`) The weights of the new observations, for prediction intervals
-#'   and quantiles. By default the fit's own on the training rows, and 1 on new rows. For
-#'   `binomial` they are the trials, and the limits are proportions of those.
-#' @param carry_over (flag) Add what neighbouring times tell? It needs a fit with `correlation`.
+#'   and quantiles. The default is 1, or the fit's own weights for the training rows. For a binomial
+#'   family they are the numbers of trials, and the limits are proportions.
+#' @param carry_over (flag) For a fit with serial correlation, whether to use the observations at
+#'   nearby times, as a forecast does. See [basisreg-correlation].
 #' @param ... Must be empty.
-#' @param p (numeric or `NULL`) For `type = "quantile"`, the probabilities. By default the median
-#'   and the limits for `level`.
-#' @return A vector; with `interval`, a matrix with columns `fit`, `lwr` and `upr`; with `se.fit`, a
-#'   list of `fit`, `se.fit`, `df` and `residual.scale`. With random effects or `correlation`, `df`
-#'   has a value for each row; otherwise a `family` has none. Several responses
-#'   give a matrix with a column for each, or a list of the other shapes.
+#' @param p (numeric or `NULL`) For `type = "quantile"`, the probabilities. The default gives the
+#'   median and the limits for `level`.
+#' @return A vector, or with `interval` a matrix with columns `fit`, `lwr` and `upr`. Quantiles with
+#'   confidence intervals are a list of those three.
+#'
+#'   With `se.fit = TRUE`, the result is a list of `fit`, `se.fit`, `df` and `residual.scale`. With
+#'   random effects or `correlation`, `df` has a value for each row. Otherwise it is left out if the
+#'   model has a `family`.
+#'
+#'   Several responses give a matrix with a column for each, or a list with a result for each.
 #' @examples
 #' fit <- basisreg(dist ~ phi_gauss(speed), cars)
 #' predict(fit, data.frame(speed = c(10, 20)), interval = "confidence")

@@ -1,40 +1,44 @@
 #' Print and summarise a fit
 #'
-#' Both say which settings were chosen and which were fixed, and show the unpenalised coefficients.
-#' The summary adds their standard errors, and the tests of [test_terms()]. In R Markdown it becomes
-#' tables.
+#' `print()` shows the unpenalised coefficients, and which settings were chosen or fixed.
+#' `summary()` adds standard errors, measures of fit and the tests of [test_terms()]. In R Markdown,
+#' a summary is printed as tables.
 #'
 #' # Centring
-#' The height of a curve cannot be told from the intercept. So every penalised curve is centred, as
-#' [phi_smooth()] is by its making: it averages to zero over the training rows, and the plain
-#' effects then mean what they do in [lm()]. With a factor `by` that is also a plain term, each
-#' level's curve averages to zero over all the rows, so the factor's effects compare the levels at
-#' the same inputs. With a numeric `by` that is a plain term, that term takes the average
-#' coefficient. [phi_linear()] and [phi_random()] are left as they are.
+#' The height of a curve is confounded with the intercept. Every penalised curve is therefore
+#' reported as averaging to zero over the training rows, so that the parametric effects mean what
+#' they do in [lm()]. [phi_linear()] and [phi_random()] terms are not centred. Use
+#' `coef(fit, centered = TRUE)` to get the coefficients that the summary shows.
 #'
-#' [coef()] keeps the lecture's coefficients, and takes `centered = TRUE` for these.
+#' If a factor `by` is also a parametric term, each level's curve averages to zero over all rows, so
+#' the effects of the factor compare the levels at the same inputs. If a numeric `by` is also a
+#' parametric term, its coefficient is the average of the varying coefficient.
 #'
 #' # Measures of fit
-#' R squared and the root mean squared errors are on the response's scale. They use the rows' own
-#' `weights`, but not those of a noise model, so they compare between noise models. Under a
-#' `family` the measure is the share of the null deviance that is explained, `dev.expl`, and the
-#' summary also has the `deviance`, `null.deviance`, `dispersion` and `aic` of [summary.glm()].
+#' R squared and the root mean squared errors are on the scale of the response. They use the prior
+#' `weights` but not the weights of a noise model, so they can be compared between noise models.
+#' With a `family`, the summary reports the proportion of the null deviance explained.
 #'
-#' A fit whose edf is more than half its rows nearly interpolates, as ridge regression often does
-#' with more inputs than rows. Its residuals are then typically less than half as large as its
-#' errors on new rows, and R squared says little. So the summary leads with the leave-one-out error.
+#' If the effective degrees of freedom exceed half the number of rows, the fit nearly interpolates,
+#' and its residuals greatly understate its errors on new data. The summary then shows the
+#' leave-one-out error first.
 #'
-#' @param object,x (`basisreg`, or its summary) What to show.
-#' @param digits (whole number) Significant digits.
-#' @param centered (flag) Show the plain effects with the curves centred? The tests of terms always
-#'   have them so.
+#' @param object,x (`basisreg`, or its summary) The object to show.
+#' @param digits (whole number) The number of significant digits.
+#' @param centered (flag) Whether to show the parametric effects with the curves centred. The tests
+#'   of terms always use centred curves.
 #' @param ... Must be empty.
-#' @return `summary()`: a list with `coefficients` (all that could be estimated), `terms` (the
-#'   `phi_*()` terms, with their tests), `tests` (of all terms), `settings`, `sigma`, `df`,
-#'   `r.squared`, `adj.r.squared`, `fstatistic`, `errors`, `residuals` and `criteria`; and any
-#'   `notes`, such as that the noise seems serially correlated or that another family would suit the
-#'   response. With random effects or `correlation`, `satterthwaite` holds the degrees of freedom
-#'   of each coefficient. Several responses give a list of these.
+#' @return `summary()` returns a list, or one for each of several responses. It includes:
+#' * `coefficients`: the table of all coefficients that could be estimated.
+#' * `terms` and `tests`: the `phi_*()` terms with their tests, and the tests of all terms.
+#' * `settings` and `criteria`: the settings and scores of the fit.
+#' * `sigma`, `df`, `r.squared`, `adj.r.squared`, `fstatistic` and `residuals`, as in
+#'   [summary.lm()], and `errors`, the root mean squared errors.
+#' * `notes`: any advice, for example that the errors seem to be serially correlated.
+#' * `satterthwaite`: with random effects or `correlation`, the degrees of freedom of each
+#'   coefficient.
+#' * With a `family`, `dev.expl`, and `deviance`, `null.deviance`, `dispersion` and `aic` as in
+#'   [summary.glm()].
 #' @examples
 #' summary(basisreg(mpg ~ phi_gauss(wt) + factor(am), mtcars))
 #' @export

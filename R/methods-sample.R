@@ -1,32 +1,33 @@
-#' Draw curves, or new responses
+#' Draw curves or new responses
 #'
-#' `sample_curves()` draws the noise-free function jointly at all rows, with sigma held at its
-#' estimate. `simulate()` adds noise to the fitted values, as for `lm`, following any noise model or
-#' family. It also draws new random effects, and any hidden series. Both use R's random numbers.
+#' `sample_curves()` draws the regression function, without noise, jointly at all rows. It holds
+#' sigma at its estimate. `simulate()` draws new responses from the fitted model, including new
+#' random effects and any latent series. Both use R's random numbers.
 #'
-#' The rows may be a grid of any size: time and memory grow in proportion to them. Coefficients are
-#' always drawn exactly. So is what a [phi_gp()] has outside its columns, at up to 1,000 distinct
-#' points. Further points are drawn from coarse to fine, each block of 256 given up to 450 earlier
-#' ones around it. With one or two inputs that keeps standard errors to about 1%. With five, those
-#' of single rows can be 10% off.
+#' Time and memory are proportional to the number of rows, so the rows can be a large grid. Draws
+#' are exact, except for a [phi_gp()] term at more than 1,000 distinct points. Its further points
+#' are drawn in blocks of 256, each conditional on up to 450 earlier points nearby. The standard
+#' deviations of the draws are then within about 1% with one or two inputs, but can be 10% off at
+#' single rows with five inputs.
 #'
-#' Under a `family`, [predict()] gives the posterior's mode. The draws are centred on its mean, to
-#' first order, which for counts lies a little lower on the scale of the link. For a sum over the
-#' rows use [predict_total()].
+#' With a `family`, [predict()] gives the posterior mode, whereas the draws are centred on a
+#' first-order approximation to the posterior mean. For counts, this mean is slightly lower on the
+#' scale of the link. For a sum over the rows, use [predict_total()].
 #'
 #' @param fit,object (`basisreg`) A fit.
 #' @param newdata (data frame, list or `NULL`) The rows. `NULL` gives the training rows.
 #' @param n,nsim (whole number) The number of draws.
-#' @param prior (flag) Draw the `phi_*()` terms from their prior, in which each coefficient has
-#'   variance `sigma^2 / lambda`? The unpenalised terms have a flat prior, so they are held at their
+#' @param prior (flag) Whether to draw the `phi_*()` terms from their prior, in which each
+#'   coefficient has variance `sigma^2 / lambda`. Unpenalised terms are then held at their
 #'   estimates.
-#' @param type (string) Under a `family`, draw the mean or the linear predictor?
-#' @inheritParams predict.basisreg
+#' @param type (string) With a `family`, whether to draw the mean or the linear predictor.
+#' @param exclude (character, numeric or `NULL`) Terms to leave out, named as in
+#'   [predict.basisreg()].
 #' @param re.form (`NA` or `NULL`) `NULL` keeps the fitted random effects, as in lme4.
-#' @param seed (whole number or `NULL`) As for [simulate()].
+#' @param seed (whole number or `NULL`) The seed, as in [simulate()].
 #' @param ... Must be empty.
-#' @return `sample_curves()`: a matrix with `n` columns. `simulate()`: a data frame with `nsim`
-#'   columns. Several responses give a list of these.
+#' @return `sample_curves()` returns a matrix with `n` columns, and `simulate()` a data frame with
+#'   `nsim` columns. Several responses give a list of these.
 #' @examples
 #' fit <- basisreg(y ~ phi_gp(x), lecture_data)
 #' grid <- data.frame(x = seq(-0.5, 1.5, by = 0.02))

@@ -1,45 +1,51 @@
 #' Inference in mixed models
 #'
-#' How fits with random effects or `correlation` are tested and compared. `vignette("mixed-models")`
-#' has an analysis, and `vignette("accuracy")` the size of the tests and the coverage of intervals.
-#' The random part of a model is its [phi_random()] terms and random curves, the curves `by` the
-#' group of one, and any hidden series.
+#' This page describes tests, intervals and likelihoods for fits with random effects or
+#' `correlation`. Here the random effects include [phi_random()] terms, random curves, curves `by`
+#' the group of a random effect, and any latent series. `vignette("mixed-models")` has a worked
+#' example, and `vignette("accuracy")` reports error rates.
 #'
 #' # Degrees of freedom
-#' Every test and interval has Satterthwaite's degrees of freedom, from the Hessian of the marginal
-#' likelihood in the variances, `rho` and a family's shapes. For Gaussian noise they are lmerTest's,
-#' and in a balanced design the tests are the exact ones. They serve beside curves and under a
-#' family too. Several coefficients are tested together by the method of Fai and Cornelius.
+#' Tests and intervals use Satterthwaite's degrees of freedom, computed from the Hessian of the
+#' marginal likelihood with respect to the variances, `rho` and any shape parameters. For Gaussian
+#' errors they are those of lmerTest (Kuznetsova and others, 2017), and in a balanced design the
+#' tests are exact. Several coefficients are tested jointly by the method of Fai and Cornelius
+#' (1996). There are three refinements:
 #'
-#' * A variance that is estimated at 0 keeps a third of its uncertainty, where lmerTest takes it as
-#'   known. With four groups, that brings the size of a 5% test from over 7% to under 6%.
-#' * What a level's own rows tell of its effect has the degrees of freedom of the noise.
-#' * The test of a curve has the degrees of freedom of its line. Beside serial noise, its p value is
-#'   averaged with that of the model in which the curve is straight and the correlation stronger, in
-#'   proportion to their marginal likelihoods.
+#' * A variance that is estimated as 0 keeps a third of its uncertainty, whereas lmerTest treats it
+#'   as known. With four groups, this lowers the size of a 5% test from over 7% to under 6%.
+#' * The information about a group's effect that comes from its own rows has the residual degrees of
+#'   freedom.
+#' * The test of a curve uses the degrees of freedom of its linear part. With serial correlation,
+#'   its p value is averaged with that from a model with a straight line and stronger correlation,
+#'   weighted by the marginal likelihoods of the two models.
 #'
-#' # Families
-#' The variances are REML estimates, and so a little above those of `glmer()`. The other
+#' # Non-Gaussian families
+#' The variances are REML estimates, so they are a little larger than those of `glmer()`. The other
 #' coefficients maximise the likelihood with the random effects integrated out, and their standard
-#' errors allow for how they move with the variances. The effects are reported at their modes.
+#' errors allow for their dependence on the variances. Random effects are reported at their
+#' conditional modes.
 #'
-#' With one group and one effect, the integral is found by adaptive quadrature, as by
-#' `glmer(nAGQ = 25)`, with as many nodes as the groups need. Otherwise it is Laplace's
-#' approximation, as in glmmTMB, which understates the variances where groups have a few binary
-#' rows. So it is for a quasi family, for a link that bounds the predictor, and where the likelihood
-#' has no maximum. With `integrate = FALSE` all coefficients are at their joint mode, as in mgcv and
-#' `glmer(nAGQ = 0)`, which is biased where each group tells little.
+#' With one grouping factor and one effect for each group, the integral is computed by adaptive
+#' quadrature, as in `glmer(nAGQ = 25)`, with as many nodes as are needed. Other models use
+#' Laplace's approximation, as glmmTMB does, which underestimates the variances if each group has
+#' only a few binary rows. Laplace's approximation is also used for quasi families, for links that
+#' bound the linear predictor, and if the likelihood has no maximum.
+#'
+#' With `integrate = FALSE`, all coefficients are estimated at their joint mode, as in mgcv and
+#' `glmer(nAGQ = 0)`. These estimates are biased if each group carries little information.
 #'
 #' # Likelihoods
-#' `logLik()` integrates the random part out, and counts its variances, the plain coefficients and
-#' the degrees of freedom of the curves. So `AIC()`, `BIC()` and `lmtest::lrtest()` compare models
-#' whose fixed or random parts differ. It is taken at the REML variances, which puts it a little
-#' below that of a refit by maximum likelihood. `logLik(REML = TRUE)` is that of `lmer()`.
+#' `logLik()` integrates the random effects out. Its degrees of freedom count the variances, the
+#' parametric coefficients and the effective degrees of freedom of the curves. `AIC()`, `BIC()` and
+#' `lmtest::lrtest()` can therefore compare models that differ in their fixed or random effects. The
+#' likelihood is evaluated at the REML variances, so it is a little lower than that of a maximum
+#' likelihood fit. `logLik(REML = TRUE)` equals that of `lmer()`.
 #'
 #' # Intervals for variances
-#' The interval of a standard deviation is Williams's, from the chi-squared distribution of the mean
-#' square that a balanced design of the same precision would have. It may start at 0. That of a
-#' correlation is Wald's on Fisher's scale, and is from -1 to 1 where the estimate is at a bound.
+#' The interval for a standard deviation is that of Williams (1962), for a balanced design of the
+#' same precision. Its lower limit can be 0. The interval for a correlation is a Wald interval on
+#' Fisher's z scale, and runs from -1 to 1 if the estimate is on the boundary.
 #' @references Fai, A. H.-T. and Cornelius, P. L. (1996). Approximate F-tests of multiple degree of
 #'   freedom hypotheses in generalized least squares analyses of unbalanced split-plot experiments.
 #'   *Journal of Statistical Computation and Simulation* 54, 363-378.
@@ -49,7 +55,7 @@
 #'
 #'   Williams, J. S. (1962). A confidence interval for variance components. *Biometrika* 49,
 #'   278-281.
-#' @seealso [basisreg-groups] for the tables, and [predict.basisreg()] for populations.
+#' @seealso [basisreg-groups] for the estimates, and [predict.basisreg()] for population averages.
 #' @examples
 #' fit <- basisreg(yield ~ N + P + K + (1 | block), npk)
 #' tidy(fit, effects = c("fixed", "ran_pars"), conf.int = TRUE)

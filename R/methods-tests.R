@@ -1,50 +1,50 @@
 #' Test each term
 #'
-#' Each term is tested for having no effect, given all the others. [summary()], [anova()] and
-#' [drop1()] show these tests. With no penalty they are the F tests of `drop1(lm(), ~ ., test =
-#' "F")`. `vignette("accuracy")` gives their size and power.
+#' Tests the hypothesis that a term has no effect, given all the other terms. [summary()], [anova()]
+#' and [drop1()] report the same tests. In a model with no penalty, they are the F tests of
+#' `drop1()` for [lm()]. `vignette("accuracy")` reports their size and power.
 #'
-#' # Plain terms
-#' `statistic` is the Wald F ratio of the term's coefficients, with the curves centred as in
-#' [summary()] and the covariance of [vcov()]. So a term of one coefficient has the p value of its t
-#' test. The same goes for a `phi_*()` term with `lambda = 0` and nothing chosen. A variable that is
-#' also in an interaction is tested where the other variables are 0, or at their baseline.
+#' The test of a [phi_smooth()] term includes its linear part, and ignores any `shape`. To test for
+#' a departure from a straight line, add the input as a parametric term too.
+#'
+#' # Parametric terms
+#' `statistic` is the Wald F statistic of the term's coefficients, with the curves centred as in
+#' [summary.basisreg()]. A `phi_*()` term with `lambda = 0` and no chosen setting is tested in the
+#' same way. A variable that is also in an interaction is tested with the other variables at 0 or at
+#' their reference level.
 #'
 #' # Penalised terms
-#' The test of a curve does not use the width, degree or lambda that was chosen for it, since those
-#' were chosen for fitting well. The residuals of the other terms are smoothed by the term's own
-#' kind of basis at a fixed width, with about 1, 2.5, 6 and 13 degrees of freedom for each curve and
-#' input. Each smoother gives a variance-component score test, with a saddlepoint p value, and the
-#' Cauchy rule combines them. The term as it was fitted joins in with a tiny weight, so that strong
-#' detail finer than these can see still counts. Ridge terms and random effects are tested likewise.
-#' A term of over 300 columns has one test, at the lambda that leaves each curve or level under one
-#' degree of freedom beyond its line. For random effects of that many columns, the test compares the
-#' sum of their squares with what noise alone would give, by Satterthwaite's approximation. Where
-#' the levels are balanced, that is their F test. It is made at the fitted variances if the evidence
-#' there is overwhelming.
+#' A test at the chosen smoothing parameter would reject too often, because that parameter was
+#' chosen to fit the same data. Instead, the residuals of the other terms are smoothed with the
+#' term's own kind of basis at four fixed levels of smoothness, with about 1, 2.5, 6 and 13 degrees
+#' of freedom for each curve and input. Each smoother gives a variance component score test, with a
+#' saddlepoint p value (Kuonen, 1999). These p values are combined by the Cauchy rule (Liu and Xie,
+#' 2020). The fitted term is included with a very small weight, so that strong fine detail is also
+#' detected. Ridge terms and random effects are tested in the same way.
 #'
-#' `statistic` is the F ratio of the test that gave the most evidence: the mean square that its
-#' smoother explains, over that of the rest. It is about 1 for a term with no effect. It has no F
-#' distribution, and `edf` is not its degrees of freedom.
+#' A term with more than 300 columns gets a single test, at a lambda that leaves each curve or level
+#' less than one degree of freedom beyond its linear part. For random effects of that size, the test
+#' compares their sum of squares with its null distribution by Satterthwaite's approximation, which
+#' gives the usual F test in a balanced design. The fitted variances are used instead if the
+#' evidence at them is overwhelming.
 #'
-#' The line of a [phi_smooth()] is part of its test. To test for a departure from a line, add the
-#' input as a plain term too. A `shape` is ignored.
+#' For a penalised term, `statistic` is the ratio of explained to residual mean squares for the
+#' smoother that gave the strongest evidence. It is about 1 if the term has no effect. It does not
+#' have an F distribution, and `edf` is not its degrees of freedom.
 #'
-#' # Families
-#' The same tests are made on the last weighted fit. Where the dispersion is known, F ratios have
-#' infinite degrees of freedom below, so the tests are chi-squared ones. They reject too often if
-#' the response is overdispersed, of which the fit warns.
+#' # Assumptions
+#' The other terms keep their fitted settings. Tests of parametric terms and curves allow for the
+#' estimated variances of random effects and for `rho`, as [basisreg-mixed] describes, but treat the
+#' rest of the noise model as known. With Student noise, the tests of curves are conservative.
 #'
-#' # Limits
-#' The other terms keep their fitted settings. The tests of plain terms and curves allow for the
-#' variances of random effects and for `rho`, as [basisreg-mixed] describes. The rest of the noise
-#' model is taken as known. Under Student noise the tests of curves are conservative.
+#' With a `family`, the tests use the final weighted least squares fit. They are chi-squared tests
+#' if the dispersion is known, and then reject too often if the response is overdispersed.
 #'
 #' @param fit (`basisreg`) A fit.
 #' @param ... Must be empty.
-#' @return A data frame with a row for each term, the plain ones first: `term`, its effective
-#'   degrees of freedom `edf`, `statistic` and `p.value`. Several responses are stacked, and named
-#'   in a column `response`.
+#' @return A data frame with a row for each term, the parametric terms first. Its columns are
+#'   `term`, `edf` (the effective degrees of freedom), `statistic` and `p.value`. Several responses
+#'   are stacked, with a column `response`.
 #' @references Kuonen, D. (1999). Saddlepoint approximations for distributions of quadratic forms in
 #'   normal variables. *Biometrika* 86, 929-935.
 #'

@@ -1,42 +1,41 @@
-#' The total of the mean response over some rows
+#' Totals of the mean response
 #'
-#' A weighted sum of the mean response, with its uncertainty: an abundance index from a grid of
-#' cells and their areas, the cases in a population, or with weights of both signs a difference.
-#' Under a log link a sum of [predict()]'s values is too low wherever the fit is uncertain, as
-#' between the stations of a survey. The total averages over that uncertainty.
+#' Estimates a weighted sum of the mean response over some rows, with its uncertainty. Examples are
+#' an abundance index over a grid of cells, the number of cases in a population, and a contrast,
+#' whose weights have both signs. With a log link, simply adding the values of [predict()] gives too
+#' low a total wherever the fit is uncertain. This function averages over that uncertainty.
 #'
 #' # Method
-#' The total is found for 500 joint draws from the posterior, as by [sample_curves()], and for their
-#' mirror images. The draws are fixed, so each call gives the same result and leaves R's random
-#' numbers alone. They are uncorrelated and of unit variance in their first 480 directions. So
-#' under Gaussian noise the estimate is the sum of the predictions, and with up to so many
-#' coefficients and points its standard error is exact. With more, that is right to about 3%.
+#' The total is computed for 500 joint draws from the posterior and their mirror images. The draws
+#' are fixed, so the result is reproducible and does not use R's random numbers. With Gaussian
+#' errors, the estimate equals the sum of the predictions. Its standard error is then exact for up
+#' to 480 coefficients and points, and within about 3% for more.
 #'
-#' The limits are quantiles of the draws, corrected by the sampling error that their linear part
-#' shows, and widened for the degrees of freedom of the rows' own intervals. They are for the mean
-#' response, and leave out the noise of new observations.
+#' The limits are quantiles of the draws, corrected for simulation error and widened for the degrees
+#' of freedom of the fit. They describe the mean response, and do not include the noise of new
+#' observations.
 #'
-#' A level that was not in the training data has an unknown effect, which its rows share. A hidden
-#' series is averaged over. Under skewed noise the total is of the mean, not of the median.
+#' Rows in the same new group share one unknown random effect. A latent series is averaged over.
+#' With skewed noise, the function adds up means rather than medians.
 #'
-#' # Beyond the data
-#' The variance of a spline grows without bound away from its data. Under a log link, one cell in a
-#' corner of a grid can then have a mean beyond any that was ever seen, and decide the total. So a
-#' row's standard error on that scale counts as at most 2, a factor of 50 to either side, besides
-#' that of any new level. If such rows hold over a tenth of a total there is a warning, since the
-#' data do not determine it. Leave them out, or use [phi_gp()], whose variance is bounded.
-#' Under an inverse link the same holds of a standard error above a third of the predictor.
+#' # Rows far from the data
+#' The variance of a spline grows without bound away from the data. With a log link, one remote row
+#' could therefore dominate the total. To prevent this, the standard error of each row's linear
+#' predictor is capped at 2, not counting the effect of a new group. With an inverse link, the cap
+#' is a third of the linear predictor. If capped rows make up more than a tenth of a total, a
+#' warning says that the data do not determine it. Leave such rows out, or use [phi_gp()], whose
+#' variance is bounded.
 #'
-#' @param fit (`basisreg`) A fit, of any family but Cox's.
+#' @param fit (`basisreg`) A fit of any model except a Cox model.
 #' @param newdata (data frame, list or `NULL`) The rows. `NULL` gives the training rows.
-#' @param weights (numeric) One number, or one per row. Evaluated in `newdata`.
-#' @param by (vector, list, character or one-sided formula) What divides the rows into groups, each
-#'   with its own total: one or more variables, or the names of columns. Evaluated in `newdata`.
-#' @param level (number) The coverage.
-#' @return A data frame with a row for each group, in sorted order: the variables of `by`,
-#'   `estimate` (the posterior mean), `std.error`, `conf.low` and `conf.high`. A response of classes
-#'   has a row for each `class` too. A group is `NA` if one of its rows has a missing value and a
-#'   weight other than 0. Several responses give a list of these.
+#' @param weights (numeric) One number, or one for each row, evaluated in `newdata`.
+#' @param by (vector, list, character or one-sided formula) Variables or column names that divide
+#'   the rows into groups, each with its own total. They are evaluated in `newdata`.
+#' @param level (number) The coverage of the intervals.
+#' @return A data frame with a row for each group, in sorted order, and for each `class` of a
+#'   categorical response. Its columns are the variables of `by`, `estimate` (the posterior mean),
+#'   `std.error`, `conf.low` and `conf.high`. A total is `NA` if a row with a nonzero weight has a
+#'   missing value. Several responses give a list of data frames.
 #' @examples
 #' fit <- basisreg(stations ~ phi_smooth(mag), quakes, family = "negbin")
 #' events <- data.frame(mag = c(4.2, 4.6, 5, 5.4), count = c(40, 25, 10, 3))

@@ -1,12 +1,13 @@
 #' Sines and cosines of a known period
 #'
-#' The columns are `sin(2 * pi * k * x / period)` and `cos(2 * pi * k * x / period)` for
-#' `k` from 1 to `harmonics`.
+#' The columns are `sin(2 * pi * k * x / period)` and `cos(2 * pi * k * x / period)` for `k` from 1
+#' to `harmonics`.
 #'
 #' @inheritParams phi_gauss
 #' @param x (numeric, date or time vector) The input.
-#' @param period (number or `difftime`) In the input's own units: 365.25 for a year of dates.
-#' @param harmonics (whole number or `NULL`) `NULL` chooses it, up to 64.
+#' @param period (number or `difftime`) The length of the cycle, in the units of the input, such as
+#'   365.25 for a year of dates. It must be given.
+#' @param harmonics (whole number or `NULL`) The number of harmonics. `NULL` chooses up to 64.
 #' @param ... Must be empty.
 #' @inherit phi_gauss return
 #' @family terms

@@ -1,8 +1,9 @@
-#' A Gaussian process: infinitely many basis functions
+#' Gaussian processes
 #'
-#' The term has prior covariance `sigma^2 * k(r) / lambda`, where `r` is the distance between two
-#' rows, with each input measured in its own width, and `k(0) = 1`. [phi_gauss()] with width `s`
-#' approaches `phi_gp()` with width `sqrt(2) * s`. Intervals widen away from the data.
+#' A Gaussian process with prior covariance `sigma^2 * k(r) / lambda`. Here `r` is the distance
+#' between two rows, with each input measured in units of its own width (its length scale). Use it
+#' for spatial fields with fine detail, or for many inputs that interact. `vignette("maps")` and
+#' `vignette("many-inputs")` have examples.
 #'
 #' | `kernel` | `k(r)` |
 #' |---|---|
@@ -11,67 +12,68 @@
 #' | `"matern32"` | `(1 + sqrt(3) r) exp(-sqrt(3) r)` |
 #' | `"exponential"` | `exp(-r)` |
 #'
-#' Widths are chosen by the marginal likelihood. Another criterion in `select` then chooses lambda
-#' and the kernel, and moves the widths of a process of one input or two.
+#' Widths are chosen by marginal likelihood. If `select` names another criterion, that criterion
+#' then chooses lambda and the kernel, and adjusts the widths if there are one or two inputs.
 #'
-#' # Exact, low-rank or sparse
-#' Up to 4,000 rows the fit is exact. Past that, a first fit on some of the sites shows whether
-#' 1,000 functions hold all that the data can tell of the process. If so the fit has low rank, and
-#' if not it is sparse. Under a family, or beside more than 300 random effects, a `"matern32"` or
-#' `"exponential"` process that has a setting to choose is sparse past 300 rows.
-#' `print()` says which.
+#' The levels of a factor `by` get independent processes with the same widths and lambda. If a
+#' factor is an input instead, each level's indicator has its own width, so the data decide how
+#' alike the levels are. If you give `width`, one value can serve for the whole factor. A level that
+#' was not in the training data is an error.
 #'
-#' For a low rank, pivoted Cholesky turns the kernel into a finite basis, and standard errors
-#' include the prior variance that this dropped. The widths are chosen on 2,000 rows spread through
-#' the data, and lambda on all rows.
+#' # Exact, low-rank and sparse fits
+#' By default, the fit is exact for up to 4,000 rows. With more rows, it uses a low-rank
+#' approximation if a pilot fit shows that 1,000 basis functions are enough, and a sparse
+#' approximation otherwise. With a `family` or more than 300 random effects, a `"matern32"` or
+#' `"exponential"` process with a setting to choose is sparse from 300 rows on. `print()` shows
+#' which method was used.
 #'
-#' A sparse fit keeps the fine scale. It rests on Vecchia's approximation, in which each site is
-#' conditioned on its nearest earlier ones, and it takes one of two forms.
+#' The **low-rank** method builds a finite basis by a pivoted Cholesky factorisation. Its standard
+#' errors include the prior variance that the basis leaves out. The widths are chosen on 2,000 rows,
+#' and lambda on all rows.
 #'
-#' * **With Gaussian noise** the rows are conditioned, each on 20 to 100 others, in time linear in
-#'   their number. A prediction is kriged from the sites around it, and from ever sparser ones
-#'   farther out, some hundreds in all. Its intervals take the settings of the process as known. The
-#'   term has no coefficients.
-#' * **Under a family, with `by`, or beside** more than 300 columns or another process that has no
-#'   `rank`, the process is a hidden value at each site, conditioned on 8 to 20 others: the
-#'   smoother the kernel, the more. These values are the term's coefficients, and a prediction is
-#'   kriged from the nearest 20. Random effects and factors beside it stay sparse. It has one scale
-#'   and no angle, and its time grows somewhat faster than the sites. Its predictions are typically
-#'   within a tenth of a standard error of the exact ones, or a quarter with the Gaussian kernel.
+#' The **sparse** method is Vecchia's (1988) approximation, which conditions each distinct location
+#' on its nearest earlier ones. It keeps fine detail, and has two forms:
 #'
-#' The levels of a factor `by` are independent processes with the same widths and lambda.
-#' [term_effects()] gives two derivatives of a `"gaussian"` or `"matern52"` process, and one of a
-#' `"matern32"` process, in every form. A further scale may be too rough to have them.
+#' * With Gaussian errors, each observation is conditioned on 20 to 100 others, and the time is
+#'   linear in the number of rows. The term has no coefficients. Predictions are kriged from a few
+#'   hundred locations, and their intervals treat the settings of the process as known.
+#' * With a `family`, with `by`, or in a model with more than 300 other columns or a second process
+#'   that has no `rank`, the process has a latent value at each location, conditioned on 8 to 20
+#'   others. These values are the term's coefficients, and predictions are kriged from the
+#'   nearest 20. They are typically within a tenth of a standard error of the exact predictions, or
+#'   a quarter with the Gaussian kernel. The time grows somewhat faster than the number of
+#'   locations.
 #'
-#' A sparse process has one to three inputs. It needs one response, `select = "reml"`, and no
-#' `correlation`, `shape` or adaptive curve, and it cannot stand in the formula for `sigma`. Where
-#' it cannot serve, the default past 4,000 rows is a low rank. So it is in a Cox model, beside more
-#' than 2,500 groups whose rows are scattered over the map, and under Student or skewed noise, where
-#' a field that is asked for has one scale and can take minutes. With `sigma` and Gaussian noise, a
-#' field takes about seven times as long as without.
+#' If `width` is not given, the first form can add an `angle`, which rotates the axes by that many
+#' degrees from the first input towards the second. If lambda is not given either, it can add up to
+#' two further processes at other scales, each with its own `width`, `kernel` and `lambda`. These
+#' additions are chosen by BIC on about 6,000 locations at most, and [hyperparameters()] lists them.
+#' No scale is wider than twice the range of the data along every input.
 #'
-#' # An angle and further scales
-#' With `width` open, the first form adds what the Bayesian information criterion supports, and
-#' [hyperparameters()] lists it. An `angle` turns the axes of the first two widths, by so many
-#' degrees from the first input towards the second. A second and a third scale are independent
-#' processes that are added to the first. Each has its own `width`, `kernel` and `lambda`, with the
-#' angle and the proportions of the first. They are chosen on at most about 6,000 sites, and only if
-#' lambda is open. No scale is wider than twice the data along every input.
+#' # Limits
+#' A sparse process needs one to three inputs, one response and `select = "reml"`. It cannot be
+#' combined with `correlation`, a `shape` or an adaptive curve, or be part of the `sigma` formula.
+#' In those cases the default above 4,000 rows is the low-rank method.
 #'
-#' # Factors
-#' A factor or text gives an indicator for each level, and each indicator counts as an input with a
-#' width of its own. So the data decide how alike the levels' curves are, where `by` would make them
-#' independent. A given `width` may have one value for the whole factor. A level that the training
-#' rows lack is an error.
+#' The low-rank method is also the default where the sparse one would be slow: in a Cox model, with
+#' Student or skewed noise, and with more than 2,500 groups whose rows are scattered in space. A
+#' `sigma` formula makes a sparse Gaussian fit about seven times slower. With a latent series, or
+#' with both a `family` and `sigma`, the rank is at most 1,000 unless you give another.
 #'
 #' @inheritParams phi_gauss
 #' @param ... (vectors, factors or matrices) The inputs. `.` stands for every column of the data
-#'   that the call does not use elsewhere. A factor or text gives one indicator per level.
-#' @param kernel (character) One or more names from the table. The criterion picks among several.
-#' @param rank (whole number or `NULL`) Asks for a low rank, of at most so many functions. `Inf`, or
-#'   any rank of at least the number of rows, asks for the exact fit.
-#' @param method (string) `"auto"`, or one of `"exact"`, `"lowrank"` and `"sparse"` to force it.
+#'   that the call does not use elsewhere. A factor or text gives an indicator for each level.
+#' @param kernel (character) One or more kernels from the table. If there are several, the criterion
+#'   chooses one.
+#' @param rank (whole number or `NULL`) The largest number of basis functions in a low-rank fit.
+#'   `Inf`, or any rank of at least the number of rows, gives the exact fit.
+#' @param method (string) `"auto"`, or `"exact"`, `"lowrank"` or `"sparse"` to force that method.
 #' @inherit phi_gauss return
+#' @references Rasmussen, C. E. and Williams, C. K. I. (2006). *Gaussian Processes for Machine
+#'   Learning*. MIT Press.
+#'
+#'   Vecchia, A. V. (1988). Estimation and model identification for continuous spatial processes.
+#'   *Journal of the Royal Statistical Society B* 50, 297-312.
 #' @family terms
 #' @examples
 #' basisreg(y ~ phi_gp(x), lecture_data)

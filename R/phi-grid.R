@@ -1,40 +1,42 @@
 #' Gaussian and sigmoidal basis functions
 #'
-#' `phi_gauss()` gives `exp(-(x - mu)^2 / (2 * width^2))` and `phi_sigmoid()` gives
-#' `plogis((x - mu) / width)`, with centres `mu = seq(lo - 2 * width, hi + 2 * width, by = width)`.
-#' With several inputs, each basis function is a product of one such function per input.
+#' `phi_gauss()` has the basis functions `exp(-(x - mu)^2 / (2 * width^2))`, and `phi_sigmoid()` has
+#' `plogis((x - mu) / width)`. The centres are
+#' `mu = seq(lo - 2 * width, hi + 2 * width, by = width)`, where `lo` and `hi` are the ends of
+#' `range`. With several inputs, each basis function is a product of one such function for each
+#' input.
 #'
-#' Several inputs use the product grid while it has at most 1,024 points (400 for three or more
-#' inputs). Past that, up to 300 centres are picked from the data, spread as far apart as possible.
-#' A `width` too small to bridge them gets a warning.
+#' A single width does not suit a skewed or unevenly spaced input, so prefer [phi_smooth()] for
+#' those. The fit warns if a long tail has distorted the chosen width. `predict()` warns in a gap
+#' that the width cannot bridge, and beyond the outermost centres.
 #'
-#' A long tail would make most of the grid useless. So where an input has more than 512 centres,
-#' those far from all training data are not stored: Gaussians more than 9 widths away are dropped,
-#' and sigmoids more than 21 widths away are merged. The fit is the same to rounding, and standard
-#' errors in the gap still allow for them.
+#' Several inputs use the full grid of centres if it has at most 1,024 points, or 400 for three or
+#' more inputs. Otherwise up to 300 well-separated centres are picked from the data, with a warning
+#' if `width` is too small for the gaps between them.
 #'
-#' One width cannot serve a skewed or unevenly spaced input, where [phi_smooth()] can. So a fit
-#' warns if a long tail has spoilt the width that it chose, and `predict()` warns in a gap that the
-#' width cannot bridge. It also warns beyond the outermost centres, where these bases say nothing.
+#' If an input has more than 512 centres, those far from all the data are not stored. Gaussians more
+#' than 9 widths away are dropped, and sigmoids more than 21 widths away are merged. This changes
+#' neither the fit, beyond rounding error, nor the standard errors.
 #'
 #' @section Holes in the data:
-#' Inside a hole in the data of two or three inputs, a surface can swing far beyond any value that
-#' was observed. An open lambda is then raised until it does not, unless that would more than
-#' double the residual sum of squares. A [phi_smooth()] may first pass the observed range by half
-#' its length. Settings that are given are kept. `predict()` warns of any such values that are
-#' left. The band widens in a hole, but not enough if the truth is rough: use [phi_gp()] for that.
+#' Inside a hole in the data of two or three inputs, a surface can swing far outside the range of
+#' the response. If lambda is being chosen, it is then increased until the swing is gone, unless
+#' that would more than double the residual sum of squares. A [phi_smooth()] surface is allowed to
+#' exceed the range by half its length. `predict()` warns of any such values that remain. The
+#' confidence band widens in a hole, but not enough if the true surface is rough. Use [phi_gp()] for
+#' rough surfaces.
 #'
-#' @param ... (numeric, logical, date or time vectors, or matrices) The inputs. `.` stands for
-#'   every column of the data that the call does not use elsewhere.
-#' @param width (numeric, `difftime` or `NULL`) In the input's own units: one number, or one per
-#'   input. `NULL` chooses one per input. Dates count in days, and times in seconds.
-#' @param centers (numeric vector or matrix, or `NULL`) Centres to use instead of the grid, with
-#'   one column per input.
-#' @param range (numeric, list or `NULL`) `c(lo, hi)`, or a list with such a pair per input. The
-#'   default is the training range.
-#' @param by (factor, character, numeric or `NULL`) A factor gives one curve per level, all with the
-#'   same width and lambda. Add it to the formula too, to give each level a free intercept. A number
-#'   multiplies the term, which is then its varying coefficient.
+#' @param ... (numeric, logical, date or time vectors, or matrices) The inputs. `.` stands for every
+#'   column of the data that the call does not use elsewhere.
+#' @param width (numeric, `difftime` or `NULL`) The length scale, in the units of the input. Give
+#'   one number, or one for each input. `NULL` chooses one for each input.
+#' @param centers (numeric vector or matrix, or `NULL`) Centres to use instead of the grid, with a
+#'   column for each input.
+#' @param range (numeric, list or `NULL`) `c(lo, hi)`, or a list with such a pair for each input.
+#'   The default is the range of the training data.
+#' @param by (factor, character, numeric or `NULL`) A factor gives a curve for each level, all with
+#'   the same settings. Add the factor to the formula to give each level its own intercept. A
+#'   numeric variable multiplies the term, which is then its varying coefficient.
 #' @return A term for the formula of [basisreg()].
 #' @family terms
 #' @examples

@@ -1,42 +1,41 @@
-#' Ridge regression, and sparse effects
+#' Ridge regression and sparse effects
 #'
-#' The basis functions are the inputs themselves. With more inputs than rows the model is solved in
-#' its dual form, whose cost grows only linearly in the number of inputs. Coefficients are in the
-#' inputs' units.
-#'
-#' # Sparse matrices
-#' An input may be a sparse matrix of any class in the Matrix package, by itself or as a column of a
-#' list or a data frame. The results are those of the dense matrix, and new data may be of either
-#' kind. With more columns than rows and no `by`, the fit, its summary and its predictions never
-#' make the matrix dense. Otherwise, and for `model.matrix()` and random draws, the rows in use are
-#' made dense. `augment()` leaves a sparse column out of its table.
+#' A penalised linear effect of each input. The coefficients are in the units of the inputs. There
+#' can be more inputs than rows, and the cost then grows only linearly with the number of inputs.
 #'
 #' # A sparse prior
-#' With `prior = "sparse"` the data choose how few inputs matter, from all of them to a handful. The
-#' prior of each coefficient is a mixture of normals, one of which is a spike at 0, and the weights
-#' of the mixture are learned. The posterior is found by expectation propagation, starting from the
-#' ridge. Its later rounds are averaged, since among correlated inputs they need not converge. Where
-#' the mixture's log likelihood exceeds that of one normal prior by less than 2, the fit stays the
-#' ridge.
+#' With `prior = "sparse"`, the data determine how many inputs matter. The prior of each coefficient
+#' is a mixture of a point mass at 0 and several normal distributions, with estimated mixture
+#' weights (Stephens, 2017). The posterior is approximated by expectation propagation (Minka, 2001).
+#' Its later iterations are averaged, because they need not converge when inputs are correlated. If
+#' the mixture gains less than 2 units of log likelihood over a single normal prior, the result is
+#' the ridge fit.
 #'
-#' Coefficients are posterior means, so none is exactly 0. [tidy()][basisreg-tidiers] has a column
-#' `inclusion`, the probability that each input has an effect, and `autoplot(fit, "coefficients")`
-#' draws the likeliest. Inputs with a correlation above 0.9 share their effect and its
-#' probability, so none of them need be above a half. Where effects are many and small, the data
-#' cannot tell which inputs have them, and the probabilities are middling for all.
+#' The coefficients are posterior means, so none is exactly 0. [tidy()][basisreg-tidiers] adds a
+#' column `inclusion`, the probability that each input has an effect, and
+#' `autoplot(fit, "coefficients")` shows the most probable inputs. Inputs with a correlation above
+#' 0.9 share their effect and its probability, so each of them can have a probability below a half.
+#' If there are many small effects, all probabilities are intermediate.
 #'
-#' Intervals are those of a normal approximation, and take the mixture's weights as known. An effect
-#' that is real but too small to be found is shrunk towards 0, and its interval may miss it. The
-#' test of the whole term is that of the ridge.
+#' Intervals use a normal approximation and treat the mixture weights as known. An effect that is
+#' too small to detect is shrunk towards 0, and its interval can miss the true value. The test of
+#' the whole term is that of the ridge fit.
 #'
-#' The prior goes with every family and beside any other term. It needs one response and rows in
-#' memory, and takes no `lambda` and no factor as `by`. A Cox model has at most 2,000 columns.
+#' The sparse prior works with every family and with any other terms. It cannot be combined with
+#' several responses, a given `lambda`, a factor as `by` or [basisreg_chunks()].
+#'
+#' # Sparse matrices
+#' An input can be any sparse matrix from the Matrix package, by itself or as a column of a list or
+#' data frame. The results equal those for the dense matrix, and new data can be dense or sparse. If
+#' there are more columns than rows and no `by`, fitting, summarising and predicting keep the matrix
+#' sparse. Otherwise, and in `model.matrix()` and random draws, the rows in use are converted to a
+#' dense matrix. `augment()` leaves a sparse column out of its result.
 #'
 #' @inheritParams phi_gauss
 #' @param ... (vectors, factors or matrices) The inputs. `.` stands for every column of the data
-#'   that the call does not use elsewhere. A factor gives one unscaled indicator per level.
-#' @param standardize (flag) Penalise the coefficients of inputs scaled to unit variance. The
-#'   variance has divisor n, as in [MASS::lm.ridge()], and follows the weights.
+#'   that the call does not use elsewhere. A factor gives an unscaled indicator for each level.
+#' @param standardize (flag) Whether the penalty applies to inputs scaled to unit variance. The
+#'   variance is weighted and has divisor n, as in [MASS::lm.ridge()].
 #' @param prior (string) `"normal"` for ridge regression, or `"sparse"`.
 #' @inherit phi_gauss return
 #' @references Minka, T. P. (2001). Expectation propagation for approximate Bayesian inference.

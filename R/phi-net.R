@@ -1,31 +1,33 @@
-#' Basis functions adapted to the data: one hidden layer
+#' A neural network with one hidden layer
 #'
-#' Each basis function is `tanh(a + b' x)` of the standardised inputs. The weights `a` and `b`
-#' minimise the residual sum of squares plus weight decay, with the output weights taken from the
-#' linear solver at every step. Five starts are tried, without using R's random numbers. The start,
-#' the decay and the number of units are chosen by the criterion, applied to the network linearised
-#' in all its weights. Lambda, the penalty on the output weights, is then chosen as for any term.
-#' With more than 10,000 rows the hidden layer is trained on that many.
+#' Each basis function is `tanh(a + b' x)` of the standardised inputs, with weights `a` and `b` that
+#' are fitted to the data. Use it when the response depends on many inputs through a few directions.
+#'
+#' # Training
+#' The weights minimise the residual sum of squares plus a weight decay penalty. Five starting
+#' points are tried, without using R's random numbers. The criterion chooses the start, the decay
+#' and the number of units, with the network linearised in all its weights. The penalty on the
+#' output weights, lambda, is then chosen as for any term. The hidden layer is trained on at most
+#' 10,000 rows.
 #'
 #' # Uncertainty
-#' Intervals, plots and [sample_curves()] include the uncertainty in `a` and `b`, by Laplace's
-#' approximation: the network is linearised in all its weights (MacKay, 1992). They also allow for
-#' what one more unit could fit, since a small network misses whatever it has no unit for. The
-#' hidden weights count in `edf`, [sigma()], the leverages and the leave-one-out residuals.
+#' Intervals, plots and [sample_curves()] include the uncertainty of the hidden weights, by
+#' Laplace's approximation (MacKay, 1992). They also allow for what one more unit could fit, because
+#' a small network can miss features altogether. The hidden weights count in the effective degrees
+#' of freedom, [sigma()], the leverages and the leave-one-out residuals.
 #'
-#' The approximation is local, and the leave-one-out residuals do not retrain the network, so they
-#' can still flatter it. [compare_fits()] retrains inside each fold. [coef()] gives the output
-#' weights. [vcov()], the standard errors of coefficients and the marginaleffects package take the
-#' hidden weights as known.
+#' The leave-one-out residuals do not retrain the network, so they can be optimistic.
+#' [compare_fits()] does retrain it in each fold. [coef()] gives the output weights, and [vcov()]
+#' and the marginaleffects package treat the hidden weights as known.
 #'
 #' @inheritParams phi_gp
-#' @param units (whole number or `NULL`) The number of hidden units. `NULL` chooses from 2, 4, 8
+#' @param units (whole number or `NULL`) The number of hidden units. `NULL` chooses among 2, 4, 8
 #'   and 16.
 #' @param decay (number or `NULL`) The weight decay, for a response scaled to unit variance. `NULL`
 #'   chooses it.
 #' @inherit phi_gauss return
-#' @references David J. C. MacKay (1992). A practical Bayesian framework for backpropagation
-#'   networks. *Neural Computation* 4, 448-472.
+#' @references MacKay, D. J. C. (1992). A practical Bayesian framework for backpropagation networks.
+#'   *Neural Computation* 4, 448-472.
 #' @family terms
 #' @examples
 #' basisreg(Volume ~ phi_net(Girth, Height, units = 2), trees)

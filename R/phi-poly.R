@@ -1,14 +1,14 @@
 #' Polynomial basis functions
 #'
-#' Polynomials of total degree 1 to `degree`. By default they are orthogonal, with the columns and
-#' their order as in [poly()]. Like every `phi_*()` term they are penalised; give `lambda = 0` for
-#' least squares.
+#' Polynomials of total degree 1 to `degree`. By default they are orthogonal, with the same columns
+#' as [poly()]. Like every `phi_*()` term they are penalised, so use `lambda = 0` for least squares.
 #'
 #' @inheritParams phi_gauss
-#' @param degree (whole number or `NULL`) The highest total degree. It may follow the inputs without
-#'   its name, as in `poly(x, 3)`. `NULL` chooses it, up to 20.
-#' @param raw (flag) Use the powers `x^j` themselves. At `lambda = 0` they are formed to about 32
-#'   digits, so that the coefficients are as exact as the data allow.
+#' @param degree (whole number or `NULL`) The highest total degree. It can follow the inputs without
+#'   its name, as in `phi_poly(x, 3)`. `NULL` chooses a degree of up to 20.
+#' @param raw (flag) Whether to use the powers `x^j` instead of orthogonal polynomials. With
+#'   `lambda = 0` the powers are computed to about 32 digits, so that the coefficients are as
+#'   accurate as the data allow.
 #' @inherit phi_gauss return
 #' @family terms
 #' @examples

@@ -1,58 +1,61 @@
-#' Continuous settings, penalties and speed for a new basis
+#' Optional methods for a new basis
 #'
-#' The optional methods of a term made with [new_phi()]. The built-in terms use the same ones.
+#' These generics give a term made with [new_phi()] continuous settings, its own penalty, faster
+#' fitting and exact derivatives. The built-in terms use the same generics, and
 #' `vignette("extending")` rebuilds [phi_gauss()] from them.
 #'
 #' # Settings
-#' `phi_settings()` names the continuous settings. Those that the user left `NULL` are searched
-#' together with all others and with every lambda. Each is described by a list:
-#' * `kind`: `"positive"` (the default; searched in its log), `"real"` or `"width"`.
-#' * `start`, `lower`, `upper`: numbers, or vectors for a setting that is one.
-#' * A `"width"` is a length along each input. Its start and bounds come from the data unless you
-#'   give them, narrow values are charged for, and the residuals are searched for structure that a
-#'   narrower one would fit. If the basis gains a function at each whole fraction of some span, give
-#'   that `span`, and a `phi_relax()` method.
+#' `phi_settings()` lists the continuous settings. Those that the user leaves `NULL` are optimised
+#' together with all other settings and smoothing parameters. Each setting is described by a list:
+#' * `kind` is `"positive"` (the default, searched on the log scale), `"real"` or `"width"`.
+#' * `start`, `lower` and `upper` are numbers, or vectors if the setting is a vector.
+#' * `span` applies to a width. Give it, with a `phi_relax()` method, if the basis gains a function
+#'   each time that the width divides that span once more.
 #'
-#' `phi_update()` is called whenever chosen settings change, to recompute what depends on them.
+#' A `"width"` is a length along each input. Its start and bounds come from the data unless you give
+#' them, and it is searched as [basisreg-smoothing] describes.
 #'
-#' `phi_relax()` gives the columns that the search steers by. They must be smooth in the settings,
-#' so their number follows `anchor`, widths that stay put while the real ones move a little. The
-#' search ends on the columns of `phi_evaluate()`, which are also the default here.
+#' `phi_update()` is called whenever chosen settings change. Use it to recompute whatever depends on
+#' them.
 #'
-#' `phi_gradient()` gives the derivative of those columns in one element of a setting. The default,
-#' `NULL`, has them differenced. A term with a `phi_penalty()` is always steered by
-#' `phi_evaluate()`, and differenced.
+#' `phi_relax()` gives the columns that are used during the search. They must be smooth functions of
+#' the settings, so their number must depend only on `anchor`, a set of widths that stays fixed
+#' while the actual widths move a little. The final fit uses the columns of `phi_evaluate()`, which
+#' are also the default here.
+#'
+#' `phi_gradient()` gives the derivative of the relaxed columns with respect to one element of a
+#' setting. If it returns `NULL`, as it does by default, finite differences are used. A term with a
+#' `phi_penalty()` method is always searched with `phi_evaluate()` and finite differences.
 #'
 #' # Penalties
 #' The penalty is `lambda * sum(weight * coefficient^2)`. `phi_penalty()` gives the weight of each
-#' column, or `NULL` for ones. A column of weight 0 is unpenalised, and must not depend on a setting
-#' that is searched. A matrix gives several penalties, one per column, each with a lambda of its
-#' own; a lambda that the user gives applies to them all. Any other penalty is expressed by
-#' transforming the columns.
+#' column, or `NULL` for weights of 1. A column of weight 0 is unpenalised, and must not depend on a
+#' setting that is searched. A matrix of weights gives several penalties, one in each column, and
+#' each penalty has its own lambda unless the user gives one for them all. To get any other
+#' quadratic penalty, transform the columns.
 #'
-#' # Speed and chunks
-#' `phi_cells()` gives, for one input or two, a length along each on which every column is a
-#' polynomial of degree 11 to rounding error. It is proportional to the term's width, if it has one.
-#' Otherwise the pieces start at the least training value. Tall data are then summarised in one
-#' pass for all settings. The search skips the columns that are zero on a stretch of the data, and
-#' treats the levels of `by` as separate blocks, with no help from the term.
+#' # Speed, chunks and derivatives
+#' `phi_cells()` lets data with many rows be summarised in one pass for all settings. For a term of
+#' one or two inputs, it gives a length along each input over which every column is a polynomial of
+#' degree 11, to rounding error. If the term has a width, this length must be proportional to it.
+#' Otherwise the pieces start at the smallest training value.
 #'
-#' `phi_traits()` gives `list(chunks = TRUE)` if `phi_learn()` needs no more than [phi_survey()], so
-#' that the term may be fitted by [basisreg_chunks()]. Without `phi_cells()` its columns are built
-#' where the chunks are read, so any `future` workers must have its methods too.
+#' `phi_traits()` can return `list(chunks = TRUE)` if `phi_learn()` uses only [phi_survey()]. The
+#' term can then be fitted by [basisreg_chunks()]. Unless the term has `phi_cells()`, its columns
+#' are built where the chunks are read, so any `future` workers also need its methods.
 #'
-#' `phi_derivative()` gives the derivative of the columns along an input. It is exact for the
-#' built-in terms but [phi_custom()]. The default takes central differences.
+#' `phi_derivative()` gives the derivative of the columns with respect to an input. The default uses
+#' central differences.
 #'
 #' @inheritParams new_phi
 #' @param anchor (double) A width for each input.
 #' @param setting (string) The name of a setting.
-#' @param index (whole number) Which of its elements.
-#' @param input (whole number) Which input.
-#' @param order (whole number) 1 or 2.
-#' @return `phi_settings()`: `NULL`, or a list with an element per setting. `phi_update()`: the
-#'   term. `phi_traits()`: a list. `phi_penalty()` and `phi_cells()`: `NULL` or numbers. The others:
-#'   a matrix as from [phi_evaluate()].
+#' @param index (whole number) The position of an element in that setting.
+#' @param input (whole number) The position of an input.
+#' @param order (whole number) The order of the derivative, 1 or 2.
+#' @return `phi_settings()` returns `NULL` or a list with an element for each setting.
+#'   `phi_update()` returns the term, and `phi_traits()` a list. `phi_penalty()` and `phi_cells()`
+#'   return `NULL` or numbers. The others return a matrix like that of [phi_evaluate()].
 #' @examples
 #' phi_decay <- function(..., rate = NULL) new_phi("phi_decay", ..., settings = list(rate = rate))
 #' .S3method("phi_settings", "phi_decay", function(term) {

@@ -1,10 +1,10 @@
 #' Random effects
 #'
-#' An intercept for each level of a group, and a slope for each input, drawn from a normal
-#' distribution whose variances are estimated. With the default criterion, the estimates are those
-#' of restricted maximum likelihood. A formula may also spell the term as lme4 does.
+#' A random intercept for each level of a grouping factor, and a random slope for each input. The
+#' effects are normally distributed, and by default their variances are estimated by restricted
+#' maximum likelihood (REML). The term can also be written as in lme4.
 #'
-#' | With a bar | The same term |
+#' | As in lme4 | The same term |
 #' |---|---|
 #' | `(1 \| g)` | `phi_random(g)` |
 #' | `(x \| g)` | `phi_random(g, x)` |
@@ -13,24 +13,27 @@
 #' | `(a * b \| g)` | `phi_random(g, ~ a * b)` |
 #' | `(1 \| a / b)` | `phi_random(a) + phi_random(a:b)` |
 #'
-#' `summary()` and [VarCorr()][basisreg-groups] give each `sd` and `cor`, and `ranef()` the effects
-#' of each level. [basisreg-mixed] describes tests, intervals and likelihoods. A `lambda` that is
-#' given is `sigma^2 / sd^2` for each effect, and the effects are then uncorrelated.
+#' `summary()` and [VarCorr()][basisreg-groups] give the standard deviations and correlations, and
+#' `ranef()` gives the effects of each level. [basisreg-mixed] describes tests, intervals and
+#' likelihoods. If you give `lambda`, it is `sigma^2 / sd^2` for each effect, and the effects are
+#' uncorrelated.
 #'
 #' A level that was not in the training data has effects of 0, and its standard error includes the
-#' variance of the population. `predict(exclude = )` leaves the term out altogether.
+#' variance between levels. [predict.basisreg()] describes predictions for a typical group and for
+#' the population.
 #'
-#' Any number of groups may be nested or crossed, and a group may have a million levels. Groups that
-#' cross at random cost the most: see [basisreg-limits].
+#' Any number of factors can be nested or crossed, and a factor can have a million levels. Crossed
+#' factors cost the most: see [basisreg-limits].
 #'
-#' @param group (factor, character or numeric) The ids, which are always taken as levels. `a:b`
-#'   gives a level to each combination.
-#' @param ... (vectors, factors, matrices or a one-sided formula) The inputs that get a slope in
-#'   each level. A factor has treatment contrasts. A formula gives the columns of its model matrix.
-#' @param intercept (flag) Does each level get an intercept?
-#' @param correlated (flag) Are the correlations of a level's effects estimated, or 0?
+#' @param group (factor, character or numeric) The grouping variable, which is always treated as a
+#'   factor. `a:b` gives a level for each combination.
+#' @param ... (vectors, factors, matrices or a one-sided formula) The inputs that get random slopes.
+#'   A factor uses treatment contrasts, and a formula gives the columns of its model matrix.
+#' @param intercept (flag) Whether each level has a random intercept.
+#' @param correlated (flag) Whether to estimate the correlations between the effects, or fix them
+#'   at 0.
 #' @param by (factor, character, numeric or `NULL`) A factor gives separate effects in each of its
-#'   levels, with the same variances. A number multiplies the term.
+#'   levels, with the same variances. A numeric variable multiplies the term.
 #' @inherit phi_gauss return
 #' @family terms
 #' @examples

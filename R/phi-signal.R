@@ -1,48 +1,47 @@
 #' Spectra and distributed lags
 #'
-#' A term for many readings of one quantity in each row, such as a spectrum or the exposures of the
-#' last days. Each reading has its own effect, which changes smoothly with its position.
+#' A term for many readings of one quantity in each row, such as a spectrum or the exposures on
+#' recent days. Each reading has its own effect, which changes smoothly with its position.
 #'
 #' # The model
-#' The term is `sum_j x_j f(at_j)`, with a smooth weight function `f` (Marx and Eilers, 1999,
-#' *Technometrics* 41, 1-13). With `nonlinear = TRUE` it is `sum_j f(x_j, at_j)`, with a smooth
-#' surface `f` (Gasparrini, Scheipl, Armstrong and Kenward, 2017, *Biometrics* 73, 938-948). The sum
-#' is plain, however unevenly the positions are spaced: for an integral, first multiply each column
-#' by its spacing.
+#' The term is `sum_j x_j f(at_j)`, where `f` is a smooth weight function (Marx and Eilers, 1999).
+#' With `nonlinear = TRUE` it is `sum_j f(x_j, at_j)`, where `f` is a smooth surface (Gasparrini and
+#' others, 2017). The sum ignores the spacing of the positions, so to approximate an integral, first
+#' multiply each column by its spacing. A row with any missing reading counts as missing.
 #'
-#' `f` is made of the splines of [phi_smooth()], and gets more knots if the fit uses most of them.
-#' A straight weight function is unpenalised. But where the data cannot show its height or its
-#' slope, as for spectra that were scaled to one total, that has a light penalty. Beyond the
-#' training readings a surface goes on along its tangent.
-#'
-#' A row with any missing reading is a missing row. A factor `by` gives each level its own `f` and
-#' its own smoothness, as in [phi_smooth()]. Add that factor to the formula, to give each level its
-#' own height.
+#' `f` is a spline, as in [phi_smooth()]. A linear weight function is not penalised, unless the data
+#' cannot identify its height or slope, as when spectra are scaled to the same total. Beyond the
+#' range of the training readings, a surface continues along its tangent.
 #'
 #' # Seeing the function
-#' [term_effects()] and [autoplot()][autoplot.basisreg] give `f` itself. The positions are called
-#' `at`. The readings have the name of `x`, or `reading` if `x` is `.`. At each position a surface
-#' averages to zero over all the training readings, or with `reference` is measured from one
-#' reading. What `term_effects()` gives at `newdata` depends on what that holds:
+#' [term_effects()] and [autoplot()][autoplot.basisreg] show `f` itself. The positions are called
+#' `at`, and the readings have the name of `x`, or `reading` if `x` is `.`. At each position, a
+#' surface is centred over all the training readings, or is measured from the reading given as
+#' `reference`. The result of `term_effects()` depends on what `newdata` contains:
 #'
 #' | `newdata` | Result |
 #' |---|---|
-#' | `at` | The weight function there |
-#' | `at`, and a vector of readings | The effect of that reading at that position |
-#' | A vector of readings | The effect of that reading at every position: the cumulative effect |
-#' | The whole matrix | The term's value, as from `predict(type = "terms")` |
+#' | `at` | The weight function at those positions |
+#' | `at` and a vector of readings | The effect of each reading at its position |
+#' | A vector of readings | The cumulative effect of having that reading at every position |
+#' | The whole matrix | The value of the term, as from `predict(type = "terms")` |
 #'
 #' @param x (numeric matrix, or data frame of numbers) The readings, with a row for each row of the
-#'   data and a column for each position. Put it in a data frame with [I()]. `.` stands for every
-#'   column of the data that the call does not use elsewhere.
-#' @param at (numeric vector or `NULL`) The position of each column, in any order: its wavelength or
-#'   its lag. By default, the column numbers. A matrix whose rows are all the same stands for its
-#'   first row.
-#' @param nonlinear (flag) May the effect of a reading be curved?
+#'   data and a column for each position. Use [I()] to put a matrix in a data frame. `.` stands for
+#'   every column of the data that the call does not use elsewhere.
+#' @param at (numeric vector or `NULL`) The position of each column, such as its wavelength or lag,
+#'   in any order. The default is the column numbers. A matrix with identical rows is also accepted.
+#' @param nonlinear (flag) Whether the effect of a reading can be nonlinear.
 #' @param ... Must be empty.
-#' @param by (factor, character, numeric or `NULL`) A factor gives one function per level. A number
-#'   multiplies the term.
+#' @param by (factor, character, numeric or `NULL`) A factor gives each level its own function and
+#'   smoothness. Add the factor to the formula to give each level its own intercept. A numeric
+#'   variable multiplies the term.
 #' @inherit phi_gauss return
+#' @references Gasparrini, A., Scheipl, F., Armstrong, B. and Kenward, M. G. (2017). A penalized
+#'   framework for distributed lag non-linear models. *Biometrics* 73, 938-948.
+#'
+#'   Marx, B. D. and Eilers, P. H. C. (1999). Generalized linear regression on sampled signals and
+#'   curves: a P-spline approach. *Technometrics* 41, 1-13.
 #' @family terms
 #' @examples
 #' # Sales follow a leading indicator, three steps behind it.

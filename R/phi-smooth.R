@@ -1,118 +1,81 @@
-#' The everyday smooth term
+#' Smooth curves and surfaces
 #'
-#' A curve of one input, or a surface of two or three, with nothing to set. It serves skewed,
-#' clustered and unevenly spaced inputs as well as even ones.
+#' A penalised cubic spline of one input, or a tensor product spline of two or three. It is the
+#' first choice for a nonlinear effect, and it suits skewed, clustered and unevenly spaced inputs.
+#' See [basisreg-by] for curves that differ between groups or subjects.
 #'
-#' # The basis
-#' The curve is a cubic spline. Its knots are evenly spaced in a blend, half and half, of the input
-#' and its rank, so they lie where the data are. The penalty is the integral of the squared second
-#' derivative, measured against the local spacing of the knots. So a straight line is unpenalised,
-#' and the curve may turn more quickly where the data are dense. The columns are that line and the
-#' eigenfunctions of the penalty, from the smoothest on.
+#' # The basis and the penalty
+#' The knots are evenly spaced on a scale halfway between the input and its ranks, so they are
+#' closer where the data are dense. You do not set their number. It grows with the number of rows,
+#' and is doubled while the fit needs more, up to about 1,000.
 #'
-#' The number of knots is not a setting. It grows with the rows, and is doubled for as long as the
-#' fit uses most of them or the residuals hold a cycle, and the last doubling paid, up to about
-#' 1,000. Under a `family` it starts lower.
+#' The penalty is the integrated squared second derivative, relative to the local spacing of the
+#' knots, so a straight line is not penalised. A surface has one smoothing parameter for the
+#' curvature along each input. It has one more for its slope, as in a thin plate spline in tension,
+#' which limits swings inside holes in the data (see [phi_gauss()]).
 #'
-#' Beyond the data the curve goes on as a straight line, at its mean slope over the outer eighth of
-#' the knots, and its band widens by what the prior lets it bend. A surface, or a curve that has a
-#' `shape` or has adapted, goes on along its tangent. With several inputs the basis is a tensor
-#' product, and products of straight lines are unpenalised. The penalty is close to that of a thin
-#' plate in tension. It has a lambda for the bending along each input, and a last one for the slope,
-#' which keeps a rough surface from swinging inside holes in the data.
+#' The term averages to zero over the training rows. If the formula already has its linear part, as
+#' in `x + phi_smooth(x)`, the term is the departure from that line.
+#'
+#' Beyond the data, a curve continues as a straight line with a widening band. Its slope is the mean
+#' slope over the outer eighth of the knots. Surfaces, constrained curves and adaptive curves
+#' continue along their tangent.
 #'
 #' # A curve for each input
-#' `phi_smooth(., additive = TRUE)` fits a whole data frame. It stands for a sum of terms, one for
-#' each input or column of a matrix, and tables, plots and `lambda` treat them as if they had been
-#' written out. The training rows decide what an input becomes:
+#' `phi_smooth(., additive = TRUE)` stands for a sum of terms, one for each column of the data.
+#' Tables, plots and `lambda` treat these terms as if you had written them out.
 #'
-#' * A number with five or more distinct values gets a curve.
-#' * A factor, text, a logical or a number with fewer values is a plain term, as in `lm()`. A cubic
-#'   passes through any four points, so they cannot show how smooth a curve is. Such a number gets a
-#'   straight line; make it a factor to give each value its own effect.
-#' * A constant input, or an exact copy of an earlier one, is left out.
+#' * A numeric input gets a curve if it has at least five distinct values, a `shape` or a `period`.
+#' * Any other input becomes a parametric term, which interacts with any `by`.
+#' * An input that is constant, or is a copy of an earlier one, is left out.
 #'
-#' `shape`, `max_df` and `adaptive` apply to every curve, and `period` has a value for each input. A
-#' number with a shape or a period always gets a curve. With `by`, the plain terms interact with it.
-#' `.` leaves out the columns that the formula names elsewhere, so
-#' `y ~ phi_smooth(., additive = TRUE) + age - id` has a line in `age`, and nothing in `id`.
+#' `shape`, `max_df` and `adaptive` apply to every curve. The dot leaves out columns that the
+#' formula names elsewhere, so `y ~ phi_smooth(., additive = TRUE) + age - id` is linear in `age`
+#' and does not use `id`.
+#'
+#' # Shape constraints
+#' With `shape`, the curve has that shape everywhere, including beyond the data. The smoothing
+#' parameter is chosen before the constraint is applied. A monotone curve gets more knots where it
+#' is steep, and a convex or concave curve has little penalty on a parabola. Standard errors ignore
+#' the constraint, so they are too large where it binds. [sample_curves()] moves each draw to the
+#' nearest curve that has the shape.
 #'
 #' # Spikes and jumps
-#' With `adaptive = TRUE` the penalty varies along the input, so that the curve can turn sharply in
-#' one place and stay calm in another. On up to 8,192 knots, the second derivative at each gets its
-#' own variance, estimated from its neighbourhood by MacKay's update. The marginal likelihood picks
-#' the size of that neighbourhood, with a charge for each variance in effect estimated. Where none
-#' is worth its charge, the term is the ordinary one. Otherwise it keeps up to about 1,000 of the
-#' knots, and `summary()` calls it adaptive. Its lambda multiplies all the local penalties, and
-#' cannot be given. The levels of a factor `by` share them, as do several responses. Under
-#' `correlation` they are chosen at the noise's long-run variance, so a jump of a few standard
-#' deviations may be left to the noise, and with a `rho` above about 0.8 even a large one.
+#' With `adaptive = TRUE`, the penalty varies along the input, so that the curve can turn sharply in
+#' one place and stay smooth elsewhere. The variance of the second derivative is estimated locally
+#' by MacKay's update, on up to 8,192 knots, of which about 1,000 at most are kept. The marginal
+#' likelihood, with a penalty for the number of variances, chooses how local these estimates are. If
+#' adapting gains too little, the result is the ordinary curve. `summary()` says whether the curve
+#' adapted.
 #'
-#' Bands take the local penalties as known, so they are too narrow at a jump, and at a feature too
-#' faint to be found. A lone outlier looks like a spike: if it is not one, use `noise = "student"`.
-#' The term needs one response and rows in memory, with no `correlation` or sparse [phi_gp()].
-#' Where the fit finds serial noise instead (see [basisreg-noise]), the term is the ordinary one.
-#'
-#' # Curves by level
-#' With a factor `by`, each level has its own lambda, so a straight level stays straight beside a
-#' wiggly one. The logs of the lambdas are taken to come from one population, whose centre and scale
-#' the data choose, and each level gets its posterior mean. Many small levels so end with nearly one
-#' lambda. [hyperparameters()] lists them, and `print()` shows the least and the greatest of many. A
-#' `lambda` that is given is shared.
-#'
-#' # Random curves
-#' With `random = TRUE`, `by` holds the ids of subjects, and each one's curve is a random departure
-#' from the rest of the model. Its height, its slope and its bends each have a variance, and height
-#' and slope are correlated. `summary()`, [VarCorr()][basisreg-groups] and `ranef()` report the
-#' `height` at the mean of the input, the slope, and the smoothest `bend`, whose root mean square is
-#' 1. The term is a random effect in all that [basisreg-mixed] describes: `exclude` gives the
-#' typical subject, and an unseen subject is predicted with the population's spread. It takes no
-#' `shape`, `max_df` or `adaptive`.
-#'
-#' The five hierarchical models of Pedersen, Miller, Simpson and Ross (2019) are:
-#'
-#' | Model | Terms |
-#' |---|---|
-#' | G, one curve | `phi_smooth(x) + (1 \| g)` |
-#' | GS, and departures of one smoothness | `phi_smooth(x) + phi_smooth(x, by = g, random = TRUE)` |
-#' | GI, and departures of their own | `phi_smooth(x) + phi_smooth(x, by = g) + (1 \| g)` |
-#' | S, curves of one smoothness | `phi_smooth(x, by = g, random = TRUE)` |
-#' | I, curves of their own smoothness | `phi_smooth(x, by = g) + (1 \| g)` |
-#'
-#' # Centring
-#' The term averages to zero over the training rows, as does each level's curve of a factor `by`. So
-#' add that factor to the formula, to give each level its own height. A line or a product of lines
-#' that the formula already has, as in `x + phi_smooth(x)`, is left to that term, and each level's
-#' departure from it is penalised. With a numeric `by`, the curve is the whole coefficient of that
-#' variable or, if it is a plain term too, the departure from its coefficient.
-#'
-#' # Shapes
-#' With `shape`, the fit minimises the penalised sum of squares among the splines of that shape,
-#' which holds everywhere, beyond the data too. Lambda is chosen before the constraint is applied.
-#' The knots of a monotone curve also crowd where a first fit rises, and a convex or concave curve
-#' pays little penalty for a parabola. Each of the draws of [sample_curves()] is moved to the
-#' nearest curve that has the shape. Standard errors make no use of it, so they are too large where
-#' it binds.
+#' * Bands treat the local penalties as known, so they are too narrow at a jump and at any feature
+#'   too faint to be detected.
+#' * A single outlier looks like a spike. Use `noise = "student"` if the data have outliers.
+#' * With `correlation`, a jump of a few standard deviations can be mistaken for noise, and so can a
+#'   large jump if `rho` is above about 0.8. If the fit detects serial correlation by itself (see
+#'   [basisreg-noise]), it uses the ordinary curve.
+#' * The levels of a factor `by` share the local penalties, as do several responses.
+#' * An adaptive curve cannot be combined with a given `lambda`, a sparse [phi_gp()] or
+#'   [basisreg_chunks()].
 #'
 #' @param ... (numeric, logical, date or time vectors, or matrices) One to three inputs. With
-#'   `additive`, up to 250, which may also be factors or text.
-#' @param period (numeric, `difftime` or `NULL`) The length of a cycle, whose ends are joined
-#'   smoothly: 12 for months, 24 for hours. Several inputs take one each, with `NA` for none.
-#' @param shape (character) For one input: `"any"`, `"increasing"`, `"decreasing"`, `"convex"` or
-#'   `"concave"`; or a direction and a curvature together. Under a `family`, a direction is that of
-#'   the mean, with any link, and a curvature is that of the linear predictor.
-#' @param max_df (number or `NULL`) The most effective degrees of freedom, the line's included. With
-#'   a factor `by`, the most for each level on average.
-#' @param interaction (flag) Leave out what a sum of curves of fewer inputs can do?
-#' @param by (factor, character, numeric or `NULL`) A factor gives one curve per level. A number
-#'   multiplies the term, which is then its varying coefficient.
-#' @param adaptive (flag) May the smoothness vary along the input? It needs one input, and no
-#'   `period` or `shape`.
-#' @param random (flag) Are the curves random effects? `by` then holds ids, of any type.
-#' @param additive (flag) Give each input a term of its own, in place of one surface of them all?
-#' @references Pedersen, E. J., Miller, D. L., Simpson, G. L. and Ross, N. (2019). Hierarchical
-#'   generalized additive models in ecology: an introduction with mgcv. *PeerJ* 7, e6876.
-#' @inheritSection phi_gauss Holes in the data
+#'   `additive = TRUE` there can be up to 250, including factors and text.
+#' @param period (numeric, `difftime` or `NULL`) The length of a cycle whose ends join smoothly,
+#'   such as 12 for months. With several inputs, give one for each, with `NA` for those that are not
+#'   cyclic.
+#' @param shape (character) For one input, `"any"`, `"increasing"`, `"decreasing"`, `"convex"` or
+#'   `"concave"`, or a direction and a curvature together. With a `family`, the direction refers to
+#'   the mean and the curvature to the linear predictor.
+#' @param max_df (number or `NULL`) The largest effective degrees of freedom, including the linear
+#'   part. With a factor `by`, it limits the average over the levels.
+#' @param interaction (flag) Whether to leave out the main effects and lower-order interactions of
+#'   the inputs, as `ti()` does in mgcv.
+#' @param by (factor, character, numeric or `NULL`) A factor gives a curve for each level. A numeric
+#'   variable multiplies the term, which is then its varying coefficient.
+#' @param adaptive (flag) Whether the smoothness can vary along the input. This needs one input, and
+#'   no `period` or `shape`.
+#' @param random (flag) Whether the curves are random effects. `by` then holds ids of any type.
+#' @param additive (flag) Whether to give each input its own term, instead of fitting one surface.
 #' @inherit phi_gauss return
 #' @family terms
 #' @examples

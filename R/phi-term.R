@@ -1,39 +1,39 @@
 #' Define a new basis
 #'
-#' A basis is a constructor and two methods. It then gets tuning, `by`, prediction, intervals and
-#' plots as the built-in terms do, since they use the same generics. [phi_settings()] has the
-#' optional methods, for continuous settings, penalties, speed and chunks. `vignette("extending")`
-#' has examples.
+#' To define a new kind of term, write a constructor and a few S3 methods. The term then works with
+#' tuning, `by`, predictions, intervals and plots, as the built-in terms do. [phi_settings()]
+#' describes further optional methods, and `vignette("extending")` has examples.
 #'
-#' * `new_phi()` is called by the constructor, which forwards its `...`.
-#' * `phi_learn()` stores in the term all that it needs from the training inputs. The default
-#'   stores nothing. `phi_survey()` gives it what is known of all rows.
-#' * `phi_evaluate()` gives the basis functions at any inputs. Each row of the result must depend on
-#'   the term and that row of `x` alone, and be finite; a basis that is not so is refused.
-#' * `phi_candidates()` is optional. It offers values for one setting; if the user left that setting
-#'   `NULL`, the criterion picks one, and `phi_evaluate()` finds it in the term.
+#' * The constructor calls `new_phi()`, and passes its `...` on.
+#' * `phi_evaluate()` gives the basis functions at any inputs, and is the only method that is
+#'   required. Its values must be finite, and each row must depend only on the term and on that row
+#'   of `x`. A basis that breaks these rules is refused.
+#' * `phi_learn()` stores in the term whatever it needs from the training inputs. It can call
+#'   `phi_survey()` for a summary of all the rows.
+#' * `phi_candidates()` offers values for one setting. If the user leaves that setting `NULL`, the
+#'   criterion chooses one of them.
 #'
 #' # What a term holds
-#' Its elements are yours alone, under any names:
-#' * **Given**: the `settings` that are not `NULL`. They are never changed.
-#' * **Learned**: what `phi_learn()` adds.
-#' * **Chosen**: the settings that were `NULL` and that `phi_candidates()` or [phi_settings()] name.
-#'   They are still `NULL` in `phi_learn()`, and are set before any other method needs them.
+#' A term is a list whose elements can have any names. It holds the `settings` that the user gave,
+#' which are never changed, and whatever `phi_learn()` adds. Settings that are left to be chosen are
+#' `NULL` in `phi_learn()`, and are filled in before any other method needs them.
 #'
-#' @param class (character) The term's class, such as `"phi_bspline"`.
+#' @param class (character) The class of the term, such as `"phi_bspline"`.
 #' @param ... (expressions) The inputs, unevaluated, as the user wrote them.
-#' @param by (expression or `NULL`) A factor gives one curve per level, and a number multiplies the
-#'   term.
+#' @param by (expression or `NULL`) A factor gives a curve for each level, and a numeric variable
+#'   multiplies the term.
 #' @param settings (named list) Settings, which become elements of the term. They are evaluated
 #'   once, when the model is fitted.
-#' @param term (`phi`) A list that holds the settings and what `phi_learn()` added.
-#' @param x (double matrix or vector) The inputs, one column each. A single input may be a vector.
-#' @return `new_phi()` and `phi_learn()`: a term. `phi_evaluate()`: a matrix of numbers, dense or
-#'   sparse, with one row per row of `x`. `phi_candidates()`: `NULL`, or a list with one element,
-#'   named after the setting, that holds its values from the simplest basis to the richest.
-#'
-#'   `phi_survey()`: a list that includes the term's `label`, the number of training `rows`, and
-#'   `extent`, a matrix with the least and the greatest value of each input.
+#' @param term (`phi`) The term.
+#' @param x (double matrix or vector) The inputs, with a column for each. A single input can be a
+#'   vector.
+#' @return
+#' * `new_phi()` and `phi_learn()` return a term.
+#' * `phi_evaluate()` returns a dense or sparse numeric matrix with a row for each row of `x`.
+#' * `phi_candidates()` returns `NULL`, or a list with one element. That element is named after the
+#'   setting, and holds its values in order from the simplest basis to the richest.
+#' * `phi_survey()` returns a list that includes the term's `label`, the number of training `rows`,
+#'   and `extent`, a matrix with the minimum and maximum of each input.
 #' @examples
 #' phi_hinge <- function(..., knots = NULL) {
 #'   new_phi("phi_hinge", ..., settings = list(knots = knots))

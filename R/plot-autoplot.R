@@ -4,68 +4,68 @@ ggplot2::autoplot
 
 #' Plot a fit
 #'
-#' `autoplot()` returns a ggplot, to which layers, labels and themes can be added. `plot()` also
-#' draws it. Rows of weight zero are left out. Of more than 5,000 rows, a sample of at most that
-#' many is shown; it is picked with no random numbers.
+#' `autoplot()` returns a ggplot, to which you can add layers, labels and themes. `plot()` also
+#' draws it.
 #'
-#' # The fit
-#' What `type = "fit"` shows depends on the formula. Inputs are on their raw scale, so
-#' `phi_gauss(log(x))` is drawn against `x`. Any offset is taken from the response.
+#' # The fitted model
+#' The default plot, `type = "fit"`, depends on the formula.
 #'
 #' | Model | Plot |
 #' |---|---|
-#' | One numeric input | The data, the curve and its bands; a colour for each level of any factors |
-#' | One term of two inputs | A map, blank far from the data, with contours of its standard error |
-#' | One term of three inputs | A row of up to four maps, through time |
-#' | A factor of more than 12 levels | Their estimates and intervals, sorted |
+#' | One numeric input | The data, the curve and its bands, coloured by any factors |
+#' | One term of two inputs | A map, blank far from the data, with contours of the standard error |
+#' | One term of three inputs | Up to four maps, along the time input or else the last input |
 #' | One term of more inputs | The response against its leave-one-out prediction |
+#' | A factor of more than 12 levels | The sorted estimates of the levels, with intervals |
 #' | A [phi_signal()] term | Its weight function, or a map of its surface |
-#' | Several terms | A panel for each, centred, with its confidence band and partial residuals |
+#' | Several terms | A panel for each centred term, with its confidence band and partial residuals |
 #'
-#' A map's colours diverge from zero for a term, and from the mean response for a whole model.
-#' A row of maps steps through the input that is a date, a time or a duration, or else through the
-#' last. They share one scale of colours, and each shows the rows nearest to it in that input.
-#' In its own panel, a term of more than three inputs has its contribution along the axis, and a
-#' [phi_fourier()] term of a plain number is folded onto one period. A term with a numeric `by` is
-#' drawn as that variable's coefficient. A prediction band follows the
-#' `sigma` formula, and is for the median weight. With Student noise, crosses mark the rows that
-#' count for less than half. Each response has its own panels. At most 16 panels are drawn,
-#' and the curves of at most 100 levels.
+#' Inputs are shown on their original scale, so `phi_smooth(log(x))` is drawn against `x`. Any
+#' offset is subtracted from the response. In its own panel, a [phi_fourier()] term of a numeric
+#' input is folded onto one period, and a term with a numeric `by` is drawn as that variable's
+#' coefficient. The colours of a map diverge from zero for a term, and from the mean response for a
+#' whole model.
 #'
-#' Under a `family`, a model of one input is drawn on the scale of the response, at an offset of 0.
-#' Terms and maps are on that of the link. There is no prediction band for a binary response, a
-#' quasi family or a model with an offset. Under skewed noise, centile curves take its place, with a
-#' chart for each level of any factors.
+#' Prediction bands are for an observation of median weight. With Student noise, crosses mark the
+#' rows whose weight is less than half. With skewed noise, centile curves replace the prediction
+#' band.
+#'
+#' With a `family`, a model of one input is drawn on the scale of the response, with an offset of 0.
+#' Terms and maps are drawn on the scale of the link. There is no prediction band for a binary
+#' response, a quasi family or a model with an offset.
 #'
 #' # Other types
-#' * `"basis"`: the basis functions. With several inputs, slices along each of the first six,
-#'   through the medians of the others. For a [phi_gp()] with none, its kernel about some rows.
-#' * `"coefficients"`: estimates and intervals. Each effect of a [phi_random()] term has a panel of
-#'   its levels, sorted: a caterpillar plot, of at most 1,000. For a penalised [phi_linear()] term
-#'   fitted in memory, their paths against lambda instead, with all other settings held fixed. Under
-#'   a sparse prior, the 20 inputs that are likeliest to matter.
-#' * `"residuals"`: Pearson residuals against the fitted values, and against the quantiles of the
-#'   noise distribution; and their autocorrelation, between dashed limits for independent noise.
-#'   Lags follow the time of `correlation`, after which none should be left; or else an evenly
-#'   spaced input; or else the order of the rows. A `family` or skewed noise gets quantile
-#'   residuals, and a quasi family deviance residuals.
-#' * `"tuning"`: the criterion along each setting that was searched, in units of log likelihood
-#'   above the best in that panel. A dashed line marks the final value, which later steps of the
-#'   search may have moved from the panel's minimum. A large model gets fewer points, and a kernel
-#'   matrix is scored on a sample of 800 rows.
+#' * `"residuals"` shows the residuals against the fitted values, a quantile plot, and the
+#'   autocorrelations with limits for independent errors. It uses Pearson residuals, except that a
+#'   `family` or skewed noise gets quantile residuals and a quasi family gets deviance residuals.
+#'   Lags follow the time in `correlation`, or else an evenly spaced input, or else the order of the
+#'   rows. If the `correlation` model is right, no autocorrelation remains.
+#' * `"coefficients"` shows the estimates and their intervals, with random effects as a caterpillar
+#'   plot. For a penalised [phi_linear()] term fitted in memory, it shows the paths of the
+#'   coefficients against lambda. For a sparse prior, it shows the 20 inputs that are most likely to
+#'   matter.
+#' * `"basis"` shows the basis functions, or the kernel of a [phi_gp()] term that has none. With
+#'   several inputs, it shows slices along each of the first six, through the medians of the others.
+#' * `"tuning"` shows the criterion along each chosen setting, in units of log likelihood above its
+#'   minimum. A dashed line marks the final value, which can differ from the minimum because of
+#'   later steps in the search. An exact Gaussian process is scored on a sample of 800 rows.
+#'
+#' # Large fits
+#' A plot shows at most 5,000 rows, 16 panels, 100 curves and 1,000 levels of a random effect. The
+#' rows are picked without random numbers, and rows of weight zero are left out.
 #'
 #' @param object,x (`basisreg` or `localreg`) A fit.
-#' @param type (string) Which plot.
-#' @param ... Must be empty in `autoplot()`. `plot()` passes them to it.
-#' @param interval (string) Which bands to draw about a curve.
+#' @param type (string) The type of plot.
+#' @param ... Must be empty in `autoplot()`. `plot()` passes them to `autoplot()`.
+#' @param interval (string) The bands to draw around a curve.
 #' @param level (number) The coverage of bands and intervals.
-#' @param terms (character or `NULL`) The terms to show, named as in `predict(type = "terms")`.
-#'   Giving them always makes `type = "fit"` draw a panel for each.
-#' @param residuals (flag or `NULL`) For `type = "fit"`, draw the data or the partial residuals? If
-#'   not, a rug shows where the rows are. `NULL` leaves out partial residuals where the curves would
-#'   otherwise fill less than a third of their panels.
+#' @param terms (character, numeric or `NULL`) The terms to show, named as in [predict.basisreg()].
+#'   If they are given, `type = "fit"` always draws a panel for each.
+#' @param residuals (flag or `NULL`) For `type = "fit"`, whether to draw the data or the partial
+#'   residuals. `FALSE` draws a rug instead. `NULL` leaves out partial residuals if they would
+#'   squeeze the curves into less than a third of their panels.
 #' @param p (numeric or `NULL`) For a model of one input, the probabilities of centile curves.
-#' @return A ggplot; from `plot()`, invisibly.
+#' @return A ggplot, which `plot()` returns invisibly.
 #' @seealso [term_effects()], [geom_basisreg()], [autoplot.basisreg_grid()],
 #'   [autoplot.basisreg_comparison()]
 #' @examples

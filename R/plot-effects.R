@@ -1,14 +1,16 @@
 #' Plot curves, derivatives or differences
 #'
-#' Draws a panel for each term of a result of [term_effects()]: a curve with its band and a rug, a
-#' map with contours of its standard error, or an interval for each level. A line marks zero.
+#' Draws a panel for each term in a result of [term_effects()]. A curve has its band, a rug and a
+#' line at zero. A surface is drawn as a map with contours of its standard error, and a factor has
+#' an interval for each level.
 #'
-#' A term of three inputs gets a row of maps, as in [autoplot.basisreg()]. To choose their times,
-#' give [term_effects()] a full grid as `newdata`. An input that has one value there is held fixed.
+#' A term of three inputs gets a row of maps, as in [autoplot.basisreg()]. To choose the slices,
+#' give [term_effects()] a full grid as `newdata`. An input that has only one value in the grid is
+#' held fixed.
 #'
-#' @param object,x (`basisreg_effects`) The result, or some of its rows.
+#' @param object,x (`basisreg_effects`) The result of [term_effects()], or some of its rows.
 #' @param ... Must be empty.
-#' @return A ggplot; from `plot()`, invisibly.
+#' @inherit autoplot.basisreg return
 #' @examples
 #' fit <- basisreg(log(Ozone) ~ phi_smooth(Temp) + phi_smooth(Wind), airquality)
 #' autoplot(term_effects(fit, deriv = 1, simultaneous = TRUE))

@@ -1,24 +1,26 @@
-#' A fitted curve and its band, as a ggplot2 layer
+#' A fitted curve and its band as a ggplot2 layer
 #'
 #' Fits [basisreg()] to each group in each panel, and draws the curve as [ggplot2::geom_smooth()]
-#' does. It understands the same aesthetics, `weight` among them. A group that cannot be fitted is
-#' skipped, with a warning that names it.
+#' does. It understands the same aesthetics, including `weight`. A group that cannot be fitted is
+#' skipped with a warning.
 #'
-#' The fit sees `x` and `y` as the scales have transformed them: logs on a log scale, days for
-#' dates and seconds for times. A prediction band is for the median weight of the group.
+#' The model is fitted to `x` and `y` after the scales have transformed them, so it sees logs on a
+#' log scale, days for dates and seconds for date-times. A prediction band is for an observation
+#' with the median weight of its group.
 #'
-#' `geom_smooth(method = basisreg, formula = y ~ phi_smooth(x))` works too, with a confidence band.
+#' `geom_smooth(method = basisreg, formula = y ~ phi_smooth(x))` also works, and gives a confidence
+#' band.
 #'
 #' @param mapping,data,position,na.rm,show.legend,inherit.aes,se,fullrange,orientation As for
 #'   [ggplot2::geom_smooth()].
 #' @param ... Fixed aesthetics, such as `colour = "black"` or `lwd = 2`, and `key_glyph`.
 #' @param formula (formula) The model, in terms of `x` and `y`.
-#' @param interval (string) The band.
-#' @param level (number) Its coverage.
+#' @param interval (string) The type of band.
+#' @param level (number) The coverage of the band.
 #' @param n (whole number) The number of points on each curve.
-#' @param method.args (named list) More arguments for [basisreg()], such as `lambda`, `family`,
-#'   `noise` or `sigma`. A binary `y` may be numeric, logical or a factor.
-#' @return A layer. It computes `y`, and with a band `ymin`, `ymax` and `se`.
+#' @param method.args (named list) Further arguments for [basisreg()], such as `lambda`, `family`,
+#'   `noise` or `sigma`. A binary `y` can be numeric, logical or a factor.
+#' @return A layer. It computes `y`, and also `ymin`, `ymax` and `se` if there is a band.
 #' @examples
 #' library(ggplot2)
 #' ggplot(faithful, aes(eruptions, waiting)) +

@@ -6,18 +6,18 @@ score_labels <- c(
 #' Plot a grid of scores
 #'
 #' `type = "surface"` maps a score over width and lambda, and marks the best pair. Scores far above
-#' the best share one colour, so that the valley shows. A grid of one width gives a curve against
-#' lambda.
+#' the best share one colour, so that differences near the minimum are visible. A grid with one
+#' width gives a curve against lambda.
 #'
-#' `type = "fits"` draws the fit at each pair, for a model of one numeric input: widths across, and
-#' lambdas down. Of more than six widths or lambdas, four are shown. The vertical axis follows the
-#' data, so a wild fit leaves its panel.
+#' `type = "fits"` draws the fit at each pair, for a model of one numeric input, with a column for
+#' each width and a row for each lambda. If there are more than six widths or lambdas, four of them
+#' are shown. The vertical axis covers the data, so an extreme fit can run outside its panel.
 #'
-#' @param object,x (`basisreg_grid`) From [score_grid()], or some of its rows.
-#' @param type (string) Which plot.
-#' @param ... Must be empty in `autoplot()`. `plot()` passes them to it.
-#' @param score (string or `NULL`) The column to map. `NULL` gives `"kfold"` if the grid has it,
-#'   else `"loo"`.
+#' @param object,x (`basisreg_grid`) The result of [score_grid()], or some of its rows.
+#' @param type (string) The type of plot.
+#' @param ... Must be empty in `autoplot()`. `plot()` passes them to `autoplot()`.
+#' @param score (string or `NULL`) The column to map. The default is `"kfold"` if the grid has it,
+#'   and otherwise `"loo"`.
 #' @param truth (function or `NULL`) The true curve, as a function of the input. It is drawn in
 #'   grey.
 #' @inherit autoplot.basisreg return

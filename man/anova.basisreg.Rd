@@ -12,46 +12,48 @@
 \arguments{
 \item{object}{(\code{basisreg}) A fit of one response.}
 
-\item{...}{For \code{anova()}, more fits of the same response to the same rows, nested in each other.
-For \code{drop1()}, it must be empty.}
+\item{...}{For \code{anova()}, further nested fits of the same response to the same rows. For
+\code{drop1()}, it must be empty.}
 
-\item{test}{(string or \code{NULL}) \code{"F"}, or \code{NULL} for no test. For \code{drop1()}, as for \code{lm}; but a
-penalised fit is tested by default, and has the same p values under either name. Under a
-\code{family}, \code{"Chisq"} or \code{"LRT"} too, which is the default where the dispersion is known.}
+\item{test}{(string or \code{NULL}) \code{"F"}, or \code{NULL} for no test. With a \code{family} it can also be
+\code{"Chisq"} or \code{"LRT"}, which is the default if the dispersion is known. \code{drop1()} takes the same
+values as for \code{lm}, but it tests a penalised fit by default, with the same p values whichever
+test is named.}
 
-\item{scope}{(character, formula or \code{NULL}) The terms to drop. By default, all that are not part
-of a plain interaction.}
+\item{scope}{(character, formula or \code{NULL}) The terms to drop. The default is all terms that are
+not contained in a parametric interaction.}
 
-\item{k}{(number) The charge for each degree of freedom in \code{AIC}.}
+\item{k}{(number) The penalty for each degree of freedom in \code{AIC}.}
 }
 \value{
 A data frame of class \code{anova}, with the columns of \code{\link[=anova.lm]{anova.lm()}} or \code{\link[=drop1]{drop1()}}.
 }
 \description{
-With no penalty and no noise model, the tables are those of \code{\link[=lm]{lm()}}: \code{anova()} adds the terms of
-one fit in turn, and compares each of several fits with the one before.
+For a model with no penalty and no noise model, these methods give the tables of \code{\link[=lm]{lm()}} or
+\code{\link[=glm]{glm()}}. \code{anova()} then adds the terms of one fit in sequence, or compares each of several fits
+with the one before.
 }
 \details{
-Otherwise every p value comes from the tests of \code{\link[=test_terms]{test_terms()}}, and \code{F} is their \code{statistic}:
+For other models, the p values come from \code{\link[=test_terms]{test_terms()}}, and the column \code{F} holds its
+\code{statistic}:
 \itemize{
-\item \code{anova(fit)} and \code{drop1(fit)} test each term \strong{given all the others}. A sum of squares is
-what is lost without the term, with all other settings held: in \code{anova()} of the penalised sum
-of squares, and in \code{drop1()} of the residuals' own.
-\item \code{anova(a, b)}, for fits that differ by one term, gives that term's test in the larger fit.
-\item For other pairs, each term that only the larger fit has is tested as an addition to the smaller
-fit, with its new plain terms as one, and the Cauchy rule combines the tests. So \code{y ~ x}
-against \code{y ~ phi_smooth(x)} tests for a departure from the line.
+\item \code{anova(fit)} and \code{drop1(fit)} test each term \strong{given all the others}. The sum of squares is
+the increase when the term is removed and all other settings are held fixed. \code{anova()} uses the
+penalised sum of squares, and \code{drop1()} the residual sum of squares.
+\item If two fits differ by one term, \code{anova(a, b)} gives the test of that term in the larger fit.
+\item For other pairs, each extra term of the larger fit is tested as an addition to the smaller fit,
+with the extra parametric terms taken together. The Cauchy rule combines these tests. For
+example, comparing \code{y ~ x} with \code{y ~ phi_smooth(x)} tests for a departure from a straight line.
 }
 
-A plain term then has the degrees of freedom of its columns, and a penalised term its edf, as in
-\code{\link[=summary]{summary()}}. The p values of penalised terms do not follow from those.
-Fits that each have their own noise model get no sum of squares, since their weights differ.
-For a mixed model, the \code{AIC} of \code{drop1()} is that of a refit without the term.
-Under \code{select = "bayes"} the table is that of the best single model.
+The tables show the effective degrees of freedom of penalised terms, but their p values are not
+computed from these. Fits with separate noise models have different weights, so no sum of squares
+is shown when they are compared. For a mixed model, the \code{AIC} in \code{drop1()} comes from a refit
+without the term. With \code{select = "bayes"}, the table describes the best single model.
 
-Under a \code{family} the tables are of deviance. With no \verb{phi_*()} term they are those of \code{\link[=glm]{glm()}},
-with any shape held, except under \code{"tweedie"} and \code{"beta"}. Otherwise they are as above, with the
-deviance of a term taken from the last weighted fit.
+With a \code{family}, the tables show deviances, and any shape parameter is held fixed. In a model
+with a \verb{phi_*()} term, and in any \code{"tweedie"} or \code{"beta"} model, the deviance of a term comes
+from the final weighted least squares fit.
 }
 \examples{
 curve <- basisreg(mpg ~ factor(am) + phi_smooth(wt), mtcars)

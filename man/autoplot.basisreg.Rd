@@ -34,79 +34,80 @@
 \arguments{
 \item{object, x}{(\code{basisreg} or \code{localreg}) A fit.}
 
-\item{type}{(string) Which plot.}
+\item{type}{(string) The type of plot.}
 
-\item{...}{Must be empty in \code{autoplot()}. \code{plot()} passes them to it.}
+\item{...}{Must be empty in \code{autoplot()}. \code{plot()} passes them to \code{autoplot()}.}
 
-\item{interval}{(string) Which bands to draw about a curve.}
+\item{interval}{(string) The bands to draw around a curve.}
 
 \item{level}{(number) The coverage of bands and intervals.}
 
-\item{terms}{(character or \code{NULL}) The terms to show, named as in \code{predict(type = "terms")}.
-Giving them always makes \code{type = "fit"} draw a panel for each.}
+\item{terms}{(character, numeric or \code{NULL}) The terms to show, named as in \code{\link[=predict.basisreg]{predict.basisreg()}}.
+If they are given, \code{type = "fit"} always draws a panel for each.}
 
-\item{residuals}{(flag or \code{NULL}) For \code{type = "fit"}, draw the data or the partial residuals? If
-not, a rug shows where the rows are. \code{NULL} leaves out partial residuals where the curves would
-otherwise fill less than a third of their panels.}
+\item{residuals}{(flag or \code{NULL}) For \code{type = "fit"}, whether to draw the data or the partial
+residuals. \code{FALSE} draws a rug instead. \code{NULL} leaves out partial residuals if they would
+squeeze the curves into less than a third of their panels.}
 
 \item{p}{(numeric or \code{NULL}) For a model of one input, the probabilities of centile curves.}
 }
 \value{
-A ggplot; from \code{plot()}, invisibly.
+A ggplot, which \code{plot()} returns invisibly.
 }
 \description{
-\code{autoplot()} returns a ggplot, to which layers, labels and themes can be added. \code{plot()} also
-draws it. Rows of weight zero are left out. Of more than 5,000 rows, a sample of at most that
-many is shown; it is picked with no random numbers.
+\code{autoplot()} returns a ggplot, to which you can add layers, labels and themes. \code{plot()} also
+draws it.
 }
-\section{The fit}{
-What \code{type = "fit"} shows depends on the formula. Inputs are on their raw scale, so
-\code{phi_gauss(log(x))} is drawn against \code{x}. Any offset is taken from the response.\tabular{ll}{
+\section{The fitted model}{
+The default plot, \code{type = "fit"}, depends on the formula.\tabular{ll}{
    Model \tab Plot \cr
-   One numeric input \tab The data, the curve and its bands; a colour for each level of any factors \cr
-   One term of two inputs \tab A map, blank far from the data, with contours of its standard error \cr
-   One term of three inputs \tab A row of up to four maps, through time \cr
-   A factor of more than 12 levels \tab Their estimates and intervals, sorted \cr
+   One numeric input \tab The data, the curve and its bands, coloured by any factors \cr
+   One term of two inputs \tab A map, blank far from the data, with contours of the standard error \cr
+   One term of three inputs \tab Up to four maps, along the time input or else the last input \cr
    One term of more inputs \tab The response against its leave-one-out prediction \cr
+   A factor of more than 12 levels \tab The sorted estimates of the levels, with intervals \cr
    A \code{\link[=phi_signal]{phi_signal()}} term \tab Its weight function, or a map of its surface \cr
-   Several terms \tab A panel for each, centred, with its confidence band and partial residuals \cr
+   Several terms \tab A panel for each centred term, with its confidence band and partial residuals \cr
 }
 
 
-A map's colours diverge from zero for a term, and from the mean response for a whole model.
-A row of maps steps through the input that is a date, a time or a duration, or else through the
-last. They share one scale of colours, and each shows the rows nearest to it in that input.
-In its own panel, a term of more than three inputs has its contribution along the axis, and a
-\code{\link[=phi_fourier]{phi_fourier()}} term of a plain number is folded onto one period. A term with a numeric \code{by} is
-drawn as that variable's coefficient. A prediction band follows the
-\code{sigma} formula, and is for the median weight. With Student noise, crosses mark the rows that
-count for less than half. Each response has its own panels. At most 16 panels are drawn,
-and the curves of at most 100 levels.
+Inputs are shown on their original scale, so \code{phi_smooth(log(x))} is drawn against \code{x}. Any
+offset is subtracted from the response. In its own panel, a \code{\link[=phi_fourier]{phi_fourier()}} term of a numeric
+input is folded onto one period, and a term with a numeric \code{by} is drawn as that variable's
+coefficient. The colours of a map diverge from zero for a term, and from the mean response for a
+whole model.
 
-Under a \code{family}, a model of one input is drawn on the scale of the response, at an offset of 0.
-Terms and maps are on that of the link. There is no prediction band for a binary response, a
-quasi family or a model with an offset. Under skewed noise, centile curves take its place, with a
-chart for each level of any factors.
+Prediction bands are for an observation of median weight. With Student noise, crosses mark the
+rows whose weight is less than half. With skewed noise, centile curves replace the prediction
+band.
+
+With a \code{family}, a model of one input is drawn on the scale of the response, with an offset of 0.
+Terms and maps are drawn on the scale of the link. There is no prediction band for a binary
+response, a quasi family or a model with an offset.
 }
 
 \section{Other types}{
 \itemize{
-\item \code{"basis"}: the basis functions. With several inputs, slices along each of the first six,
-through the medians of the others. For a \code{\link[=phi_gp]{phi_gp()}} with none, its kernel about some rows.
-\item \code{"coefficients"}: estimates and intervals. Each effect of a \code{\link[=phi_random]{phi_random()}} term has a panel of
-its levels, sorted: a caterpillar plot, of at most 1,000. For a penalised \code{\link[=phi_linear]{phi_linear()}} term
-fitted in memory, their paths against lambda instead, with all other settings held fixed. Under
-a sparse prior, the 20 inputs that are likeliest to matter.
-\item \code{"residuals"}: Pearson residuals against the fitted values, and against the quantiles of the
-noise distribution; and their autocorrelation, between dashed limits for independent noise.
-Lags follow the time of \code{correlation}, after which none should be left; or else an evenly
-spaced input; or else the order of the rows. A \code{family} or skewed noise gets quantile
-residuals, and a quasi family deviance residuals.
-\item \code{"tuning"}: the criterion along each setting that was searched, in units of log likelihood
-above the best in that panel. A dashed line marks the final value, which later steps of the
-search may have moved from the panel's minimum. A large model gets fewer points, and a kernel
-matrix is scored on a sample of 800 rows.
+\item \code{"residuals"} shows the residuals against the fitted values, a quantile plot, and the
+autocorrelations with limits for independent errors. It uses Pearson residuals, except that a
+\code{family} or skewed noise gets quantile residuals and a quasi family gets deviance residuals.
+Lags follow the time in \code{correlation}, or else an evenly spaced input, or else the order of the
+rows. If the \code{correlation} model is right, no autocorrelation remains.
+\item \code{"coefficients"} shows the estimates and their intervals, with random effects as a caterpillar
+plot. For a penalised \code{\link[=phi_linear]{phi_linear()}} term fitted in memory, it shows the paths of the
+coefficients against lambda. For a sparse prior, it shows the 20 inputs that are most likely to
+matter.
+\item \code{"basis"} shows the basis functions, or the kernel of a \code{\link[=phi_gp]{phi_gp()}} term that has none. With
+several inputs, it shows slices along each of the first six, through the medians of the others.
+\item \code{"tuning"} shows the criterion along each chosen setting, in units of log likelihood above its
+minimum. A dashed line marks the final value, which can differ from the minimum because of
+later steps in the search. An exact Gaussian process is scored on a sample of 800 rows.
 }
+}
+
+\section{Large fits}{
+A plot shows at most 5,000 rows, 16 panels, 100 curves and 1,000 levels of a random effect. The
+rows are picked without random numbers, and rows of weight zero are left out.
 }
 
 \examples{

@@ -15,7 +15,7 @@
 \item{...}{Must be empty.}
 }
 \value{
-A ggplot; from \code{plot()}, invisibly.
+A ggplot, which \code{plot()} returns invisibly.
 }
 \description{
 Draws each cross-validated score with a bar of one standard error on either side. The models

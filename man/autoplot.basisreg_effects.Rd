@@ -10,20 +10,22 @@
 \method{plot}{basisreg_effects}(x, ...)
 }
 \arguments{
-\item{object, x}{(\code{basisreg_effects}) The result, or some of its rows.}
+\item{object, x}{(\code{basisreg_effects}) The result of \code{\link[=term_effects]{term_effects()}}, or some of its rows.}
 
 \item{...}{Must be empty.}
 }
 \value{
-A ggplot; from \code{plot()}, invisibly.
+A ggplot, which \code{plot()} returns invisibly.
 }
 \description{
-Draws a panel for each term of a result of \code{\link[=term_effects]{term_effects()}}: a curve with its band and a rug, a
-map with contours of its standard error, or an interval for each level. A line marks zero.
+Draws a panel for each term in a result of \code{\link[=term_effects]{term_effects()}}. A curve has its band, a rug and a
+line at zero. A surface is drawn as a map with contours of its standard error, and a factor has
+an interval for each level.
 }
 \details{
-A term of three inputs gets a row of maps, as in \code{\link[=autoplot.basisreg]{autoplot.basisreg()}}. To choose their times,
-give \code{\link[=term_effects]{term_effects()}} a full grid as \code{newdata}. An input that has one value there is held fixed.
+A term of three inputs gets a row of maps, as in \code{\link[=autoplot.basisreg]{autoplot.basisreg()}}. To choose the slices,
+give \code{\link[=term_effects]{term_effects()}} a full grid as \code{newdata}. An input that has only one value in the grid is
+held fixed.
 }
 \examples{
 fit <- basisreg(log(Ozone) ~ phi_smooth(Temp) + phi_smooth(Wind), airquality)

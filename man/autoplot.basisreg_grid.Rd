@@ -10,30 +10,30 @@
 \method{plot}{basisreg_grid}(x, ...)
 }
 \arguments{
-\item{object, x}{(\code{basisreg_grid}) From \code{\link[=score_grid]{score_grid()}}, or some of its rows.}
+\item{object, x}{(\code{basisreg_grid}) The result of \code{\link[=score_grid]{score_grid()}}, or some of its rows.}
 
-\item{type}{(string) Which plot.}
+\item{type}{(string) The type of plot.}
 
-\item{...}{Must be empty in \code{autoplot()}. \code{plot()} passes them to it.}
+\item{...}{Must be empty in \code{autoplot()}. \code{plot()} passes them to \code{autoplot()}.}
 
-\item{score}{(string or \code{NULL}) The column to map. \code{NULL} gives \code{"kfold"} if the grid has it,
-else \code{"loo"}.}
+\item{score}{(string or \code{NULL}) The column to map. The default is \code{"kfold"} if the grid has it,
+and otherwise \code{"loo"}.}
 
 \item{truth}{(function or \code{NULL}) The true curve, as a function of the input. It is drawn in
 grey.}
 }
 \value{
-A ggplot; from \code{plot()}, invisibly.
+A ggplot, which \code{plot()} returns invisibly.
 }
 \description{
 \code{type = "surface"} maps a score over width and lambda, and marks the best pair. Scores far above
-the best share one colour, so that the valley shows. A grid of one width gives a curve against
-lambda.
+the best share one colour, so that differences near the minimum are visible. A grid with one
+width gives a curve against lambda.
 }
 \details{
-\code{type = "fits"} draws the fit at each pair, for a model of one numeric input: widths across, and
-lambdas down. Of more than six widths or lambdas, four are shown. The vertical axis follows the
-data, so a wild fit leaves its panel.
+\code{type = "fits"} draws the fit at each pair, for a model of one numeric input, with a column for
+each width and a row for each lambda. If there are more than six widths or lambdas, four of them
+are shown. The vertical axis covers the data, so an extreme fit can run outside its panel.
 }
 \examples{
 grid <- score_grid(y ~ phi_gauss(x), lecture_data, c(0.1, 0.5, 2.5), lambda = c(0.01, 1))

@@ -18,26 +18,27 @@
 
 \item{...}{Must be empty.}
 
-\item{condVar}{(flag) Attach the covariance of each level's effects, as \code{postVar}?}
+\item{condVar}{(flag) Whether to attach the covariance of each level's effects, as \code{postVar}.}
 
-\item{sigma}{Not used. It is there because nlme's generic has it.}
+\item{sigma}{(number) Not used. It is an argument of nlme's generic.}
 }
 \value{
-Several responses give a list of these, or for \code{fixef()} a matrix.
 \itemize{
-\item \code{fixef()}: the plain effects, as \code{\link[=summary]{summary()}} shows them.
-\item \code{ranef()}: a data frame for each group, with a row for each level and a column for each effect.
-\code{as.data.frame()} stacks them, with standard errors in \code{condsd}. Unlike those of lme4, these
-include the uncertainty of the fixed effects.
-\item \code{VarCorr()}: the covariance matrix of each \code{\link[=phi_random]{phi_random()}} term, with attributes \code{stddev} and
-\code{correlation}. The list has the noise's standard deviation as \code{sc}. It prints as a table, and
+\item \code{fixef()} returns the parametric effects, as \code{\link[=summary]{summary()}} shows them.
+\item \code{ranef()} returns a data frame for each grouping factor, with a row for each level and a column
+for each effect. \code{as.data.frame()} stacks them, with standard errors in \code{condsd}. Unlike those
+of lme4, these standard errors include the uncertainty of the fixed effects.
+\item \code{VarCorr()} returns the covariance matrix of each random term, with attributes \code{stddev} and
+\code{correlation}. The residual standard deviation is the attribute \code{sc} of the list.
 \code{as.data.frame()} gives a row for each variance and correlation.
 }
+
+Several responses give a list of these results, or a matrix for \code{fixef()}.
 }
 \description{
-These have the shapes that they have in lme4. \code{tidy(effects = )} gives the same numbers in one
-table, with intervals, and \code{autoplot(fit, "coefficients")} draws the random effects.
-\link{basisreg-mixed} describes the methods behind them.
+These functions return results in the same form as lme4 does. \code{tidy(effects = )} gives the same
+numbers in one table with intervals, and \code{autoplot(fit, "coefficients")} draws the random
+effects. \link{basisreg-mixed} describes the methods.
 }
 \examples{
 fit <- basisreg(weight ~ Time + Diet + (Time | Chick), ChickWeight)

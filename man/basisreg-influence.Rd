@@ -16,19 +16,20 @@
 \arguments{
 \item{model}{(\code{basisreg}) A fit.}
 
-\item{type}{(string) \code{"predictive"} gives weighted leave-one-out residuals. Under a \code{family}, the
-default is \code{"deviance"}, and \code{"pearson"} is the other choice of \code{\link[=glm]{glm()}}.}
+\item{type}{(string) \code{"predictive"} gives weighted leave-one-out residuals. With a \code{family}, the
+choices are \code{"deviance"}, the default, and \code{"pearson"}.}
 
 \item{...}{Must be empty.}
 }
 \value{
-A number for each training row, as from \code{\link[=residuals]{residuals()}}. A row of weight zero keeps its
-place, with a 0.
+A number for each training row, in the same form as from \code{\link[=residuals]{residuals()}}. A row of weight
+zero has the value 0.
 }
 \description{
-These are the formulas for \code{\link[=lm]{lm()}} or \code{\link[=glm]{glm()}}, with the leverages of \code{\link[=hatvalues]{hatvalues()}} and the
-effective degrees of freedom. The basis and lambda are held fixed. Residuals are \code{"normalized"}
-ones, so they allow for weights, a \code{sigma} formula and serial correlation.
+Standardised residuals, studentised residuals and Cook's distances. They use the formulas for
+\code{\link[=lm]{lm()}} or \code{\link[=glm]{glm()}}, with the leverages from \code{\link[=hatvalues]{hatvalues()}} and the effective degrees of freedom,
+and with the basis and lambda held fixed. They are based on \code{"normalized"} residuals, so they
+allow for weights, a \code{sigma} formula and serial correlation.
 }
 \examples{
 fit <- basisreg(dist ~ phi_smooth(speed), cars)

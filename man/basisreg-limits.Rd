@@ -2,20 +2,20 @@
 % Please edit documentation in R/check-limits.R
 \name{basisreg-limits}
 \alias{basisreg-limits}
-\title{Limits on size}
+\title{Limits on size, and threads}
 \description{
-A request past one of these limits is refused at once, before memory is allocated, with an error
-of class \code{basisreg_error_limit} that gives the size and the limit.
+A request that exceeds one of these limits is refused before memory is allocated. The error has
+class \code{basisreg_error_limit}, and states the size and the limit.
 }
 \details{
-\tabular{lll}{
-   What \tab Limit \tab Remedy \cr
-   Centres along one input, counting those far from all data \tab 10,000,000 \tab A larger \code{width} \cr
-   Columns that all rows share \tab 5,000 \tab A larger \code{width} or a smaller \code{degree} \cr
-   Numbers that the levels of a factor need \tab 30,000,000 \tab Fewer levels or interactions \cr
-   Numbers in the sparse factor of all groups \tab 200,000,000 \tab Fewer crossed groups \cr
-   Classes of a response \tab 50 \tab Merge some \cr
-   Columns of a Cox model, those of frailties included \tab 2,000 \tab \code{strata()} \cr
+\tabular{lrl}{
+   Quantity \tab Limit \tab Remedy \cr
+   Centres along one input, including those far from the data \tab 10,000,000 \tab A larger \code{width} \cr
+   Dense columns \tab 5,000 \tab A larger \code{width} or a smaller \code{degree} \cr
+   Numbers stored for the levels of a factor \tab 30,000,000 \tab Fewer levels or interactions \cr
+   Numbers in the sparse Cholesky factor \tab 200,000,000 \tab Fewer crossed groups \cr
+   Classes of a response \tab 50 \tab Merge some classes \cr
+   Columns of a Cox model, including frailties \tab 2,000 \tab \code{strata()} \cr
    Inputs of \code{phi_smooth(additive = TRUE)} \tab 250 \tab \code{\link[=phi_linear]{phi_linear()}} \cr
    \code{degree} of \code{\link[=phi_poly]{phi_poly()}} \tab 50 \tab \code{\link[=phi_gauss]{phi_gauss()}} \cr
    \code{harmonics} of \code{\link[=phi_fourier]{phi_fourier()}} \tab 1,000 \tab  \cr
@@ -24,28 +24,35 @@ of class \code{basisreg_error_limit} that gives the size and the limit.
    Rows of a kernel matrix \tab 8,000 \tab \code{rank} or \code{method} \cr
    Numbers in one matrix, such as the result of \code{model.matrix()} or \code{vcov()} \tab 200,000,000 \tab  \cr
 }
-
-
-The columns of \code{\link[=phi_random]{phi_random()}}, and of a term with a factor as \code{by}, are sparse: a row meets only
-those of its own level. With L levels of q columns each, beside M shared columns, they need
-L q (q + M) numbers, so a million levels can be fitted. Nested groups add little more. Groups
-that cross at random fill in the sparse factor, by up to half the square of the levels outside
-the largest group. The plain factor with the most columns is sparse too, with its interactions,
-if it has treatment contrasts, R's default for unordered factors. Other plain factors count
-towards the 5,000.
-
-An exact \code{\link[=phi_gp]{phi_gp()}}, and a term with more columns than rows, are solved through a kernel matrix.
-Their columns do not count towards the model's. Beside them no columns are sparse, and the rows
-times the columns count as one matrix.
-
-The hidden values of a sparse \code{\link[=phi_gp]{phi_gp()}} count as the levels of a group, and as columns of a Cox
-model. With two inputs and the exponential kernel, 50,000 sites put about 8,000,000 numbers in
-the sparse factor. A third input or a smoother kernel puts several times as many there, and so do
-groups whose rows are scattered over the map. A factor \code{by} adds 100 sites to each level.
-
-The search for a width, and that for the knots of \code{\link[=phi_smooth]{phi_smooth()}}, stops at
-about 1,000 basis functions per curve, and at half the spacing of
-the rows. It warns if that limit, or anything else, leaves a clear pattern in the residuals. It
-tries no lambda below \code{1e-14} times the sum of the squared basis values, or \code{1e-10} times the
-trace of a kernel matrix, because rounding would then decide the fit.
 }
+\section{Dense and sparse columns}{
+The columns of \code{\link[=phi_random]{phi_random()}}, and of any term with a factor as \code{by}, are sparse. So are those of
+the parametric factor with the most columns, and of its interactions, if it has treatment
+contrasts. Other columns are dense.
+
+A factor with L levels of q columns each, in a model with M dense columns, needs L q (q + M)
+numbers. Nested factors add little to this. Factors that are crossed at random can add up to half
+the square of the number of levels outside the largest factor.
+
+An exact \code{\link[=phi_gp]{phi_gp()}}, and a term with more columns than rows, are fitted through a kernel matrix.
+Their own columns do not count towards the limit. All other columns of such a model are dense,
+and must fit in one matrix with a row for each row of the data.
+
+The latent values of a sparse \code{\link[=phi_gp]{phi_gp()}} count as the levels of a factor, and as columns in a Cox
+model. With two inputs and the exponential kernel, 50,000 locations put about 8,000,000 numbers
+in the Cholesky factor. A third input, a smoother kernel, or groups whose rows are scattered in
+space make this several times larger. A factor \code{by} adds 100 locations for each level.
+}
+
+\section{Limits of the search}{
+The search for a width, or for the number of knots, stops at about 1,000 basis functions for each
+curve, and at half the spacing of the data. It warns if a clear pattern remains in the residuals.
+To keep rounding error from determining the fit, it tries no lambda below \code{1e-14} times the sum
+of the squared basis values, or \code{1e-10} times the trace of a kernel matrix.
+}
+
+\section{Threads}{
+\code{options(basisreg.threads)} sets the number of threads. The default is 2, or \code{OMP_NUM_THREADS} if
+that is smaller. Results do not depend on the number of threads.
+}
+

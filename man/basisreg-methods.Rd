@@ -18,7 +18,7 @@
 \alias{weights.basisreg}
 \alias{formula.basisreg}
 \alias{update.basisreg}
-\title{Results of a fit}
+\title{Coefficients, residuals and other results of a fit}
 \usage{
 \method{coef}{basisreg}(object, complete = TRUE, ..., centered = FALSE)
 
@@ -59,70 +59,96 @@
 \arguments{
 \item{object, model, x}{(\code{basisreg}) A fit.}
 
-\item{complete}{(flag) Keep the \code{NA} entries of collinear columns?}
+\item{complete}{(flag) Whether to keep the \code{NA} entries of collinear columns.}
 
-\item{...}{Empty, except in \code{update()}, where they are the arguments to change.}
+\item{...}{For \code{update()}, the arguments to change. Otherwise it must be empty.}
 
-\item{centered}{(flag) With every penalised curve centred?}
+\item{centered}{(flag) Whether to report the parametric effects with all curves centred.}
 
-\item{parm}{(character or integer) Which coefficients. All by default.}
+\item{parm}{(character or integer) The coefficients to report. The default is all of them.}
 
-\item{level}{(number) The coverage.}
+\item{level}{(number) The coverage of the intervals.}
 
-\item{REML}{(flag) Give the marginal likelihood instead?}
+\item{REML}{(flag) Whether to give the log marginal likelihood instead.}
 
-\item{type}{(string) Which kind; see above.}
+\item{type}{(string) The type of residual, of estimate of sigma, or of weight.}
 
-\item{newdata}{(data frame, list or \code{NULL}) Other rows, with their response. Each is taken by
-itself, with a weight of 1. The quantile residual of a row in a new level of a random term
-allows for that level's unknown effect.}
+\item{newdata}{(data frame, list or \code{NULL}) New rows, including the response. Each row is treated
+separately, with a weight of 1. The quantile residual of a row in a new group allows for the
+unknown effect of that group.}
 
 \item{formula.}{(formula) Changes to the formula, as in \code{\link[=update]{update()}}.}
 
-\item{evaluate}{(flag) Fit, or only return the call?}
+\item{evaluate}{(flag) Whether to fit the model, or only return the call.}
 }
 \value{
-As the methods for \code{lm}.
+The same kinds of object as the methods for \code{lm} return.
 }
 \description{
-These work as for \code{\link[=lm]{lm()}}, and equal its results at \code{lambda = 0}. With several responses, results
-have a column or an element for each. A fit from \code{\link[=basisreg_chunks]{basisreg_chunks()}} has no results per row.
+These methods work as they do for \code{\link[=lm]{lm()}} or \code{\link[=glm]{glm()}}, and give the same results if the model has
+no penalty. With several responses, a result has a column or an element for each. A fit from
+\code{\link[=basisreg_chunks]{basisreg_chunks()}} has no results for individual rows.
 }
-\details{
-\itemize{
-\item \code{sigma()} is \code{sqrt(RSS / (n - edf))}, where edf is the trace of the hat matrix; \code{type = "ml"}
-gives \code{sqrt(RSS / n)}. Under a noise model it is the geometric mean of the noise scale.
-\item \code{vcov()} is the posterior covariance \eqn{\sigma^2 (\Phi' W \Phi + \Lambda)^{-1}}, widened for
-the choice of each curve's settings as \code{\link[=basisreg]{basisreg()}} describes.
-\item \code{confint()} gives the plain effects as \code{\link[=summary]{summary()}} does, with the curves centred. \code{coef()} and
-\code{vcov()} give the lecture's coefficients, which go with \code{model.matrix()}. \code{centered} switches
-each of them. The curves' own coefficients are the same either way.
-\item \code{residuals(type = "loo")} leaves out each row in turn, with the basis and lambda held fixed.
-It is \code{NA} for a row of leverage 1. \code{"pearson"} residuals are scaled by the root of the weight
-and, under a \code{sigma} formula, to the noise scale \code{sigma()}. \code{"normalized"} residuals are
-those over \code{sigma()}, with any serial correlation taken out, as in nlme.
-\item \code{df.residual()} is n - edf. \code{logLik()} counts as its degrees of freedom edf, the parameters
-of the noise, and the search, and \code{\link[=AIC]{AIC()}} and \code{\link[=BIC]{BIC()}} follow it. A chosen lambda and width
-count by how much they widen the intervals, as in Wood, Pya and Saefken (2016, \emph{JASA} 111,
-1548-1563). Each other chosen number counts as one. Random effects are integrated out, and
-count by their variances: see \link{basisreg-mixed}.
-\item \code{residuals(type = "quantile")} are standard normal under the model, after Dunn and Smyth (1996,
-\emph{JCGS} 5, 236-244). Discrete responses are spread by a fixed sequence, not by random numbers.
-\item \code{update()} finds the formula's objects where the formula did. A fit holds no environment, but
-copies of those that were local to a function, up to 100 kB plus 100 bytes for each row.
-\item An exact or sparse \code{\link[=phi_gp]{phi_gp()}} term has no coefficients, and no columns in \code{model.matrix()}.
+\section{Coefficients}{
+\code{coef()} gives the coefficients of the columns of \code{model.matrix()}. \code{vcov()} gives their
+posterior covariance \eqn{\sigma^2 (\Phi' W \Phi + \Lambda)^{-1}}, enlarged for the uncertainty
+of chosen settings as \link{basisreg-smoothing} describes. A \code{\link[=phi_gp]{phi_gp()}} term has no coefficients if it
+is exact, or if it is sparse and not represented by latent values.
+
+\code{confint()} reports the parametric effects with all curves centred, as \code{\link[=summary.basisreg]{summary.basisreg()}} does,
+but by default \code{coef()} and \code{vcov()} do not. The argument \code{centered} changes this in all three.
+It does not affect the coefficients of the curves themselves.
+
+With a \code{family} and no \verb{phi_*()} term, \code{confint()} gives profile likelihood intervals. It gives
+Wald intervals for \code{"tweedie"}, \code{"beta"} and the models of \link{basisreg-responses}, under
+separation, and if the family's deviance does not match its variance function.
+\code{confint.default()} always gives Wald intervals.
 }
 
-Under a \code{family} they work as for \code{\link[=glm]{glm()}}: residuals are deviance residuals by default, and the
-dispersion takes the place of \eqn{\sigma^2}. Before R 4.3, \code{sigma()} is the root mean deviance,
-as that of \code{glm()} is. \code{"loo"} residuals take one step of Newton's method. \code{confint()} profiles
-the likelihood if there is no \verb{phi_*()} term, except under \code{"tweedie"}, \code{"beta"} or separation,
-or where a family's deviance does not go with its variance. \code{confint.default()} gives Wald's
-limits.
+\section{Residuals}{
+The default type is \code{"response"}, or \code{"deviance"} with a \code{family}. The types that differ from
+those of \code{glm()} are:
+\itemize{
+\item \code{"pearson"} residuals are multiplied by the square root of the weight. With a \code{sigma} formula,
+they are also rescaled to the common scale \code{sigma()}.
+\item \code{"normalized"} residuals are Pearson residuals divided by \code{sigma()}, with any serial
+correlation removed, as in nlme.
+\item \code{"loo"} residuals leave out each row in turn, with the basis and lambda held fixed. They are
+\code{NA} for a row of leverage 1. With a \code{family}, they use one step of Newton's method.
+\item \code{"quantile"} residuals are standard normal if the model is right (Dunn and Smyth, 1996). For a
+discrete response, they use a fixed sequence in place of random numbers.
+\item \code{"martingale"} residuals are for Cox models, where they are the default.
 }
+}
+
+\section{Degrees of freedom, sigma and the likelihood}{
+The effective degrees of freedom, edf, are the trace of the hat matrix. \code{df.residual()} is
+\code{n - edf}, and \code{sigma()} is \code{sqrt(RSS / (n - edf))}, or \code{sqrt(RSS / n)} with \code{type = "ml"}. With
+a noise model, \code{sigma()} is the geometric mean of the noise scale. With a \code{family}, it follows
+\code{glm()}, and so is the root mean deviance before R 4.3.
+
+The degrees of freedom of \code{logLik()}, and so of \code{\link[=AIC]{AIC()}} and \code{\link[=BIC]{BIC()}}, count the edf, the
+parameters of the noise and the chosen settings. A chosen lambda or width counts by how much it
+widens the intervals (Wood, Pya and Saefken, 2016), and any other chosen setting counts as one.
+Random effects are integrated out: see \link{basisreg-mixed}.
+}
+
+\section{Updating a fit}{
+\code{update()} looks for variables where the original formula found them. If the model was fitted
+inside a function, it uses the fit's copies of the local objects, which are kept up to a size of
+100 kB plus 100 bytes for each row.
+}
+
 \examples{
 fit <- basisreg(dist ~ phi_gauss(speed), cars)
 sigma(fit)
 head(residuals(fit, type = "loo"))
 AIC(fit, update(fit, . ~ speed))
+}
+\references{
+Dunn, P. K. and Smyth, G. K. (1996). Randomized quantile residuals. \emph{Journal of
+Computational and Graphical Statistics} 5, 236-244.
+
+Wood, S. N., Pya, N. and Saefken, B. (2016). Smoothing parameter and model selection for
+general smooth models. \emph{Journal of the American Statistical Association} 111, 1548-1563.
 }

@@ -4,50 +4,56 @@
 \alias{basisreg-mixed}
 \title{Inference in mixed models}
 \description{
-How fits with random effects or \code{correlation} are tested and compared. \code{vignette("mixed-models")}
-has an analysis, and \code{vignette("accuracy")} the size of the tests and the coverage of intervals.
-The random part of a model is its \code{\link[=phi_random]{phi_random()}} terms and random curves, the curves \code{by} the
-group of one, and any hidden series.
+This page describes tests, intervals and likelihoods for fits with random effects or
+\code{correlation}. Here the random effects include \code{\link[=phi_random]{phi_random()}} terms, random curves, curves \code{by}
+the group of a random effect, and any latent series. \code{vignette("mixed-models")} has a worked
+example, and \code{vignette("accuracy")} reports error rates.
 }
 \section{Degrees of freedom}{
-Every test and interval has Satterthwaite's degrees of freedom, from the Hessian of the marginal
-likelihood in the variances, \code{rho} and a family's shapes. For Gaussian noise they are lmerTest's,
-and in a balanced design the tests are the exact ones. They serve beside curves and under a
-family too. Several coefficients are tested together by the method of Fai and Cornelius.
+Tests and intervals use Satterthwaite's degrees of freedom, computed from the Hessian of the
+marginal likelihood with respect to the variances, \code{rho} and any shape parameters. For Gaussian
+errors they are those of lmerTest (Kuznetsova and others, 2017), and in a balanced design the
+tests are exact. Several coefficients are tested jointly by the method of Fai and Cornelius
+(1996). There are three refinements:
 \itemize{
-\item A variance that is estimated at 0 keeps a third of its uncertainty, where lmerTest takes it as
-known. With four groups, that brings the size of a 5\% test from over 7\% to under 6\%.
-\item What a level's own rows tell of its effect has the degrees of freedom of the noise.
-\item The test of a curve has the degrees of freedom of its line. Beside serial noise, its p value is
-averaged with that of the model in which the curve is straight and the correlation stronger, in
-proportion to their marginal likelihoods.
+\item A variance that is estimated as 0 keeps a third of its uncertainty, whereas lmerTest treats it
+as known. With four groups, this lowers the size of a 5\% test from over 7\% to under 6\%.
+\item The information about a group's effect that comes from its own rows has the residual degrees of
+freedom.
+\item The test of a curve uses the degrees of freedom of its linear part. With serial correlation,
+its p value is averaged with that from a model with a straight line and stronger correlation,
+weighted by the marginal likelihoods of the two models.
 }
 }
 
-\section{Families}{
-The variances are REML estimates, and so a little above those of \code{glmer()}. The other
+\section{Non-Gaussian families}{
+The variances are REML estimates, so they are a little larger than those of \code{glmer()}. The other
 coefficients maximise the likelihood with the random effects integrated out, and their standard
-errors allow for how they move with the variances. The effects are reported at their modes.
+errors allow for their dependence on the variances. Random effects are reported at their
+conditional modes.
 
-With one group and one effect, the integral is found by adaptive quadrature, as by
-\code{glmer(nAGQ = 25)}, with as many nodes as the groups need. Otherwise it is Laplace's
-approximation, as in glmmTMB, which understates the variances where groups have a few binary
-rows. So it is for a quasi family, for a link that bounds the predictor, and where the likelihood
-has no maximum. With \code{integrate = FALSE} all coefficients are at their joint mode, as in mgcv and
-\code{glmer(nAGQ = 0)}, which is biased where each group tells little.
+With one grouping factor and one effect for each group, the integral is computed by adaptive
+quadrature, as in \code{glmer(nAGQ = 25)}, with as many nodes as are needed. Other models use
+Laplace's approximation, as glmmTMB does, which underestimates the variances if each group has
+only a few binary rows. Laplace's approximation is also used for quasi families, for links that
+bound the linear predictor, and if the likelihood has no maximum.
+
+With \code{integrate = FALSE}, all coefficients are estimated at their joint mode, as in mgcv and
+\code{glmer(nAGQ = 0)}. These estimates are biased if each group carries little information.
 }
 
 \section{Likelihoods}{
-\code{logLik()} integrates the random part out, and counts its variances, the plain coefficients and
-the degrees of freedom of the curves. So \code{AIC()}, \code{BIC()} and \code{lmtest::lrtest()} compare models
-whose fixed or random parts differ. It is taken at the REML variances, which puts it a little
-below that of a refit by maximum likelihood. \code{logLik(REML = TRUE)} is that of \code{lmer()}.
+\code{logLik()} integrates the random effects out. Its degrees of freedom count the variances, the
+parametric coefficients and the effective degrees of freedom of the curves. \code{AIC()}, \code{BIC()} and
+\code{lmtest::lrtest()} can therefore compare models that differ in their fixed or random effects. The
+likelihood is evaluated at the REML variances, so it is a little lower than that of a maximum
+likelihood fit. \code{logLik(REML = TRUE)} equals that of \code{lmer()}.
 }
 
 \section{Intervals for variances}{
-The interval of a standard deviation is Williams's, from the chi-squared distribution of the mean
-square that a balanced design of the same precision would have. It may start at 0. That of a
-correlation is Wald's on Fisher's scale, and is from -1 to 1 where the estimate is at a bound.
+The interval for a standard deviation is that of Williams (1962), for a balanced design of the
+same precision. Its lower limit can be 0. The interval for a correlation is a Wald interval on
+Fisher's z scale, and runs from -1 to 1 if the estimate is on the boundary.
 }
 
 \examples{
@@ -67,5 +73,5 @@ Williams, J. S. (1962). A confidence interval for variance components. \emph{Bio
 278-281.
 }
 \seealso{
-\link{basisreg-groups} for the tables, and \code{\link[=predict.basisreg]{predict.basisreg()}} for populations.
+\link{basisreg-groups} for the estimates, and \code{\link[=predict.basisreg]{predict.basisreg()}} for population averages.
 }

@@ -2,72 +2,78 @@
 % Please edit documentation in R/basisreg-responses.R
 \name{basisreg-responses}
 \alias{basisreg-responses}
-\title{Classes, times to an event, extra zeros and the beta-binomial}
+\title{Classes, survival times, extra zeros and the beta-binomial}
 \description{
-These families take curves, plain terms and random effects, and their settings are chosen by
-marginal likelihood. With no \verb{phi_*()} term they are the fits of \code{MASS::polr()},
+These models can have curves, parametric terms and random effects, and their settings are chosen
+by marginal likelihood. With no \verb{phi_*()} term, they give the fits of \code{MASS::polr()},
 \code{nnet::multinom()}, \code{survival::coxph()}, pscl and glmmTMB. \code{vignette("families")} has examples.
 }
 \section{Classes}{
 \itemize{
-\item \code{family = "ordinal"} needs an ordered factor or numbers. The log odds of a class up to the kth
-are the kth cut point less the predictor. The cut points take the place of the intercept.
-\item \code{family = "multinomial"} gives each class but the first its own log odds against the first,
-with its own coefficients, smoothness and random effects. A term is tested in all classes
-together, and naming it in \code{exclude} or \code{terms} names it in all.
+\item \code{family = "ordinal"} is the proportional odds model, for an ordered factor or numbers. The log
+odds of being in class k or lower are the kth cut point minus the linear predictor. The cut
+points replace the intercept.
+\item \code{family = "multinomial"} models the log odds of each class against the first. Each class has
+its own coefficients, smoothing parameters and random effects. Tests, \code{exclude} and \code{terms}
+apply to a term in all classes together.
 }
 
-A class with no rows is dropped, and \code{weights} count rows. \link[=predict.basisreg]{predict()} gives a
-column of chances for each class, whose intervals are made on their log odds by the delta method.
-With intervals it gives a list of such matrices. Quantile residuals follow the order of the
-levels.
+A class with no rows is dropped, and \code{weights} are frequencies. \link[=predict.basisreg]{predict()}
+gives a matrix with the probability of each class, or a list of such matrices if you ask for
+intervals. The intervals are computed on the log odds scale by the delta method. Quantile
+residuals follow the order of the levels.
 }
 
-\section{Times to an event}{
-A response of \code{Surv(time, event)} or \code{Surv(start, stop, event)} gets Cox regression, with Efron's
-handling of ties. \code{strata()} gives each stratum its own baseline hazard, and with equal times it
-serves matched sets, as \code{clogit()} does with \code{method = "efron"}. A random term is a normal
-frailty. \code{weights} count rows. The time is linear in the rows, and grows with the square of the
-columns.
+\section{Survival times}{
+A response of \code{Surv(time, event)} or \code{Surv(start, stop, event)} gives Cox regression, with
+Efron's method for ties. \code{strata()} gives each stratum its own baseline hazard. With equal times,
+it also fits matched sets, as \code{clogit(method = "efron")} does. A random effect is a normal
+frailty, and \code{weights} are frequencies. The computing time is linear in the number of rows and
+quadratic in the number of columns.
 
-\code{predict(type = "survival")} gives the curves of \code{survfit()}, with intervals made on the log of
-the cumulative hazard. A curve stays level after the last event of its stratum. Residuals are
-martingale residuals by default, and \code{summary()} has Harrell's concordance.
+\code{predict(type = "survival")} gives the curves of \code{survfit()}, with intervals computed on the log
+of the cumulative hazard. A curve stays constant after the last event in its stratum. The default
+residuals are martingale residuals, and \code{summary()} reports Harrell's concordance.
 }
 
 \section{Extra zeros}{
-\code{zero} is a formula for the log odds of an extra zero. With \code{hurdle = TRUE} all zeros come from
-it, and the family is truncated. So its signs are those of glmmTMB, and for a hurdle the opposite
-of pscl's. It goes with \code{poisson}, \code{"negbin"}, binomial trials and \code{"betabinomial"}, and as a
-hurdle with \code{Gamma}, \code{inverse.gaussian} and \code{"beta"}. There \code{weights} count rows, unless they are
-trials. Its terms are named as in \code{"zero: x"}.
+\code{zero} is a formula for the log odds of an extra zero. With \code{hurdle = TRUE}, all zeros come from
+this part of the model, and the family is truncated at zero. The coefficients have the same signs
+as in glmmTMB, and so the opposite signs to those of \code{pscl::hurdle()}. Their terms have names
+such as \code{"zero: x"}.
 
-\code{fitted()} and \code{predict()} give the mean with the zeros, \code{type = "link"} the family's own
-predictor, and \code{type = "zero"} the chance of an extra zero. The mean of trials behind a hurdle
-depends on their number, which \code{predict()} takes as \code{weights}.
+\code{zero} can be used with \code{poisson}, \code{"negbin"}, binomial trials and \code{"betabinomial"}. With
+\code{Gamma}, \code{inverse.gaussian} and \code{"beta"}, it always gives a hurdle model. \code{weights} are
+frequencies, unless they are numbers of trials.
 
-Beside a \verb{phi_*()} term, the zero part has a weak prior: one more row that is half an extra zero.
-Without it the marginal likelihood has no bound where some level needs no extra zeros.
+\code{fitted()} and \code{predict()} give the mean including the zeros. \code{type = "link"} gives the linear
+predictor of the family, and \code{type = "zero"} the probability of an extra zero. In a hurdle model
+for trials, the mean depends on the number of trials, which \code{predict()} takes as \code{weights}.
+
+In a model with a \verb{phi_*()} term, the zero part has a weak prior, equal to one more row that is
+half an extra zero. This keeps the marginal likelihood bounded when some level has no extra
+zeros.
 }
 
 \section{The beta-binomial}{
-\code{family = "betabinomial"} takes \code{cbind(successes, failures)}, or proportions with their trials as
-\code{weights}. Two trials of one row have a correlation of \code{1 / (1 + precision)}.
+\code{family = "betabinomial"} takes \code{cbind(successes, failures)}, or proportions with the numbers of
+trials as \code{weights}. Two trials in one row have a correlation of \code{1 / (1 + precision)}.
 }
 
-\section{What these share}{
+\section{Inference and limits}{
 \itemize{
-\item Standard errors allow for the family's shape. They use the observed information, or the
-expected where extra zeros or the beta-binomial go with a curve whose smoothness was chosen.
-\item \code{deviance()} is minus twice the log likelihood. \code{anova()} of two fits and \code{drop1()} are
-likelihood ratio tests if there is no \verb{phi_*()} term. \code{confint()} gives Wald's limits.
-\item Rows have no leverage of their own, so there are no \code{hatvalues()}, leave-one-out residuals or
-sandwich errors. The \code{loo} of \code{\link[=criteria]{criteria()}} is a first-order approximation.
-\item They take no \code{sigma}, no other \code{select}, no \code{\link[=phi_net]{phi_net()}} and no sparse \code{\link[=phi_gp]{phi_gp()}}. An offset
-belongs to the first predictor, as a hidden series does, so a multinomial fit and \code{zero} have
-neither.
-\item The widths of a Cox model are chosen on a Poisson model of its events. Those of the others are
-chosen on at most 20,000 rows, or in chunks on the rows that the fit keeps.
+\item Standard errors allow for the estimated shape parameters. They use the observed information,
+except that models with extra zeros and beta-binomial models use the expected information if
+the smoothness of a curve was chosen. \code{confint()} gives Wald intervals.
+\item \code{deviance()} is minus twice the log likelihood. With no \verb{phi_*()} term, \code{drop1()} and \code{anova()}
+of two fits give likelihood ratio tests.
+\item There are no \code{hatvalues()}, leave-one-out residuals or sandwich standard errors. The \code{loo}
+score of \code{\link[=criteria]{criteria()}} is a first-order approximation.
+\item These models cannot have \code{sigma}, \code{\link[=phi_net]{phi_net()}} or a \code{select} other than \code{"reml"}. A multinomial
+model cannot have an offset or \code{correlation}, and the \code{zero} formula cannot have an offset.
+\item The widths of a Cox model are chosen with a Poisson model of its events. Those of the other
+models are chosen on at most 20,000 rows, or in \code{\link[=basisreg_chunks]{basisreg_chunks()}} on the rows that the fit
+keeps.
 }
 }
 

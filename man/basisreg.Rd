@@ -25,203 +25,76 @@ basisreg(
 )
 }
 \arguments{
-\item{formula}{(formula or string) A response, \verb{phi_*()} terms, any terms of \code{\link[=lm]{lm()}}, and random
-effects as lme4 writes them.
-\code{cbind(y1, y2) ~ ...} fits several responses, which share the widths and get a lambda each.}
+\item{formula}{(formula or string) The response and the terms: \verb{phi_*()} terms, any terms of
+\code{\link[=lm]{lm()}}, and random effects written as in lme4. \code{cbind(y1, y2) ~ ...} fits several responses.}
 
-\item{data}{(data frame or list) The variables, or a series or matrix that \code{\link[=as.data.frame]{as.data.frame()}}
-takes. Others are taken from the formula's environment.}
+\item{data}{(data frame or list) The variables. A time series or a matrix is converted by
+\code{\link[=as.data.frame]{as.data.frame()}}. Variables that are not found here are taken from the formula's environment.}
 
-\item{weights}{(numeric) Evaluated in \code{data}. A row's noise variance is \code{sigma^2 / weight}.}
+\item{weights}{(numeric) Prior weights, evaluated in \code{data}. The noise variance of a row is
+\code{sigma^2 / weight}. See \link{basisreg-families} for their meaning in other families.}
 
-\item{subset}{(logical, numeric or character) Evaluated in \code{data}. The rows to use.}
+\item{subset}{(logical, numeric or character) The rows to use, evaluated in \code{data}.}
 
-\item{na.action}{(function or string) As for \code{\link[=lm]{lm()}}.}
+\item{na.action}{(function or string) What to do with missing values, as in \code{\link[=lm]{lm()}}.}
 
-\item{lambda}{(numeric or \code{NULL}) One number for all terms, or one per term, with \code{NA} for those
-to choose. 0 is least squares. A positive one needs a \verb{phi_*()} term.}
+\item{lambda}{(numeric or \code{NULL}) The smoothing parameters: one number for all \verb{phi_*()} terms,
+or one for each, with \code{NA} for those to be chosen. A value of 0 gives no penalty.}
 
-\item{select}{(string) The criterion.}
+\item{select}{(string) The criterion that chooses the settings: the marginal likelihood
+(\code{"reml"}), leave-one-out, generalised or k-fold cross-validation, or Bayesian averaging.}
 
-\item{folds}{(whole number or vector) For \code{"kfold"}: a count, or one label per row of \code{data}.
-A count deals the rows out in the order of their inputs, with no random numbers.}
+\item{folds}{(whole number or vector) For \code{select = "kfold"}, the number of folds, or a fold
+label for each row of \code{data}.}
 
-\item{noise}{(string) The distribution of the noise.}
+\item{noise}{(string) The distribution of the errors: normal, Student's t or skewed.}
 
-\item{sigma}{(one-sided formula) The model for log sigma.}
+\item{sigma}{(one-sided formula) A model for the log of the noise scale.}
 
-\item{...}{Must be empty, but for the \code{mixture} that \link[=basisreg-parsnip]{parsnip passes}.}
+\item{...}{Must be empty, except for the \code{mixture} that \link[=basisreg-parsnip]{parsnip passes}.}
 
-\item{family}{(family, function or string) As for \code{\link[=glm]{glm()}}, with any link; or \code{"negbin"},
-\code{"tweedie"}, \code{"beta"}, \code{"betabinomial"}, \code{"ordinal"} or \code{"multinomial"}. A \code{Surv()} response
-implies \code{"cox"}. A binomial response is a factor or text of two levels, a logical,
-proportions with \code{weights}, or \code{cbind(successes, failures)}.}
+\item{family}{(family, function or string) A family as in \code{\link[=glm]{glm()}}, with any link, or one of
+\code{"negbin"}, \code{"tweedie"}, \code{"beta"}, \code{"betabinomial"}, \code{"ordinal"} and \code{"multinomial"}. A
+\code{Surv()} response implies \code{"cox"}.}
 
-\item{skew}{(one-sided formula) With \code{noise = "skewed"}, the model for the skewness.}
+\item{skew}{(one-sided formula) With \code{noise = "skewed"}, a model for the skewness.}
 
-\item{correlation}{(one-sided formula, \code{FALSE} or \code{NULL}) \code{~ time} or \code{~ time | group}, for
-serially correlated noise. \code{1} in place of the time stands for the order of the rows. \code{FALSE}
-is independent noise, and \code{NULL} leaves it to the data, as \link{basisreg-noise} describes.}
+\item{correlation}{(one-sided formula, \code{FALSE} or \code{NULL}) \code{~ time} or \code{~ time | group} gives
+AR(1) errors, and \code{FALSE} gives independent errors. With \code{NULL}, AR(1) errors are used only
+where the data clearly call for them.}
 
-\item{integrate}{(flag) Under a \code{family}, integrate any \code{\link[=phi_random]{phi_random()}} terms out of the
-likelihood of the other coefficients? It changes no other model.}
+\item{integrate}{(flag) In a non-Gaussian mixed model, whether to integrate the random effects
+out of the likelihood when estimating the other coefficients.}
 
-\item{zero}{(one-sided formula or \code{NULL}) The model for the log odds of an extra zero.}
+\item{zero}{(one-sided formula or \code{NULL}) A model for the log odds of an extra zero.}
 
-\item{hurdle}{(flag) With \code{zero}, do all zeros come from that part?}
+\item{hurdle}{(flag) With \code{zero}, whether to fit a hurdle model instead of a zero-inflated one.}
 }
 \value{
-An object of class \code{basisreg}. It is plain R data with a format version, and holds a
-copy of what the formula uses and no more of the workspace, so \code{saveRDS()} keeps it whole.
-Of \code{d$w} or \code{config$k} it holds that column or element alone. An object that the formula passes
-whole to a package's function, as in \code{offset(predict(model, d))}, is kept whole.
+An object of class \code{basisreg}. Use \link[=summary.basisreg]{summary()},
+\link[=predict.basisreg]{predict()}, \link[=autoplot.basisreg]{autoplot()}, \code{\link[=test_terms]{test_terms()}},
+\code{\link[=term_effects]{term_effects()}}, \code{\link[=hyperparameters]{hyperparameters()}} and the \link[=basisreg-methods]{usual methods} to get its
+results.
 }
 \description{
-Builds the basis that a formula describes, chooses its widths and penalties together, and solves
-\deqn{\min_\beta \sum_i w_i (y_i - \mathrm{offset}_i - \phi(x_i)'\beta)^2 +
-  \sum_t \lambda_t |\beta_t|^2,}
-where \eqn{t} runs over the \verb{phi_*()} terms. Lambda is not divided by n or scaled by y.
-Everything else in the formula is as in \code{\link[=lm]{lm()}}, and is not penalised. A setting left \code{NULL} is
-chosen from the data; a setting given is kept.
+Fits a regression model with curves, surfaces and random effects. Write the formula as for
+\code{\link[=lm]{lm()}}, and wrap a covariate (an \emph{input}) in \code{\link[=phi_smooth]{phi_smooth()}} or another \verb{phi_*()} term to make its
+effect flexible. Each such term is penalised by its smoothing parameter, lambda. The other terms,
+called \emph{parametric} or \emph{plain} terms, are not penalised. Any setting that you leave \code{NULL} is
+chosen from the data.
 }
-\section{Criteria}{
+\section{Where to read more}{
 \itemize{
-\item \code{"reml"}: the marginal likelihood, with a flat prior on the unpenalised coefficients. It does
-not compare bases at \code{lambda = 0}, so there a width or degree is chosen by \code{"loo"}.
-\item \code{"loo"}, \code{"gcv"}, \code{"kfold"}: exact leave-one-out, generalised and k-fold cross-validation,
-with the basis held fixed. These vary more from sample to sample than \code{"reml"}. GCV breaks down
-near interpolation, so a fit is charged for leaving less than a quarter of the degrees of
-freedom, unless all its terms are \code{\link[=phi_linear]{phi_linear()}}. Past 20,000 rows, GCV chooses the widths for
-the other two, which it approaches there.
-\item \code{"bayes"}: an average over width and lambda, weighted by the marginal likelihood, with a prior
-flat in their logs. It needs one term of one width. Fitted values, predictions, draws and plots
-use the average; \code{coef()}, \code{vcov()}, \code{sigma()}, \code{hatvalues()} and \code{criteria()} are those of the
-best single model.
+\item \link{basisreg-smoothing}: how smoothing parameters are chosen, and what intervals allow for.
+\item \link{basisreg-families}: binary, count, positive and proportion responses.
+\item \link{basisreg-responses}: classes, survival times and extra zeros.
+\item \link{basisreg-by} and \link{basisreg-mixed}: curves for groups, and mixed models.
+\item \link{basisreg-variance}: non-constant variance, heavy tails and skewness.
+\item \link{basisreg-correlation}: serial correlation and forecasts.
+\item \link{basisreg-noise}: safeguards against overdispersion and undeclared correlation.
+\item \link{basisreg-data}: types of data, and saved fits.
+\item \link{basisreg-limits}: limits on size, and threads.
 }
-}
-
-\section{The search}{
-All widths and lambdas move together by Newton steps, until a step promises a few hundredths of
-a unit of log likelihood. The search warns if it runs out of steps. It departs from the plain
-criterion, which \code{\link[=criteria]{criteria()}} reports, in four ways:
-\itemize{
-\item \strong{A narrow width must earn its place.} Where the bulk of an input spans c widths, the score is
-charged \code{0.6 * (1 + c^2)^0.25} in units of log likelihood.
-\item \strong{So must huge coefficients}, which swing just beyond the data. While the width of a grid is
-open, its prior standard deviation has a half-Cauchy prior on the scale of the response.
-\item \strong{Curves do not fit noise} that is shared, overdispersed or serial: see \link{basisreg-noise}.
-\item \strong{Fine structure is looked for.} The residuals' periodogram along each input proposes narrower
-widths, which are kept if they score better. A clear cycle that none can fit gets a warning.
-}
-}
-
-\section{Intervals}{
-Intervals come from the posterior covariance, with t quantiles on n less the number of
-unpenalised coefficients. Where a curve's lambda or width was chosen, they and \code{vcov()} allow for
-that: the covariance is the fit's expected squared error over the settings that the marginal
-likelihood cannot rule out, for each term with the others held. The prior is flat in the term's
-degrees of freedom, or favours more of them where the width is open. So a curve that was shrunk
-to a line still has the band of one that might bend. \code{vignette("accuracy")} gives the coverage.
-
-These are taken as known: a chosen degree, kernel or other discrete setting; the width of a term
-of more than 50 columns, which has the data to settle it; and the lambda of \code{\link[=phi_linear]{phi_linear()}}.
-With random effects or \code{correlation}, each estimate has degrees of freedom of its own, which
-allow for the variances and for \code{rho}: see \link{basisreg-mixed}.
-}
-
-\section{Families}{
-With \code{family}, the fit minimises the deviance plus the same penalty, by Newton's method. With no
-\verb{phi_*()} term it is the fit of \code{\link[=glm]{glm()}} or \code{MASS::glm.nb()}, and has their methods, except that
-\link[=predict.basisreg]{predict()} defaults to the response's scale. \code{vignette("families")} has
-examples.\tabular{llll}{
-   \code{family} \tab Variance \tab Link \tab Estimated \cr
-   \code{"negbin"} \tab \code{mu + mu^2 / theta} \tab log \tab \code{theta} \cr
-   \code{"tweedie"} \tab \code{dispersion * mu^power} \tab log \tab \code{power}, from 1.01 to 1.99; \code{dispersion} \cr
-   \code{"beta"} \tab \code{mu (1 - mu) / (1 + precision)} \tab logit \tab \code{precision} \cr
-}
-
-\itemize{
-\item \code{"reml"} is Laplace's approximation to the marginal likelihood, which also estimates those
-shapes. The other criteria use the deviance, by its second-order expansion about the fit.
-\item Intervals take the shape as known. A free dispersion is Pearson's estimate, or beside random
-effects that of the marginal likelihood, and gets t quantiles.
-\item \code{weights} are trials for \code{binomial}, unless the response is binary. They divide the dispersion
-where there is one. Otherwise they count rows.
-\item Where some rows can be fitted exactly, as under separation, the fit stops with finite
-predictions and a warning. So it does at the edge of a link such as \code{binomial("log")}.
-\item Several responses share their knots and widths, and each has its own lambdas, shape and
-dispersion. For the binomial families, two columns are successes and failures.
-\item A family cannot be combined with \code{noise} or \code{skew}. \code{sigma} needs one with a spread to
-estimate, which Poisson, binomial and quasi families lack.
-}
-
-Random effects are integrated out of the likelihood, as \link{basisreg-mixed} describes.
-\link{basisreg-responses} covers classes, times to an event, extra zeros and the beta-binomial.
-}
-
-\section{Noise}{
-With \code{sigma}, log sigma is a second basis model whose settings are chosen by marginal likelihood.
-With \code{noise = "student"}, the degrees of freedom are estimated, between 1 and 1,000, and sigma
-is the scale of the t distribution. Outliers of any size are discounted. There is a warning if
-the intervals miss too many of the rows, as when many are exactly 0.
-
-\code{noise = "skewed"} is \code{sigma * (sinh((asinh(z) + skew) / tail) - sinh(skew / tail))} for a
-standard normal z, after Jones and Pewsey (2009, \emph{Biometrika} 96, 761-780). So the formula gives
-the median. \code{skew} has a model as log sigma does, and is held between -3 and 3. \code{tail} is one
-number from 0.2 to 5, and below 1 the tails are heavy. The root mean square of the skew and the
-log of the tail have standard normal priors, which matter only on few rows.
-
-All of these reweight the rows until the weights settle, and warn if they do not. Residuals are
-corrected for their leverage, so sigma cannot collapse. \code{deviance()}, \code{criteria()}, \code{hatvalues()}
-and lambda refer to the last weighted fit, whose weights are \code{weights(fit, "working")}. Intervals
-take the noise model as known, but those of a median allow roughly for its other parameters.
-
-Under a \code{family} that has a spread, \code{sigma} models its log: the root of the dispersion, or of one
-over \code{theta} or the \code{precision}. It is fitted together with the mean, with no reweighting, and
-the settings of both are then chosen by marginal likelihood. Its plain terms and the lines of its
-curves are REML estimates. A negative binomial, beta or Tweedie model with no \verb{phi_*()} term has
-maximum likelihood estimates.
-}
-
-\section{Serial correlation}{
-With \code{correlation}, the noise of two rows in one group has correlation \code{rho^(lag / spacing)},
-where the spacing is the median time between neighbouring rows: AR(1), on even times. Dates that
-step by calendar months count in months, and times that step by days count in days. \code{rho} may be
-negative if all those powers are whole. It is estimated by marginal likelihood together with the
-other settings, whatever \code{select} then uses for those, and intervals allow for it. Rows may
-be in any order. \code{predict()} gives the mean curve, without the noise's carry-over.
-
-With Gaussian noise and one row at each time, \code{sigma()} is that of one row. \code{deviance()},
-\code{criteria()}, \code{hatvalues()} and leave-one-out residuals then refer to the whitened rows: each
-less what the one before it predicts.
-
-Under a family, with Student or skewed noise, or where a time repeats within a group, the series
-is a hidden term of the predictor, beside the noise. It is listed as \code{series}, with its \code{sd} and
-\code{rho}, which are chosen as \code{select} says. Like a random effect, it is part of \code{fitted()} and the
-residuals, and \code{logLik()} integrates it out. Prediction intervals add its variance. Beside a
-hidden series, or under a family with \code{sigma}, a \code{\link[=phi_gp]{phi_gp()}} has a rank of at most 1,000 unless
-you give another.
-
-By default, a curve along a series gets this noise where the data clearly call for it.
-}
-
-\section{Data}{
-Dates count in days, times and lubridate's periods in seconds, and a \code{difftime} in its own units.
-The width or period of such an input may be a \code{difftime}, or one of lubridate's periods.
-Codes that SPSS declares missing are \code{NA}, in new data too, and a factor's level \code{NA} is a level.
-Values of a curve's input that differ only by rounding, as after single precision, count as one.
-\code{get(name)} and \code{.data[[name]]} stand for the variable that \code{name} names at the time of the fit.
-
-Numbers stored as text are an error, unless they are plainly codes, as \code{"V58.6"} or \code{"038.9"}
-among them would show. Dates and clock times stored as text are an error in the input of a
-\verb{phi_*()} term. Elsewhere they are categories, as in \code{\link[=lm]{lm()}}, with a warning if there are more
-than 20. Amounts such as \code{"$942"} get a warning too. Labelled codes from SPSS or Stata must be
-made a factor or plain numbers to serve as \code{by}. 64-bit integers keep every digit as ids.
-}
-
-\section{Threads}{
-\code{options(basisreg.threads)} sets their number. The default is 2, or \code{OMP_NUM_THREADS} if that is
-less. Results do not depend on it.
 }
 
 \examples{
@@ -240,11 +113,6 @@ lake <- data.frame(year = c(time(LakeHuron)), feet = c(LakeHuron))
 basisreg(feet ~ year, lake, correlation = ~year)
 }
 \references{
-Radford M. Neal (2011). \emph{CSC 2541: Bayesian Methods for Machine Learning}, Lecture 5.
+Neal, R. M. (2011). \emph{CSC 2541: Bayesian Methods for Machine Learning}, Lecture 5.
 University of Toronto.
-}
-\seealso{
-\code{\link[=predict.basisreg]{predict.basisreg()}}, \code{\link[=autoplot.basisreg]{autoplot.basisreg()}}, \code{\link[=test_terms]{test_terms()}}, \code{\link[=term_effects]{term_effects()}},
-\link{basisreg-methods}, \code{\link[=criteria]{criteria()}}, \link{basisreg-limits}, and the terms, starting from
-\code{\link[=phi_smooth]{phi_smooth()}}.
 }

@@ -22,39 +22,37 @@ basisreg_chunks(
 )
 }
 \arguments{
-\item{formula}{(formula or string) A response, \verb{phi_*()} terms, any terms of \code{\link[=lm]{lm()}}, and random
-effects as lme4 writes them.
-\code{cbind(y1, y2) ~ ...} fits several responses, which share the widths and get a lambda each.}
+\item{formula}{(formula or string) The response and the terms: \verb{phi_*()} terms, any terms of
+\code{\link[=lm]{lm()}}, and random effects written as in lme4. \code{cbind(y1, y2) ~ ...} fits several responses.}
 
 \item{chunks}{(list or vector) One element per chunk: data frames, file names, queries, numbers.}
 
 \item{read}{(function) \code{read(chunks[[i]])} returns a data frame, or \code{NULL} for an empty chunk.}
 
-\item{...}{Must be empty, but for the \code{mixture} that \link[=basisreg-parsnip]{parsnip passes}.}
+\item{...}{Must be empty, except for the \code{mixture} that \link[=basisreg-parsnip]{parsnip passes}.}
 
 \item{weights, subset}{(expression) Evaluated in each chunk.}
 
-\item{na.action}{(function or string) As for \code{\link[=lm]{lm()}}.}
+\item{na.action}{(function or string) What to do with missing values, as in \code{\link[=lm]{lm()}}.}
 
-\item{lambda}{(numeric or \code{NULL}) One number for all terms, or one per term, with \code{NA} for those
-to choose. 0 is least squares. A positive one needs a \verb{phi_*()} term.}
+\item{lambda}{(numeric or \code{NULL}) The smoothing parameters: one number for all \verb{phi_*()} terms,
+or one for each, with \code{NA} for those to be chosen. A value of 0 gives no penalty.}
 
 \item{select}{(string) \code{"reml"}, \code{"gcv"} or \code{"bayes"}.}
 
-\item{family}{(family, function or string) As for \code{\link[=glm]{glm()}}, with any link; or \code{"negbin"},
-\code{"tweedie"}, \code{"beta"}, \code{"betabinomial"}, \code{"ordinal"} or \code{"multinomial"}. A \code{Surv()} response
-implies \code{"cox"}. A binomial response is a factor or text of two levels, a logical,
-proportions with \code{weights}, or \code{cbind(successes, failures)}.}
+\item{family}{(family, function or string) A family as in \code{\link[=glm]{glm()}}, with any link, or one of
+\code{"negbin"}, \code{"tweedie"}, \code{"beta"}, \code{"betabinomial"}, \code{"ordinal"} and \code{"multinomial"}. A
+\code{Surv()} response implies \code{"cox"}.}
 
 \item{correlation}{(\code{NULL} or \code{FALSE}) By default there is a warning if the first rows show that
 a curve is following serial noise. \code{FALSE} declares the noise independent.}
 
-\item{integrate}{(flag) Under a \code{family}, integrate any \code{\link[=phi_random]{phi_random()}} terms out of the
-likelihood of the other coefficients? It changes no other model.}
+\item{integrate}{(flag) In a non-Gaussian mixed model, whether to integrate the random effects
+out of the likelihood when estimating the other coefficients.}
 
-\item{zero}{(one-sided formula or \code{NULL}) The model for the log odds of an extra zero.}
+\item{zero}{(one-sided formula or \code{NULL}) A model for the log odds of an extra zero.}
 
-\item{hurdle}{(flag) With \code{zero}, do all zeros come from that part?}
+\item{hurdle}{(flag) With \code{zero}, whether to fit a hurdle model instead of a zero-inflated one.}
 }
 \value{
 A \code{basisreg} fit. It keeps up to 4,096 rows, for plots and for centring the plain

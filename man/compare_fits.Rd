@@ -7,26 +7,33 @@
 compare_fits(..., folds = 10, level = 0.95)
 }
 \arguments{
-\item{...}{(\code{basisreg} or \code{localreg}) Fits of one response to the same rows, named if you like.}
+\item{...}{(\code{basisreg} or \code{localreg}) Fits of one response to the same rows, optionally named.}
 
-\item{folds}{(whole number or vector) A count, or one label per row. A count deals the rows out
-in the order of the response, with no random numbers.}
+\item{folds}{(whole number or vector) The number of folds, or a fold label for each row. Rows are
+assigned to a number of folds in the order of the response, without random numbers.}
 
 \item{level}{(number) The coverage of the prediction intervals.}
 }
 \value{
-A data frame of class \code{basisreg_comparison} with a row per model: \code{rmse}; \code{nlpd}, the
-mean negative log predictive density; \code{coverage} of the prediction intervals; and the standard
-error of each, from its spread over rows. Weights apply to \code{rmse}, and to the predictive
-spread. For a discrete response \code{nlpd} is of probabilities, and intervals cover more than their
-level. A quasi family has only \code{rmse}. For classes, \code{rmse} is the root of the Brier score.
-For a Cox model it is that of the martingale residuals, and \code{nlpd} is the cross-validated
-partial likelihood of Verweij and van Houwelingen (1993, \emph{Stat. Med.} 12, 2305-2314), per row:
-at each fold's fit, minus the log partial likelihood of all rows, less that of the rows fitted.
+A data frame of class \code{basisreg_comparison}, with a row for each \code{model} and these
+columns:
+\itemize{
+\item \code{rmse}: the root mean squared error, weighted by any prior weights.
+\item \code{nlpd}: the mean negative log predictive density. Prior weights scale the predictive variance.
+\item \code{coverage}: the proportion of rows inside their prediction intervals.
+\item \code{rmse_se}, \code{nlpd_se} and \code{coverage_se}: standard errors, from the variation between rows.
+}
 }
 \description{
-Refits each model on the same folds, choosing again inside each fold whatever the original call
-left open. Fits hold their own rows, so the data need not be in reach.
+Refits each model on the same folds, and scores its predictions for the rows that were left out.
+Any setting that the original call left to the data is chosen again in each fold. Fits contain
+their own data, so the original data frame is not needed.
+}
+\details{
+For a discrete response, \code{nlpd} uses probabilities, and the intervals cover more than \code{level}.
+For classes, \code{rmse} is the square root of the Brier score. A quasi family has only \code{rmse}. For a
+Cox model, \code{rmse} uses the martingale residuals, and \code{nlpd} is minus the cross-validated log
+partial likelihood of Verweij and van Houwelingen (1993), divided by the number of rows.
 }
 \examples{
 compare_fits(
@@ -35,4 +42,8 @@ compare_fits(
   local = localreg(dist ~ speed, cars),
   folds = 5
 )
+}
+\references{
+Verweij, P. J. M. and van Houwelingen, H. C. (1993). Cross-validation in survival
+analysis. \emph{Statistics in Medicine} 12, 2305-2314.
 }

@@ -3,7 +3,7 @@
 \name{criteria}
 \alias{criteria}
 \alias{hyperparameters}
-\title{The scores and the settings of a fit}
+\title{The scores and settings of a fit}
 \usage{
 criteria(fit, ...)
 
@@ -15,26 +15,28 @@ hyperparameters(fit, ...)
 \item{...}{Must be empty.}
 }
 \value{
-\code{criteria()}: named numbers, or a matrix with a column for each of several responses.
+\code{criteria()} returns a named vector, or a matrix with a column for each of several
+responses:
+\itemize{
+\item \code{edf}: the effective degrees of freedom, which are the trace of the hat matrix.
+\item \code{loo}: the weighted mean squared leave-one-out residual, with the basis and lambda held fixed.
+Rows of leverage 1 are left out. It is \code{NA} for a fit in chunks.
+\item \code{gcv}: the generalised cross-validation score, \code{n * RSS / (n - edf)^2}.
+\item \code{reml}: the negative log marginal likelihood, at the best sigma and with a flat prior on the
+unpenalised coefficients. It can only compare fits with the same unpenalised terms.
+}
 
-\code{hyperparameters()}: a data frame with a row for each setting: \code{term}, \code{parameter}, \code{input},
-\code{value}, and whether it was \code{chosen} from the data. For the lambdas of several responses,
-\code{input} names the response. A kernel's name is in \code{input} too, since \code{value} is numeric. Random
-effects have an \code{sd} for each effect and a \code{cor} for each pair, which is \code{NA} if an \code{sd} is 0.
+With a \code{family}, deviances replace squared residuals, and \code{reml} is Laplace's approximation.
+
+\code{hyperparameters()} returns a data frame with a row for each setting. Its columns are \code{term},
+\code{parameter}, \code{input}, \code{value}, and \code{chosen}, which says whether the value was chosen from the
+data. The column \code{input} also holds the name of a kernel, or the response to which a lambda
+belongs. Random effects have an \code{sd} for each effect and a \code{cor} for each pair, which is \code{NA} if
+an \code{sd} is 0.
 }
 \description{
-\code{criteria()} gives, with lower being better:
-\itemize{
-\item \code{edf}, the effective degrees of freedom: the trace of the hat matrix.
-\item \code{loo}, the weighted mean squared leave-one-out residual, with the basis and lambda held fixed.
-Rows of leverage 1 have no such residual, and are left out. \code{NA} for a fit from chunks.
-\item \code{gcv}, which is \code{n * RSS / (n - edf)^2}.
-\item \code{reml}, the negative log marginal likelihood at the best sigma, with a flat prior on the
-unpenalised coefficients. It compares only fits with the same unpenalised terms.
-}
-}
-\details{
-Under a \code{family}, deviances take the place of squares, and \code{reml} is Laplace's approximation.
+\code{criteria()} gives the effective degrees of freedom of a fit, and three scores for which lower is
+better. \code{hyperparameters()} lists its smoothing parameters, widths, variances and other settings.
 }
 \examples{
 fit <- basisreg(y ~ phi_gauss(x), lecture_data)

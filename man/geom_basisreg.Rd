@@ -2,7 +2,7 @@
 % Please edit documentation in R/plot-geom.R
 \name{geom_basisreg}
 \alias{geom_basisreg}
-\title{A fitted curve and its band, as a ggplot2 layer}
+\title{A fitted curve and its band as a ggplot2 layer}
 \usage{
 geom_basisreg(
   mapping = NULL,
@@ -30,28 +30,30 @@ geom_basisreg(
 
 \item{formula}{(formula) The model, in terms of \code{x} and \code{y}.}
 
-\item{interval}{(string) The band.}
+\item{interval}{(string) The type of band.}
 
-\item{level}{(number) Its coverage.}
+\item{level}{(number) The coverage of the band.}
 
 \item{n}{(whole number) The number of points on each curve.}
 
-\item{method.args}{(named list) More arguments for \code{\link[=basisreg]{basisreg()}}, such as \code{lambda}, \code{family},
-\code{noise} or \code{sigma}. A binary \code{y} may be numeric, logical or a factor.}
+\item{method.args}{(named list) Further arguments for \code{\link[=basisreg]{basisreg()}}, such as \code{lambda}, \code{family},
+\code{noise} or \code{sigma}. A binary \code{y} can be numeric, logical or a factor.}
 }
 \value{
-A layer. It computes \code{y}, and with a band \code{ymin}, \code{ymax} and \code{se}.
+A layer. It computes \code{y}, and also \code{ymin}, \code{ymax} and \code{se} if there is a band.
 }
 \description{
 Fits \code{\link[=basisreg]{basisreg()}} to each group in each panel, and draws the curve as \code{\link[ggplot2:geom_smooth]{ggplot2::geom_smooth()}}
-does. It understands the same aesthetics, \code{weight} among them. A group that cannot be fitted is
-skipped, with a warning that names it.
+does. It understands the same aesthetics, including \code{weight}. A group that cannot be fitted is
+skipped with a warning.
 }
 \details{
-The fit sees \code{x} and \code{y} as the scales have transformed them: logs on a log scale, days for
-dates and seconds for times. A prediction band is for the median weight of the group.
+The model is fitted to \code{x} and \code{y} after the scales have transformed them, so it sees logs on a
+log scale, days for dates and seconds for date-times. A prediction band is for an observation
+with the median weight of its group.
 
-\code{geom_smooth(method = basisreg, formula = y ~ phi_smooth(x))} works too, with a confidence band.
+\code{geom_smooth(method = basisreg, formula = y ~ phi_smooth(x))} also works, and gives a confidence
+band.
 }
 \examples{
 library(ggplot2)

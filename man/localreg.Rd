@@ -17,34 +17,37 @@ localreg(
 \arguments{
 \item{formula}{(formula) A response and numeric inputs, such as \code{y ~ x + log(z)} or \code{y ~ .}.}
 
-\item{data}{(data frame or list) The variables, or a series or matrix that \code{\link[=as.data.frame]{as.data.frame()}}
-takes. Others are taken from the formula's environment.}
+\item{data}{(data frame or list) The variables. A time series or a matrix is converted by
+\code{\link[=as.data.frame]{as.data.frame()}}. Variables that are not found here are taken from the formula's environment.}
 
-\item{method}{(string) Local linear smoothing, or nearest neighbours.}
+\item{method}{(string) \code{"linear"} for local linear smoothing, or \code{"knn"} for nearest neighbours.}
 
-\item{k}{(whole number or \code{NULL}) The number of neighbours. \code{NULL} chooses it by leave-one-out,
-up to 2,000, judged on at most 2,000 rows.}
+\item{k}{(whole number or \code{NULL}) The number of neighbours. \code{NULL} chooses up to 2,000 by
+leave-one-out cross-validation on at most 2,000 rows.}
 
-\item{...}{Must be empty, but for the \code{mixture} that \link[=basisreg-parsnip]{parsnip passes}.}
+\item{...}{Must be empty.}
 
-\item{subset}{(logical, numeric or character) Evaluated in \code{data}. The rows to use.}
+\item{subset}{(logical, numeric or character) The rows to use, evaluated in \code{data}.}
 
-\item{na.action}{(function or string) As for \code{\link[=lm]{lm()}}.}
+\item{na.action}{(function or string) What to do with missing values, as in \code{\link[=lm]{lm()}}.}
 }
 \value{
-An object of class \code{localreg}, with \code{k}, \code{sigma}, \code{edf}, and \code{tuning}, a data frame of
-the \code{k} tried and their \code{loo}. It has methods for \code{print()}, \code{predict()}, \code{fitted()},
-\code{residuals()}, \code{update()} and \code{autoplot()}.
+An object of class \code{localreg}. It has the elements \code{k}, \code{sigma}, \code{edf} and \code{tuning}, a
+data frame of the values of \code{k} that were tried and their \code{loo} scores. It has methods for
+\code{print()}, \link[=predict.localreg]{predict()}, \code{fitted()}, \code{residuals()}, \code{update()} and
+\code{autoplot()}.
 }
 \description{
-The model-free alternatives to a basis. \code{"knn"} averages the responses of the \code{k} nearest rows.
-\code{"linear"} fits a plane to them, with tricube weights that reach zero at 1.1 times the distance
-of the farthest. Inputs are scaled to unit standard deviation, and neighbours come from the k-d
-tree of \pkg{RANN}. Rows tied with the \code{k}th are all taken, up to 1,000 more, so the order of the
-rows does not matter; \code{"knn"} shares the places left equally among them.
+Two smoothers that use no basis. \code{"knn"} averages the responses of the \code{k} nearest rows.
+\code{"linear"} fits a linear model to those rows, with tricube weights that reach zero at 1.1 times
+the distance of the farthest. Inputs are scaled to unit standard deviation, and neighbours are
+found with \pkg{RANN}.
 }
 \details{
-Where rows are copies of each other, as in a bootstrap, \code{k} is chosen on the distinct ones.
+Rows that tie with the \code{k}th neighbour are also used, up to 1,000 of them, so the order of the
+rows does not matter. \code{"knn"} divides the remaining weight equally among them. If rows are
+duplicated, as in a bootstrap sample, \code{k} is chosen on the distinct rows.
+
 Intervals allow for the noise and for the variance of the local estimate, but not for its bias.
 }
 \examples{

@@ -6,7 +6,7 @@
 \alias{labels.basisreg}
 \alias{na.action.basisreg}
 \alias{family.basisreg}
-\title{The variables of a fit}
+\title{The variables and terms of a fit}
 \usage{
 \method{model.frame}{basisreg}(formula, ...)
 
@@ -24,17 +24,18 @@
 \item{...}{Must be empty.}
 }
 \value{
-As for \code{lm}. In \code{model.frame()}, a \verb{phi_*()} term is represented by its inputs and its
-\code{by}, and the variables of \code{sigma} are there too.
+The same kinds of object as the methods for \code{lm} return. In a model frame, a \verb{phi_*()}
+term is represented by its inputs and its \code{by}. \code{model.frame()} also includes the variables of
+\code{sigma}.
 }
 \description{
-A fit holds its training rows, so these work wherever the fit was made, and after the data have
-changed or gone.
+A fit contains its training rows, so these methods work even if the original data have changed or
+been removed.
 }
 \details{
-\code{labels()} gives the names that tables and the arguments \code{terms} and \code{exclude} use, the plain
-terms first. \code{terms()} has them in the same order, as they were written. In a model frame made
-from it, a \verb{phi_*()} term stands for its inputs.
+\code{labels()} gives the names of the terms, the parametric terms first. Tables and the arguments
+\code{terms} and \code{exclude} use these names. \code{terms()} gives the terms in the same order, as they were
+written.
 }
 \examples{
 head(model.frame(basisreg(log(mpg) ~ phi_gauss(wt) + factor(am), mtcars)))

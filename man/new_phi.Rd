@@ -19,53 +19,52 @@ phi_candidates(term)
 phi_survey(term)
 }
 \arguments{
-\item{class}{(character) The term's class, such as \code{"phi_bspline"}.}
+\item{class}{(character) The class of the term, such as \code{"phi_bspline"}.}
 
 \item{...}{(expressions) The inputs, unevaluated, as the user wrote them.}
 
-\item{by}{(expression or \code{NULL}) A factor gives one curve per level, and a number multiplies the
-term.}
+\item{by}{(expression or \code{NULL}) A factor gives a curve for each level, and a numeric variable
+multiplies the term.}
 
 \item{settings}{(named list) Settings, which become elements of the term. They are evaluated
 once, when the model is fitted.}
 
-\item{term}{(\code{phi}) A list that holds the settings and what \code{phi_learn()} added.}
+\item{term}{(\code{phi}) The term.}
 
-\item{x}{(double matrix or vector) The inputs, one column each. A single input may be a vector.}
+\item{x}{(double matrix or vector) The inputs, with a column for each. A single input can be a
+vector.}
 }
 \value{
-\code{new_phi()} and \code{phi_learn()}: a term. \code{phi_evaluate()}: a matrix of numbers, dense or
-sparse, with one row per row of \code{x}. \code{phi_candidates()}: \code{NULL}, or a list with one element,
-named after the setting, that holds its values from the simplest basis to the richest.
-
-\code{phi_survey()}: a list that includes the term's \code{label}, the number of training \code{rows}, and
-\code{extent}, a matrix with the least and the greatest value of each input.
+\itemize{
+\item \code{new_phi()} and \code{phi_learn()} return a term.
+\item \code{phi_evaluate()} returns a dense or sparse numeric matrix with a row for each row of \code{x}.
+\item \code{phi_candidates()} returns \code{NULL}, or a list with one element. That element is named after the
+setting, and holds its values in order from the simplest basis to the richest.
+\item \code{phi_survey()} returns a list that includes the term's \code{label}, the number of training \code{rows},
+and \code{extent}, a matrix with the minimum and maximum of each input.
+}
 }
 \description{
-A basis is a constructor and two methods. It then gets tuning, \code{by}, prediction, intervals and
-plots as the built-in terms do, since they use the same generics. \code{\link[=phi_settings]{phi_settings()}} has the
-optional methods, for continuous settings, penalties, speed and chunks. \code{vignette("extending")}
-has examples.
+To define a new kind of term, write a constructor and a few S3 methods. The term then works with
+tuning, \code{by}, predictions, intervals and plots, as the built-in terms do. \code{\link[=phi_settings]{phi_settings()}}
+describes further optional methods, and \code{vignette("extending")} has examples.
 }
 \details{
 \itemize{
-\item \code{new_phi()} is called by the constructor, which forwards its \code{...}.
-\item \code{phi_learn()} stores in the term all that it needs from the training inputs. The default
-stores nothing. \code{phi_survey()} gives it what is known of all rows.
-\item \code{phi_evaluate()} gives the basis functions at any inputs. Each row of the result must depend on
-the term and that row of \code{x} alone, and be finite; a basis that is not so is refused.
-\item \code{phi_candidates()} is optional. It offers values for one setting; if the user left that setting
-\code{NULL}, the criterion picks one, and \code{phi_evaluate()} finds it in the term.
+\item The constructor calls \code{new_phi()}, and passes its \code{...} on.
+\item \code{phi_evaluate()} gives the basis functions at any inputs, and is the only method that is
+required. Its values must be finite, and each row must depend only on the term and on that row
+of \code{x}. A basis that breaks these rules is refused.
+\item \code{phi_learn()} stores in the term whatever it needs from the training inputs. It can call
+\code{phi_survey()} for a summary of all the rows.
+\item \code{phi_candidates()} offers values for one setting. If the user leaves that setting \code{NULL}, the
+criterion chooses one of them.
 }
 }
 \section{What a term holds}{
-Its elements are yours alone, under any names:
-\itemize{
-\item \strong{Given}: the \code{settings} that are not \code{NULL}. They are never changed.
-\item \strong{Learned}: what \code{phi_learn()} adds.
-\item \strong{Chosen}: the settings that were \code{NULL} and that \code{phi_candidates()} or \code{\link[=phi_settings]{phi_settings()}} name.
-They are still \code{NULL} in \code{phi_learn()}, and are set before any other method needs them.
-}
+A term is a list whose elements can have any names. It holds the \code{settings} that the user gave,
+which are never changed, and whatever \code{phi_learn()} adds. Settings that are left to be chosen are
+\code{NULL} in \code{phi_learn()}, and are filled in before any other method needs them.
 }
 
 \examples{

@@ -7,16 +7,16 @@
 phi_custom(..., fun = NULL, by = NULL)
 }
 \arguments{
-\item{...}{(numeric, logical, date or time vectors, or matrices) The inputs. \code{.} stands for
-every column of the data that the call does not use elsewhere.}
+\item{...}{(numeric, logical, date or time vectors, or matrices) The inputs. \code{.} stands for every
+column of the data that the call does not use elsewhere.}
 
 \item{fun}{(function) Takes the inputs in order, as numeric vectors or matrices, and returns a
 numeric vector or matrix with one row per input row. Each row must depend on that row's inputs
 alone: \code{splines::bs(x, df = 5)} moves its knots with the data, and is refused.}
 
-\item{by}{(factor, character, numeric or \code{NULL}) A factor gives one curve per level, all with the
-same width and lambda. Add it to the formula too, to give each level a free intercept. A number
-multiplies the term, which is then its varying coefficient.}
+\item{by}{(factor, character, numeric or \code{NULL}) A factor gives a curve for each level, all with
+the same settings. Add the factor to the formula to give each level its own intercept. A
+numeric variable multiplies the term, which is then its varying coefficient.}
 }
 \value{
 A term for the formula of \code{\link[=basisreg]{basisreg()}}.

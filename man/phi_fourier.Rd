@@ -9,13 +9,14 @@ phi_fourier(x, period = NULL, harmonics = NULL, by = NULL, ...)
 \arguments{
 \item{x}{(numeric, date or time vector) The input.}
 
-\item{period}{(number or \code{difftime}) In the input's own units: 365.25 for a year of dates.}
+\item{period}{(number or \code{difftime}) The length of the cycle, in the units of the input, such as
+365.25 for a year of dates. It must be given.}
 
-\item{harmonics}{(whole number or \code{NULL}) \code{NULL} chooses it, up to 64.}
+\item{harmonics}{(whole number or \code{NULL}) The number of harmonics. \code{NULL} chooses up to 64.}
 
-\item{by}{(factor, character, numeric or \code{NULL}) A factor gives one curve per level, all with the
-same width and lambda. Add it to the formula too, to give each level a free intercept. A number
-multiplies the term, which is then its varying coefficient.}
+\item{by}{(factor, character, numeric or \code{NULL}) A factor gives a curve for each level, all with
+the same settings. Add the factor to the formula to give each level its own intercept. A
+numeric variable multiplies the term, which is then its varying coefficient.}
 
 \item{...}{Must be empty.}
 }
@@ -23,8 +24,8 @@ multiplies the term, which is then its varying coefficient.}
 A term for the formula of \code{\link[=basisreg]{basisreg()}}.
 }
 \description{
-The columns are \code{sin(2 * pi * k * x / period)} and \code{cos(2 * pi * k * x / period)} for
-\code{k} from 1 to \code{harmonics}.
+The columns are \code{sin(2 * pi * k * x / period)} and \code{cos(2 * pi * k * x / period)} for \code{k} from 1
+to \code{harmonics}.
 }
 \examples{
 air <- data.frame(year = c(time(nottem)), fahrenheit = c(nottem))

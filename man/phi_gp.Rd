@@ -2,7 +2,7 @@
 % Please edit documentation in R/phi-gp.R
 \name{phi_gp}
 \alias{phi_gp}
-\title{A Gaussian process: infinitely many basis functions}
+\title{Gaussian processes}
 \usage{
 phi_gp(
   ...,
@@ -15,29 +15,31 @@ phi_gp(
 }
 \arguments{
 \item{...}{(vectors, factors or matrices) The inputs. \code{.} stands for every column of the data
-that the call does not use elsewhere. A factor or text gives one indicator per level.}
+that the call does not use elsewhere. A factor or text gives an indicator for each level.}
 
-\item{kernel}{(character) One or more names from the table. The criterion picks among several.}
+\item{kernel}{(character) One or more kernels from the table. If there are several, the criterion
+chooses one.}
 
-\item{width}{(numeric, \code{difftime} or \code{NULL}) In the input's own units: one number, or one per
-input. \code{NULL} chooses one per input. Dates count in days, and times in seconds.}
+\item{width}{(numeric, \code{difftime} or \code{NULL}) The length scale, in the units of the input. Give
+one number, or one for each input. \code{NULL} chooses one for each input.}
 
-\item{rank}{(whole number or \code{NULL}) Asks for a low rank, of at most so many functions. \code{Inf}, or
-any rank of at least the number of rows, asks for the exact fit.}
+\item{rank}{(whole number or \code{NULL}) The largest number of basis functions in a low-rank fit.
+\code{Inf}, or any rank of at least the number of rows, gives the exact fit.}
 
-\item{by}{(factor, character, numeric or \code{NULL}) A factor gives one curve per level, all with the
-same width and lambda. Add it to the formula too, to give each level a free intercept. A number
-multiplies the term, which is then its varying coefficient.}
+\item{by}{(factor, character, numeric or \code{NULL}) A factor gives a curve for each level, all with
+the same settings. Add the factor to the formula to give each level its own intercept. A
+numeric variable multiplies the term, which is then its varying coefficient.}
 
-\item{method}{(string) \code{"auto"}, or one of \code{"exact"}, \code{"lowrank"} and \code{"sparse"} to force it.}
+\item{method}{(string) \code{"auto"}, or \code{"exact"}, \code{"lowrank"} or \code{"sparse"} to force that method.}
 }
 \value{
 A term for the formula of \code{\link[=basisreg]{basisreg()}}.
 }
 \description{
-The term has prior covariance \code{sigma^2 * k(r) / lambda}, where \code{r} is the distance between two
-rows, with each input measured in its own width, and \code{k(0) = 1}. \code{\link[=phi_gauss]{phi_gauss()}} with width \code{s}
-approaches \code{phi_gp()} with width \code{sqrt(2) * s}. Intervals widen away from the data.
+A Gaussian process with prior covariance \code{sigma^2 * k(r) / lambda}. Here \code{r} is the distance
+between two rows, with each input measured in units of its own width (its length scale). Use it
+for spatial fields with fine detail, or for many inputs that interact. \code{vignette("maps")} and
+\code{vignette("many-inputs")} have examples.
 }
 \details{
 \tabular{ll}{
@@ -49,61 +51,55 @@ approaches \code{phi_gp()} with width \code{sqrt(2) * s}. Intervals widen away f
 }
 
 
-Widths are chosen by the marginal likelihood. Another criterion in \code{select} then chooses lambda
-and the kernel, and moves the widths of a process of one input or two.
+Widths are chosen by marginal likelihood. If \code{select} names another criterion, that criterion
+then chooses lambda and the kernel, and adjusts the widths if there are one or two inputs.
+
+The levels of a factor \code{by} get independent processes with the same widths and lambda. If a
+factor is an input instead, each level's indicator has its own width, so the data decide how
+alike the levels are. If you give \code{width}, one value can serve for the whole factor. A level that
+was not in the training data is an error.
 }
-\section{Exact, low-rank or sparse}{
-Up to 4,000 rows the fit is exact. Past that, a first fit on some of the sites shows whether
-1,000 functions hold all that the data can tell of the process. If so the fit has low rank, and
-if not it is sparse. Under a family, or beside more than 300 random effects, a \code{"matern32"} or
-\code{"exponential"} process that has a setting to choose is sparse past 300 rows.
-\code{print()} says which.
+\section{Exact, low-rank and sparse fits}{
+By default, the fit is exact for up to 4,000 rows. With more rows, it uses a low-rank
+approximation if a pilot fit shows that 1,000 basis functions are enough, and a sparse
+approximation otherwise. With a \code{family} or more than 300 random effects, a \code{"matern32"} or
+\code{"exponential"} process with a setting to choose is sparse from 300 rows on. \code{print()} shows
+which method was used.
 
-For a low rank, pivoted Cholesky turns the kernel into a finite basis, and standard errors
-include the prior variance that this dropped. The widths are chosen on 2,000 rows spread through
-the data, and lambda on all rows.
+The \strong{low-rank} method builds a finite basis by a pivoted Cholesky factorisation. Its standard
+errors include the prior variance that the basis leaves out. The widths are chosen on 2,000 rows,
+and lambda on all rows.
 
-A sparse fit keeps the fine scale. It rests on Vecchia's approximation, in which each site is
-conditioned on its nearest earlier ones, and it takes one of two forms.
+The \strong{sparse} method is Vecchia's (1988) approximation, which conditions each distinct location
+on its nearest earlier ones. It keeps fine detail, and has two forms:
 \itemize{
-\item \strong{With Gaussian noise} the rows are conditioned, each on 20 to 100 others, in time linear in
-their number. A prediction is kriged from the sites around it, and from ever sparser ones
-farther out, some hundreds in all. Its intervals take the settings of the process as known. The
-term has no coefficients.
-\item \strong{Under a family, with \code{by}, or beside} more than 300 columns or another process that has no
-\code{rank}, the process is a hidden value at each site, conditioned on 8 to 20 others: the
-smoother the kernel, the more. These values are the term's coefficients, and a prediction is
-kriged from the nearest 20. Random effects and factors beside it stay sparse. It has one scale
-and no angle, and its time grows somewhat faster than the sites. Its predictions are typically
-within a tenth of a standard error of the exact ones, or a quarter with the Gaussian kernel.
+\item With Gaussian errors, each observation is conditioned on 20 to 100 others, and the time is
+linear in the number of rows. The term has no coefficients. Predictions are kriged from a few
+hundred locations, and their intervals treat the settings of the process as known.
+\item With a \code{family}, with \code{by}, or in a model with more than 300 other columns or a second process
+that has no \code{rank}, the process has a latent value at each location, conditioned on 8 to 20
+others. These values are the term's coefficients, and predictions are kriged from the
+nearest 20. They are typically within a tenth of a standard error of the exact predictions, or
+a quarter with the Gaussian kernel. The time grows somewhat faster than the number of
+locations.
 }
 
-The levels of a factor \code{by} are independent processes with the same widths and lambda.
-\code{\link[=term_effects]{term_effects()}} gives two derivatives of a \code{"gaussian"} or \code{"matern52"} process, and one of a
-\code{"matern32"} process, in every form. A further scale may be too rough to have them.
-
-A sparse process has one to three inputs. It needs one response, \code{select = "reml"}, and no
-\code{correlation}, \code{shape} or adaptive curve, and it cannot stand in the formula for \code{sigma}. Where
-it cannot serve, the default past 4,000 rows is a low rank. So it is in a Cox model, beside more
-than 2,500 groups whose rows are scattered over the map, and under Student or skewed noise, where
-a field that is asked for has one scale and can take minutes. With \code{sigma} and Gaussian noise, a
-field takes about seven times as long as without.
+If \code{width} is not given, the first form can add an \code{angle}, which rotates the axes by that many
+degrees from the first input towards the second. If lambda is not given either, it can add up to
+two further processes at other scales, each with its own \code{width}, \code{kernel} and \code{lambda}. These
+additions are chosen by BIC on about 6,000 locations at most, and \code{\link[=hyperparameters]{hyperparameters()}} lists them.
+No scale is wider than twice the range of the data along every input.
 }
 
-\section{An angle and further scales}{
-With \code{width} open, the first form adds what the Bayesian information criterion supports, and
-\code{\link[=hyperparameters]{hyperparameters()}} lists it. An \code{angle} turns the axes of the first two widths, by so many
-degrees from the first input towards the second. A second and a third scale are independent
-processes that are added to the first. Each has its own \code{width}, \code{kernel} and \code{lambda}, with the
-angle and the proportions of the first. They are chosen on at most about 6,000 sites, and only if
-lambda is open. No scale is wider than twice the data along every input.
-}
+\section{Limits}{
+A sparse process needs one to three inputs, one response and \code{select = "reml"}. It cannot be
+combined with \code{correlation}, a \code{shape} or an adaptive curve, or be part of the \code{sigma} formula.
+In those cases the default above 4,000 rows is the low-rank method.
 
-\section{Factors}{
-A factor or text gives an indicator for each level, and each indicator counts as an input with a
-width of its own. So the data decide how alike the levels' curves are, where \code{by} would make them
-independent. A given \code{width} may have one value for the whole factor. A level that the training
-rows lack is an error.
+The low-rank method is also the default where the sparse one would be slow: in a Cox model, with
+Student or skewed noise, and with more than 2,500 groups whose rows are scattered in space. A
+\code{sigma} formula makes a sparse Gaussian fit about seven times slower. With a latent series, or
+with both a \code{family} and \code{sigma}, the rank is at most 1,000 unless you give another.
 }
 
 \examples{
@@ -111,6 +107,13 @@ basisreg(y ~ phi_gp(x), lecture_data)
 basisreg(Volume ~ phi_gp(., kernel = c("gaussian", "matern32")), trees)
 basisreg(depth ~ phi_gp(long, lat, kernel = "exponential", method = "sparse"), quakes[1:300, ])
 basisreg(stations ~ mag + phi_gp(long, lat, kernel = "matern32"), quakes, family = "negbin")
+}
+\references{
+Rasmussen, C. E. and Williams, C. K. I. (2006). \emph{Gaussian Processes for Machine
+Learning}. MIT Press.
+
+Vecchia, A. V. (1988). Estimation and model identification for continuous spatial processes.
+\emph{Journal of the Royal Statistical Society B} 50, 297-312.
 }
 \seealso{
 Other terms: 

@@ -2,53 +2,56 @@
 % Please edit documentation in R/phi-net.R
 \name{phi_net}
 \alias{phi_net}
-\title{Basis functions adapted to the data: one hidden layer}
+\title{A neural network with one hidden layer}
 \usage{
 phi_net(..., units = NULL, decay = NULL, by = NULL)
 }
 \arguments{
 \item{...}{(vectors, factors or matrices) The inputs. \code{.} stands for every column of the data
-that the call does not use elsewhere. A factor or text gives one indicator per level.}
+that the call does not use elsewhere. A factor or text gives an indicator for each level.}
 
-\item{units}{(whole number or \code{NULL}) The number of hidden units. \code{NULL} chooses from 2, 4, 8
+\item{units}{(whole number or \code{NULL}) The number of hidden units. \code{NULL} chooses among 2, 4, 8
 and 16.}
 
 \item{decay}{(number or \code{NULL}) The weight decay, for a response scaled to unit variance. \code{NULL}
 chooses it.}
 
-\item{by}{(factor, character, numeric or \code{NULL}) A factor gives one curve per level, all with the
-same width and lambda. Add it to the formula too, to give each level a free intercept. A number
-multiplies the term, which is then its varying coefficient.}
+\item{by}{(factor, character, numeric or \code{NULL}) A factor gives a curve for each level, all with
+the same settings. Add the factor to the formula to give each level its own intercept. A
+numeric variable multiplies the term, which is then its varying coefficient.}
 }
 \value{
 A term for the formula of \code{\link[=basisreg]{basisreg()}}.
 }
 \description{
-Each basis function is \verb{tanh(a + b' x)} of the standardised inputs. The weights \code{a} and \code{b}
-minimise the residual sum of squares plus weight decay, with the output weights taken from the
-linear solver at every step. Five starts are tried, without using R's random numbers. The start,
-the decay and the number of units are chosen by the criterion, applied to the network linearised
-in all its weights. Lambda, the penalty on the output weights, is then chosen as for any term.
-With more than 10,000 rows the hidden layer is trained on that many.
+Each basis function is \verb{tanh(a + b' x)} of the standardised inputs, with weights \code{a} and \code{b} that
+are fitted to the data. Use it when the response depends on many inputs through a few directions.
 }
-\section{Uncertainty}{
-Intervals, plots and \code{\link[=sample_curves]{sample_curves()}} include the uncertainty in \code{a} and \code{b}, by Laplace's
-approximation: the network is linearised in all its weights (MacKay, 1992). They also allow for
-what one more unit could fit, since a small network misses whatever it has no unit for. The
-hidden weights count in \code{edf}, \code{\link[=sigma]{sigma()}}, the leverages and the leave-one-out residuals.
+\section{Training}{
+The weights minimise the residual sum of squares plus a weight decay penalty. Five starting
+points are tried, without using R's random numbers. The criterion chooses the start, the decay
+and the number of units, with the network linearised in all its weights. The penalty on the
+output weights, lambda, is then chosen as for any term. The hidden layer is trained on at most
+10,000 rows.
+}
 
-The approximation is local, and the leave-one-out residuals do not retrain the network, so they
-can still flatter it. \code{\link[=compare_fits]{compare_fits()}} retrains inside each fold. \code{\link[=coef]{coef()}} gives the output
-weights. \code{\link[=vcov]{vcov()}}, the standard errors of coefficients and the marginaleffects package take the
-hidden weights as known.
+\section{Uncertainty}{
+Intervals, plots and \code{\link[=sample_curves]{sample_curves()}} include the uncertainty of the hidden weights, by
+Laplace's approximation (MacKay, 1992). They also allow for what one more unit could fit, because
+a small network can miss features altogether. The hidden weights count in the effective degrees
+of freedom, \code{\link[=sigma]{sigma()}}, the leverages and the leave-one-out residuals.
+
+The leave-one-out residuals do not retrain the network, so they can be optimistic.
+\code{\link[=compare_fits]{compare_fits()}} does retrain it in each fold. \code{\link[=coef]{coef()}} gives the output weights, and \code{\link[=vcov]{vcov()}}
+and the marginaleffects package treat the hidden weights as known.
 }
 
 \examples{
 basisreg(Volume ~ phi_net(Girth, Height, units = 2), trees)
 }
 \references{
-David J. C. MacKay (1992). A practical Bayesian framework for backpropagation
-networks. \emph{Neural Computation} 4, 448-472.
+MacKay, D. J. C. (1992). A practical Bayesian framework for backpropagation networks.
+\emph{Neural Computation} 4, 448-472.
 }
 \seealso{
 Other terms: 

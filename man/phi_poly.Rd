@@ -7,26 +7,26 @@
 phi_poly(..., degree = NULL, raw = FALSE, by = NULL)
 }
 \arguments{
-\item{...}{(numeric, logical, date or time vectors, or matrices) The inputs. \code{.} stands for
-every column of the data that the call does not use elsewhere.}
+\item{...}{(numeric, logical, date or time vectors, or matrices) The inputs. \code{.} stands for every
+column of the data that the call does not use elsewhere.}
 
-\item{degree}{(whole number or \code{NULL}) The highest total degree. It may follow the inputs without
-its name, as in \code{poly(x, 3)}. \code{NULL} chooses it, up to 20.}
+\item{degree}{(whole number or \code{NULL}) The highest total degree. It can follow the inputs without
+its name, as in \code{phi_poly(x, 3)}. \code{NULL} chooses a degree of up to 20.}
 
-\item{raw}{(flag) Use the powers \code{x^j} themselves. At \code{lambda = 0} they are formed to about 32
-digits, so that the coefficients are as exact as the data allow.}
+\item{raw}{(flag) Whether to use the powers \code{x^j} instead of orthogonal polynomials. With
+\code{lambda = 0} the powers are computed to about 32 digits, so that the coefficients are as
+accurate as the data allow.}
 
-\item{by}{(factor, character, numeric or \code{NULL}) A factor gives one curve per level, all with the
-same width and lambda. Add it to the formula too, to give each level a free intercept. A number
-multiplies the term, which is then its varying coefficient.}
+\item{by}{(factor, character, numeric or \code{NULL}) A factor gives a curve for each level, all with
+the same settings. Add the factor to the formula to give each level its own intercept. A
+numeric variable multiplies the term, which is then its varying coefficient.}
 }
 \value{
 A term for the formula of \code{\link[=basisreg]{basisreg()}}.
 }
 \description{
-Polynomials of total degree 1 to \code{degree}. By default they are orthogonal, with the columns and
-their order as in \code{\link[=poly]{poly()}}. Like every \verb{phi_*()} term they are penalised; give \code{lambda = 0} for
-least squares.
+Polynomials of total degree 1 to \code{degree}. By default they are orthogonal, with the same columns
+as \code{\link[=poly]{poly()}}. Like every \verb{phi_*()} term they are penalised, so use \code{lambda = 0} for least squares.
 }
 \examples{
 basisreg(y ~ phi_poly(x), lecture_data)

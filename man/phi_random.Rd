@@ -7,30 +7,31 @@
 phi_random(group, ..., intercept = TRUE, correlated = TRUE, by = NULL)
 }
 \arguments{
-\item{group}{(factor, character or numeric) The ids, which are always taken as levels. \code{a:b}
-gives a level to each combination.}
+\item{group}{(factor, character or numeric) The grouping variable, which is always treated as a
+factor. \code{a:b} gives a level for each combination.}
 
-\item{...}{(vectors, factors, matrices or a one-sided formula) The inputs that get a slope in
-each level. A factor has treatment contrasts. A formula gives the columns of its model matrix.}
+\item{...}{(vectors, factors, matrices or a one-sided formula) The inputs that get random slopes.
+A factor uses treatment contrasts, and a formula gives the columns of its model matrix.}
 
-\item{intercept}{(flag) Does each level get an intercept?}
+\item{intercept}{(flag) Whether each level has a random intercept.}
 
-\item{correlated}{(flag) Are the correlations of a level's effects estimated, or 0?}
+\item{correlated}{(flag) Whether to estimate the correlations between the effects, or fix them
+at 0.}
 
 \item{by}{(factor, character, numeric or \code{NULL}) A factor gives separate effects in each of its
-levels, with the same variances. A number multiplies the term.}
+levels, with the same variances. A numeric variable multiplies the term.}
 }
 \value{
 A term for the formula of \code{\link[=basisreg]{basisreg()}}.
 }
 \description{
-An intercept for each level of a group, and a slope for each input, drawn from a normal
-distribution whose variances are estimated. With the default criterion, the estimates are those
-of restricted maximum likelihood. A formula may also spell the term as lme4 does.
+A random intercept for each level of a grouping factor, and a random slope for each input. The
+effects are normally distributed, and by default their variances are estimated by restricted
+maximum likelihood (REML). The term can also be written as in lme4.
 }
 \details{
 \tabular{ll}{
-   With a bar \tab The same term \cr
+   As in lme4 \tab The same term \cr
    \verb{(1 \| g)} \tab \code{phi_random(g)} \cr
    \verb{(x \| g)} \tab \code{phi_random(g, x)} \cr
    \verb{(x \|\| g)} \tab \code{phi_random(g, x, correlated = FALSE)} \cr
@@ -40,15 +41,17 @@ of restricted maximum likelihood. A formula may also spell the term as lme4 does
 }
 
 
-\code{summary()} and \link[=basisreg-groups]{VarCorr()} give each \code{sd} and \code{cor}, and \code{ranef()} the effects
-of each level. \link{basisreg-mixed} describes tests, intervals and likelihoods. A \code{lambda} that is
-given is \code{sigma^2 / sd^2} for each effect, and the effects are then uncorrelated.
+\code{summary()} and \link[=basisreg-groups]{VarCorr()} give the standard deviations and correlations, and
+\code{ranef()} gives the effects of each level. \link{basisreg-mixed} describes tests, intervals and
+likelihoods. If you give \code{lambda}, it is \code{sigma^2 / sd^2} for each effect, and the effects are
+uncorrelated.
 
 A level that was not in the training data has effects of 0, and its standard error includes the
-variance of the population. \code{predict(exclude = )} leaves the term out altogether.
+variance between levels. \code{\link[=predict.basisreg]{predict.basisreg()}} describes predictions for a typical group and for
+the population.
 
-Any number of groups may be nested or crossed, and a group may have a million levels. Groups that
-cross at random cost the most: see \link{basisreg-limits}.
+Any number of factors can be nested or crossed, and a factor can have a million levels. Crossed
+factors cost the most: see \link{basisreg-limits}.
 }
 \examples{
 fit <- basisreg(weight ~ Diet + phi_smooth(Time) + phi_random(Chick, Time), ChickWeight)

@@ -9,7 +9,7 @@
 \alias{phi_cells}
 \alias{phi_traits}
 \alias{phi_derivative}
-\title{Continuous settings, penalties and speed for a new basis}
+\title{Optional methods for a new basis}
 \usage{
 phi_settings(term)
 
@@ -28,73 +28,77 @@ phi_traits(term)
 phi_derivative(term, x, input = 1, order = 1)
 }
 \arguments{
-\item{term}{(\code{phi}) A list that holds the settings and what \code{phi_learn()} added.}
+\item{term}{(\code{phi}) The term.}
 
-\item{x}{(double matrix or vector) The inputs, one column each. A single input may be a vector.}
+\item{x}{(double matrix or vector) The inputs, with a column for each. A single input can be a
+vector.}
 
 \item{anchor}{(double) A width for each input.}
 
 \item{setting}{(string) The name of a setting.}
 
-\item{index}{(whole number) Which of its elements.}
+\item{index}{(whole number) The position of an element in that setting.}
 
-\item{input}{(whole number) Which input.}
+\item{input}{(whole number) The position of an input.}
 
-\item{order}{(whole number) 1 or 2.}
+\item{order}{(whole number) The order of the derivative, 1 or 2.}
 }
 \value{
-\code{phi_settings()}: \code{NULL}, or a list with an element per setting. \code{phi_update()}: the
-term. \code{phi_traits()}: a list. \code{phi_penalty()} and \code{phi_cells()}: \code{NULL} or numbers. The others:
-a matrix as from \code{\link[=phi_evaluate]{phi_evaluate()}}.
+\code{phi_settings()} returns \code{NULL} or a list with an element for each setting.
+\code{phi_update()} returns the term, and \code{phi_traits()} a list. \code{phi_penalty()} and \code{phi_cells()}
+return \code{NULL} or numbers. The others return a matrix like that of \code{\link[=phi_evaluate]{phi_evaluate()}}.
 }
 \description{
-The optional methods of a term made with \code{\link[=new_phi]{new_phi()}}. The built-in terms use the same ones.
+These generics give a term made with \code{\link[=new_phi]{new_phi()}} continuous settings, its own penalty, faster
+fitting and exact derivatives. The built-in terms use the same generics, and
 \code{vignette("extending")} rebuilds \code{\link[=phi_gauss]{phi_gauss()}} from them.
 }
 \section{Settings}{
-\code{phi_settings()} names the continuous settings. Those that the user left \code{NULL} are searched
-together with all others and with every lambda. Each is described by a list:
+\code{phi_settings()} lists the continuous settings. Those that the user leaves \code{NULL} are optimised
+together with all other settings and smoothing parameters. Each setting is described by a list:
 \itemize{
-\item \code{kind}: \code{"positive"} (the default; searched in its log), \code{"real"} or \code{"width"}.
-\item \code{start}, \code{lower}, \code{upper}: numbers, or vectors for a setting that is one.
-\item A \code{"width"} is a length along each input. Its start and bounds come from the data unless you
-give them, narrow values are charged for, and the residuals are searched for structure that a
-narrower one would fit. If the basis gains a function at each whole fraction of some span, give
-that \code{span}, and a \code{phi_relax()} method.
+\item \code{kind} is \code{"positive"} (the default, searched on the log scale), \code{"real"} or \code{"width"}.
+\item \code{start}, \code{lower} and \code{upper} are numbers, or vectors if the setting is a vector.
+\item \code{span} applies to a width. Give it, with a \code{phi_relax()} method, if the basis gains a function
+each time that the width divides that span once more.
 }
 
-\code{phi_update()} is called whenever chosen settings change, to recompute what depends on them.
+A \code{"width"} is a length along each input. Its start and bounds come from the data unless you give
+them, and it is searched as \link{basisreg-smoothing} describes.
 
-\code{phi_relax()} gives the columns that the search steers by. They must be smooth in the settings,
-so their number follows \code{anchor}, widths that stay put while the real ones move a little. The
-search ends on the columns of \code{phi_evaluate()}, which are also the default here.
+\code{phi_update()} is called whenever chosen settings change. Use it to recompute whatever depends on
+them.
 
-\code{phi_gradient()} gives the derivative of those columns in one element of a setting. The default,
-\code{NULL}, has them differenced. A term with a \code{phi_penalty()} is always steered by
-\code{phi_evaluate()}, and differenced.
+\code{phi_relax()} gives the columns that are used during the search. They must be smooth functions of
+the settings, so their number must depend only on \code{anchor}, a set of widths that stays fixed
+while the actual widths move a little. The final fit uses the columns of \code{phi_evaluate()}, which
+are also the default here.
+
+\code{phi_gradient()} gives the derivative of the relaxed columns with respect to one element of a
+setting. If it returns \code{NULL}, as it does by default, finite differences are used. A term with a
+\code{phi_penalty()} method is always searched with \code{phi_evaluate()} and finite differences.
 }
 
 \section{Penalties}{
 The penalty is \code{lambda * sum(weight * coefficient^2)}. \code{phi_penalty()} gives the weight of each
-column, or \code{NULL} for ones. A column of weight 0 is unpenalised, and must not depend on a setting
-that is searched. A matrix gives several penalties, one per column, each with a lambda of its
-own; a lambda that the user gives applies to them all. Any other penalty is expressed by
-transforming the columns.
+column, or \code{NULL} for weights of 1. A column of weight 0 is unpenalised, and must not depend on a
+setting that is searched. A matrix of weights gives several penalties, one in each column, and
+each penalty has its own lambda unless the user gives one for them all. To get any other
+quadratic penalty, transform the columns.
 }
 
-\section{Speed and chunks}{
-\code{phi_cells()} gives, for one input or two, a length along each on which every column is a
-polynomial of degree 11 to rounding error. It is proportional to the term's width, if it has one.
-Otherwise the pieces start at the least training value. Tall data are then summarised in one
-pass for all settings. The search skips the columns that are zero on a stretch of the data, and
-treats the levels of \code{by} as separate blocks, with no help from the term.
+\section{Speed, chunks and derivatives}{
+\code{phi_cells()} lets data with many rows be summarised in one pass for all settings. For a term of
+one or two inputs, it gives a length along each input over which every column is a polynomial of
+degree 11, to rounding error. If the term has a width, this length must be proportional to it.
+Otherwise the pieces start at the smallest training value.
 
-\code{phi_traits()} gives \code{list(chunks = TRUE)} if \code{phi_learn()} needs no more than \code{\link[=phi_survey]{phi_survey()}}, so
-that the term may be fitted by \code{\link[=basisreg_chunks]{basisreg_chunks()}}. Without \code{phi_cells()} its columns are built
-where the chunks are read, so any \code{future} workers must have its methods too.
+\code{phi_traits()} can return \code{list(chunks = TRUE)} if \code{phi_learn()} uses only \code{\link[=phi_survey]{phi_survey()}}. The
+term can then be fitted by \code{\link[=basisreg_chunks]{basisreg_chunks()}}. Unless the term has \code{phi_cells()}, its columns
+are built where the chunks are read, so any \code{future} workers also need its methods.
 
-\code{phi_derivative()} gives the derivative of the columns along an input. It is exact for the
-built-in terms but \code{\link[=phi_custom]{phi_custom()}}. The default takes central differences.
+\code{phi_derivative()} gives the derivative of the columns with respect to an input. The default uses
+central differences.
 }
 
 \examples{

@@ -8,54 +8,48 @@ phi_signal(x, at = NULL, nonlinear = FALSE, ..., by = NULL)
 }
 \arguments{
 \item{x}{(numeric matrix, or data frame of numbers) The readings, with a row for each row of the
-data and a column for each position. Put it in a data frame with \code{\link[=I]{I()}}. \code{.} stands for every
-column of the data that the call does not use elsewhere.}
+data and a column for each position. Use \code{\link[=I]{I()}} to put a matrix in a data frame. \code{.} stands for
+every column of the data that the call does not use elsewhere.}
 
-\item{at}{(numeric vector or \code{NULL}) The position of each column, in any order: its wavelength or
-its lag. By default, the column numbers. A matrix whose rows are all the same stands for its
-first row.}
+\item{at}{(numeric vector or \code{NULL}) The position of each column, such as its wavelength or lag,
+in any order. The default is the column numbers. A matrix with identical rows is also accepted.}
 
-\item{nonlinear}{(flag) May the effect of a reading be curved?}
+\item{nonlinear}{(flag) Whether the effect of a reading can be nonlinear.}
 
 \item{...}{Must be empty.}
 
-\item{by}{(factor, character, numeric or \code{NULL}) A factor gives one function per level. A number
-multiplies the term.}
+\item{by}{(factor, character, numeric or \code{NULL}) A factor gives each level its own function and
+smoothness. Add the factor to the formula to give each level its own intercept. A numeric
+variable multiplies the term.}
 }
 \value{
 A term for the formula of \code{\link[=basisreg]{basisreg()}}.
 }
 \description{
-A term for many readings of one quantity in each row, such as a spectrum or the exposures of the
-last days. Each reading has its own effect, which changes smoothly with its position.
+A term for many readings of one quantity in each row, such as a spectrum or the exposures on
+recent days. Each reading has its own effect, which changes smoothly with its position.
 }
 \section{The model}{
-The term is \verb{sum_j x_j f(at_j)}, with a smooth weight function \code{f} (Marx and Eilers, 1999,
-\emph{Technometrics} 41, 1-13). With \code{nonlinear = TRUE} it is \verb{sum_j f(x_j, at_j)}, with a smooth
-surface \code{f} (Gasparrini, Scheipl, Armstrong and Kenward, 2017, \emph{Biometrics} 73, 938-948). The sum
-is plain, however unevenly the positions are spaced: for an integral, first multiply each column
-by its spacing.
+The term is \verb{sum_j x_j f(at_j)}, where \code{f} is a smooth weight function (Marx and Eilers, 1999).
+With \code{nonlinear = TRUE} it is \verb{sum_j f(x_j, at_j)}, where \code{f} is a smooth surface (Gasparrini and
+others, 2017). The sum ignores the spacing of the positions, so to approximate an integral, first
+multiply each column by its spacing. A row with any missing reading counts as missing.
 
-\code{f} is made of the splines of \code{\link[=phi_smooth]{phi_smooth()}}, and gets more knots if the fit uses most of them.
-A straight weight function is unpenalised. But where the data cannot show its height or its
-slope, as for spectra that were scaled to one total, that has a light penalty. Beyond the
-training readings a surface goes on along its tangent.
-
-A row with any missing reading is a missing row. A factor \code{by} gives each level its own \code{f} and
-its own smoothness, as in \code{\link[=phi_smooth]{phi_smooth()}}. Add that factor to the formula, to give each level its
-own height.
+\code{f} is a spline, as in \code{\link[=phi_smooth]{phi_smooth()}}. A linear weight function is not penalised, unless the data
+cannot identify its height or slope, as when spectra are scaled to the same total. Beyond the
+range of the training readings, a surface continues along its tangent.
 }
 
 \section{Seeing the function}{
-\code{\link[=term_effects]{term_effects()}} and \link[=autoplot.basisreg]{autoplot()} give \code{f} itself. The positions are called
-\code{at}. The readings have the name of \code{x}, or \code{reading} if \code{x} is \code{.}. At each position a surface
-averages to zero over all the training readings, or with \code{reference} is measured from one
-reading. What \code{term_effects()} gives at \code{newdata} depends on what that holds:\tabular{ll}{
+\code{\link[=term_effects]{term_effects()}} and \link[=autoplot.basisreg]{autoplot()} show \code{f} itself. The positions are called
+\code{at}, and the readings have the name of \code{x}, or \code{reading} if \code{x} is \code{.}. At each position, a
+surface is centred over all the training readings, or is measured from the reading given as
+\code{reference}. The result of \code{term_effects()} depends on what \code{newdata} contains:\tabular{ll}{
    \code{newdata} \tab Result \cr
-   \code{at} \tab The weight function there \cr
-   \code{at}, and a vector of readings \tab The effect of that reading at that position \cr
-   A vector of readings \tab The effect of that reading at every position: the cumulative effect \cr
-   The whole matrix \tab The term's value, as from \code{predict(type = "terms")} \cr
+   \code{at} \tab The weight function at those positions \cr
+   \code{at} and a vector of readings \tab The effect of each reading at its position \cr
+   A vector of readings \tab The cumulative effect of having that reading at every position \cr
+   The whole matrix \tab The value of the term, as from \code{predict(type = "terms")} \cr
 }
 }
 
@@ -67,6 +61,13 @@ fit <- basisreg(growth ~ phi_signal(lead, at = 0:8), shop)
 term_effects(fit, newdata = data.frame(at = 2:4))
 term_effects(fit, newdata = data.frame(lead = 1)) # the sum of the weights
 autoplot(fit)
+}
+\references{
+Gasparrini, A., Scheipl, F., Armstrong, B. and Kenward, M. G. (2017). A penalized
+framework for distributed lag non-linear models. \emph{Biometrics} 73, 938-948.
+
+Marx, B. D. and Eilers, P. H. C. (1999). Generalized linear regression on sampled signals and
+curves: a P-spline approach. \emph{Technometrics} 41, 1-13.
 }
 \seealso{
 Other terms: 

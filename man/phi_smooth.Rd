@@ -2,7 +2,7 @@
 % Please edit documentation in R/phi-smooth.R
 \name{phi_smooth}
 \alias{phi_smooth}
-\title{The everyday smooth term}
+\title{Smooth curves and surfaces}
 \usage{
 phi_smooth(
   ...,
@@ -18,144 +18,98 @@ phi_smooth(
 }
 \arguments{
 \item{...}{(numeric, logical, date or time vectors, or matrices) One to three inputs. With
-\code{additive}, up to 250, which may also be factors or text.}
+\code{additive = TRUE} there can be up to 250, including factors and text.}
 
-\item{period}{(numeric, \code{difftime} or \code{NULL}) The length of a cycle, whose ends are joined
-smoothly: 12 for months, 24 for hours. Several inputs take one each, with \code{NA} for none.}
+\item{period}{(numeric, \code{difftime} or \code{NULL}) The length of a cycle whose ends join smoothly,
+such as 12 for months. With several inputs, give one for each, with \code{NA} for those that are not
+cyclic.}
 
-\item{shape}{(character) For one input: \code{"any"}, \code{"increasing"}, \code{"decreasing"}, \code{"convex"} or
-\code{"concave"}; or a direction and a curvature together. Under a \code{family}, a direction is that of
-the mean, with any link, and a curvature is that of the linear predictor.}
+\item{shape}{(character) For one input, \code{"any"}, \code{"increasing"}, \code{"decreasing"}, \code{"convex"} or
+\code{"concave"}, or a direction and a curvature together. With a \code{family}, the direction refers to
+the mean and the curvature to the linear predictor.}
 
-\item{max_df}{(number or \code{NULL}) The most effective degrees of freedom, the line's included. With
-a factor \code{by}, the most for each level on average.}
+\item{max_df}{(number or \code{NULL}) The largest effective degrees of freedom, including the linear
+part. With a factor \code{by}, it limits the average over the levels.}
 
-\item{interaction}{(flag) Leave out what a sum of curves of fewer inputs can do?}
+\item{interaction}{(flag) Whether to leave out the main effects and lower-order interactions of
+the inputs, as \code{ti()} does in mgcv.}
 
-\item{by}{(factor, character, numeric or \code{NULL}) A factor gives one curve per level. A number
-multiplies the term, which is then its varying coefficient.}
+\item{by}{(factor, character, numeric or \code{NULL}) A factor gives a curve for each level. A numeric
+variable multiplies the term, which is then its varying coefficient.}
 
-\item{adaptive}{(flag) May the smoothness vary along the input? It needs one input, and no
-\code{period} or \code{shape}.}
+\item{adaptive}{(flag) Whether the smoothness can vary along the input. This needs one input, and
+no \code{period} or \code{shape}.}
 
-\item{random}{(flag) Are the curves random effects? \code{by} then holds ids, of any type.}
+\item{random}{(flag) Whether the curves are random effects. \code{by} then holds ids of any type.}
 
-\item{additive}{(flag) Give each input a term of its own, in place of one surface of them all?}
+\item{additive}{(flag) Whether to give each input its own term, instead of fitting one surface.}
 }
 \value{
 A term for the formula of \code{\link[=basisreg]{basisreg()}}.
 }
 \description{
-A curve of one input, or a surface of two or three, with nothing to set. It serves skewed,
-clustered and unevenly spaced inputs as well as even ones.
+A penalised cubic spline of one input, or a tensor product spline of two or three. It is the
+first choice for a nonlinear effect, and it suits skewed, clustered and unevenly spaced inputs.
+See \link{basisreg-by} for curves that differ between groups or subjects.
 }
-\section{The basis}{
-The curve is a cubic spline. Its knots are evenly spaced in a blend, half and half, of the input
-and its rank, so they lie where the data are. The penalty is the integral of the squared second
-derivative, measured against the local spacing of the knots. So a straight line is unpenalised,
-and the curve may turn more quickly where the data are dense. The columns are that line and the
-eigenfunctions of the penalty, from the smoothest on.
+\section{The basis and the penalty}{
+The knots are evenly spaced on a scale halfway between the input and its ranks, so they are
+closer where the data are dense. You do not set their number. It grows with the number of rows,
+and is doubled while the fit needs more, up to about 1,000.
 
-The number of knots is not a setting. It grows with the rows, and is doubled for as long as the
-fit uses most of them or the residuals hold a cycle, and the last doubling paid, up to about
-1,000. Under a \code{family} it starts lower.
+The penalty is the integrated squared second derivative, relative to the local spacing of the
+knots, so a straight line is not penalised. A surface has one smoothing parameter for the
+curvature along each input. It has one more for its slope, as in a thin plate spline in tension,
+which limits swings inside holes in the data (see \code{\link[=phi_gauss]{phi_gauss()}}).
 
-Beyond the data the curve goes on as a straight line, at its mean slope over the outer eighth of
-the knots, and its band widens by what the prior lets it bend. A surface, or a curve that has a
-\code{shape} or has adapted, goes on along its tangent. With several inputs the basis is a tensor
-product, and products of straight lines are unpenalised. The penalty is close to that of a thin
-plate in tension. It has a lambda for the bending along each input, and a last one for the slope,
-which keeps a rough surface from swinging inside holes in the data.
+The term averages to zero over the training rows. If the formula already has its linear part, as
+in \code{x + phi_smooth(x)}, the term is the departure from that line.
+
+Beyond the data, a curve continues as a straight line with a widening band. Its slope is the mean
+slope over the outer eighth of the knots. Surfaces, constrained curves and adaptive curves
+continue along their tangent.
 }
 
 \section{A curve for each input}{
-\code{phi_smooth(., additive = TRUE)} fits a whole data frame. It stands for a sum of terms, one for
-each input or column of a matrix, and tables, plots and \code{lambda} treat them as if they had been
-written out. The training rows decide what an input becomes:
+\code{phi_smooth(., additive = TRUE)} stands for a sum of terms, one for each column of the data.
+Tables, plots and \code{lambda} treat these terms as if you had written them out.
 \itemize{
-\item A number with five or more distinct values gets a curve.
-\item A factor, text, a logical or a number with fewer values is a plain term, as in \code{lm()}. A cubic
-passes through any four points, so they cannot show how smooth a curve is. Such a number gets a
-straight line; make it a factor to give each value its own effect.
-\item A constant input, or an exact copy of an earlier one, is left out.
+\item A numeric input gets a curve if it has at least five distinct values, a \code{shape} or a \code{period}.
+\item Any other input becomes a parametric term, which interacts with any \code{by}.
+\item An input that is constant, or is a copy of an earlier one, is left out.
 }
 
-\code{shape}, \code{max_df} and \code{adaptive} apply to every curve, and \code{period} has a value for each input. A
-number with a shape or a period always gets a curve. With \code{by}, the plain terms interact with it.
-\code{.} leaves out the columns that the formula names elsewhere, so
-\code{y ~ phi_smooth(., additive = TRUE) + age - id} has a line in \code{age}, and nothing in \code{id}.
+\code{shape}, \code{max_df} and \code{adaptive} apply to every curve. The dot leaves out columns that the
+formula names elsewhere, so \code{y ~ phi_smooth(., additive = TRUE) + age - id} is linear in \code{age}
+and does not use \code{id}.
+}
+
+\section{Shape constraints}{
+With \code{shape}, the curve has that shape everywhere, including beyond the data. The smoothing
+parameter is chosen before the constraint is applied. A monotone curve gets more knots where it
+is steep, and a convex or concave curve has little penalty on a parabola. Standard errors ignore
+the constraint, so they are too large where it binds. \code{\link[=sample_curves]{sample_curves()}} moves each draw to the
+nearest curve that has the shape.
 }
 
 \section{Spikes and jumps}{
-With \code{adaptive = TRUE} the penalty varies along the input, so that the curve can turn sharply in
-one place and stay calm in another. On up to 8,192 knots, the second derivative at each gets its
-own variance, estimated from its neighbourhood by MacKay's update. The marginal likelihood picks
-the size of that neighbourhood, with a charge for each variance in effect estimated. Where none
-is worth its charge, the term is the ordinary one. Otherwise it keeps up to about 1,000 of the
-knots, and \code{summary()} calls it adaptive. Its lambda multiplies all the local penalties, and
-cannot be given. The levels of a factor \code{by} share them, as do several responses. Under
-\code{correlation} they are chosen at the noise's long-run variance, so a jump of a few standard
-deviations may be left to the noise, and with a \code{rho} above about 0.8 even a large one.
-
-Bands take the local penalties as known, so they are too narrow at a jump, and at a feature too
-faint to be found. A lone outlier looks like a spike: if it is not one, use \code{noise = "student"}.
-The term needs one response and rows in memory, with no \code{correlation} or sparse \code{\link[=phi_gp]{phi_gp()}}.
-Where the fit finds serial noise instead (see \link{basisreg-noise}), the term is the ordinary one.
+With \code{adaptive = TRUE}, the penalty varies along the input, so that the curve can turn sharply in
+one place and stay smooth elsewhere. The variance of the second derivative is estimated locally
+by MacKay's update, on up to 8,192 knots, of which about 1,000 at most are kept. The marginal
+likelihood, with a penalty for the number of variances, chooses how local these estimates are. If
+adapting gains too little, the result is the ordinary curve. \code{summary()} says whether the curve
+adapted.
+\itemize{
+\item Bands treat the local penalties as known, so they are too narrow at a jump and at any feature
+too faint to be detected.
+\item A single outlier looks like a spike. Use \code{noise = "student"} if the data have outliers.
+\item With \code{correlation}, a jump of a few standard deviations can be mistaken for noise, and so can a
+large jump if \code{rho} is above about 0.8. If the fit detects serial correlation by itself (see
+\link{basisreg-noise}), it uses the ordinary curve.
+\item The levels of a factor \code{by} share the local penalties, as do several responses.
+\item An adaptive curve cannot be combined with a given \code{lambda}, a sparse \code{\link[=phi_gp]{phi_gp()}} or
+\code{\link[=basisreg_chunks]{basisreg_chunks()}}.
 }
-
-\section{Curves by level}{
-With a factor \code{by}, each level has its own lambda, so a straight level stays straight beside a
-wiggly one. The logs of the lambdas are taken to come from one population, whose centre and scale
-the data choose, and each level gets its posterior mean. Many small levels so end with nearly one
-lambda. \code{\link[=hyperparameters]{hyperparameters()}} lists them, and \code{print()} shows the least and the greatest of many. A
-\code{lambda} that is given is shared.
-}
-
-\section{Random curves}{
-With \code{random = TRUE}, \code{by} holds the ids of subjects, and each one's curve is a random departure
-from the rest of the model. Its height, its slope and its bends each have a variance, and height
-and slope are correlated. \code{summary()}, \link[=basisreg-groups]{VarCorr()} and \code{ranef()} report the
-\code{height} at the mean of the input, the slope, and the smoothest \code{bend}, whose root mean square is
-\enumerate{
-\item The term is a random effect in all that \link{basisreg-mixed} describes: \code{exclude} gives the
-typical subject, and an unseen subject is predicted with the population's spread. It takes no
-\code{shape}, \code{max_df} or \code{adaptive}.
-}
-
-The five hierarchical models of Pedersen, Miller, Simpson and Ross (2019) are:\tabular{ll}{
-   Model \tab Terms \cr
-   G, one curve \tab \verb{phi_smooth(x) + (1 \| g)} \cr
-   GS, and departures of one smoothness \tab \code{phi_smooth(x) + phi_smooth(x, by = g, random = TRUE)} \cr
-   GI, and departures of their own \tab \verb{phi_smooth(x) + phi_smooth(x, by = g) + (1 \| g)} \cr
-   S, curves of one smoothness \tab \code{phi_smooth(x, by = g, random = TRUE)} \cr
-   I, curves of their own smoothness \tab \verb{phi_smooth(x, by = g) + (1 \| g)} \cr
-}
-}
-
-\section{Centring}{
-The term averages to zero over the training rows, as does each level's curve of a factor \code{by}. So
-add that factor to the formula, to give each level its own height. A line or a product of lines
-that the formula already has, as in \code{x + phi_smooth(x)}, is left to that term, and each level's
-departure from it is penalised. With a numeric \code{by}, the curve is the whole coefficient of that
-variable or, if it is a plain term too, the departure from its coefficient.
-}
-
-\section{Shapes}{
-With \code{shape}, the fit minimises the penalised sum of squares among the splines of that shape,
-which holds everywhere, beyond the data too. Lambda is chosen before the constraint is applied.
-The knots of a monotone curve also crowd where a first fit rises, and a convex or concave curve
-pays little penalty for a parabola. Each of the draws of \code{\link[=sample_curves]{sample_curves()}} is moved to the
-nearest curve that has the shape. Standard errors make no use of it, so they are too large where
-it binds.
-}
-
-\section{Holes in the data}{
-
-Inside a hole in the data of two or three inputs, a surface can swing far beyond any value that
-was observed. An open lambda is then raised until it does not, unless that would more than
-double the residual sum of squares. A \code{\link[=phi_smooth]{phi_smooth()}} may first pass the observed range by half
-its length. Settings that are given are kept. \code{predict()} warns of any such values that are
-left. The band widens in a hole, but not enough if the truth is rough: use \code{\link[=phi_gp]{phi_gp()}} for that.
 }
 
 \examples{
@@ -168,10 +122,6 @@ basisreg(flow ~ phi_smooth(year, adaptive = TRUE), data.frame(year = 1871:1970, 
 
 air <- data.frame(month = c(cycle(nottem)), fahrenheit = c(nottem))
 basisreg(fahrenheit ~ phi_smooth(month, period = 12), air)
-}
-\references{
-Pedersen, E. J., Miller, D. L., Simpson, G. L. and Ross, N. (2019). Hierarchical
-generalized additive models in ecology: an introduction with mgcv. \emph{PeerJ} 7, e6876.
 }
 \seealso{
 Other terms: 

@@ -26,92 +26,94 @@
 \arguments{
 \item{object}{(\code{basisreg}) A fit.}
 
-\item{newdata}{(data frame, list or \code{NULL}) The rows. \code{NULL} gives the training rows.}
+\item{newdata}{(data frame, list or \code{NULL}) The rows to predict. \code{NULL} gives the training rows.}
 
-\item{se.fit}{(flag) Return standard errors too?}
+\item{se.fit}{(flag) Whether to return standard errors.}
 
-\item{interval}{(string) For the curve, or for a new observation.}
+\item{interval}{(string) \code{"confidence"} gives an interval for the mean, and \code{"prediction"} gives
+one for a new observation.}
 
-\item{level}{(number) The coverage.}
+\item{level}{(number) The coverage of the intervals.}
 
 \item{type}{(string) What to predict:
 \itemize{
-\item \code{"response"}: the mean, or under skewed noise the median. Classes get a column of chances
-each, and a Cox model the hazard ratio to the average training row.
-\item \code{"class"}, \code{"zero"}, \code{"survival"}: the likeliest class, the chance of an extra zero, and that
-of no event by each of \code{times}. See \link{basisreg-responses}.
-\item \code{"link"}: the linear predictor, which is the same unless there is a \code{family}.
-\item \code{"terms"}: each term's contribution, centred as \code{\link[=summary]{summary()}} describes. Plain terms are
-centred on the training rows, as in \code{lm}.
-\item \code{"sigma"}: the noise scale at each row; under a \code{family}, the standard deviation.
-\item \code{"skew"}: the skewness of skewed noise at each row.
-\item \code{"matrix"}: the columns that, times \code{\link[=coef]{coef()}}, give the mean less any offset. An exact
-\code{\link[=phi_gp]{phi_gp()}} has none, and is refused.
-\item \code{"quantile"}: quantiles of a new observation, a column for each of \code{p}. They are the limits
-of prediction intervals. With \code{interval = "confidence"}, it is a list of \code{fit}, \code{lwr} and
-\code{upr}. Those allow for the errors of the mean and of \code{sigma}, \code{skew} and \code{zero}, as if they
-were independent, and take other shapes as known.
+\item \code{"response"}: the mean, or the median under skewed noise. Ordinal and multinomial models give
+the probability of each class. A Cox model gives the hazard ratio relative to the average
+training row.
+\item \code{"link"}: the linear predictor.
+\item \code{"terms"}: the contribution of each term, centred as in \code{\link[=summary.basisreg]{summary.basisreg()}}. Parametric
+terms are centred as in \code{lm()}.
+\item \code{"quantile"}: quantiles of a new observation, with a column for each of \code{p}.
+\item \code{"sigma"}: the noise scale, or with a \code{family} the standard deviation of the response.
+\item \code{"skew"}: the skewness parameter of skewed noise.
+\item \code{"class"}, \code{"zero"} and \code{"survival"}: the most probable class, the probability of an extra
+zero, and the probability of surviving to each of \code{times}. See \link{basisreg-responses}.
+\item \code{"matrix"}: the model matrix, whose product with \code{\link[=coef]{coef()}} is the linear predictor without any
+offset. If a \code{\link[=phi_gp]{phi_gp()}} term has no coefficients, give it a \code{rank} to get this matrix.
 }}
 
-\item{terms}{(character, numeric or \code{NULL}) For \code{type = "terms"}, which terms. A term is named by
-its label, by an input that only it uses, or by its position, with the plain terms first.}
+\item{terms}{(character, numeric or \code{NULL}) For \code{type = "terms"}, the terms to return. Name a
+term by its label, by an input that no other term uses, or by its position, counting the
+parametric terms first.}
 
 \item{weights}{(numeric or \code{NULL}) The weights of the new observations, for prediction intervals
-and quantiles. By default the fit's own on the training rows, and 1 on new rows. For
-\code{binomial} they are the trials, and the limits are proportions of those.}
+and quantiles. The default is 1, or the fit's own weights for the training rows. For a binomial
+family they are the numbers of trials, and the limits are proportions.}
 
 \item{...}{Must be empty.}
 
-\item{exclude}{(character, numeric or \code{NULL}) Terms to leave out, named likewise. Their inputs
-are then not needed.}
+\item{exclude}{(character, numeric or \code{NULL}) Terms to leave out, named as for \code{terms}. \code{newdata}
+does not need their inputs.}
 
-\item{p}{(numeric or \code{NULL}) For \code{type = "quantile"}, the probabilities. By default the median
-and the limits for \code{level}.}
+\item{p}{(numeric or \code{NULL}) For \code{type = "quantile"}, the probabilities. The default gives the
+median and the limits for \code{level}.}
 
-\item{re.form}{(\code{NULL} or \code{NA}) As in lme4, \code{NA} predicts for the typical group. It leaves out
-every \code{\link[=phi_random]{phi_random()}} term, and every curve \code{by} the group of one.}
+\item{re.form}{(\code{NULL} or \code{NA}) As in lme4, \code{NA} leaves out all random effects, including random
+curves and curves \code{by} the group of a random effect.}
 
-\item{marginal}{(flag) Average the response over the random terms that are left out, which
-without \code{exclude} are all of them? Otherwise their effects are 0. The two differ only under a
-\code{family}. A level that was not in the training data always gets the average. Prediction
-intervals and quantiles always include the variance of both. These need the inputs of any
-random slopes.}
+\item{marginal}{(flag) Whether to average the response over random effects.}
 
-\item{times}{(numeric or \code{NULL}) For \code{type = "survival"}. By default, those of all events.}
+\item{times}{(numeric or \code{NULL}) For \code{type = "survival"}, the times. The default is all event
+times.}
 
-\item{carry_over}{(flag) Add what neighbouring times tell? It needs a fit with \code{correlation}.}
+\item{carry_over}{(flag) For a fit with serial correlation, whether to use the observations at
+nearby times, as a forecast does. See \link{basisreg-correlation}.}
 }
 \value{
-A vector; with \code{interval}, a matrix with columns \code{fit}, \code{lwr} and \code{upr}; with \code{se.fit}, a
-list of \code{fit}, \code{se.fit}, \code{df} and \code{residual.scale}. With random effects or \code{correlation}, \code{df}
-has a value for each row; otherwise a \code{family} has none. Several responses
-give a matrix with a column for each, or a list of the other shapes.
+A vector, or with \code{interval} a matrix with columns \code{fit}, \code{lwr} and \code{upr}. Quantiles with
+confidence intervals are a list of those three.
+
+With \code{se.fit = TRUE}, the result is a list of \code{fit}, \code{se.fit}, \code{df} and \code{residual.scale}. With
+random effects or \code{correlation}, \code{df} has a value for each row. Otherwise it is left out if the
+model has a \code{family}.
+
+Several responses give a matrix with a column for each, or a list with a result for each.
 }
 \description{
-Results have the shapes of \code{\link[=predict.lm]{predict.lm()}}. A row with a missing value gives \code{NA}. Every variable
-must be in \code{newdata}, with the type that it had in training; durations are converted. An input
-that is over 100 times its training range away gets a warning, or for a surface over 10 times.
+Predicts from a fit, with results in the same form as those of \code{\link[=predict.lm]{predict.lm()}}. Each variable in
+\code{newdata} must have the type that it had in the training data, and a row with a missing value
+gives \code{NA}. There is a warning if the input of a curve lies more than 100 times its training
+range from the data, or that of a surface more than 10 times.
 }
-\details{
-A prediction interval for Student or skewed noise adds the squares of the half-widths for the
-noise and for the curve, on each side.
+\section{Intervals}{
+With a \code{family}, confidence intervals are computed on the scale of the link and then transformed.
+Prediction intervals and quantiles come from the family's distribution, averaged over the
+posterior of the linear predictor. For a discrete response, their coverage is at least \code{level}. A
+quasi family has no prediction intervals.
 
-Under a \code{family}, confidence intervals are made on the scale of the link. Prediction intervals
-and quantiles are those of the family's distribution, averaged over the posterior of the linear
-predictor. For a discrete response they cover at least their level. A quasi family has none.
+With Student or skewed noise, each side of a prediction interval combines the half-widths for the
+noise and for the curve as the root of their sum of squares.
+
+Confidence intervals for quantiles allow for the errors in the mean, \code{sigma}, \code{skew} and \code{zero}
+as if these were independent, and treat other shape parameters as known.
 }
-\section{Forecasts}{
-With \code{correlation}, a prediction is the mean curve. \code{carry_over = TRUE} adds what the training
-rows at neighbouring times tell of the series: beyond its ends, and inside its gaps. That fades
-with the lag, and a group that was not in the training data gets none. \code{newdata} then needs the
-time and any group. Under \code{correlation = ~ 1} its rows follow the last of their group, in order.
-Any response in \code{newdata} is not used.
 
-Under Gaussian noise the result is the mean of a new observation, given all the training ones.
-At a training row that is the observation itself. Prediction intervals have only the part of the
-noise that those leave unknown. For a hidden series it is the predictor with the series' value,
-so at a training row it is the fitted value. Standard errors and all intervals include the
-uncertainty of that value, and \code{marginal = TRUE} averages over it. \code{rho} is held at its estimate.
+\section{Random effects}{
+\code{exclude} and \code{re.form = NA} set random effects to 0, which gives the prediction for a typical
+group. \code{marginal = TRUE} averages the response over the excluded random effects instead, or over
+all of them if none is excluded. The two differ only with a \code{family}. A level that was not in the
+training data always gets the average. Prediction intervals and quantiles include the variance of
+excluded and new effects, so they need the inputs of any random slopes.
 }
 
 \examples{

@@ -29,23 +29,24 @@
 \method{print}{localreg}(x, ...)
 }
 \arguments{
-\item{object, x}{(\code{localreg}) A fit from \code{\link[=localreg]{localreg()}}.}
+\item{object, x}{(\code{localreg}) A fit.}
 
-\item{newdata}{(data frame, list or \code{NULL}) The rows. \code{NULL} gives the training rows.}
+\item{newdata}{(data frame, list or \code{NULL}) The rows to predict. \code{NULL} gives the training rows.}
 
-\item{se.fit}{(flag) Return standard errors too?}
+\item{se.fit}{(flag) Whether to return standard errors.}
 
-\item{interval}{(string) For the curve, or for a new observation.}
+\item{interval}{(string) \code{"confidence"} gives an interval for the mean, and \code{"prediction"} gives
+one for a new observation.}
 
-\item{level}{(number) The coverage.}
+\item{level}{(number) The coverage of the intervals.}
 
 \item{...}{Must be empty.}
 }
 \value{
-As the methods for \code{lm}.
+The same kinds of object as the methods for \code{lm} return.
 }
 \description{
-Results of a local smoother
+Predictions, fitted values and residuals of a fit from \code{\link[=localreg]{localreg()}}.
 }
 \examples{
 predict(localreg(dist ~ speed, cars, "knn"), data.frame(speed = 12), se.fit = TRUE)

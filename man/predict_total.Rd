@@ -2,56 +2,55 @@
 % Please edit documentation in R/methods-total.R
 \name{predict_total}
 \alias{predict_total}
-\title{The total of the mean response over some rows}
+\title{Totals of the mean response}
 \usage{
 predict_total(fit, newdata = NULL, weights = 1, by = NULL, level = 0.95)
 }
 \arguments{
-\item{fit}{(\code{basisreg}) A fit, of any family but Cox's.}
+\item{fit}{(\code{basisreg}) A fit of any model except a Cox model.}
 
 \item{newdata}{(data frame, list or \code{NULL}) The rows. \code{NULL} gives the training rows.}
 
-\item{weights}{(numeric) One number, or one per row. Evaluated in \code{newdata}.}
+\item{weights}{(numeric) One number, or one for each row, evaluated in \code{newdata}.}
 
-\item{by}{(vector, list, character or one-sided formula) What divides the rows into groups, each
-with its own total: one or more variables, or the names of columns. Evaluated in \code{newdata}.}
+\item{by}{(vector, list, character or one-sided formula) Variables or column names that divide
+the rows into groups, each with its own total. They are evaluated in \code{newdata}.}
 
-\item{level}{(number) The coverage.}
+\item{level}{(number) The coverage of the intervals.}
 }
 \value{
-A data frame with a row for each group, in sorted order: the variables of \code{by},
-\code{estimate} (the posterior mean), \code{std.error}, \code{conf.low} and \code{conf.high}. A response of classes
-has a row for each \code{class} too. A group is \code{NA} if one of its rows has a missing value and a
-weight other than 0. Several responses give a list of these.
+A data frame with a row for each group, in sorted order, and for each \code{class} of a
+categorical response. Its columns are the variables of \code{by}, \code{estimate} (the posterior mean),
+\code{std.error}, \code{conf.low} and \code{conf.high}. A total is \code{NA} if a row with a nonzero weight has a
+missing value. Several responses give a list of data frames.
 }
 \description{
-A weighted sum of the mean response, with its uncertainty: an abundance index from a grid of
-cells and their areas, the cases in a population, or with weights of both signs a difference.
-Under a log link a sum of \code{\link[=predict]{predict()}}'s values is too low wherever the fit is uncertain, as
-between the stations of a survey. The total averages over that uncertainty.
+Estimates a weighted sum of the mean response over some rows, with its uncertainty. Examples are
+an abundance index over a grid of cells, the number of cases in a population, and a contrast,
+whose weights have both signs. With a log link, simply adding the values of \code{\link[=predict]{predict()}} gives too
+low a total wherever the fit is uncertain. This function averages over that uncertainty.
 }
 \section{Method}{
-The total is found for 500 joint draws from the posterior, as by \code{\link[=sample_curves]{sample_curves()}}, and for their
-mirror images. The draws are fixed, so each call gives the same result and leaves R's random
-numbers alone. They are uncorrelated and of unit variance in their first 480 directions. So
-under Gaussian noise the estimate is the sum of the predictions, and with up to so many
-coefficients and points its standard error is exact. With more, that is right to about 3\%.
+The total is computed for 500 joint draws from the posterior and their mirror images. The draws
+are fixed, so the result is reproducible and does not use R's random numbers. With Gaussian
+errors, the estimate equals the sum of the predictions. Its standard error is then exact for up
+to 480 coefficients and points, and within about 3\% for more.
 
-The limits are quantiles of the draws, corrected by the sampling error that their linear part
-shows, and widened for the degrees of freedom of the rows' own intervals. They are for the mean
-response, and leave out the noise of new observations.
+The limits are quantiles of the draws, corrected for simulation error and widened for the degrees
+of freedom of the fit. They describe the mean response, and do not include the noise of new
+observations.
 
-A level that was not in the training data has an unknown effect, which its rows share. A hidden
-series is averaged over. Under skewed noise the total is of the mean, not of the median.
+Rows in the same new group share one unknown random effect. A latent series is averaged over.
+With skewed noise, the function adds up means rather than medians.
 }
 
-\section{Beyond the data}{
-The variance of a spline grows without bound away from its data. Under a log link, one cell in a
-corner of a grid can then have a mean beyond any that was ever seen, and decide the total. So a
-row's standard error on that scale counts as at most 2, a factor of 50 to either side, besides
-that of any new level. If such rows hold over a tenth of a total there is a warning, since the
-data do not determine it. Leave them out, or use \code{\link[=phi_gp]{phi_gp()}}, whose variance is bounded.
-Under an inverse link the same holds of a standard error above a third of the predictor.
+\section{Rows far from the data}{
+The variance of a spline grows without bound away from the data. With a log link, one remote row
+could therefore dominate the total. To prevent this, the standard error of each row's linear
+predictor is capped at 2, not counting the effect of a new group. With an inverse link, the cap
+is a third of the linear predictor. If capped rows make up more than a tenth of a total, a
+warning says that the data do not determine it. Leave such rows out, or use \code{\link[=phi_gp]{phi_gp()}}, whose
+variance is bounded.
 }
 
 \examples{

@@ -3,7 +3,7 @@
 \name{sample_curves}
 \alias{sample_curves}
 \alias{simulate.basisreg}
-\title{Draw curves, or new responses}
+\title{Draw curves or new responses}
 \usage{
 sample_curves(
   fit,
@@ -24,40 +24,40 @@ sample_curves(
 
 \item{n, nsim}{(whole number) The number of draws.}
 
-\item{prior}{(flag) Draw the \verb{phi_*()} terms from their prior, in which each coefficient has
-variance \code{sigma^2 / lambda}? The unpenalised terms have a flat prior, so they are held at their
+\item{prior}{(flag) Whether to draw the \verb{phi_*()} terms from their prior, in which each
+coefficient has variance \code{sigma^2 / lambda}. Unpenalised terms are then held at their
 estimates.}
 
 \item{...}{Must be empty.}
 
-\item{exclude}{(character, numeric or \code{NULL}) Terms to leave out, named likewise. Their inputs
-are then not needed.}
+\item{exclude}{(character, numeric or \code{NULL}) Terms to leave out, named as in
+\code{\link[=predict.basisreg]{predict.basisreg()}}.}
 
-\item{type}{(string) Under a \code{family}, draw the mean or the linear predictor?}
+\item{type}{(string) With a \code{family}, whether to draw the mean or the linear predictor.}
 
-\item{seed}{(whole number or \code{NULL}) As for \code{\link[=simulate]{simulate()}}.}
+\item{seed}{(whole number or \code{NULL}) The seed, as in \code{\link[=simulate]{simulate()}}.}
 
 \item{re.form}{(\code{NA} or \code{NULL}) \code{NULL} keeps the fitted random effects, as in lme4.}
 }
 \value{
-\code{sample_curves()}: a matrix with \code{n} columns. \code{simulate()}: a data frame with \code{nsim}
-columns. Several responses give a list of these.
+\code{sample_curves()} returns a matrix with \code{n} columns, and \code{simulate()} a data frame with
+\code{nsim} columns. Several responses give a list of these.
 }
 \description{
-\code{sample_curves()} draws the noise-free function jointly at all rows, with sigma held at its
-estimate. \code{simulate()} adds noise to the fitted values, as for \code{lm}, following any noise model or
-family. It also draws new random effects, and any hidden series. Both use R's random numbers.
+\code{sample_curves()} draws the regression function, without noise, jointly at all rows. It holds
+sigma at its estimate. \code{simulate()} draws new responses from the fitted model, including new
+random effects and any latent series. Both use R's random numbers.
 }
 \details{
-The rows may be a grid of any size: time and memory grow in proportion to them. Coefficients are
-always drawn exactly. So is what a \code{\link[=phi_gp]{phi_gp()}} has outside its columns, at up to 1,000 distinct
-points. Further points are drawn from coarse to fine, each block of 256 given up to 450 earlier
-ones around it. With one or two inputs that keeps standard errors to about 1\%. With five, those
-of single rows can be 10\% off.
+Time and memory are proportional to the number of rows, so the rows can be a large grid. Draws
+are exact, except for a \code{\link[=phi_gp]{phi_gp()}} term at more than 1,000 distinct points. Its further points
+are drawn in blocks of 256, each conditional on up to 450 earlier points nearby. The standard
+deviations of the draws are then within about 1\% with one or two inputs, but can be 10\% off at
+single rows with five inputs.
 
-Under a \code{family}, \code{\link[=predict]{predict()}} gives the posterior's mode. The draws are centred on its mean, to
-first order, which for counts lies a little lower on the scale of the link. For a sum over the
-rows use \code{\link[=predict_total]{predict_total()}}.
+With a \code{family}, \code{\link[=predict]{predict()}} gives the posterior mode, whereas the draws are centred on a
+first-order approximation to the posterior mean. For counts, this mean is slightly lower on the
+scale of the link. For a sum over the rows, use \code{\link[=predict_total]{predict_total()}}.
 }
 \examples{
 fit <- basisreg(y ~ phi_gp(x), lecture_data)

@@ -17,34 +17,37 @@ score_grid(
 )
 }
 \arguments{
-\item{formula}{(formula) With one response and one \verb{phi_*()} term.}
+\item{formula}{(formula) A model with one response and one \verb{phi_*()} term.}
 
-\item{data}{(data frame or list) The variables, or a series or matrix that \code{\link[=as.data.frame]{as.data.frame()}}
-takes. Others are taken from the formula's environment.}
+\item{data}{(data frame or list) The variables. A time series or a matrix is converted by
+\code{\link[=as.data.frame]{as.data.frame()}}. Variables that are not found here are taken from the formula's environment.}
 
-\item{width}{(numeric or \code{NULL}) The widths, each used for all inputs; or, for a term that has
-no width, values of the setting that it tunes, such as the degree. \code{NULL} gives the term's own
-value if it has one, else a range that suits the data.}
+\item{width}{(numeric or \code{NULL}) The widths, each of which is used for all inputs. For a term
+with no width, give values of its own setting, such as the degree. \code{NULL} uses the value in the
+term if there is one, and otherwise a range that suits the data.}
 
-\item{lambda}{(numeric or \code{NULL}) The penalties. \code{NULL} gives a range that suits the data.}
+\item{lambda}{(numeric or \code{NULL}) The smoothing parameters. \code{NULL} uses a range that suits the
+data.}
 
-\item{...}{Must be empty, but for the \code{mixture} that \link[=basisreg-parsnip]{parsnip passes}.}
+\item{...}{Must be empty.}
 
-\item{folds}{(whole number, vector or \code{NULL}) As for \code{\link[=basisreg]{basisreg()}}. Adds the column \code{kfold}.}
+\item{folds}{(whole number, vector or \code{NULL}) Folds, as in \code{\link[=basisreg]{basisreg()}}, for a column \code{kfold}.}
 
-\item{weights}{(numeric) Evaluated in \code{data}. A row's noise variance is \code{sigma^2 / weight}.}
+\item{weights}{(numeric) Prior weights, evaluated in \code{data}. The noise variance of a row is
+\code{sigma^2 / weight}. See \link{basisreg-families} for their meaning in other families.}
 
-\item{subset}{(logical, numeric or character) Evaluated in \code{data}. The rows to use.}
+\item{subset}{(logical, numeric or character) The rows to use, evaluated in \code{data}.}
 
-\item{na.action}{(function or string) As for \code{\link[=lm]{lm()}}.}
+\item{na.action}{(function or string) What to do with missing values, as in \code{\link[=lm]{lm()}}.}
 }
 \value{
 A data frame of class \code{basisreg_grid}, with columns \code{width}, \code{lambda}, \code{edf}, \code{loo},
-\code{gcv}, \code{reml} and perhaps \code{kfold}. Scores are \code{NA} where \code{lambda} is 0 and there are more basis
-functions than rows.
+\code{gcv} and \code{reml}, and \code{kfold} if \code{folds} is given. Scores are \code{NA} if \code{lambda} is 0 and there
+are more basis functions than rows.
 }
 \description{
-Fits each pair, with one factorisation per width, and gives the scores of \code{\link[=criteria]{criteria()}}.
+Fits the model at each combination of width and smoothing parameter, and returns the scores of
+\code{\link[=criteria]{criteria()}}.
 }
 \examples{
 grid <- score_grid(y ~ phi_gauss(x), lecture_data, width = c(0.1, 0.5), lambda = c(0.01, 1))

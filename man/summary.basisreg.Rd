@@ -13,48 +13,54 @@
 \method{print}{summary.basisreg}(x, digits = max(3, getOption("digits") - 3), ...)
 }
 \arguments{
-\item{object, x}{(\code{basisreg}, or its summary) What to show.}
+\item{object, x}{(\code{basisreg}, or its summary) The object to show.}
 
 \item{...}{Must be empty.}
 
-\item{centered}{(flag) Show the plain effects with the curves centred? The tests of terms always
-have them so.}
+\item{centered}{(flag) Whether to show the parametric effects with the curves centred. The tests
+of terms always use centred curves.}
 
-\item{digits}{(whole number) Significant digits.}
+\item{digits}{(whole number) The number of significant digits.}
 }
 \value{
-\code{summary()}: a list with \code{coefficients} (all that could be estimated), \code{terms} (the
-\verb{phi_*()} terms, with their tests), \code{tests} (of all terms), \code{settings}, \code{sigma}, \code{df},
-\code{r.squared}, \code{adj.r.squared}, \code{fstatistic}, \code{errors}, \code{residuals} and \code{criteria}; and any
-\code{notes}, such as that the noise seems serially correlated or that another family would suit the
-response. With random effects or \code{correlation}, \code{satterthwaite} holds the degrees of freedom
-of each coefficient. Several responses give a list of these.
+\code{summary()} returns a list, or one for each of several responses. It includes:
+\itemize{
+\item \code{coefficients}: the table of all coefficients that could be estimated.
+\item \code{terms} and \code{tests}: the \verb{phi_*()} terms with their tests, and the tests of all terms.
+\item \code{settings} and \code{criteria}: the settings and scores of the fit.
+\item \code{sigma}, \code{df}, \code{r.squared}, \code{adj.r.squared}, \code{fstatistic} and \code{residuals}, as in
+\code{\link[=summary.lm]{summary.lm()}}, and \code{errors}, the root mean squared errors.
+\item \code{notes}: any advice, for example that the errors seem to be serially correlated.
+\item \code{satterthwaite}: with random effects or \code{correlation}, the degrees of freedom of each
+coefficient.
+\item With a \code{family}, \code{dev.expl}, and \code{deviance}, \code{null.deviance}, \code{dispersion} and \code{aic} as in
+\code{\link[=summary.glm]{summary.glm()}}.
+}
 }
 \description{
-Both say which settings were chosen and which were fixed, and show the unpenalised coefficients.
-The summary adds their standard errors, and the tests of \code{\link[=test_terms]{test_terms()}}. In R Markdown it becomes
-tables.
+\code{print()} shows the unpenalised coefficients, and which settings were chosen or fixed.
+\code{summary()} adds standard errors, measures of fit and the tests of \code{\link[=test_terms]{test_terms()}}. In R Markdown,
+a summary is printed as tables.
 }
 \section{Centring}{
-The height of a curve cannot be told from the intercept. So every penalised curve is centred, as
-\code{\link[=phi_smooth]{phi_smooth()}} is by its making: it averages to zero over the training rows, and the plain
-effects then mean what they do in \code{\link[=lm]{lm()}}. With a factor \code{by} that is also a plain term, each
-level's curve averages to zero over all the rows, so the factor's effects compare the levels at
-the same inputs. With a numeric \code{by} that is a plain term, that term takes the average
-coefficient. \code{\link[=phi_linear]{phi_linear()}} and \code{\link[=phi_random]{phi_random()}} are left as they are.
+The height of a curve is confounded with the intercept. Every penalised curve is therefore
+reported as averaging to zero over the training rows, so that the parametric effects mean what
+they do in \code{\link[=lm]{lm()}}. \code{\link[=phi_linear]{phi_linear()}} and \code{\link[=phi_random]{phi_random()}} terms are not centred. Use
+\code{coef(fit, centered = TRUE)} to get the coefficients that the summary shows.
 
-\code{\link[=coef]{coef()}} keeps the lecture's coefficients, and takes \code{centered = TRUE} for these.
+If a factor \code{by} is also a parametric term, each level's curve averages to zero over all rows, so
+the effects of the factor compare the levels at the same inputs. If a numeric \code{by} is also a
+parametric term, its coefficient is the average of the varying coefficient.
 }
 
 \section{Measures of fit}{
-R squared and the root mean squared errors are on the response's scale. They use the rows' own
-\code{weights}, but not those of a noise model, so they compare between noise models. Under a
-\code{family} the measure is the share of the null deviance that is explained, \code{dev.expl}, and the
-summary also has the \code{deviance}, \code{null.deviance}, \code{dispersion} and \code{aic} of \code{\link[=summary.glm]{summary.glm()}}.
+R squared and the root mean squared errors are on the scale of the response. They use the prior
+\code{weights} but not the weights of a noise model, so they can be compared between noise models.
+With a \code{family}, the summary reports the proportion of the null deviance explained.
 
-A fit whose edf is more than half its rows nearly interpolates, as ridge regression often does
-with more inputs than rows. Its residuals are then typically less than half as large as its
-errors on new rows, and R squared says little. So the summary leads with the leave-one-out error.
+If the effective degrees of freedom exceed half the number of rows, the fit nearly interpolates,
+and its residuals greatly understate its errors on new data. The summary then shows the
+leave-one-out error first.
 }
 
 \examples{

@@ -21,72 +21,74 @@ term_effects(
 \arguments{
 \item{fit}{(\code{basisreg}) A fit.}
 
-\item{terms}{(character, numeric or \code{NULL}) Named as in \code{\link[=predict.basisreg]{predict.basisreg()}}. By default the
-curves, or if there are none, all terms.}
+\item{terms}{(character, numeric or \code{NULL}) The terms, named as in \code{\link[=predict.basisreg]{predict.basisreg()}}. The
+default is the curves, or all terms if there are no curves.}
 
-\item{newdata}{(data frame, list or \code{NULL}) The terms' inputs. \code{NULL} gives each term an even
-grid over its training range; or its training rows, if it has more than two numeric inputs.}
+\item{newdata}{(data frame, list or \code{NULL}) Values of the terms' inputs. \code{NULL} gives an even
+grid over the training range, or the training rows for a term with more than two numeric
+inputs.}
 
-\item{deriv}{(whole number) 0, 1 or 2.}
+\item{deriv}{(whole number) The order of the derivative: 0, 1 or 2.}
 
-\item{level}{(number) The coverage.}
+\item{level}{(number) The coverage of the intervals.}
 
-\item{simultaneous}{(flag) Cover the whole curve, not each point by itself?}
+\item{simultaneous}{(flag) Whether to give a simultaneous band instead of pointwise intervals.}
 
-\item{difference}{(vector or \code{NULL}) Two levels of the terms' \code{by}: the first's curve less the
-second's.}
+\item{difference}{(vector or \code{NULL}) Two levels of the factor \code{by}. The result is the curve of
+the first minus the curve of the second.}
 
 \item{...}{Must be empty.}
 
-\item{along}{(string or \code{NULL}) The variable to differentiate in, where a term has several.}
+\item{along}{(string or \code{NULL}) For a term with several inputs, the variable with respect to
+which it is differentiated.}
 
-\item{reference}{(value, named list or \code{NULL}) Measure each curve from its value at this input.
-For a term of several inputs, name those that are to move. Each name must be an input of one
-of the terms.}
+\item{reference}{(value, named list or \code{NULL}) A value of the input from which each curve is
+measured. For a term with several inputs, give a list that names the inputs to be set to
+reference values.}
 
-\item{exponentiate}{(flag) Give the exponentials of the estimates and limits, as for odds ratios
-or hazard ratios? \code{std.error} stays on the scale of the link.}
+\item{exponentiate}{(flag) Whether to exponentiate the estimates and limits, to get odds ratios
+or hazard ratios. \code{std.error} stays on the scale of the link.}
 }
 \value{
-A data frame, which has an \link[=autoplot.basisreg_effects]{autoplot()} method: \code{term}, the
-inputs, \code{estimate}, \code{std.error}, \code{conf.low} and \code{conf.high}. A term's rows have \code{NA} for the
-inputs of the others. Several responses are stacked, and named in a column \code{response}.
+A data frame with an \link[=autoplot.basisreg_effects]{autoplot()} method. Its columns are
+\code{term}, the inputs, \code{estimate}, \code{std.error}, \code{conf.low} and \code{conf.high}. The rows of one term
+have \code{NA} for the inputs of other terms. Several responses are stacked, with a column
+\code{response}.
 }
 \description{
-Evaluates terms by themselves, with intervals: what a curve looks like, where it rises, and where
-the curves of two groups differ.
+Evaluates individual terms, with intervals. Use it to see what a curve looks like, where it
+rises, and where the curves of two groups differ.
 }
 \section{Values}{
-Under a \code{family}, all are on the scale of the link.
-Terms are centred as in \code{\link[=summary]{summary()}} and \code{predict(type = "terms")}. A term with a numeric \code{by} is
-given as that variable's coefficient, unless \code{newdata} holds the variable. Where \code{newdata} lacks
-a factor \code{by}, every level is given. A \code{\link[=phi_signal]{phi_signal()}} term is given as its weight function or
-surface, along the positions \code{at}.
+Terms are centred as in \code{\link[=summary.basisreg]{summary.basisreg()}}, and are on the scale of the link. A term with a
+numeric \code{by} is given as the coefficient of that variable, unless \code{newdata} contains the
+variable. If \code{newdata} lacks a factor \code{by}, the result covers all its levels. A \code{\link[=phi_signal]{phi_signal()}}
+term is given as its weight function or surface.
 }
 
 \section{Derivatives}{
-They are exact, except those of \code{\link[=phi_custom]{phi_custom()}} and of plain terms, which are differenced. They
-are per unit of the variable in the result: per day for dates, per second for times, and in \code{x}
-for \code{phi_smooth(log(x))}. A \code{\link[=phi_gp]{phi_gp()}} has as many as its kernel allows: one for \code{"matern32"},
-and none for \code{"exponential"}.
+Derivatives are exact, except that \code{\link[=phi_custom]{phi_custom()}} and parametric terms use finite differences.
+They are per unit of the variable in the result: per day for dates, per second for date-times,
+and per unit of \code{x} for \code{phi_smooth(log(x))}. A \code{\link[=phi_gp]{phi_gp()}} term has only a first derivative with
+the \code{"matern32"} kernel, and none with \code{"exponential"}. If the process has several scales, the
+roughest kernel sets this limit.
 }
 
 \section{Differences}{
-A difference includes the plain effect of the factor, and its plain interactions with the term's
-own inputs. Other curves by the same factor count at their averages. In any other interaction,
-the other variables are at 0, or at their baseline. The difference between a signal's functions
-has no plain effect.
+The difference between two levels includes the parametric effect of the factor, and its
+parametric interactions with the term's inputs. Other curves by the same factor are set to their
+averages. In any other interaction, the other variables are set to 0 or to their reference level.
+For a \code{\link[=phi_signal]{phi_signal()}} term, the difference includes no parametric effect.
 }
 
 \section{Simultaneous bands}{
-A simultaneous band holds one whole curve, over the rows of the result, with probability \code{level}.
-Its multiple of the standard error comes from a fixed set of draws, so it is always the same, and
-R's random numbers are not used.
+A simultaneous band contains the whole curve, over the rows of the result, with probability
+\code{level}. It is computed from a fixed set of draws, so it is reproducible and does not use R's
+random numbers. It allows for a wider range of smoothing parameters and widths than \code{std.error}
+does, so it is not exactly a constant multiple of the standard error.
 
-Settings are chosen to suit most of a curve, but this band must hold at its worst place, such as
-an end or a peak. So it allows for a wider range of lambdas and widths than \code{std.error} does, and
-is not quite a constant multiple of that. No band holds where the basis cannot follow the curve,
-as at a jump, or for the logarithm of an input near zero: transform such an input.
+No band is reliable where the basis cannot follow the true curve, as at a jump, or for a
+logarithmic curve near zero. In the second case, transform the input.
 }
 
 \examples{

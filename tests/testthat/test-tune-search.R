@@ -1,4 +1,4 @@
-# A criterion in units of log likelihood, plus the charge for narrowness that ?basisreg states.
+# A criterion in units of log likelihood, plus the charge for narrowness in ?"basisreg-smoothing".
 charged_score <- function(grid, select, d) {
   score <- if (select == "reml") grid$reml else nrow(d) / 2 * log(grid[[select]])
   score + 0.6 * (1 + (diff(range(d$x)) / grid$width)^2)^0.25
