@@ -23,8 +23,7 @@
 #'   `vcov()`, `sigma()`, `hatvalues()` and `criteria()` describe the best single model.
 #'
 #' # The search
-#' Newton's method optimises all widths and lambdas together. It stops when a further step would
-#' gain only a few hundredths of a unit of log likelihood, and warns if it does not converge.
+#' Newton's method optimises all widths and lambdas together. The fit warns if it does not converge.
 #' [criteria()] reports the unmodified scores, but the search modifies them to avoid known failures:
 #'
 #' * Narrow widths are penalised. If the bulk of an input spans `c` widths, the penalty is
@@ -48,10 +47,8 @@
 #'
 #' Standard errors, intervals and `vcov()` allow for the uncertainty of a chosen lambda or width.
 #' For one term at a time, the squared error of the fit is averaged over the settings that the
-#' marginal likelihood supports. The prior for this average is flat in the term's effective degrees
-#' of freedom, or favours more of them if the width was chosen. A curve that was shrunk to a
-#' straight line therefore still has a band that allows some curvature. `vignette("accuracy")`
-#' reports the coverage.
+#' marginal likelihood supports. A curve that was shrunk to a straight line therefore still has a
+#' band that allows some curvature. `vignette("accuracy")` reports the coverage.
 #'
 #' Three kinds of chosen setting are treated as known: discrete settings such as a degree or a
 #' kernel, the width of a term with more than 50 columns, and the lambda of [phi_linear()].

@@ -22,15 +22,10 @@
 #' # Serial correlation
 #' An input counts as a time series if at least half of its steps have the same size and no value is
 #' repeated, either overall or within the levels of a factor in the model. With
-#' `correlation = NULL`, a curve along such an input gets AR(1) errors if its first 1,000 rows meet
-#' all these conditions:
-#'
-#' * The correlation is above 0.15, and is also present in the rows between any spikes.
-#' * AR(1) errors gain 5 units of log marginal likelihood over an adaptive curve, with isolated
-#'   outliers clipped. They must gain as much over the original model on all rows.
-#' * AR(1) errors fit better than a step function, averaged over all positions of the steps (Barry
-#'   and Hartigan, 1992).
-#' * They do not absorb a clear cycle that the curve had fitted, even if its period drifts.
+#' `correlation = NULL`, a curve along such an input gets AR(1) errors if their correlation is above
+#' 0.15 and they gain at least 5 units of log marginal likelihood. Jumps, spikes and cycles can look
+#' like correlation, so on the first 1,000 rows the AR(1) model must also beat an adaptive curve and
+#' a step function (Barry and Hartigan, 1992), and must not absorb a clear cycle.
 #'
 #' The result is the same as with `correlation = ~ time` or `~ time | group`, and `print()` says so.
 #' Predictions then follow the trend. To interpolate the series itself, use `correlation = FALSE`.

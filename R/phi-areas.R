@@ -1,34 +1,37 @@
-#' Effects of areas that have neighbours
+#' Effects of neighbouring areas
 #'
-#' An effect for each area of a map, for disease mapping and small-area estimation. It is the sum of
-#' one that is smooth over neighbours and one that is independent: the BYM2 model. The data choose
-#' the size of the effects and the share of each part.
+#' An effect for each area of a map, for disease mapping and small-area estimation. This is the BYM2
+#' model (Riebler and others, 2016), in which each effect is the sum of a spatially smooth part and
+#' an independent part.
 #'
 #' # The model
-#' The smooth part is Besag's intrinsic autoregression, in which an area's effect varies about the
-#' mean of its neighbours'. Each connected part of the map is scaled so that its typical variance is
-#' 1. [hyperparameters()] lists `sd`, the standard deviation of a typical area's whole effect, and
-#' `proportion`, the share of its variance that is smooth. The proportion has a uniform prior, which
-#' keeps it off 0 and 1.
+#' The smooth part is Besag's intrinsic autoregression, in which the effect of an area varies around
+#' the mean effect of its neighbours. Each connected component of the map is scaled to a typical
+#' variance of 1. [hyperparameters()] lists `sd`, the standard deviation of a typical area's whole
+#' effect, and `proportion`, the share of its variance that is smooth. The proportion has a uniform
+#' prior, which keeps its estimate away from 0 and 1. If you give `lambda`, it is `sigma^2 / sd^2`
+#' for each of the two parts.
 #'
-#' Where no area has two rows, an independent effect cannot be told from noise, unless the family
-#' fixes that noise as `poisson` does. The noise then stands for it, and `proportion` is 1.
+#' If no area has more than one row, the independent part is confounded with the noise, unless the
+#' family has a known dispersion, as `poisson` does. The noise then absorbs that part, and
+#' `proportion` is 1.
 #'
-#' An area with no rows is predicted from its neighbours. Where the map is in several parts, the
-#' mean of each part varies as much as the smooth effect of one area does, so an island's effect is
-#' simply independent. The term is reported as a curve is: [summary()] and [term_effects()] centre
-#' it on the training rows, and [simulate()] keeps it.
+#' An area with no rows is predicted from its neighbours. If the map has several components, the
+#' mean of each has the same variance as the smooth effect of one area, so an island has an
+#' independent effect.
 #'
-#' A given `lambda` is `sigma^2 / sd^2` for each of the two parts.
+#' The term is reported as a curve rather than as a random effect: [summary()] and [term_effects()]
+#' centre it, and [simulate()] keeps its fitted values.
 #'
 #' @param area (factor, character or numeric) The area of each row. It is matched to the names of
-#'   `neighbours` or, if that has none, taken as a position.
-#' @param neighbours (list or matrix) All areas of the map, and which of them touch. It is an `nb`
-#'   or `listw` of spdep, whose names are its `region.id`; a list with the names or the positions of
-#'   each area's neighbours, such as `sf::st_touches()` gives; or an adjacency matrix, dense or from
-#'   Matrix, in which any entry but 0 is a link. A link in one direction counts for both.
-#' @param by (numeric or `NULL`) A number that multiplies the term, which is then its coefficient in
-#'   each area. The mean of those varies as that of a part of the map does.
+#'   `neighbours`, or used as a position if there are no names.
+#' @param neighbours (list or matrix) The neighbours of every area on the map. A link in one
+#'   direction counts for both. It can be:
+#'   * an `nb` or `listw` object from spdep, named by its `region.id`;
+#'   * a list of the names or positions of each area's neighbours, as from `sf::st_touches()`;
+#'   * a dense or sparse adjacency matrix, in which any nonzero entry is a link.
+#' @param by (numeric or `NULL`) A variable that multiplies the term, which is then its coefficient
+#'   in each area. The mean coefficient has the same prior as the mean of a component of the map.
 #' @param ... Must be empty.
 #' @inherit phi_gauss return
 #' @references Riebler, A., Sorbye, S. H., Simpson, D. and Rue, H. (2016). An intuitive Bayesian

@@ -34,21 +34,18 @@
 #' The **sparse** method is Vecchia's (1988) approximation, which conditions each distinct location
 #' on its nearest earlier ones. It keeps fine detail, and has two forms:
 #'
-#' * With Gaussian errors, each observation is conditioned on 20 to 100 others, and the time is
-#'   linear in the number of rows. The term has no coefficients. Predictions are kriged from a few
-#'   hundred locations, and their intervals treat the settings of the process as known.
+#' * With Gaussian errors, the time is linear in the number of rows. The term has no coefficients.
+#'   Intervals treat the settings of the process as known.
 #' * With a `family`, with `by`, or in a model with more than 300 other columns or a second process
-#'   that has no `rank`, the process has a latent value at each location, conditioned on 8 to 20
-#'   others. These values are the term's coefficients, and predictions are kriged from the
-#'   nearest 20. They are typically within a tenth of a standard error of the exact predictions, or
-#'   a quarter with the Gaussian kernel. The time grows somewhat faster than the number of
-#'   locations.
+#'   that has no `rank`, the process has a latent value at each location. These values are the
+#'   term's coefficients. Predictions are typically within a tenth of a standard error of the exact
+#'   predictions, or a quarter with the Gaussian kernel. The time grows somewhat faster than the
+#'   number of locations.
 #'
 #' If `width` is not given, the first form can add an `angle`, which rotates the axes by that many
 #' degrees from the first input towards the second. If lambda is not given either, it can add up to
 #' two further processes at other scales, each with its own `width`, `kernel` and `lambda`. These
-#' additions are chosen by BIC on about 6,000 locations at most, and [hyperparameters()] lists them.
-#' No scale is wider than twice the range of the data along every input.
+#' additions are chosen by BIC, and [hyperparameters()] lists them.
 #'
 #' # Limits
 #' A sparse process needs one to three inputs, one response and `select = "reml"`. It cannot be

@@ -14,17 +14,15 @@
 #' more inputs. Otherwise up to 300 well-separated centres are picked from the data, with a warning
 #' if `width` is too small for the gaps between them.
 #'
-#' If an input has more than 512 centres, those far from all the data are not stored. Gaussians more
-#' than 9 widths away are dropped, and sigmoids more than 21 widths away are merged. This changes
-#' neither the fit, beyond rounding error, nor the standard errors.
+#' In a large grid, basis functions far from all the data are dropped or merged, which changes
+#' neither the fit nor its standard errors.
 #'
 #' @section Holes in the data:
 #' Inside a hole in the data of two or three inputs, a surface can swing far outside the range of
 #' the response. If lambda is being chosen, it is then increased until the swing is gone, unless
-#' that would more than double the residual sum of squares. A [phi_smooth()] surface is allowed to
-#' exceed the range by half its length. `predict()` warns of any such values that remain. The
-#' confidence band widens in a hole, but not enough if the true surface is rough. Use [phi_gp()] for
-#' rough surfaces.
+#' that would more than double the residual sum of squares. `predict()` warns of any such values
+#' that remain. The confidence band widens in a hole, but not enough if the true surface is rough.
+#' Use [phi_gp()] for rough surfaces.
 #'
 #' @param ... (numeric, logical, date or time vectors, or matrices) The inputs. `.` stands for every
 #'   column of the data that the call does not use elsewhere.

@@ -7,15 +7,14 @@
 #' With `prior = "sparse"`, the data determine how many inputs matter. The prior of each coefficient
 #' is a mixture of a point mass at 0 and several normal distributions, with estimated mixture
 #' weights (Stephens, 2017). The posterior is approximated by expectation propagation (Minka, 2001).
-#' Its later iterations are averaged, because they need not converge when inputs are correlated. If
-#' the mixture gains less than 2 units of log likelihood over a single normal prior, the result is
-#' the ridge fit.
+#' If the mixture gains less than 2 units of log likelihood over a single normal prior, the result
+#' is the ridge fit.
 #'
 #' The coefficients are posterior means, so none is exactly 0. [tidy()][basisreg-tidiers] adds a
 #' column `inclusion`, the probability that each input has an effect, and
-#' `autoplot(fit, "coefficients")` shows the most probable inputs. Inputs with a correlation above
-#' 0.9 share their effect and its probability, so each of them can have a probability below a half.
-#' If there are many small effects, all probabilities are intermediate.
+#' `autoplot(fit, "coefficients")` shows the most probable inputs. The data cannot tell which of
+#' several highly correlated inputs matters, so read their probabilities together. If there are many
+#' small effects, all probabilities are intermediate.
 #'
 #' Intervals use a normal approximation and treat the mixture weights as known. An effect that is
 #' too small to detect is shrunk towards 0, and its interval can miss the true value. The test of

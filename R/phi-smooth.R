@@ -17,8 +17,8 @@
 #' The term averages to zero over the training rows. If the formula already has its linear part, as
 #' in `x + phi_smooth(x)`, the term is the departure from that line.
 #'
-#' Beyond the data, a curve continues as a straight line with a widening band. Its slope is the mean
-#' slope over the outer eighth of the knots. Surfaces, constrained curves and adaptive curves
+#' Beyond the data, a curve continues as a straight line with a widening band. Its slope is the
+#' average slope near that end of the data. Surfaces, constrained curves and adaptive curves
 #' continue along their tangent.
 #'
 #' # A curve for each input
@@ -35,18 +35,15 @@
 #'
 #' # Shape constraints
 #' With `shape`, the curve has that shape everywhere, including beyond the data. The smoothing
-#' parameter is chosen before the constraint is applied. A monotone curve gets more knots where it
-#' is steep, and a convex or concave curve has little penalty on a parabola. Standard errors ignore
-#' the constraint, so they are too large where it binds. [sample_curves()] moves each draw to the
-#' nearest curve that has the shape.
+#' parameter is chosen before the constraint is applied. A convex or concave curve has little
+#' penalty on a parabola. Standard errors ignore the constraint, so they are too large where it
+#' binds. [sample_curves()] moves each draw to the nearest curve that has the shape.
 #'
 #' # Spikes and jumps
 #' With `adaptive = TRUE`, the penalty varies along the input, so that the curve can turn sharply in
-#' one place and stay smooth elsewhere. The variance of the second derivative is estimated locally
-#' by MacKay's update, on up to 8,192 knots, of which about 1,000 at most are kept. The marginal
-#' likelihood, with a penalty for the number of variances, chooses how local these estimates are. If
-#' adapting gains too little, the result is the ordinary curve. `summary()` says whether the curve
-#' adapted.
+#' one place and stay smooth elsewhere. The local penalties are estimated from the data by marginal
+#' likelihood. If adapting gains too little, the result is the ordinary curve. `summary()` says
+#' whether the curve adapted.
 #'
 #' * Bands treat the local penalties as known, so they are too narrow at a jump and at any feature
 #'   too faint to be detected.

@@ -18,7 +18,7 @@ tests are exact. Several coefficients are tested jointly by the method of Fai an
 \itemize{
 \item A variance that is estimated as 0 keeps a third of its uncertainty, whereas lmerTest treats it
 as known. With four groups, this lowers the size of a 5\% test from over 7\% to under 6\%.
-\item The information about a group's effect that comes from its own rows has the residual degrees of
+\item The part of a group's standard error that comes from its own rows has the residual degrees of
 freedom.
 \item The test of a curve uses the degrees of freedom of its linear part. With serial correlation,
 its p value is averaged with that from a model with a straight line and stronger correlation,

@@ -29,8 +29,7 @@ width to choose. Fitted values, predictions, draws and plots use the average, wh
 }
 
 \section{The search}{
-Newton's method optimises all widths and lambdas together. It stops when a further step would
-gain only a few hundredths of a unit of log likelihood, and warns if it does not converge.
+Newton's method optimises all widths and lambdas together. The fit warns if it does not converge.
 \code{\link[=criteria]{criteria()}} reports the unmodified scores, but the search modifies them to avoid known failures:
 \itemize{
 \item Narrow widths are penalised. If the bulk of an input spans \code{c} widths, the penalty is
@@ -56,10 +55,8 @@ Models with random effects or \code{correlation} use Satterthwaite's degrees of 
 
 Standard errors, intervals and \code{vcov()} allow for the uncertainty of a chosen lambda or width.
 For one term at a time, the squared error of the fit is averaged over the settings that the
-marginal likelihood supports. The prior for this average is flat in the term's effective degrees
-of freedom, or favours more of them if the width was chosen. A curve that was shrunk to a
-straight line therefore still has a band that allows some curvature. \code{vignette("accuracy")}
-reports the coverage.
+marginal likelihood supports. A curve that was shrunk to a straight line therefore still has a
+band that allows some curvature. \code{vignette("accuracy")} reports the coverage.
 
 Three kinds of chosen setting are treated as known: discrete settings such as a degree or a
 kernel, the width of a term with more than 50 columns, and the lambda of \code{\link[=phi_linear]{phi_linear()}}.

@@ -2,21 +2,24 @@
 % Please edit documentation in R/phi-areas.R
 \name{phi_areas}
 \alias{phi_areas}
-\title{Effects of areas that have neighbours}
+\title{Effects of neighbouring areas}
 \usage{
 phi_areas(area, neighbours, by = NULL, ...)
 }
 \arguments{
 \item{area}{(factor, character or numeric) The area of each row. It is matched to the names of
-\code{neighbours} or, if that has none, taken as a position.}
+\code{neighbours}, or used as a position if there are no names.}
 
-\item{neighbours}{(list or matrix) All areas of the map, and which of them touch. It is an \code{nb}
-or \code{listw} of spdep, whose names are its \code{region.id}; a list with the names or the positions of
-each area's neighbours, such as \code{sf::st_touches()} gives; or an adjacency matrix, dense or from
-Matrix, in which any entry but 0 is a link. A link in one direction counts for both.}
+\item{neighbours}{(list or matrix) The neighbours of every area on the map. A link in one
+direction counts for both. It can be:
+\itemize{
+\item an \code{nb} or \code{listw} object from spdep, named by its \code{region.id};
+\item a list of the names or positions of each area's neighbours, as from \code{sf::st_touches()};
+\item a dense or sparse adjacency matrix, in which any nonzero entry is a link.
+}}
 
-\item{by}{(numeric or \code{NULL}) A number that multiplies the term, which is then its coefficient in
-each area. The mean of those varies as that of a part of the map does.}
+\item{by}{(numeric or \code{NULL}) A variable that multiplies the term, which is then its coefficient
+in each area. The mean coefficient has the same prior as the mean of a component of the map.}
 
 \item{...}{Must be empty.}
 }
@@ -24,28 +27,28 @@ each area. The mean of those varies as that of a part of the map does.}
 A term for the formula of \code{\link[=basisreg]{basisreg()}}.
 }
 \description{
-An effect for each area of a map, for disease mapping and small-area estimation. It is the sum of
-one that is smooth over neighbours and one that is independent: the BYM2 model. The data choose
-the size of the effects and the share of each part.
+An effect for each area of a map, for disease mapping and small-area estimation. This is the BYM2
+model (Riebler and others, 2016), in which each effect is the sum of a spatially smooth part and
+an independent part.
 }
 \section{The model}{
-The smooth part is Besag's intrinsic autoregression, in which an area's effect varies about the
-mean of its neighbours'. Each connected part of the map is scaled so that its typical variance is
-\enumerate{
-\item \code{\link[=hyperparameters]{hyperparameters()}} lists \code{sd}, the standard deviation of a typical area's whole effect, and
-\code{proportion}, the share of its variance that is smooth. The proportion has a uniform prior, which
-keeps it off 0 and 1.
-}
+The smooth part is Besag's intrinsic autoregression, in which the effect of an area varies around
+the mean effect of its neighbours. Each connected component of the map is scaled to a typical
+variance of 1. \code{\link[=hyperparameters]{hyperparameters()}} lists \code{sd}, the standard deviation of a typical area's whole
+effect, and \code{proportion}, the share of its variance that is smooth. The proportion has a uniform
+prior, which keeps its estimate away from 0 and 1. If you give \code{lambda}, it is \code{sigma^2 / sd^2}
+for each of the two parts.
 
-Where no area has two rows, an independent effect cannot be told from noise, unless the family
-fixes that noise as \code{poisson} does. The noise then stands for it, and \code{proportion} is 1.
+If no area has more than one row, the independent part is confounded with the noise, unless the
+family has a known dispersion, as \code{poisson} does. The noise then absorbs that part, and
+\code{proportion} is 1.
 
-An area with no rows is predicted from its neighbours. Where the map is in several parts, the
-mean of each part varies as much as the smooth effect of one area does, so an island's effect is
-simply independent. The term is reported as a curve is: \code{\link[=summary]{summary()}} and \code{\link[=term_effects]{term_effects()}} centre
-it on the training rows, and \code{\link[=simulate]{simulate()}} keeps it.
+An area with no rows is predicted from its neighbours. If the map has several components, the
+mean of each has the same variance as the smooth effect of one area, so an island has an
+independent effect.
 
-A given \code{lambda} is \code{sigma^2 / sd^2} for each of the two parts.
+The term is reported as a curve rather than as a random effect: \code{\link[=summary]{summary()}} and \code{\link[=term_effects]{term_effects()}}
+centre it, and \code{\link[=simulate]{simulate()}} keeps its fitted values.
 }
 
 \examples{
