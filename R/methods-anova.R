@@ -42,6 +42,7 @@
 #' @importFrom stats anova
 #' @export
 anova.basisreg <- function(object, ..., test = "F") {
+  local_progress("Testing")
   fits <- list(object, ...)
   for (i in seq_along(fits)) {
     if (!is.list(fits[[i]])) refuse_arguments(rlang::names2(fits)[[i]], c("object", "test"))
@@ -172,6 +173,7 @@ anova_fits <- function(fits, classical) {
 #' @export
 drop1.basisreg <- function(object, scope = NULL, ..., test = NULL, k = 2) {
   check_dots(..., .allow = "trace")
+  local_progress("Testing")
   fit <- with_training(open_single(object, "drop1()"), "drop1()")
   places <- dropped_places(fit, scope)
   if (is_glm(fit)) {

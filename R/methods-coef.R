@@ -70,6 +70,7 @@ unmix_columns <- function(posterior, x) {
 #' @export
 vcov.basisreg <- function(object, complete = TRUE, ..., centered = FALSE) {
   check_dots(...)
+  local_progress("Finding covariances")
   check_flag(complete)
   check_flag(centered)
   list_responses(open_fit(object), function(object, r) {
@@ -137,6 +138,7 @@ t_quantile <- function(level, df) stats::qt((1 + level) / 2, positive_df(df))
 #' @export
 confint.basisreg <- function(object, parm, level = 0.95, ..., centered = TRUE) {
   check_dots(...)
+  local_progress("Finding intervals")
   check_flag(centered)
   check_level(level)
   rows <- if (!missing(parm)) parm

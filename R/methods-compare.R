@@ -30,6 +30,7 @@
 #' )
 #' @export
 compare_fits <- function(..., folds = 10, level = 0.95) {
+  local_progress("Comparing")
   fits <- rlang::dots_list(..., .named = TRUE)
   check_level(level)
   fits <- Map(function(fit, name) {
@@ -47,7 +48,7 @@ compare_fits <- function(..., folds = 10, level = 0.95) {
     check_lengths(list(folds = folds), frame$n)
   }
   labels <- assign_folds(c(folds), as.matrix(y))
-  tables <- with_progress(Map(function(fit, name) {
+  tables <- Map(function(fit, name) {
     scored <- do.call(rbind, lapply(unique(labels), function(fold) {
       tick(paste(name, "fold", fold))
       withCallingHandlers(
@@ -59,7 +60,7 @@ compare_fits <- function(..., folds = 10, level = 0.95) {
       )
     }))
     data.frame(model = name, summarise_scores(scored[scored$weight > 0, ]))
-  }, fits, names(fits)))
+  }, fits, names(fits))
   structure(do.call(rbind, unname(tables)), class = c("basisreg_comparison", "data.frame"))
 }
 

@@ -28,6 +28,7 @@
 #' @export
 criteria <- function(fit, ...) {
   check_dots(...)
+  local_progress("Scoring")
   bind_responses(open_fit(fit), response_criteria)
 }
 

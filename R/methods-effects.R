@@ -66,6 +66,7 @@ term_effects <- function(fit, terms = NULL, newdata = NULL, deriv = 0, level = 0
                          simultaneous = FALSE, difference = NULL, ..., along = NULL,
                          reference = NULL, exponentiate = FALSE) {
   check_dots(...)
+  local_progress("Finding effects")
   fit <- open_fit(fit)
   check_numbers(deriv, "deriv", "0, 1 or 2", function(x) length(x) == 1 && x %in% 0:2)
   if (!is.null(along) && !(rlang::is_string(along) && deriv > 0)) {

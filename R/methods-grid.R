@@ -24,6 +24,7 @@ score_grid <- function(formula, data = NULL, width = NULL, lambda = NULL, ..., f
                        weights = NULL, subset = NULL,
                        na.action = getOption("na.action")) { # nolint: object_name_linter.
   check_dots(...)
+  local_progress("Scoring")
   extras <- list(
     weights = rlang::enquo(weights), subset = rlang::enquo(subset), folds = rlang::enquo(folds)
   )
@@ -44,10 +45,10 @@ score_grid <- function(formula, data = NULL, width = NULL, lambda = NULL, ..., f
   width <- width %||% default_widths(prepared$terms[[1]], setting)
   lambda <- lambda %||% (sum(prepared$rows$weights %||% prepared$rows$n) * 10^seq(-8, 1, by = 0.25))
   origin <- list(blueprints = read$blueprints, frame = read$frame, setting = setting)
-  tables <- with_progress(lapply(width, function(value) {
+  tables <- lapply(width, function(value) {
     tick(paste(setting, signif(value, 3)))
     data.frame(width = value, lambda = lambda, score_shape(origin, prepared, value, lambda))
-  }))
+  })
   structure(do.call(rbind, tables), class = c("basisreg_grid", "data.frame"), origin = origin)
 }
 

@@ -44,6 +44,7 @@ cooks.distance.basisreg <- function(model, ...) {
 
 # All measures of the influence of each training row, in the shape of the residuals.
 row_influence <- function(fit) {
+  local_progress("Finding influence")
   fit <- open_fit(fit)
   hat <- stats::hatvalues(fit)
   residual <- stats::residuals(fit, "normalized")

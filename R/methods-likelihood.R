@@ -2,6 +2,7 @@
 #' @export
 logLik.basisreg <- function(object, REML = FALSE, ...) { # nolint: object_name_linter.
   check_dots(...)
+  local_progress("Finding the likelihood")
   object <- with_memo(open_single(object, "logLik()"))
   n <- if (is_cox(object$noise)) {
     sum(weighted_rows(training_rows(object))$observed)

@@ -11,6 +11,7 @@
 predict.localreg <- function(object, newdata = NULL, se.fit = FALSE, # nolint: object_name_linter.
                              interval = c("none", "confidence", "prediction"), level = 0.95, ...) {
   check_dots(...)
+  local_progress("Predicting")
   fit <- open_fit(object, "localreg")
   interval <- check_choice(interval, c("none", "confidence", "prediction"))
   check_level(level)

@@ -52,6 +52,7 @@ fixef.basisreg <- function(object, ...) {
 #' @export
 ranef.basisreg <- function(object, condVar = TRUE, ...) {
   check_dots(...)
+  local_progress("Finding effects")
   check_flag(condVar)
   list_responses(open_fit(object), function(fit, r) {
     terms <- random_effect_terms(fit)

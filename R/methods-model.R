@@ -79,6 +79,7 @@ NULL
 #' @export
 fitted.basisreg <- function(object, ...) {
   check_dots(...)
+  local_progress("Predicting")
   per_training_row(object, "fitted()", function(fit, rows, r) {
     if (has_further(fit)) {
       return(
@@ -97,6 +98,7 @@ residuals.basisreg <- function(object,
                                  "quantile", "martingale"
                                ), ..., newdata = NULL) {
   check_dots(...)
+  local_progress("Finding residuals")
   object <- open_fit(object)
   if (missing(type) && has_link(object) && !is_cox(object$noise)) type <- "deviance"
   type <- check_choice(type, eval(formals(residuals.basisreg)$type))
@@ -138,6 +140,7 @@ row_residuals <- function(fit, rows, r, type) {
 #' @export
 hatvalues.basisreg <- function(model, ...) {
   check_dots(...)
+  local_progress("Finding leverages")
   if (is_joint(open_fit(model)$noise)) refuse_leverage(model)
   hat <- per_training_row(model, "hatvalues()", function(...) leave_one_out(...)$hat)
   replace(hat, is.na(hat), 0)

@@ -125,6 +125,7 @@ draw_groups <- function(fit, r, rows, places, count) {
   posterior <- fit$model$best[[r]]
   draws <- matrix(0, rows$n, count)
   for (term in posterior$terms[places - count_plain(fit)]) {
+    tick(term$label)
     if (is_sited(term)) {
       own <- draw_sited(term, posterior, rows, normal_source(count), TRUE)
       draws <- draws + posterior$sigma * own

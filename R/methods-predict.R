@@ -89,6 +89,7 @@ predict.basisreg <- function(object, newdata = NULL, se.fit = FALSE, # nolint: o
                              re.form = NULL, marginal = FALSE, # nolint: object_name_linter.
                              times = NULL, carry_over = FALSE) {
   check_dots(...)
+  local_progress("Predicting")
   fit <- open_fit(object)
   excluded <- excluded_places(fit, exclude, re.form)
   if (check_flag(marginal) && is.null(exclude)) excluded <- random_places(fit)

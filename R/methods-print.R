@@ -44,6 +44,7 @@
 #' @export
 summary.basisreg <- function(object, ..., centered = TRUE) {
   check_dots(...)
+  local_progress("Summarising")
   check_flag(centered)
   summaries <- list_responses(open_fit(object), function(...) response_summary(..., centered))
   if (inherits(summaries, "summary.basisreg")) summaries else structure(summaries, class = "listof")

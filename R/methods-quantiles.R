@@ -57,6 +57,9 @@ limits_about <- function(eta, half, family = NULL) {
 # response is noisy, down to the third halving.
 predictor_nodes <- c(reach = 4.8, apart = 1.2, halvings = 4)
 
+# So many rows with the fewest nodes are mixed at a time, which takes a fraction of a second.
+mixed_rows <- 4096
+
 # Apply a function to the distribution of new responses under a link, mixed over their predictor.
 over_predictors <- function(fit, curve, frame, weights, size, fun) {
   spreads <- row_spread(fit, frame)
@@ -77,7 +80,11 @@ over_predictors <- function(fit, curve, frame, weights, size, fun) {
   if (is_unitless(fit$noise)) ratio <- ratio + curve$se^2
   halvings <- pmin(round(log2(1 + 2 * ratio) / 2), predictor_nodes[["halvings"]])
   valid <- which(is.finite(halvings) & variance > 0 & is.finite(variance) & family$allows(mu))
-  for (own in split(valid, halvings[valid])) {
+  blocks <- lapply(split(valid, as.integer(halvings[valid])), function(own) {
+    split(own, as.integer(seq_along(own) * 2^halvings[own] / mixed_rows))
+  })
+  for (own in unlist(blocks, recursive = FALSE)) {
+    tick()
     apart <- predictor_nodes[["apart"]] / 2^halvings[[own[[1]]]]
     z <- seq(-predictor_nodes[["reach"]], predictor_nodes[["reach"]], by = apart)
     chance <- stats::dnorm(z) / sum(stats::dnorm(z))

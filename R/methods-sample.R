@@ -36,6 +36,7 @@
 sample_curves <- function(fit, newdata = NULL, n = 20, prior = FALSE, ..., exclude = NULL,
                           type = c("response", "link")) {
   check_dots(...)
+  local_progress("Drawing")
   type <- check_choice(type, c("response", "link"))
   check_count(n %||% NA, "n")
   fit <- open_fit(fit)
@@ -59,7 +60,7 @@ sample_curves <- function(fit, newdata = NULL, n = 20, prior = FALSE, ..., exclu
   excluded <- match_terms(fit, exclude, "exclude")
   at <- prediction_rows(fit, newdata, excluded = excluded)
   check_matrix_size(at$n, n, "Use fewer rows or draws.")
-  with_progress(list_responses(fit, function(fit, r) {
+  list_responses(fit, function(fit, r) {
     mixture <- if (prior) components(fit$model, r) else centred_components(fit, r)
     mixture <- lapply(mixture, without_terms, fit$blueprints$mean, excluded)
     weights <- vapply(mixture, `[[`, 0, "weight")
@@ -70,7 +71,7 @@ sample_curves <- function(fit, newdata = NULL, n = 20, prior = FALSE, ..., exclu
       draws[, own] <- draws[, own] + draw_curves(mixture[[k]], at$rows, sum(own), prior)
     }
     at$pad(if (type == "link") draws else response_scale(fit, draws))
-  }))
+  })
 }
 
 #' @rdname sample_curves
@@ -78,6 +79,7 @@ sample_curves <- function(fit, newdata = NULL, n = 20, prior = FALSE, ..., exclu
 simulate.basisreg <- function(object, nsim = 1, seed = NULL, ...,
                               re.form = NA) { # nolint: object_name_linter.
   check_dots(...)
+  local_progress("Simulating")
   check_count(nsim %||% NA, "nsim")
   object <- with_training(open_fit(object), "simulate()")
   check_matrix_size(object$frame$n, nsim, "Use a smaller {.arg nsim}.")
@@ -86,7 +88,7 @@ simulate.basisreg <- function(object, nsim = 1, seed = NULL, ...,
   state <- get(".Random.seed", globalenv())
   if (!is.null(seed)) {
     before <- state
-    on.exit(assign(".Random.seed", before, globalenv()))
+    on.exit(assign(".Random.seed", before, globalenv()), add = TRUE)
     set.seed(seed)
     state <- structure(seed, kind = as.list(RNGkind()))
   }
@@ -99,12 +101,15 @@ simulate.basisreg <- function(object, nsim = 1, seed = NULL, ...,
           draw_groups(object, r, rows, own, nsim)
       )
     })
+    tick("means")
     mean <- response_scale(object, eta[, 1])
+    tick("responses")
     rows$spread <- further_columns(eta) %||% rows$spread
     draws <- matrix(
       (if (has_link(object)) link_draws else noise_draws)(object, rows, mean, nsim, r), rows$n,
       dimnames = list(object$frame$row_names, paste0("sim_", seq_len(nsim)))
     )
+    tick()
     draws <- as.data.frame(stats::naresid(object$frame$na_action, draws))
     if (has_link(object)) draws[] <- lapply(draws, as_outcome, object, rows)
     structure(draws, seed = state)

@@ -56,6 +56,7 @@
 #' @export
 test_terms <- function(fit, ...) {
   check_dots(...)
+  local_progress("Testing")
   stack_responses(list_responses(open_fit(fit), term_tests))
 }
 

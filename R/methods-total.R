@@ -43,6 +43,7 @@
 #' predict_total(fit, events, weights = count, by = mag >= 5)
 #' @export
 predict_total <- function(fit, newdata = NULL, weights = 1, by = NULL, level = 0.95) {
+  local_progress("Predicting totals")
   fit <- open_fit(fit)
   check_level(level)
   if (is_cox(fit$noise)) {
@@ -61,7 +62,7 @@ predict_total <- function(fit, newdata = NULL, weights = 1, by = NULL, level = 0
   weights[is.na(weights)] <- 0
   sums <- list(weights = weights[complete], code = groups$code[complete], count = groups$count)
   sums$trials <- total_trials(fit, newdata)
-  with_progress(list_responses(fit, function(fit, r) {
+  list_responses(fit, function(fit, r) {
     found <- with_own_seed(summarise_totals(with_memo(fit), r, at, sums, level))
     group <- rep_len(seq_len(groups$count), nrow(found))
     found[group %in% unknown, ] <- NA
@@ -71,7 +72,7 @@ predict_total <- function(fit, newdata = NULL, weights = 1, by = NULL, level = 0
     columns <- c(lapply(groups$values, `[`, group), classes, found)
     names(columns) <- rev(make.unique(rev(names(columns))))
     as_table(lapply(columns, `[`, order(group)), nrow(found))
-  }))
+  })
 }
 
 total_weights <- function(weights, n) {

@@ -79,6 +79,7 @@ autoplot.basisreg <- function(object,
                               interval = c("both", "confidence", "prediction", "none"),
                               level = 0.95, terms = NULL, residuals = NULL, p = NULL) {
   check_dots(...)
+  local_progress("Plotting")
   type <- check_choice(type, c("fit", "basis", "coefficients", "residuals", "tuning"))
   scene <- new_scene(open_fit(object), interval, level, terms, residuals, p)
   switch(type,
@@ -96,6 +97,7 @@ autoplot.localreg <- function(object, type = c("fit", "residuals", "tuning"), ..
                               interval = c("both", "confidence", "prediction", "none"),
                               level = 0.95, residuals = NULL) {
   check_dots(...)
+  local_progress("Plotting")
   type <- check_choice(type, c("fit", "residuals", "tuning"))
   scene <- new_scene(open_fit(object, "localreg"), interval, level, residuals = residuals)
   switch(type,

@@ -86,3 +86,39 @@ test_that("OMP_NUM_THREADS lowers the default number of threads, and the option 
   withr::local_options(basisreg.threads = 3)
   expect_identical(count("1"), 3L)
 })
+
+test_that("each slow call runs under its own label, and leaves no bar behind", {
+  fit <- basisreg(y ~ phi_gauss(x), wiggle())
+  withr::local_options(cli.progress_show_after = 0, cli.dynamic = FALSE)
+  # Every method opens its fit, however small.
+  suppressMessages(trace("open_fit", quote(tick()), print = FALSE, where = environment(basisreg)))
+  withr::defer(suppressMessages(untrace("open_fit", where = environment(basisreg))))
+  expect_silent(summary(fit))
+  rlang::local_interactive()
+  calls <- alist(
+    Summarising = summary(fit), Predicting = predict(fit), Drawing = sample_curves(fit),
+    Simulating = simulate(fit, seed = 1), Testing = drop1(fit), Plotting = autoplot(fit),
+    Comparing = compare_fits(fit, folds = 2), "Predicting totals" = predict_total(fit),
+    Predicting = try(predict(fit, level = 2), silent = TRUE)
+  )
+  withr::local_seed(1)
+  for (i in seq_along(calls)) {
+    expect_match(capture_messages(eval(calls[[i]]))[[1]], paste(names(calls)[[i]], "\\("))
+    expect_null(process$started)
+    expect_equal(cli::cli_progress_num(), 0)
+  }
+})
+
+test_that("the core moves the bar, and unwinds if that jumps", {
+  withr::local_options(cli.progress_show_after = 0, cli.dynamic = FALSE)
+  rlang::local_interactive()
+  work <- function() {
+    local_progress("Working")
+    # The core calls R ten times a second at most.
+    Sys.sleep(0.15)
+    cpp_tweedie_cdf(rep(1, 2000), rep(1, 2000), 1)
+  }
+  expect_match(tryCatch(work(), message = conditionMessage), "Working \\(")
+  expect_null(process$started)
+  expect_match(capture_messages(work()), "Working \\(", all = FALSE)
+})
