@@ -5,10 +5,9 @@
 #' random effects and any latent series. Both use R's random numbers.
 #'
 #' Time and memory are proportional to the number of rows, so the rows can be a large grid. Draws
-#' are exact, except for a [phi_gp()] term at more than 1,000 distinct points. Its further points
-#' are drawn in blocks of 256, each conditional on up to 450 earlier points nearby. The standard
-#' deviations of the draws are then within about 1% with one or two inputs, but can be 10% off at
-#' single rows with five inputs.
+#' are exact, except for a [phi_gp()] term at more than 1,000 distinct points. There they use
+#' Vecchia's approximation, and their standard deviations are within about 1% with one or two
+#' inputs, but can be 10% off at single rows with five inputs.
 #'
 #' With a `family`, [predict()] gives the posterior mode, whereas the draws are centred on a
 #' first-order approximation to the posterior mean. For counts, this mean is slightly lower on the

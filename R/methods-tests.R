@@ -16,17 +16,14 @@
 #' # Penalised terms
 #' A test at the chosen smoothing parameter would reject too often, because that parameter was
 #' chosen to fit the same data. Instead, the residuals of the other terms are smoothed with the
-#' term's own kind of basis at four fixed levels of smoothness, with about 1, 2.5, 6 and 13 degrees
-#' of freedom for each curve and input. Each smoother gives a variance component score test, with a
-#' saddlepoint p value (Kuonen, 1999). These p values are combined by the Cauchy rule (Liu and Xie,
-#' 2020). The fitted term is included with a very small weight, so that strong fine detail is also
-#' detected. Ridge terms and random effects are tested in the same way.
+#' term's own kind of basis at four fixed levels of smoothness. Each smoother gives a variance
+#' component score test, with a saddlepoint p value (Kuonen, 1999). These p values are combined by
+#' the Cauchy rule (Liu and Xie, 2020). The fitted term is included with a very small weight, so
+#' that strong fine detail is also detected. Ridge terms and random effects are tested in the same
+#' way.
 #'
-#' A term with more than 300 columns gets a single test, at a lambda that leaves each curve or level
-#' less than one degree of freedom beyond its linear part. For random effects of that size, the test
-#' compares their sum of squares with its null distribution by Satterthwaite's approximation, which
-#' gives the usual F test in a balanced design. The fitted variances are used instead if the
-#' evidence at them is overwhelming.
+#' A term with more than 300 columns gets a single score test. For random effects in a balanced
+#' design, this is the usual F test.
 #'
 #' For a penalised term, `statistic` is the ratio of explained to residual mean squares for the
 #' smoother that gave the strongest evidence. It is about 1 if the term has no effect. It does not

@@ -45,10 +45,10 @@ ggplot2::autoplot
 #'   coefficients against lambda. For a sparse prior, it shows the 20 inputs that are most likely to
 #'   matter.
 #' * `"basis"` shows the basis functions, or the kernel of a [phi_gp()] term that has none. With
-#'   several inputs, it shows slices along each of the first six, through the medians of the others.
+#'   several inputs, it shows slices through their medians.
 #' * `"tuning"` shows the criterion along each chosen setting, in units of log likelihood above its
 #'   minimum. A dashed line marks the final value, which can differ from the minimum because of
-#'   later steps in the search. An exact Gaussian process is scored on a sample of 800 rows.
+#'   later steps in the search. An exact Gaussian process is scored on a sample of the rows.
 #'
 #' # Large fits
 #' A plot shows at most 5,000 rows, 16 panels, 100 curves and 1,000 levels of a random effect. The

@@ -98,10 +98,10 @@ plot. For a penalised \code{\link[=phi_linear]{phi_linear()}} term fitted in mem
 coefficients against lambda. For a sparse prior, it shows the 20 inputs that are most likely to
 matter.
 \item \code{"basis"} shows the basis functions, or the kernel of a \code{\link[=phi_gp]{phi_gp()}} term that has none. With
-several inputs, it shows slices along each of the first six, through the medians of the others.
+several inputs, it shows slices through their medians.
 \item \code{"tuning"} shows the criterion along each chosen setting, in units of log likelihood above its
 minimum. A dashed line marks the final value, which can differ from the minimum because of
-later steps in the search. An exact Gaussian process is scored on a sample of 800 rows.
+later steps in the search. An exact Gaussian process is scored on a sample of the rows.
 }
 }
 
