@@ -104,14 +104,19 @@ simulate.basisreg <- function(object, nsim = 1, seed = NULL, ...,
     mean <- response_scale(object, eta[, 1])
     tick("responses")
     rows$spread <- further_columns(eta) %||% rows$spread
-    draws <- matrix(
-      (if (has_link(object)) link_draws else noise_draws)(object, rows, mean, nsim, r), rows$n,
-      dimnames = list(object$frame$row_names, paste0("sim_", seq_len(nsim)))
+    draws <- (if (has_link(object)) link_draws else noise_draws)(object, rows, mean, nsim, r)
+    places <- matrix(seq_len(rows$n), dimnames = list(object$frame$row_names, NULL))
+    table <- as.data.frame(stats::naresid(object$frame$na_action, places))
+    columns <- lapply(seq_len(nsim), function(j) {
+      tick(paste("column", j))
+      values <- draws[table[[1]] + (j - 1) * rows$n]
+      if (has_link(object)) as_outcome(values, object, rows) else values
+    })
+    structure(
+      columns,
+      names = paste0("sim_", seq_len(nsim)), class = "data.frame",
+      row.names = .row_names_info(table, 0L), seed = state
     )
-    tick()
-    draws <- as.data.frame(stats::naresid(object$frame$na_action, draws))
-    if (has_link(object)) draws[] <- lapply(draws, as_outcome, object, rows)
-    structure(draws, seed = state)
   })
 }
 
