@@ -24,20 +24,39 @@
 
 .onLoad <- function(libname, pkgname) {
   # A child of a fork has lost any threads that its parent had, whichever package made them.
-  forked <- isNamespaceLoaded("parallel") && .Platform$OS.type == "unix" &&
-    utils::getFromNamespace("isChild", "parallel")()
-  process$pid <- if (forked) 0 else Sys.getpid()
+  process$pid <- if (is_forked()) 0 else Sys.getpid()
   process$terms_made <- 0
+  process$hooks <- list()
   when_loaded("ggeffects", register_ggeffects)
   when_loaded("marginaleffects", register_marginaleffects)
   when_loaded("parsnip", register_parsnip)
 }
 
-#' Run a function now if a package is loaded, and whenever it loads later
-#' @param package (string) The package.
-#' @param fun (function) Takes no arguments.
-#' @noRd
+.onUnload <- function(libpath) {
+  for (event in names(process$hooks)) {
+    others <- Filter(function(hook) !identical(hook, process$hooks[[event]]), getHook(event))
+    setHook(event, others, "replace")
+  }
+  classes <- setdiff(getOption("marginaleffects_model_classes"), "basisreg")
+  options(marginaleffects_model_classes = if (length(classes) > 0) classes)
+}
+
+# Run a function now if a package is loaded, and whenever it loads later.
 when_loaded <- function(package, fun) {
   if (isNamespaceLoaded(package)) fun()
-  setHook(packageEvent(package, "onLoad"), function(...) fun())
+  event <- packageEvent(package, "onLoad")
+  process$hooks[[event]] <- function(...) fun()
+  setHook(event, process$hooks[[event]])
+}
+
+# Is this process a fork of another? Linux has a flag for that. Elsewhere, look for the call.
+is_forked <- function() {
+  if (file.exists("/proc/self/stat")) {
+    fields <- strsplit(sub(".*[)] ", "", readLines("/proc/self/stat", warn = FALSE)), " ")[[1]]
+    forked_without_exec <- 64
+    return(isTRUE(as.double(fields[7]) %/% forked_without_exec %% 2 == 1))
+  }
+  forks <- c("mclapply", "mcparallel", "pvec", "makeForkCluster")
+  .Platform$OS.type == "unix" && isNamespaceLoaded("parallel") &&
+    any(vapply(forks, function(name) is_running(getExportedValue("parallel", name)), NA))
 }

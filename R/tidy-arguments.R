@@ -54,8 +54,10 @@ fixed_covariance <- function(fit, covariance) {
   structure(as.matrix(covariance)[kept, kept, drop = FALSE], dimnames = list(names, names))
 }
 
-# The frame of the latest call in progress to another package's function, or `NULL`.
+# The frame of a call in progress to an exported function, or `NULL`. Read only its arguments.
 calling_frame <- function(fun) {
   number <- Find(function(i) identical(sys.function(i), fun), seq_len(sys.nframe()), right = TRUE)
   if (!is.null(number)) sys.frame(number)
 }
+
+is_running <- function(fun) !is.null(calling_frame(fun))

@@ -24,3 +24,20 @@ test_that("each integration works in a new process, whichever package loads firs
     expect_equal(unname(callr::r(use, list(packages))), rep(expected, length(others)))
   }
 })
+
+test_that("unloading takes back our hooks and our class, and leaves those of others", {
+  skip_on_cran()
+  skip_if_not_installed("callr")
+  skip_if_not(dir.exists(file.path(find.package("basisreg"), "Meta")), "basisreg is not installed")
+  found <- callr::r(function() {
+    event <- packageEvent("parsnip", "onLoad")
+    setHook(event, identity)
+    loadNamespace("basisreg")
+    options(marginaleffects_model_classes = c("other", "basisreg"))
+    count <- length(getHook(event))
+    unloadNamespace("basisreg")
+    kept <- identical(getHook(event), list(identity))
+    list(count, kept, getOption("marginaleffects_model_classes"))
+  })
+  expect_equal(found, list(2, TRUE, "other"))
+})
