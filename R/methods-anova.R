@@ -172,9 +172,14 @@ anova_fits <- function(fits, classical) {
 #' @importFrom stats drop1
 #' @export
 drop1.basisreg <- function(object, scope = NULL, ..., test = NULL, k = 2) {
-  check_dots(..., .allow = "trace")
+  stepping <- identical(sys.function(sys.parent()), stats::step)
+  check_dots(..., .allow = c("trace", if (stepping) "scale"))
   local_progress("Testing")
   fit <- with_training(open_single(object, "drop1()"), "drop1()")
+  if (stepping) {
+    refits <- lapply(match(scope, labels(stats::terms(fit))), refit_without, fit = fit)
+    return(step_table(fit, stats::setNames(refits, scope), test, k))
+  }
   places <- dropped_places(fit, scope)
   if (is_glm(fit)) {
     test <- deviance_test(fit, test %||% "none")

@@ -21,7 +21,11 @@ model.frame.basisreg <- function(formula, ...) {
   keys <- unique(unlist(lapply(fit$blueprints, `[[`, "keys"), use.names = FALSE))
   table <- training_table(fit, keys, "model.frame()")
   table[["(weights)"]] <- given_weights(fit)
-  structure(table, terms = variable_terms(fit$blueprints$mean), na.action = fit$frame$na_action)
+  structure(
+    table,
+    terms = variable_terms(fit$blueprints$mean), na.action = fit$frame$na_action,
+    curves = if (length(fit$model$terms) > 0) curve_finder(fit)
+  )
 }
 
 #' @rdname model.frame.basisreg
@@ -54,6 +58,7 @@ terms.basisreg <- function(x, ...) {
   columns <- c(fit$frame$columns[keys], list("(weights)" = weights))
   classes <- ifelse(lengths(columns) > 0, vapply(columns, stats::.MFclass, ""), "other")
   names(classes) <- c(keys, "(weights)")
+  if (length(curves) > 0) class(terms) <- c("basisreg_terms", class(terms))
   structure(terms, dataClasses = classes[seq_len(length(keys) + !is.null(weights))])
 }
 
@@ -83,6 +88,35 @@ family.basisreg <- function(object, ...) {
   check_dots(...)
   fit <- open_fit(object)
   if (has_link(fit)) as_family(fit$noise) else stats::gaussian()
+}
+
+# lmtest's tests of residuals fit `model.matrix(terms(fit), model.frame(fit))` again by least
+# squares. Each term is there as its fitted values, so that the residuals are nearly the fit's own.
+#' @export
+model.matrix.basisreg_terms <- function(object, data = environment(object), ...) {
+  if (!is.null(attr(data, "curves"))) {
+    written <- labels(object)
+    values <- attr(data, "curves")()
+    for (k in which(!written %in% names(data) & attr(object, "order") == 1)) {
+      data[[written[[k]]]] <- values[, k]
+    }
+  }
+  class(object) <- setdiff(class(object), "basisreg_terms")
+  stats::model.matrix(object, data, ...)
+}
+
+# A function that gives the values of a fit's terms at its training rows.
+curve_finder <- function(fit) {
+  fit$frame$na_action <- NULL
+  function() {
+    if (has_link(fit) || is_reweighted(fit) || length(responses(fit)) > 1) {
+      fail(
+        "noise", "This needs a least squares fit of one response, with no model of its noise.",
+        i = "Check the residuals with {.code autoplot(fit, type = \"residuals\")}."
+      )
+    }
+    stats::predict(fit, type = "terms")
+  }
 }
 
 # The weights as the user gave them, before the trials of a binomial response multiplied them.

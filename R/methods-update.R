@@ -5,7 +5,8 @@ update.basisreg <- function(object, formula., ..., evaluate = TRUE) { # nolint: 
   call <- object$call
   call$formula <- object$blueprints$mean$formula
   if (!missing(formula.)) {
-    call$formula <- update_formula(call$formula, as_formula(formula., parent.frame()))
+    new <- as_formula(formula., parent.frame())
+    call$formula <- update_formula(formula_to_update(object$blueprints$mean, new), new)
   }
   changes <- match.call(expand.dots = FALSE)$...
   if (length(changes) > 0 && !rlang::is_named(changes)) {
@@ -31,6 +32,12 @@ update.basisreg <- function(object, formula., ..., evaluate = TRUE) { # nolint: 
   home <- formula_environment(object, caller, call = call[names(call) %in% c("", "formula")])
   call$formula <- structure(call$formula, class = "formula", .Environment = home)
   eval(call, env)
+}
+
+# terms() spells a bar as `basisreg::phi_random()`, and so that is how step() asks to drop one.
+formula_to_update <- function(blueprint, new) {
+  spelled <- is.call(new) && all(c("basisreg", "phi_random") %in% all.names(new))
+  (if (spelled) blueprint[["expanded"]]) %||% blueprint$formula
 }
 
 # The kept values of those arguments that a caller has not changed and cannot evaluate again.

@@ -22,10 +22,10 @@ generics::augment
 #' @param conf.level (number) The coverage of intervals.
 #' @param exponentiate (flag) Report the exponentials of estimates and limits?
 #' @param centered (flag) Give the plain effects with the curves centred, as [summary()] does?
-#'   `FALSE` gives the lecture's coefficients, as [coef()] does.
-#' @param effects (character or `NULL`) Any of `"fixed"`, `"ran_pars"` and `"ran_vals"`, for a table
-#'   as broom.mixed gives it: of the plain effects, of the standard deviations and correlations of
-#'   [phi_random()] terms, and of their effects in each level. `NULL` gives all coefficients.
+#'   `FALSE` gives the coefficients of [coef()].
+#' @param effects (character or `NULL`) As in broom.mixed, `"fixed"` gives the plain effects,
+#'   `"ran_pars"` the standard deviations and correlations of [phi_random()] terms, and `"ran_vals"`
+#'   their effects in each level. `NULL` gives all coefficients.
 #' @param data (data frame or `NULL`) The training data, with or without the rows that were dropped
 #'   for missing values. Those get `NA`. By default, [model.frame()] of the fit.
 #' @param newdata (data frame or `NULL`) Rows to predict, instead of `data`.
@@ -35,14 +35,14 @@ generics::augment
 #' @param type.residuals (string) The type of `.resid`, as for [residuals()][basisreg-methods]. By
 #'   default it is the response less its mean, or under a `family` on the training rows the deviance
 #'   residual.
-#' @param ... Must be empty.
+#' @param ... Must be empty, except that `parametric = TRUE` asks `tidy()` for the plain effects.
 #' @return A tibble, or a data frame if the tibble package is not installed. Several responses are
 #'   stacked, and named in a column `response`, or `.response` for `augment()`.
 #'
-#' * `tidy()`: a row per coefficient. An exact or sparse [phi_gp()] term has none. With random
+#' * `tidy()` has a row per coefficient. An exact or sparse [phi_gp()] term has none. With random
 #'   effects or `correlation`, `df` holds Satterthwaite's degrees of freedom.
-#' * `glance()`: a row for the fit.
-#' * `augment()`: the data with `.fitted`, and `.resid` if they hold the response. Training rows
+#' * `glance()` has one row.
+#' * `augment()` adds `.fitted` to the data, and `.resid` if they hold the response. Training rows
 #'   also get `.hat`, `.sigma`, `.cooksd` and `.std.resid`, by the formulas for `lm`. `.sigma` is
 #'   `NA` under a noise model. Where `data` or `newdata` is an sf object, so is the result, ready
 #'   for [ggplot2::geom_sf()]. A fit keeps the geometry of its training rows, for use by default.
@@ -61,7 +61,12 @@ NULL
 #' @export
 tidy.basisreg <- function(x, conf.int = FALSE, conf.level = 0.95, exponentiate = FALSE, ...,
                           centered = TRUE, effects = NULL) {
-  check_dots(...)
+  check_dots(..., .allow = "parametric")
+  # mice asks in this way for what it can pool, and would mix the rows of several responses.
+  if (isTRUE(list(...)[["parametric"]])) {
+    x <- open_single(x, "Pooling")
+    effects <- effects %||% "fixed"
+  }
   wanted <- list(
     scale = if (check_flag(exponentiate)) exp else identity, centered = check_flag(centered),
     level = if (check_flag(conf.int)) check_level(conf.level)

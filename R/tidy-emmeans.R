@@ -1,64 +1,71 @@
-#' Marginal means, contrasts and slopes
+#' Marginal means, effects and model checks
 #'
-#' The emmeans and marginaleffects packages work on a fit of one response as they do on [lm()],
-#' whichever package is loaded first. Both use the training rows that the fit holds, and variables
-#' are named as they are in the data. Standard errors allow for chosen settings as far as those of
-#' [basisreg()] do.
+#' The packages below work on a fit of one response much as they do on [lm()] or [glm()]. They use
+#' the training rows that the fit holds, and you name variables as they are in the data. For robust
+#' errors and further tests, see [basisreg-robust].
 #'
 #' # emmeans
-#' Every model is supported, with the estimates, standard errors and degrees of freedom of
-#' [predict.basisreg()]. That includes Gaussian processes and `select = "bayes"`, whose joint
-#' posterior on the reference grid is used in place of the coefficients; `vcov.` is then refused.
-#' `emtrends()` takes a finite difference, so it is meaningless for the exponential kernel, whose
-#' curves have no slope. A fit from [basisreg_chunks()] needs `data`.
+#' Estimates, standard errors and degrees of freedom are those of [predict.basisreg()]. A fit from
+#' [basisreg_chunks()] needs `data`. `vcov.` is refused for [phi_gp()] and `select = "bayes"`, and
+#' `emtrends()` is meaningless for the exponential kernel, whose curves have no slope.
 #'
-#' emmeans knows only a constant, Gaussian noise. So under a `sigma` formula or Student noise its
-#' prediction intervals and bias adjustments are withheld, unless you give it a `sigma`: use
-#' [predict.basisreg()].
+#' Under a `family`, means are on the scale of the link unless you give `type = "response"`.
+#' * Those of an ordinal fit are measured from its mean cut point. Give `mode = "prob"` for the
+#'   probabilities of its classes.
+#' * A multinomial fit gives those probabilities, and a fit with `zero` gives its whole mean, with
+#'   symmetric intervals. Give `mode = "latent"` for the first predictor.
+#' * None of these three may have a [phi_gp()] term.
 #'
-#' Under a `family`, means are on the scale of the link unless you ask for `type = "response"`.
-#' Those of an ordinal fit are measured from its mean cut point, and `mode = "prob"` gives the
-#' chances of its classes. A multinomial fit gives those chances, and a fit with `zero` its whole
-#' mean; `mode = "latent"` gives their first predictor. Their intervals are symmetric, and they need
-#' a fit with no [phi_gp()].
+#' emmeans assumes constant Gaussian noise. Under any other, it gives no prediction intervals or
+#' bias adjustments unless you give it a `sigma`.
 #'
 #' # marginaleffects
-#' Estimates are those of [predict.basisreg()] for every model. Standard errors come from perturbing
-#' the coefficients, so they are refused where the coefficients do not hold all the uncertainty: for
-#' [phi_gp()], for `select = "bayes"`, inside a wide gap in the data, where a grid has dropped its
-#' centres, and far beyond the data of a [phi_smooth()]. They are also refused where a very wide
-#' basis has coefficients so large that rounding spoils their covariance. Use emmeans there, or
-#' `vcov = FALSE`.
+#' Estimates are those of [predict.basisreg()]. Intervals use normal quantiles unless you give `df`.
+#' Under a `family`, `predictions()` makes them on the scale of the link, unless you give `type`,
+#' `by` or `hypothesis`. `vcov` may be a matrix, a function, a name such as `"HC3"`, or a formula of
+#' clusters.
 #'
-#' Under a `family`, the limits from `predictions()` are made on the scale of the link, as they are
-#' for [glm()], unless you give `type`, `by` or `hypothesis`.
+#' Beyond its data, a [phi_smooth()] may bend in ways that its coefficients do not describe.
+#' `get_coef()` lists one more coefficient for each end, named `(beyond)`, to allow for that. This
+#' is exact for a prediction, and approximate for a slope or an average.
 #'
-#' From its version 1.0, the derivatives of most estimates are exact. For elasticities, and in older
-#' versions, it takes very small steps in the coefficients. If the response is far from zero beside
-#' its spread, rounding then spoils the standard errors, and there is a warning: centre the
-#' response, or set a larger step with `numderiv = list("fdcenter", eps = )`. Intervals use normal
-#' quantiles unless you give `df`.
+#' Standard errors are refused for [phi_gp()], for `select = "bayes"`, and in a wide gap between the
+#' centres of a basis. They are also refused where coefficients nearly cancel, as in a very wide
+#' basis or the raw powers of a year. Use emmeans there, or give `vcov = FALSE`.
 #'
-#' # ggeffects, performance and parameters
-#' These read a fit through insight. Its parameters are the plain effects of [summary()], with the
-#' curves centred; [test_terms()] has the rest. `ggpredict()` gives the values and intervals of
-#' [predict.basisreg()], or robust intervals if you ask for a covariance from sandwich.
+#' # ggeffects and effects
+#' `ggpredict()` gives the values and intervals of [predict.basisreg()], or robust intervals if you
+#' ask for them. It refuses ordinal and multinomial fits.
+#'
+#' `Effect()` holds other numbers at their means, and averages over other factors in their observed
+#' proportions. It needs emmeans to be installed. It refuses `fixed.predictors`, and ordinal,
+#' multinomial, Cox and `zero` models.
+#'
+#' # parameters and performance
+#' The parameters of a fit are the plain effects of [summary()]; [test_terms()] tests the rest.
+#'
+#' * In `compare_performance()`, give the models one by one and put a fit from [basisreg()] first.
+#'   Otherwise performance does not recognise them.
+#' * `check_overdispersion()` compares the Pearson residuals with [df.residual()], under the fit's
+#'   own family.
+#' * `check_model()` leaves out collinearity if the fit has a curve. It refuses Student and skewed
+#'   noise, and ordinal, multinomial, Cox and `zero` models: use [autoplot()][autoplot.basisreg].
 #'
 #' # Random effects
-#' The random part of a model is its [phi_random()] terms, and the curves `by` the group of one.
-#' These packages treat it as they do that of `lme4::lmer()`.
+#' These packages treat [phi_random()] terms, and curves `by` their groups, as they treat the random
+#' effects of `lme4::lmer()`.
 #'
-#' * emmeans and `ggpredict()` describe the typical group, whose random effects are zero. They do so
-#'   even where `ggpredict()` prints a level of the group under "Adjusted for". For the groups
-#'   themselves, name the group in its `terms` and give `type = "random"`.
+#' * emmeans, `Effect()` and `ggpredict()` describe the typical group, whose random effects are
+#'   zero, even where `ggpredict()` prints a level under "Adjusted for". For the groups themselves,
+#'   name the group in its `terms` and give `type = "random"`.
 #' * marginaleffects and `insight::get_predicted()` include each row's own effects, unless you give
 #'   `re.form = NA` or name terms in `exclude`. marginaleffects warns that it does not know these
-#'   two arguments, and passes them on.
-#' * The standard errors of marginaleffects are those of the fixed part, which suits averages and
-#'   slopes in the population. For the uncertainty about one group, use [predict.basisreg()].
-#' * emmeans and parameters use Satterthwaite's degrees of freedom. Kenward and Roger's are refused.
-#' * `performance::icc()` and `r2()` are those of Nakagawa, Johnson and Schielzeth (2017), with any
-#'   curves in the fixed part and any hidden series in the noise.
+#'   arguments, but they work.
+#' * The standard errors of marginaleffects are those of the fixed part. For the uncertainty about
+#'   one group, use [predict.basisreg()].
+#' * emmeans and parameters use Satterthwaite's degrees of freedom, and refuse Kenward and Roger's.
+#' * `performance::icc()` and `r2()` are those of Nakagawa, Johnson and Schielzeth (2017). Curves
+#'   count as fixed, and a hidden series counts as noise.
 #'
 #' @examplesIf requireNamespace("emmeans", quietly = TRUE)
 #' fit <- basisreg(mpg ~ phi_gauss(wt) + factor(am), mtcars)
@@ -71,12 +78,14 @@ NULL
 
 #' @exportS3Method emmeans::recover_data
 recover_data.basisreg <- function(object, data = NULL, ...) {
-  object <- open_single(object, "emmeans")
+  # emmeans hides an error from this method behind its own, so refusals wait for emm_basis().
+  object <- open_fit(object)
+  sampled <- is.null(data) && !is.null(object$chunks)
   blueprint <- fixed_blueprint(object)
   idle <- idle_keys(object, random_places(object))
   names <- fixed_variables(object)
   if (is.null(data)) {
-    data <- training_table(object, names, "emmeans without `data`")
+    data <- as_table(lapply(object$frame$columns[names], own_copy), object$frame$n)
     data[["(weights)"]] <- object$frame$weights
   } else {
     frame <- new_frame(blueprint, data, name = "data", idle = idle)
@@ -94,13 +103,13 @@ recover_data.basisreg <- function(object, data = NULL, ...) {
   structure(
     data,
     call = call("basisreg", blueprint$formula), predictors = names, responses = character(),
-    terms = stats::delete.response(variable_terms(blueprint))
+    terms = structure(stats::delete.response(variable_terms(blueprint)), sampled = sampled)
   )
 }
 
 #' @exportS3Method emmeans::emm_basis
 emm_basis.basisreg <- function(object, trms, xlev, grid, vcov. = NULL, ...) {
-  object <- open_fit(object)
+  object <- open_gridded(object, trms)
   passed <- list(...)
   method <- passed[["lmer.df"]] %||% passed[["mode"]]
   if (all("re.form" %in% names(passed), is.null(passed$re.form))) {
@@ -157,6 +166,18 @@ emm_basis.basisreg <- function(object, trms, xlev, grid, vcov. = NULL, ...) {
 }
 
 # nolint end
+
+# A fit of one response, whose reference grid did not come from the sample that chunks leave.
+open_gridded <- function(fit, terms) {
+  fit <- open_single(fit, "emmeans")
+  if (isTRUE(attr(terms, "sampled"))) {
+    fail(
+      "chunks", "emmeans needs the training rows, which a fit from chunks does not keep.",
+      i = "Give it {.arg data}: rows with the levels and the means to use."
+    )
+  }
+  fit
+}
 
 # The covariance of a posterior's coefficients that are not collinear.
 kept_covariance <- function(posterior) {

@@ -21,7 +21,7 @@ get_data.basisreg <- function(x, effects = "all", ..., verbose = TRUE) {
   table <- training_table(x, variables, "insight::get_data()")
   weights <- if (effects != "random") find_weights.basisreg(x)
   for (name in setdiff(weights, names(table))) table[[name]] <- given_weights(x)
-  table
+  if (identical(list(...)[["source"]], "frame")) with_factors_marked(table, x) else table
 }
 
 #' @exportS3Method insight::find_weights
@@ -159,6 +159,11 @@ find_transformation.basisreg <- function(x, ...) {
 
 #' @exportS3Method insight::get_loglikelihood
 get_loglikelihood.basisreg <- function(x, ..., check_response = FALSE) {
+  # The method for lm would compute a likelihood of its own.
+  if (inherits(x, "lm")) {
+    class(x) <- setdiff(class(x), "lm")
+    return(insight::get_loglikelihood(x, ..., check_response = check_response))
+  }
   value <- NextMethod(check_response = FALSE)
   blueprint <- open_fit(x)$blueprints$mean
   response <- blueprint$formula[[2]]
@@ -172,50 +177,31 @@ get_loglikelihood.basisreg <- function(x, ..., check_response = FALSE) {
   value
 }
 
-#' @exportS3Method performance::r2
-r2.basisreg <- function(model, ci = NULL, ...) {
-  model <- open_single(model, "performance")
-  if (!is.null(ci)) fail("argument", "R squared has no interval.", i = "Leave out {.arg ci}.")
-  if (is_mixed_model.basisreg(model)) {
-    return(performance::r2_nakagawa(model))
-  }
-  found <- explained_variance(model, 1)
-  structure(
-    list(R2 = c(R2 = found$r.squared), R2_adjusted = c("adjusted R2" = found$adj.r.squared)),
-    model_type = if (has_link(model)) "Generalized Linear" else "Linear", class = "r2_generic"
-  )
-}
-
-#' @exportS3Method performance::model_performance
-model_performance.basisreg <- function(model, ...) {
-  open_single(model, "performance")
-  utils::getS3method("model_performance", "lm", envir = asNamespace("performance"))(model, ...)
-}
-
-#' @exportS3Method performance::check_singularity
-check_singularity.basisreg <- function(x, tolerance = 1e-5, check = "model", ...) {
-  x <- open_single(x, "performance")
-  singular <- vapply(random_effect_terms(x), function(term) {
-    any(sqrt(effect_variances(term, x$model$lambda[[term$id]])) < tolerance)
-  }, NA)
-  if (check_choice(check, c("model", "terms")) == "model") any(singular) else singular
-}
-
-#' @exportS3Method performance::check_collinearity
-check_collinearity.basisreg <- function(x, ...) {
-  if (length(fixed_blueprint(open_fit(x))$terms) > 0) {
-    fail(
-      "argument", "Variance inflation factors are not defined for penalised terms.",
-      i = "Check a fit that has their inputs as plain terms."
-    )
-  }
-  NextMethod()
-}
-
 #' @exportS3Method parameters::standard_error
 standard_error.basisreg <- function(model, effects = "fixed", ...) {
   table <- insight::get_parameters(model, effects = effects)["Parameter"]
   cbind(table, SE = unname(sqrt(diag(insight::get_varcov(model, ...)))))
+}
+
+#' @exportS3Method parameters::ci
+ci.basisreg <- function(x, ci = 0.95, method = NULL, vcov = NULL, vcov_args = NULL, ...) {
+  check_dots(..., .allow = "verbose")
+  table <- tested_effects(x, method, vcov, vcov_args)
+  do.call(rbind, lapply(ci, function(level) {
+    limits <- if (is.null(vcov) && (method %||% "profile") == "profile") {
+      profile_limits(open_fit(x), table$Parameter, check_level(level))
+    }
+    half <- t_quantile(check_level(level), table$df) * table$SE
+    limits <- limits %||% (table$Estimate + cbind(-half, half))
+    cbind(table[1], CI = rep(level, nrow(table)), CI_low = limits[, 1], CI_high = limits[, 2])
+  }))
+}
+
+#' @exportS3Method parameters::p_value
+p_value.basisreg <- function(model, method = NULL, vcov = NULL, vcov_args = NULL, ...) {
+  check_dots(..., .allow = "verbose")
+  table <- tested_effects(model, method, vcov, vcov_args)
+  cbind(table[1], p = 2 * stats::pt(-abs(table$Estimate / table$SE), positive_df(table$df)))
 }
 
 #' @exportS3Method parameters::model_parameters
@@ -264,6 +250,32 @@ chosen_parts <- function(fixed, random, effects, component, flatten) {
   parts <- list(conditional = fixed, random = random)[c(effects != "random", effects != "fixed")]
   parts <- parts[lengths(parts) > 0 & any(component %in% mean_components)]
   if (flatten) unique(unlist(parts, use.names = FALSE)) else if (length(parts) > 0) parts
+}
+
+# Mark, as insight does, the numbers that a formula makes into factors with a level for each value.
+with_factors_marked <- function(table, fit) {
+  blueprint <- fit$blueprints$mean
+  for (key in names(Filter(is.factor, fit$frame$columns[names(blueprint$variables)]))) {
+    name <- intersect(raw_names(blueprint, key), names(Filter(is.numeric, table)))
+    if (length(name) != 1) next
+    if (length(unique(table[[name]])) == length(unique(fit$frame$columns[[key]]))) {
+      attr(table[[name]], "factor") <- TRUE
+      attr(table, "factors") <- union(attr(table, "factors"), name)
+    }
+  }
+  table
+}
+
+# The plain effects, with the `SE` and `df` that the arguments of parameters ask for.
+tested_effects <- function(fit, method, vcov, vcov_args) {
+  methods <- c("wald", "profile", "normal", "residual", "satterthwaite")
+  method <- check_choice(method %||% "wald", methods, "method")
+  table <- plain_effects(fit, c(Estimate = 1, SE = 2, df = 5))
+  if (!is.null(vcov)) {
+    table$SE <- unname(sqrt(diag(insight::get_varcov(fit, vcov = vcov, vcov_args = vcov_args))))
+  }
+  if (method %in% c("normal", "residual")) table$df[] <- insight::get_df(fit, type = method)
+  table
 }
 
 # A random term in lme4's spelling.

@@ -1,9 +1,9 @@
 #' An engine for tidymodels
 #'
 #' `parsnip::linear_reg()`, `parsnip::logistic_reg()` and `parsnip::multinom_reg()` have the engine
-#' `"basisreg"`, whichever package is loaded first.
+#' `"basisreg"`.
 #'
-#' * `penalty` is `lambda`, with no rescaling. Left out, it is chosen from the data. It is a ridge
+#' * `penalty` is `lambda`, with no rescaling. If you leave it out, it is chosen. It is a ridge
 #'   penalty, so a `mixture` other than 0 is refused. In place of the lasso, use
 #'   `phi_linear(., prior = "sparse")` with no `mixture`.
 #' * Other arguments of [basisreg()] go in `set_engine()`.

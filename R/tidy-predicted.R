@@ -18,6 +18,12 @@ get_predicted.basisreg <- function(x, data = NULL, # nolint: object_name_linter.
 insight_predictions <- function(fit, data, predict, level, passed, excluded = NULL) {
   check_one_response(fit, "insight")
   predict <- check_choice(predict, c("expectation", "response", "link", "prediction"))
+  if (predicts_classes(fit, if (predict == "link") "link" else "response")) {
+    fail(
+      "family", "insight and ggeffects take one prediction a row, and this fit has one a class.",
+      i = "Use {.fn predict}, or the emmeans or marginaleffects package."
+    )
+  }
   refuse_passed(passed, c("iterations", "bias_correction", "dispersion_method"), "insight")
   check_choice(passed[["ci_method"]] %||% "wald", "wald", "ci_method")
   if (isFALSE(passed[["include_smooth"]])) {
@@ -82,16 +88,16 @@ ggeffects_predictions <- function(model, data_grid, terms, ci_level = 0.95, type
 
 # The same request, from the call in progress of a ggeffects without that generic; or `NULL`.
 early_ggeffects_request <- function(fit) {
-  frame <- calling_frame(asNamespace("ggeffects")[["select_prediction_method"]])
-  if (is.null(frame)) {
+  frame <- calling_frame(ggeffects::ggpredict)
+  if (is.null(frame) || "get_predictions" %in% getNamespaceExports("ggeffects")) {
     return(NULL)
   }
   # Those versions give prediction intervals with the random effects of a linear mixed model.
-  widened <- frame$type == "re" && !has_link(fit) && length(random_places(fit)) > 0
+  type <- switch(frame$type, fe = "fixed", re = "random", frame$type)
+  widened <- type == "random" && !has_link(fit) && length(random_places(fit)) > 0
   arguments <- c(type = frame$vcov.type, frame$vcov.args)
   list(
-    terms = frame$terms, level = frame$ci.lvl, condition = frame$condition,
-    type = switch(frame$type, fe = "fixed", re = "random", frame$type),
+    terms = frame$terms, level = frame$ci.lvl, condition = frame$condition, type = type,
     interval = if (widened) "prediction" else frame$interval,
     robust = list(vcov = frame$vcov.fun, vcov_args = as.list(arguments))
   )

@@ -1,24 +1,34 @@
 #' Robust errors, and other packages' tests
 #'
-#' With no `phi_*()` term, sandwich, lmtest and `car::Anova()` give what they do for [lm()] or
-#' [glm()].
+#' With no `phi_*()` term, these packages give what they do for [lm()] or [glm()].
 #'
 #' # sandwich
-#' `vcovHC()`, `vcovCL()`, `NeweyWest()` and the like treat the basis and the penalty as fixed. They
-#' leave out the smoothing bias that [vcov()] allows for, so use them for plain effects. They go
-#' with [coef()], whose curves are not centred. Give clusters as a vector. With no `family`,
-#' `vcovCL()` by default makes the `"HC1"` correction, as it does for `lm`, and counts a curve by
-#' its degrees of freedom. Random effects, a kernel matrix and `select = "bayes"` are refused.
+#' `vcovHC()`, `vcovCL()`, `NeweyWest()`, `vcovBS()` and the like hold the basis and the penalty
+#' fixed. They leave out the smoothing bias that [vcov()] allows for, so use them for plain effects.
+#' Their matrices go with [coef()], whose curves are not centred. They refuse random effects, a
+#' kernel matrix and `select = "bayes"`.
+#'
+#' Give `vcovCL()` its clusters as a vector. With no `family`, it makes the `"HC1"` correction by
+#' default, and counts a curve by its degrees of freedom. `vcovBS()` resamples rows, or the clusters
+#' of one variable. It has no wild or residual bootstrap.
 #'
 #' # lmtest
-#' `coeftest()`, `coefci()` and `waldtest()` centre the curves as [summary()] does, unless given
-#' `centered = FALSE`. A covariance that you give them goes with [coef()], as sandwich's do, and is
-#' centred too. A penalised coefficient has no p value. `waldtest()` compares fits that have the
-#' same `phi_*()` terms; for others, use [anova()][anova.basisreg].
+#' `coeftest()`, `coefci()` and `waldtest()` centre the curves as [summary()] does, unless you give
+#' `centered = FALSE`. A covariance that you give them must go with [coef()], and is centred too. A
+#' penalised coefficient has no p value. `waldtest()` compares fits that have the same `phi_*()`
+#' terms; for others, use [anova()][anova.basisreg].
+#'
+#' `bptest()` and the other tests of residuals fit the model again by least squares, with each
+#' `phi_*()` term's fitted values as one predictor. So they are approximate for a fit with such
+#' terms, and refuse one that also has a `family` or a model of the noise.
 #'
 #' # car
-#' `Anova()` tests `phi_*()` terms as [test_terms()] does. So it does plain terms, except that type
-#' II tests leave out the interactions that contain a term.
+#' `Anova()` tests terms as [test_terms()] does, except that a type II test of a plain term leaves
+#' out the interactions that contain it.
+#'
+#' # mice
+#' `pool()` combines the plain effects of [summary()] across imputations. It leaves out the
+#' coefficients of curves, whose basis differs from one imputation to the next.
 #'
 #' @examplesIf all(vapply(c("lmtest", "sandwich"), requireNamespace, NA, quietly = TRUE))
 #' fit <- basisreg(mpg ~ factor(am) + phi_smooth(wt), mtcars)
@@ -46,6 +56,35 @@ open_robust <- function(fit) {
     )
   }
   fit
+}
+
+check_independent <- function(fit, what) {
+  if (!is.null(fit$model$rho)) {
+    fail(
+      "noise", "{.fn {what}} needs independent rows, and this fit has serial noise.",
+      i = "Use {.fn vcovCL} or {.fn vcov}, or fit with {.code correlation = FALSE}."
+    )
+  }
+}
+
+# The clusters of a fit's rows as a data frame, from a vector, a list or a formula.
+row_clusters <- function(fit, cluster) {
+  if (rlang::is_formula(cluster)) {
+    table <- explain_errors(
+      stats::model.frame(cluster, eval(fit$call$data, environment(cluster)), na.action = NULL),
+      "data", "The clusters cannot be found in the data of the fit."
+    )
+    cluster <- table[match(fit$frame$row_names, row.names(table)), , drop = FALSE]
+  }
+  cluster <- as.data.frame(cluster)
+  dropped <- fit$frame$na_action
+  if (nrow(cluster) > fit$frame$n && length(dropped) > 0) {
+    cluster <- cluster[-dropped, , drop = FALSE]
+  }
+  if (nrow(cluster) != fit$frame$n || anyNA(cluster)) {
+    fail("argument", "Each of the fit's {big(fit$frame$n)} rows needs a {.arg cluster}.")
+  }
+  cluster
 }
 
 # The factor of HC1, where `vcovCL()` has no `type`. Its default is HC1 for the class `lm` alone.
@@ -86,12 +125,7 @@ bread.basisreg <- function(x, ...) {
 #' @exportS3Method sandwich::vcovHC
 vcovHC.basisreg <- function(x, ...) {
   x <- open_robust(x)
-  if (!is.null(x$model$rho)) {
-    fail(
-      "noise", "{.fn vcovHC} needs independent rows, and this fit has serial noise.",
-      i = "Use {.fn vcovCL} or {.fn vcov}, or fit with {.code correlation = FALSE}."
-    )
-  }
+  check_independent(x, "vcovHC")
   x$frame$na_action <- NULL
   NextMethod()
 }
@@ -117,9 +151,11 @@ Anova.basisreg <- function(mod, type = c("II", "III", 2, 3), vcov. = NULL, white
   if (!is_classical(fit)) {
     fail("argument", "The tests of a penalised fit cannot use {.arg vcov.} or {.arg white.adjust}.")
   }
-  utils::getS3method("Anova", "default", envir = asNamespace("car"))(
-    fit, if (third) "III" else "II", test.statistic = "F", vcov. = vcov.
-  )
+  test <- list(...)[["test.statistic"]]
+  if (!is.null(test) && isFALSE(white.adjust)) {
+    return(NextMethod())
+  }
+  car::Anova(fit, type = if (third) "III" else "II", vcov. = vcov., test.statistic = test %||% "F")
 }
 
 # nolint end

@@ -2,70 +2,81 @@
 % Please edit documentation in R/tidy-emmeans.R
 \name{basisreg-effects}
 \alias{basisreg-effects}
-\title{Marginal means, contrasts and slopes}
+\title{Marginal means, effects and model checks}
 \description{
-The emmeans and marginaleffects packages work on a fit of one response as they do on \code{\link[=lm]{lm()}},
-whichever package is loaded first. Both use the training rows that the fit holds, and variables
-are named as they are in the data. Standard errors allow for chosen settings as far as those of
-\code{\link[=basisreg]{basisreg()}} do.
+The packages below work on a fit of one response much as they do on \code{\link[=lm]{lm()}} or \code{\link[=glm]{glm()}}. They use
+the training rows that the fit holds, and you name variables as they are in the data. For robust
+errors and further tests, see \link{basisreg-robust}.
 }
 \section{emmeans}{
-Every model is supported, with the estimates, standard errors and degrees of freedom of
-\code{\link[=predict.basisreg]{predict.basisreg()}}. That includes Gaussian processes and \code{select = "bayes"}, whose joint
-posterior on the reference grid is used in place of the coefficients; \code{vcov.} is then refused.
-\code{emtrends()} takes a finite difference, so it is meaningless for the exponential kernel, whose
-curves have no slope. A fit from \code{\link[=basisreg_chunks]{basisreg_chunks()}} needs \code{data}.
+Estimates, standard errors and degrees of freedom are those of \code{\link[=predict.basisreg]{predict.basisreg()}}. A fit from
+\code{\link[=basisreg_chunks]{basisreg_chunks()}} needs \code{data}. \code{vcov.} is refused for \code{\link[=phi_gp]{phi_gp()}} and \code{select = "bayes"}, and
+\code{emtrends()} is meaningless for the exponential kernel, whose curves have no slope.
 
-emmeans knows only a constant, Gaussian noise. So under a \code{sigma} formula or Student noise its
-prediction intervals and bias adjustments are withheld, unless you give it a \code{sigma}: use
-\code{\link[=predict.basisreg]{predict.basisreg()}}.
+Under a \code{family}, means are on the scale of the link unless you give \code{type = "response"}.
+\itemize{
+\item Those of an ordinal fit are measured from its mean cut point. Give \code{mode = "prob"} for the
+probabilities of its classes.
+\item A multinomial fit gives those probabilities, and a fit with \code{zero} gives its whole mean, with
+symmetric intervals. Give \code{mode = "latent"} for the first predictor.
+\item None of these three may have a \code{\link[=phi_gp]{phi_gp()}} term.
+}
 
-Under a \code{family}, means are on the scale of the link unless you ask for \code{type = "response"}.
-Those of an ordinal fit are measured from its mean cut point, and \code{mode = "prob"} gives the
-chances of its classes. A multinomial fit gives those chances, and a fit with \code{zero} its whole
-mean; \code{mode = "latent"} gives their first predictor. Their intervals are symmetric, and they need
-a fit with no \code{\link[=phi_gp]{phi_gp()}}.
+emmeans assumes constant Gaussian noise. Under any other, it gives no prediction intervals or
+bias adjustments unless you give it a \code{sigma}.
 }
 
 \section{marginaleffects}{
-Estimates are those of \code{\link[=predict.basisreg]{predict.basisreg()}} for every model. Standard errors come from perturbing
-the coefficients, so they are refused where the coefficients do not hold all the uncertainty: for
-\code{\link[=phi_gp]{phi_gp()}}, for \code{select = "bayes"}, inside a wide gap in the data, where a grid has dropped its
-centres, and far beyond the data of a \code{\link[=phi_smooth]{phi_smooth()}}. They are also refused where a very wide
-basis has coefficients so large that rounding spoils their covariance. Use emmeans there, or
-\code{vcov = FALSE}.
+Estimates are those of \code{\link[=predict.basisreg]{predict.basisreg()}}. Intervals use normal quantiles unless you give \code{df}.
+Under a \code{family}, \code{predictions()} makes them on the scale of the link, unless you give \code{type},
+\code{by} or \code{hypothesis}. \code{vcov} may be a matrix, a function, a name such as \code{"HC3"}, or a formula of
+clusters.
 
-Under a \code{family}, the limits from \code{predictions()} are made on the scale of the link, as they are
-for \code{\link[=glm]{glm()}}, unless you give \code{type}, \code{by} or \code{hypothesis}.
+Beyond its data, a \code{\link[=phi_smooth]{phi_smooth()}} may bend in ways that its coefficients do not describe.
+\code{get_coef()} lists one more coefficient for each end, named \code{(beyond)}, to allow for that. This
+is exact for a prediction, and approximate for a slope or an average.
 
-From its version 1.0, the derivatives of most estimates are exact. For elasticities, and in older
-versions, it takes very small steps in the coefficients. If the response is far from zero beside
-its spread, rounding then spoils the standard errors, and there is a warning: centre the
-response, or set a larger step with \code{numderiv = list("fdcenter", eps = )}. Intervals use normal
-quantiles unless you give \code{df}.
+Standard errors are refused for \code{\link[=phi_gp]{phi_gp()}}, for \code{select = "bayes"}, and in a wide gap between the
+centres of a basis. They are also refused where coefficients nearly cancel, as in a very wide
+basis or the raw powers of a year. Use emmeans there, or give \code{vcov = FALSE}.
 }
 
-\section{ggeffects, performance and parameters}{
-These read a fit through insight. Its parameters are the plain effects of \code{\link[=summary]{summary()}}, with the
-curves centred; \code{\link[=test_terms]{test_terms()}} has the rest. \code{ggpredict()} gives the values and intervals of
-\code{\link[=predict.basisreg]{predict.basisreg()}}, or robust intervals if you ask for a covariance from sandwich.
+\section{ggeffects and effects}{
+\code{ggpredict()} gives the values and intervals of \code{\link[=predict.basisreg]{predict.basisreg()}}, or robust intervals if you
+ask for them. It refuses ordinal and multinomial fits.
+
+\code{Effect()} holds other numbers at their means, and averages over other factors in their observed
+proportions. It needs emmeans to be installed. It refuses \code{fixed.predictors}, and ordinal,
+multinomial, Cox and \code{zero} models.
+}
+
+\section{parameters and performance}{
+The parameters of a fit are the plain effects of \code{\link[=summary]{summary()}}; \code{\link[=test_terms]{test_terms()}} tests the rest.
+\itemize{
+\item In \code{compare_performance()}, give the models one by one and put a fit from \code{\link[=basisreg]{basisreg()}} first.
+Otherwise performance does not recognise them.
+\item \code{check_overdispersion()} compares the Pearson residuals with \code{\link[=df.residual]{df.residual()}}, under the fit's
+own family.
+\item \code{check_model()} leaves out collinearity if the fit has a curve. It refuses Student and skewed
+noise, and ordinal, multinomial, Cox and \code{zero} models: use \link[=autoplot.basisreg]{autoplot()}.
+}
 }
 
 \section{Random effects}{
-The random part of a model is its \code{\link[=phi_random]{phi_random()}} terms, and the curves \code{by} the group of one.
-These packages treat it as they do that of \code{lme4::lmer()}.
+These packages treat \code{\link[=phi_random]{phi_random()}} terms, and curves \code{by} their groups, as they treat the random
+effects of \code{lme4::lmer()}.
 \itemize{
-\item emmeans and \code{ggpredict()} describe the typical group, whose random effects are zero. They do so
-even where \code{ggpredict()} prints a level of the group under "Adjusted for". For the groups
-themselves, name the group in its \code{terms} and give \code{type = "random"}.
+\item emmeans, \code{Effect()} and \code{ggpredict()} describe the typical group, whose random effects are
+zero, even where \code{ggpredict()} prints a level under "Adjusted for". For the groups themselves,
+name the group in its \code{terms} and give \code{type = "random"}.
 \item marginaleffects and \code{insight::get_predicted()} include each row's own effects, unless you give
 \code{re.form = NA} or name terms in \code{exclude}. marginaleffects warns that it does not know these
-two arguments, and passes them on.
-\item The standard errors of marginaleffects are those of the fixed part, which suits averages and
-slopes in the population. For the uncertainty about one group, use \code{\link[=predict.basisreg]{predict.basisreg()}}.
-\item emmeans and parameters use Satterthwaite's degrees of freedom. Kenward and Roger's are refused.
-\item \code{performance::icc()} and \code{r2()} are those of Nakagawa, Johnson and Schielzeth (2017), with any
-curves in the fixed part and any hidden series in the noise.
+arguments, but they work.
+\item The standard errors of marginaleffects are those of the fixed part. For the uncertainty about
+one group, use \code{\link[=predict.basisreg]{predict.basisreg()}}.
+\item emmeans and parameters use Satterthwaite's degrees of freedom, and refuse Kenward and Roger's.
+\item \code{performance::icc()} and \code{r2()} are those of Nakagawa, Johnson and Schielzeth (2017). Curves
+count as fixed, and a hidden series counts as noise.
 }
 }
 

@@ -5,11 +5,11 @@
 \title{An engine for tidymodels}
 \description{
 \code{parsnip::linear_reg()}, \code{parsnip::logistic_reg()} and \code{parsnip::multinom_reg()} have the engine
-\code{"basisreg"}, whichever package is loaded first.
+\code{"basisreg"}.
 }
 \details{
 \itemize{
-\item \code{penalty} is \code{lambda}, with no rescaling. Left out, it is chosen from the data. It is a ridge
+\item \code{penalty} is \code{lambda}, with no rescaling. If you leave it out, it is chosen. It is a ridge
 penalty, so a \code{mixture} other than 0 is refused. In place of the lasso, use
 \code{phi_linear(., prior = "sparse")} with no \code{mixture}.
 \item Other arguments of \code{\link[=basisreg]{basisreg()}} go in \code{set_engine()}.

@@ -4,27 +4,38 @@
 \alias{basisreg-robust}
 \title{Robust errors, and other packages' tests}
 \description{
-With no \verb{phi_*()} term, sandwich, lmtest and \code{car::Anova()} give what they do for \code{\link[=lm]{lm()}} or
-\code{\link[=glm]{glm()}}.
+With no \verb{phi_*()} term, these packages give what they do for \code{\link[=lm]{lm()}} or \code{\link[=glm]{glm()}}.
 }
 \section{sandwich}{
-\code{vcovHC()}, \code{vcovCL()}, \code{NeweyWest()} and the like treat the basis and the penalty as fixed. They
-leave out the smoothing bias that \code{\link[=vcov]{vcov()}} allows for, so use them for plain effects. They go
-with \code{\link[=coef]{coef()}}, whose curves are not centred. Give clusters as a vector. With no \code{family},
-\code{vcovCL()} by default makes the \code{"HC1"} correction, as it does for \code{lm}, and counts a curve by
-its degrees of freedom. Random effects, a kernel matrix and \code{select = "bayes"} are refused.
+\code{vcovHC()}, \code{vcovCL()}, \code{NeweyWest()}, \code{vcovBS()} and the like hold the basis and the penalty
+fixed. They leave out the smoothing bias that \code{\link[=vcov]{vcov()}} allows for, so use them for plain effects.
+Their matrices go with \code{\link[=coef]{coef()}}, whose curves are not centred. They refuse random effects, a
+kernel matrix and \code{select = "bayes"}.
+
+Give \code{vcovCL()} its clusters as a vector. With no \code{family}, it makes the \code{"HC1"} correction by
+default, and counts a curve by its degrees of freedom. \code{vcovBS()} resamples rows, or the clusters
+of one variable. It has no wild or residual bootstrap.
 }
 
 \section{lmtest}{
-\code{coeftest()}, \code{coefci()} and \code{waldtest()} centre the curves as \code{\link[=summary]{summary()}} does, unless given
-\code{centered = FALSE}. A covariance that you give them goes with \code{\link[=coef]{coef()}}, as sandwich's do, and is
-centred too. A penalised coefficient has no p value. \code{waldtest()} compares fits that have the
-same \verb{phi_*()} terms; for others, use \link[=anova.basisreg]{anova()}.
+\code{coeftest()}, \code{coefci()} and \code{waldtest()} centre the curves as \code{\link[=summary]{summary()}} does, unless you give
+\code{centered = FALSE}. A covariance that you give them must go with \code{\link[=coef]{coef()}}, and is centred too. A
+penalised coefficient has no p value. \code{waldtest()} compares fits that have the same \verb{phi_*()}
+terms; for others, use \link[=anova.basisreg]{anova()}.
+
+\code{bptest()} and the other tests of residuals fit the model again by least squares, with each
+\verb{phi_*()} term's fitted values as one predictor. So they are approximate for a fit with such
+terms, and refuse one that also has a \code{family} or a model of the noise.
 }
 
 \section{car}{
-\code{Anova()} tests \verb{phi_*()} terms as \code{\link[=test_terms]{test_terms()}} does. So it does plain terms, except that type
-II tests leave out the interactions that contain a term.
+\code{Anova()} tests terms as \code{\link[=test_terms]{test_terms()}} does, except that a type II test of a plain term leaves
+out the interactions that contain it.
+}
+
+\section{mice}{
+\code{pool()} combines the plain effects of \code{\link[=summary]{summary()}} across imputations. It leaves out the
+coefficients of curves, whose basis differs from one imputation to the next.
 }
 
 \examples{

@@ -40,14 +40,14 @@
 
 \item{exponentiate}{(flag) Report the exponentials of estimates and limits?}
 
-\item{...}{Must be empty.}
+\item{...}{Must be empty, except that \code{parametric = TRUE} asks \code{tidy()} for the plain effects.}
 
 \item{centered}{(flag) Give the plain effects with the curves centred, as \code{\link[=summary]{summary()}} does?
-\code{FALSE} gives the lecture's coefficients, as \code{\link[=coef]{coef()}} does.}
+\code{FALSE} gives the coefficients of \code{\link[=coef]{coef()}}.}
 
-\item{effects}{(character or \code{NULL}) Any of \code{"fixed"}, \code{"ran_pars"} and \code{"ran_vals"}, for a table
-as broom.mixed gives it: of the plain effects, of the standard deviations and correlations of
-\code{\link[=phi_random]{phi_random()}} terms, and of their effects in each level. \code{NULL} gives all coefficients.}
+\item{effects}{(character or \code{NULL}) As in broom.mixed, \code{"fixed"} gives the plain effects,
+\code{"ran_pars"} the standard deviations and correlations of \code{\link[=phi_random]{phi_random()}} terms, and \code{"ran_vals"}
+their effects in each level. \code{NULL} gives all coefficients.}
 
 \item{data}{(data frame or \code{NULL}) The training data, with or without the rows that were dropped
 for missing values. Those get \code{NA}. By default, \code{\link[=model.frame]{model.frame()}} of the fit.}
@@ -68,10 +68,10 @@ residual.}
 A tibble, or a data frame if the tibble package is not installed. Several responses are
 stacked, and named in a column \code{response}, or \code{.response} for \code{augment()}.
 \itemize{
-\item \code{tidy()}: a row per coefficient. An exact or sparse \code{\link[=phi_gp]{phi_gp()}} term has none. With random
+\item \code{tidy()} has a row per coefficient. An exact or sparse \code{\link[=phi_gp]{phi_gp()}} term has none. With random
 effects or \code{correlation}, \code{df} holds Satterthwaite's degrees of freedom.
-\item \code{glance()}: a row for the fit.
-\item \code{augment()}: the data with \code{.fitted}, and \code{.resid} if they hold the response. Training rows
+\item \code{glance()} has one row.
+\item \code{augment()} adds \code{.fitted} to the data, and \code{.resid} if they hold the response. Training rows
 also get \code{.hat}, \code{.sigma}, \code{.cooksd} and \code{.std.resid}, by the formulas for \code{lm}. \code{.sigma} is
 \code{NA} under a noise model. Where \code{data} or \code{newdata} is an sf object, so is the result, ready
 for \code{\link[ggplot2:ggsf]{ggplot2::geom_sf()}}. A fit keeps the geometry of its training rows, for use by default.

@@ -110,3 +110,10 @@ test_that("augment() gives the residuals that are asked for, of new rows too", {
   new <- augment(fit, newdata = d, type.residuals = "quantile")
   expect_equal(new$.resid * sqrt(d$w), unname(residuals(fit, "quantile")))
 })
+
+test_that("the table that mice pools has the plain effects of one response", {
+  fit <- basisreg(mpg ~ hp + phi_smooth(wt), mtcars)
+  table <- tidy(fit, effects = "fixed", parametric = TRUE, exponentiate = FALSE)
+  expect_equal(table$std.error, tidy(fit)$std.error[1:2])
+  expect_refused(tidy(update(fit, cbind(mpg, qsec) ~ .), parametric = TRUE), "single response")
+})

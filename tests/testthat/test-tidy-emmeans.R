@@ -109,9 +109,9 @@ test_that("dates and matrices can be inputs", {
 test_that("a fit from chunks needs data, and several responses are refused", {
   chunked <- basisreg_chunks(dist ~ phi_gauss(speed), split(cars, 1:2))
   expect_grid_predicts(chunked, data = cars)
-  expect_error(emmeans::recover_data(chunked), class = "basisreg_error_chunks")
+  expect_error(emmeans::emmeans(chunked, ~speed), class = "basisreg_error_chunks")
   both <- basisreg(cbind(mpg, hp) ~ wt, motors)
-  expect_error(emmeans::recover_data(both), class = "basisreg_error_responses")
+  expect_error(emmeans::emmeans(both, ~wt), class = "basisreg_error_responses")
 })
 
 test_that("transformations of the response are undone as they are for lm", {
@@ -158,4 +158,19 @@ test_that("means leave random effects out", {
   table <- summary(emmeans::emmeans(fit, ~ Diet + Time))
   expected <- predict(fit, table, se.fit = TRUE, exclude = "Chick")
   expect_close(cbind(table$emmean, table$SE), cbind(expected$fit, expected$se.fit), 1e-7)
+})
+
+test_that("Effect() gives the means of lm(), and the curve of a penalised fit", {
+  skip_if_not_installed("effects")
+  air <- transform(airquality, Month = factor(Month))
+  shown <- function(fit) {
+    found <- effects::Effect("Wind", fit, xlevels = list(Wind = c(12, 5)), se = list(level = 0.8))
+    unname(as.matrix(as.data.frame(found)))
+  }
+  model <- Ozone ~ Wind * Month + log(Temp) + offset(Day / 2)
+  expect_close(shown(basisreg(model, air, weights = Day)), shown(lm(model, air, weights = Day)))
+  fit <- basisreg(Ozone ~ phi_smooth(Wind), air, family = Gamma("log"))
+  expected <- predict(fit, list(Wind = c(12, 5)), interval = "confidence", level = 0.8)
+  expect_close(shown(fit)[, c(2, 4, 5)], expected, 1e-6)
+  expect_refused(effects::Effect("Wind", fit, typical = median), "typical")
 })

@@ -98,3 +98,43 @@ test_that("a fit from chunks has no data, and says so unless it is asked quietly
   expect_null(insight::get_data(fit, verbose = FALSE))
   expect_refused(insight::get_data(fit), "training rows")
 })
+
+test_that("ggeffects holds a number that the formula makes a factor at one of its values", {
+  at_three <- function(fit) ggeffects::ggpredict(fit(mpg ~ wt + factor(am), mtcars), "wt [3]")
+  expect_equal(at_three(basisreg)$predicted, at_three(lm)$predicted)
+  expect_refused(insight::get_predicted(basisreg(Month ~ Temp, air, family = "ordinal")), "class")
+})
+
+test_that("the limits and p values of parameters are lm's, or those of summary()", {
+  for (vcov in list(NULL, "HC3")) {
+    limits <- lapply(list(ours, theirs), parameters::ci, ci = c(0.8, 0.9), vcov = vcov)
+    expect_close(limits[[1]]$CI_low, limits[[2]]$CI_low)
+  }
+  expect_close(parameters::ci(curved)$CI_high, confint(curved, 1:5)[, 2])
+  expect_close(parameters::p_value(curved)$p, tidy(curved)$p.value[1:5])
+})
+
+test_that("performance compares fits by their own likelihoods", {
+  mixed <- basisreg(Ozone ~ Wind + (1 | Month), air, na.action = na.exclude)
+  line <- lm(Ozone ~ Wind, air)
+  table <- performance::compare_performance(curved, mixed, line, metrics = "AIC", verbose = FALSE)
+  expect_equal(table$Name, c("curved", "mixed", "line"))
+  expect_close(table$AIC, c(AIC(curved), AIC(mixed), AIC(line)))
+  expect_refused(performance::test_wald(curved, mixed), "anova")
+})
+
+test_that("performance's checks use the fit's rows and its family", {
+  model <- Days ~ Age + Sex
+  counts <- overdispersed(basisreg(model, MASS::quine, family = poisson))
+  ratio <- summary(glm(model, quasipoisson, MASS::quine))$dispersion
+  expect_close(performance::check_overdispersion(counts)$dispersion_ratio, ratio, 1e-4)
+  expect_refused(performance::check_overdispersion(ours), "counts")
+  padded <- basisreg(Ozone ~ Wind + phi_smooth(Temp), air, na.action = na.exclude)
+  checks <- performance::check_model(padded)
+  expect_close(checks$INFLUENTIAL$Cooks_Distance, na.omit(cooks.distance(padded)))
+  expect_equal(checks$PP_CHECK$y, c(na.omit(air$Ozone)))
+  fit <- basisreg(model, MASS::quine, family = "negbin")
+  expected <- fitted(fit) + fitted(fit)^2 / MASS::glm.nb(model, MASS::quine)$theta
+  checks <- suppressMessages(performance::check_model(fit))
+  expect_close(checks$OVERDISPERSION$V, expected, 1e-4)
+})

@@ -32,6 +32,8 @@ test_that("effects in a plain fit are lm's", {
   same(marginaleffects::avg_slopes)
   same(marginaleffects::avg_comparisons, variables = "cyl", wts = "carb")
   same(marginaleffects::avg_predictions, by = "manual", vcov = 4 * vcov(theirs))
+  same(marginaleffects::avg_slopes, variables = "wt", vcov = "HC1")
+  same(marginaleffects::avg_slopes, variables = "wt", vcov = ~gear)
   same(marginaleffects::hypotheses, hypothesis = "b2 = b3")
 })
 
@@ -62,8 +64,7 @@ test_that("slopes and comparisons have the errors of their linear combinations",
   fit <- basisreg(mpg ~ phi_gauss(wt, by = manual) + phi_linear(hp, qsec), motors)
   moved <- function(...) columns_at(fit, transform(motors, ...))
   slopes <- (moved(wt = wt + 1e-4) - moved(wt = wt - 1e-4)) / 2e-4
-  # Effects are linear in the coefficients, so a long step in each is exact, and loses no digits.
-  slope <- function(fun) fun(fit, variables = "wt", numderiv = list("fdcenter", eps = 1))
+  slope <- function(fun) fun(fit, variables = "wt")
   expect_linear_effect(slope(marginaleffects::slopes), fit, slopes)
   expect_linear_effect(slope(marginaleffects::avg_slopes), fit, t(colMeans(slopes)))
   change <- t(colMeans(moved(manual = "1") - moved(manual = "0")))
@@ -98,7 +99,7 @@ test_that("standard errors are refused where coefficients lack part of the uncer
 
 test_that("what is not supported is refused", {
   fit <- basisreg(mpg ~ wt, motors)
-  expect_error(marginaleffects::predictions(fit, vcov = "HC3"), "sigma")
+  expect_error(marginaleffects::predictions(fit, vcov = "HC9"), "must be one of")
   expect_error(marginaleffects::predictions(fit, type = "terms"), "response")
   expect_error(marginaleffects::predictions(update(fit, cbind(mpg, hp) ~ .)), "single response")
 })
@@ -116,10 +117,34 @@ test_that("the limits of a probability are those of glm()", {
 })
 
 test_that("a response far from zero leaves the standard errors as they were", {
-  skip_if_not_installed("marginaleffects", "1.0.0")
   errors <- function(shift) {
     fit <- basisreg(mpg ~ manual + phi_smooth(wt), transform(motors, mpg = mpg + shift))
     c(marginaleffects::avg_slopes(fit)$std.error, marginaleffects::predictions(fit)$std.error)
   }
   expect_equal(errors(1e7), errors(0), tolerance = 1e-4)
+})
+
+test_that("a curve that is shrunk to a line has the slope's error of that line", {
+  fit <- basisreg(mpg ~ phi_smooth(drat), motors)
+  expected <- term_effects(fit, newdata = motors[1:3, ], deriv = 1)$std.error
+  expect_close(marginaleffects::slopes(fit, motors[1:3, ])$std.error, expected, 1e-3)
+})
+
+test_that("rows beyond a curve's data have the errors of predict()", {
+  fit <- basisreg(mpg ~ manual + phi_smooth(wt, by = manual), motors)
+  far <- data.frame(wt = c(0, 7, 7), manual = factor(c(0, 0, 1)))
+  found <- suppressWarnings(marginaleffects::predictions(fit, far)$std.error)
+  expect_close(found, suppressWarnings(predict(fit, far, se.fit = TRUE)$se.fit), 1e-6)
+})
+
+test_that("the powers of a year have the errors of orthogonal ones, or are refused", {
+  years <- data.frame(year = 1981:2020, count = c(discoveries)[1:40])
+  errors <- function(model, ...) {
+    fit <- basisreg(model, years, family = quasipoisson)
+    marginaleffects::comparisons(fit, years[1:3, ], ...)$std.error
+  }
+  raw <- count ~ year + I(year^2)
+  expected <- errors(count ~ poly(year, 2), comparison = "dydx")
+  expect_close(errors(raw, comparison = "dydx"), expected, 1e-3)
+  expect_refused(errors(raw, comparison = "ratio"), "nearly cancel")
 })

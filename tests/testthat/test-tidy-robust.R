@@ -54,3 +54,36 @@ test_that("clustered errors have the small-sample correction of lm(), unless a t
     expect_close(found[[1]], found[[2]])
   }
 })
+
+test_that("the bootstrap is that of refits on the resampled clusters", {
+  by_hand <- function(refit, cluster) {
+    rows <- split(seq_along(cluster), cluster)
+    cov(t(replicate(8, refit(unlist(sample(rows, replace = TRUE))))))
+  }
+  expect_bootstrap <- function(fit, refit, cluster) {
+    found <- withr::with_seed(1, sandwich::vcovBS(fit, cluster, R = 8))
+    expect_close(found, withr::with_seed(1, by_hand(refit, cluster)), 1e-5)
+  }
+  counts <- Claims ~ Age + offset(log(Holders))
+  claims <- MASS::Insurance
+  expect_bootstrap(
+    overdispersed(basisreg(counts, claims, family = poisson)),
+    function(rows) coef(glm(counts, poisson, claims[rows, ])), claims$District
+  )
+  d <- wiggle()
+  x <- cbind(1, gauss_columns(d$x, 0.2))
+  penalty <- diag(c(0, rep(0.1, ncol(x) - 1)))
+  expect_bootstrap(
+    basisreg(y ~ phi_gauss(x, width = 0.2), d, lambda = 0.1),
+    function(rows) c(solve(crossprod(x[rows, ]) + penalty, crossprod(x[rows, ], d$y[rows]))),
+    seq_len(nrow(d))
+  )
+  expect_refused(sandwich::vcovBS(ours, type = "wild"), "type")
+})
+
+test_that("lmtest tests the residuals about a curve", {
+  fit <- basisreg(accel ~ phi_smooth(times), MASS::mcycle, correlation = FALSE)
+  expected <- lmtest::bptest(lm(MASS::mcycle$accel ~ fitted(fit)))
+  expect_close(lmtest::bptest(fit)$statistic, expected$statistic)
+  expect_refused(lmtest::bptest(update(fit, sigma = ~times)), "least squares")
+})
