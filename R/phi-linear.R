@@ -13,8 +13,8 @@
 #' The coefficients are posterior means, so none is exactly 0. [tidy()][basisreg-tidiers] adds a
 #' column `inclusion`, the probability that each input has an effect, and
 #' `autoplot(fit, "coefficients")` shows the most probable inputs. The data cannot tell which of
-#' several highly correlated inputs matters, so read their probabilities together. If there are many
-#' small effects, all probabilities are intermediate.
+#' several highly correlated inputs matters, so those with a correlation above 0.9 share one
+#' probability. If there are many small effects, all probabilities are intermediate.
 #'
 #' Intervals use a normal approximation and treat the mixture weights as known. An effect that is
 #' too small to detect is shrunk towards 0, and its interval can miss the true value. The test of

@@ -68,17 +68,18 @@ learn_selection <- function(t, source, state, control) {
   first <- solve_sites(problem, sites)
   # A site's variance grows by a bounded factor in a round, and may need all inputs' share.
   found <- propagate(problem, sites, first, fresh * log2(term$size))
+  inclusion <- function() {
+    varying * inclusion_chances(found$cavity, found$sites, near_copies(problem, found$sites))
+  }
   if (fresh && mixture_gain(found$sites, found$cavity) < selection_margin) {
-    return(list(inclusion = function() varying * inclusion_chances(first$cavity, sites)))
+    return(list(inclusion = inclusion))
   }
   before <- site_moments(sites, first$cavity)$mean
   moved <- problem$times(found$mean - before)
   variances <- found$ridge / found$sites$noise
   shrunk <- variances * problem$cross(problem$y - problem$times(found$mean))
   list(
-    inclusion = function() {
-      varying * inclusion_chances(found$cavity, found$sites, near_copies(problem, found$sites))
-    },
+    inclusion = inclusion,
     sites = found$sites, variances = variances, mean = (found$mean - shrunk) * source$scale[[1]],
     change = sqrt(sum(moved^2) / problem$df / found$sites$noise)
   )
