@@ -11,10 +11,11 @@
 #   w      the covariance of the primal coefficients with the modes, and
 #   dual   what else covaries with them: see posterior_factors()
 
-# An eigenproblem of more columns than this would slow every prediction. Such a term has the data to
-# settle its settings, so one direction stands for all: that in which its coefficients move. Of a
-# dual term, the leading directions are kept. Each other width costs an eigenproblem of its own.
-most_modes <- c(primal = 300, dual = 50, widths = 50)
+# An eigenproblem of more columns than this would slow every prediction. Of a larger or a dual term,
+# so many `leading` directions are kept. A term with over half as many degrees of freedom has the
+# data to settle its settings, so one direction stands for all: that in which its coefficients move.
+# Each other width costs an eigenproblem of its own.
+most_modes <- c(primal = 300, leading = 50, widths = 50)
 
 # Leading directions must hold this share of a dual term's degrees of freedom. With less they would
 # put all the doubt about its settings on a few curves or places, so again one stands for all.
@@ -41,12 +42,15 @@ primal_modes <- function(posterior, t, most = most_modes[["primal"]], level = NU
   if (length(own) == 0 || !(exact || any(standard != 0))) {
     return(NULL)
   }
-  if (exact) {
+  weak <- length(own) <= limits$searched_columns &&
+    posterior$edf[[t + 1]] < most_modes[["leading"]] / 2
+  if (exact || weak) {
     delayedAssign("root", covariance_root(posterior, own))
     delayedAssign("covariance", scale * cpp_multiply(root, scale * root, transpose_b = TRUE))
     # Solves of one model may share a memo. Their covariances differ if their traces do.
     key <- paste("modes", t, level, signif(sum(posterior$edf), 11))
-    found <- c(recalled(posterior, key, mode_shares(covariance)), count = 1)
+    shares <- if (exact) mode_shares else leading_shares
+    found <- c(recalled(posterior, paste(key, exact), shares(covariance)), count = 1)
   } else {
     direction <- cbind(standard / sqrt(sum(standard^2)))
     image <- covariance_times(posterior, own, scale * direction)[own, ]
@@ -108,17 +112,26 @@ mode_shares <- function(covariance) {
   )
 }
 
+# The same for the leading directions alone, from a pivoted Cholesky factor of what the data tell.
+leading_shares <- function(covariance) {
+  told <- diag(nrow(covariance)) - covariance
+  factor <- cpp_gram_factor(told, 1e-13, most_modes[["leading"]])$factor
+  basis <- qr.Q(qr(cbind(factor, 1), LAPACK = TRUE))
+  found <- mode_shares(cpp_multiply(basis, cpp_multiply(covariance, basis), TRUE))
+  replace(found, "vectors", list(cpp_multiply(basis, found$vectors)))
+}
+
 # The modes of a dual term, from the pivoted Cholesky factor of its kernel matrix.
 dual_modes <- function(posterior, t) {
   dual <- posterior$dual
   kernel <- weigh_kernel(term_kernel(posterior$terms[[t]], dual$rows), dual$rows)
-  low <- cpp_gram_factor(kernel, 1e-13 * max(diag(kernel)), most_modes[["dual"]])
+  low <- cpp_gram_factor(kernel, 1e-13 * max(diag(kernel)), most_modes[["leading"]])
   if (length(low$pivots) == 0) {
     return(NULL)
   }
   lower <- low$factor[low$pivots, , drop = FALSE]
   modes <- factor_modes(posterior, t, low$factor, list(pivots = low$pivots, lower = lower))
-  complete <- length(low$pivots) < most_modes[["dual"]]
+  complete <- length(low$pivots) < most_modes[["leading"]]
   if (complete || sum(modes$e) >= leading_share * posterior$edf[[t + 1]]) {
     return(modes)
   }

@@ -34,9 +34,9 @@ site_modes <- function(posterior, t) {
     )
   }
   wanted <- site_mode_limits[["leading"]] * posterior$edf[[t + 1]]
-  if (wanted < most_modes[["dual"]]) {
+  if (wanted < most_modes[["leading"]]) {
     level <- term$basis$level
-    first <- utils::head(order(sequence(tabulate(level))), most_modes[["dual"]])
+    first <- utils::head(order(sequence(tabulate(level))), most_modes[["leading"]])
     modes <- along(outer(seq_along(own), first, "==") + 0)
     modes$read <- list(
       places = lone_rows(term, term$basis$places[first, , drop = FALSE], level[first]),
