@@ -81,6 +81,8 @@ repository_index <- function() {
 install_dependencies <- function(required = character(), suggested = FALSE) {
   use_quick_builds()
   options(timeout = max(600, getOption("timeout")))
+  # fs, which testthat needs, otherwise wants a system library that only root can install.
+  Sys.setenv(USE_BUNDLED_LIBUV = "1")
   lib <- use_library(Sys.getenv("BASISREG_LIBRARY", ".library"))
   fields <- read.dcf("DESCRIPTION", c("Imports", "LinkingTo", "Suggests"))[1, ]
   index <- NULL
