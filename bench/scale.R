@@ -63,13 +63,37 @@ run_parts(list(
     })
   },
   chunks = function() {
-    data.frame(case = "1e8 rows in 100 chunks", as.list(measure(function() {
+    prepare <- function(model) {
       read <- function(i) {
         set.seed(i)
         draw_rows(1e6, 1, truths$chirp, 0.3)
       }
-      function() stopifnot(nobs(basisreg_chunks(y ~ phi_gauss(x1), 1:100, read)) == 1e8)
-    })))
+      function() stopifnot(nobs(basisreg_chunks(model, 1:100, read)) == 1e8)
+    }
+    models <- list(phi_gauss = y ~ phi_gauss(x1), phi_smooth = y ~ phi_smooth(x1))
+    tabulate_by(models, function(model) measure(prepare, model))
+  },
+  cluster = function() {
+    files <- file.path(tempdir(), paste0("part-", 1:20, ".csv"))
+    set.seed(1)
+    for (file in files) data.table::fwrite(draw_rows(2.5e5, 1, truths$chirp, 0.3), file)
+    # Each reading leaves a mark with the number of its process.
+    read <- function(file) {
+      file.create(paste0(file, "-", Sys.getpid()))
+      utils::read.csv(file, colClasses = "numeric")
+    }
+    workers <- parallel::makePSOCKcluster(2)
+    on.exit(parallel::stopCluster(workers))
+    plans <- list(one = future::sequential, two = future::tweak(future::cluster, workers = workers))
+    tabulate_by(plans, function(plan) {
+      future::plan(plan)
+      seconds <- system.time(fit <- basisreg_chunks(y ~ phi_smooth(x1), files, read))[["elapsed"]]
+      marks <- Sys.glob(paste0(files, "-*"))
+      readers <- unique(sub(".*-", "", marks))
+      unlink(marks)
+      middle <- sprintf("%.12f", predict(fit, data.frame(x1 = 0.5)))
+      list(seconds = seconds, workers = sum(readers != Sys.getpid()), fitted = middle)
+    })
   },
   process = function() {
     data.frame(case = "phi_gp, 50,000 rows of 8 inputs", as.list(measure(function() {
