@@ -61,8 +61,7 @@
 #' * These models cannot have `sigma`, [phi_net()] or a `select` other than `"reml"`. A multinomial
 #'   model cannot have an offset or `correlation`, and the `zero` formula cannot have an offset.
 #' * The widths of a Cox model are chosen with a Poisson model of its events. Those of the other
-#'   models are chosen on at most 20,000 rows, or in [basisreg_chunks()] on the rows that the fit
-#'   keeps.
+#'   models are chosen on at most 20,000 rows.
 #' @examples
 #' rating <- basisreg(gear ~ phi_smooth(wt), mtcars, family = "ordinal")
 #' predict(rating, data.frame(wt = c(2, 4)))

@@ -1,4 +1,4 @@
-#' Limits on size, and threads
+#' Limits on size, threads and progress
 #'
 #' A request that exceeds one of these limits is refused before memory is allocated. The error has
 #' class `basisreg_error_limit`, and states the size and the limit.
@@ -46,6 +46,10 @@
 #' # Threads
 #' `options(basisreg.threads)` sets the number of threads. The default is 2, or `OMP_NUM_THREADS` if
 #' that is smaller. Results do not depend on the number of threads.
+#'
+#' # Progress
+#' At the console, a call that takes more than two seconds shows what it is doing, and Ctrl-C stops
+#' it. `options(cli.progress_show_after)` sets that delay.
 #' @name basisreg-limits
 NULL
 

@@ -24,12 +24,6 @@ local_progress <- function(label, frame = parent.frame()) {
   }
 }
 
-# Fit with a progress bar.
-with_progress <- function(code) {
-  local_progress("Fitting")
-  code
-}
-
 end_progress <- function() {
   bar <- process$bar
   process$started <- process$bar <- process$status <- process$teller <- NULL

@@ -1,15 +1,14 @@
 # What a term learns from the training rows, and the settings that are then left to choose.
 
 # Let every term of a blueprint learn from the training rows, and give it starting settings.
-learn_terms <- function(blueprint, rows, lambda, surveys = NULL, check = NULL,
-                        sweep = sweep_rows(rows)) {
+learn_terms <- function(blueprint, rows, lambda, surveys = NULL, check = NULL) {
   terms <- blueprint$terms
   surveys <- lapply(terms, term_survey, surveys, blueprint, rows)
   splines <- with_trait(terms, "spline")
   crowd <- list(sharers = sum(splines, blueprint$block$levels), border = border_size(blueprint))
   family <- if (!is.null(blueprint$family)) family_survey(blueprint$family, rows)
   if (any(splines)) {
-    surveys <- survey_quantiles(terms[splines], surveys, rows, sweep)
+    surveys <- survey_quantiles(terms[splines], surveys, rows)
     surveys <- survey_each_predictor(terms[splines], surveys, blueprint)
   }
   open <- is.na(lambda)
@@ -37,7 +36,7 @@ learn_terms <- function(blueprint, rows, lambda, surveys = NULL, check = NULL,
     if (!is.null(check)) check(replace(term, "traits", list(phi_traits(basis))))
     terms[[t]] <- term
   }
-  if (any(splines)) terms[splines] <- center_terms(terms[splines], sweep)
+  if (any(splines)) terms[splines] <- center_terms(terms[splines], sweep_rows(rows))
   for (t in seq_along(terms)) {
     term <- start_term(terms[[t]], unclass(blueprint$terms[[t]]$basis), open[[t]])
     terms[[t]] <- probe_term(term, term_input(term, rows))

@@ -1,5 +1,5 @@
-# The quantiles of inputs, from tallies that add up over chunks. A tally has a column for each bin
-# that holds any rows: its least and greatest value, and their count. Crowded bins are cut again.
+# The quantiles of inputs, without sorting them. A tally has a column for each bin that holds any
+# rows: its least and greatest value, and their count. Crowded bins are cut again.
 
 # Knots follow these few quantiles, since more would follow the sampling noise.
 knot_quantiles <- 0:8 / 8
@@ -9,62 +9,28 @@ knot_quantiles <- 0:8 / 8
 # three more digits, so that the last reaches those of a double.
 tally_bins <- c(parts = 1021, crowded = 1 / 64, rounds = 5)
 
-# Give the surveys of some terms the `quantiles` of their inputs.
-survey_quantiles <- function(terms, surveys, rows, sweep) {
-  few <- rows$n <= support_bins && surveys[[1]]$rows == rows$n
-  tallies <- list()
+# Give the surveys of some terms the `quantiles` of their inputs. The rows may be a sample.
+survey_quantiles <- function(terms, surveys, rows) {
   for (term in terms) {
-    survey <- surveys[[term$id]]
-    pooled <- has_trait(term, "signal")
-    for (j in seq_len(ncol(survey$extent))) {
-      bins <- if (few) {
-        cpp_tally_each(surveyed_inputs(rows, term$id, pooled), j)
-      } else {
-        cbind(c(survey$extent[, j], survey$rows))
-      }
-      tallies[[length(tallies) + 1]] <-
-        list(term = term$id, input = j, pooled = pooled, bins = bins)
-    }
-  }
-  for (tally in if (few) tallies else cut_crowded(tallies, sweep)) {
-    surveys[[tally$term]]$quantiles[[tally$input]] <-
-      cpp_tally_quantiles(tally$bins, knot_quantiles)
+    extent <- surveys[[term$id]]$extent
+    x <- surveyed_inputs(rows, term$id, has_trait(term, "signal"))
+    surveys[[term$id]]$quantiles <- lapply(seq_len(ncol(extent)), function(j) {
+      bins <- if (rows$n <= support_bins) cpp_tally_each(x, j) else tally_input(x, j, extent[, j])
+      replace(cpp_tally_quantiles(bins, knot_quantiles), c(1, length(knot_quantiles)), extent[, j])
+    })
   }
   surveys
 }
 
-# Cut the crowded bins of some tallies, until there are none.
-cut_crowded <- function(tallies, sweep) {
+# The tally of one input, with no crowded bins.
+tally_input <- function(x, input, extent) {
+  bins <- cbind(c(extent, NROW(x)))
   for (round in seq_len(tally_bins[["rounds"]])) {
-    asked <- list()
-    for (k in seq_along(tallies)) {
-      bins <- tallies[[k]]$bins
-      crowded <- bins[3, ] > tally_bins[["crowded"]] * sum(bins[3, ]) & bins[1, ] < bins[2, ]
-      if (!any(crowded)) next
-      asked[[length(asked) + 1]] <-
-        c(replace(tallies[[k]], "bins", list(t(bins[1:2, crowded, drop = FALSE]))), place = k)
-      tallies[[k]]$bins <- bins[, !crowded, drop = FALSE]
-    }
-    if (length(asked) == 0) break
-    found <- sweep(tally_rows, merge_tallies, asked)
-    for (j in seq_along(asked)) {
-      k <- asked[[j]]$place
-      bins <- cbind(tallies[[k]]$bins, found[[j]][, found[[j]][3, ] > 0, drop = FALSE])
-      tallies[[k]]$bins <- bins[, order(bins[1, ]), drop = FALSE]
-    }
+    crowded <- bins[3, ] > tally_bins[["crowded"]] * NROW(x) & bins[1, ] < bins[2, ]
+    if (!any(crowded)) break
+    found <- cpp_tally(x, input, t(bins[1:2, crowded, drop = FALSE]), tally_bins[["parts"]])
+    bins <- cbind(bins[, !crowded, drop = FALSE], found[, found[3, ] > 0, drop = FALSE])
+    bins <- bins[, order(bins[1, ]), drop = FALSE]
   }
-  tallies
-}
-
-# The tallies of some rows.
-tally_rows <- function(rows, asked) {
-  lapply(asked, function(one) {
-    x <- surveyed_inputs(rows, one$term, one$pooled)
-    cpp_tally(x, one$input, one$bins, tally_bins[["parts"]])
-  })
-}
-
-# The tallies of two sets of rows together.
-merge_tallies <- function(a, b) {
-  Map(function(a, b) rbind(pmin(a[1, ], b[1, ]), pmax(a[2, ], b[2, ]), a[3, ] + b[3, ]), a, b)
+  bins
 }

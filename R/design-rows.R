@@ -40,20 +40,38 @@ row_plan <- function(source, terms, special = logical(length(terms))) {
     shift = source$shift, scale = source$scale, prior = source$noise[["prior"]]
   )
   plan$joined <- joinable_parts(terms, source$dropped)
-  c(plan, design_survey(source, plan)[c("turn", "local_turn", "centre", "further_turn")])
+  c(plan, design_survey(source, plan)[turn_names])
 }
+
+turn_names <- c("turn", "local_turn", "centre", "further_turn")
 
 # What one pass finds of a plan's plain columns and groups, kept for as long as those stay.
 design_survey <- function(source, plan) {
-  key <- list(lapply(plan$terms[plan$merged], `[[`, "basis"), plan$keys)
+  key <- survey_key(plan)
   memory <- source$memory
   if (!identical(key, memory$survey$key)) {
-    plan$chunked <- is.null(source$rows)
-    survey <- source$pass(survey_rows, merge_designs, plan)
+    survey <- ask_survey(source$pass, source, plan)
     turns <- survey_turns(survey, length(plan$scale), source$intercept)
+    # Turns that were foreseen serve as well, if they keep the same columns.
+    foreseen <- memory$foreseen
+    if (identical(key, foreseen$key) && identical(kept_columns(foreseen), kept_columns(turns))) {
+      turns <- foreseen[turn_names]
+    }
     memory$survey <- c(survey, turns, list(key = key, pattern = cpp_pattern()))
   }
   memory$survey
+}
+
+survey_key <- function(plan) list(lapply(plan$terms[plan$merged], `[[`, "basis"), plan$keys)
+
+ask_survey <- function(ask, source, plan) {
+  plan$chunked <- is.null(source$rows)
+  ask(survey_rows, merge_designs, plan, survey_key(plan))
+}
+
+# Which columns do some turns keep?
+kept_columns <- function(turns) {
+  lapply(turns[turn_names], function(turn) if (is.matrix(turn)) diag(turn) != 0)
 }
 
 # The triangles `r` of the plain columns with the response, and of any `local` ones. A chunk also
@@ -182,7 +200,7 @@ raw_key <- function(plan) {
 
 # A design of a source's rows that takes up where the last one stopped, and in chunks can pass over
 # all of them.
-resume_design <- function(design, source, plan) {
+resume_design <- function(design, source, plan, searching = FALSE) {
   memory <- source$memory
   # Beside a kernel matrix, serial rows link no levels.
   if (all(length(plan$keys) > 0, !isTRUE(design$dual))) {
@@ -195,12 +213,10 @@ resume_design <- function(design, source, plan) {
     design$start <- memory$at$eta
     if (!is.null(source$rows$spread)) design$start[, 2] <- design$start[, 2] - source$rows$spread
   }
-  if (all(design$n < source$n, is.null(source$rows))) {
+  design$held <- isTRUE(source[["held"]]) || (searching && is_anchored(source, plan$terms))
+  if (is_streamed(source)) {
     plan$links <- design$links <- memory$survey$links
-    last <- if (isTRUE(memory$expansion$pass$share == 0)) last_request(source)
-    design$fetch <- function(pass) {
-      source$pass(sum_pass, `+`, list(plan = plan, pass = pass, last = if (pass$share > 0) last))
-    }
+    design$fetch <- fetcher(source, plan, design$held)
   }
   design
 }
@@ -237,11 +253,4 @@ request_values <- function(rows, request) {
   design <- row_design(rows, request$plan)
   if (request$pass$share == 0) design$start <- NULL
   cpp_row_values(design, request$pass)
-}
-
-# One chunk's part in a pass of the engine.
-sum_pass <- function(rows, what) {
-  design <- c(row_design(rows, what$plan), what$plan["links"])
-  if (!is.null(what$last)) design$start <- request_values(rows, what$last)$eta
-  cpp_pass(design, what$pass)
 }

@@ -2,8 +2,9 @@
 #   reduce(terms)   the exact problem for these terms
 #   at_nodes(), serves(), counts()   see one_pass_reducer()
 #   bin(plan, values, probes)   see bin_planned()
-#   sweep(task, merge, what)    see sweep_rows()
-#   pass(task, merge, what)     the same, for rows that have their response
+#   held            is the engine to keep its first expansion of the loss? See design-fetch.R
+#   pilot           in chunks, see fit_pilot()
+#   pass(), expect()   see design-readings.R
 #   ties()          see summarise_ties(); `find_ties()` is the same, where that is switched off
 #   memory          see design-rows.R
 #   noise, shape    any family, and the likelihood's shapes: see design-likelihood.R
@@ -28,7 +29,7 @@ memory_source <- function(rows, terms, control, memory = new.env()) {
   source <- new_source(response_survey(rows), rows)
   source$rows <- rows
   source$memory <- memory
-  source$sweep <- source$pass <- sweep_rows(rows)
+  source[c("pass", "expect")] <- held_reader(rows)
   source$with_rho <- function(rho) {
     rows$serial$rho <- rho
     memory_source(rows, terms, control, memory)

@@ -35,22 +35,22 @@ merge_surveys <- function(a, b) {
 # The extent of two sets of rows together.
 merge_extents <- function(a, b) cpp_ranges(rbind(a, b))[1:2, , drop = FALSE]
 
-# A sweep gives `task(rows, what)`, and in chunks merges those of all. This one has rows in memory.
-sweep_rows <- function(rows) function(task, merge, what) task(rows, what)
+# A source's pass() over rows in memory: see design-readings.R.
+sweep_rows <- function(rows) function(task, merge, what, key) task(rows, what)
 
-# Centre some splines on the training rows.
-center_terms <- function(terms, sweep) {
-  totals <- if (length(terms) > 0) sweep(total_splines, add_lists, terms)
+# Centre some splines on the rows that a `pass` goes through.
+center_terms <- function(terms, pass) {
+  totals <- if (length(terms) > 0) pass(total_splines, add_lists, terms)
   for (k in seq_along(terms)) {
-    basis <- terms[[k]]$basis
-    terms[[k]]$basis <- phi_center(basis, totals[[k]] / phi_survey(basis)$rows)
+    terms[[k]]$basis <- phi_center(terms[[k]]$basis, totals[[k]] / totals$rows)
   }
   terms
 }
 
-# The totals of some splines over some rows.
+# The totals of some splines over some rows, and the number of those.
 total_splines <- function(rows, terms) {
-  lapply(terms, function(term) phi_totals(term$basis, term_input(term, rows)))
+  totals <- lapply(terms, function(term) phi_totals(term$basis, term_input(term, rows)))
+  c(totals, rows = as.double(rows$n))
 }
 
 # The sums of the elements of two lists.

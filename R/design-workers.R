@@ -14,7 +14,7 @@ reduce_chunks <- function(chunks, job, task, merge, doing, until = function(tota
     }
     tick(paste(doing, "chunk", i, "of", length(chunks)))
     result <- tryCatch(
-      if (remote) future::value(pending[[1]]) else run_chunk(chunks[[i]], job, task),
+      if (remote) future::value(pending[[1]]) else run_chunk(chunks[[i]], job, task, i),
       error = identity
     )
     pending <- pending[-1]
@@ -60,9 +60,9 @@ run_remotely <- function(read, arguments) {
   run_chunk(arguments[[1]], c(arguments[[2]], list(read = read)), arguments[[3]])
 }
 
-# Read one chunk and apply a task.
-run_chunk <- function(chunk, job, task) {
-  data <- job$read(chunk)
+# Read one chunk, which has some `place` among them, and apply a task.
+run_chunk <- function(chunk, job, task, place = 0) {
+  data <- take_spare(job, place) %||% job$read(chunk)
   if (is.object(data) || is.matrix(data)) data <- check_data(data, "read")
   if (!is.null(data) && !is.data.frame(data)) {
     fail("data", "{.arg read} must return a data frame, not {describe(data)}.")

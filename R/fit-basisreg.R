@@ -99,7 +99,8 @@ basisreg <- function(formula, data = NULL, weights = NULL, subset = NULL,
   if (is_joint(family)) check_joint(read$blueprints$mean, control)
   control$integrate <- check_flag(integrate)
   frame <- with_sites(with_trials(read$frame, read$blueprints$mean), gaussian)
-  fit <- with_progress(fit_frame(read$blueprints, frame, control))
+  local_progress("Fitting")
+  fit <- fit_frame(read$blueprints, frame, control)
   with_call(fit, match.call(), "basisreg")
 }
 
@@ -129,9 +130,11 @@ check_noise <- function(family, noise, parts) {
   if (!is.null(family) && "sigma" %in% parts && !has_spread(family)) {
     fail(
       "argument", "{.arg sigma} needs a family whose likelihood has a spread to estimate.",
-      i = "Those are {.val negbin} for counts, {.val beta}, {.val tweedie}, {.code Gamma},
-           {.code inverse.gaussian} and {.code gaussian},
-           with a link of {.fn make.link} and no {.arg zero}."
+      i = paste(
+        "Those are {.val negbin} for counts, {.val beta}, {.val tweedie}, {.code Gamma},",
+        "{.code inverse.gaussian} and {.code gaussian},",
+        "with a link of {.fn make.link} and no {.arg zero}."
+      )
     )
   }
   if ("skew" %in% given && noise != "skewed") {

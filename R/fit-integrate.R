@@ -31,7 +31,8 @@ finishing_task <- function(source, state, integrated, moved) {
   family <- link_family(source$noise)
   task <- list(
     integrated = integrated, constraints = shape_constraints(state$terms, plain_count(source)),
-    canonical = source$noise$link == family$canonical && !is.null(family[["dispersion"]])
+    canonical = source$noise$link == family$canonical && !is.null(family[["dispersion"]]),
+    sparing = is_anchored(source, state$terms)
   )
   # A joint family keeps the observed information, as the packages for each do. That of zeros or of
   # a shape may be negative in some of a penalised term's modes, so there the expected is used.

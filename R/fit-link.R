@@ -34,9 +34,7 @@ search_link <- function(source, terms, control) {
   searching <- any(state$open, vapply(terms, is_open, NA), with_trait(terms, "spline"))
   effort <- "global"
   state <- start_from_sample(source, state, control)
-  if (searching && may_temper(source, state, control)) {
-    state <- first_dispersion(source, state, control)
-  }
+  if (searching) state <- first_dispersion(source, state, control)
   for (round in seq_len(dispersion_rounds[["most"]])) {
     state <- choose_settings(source, state, control, control[["effort"]] %||% effort)
     judged <- if (searching) judge_dispersion(source, state, control) else state
@@ -44,6 +42,10 @@ search_link <- function(source, terms, control) {
     if (change < dispersion_rounds[["stale"]] || round == dispersion_rounds[["most"]]) break
     effort <- if (change > dispersion_rounds[["far"]]) "global" else "local"
     state <- judged
+  }
+  if (is_anchored(source, terms)) {
+    # The last solve has moved the anchor to the mode of all rows, which is a better one.
+    state <- choose_settings(replace(source, "held", TRUE), state, control, "local")
   }
   if (round > crawling_round) without_excess(source, state, control) else state
 }
@@ -105,6 +107,10 @@ is_unrestricted <- function(source, state) {
 
 # A state with the dispersion of its first mode, and whether its tied rows share their noise.
 first_dispersion <- function(source, state, control) {
+  # A pilot has found both already.
+  if (!is.null(source$pilot$found) || !may_temper(source, state, control)) {
+    return(state)
+  }
   state <- with_shapes_held(state, function(state) run_search(source, state, control, "value"))
   if (may_share_noise(source)) {
     working <- working_source(source, state, control)
@@ -152,21 +158,28 @@ judge_dispersion <- function(source, state, control) {
 see_fit <- function(source, state) {
   source <- shaped_source(source, state$shape)
   noise <- with_shape(source$noise, state$shape)
-  what <- list(noise = noise, dispersion = loss_dispersion(source))
   edf <- state$best[[1]]$edf
-  sums <- at_fit(source, if (is_joint(noise)) joint_sums else link_sums, `+`, what)
+  sums <- ask_seen(source, state, "pass")
   list(
     source = source, noise = noise, family = link_family(noise), terms = state$terms,
     edf = sum(edf), term_edf = edf[-1], sums = sums
   )
 }
 
-# Add up `task(rows, at, what)` over a source's rows, with `at` the engine's last values at them.
-at_fit <- function(source, task, merge, what) {
+# The sums that see_fit() needs.
+ask_seen <- function(source, state, ask) {
+  noise <- with_shape(source$noise, state$shape)
+  what <- list(noise = noise, dispersion = loss_dispersion(shaped_source(source, state$shape)))
+  at_fit(source, if (is_joint(noise)) joint_sums else link_sums, `+`, what, ask)
+}
+
+# Add up `task(rows, at, what)` over a source's rows, with `at` the engine's last values at them. A
+# source in chunks may be asked only to `"expect"` that.
+at_fit <- function(source, task, merge, what, ask = "pass") {
   if (!is.null(source$rows)) {
-    return(task(source$rows, source$memory$at, what))
+    return(if (ask == "pass") task(source$rows, source$memory$at, what))
   }
-  source$pass(at_chunk, merge, list(task = task, what = what, request = last_request(source)))
+  source[[ask]](at_chunk, merge, list(task = task, what = what, request = last_request(source)))
 }
 
 at_chunk <- function(rows, job) job$task(rows, request_values(rows, job$request), job$what)
@@ -219,8 +232,9 @@ finish_link <- function(source, state, control, spread = NULL) {
   state <- integrate_state(source, state, control, integrated, dispersion)
   if (!is.null(spread)) state <- split_spread(state, source, spread)
   solved <- state$best[[1]]
-  seen <- see_fit(source, state)
   working <- working_source(source, state, control)
+  totals <- chunk_totals(source, working, state, control)
+  seen <- see_fit(source, state)
   working$variance <- seen$family[["dispersion"]]
   working[c("log_weight", "excess")] <- list(seen$sums[["log_weight"]], tempering)
   state$best[[1]] <- working_posterior(solved, seen, working)
@@ -239,7 +253,8 @@ finish_link <- function(source, state, control, spread = NULL) {
   }
   # Residuals that are all but 0 have no pattern to speak of.
   if (solved$ended$separated) model["patterns"] <- list(NULL)
-  list(model = model, noise = fitted_noise(solved$ended, seen, state, model), source = working)
+  noise <- c(fitted_noise(solved$ended, seen, state, model), totals)
+  list(model = model, noise = noise, source = working)
 }
 
 finite_term <- function(term, rows) {

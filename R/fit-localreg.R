@@ -39,7 +39,8 @@ localreg <- function(formula, data = NULL, method = c("linear", "knn"), k = NULL
       i = "Write {.code y ~ x + z}."
     )
   }
-  fit <- with_progress(fit_local(read$blueprints, read$frame, control))
+  local_progress("Fitting")
+  fit <- fit_local(read$blueprints, read$frame, control)
   with_call(fit, match.call(), "localreg")
 }
 

@@ -166,7 +166,7 @@ problem_means <- function(source, terms) {
 
 # The same from a pass over chunks, for the terms that are `wanted`.
 swept_means <- function(source, terms, wanted) {
-  sums <- source$sweep(term_sums, add_lists, terms[wanted])
+  sums <- source$pass(term_sums, add_lists, terms[wanted])
   replace(vector("list", length(terms)), wanted, lapply(sums, `/`, source$n))
 }
 

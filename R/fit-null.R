@@ -17,31 +17,47 @@ null_sums <- function(rows, what) {
 # after so many steps.
 null_steps <- c(gain = 1e-10, most = 50)
 
-# The deviance of the null model, on the rows that `pass` goes through, of which `rows` are some.
-least_null_deviance <- function(pass, rows, noise) {
+# The `intercept` and the `deviance` of the null model of some rows.
+null_model_of <- function(rows, noise) {
   intercept <- rows$intercept * (constant_predictor(noise) - max(rows$offset %||% 0))
   for (step in seq_len(null_steps[["most"]])) {
-    sums <- pass(null_sums, `+`, list(noise = noise, intercept = intercept))
+    sums <- null_sums(rows, list(noise = noise, intercept = intercept))
     move <- rows$intercept * sums[["score"]] / sums[["weight"]]
-    deviance <- max(sums[["deviance"]] - move * sums[["score"]], 0)
+    deviance <- stepped_deviance(sums, rows)
     if (!isTRUE(sums[["deviance"]] - deviance > null_steps[["gain"]] * deviance)) break
     # From below, an exponential overshoots.
     longest <- predictor_size(intercept, noise)
     intercept <- intercept + if (move > longest) longest * (1 + log(move / longest)) else move
   }
-  deviance
+  list(intercept = intercept, deviance = deviance)
 }
 
-# A fitted family with the `null_deviance` and any `log_likelihood` of a source in chunks.
-with_likelihoods <- function(noise, source) {
-  if (is_joint(noise)) {
-    return(noise)
+# The deviance after one Newton step from some null_sums().
+stepped_deviance <- function(sums, rows) {
+  max(sums[["deviance"]] - rows$intercept * sums[["score"]]^2 / sums[["weight"]], 0)
+}
+
+# The `null_deviance` and any `log_likelihood` of a source in chunks. Their reading is the last, so
+# it also gives what will be asked of the fit and of its `working` source.
+chunk_totals <- function(source, working, state, control) {
+  if (is_streamed(source)) {
+    ask_seen(source, state, "expect")
+    expect_working(working, state$terms, control, source$memory$expansion$pass)
   }
-  noise$null_deviance <- least_null_deviance(source$pass, source$sample, noise)
+  noise <- with_shape(source$noise, state$shape)
+  if (!is.null(source$rows) || is_joint(noise)) {
+    return(NULL)
+  }
+  # With an offset, the sample's intercept is near enough for one Newton step.
+  start <- constant_predictor(noise) * source$intercept
+  if (!is.null(source$sample$offset)) start <- null_model_of(source$sample, noise)$intercept
+  null <- list(noise = noise, intercept = start)
+  source$expect(null_sums, `+`, null)
+  totals <- list()
   if (!is.null(link_family(noise)[["dispersion"]])) {
-    noise$log_likelihood <- at_fit(source, chunk_likelihood, `+`, noise)
+    totals$log_likelihood <- at_fit(source, chunk_likelihood, `+`, noise)
   }
-  noise
+  c(totals, null_deviance = stepped_deviance(source$pass(null_sums, `+`, null), source))
 }
 
 chunk_likelihood <- function(rows, at, noise) {

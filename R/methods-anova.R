@@ -46,7 +46,7 @@ anova.basisreg <- function(object, ..., test = "F") {
   fits <- list(object, ...)
   for (i in seq_along(fits)) {
     if (!is.list(fits[[i]])) refuse_arguments(rlang::names2(fits)[[i]], c("object", "test"))
-    fits[[i]] <- with_training(open_single(fits[[i]], "anova()"), "anova()")
+    fits[[i]] <- with_memo(open_single(fits[[i]], "anova()"))
   }
   if (any(vapply(fits, has_link, NA))) {
     test <- deviance_test(fits[[1]], if (!missing(test)) test %||% "none")
@@ -113,10 +113,14 @@ dropped_df <- function(fit, places, lost) {
 # Refuse fits that differ in more than their terms, and give a heading that lists them.
 check_nested <- function(fits) {
   names(fits) <- paste("Model", seq_along(fits))
-  check_comparable(fits)
   same <- function(value) all(vapply(lapply(fits, value), identical, NA, value(fits[[1]])))
-  if (!same(function(fit) fit$frame$weights %||% rep(1, fit$frame$n))) {
-    fail("data", "The fits have different {.arg weights}.", i = "Give all models the same.")
+  if (same(function(fit) is.null(fit$chunks)) && !is.null(fits[[1]]$chunks)) {
+    check_same_chunks(fits)
+  } else {
+    check_comparable(lapply(fits, with_training, "A comparison with a fit in memory"))
+    if (!same(function(fit) fit$frame$weights %||% rep(1, fit$frame$n))) {
+      fail("data", "The fits have different {.arg weights}.", i = "Give all models the same.")
+    }
   }
   noise <- function(x) {
     formulas <- lapply(x$blueprints[-1], `[[`, "formula")
@@ -133,6 +137,19 @@ check_nested <- function(fits) {
   }
   formulas <- vapply(fits, function(fit) deparse1(fit$blueprints$mean$formula), "")
   paste0(names(fits), ": ", formulas, collapse = "\n")
+}
+
+# Refuse fits from chunks whose responses or weights have different totals.
+check_same_chunks <- function(fits) {
+  totals <- lapply(fits, function(fit) {
+    list(fit$blueprints$mean$response, fit$model$n, fit$chunks$response)
+  })
+  if (!all(vapply(totals, function(own) isTRUE(all.equal(own, totals[[1]], 1e-12)), NA))) {
+    fail(
+      "data", "The fits have other responses, other weights or other rows.",
+      i = "Fit all models to the same rows. Missing values may have dropped some."
+    )
+  }
 }
 
 # The degrees of freedom that each fit adds to the one before. Plain columns count in full, however
@@ -175,8 +192,9 @@ drop1.basisreg <- function(object, scope = NULL, ..., test = NULL, k = 2) {
   stepping <- identical(sys.function(sys.parent()), stats::step)
   check_dots(..., .allow = c("trace", if (stepping) "scale"))
   local_progress("Testing")
-  fit <- with_training(open_single(object, "drop1()"), "drop1()")
+  fit <- with_memo(open_single(object, "drop1()"))
   if (stepping) {
+    fit <- with_training(fit, "step()")
     refits <- lapply(match(scope, labels(stats::terms(fit))), refit_without, fit = fit)
     return(step_table(fit, stats::setNames(refits, scope), test, k))
   }
@@ -197,6 +215,9 @@ drop1.basisreg <- function(object, scope = NULL, ..., test = NULL, k = 2) {
 # A table of drop1() with the AIC of a refit without each term. Other variances, or other
 # predictors, would take over much of what a term explains.
 with_refits <- function(table, fit, places, k) {
+  if (!is.null(fit$chunks)) {
+    return(replace(table, "AIC", list(c(stats::AIC(fit, k = k), NA * places))))
+  }
   refits <- lapply(places, function(place) suppressWarnings(refit_without(fit, place)))
   table$AIC <- vapply(c(list(fit), refits), stats::AIC, 0, k = k)
   if (is_joint(fit$noise)) table$Deviance <- vapply(c(list(fit), refits), stats::deviance, 0)

@@ -39,7 +39,9 @@ chance_column <- function(test) if (test == "F") "Pr(>F)" else "Pr(>Chi)"
 # The analysis of deviance of one fit or several.
 anova_deviance <- function(fits, test) {
   fit <- fits[[1]]
-  exact <- all(vapply(fits, is_glm, NA))
+  # Whole fits compare by their deviances, which need no rows.
+  unchunked <- lapply(fits, replace, "chunks", list(NULL))
+  exact <- all(vapply(if (length(fits) > 1) unchunked else fits, is_glm, NA))
   if (length(fits) > 1) {
     table <- deviance_between(fits, test, exact)
   } else if (exact) {

@@ -31,7 +31,7 @@ joint_residuals <- function(fit, rows, type) {
 
 refuse_leverage <- function(fit) {
   fail(
-    "family", "The rows of a {link_family(fit$noise)$words} fit have no leverage of their own.",
+    "family", "In this {link_family(fit$noise)$words} fit, rows have no leverage of their own.",
     i = "{.fn compare_fits} scores rows that are left out."
   )
 }

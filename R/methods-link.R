@@ -122,7 +122,7 @@ null_deviance <- function(fit) {
     return(fit$noise$null_deviance)
   }
   rows <- weighted_rows(training_rows(fit))
-  least_null_deviance(sweep_rows(rows), rows, fit$noise)
+  null_model_of(rows, fit$noise)$deviance
 }
 
 # The mean deviance of rows that are left out in turn.

@@ -35,16 +35,25 @@ test_added <- function(smaller, larger, places, contained) {
   if (contained && length(places) == 1) {
     return(unlist(term_tests(larger, 1, places)[c("statistic", "p.value")]))
   }
-  blueprint <- larger$blueprints$mean
-  count <- count_plain(larger)
-  if (all(contained, has_own_df(larger) | is_joint(larger$noise), is_plain_place(larger, places))) {
+  chunked <- !is.null(larger$chunks)
+  by_wald <- any(has_own_df(larger), is_joint(larger$noise), chunked)
+  if (all(contained, by_wald, is_plain_place(larger, places))) {
     own <- which(
       column_terms(larger) %in% with_copies(larger, places) & !larger$model$best[[1]]$aliased
     )
     return(test_plain(larger, 1, places, own, fitted_factors(larger, 1, TRUE))[-1])
   }
-  places <- with_copies(larger, places)
-  rows <- solved_rows(smaller, training_rows(smaller))
+  if (contained && chunked) {
+    return(pooled_test(asplit(as.matrix(term_tests(larger, 1, places)[3:4]), 1)))
+  }
+  test_on_rows(smaller, larger, with_copies(larger, places))
+}
+
+# The same by solving the smaller fit's rows with each addition.
+test_on_rows <- function(smaller, larger, places) {
+  blueprint <- larger$blueprints$mean
+  count <- count_plain(larger)
+  rows <- solved_rows(smaller, training_rows(smaller, "A test of fits that are not nested"))
   more <- weighted_rows(training_rows(larger))
   columns <- if (any(places <= count)) {
     test_added_columns(smaller, rows, plain_columns(more)[, blueprint$assign %in% places])

@@ -144,6 +144,10 @@ test_between <- function(fit, r, larger, smaller, left) {
 
 # The posterior of a fit without some of its terms, and with all other settings held.
 solve_dropped <- function(k, fit, r = 1) {
+  if (!is.null(fit$chunks)) {
+    dropped <- column_terms(fit) %in% with_copies(fit, k)
+    return(condition_posterior(fit$model$best[[r]], dropped, fit$model$n))
+  }
   t <- with_copies(fit, k) - count_plain(fit)
   solve_without(tested_source(fit), fit$model, r, t[t > 0], fit$blueprints$mean$assign %in% k)
 }

@@ -61,6 +61,9 @@ refine_knots <- function(source, state, control) {
   state
 }
 
+# The share of its functions that a spline may use.
+crowded_share <- function(term) knot_need[["share"]] * filled_share^(length(term$varying) - 1)
+
 # For some splines: is each `crowded`, what `cover` do its residuals call for, and any `patterns`.
 knot_needs <- function(source, state, ids) {
   terms <- state$terms
@@ -72,9 +75,13 @@ knot_needs <- function(source, state, ids) {
     do.call(cbind, parts)[, order(order(predictors)), drop = FALSE]
   })
   needs <- lapply(ids, function(t) {
-    share <- knot_need[["share"]] * filled_share^(length(terms[[t]]$varying) - 1)
-    crowded <- edf[[t]] > share * term_size(terms[[t]])
+    crowded <- edf[[t]] > crowded_share(terms[[t]]) * term_size(terms[[t]])
     own <- vapply(probes, `[[`, 0, "term") == t
+    # A pilot has allowed for crowding, so only residuals can call for further readings.
+    if (is_streamed(source) && any(own)) {
+      gains <- vapply(found, function(proposals) max(proposals["gain", own]), 0)
+      crowded <- crowded && max(gains) > knot_need[["promise"]]
+    }
     free <- is.null(terms[[t]]$traits[["max_df"]]) && state$open[[t]] && any(own)
     list(
       term = t, crowded = crowded, cover = 0 * terms[[t]]$traits$intervals,
@@ -116,6 +123,8 @@ spline_probes <- function(term, n) {
 propose_knots <- function(probes, r, source, state) {
   posterior <- state$best[[r]]
   what <- list(posterior = posterior, probes = probes, r = r, scale = source$scale[[r]])
+  # The dispersion is judged next.
+  if (is_linked(source)) ask_seen(source, state, "expect")
   sums <- if (is_joint(source$noise)) {
     at_fit(source, bin_joint, `+`, c(what, list(noise = with_shape(source$noise, state$shape))))
   } else if (is_linked(source)) {
@@ -178,7 +187,7 @@ with_finer_knots <- function(state, needs, source) {
     }
     if (t %in% finer || any(called > 0)) changed <- c(changed, t)
   }
-  centred <- center_terms(terms[finer], source$sweep)
+  centred <- center_terms(terms[finer], source$pass)
   state$terms[finer] <- lapply(centred, function(term) with_basis(term, term$basis))
   state$changed <- changed
   state
@@ -187,7 +196,7 @@ with_finer_knots <- function(state, needs, source) {
 # A spline with another basis, centred on the rows.
 with_centred_basis <- function(term, basis, source) {
   term$basis <- basis
-  with_basis(term, center_terms(list(term), source$sweep)[[1]]$basis)
+  with_basis(term, center_terms(list(term), source$pass)[[1]]$basis)
 }
 
 # Would a model stay within its limits, if each curve of one term had so many functions?

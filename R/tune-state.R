@@ -134,7 +134,9 @@ run_search <- function(source, state, control, name, ...) {
     state$value <<- pmin.int(state$value, value)
     state$problem <<- search_problem(source, state, criterion)
   }
-  if (!is.null(problem$plan)) problem$rows <- resume_design(problem$rows, source, problem$plan)
+  if (!is.null(problem$plan)) {
+    problem$rows <- resume_design(problem$rows, source, problem$plan, searching = TRUE)
+  }
   if (is_linked(source)) problem$variance <- state$dispersion %||% 1
   task$remember <- name != "curvature" && (is_linked(source) || isTRUE(problem$plan$settled))
   task$values <- is_linked(source) && !isTRUE(problem$plan$settled)

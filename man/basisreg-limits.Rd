@@ -2,7 +2,7 @@
 % Please edit documentation in R/check-limits.R
 \name{basisreg-limits}
 \alias{basisreg-limits}
-\title{Limits on size, and threads}
+\title{Limits on size, threads and progress}
 \description{
 A request that exceeds one of these limits is refused before memory is allocated. The error has
 class \code{basisreg_error_limit}, and states the size and the limit.
@@ -54,5 +54,10 @@ of the squared basis values, or \code{1e-10} times the trace of a kernel matrix.
 \section{Threads}{
 \code{options(basisreg.threads)} sets the number of threads. The default is 2, or \code{OMP_NUM_THREADS} if
 that is smaller. Results do not depend on the number of threads.
+}
+
+\section{Progress}{
+At the console, a call that takes more than two seconds shows what it is doing, and Ctrl-C stops
+it. \code{options(cli.progress_show_after)} sets that delay.
 }
 

@@ -72,8 +72,7 @@ score of \code{\link[=criteria]{criteria()}} is a first-order approximation.
 \item These models cannot have \code{sigma}, \code{\link[=phi_net]{phi_net()}} or a \code{select} other than \code{"reml"}. A multinomial
 model cannot have an offset or \code{correlation}, and the \code{zero} formula cannot have an offset.
 \item The widths of a Cox model are chosen with a Poisson model of its events. Those of the other
-models are chosen on at most 20,000 rows, or in \code{\link[=basisreg_chunks]{basisreg_chunks()}} on the rows that the fit
-keeps.
+models are chosen on at most 20,000 rows.
 }
 }
 

@@ -55,38 +55,61 @@ out of the likelihood when estimating the other coefficients.}
 \item{hurdle}{(flag) With \code{zero}, whether to fit a hurdle model instead of a zero-inflated one.}
 }
 \value{
-A \code{basisreg} fit. It keeps up to 4,096 rows, for plots and for centring the plain
-terms of \code{predict(type = "terms")}, and has no results per training row. It has \code{\link[=test_terms]{test_terms()}},
-but not \code{anova()} or \code{drop1()}. Under a \code{family} its \code{confint()} is Wald's, and its \code{logLik()}
-is \code{NA} if the dispersion is free.
+A \code{basisreg} fit.
 }
 \description{
-Each chunk is reduced to a small summary, and the summaries add up to give the fit that
-\code{\link[=basisreg]{basisreg()}} would give on all rows. Chunks are reduced under the \pkg{future} plan in force, so
-the same call runs in one process, on local workers or on a cluster.
+\code{basisreg_chunks()} fits the model of \code{\link[=basisreg]{basisreg()}} to data that are read one chunk at a time.
+Each chunk is reduced to a small summary, and the summaries are added up. Chunks are read under
+the current \pkg{future} plan, so the same call runs in one process, on local workers or on a
+cluster. Workers receive the objects of the workspace that \code{read} uses.
 }
 \details{
-Every chunk is read for its ranges and levels, and again for the sums. A search for widths reads
-them once more to look for fine structure, and again each time that it finds some or outgrows the
-sums. A factor inside \code{\link[=phi_linear]{phi_linear()}} adds a reading. \code{\link[=phi_smooth]{phi_smooth()}} takes five or more: for
-ranges, quantiles, centring, sums and residuals. \code{read} must give the same rows each time.
-Chunks may be sorted, empty or lack levels. One that fails stops the fit, with an error that
-names it. Widths of three or more inputs with given \code{centers}, or of a term with a numeric \code{by},
-are chosen on the rows that the fit keeps.
-
-Under a \code{family} the search is that of a fit in memory, and each of its steps reads the chunks
-once or twice. That makes 20 to 40 readings in all.
-
-Workers get what \code{read} uses from the workspace, as future finds it, and load the packages that
-give methods in this process.
-
-What needs all rows at once is refused: the criteria \code{"loo"} and \code{"kfold"}, noise models,
-serial noise, a family's several responses, Cox regression,
-\code{\link[=phi_gp]{phi_gp()}}, \code{\link[=phi_net]{phi_net()}}, orthogonal polynomials, centres picked from the data, and
-whatever depends on other rows, such as \code{scale(x)}, \code{weights = w / sum(w)} or a \code{subset} of row
-numbers.
+Chunks can be sorted, empty or lack some levels, but \code{read} must return the same rows each time.
+If a chunk fails, or has text in a column that is numeric or logical in another, the fit stops
+with an error that names the chunks.
 }
+\section{How often the chunks are read}{
+The first reading finds the ranges and levels, and holds an even sample of up to 262,144 rows, or
+of 32 MB if that is less. Data that are no larger need no further reading, and get exactly the
+fit of \code{\link[=basisreg]{basisreg()}}.
+
+For larger data, a pilot fit to the sample places the knots of \code{\link[=phi_smooth]{phi_smooth()}}. The second reading
+sums all rows, and the third looks for detail in the residuals. With a \code{family}, Newton's method
+needs further readings, which makes six to eight in all. Smoothing parameters are then chosen on
+the weighted least squares problem at the mode (Gu, 1992). The knots differ from those of a fit
+in memory, which typically changes a curve by a tenth of its standard error or less.
+
+More readings are needed if the residuals show detail that the basis cannot hold, and for a
+\code{shape}, \code{additive = TRUE}, several grouping factors, a factor in \code{\link[=phi_linear]{phi_linear()}} or a mixture of
+\code{\link[=phi_smooth]{phi_smooth()}} and terms with a width. With a \code{family}, they are also needed for random effects,
+extra zeros and widths. The widths of a term with a numeric \code{by}, or with given \code{centers} in
+three or more inputs, are chosen on the sample.
+}
+
+\section{What cannot be fitted in chunks}{
+These need all rows at once, and are refused: the criteria \code{"loo"} and \code{"kfold"}, noise models,
+serial noise, several responses with a \code{family}, Cox regression, \code{\link[=phi_gp]{phi_gp()}}, \code{\link[=phi_net]{phi_net()}},
+orthogonal polynomials, and centres that are picked from the data. So is anything that depends on
+other rows, such as \code{scale(x)}, \code{weights = w / sum(w)} or a \code{subset} of row numbers.
+}
+
+\section{Methods}{
+The fit keeps 2,000 rows for plots, or all if there are at most 4,096. It has no results for each
+training row, such as residuals. With a \code{family}, \code{confint()} gives Wald intervals, and
+\code{logLik()} is \code{NA} if the dispersion is estimated.
+
+\code{anova()} and \code{drop1()} work from the fit's covariance, and read nothing. Their sums of squares
+are exact, and their deviances are those of the last weighted least squares problem. Both are
+\code{NA} for a fit with collinear columns, a \code{shape}, \code{\link[=phi_areas]{phi_areas()}} or more than 5,000 coefficients,
+for which \code{\link[=test_terms]{test_terms()}} gives the tests. \code{drop1()} gives no AIC where that needs a refit, as in
+a mixed model. Two fits can be compared if the terms of one are among those of the other.
+}
+
 \examples{
 chunks <- split(faithful, rep(1:4, length.out = nrow(faithful)))
 basisreg_chunks(waiting ~ phi_gauss(eruptions), chunks)
+}
+\references{
+Gu, C. (1992). Cross-validating non-Gaussian data. \emph{Journal of Computational and
+Graphical Statistics} 1, 169-179.
 }

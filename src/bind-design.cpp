@@ -356,6 +356,7 @@ basisreg::Problem bind::problem(SEXP from, Index terms, Index settings) {
     return out;
   }
   auto design = as_row_design(rows, out.n, out.weight, &out.previous);
+  if (number(rows, "held") != 0) design->hold_expansion();
   out.rows = design.get();
   out.design = std::move(design);
   out.folds = count(rows, "folds");

@@ -58,7 +58,8 @@ Rcpp::List cpp_posteriors(const Rcpp::List& from, const Rcpp::NumericMatrix& lam
       bind::matrix(field(task, "constraints")),
       bind::vector(field(task, "lower")),
       bind::vector(field(task, "upper")),
-      bind::number(task, "ends_expected") != 0};
+      bind::number(task, "ends_expected") != 0,
+      bind::number(task, "sparing") != 0};
   List posteriors(responses.size());
   for (R_xlen_t k = 0; k < responses.size(); ++k) {
     const Index r = responses[k] - 1;

@@ -126,7 +126,8 @@ Prepared RowDesign::prepare(const Shapes& shapes, const Vector& least) {
 Expansion RowDesign::expand(const Pass& pass) {
   poll();
   Expansion out = passes_.read_expansion(sum(pass));
-  if (!pass.constant) out.constant = now_.sums.constant;
+  // What is fetched always has its constant.
+  if (!pass.constant && !fetch_) out.constant = now_.sums.constant;
   return out;
 }
 
@@ -264,7 +265,8 @@ double RowDesign::fold_loss(Index fold, const Vector& beta, Index response) {
 Renewal RowDesign::recentre(const Vector& beta, const Vector& step, Index response) {
   const double reach = step.cwiseAbs().dot(now_.sums.gram.diagonal().cwiseAbs().cwiseSqrt());
   const double error = kEpsilon * (reach * reach + now_.sums.loss[response]);
-  if (rounds_ > (precise_ ? 1 : 0) || error <= kSquaresError * loss(beta, response))
+  const bool moving = holding_ && !placed_ && rounds_ == 0;
+  if (!moving && (rounds_ > (precise_ ? 1 : 0) || error <= kSquaresError * loss(beta, response)))
     return Renewal::kNothing;
   const Pass pass = pass_at(Pass::Kind::kRecentre, beta, response);
   const Expansion sums = expand(pass);
@@ -295,6 +297,7 @@ Renewal RowDesign::renew(const Vector& beta, Index response) {
     rounds_ = renewal == Renewal::kNothing ? 0 : rounds_ + 1;
     if (rounds_ == 0) exits_ = 0;
     cleared_ = cleared_ && rounds_ > 0;
+    placed_ = placed_ || (holding_ && rounds_ == 0);
     return renewal;
   };
   if (rows_.likelihood->is_quadratic()) return finish(recentre(beta, step, response));

@@ -51,6 +51,13 @@ class RowDesign final : public Design {
   // The loss is to be expanded at the point of expanded(), which has no sums, and nowhere else. A
   // search then takes one pass, and ends near where it would have.
   void start_at_point() { placed_ = true; }
+  // The first mode's expansion, or one that is resumed, is to serve for every other. A search is
+  // then one step of performance iteration (Gu, Journal of Computational and Graphical Statistics
+  // 1, 1992).
+  void hold_expansion() {
+    holding_ = true;
+    placed_ = placed_ || (now_.sums.loss.size() > 0 && now_.pass.share == 0);
+  }
   // Builds the priors' columns, and lays them out if any are new.
   Prepared build(const Shapes& shapes, const Vector& least);
 
@@ -98,6 +105,7 @@ class RowDesign final : public Design {
   std::vector<Penalty> penalties_;
   bool built_ = false;
   bool placed_ = false;
+  bool holding_ = false;
 
   Expanded now_;
   Arrow gram_;

@@ -194,7 +194,8 @@ std::optional<Posterior> find_posterior(Problem& problem, Primal& primal, const 
                                         Index response, const Finish& finish) {
   RowDesign& design = *problem.rows;
   const bool quadratic = design.rows().likelihood->is_quadratic();
-  if (finish.wanted || quadratic) design.be_precise();
+  const bool stale = !finish.canonical && finish.constraints.size() == 0;
+  if ((finish.wanted && !(finish.sparing && stale)) || quadratic) design.be_precise();
   if (!primal.find_mode(lambda, response)) return {};
   Posterior out;
   out.mode = primal.mode();
@@ -214,7 +215,6 @@ std::optional<Posterior> find_posterior(Problem& problem, Primal& primal, const 
       out.converged = settle_mode(problem, primal, finish, nullptr, out.mode) && out.converged;
     // Standard errors take the expected information, as glm()'s do.
     design.use_expected(true);
-    const bool stale = !finish.canonical && finish.constraints.size() == 0;
     if (stale && design.move_to(out.mode) && !primal.refactor()) return {};
   }
 

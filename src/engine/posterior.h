@@ -23,6 +23,8 @@ struct Finish {
   Vector lower;
   Vector upper;
   bool expected = false;  // Is the last information to be the expected, under quadrature too?
+  // Are passes so dear that a mode should be checked only by the one for that information?
+  bool sparing = false;
 };
 
 // Coefficients run block by block, each level by level, and are those of the columns before any

@@ -24,7 +24,7 @@ test_that("tallies give the quantiles, however long the tails", {
   for (x in draws) {
     rows <- list(n = length(x), inputs = list(x))
     surveys <- list(list(rows = length(x), extent = cbind(range(x))))
-    surveys <- survey_quantiles(list(list(id = 1)), surveys, rows, sweep_rows(rows))
+    surveys <- survey_quantiles(list(list(id = 1)), surveys, rows)
     found <- surveys[[1]]$quantiles[[1]]
     expected <- quantile(x, knot_quantiles, names = FALSE)
     expect_identical(range(found), range(x))

@@ -8,6 +8,7 @@ awkward_chunks <- function(d) {
 test_that("a chunked fit equals the one in memory", {
   d <- noisy_curve(6000)
   d$z[[5]] <- NA
+  withr::local_options(basisreg.held = 2000)
   models <- list(
     y ~ phi_gauss(x) + g + v, y ~ phi_gauss(x) + phi_sigmoid(z) + offset(v),
     y ~ phi_gauss(x, z) + g, y ~ phi_gauss(x, by = g) + g, y ~ g * v,
@@ -25,6 +26,7 @@ test_that("two worker processes give the same fit", {
   skip_if_not_installed("future")
   d <- noisy_curve(6000)
   chunks <- awkward_chunks(d)
+  withr::local_options(basisreg.held = 2000)
   parent <- Sys.getpid()
   read <- function(i) if (Sys.getpid() == parent) stop("Not on a worker") else chunks[[i]]
   old <- future::plan(future::multisession, workers = 2)
@@ -58,9 +60,57 @@ test_that("a chunk that fails is named, and none is skipped", {
     basisreg_chunks(model, c("a", "b"), function(name) stop("Gone")), "Chunk 1 \\(a\\)"
   )
   readings <- 0
+  withr::local_options(basisreg.held = 10)
   expect_refused(
     basisreg_chunks(model, 1, function(i) d[-(1:(readings <<- readings + 1)), ]), "same"
   )
+})
+
+test_that("a column that one file types differently gets the right fit, or that file's name", {
+  d <- transform(noisy_curve(300), sex = rep(c("F", "M"), 150))
+  files <- file.path(withr::local_tempdir(), paste0(c("a", "b", "c"), ".csv"))
+  fit <- function(odd, name, value, ...) {
+    d[[name]][100 * odd - 0:99] <- value
+    Map(utils::write.csv, split(d, gl(3, 100)), files)
+    list(basisreg_chunks(..., chunks = files, read = utils::read.csv), lm(..1, d))
+  }
+  for (odd in c(1, 3)) {
+    expect_refused(fit(odd, "sex", "F", y ~ x + sex), basename(files[[odd]]))
+    expect_refused(fit(odd, "sex", "F", y ~ x, subset = sex == "F"), basename(files[[odd]]))
+    expect_refused(fit(odd, "x", "n/a", y ~ x), basename(files[[odd]]))
+    for (blank in c("sex", "x")) {
+      both <- fit(odd, blank, NA, y ~ x + sex)
+      expect_close(coef(both[[1]]), coef(both[[2]]))
+    }
+  }
+  later <- basisreg_chunks(y ~ x, split(d, d$sex), subset = sex == "M")
+  expect_close(coef(later), coef(lm(y ~ x, d, subset = sex == "M")))
+})
+
+test_that("anova() and drop1() give the tables of a fit in memory", {
+  d <- transform(noisy_curve(600), yes = y > median(y))
+  chunked <- function(...) basisreg_chunks(..., chunks = split(d, d$g))
+  same <- function(a, b, tolerance = 1e-6) {
+    expect_equal(as.matrix(a), as.matrix(b), tolerance = tolerance)
+  }
+  plain <- y ~ g * v + x
+  same(anova(chunked(plain)), anova(lm(plain, d)))
+  same(drop1(chunked(plain), test = "F"), drop1(lm(plain, d), test = "F"))
+  same(anova(chunked(y ~ x), chunked(plain)), anova(lm(y ~ x, d), lm(plain, d)))
+  curves <- y ~ phi_smooth(x) + phi_smooth(z) + g + v
+  same(anova(chunked(curves)), anova(basisreg(curves, d)))
+  same(drop1(chunked(curves)), drop1(basisreg(curves, d)))
+  fewer <- y ~ phi_smooth(x) + g + v
+  same(anova(chunked(fewer), chunked(curves)), anova(basisreg(fewer, d), basisreg(curves, d)))
+  binary <- yes ~ phi_smooth(x) + g
+  whole <- basisreg(binary, d, family = binomial)
+  same(drop1(chunked(binary, family = binomial)), drop1(whole), 1e-3)
+  same(
+    anova(chunked(yes ~ x, family = binomial), chunked(yes ~ x + g, family = binomial)),
+    anova(glm(yes ~ x, binomial, d), glm(yes ~ x + g, binomial, d), test = "Chisq")
+  )
+  expect_refused(anova(chunked(y ~ x), chunked(curves)), "not nested")
+  expect_refused(anova(chunked(y ~ x), basisreg_chunks(plain, list(d[-1, ]))), "other rows")
 })
 
 test_that("what needs all rows at once is refused", {
