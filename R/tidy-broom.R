@@ -62,6 +62,7 @@ NULL
 tidy.basisreg <- function(x, conf.int = FALSE, conf.level = 0.95, exponentiate = FALSE, ...,
                           centered = TRUE, effects = NULL) {
   check_dots(..., .allow = "parametric")
+  local_progress("Summarising")
   # mice asks in this way for what it can pool, and would mix the rows of several responses.
   if (isTRUE(list(...)[["parametric"]])) {
     x <- open_single(x, "Pooling")
@@ -84,6 +85,7 @@ augment.basisreg <- function(x, data = NULL, newdata = NULL, se_fit = FALSE,
                              ..., type.predict = c("response", "link"),
                              type.residuals = c("deviance", "pearson", "response", "quantile")) {
   check_dots(...)
+  local_progress("Augmenting")
   type <- check_choice(type.predict, c("response", "link"))
   kind <- if (!missing(type.residuals)) {
     check_choice(type.residuals, residual_types, "type.residuals")
@@ -163,6 +165,7 @@ augment_classes <- function(table, fit, newdata, predicted, kind) {
 #' @export
 glance.basisreg <- function(x, ...) {
   check_dots(...)
+  local_progress("Summarising")
   as_tidy(list_responses(open_fit(x), function(x, r) {
     if (has_link(x)) {
       return(glance_deviance(x))

@@ -7,8 +7,8 @@ edf_growth <- c(smoothness = 3, margin = 1.2)
 
 # A reading costs far more than a pass over rows in memory. So a curve starts with up to the first
 # number times its usual knots, for detail that is too faint for the sample, while all curves have
-# no more functions between them than the second. A search on those takes a few seconds.
-spare_knots <- c(multiple = 4, most = 1000)
+# no more functions between them than the second. Their sums, which workers send, are then 2 MB.
+spare_knots <- c(multiple = 4, most = 500)
 
 # The `terms` for all rows of a source. With them is any sample_mode() that its search starts from.
 fit_pilot <- function(source, terms, control) {

@@ -74,9 +74,9 @@ run_parts(list(
     tabulate_by(models, function(model) measure(prepare, model))
   },
   cluster = function() {
-    files <- file.path(tempdir(), paste0("part-", 1:20, ".csv"))
+    files <- file.path(tempdir(), paste0("part-", 1:10, ".csv"))
     set.seed(1)
-    for (file in files) data.table::fwrite(draw_rows(2.5e5, 1, truths$chirp, 0.3), file)
+    for (file in files) data.table::fwrite(draw_rows(1e6, 1, truths$chirp, 0.3), file)
     # Each reading leaves a mark with the number of its process.
     read <- function(file) {
       file.create(paste0(file, "-", Sys.getpid()))
