@@ -20,11 +20,12 @@
 #' the weighted least squares problem at the mode (Gu, 1992). The knots differ from those of a fit
 #' in memory, which typically changes a curve by a tenth of its standard error or less.
 #'
-#' More readings are needed if the residuals show detail that the basis cannot hold, and for a
-#' `shape`, `additive = TRUE`, several grouping factors, a factor in [phi_linear()] or a mixture of
-#' [phi_smooth()] and terms with a width. With a `family`, they are also needed for random effects,
-#' extra zeros and widths. The widths of a term with a numeric `by`, or with given `centers` in
-#' three or more inputs, are chosen on the sample.
+#' More readings are needed if the residuals show detail that the basis cannot hold. They are also
+#' needed for a `shape`, `additive = TRUE`, [phi_signal()], several grouping factors, a factor in
+#' [phi_linear()], `select = "bayes"`, and a mixture of [phi_smooth()] and terms with a width. With
+#' a `family`, random effects, extra zeros, widths, `select = "gcv"` and means that are nearly at
+#' the edge of their range add readings. The widths of a term with a numeric `by`, or with given
+#' `centers` in three or more inputs, are chosen on the sample.
 #'
 #' # What cannot be fitted in chunks
 #' These need all rows at once, and are refused: the criteria `"loo"` and `"kfold"`, noise models,
@@ -138,7 +139,7 @@ fit_chunks <- function(job, chunks, control) {
   )
   fitted$source <- NULL
   fit <- new_fit(fitted, list(mean = blueprint), kept_frame(seen$sample), control)
-  warn_serial_chunks(replace(fit, "frame", list(seen$head)))
+  warn_serial_chunks(if (fit$frame$n == model$n) fit else replace(fit, "frame", list(seen$head)))
   fit
 }
 

@@ -79,11 +79,12 @@ needs further readings, which makes six to eight in all. Smoothing parameters ar
 the weighted least squares problem at the mode (Gu, 1992). The knots differ from those of a fit
 in memory, which typically changes a curve by a tenth of its standard error or less.
 
-More readings are needed if the residuals show detail that the basis cannot hold, and for a
-\code{shape}, \code{additive = TRUE}, several grouping factors, a factor in \code{\link[=phi_linear]{phi_linear()}} or a mixture of
-\code{\link[=phi_smooth]{phi_smooth()}} and terms with a width. With a \code{family}, they are also needed for random effects,
-extra zeros and widths. The widths of a term with a numeric \code{by}, or with given \code{centers} in
-three or more inputs, are chosen on the sample.
+More readings are needed if the residuals show detail that the basis cannot hold. They are also
+needed for a \code{shape}, \code{additive = TRUE}, \code{\link[=phi_signal]{phi_signal()}}, several grouping factors, a factor in
+\code{\link[=phi_linear]{phi_linear()}}, \code{select = "bayes"}, and a mixture of \code{\link[=phi_smooth]{phi_smooth()}} and terms with a width. With
+a \code{family}, random effects, extra zeros, widths, \code{select = "gcv"} and means that are nearly at
+the edge of their range add readings. The widths of a term with a numeric \code{by}, or with given
+\code{centers} in three or more inputs, are chosen on the sample.
 }
 
 \section{What cannot be fitted in chunks}{
