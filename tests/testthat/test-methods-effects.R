@@ -121,6 +121,7 @@ test_that("a simultaneous band holds the slope of a curve that steepens at its e
 })
 
 test_that("dates, odd names, missing rows and several responses keep their places", {
+  skip_if_not_installed("tibble")
   d <- transform(noisy_curve(80), day = round(300 * x))
   numbers <- term_effects(basisreg(y ~ phi_smooth(day), d), deriv = 1)
   dated <- tibble::tibble("the day" = as.Date("2020-01-01") + d$day, y = d$y)
