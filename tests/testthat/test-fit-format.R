@@ -128,7 +128,7 @@ test_that("marginaleffects refuses standard errors that rounding has spoilt", {
   withr::local_options(marginaleffects_safe = FALSE)
   found <- function(saved, ...) marginaleffects::predictions(saved$fits$dates, saved$new, ...)
   first <- read_saved(1)
-  expect_error(found(first), "so wide a basis")
+  expect_error(found(first), "nearly cancel, as in a wide basis")
   expect_close(found(first, vcov = FALSE)$estimate, first$expected$dates$fit[, "fit"], 1e-8)
   later <- read_saved(6)
   expect_close(found(later)$std.error, later$expected$dates$se.fit, 1e-3)
