@@ -207,11 +207,14 @@ assign_folds <- function(folds, values) {
   labels
 }
 
+# Steps of this share of a cycle leave the least gaps, and keep out of step with any pattern.
+golden_share <- (sqrt(5) - 1) / 2
+
 # Some rows. Steps of the golden ratio fall in with no pattern in their order.
 scatter_rows <- function(n, most) {
   if (n <= most) {
     return(seq_len(n))
   }
-  turns <- seq_len(most) * (sqrt(5) - 1) / 2
+  turns <- seq_len(most) * golden_share
   cpp_sort(floor((turns - floor(turns)) * n) + 1, distinct = TRUE)
 }

@@ -137,12 +137,6 @@ mold_plain_parts <- function(rows, blueprint, frame) {
   rows
 }
 
-# A blueprint that molds no plain columns.
-without_plain_columns <- function(blueprint) {
-  for (t in which(vapply(blueprint$terms, is_plain_part, NA))) blueprint$terms[[t]]$plain <- 0
-  replace(blueprint, c("plain_keys", "block"), list(NULL))
-}
-
 # A blueprint without some of its plain terms.
 without_plain_terms <- function(blueprint, places) {
   crossed <- crossed_variables(blueprint$plain)

@@ -12,9 +12,6 @@ held_count <- function(frame) {
     max(min(held_sizes[["rows"]], held_sizes[["values"]] %/% width), carrier_rows[[2]])
 }
 
-# Steps of this share of a cycle leave the least gaps, and keep out of step with any pattern.
-golden_share <- (sqrt(5) - 1) / 2
-
 # The sample of one chunk. Its rows take their turns in golden steps.
 sample_chunk <- function(frame) {
   n <- frame$n

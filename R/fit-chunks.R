@@ -146,7 +146,7 @@ fit_chunks <- function(job, chunks, control) {
 # The rows of a sample that a fit keeps.
 kept_frame <- function(frame) {
   if (frame$n > kept_rows[["whole"]]) {
-    frame <- frame_rows(frame, sort(scatter_rows(frame$n, kept_rows[["some"]])))
+    frame <- frame_rows(frame, scatter_rows(frame$n, kept_rows[["some"]]))
   }
   own_frame(frame)
 }

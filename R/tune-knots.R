@@ -187,8 +187,7 @@ with_finer_knots <- function(state, needs, source) {
     }
     if (t %in% finer || any(called > 0)) changed <- c(changed, t)
   }
-  centred <- center_terms(terms[finer], source$pass)
-  state$terms[finer] <- lapply(centred, function(term) with_basis(term, term$basis))
+  state$terms[finer] <- recentred_terms(terms[finer], source)
   state$changed <- changed
   state
 }
@@ -196,7 +195,12 @@ with_finer_knots <- function(state, needs, source) {
 # A spline with another basis, centred on the rows.
 with_centred_basis <- function(term, basis, source) {
   term$basis <- basis
-  with_basis(term, center_terms(list(term), source$pass)[[1]]$basis)
+  recentred_terms(list(term), source)[[1]]
+}
+
+# Some splines, centred on the rows of a source in one pass.
+recentred_terms <- function(terms, source) {
+  lapply(center_terms(terms, source$pass), function(term) with_basis(term, term$basis))
 }
 
 # Would a model stay within its limits, if each curve of one term had so many functions?

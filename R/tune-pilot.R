@@ -26,8 +26,7 @@ fit_pilot <- function(source, terms, control) {
   pilot <- if (is_factored(source, terms) && !any(vapply(terms, has_open_shape, NA))) {
     place_pilot(source, replace(state, "terms", list(terms)), control)
   }
-  centred <- center_terms(terms[splines], source$pass)
-  terms[splines] <- lapply(centred, function(term) with_basis(term, term$basis))
+  terms[splines] <- recentred_terms(terms[splines], source)
   if (!is.null(pilot)) start_at(source, row_plan(source, terms), pilot$memory)
   c(pilot, list(terms = terms))
 }
